@@ -1,0 +1,96 @@
+#include "base/buf.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void buf_free(struct buf *buf)
+{
+    free(buf->data);
+    *buf = (struct buf){0};
+}
+
+/* Lengthen the buffer, and return the new bytes for the caller to fill. */
+static char *extend(struct buf *buf, size_t size)
+{
+    if (!buf->data || buf->size + size >= buf->capacity) {
+        size_t capacity = MAX(2 * buf->capacity, buf->size + size + 64);
+        char *data = realloc(buf->data, capacity);
+
+        if (!data) {
+            buf->failed = true;
+            return NULL;
+        }
+        buf->data = data;
+        buf->capacity = capacity;
+    }
+    buf->size += size;
+    buf->data[buf->size] = '\0';
+    return buf->data + buf->size - size;
+}
+
+void buf_append(struct buf *buf, const void *data, size_t size)
+{
+    char *room = extend(buf, size);
+
+    if (room && size > 0)
+        memcpy(room, data, size);
+}
+
+void buf_puts(struct buf *buf, const char *text)
+{
+    buf_append(buf, text, strlen(text));
+}
+
+void buf_printf(struct buf *buf, const char *fmt, ...)
+{
+    va_list args;
+
+    va_start(args, fmt);
+    int length = vsnprintf(NULL, 0, fmt, args);
+    va_end(args);
+
+    char *room = length < 0 ? NULL : extend(buf, (size_t)length);
+    if (!room)
+        return;
+    va_start(args, fmt);
+    vsnprintf(room, (size_t)length + 1, fmt, args);
+    va_end(args);
+}
+
+void buf_repeat(struct buf *buf, char byte, size_t count)
+{
+    char *room = extend(buf, count);
+
+    if (room)
+        memset(room, byte, count);
+}
+
+void buf_consume(struct buf *buf, size_t size)
+{
+    size = MIN(size, buf->size);
+    if (size == 0)
+        return;
+    buf->size -= size;
+    memmove(buf->data, buf->data + size, buf->size + 1);
+}
+
+const char *buf_text(const struct buf *buf)
+{
+    return buf->data ? buf->data : "";
+}
+
+void *array_push(void *array, size_t *count, size_t element_size)
+{
+    char *elements;
+
+    memcpy(&elements, array, sizeof(elements));
+    bool full = (*count & (*count - 1)) == 0; /* zero, or a power of two */
+    if (full) {
+        elements = reallocarray(elements, MAX(2 * *count, 1), element_size);
+        if (!elements)
+            return NULL;
+        memcpy(array, &elements, sizeof(elements));
+    }
+    return memset(elements + (*count)++ * element_size, 0, element_size);
+}

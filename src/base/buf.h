@@ -1,0 +1,35 @@
+/* buf.h - memory that grows: a byte buffer, and room in an array. */
+#ifndef BASE_BUF_H
+#define BASE_BUF_H
+
+#include "base/util.h"
+
+/* Zero-initialised is empty.  The bytes are always followed by a NUL.  When memory runs out an
+ * append is dropped whole and `failed` stays set, so a caller may check once, at the end. */
+struct buf {
+    char *data;
+    size_t size;
+    size_t capacity;
+    bool failed;
+};
+
+#define AUTO_BUF __attribute__((cleanup(buf_free)))
+
+void buf_free(struct buf *buf);
+void buf_append(struct buf *buf, const void *data, size_t size);
+void buf_puts(struct buf *buf, const char *text);
+void buf_printf(struct buf *buf, const char *fmt, ...) PRINTF(2, 3);
+void buf_repeat(struct buf *buf, char byte, size_t count);
+
+/* Remove the first `size` bytes, or all if there are fewer. */
+void buf_consume(struct buf *buf, size_t size);
+
+/* Never NULL. */
+const char *buf_text(const struct buf *buf);
+
+/* Append a zeroed element to a heap array of `*count` elements, and return it, or NULL when memory
+ * runs out.  `array` is the address of the array's pointer, which may move.  The capacity is
+ * implied by the count, so the array must only ever have grown through this function. */
+void *array_push(void *array, size_t *count, size_t element_size);
+
+#endif

@@ -1,0 +1,116 @@
+#include "base/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+
+static void close_unless_kept(int fd, const int *keep, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fd == keep[i])
+            return;
+    if (fd > STDERR_FILENO)
+        close(fd);
+}
+
+void child_close_others(const int *keep, size_t count)
+{
+    /* close_range() needs Linux 5.9, and counting up to the limit can take a billion calls. */
+    AUTO_NAMES struct fs_names open_fds = {0};
+
+    if (fs_list(AT_FDCWD, "/proc/self/fd", "", &open_fds, NULL) != 0)
+        for (int fd = 0; fd < FD_SETSIZE; fd++)
+            close_unless_kept(fd, keep, count);
+    for (size_t i = 0; i < open_fds.count; i++)
+        close_unless_kept((int)text_number(open_fds.names[i]).value, keep, count);
+}
+
+static void isolate(const char *name, unsigned flags, pid_t parent, int fd)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    prctl(PR_SET_NAME, name);
+    if (flags & CHILD_DIES_WITH_US) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != parent)
+            _exit(0);
+    }
+
+    int null_fd = open("/dev/null", O_RDWR);
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (null_fd < 0 || dup2(null_fd, stream) < 0)
+            close(stream);
+    child_close_others(&fd, 1);
+}
+
+int child_start(struct child *child, const char *name, unsigned flags,
+                void (*main)(int fd, void *arg), void *arg, struct err *err)
+{
+    pid_t parent = getpid();
+    int ends[2];
+
+    *child = CHILD_NONE;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return err_set(err, errno, "cannot start %s", name);
+
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        isolate(name, flags, parent, ends[1]);
+        main(ends[1], arg);
+        _exit(0);
+    }
+    int code = errno;
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return err_set(err, code, "cannot start %s", name);
+    }
+    if (!(flags & CHILD_SAME_GROUP))
+        setpgid(pid, pid);
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    *child = (struct child){.pid = pid, .fd = ends[0]};
+    return 0;
+}
+
+bool child_reap(struct child *child)
+{
+    struct rusage usage = {0};
+
+    if (child->pid > 0 && wait4(child->pid, NULL, WNOHANG, &usage) != 0) {
+        child->cpu_us = clock_cpu_us(&usage);
+        child->pid = 0;
+    }
+    return child->pid == 0;
+}
+
+void child_kill(struct child *child)
+{
+    /* Only we can reap it, so until we do, its pid cannot have been reused. */
+    if (child->pid > 0)
+        kill(child->pid, SIGKILL);
+    fs_close(&child->fd);
+}
+
+bool child_wait(struct child *child, int64_t deadline_us)
+{
+    for (int64_t pause_us = 50; !child_reap(child); pause_us = MIN(2 * pause_us, 10 * MS_US)) {
+        int64_t now_us = clock_now_us();
+
+        if (now_us >= deadline_us)
+            return false;
+        clock_poll_until(NULL, 0, MIN(now_us + pause_us, deadline_us));
+    }
+    return true;
+}

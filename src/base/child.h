@@ -1,0 +1,45 @@
+/* child.h - helper processes, for work that may block for ever.
+ *
+ * A call into a driver or a shared file system can hang in the kernel, and a hung thread keeps its
+ * whole process from exiting.  So whoever must answer on time hands such work to a child, talks to
+ * it over a socket, and gives up on it at a deadline.
+ */
+#ifndef BASE_CHILD_H
+#define BASE_CHILD_H
+
+#include <sys/types.h>
+
+#include "base/err.h"
+
+struct child {
+    pid_t pid;      /* 0 before it starts and once it is reaped */
+    int fd;         /* our end of its socket, non-blocking; -1 once closed */
+    int64_t cpu_us; /* what it used, once it is reaped */
+};
+
+#define CHILD_NONE ((struct child){.fd = -1})
+
+enum child_flags {
+    CHILD_SAME_GROUP = 1 << 0,   /* stay in our process group */
+    CHILD_DIES_WITH_US = 1 << 1, /* otherwise it sees its socket close, and may tidy up */
+};
+
+/* Run main(fd, arg) in a child that `ps` calls `name`.  The child has every signal blocked,
+ * /dev/null for its standard streams and no other descriptor than `fd`, so that even if it hangs
+ * it keeps no pipe or terminal open. */
+int child_start(struct child *child, const char *name, unsigned flags,
+                void (*main)(int fd, void *arg), void *arg, struct err *err);
+
+/* Reap the child if it has exited, and say whether it is gone. */
+bool child_reap(struct child *child);
+
+/* Close its socket and kill it; child_wait() then reaps it. */
+void child_kill(struct child *child);
+
+/* Wait until it is gone or the deadline passes, and say whether it is gone. */
+bool child_wait(struct child *child, int64_t deadline_us);
+
+/* Close every descriptor above stderr but those listed. */
+void child_close_others(const int *keep, size_t count);
+
+#endif

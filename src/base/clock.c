@@ -1,0 +1,46 @@
+#include "base/clock.h"
+
+#include <errno.h>
+
+#include "base/util.h"
+
+int64_t clock_read_us(clockid_t clock)
+{
+    struct timespec now;
+
+    if (clock_gettime(clock, &now) != 0)
+        return -1;
+    return now.tv_sec * SECOND_US + now.tv_nsec / 1000;
+}
+
+int64_t clock_now_us(void)
+{
+    return clock_read_us(CLOCK_MONOTONIC);
+}
+
+int64_t clock_next_tick_us(int64_t origin_us, int64_t period_us, int64_t now_us)
+{
+    return origin_us + ((now_us - origin_us) / period_us + 1) * period_us;
+}
+
+int clock_poll_until(struct pollfd *fds, nfds_t count, int64_t deadline_us)
+{
+    for (;;) {
+        int64_t left_us = MAX(deadline_us - clock_now_us(), 0);
+        struct timespec left = {left_us / SECOND_US, left_us % SECOND_US * 1000};
+        int ready = ppoll(fds, count, deadline_us == NEVER_US ? NULL : &left, NULL);
+
+        if (ready >= 0 || errno != EINTR)
+            return ready;
+    }
+}
+
+int64_t clock_timeval_us(struct timeval tv)
+{
+    return tv.tv_sec * SECOND_US + tv.tv_usec;
+}
+
+int64_t clock_cpu_us(const struct rusage *usage)
+{
+    return clock_timeval_us(usage->ru_utime) + clock_timeval_us(usage->ru_stime);
+}

@@ -1,0 +1,36 @@
+/* clock.h - time, always as signed microseconds. */
+#ifndef BASE_CLOCK_H
+#define BASE_CLOCK_H
+
+#include <poll.h>
+#include <stdint.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#define MS_US INT64_C(1000)
+#define SECOND_US INT64_C(1000000)
+#define NEVER_US INT64_MAX
+
+/* The monotonic clock, which all processes of a node share. */
+int64_t clock_now_us(void);
+
+/* Any other clock; -1 if it cannot be read. */
+int64_t clock_read_us(clockid_t clock);
+
+/* The first instant after `now_us` on the grid that starts at `origin_us`. */
+int64_t clock_next_tick_us(int64_t origin_us, int64_t period_us, int64_t now_us);
+
+/* poll() until a monotonic deadline, which may be NEVER_US or already past. */
+int clock_poll_until(struct pollfd *fds, nfds_t count, int64_t deadline_us);
+
+int64_t clock_timeval_us(struct timeval tv);
+
+/* User plus system time. */
+int64_t clock_cpu_us(const struct rusage *usage);
+
+static inline double clock_seconds(int64_t us)
+{
+    return (double)us / 1e6;
+}
+
+#endif

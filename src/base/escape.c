@@ -1,0 +1,117 @@
+#include "base/escape.h"
+
+#include <string.h>
+
+/* Length of the well-formed character at `text`, or 0. */
+static size_t decode(const char *text, uint32_t *code)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+
+    *code = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
+        return 0;
+    *code &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
+}
+
+static bool is_control(uint32_t code)
+{
+    bool reorders_text = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders_text;
+}
+
+/* wcwidth() needs a locale, which a batch job often lacks. */
+static size_t columns_of(uint32_t code)
+{
+    bool wide = (code >= 0x2e80 && code <= 0xd7a3) || (code >= 0xff01 && code <= 0xff60) ||
+                (code >= 0x1f300 && code <= 0x3fffd);
+
+    return wide ? 2 : 1;
+}
+
+void escape_utf8(struct buf *out, const char *text)
+{
+    while (*text) {
+        uint32_t code;
+        size_t length = decode(text, &code);
+
+        if (length > 0)
+            buf_append(out, text, length);
+        else
+            buf_puts(out, "\xef\xbf\xbd");
+        text += MAX(length, 1);
+    }
+}
+
+void escape_terminal(struct buf *out, const char *text, size_t max_columns)
+{
+    size_t columns = 0, cut_at = out->size;
+
+    while (*text) {
+        uint32_t code;
+        size_t length = decode(text, &code);
+
+        if (length == 0 || is_control(code)) {
+            buf_printf(out, "\\x%02x", (unsigned char)*text++);
+            columns += 4;
+        } else {
+            buf_append(out, text, length);
+            text += length;
+            columns += columns_of(code);
+        }
+        if (columns + 3 <= max_columns)
+            cut_at = out->size;
+        if (columns > max_columns) {
+            out->size = cut_at;
+            buf_puts(out, "...");
+            return;
+        }
+    }
+}
+
+void escape_shell(struct buf *out, const char *word)
+{
+    static const char plain[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789%+,-./:=@_";
+
+    if (*word && word[strspn(word, plain)] == '\0') {
+        buf_puts(out, word);
+        return;
+    }
+    buf_puts(out, "'");
+    for (; *word; word++) {
+        if (*word == '\'')
+            buf_puts(out, "'\\''");
+        else
+            buf_append(out, word, 1);
+    }
+    buf_puts(out, "'");
+}
+
+size_t escape_columns(const char *text, size_t size)
+{
+    size_t columns = 0;
+
+    for (size_t at = 0; at < size;) {
+        uint32_t code;
+        size_t length = decode(text + at, &code);
+
+        if (code == '\033')
+            length = strcspn(text + at, "m") + 1;
+        else
+            columns += columns_of(code);
+        at += MAX(length, 1);
+    }
+    return columns;
+}

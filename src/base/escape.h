@@ -1,0 +1,21 @@
+/* escape.h - keep users' text as text: in a terminal, in JSON and in a shell command. */
+#ifndef BASE_ESCAPE_H
+#define BASE_ESCAPE_H
+
+#include "base/buf.h"
+
+/* Append `text`, with U+FFFD for each byte that is not UTF-8. */
+void escape_utf8(struct buf *out, const char *text);
+
+/* Append `text` with control characters and bad bytes spelled \xNN, so that it stays on one line
+ * and cannot drive a terminal.  Beyond `max_columns` it is cut and ends in "...". */
+void escape_terminal(struct buf *out, const char *text, size_t max_columns);
+
+/* Append `word` so that a POSIX shell reads it back as one word. */
+void escape_shell(struct buf *out, const char *word);
+
+/* Columns that the first `size` bytes of escaped text take: one for each character, two for wide
+ * East Asian ones, none for a colour sequence. */
+size_t escape_columns(const char *text, size_t size);
+
+#endif

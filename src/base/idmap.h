@@ -1,0 +1,28 @@
+/* idmap.h - a hash table from small integers (pids, series numbers) to pointers. */
+#ifndef BASE_IDMAP_H
+#define BASE_IDMAP_H
+
+#include "base/util.h"
+
+/* Zero-initialised is empty.  To visit every entry, walk `slots` and skip NULL values. */
+struct idmap {
+    struct idmap_slot {
+        uint32_t id;
+        void *value;
+    } * slots;
+    size_t capacity;
+    size_t count;
+};
+
+/* NULL if absent. */
+void *idmap_get(const struct idmap *map, uint32_t id);
+
+/* Add an id that is absent, with a zeroed value that the map owns.  NULL when memory runs out. */
+void *idmap_add(struct idmap *map, uint32_t id, size_t value_size);
+
+/* Frees the value.  An absent id is fine. */
+void idmap_remove(struct idmap *map, uint32_t id);
+
+void idmap_free(struct idmap *map);
+
+#endif

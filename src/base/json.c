@@ -1,0 +1,67 @@
+#include "base/json.h"
+
+#include <math.h>
+
+#include "base/escape.h"
+
+json_t *json_extend(json_t *object, const struct json_member *members)
+{
+    for (; members->key; members++)
+        json_object_set_new(object, members->key, members->value);
+    return object;
+}
+
+json_t *json_object_of(const struct json_member *members)
+{
+    return json_extend(json_object(), members);
+}
+
+json_t *json_from_text(const char *text)
+{
+    AUTO_BUF struct buf clean = {0};
+
+    if (!text)
+        return json_null();
+    escape_utf8(&clean, text);
+    return json_string(buf_text(&clean));
+}
+
+json_t *json_from_real(double value)
+{
+    /* No source resolves more than a millionth of its unit. */
+    return isfinite(value * 1e6) ? json_real(round(value * 1e6) / 1e6) : json_null();
+}
+
+json_t *json_from_count(double value)
+{
+    return fabs(value) < 9e18 ? json_integer(llround(value)) : json_null();
+}
+
+json_t *json_from_reading(struct reading reading)
+{
+    return reading.known && reading.value <= INT64_MAX ? json_integer((json_int_t)reading.value)
+                                                       : json_null();
+}
+
+const char *json_text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
+
+struct reading json_reading_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+
+    if (!json_is_integer(value) || json_integer_value(value) < 0)
+        return (struct reading){0};
+    return reading_of((uint64_t)json_integer_value(value));
+}
+
+double json_real_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+
+    return json_is_number(value) && json_number_value(value) >= 0 ? json_number_value(value) : NAN;
+}

@@ -1,0 +1,39 @@
+/* json.h - jansson, with the conversions that cannot fail on users' text or unknown figures. */
+#ifndef BASE_JSON_H
+#define BASE_JSON_H
+
+#include <jansson.h>
+
+#include "base/util.h"
+
+#define AUTO_JSON __attribute__((cleanup(json_release)))
+
+static inline void json_release(json_t **value)
+{
+    json_decref(*value);
+}
+
+struct json_member {
+    const char *key;
+    json_t *value;
+};
+
+/* Both take over the values of a list that ends with {0}, and return the object. */
+json_t *json_object_of(const struct json_member *members);
+json_t *json_extend(json_t *object, const struct json_member *members);
+
+/* A string from any bytes; null for NULL. */
+json_t *json_from_text(const char *text);
+
+/* Null where the figure is unknown: NaN, or a reading that was not taken. */
+json_t *json_from_real(double value);
+json_t *json_from_count(double value);
+json_t *json_from_reading(struct reading reading);
+
+/* Members of an object that came from a file, so may be missing or of any type.  The fallbacks
+ * are "", unknown and NaN; a negative number counts as missing. */
+const char *json_text_at(const json_t *object, const char *key);
+struct reading json_reading_at(const json_t *object, const char *key);
+double json_real_at(const json_t *object, const char *key);
+
+#endif

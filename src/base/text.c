@@ -1,0 +1,113 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+char *text_copy(char *to, size_t size, const char *from)
+{
+    size_t length = strnlen(from, size - 1);
+
+    memmove(to, from, length);
+    to[length] = '\0';
+    return to;
+}
+
+char *text_format(char *to, size_t size, const char *fmt, ...)
+{
+    va_list args;
+
+    va_start(args, fmt);
+    vsnprintf(to, size, fmt, args);
+    va_end(args);
+    return to;
+}
+
+char *text_append(char *to, size_t size, const char *fmt, ...)
+{
+    size_t used = strlen(to);
+    va_list args;
+
+    va_start(args, fmt);
+    vsnprintf(to + used, size - used, fmt, args);
+    va_end(args);
+    return to;
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text), tail = strlen(suffix);
+
+    return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+char *text_trim(char *text)
+{
+    size_t start = 0, end = strlen(text);
+
+    while (end > 0 && isspace((unsigned char)text[end - 1]))
+        end--;
+    while (start < end && isspace((unsigned char)text[start]))
+        start++;
+    return text_copy(text, end - start + 1, text + start);
+}
+
+const char *text_next_line(const char *line)
+{
+    const char *end = strchr(line, '\n');
+
+    return end && end[1] ? end + 1 : NULL;
+}
+
+struct reading text_take_number(const char **cursor)
+{
+    const char *at = *cursor;
+    struct reading number = {0};
+
+    while (*at == ' ' || *at == '\t')
+        at++;
+    for (; *at >= '0' && *at <= '9'; at++) {
+        if (__builtin_mul_overflow(number.value, 10, &number.value) ||
+            __builtin_add_overflow(number.value, (uint64_t)(*at - '0'), &number.value))
+            return (struct reading){0};
+        number.known = true;
+    }
+    if (number.known)
+        *cursor = at;
+    return number;
+}
+
+struct reading text_number(const char *text)
+{
+    struct reading number = text_take_number(&text);
+
+    return text[strspn(text, " \t\r\n")] == '\0' ? number : (struct reading){0};
+}
+
+const char *text_field(const char *text, const char *key)
+{
+    bool delimited = text_ends_with(key, ":") || text_ends_with(key, "=");
+
+    for (const char *line = text; line; line = text_next_line(line)) {
+        const char *rest = text_after(line, key);
+
+        if (rest && (delimited || *rest == ' ' || *rest == '\t'))
+            return rest + strspn(rest, " \t");
+    }
+    return NULL;
+}
+
+struct reading text_field_number(const char *text, const char *key)
+{
+    const char *field = text_field(text, key);
+
+    return field ? text_take_number(&field) : (struct reading){0};
+}

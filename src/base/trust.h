@@ -1,0 +1,12 @@
+/* trust.h - may root rely on this path? */
+#ifndef BASE_TRUST_H
+#define BASE_TRUST_H
+
+#include "base/err.h"
+
+/* When we are root, fail if anyone else can write `path` or replace it, by way of any folder or
+ * symbolic link that leads to it.  A sticky folder above it is fine.  Other users always pass:
+ * they can only harm themselves. */
+int trust_path(const char *path, struct err *err);
+
+#endif

@@ -1,0 +1,36 @@
+/* decoder.h - turn frames back into events, whatever has happened to the bytes. */
+#ifndef RECORD_DECODER_H
+#define RECORD_DECODER_H
+
+#include "record/delta.h"
+
+struct decoder_damage {
+    uint64_t lost_frames;   /* missing from the sequence, or sound but unreadable */
+    uint64_t skipped_bytes; /* between sound frames; a tail cut short is not counted */
+};
+
+struct decoder {
+    struct sink *sink;
+    struct decoder_damage damage;
+
+    struct buf pending;
+    uint64_t pending_skipped;
+    uint32_t next_sequence;
+    struct delta delta;
+    struct decoder_layout {
+        size_t channel_count;       /* in the file; 0 until it is declared */
+        uint8_t ours[MAX_CHANNELS]; /* our index for each, or MAX_CHANNELS if we have none */
+    } layouts[SERIES_KIND_COUNT];
+};
+
+/* The sink gets each series once however often it is declared, and rows only of declared series,
+ * with their channels in the order of schema.h.  What a later release added is left out. */
+void decoder_init(struct decoder *decoder, struct sink *sink);
+
+/* Bytes after the file header, in pieces of any size. */
+void decoder_feed(struct decoder *decoder, const void *data, size_t size);
+
+/* No more bytes will come: deliver what can still be found, and free everything. */
+void decoder_finish(struct decoder *decoder);
+
+#endif

@@ -1,0 +1,54 @@
+/* frame.h - the bytes of a recording: file header, frames and variable-length integers.
+ * docs/recording-format.md is the specification. */
+#ifndef RECORD_FRAME_H
+#define RECORD_FRAME_H
+
+#include "base/buf.h"
+#include "base/err.h"
+
+enum {
+    RECORD_VERSION = 1,
+    RECORD_HEADER_SIZE = 12,
+    FRAME_HEADER_SIZE = 16,
+    FRAME_MAX_PAYLOAD = 256 * 1024,
+    VARINT_MAX_SIZE = 10,
+};
+
+void record_header_make(uint8_t header[RECORD_HEADER_SIZE]);
+
+/* Fails with what the file is instead: empty, cut short, foreign or too new. */
+int record_header_check(const uint8_t *data, size_t size, struct err *err);
+
+struct frame {
+    uint8_t type;
+    uint32_t sequence;
+    const uint8_t *payload;
+    size_t size;
+};
+
+void frame_append(struct buf *out, const struct frame *frame);
+
+/* Find the first sound frame in `data`, and set *skipped to the bytes of damage before it.  Returns
+ * false if there is none yet; the bytes after *skipped may then be the start of one.  With
+ * `at_end`, no more will come, so a frame that is cut short is searched like other damage. */
+bool frame_find(const uint8_t *data, size_t size, bool at_end, struct frame *frame,
+                size_t *skipped);
+
+/* Returns the byte after the number. */
+uint8_t *varint_put(uint8_t *at, uint64_t value);
+
+/* Moves *at past the number.  False if it runs past `end` or is too long. */
+bool varint_take(const uint8_t **at, const uint8_t *end, uint64_t *value);
+
+/* Map a wrapped difference to a number that is small when the difference is, of either sign. */
+static inline uint64_t zigzag_encode(uint64_t difference)
+{
+    return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t zigzag_decode(uint64_t value)
+{
+    return value >> 1 ^ -(value & 1);
+}
+
+#endif

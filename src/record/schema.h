@@ -1,0 +1,95 @@
+/* schema.h - what a recording can hold: the kinds of series, and the channels of each.
+ *
+ * A file names its channels, and the decoder matches them by name, so these enums may be reordered
+ * and extended.  The names in schema.c may never change: see docs/recording-format.md.
+ */
+#ifndef RECORD_SCHEMA_H
+#define RECORD_SCHEMA_H
+
+#include "base/util.h"
+
+enum series_kind {
+    SERIES_GPU,
+    SERIES_TASK,    /* a command and all its descendants */
+    SERIES_PROCESS, /* one process of a task */
+    SERIES_METER,   /* energy of a whole node, or of a part that all its jobs share */
+    SERIES_TRAFFIC, /* a whole node's bytes through one port or mount */
+    SERIES_KIND_COUNT
+};
+
+/* In each list the channels that change most often come first, where their bits are cheapest. */
+enum gpu_channel {
+    GPU_ENERGY_MJ,
+    GPU_COUNTER_MS,
+    GPU_INTEGRATED_MS,
+    GPU_CHECK_COUNTER_MJ,
+    GPU_CHECK_POWER_MJ,
+    GPU_POWER_MIN_MW,
+    GPU_POWER_MAX_MW,
+    GPU_BUSY_PERCENT,
+    GPU_TEMPERATURE_C,
+    GPU_CLOCK_MHZ,
+    GPU_MEMORY_KIB,
+    GPU_JOB_MEMORY_KIB,
+    GPU_THROTTLE,
+    GPU_MEMORY_CLOCK_MHZ,
+    GPU_JOB_PROCESSES,
+    GPU_OTHER_PROCESSES,
+    GPU_STUCK_MS,
+    GPU_RESETS,
+    GPU_CHANNEL_COUNT
+};
+
+/* A process has the channels up to PROCESS_CHANNEL_COUNT, and a task has them all. */
+enum task_channel {
+    TASK_CPU_US,
+    TASK_RSS_KIB,
+    TASK_VIRTUAL_KIB,
+    TASK_MINOR_FAULTS,
+    TASK_MAJOR_FAULTS,
+    TASK_READ_BYTES,
+    TASK_WRITE_BYTES,
+    PROCESS_CHANNEL_COUNT,
+    TASK_SYSTEM_MS = PROCESS_CHANNEL_COUNT,
+    TASK_CPU_MHZ,
+    TASK_STORAGE_READ_KIB,
+    TASK_STORAGE_WRITE_KIB,
+    TASK_PROCESSES,
+    TASK_LARGEST_RSS_KIB,
+    TASK_PSS_KIB,
+    TASK_CGROUP_PEAK_KIB,
+    TASK_CHANNEL_COUNT
+};
+
+enum meter_channel { METER_ENERGY_MJ, METER_UNKNOWN_MS, METER_CHANNEL_COUNT };
+
+enum traffic_channel {
+    TRAFFIC_IN_BYTES,
+    TRAFFIC_OUT_BYTES,
+    TRAFFIC_UNKNOWN_MS,
+    TRAFFIC_CHANNEL_COUNT
+};
+
+/* Bits of GPU_THROTTLE, which are stored as they are. */
+enum throttle_bit { THROTTLE_POWER, THROTTLE_THERMAL, THROTTLE_HARDWARE, THROTTLE_BIT_COUNT };
+
+enum { MAX_CHANNELS = 64 }; /* the width of a presence bitmap */
+
+struct channel {
+    const char *name;
+    const char *unit;
+    bool counter; /* cumulative since the series began; otherwise it describes one row */
+};
+
+struct series_schema {
+    const char *name;
+    const struct channel *channels;
+    size_t channel_count;
+};
+
+extern const struct series_schema schemas[SERIES_KIND_COUNT];
+
+/* SERIES_KIND_COUNT for a name that a later release added. */
+enum series_kind schema_kind_named(const char *name);
+
+#endif

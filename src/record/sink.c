@@ -1,0 +1,44 @@
+#include "record/sink.h"
+
+#include <stdio.h>
+
+void sink_give(struct sink *sink, enum frame_type type, json_t *body)
+{
+    if (body)
+        sink->fact(sink, type, body);
+    json_decref(body);
+}
+
+void sink_series(struct sink *sink, uint32_t series, enum series_kind kind, json_t *attributes)
+{
+    json_t *body = json_pack("{sIss}", "id", (json_int_t)series, "kind", schemas[kind].name);
+
+    json_object_update(body, attributes);
+    json_decref(attributes);
+    sink_give(sink, FRAME_SERIES, body);
+}
+
+json_t *note_make(enum note_level level, const char *id, const char *fmt, va_list args)
+{
+    char text[1024];
+
+    vsnprintf(text, sizeof(text), fmt, args);
+    return json_pack("{ssssso}", "id", id, "level", level == NOTE_INFO ? "info" : "warning", "text",
+                     json_from_text(text));
+}
+
+void sink_note(struct sink *sink, enum note_level level, const char *id, const char *fmt, ...)
+{
+    va_list args;
+
+    va_start(args, fmt);
+    sink_give(sink, FRAME_NOTE, note_make(level, id, fmt, args));
+    va_end(args);
+}
+
+int64_t fact_time_us(const json_t *body, const char *key)
+{
+    struct reading time = json_reading_at(body, key);
+
+    return time.known && time.value <= RECORD_MAX_TIME_US ? (int64_t)time.value : -1;
+}

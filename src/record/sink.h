@@ -1,0 +1,77 @@
+/* sink.h - a recording as a stream of events, and whatever receives them.
+ *
+ * Samplers and the decoder produce events; the encoder and the report's tally receive them.  So a
+ * summary is computed by the same code during a run and from a file.
+ */
+#ifndef RECORD_SINK_H
+#define RECORD_SINK_H
+
+#include <stdarg.h>
+
+#include "base/json.h"
+#include "record/schema.h"
+
+/* These numbers are stored.  Every type but FRAME_ROWS holds a JSON object: a "fact". */
+enum frame_type {
+    FRAME_RUN = 1,    /* the command, the node, and the pairing of the two clocks */
+    FRAME_LAYOUT = 2, /* the channels of one kind of series; never reaches a sink */
+    FRAME_SERIES = 3, /* comes before the series' first row */
+    FRAME_ROWS = 4,
+    FRAME_MARK = 5,
+    FRAME_NOTE = 6, /* why something is missing or doubtful */
+    FRAME_EXIT = 7, /* the command has ended; the last rows follow */
+    FRAME_END = 8,  /* a clean finish */
+    FRAME_ACK = 9,  /* from a sampler to its supervisor; never in a file */
+    FRAME_TYPE_END
+};
+
+/* Times beyond this are damage.  The bound keeps sums and differences of times from overflowing. */
+#define RECORD_MAX_TIME_US (INT64_C(1) << 53)
+
+struct row {
+    uint32_t series;
+    int64_t time_us;  /* monotonic */
+    uint64_t present; /* a bit for each channel; none at all closes the series */
+    uint64_t values[MAX_CHANNELS];
+};
+
+static inline void row_set(struct row *row, size_t channel, struct reading reading)
+{
+    if (reading.known) {
+        row->present |= UINT64_C(1) << channel;
+        row->values[channel] = reading.value;
+    }
+}
+
+static inline struct reading row_get(const struct row *row, size_t channel)
+{
+    return row->present >> channel & 1 ? reading_of(row->values[channel]) : (struct reading){0};
+}
+
+/* The first member of a receiver's own struct.  A receiver that keeps `body` takes a reference. */
+struct sink {
+    void (*fact)(struct sink *sink, enum frame_type type, json_t *body);
+    void (*row)(struct sink *sink, const struct row *row);
+};
+
+/* Send a fact and release it.  NULL, from a failed allocation, is dropped. */
+void sink_give(struct sink *sink, enum frame_type type, json_t *body);
+
+/* Declare a series with these attributes, and release them. */
+void sink_series(struct sink *sink, uint32_t series, enum series_kind kind, json_t *attributes);
+
+enum note_level {
+    NOTE_INFO,    /* explains a null that most users expect, such as no Lustre on a laptop */
+    NOTE_WARNING, /* the user should read it */
+};
+
+/* `id` is stable: scripts match on it. */
+json_t *note_make(enum note_level level, const char *id, const char *fmt, va_list args)
+    PRINTF(3, 0);
+void sink_note(struct sink *sink, enum note_level level, const char *id, const char *fmt, ...)
+    PRINTF(4, 5);
+
+/* A time member of a fact; -1 if it is missing or absurd. */
+int64_t fact_time_us(const json_t *body, const char *key);
+
+#endif
