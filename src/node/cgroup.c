@@ -1,0 +1,199 @@
+#include "node/cgroup.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "node/proc.h"
+
+#define MAX_FILE_SIZE (16 * MIB)
+
+enum { MAX_DEPTH = 8 };
+
+static bool list_has_memory(const char *list)
+{
+    char padded[512];
+
+    return strstr(text_format(padded, sizeof(padded), ",%s,", list), ",memory,") != NULL;
+}
+
+/* Lines are "ID:CONTROLLERS:PATH".  On a hybrid system v1 has the memory controller. */
+static int parse_membership(const char *text, char path[PATH_MAX])
+{
+    int version = 0;
+
+    for (const char *line = text; line && version != 1; line = text_next_line(line)) {
+        char copy[PATH_MAX + 512];
+        char *rest = text_copy(copy, MIN(strcspn(line, "\n") + 1, sizeof(copy)), line);
+
+        strsep(&rest, ":");
+        const char *controllers = strsep(&rest, ":");
+        if (rest && (list_has_memory(controllers) || !*controllers)) {
+            version = *controllers ? 1 : 2;
+            text_copy(path, PATH_MAX, rest);
+        }
+    }
+    return version;
+}
+
+/* The part of `path` below `top`: "" or "/...".  NULL if it is elsewhere. */
+static const char *below(const char *path, const char *top)
+{
+    const char *rest = strcmp(top, "/") == 0 ? path : text_after(path, top);
+
+    if (!rest || (*rest && *rest != '/'))
+        return NULL;
+    return strcmp(rest, "/") == 0 ? "" : rest;
+}
+
+/* mountinfo writes a space as \040 and a backslash, which systemd's names hold, as \134. */
+static char *unescape(char *field)
+{
+    char *to = field;
+
+    for (const char *at = field; *at; to++) {
+        bool octal = at[0] == '\\' && strspn(at + 1, "01234567") >= 3;
+
+        *to = (char)(octal ? (at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0') : at[0]);
+        at += octal ? 4 : 1;
+    }
+    *to = '\0';
+    return field;
+}
+
+/* A line is "ID PARENT DEVICE ROOT MOUNTPOINT OPTIONS... - TYPE SOURCE OPTIONS". */
+static bool try_mount(char *line, struct cgroup *cgroup)
+{
+    char *tail = strstr(line, " - "), *head[5], *kind[3];
+
+    if (!tail)
+        return false;
+    *tail = '\0';
+    tail += 3;
+    for (size_t i = 0; i < COUNT_OF(head); i++)
+        head[i] = strsep(&line, " ");
+    for (size_t i = 0; i < COUNT_OF(kind); i++)
+        kind[i] = strsep(&tail, " ");
+    if (!head[4] || !kind[2] || strcmp(kind[0], cgroup->version == 1 ? "cgroup" : "cgroup2") != 0 ||
+        (cgroup->version == 1 && !list_has_memory(kind[2])))
+        return false;
+
+    const char *rest = below(cgroup->path, unescape(head[3]));
+    if (!rest)
+        return false;
+    cgroup->mount_length = strlen(text_copy(cgroup->dir, PATH_MAX, unescape(head[4])));
+    text_append(cgroup->dir, PATH_MAX, "%s", rest);
+    return true;
+}
+
+int cgroup_locate(const char *membership, const char *mounts, struct cgroup *cgroup,
+                  struct err *err)
+{
+    cgroup->version = parse_membership(membership, cgroup->path);
+    if (cgroup->version == 0)
+        return err_set(err, 0, "this process is in no memory cgroup");
+    for (const char *line = mounts; line; line = text_next_line(line)) {
+        char copy[2 * PATH_MAX];
+
+        if (try_mount(text_copy(copy, MIN(strcspn(line, "\n") + 1, sizeof(copy)), line), cgroup))
+            return 0;
+    }
+    return err_set(err, 0, "the memory cgroup %s is not mounted here", cgroup->path);
+}
+
+static int read_file(const char *dir, const char *name, struct buf *text, struct err *err)
+{
+    AUTO_CLOSE int fd = fs_open(AT_FDCWD, dir, name, err);
+
+    if (fd < 0)
+        return -1;
+    return fs_read_all(fd, MAX_FILE_SIZE, text, err) == 0 ? 0 : err_wrap(err, "%s/%s", dir, name);
+}
+
+int cgroup_find_own(struct cgroup *cgroup, struct err *err)
+{
+    AUTO_BUF struct buf membership = {0};
+    AUTO_BUF struct buf mounts = {0};
+
+    if (read_file("/proc/self", "cgroup", &membership, err) != 0 ||
+        read_file("/proc/self", "mountinfo", &mounts, err) != 0)
+        return -1;
+    return cgroup_locate(buf_text(&membership), buf_text(&mounts), cgroup, err);
+}
+
+int cgroup_open_peak(const struct cgroup *cgroup, struct err *err)
+{
+    const char *name = cgroup->version == 1 ? "memory.max_usage_in_bytes" : "memory.peak";
+    int fd = fs_open(AT_FDCWD, cgroup->dir, name, err);
+
+    if (fd < 0 && !fs_exists(AT_FDCWD, cgroup->dir, name))
+        return err_set(err, 0,
+                       "the cgroup has no %s (it needs the memory controller, and on v2 "
+                       "Linux 5.19)",
+                       name);
+    return fd;
+}
+
+struct reading cgroup_limit_bytes(const struct cgroup *cgroup)
+{
+    const char *name = cgroup->version == 1 ? "memory.limit_in_bytes" : "memory.max";
+    const uint64_t unlimited = UINT64_C(1) << 62; /* v1 shows a huge number, and v2 "max" */
+    struct reading lowest = {0};
+    char dir[PATH_MAX];
+
+    text_copy(dir, sizeof(dir), cgroup->dir);
+    for (;;) {
+        struct reading limit = fs_read_number(AT_FDCWD, dir, name);
+        char *slash = strrchr(dir + cgroup->mount_length, '/');
+
+        if (limit.value < unlimited)
+            reading_keep_min(&lowest, limit);
+        if (!slash)
+            return lowest;
+        *slash = '\0';
+    }
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DEPTH */
+static bool dir_holds_only(const char *dir, pid_t ancestor, int depth)
+{
+    AUTO_BUF struct buf pids = {0};
+    AUTO_NAMES struct fs_names entries = {0};
+
+    if (depth > MAX_DEPTH || read_file(dir, "cgroup.procs", &pids, NULL) != 0)
+        return false;
+    for (const char *line = pids.size ? pids.data : NULL; line; line = text_next_line(line)) {
+        const char *at = line;
+
+        if (proc_kinship((pid_t)text_take_number(&at).value, ancestor) == KIN_STRANGER)
+            return false;
+    }
+    fs_list(AT_FDCWD, dir, "", &entries, NULL);
+    for (size_t i = 0; i < entries.count; i++) {
+        char child[PATH_MAX];
+
+        text_format(child, sizeof(child), "%s/%s", dir, entries.names[i]);
+        if (fs_exists(AT_FDCWD, child, "cgroup.procs") &&
+            !dir_holds_only(child, ancestor, depth + 1))
+            return false;
+    }
+    return true;
+}
+
+bool cgroup_holds_only(const struct cgroup *cgroup, pid_t ancestor)
+{
+    return dir_holds_only(cgroup->dir, ancestor, 0);
+}
+
+bool cgroup_was_left_by(const struct cgroup *cgroup, pid_t pid)
+{
+    AUTO_CLOSE int fd = proc_open(pid, "cgroup");
+    char text[4 * PATH_MAX], path[PATH_MAX];
+
+    if (fd < 0 || fs_reread(fd, text, sizeof(text)) <= 0 || parse_membership(text, path) == 0)
+        return false;
+
+    /* v1 shows the root for a process that has begun to exit. */
+    return !below(path, cgroup->path) && strcmp(path, "/") != 0;
+}

@@ -1,0 +1,101 @@
+#include "node/footprint.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define HIGH_WATER_READ_US (5 * SECOND_US)
+
+/* PSS may take 1/200 of a core, and may borrow two minutes of that, which reads 60 GiB. */
+enum { PSS_BUDGET_DIVISOR = 200 };
+#define PSS_CREDIT_US (120 * SECOND_US)
+#define PSS_SPACING_US (250 * MS_US)
+
+static uint64_t faults_of(const struct tree_process *process)
+{
+    return process->stat.own.of[USAGE_MINOR_FAULTS] + process->stat.own.of[USAGE_MAJOR_FAULTS];
+}
+
+static void read_high_water(struct footprint *footprint, struct tree *tree)
+{
+    for (size_t i = 0; i < tree->count; i++) {
+        struct tree_process *process = tree->processes[i];
+
+        if (faults_of(process) == process->faults_at_peak_read)
+            continue;
+        process->faults_at_peak_read = faults_of(process);
+        footprint->largest_kib =
+            MAX(footprint->largest_kib, proc_read_kib(process->stat.pid, "status", "VmHWM:").value);
+    }
+}
+
+/* Between vfork() and exec a child shows its parent's pages as its own, undivided. */
+static bool borrows_memory(const struct tree *tree, const struct tree_process *process)
+{
+    const struct tree_process *parent = tree_find(tree, process->stat.parent);
+
+    return parent && parent->stat.state == 'D' &&
+           parent->stat.virtual_kib == process->stat.virtual_kib &&
+           parent->stat.rss_kib == process->stat.rss_kib;
+}
+
+static struct reading sum_pss(const struct tree *tree)
+{
+    AUTO_FREE struct reading *pss = calloc(tree->count, sizeof(*pss));
+    struct reading sum = {0};
+
+    for (size_t i = 0; pss && i < tree->count; i++)
+        if (!borrows_memory(tree, tree->processes[i]))
+            pss[i] = proc_read_kib(tree->processes[i]->stat.pid, "smaps_rollup", "Pss:");
+
+    /* What one process let go of meanwhile went to those read after it, and would count twice. */
+    for (size_t i = 0; pss && i < tree->count; i++) {
+        const struct proc_stat *before = &tree->processes[i]->stat;
+        struct proc_stat after;
+
+        if (pss[i].known && proc_read_stat(before->pid, &after))
+            reading_add(&sum, reading_of(rise(rise(after.rss_kib, before->rss_kib), pss[i].value)));
+    }
+    return sum;
+}
+
+/* PSS never exceeds RSS, and grows only by page faults. */
+static bool pss_could_raise_bound(const struct footprint *footprint, uint64_t rss_kib,
+                                  uint64_t faults)
+{
+    uint64_t bound_kib = MAX(footprint->largest_kib, footprint->peak_pss_kib);
+    uint64_t faulted_kib = rise(footprint->last.faults, faults) * ((uint64_t)getpagesize() / KIB);
+    uint64_t grown_kib = MAX(faulted_kib, rise(footprint->last.rss_kib, rss_kib));
+
+    return MIN(rss_kib, footprint->last.pss_kib + grown_kib) >
+           bound_kib + MAX(bound_kib / 100, KIB);
+}
+
+struct reading footprint_update(struct footprint *footprint, struct tree *tree, int64_t now_us,
+                                bool last_time)
+{
+    const struct usage usage = tree_usage(tree);
+    uint64_t faults = usage.of[USAGE_MINOR_FAULTS] + usage.of[USAGE_MAJOR_FAULTS], rss_kib = 0;
+
+    for (size_t i = 0; i < tree->count; i++) {
+        rss_kib += tree->processes[i]->stat.rss_kib;
+        footprint->largest_kib = MAX(footprint->largest_kib, tree->processes[i]->stat.rss_kib);
+    }
+    if (last_time || now_us - footprint->high_water_read_us >= HIGH_WATER_READ_US) {
+        read_high_water(footprint, tree);
+        footprint->high_water_read_us = now_us;
+    }
+    if (last_time || tree->count < 2 || now_us - footprint->last.time_us < PSS_SPACING_US ||
+        footprint->paid_off_us - now_us > PSS_CREDIT_US ||
+        !pss_could_raise_bound(footprint, rss_kib, faults))
+        return (struct reading){0};
+
+    int64_t cpu_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID);
+    struct reading pss = sum_pss(tree);
+    cpu_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID) - cpu_us;
+
+    footprint->paid_off_us = MAX(footprint->paid_off_us, now_us) + cpu_us * PSS_BUDGET_DIVISOR;
+    footprint->peak_pss_kib = MAX(footprint->peak_pss_kib, pss.value);
+    footprint->last = (typeof(footprint->last)){now_us, pss.value, rss_kib, faults};
+    return pss;
+}

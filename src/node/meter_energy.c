@@ -1,0 +1,104 @@
+/* Finding a node's energy meters, and labelling each with what it covers so that a report never
+ * adds two that overlap. */
+#include "node/meter_sources.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+
+/* No RAPL zone draws this much, so none wraps twice in wraps_at / MAX_ZONE_WATTS. */
+enum { MAX_ZONE_WATTS = 2000 };
+
+/* NULL for core and uncore, which are inside the package. */
+static const char *rapl_covers(const char *zone)
+{
+    if (text_after(zone, "package"))
+        return "cpu";
+    if (strcmp(zone, "dram") == 0)
+        return "dram";
+    return strcmp(zone, "psys") == 0 ? "platform" : NULL;
+}
+
+void meter_find_rapl(int root, struct meter_list *list, struct err *err)
+{
+    static const struct meter_file file = {"energy_uj", text_number};
+    AUTO_NAMES struct fs_names zones = {0};
+
+    /* AMD uses this name too.  The colon leaves out intel-rapl-mmio, a second view of a package. */
+    fs_list(root, "sys/class/powercap", "intel-rapl:", &zones, err);
+    for (size_t i = 0; i < zones.count; i++) {
+        char dir[FS_PATH_SIZE], name[128];
+
+        text_format(dir, sizeof(dir), "sys/class/powercap/%s", zones.names[i]);
+        fs_read(root, dir, "name", name, sizeof(name), NULL);
+
+        const char *covers = rapl_covers(name);
+        text_append(name, sizeof(name), " (%s)", zones.names[i]);
+        struct meter *meter =
+            covers ? meter_add(list, root, dir, name, covers, &file, 1, err) : NULL;
+        if (!meter)
+            continue;
+
+        struct counter *counter = &meter->inputs[0].counter;
+        counter->wraps_at = fs_read_number(root, dir, "max_energy_range_uj").value;
+        if (counter->wraps_at > 0)
+            counter->longest_gap_us =
+                MAX((int64_t)(counter->wraps_at / MAX_ZONE_WATTS), 10 * SECOND_US);
+    }
+}
+
+/* "1234 J 1690000000000000 us" */
+struct reading meter_parse_cray_joules(const char *text)
+{
+    struct reading joules = text_take_number(&text);
+
+    return text_after(text, " J") ? reading_scale(joules, 1000000, 1) : (struct reading){0};
+}
+
+void meter_find_cray(int root, struct meter_list *list, struct err *err)
+{
+    static const struct {
+        struct meter_file file;
+        const char *covers;
+    } counters[] = {
+        {{"energy", meter_parse_cray_joules}, "node"},
+        {{"cpu_energy", meter_parse_cray_joules}, "cpu"},
+        {{"memory_energy", meter_parse_cray_joules}, "dram"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(counters); i++)
+        meter_add(list, root, "sys/cray/pm_counters", counters[i].file.name, counters[i].covers,
+                  &counters[i].file, 1, err);
+}
+
+void meter_find_hwmon(int root, struct meter_list *list, struct err *err)
+{
+    static const struct meter_file file = {"power1_average", text_number};
+    AUTO_NAMES struct fs_names chips = {0};
+
+    fs_list(root, "sys/class/hwmon", "hwmon", &chips, err);
+    for (size_t i = 0; i < chips.count; i++) {
+        char dir[FS_PATH_SIZE], text[96], name[128];
+
+        /* The ACPI driver has kept its files one level down, and later beside the others. */
+        text_format(dir, sizeof(dir), "sys/class/hwmon/%s", chips.names[i]);
+        if (!fs_exists(root, dir, file.name))
+            text_append(dir, sizeof(dir), "/device");
+        fs_read(root, dir, "name", text, sizeof(text), NULL);
+        if (strcmp(text, "power_meter") != 0)
+            continue;
+
+        /* Grace has several such meters, each for a part of one socket, and they overlap. */
+        fs_read(root, dir, "power1_oem_info", text, sizeof(text), NULL);
+        bool is_part = strstr(text, "Socket") != NULL;
+        text_format(name, sizeof(name), "%s (%s)", is_part ? text : "power_meter", chips.names[i]);
+
+        struct meter *meter =
+            meter_add(list, root, dir, name, is_part ? "part" : "node", &file, 1, err);
+        if (meter)
+            meter->inputs[0].counter =
+                (struct counter){.is_rate = true, .longest_gap_us = 10 * SECOND_US};
+    }
+}

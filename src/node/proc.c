@@ -1,0 +1,180 @@
+#include "node/proc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+
+/* Field numbers of /proc/PID/stat, as proc(5) counts them. */
+enum {
+    STAT_PPID = 4,
+    STAT_MINFLT = 10,
+    STAT_CMINFLT,
+    STAT_MAJFLT,
+    STAT_CMAJFLT,
+    STAT_UTIME,
+    STAT_STIME,
+    STAT_CUTIME,
+    STAT_CSTIME,
+    STAT_STARTTIME = 22,
+    STAT_VSIZE,
+    STAT_RSS,
+    STAT_SIGIGNORE = 33,
+    STAT_EXIT_SIGNAL = 38,
+    STAT_PROCESSOR,
+};
+
+void usage_add(struct usage *sum, const struct usage *usage)
+{
+    for (size_t i = 0; i < USAGE_FIELD_COUNT; i++)
+        sum->of[i] += usage->of[i];
+}
+
+int proc_check(struct err *err)
+{
+    char self[16] = "";
+
+    if (readlink("/proc/self", self, sizeof(self) - 1) < 0)
+        return err_set(err, errno, "/proc is not mounted for this pid namespace");
+    if (text_number(self).value != (uint64_t)getpid())
+        return err_set(err, 0, "/proc belongs to another pid namespace; mount a new one");
+    return 0;
+}
+
+int proc_open(pid_t pid, const char *name)
+{
+    char path[64];
+
+    return open(text_format(path, sizeof(path), "/proc/%d/%s", pid, name), O_RDONLY | O_CLOEXEC);
+}
+
+static struct usage usage_from(const uint64_t *field, int utime, int stime, int minflt, int majflt)
+{
+    uint64_t tick_us = (uint64_t)(SECOND_US / sysconf(_SC_CLK_TCK));
+
+    return (struct usage){{
+        [USAGE_CPU_US] = (field[utime] + field[stime]) * tick_us,
+        [USAGE_SYSTEM_US] = field[stime] * tick_us,
+        [USAGE_MINOR_FAULTS] = field[minflt],
+        [USAGE_MAJOR_FAULTS] = field[majflt],
+    }};
+}
+
+bool proc_parse_stat(const char *text, struct proc_stat *stat)
+{
+    /* The process chooses its name, which may hold spaces and brackets. */
+    const char *name = strchr(text, '('), *at = strrchr(text, ')');
+    struct reading pid = text_take_number(&text);
+    uint64_t field[STAT_PROCESSOR + 1];
+
+    if (!pid.known || !name || !at || at < name || at[1] != ' ' || !at[2])
+        return false;
+
+    const char *name_end = at;
+    at += 3;
+    for (int i = STAT_PPID; i <= STAT_PROCESSOR; i++) {
+        bool negative = at[0] == ' ' && at[1] == '-';
+
+        at += negative ? 2 : 0;
+        struct reading number = text_take_number(&at);
+        if (!number.known)
+            return false;
+        field[i] = negative ? -number.value : number.value;
+    }
+    *stat = (struct proc_stat){
+        .pid = (pid_t)pid.value,
+        .parent = (pid_t)field[STAT_PPID],
+        .state = name_end[2],
+        .is_thread = field[STAT_EXIT_SIGNAL] == UINT64_MAX,
+        .ignores_children = field[STAT_SIGIGNORE] >> (SIGCHLD - 1) & 1,
+        .last_cpu = (unsigned)field[STAT_PROCESSOR],
+        .start_ticks = field[STAT_STARTTIME],
+        .virtual_kib = field[STAT_VSIZE] / KIB,
+        .rss_kib = field[STAT_RSS] * ((uint64_t)getpagesize() / KIB),
+        .own = usage_from(field, STAT_UTIME, STAT_STIME, STAT_MINFLT, STAT_MAJFLT),
+        .reaped = usage_from(field, STAT_CUTIME, STAT_CSTIME, STAT_CMINFLT, STAT_CMAJFLT),
+    };
+    text_copy(stat->name, MIN(sizeof(stat->name), (size_t)(name_end - name)), name + 1);
+    return true;
+}
+
+bool proc_reread_stat(int fd, struct proc_stat *stat)
+{
+    char text[1024];
+
+    return fd >= 0 && fs_reread(fd, text, sizeof(text)) > 0 && proc_parse_stat(text, stat);
+}
+
+bool proc_read_stat(pid_t pid, struct proc_stat *stat)
+{
+    AUTO_CLOSE int fd = proc_open(pid, "stat");
+
+    return proc_reread_stat(fd, stat);
+}
+
+bool proc_parse_io(const char *text, struct usage *usage)
+{
+    struct reading read = text_field_number(text, "rchar:");
+    struct reading written = text_field_number(text, "wchar:");
+
+    if (!read.known || !written.known)
+        return false;
+    usage->of[USAGE_READ_BYTES] = read.value;
+    usage->of[USAGE_WRITE_BYTES] = written.value;
+    usage->of[USAGE_STORAGE_READ_BYTES] = text_field_number(text, "read_bytes:").value;
+    usage->of[USAGE_STORAGE_WRITE_BYTES] = text_field_number(text, "write_bytes:").value;
+    return true;
+}
+
+struct reading proc_read_kib(pid_t pid, const char *name, const char *key)
+{
+    AUTO_CLOSE int fd = proc_open(pid, name);
+    char text[16384]; /* a status file lists every group of its user first */
+
+    if (fd < 0 || fs_reread(fd, text, sizeof(text)) <= 0)
+        return (struct reading){0};
+    return text_field_number(text, key);
+}
+
+enum kinship proc_kinship(pid_t pid, pid_t ancestor)
+{
+    /* A parent that exits under us breaks the chain, so it is walked again from the start. */
+    for (int attempt = 0; attempt < 3; attempt++) {
+        struct proc_stat stat = {.parent = pid};
+
+        while (stat.parent > 0 && stat.parent != ancestor && proc_read_stat(stat.parent, &stat))
+            continue;
+        if (stat.parent == ancestor)
+            return KIN_DESCENDANT;
+        if (stat.parent <= 0)
+            return KIN_STRANGER;
+    }
+    /* With hidepid, other users' processes are missing from /proc, but the kernel knows them. */
+    return getpgid(pid) < 0 && errno == ESRCH ? KIN_GONE : KIN_STRANGER;
+}
+
+uint64_t proc_namespace(void)
+{
+    struct stat status;
+
+    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
+bool proc_in_nested_namespace(void)
+{
+    const uint64_t initial = 0xEFFFFFFC; /* the kernel's PROC_PID_INIT_INO */
+    uint64_t ours = proc_namespace();
+
+    return ours != 0 && ours != initial;
+}
+
+void proc_boot_id(char *id, size_t size)
+{
+    fs_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", NULL, id, size, NULL);
+}

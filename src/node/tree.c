@@ -1,0 +1,202 @@
+#include "node/tree.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+
+/* Reclaim shrinks a process without running it, so even an idle one is read now and then. */
+#define IDLE_READ_US (30 * SECOND_US)
+
+enum { RESERVED_FDS = 256 }; /* left for meters, and for files that are opened and closed */
+
+int tree_open(struct tree *tree, const struct tree_root *root, struct err *err)
+{
+    struct proc_stat command;
+    struct rlimit files = {0};
+
+    if (proc_check(err) != 0)
+        return -1;
+    if (!proc_read_stat(root->command, &command))
+        return err_set(err, 0, "cannot read /proc/%d/stat", root->command);
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    *tree = (struct tree){
+        .root = *root,
+        .start_ticks = command.start_ticks,
+        .spare_fds = rise(RESERVED_FDS, files.rlim_cur),
+    };
+    births_open(&tree->births, root->command, clock_now_us());
+    return 0;
+}
+
+static void close_files(struct tree *tree, struct tree_process *process)
+{
+    if (process->stat_fd >= 0)
+        tree->spare_fds += 2;
+    fs_close(&process->stat_fd);
+    fs_close(&process->io_fd);
+}
+
+void tree_close(struct tree *tree)
+{
+    for (size_t i = 0; i < tree->count; i++)
+        close_files(tree, tree->processes[i]);
+    free(tree->processes);
+    idmap_free(&tree->by_pid);
+    births_close(&tree->births);
+}
+
+struct tree_process *tree_find(const struct tree *tree, pid_t pid)
+{
+    return idmap_get(&tree->by_pid, (uint32_t)pid);
+}
+
+/* A zombie or a setuid program refuses this, and then keeps its last figures. */
+static void read_io(struct tree_process *process)
+{
+    AUTO_CLOSE int once_fd = process->io_fd < 0 ? proc_open(process->stat.pid, "io") : -1;
+    int fd = MAX(process->io_fd, once_fd);
+    char text[512];
+
+    if (fd >= 0 && fs_reread(fd, text, sizeof(text)) > 0)
+        process->io_known |= proc_parse_io(text, &process->stat.own);
+}
+
+/* Returns false if the process is gone. */
+static bool refresh_process(struct tree_process *process, int64_t now_us, bool thorough)
+{
+    /* Its CPU clock costs a tenth of its files, and they cannot change unless it runs. */
+    int64_t cpu_us = clock_read_us(process->cpu_clock);
+    const struct usage before = process->stat.own;
+    struct proc_stat stat;
+
+    process->ran_us = 0;
+    process->fresh = thorough || (uint64_t)cpu_us != before.of[USAGE_CPU_US] ||
+                     process->stat.state == 'Z' || now_us - process->read_us >= IDLE_READ_US;
+    if (!process->fresh)
+        return true;
+
+    bool exists = process->stat_fd >= 0 ? proc_reread_stat(process->stat_fd, &stat)
+                                        : proc_read_stat(process->stat.pid, &stat);
+    if (!exists || stat.start_ticks != process->stat.start_ticks)
+        return false;
+    if (cpu_us >= 0)
+        stat.own.of[USAGE_CPU_US] = (uint64_t)cpu_us;
+    for (size_t i = 0; i < USAGE_FIELD_COUNT; i++)
+        stat.own.of[i] = MAX(stat.own.of[i], before.of[i]);
+    process->stat = stat;
+    process->ran_us = stat.own.of[USAGE_CPU_US] - before.of[USAGE_CPU_US];
+    process->read_us = now_us;
+    read_io(process);
+    return true;
+}
+
+static void forget(struct tree *tree, struct tree_process *process)
+{
+    const struct tree_process *parent = tree_find(tree, process->stat.parent);
+
+    if (parent && parent->stat.ignores_children) {
+        usage_add(&tree->dropped, &process->stat.own);
+        usage_add(&tree->dropped, &process->stat.reaped);
+    }
+    close_files(tree, process);
+    idmap_remove(&tree->by_pid, (uint32_t)process->stat.pid);
+}
+
+static void adopt(struct tree *tree, const struct proc_stat *stat, int64_t now_us)
+{
+    struct tree_process **slot = array_push(&tree->processes, &tree->count, sizeof(void *));
+    struct tree_process *process =
+        slot ? idmap_add(&tree->by_pid, (uint32_t)stat->pid, sizeof(*process)) : NULL;
+
+    if (!process) {
+        tree->count -= slot != NULL;
+        return;
+    }
+    *slot = process;
+    *process = (struct tree_process){.stat = *stat, .stat_fd = -1, .io_fd = -1};
+    process->stat.own.of[USAGE_CPU_US] = 0;
+    if (clock_getcpuclockid(stat->pid, &process->cpu_clock) != 0)
+        process->cpu_clock = INT32_MAX; /* no such clock, so it is read every time */
+    if (tree->spare_fds >= 2 && (process->stat_fd = proc_open(stat->pid, "stat")) >= 0) {
+        process->io_fd = proc_open(stat->pid, "io");
+        tree->spare_fds -= 2;
+    }
+    refresh_process(process, now_us, true);
+}
+
+static bool belongs(const struct tree *tree, const struct proc_stat *stat)
+{
+    if (stat->parent != tree->root.reaper)
+        return tree_find(tree, stat->parent) != NULL;
+    for (size_t i = 0; i < TREE_MAX_HELPERS; i++)
+        if (stat->pid == tree->root.helpers[i] || stat->pid == getpid())
+            return false;
+    return stat->start_ticks > tree->start_ticks || stat->pid >= tree->root.command;
+}
+
+struct newcomers {
+    const struct tree *tree;
+    struct proc_stat *stats;
+    size_t count;
+};
+
+static void consider(pid_t pid, void *arg)
+{
+    struct newcomers *newcomers = arg;
+    struct proc_stat stat, *slot;
+
+    if (!tree_find(newcomers->tree, pid) && proc_read_stat(pid, &stat) && !stat.is_thread &&
+        stat.start_ticks >= newcomers->tree->start_ticks &&
+        (slot = array_push(&newcomers->stats, &newcomers->count, sizeof(*slot))))
+        *slot = stat;
+}
+
+static void adopt_newcomers(struct tree *tree, int64_t now_us)
+{
+    struct newcomers newcomers = {.tree = tree};
+    size_t before;
+
+    births_look(&tree->births, now_us, consider, &newcomers);
+    do { /* more than once only when pids have wrapped, and a child comes before its parent */
+        before = tree->count;
+        for (size_t i = 0; i < newcomers.count; i++)
+            if (!tree_find(tree, newcomers.stats[i].pid) && belongs(tree, &newcomers.stats[i]))
+                adopt(tree, &newcomers.stats[i], now_us);
+    } while (tree->count > before);
+    free(newcomers.stats);
+}
+
+void tree_refresh(struct tree *tree, int64_t now_us, bool thorough,
+                  void (*gone)(const struct tree_process *process, void *arg), void *arg)
+{
+    size_t kept = 0;
+
+    /* Parents are read first.  A child that is reaped meanwhile is then missed for one sample;
+     * in the other order it would be counted twice. */
+    for (size_t i = 0; i < tree->count; i++) {
+        struct tree_process *process = tree->processes[i];
+
+        if (refresh_process(process, now_us, thorough)) {
+            tree->processes[kept++] = process;
+        } else {
+            gone(process, arg);
+            forget(tree, process);
+        }
+    }
+    tree->count = kept;
+    adopt_newcomers(tree, now_us);
+}
+
+struct usage tree_usage(const struct tree *tree)
+{
+    struct usage sum = tree->dropped;
+
+    for (size_t i = 0; i < tree->count; i++) {
+        usage_add(&sum, &tree->processes[i]->stat.own);
+        usage_add(&sum, &tree->processes[i]->stat.reaped);
+    }
+    return sum;
+}
