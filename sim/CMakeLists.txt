@@ -1,0 +1,21 @@
+add_library(sim_core STATIC board.c scenario.c)
+target_link_libraries(sim_core PUBLIC gpuward_core)
+
+add_library(sim_nvml OBJECT nvml_identity.c nvml_sensors.c)
+target_link_libraries(sim_nvml PUBLIC sim_core)
+
+# A stand-in for the vendor's library `name`, in `folder`, exporting what `map` lists.
+function(add_simulated_library target name folder map)
+    add_library(${target} SHARED ${ARGN})
+    target_link_libraries(${target} PRIVATE sim_core)
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${map}")
+    set_target_properties(${target} PROPERTIES
+        OUTPUT_NAME ${name} SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+endfunction()
+
+add_simulated_library(sim_nvml_current nvidia-ml driver current.map $<TARGET_OBJECTS:sim_nvml>)
+add_simulated_library(sim_nvml_old nvidia-ml old-driver old.map $<TARGET_OBJECTS:sim_nvml>)
+add_simulated_library(sim_cuda cuda driver current.map cuda.c)
+
+add_executable(gpusim-load load.c)
+target_link_libraries(gpusim-load PRIVATE sim_core)

@@ -1,0 +1,33 @@
+/* device.h - what the files of the simulated libnvidia-ml.so.1 share. */
+#ifndef SIM_DEVICE_H
+#define SIM_DEVICE_H
+
+#include "board.h"
+#include "gpu/nvml_api.h"
+
+struct nvmlDevice_st {
+    const struct sim_gpu *gpu;
+    bool is_slice;
+    size_t slice;
+};
+
+/* Why this call on this device must fail, or NVML_SUCCESS. */
+nvmlReturn_t nvml_enter(const char *call, nvmlDevice_t device);
+
+/* The first statement of every call that takes a device. */
+#define ENTER(device)                                                                              \
+    do {                                                                                           \
+        nvmlReturn_t code_ = nvml_enter(__func__, device);                                         \
+        if (code_ != NVML_SUCCESS)                                                                 \
+            return code_;                                                                          \
+    } while (0)
+
+/* The same for one that a MIG slice cannot answer. */
+#define ENTER_BOARD(device)                                                                        \
+    do {                                                                                           \
+        ENTER(device);                                                                             \
+        if ((device)->is_slice)                                                                    \
+            return NVML_ERROR_INVALID_ARGUMENT;                                                    \
+    } while (0)
+
+#endif

@@ -1,0 +1,229 @@
+#include "scenario.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "slurm/keyvalue.h"
+
+/* Written apart from the product's table, so that a slip in one shows against the other. */
+static const struct sim_model models[] = {
+    {"K40m", 3, 5, 0.1, 1, 1, false, 20, 150, 235, 11441},
+    {"P100", 6, 0, 0.02, 0.01, 0.01, false, 30, 220, 250, 16384},
+    {"V100", 7, 0, 0.02, 0.01, 0.01, true, 40, 270, 300, 32768},
+    {"T4", 7, 5, 0.1, 0.1, 0.1, true, 10, 68, 70, 15360},
+    {"A100", 8, 0, 0.1, 0.025, 0.025, true, 55, 350, 400, 81920},
+    {"RTX3090", 8, 6, 0.1, 1, 0.1, true, 25, 340, 350, 24576},
+    {"H100", 9, 0, 0.1, 1, 0.025, true, 70, 600, 700, 81559},
+};
+
+enum record { RECORD_NONE, RECORD_GPU, RECORD_PROCESS, RECORD_FAULT };
+
+/* Every member that a key sets is a double; yes and no are 1 and 0. */
+static const struct key {
+    enum record record;
+    const char *name;
+    size_t offset;
+} keys[] = {
+    {RECORD_GPU, "Minor", offsetof(struct sim_gpu, minor)},
+    {RECORD_GPU, "Bus", offsetof(struct sim_gpu, bus)},
+    {RECORD_GPU, "Idle", offsetof(struct sim_gpu, idle_w)},
+    {RECORD_GPU, "Busy", offsetof(struct sim_gpu, busy_w)},
+    {RECORD_GPU, "Load", offsetof(struct sim_gpu, base_load)},
+    {RECORD_GPU, "Counter", offsetof(struct sim_gpu, has_counter)},
+    {RECORD_GPU, "CounterGain", offsetof(struct sim_gpu, counter_gain)},
+    {RECORD_GPU, "StuckFrom", offsetof(struct sim_gpu, counter_stuck_from_s)},
+    {RECORD_GPU, "StuckUntil", offsetof(struct sim_gpu, counter_stuck_until_s)},
+    {RECORD_GPU, "ResetAt", offsetof(struct sim_gpu, counter_reset_s)},
+    {RECORD_GPU, "Instant", offsetof(struct sim_gpu, has_instant)},
+    {RECORD_GPU, "Denied", offsetof(struct sim_gpu, denied)},
+    {RECORD_GPU, "Slices", offsetof(struct sim_gpu, slices)},
+    {RECORD_GPU, "Throttle", offsetof(struct sim_gpu, throttle_reasons)},
+    {RECORD_PROCESS, "On", offsetof(struct sim_process, gpu)},
+    {RECORD_PROCESS, "Slice", offsetof(struct sim_process, slice)},
+    {RECORD_PROCESS, "Memory", offsetof(struct sim_process, memory_mib)},
+    {RECORD_FAULT, "On", offsetof(struct sim_fault, gpu)},
+    {RECORD_FAULT, "From", offsetof(struct sim_fault, from_s)},
+    {RECORD_FAULT, "Until", offsetof(struct sim_fault, until_s)},
+    {RECORD_FAULT, "Code", offsetof(struct sim_fault, code)},
+    {RECORD_FAULT, "Delay", offsetof(struct sim_fault, delay_s)},
+    {RECORD_FAULT, "Hang", offsetof(struct sim_fault, hangs)},
+    {RECORD_FAULT, "Crash", offsetof(struct sim_fault, crashes)},
+};
+
+struct reader {
+    struct scenario *scenario;
+    enum record record;
+    void *current;
+};
+
+double sim_now_s(void)
+{
+    return clock_seconds(clock_now_us());
+}
+
+static int parse_number(const char *text, double *value, struct err *err)
+{
+    char *end;
+
+    if (strcasecmp(text, "yes") == 0 || strcasecmp(text, "no") == 0) {
+        *value = strcasecmp(text, "yes") == 0;
+        return 0;
+    }
+    *value = strtod(text, &end);
+    return end == text || *end ? err_set(err, 0, "'%s' is not a number, yes or no", text) : 0;
+}
+
+static int start_gpu(struct reader *reader, const char *name, struct err *err)
+{
+    struct scenario *scenario = reader->scenario;
+    const struct sim_model *model = models;
+    size_t index = scenario->gpu_count;
+
+    while (model < models + COUNT_OF(models) && strcasecmp(model->name, name) != 0)
+        model++;
+    if (model == models + COUNT_OF(models) || index == SIM_MAX_GPUS)
+        return err_set(err, 0, "unknown model '%s', or too many GPUs", name);
+
+    struct sim_gpu *gpu = &scenario->gpus[scenario->gpu_count++];
+    *gpu = (struct sim_gpu){
+        .model = model,
+        .minor = (double)index,
+        .bus = (double)(0x10 + index),
+        .idle_w = model->idle_w,
+        .busy_w = model->busy_w,
+        .counter_gain = 1,
+        .counter_stuck_from_s = INFINITY,
+        .counter_stuck_until_s = INFINITY,
+        .counter_reset_s = INFINITY,
+        .has_counter = model->has_counter,
+        .has_instant = true,
+    };
+    text_format(gpu->uuid, sizeof(gpu->uuid), "GPU-51a%05zx-0000-0000-0000-000000000000", index);
+    *reader = (struct reader){scenario, RECORD_GPU, gpu};
+    return 0;
+}
+
+static int set_member(const struct reader *reader, const struct keyvalue *pair, struct err *err)
+{
+    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
+        if (key->record == reader->record && strcasecmp(key->name, pair->key) == 0)
+            return parse_number(pair->value, (double *)((char *)reader->current + key->offset),
+                                err);
+    return err_set(err, 0, "%s is not a key of this record", pair->key);
+}
+
+static int take_pair(const struct keyvalue *pair, void *arg, struct err *err)
+{
+    struct reader *reader = arg;
+    struct scenario *scenario = reader->scenario;
+
+    if (strcasecmp(pair->key, "Gpu") == 0)
+        return start_gpu(reader, pair->value, err);
+    if (strcasecmp(pair->key, "Process") == 0 && scenario->process_count < SIM_MAX_RECORDS) {
+        struct sim_process *process = &scenario->processes[scenario->process_count++];
+
+        *reader = (struct reader){scenario, RECORD_PROCESS, process};
+        return parse_number(pair->value, &process->pid, err);
+    }
+    if (strcasecmp(pair->key, "Fault") == 0 && scenario->fault_count < SIM_MAX_RECORDS) {
+        struct sim_fault *fault = &scenario->faults[scenario->fault_count++];
+
+        *fault = (struct sim_fault){.gpu = -1, .until_s = INFINITY};
+        text_copy(fault->call, sizeof(fault->call), pair->value);
+        *reader = (struct reader){scenario, RECORD_FAULT, fault};
+    } else if (strcasecmp(pair->key, "DevDir") == 0) {
+        text_copy(scenario->dev_dir, sizeof(scenario->dev_dir), pair->value);
+    } else if (strcasecmp(pair->key, "Log") == 0) {
+        text_copy(scenario->log, sizeof(scenario->log), pair->value);
+    } else {
+        return set_member(reader, pair, err);
+    }
+    return 0;
+}
+
+static int load(struct scenario *scenario, struct err *err)
+{
+    const char *path = getenv("GPUWARD_SIM");
+    AUTO_BUF struct buf text = {0};
+
+    if (!path)
+        return err_set(err, 0, "$GPUWARD_SIM must name a scenario file");
+
+    AUTO_CLOSE int fd = fs_open(AT_FDCWD, path, NULL, err);
+    text_copy(scenario->path, sizeof(scenario->path), path);
+    scenario->loaded_s = sim_now_s();
+    if (fd < 0 || fs_read_all(fd, MIB, &text, err) != 0 ||
+        keyvalue_parse(buf_text(&text), take_pair, &(struct reader){.scenario = scenario}, err) !=
+            0)
+        return err_wrap(err, "%s", path);
+    return 0;
+}
+
+const struct scenario *scenario_get(void)
+{
+    static struct scenario scenario;
+    static bool tried, loaded;
+    struct err err;
+
+    if (!tried && !(loaded = load(&scenario, &err) == 0))
+        fprintf(stderr, "simulated GPU: %s\n", err.text);
+    tried = true;
+    return loaded ? &scenario : NULL;
+}
+
+bool sim_gpu_visible(const struct scenario *scenario, const struct sim_gpu *gpu)
+{
+    char path[PATH_MAX + 32];
+
+    if (!scenario->dev_dir[0])
+        return true;
+
+    /* A stand-in device file has no driver behind it, so an allowed open gives ENXIO. */
+    text_format(path, sizeof(path), "%s/nvidia%.0f", scenario->dev_dir, gpu->minor);
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
+    return fd >= 0 || errno == ENXIO || errno == ENODEV;
+}
+
+static void log_call(const char *path, const char *call, double index)
+{
+    AUTO_CLOSE int fd = *path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : -1;
+
+    if (fd >= 0)
+        dprintf(fd, "%.6f %s %.0f\n", sim_now_s(), call, index);
+}
+
+int sim_enter(const char *call, const struct sim_gpu *gpu)
+{
+    const struct scenario *scenario = scenario_get();
+
+    if (!scenario)
+        return 0;
+
+    double index = gpu ? (double)(gpu - scenario->gpus) : -1,
+           age_s = sim_now_s() - scenario->loaded_s;
+    log_call(scenario->log, call, index);
+    for (const struct sim_fault *fault = scenario->faults;
+         fault < scenario->faults + scenario->fault_count; fault++) {
+        if ((strcmp(fault->call, "*") != 0 && strcmp(fault->call, call) != 0) ||
+            (fault->gpu >= 0 && fault->gpu != index) || age_s < fault->from_s ||
+            age_s >= fault->until_s)
+            continue;
+        if (fault->crashes > 0)
+            raise(SIGKILL);
+        clock_poll_until(NULL, 0,
+                         fault->hangs > 0 ? NEVER_US
+                                          : clock_now_us() + (int64_t)(fault->delay_s * 1e6));
+        if (fault->code > 0)
+            return (int)fault->code;
+    }
+    return 0;
+}

@@ -1,0 +1,70 @@
+/* scenario.h - a simulated node, as read from the file that $GPUWARD_SIM names.
+ * sim/README.md lists the keys. */
+#ifndef SIM_SCENARIO_H
+#define SIM_SCENARIO_H
+
+#include <limits.h>
+
+#include "base/util.h"
+
+enum { SIM_MAX_GPUS = 16, SIM_MAX_SLICES = 7, SIM_MAX_RECORDS = 32 };
+
+struct sim_model {
+    const char *name;
+    int major, minor; /* compute capability */
+    double period_s, plain_window_s, instant_window_s;
+    bool has_counter;
+    double idle_w, busy_w, limit_w, memory_mib;
+};
+
+/* Times are seconds since the library was loaded. */
+struct sim_gpu {
+    const struct sim_model *model;
+    char uuid[64];
+    double minor, bus;
+    double idle_w, busy_w;
+    double base_load; /* from 0 to 1, before any gpusim-load */
+    double counter_gain;
+    double counter_stuck_from_s, counter_stuck_until_s, counter_reset_s;
+    double has_counter, has_instant, denied;
+    double slices;
+    double throttle_reasons;
+};
+
+struct sim_process {
+    double pid, gpu, slice, memory_mib;
+};
+
+struct sim_fault {
+    char call[64]; /* or "*" */
+    double gpu;    /* -1 for any */
+    double from_s, until_s;
+    double code, delay_s, hangs, crashes;
+};
+
+struct scenario {
+    char path[PATH_MAX];
+    char dev_dir[PATH_MAX], log[PATH_MAX];
+    double loaded_s; /* on the monotonic clock */
+    struct sim_gpu gpus[SIM_MAX_GPUS];
+    size_t gpu_count;
+    struct sim_process processes[SIM_MAX_RECORDS];
+    size_t process_count;
+    struct sim_fault faults[SIM_MAX_RECORDS];
+    size_t fault_count;
+};
+
+/* Read on first use.  NULL, after a message, if there is none or it has a mistake. */
+const struct scenario *scenario_get(void);
+
+double sim_now_s(void);
+
+/* Does the device cgroup show this GPU?  The real driver leaves a hidden one out of its numbering.
+ */
+bool sim_gpu_visible(const struct scenario *scenario, const struct sim_gpu *gpu);
+
+/* Log a call and apply the scenario's faults to it.  Returns the code to fail with, or 0.  `gpu`
+ * may be NULL. */
+int sim_enter(const char *call, const struct sim_gpu *gpu);
+
+#endif

@@ -1,0 +1,55 @@
+/* cli.h - what every command shares: its options, its help, and how it prints. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include "base/json.h"
+#include "base/page.h"
+#include "settings/settings.h"
+
+enum { EXIT_USAGE = 2, CLI_MAX_OPTIONS = 8 };
+
+struct cli_option {
+    const char *name;
+    char letter;       /* 0 if it has no short form */
+    const char *value; /* its name in the help; NULL for a flag */
+    const char *help;
+};
+
+struct cli_call {
+    const struct cli_command *command;
+    const char
+        *values[CLI_MAX_OPTIONS]; /* beside command->options: NULL if absent, "" for a flag */
+    char **operands;              /* ends with NULL */
+    int operand_count;
+    struct settings settings;
+};
+
+struct cli_command {
+    const char *name;
+    const char *operands;
+    const char *summary;
+    const char *details;
+    struct cli_option options[CLI_MAX_OPTIONS]; /* up to the first with no name */
+    bool wraps_command;                         /* its options end at the first operand */
+    bool quiet_settings; /* it is called too often to repeat their warnings */
+    int usage_status, failure_status;
+    int (*main)(struct cli_call *call);
+};
+
+extern const struct cli_command cli_run, cli_mark, cli_report, cli_doctor;
+
+/* Parse the words after the command's name, and call it.  Returns the exit status. */
+int cli_dispatch(const struct cli_command *command, char **argv);
+
+/* "gpuward: ..." on stderr, escaped. */
+void cli_say(const char *fmt, ...) PRINTF(1, 2);
+
+/* Both say it and return the command's exit status for such a case. */
+int cli_usage_error(const struct cli_call *call, const char *fmt, ...) PRINTF(2, 3);
+int cli_failure(const struct cli_call *call, const struct err *err);
+
+/* Write a result to stdout and free it.  Returns the exit status, so a full disk is a failure. */
+int cli_print_page(struct page *page);
+int cli_print_json(json_t *document);
+
+#endif

@@ -1,0 +1,75 @@
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/escape.h"
+#include "base/fs.h"
+#include "base/text.h"
+
+enum { MESSAGE_SIZE = 2048 };
+
+/* On one line, so that a search of a job's log finds all of it. */
+static void say(const char *text)
+{
+    AUTO_BUF struct buf line = {0};
+
+    buf_puts(&line, "gpuward: ");
+    escape_terminal(&line, text, SIZE_MAX);
+    buf_puts(&line, "\n");
+    fs_write_all(STDERR_FILENO, line.data, line.size);
+}
+
+void cli_say(const char *fmt, ...)
+{
+    char text[MESSAGE_SIZE];
+    va_list args;
+
+    va_start(args, fmt);
+    vsnprintf(text, sizeof(text), fmt, args);
+    va_end(args);
+    say(text);
+}
+
+int cli_usage_error(const struct cli_call *call, const char *fmt, ...)
+{
+    char text[MESSAGE_SIZE];
+    va_list args;
+
+    va_start(args, fmt);
+    vsnprintf(text, sizeof(text), fmt, args);
+    va_end(args);
+    say(text_append(text, sizeof(text), " (see 'gpuward %s --help')", call->command->name));
+    return call->command->usage_status;
+}
+
+int cli_failure(const struct cli_call *call, const struct err *err)
+{
+    say(err->text);
+    return call->command->failure_status;
+}
+
+int cli_print_page(struct page *page)
+{
+    bool written =
+        !page->text.failed && fs_write_all(STDOUT_FILENO, page->text.data, page->text.size) == 0;
+
+    if (!written)
+        cli_say("cannot write the result: %s", strerror(page->text.failed ? ENOMEM : errno));
+    buf_free(&page->text);
+    return written ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int cli_print_json(json_t *document)
+{
+    /* With more digits than this, 0.1 prints as 0.10000000000000001. */
+    AUTO_FREE char *text = json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    struct page page = {.text.failed = !text};
+
+    json_decref(document);
+    buf_printf(&page.text, "%s\n", text ?: "");
+    return cli_print_page(&page);
+}

@@ -1,0 +1,166 @@
+#include "run/run.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/units.h"
+#include "cli/cli.h"
+#include "report/render.h"
+
+enum { OUTPUT, INTERVAL, DEVICES, QUIET };
+enum { EXIT_BEFORE_START = 125 };
+
+#define SHORTEST_INTERVAL_US (10 * MS_US)
+#define LONGEST_INTERVAL_US (86400 * SECOND_US)
+
+static bool stderr_has_room(void)
+{
+    return clock_poll_until(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
+}
+
+/* Our signals are blocked, so if nobody reads stderr, only SIGKILL could end the wait. */
+static void stay_killable(void)
+{
+    sigset_t ending;
+
+    if (stderr_has_room())
+        return;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGHUP);
+    sigprocmask(SIG_UNBLOCK, &ending, NULL);
+}
+
+/* While the command runs we must not wait for stderr, or its signals would wait too. */
+static bool warn_of_recording(const struct err *why, bool last_chance)
+{
+    if (last_chance)
+        stay_killable();
+    else if (!stderr_has_room())
+        return false;
+    cli_say("warning: the recording will be missing or incomplete, but not the summary: %s",
+            why->text);
+    return true;
+}
+
+static void print_summary(struct tally *tally, const char *recording)
+{
+    struct page page = {.colour = page_colour_allowed(STDERR_FILENO)};
+
+    tally_finish(tally);
+
+    struct summary *summary = tally->run ? summary_new(tally, false) : NULL;
+    if (summary) {
+        page_newline(&page);
+        render_text(summary, *recording ? recording : NULL, &page);
+    }
+    stay_killable();
+    fs_write_all(STDERR_FILENO, page.text.data, page.text.size);
+    buf_free(&page.text);
+    summary_free(summary);
+}
+
+/* A shell tells "killed by SIGINT" from "exited with 130", and stops a loop only for the first. */
+static int exit_like(int status)
+{
+    sigset_t only;
+
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    prctl(PR_SET_DUMPABLE, 0); /* our core would replace the command's */
+    signal(WTERMSIG(status), SIG_DFL);
+    sigemptyset(&only);
+    sigaddset(&only, WTERMSIG(status));
+    kill(getpid(), WTERMSIG(status));
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    return 128 + WTERMSIG(status); /* as pid 1 of a container, we are immune */
+}
+
+static int parse_interval(const char *text, int64_t *interval_us, struct err *err)
+{
+    if (units_parse_duration(text, interval_us, err) != 0)
+        return -1;
+    if (*interval_us < SHORTEST_INTERVAL_US || *interval_us > LONGEST_INTERVAL_US)
+        return err_set(err, 0, "'%s' is not between 10ms and 1d", text);
+    return 0;
+}
+
+static int measure(struct cli_call *call, struct run_options *options, struct tally *tally,
+                   int *status)
+{
+    struct run_result result;
+    struct err err;
+
+    options->sink = &tally->sink;
+    if (run_command(options, &result, &err) != 0)
+        return cli_failure(call, &err);
+
+    const char *name = options->argv[0];
+    if (result.exec_error != 0)
+        cli_say("cannot run '%s': %s%s", name, strerror(result.exec_error),
+                result.exec_error == ENOENT && strchr(name, '=')
+                    ? "; put 'env' before an assignment"
+                    : "");
+    else if (!call->values[QUIET])
+        print_summary(tally, result.recording);
+    *status = result.status;
+    return 0;
+}
+
+static int run_main(struct cli_call *call)
+{
+    struct run_options options = {
+        .argv = call->operands,
+        .output = call->values[OUTPUT],
+        .devices = call->values[DEVICES],
+        .sys_root = call->settings.sys_root,
+        .driver_dir = call->settings.driver_dir,
+        .recording_failed = warn_of_recording,
+    };
+    struct err err;
+    int status = 0;
+
+    if (call->operand_count == 0)
+        return cli_usage_error(call, "no command to run");
+    if (call->values[INTERVAL] &&
+        parse_interval(call->values[INTERVAL], &options.interval_us, &err) != 0)
+        return cli_usage_error(call, "--interval: %s", err.text);
+
+    struct tally *tally = tally_new();
+    int failure = tally ? measure(call, &options, tally, &status)
+                        : cli_failure(call, &(struct err){0, "out of memory"});
+    tally_free(tally);
+    return failure ?: exit_like(status);
+}
+
+const struct cli_command cli_run = {
+    .name = "run",
+    .operands = "[--] COMMAND [ARGUMENT...]",
+    .summary = "run a command, and measure its GPU energy, CPU, memory and I/O",
+    .details =
+        "Run COMMAND, leave a recording, and print a summary on stderr. The exit status is the "
+        "command's own; 125 means that gpuward failed before it started, 126 that it cannot "
+        "be run, and 127 that it was not found.",
+    .options =
+        {
+            [OUTPUT] = {"output", 'o', "DIR", "record in DIR (default: a new gpuward-* folder)"},
+            [INTERVAL] = {"interval", 0, "TIME",
+                          "store a row every TIME, such as 500ms (default: 100ms for the first "
+                          "30s, then 1s)"},
+            [DEVICES] = {"devices", 0, "LIST",
+                         "measure these GPUs, by UUID, PCI address or nvidia-smi index (default: "
+                         "those that the command can see)"},
+            [QUIET] = {"quiet", 'q', NULL, "print no summary"},
+        },
+    .wraps_command = true,
+    .usage_status = EXIT_BEFORE_START,
+    .failure_status = EXIT_BEFORE_START,
+    .main = run_main,
+};

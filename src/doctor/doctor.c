@@ -1,0 +1,165 @@
+#include "doctor/doctor.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "doctor/probe.h"
+
+enum { DOCTOR_JSON_VERSION = 1, TITLE_COLUMNS = 21, STATUS_COLUMNS = 9 };
+
+/* Without persistence mode, a healthy NVIDIA driver takes seconds to start. */
+#define DEADLINE_US (8 * SECOND_US)
+
+/* An interval makes sense if the sensors change that often, and a row costs this much of it. */
+#define AFFORDABLE_SHARE 0.01
+
+static const struct group {
+    const char *id, *title, *stuck;
+    void (*probe)(const struct probe *probe);
+} groups[] = {
+    {"gpu.hung", "GPU driver", "if nvidia-smi hangs too, tell an administrator", probe_gpus},
+    {"host.hung", "Processes", "a read of /proc or the cgroup is stuck", probe_processes},
+    {"host.hung", "Node meters", "a read of /sys is stuck", probe_meters},
+};
+
+struct job {
+    const struct group *group;
+    const struct doctor_options *options;
+    struct child child;
+    struct buf output;
+};
+
+static void probe_main(int fd, void *arg)
+{
+    const struct job *job = arg;
+
+    job->group->probe(
+        &(struct probe){fd, fs_open_root(job->options->sys_root, NULL), job->options});
+    fs_write_all(fd, "true\n", strlen("true\n")); /* the end, as opposed to a crash */
+}
+
+static void collect(struct job *job, int64_t deadline_us, json_t *sources)
+{
+    struct pollfd output = {.fd = job->child.fd, .events = POLLIN};
+    bool finished = false, timed_out = false;
+    char block[4096], detail[256];
+
+    while (output.fd >= 0 && !(timed_out = clock_poll_until(&output, 1, deadline_us) <= 0)) {
+        ssize_t length = read(output.fd, block, sizeof(block));
+
+        if (length <= 0)
+            break;
+        buf_append(&job->output, block, (size_t)length);
+    }
+    for (const char *line = buf_text(&job->output); line; line = text_next_line(line)) {
+        AUTO_JSON json_t *value = json_loadb(line, strcspn(line, "\n"), JSON_DECODE_ANY, NULL);
+
+        finished = json_is_true(value);
+        if (json_is_object(value))
+            json_array_append(sources, value);
+    }
+    if (timed_out)
+        text_format(detail, sizeof(detail), "no answer in %s; %s",
+                    units_duration(clock_seconds(DEADLINE_US)).text, job->group->stuck);
+    if (!finished)
+        json_array_append_new(
+            sources,
+            finding_json(&(struct finding){
+                .id = job->group->id,
+                .title = job->group->title,
+                .status = STATUS_FAILED,
+                .detail =
+                    timed_out ? detail : "the process that reads it crashed, or could not start"}));
+}
+
+/* The shortest interval between rows that is both informative and cheap. */
+static double sensible_interval_s(const json_t *sources)
+{
+    static const double steps_s[] = {0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10};
+    double row_cost_s = 0, gpu_period_s = NAN;
+    size_t step = 0;
+
+    for (size_t i = 0; i < json_array_size(sources); i++) {
+        const json_t *source = json_array_get(sources, i);
+
+        row_cost_s += fmax(json_real_at(source, "read_seconds"), 0);
+        if (strcmp(json_text_at(source, "id"), "gpu") == 0)
+            gpu_period_s = fmin(gpu_period_s, json_real_at(source, "period_seconds"));
+    }
+
+    /* An observed period is a little off, and must not be rounded up to the next step. */
+    double least_s = fmax(row_cost_s / AFFORDABLE_SHARE, 0.8 * gpu_period_s);
+    while (step + 1 < COUNT_OF(steps_s) && steps_s[step] < least_s)
+        step++;
+    return steps_s[step];
+}
+
+json_t *doctor_examine(const struct doctor_options *options)
+{
+    int64_t deadline_us = clock_now_us() + DEADLINE_US;
+    struct job jobs[COUNT_OF(groups)];
+    json_t *sources = json_array();
+
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        jobs[i] = (struct job){.group = &groups[i], .options = options};
+        child_start(&jobs[i].child, "gw-probe", CHILD_DIES_WITH_US, probe_main, &jobs[i], NULL);
+    }
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        collect(&jobs[i], deadline_us, sources);
+        child_kill(&jobs[i].child);
+        child_wait(&jobs[i].child, clock_now_us() + 200 * MS_US);
+        buf_free(&jobs[i].output);
+    }
+    return json_pack("{sisoso}", "version", DOCTOR_JSON_VERSION, "shortest_interval_seconds",
+                     json_from_real(sensible_interval_s(sources)), "sources", sources);
+}
+
+static void put_source(const json_t *source, struct page *page)
+{
+    const char *status = json_text_at(source, "status");
+    double cost_s = json_real_at(source, "read_seconds"),
+           period_s = json_real_at(source, "period_seconds");
+    bool observed = strcmp(json_text_at(source, "period_basis"), "observed") == 0;
+    enum page_style style = strcmp(status, "ok") == 0       ? PAGE_GREEN
+                            : strcmp(status, "failed") == 0 ? PAGE_RED
+                            : strcmp(status, "absent") == 0 ? PAGE_DIM
+                                                            : PAGE_YELLOW;
+    char line[128];
+
+    page_put(page, PAGE_PLAIN, json_text_at(source, "title"), TITLE_COLUMNS);
+    page_put(page, style, status, STATUS_COLUMNS);
+    page_wrap(page, PAGE_PLAIN, TITLE_COLUMNS + STATUS_COLUMNS, json_text_at(source, "text"));
+    if (isnan(cost_s))
+        return;
+    text_format(line, sizeof(line), "%s a read", units_duration(cost_s).text);
+    if (!isnan(period_s))
+        text_append(line, sizeof(line), "; %s every %s",
+                    observed ? "changes" : "this model changes", units_duration(period_s).text);
+    page_wrap(page, PAGE_DIM, TITLE_COLUMNS + STATUS_COLUMNS, line);
+}
+
+void doctor_render_text(const json_t *document, struct page *page)
+{
+    const json_t *sources = json_object_get(document, "sources");
+    double interval_s = json_real_at(document, "shortest_interval_seconds");
+    char line[512];
+
+    for (size_t i = 0; i < json_array_size(sources); i++)
+        put_source(json_array_get(sources, i), page);
+    page_newline(page);
+    page_wrap(
+        page, PAGE_PLAIN, 0,
+        text_format(line, sizeof(line),
+                    "The shortest --interval that makes sense here is %.0f%s: below that, sensors "
+                    "repeat themselves or reading them takes over %s of a core. Without the "
+                    "option, rows come every 100 ms at first and every second later; energy is "
+                    "as exact either way.",
+                    interval_s < 1 ? interval_s * 1000 : interval_s, interval_s < 1 ? "ms" : "s",
+                    units_percent(AFFORDABLE_SHARE).text));
+}

@@ -1,0 +1,18 @@
+/* doctor.h - which sources of measurements work here, and why not. */
+#ifndef DOCTOR_DOCTOR_H
+#define DOCTOR_DOCTOR_H
+
+#include "base/json.h"
+#include "base/page.h"
+
+struct doctor_options {
+    const char *sys_root, *driver_dir;
+};
+
+/* Try every source, in children with a deadline, and return the document that `doctor --json`
+ * prints.  It takes about a second, to see the sensors change. */
+json_t *doctor_examine(const struct doctor_options *options);
+
+void doctor_render_text(const json_t *document, struct page *page);
+
+#endif

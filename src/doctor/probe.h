@@ -1,0 +1,56 @@
+/* probe.h - trying one group of sources.  A probe runs in a child, since it may hang. */
+#ifndef DOCTOR_PROBE_H
+#define DOCTOR_PROBE_H
+
+#include "base/json.h"
+#include "doctor/doctor.h"
+
+enum status {
+    STATUS_OK,
+    STATUS_LIMITED, /* it works, less well than it could */
+    STATUS_ABSENT,  /* this node has no such thing, which is no fault */
+    STATUS_FAILED,
+};
+
+struct finding {
+    const char *id; /* stable */
+    const char *title;
+    enum status status;
+    const char *detail;
+    double cost_s;    /* of one read; 0 if unknown */
+    double period_s;  /* between changes; 0 if unknown */
+    bool period_seen; /* otherwise it is what is known of the model */
+    json_t *extra;    /* more members, or NULL; it is released */
+};
+
+json_t *finding_json(const struct finding *finding);
+
+struct probe {
+    int fd;
+    int root;
+    const struct doctor_options *options;
+};
+
+void probe_report(const struct probe *probe, const struct finding *finding);
+
+/* Timing a sensor that is read over and over.  Zero-initialised is ready. */
+struct timing {
+    size_t reads, changes;
+    int64_t busy_us, first_change_us, last_change_us;
+    struct reading last;
+};
+
+void timing_add(struct timing *timing, struct reading value, int64_t began_us);
+double timing_cost_s(const struct timing *timing);
+
+/* 0 if it changed too seldom to tell. */
+double timing_period_s(const struct timing *timing);
+
+/* Call read(arg) every few milliseconds, for about a second. */
+void probe_watch(void (*read)(void *arg), void *arg);
+
+void probe_gpus(const struct probe *probe);
+void probe_processes(const struct probe *probe);
+void probe_meters(const struct probe *probe);
+
+#endif

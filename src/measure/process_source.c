@@ -1,0 +1,203 @@
+/* The command's processes: a series for the whole tree, and one for each process that is seen. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "measure/source.h"
+#include "node/cgroup.h"
+#include "node/cpufreq.h"
+#include "node/footprint.h"
+
+#define CGROUP_CHECK_US (10 * SECOND_US)
+
+struct processes {
+    struct outlet *outlet;
+    const struct usage *reaped;
+    uint32_t series;
+    struct tree tree;
+    struct usage total;
+    struct footprint footprint;
+    struct cpufreq cpufreq;
+    bool has_cpufreq;
+
+    struct cgroup cgroup;
+    int peak_fd; /* -1 once the cgroup is known not to be the command's alone */
+    uint64_t peak_before_bytes;
+    int64_t cgroup_checked_us;
+    int64_t now_us;
+};
+
+static void give_up_cgroup(struct processes *processes, const char *why)
+{
+    sink_note(processes->outlet->sink, NOTE_INFO, "memory.cgroup",
+              "Peak memory is a lower bound, because %s. A Slurm task or 'systemd-run --user "
+              "--scope' gives a command a cgroup of its own.",
+              why);
+    fs_close(&processes->peak_fd);
+}
+
+static void check_cgroup(struct processes *processes)
+{
+    const struct tree *tree = &processes->tree;
+
+    processes->cgroup_checked_us = processes->now_us;
+    if (!cgroup_holds_only(&processes->cgroup, tree->root.reaper))
+        give_up_cgroup(processes, "other processes share the command's cgroup");
+    for (size_t i = 0; i < tree->count && processes->peak_fd >= 0; i++)
+        if (cgroup_was_left_by(&processes->cgroup, tree->processes[i]->stat.pid))
+            give_up_cgroup(processes, "the command moved to another cgroup");
+}
+
+static struct reading read_cgroup_peak(struct processes *processes, enum tick_cause cause)
+{
+    if (processes->peak_fd >= 0 &&
+        (cause >= TICK_FIRST ||
+         processes->now_us - processes->cgroup_checked_us >= CGROUP_CHECK_US))
+        check_cgroup(processes);
+
+    /* The peak cannot be reset without write access, so it is ours only once we have raised it. */
+    struct reading peak = fs_reread_number(processes->peak_fd);
+    if (cause == TICK_FIRST)
+        processes->peak_before_bytes = peak.value;
+    if (peak.value > processes->peak_before_bytes)
+        return reading_scale(peak, 1, KIB);
+    if (cause == TICK_LAST && processes->peak_fd >= 0)
+        give_up_cgroup(processes, "the cgroup's peak dates from before the command");
+    return (struct reading){0};
+}
+
+static void set_usage(struct row *row, const struct usage *usage, bool io_known)
+{
+    row_set(row, TASK_CPU_US, reading_of(usage->of[USAGE_CPU_US]));
+    row_set(row, TASK_MINOR_FAULTS, reading_of(usage->of[USAGE_MINOR_FAULTS]));
+    row_set(row, TASK_MAJOR_FAULTS, reading_of(usage->of[USAGE_MAJOR_FAULTS]));
+    row_set(row, TASK_READ_BYTES, (struct reading){io_known, usage->of[USAGE_READ_BYTES]});
+    row_set(row, TASK_WRITE_BYTES, (struct reading){io_known, usage->of[USAGE_WRITE_BYTES]});
+}
+
+static void close_series(const struct tree_process *process, void *arg)
+{
+    const struct processes *processes = arg;
+    struct sink *sink = processes->outlet->sink;
+
+    if (process->series != 0)
+        sink->row(sink, &(struct row){.series = process->series, .time_us = processes->now_us});
+}
+
+static void store_process(struct processes *processes, struct tree_process *process)
+{
+    const struct proc_stat *stat = &process->stat;
+    struct row row;
+
+    /* After exec it is another program, so its series starts again under the new name. */
+    if (process->series == 0 || strcmp(process->series_name, stat->name) != 0) {
+        close_series(process, processes);
+        text_copy(process->series_name, sizeof(process->series_name), stat->name);
+        process->series =
+            outlet_declare(processes->outlet, SERIES_PROCESS,
+                           json_pack("{sisiso}", "pid", stat->pid, "parent", stat->parent, "name",
+                                     json_from_text(stat->name)));
+    }
+    row.series = process->series;
+    row.time_us = processes->now_us;
+    row.present = 0;
+    set_usage(&row, &stat->own, process->io_known);
+    row_set(&row, TASK_RSS_KIB, reading_of(stat->rss_kib));
+    row_set(&row, TASK_VIRTUAL_KIB, reading_of(stat->virtual_kib));
+    processes->outlet->sink->row(processes->outlet->sink, &row);
+}
+
+static void refresh(struct processes *processes, enum tick_cause cause)
+{
+    struct usage sum;
+
+    /* The reaper's share is read first, for the reason that tree_refresh() reads parents first. */
+    for (size_t i = 0; i < USAGE_FIELD_COUNT; i++)
+        sum.of[i] = __atomic_load_n(&processes->reaped->of[i], __ATOMIC_ACQUIRE);
+    tree_refresh(&processes->tree, processes->now_us, cause == TICK_LAST, close_series, processes);
+
+    const struct usage living = tree_usage(&processes->tree);
+    usage_add(&sum, &living);
+    for (size_t i = 0; i < USAGE_FIELD_COUNT; i++)
+        processes->total.of[i] = MAX(processes->total.of[i], sum.of[i]);
+}
+
+static int64_t step(void *state, const struct tick *tick)
+{
+    struct processes *processes = state;
+    struct tree *tree = &processes->tree;
+    const uint64_t *total = processes->total.of;
+    uint64_t rss_kib = 0, virtual_kib = 0, living = 0;
+
+    if (tick->cause == TICK_POLL)
+        return NEVER_US;
+    processes->now_us = tick->now_us;
+
+    /* At the first tick the command is still a copy of gpuward, waiting to be let go. */
+    if (tick->cause != TICK_FIRST)
+        refresh(processes, tick->cause);
+    for (size_t i = 0; i < tree->count; i++) {
+        rss_kib += tree->processes[i]->stat.rss_kib;
+        virtual_kib += tree->processes[i]->stat.virtual_kib;
+        living += tree->processes[i]->stat.state != 'Z';
+        if (tree->processes[i]->fresh)
+            store_process(processes, tree->processes[i]);
+    }
+
+    struct row row = {.series = processes->series, .time_us = tick->now_us};
+    set_usage(&row, &processes->total, true);
+    row_set(&row, TASK_RSS_KIB, reading_of(rss_kib));
+    row_set(&row, TASK_VIRTUAL_KIB, reading_of(virtual_kib));
+    row_set(&row, TASK_SYSTEM_MS, reading_of(total[USAGE_SYSTEM_US] / 1000));
+    row_set(&row, TASK_STORAGE_READ_KIB, reading_of(total[USAGE_STORAGE_READ_BYTES] / KIB));
+    row_set(&row, TASK_STORAGE_WRITE_KIB, reading_of(total[USAGE_STORAGE_WRITE_BYTES] / KIB));
+    row_set(&row, TASK_PROCESSES, reading_of(living));
+    if (processes->has_cpufreq)
+        row_set(&row, TASK_CPU_MHZ, cpufreq_of_tree(&processes->cpufreq, tree));
+    row_set(&row, TASK_PSS_KIB,
+            footprint_update(&processes->footprint, tree, tick->now_us, tick->cause == TICK_LAST));
+    row_set(&row, TASK_LARGEST_RSS_KIB, reading_of(processes->footprint.largest_kib));
+    row_set(&row, TASK_CGROUP_PEAK_KIB, read_cgroup_peak(processes, tick->cause));
+    processes->outlet->sink->row(processes->outlet->sink, &row);
+    return NEVER_US;
+}
+
+static void *open_processes(const struct sampler_plan *plan, struct outlet *outlet)
+{
+    static struct processes processes;
+    struct reading limit_bytes = {0};
+    struct err err;
+
+    if (tree_open(&processes.tree, &plan->tree, &err) != 0) {
+        sink_note(outlet->sink, NOTE_WARNING, "process.proc",
+                  "Processes were not sampled, so only their totals are known: %s.", err.text);
+        return NULL;
+    }
+    processes.outlet = outlet;
+    processes.reaped = plan->reaped;
+    processes.has_cpufreq = cpufreq_open(&processes.cpufreq, outlet->root, &err) == 0;
+    if (!processes.has_cpufreq)
+        sink_note(outlet->sink, NOTE_INFO, "cpu.frequency", "CPU frequency: %s.", err.text);
+
+    processes.peak_fd = -1;
+    if (cgroup_find_own(&processes.cgroup, &err) == 0) {
+        limit_bytes = cgroup_limit_bytes(&processes.cgroup);
+        processes.peak_fd = cgroup_open_peak(&processes.cgroup, &err);
+    }
+    if (processes.peak_fd < 0)
+        give_up_cgroup(&processes, err.text);
+
+    processes.series =
+        outlet_declare(outlet, SERIES_TASK,
+                       json_object_of((struct json_member[]){
+                           {"task", json_integer(0)},
+                           {"pid", json_integer(plan->tree.command)},
+                           {"memory_limit_bytes", json_from_reading(limit_bytes)},
+                           {"cpu_clock_nominal", json_boolean(processes.cpufreq.nominal_mhz.known)},
+                           {0},
+                       }));
+    return &processes;
+}
+
+const struct source process_source = {open_processes, step};

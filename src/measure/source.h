@@ -1,0 +1,42 @@
+/* source.h - something that a sampler reads. */
+#ifndef MEASURE_SOURCE_H
+#define MEASURE_SOURCE_H
+
+#include "measure/sampler.h"
+#include "record/sink.h"
+
+struct outlet {
+    struct sink *sink;
+    int root; /* hardware files */
+    uint32_t next_series;
+    struct err refusal; /* set by a source that cannot do what the user asked */
+};
+
+/* Declare a series, release the attributes, and return its number, which is never 0. */
+uint32_t outlet_declare(struct outlet *outlet, enum series_kind kind, json_t *attributes);
+
+enum tick_cause {
+    TICK_POLL,  /* a source asked to be woken; no row is wanted */
+    TICK_ROW,   /* the schedule wants a row */
+    TICK_FIRST, /* these three are edges that a report measures between, so must be read afresh */
+    TICK_MARK,
+    TICK_LAST,
+};
+
+struct tick {
+    enum tick_cause cause;
+    int64_t now_us;
+    int64_t origin_us; /* schedules that count from here wake together */
+};
+
+/* A source lives as long as its process, and is never closed. */
+struct source {
+    /* Returns its state, or NULL, after a note that says why, if there is nothing to read. */
+    void *(*open)(const struct sampler_plan *plan, struct outlet *outlet);
+    /* Returns when it must next be called even if no row is due, or NEVER_US. */
+    int64_t (*step)(void *state, const struct tick *tick);
+};
+
+extern const struct source gpu_source, process_source, meter_source;
+
+#endif

@@ -1,0 +1,184 @@
+#include "report/remarks.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+enum { MAX_ADVICE = 3 };
+
+/* A shorter run is start-up, and says nothing about the work. */
+#define SHORTEST_RUN_S 1.0
+#define IDLE 0.01
+#define STARVED 0.4
+#define CPUS_SATURATED 0.85
+
+struct advice {
+    char text[512];
+    char paste[512]; /* a line for the job script or the shell */
+};
+
+static bool in_slurm(const struct summary *summary)
+{
+    return *json_text_at(summary->tally->run, "job_id");
+}
+
+static bool is_idle(const struct gpu_summary *gpu)
+{
+    /* With strangers on it, or under MIG, utilisation cannot speak for the command. */
+    return gpu->has_strangers || isnan(gpu->busy) ? gpu->never_used : gpu->busy < IDLE;
+}
+
+static bool idle_gpu(const struct summary *summary, struct advice *advice)
+{
+    const struct gpu_group idle = gpus_where(summary, is_idle);
+    size_t working = summary->gpu_count - idle.count;
+    double joules = 0;
+
+    if (!idle.first)
+        return false;
+    text_copy(advice->paste, sizeof(advice->paste), "gpuward run --devices ");
+    for (size_t i = 0, listed = 0; i < summary->gpu_count; i++) {
+        if (is_idle(&summary->gpus[i]))
+            joules += summary->gpus[i].energy.joules;
+        else
+            text_append(advice->paste, sizeof(advice->paste), "%s%u", listed++ ? "," : "",
+                        summary->gpus[i].index);
+    }
+    text_format(advice->text, sizeof(advice->text), "The command left %s idle", idle.names);
+    if (!isnan(joules))
+        text_append(advice->text, sizeof(advice->text), " (%s)", units_energy(joules).text);
+
+    const char *remedy = "To count only those it uses:";
+    if (in_slurm(summary) && working > 0) {
+        remedy = "Ask for only those it uses:";
+        text_format(advice->paste, sizeof(advice->paste), "#SBATCH --gpus-per-node=%zu", working);
+    } else if (in_slurm(summary)) {
+        remedy = "Check that it was built for the GPU, or ask for none:";
+        text_copy(advice->paste, sizeof(advice->paste), "#SBATCH --gres=none");
+    } else if (working == 0) {
+        remedy = "If it should use one, check that it was built for the GPU, and what it can see:";
+        text_copy(advice->paste, sizeof(advice->paste), "gpuward doctor");
+    }
+    text_append(advice->text, sizeof(advice->text), ". %s", remedy);
+    return true;
+}
+
+static double slowed(const struct gpu_summary *gpu)
+{
+    return fmax(gpu->throttled[THROTTLE_THERMAL], gpu->throttled[THROTTLE_HARDWARE]);
+}
+
+static bool is_slowed(const struct gpu_summary *gpu)
+{
+    return slowed(gpu) >= 0.05;
+}
+
+/* Touching the power limit is normal for a busy GPU, so it has to last. */
+static bool is_power_bound(const struct gpu_summary *gpu)
+{
+    return gpu->throttled[THROTTLE_POWER] >= 0.5;
+}
+
+static void paste_inspection(const struct gpu_summary *gpu, const char *topics,
+                             struct advice *advice)
+{
+    const char *vendor = json_text_at(gpu->about, "vendor"), *pci = json_text_at(gpu->about, "pci");
+
+    if (strcmp(vendor, "NVIDIA") == 0)
+        text_format(advice->paste, sizeof(advice->paste), "nvidia-smi -q -d %s -i %s", topics, pci);
+    else
+        text_format(advice->paste, sizeof(advice->paste),
+                    "grep . /sys/bus/pci/devices/%s/hwmon/*/{temp,power}*", pci);
+}
+
+static bool throttled_gpu(const struct summary *summary, struct advice *advice)
+{
+    const struct gpu_group gpus = gpus_where(summary, is_slowed);
+
+    if (!gpus.first)
+        return false;
+    text_format(
+        advice->text, sizeof(advice->text),
+        "%s throttled %s for %s of the run. Tell an administrator, with what this shows on %s:",
+        gpus.first->throttled[THROTTLE_THERMAL] >= slowed(gpus.first) ? "Heat"
+                                                                      : "A hardware slowdown",
+        gpus.names, units_percent(slowed(gpus.first)).text,
+        json_text_at(summary->tally->run, "node"));
+    paste_inspection(gpus.first, "PERFORMANCE,TEMPERATURE", advice);
+    return true;
+}
+
+static bool power_bound_gpu(const struct summary *summary, struct advice *advice)
+{
+    const struct gpu_group gpus = gpus_where(summary, is_power_bound);
+
+    if (!gpus.first)
+        return false;
+    text_format(
+        advice->text, sizeof(advice->text),
+        "The power limit throttled %s for %s of the run. See whether it is below the default:",
+        gpus.names, units_percent(gpus.first->throttled[THROTTLE_POWER]).text);
+    paste_inspection(gpus.first, "POWER", advice);
+    return true;
+}
+
+static bool unused_memory(const struct summary *summary, struct advice *advice)
+{
+    /* A lower bound needs more room, and a run that did not finish may not have reached its peak.
+     */
+    double enough_gib =
+        ceil(summary->peak_memory_bytes * (summary->memory_from_cgroup ? 1.25 : 1.5) / GIB);
+
+    if (summary->exit_code != 0 || !(enough_gib * GIB <= summary->requested_memory_bytes / 2))
+        return false;
+    text_format(advice->text, sizeof(advice->text),
+                "The job asked for %s of memory, and the command used %s. If it is the job's "
+                "largest, a smaller request will start sooner:",
+                units_bytes(summary->requested_memory_bytes).text,
+                units_bytes(summary->peak_memory_bytes).text);
+    text_format(advice->paste, sizeof(advice->paste), "#SBATCH --mem=%.0fG", fmax(enough_gib, 1));
+    return true;
+}
+
+static bool starved_gpu(const struct summary *summary, struct advice *advice)
+{
+    if (!in_slurm(summary) || gpus_where(summary, is_idle).first ||
+        !(summary->gpu_busy < STARVED) ||
+        !(summary->cpu_s >= CPUS_SATURATED * summary->cpus * summary->wall_s))
+        return false;
+    text_format(
+        advice->text, sizeof(advice->text),
+        "GPU use was %s while every CPU was busy, so the CPUs may be holding it back. Try more:",
+        units_percent(summary->gpu_busy).text);
+    text_format(advice->paste, sizeof(advice->paste), "#SBATCH --cpus-per-task=%.0f",
+                2 * summary->cpus);
+    return true;
+}
+
+static const struct {
+    const char *id; /* stable */
+    bool (*applies)(const struct summary *summary, struct advice *advice);
+} rules[] = {
+    {"gpu.idle", idle_gpu},
+    {"gpu.throttled", throttled_gpu},
+    {"memory.unused", unused_memory},
+    {"gpu.starved", starved_gpu},
+    {"gpu.power_bound", power_bound_gpu},
+};
+
+json_t *advice_about(const struct summary *summary)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < COUNT_OF(rules) && json_array_size(list) < MAX_ADVICE; i++) {
+        struct advice advice;
+
+        if (summary->wall_s >= SHORTEST_RUN_S && rules[i].applies(summary, &advice))
+            json_array_append_new(list, json_pack("{sssoso}", "id", rules[i].id, "text",
+                                                  json_from_text(advice.text), "paste",
+                                                  json_from_text(advice.paste)));
+    }
+    return list;
+}

@@ -1,0 +1,21 @@
+/* remarks.h - what a reader should be told about a summary's figures, and what to do about them.
+ * No I/O happens here. */
+#ifndef REPORT_REMARKS_H
+#define REPORT_REMARKS_H
+
+#include "report/summary.h"
+
+json_t *warnings_about(const struct summary *summary);
+json_t *advice_about(const struct summary *summary);
+
+/* The GPUs that one remark is about, so that eight alike make one remark. */
+struct gpu_group {
+    const struct gpu_summary *first; /* NULL if there are none */
+    size_t count;
+    char names[256]; /* "GPU 2", or "GPUs 0, 1 and 3" */
+};
+
+struct gpu_group gpus_where(const struct summary *summary,
+                            bool (*matches)(const struct gpu_summary *gpu));
+
+#endif

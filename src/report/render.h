@@ -1,0 +1,13 @@
+/* render.h - a summary for people, and for programs.  docs/report.md describes both. */
+#ifndef REPORT_RENDER_H
+#define REPORT_RENDER_H
+
+#include "base/page.h"
+#include "report/summary.h"
+
+/* `recording` is the folder to name at the foot, or NULL. */
+void render_text(const struct summary *summary, const char *recording, struct page *page);
+
+json_t *render_json(const struct summary *summary);
+
+#endif

@@ -1,0 +1,98 @@
+#include "run/facts.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "job/request.h"
+
+/* A glob can make a command line of megabytes, and a frame is bounded. */
+enum { MAX_COMMAND_BYTES = 16 * 1024 };
+
+void facts_node_name(char *name, size_t size)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+
+    /* Slurm's name for a node need not be its host name. */
+    if (gethostname(host, sizeof(host) - 1) != 0 || !host[0] || host[0] == '.')
+        text_copy(host, sizeof(host), "node");
+    host[strcspn(host, ".")] = '\0';
+
+    const char *slurm_name = getenv("SLURMD_NODENAME");
+    text_copy(name, size, slurm_name && isalnum((unsigned char)*slurm_name) ? slurm_name : host);
+    for (char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("-_.", *at))
+            *at = '_';
+}
+
+static json_t *command_line(char *const *argv)
+{
+    json_t *words = json_array();
+    size_t bytes = 0;
+
+    for (; *argv && bytes < MAX_COMMAND_BYTES; argv++) {
+        AUTO_FREE char *word = strndup(*argv, MAX_COMMAND_BYTES - bytes);
+
+        json_array_append_new(words, json_from_text(word));
+        bytes += strlen(*argv) + 1;
+    }
+    if (*argv || bytes > MAX_COMMAND_BYTES + 1)
+        json_array_append_new(words, json_string("..."));
+    return words;
+}
+
+json_t *facts_run(char *const *argv, const char *node, int64_t interval_us, int64_t start_us)
+{
+    struct proc_stat self = {0};
+    struct job_request request;
+    char boot_id[64];
+
+    job_request_read(&request);
+    proc_read_stat(getpid(), &self);
+    proc_boot_id(boot_id, sizeof(boot_id));
+    return json_object_of((struct json_member[]){
+        {"writer", json_string("gpuward " GPUWARD_VERSION)},
+        {"node", json_from_text(node)},
+        {"command", command_line(argv)},
+        {"time_us", json_integer(start_us)},
+        {"unix_us", json_integer(clock_read_us(CLOCK_REALTIME) - (clock_now_us() - start_us))},
+        {"interval_us", interval_us > 0 ? json_integer(interval_us) : json_null()},
+        {"job_id", json_from_text(request.id[0] ? request.id : NULL)},
+        {"cpus", json_from_reading(request.cpus)},
+        {"memory_requested_bytes", json_from_reading(request.memory_bytes)},
+        {"boot_id", json_from_text(boot_id)},
+        {"pid_namespace", json_from_reading(reading_of(proc_namespace()))},
+        {"pid", json_integer(getpid())},
+        {"start_ticks", json_from_reading(reading_of(self.start_ticks))},
+        {0},
+    });
+}
+
+json_t *facts_exit(const struct command *command, int64_t end_us)
+{
+    const uint64_t *used = command->reaped->of;
+    int status = command->status;
+    bool io = command->io_known;
+
+    return json_object_of((struct json_member[]){
+        {"time_us", json_integer(end_us)},
+        {"code", WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : json_null()},
+        {"signal", WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : json_null()},
+        {"cpu_time", json_from_reading(reading_of(used[USAGE_CPU_US]))},
+        {"system_time", json_from_reading(reading_of(used[USAGE_SYSTEM_US] / 1000))},
+        {"minor_faults", json_from_reading(reading_of(used[USAGE_MINOR_FAULTS]))},
+        {"major_faults", json_from_reading(reading_of(used[USAGE_MAJOR_FAULTS]))},
+        {"read", json_from_reading((struct reading){io, used[USAGE_READ_BYTES]})},
+        {"written", json_from_reading((struct reading){io, used[USAGE_WRITE_BYTES]})},
+        {"storage_read",
+         json_from_reading((struct reading){io, used[USAGE_STORAGE_READ_BYTES] / KIB})},
+        {"storage_written",
+         json_from_reading((struct reading){io, used[USAGE_STORAGE_WRITE_BYTES] / KIB})},
+        {"largest_rss", json_from_reading(reading_of(command->largest_rss_kib))},
+        {0},
+    });
+}

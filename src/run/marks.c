@@ -1,0 +1,145 @@
+#include "run/marks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+
+/* Closing an inotify descriptor takes the kernel longer than a short command runs, so at first we
+ * poll.  We go on polling, more slowly, if the user has no watches left. */
+#define EARLY_UNTIL_US (500 * MS_US)
+#define EARLY_POLL_US (5 * MS_US)
+#define LATE_POLL_US (50 * MS_US)
+
+/* A flood of text must not keep us from signals. */
+enum { MAX_BYTES_PER_LOOK = 64 * 1024 };
+
+int marks_open(struct marks *marks, struct err *err)
+{
+    /* Not $TMPDIR: that may be a shared file system, and reading one can block. */
+    static const char *const folders[] = {"/tmp", "/dev/shm"};
+
+    *marks = (struct marks){.fd = -1, .watch_fd = -1, .opened_us = clock_now_us()};
+    for (size_t i = 0; i < COUNT_OF(folders) && marks->fd < 0; i++) {
+        text_format(marks->path, sizeof(marks->path), "%s/gpuward-marks-XXXXXX", folders[i]);
+        marks->fd = mkostemp(marks->path, O_CLOEXEC);
+    }
+    if (marks->fd < 0) {
+        err_format(err, errno, "cannot make a file in /tmp or /dev/shm");
+        marks->path[0] = '\0';
+    }
+    marks->next_look_us = marks->fd < 0 ? NEVER_US : marks->opened_us + EARLY_POLL_US;
+    setenv(MARKS_VARIABLE, marks->fd < 0 ? "/dev/null" : marks->path, 1);
+    return marks->fd < 0 ? -1 : 0;
+}
+
+void marks_close(struct marks *marks)
+{
+    if (marks->path[0])
+        unlink(marks->path);
+    marks->path[0] = '\0';
+    fs_close(&marks->fd);
+    fs_close(&marks->watch_fd);
+}
+
+static void schedule(struct marks *marks)
+{
+    int64_t now_us = clock_now_us();
+    bool early = now_us - marks->opened_us < EARLY_UNTIL_US;
+    char events[4096];
+
+    if (marks->watch_fd < 0 && !early) {
+        marks->watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        if (marks->watch_fd >= 0 && inotify_add_watch(marks->watch_fd, marks->path, IN_MODIFY) < 0)
+            fs_close(&marks->watch_fd);
+    }
+    if (marks->watch_fd < 0) {
+        marks->next_look_us = now_us + (early ? EARLY_POLL_US : LATE_POLL_US);
+        return;
+    }
+    marks->next_look_us = NEVER_US;
+    while (read(marks->watch_fd, events, sizeof(events)) == sizeof(events))
+        continue; /* all that an event says is "look" */
+}
+
+static void end_line(struct marks *marks, void (*found)(const char *name, void *arg), void *arg)
+{
+    marks->line[marks->line_length] = '\0';
+    marks->line_length = 0;
+
+    const char *name = text_after(text_trim(marks->line), "\xef\xbb\xbf") ?: marks->line;
+    if (*name)
+        found(name, arg);
+}
+
+/* `echo name > "$GPUWARD_MARKS"` starts the file again. */
+static bool was_rewritten(const struct marks *marks)
+{
+    char tail[sizeof(marks->tail)];
+    size_t size = MIN((size_t)marks->offset, sizeof(tail));
+
+    return pread(marks->fd, tail, size, marks->offset - (off_t)size) != (ssize_t)size ||
+           memcmp(tail, marks->tail + sizeof(tail) - size, size) != 0;
+}
+
+static void remember(struct marks *marks, const char *data, size_t size)
+{
+    size_t added = MIN(size, sizeof(marks->tail)), kept = sizeof(marks->tail) - added;
+
+    memmove(marks->tail, marks->tail + added, kept);
+    memcpy(marks->tail + kept, data + size - added, added);
+    marks->offset += (off_t)size;
+}
+
+void marks_look(struct marks *marks, bool last_time, void (*found)(const char *name, void *arg),
+                void *arg)
+{
+    static char data[MAX_BYTES_PER_LOOK];
+
+    if (marks->fd < 0)
+        return;
+    if (!last_time)
+        schedule(marks);
+    if (marks->offset > 0 && was_rewritten(marks)) {
+        end_line(marks, found, arg);
+        marks->offset = 0;
+    }
+
+    ssize_t length = pread(marks->fd, data, sizeof(data), marks->offset);
+    for (ssize_t i = 0; i < length; i++) {
+        if (data[i] == '\n' || data[i] == '\r')
+            end_line(marks, found, arg);
+        else if (data[i] != '\0' && marks->line_length < MARKS_MAX_NAME)
+            marks->line[marks->line_length++] = data[i];
+    }
+    if (length > 0)
+        remember(marks, data, (size_t)length);
+    if (length == sizeof(data))
+        marks->next_look_us = clock_now_us();
+    if (last_time)
+        end_line(marks, found, arg);
+}
+
+int marks_send(const char *name, struct err *err)
+{
+    const char *path = getenv(MARKS_VARIABLE);
+    char line[MARKS_MAX_NAME + 2];
+
+    if (!path || !*path)
+        return err_set(err, 0,
+                       "$" MARKS_VARIABLE " is not set, so this is not inside 'gpuward run'");
+
+    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
+    if (fd < 0)
+        return err_set(err, errno, "the run has ended, or is on another node: cannot open %s",
+                       path);
+    text_format(line, sizeof(line), "%s\n", name);
+
+    int result = fs_write_all(fd, line, strlen(line));
+    return close(fd) == 0 && result == 0 ? 0 : err_set(err, errno, "cannot write to %s", path);
+}
