@@ -61,7 +61,8 @@ int command_fork(struct command *command, char *const *argv, const sigset_t *mas
         mmap(NULL, sizeof(struct usage), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int gate[2];
 
-    *command = (struct command){.gate_fd = -1, .reaped = shared == MAP_FAILED ? NULL : shared};
+    *command = (struct command){
+        .gate_fd = -1, .end_us = NEVER_US, .reaped = shared == MAP_FAILED ? NULL : shared};
     if (!command->reaped || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
         return err_set(err, errno, "cannot start the command");
     note_inherited(command);
@@ -93,6 +94,7 @@ void command_cancel(struct command *command)
         waitpid(command->pid, NULL, 0);
     }
     command->ended = true;
+    command->end_us = clock_now_us();
 }
 
 static bool forget_inherited(struct command *command, pid_t pid)
@@ -138,6 +140,7 @@ static void reap_and_count(struct command *command, pid_t pid)
     command->largest_rss_kib = MAX(command->largest_rss_kib, (uint64_t)usage.ru_maxrss);
     if (pid == command->pid && !command->ended) {
         command->ended = true;
+        command->end_us = clock_now_us();
         command->status = status;
     }
 }

@@ -12,6 +12,7 @@ struct command {
     pid_t pid;
     int gate_fd;
     bool ended;
+    int64_t end_us;  /* NEVER_US until then */
     int status;      /* as from wait() */
     int stop_signal; /* set when it stops, for the caller to clear */
 

@@ -72,14 +72,14 @@ json_t *facts_run(char *const *argv, const char *node, int64_t interval_us, int6
     });
 }
 
-json_t *facts_exit(const struct command *command, int64_t end_us)
+json_t *facts_exit(const struct command *command)
 {
     const uint64_t *used = command->reaped->of;
     int status = command->status;
     bool io = command->io_known;
 
     return json_object_of((struct json_member[]){
-        {"time_us", json_integer(end_us)},
+        {"time_us", json_integer(command->end_us)},
         {"code", WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : json_null()},
         {"signal", WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : json_null()},
         {"cpu_time", json_from_reading(reading_of(used[USAGE_CPU_US]))},

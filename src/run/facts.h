@@ -9,6 +9,6 @@
 void facts_node_name(char *name, size_t size);
 
 json_t *facts_run(char *const *argv, const char *node, int64_t interval_us, int64_t start_us);
-json_t *facts_exit(const struct command *command, int64_t end_us);
+json_t *facts_exit(const struct command *command);
 
 #endif

@@ -96,13 +96,13 @@ static void remember(struct marks *marks, const char *data, size_t size)
     marks->offset += (off_t)size;
 }
 
-void marks_look(struct marks *marks, bool last_time, void (*found)(const char *name, void *arg),
+bool marks_look(struct marks *marks, bool last_time, void (*found)(const char *name, void *arg),
                 void *arg)
 {
     static char data[MAX_BYTES_PER_LOOK];
 
     if (marks->fd < 0)
-        return;
+        return false;
     if (!last_time)
         schedule(marks);
     if (marks->offset > 0 && was_rewritten(marks)) {
@@ -121,8 +121,9 @@ void marks_look(struct marks *marks, bool last_time, void (*found)(const char *n
         remember(marks, data, (size_t)length);
     if (length == sizeof(data))
         marks->next_look_us = clock_now_us();
-    if (last_time)
+    else if (last_time)
         end_line(marks, found, arg);
+    return length == sizeof(data);
 }
 
 int marks_send(const char *name, struct err *err)

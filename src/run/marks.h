@@ -31,8 +31,8 @@ int marks_open(struct marks *marks, struct err *err);
 void marks_close(struct marks *marks);
 
 /* Call when `watch_fd` is readable or `next_look_us` has come.  Calls found() for each new name,
- * and with `last_time` also for one that lacks its newline. */
-void marks_look(struct marks *marks, bool last_time, void (*found)(const char *name, void *arg),
+ * and with `last_time` also for one that lacks its newline.  Returns true if more is waiting. */
+bool marks_look(struct marks *marks, bool last_time, void (*found)(const char *name, void *arg),
                 void *arg);
 
 /* The other end: append a name, from inside a run. */

@@ -16,6 +16,7 @@
  * counted from our start, and from its end. */
 #define READY_BY_US (1400 * MS_US)
 #define STARTED_BY_US (1600 * MS_US)
+#define LAST_MARKS_BY_US (500 * MS_US)
 #define LAST_ROWS_BY_US (800 * MS_US)
 #define SAMPLERS_GONE_BY_US (1000 * MS_US)
 #define WRITTEN_BY_US (1600 * MS_US)
@@ -58,9 +59,9 @@ static void on_mark(const char *name, void *arg)
 {
     struct supervisor *self = arg;
 
-    sink_give(
-        &self->sink, FRAME_MARK,
-        json_pack("{sIso}", "time_us", (json_int_t)clock_now_us(), "name", json_from_text(name)));
+    sink_give(&self->sink, FRAME_MARK,
+              json_pack("{sIso}", "time_us", (json_int_t)MIN(clock_now_us(), self->command.end_us),
+                        "name", json_from_text(name)));
     self->marked = true;
 }
 
@@ -205,8 +206,7 @@ static int check_requests(const struct supervisor *self, struct err *err)
     return 0;
 }
 
-/* Returns the time at which the command ended. */
-static int64_t supervise(struct supervisor *self)
+static void supervise(struct supervisor *self)
 {
     relay_deliver_all(&self->relay);
 
@@ -229,7 +229,6 @@ static int64_t supervise(struct supervisor *self)
         }
         self->command.stop_signal = 0;
     }
-    return clock_now_us();
 }
 
 /* Reaps the samplers, since their cost is known only then. */
@@ -249,12 +248,25 @@ static int64_t own_cpu_us(struct supervisor *self, int64_t deadline_us)
     return cpu_us + clock_read_us(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-static void finish(struct supervisor *self, int64_t end_us, bool keep)
+static void take_last_marks(struct supervisor *self)
 {
+    while (marks_look(&self->marks, true, on_mark, self)) {
+        if (clock_now_us() >= self->command.end_us + LAST_MARKS_BY_US) {
+            sink_note(&self->sink, NOTE_WARNING, "marks.file",
+                      "The last marks came faster than they could be read, and are missing.");
+            return;
+        }
+    }
+}
+
+static void finish(struct supervisor *self, bool keep)
+{
+    int64_t end_us = self->command.end_us;
+
     if (keep) {
         order_lanes(self, ORDER_FINISH);
-        marks_look(&self->marks, true, on_mark, self);
-        sink_give(&self->sink, FRAME_EXIT, facts_exit(&self->command, end_us));
+        take_last_marks(self);
+        sink_give(&self->sink, FRAME_EXIT, facts_exit(&self->command));
         await(self, STAGE_FINISHED, end_us + LAST_ROWS_BY_US);
     }
     for (size_t i = 0; i < LANE_COUNT; i++)
@@ -306,16 +318,16 @@ int run_command(const struct run_options *options, struct run_result *result, st
     if ((self.relay.fd < 0 ? err_set(err, EMFILE, "cannot watch for signals")
                            : check_requests(&self, err)) != 0) {
         command_cancel(&self.command);
-        finish(&self, clock_now_us(), false);
+        finish(&self, false);
         return -1;
     }
     order_lanes(&self, ORDER_START);
     await(&self, STAGE_STARTED, begin_us + STARTED_BY_US);
 
-    int64_t end_us = supervise(&self);
+    supervise(&self);
     result->status = self.command.status;
     result->exec_error = command_exec_error(&self.command, 0);
-    finish(&self, end_us, result->exec_error == 0);
+    finish(&self, result->exec_error == 0);
     text_copy(result->recording, sizeof(result->recording), self.writer.path);
     return 0;
 }

@@ -1,0 +1,4 @@
+add_executable(bench-floor floor.c)
+
+add_executable(bench-cost cost.c)
+target_link_libraries(bench-cost PRIVATE gpuward_core)

@@ -1,0 +1,16 @@
+# Everything that building and testing need, for a machine where you have no root.
+name: gpuward
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cmake
+  - make
+  - jansson
+  - zlib
+  - cmocka
+  - bats-core
+  - jq
+  - procps-ng
+  - tmux

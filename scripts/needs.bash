@@ -1,0 +1,119 @@
+# Finding and installing what the scripts need.  Sourced from the top of the source tree.
+
+# name | Debian package | RHEL package | how to tell that it is here
+NEEDS='
+cc|gcc libc6-dev|gcc|compiles stdio.h
+make|make|make|has make
+cmake|cmake|cmake|has cmake
+jansson|libjansson-dev|jansson-devel|compiles jansson.h
+zlib|zlib1g-dev|zlib-devel|compiles zlib.h
+sanitizers|gcc|libasan libubsan|compiles stdio.h -fsanitize=address,undefined
+cmocka|libcmocka-dev|libcmocka-devel|compiles cmocka.h
+bats|bats|bats|has bats
+jq|jq|jq|has jq
+pgrep|procps|procps-ng|has pgrep
+setpriv|util-linux|util-linux|has setpriv
+diff|diffutils findutils|diffutils findutils|has diff xargs
+tmux|tmux|tmux|has tmux
+clang-format|clang-format|clang-tools-extra|has clang-format
+clang-tidy|clang-tidy|clang-tools-extra|has clang-tidy
+shellcheck|shellcheck|ShellCheck|has shellcheck
+libfuzzer|clang libclang-rt-dev|clang compiler-rt|has_libfuzzer
+pidstat|sysstat|sysstat|has pidstat
+'
+BUILD_NEEDS=(cc make cmake jansson zlib)
+CONDA_ENV=$PWD/build/env
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+has() {
+    local tool
+    for tool; do
+        command -v "$tool" >/dev/null || return
+    done
+}
+
+compiles() {
+    # shellcheck disable=SC2086 # conda's flags are several words
+    printf '#include <%s>\n' setjmp.h stdarg.h stddef.h stdint.h "$1" | cat - <(echo 'int main(void) { return 0; }') |
+        "${CC:-cc}" ${CFLAGS:-} "${@:2}" -x c - -o /dev/null 2>/dev/null
+}
+
+has_libfuzzer() {
+    echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' |
+        clang -fsanitize=fuzzer,address -x c - -o /dev/null 2>/dev/null
+}
+
+find_conda() {
+    command -v micromamba || command -v mamba || command -v conda
+}
+
+# The packages, in this machine's names, for those of the named needs that are not met.
+missing_packages() {
+    local name debian rhel check
+    while IFS='|' read -r name debian rhel check; do
+        if [[ -n $name && " $* " == *" $name "* ]] && ! $check </dev/null; then
+            if has apt-get; then echo "$debian"; else echo "$rhel"; fi
+        fi
+    done <<<"$NEEDS" | tr ' ' '\n' | sort -u | paste -sd' ' -
+}
+
+install_packages() {
+    say "installing $*"
+    if has apt-get; then
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+        return
+    fi
+
+    # RHEL keeps headers in a repository that is off by default, and bats in EPEL.
+    local repo options=()
+    for repo in $(dnf -q repolist --all | awk '$1 ~ /^(crb|powertools|codeready-builder-.*[^eg]-rpms)$/ { print $1 }'); do
+        options+=("--enablerepo=$repo")
+    done
+    if [[ " $* " =~ \ (bats|ShellCheck)\  ]] && ! rpm -q epel-release >/dev/null; then
+        say 'installing epel-release'
+        dnf install -y epel-release
+    fi
+    dnf install -y "${options[@]}" "$@"
+}
+
+enter_conda_env() {
+    export CONDA_PREFIX=$CONDA_ENV PATH=$CONDA_ENV/bin:$PATH CMAKE_PREFIX_PATH=$CONDA_ENV
+    export CC=$CONDA_ENV/bin/cc CFLAGS="-isystem $CONDA_ENV/include" LDFLAGS="-Wl,-rpath,$CONDA_ENV/lib"
+}
+
+# Meet the named needs: from the system as root, else from conda-forge, else say what to ask for.
+provide() {
+    local missing conda
+    [[ ! -x $CONDA_ENV/bin/cc ]] || enter_conda_env
+    missing=$(missing_packages "$@")
+    if [[ -n $missing ]] && ((EUID == 0)) && { has apt-get || has dnf; }; then
+        # shellcheck disable=SC2086
+        install_packages $missing
+    elif [[ -n $missing && ! -x $CONDA_ENV/bin/cc ]] && conda=$(find_conda); then
+        say "installing the packages in environment.yml into ${CONDA_ENV#"$PWD/"}"
+        "$conda" env create -q -y -p "$CONDA_ENV" -f environment.yml >&2
+        enter_conda_env
+    fi
+
+    missing=$(missing_packages "$@")
+    [[ -n $missing ]] || return 0
+    say "some packages are missing. Ask an administrator to run:"
+    if has apt-get; then echo "    apt-get install $missing"; else echo "    dnf install $missing"; fi >&2
+    [[ -x $CONDA_ENV/bin/cc ]] || say 'or put conda, mamba or micromamba on PATH, and run this again.'
+    return 1
+}
+
+# build NAME [CMAKE_OPTION...]: configure and build in build/NAME, showing output only on failure.
+build() {
+    local dir=build/$1
+    say "building in $dir"
+    mkdir -p "$dir"
+    if ! { cmake -S . -B "$dir" "${@:2}" && cmake --build "$dir" -j "$(nproc)"; } >"$dir/log" 2>&1; then
+        tail -n 40 "$dir/log" >&2
+        return 1
+    fi
+}

@@ -1,0 +1,54 @@
+/* A recording's bytes, through to both kinds of report. */
+#include <string.h>
+
+#include "fuzz.h"
+#include "report/render.h"
+
+static void report(const void *data, size_t size)
+{
+    struct tally *tally = tally_new();
+    struct page page = {0};
+    struct decoder decoder;
+
+    decoder_init(&decoder, &tally->sink);
+    decoder_feed(&decoder, data, size);
+    decoder_finish(&decoder);
+    tally_finish(tally);
+
+    struct summary *summary = tally->run ? summary_new(tally, false) : NULL;
+    if (summary) {
+        json_decref(render_json(summary));
+        render_text(summary, NULL, &page);
+        require(!strchr(buf_text(&page.text), '\033'));
+    }
+    buf_free(&page.text);
+    summary_free(summary);
+    tally_free(tally);
+}
+
+/* A fuzzer cannot guess a checksum, so whatever lies between sync words is sealed afresh. */
+static void reseal(const uint8_t *data, size_t size, struct buf *out)
+{
+    static const uint8_t sync[] = {0xf5, 'g', 'w', 0xc1};
+    const uint8_t *end = data + size, *at = memmem(data, size, sync, sizeof(sync));
+
+    for (uint32_t sequence = 0; at && end - at >= FRAME_HEADER_SIZE; sequence++) {
+        const uint8_t *payload = at + FRAME_HEADER_SIZE;
+        const uint8_t *next = memmem(payload, (size_t)(end - payload), sync, sizeof(sync));
+
+        frame_append(out, &(struct frame){at[sizeof(sync)], sequence, payload,
+                                          (size_t)((next ?: end) - payload)});
+        at = next;
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_BUF struct buf sealed = {0};
+
+    record_header_check(data, size, NULL);
+    report(data, size);
+    reseal(data, size, &sealed);
+    report(sealed.data, sealed.size);
+    return 0;
+}

@@ -1,0 +1,48 @@
+#!/usr/bin/env bats
+
+load ../support/common
+
+# The project's files that match these `find` tests.
+sources() {
+    find "$SOURCE"/{.ci,bench,scripts,sim,src,tests} -type f \( "$@" \) -print0
+}
+
+@test "clang-format has nothing to change" {
+    need_tool clang-format
+    sources -name '*.[ch]' | xargs -0 clang-format --dry-run --Werror
+}
+
+@test "clang-tidy finds nothing" {
+    need_tool clang-tidy
+    # One file at a time: its analyser carries state from one file into the next.
+    sources -name '*.c' | xargs -0 -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE \
+        '-DGPUWARD_VERSION="0"' "-I$SOURCE/src" ${CONDA_PREFIX:+-isystem "$CONDA_PREFIX/include"}
+}
+
+@test "shellcheck finds nothing" {
+    need_tool shellcheck
+    cd "$SOURCE"
+    sources -name '*.bats' -o -name '*.bash' -o -perm -u+x | xargs -0 shellcheck
+}
+
+@test "folders include only from the floors below" {
+    "$BATS_TEST_DIRNAME/include-rule" "$SOURCE/src"
+}
+
+@test "the include rule notices an include from above or beside, and a new folder" {
+    mkdir -p src/{base,gpu,extra}
+    echo '#include "run/run.h"' >src/base/up.c
+    printf '#include "base/err.h"\n#include "node/proc.h"\n    puts("x");\n' >src/gpu/beside.h
+    echo >src/extra/new.c
+    "$BATS_TEST_DIRNAME/include-rule" src >found && fail 'it passed'
+    same "$(cut -d: -f1,2 found | xargs)" 'base/up.c:1 extra/new.c:1 gpu/beside.h:2 gpu/beside.h:3'
+}
+
+@test "every key of a report, and every id of a warning or of advice, is in the manual" {
+    load_report "$SOURCE/tests/data/v1"
+    for name in $(jq -r '[paths | .[] | strings] | unique[]' report.json) \
+        $(grep -rohE '"(gpu|energy|node|memory|cpu|process|host|sampler|recording|phases|marks)\.[a-z_]+"' \
+            "$SOURCE"/src/{measure,report,run} | tr -d '"' | sort -u); do
+        grep -qF "\`$name\`" "$SOURCE/docs/report.md" || fail "docs/report.md lacks $name"
+    done
+}
