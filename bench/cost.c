@@ -31,9 +31,10 @@ static int by_value(const void *a, const void *b)
 
 static int64_t median_wall_us(size_t count, char **command)
 {
-    AUTO_FREE int64_t *times_us = calloc(count + 1, sizeof(*times_us));
+    static int64_t times_us[10000];
 
-    for (size_t i = 0; times_us && i < count; i++) {
+    count = MIN(count, COUNT_OF(times_us));
+    for (size_t i = 0; i < count; i++) {
         int64_t began_us = clock_now_us();
         int status;
         pid_t pid;
@@ -43,8 +44,6 @@ static int64_t median_wall_us(size_t count, char **command)
             return -1;
         times_us[i] = clock_now_us() - began_us;
     }
-    if (!times_us)
-        return -1;
     qsort(times_us, count, sizeof(*times_us), by_value);
     return times_us[count / 2];
 }

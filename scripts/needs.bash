@@ -21,6 +21,7 @@ shellcheck|shellcheck|ShellCheck|has shellcheck
 libfuzzer|clang libclang-rt-dev|clang compiler-rt|has_libfuzzer
 pidstat|sysstat|sysstat|has pidstat
 '
+# shellcheck disable=SC2034 # for the scripts that source this
 BUILD_NEEDS=(cc make cmake jansson zlib)
 CONDA_ENV=$PWD/build/env
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/select.h>
@@ -22,11 +23,31 @@ static void close_unless_kept(int fd, const int *keep, size_t count)
         close(fd);
 }
 
+static bool close_ranges(const int *keep, size_t count)
+{
+    const long close_range = 436; /* on every architecture; glibc 2.28 has no name for it */
+
+    for (unsigned first = STDERR_FILENO + 1;;) {
+        unsigned kept = UINT_MAX;
+
+        for (size_t i = 0; i < count; i++)
+            if (keep[i] >= (int)first)
+                kept = MIN(kept, (unsigned)keep[i]);
+        if (kept > first && syscall(close_range, first, kept - 1, 0) != 0)
+            return false;
+        if (kept == UINT_MAX)
+            return true;
+        first = kept + 1;
+    }
+}
+
 void child_close_others(const int *keep, size_t count)
 {
-    /* close_range() needs Linux 5.9, and counting up to the limit can take a billion calls. */
     AUTO_NAMES struct fs_names open_fds = {0};
 
+    /* Before Linux 5.9 they are listed, since counting up to the limit can take a billion calls. */
+    if (close_ranges(keep, count))
+        return;
     if (fs_list(AT_FDCWD, "/proc/self/fd", "", &open_fds, NULL) != 0)
         for (int fd = 0; fd < FD_SETSIZE; fd++)
             close_unless_kept(fd, keep, count);

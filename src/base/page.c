@@ -97,13 +97,18 @@ void page_table_add(struct page_table *table, const char *cell)
     buf_append(&table->cells, cell, strlen(cell) + 1);
 }
 
+static size_t next_column(const struct page_table *table, size_t i)
+{
+    return i + 1 < table->column_count ? i + 1 : 0;
+}
+
 static void measure_columns(const struct page_table *table, size_t *widths)
 {
     size_t total = COLUMN_GAP * (table->column_count - 1);
 
     for (size_t i = 0; i < table->column_count; i++)
         widths[i] = strlen(table->columns[i].title);
-    for (size_t at = 0, i = 0; at < table->cells.size; i = (i + 1) % table->column_count) {
+    for (size_t at = 0, i = 0; at < table->cells.size; i = next_column(table, i)) {
         AUTO_BUF struct buf safe = {0};
 
         escape_terminal(&safe, table->cells.data + at, SIZE_MAX);
@@ -137,7 +142,7 @@ void page_table(struct page *page, struct page_table *table)
     measure_columns(table, widths);
     for (size_t i = 0; i < table->column_count; i++)
         put_cell(page, table, i, widths[i], PAGE_BOLD, table->columns[i].title);
-    for (size_t at = 0, i = 0; at < table->cells.size; i = (i + 1) % table->column_count) {
+    for (size_t at = 0, i = 0; at < table->cells.size; i = next_column(table, i)) {
         put_cell(page, table, i, widths[i], PAGE_PLAIN, table->cells.data + at);
         at += strlen(table->cells.data + at) + 1;
     }

@@ -174,7 +174,7 @@ static bool order_matters(const char *value, const struct gpu_order *order)
 void nvidia_visible(struct gpu_list *list, char *const *environment, struct gpu_order *order)
 {
     const char *given = gpu_variable(environment, "CUDA_VISIBLE_DEVICES");
-    AUTO_FREE char *value = given ? strdup(given) : NULL; /* asking CUDA changes the environment */
+    char *value = given ? strdup(given) : NULL; /* asking CUDA changes the environment */
 
     if (!ordinals_follow_pci(environment, order) && order_matters(value, order) &&
         !ask_cuda_for_order(list, order))
@@ -183,4 +183,5 @@ void nvidia_visible(struct gpu_list *list, char *const *environment, struct gpu_
                     "numbers them, so the wrong one may be measured; set "
                     "CUDA_DEVICE_ORDER=PCI_BUS_ID or use --devices");
     gpu_order_filter(order, value);
+    free(value);
 }

@@ -4,12 +4,14 @@
 
 #include "base/clock.h"
 
-#define HIGH_WATER_READ_US (5 * SECOND_US)
+/* Reaping gives most high-water marks, so this is for a run that is cut short. */
+#define HIGH_WATER_READ_US (30 * SECOND_US)
 
 /* PSS may take 1/200 of a core, and may borrow two minutes of that, which reads 60 GiB. */
 enum { PSS_BUDGET_DIVISOR = 200 };
 #define PSS_CREDIT_US (120 * SECOND_US)
 #define PSS_SPACING_US (250 * MS_US)
+#define LONGEST_FAULT_WAIT_US (60 * SECOND_US)
 
 static uint64_t faults_of(const struct tree_process *process)
 {
@@ -41,7 +43,7 @@ static bool borrows_memory(const struct tree *tree, const struct tree_process *p
 
 static struct reading sum_pss(const struct tree *tree)
 {
-    AUTO_FREE struct reading *pss = calloc(tree->count, sizeof(*pss));
+    struct reading *pss = calloc(tree->count, sizeof(*pss));
     struct reading sum = {0};
 
     for (size_t i = 0; pss && i < tree->count; i++)
@@ -56,19 +58,27 @@ static struct reading sum_pss(const struct tree *tree)
         if (pss[i].known && proc_read_stat(before->pid, &after))
             reading_add(&sum, reading_of(rise(rise(after.rss_kib, before->rss_kib), pss[i].value)));
     }
+    free(pss);
     return sum;
 }
 
-/* PSS never exceeds RSS, and grows only by page faults. */
+static uint64_t worth_noting_kib(uint64_t bound_kib)
+{
+    return bound_kib + MAX(bound_kib / 100, 4 * KIB);
+}
+
+/* PSS never exceeds RSS, and grows only with RSS or by copying a shared page, which is a fault.
+ * But most faults copy nothing, so each false lead doubles the wait before the next. */
 static bool pss_could_raise_bound(const struct footprint *footprint, uint64_t rss_kib,
-                                  uint64_t faults)
+                                  uint64_t faults, int64_t now_us)
 {
     uint64_t bound_kib = MAX(footprint->largest_kib, footprint->peak_pss_kib);
-    uint64_t faulted_kib = rise(footprint->last.faults, faults) * ((uint64_t)getpagesize() / KIB);
-    uint64_t grown_kib = MAX(faulted_kib, rise(footprint->last.rss_kib, rss_kib));
+    uint64_t grown_kib = rise(footprint->last.rss_kib, rss_kib);
 
-    return MIN(rss_kib, footprint->last.pss_kib + grown_kib) >
-           bound_kib + MAX(bound_kib / 100, KIB);
+    if (now_us - footprint->last.time_us >= footprint->fault_wait_us)
+        grown_kib =
+            MAX(grown_kib, rise(footprint->last.faults, faults) * ((uint64_t)getpagesize() / KIB));
+    return MIN(rss_kib, footprint->last.pss_kib + grown_kib) > worth_noting_kib(bound_kib);
 }
 
 struct reading footprint_update(struct footprint *footprint, struct tree *tree, int64_t now_us,
@@ -87,7 +97,7 @@ struct reading footprint_update(struct footprint *footprint, struct tree *tree, 
     }
     if (last_time || tree->count < 2 || now_us - footprint->last.time_us < PSS_SPACING_US ||
         footprint->paid_off_us - now_us > PSS_CREDIT_US ||
-        !pss_could_raise_bound(footprint, rss_kib, faults))
+        !pss_could_raise_bound(footprint, rss_kib, faults, now_us))
         return (struct reading){0};
 
     int64_t cpu_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID);
@@ -95,6 +105,10 @@ struct reading footprint_update(struct footprint *footprint, struct tree *tree, 
     cpu_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID) - cpu_us;
 
     footprint->paid_off_us = MAX(footprint->paid_off_us, now_us) + cpu_us * PSS_BUDGET_DIVISOR;
+    footprint->fault_wait_us =
+        footprint->last.time_us == 0 || pss.value > worth_noting_kib(footprint->last.pss_kib)
+            ? 0
+            : MIN(2 * (now_us - footprint->last.time_us), LONGEST_FAULT_WAIT_US);
     footprint->peak_pss_kib = MAX(footprint->peak_pss_kib, pss.value);
     footprint->last = (typeof(footprint->last)){now_us, pss.value, rss_kib, faults};
     return pss;

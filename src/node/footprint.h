@@ -18,7 +18,8 @@ struct footprint {
     struct {
         int64_t time_us;
         uint64_t pss_kib, rss_kib, faults;
-    } last;              /* when PSS was last read */
+    } last; /* when PSS was last read */
+    int64_t fault_wait_us;
     int64_t paid_off_us; /* when the budget will have covered the reads so far */
 };
 

@@ -60,8 +60,8 @@ static double edge_joules(const struct evidence *evidence, double bottom_w, doub
     return joules * (double)evidence->occurrences;
 }
 
-/* Over a short time, one refresh of the counter more or less can give a mean power that was never
- * drawn.  That much is taken back; more is a real disagreement, and stays. */
+/* One refresh of the counter more or less can give a mean power that was never drawn: kilowatts,
+ * in a run of milliseconds.  That much is taken back; more is a real disagreement, and stays. */
 static double plausible_joules(const struct evidence *evidence, double covered_s)
 {
     double joules = evidence->span.joules;
@@ -83,7 +83,7 @@ struct estimate estimate_energy(const struct evidence *evidence)
 
     double shortest_s = estimate_shortest_s(evidence->period_s, evidence->window_s);
     bool too_short = evidence->seconds < (double)evidence->occurrences * shortest_s;
-    double joules = too_short ? plausible_joules(evidence, covered_s) : span->joules;
+    double joules = plausible_joules(evidence, covered_s);
     double mean_w = joules / covered_s;
     double bottom_w = fmin(evidence->least_w, mean_w), top_w = fmax(evidence->greatest_w, mean_w);
     double ceiling_w = fmax(evidence->limit_w, top_w);

@@ -100,13 +100,14 @@ static double gpu_memory_bytes(const struct gpu_summary *gpu)
 static void put_gpu_bars(const struct summary *summary, struct page *page)
 {
     const struct gpu_summary *fullest = NULL;
+    size_t reporting = 0;
     char line[LINE_SIZE];
 
-    if (!isnan(summary->gpu_busy))
-        put_bar(page, "GPU use", summary->gpu_busy,
-                summary->gpu_count > 1
-                    ? text_format(line, sizeof(line), "mean of %zu GPUs", summary->gpu_count)
-                    : "");
+    for (size_t i = 0; i < summary->gpu_count; i++)
+        reporting += !isnan(summary->gpus[i].busy);
+    text_format(line, sizeof(line), "mean of %zu GPUs", reporting);
+    if (reporting > 0)
+        put_bar(page, "GPU use", summary->gpu_busy, reporting > 1 ? line : "");
     for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
          gpu++)
         if (gpu_memory_bytes(gpu) >= 0 &&

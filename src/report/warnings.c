@@ -13,20 +13,20 @@
 struct gpu_group gpus_where(const struct summary *summary,
                             bool (*matches)(const struct gpu_summary *gpu))
 {
-    const struct gpu_summary *found[REPORT_MAX_GPUS];
+    size_t found[REPORT_MAX_GPUS] = {0};
     struct gpu_group group = {0};
 
     for (size_t i = 0; i < summary->gpu_count; i++)
         if (matches(&summary->gpus[i]))
-            found[group.count++] = &summary->gpus[i];
-    group.first = group.count > 0 ? found[0] : NULL;
+            found[group.count++] = i;
+    group.first = group.count > 0 ? &summary->gpus[found[0]] : NULL;
     text_format(group.names, sizeof(group.names), "GPU%s", units_plural(group.count));
     for (size_t i = 0; i < group.count; i++)
         text_append(group.names, sizeof(group.names), "%s%u",
                     i == 0                ? " "
                     : i + 1 < group.count ? ", "
                                           : " and ",
-                    found[i]->index);
+                    summary->gpus[found[i]].index);
     return group;
 }
 

@@ -35,9 +35,9 @@ static json_t *command_line(char *const *argv)
     size_t bytes = 0;
 
     for (; *argv && bytes < MAX_COMMAND_BYTES; argv++) {
-        AUTO_FREE char *word = strndup(*argv, MAX_COMMAND_BYTES - bytes);
+        char word[MAX_COMMAND_BYTES + 1];
 
-        json_array_append_new(words, json_from_text(word));
+        json_array_append_new(words, json_from_text(text_copy(word, sizeof(word) - bytes, *argv)));
         bytes += strlen(*argv) + 1;
     }
     if (*argv || bytes > MAX_COMMAND_BYTES + 1)

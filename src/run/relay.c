@@ -70,8 +70,7 @@ static void deliver_oldest(struct relay *relay)
     if (seen[WITNESS_INSIDE] && (seen[WITNESS_OUTSIDE] || group == getpgrp()))
         return;
     if (held.queued)
-        sigqueue(relay->command, held.signal,
-                 (union sigval){.sival_ptr = (void *)(uintptr_t)held.value});
+        sigqueue(relay->command, held.signal, held.value);
     else
         kill(seen[WITNESS_INSIDE] && group == relay->command ? -group : relay->command,
              held.signal);
@@ -101,7 +100,7 @@ static void hold(struct relay *relay, const struct signalfd_siginfo *info)
     relay->held[relay->held_count++] = (struct held_signal){
         .signal = (int)info->ssi_signo,
         .queued = info->ssi_code == SI_QUEUE,
-        .value = info->ssi_ptr,
+        .value.sival_int = info->ssi_int,
         .since_us = MIN(now_us, relay->asleep_since_us) - LOOK_BACK_US,
         .due_us = now_us + HOLD_US,
     };

@@ -19,7 +19,7 @@ struct relay {
     struct held_signal {
         int signal;
         bool queued; /* it came by sigqueue(), with a value */
-        uint64_t value;
+        union sigval value;
         int64_t since_us, due_us;
     } held[256];
     size_t held_count;

@@ -70,7 +70,7 @@ allow_only_minor() {
     same "$(CUDA_VISIBLE_DEVICES=0 buses)" 11
     rm driver/libcuda.so.1
     CUDA_VISIBLE_DEVICES=0 measure true
-    contains "$err" 'set CUDA_DEVICE_ORDER=PCI_BUS_ID'
+    contains "$ERR" 'set CUDA_DEVICE_ORDER=PCI_BUS_ID'
 }
 
 @test "a MIG slice has its own memory and processes, under either of its names" {
@@ -93,10 +93,10 @@ allow_only_minor() {
 @test "a wrong --devices stops before the command, and leaves nothing" {
     scenario 'Gpu=A100' 'Gpu=A100'
     gw run -o rec --devices 0,7 touch ran
-    same "$code" 125
-    contains "$err" "--devices: '7' is not the index, UUID or PCI address of any of the 2 GPUs"
+    same "$CODE" 125
+    contains "$ERR" "--devices: '7' is not the index, UUID or PCI address of any of the 2 GPUs"
     gw run -o rec --devices GPU-51a touch ran
-    contains "$err" 'matches 2 GPUs'
+    contains "$ERR" 'matches 2 GPUs'
     [[ ! -e ran && ! -e rec ]]
 }
 
@@ -111,7 +111,7 @@ allow_only_minor() {
     need_root
     unshare -pf --mount-proc true || skip "host: cannot make a pid namespace"
     scenario 'Gpu=A100 Load=1' 'Process=31000 On=0 Memory=5000'
-    WRAPPER=(unshare -pf --mount-proc)
+    wrap_in unshare -pf --mount-proc
     measure sleep 1.5
     expect 'gpus[0] | .shared == false and .job_peak_memory_bytes == null'
     expect 'warned("gpu.owners") and .advice == []'
@@ -121,10 +121,10 @@ allow_only_minor() {
     scenario 'Gpu=A100' 'Fault=nvmlInit_v2 Code=18'
     measure true
     expect '.gpu_energy.joules == null and warned("gpu.driver") and .cpu_seconds > 0'
-    contains "$err" 'different versions; the node needs a reboot'
+    contains "$ERR" 'different versions; the node needs a reboot'
     rm driver/*
     measure true
-    contains "$err" "cannot load NVIDIA's library"
+    contains "$ERR" "cannot load NVIDIA's library"
 }
 
 @test "an Intel GPU has energy from its counter alone" {

@@ -4,7 +4,7 @@ load ../support/common
 
 examine() {
     gw doctor --json
-    same "$code" 0
+    same "$CODE" 0
     cp "$WORK/stdout" "$WORK/report.json"
 }
 
@@ -29,11 +29,11 @@ examine() {
     scenario 'Gpu=A100' 'Fault=nvmlInit_v2 Code=9'
     drop_root
     gw doctor
-    contains "$out" 'GPU driver failed NVML did not start: the NVIDIA driver is not loaded'
-    contains "$out" 'Processes ok'
-    contains "$out" 'Permission denied; an administrator can make it readable'
-    contains "$out" 'Lustre traffic absent this node has none'
-    contains "$out" 'The shortest --interval that makes sense here is'
+    contains "$OUT" 'GPU driver failed NVML did not start: the NVIDIA driver is not loaded'
+    contains "$OUT" 'Processes ok'
+    contains "$OUT" 'Permission denied; an administrator can make it readable'
+    contains "$OUT" 'Lustre traffic absent this node has none'
+    contains "$OUT" 'The shortest --interval that makes sense here is'
 }
 
 @test "doctor answers when the driver does not" {

@@ -15,7 +15,7 @@ load ../support/common
     scenario 'Gpu=P100 Idle=200'
     measure sleep 10
     expect '(watts * 10 | near(2000; 1)) and .gpu_energy.basis == "integrated"'
-    contains "$err" '200 W 200 W 0% 0 B 32 C integrated'
+    contains "$ERR" '200 W 200 W 0% 0 B 32 C integrated'
 }
 
 @test "M9: a counter that is flat under load is dropped, with a warning" {
@@ -38,7 +38,7 @@ load ../support/common
     scenario 'Gpu=H100 Idle=247.5'
     measure sleep 0.05
     expect '(watts | near(247.5; 1)) and warned("energy.too_short")'
-    contains "$err" 'Repeat the work for at least 1.00 s'
+    contains "$ERR" 'Repeat the work for at least 1.00 s'
 }
 
 @test "M11: four MIG slices of a 52 W board are 52 W, once, and shared" {
@@ -48,7 +48,7 @@ load ../support/common
     expect '(watts | near(52; 3)) and warned("gpu.split")'
     expect 'gpus | length == 1 and .[0].shared and (.[0].mig_uuids | length) == 4'
     expect 'gpus[0].utilization_ratio == null and noted("gpu.unreported")'
-    contains "$err" 'counter, shared'
+    contains "$ERR" 'counter, shared'
 }
 
 @test "M15: when counter and power disagree, both are shown and the range covers both" {
@@ -58,7 +58,7 @@ load ../support/common
         | (.checked_counter_joules * $k | near(187; 6))
           and (.checked_integrated_joules * $k | near(327; 9)) and covers(187) and covers(327)'
     expect 'warned("energy.disagree")'
-    [[ $(tr -s ' \n' ' ' <<<"$err") =~ 1[89].\ J\ against\ 3[23].\ J ]]
+    [[ $(tr -s ' \n' ' ' <<<"$ERR") =~ 1[89].\ J\ against\ 3[23].\ J ]]
 }
 
 @test "the true energy of a burst lies in the range, on every kind of sensor" {
@@ -83,7 +83,7 @@ load ../support/common
     expect '(watts | near(100; 1)) and (gpus[0].energy.gap_seconds | near(1.5; 0.3))'
     expect '.gpu_energy | .low_joules < 170 and .high_joules > 480'
     expect 'warned("energy.gap")'
-    contains "$err" 'fallen off the bus'
+    contains "$ERR" 'fallen off the bus'
 }
 
 @test "a GPU with no sensor is unknown, and the total says that it lacks one" {
@@ -91,7 +91,7 @@ load ../support/common
         'Fault=nvmlDeviceGetFieldValues On=1 Code=3'
     measure sleep 0.5
     expect 'gpus[1].energy.joules == null and .gpu_energy.partial and (watts | near(100; 1))'
-    contains "$err" 'GPU energy at least'
+    contains "$ERR" 'GPU energy at least'
 }
 
 @test "power is read as often as the sensor changes, whatever the interval" {

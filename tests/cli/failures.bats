@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Whatever fails costs measurements, and never the command.
-# shellcheck disable=SC2016 # the command's shell expands these
 
 load ../support/common
 
@@ -53,9 +52,9 @@ measure_on_time() {
     for option in '' '-o sub/rec'; do
         # shellcheck disable=SC2086
         gw run $option sh -c 'sleep 0.6; exit 3'
-        same "$code/$(grep -c 'Permission denied' <<<"$err")" 3/1
-        contains "$err" 'Simulated A100'
-        lacks "$err" 'Recorded in'
+        same "$CODE/$(grep -c 'Permission denied' <<<"$ERR")" 3/1
+        contains "$ERR" 'Simulated A100'
+        lacks "$ERR" 'Recorded in'
     done
 }
 
@@ -64,10 +63,10 @@ measure_on_time() {
     unshare -m true || skip "host: cannot make a mount namespace"
     scenario 'Gpu=V100 Idle=100'
     mkdir disk
-    WRAPPER=(unshare -m sh -c 'mount -t tmpfs -o size=16k none disk && head -c 12288 /dev/zero >disk/filler && "$@"; cp -r disk/rec .' -)
+    wrap_in unshare -m sh -c 'mount -t tmpfs -o size=16k none disk && head -c 12288 /dev/zero >disk/filler && "$@"; cp -r disk/rec .' -
     gw run -o disk/rec --interval 20ms sh -c 'sleep 2; rm disk/filler; sleep 0.3'
-    same "$(grep -c 'No space left on device' <<<"$err")" 1
-    contains "$err" '100 W 100 W'
+    same "$(grep -c 'No space left on device' <<<"$ERR")" 1
+    contains "$ERR" '100 W 100 W'
     load_report rec
     expect '.complete and warned("recording.damaged") and (watts | near(100; 2))'
 }
@@ -127,7 +126,7 @@ measure_on_time() {
     scenario 'Gpu=A100' 'Fault=* From=0.2 Hang=yes'
     measure sh -c 'pgrep -P $PPID "^gw-"; echo "$GPUWARD_MARKS" >marks; sleep 0.4'
     same "$(wc -l <stdout)" 5
-    for pid in $out; do
+    for pid in $OUT; do
         [[ ! -e /proc/$pid ]]
     done
     [[ ! -e $(<marks) ]]
@@ -137,7 +136,7 @@ measure_on_time() {
     measure true
     before=$(cksum rec/*)
     gw run -o rec touch ran
-    same "$code/$err" '125/gpuward: rec already holds a recording; remove it, or choose another -o'
+    same "$CODE/$ERR" '125/gpuward: rec already holds a recording; remove it, or choose another -o'
     same "$(cksum rec/*)" "$before"
     [[ ! -e ran ]]
 }

@@ -12,7 +12,6 @@ zone() {
 
 # Measure a command that sets these files of the tree: PATH VALUE...
 measure_setting() {
-    # shellcheck disable=SC2016
     measure sh -c 'sleep 0.2; while [ $# -gt 0 ]; do printf "%-32s\n" "$2" 1<>"root/$1"; shift 2; done' - "$@"
 }
 
@@ -23,7 +22,7 @@ measure_setting() {
         $rapl:1/energy_uj 45000000 $rapl-mmio:0/energy_uj 30000000
     expect 'whole | .cpu_dram_joules == 34 and .node_joules == null'
     expect 'whole.meters | map([.covers, .joules]) == [["cpu", 30], ["dram", 4], ["platform", 45]]'
-    contains "$err" "Whole node CPU and DRAM 34.0 J; psys 45.0 J (overlaps the CPU's)"
+    contains "$ERR" "Whole node CPU and DRAM 34.0 J; psys 45.0 J (overlaps the CPU's)"
 }
 
 @test "M7: a wrap with no range is reported as a gap" {
@@ -44,7 +43,7 @@ measure_setting() {
     put sys/class/hwmon/hwmon0/power1_average 400000000
     measure_setting $cray/energy '1500 J 1 us' $cray/cpu_energy '110 J 1 us' sys/class/powercap/intel-rapl:0/energy_uj 98000000
     expect 'whole | .node_joules == 500 and .cpu_dram_joules == 98 and (.meters | length) == 4'
-    contains "$err" '500 J in all, of which CPU and DRAM 98.0 J'
+    contains "$ERR" '500 J in all, of which CPU and DRAM 98.0 J'
 }
 
 @test "InfiniBand, Ethernet and Lustre traffic is counted" {
@@ -57,7 +56,7 @@ measure_setting() {
         $stats $'snapshot_time 2.0 secs.nsecs\nwrite_bytes 2 samples [bytes] 1 4095 4096'
     expect 'whole.traffic | map([.covers, .in_bytes, .out_bytes])
         == [["infiniband", 1024, 0], ["ethernet", 0, 50], ["lustre", 0, 4096]]'
-    contains "$err" 'InfiniBand 1.00 KiB in, 0 B out'
+    contains "$ERR" 'InfiniBand 1.00 KiB in, 0 B out'
 }
 
 @test "a root-only RAPL counter is unknown, with the remedy" {

@@ -1,5 +1,4 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2016 # the command's shell expands $GPUWARD_MARKS
 
 load ../support/common
 
@@ -11,7 +10,7 @@ load ../support/common
     expect '.phases[2] | (.gpu_energy.joules - 40 * .wall_seconds | near(300; 12)) and .cpu_seconds < 0.15'
     expect '(.phases | map(.wall_seconds) | add) - .wall_seconds | near(0; 0.001)'
     expect '(.phases | map(.gpu_energy.joules) | add) - .gpu_energy.joules | near(0; 5)'
-    [[ $err =~ train\ +1\.[5-7].\ s ]]
+    [[ $ERR =~ train\ +1\.[5-7].\ s ]]
 }
 
 @test "a line is a mark however it is written" {
@@ -30,15 +29,15 @@ load ../support/common
 @test "a mark's text stays text" {
     measure sh -c 'printf "\033[2J\377\n" >>"$GPUWARD_MARKS"; sleep 0.2'
     expect '.phases[1].name == "\u001b[2J\ufffd"'
-    contains "$err" '\x1b[2J'
+    contains "$ERR" '\x1b[2J'
 }
 
 @test "mark says what is wrong" {
     gw mark train
-    same "$code" 1
-    contains "$err" "not inside 'gpuward run'"
+    same "$CODE" 1
+    contains "$ERR" "not inside 'gpuward run'"
     gw mark $'two\nlines'
-    same "$code" 2
+    same "$CODE" 2
     GPUWARD_MARKS=$WORK/gone gw mark train
-    contains "$err" 'the run has ended'
+    contains "$ERR" 'the run has ended'
 }

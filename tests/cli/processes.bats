@@ -12,7 +12,7 @@ load ../support/common
 @test "children that detach are counted, and one that outlives the command is left running" {
     measure sh -c 'setsid -f workload burn 1 0.3; setsid -f sh -c "echo \$\$ >pid; workload burn 1 0.4; : >burnt; exec sleep 30"
         until [ -e burnt ]; do sleep 0.2; done; sleep 0.5'
-    STARTED+=("$(<pid)")
+    end_later "$(<pid)"
     expect '.cpu_seconds | near(0.73; 0.06)'
     state_is "$(<pid)" S
 }
@@ -45,7 +45,7 @@ load ../support/common
     measure workload share 7 1024 2
     expect '(.peak_memory_bytes | mib | near(1024; 30)) and .peak_memory_basis == "lower_bound"'
     expect 'task | (.peak_summed_rss_bytes | mib) > 8000 and .peak_processes == 8'
-    contains "$err" 'Memory peak at least 1.0'
+    contains "$ERR" 'Memory peak at least 1.0'
 }
 
 @test "processes with memory of their own add up" {
@@ -57,13 +57,13 @@ load ../support/common
     measure --interval 1min sh -c 'workload spike 300 0; true'
     expect '.peak_memory_bytes | mib | near(300; 9)'
     measure --interval 1min sh -c 'setsid workload spike 200 30 & echo $! >pid; sleep 2'
-    STARTED+=("$(<pid)")
+    end_later "$(<pid)"
     expect '.peak_memory_bytes | mib | near(200; 6)'
 }
 
 @test "the peak of a program that holds 1 GiB is the kernel's within 3%" {
     measure workload hold 1024 0.3
-    expect ".peak_memory_bytes / $out | near(1; 0.03)"
+    expect ".peak_memory_bytes / $OUT | near(1; 0.03)"
 }
 
 @test "in a cgroup of its own, the peak is the cgroup's, and says so" {
@@ -72,7 +72,7 @@ load ../support/common
     measure --interval 1min workload separate 4 256 1.5
     expect ".peak_memory_basis == \"cgroup\" and (.peak_memory_bytes / $(<"$CGROUP/memory.max_usage_in_bytes") | near(1; 0.01))"
     expect '(.peak_memory_bytes | mib | near(1050; 40)) and (.nodes[0].memory_limit_bytes | mib) == 4096'
-    contains "$err" 'with file cache'
+    contains "$ERR" 'with file cache'
 
     # That peak is not the next command's.
     measure workload hold 100 0

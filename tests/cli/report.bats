@@ -7,8 +7,8 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
 @test "report prints what run printed" {
     scenario 'Gpu=H100' 'Gpu=P100'
     measure sh -c 'gpuward mark work; gpusim-load 1.1'
-    same "$(printf '\n%s' "$(gpuward report "$WORK/rec")")" "$err"
-    [[ $err =~ Measuring\ cost\ [0-9.]+\ ms\ of\ CPU ]]
+    same "$(printf '\n%s' "$(gpuward report "$WORK/rec")")" "$ERR"
+    [[ $ERR =~ Measuring\ cost\ [0-9.]+\ ms\ of\ CPU ]]
     expect '.overhead_cpu_seconds > 0'
 }
 
@@ -25,10 +25,10 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
     scenario 'Gpu=H100'{,,,,,,,}
     SLURM_JOB_ID=77 measure sh -c "gpusim-load -g 2 1.2 & gpusim-load -g 5 1.2; : $(seq -s ' ' 100)"
     holds "$(gpuward report rec | wc -l) <= 24 && $(wc -L <stderr) <= 80"
-    contains "$err" 'in job 77'
-    contains "$err" 'left GPUs 0, 1, 3, 4, 6 and 7 idle'
+    contains "$ERR" 'in job 77'
+    contains "$ERR" 'left GPUs 0, 1, 3, 4, 6 and 7 idle'
     expect '.advice | map(.paste) == ["#SBATCH --gpus-per-node=2"]'
-    lacks "$err" $'\033'
+    lacks "$ERR" $'\033'
 }
 
 @test "advice about an idle GPU can be pasted" {
@@ -51,7 +51,7 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
 @test "any command line can be recorded and shown" {
     measure true $'\033]0;title\a\n\xff' "$(head -c 100000 /dev/zero | tr '\0' x)" more
     expect '.command | .[1] == "\u001b]0;title\u0007\n\ufffd" and .[-1] == "..."'
-    lacks "$err" $'\033'
+    lacks "$ERR" $'\033'
 }
 
 @test "the stored version 1 recording gives the same report" {
@@ -84,9 +84,9 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
     cp "${whole[0]}" two/a.gwr && cp "${whole[0]}" two/b.gwr
     while IFS=: read -r file cause; do
         gw report "$file"
-        same "$code/$out" 1/
-        contains "$err" "$file"
-        contains "$err" "$cause"
+        same "$CODE/$OUT" 1/
+        contains "$ERR" "$file"
+        contains "$ERR" "$cause"
     done <<'END'
 missing:No such file or directory
 folder:holds no .gwr file
@@ -101,7 +101,7 @@ END
 }
 
 @test "a result that cannot be written is a failure" {
-    code=0
-    gpuward report "$STORED" >/dev/full 2>stderr || code=$?
-    same "$code/$(<stderr)" '1/gpuward: cannot write the result: No space left on device'
+    CODE=0
+    gpuward report "$STORED" >/dev/full 2>stderr || CODE=$?
+    same "$CODE/$(<stderr)" '1/gpuward: cannot write the result: No space left on device'
 }

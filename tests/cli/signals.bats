@@ -59,7 +59,7 @@ received() {
 
 @test "a command that has left our group still gets each signal once" {
     start_logger log-signals-apart
-    STARTED+=("$COMMAND")
+    end_later "$COMMAND"
     mapfile -t helpers < <(children 'gw-.*')
     repeat kill -INT -- "-$PID"
     repeat workload send-each 15 0 "$PID" "$COMMAND" "${helpers[@]}"

@@ -1,12 +1,11 @@
 #!/usr/bin/env bats
 # The command runs as it would without us.
-# shellcheck disable=SC2016 # the command's shell expands these
 
 load ../support/common
 
 @test "the exit status is the command's, and so is death by a signal" {
     gw run -q sh -c 'exit 42'
-    same "$code/$out/$err" 42//
+    same "$CODE/$OUT/$ERR" 42//
     for signal in 2 9 11 15; do
         contains "$(workload account gpuward run -o "rec$signal" env --default-signal sh -c "ulimit -c 0; kill -$signal \$\$" 2>stderr)" "signal $signal "
         contains "$(<stderr)" "Ended by signal $signal"
@@ -17,11 +16,11 @@ load ../support/common
 
 @test "a command that cannot start gives 126 or 127, and no recording" {
     gw run -o rec no-such-command
-    same "$code/$err" "127/gpuward: cannot run 'no-such-command': No such file or directory"
+    same "$CODE/$ERR" "127/gpuward: cannot run 'no-such-command': No such file or directory"
     gw run -o rec ./scenario
-    same "$code" 126
+    same "$CODE" 126
     gw run -o rec A=b true
-    contains "$err" "put 'env' before an assignment"
+    contains "$ERR" "put 'env' before an assignment"
     [[ ! -e rec ]]
 }
 
@@ -42,8 +41,10 @@ load ../support/common
 
 @test "when the command closes a pipe, its reader sees the end at once" {
     mkfifo out extra
-    start sh -c 'exec gpuward run -q sh -c "exec >&- 7>&-; sleep 30" >out 7>extra'
-    timeout 10 paste out extra
+    for kernel in '' 'workload old-kernel'; do
+        start sh -c "exec $kernel gpuward run -q sh -c 'exec >&- 7>&-; sleep 30' >out 7>extra"
+        timeout 10 paste out extra
+    done
 }
 
 @test "the signal mask, ignored signals, limits, umask and group are untouched" {
@@ -60,7 +61,7 @@ load ../support/common
 
 @test "options after the command are the command's" {
     gw run -q echo -q --help -- x
-    same "$out" '-q --help -- x'
+    same "$OUT" '-q --help -- x'
 }
 
 @test "a closed stderr pipe does not change the exit status" {

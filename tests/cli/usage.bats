@@ -7,8 +7,8 @@ load ../support/common
     while IFS='|' read -r words status cause; do
         # shellcheck disable=SC2086
         gw $words
-        same "$code/$out" "$status/"
-        contains "$err" "$cause"
+        same "$CODE/$OUT" "$status/"
+        contains "$ERR" "$cause"
     done <<'END'
 |2|Usage: gpuward COMMAND
 python|2|use 'gpuward run python'
@@ -31,9 +31,9 @@ END
 @test "every command has help that fits 80 columns, and takes the common options" {
     for command in $(gpuward --help | awk '/^  [a-z]/ { print $1 }'); do
         gw "$command" --help
-        same "$code" 0
-        contains "$out" '--config FILE'
-        contains "$out" '--sysroot DIR'
+        same "$CODE" 0
+        contains "$OUT" '--config FILE'
+        contains "$OUT" '--sysroot DIR'
         holds "$(wc -L <stdout) <= 80"
     done
     same "$command" doctor
@@ -44,18 +44,18 @@ END
     scenario 'Gpu=A100'
     echo 'DriverDri=/x' >>gpuward.conf
     measure true
-    contains "$err" 'gpuward.conf: line 3: unknown setting DriverDri is ignored'
+    contains "$ERR" 'gpuward.conf: line 3: unknown setting DriverDri is ignored'
     expect 'gpus | length == 1'
 }
 
 @test "a broken site file stops no job, but one that the user names does" {
     echo 'SysRoot /x' >gpuward.conf
     gw run -q touch ran
-    same "$code" 0
-    contains "$err" 'line 1: expected Key=Value'
-    contains "$err" 'going on without settings'
+    same "$CODE" 0
+    contains "$ERR" 'line 1: expected Key=Value'
+    contains "$ERR" 'going on without settings'
     gw run --config gpuward.conf rm ran
-    same "$code" 125
+    same "$CODE" 125
     [[ -e ran ]]
 }
 
@@ -72,8 +72,8 @@ END
     need_root
     refused() {
         gw doctor --config "$1"
-        same "$code" 1
-        contains "$err" "$2"
+        same "$CODE" 1
+        contains "$ERR" "$2"
     }
     chmod o+w gpuward.conf
     refused gpuward.conf "others can write to $WORK/gpuward.conf"
@@ -83,7 +83,7 @@ END
     refused theirs/link "$WORK/theirs belongs to user 65534"
     chmod o+w driver/libnvidia-ml.so.1
     measure true
-    contains "$err" 'others can write to'
+    contains "$ERR" 'others can write to'
 }
 
 @test "gpuward links only libc, libm, jansson and zlib" {

@@ -28,8 +28,8 @@ load ../support/common
 
 @test "the demo runs, and labels a simulated GPU" {
     unset SLURM_CONF GPUWARD_SIM
-    out=$("$SOURCE/scripts/demo" --simulated 2>&1 3>&-)
-    contains "$out" 'Finished in'
-    contains "$out" 'Simulated H100'
-    contains "$out" 'GPU figures above are simulated'
+    OUT=$("$SOURCE/scripts/demo" --simulated 2>&1 3>&-)
+    contains "$OUT" 'Finished in'
+    contains "$OUT" 'Simulated H100'
+    contains "$OUT" 'GPU figures above are simulated'
 }

@@ -64,20 +64,25 @@ put() {
     printf '%s\n' "$2" >"$WORK/root/$1"
 }
 
-# Run gpuward with stdout in $out, stderr in $err, and the exit status in $code.
+# Run gpuward with stdout in $OUT, stderr in $ERR, and the exit status in $CODE.
 # shellcheck disable=SC2034
 gw() {
-    code=0
-    "${WRAPPER[@]}" gpuward "$@" >"$WORK/stdout" 2>"$WORK/stderr" 3>&- || code=$?
-    out=$(<"$WORK/stdout")
-    err=$(<"$WORK/stderr")
+    CODE=0
+    "${WRAPPER[@]}" gpuward "$@" >"$WORK/stdout" 2>"$WORK/stderr" 3>&- || CODE=$?
+    OUT=$(<"$WORK/stdout")
+    ERR=$(<"$WORK/stderr")
+}
+
+# From now on gw() runs through this command.
+wrap_in() {
+    WRAPPER=("$@")
 }
 
 # `gpuward run`, which must succeed, into a new recording; then load its report.
 measure() {
     rm -rf "$WORK/rec"
     gw run -o "$WORK/rec" "$@"
-    [[ $code == 0 ]] || fail "exit status $code" "$err"
+    [[ $CODE == 0 ]] || fail "exit status $CODE" "$ERR"
     load_report "$WORK/rec"
 }
 
@@ -135,16 +140,21 @@ eventually() {
     fail "never became true: $*"
 }
 
-# Start a command in a session of its own, with its pid in $PID.  teardown() ends its group.
+# teardown() ends this process group.
+end_later() {
+    STARTED+=("$1")
+}
+
+# Start a command in a session of its own, with its pid in $PID.
 start() {
     setsid "$@" 3>&- &
     PID=$!
-    STARTED+=("$PID")
+    end_later "$PID"
 }
 
-# The pids of the children of $PID, or of those with this name.
+# The pids of the children of $PID whose names match.
 children() {
-    pgrep -P "$PID" ${1:+-x "$1"}
+    pgrep -P "$PID" -x "$1"
 }
 
 state_is() {
@@ -173,7 +183,7 @@ drop_root() {
     mkdir "$WORK/bin"
     cp "$BUILD/gpuward" "$BUILD/tests/workload" "$WORK/bin/"
     PATH=$WORK/bin:$PATH
-    WRAPPER=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+    wrap_in setpriv --reuid=65534 --regid=65534 --clear-groups
 }
 
 # From now on gw() runs in a new cgroup v1 of this controller, below ours.  Its folder is $CGROUP.
@@ -184,14 +194,13 @@ new_cgroup() {
     CGROUP=$CGROUP/${WORK##*/}
     mkdir "$CGROUP"
     CGROUPS+=("$CGROUP")
-    # shellcheck disable=SC2016
-    WRAPPER=(sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$CGROUP")
+    wrap_in sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$CGROUP"
 }
 
 # SIGKILL for $PID and all its children, with no time for any to react to another's death.
 kill_everything() {
     local pids marks
-    mapfile -t pids < <(children)
+    mapfile -t pids < <(children '.*')
     marks=$(readlink /proc/"$PID"/fd/* | grep gpuward-marks)
     kill -STOP "$PID" "${pids[@]}"
     kill -KILL "$PID" "${pids[@]}"

@@ -1,6 +1,8 @@
 /* workload: programs with known behaviour, for tests and benchmarks to measure. */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -192,6 +194,23 @@ static void odd_state(char **args)
     execvp(args[0], args);
 }
 
+/* Runs a command on what looks like a kernel before 5.9, such as RHEL 8's: no close_range(). */
+static void old_kernel(char **args)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 436, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sock_fprog filter = {sizeof(rules) / sizeof(rules[0]), rules};
+
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
+        execvp(args[0], args);
+    abort();
+}
+
 /* Runs a command, and prints "exit N" or "signal N", and the CPU seconds that wait4() gives. */
 static void account(char **args)
 {
@@ -228,6 +247,7 @@ static const struct {
     {"send-each", "SIGNAL GAP PID...", 3, send_each},
     {"send-value", "SIGNAL VALUE PID", 3, send_value},
     {"odd-state", "COMMAND...", 1, odd_state},
+    {"old-kernel", "COMMAND...", 1, old_kernel},
     {"account", "COMMAND...", 1, account},
 };
 

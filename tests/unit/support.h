@@ -15,6 +15,13 @@
 #include "base/fs.h"
 #include "base/text.h"
 
+/* A failed assertion jumps out of the test, but cmocka does not tell the analyser so. */
+#ifdef __clang_analyzer__
+#include <stdlib.h>
+#undef assert_int_equal
+#define assert_int_equal(a, b) ((uintmax_t)(a) == (uintmax_t)(b) ? (void)0 : abort())
+#endif
+
 #define assert_near(got, want, within) check_near(got, want, within, #got, __FILE__, __LINE__)
 #define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
 #define assert_reading(reading, want)                                                              \
