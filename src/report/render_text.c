@@ -104,7 +104,7 @@ static void put_gpu_bars(const struct summary *summary, struct page *page)
     char line[LINE_SIZE];
 
     for (size_t i = 0; i < summary->gpu_count; i++)
-        reporting += !isnan(summary->gpus[i].busy);
+        reporting += isnan(summary->gpus[i].busy) ? 0 : 1;
     text_format(line, sizeof(line), "mean of %zu GPUs", reporting);
     if (reporting > 0)
         put_bar(page, "GPU use", summary->gpu_busy, reporting > 1 ? line : "");
