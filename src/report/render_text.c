@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { LABEL_COLUMNS = 12, BAR_CELLS = 20, MAX_PHASE_ROWS = 6, LINE_SIZE = 512 };
+enum { LABEL_COLUMNS = 13, BAR_CELLS = 20, MAX_PHASE_ROWS = 6, LINE_SIZE = 512 };
 
 static void put_command(const struct summary *summary, struct page *page)
 {
@@ -134,12 +134,13 @@ static void put_host_bars(const struct summary *summary, struct page *page)
                 units_number(cores).text, summary->cpus, summary->cpus == 1 ? "" : "s");
     put_bar(page, "CPU", cores / summary->cpus, isfinite(cores) ? line : "unknown");
 
-    text_format(line, sizeof(line), "peak %s%s%s", summary->memory_from_cgroup ? "" : "at least ",
-                units_bytes(summary->peak_memory_bytes).text,
-                summary->memory_from_cgroup ? " with file cache" : "");
+    text_format(line, sizeof(line), "%s%s", summary->memory_from_cgroup ? "" : "at least ",
+                units_bytes(summary->peak_memory_bytes).text);
     if (!isnan(ceiling))
         text_append(line, sizeof(line), " of %s", units_bytes(ceiling).text);
-    put_bar(page, "Memory", summary->peak_memory_bytes / ceiling,
+    if (summary->memory_from_cgroup)
+        text_append(line, sizeof(line), ", with file cache");
+    put_bar(page, "Peak memory", summary->peak_memory_bytes / ceiling,
             isnan(summary->peak_memory_bytes) ? "unknown" : line);
 
     text_format(line, sizeof(line), "read %s, wrote %s (storage: %s and %s)",

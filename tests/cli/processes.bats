@@ -45,7 +45,7 @@ load ../support/common
     measure workload share 7 1024 2
     expect '(.peak_memory_bytes | mib | near(1024; 30)) and .peak_memory_basis == "lower_bound"'
     expect 'task | (.peak_summed_rss_bytes | mib) > 8000 and .peak_processes == 8'
-    contains "$ERR" 'Memory peak at least 1.0'
+    contains "$ERR" 'Peak memory at least 1.0'
 }
 
 @test "processes with memory of their own add up" {

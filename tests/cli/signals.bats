@@ -140,12 +140,13 @@ open_terminal() {
     sleep 0.5
     type_keys two Enter C-d
     eventually screen_shows got-two
-    eventually screen_shows $'\033\\[32mFinished in'
+    eventually screen_shows $'\033\\[32m.*Finished in'
 
     type_keys 'clear; for i in 1 2; do NO_COLOR=1 gpuward run sh -c "touch ran$i; exec sleep 30"; done' Enter
     eventually test -e ran1
     type_keys C-c
-    eventually screen_shows '^Ended by signal 2'
+    eventually screen_shows 'Ended by signal 2'
+    lacks "$(tmux -S "$WORK/tmux" capture-pane -p -e)" '31m'
     sleep 0.5
     [[ ! -e ran2 ]]
 }
