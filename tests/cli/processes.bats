@@ -18,8 +18,8 @@ load ../support/common
 }
 
 @test "children that nobody waits for are counted up to their last sample" {
-    measure workload burn-unwaited 1 1.5
-    expect '.cpu_seconds > 1.2 and .cpu_seconds < 1.55'
+    measure workload burn-unwaited 2 0.8
+    expect '.cpu_seconds > 1.2 and .cpu_seconds < 1.65'
 }
 
 @test "a thread is not counted as another process" {

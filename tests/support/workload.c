@@ -74,7 +74,12 @@ static void burn(char **args)
 static void burn_unwaited(char **args)
 {
     signal(SIGCHLD, SIG_IGN);
-    burn(args);
+    for (int i = 0; i < (int)number(args[0]); i++) { /* one after another */
+        if (in_children("1")) {
+            spin(number(args[1]));
+            return;
+        }
+    }
 }
 
 static void *burn_thread(void *seconds)

@@ -111,15 +111,16 @@ static void idmap_agrees_with_an_array(void **state)
     uint32_t random = 1;
 
     for (int step = 0; step < 20000; step++) {
-        uint32_t id = ((random = random * 1664525 + 1013904223) >> 8) % COUNT_OF(present);
+        size_t i = ((random = random * 1664525 + 1013904223) >> 8) % COUNT_OF(present);
+        uint32_t id = (uint32_t)(i * i * i); /* consecutive ids would hardly ever collide */
         const uint32_t *value = idmap_get(&map, id);
 
-        assert_int_equal(value ? *value : UINT32_MAX, present[id] ? id : UINT32_MAX);
-        if (present[id])
+        assert_int_equal(value ? *value : UINT32_MAX, present[i] ? id : UINT32_MAX);
+        if (present[i])
             idmap_remove(&map, id);
         else
             *(uint32_t *)idmap_add(&map, id, sizeof(id)) = id;
-        present[id] = !present[id];
+        present[i] = !present[i];
     }
     idmap_free(&map);
 }
