@@ -1,5 +1,6 @@
 /* The simulated NVML: power, energy, use, memory and processes. */
 #include <math.h>
+#include <string.h>
 
 #include "device.h"
 
@@ -181,22 +182,31 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsign
     return give_processes(device, count, processes);
 }
 
+/* As in the first drivers of the 535 series, each record is longer than the header's. */
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
                                                      nvmlProcessInfo_t *processes)
 {
+    const size_t longer = sizeof(*processes) + sizeof(uint64_t);
+    nvmlProcessInfo_t found[MAX_PROCESSES];
+
     ENTER(device);
-    return give_processes(device, count, processes);
+    *count = MIN(*count, MAX_PROCESSES);
+
+    nvmlReturn_t code = give_processes(device, count, found);
+    for (unsigned int i = 0; code == NVML_SUCCESS && i < *count; i++)
+        memcpy(memset((char *)processes + i * longer, 0, longer), &found[i], sizeof(found[i]));
+    return code;
 }
 
 /* A process that computes and draws is on both lists, and must count once. */
-nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
+nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v2(nvmlDevice_t device, unsigned int *count,
                                                       nvmlProcessInfo_t *processes)
 {
     ENTER(device);
     return give_processes(device, count, processes);
 }
 
-nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v2(nvmlDevice_t device, unsigned int *count,
                                                         nvmlProcessInfo_t *processes)
 {
     (void)processes;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -113,7 +114,10 @@ int fs_write_all(int fd, const void *data, size_t size)
     for (size_t done = 0; done < size;) {
         ssize_t length = write(fd, (const char *)data + done, size - done);
 
-        if (length < 0 && errno != EINTR)
+        /* A command can leave a stream that it shares with us non-blocking. */
+        if (length < 0 && errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (length < 0 && errno != EINTR)
             return -1;
         done += (size_t)MAX(length, 0);
     }

@@ -5,14 +5,22 @@
 
 static int mark_main(struct cli_call *call)
 {
-    const char *name = call->operands[0];
+    const char *name = call->operands[0], *path = getenv(MARKS_VARIABLE);
     struct err err;
 
     if (call->operand_count != 1)
         return cli_usage_error(call, "give one NAME, in quotes if it has spaces");
     if (!name[strspn(name, " \t")] || strpbrk(name, "\r\n") || strlen(name) > MARKS_MAX_NAME)
         return cli_usage_error(call, "a NAME is one line of 1 to %d bytes", MARKS_MAX_NAME);
-    return marks_send(name, &err) == 0 ? EXIT_SUCCESS : cli_failure(call, &err);
+    if (!path || !*path)
+        return cli_failure(call,
+                           &(struct err){0, "$" MARKS_VARIABLE
+                                            " is not set, so this is not inside 'gpuward run'"});
+
+    /* A recorder that has died must not take a `set -e` script with it. */
+    if (marks_send(path, name, &err) != 0)
+        cli_say("warning: the mark is lost: %s", err.text);
+    return EXIT_SUCCESS;
 }
 
 const struct cli_command cli_mark = {

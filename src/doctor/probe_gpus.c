@@ -72,8 +72,9 @@ static void report_gpu(const struct probe *probe, struct gpu *gpu, const struct 
         text_format(detail, sizeof(detail), "%s at %s: ", gpu->model, gpu->pci);
     if (!gpu->selected) {
         text_append(detail, sizeof(detail), "not measured, as %s",
-                    gpu->allowed ? "a *_VISIBLE_DEVICES variable hides it"
-                                 : "it is not yours to use");
+                    !gpu->allowed       ? "it is not yours to use"
+                    : gpu->includes_cpu ? "it is part of the CPU"
+                                        : "a *_VISIBLE_DEVICES variable hides it");
         probe_report(probe, &finding);
         return;
     }

@@ -14,6 +14,17 @@
  * handle holds the node's number, which orders ROCm's devices, above its gpu_id. */
 enum { NODE_SHIFT = 32 };
 
+enum { MI250X_ID = 0x7408, MI250_ID = 0x740c, MI300A_ID = 0x74a0 };
+
+static struct amd_metrics read_metrics(const struct drm_card *card)
+{
+    AUTO_CLOSE int fd = fs_open(card->root, card->device, "gpu_metrics", NULL);
+    uint8_t data[256];
+    ssize_t size = fd < 0 ? -1 : read(fd, data, sizeof(data));
+
+    return size > 0 ? amd_metrics_parse(data, (size_t)size) : (struct amd_metrics){0};
+}
+
 static void add_kfd_node(struct gpu_list *list, const char *node)
 {
     int root = list->options.root;
@@ -60,6 +71,7 @@ static void find(struct gpu_list *list)
         if (fs_read(card->root, card->device, "unique_id", text, sizeof(text), NULL) == 0 && *text)
             text_format(gpu->uuid, sizeof(gpu->uuid), "GPU-%s", text);
         fs_read(card->root, card->device, "current_compute_partition", text, sizeof(text), NULL);
+        gpu->includes_cpu = read_metrics(card).is_apu || card->pci_device_id == MI300A_ID;
         gpu->parts_hidden = *text && strcmp(text, "SPX") != 0;
     }
     if (list->count > first)
@@ -113,7 +125,7 @@ static const struct gpu *find_twin(const struct gpu_list *list, const struct gpu
     unsigned id = ((const struct drm_card *)gpu->state)->pci_device_id;
     size_t rank = 0;
 
-    if (id != 0x7408 && id != 0x740c)
+    if (id != MI250X_ID && id != MI250_ID)
         return NULL;
     for (size_t i = 0; i < list->count; i++) {
         const struct gpu *other = list->gpus[i];
@@ -148,21 +160,13 @@ static void prepare(struct gpu_list *list, struct gpu *gpu)
     gpu->memory_total_bytes = fs_read_number(card->root, card->device, "mem_info_vram_total");
 }
 
-static struct amd_metrics read_metrics(const struct drm_card *card)
-{
-    AUTO_CLOSE int fd = fs_open(card->root, card->device, "gpu_metrics", NULL);
-    uint8_t data[256];
-    ssize_t size = fd < 0 ? -1 : read(fd, data, sizeof(data));
-
-    return size > 0 ? amd_metrics_parse(data, (size_t)size) : (struct amd_metrics){0};
-}
-
 static void read_power(struct gpu *gpu, struct gpu_power *power, struct err *err)
 {
     const struct drm_card *card = sensing_card(gpu);
 
     power->power_uw = read_hwmon_power(card);
     power->energy_uj = read_metrics(card).energy_uj;
+    power->energy_wraps_at_uj = AMD_NARROW_COUNTER_UJ;
     if (!power->power_uw.known && !power->energy_uj.known)
         drm_explain_sensor(card, "power1_average", err);
 }

@@ -32,8 +32,10 @@ struct amd_metrics amd_metrics_parse(const uint8_t *data, size_t size)
     /* SMU_THROTTLER_*_BIT: power and current below bit 32, temperature from there. */
     const uint64_t power_bits = 0x00ff00ff, heat_bits = UINT64_C(0xffff) << 32;
 
-    if (size < HEADER_SIZE || data[FORMAT_AT] != 1 || data[CONTENT_AT] >= COUNT_OF(layouts))
+    if (size < HEADER_SIZE)
         return (struct amd_metrics){0};
+    if (data[FORMAT_AT] != 1 || data[CONTENT_AT] >= COUNT_OF(layouts))
+        return (struct amd_metrics){.is_apu = data[FORMAT_AT] == 2 || data[FORMAT_AT] == 3};
 
     struct reading ticks = field(data, size, layouts[data[CONTENT_AT]].energy_at);
     struct reading reasons = field(data, size, layouts[data[CONTENT_AT]].throttle_at);

@@ -4,7 +4,11 @@
 
 #include "base/util.h"
 
+/* The energy field has 64 bits, but some GPUs fill it from a counter of 32. */
+#define AMD_NARROW_COUNTER_UJ UINT64_C(65536000000)
+
 struct amd_metrics {
+    bool is_apu;
     struct reading energy_uj;
     struct reading throttle; /* of enum gpu_throttle */
 };

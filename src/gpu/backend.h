@@ -31,7 +31,7 @@ extern const struct gpu_backend gpu_nvidia, gpu_amd, gpu_intel;
 extern const struct gpu_backend *const gpu_backends[];
 extern const size_t gpu_backend_count;
 
-/* Append a GPU with a zeroed state of this size, and the next index of its vendor.  NULL if there
+/* Append a GPU with a zeroed state of this size, and the next index.  NULL if there
  * is no room, which is recorded as a problem. */
 struct gpu *gpu_add(struct gpu_list *list, const struct gpu_backend *backend, size_t state_size);
 void gpu_problem(struct gpu_list *list, const char *fmt, ...) PRINTF(2, 3);
@@ -49,7 +49,7 @@ bool gpu_parse_pci(const char *text, char pci[GPU_PCI_SIZE]);
 /* If the pid is listed already, it keeps the greater memory, or with `add` the sum. */
 void gpu_users_put(struct gpu_users *users, pid_t pid, struct reading memory_bytes, bool add);
 
-/* The last value of a variable, or NULL. */
+/* The value of a variable, or NULL. */
 const char *gpu_variable(char *const *environment, const char *name);
 
 /* Replace each board that has parts with its allowed parts. */

@@ -194,10 +194,21 @@ void drm_clients_update(struct drm_clients *clients, int64_t now_us)
     clients->updated_us = now_us;
 }
 
+/* ROCm opens every GPU that it can, and each open costs some page tables. */
+static bool is_at_work(const struct drm_fdinfo *info)
+{
+    for (size_t i = 0; i < info->engine_count; i++)
+        if (info->engines[i].busy > 0)
+            return true;
+    return info->memory_bytes.value > 16 * MIB;
+}
+
 void drm_clients_list(const struct drm_clients *clients, struct gpu_users *users)
 {
     for (size_t i = 0; i < clients->count; i++)
-        gpu_users_put(users, clients->clients[i].pid, clients->clients[i].info.memory_bytes, true);
+        if (is_at_work(&clients->clients[i].info))
+            gpu_users_put(users, clients->clients[i].pid, clients->clients[i].info.memory_bytes,
+                          true);
 }
 
 void drm_clients_free(struct drm_clients *clients)

@@ -50,24 +50,35 @@ static void settle_by_counter(struct energy *energy, double joules)
     energy->pending = (typeof(energy->pending)){0};
 }
 
-static void follow_counter(struct energy *energy, struct reading counter_uj)
+/* Unknown if it was reset.  A fall is a wrap only from near the top to near the bottom. */
+static struct reading counter_step_uj(uint64_t from_uj, uint64_t to_uj, uint64_t wraps_at_uj)
 {
-    const struct reading last = energy->last_counter_uj;
-    bool moved = counter_uj.known && (!last.known || counter_uj.value != last.value);
+    uint64_t wrapped_uj = wraps_at_uj - from_uj + to_uj;
 
-    if (moved) {
-        bool reset = last.known && counter_uj.value < last.value;
+    if (to_uj >= from_uj)
+        return reading_of(to_uj - from_uj);
+    return (struct reading){from_uj < wraps_at_uj && wrapped_uj < wraps_at_uj / 8, wrapped_uj};
+}
 
-        energy->resets += reset;
-        if (energy->base_uj.known && !reset)
-            settle_by_counter(energy, (double)(counter_uj.value - energy->base_uj.value) / 1e6);
+static void follow_counter(struct energy *energy, const struct gpu_power *reading)
+{
+    const struct reading last = energy->last_counter_uj, now = reading->energy_uj;
+
+    if (now.known && (!last.known || now.value != last.value)) {
+        struct reading step_uj =
+            counter_step_uj(last.value, now.value, reading->energy_wraps_at_uj);
+
+        energy->resets += !step_uj.known;
+        if (energy->counter_trusted && step_uj.known)
+            settle_by_counter(energy, (double)step_uj.value / 1e6);
         else
             settle_by_power(energy);
-        energy->base_uj = energy->last_counter_uj = counter_uj;
-    } else if (!energy->base_uj.known || energy->pending.integrated_us >= STUCK_US) {
+        energy->last_counter_uj = now;
+        energy->counter_trusted = true;
+    } else if (!energy->counter_trusted || energy->pending.integrated_us >= STUCK_US) {
         /* If it moves again it may make up for lost time, so that step must not be counted. */
-        energy->base_uj.known = false;
-        energy->stuck_us += counter_uj.known ? energy->pending.integrated_us : 0;
+        energy->counter_trusted = false;
+        energy->stuck_us += last.known ? energy->pending.integrated_us : 0;
         settle_by_power(energy);
     }
 }
@@ -76,7 +87,7 @@ void energy_add(struct energy *energy, const struct gpu_power *reading, int64_t 
 {
     if (energy->started)
         integrate(energy, reading->power_uw, now_us - energy->last_us);
-    follow_counter(energy, reading->energy_uj);
+    follow_counter(energy, reading);
     note_power(energy, reading->power_uw);
     energy->started = true;
     energy->last_us = now_us;
@@ -87,12 +98,12 @@ void energy_finish(struct energy *energy)
 {
     /* A working counter is up to one refresh behind at the end, as it was at the start, and on
      * average the two cancel. */
-    if (energy->base_uj.known && energy->counter_us > 0 && energy->pending.us <= STUCK_US / 4) {
+    if (energy->counter_trusted && energy->counter_us > 0 && energy->pending.us <= STUCK_US / 4) {
         energy->counter_us += energy->pending.us;
         energy->pending = (typeof(energy->pending)){0};
         return;
     }
-    if (energy->base_uj.known && energy->pending.integrated_us >= STUCK_US / 2)
+    if (energy->counter_trusted && energy->pending.integrated_us >= STUCK_US / 2)
         energy->stuck_us += energy->pending.integrated_us;
     settle_by_power(energy);
 }

@@ -15,7 +15,7 @@ struct energy {
 
     double joules;
     int64_t counter_us, integrated_us; /* the time that each source covers in `joules` */
-    int64_t stuck_us;                  /* of integrated_us, while the counter stood still */
+    int64_t stuck_us; /* of integrated_us, while the counter stood still or failed */
     unsigned resets;
     double check_counter_j, check_power_j; /* both sources, over the time when both worked */
 
@@ -25,7 +25,7 @@ struct energy {
     bool started;
     int64_t last_us;
     struct reading last_power_uw;
-    struct reading base_uj; /* the counter where `pending` starts; unknown if it cannot be used */
+    bool counter_trusted; /* its next step will cover `pending`, and no more */
     struct reading last_counter_uj;
     struct {
         int64_t us, integrated_us;

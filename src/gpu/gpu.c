@@ -40,8 +40,7 @@ struct gpu *gpu_add(struct gpu_list *list, const struct gpu_backend *backend, si
         return NULL;
     }
     gpu->backend = backend;
-    for (size_t i = 0; i < list->count; i++)
-        gpu->index += list->gpus[i]->backend == backend;
+    gpu->index = (unsigned)list->count;
     list->gpus[list->count++] = gpu;
     return gpu;
 }

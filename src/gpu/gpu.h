@@ -35,11 +35,12 @@ struct gpu {
     char pci[GPU_PCI_SIZE];   /* as sysfs spells it: 0000:3b:00.0 */
     char model[96];
     char driver[80];
-    unsigned index; /* as the vendor's own tool shows it here; for people, never for matching */
+    unsigned index; /* as nvidia-smi counts, then other vendors'; for people, not for matching */
     bool allowed;   /* the device cgroup lets us open it */
     bool selected;  /* it is one of the command's */
     struct gpu_part parts[GPU_MAX_PARTS];
     size_t part_count;
+    bool includes_cpu; /* an APU: one sensor covers both */
     bool parts_hidden; /* it may have more parts than we can see */
 
     /* The rest is set by gpu_prepare(). */
@@ -69,7 +70,8 @@ struct gpu_list {
 
 struct gpu_power {
     struct reading power_uw;
-    struct reading energy_uj; /* from an arbitrary start, and back to 0 on a driver reload */
+    struct reading energy_uj;    /* from an arbitrary start, and back to 0 on a driver reload */
+    uint64_t energy_wraps_at_uj; /* where it may go back to 0 by itself; 0 if it never does */
 };
 
 enum gpu_throttle {

@@ -1,6 +1,8 @@
 /* Reading an NVIDIA GPU through NVML. */
 #include "gpu/nvidia.h"
 
+#include "base/text.h"
+
 /* The value of an NVML call whose last parameter receives a number. */
 #define NVML_READ(type, state, function, ...)                                                      \
     ({                                                                                             \
@@ -129,14 +131,19 @@ static void read_status(struct gpu *gpu, struct gpu_status *status)
     status->throttle = read_throttle(state);
 }
 
-/* All these calls have one prototype. */
-static bool list_users(void *nvml, const char *function, nvmlDevice_t device,
-                       struct gpu_users *users)
+/* These calls all have one prototype.  Version 2 is tried first: in the first drivers of the 535
+ * series, version 3 filled in longer records. */
+static bool list_users(void *nvml, const char *kind, nvmlDevice_t device, struct gpu_users *users)
 {
-    typeof(nvmlDeviceGetComputeRunningProcesses_v3) *list = (typeof(list))dlsym(nvml, function);
+    typeof(nvmlDeviceGetComputeRunningProcesses_v3) *list = NULL;
     static nvmlProcessInfo_t found[MAX_USERS];
     unsigned count = MAX_USERS;
+    char name[64];
 
+    for (int version = 2; version <= 3 && !list; version++)
+        list = (typeof(list))dlsym(
+            nvml,
+            text_format(name, sizeof(name), "nvmlDeviceGet%sRunningProcesses_v%d", kind, version));
     if (!list || list(device, &count, found) != NVML_SUCCESS)
         return false;
     for (unsigned i = 0; i < MIN(count, MAX_USERS); i++) {
@@ -154,11 +161,10 @@ static bool read_users(struct gpu *gpu, struct gpu_users *users)
     nvmlDevice_t devices[GPU_MAX_PARTS];
 
     for (size_t i = 0, count = selected_devices(gpu, devices); i < count; i++) {
-        if (!list_users(nvml, "nvmlDeviceGetComputeRunningProcesses_v3", devices[i], users) &&
-            !list_users(nvml, "nvmlDeviceGetComputeRunningProcesses_v2", devices[i], users))
+        if (!list_users(nvml, "Compute", devices[i], users))
             return false;
-        list_users(nvml, "nvmlDeviceGetGraphicsRunningProcesses_v3", devices[i], users);
-        list_users(nvml, "nvmlDeviceGetMPSComputeRunningProcesses_v3", devices[i], users);
+        list_users(nvml, "Graphics", devices[i], users);
+        list_users(nvml, "MPSCompute", devices[i], users);
     }
     return true;
 }

@@ -11,15 +11,13 @@ enum { ENTRY_SIZE = 256 };
 
 const char *gpu_variable(char *const *environment, const char *name)
 {
-    const char *value = NULL;
-
     for (; *environment; environment++) {
         const char *rest = text_after(*environment, name);
 
         if (rest && *rest == '=')
-            value = rest + 1;
+            return rest + 1;
     }
-    return value;
+    return NULL;
 }
 
 /* Copy the next entry of a comma-separated list, and move on.  False after the last. */
@@ -138,6 +136,16 @@ static void explain_hidden(const struct gpu_backend *backend, size_t allowed,
     err_format(err, 0, "the %s runtime shows the command no GPU", backend->vendor);
 }
 
+/* Beside a discrete GPU, an APU only drives the screen, and its sensor would add the CPU's power.
+ */
+static bool is_incidental(const struct gpu_list *list, const struct gpu *gpu)
+{
+    for (size_t i = 0; i < list->count && gpu->includes_cpu; i++)
+        if (!list->gpus[i]->includes_cpu)
+            return true;
+    return false;
+}
+
 int gpu_select_visible(struct gpu_list *list, char *const *environment, struct err *err)
 {
     bool any = list->count == 0;
@@ -157,9 +165,12 @@ int gpu_select_visible(struct gpu_list *list, char *const *environment, struct e
         qsort(order.devices, order.count, sizeof(order.devices[0]), by_pci);
         explain_hidden(gpu_backends[b], order.count, environment, err);
         gpu_backends[b]->visible(list, environment, &order);
-        for (size_t i = 0; i < order.count; i++)
-            select_device(&order.devices[i]);
-        any |= order.count > 0;
+        for (size_t i = 0; i < order.count; i++) {
+            if (!is_incidental(list, order.devices[i].gpu)) {
+                select_device(&order.devices[i]);
+                any = true;
+            }
+        }
     }
     return any ? 0 : -1;
 }
@@ -173,9 +184,7 @@ static void match_name(struct gpu_list *list, const char *entry, struct gpu_orde
     for (size_t i = 0; i < list->count; i++) {
         struct gpu *gpu = list->gpus[i];
 
-        /* Each vendor counts from 0, so an index means the first vendor that has GPUs here. */
-        if (index.known ? gpu->index == index.value && gpu->backend == list->gpus[0]->backend
-                        : is_pci && strcmp(gpu->pci, pci) == 0)
+        if (index.known ? gpu->index == index.value : is_pci && strcmp(gpu->pci, pci) == 0)
             order_add(matches, gpu, NULL);
         else
             match_uuid(&(struct gpu_device){gpu, NULL}, entry, matches);

@@ -20,6 +20,28 @@ static struct reading usable_cpus(void)
     return reading_of((uint64_t)CPU_COUNT_S(sizeof(sets), sets));
 }
 
+static void read_memory(struct job_request *request)
+{
+    static const struct {
+        const char *option, *mib, *multiple;
+    } ways[] = {
+        {"mem", "SLURM_MEM_PER_NODE", NULL},
+        {"mem-per-cpu", "SLURM_MEM_PER_CPU", "SLURM_CPUS_ON_NODE"},
+        {"mem-per-gpu", "SLURM_MEM_PER_GPU", "SLURM_GPUS_ON_NODE"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(ways) && !request->memory_option; i++) {
+        uint64_t multiple = ways[i].multiple ? variable(ways[i].multiple).value : 1;
+        uint64_t mib = variable(ways[i].mib).value * multiple;
+
+        if (mib == 0) /* --mem=0 means all there is, which is no figure to compare with */
+            continue;
+        request->memory_bytes = reading_of(mib * MIB);
+        request->memory_option = ways[i].option;
+        request->memory_multiple = multiple;
+    }
+}
+
 void job_request_read(struct job_request *request)
 {
     const char *id = getenv("SLURM_JOB_ID");
@@ -34,11 +56,6 @@ void job_request_read(struct job_request *request)
     if (allocated.value > 0)
         reading_keep_min(&request->cpus, allocated);
 
-    /* --mem=0 means all there is, which is no figure to compare with. */
-    uint64_t mib = variable("SLURM_MEM_PER_NODE").value;
-    if (mib == 0)
-        mib = variable("SLURM_MEM_PER_CPU").value * allocated.value;
-    if (mib == 0)
-        mib = variable("SLURM_MEM_PER_GPU").value * variable("SLURM_GPUS_ON_NODE").value;
-    request->memory_bytes = (struct reading){mib > 0, mib * MIB};
+    request->tasks = variable("SLURM_NTASKS");
+    read_memory(request);
 }

@@ -7,7 +7,10 @@
 struct job_request {
     char id[32];                 /* Slurm's; "" outside a job */
     struct reading cpus;         /* that we may run on */
+    struct reading tasks;        /* of the step or job, on all its nodes */
     struct reading memory_bytes; /* asked of Slurm */
+    const char *memory_option;   /* with which, such as "mem-per-cpu"; NULL if none */
+    uint64_t memory_multiple;    /* of that option's value */
 };
 
 /* This trusts the environment, so it is for a user's own report and never a basis for a limit. */

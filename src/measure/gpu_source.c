@@ -252,6 +252,9 @@ static void *open_gpus(const struct sampler_plan *plan, struct outlet *outlet)
 
         struct watched *watched = &gpus.watched[gpus.count++];
         gpu_prepare(&gpus.list, gpu);
+        if (gpu->includes_cpu)
+            sink_note(outlet->sink, NOTE_WARNING, "gpu.apu",
+                      "An APU has one power sensor, so its GPU energy includes its CPU's.");
         watched->gpu = gpu;
         watched->energy.period_us = gpu->sensor.period_us;
         watched->series = outlet_declare(outlet, SERIES_GPU, describe(gpu));

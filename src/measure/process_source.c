@@ -11,6 +11,9 @@
 
 #define CGROUP_CHECK_US (10 * SECOND_US)
 
+/* However rare the rows, a peak of many processes together must be seen. */
+#define LONGEST_WAIT_US SECOND_US
+
 struct processes {
     struct outlet *outlet;
     const struct usage *reaped;
@@ -18,6 +21,8 @@ struct processes {
     struct tree tree;
     struct usage total;
     struct footprint footprint;
+    struct reading pss_kib; /* the greatest since the last row */
+    bool launcher_noted, dropped_noted;
     struct cpufreq cpufreq;
     bool has_cpufreq;
 
@@ -52,7 +57,7 @@ static void check_cgroup(struct processes *processes)
 static struct reading read_cgroup_peak(struct processes *processes, enum tick_cause cause)
 {
     if (processes->peak_fd >= 0 &&
-        (cause >= TICK_FIRST ||
+        (cause == TICK_FIRST || cause == TICK_LAST ||
          processes->now_us - processes->cgroup_checked_us >= CGROUP_CHECK_US))
         check_cgroup(processes);
 
@@ -108,44 +113,70 @@ static void store_process(struct processes *processes, struct tree_process *proc
     processes->outlet->sink->row(processes->outlet->sink, &row);
 }
 
-static void refresh(struct processes *processes, enum tick_cause cause)
+/* These only ask for work to be done, by processes that are not their descendants. */
+static bool is_launcher(const char *name)
+{
+    return strcmp(name, "srun") == 0 || strcmp(name, "docker") == 0;
+}
+
+static void note_unseen_work(struct processes *processes)
+{
+    const struct tree *tree = &processes->tree;
+    struct sink *sink = processes->outlet->sink;
+
+    for (size_t i = 0; i < tree->count && !processes->launcher_noted; i++) {
+        const char *name = tree->processes[i]->stat.name;
+
+        processes->launcher_noted = tree->processes[i]->fresh && is_launcher(name);
+        if (processes->launcher_noted)
+            sink_note(sink, NOTE_WARNING, "process.launcher",
+                      "The command ran %s, whose work is not in these CPU, memory and I/O figures. "
+                      "Put gpuward inside it: %s ... gpuward run PROGRAM",
+                      name, name);
+    }
+    if (tree->dropped.of[USAGE_CPU_US] > 0 && !processes->dropped_noted) {
+        processes->dropped_noted = true;
+        sink_note(sink, NOTE_WARNING, "process.unwaited",
+                  "A process ignores SIGCHLD, so its children count only up to their last sample, "
+                  "and CPU time and I/O are lower bounds.");
+    }
+}
+
+static void refresh(struct processes *processes, bool last_time)
 {
     struct usage sum;
 
     /* The reaper's share is read first, for the reason that tree_refresh() reads parents first. */
     for (size_t i = 0; i < USAGE_FIELD_COUNT; i++)
         sum.of[i] = __atomic_load_n(&processes->reaped->of[i], __ATOMIC_ACQUIRE);
-    tree_refresh(&processes->tree, processes->now_us, cause == TICK_LAST, close_series, processes);
+    tree_refresh(&processes->tree, processes->now_us, last_time, close_series, processes);
 
     const struct usage living = tree_usage(&processes->tree);
     usage_add(&sum, &living);
     for (size_t i = 0; i < USAGE_FIELD_COUNT; i++)
         processes->total.of[i] = MAX(processes->total.of[i], sum.of[i]);
+    reading_keep_max(&processes->pss_kib, footprint_update(&processes->footprint, &processes->tree,
+                                                           processes->now_us, last_time));
+    note_unseen_work(processes);
 }
 
-static int64_t step(void *state, const struct tick *tick)
+static void store_rows(struct processes *processes, struct reading cgroup_peak_kib)
 {
-    struct processes *processes = state;
-    struct tree *tree = &processes->tree;
+    struct row row = {.series = processes->series, .time_us = processes->now_us};
+    const struct tree *tree = &processes->tree;
     const uint64_t *total = processes->total.of;
     uint64_t rss_kib = 0, virtual_kib = 0, living = 0;
 
-    if (tick->cause == TICK_POLL)
-        return NEVER_US;
-    processes->now_us = tick->now_us;
-
-    /* At the first tick the command is still a copy of gpuward, waiting to be let go. */
-    if (tick->cause != TICK_FIRST)
-        refresh(processes, tick->cause);
     for (size_t i = 0; i < tree->count; i++) {
-        rss_kib += tree->processes[i]->stat.rss_kib;
-        virtual_kib += tree->processes[i]->stat.virtual_kib;
-        living += tree->processes[i]->stat.state != 'Z';
-        if (tree->processes[i]->fresh)
-            store_process(processes, tree->processes[i]);
-    }
+        struct tree_process *process = tree->processes[i];
 
-    struct row row = {.series = processes->series, .time_us = tick->now_us};
+        rss_kib += process->stat.rss_kib;
+        virtual_kib += process->stat.virtual_kib;
+        living += process->stat.state != 'Z';
+        if (process->fresh)
+            store_process(processes, process);
+        process->fresh = false;
+    }
     set_usage(&row, &processes->total, true);
     row_set(&row, TASK_RSS_KIB, reading_of(rss_kib));
     row_set(&row, TASK_VIRTUAL_KIB, reading_of(virtual_kib));
@@ -155,12 +186,27 @@ static int64_t step(void *state, const struct tick *tick)
     row_set(&row, TASK_PROCESSES, reading_of(living));
     if (processes->has_cpufreq)
         row_set(&row, TASK_CPU_MHZ, cpufreq_of_tree(&processes->cpufreq, tree));
-    row_set(&row, TASK_PSS_KIB,
-            footprint_update(&processes->footprint, tree, tick->now_us, tick->cause == TICK_LAST));
+    row_set(&row, TASK_PSS_KIB, processes->pss_kib);
     row_set(&row, TASK_LARGEST_RSS_KIB, reading_of(processes->footprint.largest_kib));
-    row_set(&row, TASK_CGROUP_PEAK_KIB, read_cgroup_peak(processes, tick->cause));
+    row_set(&row, TASK_CGROUP_PEAK_KIB, cgroup_peak_kib);
     processes->outlet->sink->row(processes->outlet->sink, &row);
-    return NEVER_US;
+    processes->pss_kib = (struct reading){0};
+}
+
+static int64_t step(void *state, const struct tick *tick)
+{
+    struct processes *processes = state;
+
+    processes->now_us = tick->now_us;
+
+    /* At the first tick the command is still a copy of gpuward, waiting to be let go. */
+    if (tick->cause != TICK_FIRST)
+        refresh(processes, tick->cause == TICK_LAST);
+
+    struct reading cgroup_peak_kib = read_cgroup_peak(processes, tick->cause);
+    if (tick->cause != TICK_POLL)
+        store_rows(processes, cgroup_peak_kib);
+    return clock_next_tick_us(tick->origin_us, LONGEST_WAIT_US, tick->now_us);
 }
 
 static void *open_processes(const struct sampler_plan *plan, struct outlet *outlet)

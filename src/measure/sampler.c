@@ -14,6 +14,7 @@
 
 /* A program that marks every iteration of a tight loop must not make us sample as fast. */
 #define MARK_SPACING_US (50 * MS_US)
+#define MARK_BURST_US (10 * MARK_SPACING_US)
 
 enum { MAX_SOURCES = 2 };
 
@@ -28,7 +29,8 @@ struct sampler {
     struct encoder encoder;
     struct outlet outlet;
     void *states[MAX_SOURCES];
-    int64_t origin_us, next_row_us, next_poll_us, last_mark_us;
+    int64_t origin_us, next_row_us, next_poll_us;
+    int64_t next_mark_us, marks_paid_off_us;
 };
 
 uint32_t outlet_declare(struct outlet *outlet, enum series_kind kind, json_t *attributes)
@@ -103,11 +105,27 @@ static bool obey(struct sampler *sampler)
         acknowledge(sampler, STAGE_FINISHED);
         return false;
     }
-    if (memchr(orders, ORDER_MARK, count) && now_us - sampler->last_mark_us >= MARK_SPACING_US) {
-        sampler->last_mark_us = now_us;
-        step_sources(sampler, TICK_MARK);
-    }
+    if (memchr(orders, ORDER_MARK, count))
+        sampler->next_mark_us = MAX(now_us, sampler->marks_paid_off_us - MARK_BURST_US);
     return count > 0;
+}
+
+static int64_t next_due_us(const struct sampler *sampler)
+{
+    return MIN(sampler->next_mark_us, MIN(sampler->next_row_us, sampler->next_poll_us));
+}
+
+static void do_what_is_due(struct sampler *sampler)
+{
+    int64_t now_us = clock_now_us();
+
+    if (now_us >= sampler->next_mark_us) {
+        sampler->next_mark_us = NEVER_US;
+        sampler->marks_paid_off_us = MAX(sampler->marks_paid_off_us, now_us) + MARK_SPACING_US;
+        step_sources(sampler, TICK_MARK);
+    } else if (now_us >= next_due_us(sampler)) {
+        step_sources(sampler, now_us >= sampler->next_row_us ? TICK_ROW : TICK_POLL);
+    }
 }
 
 void sampler_main(int fd, void *plan)
@@ -116,8 +134,11 @@ void sampler_main(int fd, void *plan)
     bool idle = true;
     struct err err;
 
-    sampler =
-        (struct sampler){.fd = fd, .plan = plan, .next_row_us = NEVER_US, .next_poll_us = NEVER_US};
+    sampler = (struct sampler){.fd = fd,
+                               .plan = plan,
+                               .next_row_us = NEVER_US,
+                               .next_poll_us = NEVER_US,
+                               .next_mark_us = NEVER_US};
     encoder_init(&sampler.encoder);
     sampler.outlet = (struct outlet){
         .sink = &sampler.encoder.sink,
@@ -132,14 +153,11 @@ void sampler_main(int fd, void *plan)
     }
     acknowledge(&sampler, idle ? STAGE_FINISHED : STAGE_READY);
 
-    for (bool running = !idle; running;) {
+    while (!idle) {
         struct pollfd orders = {.fd = fd, .events = POLLIN};
 
-        if (clock_poll_until(&orders, 1, MIN(sampler.next_row_us, sampler.next_poll_us)) != 0)
-            running = obey(&sampler);
-
-        int64_t now_us = clock_now_us();
-        if (running && now_us >= MIN(sampler.next_row_us, sampler.next_poll_us))
-            step_sources(&sampler, now_us >= sampler.next_row_us ? TICK_ROW : TICK_POLL);
+        if (clock_poll_until(&orders, 1, next_due_us(&sampler)) != 0 && !obey(&sampler))
+            return;
+        do_what_is_due(&sampler);
     }
 }

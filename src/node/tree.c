@@ -73,9 +73,9 @@ static bool refresh_process(struct tree_process *process, int64_t now_us, bool t
     struct proc_stat stat;
 
     process->ran_us = 0;
-    process->fresh = thorough || (uint64_t)cpu_us != before.of[USAGE_CPU_US] ||
-                     process->stat.state == 'Z' || now_us - process->read_us >= IDLE_READ_US;
-    if (!process->fresh)
+    bool due = thorough || (uint64_t)cpu_us != before.of[USAGE_CPU_US] ||
+               process->stat.state == 'Z' || now_us - process->read_us >= IDLE_READ_US;
+    if (!due)
         return true;
 
     bool exists = process->stat_fd >= 0 ? proc_reread_stat(process->stat_fd, &stat)
@@ -89,6 +89,7 @@ static bool refresh_process(struct tree_process *process, int64_t now_us, bool t
     process->stat = stat;
     process->ran_us = stat.own.of[USAGE_CPU_US] - before.of[USAGE_CPU_US];
     process->read_us = now_us;
+    process->fresh = true;
     read_io(process);
     return true;
 }

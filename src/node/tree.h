@@ -22,7 +22,7 @@ struct tree_root {
 struct tree_process {
     struct proc_stat stat; /* with I/O in `own`, and CPU time to the microsecond */
     bool io_known;
-    bool fresh;                   /* it was read at the last refresh; otherwise it has not run */
+    bool fresh;                   /* set when it is read, for the caller to clear */
     uint64_t ran_us;              /* CPU time since the refresh before */
     uint64_t faults_at_peak_read; /* footprint.c's */
     uint32_t series;              /* these two are the caller's */

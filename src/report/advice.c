@@ -10,7 +10,6 @@ enum { MAX_ADVICE = 3 };
 
 /* A shorter run is start-up, and says nothing about the work. */
 #define SHORTEST_RUN_S 1.0
-#define IDLE 0.01
 #define STARVED 0.4
 #define CPUS_SATURATED 0.85
 
@@ -24,10 +23,21 @@ static bool in_slurm(const struct summary *summary)
     return *json_text_at(summary->tally->run, "job_id");
 }
 
+/* A job can be resized only from a run that has ended, and that saw all of the job's work here. */
+static bool saw_whole_job(const struct summary *summary)
+{
+    const struct tally *tally = summary->tally;
+
+    for (size_t i = 0; i < json_array_size(tally->notes); i++)
+        if (strcmp(json_text_at(json_array_get(tally->notes, i), "id"), "process.launcher") == 0)
+            return false;
+    return tally->exit && !(json_real_at(tally->run, "job_tasks") > 1);
+}
+
 static bool is_idle(const struct gpu_summary *gpu)
 {
     /* With strangers on it, or under MIG, utilisation cannot speak for the command. */
-    return gpu->has_strangers || isnan(gpu->busy) ? gpu->never_used : gpu->busy < IDLE;
+    return gpu->has_strangers || isnan(gpu->busy) ? gpu->never_used : gpu->never_busy;
 }
 
 static bool idle_gpu(const struct summary *summary, struct advice *advice)
@@ -138,7 +148,14 @@ static bool unused_memory(const struct summary *summary, struct advice *advice)
                 "largest, a smaller request will start sooner:",
                 units_bytes(summary->requested_memory_bytes).text,
                 units_bytes(summary->peak_memory_bytes).text);
-    text_format(advice->paste, sizeof(advice->paste), "#SBATCH --mem=%.0fG", fmax(enough_gib, 1));
+    /* Slurm refuses a mix of --mem and --mem-per-cpu, so the answer is in the job's own terms. */
+    const char *option = json_text_at(summary->tally->run, "memory_option");
+    double each_mib = ceil(fmax(enough_gib, 1) * 1024 /
+                           fmax(json_real_at(summary->tally->run, "memory_multiple"), 1));
+    bool whole_gib = fmod(each_mib, 1024) == 0;
+    text_format(advice->paste, sizeof(advice->paste), "#SBATCH --%s=%.0f%s",
+                *option ? option : "mem", whole_gib ? each_mib / 1024 : each_mib,
+                whole_gib ? "G" : "M");
     return true;
 }
 
@@ -160,12 +177,13 @@ static bool starved_gpu(const struct summary *summary, struct advice *advice)
 static const struct {
     const char *id; /* stable */
     bool (*applies)(const struct summary *summary, struct advice *advice);
+    bool resizes; /* the job */
 } rules[] = {
-    {"gpu.idle", idle_gpu},
-    {"gpu.throttled", throttled_gpu},
-    {"memory.unused", unused_memory},
-    {"gpu.starved", starved_gpu},
-    {"gpu.power_bound", power_bound_gpu},
+    {"gpu.idle", idle_gpu, true},
+    {"gpu.throttled", throttled_gpu, false},
+    {"memory.unused", unused_memory, true},
+    {"gpu.starved", starved_gpu, true},
+    {"gpu.power_bound", power_bound_gpu, false},
 };
 
 json_t *advice_about(const struct summary *summary)
@@ -175,7 +193,8 @@ json_t *advice_about(const struct summary *summary)
     for (size_t i = 0; i < COUNT_OF(rules) && json_array_size(list) < MAX_ADVICE; i++) {
         struct advice advice;
 
-        if (summary->wall_s >= SHORTEST_RUN_S && rules[i].applies(summary, &advice))
+        if (summary->wall_s >= SHORTEST_RUN_S && (!rules[i].resizes || saw_whole_job(summary)) &&
+            rules[i].applies(summary, &advice))
             json_array_append_new(list, json_pack("{sssoso}", "id", rules[i].id, "text",
                                                   json_from_text(advice.text), "paste",
                                                   json_from_text(advice.paste)));

@@ -94,7 +94,9 @@ static void put_energy(const struct summary *summary, struct page *page)
 /* The command's own where that is known, else the device's. */
 static double gpu_memory_bytes(const struct gpu_summary *gpu)
 {
-    return isnan(gpu->job_peak_memory_bytes) ? gpu->peak_memory_bytes : gpu->job_peak_memory_bytes;
+    if (!isnan(gpu->job_peak_memory_bytes))
+        return gpu->job_peak_memory_bytes;
+    return gpu->peak_memory_bytes > 0 ? gpu->peak_memory_bytes : NAN;
 }
 
 static void put_gpu_bars(const struct summary *summary, struct page *page)

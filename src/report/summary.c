@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "report/remarks.h"
 
+enum { NOISE_PERCENT = 2 }; /* of use, which an idle GPU can show */
+
 static double ratio(double part, double whole)
 {
     return whole > 0 ? part / whole : NAN;
@@ -73,14 +75,19 @@ static struct estimate estimate_span(const struct gpu_summary *gpu, const struct
 
 static void judge_owners(struct gpu_summary *gpu, const struct series_tally *series, double wall_s)
 {
-    /* "None of ours" means something only if we could tell whose they were for nearly all the run.
-     */
-    bool watched = series->channels[GPU_JOB_PROCESSES].known_s >= 0.9 * wall_s;
+    /* "Never" means something only if we watched for nearly all the run. */
+    bool owners_watched = series->channels[GPU_JOB_PROCESSES].known_s >= 0.9 * wall_s;
+    bool use_watched = series->channels[GPU_BUSY_PERCENT].known_s >= 0.9 * wall_s;
+    bool was_busy = tally_greatest(series, GPU_BUSY_PERCENT, 1) > NOISE_PERCENT;
     double job_bytes = tally_greatest(series, GPU_JOB_MEMORY_KIB, KIB);
 
     gpu->has_strangers = tally_greatest(series, GPU_OTHER_PROCESSES, 1) > 0;
     gpu->shared = gpu->has_strangers || json_is_true(json_object_get(series->about, "split"));
-    gpu->never_used = watched && tally_greatest(series, GPU_JOB_PROCESSES, 1) == 0;
+    gpu->never_busy = use_watched && !was_busy;
+
+    /* Work with no process to show for it was done by one that lived between two readings. */
+    gpu->never_used = owners_watched && tally_greatest(series, GPU_JOB_PROCESSES, 1) == 0 &&
+                      (gpu->has_strangers || !was_busy);
     gpu->job_peak_memory_bytes = job_bytes > 0 || gpu->never_used ? job_bytes : NAN;
 }
 

@@ -15,6 +15,7 @@ struct gpu_summary {
     bool counted_elsewhere; /* its twin's figure includes it */
     bool has_strangers, shared;
     bool never_used; /* no process of the command was seen on it, and we could have seen one */
+    bool never_busy; /* at any reading, and it was read for nearly all the run */
     struct estimate energy;
     struct cross_check check;
     double period_s, window_s, stuck_s, resets;

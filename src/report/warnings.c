@@ -127,7 +127,8 @@ static void about_energy(const struct summary *summary, json_t *list)
             units_energy(gpus.first->check.power_j).text);
     if ((gpus = gpus_where(summary, was_stuck)).first)
         add(list, NOTE_WARNING, "energy.counter_stuck",
-            "%s: the energy counter stood still for %s, so integrated power stands in for it.",
+            "%s: the energy counter stood still or failed for %s, so integrated power stands in "
+            "for it.",
             gpus.names, units_duration(gpus.first->stuck_s).text);
     if ((gpus = gpus_where(summary, was_reset)).first)
         add(list, NOTE_WARNING, "energy.counter_reset",

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -15,6 +16,9 @@
 #define EARLY_UNTIL_US (500 * MS_US)
 #define EARLY_POLL_US (5 * MS_US)
 #define LATE_POLL_US (50 * MS_US)
+
+/* Cleaners remove what has lain in /tmp for some days. */
+#define TOUCH_US (3600 * SECOND_US)
 
 /* A flood of text must not keep us from signals. */
 enum { MAX_BYTES_PER_LOOK = 64 * 1024 };
@@ -47,22 +51,48 @@ void marks_close(struct marks *marks)
     fs_close(&marks->watch_fd);
 }
 
+/* If the file was removed all the same, make it again, or take over the command's new one. */
+static void keep_alive(struct marks *marks, int64_t now_us)
+{
+    struct stat status;
+
+    if (now_us - marks->touched_us >= TOUCH_US) {
+        futimens(marks->fd, NULL);
+        marks->touched_us = now_us;
+    }
+    if (fstat(marks->fd, &status) != 0 || status.st_nlink > 0)
+        return;
+
+    int fd = open(marks->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_uid != geteuid()) {
+        fs_close(&fd);
+        return;
+    }
+    fs_close(&marks->fd);
+    fs_close(&marks->watch_fd);
+    marks->fd = fd;
+    marks->offset = 0;
+}
+
 static void schedule(struct marks *marks)
 {
     int64_t now_us = clock_now_us();
     bool early = now_us - marks->opened_us < EARLY_UNTIL_US;
     char events[4096];
 
+    keep_alive(marks, now_us);
     if (marks->watch_fd < 0 && !early) {
         marks->watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        if (marks->watch_fd >= 0 && inotify_add_watch(marks->watch_fd, marks->path, IN_MODIFY) < 0)
+        if (marks->watch_fd >= 0 &&
+            inotify_add_watch(marks->watch_fd, marks->path, IN_MODIFY | IN_ATTRIB) < 0)
             fs_close(&marks->watch_fd);
     }
     if (marks->watch_fd < 0) {
         marks->next_look_us = now_us + (early ? EARLY_POLL_US : LATE_POLL_US);
         return;
     }
-    marks->next_look_us = NEVER_US;
+    marks->next_look_us = now_us + TOUCH_US;
     while (read(marks->watch_fd, events, sizeof(events)) == sizeof(events))
         continue; /* all that an event says is "look" */
 }
@@ -126,15 +156,9 @@ bool marks_look(struct marks *marks, bool last_time, void (*found)(const char *n
     return length == sizeof(data);
 }
 
-int marks_send(const char *name, struct err *err)
+int marks_send(const char *path, const char *name, struct err *err)
 {
-    const char *path = getenv(MARKS_VARIABLE);
     char line[MARKS_MAX_NAME + 2];
-
-    if (!path || !*path)
-        return err_set(err, 0,
-                       "$" MARKS_VARIABLE " is not set, so this is not inside 'gpuward run'");
-
     int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
     if (fd < 0)
         return err_set(err, errno, "the run has ended, or is on another node: cannot open %s",

@@ -17,7 +17,7 @@ struct marks {
     char path[64]; /* "" if there is no file */
     int fd;
     int watch_fd; /* readable when the file has changed; -1 while we poll instead */
-    int64_t opened_us, next_look_us;
+    int64_t opened_us, touched_us, next_look_us;
 
     off_t offset;
     char tail[64]; /* the last bytes before `offset`, to notice a file that was rewritten */
@@ -36,6 +36,6 @@ bool marks_look(struct marks *marks, bool last_time, void (*found)(const char *n
                 void *arg);
 
 /* The other end: append a name, from inside a run. */
-int marks_send(const char *name, struct err *err);
+int marks_send(const char *path, const char *name, struct err *err);
 
 #endif

@@ -65,6 +65,15 @@ static void deliver_oldest(struct relay *relay)
     bool seen[WITNESS_COUNT];
     const struct held_signal held = take(relay, 0, seen);
 
+    /* What the command sends to its parent is meant for whoever started us. */
+    if (held.from_command && !seen[WITNESS_INSIDE]) {
+        if (getppid() > 1)
+            kill(getppid(), held.signal);
+        return;
+    }
+    if (relay->command_gone)
+        return;
+
     /* A command such as `timeout` leaves our group, and then misses what is sent to it. */
     pid_t group = getpgid(relay->command);
     if (seen[WITNESS_INSIDE] && (seen[WITNESS_OUTSIDE] || group == getpgrp()))
@@ -99,6 +108,7 @@ static void hold(struct relay *relay, const struct signalfd_siginfo *info)
         deliver_oldest(relay);
     relay->held[relay->held_count++] = (struct held_signal){
         .signal = (int)info->ssi_signo,
+        .from_command = info->ssi_code <= 0 && (pid_t)info->ssi_pid == relay->command,
         .queued = info->ssi_code == SI_QUEUE,
         .value.sival_int = info->ssi_int,
         .since_us = MIN(now_us, relay->asleep_since_us) - LOOK_BACK_US,
@@ -140,6 +150,12 @@ void relay_deliver_all(struct relay *relay)
 {
     while (relay->held_count > 0)
         deliver_oldest(relay);
+}
+
+void relay_forget_command(struct relay *relay)
+{
+    relay->command_gone = true;
+    relay_deliver_all(relay);
 }
 
 void relay_stop_with_command(struct relay *relay, int signal)

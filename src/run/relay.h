@@ -15,9 +15,11 @@ enum { WITNESS_INSIDE, WITNESS_OUTSIDE, WITNESS_COUNT }; /* our process group */
 struct relay {
     int fd; /* readable when a signal has come */
     pid_t command;
+    bool command_gone;
     struct witness witnesses[WITNESS_COUNT];
     struct held_signal {
         int signal;
+        bool from_command;
         bool queued; /* it came by sigqueue(), with a value */
         union sigval value;
         int64_t since_us, due_us;
@@ -38,6 +40,9 @@ bool relay_receive(struct relay *relay);
 int64_t relay_due_us(const struct relay *relay);
 void relay_deliver(struct relay *relay, int64_t now_us);
 void relay_deliver_all(struct relay *relay);
+
+/* Call when the command has been reaped, as its pid is then no longer ours to signal. */
+void relay_forget_command(struct relay *relay);
 
 bool relay_holds(const struct relay *relay, int signal);
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "run/environment.h"
 #include "run/facts.h"
 #include "run/lane.h"
 #include "run/marks.h"
@@ -114,7 +115,7 @@ static void serve(struct supervisor *self, int64_t deadline_us)
     if (fds[SIGNALS].revents && relay_receive(&self->relay))
         command_reap(&self->command, reap_helper, self);
     if (self->command.ended)
-        self->relay.held_count = 0; /* its pid is no longer ours to signal */
+        relay_forget_command(&self->relay);
     else if (running)
         relay_deliver(&self->relay, now_us);
     for (size_t i = 0; i < LANE_COUNT; i++)
@@ -145,28 +146,10 @@ static void await(struct supervisor *self, enum sampler_stage stage, int64_t dea
         serve(self, deadline_us);
 }
 
-/* In `gpuward run env CUDA_VISIBLE_DEVICES=1 app`, the assignment is what the program will see. */
-static char **command_environment(char *const *argv)
-{
-    bool through_env = strcmp(basename(argv[0]), "env") == 0;
-    size_t own = 0, added = 0;
-
-    while (environ[own])
-        own++;
-    while (through_env && argv[added + 1] && strchr(argv[added + 1], '='))
-        added++;
-
-    char **environment = calloc(own + added + 1, sizeof(*environment));
-    if (environment)
-        memcpy(mempcpy(environment, environ, own * sizeof(*environ)), argv + 1,
-               added * sizeof(*argv));
-    return environment;
-}
-
 static void start_helpers(struct supervisor *self)
 {
     const struct run_options *options = self->options;
-    AUTO_FREE char **environment = command_environment(options->argv);
+    AUTO_FREE char **environment = environment_of_command(options->argv, environ);
     struct sampler_plan plan = {
         .interval_us = options->interval_us,
         .sys_root = options->sys_root,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -49,6 +50,7 @@ static void append(struct appender *appender, const void *data, size_t size)
 {
     int fd = appender->folder.fd;
     uint8_t header[RECORD_HEADER_SIZE];
+    struct stat status;
 
     if (!appender->has_header) {
         record_header_make(header);
@@ -57,6 +59,11 @@ static void append(struct appender *appender, const void *data, size_t size)
     }
     if (!appender->has_header || fs_write_all(fd, data, size) != 0)
         complain(appender);
+
+    if (fstat(fd, &status) == 0 && status.st_nlink == 0) {
+        errno = ENOENT; /* someone has removed it */
+        complain(appender);
+    }
 
     /* Without this, neither a crashed node nor an NFS client's cache would give up its data. */
     if (clock_now_us() - appender->synced_us >= SYNC_US) {

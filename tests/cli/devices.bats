@@ -55,6 +55,9 @@ allow_only_minor() {
     same "$(CUDA_VISIBLE_DEVICES=1,1 buses)" 20
     same "$(CUDA_VISIBLE_DEVICES=GPU-51a00002 buses)" 20
     same "$(CUDA_VISIBLE_DEVICES=0 buses env A=b CUDA_VISIBLE_DEVICES=2)" 30
+    same "$(CUDA_VISIBLE_DEVICES=0 buses env -u A -C / -- CUDA_VISIBLE_DEVICES=2)" 30
+    same "$(CUDA_VISIBLE_DEVICES=0 buses env -u CUDA_VISIBLE_DEVICES)" '30 10 20'
+    same "$(CUDA_VISIBLE_DEVICES=0 buses env -i)" '30 10 20'
     for none in '' 3 NoDevFiles GPU-51a; do
         same "$(CUDA_VISIBLE_DEVICES=$none buses)" ''
         contains "$(<stderr)" "CUDA_VISIBLE_DEVICES='$none' names none of the 3 NVIDIA GPUs"
@@ -133,4 +136,15 @@ allow_only_minor() {
     put $card/hwmon/hwmon4/energy1_input 1000000
     measure sh -c "sleep 1.03; echo 91000000 1<>root/$card/hwmon/hwmon4/energy1_input; sleep 0.02"
     expect 'gpus[0] | .vendor == "Intel" and .energy.basis == "counter" and (.energy.joules | near(90; 9))'
+}
+
+@test "an APU is left out beside a discrete GPU, and labelled when it is measured" {
+    card=sys/class/drm/card0/device
+    put $card/uevent $'DRIVER=amdgpu\nPCI_ID=1002:164E\nPCI_SLOT_NAME=0000:c1:00.0\n'
+    printf '\200\0\2\1' >root/$card/gpu_metrics
+    same "$(buses)" c1
+    expect 'warned("gpu.apu")'
+    scenario 'Gpu=H100'
+    same "$(CUDA_VISIBLE_DEVICES=0 buses)" 10
+    same "$(buses --devices 1)" c1
 }

@@ -146,3 +146,8 @@ measure_on_time() {
     seq 8 | xargs -P 8 -I{} gpuward run -q true 3>&-
     same "$(stat -c %a gpuward-*/ gpuward-*/*.gwr | uniq -c | xargs)" '8 700 8 600'
 }
+
+@test "a recording that the command removes is warned of" {
+    gw run -o rec sh -c 'sleep 0.1; rm -r rec'
+    contains "$ERR" 'the recording will be missing or incomplete'
+}

@@ -39,5 +39,17 @@ load ../support/common
     gw mark $'two\nlines'
     same "$CODE" 2
     GPUWARD_MARKS=$WORK/gone gw mark train
+    same "$CODE" 0
     contains "$ERR" 'the run has ended'
+}
+
+@test "a phase of a few milliseconds keeps its own work" {
+    measure --interval 1min sh -c 'sleep 0.6; echo save >>"$GPUWARD_MARKS"; sleep 0.015; head -c 2000000 /dev/zero >/dev/null
+        echo idle >>"$GPUWARD_MARKS"; sleep 1'
+    expect '.phases[1].written_bytes > 1000000'
+}
+
+@test "marks go on after their file is removed" {
+    measure sh -c 'sleep 0.6; gpuward mark a; sleep 0.1; rm "$GPUWARD_MARKS"; sleep 0.2; gpuward mark b; sleep 0.1'
+    expect '.phases | map(.name) == [null, "a", "b"]'
 }

@@ -3,10 +3,15 @@
 
 load ../support/common
 
-@test "M13: four children that burn 2 s each are 8 s, though no sample sees them" {
+@test "M13: four children that burn 2 s each are 8 s, though no row shows them" {
     measure --interval 1min workload burn 4 2
     expect '.cpu_seconds | near(8; 0.16)'
     expect_rows task 'length == 2'
+}
+
+@test "M13: children that live between two samples are counted" {
+    measure --interval 1min workload burn 4 0.1
+    expect '.cpu_seconds | near(0.41; 0.02)'
 }
 
 @test "children that detach are counted, and one that outlives the command is left running" {
@@ -19,7 +24,7 @@ load ../support/common
 
 @test "children that nobody waits for are counted up to their last sample" {
     measure workload burn-unwaited 2 0.8
-    expect '.cpu_seconds > 1.2 and .cpu_seconds < 1.65'
+    expect '.cpu_seconds > 1.2 and .cpu_seconds < 1.65 and warned("process.unwaited")'
 }
 
 @test "a thread is not counted as another process" {
@@ -49,8 +54,10 @@ load ../support/common
 }
 
 @test "processes with memory of their own add up" {
-    measure workload separate 4 200 2
-    expect '.peak_memory_bytes | mib | near(800; 24)'
+    for interval in 100ms 1min; do
+        measure --interval $interval workload separate 4 200 2
+        expect '.peak_memory_bytes | mib | near(800; 24)'
+    done
 }
 
 @test "a spike between samples is caught, in a child and in a process that lives on" {

@@ -17,7 +17,7 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
     start gpuward run -q -o rec sleep 30
     sleep 2.2
     load_report rec
-    expect '.state == "running" and .complete == false and .wall_seconds > 1 and (watts | near(100; 3)) and quiet'
+    expect '.state == "running" and .complete == false and .wall_seconds > 1 and (watts | near(100; 3)) and quiet and .advice == []'
     contains "$(gpuward report rec)" 'Still running after'
 }
 
@@ -40,10 +40,10 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
 }
 
 @test "far more memory requested than used gets a smaller request" {
-    export SLURM_JOB_ID=7 SLURM_CPUS_ON_NODE=1
-    SLURM_MEM_PER_CPU=65536 measure workload hold 100 1
-    expect '(.nodes[0].memory_requested_bytes | mib) == 65536 and .nodes[0].cpus == 1'
-    expect '.advice | map(.paste) == ["#SBATCH --mem=1G"]'
+    export SLURM_JOB_ID=7 SLURM_CPUS_ON_NODE=4
+    SLURM_MEM_PER_CPU=16384 measure workload hold 100 1
+    expect '(.nodes[0].memory_requested_bytes | mib) == 65536'
+    expect '.advice | map(.paste) == ["#SBATCH --mem-per-cpu=256M"]'
     SLURM_MEM_PER_NODE=0 measure workload hold 100 1
     expect '.advice == []'
 }
@@ -56,8 +56,8 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
 
 @test "the stored version 1 recording gives the same report" {
     load_report "$STORED"
-    # Later releases may add keys and warnings, and reword text.
-    jq --slurpfile old "$STORED.json" '. as $new | $old[0] | del(.warnings, .advice) | . as $old
+    # Later releases may add keys, reword text, and refine the range.
+    jq --slurpfile old "$STORED.json" '. as $new | $old[0] | del(.warnings, .advice, (.. | .low_joules?, .high_joules?)) | . as $old
         | [paths(type != "object" and type != "array") as $path
            | select(($new | getpath($path)) != ($old | getpath($path))) | $path]' report.json >changed.json
     expect '. == []' changed.json
@@ -104,4 +104,25 @@ END
     CODE=0
     gpuward report "$STORED" >/dev/full 2>stderr || CODE=$?
     same "$CODE/$(<stderr)" '1/gpuward: cannot write the result: No space left on device'
+}
+
+@test "no advice resizes a job that the run saw only part of" {
+    scenario 'Gpu=H100'
+    export SLURM_JOB_ID=7 SLURM_MEM_PER_NODE=65536
+    measure sleep 1.1
+    expect '.advice | map(.id) == ["gpu.idle", "memory.unused"]'
+    SLURM_NTASKS=4 measure sleep 1.1
+    expect '.advice == []'
+    cp "$BUILD/tests/workload" srun
+    measure ./srun hold 1 1.1
+    expect '.advice == [] and warned("process.launcher")'
+}
+
+@test "a GPU that was used between readings, or hardly watched, is not called idle" {
+    scenario 'Gpu=H100'
+    measure --interval 1s sh -c 'sleep 0.4; gpusim-load -m 5000 0.5; sleep 0.5'
+    expect '.advice == [] and gpus[0].job_peak_memory_bytes == null'
+    scenario 'Gpu=H100' 'Fault=* From=0.5 Hang=yes'
+    measure sleep 1.5
+    expect '.advice == []'
 }

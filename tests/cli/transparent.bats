@@ -69,3 +69,14 @@ load ../support/common
     start sh -c ': <pipe'
     same "$(workload account sh -c 'exec gpuward run sh -c "sleep 0.3; exit 3" 2>pipe' | cut -d' ' -f1,2)" 'exit 3'
 }
+
+@test "a signal that the command sends to its parent reaches ours" {
+    for after in 'sleep 0.3' :; do
+        same "$(sh -c 'trap "echo got" USR1; gpuward run -q sh -c "kill -USR1 \$PPID; $0; echo survived"; echo $?' "$after" | xargs)" 'survived got 0'
+    done
+}
+
+@test "the summary waits for a stream that the command left full and non-blocking" {
+    gpuward run sh -c 'dd if=/dev/zero bs=4k oflag=nonblock >&2 2>/dev/null' 2>&1 | { sleep 1 && tr -d '\0'; } >stderr
+    contains "$(<stderr)" 'Measuring cost'
+}

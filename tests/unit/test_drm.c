@@ -208,6 +208,23 @@ static void xe_reports_cycles(void **state)
     drm_clients_free(&clients);
 }
 
+static void merely_opening_a_gpu_is_not_using_it(void **state)
+{
+    struct drm_clients clients = {.proc = scratch, .pci = "0000:10:00.0"};
+    struct gpu_users users = {0};
+
+    put_link("41", "fd/5", "/dev/dri/renderD128");
+    put_link("42", "fd/5", "/dev/dri/renderD128");
+    put_client("41", 1, "drm-memory-vram:\t2048 KiB\ndrm-engine-gfx:\t0 ns\n");
+    put_client("42", 2, "drm-memory-vram:\t2048 KiB\ndrm-engine-gfx:\t9 ns\n");
+    drm_clients_update(&clients, 0);
+    drm_clients_list(&clients, &users);
+    assert_int_equal(users.count, 1);
+    assert_int_equal(users.users[0].pid, 42);
+    free(users.users);
+    drm_clients_free(&clients);
+}
+
 static void pci_addresses_are_respelled(void **state)
 {
     static const char *const same[] = {"0000:3b:00.0", "00000000:3B:00.0", "3b:00.0", "0000:3b:00"};
@@ -233,6 +250,7 @@ int main(void)
         scratch_test(level_zero_counts_tiles_unless_told_otherwise),
         scratch_test(an_inherited_client_counts_once_and_a_dip_is_ignored),
         scratch_test(xe_reports_cycles),
+        scratch_test(merely_opening_a_gpu_is_not_using_it),
         cmocka_unit_test(pci_addresses_are_respelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -62,6 +62,22 @@ static void ten_seconds_at_200_w_are_2000_j_whatever_the_counter_does(void **sta
     }
 }
 
+static void a_narrow_counter_wraps_and_a_failing_one_counts_as_stuck(void **state)
+{
+    struct energy energy = {.period_us = PERIOD_US};
+
+    for (int64_t t = 0; t <= 100; t++)
+        energy_add(&energy,
+                   &(struct gpu_power){reading_of(200000000),
+                                       {t <= 70, (uint64_t)t * 20000000 % 500000000},
+                                       500000000},
+                   t * PERIOD_US);
+    assert_near(energy.joules, 2000, 1e-6);
+    assert_int_equal(energy.resets, 0);
+    assert_int_equal(energy.counter_us, 7 * SECOND_US);
+    assert_int_equal(energy.stuck_us, 3 * SECOND_US);
+}
+
 static void silence_with_no_counter_is_left_uncovered(void **state)
 {
     const struct energy energy =
@@ -191,6 +207,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ten_seconds_at_200_w_are_2000_j_whatever_the_counter_does),
+        cmocka_unit_test(a_narrow_counter_wraps_and_a_failing_one_counts_as_stuck),
         cmocka_unit_test(silence_with_no_counter_is_left_uncovered),
         cmocka_unit_test(power_is_not_integrated_across_a_stall),
         cmocka_unit_test(tolerance_is_a_tenth_and_at_least_five_watts),
