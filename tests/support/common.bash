@@ -20,7 +20,7 @@ setup() {
     export LC_ALL=C SLURM_CONF=$WORK/slurm.conf GPUWARD_SIM=$WORK/scenario
 
     # Helpers have no stderr, so a sanitizer's report would be lost.
-    export ASAN_OPTIONS=log_path=$WORK/sanitizer/asan
+    export ASAN_OPTIONS=log_path=$WORK/sanitizer/asan:disable_coredump=0
     export UBSAN_OPTIONS=log_path=$WORK/sanitizer/ubsan:print_stacktrace=1
     STARTED=()
     CGROUPS=()

@@ -21,7 +21,7 @@ static void on_row(struct sink *sink, const struct row *row)
 {
     struct collector *collector = (struct collector *)sink;
 
-    assert_in_range(collector->row_count, 0, ROWS);
+    assert_true(collector->row_count <= ROWS);
     collector->rows[collector->row_count++] = *row;
 }
 
@@ -104,7 +104,7 @@ static void damage_to_any_byte_costs_one_frame_of_rows(void **state)
         file.data[at] ^= 0x10;
 
         const struct collector *got = decode(file.data, file.size, 4096);
-        assert_in_range(got->row_count, ROWS - ROWS_PER_FRAME, ROWS);
+        assert_true(got->row_count >= ROWS - ROWS_PER_FRAME && got->row_count <= ROWS);
         for (size_t i = 0; i < got->row_count; i++)
             assert_is_row(&got->rows[i]);
         if (got->rows[got->row_count - 1].time_us == row_number(ROWS - 1).time_us)
