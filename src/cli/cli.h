@@ -44,6 +44,9 @@ int cli_dispatch(const struct cli_command *command, char **argv);
 /* "gpuward: ..." on stderr, escaped. */
 void cli_say(const char *fmt, ...) PRINTF(1, 2);
 
+/* On a terminal, show one line on stderr that the next call replaces, and NULL removes. */
+void cli_progress(const char *text);
+
 /* Both say it and return the command's exit status for such a case. */
 int cli_usage_error(const struct cli_call *call, const char *fmt, ...) PRINTF(2, 3);
 int cli_failure(const struct cli_call *call, const struct err *err);

@@ -12,11 +12,11 @@ static int doctor_main(struct cli_call *call)
 
     if (call->operand_count > 0)
         return cli_usage_error(call, "unexpected '%s'", call->operands[0]);
-    if (isatty(STDERR_FILENO))
-        cli_say("watching the sensors for a moment...");
+    cli_progress("Watching the sensors for a moment");
 
     json_t *document = doctor_examine(
         &(struct doctor_options){call->settings.sys_root, call->settings.driver_dir});
+    cli_progress(NULL);
     if (call->values[JSON])
         return cli_print_json(document);
     doctor_render_text(document, &page);

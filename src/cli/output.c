@@ -34,6 +34,18 @@ void cli_say(const char *fmt, ...)
     say(text);
 }
 
+void cli_progress(const char *text)
+{
+    static bool showing;
+    char line[PAGE_COLUMNS + 2];
+
+    if ((!text && !showing) || !isatty(STDERR_FILENO))
+        return;
+    text_format(line, sizeof(line), "\r%-*.*s\r", PAGE_COLUMNS - 1, PAGE_COLUMNS - 1, text ?: "");
+    fs_write_all(STDERR_FILENO, line, strlen(line));
+    showing = text != NULL;
+}
+
 int cli_usage_error(const struct cli_call *call, const char *fmt, ...)
 {
     char text[MESSAGE_SIZE];

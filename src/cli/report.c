@@ -1,18 +1,30 @@
 #include <unistd.h>
 
+#include "base/text.h"
+#include "base/units.h"
 #include "cli/cli.h"
 #include "report/load.h"
 #include "report/render.h"
 
 enum { JSON };
 
+static void show_progress(double seconds)
+{
+    char text[PAGE_COLUMNS];
+
+    cli_progress(text_format(text, sizeof(text), "Reading: %s of the run so far",
+                             units_duration(seconds).text));
+}
+
 static int print_report(const struct cli_call *call, struct tally *tally)
 {
     struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
     struct err err = {0, "out of memory"};
-    bool alive;
+    bool alive = false;
+    bool loaded = tally && report_load(call->operands[0], tally, &alive, show_progress, &err) == 0;
 
-    if (!tally || report_load(call->operands[0], tally, &alive, &err) != 0)
+    cli_progress(NULL);
+    if (!loaded)
         return cli_failure(call, &err);
 
     struct summary *summary = summary_new(tally, alive);

@@ -9,6 +9,8 @@
 /* A writer on another node flushes every few seconds, but NFS may take a minute to show it. */
 #define SILENCE_S 90.0
 
+enum { ROWS_PER_LOOK = 128 }; /* at the clock */
+
 static bool writer_is_alive(const struct tally *tally)
 {
     const json_t *run = tally->run;
@@ -27,9 +29,39 @@ static bool writer_is_alive(const struct tally *tally)
     return clock_seconds(clock_read_us(CLOCK_REALTIME)) - last_unix_s < SILENCE_S + interval_s;
 }
 
-int report_load(const char *path, struct tally *tally, bool *alive, struct err *err)
+struct watcher {
+    struct sink sink;
+    struct tally *tally;
+    void (*progress)(double seconds);
+    int64_t due_us;
+    unsigned rows;
+};
+
+static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
 {
-    if (folder_read(path, &tally->sink, &tally->damage, err) != 0)
+    struct tally *tally = ((struct watcher *)sink)->tally;
+
+    tally->sink.fact(&tally->sink, type, body);
+}
+
+static void on_row(struct sink *sink, const struct row *row)
+{
+    struct watcher *watcher = (struct watcher *)sink;
+    struct tally *tally = watcher->tally;
+
+    tally->sink.row(&tally->sink, row);
+    if (++watcher->rows % ROWS_PER_LOOK == 0 && tally->run && clock_now_us() >= watcher->due_us) {
+        watcher->progress(clock_seconds(MAX(tally->last_us - tally->start_us, 0)));
+        watcher->due_us = clock_now_us() + SECOND_US / 4;
+    }
+}
+
+int report_load(const char *path, struct tally *tally, bool *alive,
+                void (*progress)(double seconds), struct err *err)
+{
+    struct watcher watcher = {{on_fact, on_row}, tally, progress, clock_now_us() + SECOND_US, 0};
+
+    if (folder_read(path, &watcher.sink, &tally->damage, err) != 0)
         return -1;
     if (!tally->run)
         return err_set(

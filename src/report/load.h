@@ -4,7 +4,9 @@
 
 #include "report/tally.h"
 
-/* Fill and finish `tally`, and set *alive if the recording's writer still runs. */
-int report_load(const char *path, struct tally *tally, bool *alive, struct err *err);
+/* Fill and finish `tally`, and set *alive if the recording's writer still runs.  If that takes over
+ * a second, progress() is told now and then how many seconds of the run have been read. */
+int report_load(const char *path, struct tally *tally, bool *alive,
+                void (*progress)(double seconds), struct err *err);
 
 #endif

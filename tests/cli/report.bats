@@ -126,3 +126,11 @@ END
     measure sleep 1.5
     expect '.advice == []'
 }
+
+@test "a slow report shows progress, but only on a terminal" {
+    need_tool tmux
+    slowly="{ sleep 1.3; cat '$STORED'/*.gwr; } | gpuward report /dev/stdin >text"
+    same "$(sh -c "$slowly" 2>&1)" ''
+    tmux -S "$WORK/tmux" -f /dev/null new-session -d "export PATH='$PATH'; $slowly; sleep 30" \; pipe-pane "cat >$WORK/seen" 3>&-
+    eventually grep -q 'Reading: .* of the run so far' seen
+}
