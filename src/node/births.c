@@ -36,11 +36,6 @@ void births_open(struct births *births, pid_t first, int64_t now_us)
         fs_close(&births->loadavg_fd);
 }
 
-void births_close(struct births *births)
-{
-    fs_close(&births->loadavg_fd);
-}
-
 /* Is `pid` in (after, upto], a range that may wrap? */
 static bool in_range(pid_t pid, pid_t after, pid_t upto)
 {

@@ -19,7 +19,6 @@ struct births {
 
 /* Start watching for `first` and later pids.  The caller must itself be only just born. */
 void births_open(struct births *births, pid_t first, int64_t now_us);
-void births_close(struct births *births);
 
 /* Call visit() for each candidate, which may be a thread, or old, or not exist.  Every pid is
  * offered in two looks running, since one can be handed out before /proc shows it. */

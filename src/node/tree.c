@@ -39,15 +39,6 @@ static void close_files(struct tree *tree, struct tree_process *process)
     fs_close(&process->io_fd);
 }
 
-void tree_close(struct tree *tree)
-{
-    for (size_t i = 0; i < tree->count; i++)
-        close_files(tree, tree->processes[i]);
-    free(tree->processes);
-    idmap_free(&tree->by_pid);
-    births_close(&tree->births);
-}
-
 struct tree_process *tree_find(const struct tree *tree, pid_t pid)
 {
     return idmap_get(&tree->by_pid, (uint32_t)pid);

@@ -45,8 +45,8 @@ struct tree {
     size_t spare_fds;
 };
 
+/* A tree lasts as long as the sampler that follows it. */
 int tree_open(struct tree *tree, const struct tree_root *root, struct err *err);
-void tree_close(struct tree *tree);
 
 /* Bring every process up to date, drop those that have gone after calling gone(), and adopt new
  * ones.  With `thorough`, read even those that seem not to have run. */

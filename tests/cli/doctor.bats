@@ -11,7 +11,8 @@ examine() {
 @test "doctor gives each GPU's cost and period, and the interval that they allow" {
     scenario 'Gpu=H100' 'Gpu=A100 StuckFrom=0' 'Gpu=H100'
     CUDA_DEVICE_ORDER=PCI_BUS_ID CUDA_VISIBLE_DEVICES=0,1 examine
-    expect '.sources | map(select(.id == "gpu") | [.status, .period_basis]) == [["ok", "observed"], ["limited", "model"], ["absent", null]]'
+    expect '.sources | map(select(.id == "gpu") | [.status, .period_basis])
+        == [["ok", "observed"], ["limited", "model"], ["absent", null]]'
     expect '.sources[0] | (.period_seconds | near(0.1; 0.01)) and .read_seconds > 0'
     expect '.shortest_interval_seconds | . == 0.1 or . == 0.2'
 }

@@ -26,7 +26,8 @@ measure_on_time() {
 @test "a driver that is slow to start joins late" {
     scenario 'Gpu=A100 Idle=100' 'Fault=nvmlInit_v2 Delay=2.5'
     measure_on_time 3
-    expect '(gpus[0].energy.gap_seconds | near(1.1; 0.4)) and (watts | near(100; 7)) and (warned("gpu.hung") | not)'
+    expect '(gpus[0].energy.gap_seconds | near(1.1; 0.4)) and (watts | near(100; 7))
+        and (warned("gpu.hung") | not)'
 }
 
 @test "a driver that crashes the sampler is reported" {
@@ -63,7 +64,8 @@ measure_on_time() {
     unshare -m true || skip "host: cannot make a mount namespace"
     scenario 'Gpu=V100 Idle=100'
     mkdir disk
-    wrap_in unshare -m sh -c 'mount -t tmpfs -o size=16k none disk && head -c 12288 /dev/zero >disk/filler && "$@"; cp -r disk/rec .' -
+    wrap_in unshare -m sh -c 'mount -t tmpfs -o size=16k none disk && head -c 12288 /dev/zero >disk/filler &&
+        "$@"; cp -r disk/rec .' -
     gw run -o disk/rec --interval 20ms sh -c 'sleep 2; rm disk/filler; sleep 0.3'
     same "$(grep -c 'No space left on device' <<<"$ERR")" 1
     contains "$ERR" '100 W 100 W'
@@ -101,7 +103,8 @@ measure_on_time() {
 
 @test "if we are killed, the command goes on and the helpers go" {
     scenario 'Gpu=A100' 'Fault=* From=0.3 Hang=yes'
-    start gpuward run -o rec sh -c 'echo "$GPUWARD_MARKS" >ran; sleep 2; echo late >>"$GPUWARD_MARKS"; rm "$GPUWARD_MARKS"; : >finished'
+    start gpuward run -o rec sh -c 'echo "$GPUWARD_MARKS" >ran; sleep 2
+        echo late >>"$GPUWARD_MARKS"; rm "$GPUWARD_MARKS"; : >finished'
     eventually test -s ran
     sleep 0.5
     helpers=$(children 'gw-.*')

@@ -41,7 +41,8 @@ measure_setting() {
     put $cray/cpu_energy '10 J 1690000000000000 us'
     put sys/class/hwmon/hwmon0/name power_meter
     put sys/class/hwmon/hwmon0/power1_average 400000000
-    measure_setting $cray/energy '1500 J 1 us' $cray/cpu_energy '110 J 1 us' sys/class/powercap/intel-rapl:0/energy_uj 98000000
+    measure_setting $cray/energy '1500 J 1 us' $cray/cpu_energy '110 J 1 us' \
+        sys/class/powercap/intel-rapl:0/energy_uj 98000000
     expect 'whole | .node_joules == 500 and .cpu_dram_joules == 98 and (.meters | length) == 4'
     contains "$ERR" '500 J in all, of which CPU and DRAM 98.0 J'
 }

@@ -4,7 +4,8 @@ load ../support/common
 
 @test "marks split the report into phases that add up" {
     scenario 'Gpu=V100 Idle=40 Busy=240'
-    measure --interval 1min sh -c 'gpuward mark load; workload burn 1 0.5; gpuward mark train; gpusim-load 1.5; gpuward mark save; sleep 0.5'
+    measure --interval 1min sh -c 'gpuward mark load; workload burn 1 0.5
+        gpuward mark train; gpusim-load 1.5; gpuward mark save; sleep 0.5'
     expect '.phases | map(.name) == [null, "load", "train", "save"]'
     expect '.phases[1].cpu_seconds | near(0.55; 0.1)'
     expect '.phases[2] | (.gpu_energy.joules - 40 * .wall_seconds | near(300; 12)) and .cpu_seconds < 0.15'
@@ -16,7 +17,8 @@ load ../support/common
 @test "a line is a mark however it is written" {
     measure sh -c 'for name in a b a; do echo $name >"$GPUWARD_MARKS"; sleep 0.3; done
         printf "\n  two words \r\nsp" >>"$GPUWARD_MARKS"; sleep 0.1; printf "lit\nlast" >>"$GPUWARD_MARKS"'
-    expect '.phases[1:] | map([.name, .count]) == [["a", 2], ["b", 1], ["two words", 1], ["split", 1], ["last", 1]]'
+    expect '.phases[1:] | map([.name, .count])
+        == [["a", 2], ["b", 1], ["two words", 1], ["split", 1], ["last", 1]]'
     expect '.phases[1].wall_seconds | near(0.6; 0.15)'
 }
 
@@ -44,7 +46,8 @@ load ../support/common
 }
 
 @test "a phase of a few milliseconds keeps its own work" {
-    measure --interval 1min sh -c 'sleep 0.6; echo save >>"$GPUWARD_MARKS"; sleep 0.015; head -c 2000000 /dev/zero >/dev/null
+    measure --interval 1min sh -c 'sleep 0.6; echo save >>"$GPUWARD_MARKS"; sleep 0.015
+        head -c 2000000 /dev/zero >/dev/null
         echo idle >>"$GPUWARD_MARKS"; sleep 1'
     expect '.phases[1].written_bytes > 1000000'
 }

@@ -15,7 +15,8 @@ load ../support/common
 }
 
 @test "children that detach are counted, and one that outlives the command is left running" {
-    measure sh -c 'setsid -f workload burn 1 0.3; setsid -f sh -c "echo \$\$ >pid; workload burn 1 0.4; : >burnt; exec sleep 30"
+    measure sh -c 'setsid -f workload burn 1 0.3
+        setsid -f sh -c "echo \$\$ >pid; workload burn 1 0.4; : >burnt; exec sleep 30"
         until [ -e burnt ]; do sleep 0.2; done; sleep 0.5'
     end_later "$(<pid)"
     expect '.cpu_seconds | near(0.73; 0.06)'
@@ -77,7 +78,8 @@ load ../support/common
     new_cgroup memory
     echo 4G >"$CGROUP/memory.limit_in_bytes"
     measure --interval 1min workload separate 4 256 1.5
-    expect ".peak_memory_basis == \"cgroup\" and (.peak_memory_bytes / $(<"$CGROUP/memory.max_usage_in_bytes") | near(1; 0.01))"
+    expect ".peak_memory_basis == \"cgroup\"
+        and (.peak_memory_bytes / $(<"$CGROUP/memory.max_usage_in_bytes") | near(1; 0.01))"
     expect '(.peak_memory_bytes | mib | near(1050; 40)) and (.nodes[0].memory_limit_bytes | mib) == 4096'
     contains "$ERR" 'with file cache'
 
@@ -88,7 +90,8 @@ load ../support/common
 
 @test "a cgroup that a stranger joins is no longer the command's" {
     new_cgroup memory
-    start sh -c 'until [ -e go ]; do sleep 0.05; done; echo $$ >"$0/cgroup.procs"; exec workload hold 300 30' "$CGROUP"
+    start sh -c 'until [ -e go ]; do sleep 0.05; done
+        echo $$ >"$0/cgroup.procs"; exec workload hold 300 30' "$CGROUP"
     measure sh -c ': >go; workload hold 50 1.5'
     expect '.peak_memory_basis == "lower_bound" and (.peak_memory_bytes | mib) < 60 and noted("memory.cgroup")'
 }

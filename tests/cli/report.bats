@@ -17,7 +17,8 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
     start gpuward run -q -o rec sleep 30
     sleep 2.2
     load_report rec
-    expect '.state == "running" and .complete == false and .wall_seconds > 1 and (watts | near(100; 3)) and quiet and .advice == []'
+    expect '.state == "running" and .complete == false and .wall_seconds > 1
+        and (watts | near(100; 3)) and quiet and .advice == []'
     contains "$(gpuward report rec)" 'Still running after'
 }
 
@@ -57,7 +58,8 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
 @test "the stored version 1 recording gives the same report" {
     load_report "$STORED"
     # Later releases may add keys, reword text, and refine the range.
-    jq --slurpfile old "$STORED.json" '. as $new | $old[0] | del(.warnings, .advice, (.. | .low_joules?, .high_joules?)) | . as $old
+    jq --slurpfile old "$STORED.json" '. as $new | $old[0]
+        | del(.warnings, .advice, (.. | .low_joules?, .high_joules?)) | . as $old
         | [paths(type != "object" and type != "array") as $path
            | select(($new | getpath($path)) != ($old | getpath($path))) | $path]' report.json >changed.json
     expect '. == []' changed.json
@@ -68,7 +70,8 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
     cp "$STORED"/*.gwr damaged.gwr
     dd if=/dev/zero of=damaged.gwr bs=1 seek=12 count=4096 conv=notrunc 2>/dev/null
     load_report damaged.gwr
-    expect "warned(\"recording.damaged\") and (.gpu_energy.joules / $(jq .gpu_energy.joules "$STORED.json") | near(1; 0.001))"
+    expect "warned(\"recording.damaged\")
+        and (.gpu_energy.joules / $(jq .gpu_energy.joules "$STORED.json") | near(1; 0.001))"
     expect ".cpu_seconds == $(jq .cpu_seconds "$STORED.json")"
 }
 
@@ -131,6 +134,7 @@ END
     need_tool tmux
     slowly="{ sleep 1.3; cat '$STORED'/*.gwr; } | gpuward report /dev/stdin >text"
     same "$(sh -c "$slowly" 2>&1)" ''
-    tmux -S "$WORK/tmux" -f /dev/null new-session -d "export PATH='$PATH'; $slowly; sleep 30" \; pipe-pane "cat >$WORK/seen" 3>&-
+    tmux -S "$WORK/tmux" -f /dev/null new-session -d "export PATH='$PATH'; $slowly; sleep 30" \; \
+        pipe-pane "cat >$WORK/seen" 3>&-
     eventually grep -q 'Reading: .* of the run so far' seen
 }

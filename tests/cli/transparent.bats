@@ -7,7 +7,9 @@ load ../support/common
     gw run -q sh -c 'exit 42'
     same "$CODE/$OUT/$ERR" 42//
     for signal in 2 9 11 15; do
-        contains "$(workload account gpuward run -o "rec$signal" env --default-signal sh -c "ulimit -c 0; kill -$signal \$\$" 2>stderr)" "signal $signal "
+        workload account gpuward run -o "rec$signal" sh -c "ulimit -c 0; kill -$signal \$\$" \
+            >stdout 2>stderr
+        contains "$(<stdout)" "signal $signal "
         contains "$(<stderr)" "Ended by signal $signal"
     done
     load_report rec15
@@ -33,7 +35,8 @@ load ../support/common
 }
 
 @test "the command has exactly the descriptors that we were given" {
-    list='for fd in 0 1 2 3 4 5 6 7 8 9 10 11 12; do [ ! -e /proc/$$/fd/$fd ] || open="$open $fd"; done; echo $open >&7'
+    list='for fd in 0 1 2 3 4 5 6 7 8 9 10 11 12; do [ ! -e /proc/$$/fd/$fd ] || open="$open $fd"; done
+        echo $open >&7'
     sh -c "$list" 7>plain <&- >&- 2>&-
     gpuward run sh -c "$list" 7>wrapped <&- >&- 2>&-
     same "$(<wrapped)" "$(<plain)"
@@ -72,11 +75,14 @@ load ../support/common
 
 @test "a signal that the command sends to its parent reaches ours" {
     for after in 'sleep 0.3' :; do
-        same "$(sh -c 'trap "echo got" USR1; gpuward run -q sh -c "kill -USR1 \$PPID; $0; echo survived"; echo $?' "$after" | xargs)" 'survived got 0'
+        sh -c 'trap "echo got" USR1
+            gpuward run -q sh -c "kill -USR1 \$PPID; $0; echo survived"; echo $?' "$after" >stdout
+        same "$(xargs <stdout)" 'survived got 0'
     done
 }
 
 @test "the summary waits for a stream that the command left full and non-blocking" {
-    gpuward run sh -c 'dd if=/dev/zero bs=4k oflag=nonblock >&2 2>/dev/null' 2>&1 | { sleep 1 && tr -d '\0'; } >stderr
+    gpuward run sh -c 'dd if=/dev/zero bs=4k oflag=nonblock >&2 2>/dev/null' 2>&1 |
+        { sleep 1 && tr -d '\0'; } >stderr
     contains "$(<stderr)" 'Measuring cost'
 }

@@ -10,7 +10,11 @@ need_data() {
 # Unpack the plain files below sys/ of a ttar archive into the hardware tree.
 unpack() {
     awk '/^Path: / { path = $2; sub(/^fixtures\//, "", path) }
-        /^Lines: / && !left { left = $2; if (path !~ /^sys\//) path = ""; else system("mkdir -p \"$(dirname root/" path ")\""); next }
+        /^Lines: / && !left {
+            left = $2
+            if (path !~ /^sys\//) path = ""; else system("mkdir -p \"$(dirname root/" path ")\"")
+            next
+        }
         left { left--; sub(/EOF$/, ""); if (path) print > ("root/" path); if (!left) close("root/" path) }' \
         "$GPUWARD_TEST_DATA/sysfs/$1"
 }

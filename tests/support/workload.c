@@ -224,6 +224,7 @@ static void account(char **args)
     int status = 0;
 
     if (pid == 0) {
+        signal(SIGINT, SIG_DFL); /* a shell ignores it in whatever it starts in the background */
         execvp(args[0], args);
         _exit(127);
     }
