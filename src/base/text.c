@@ -14,6 +14,11 @@ char *text_copy(char *to, size_t size, const char *from)
     return to;
 }
 
+char *text_copy_until(char *to, size_t size, const char *from, char stop)
+{
+    return text_copy(to, MIN((size_t)(strchrnul(from, stop) - from) + 1, size), from);
+}
+
 char *text_format(char *to, size_t size, const char *fmt, ...)
 {
     va_list args;

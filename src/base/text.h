@@ -9,6 +9,9 @@ char *text_copy(char *to, size_t size, const char *from);
 char *text_format(char *to, size_t size, const char *fmt, ...) PRINTF(3, 4);
 char *text_append(char *to, size_t size, const char *fmt, ...) PRINTF(3, 4);
 
+/* Like text_copy(), but only up to the first `stop`. */
+char *text_copy_until(char *to, size_t size, const char *from, char stop);
+
 /* What follows `prefix` if `text` starts with it, else NULL. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

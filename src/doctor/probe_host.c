@@ -116,7 +116,7 @@ static void read_source(struct watched_source *source)
 
 static bool measures_energy(const struct watched_source *source)
 {
-    return source->list.count > 0 && source->list.meters[0].input_count == 1;
+    return source->list.count > 0 && meter_counts_energy(&source->list.meters[0]);
 }
 
 static void read_energy_sources(void *arg)

@@ -8,7 +8,7 @@ static bool uevent_value(const char *uevent, const char *key, char *value, size_
 {
     const char *field = text_field(uevent, key);
 
-    return field && text_copy(value, MIN(size, strcspn(field, "\n") + 1), field);
+    return field && text_copy_until(value, size, field, '\n');
 }
 
 static bool is_listed(const char *const *names, const char *name)

@@ -59,7 +59,7 @@ bool drm_parse_fdinfo(const char *text, struct drm_fdinfo *info)
     *info = (struct drm_fdinfo){.client_id = id.value};
     for (const char *line = text; line; line = text_next_line(line)) {
         char copy[128];
-        char *rest = text_copy(copy, MIN(strcspn(line, "\n") + 1, sizeof(copy)), line);
+        char *rest = text_copy_until(copy, sizeof(copy), line, '\n');
         const char *key = text_after(strsep(&rest, ":"), "drm-"), *unit = rest;
 
         if (!key || !rest)

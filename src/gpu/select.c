@@ -26,9 +26,9 @@ static bool next_entry(const char **list, char entry[ENTRY_SIZE])
     if (!*list)
         return false;
 
-    size_t length = strcspn(*list, ",");
-    text_trim(text_copy(entry, MIN(length + 1, ENTRY_SIZE), *list));
-    *list = (*list)[length] ? *list + length + 1 : NULL;
+    const char *comma = strchr(*list, ',');
+    text_trim(text_copy_until(entry, ENTRY_SIZE, *list, ','));
+    *list = comma ? comma + 1 : NULL;
     return true;
 }
 

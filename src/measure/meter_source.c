@@ -40,7 +40,7 @@ static void store_row(struct sink *sink, const struct meter *meter, struct sched
         reading_of((uint64_t)(MAX(first->unknown_us, second->unknown_us) / MS_US));
     struct row row = {.series = schedule->series, .time_us = schedule->read_us};
 
-    if (meter->input_count == 1) {
+    if (meter_counts_energy(meter)) {
         row_set(&row, METER_ENERGY_MJ, reading_of((first->total + 500) / 1000));
         row_set(&row, METER_UNKNOWN_MS, unknown_ms);
     } else {
@@ -94,7 +94,7 @@ static void *open_meters(const struct sampler_plan *plan, struct outlet *outlet)
         const struct meter *meter = &meters.list.meters[i];
 
         meters.schedules[i].series =
-            outlet_declare(outlet, meter->input_count == 1 ? SERIES_METER : SERIES_TRAFFIC,
+            outlet_declare(outlet, meter_counts_energy(meter) ? SERIES_METER : SERIES_TRAFFIC,
                            json_pack("{sossss}", "name", json_from_text(meter->name), "covers",
                                      meter->covers, "source", meter->source));
     }

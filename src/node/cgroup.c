@@ -25,7 +25,7 @@ static int parse_membership(const char *text, char path[PATH_MAX])
 
     for (const char *line = text; line && version != 1; line = text_next_line(line)) {
         char copy[PATH_MAX + 512];
-        char *rest = text_copy(copy, MIN(strcspn(line, "\n") + 1, sizeof(copy)), line);
+        char *rest = text_copy_until(copy, sizeof(copy), line, '\n');
 
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":");
@@ -96,7 +96,7 @@ int cgroup_locate(const char *membership, const char *mounts, struct cgroup *cgr
     for (const char *line = mounts; line; line = text_next_line(line)) {
         char copy[2 * PATH_MAX];
 
-        if (try_mount(text_copy(copy, MIN(strcspn(line, "\n") + 1, sizeof(copy)), line), cgroup))
+        if (try_mount(text_copy_until(copy, sizeof(copy), line, '\n'), cgroup))
             return 0;
     }
     return err_set(err, 0, "the memory cgroup %s is not mounted here", cgroup->path);

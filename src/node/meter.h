@@ -21,6 +21,11 @@ struct meter {
     size_t input_count;
 };
 
+static inline bool meter_counts_energy(const struct meter *meter)
+{
+    return meter->input_count == 1;
+}
+
 struct meter_list {
     struct meter *meters;
     size_t count;

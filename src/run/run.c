@@ -178,8 +178,10 @@ static void start_helpers(struct supervisor *self)
     }
 }
 
-static int check_requests(const struct supervisor *self, struct err *err)
+static int check_can_start(const struct supervisor *self, struct err *err)
 {
+    if (self->relay.fd < 0)
+        return err_set(err, EMFILE, "cannot watch for signals");
     if (self->writer.failure.code == EEXIST && self->options->output)
         return err_set(err, 0, "%s already holds a recording; remove it, or choose another -o",
                        self->options->output);
@@ -214,7 +216,7 @@ static void supervise(struct supervisor *self)
     }
 }
 
-/* Reaps the samplers, since their cost is known only then. */
+/* A helper that has been reaped left its total, and one that lives still has a clock. */
 static int64_t own_cpu_us(struct supervisor *self, int64_t deadline_us)
 {
     int64_t cpu_us = 0;
@@ -298,8 +300,7 @@ int run_command(const struct run_options *options, struct run_result *result, st
                   no_marks.text);
 
     await(&self, STAGE_READY, begin_us + READY_BY_US);
-    if ((self.relay.fd < 0 ? err_set(err, EMFILE, "cannot watch for signals")
-                           : check_requests(&self, err)) != 0) {
+    if (check_can_start(&self, err) != 0) {
         command_cancel(&self.command);
         finish(&self, false);
         return -1;
