@@ -1,10 +1,12 @@
 /* The command's processes: a series for the whole tree, and one for each process that is seen. */
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "measure/source.h"
+#include "measure/usage_row.h"
 #include "node/cgroup.h"
 #include "node/cpufreq.h"
 #include "node/footprint.h"
@@ -24,7 +26,7 @@ struct processes {
     struct reading pss_kib; /* the greatest since the last row */
     bool launcher_noted, dropped_noted;
     struct cpufreq cpufreq;
-    bool has_cpufreq;
+    bool has_cpufreq, has_io;
 
     struct cgroup cgroup;
     int peak_fd; /* -1 once the cgroup is known not to be the command's alone */
@@ -72,15 +74,6 @@ static struct reading read_cgroup_peak(struct processes *processes, enum tick_ca
     return (struct reading){0};
 }
 
-static void set_usage(struct row *row, const struct usage *usage, bool io_known)
-{
-    row_set(row, TASK_CPU_US, reading_of(usage->of[USAGE_CPU_US]));
-    row_set(row, TASK_MINOR_FAULTS, reading_of(usage->of[USAGE_MINOR_FAULTS]));
-    row_set(row, TASK_MAJOR_FAULTS, reading_of(usage->of[USAGE_MAJOR_FAULTS]));
-    row_set(row, TASK_READ_BYTES, (struct reading){io_known, usage->of[USAGE_READ_BYTES]});
-    row_set(row, TASK_WRITE_BYTES, (struct reading){io_known, usage->of[USAGE_WRITE_BYTES]});
-}
-
 static void close_series(const struct tree_process *process, void *arg)
 {
     const struct processes *processes = arg;
@@ -107,7 +100,7 @@ static void store_process(struct processes *processes, struct tree_process *proc
     row.series = process->series;
     row.time_us = processes->now_us;
     row.present = 0;
-    set_usage(&row, &stat->own, process->io_known);
+    row_set_usage(&row, SERIES_PROCESS, &stat->own, process->io_known);
     row_set(&row, TASK_RSS_KIB, reading_of(stat->rss_kib));
     row_set(&row, TASK_VIRTUAL_KIB, reading_of(stat->virtual_kib));
     processes->outlet->sink->row(processes->outlet->sink, &row);
@@ -164,7 +157,6 @@ static void store_rows(struct processes *processes, struct reading cgroup_peak_k
 {
     struct row row = {.series = processes->series, .time_us = processes->now_us};
     const struct tree *tree = &processes->tree;
-    const uint64_t *total = processes->total.of;
     uint64_t rss_kib = 0, virtual_kib = 0, living = 0;
 
     for (size_t i = 0; i < tree->count; i++) {
@@ -177,12 +169,9 @@ static void store_rows(struct processes *processes, struct reading cgroup_peak_k
             store_process(processes, process);
         process->fresh = false;
     }
-    set_usage(&row, &processes->total, true);
+    row_set_usage(&row, SERIES_TASK, &processes->total, processes->has_io);
     row_set(&row, TASK_RSS_KIB, reading_of(rss_kib));
     row_set(&row, TASK_VIRTUAL_KIB, reading_of(virtual_kib));
-    row_set(&row, TASK_SYSTEM_MS, reading_of(total[USAGE_SYSTEM_US] / 1000));
-    row_set(&row, TASK_STORAGE_READ_KIB, reading_of(total[USAGE_STORAGE_READ_BYTES] / KIB));
-    row_set(&row, TASK_STORAGE_WRITE_KIB, reading_of(total[USAGE_STORAGE_WRITE_BYTES] / KIB));
     row_set(&row, TASK_PROCESSES, reading_of(living));
     if (processes->has_cpufreq)
         row_set(&row, TASK_CPU_MHZ, cpufreq_of_tree(&processes->cpufreq, tree));
@@ -222,6 +211,10 @@ static void *open_processes(const struct sampler_plan *plan, struct outlet *outl
     }
     processes.outlet = outlet;
     processes.reaped = plan->reaped;
+    processes.has_io = fs_exists(AT_FDCWD, "/proc/self", "io");
+    if (!processes.has_io)
+        sink_note(outlet->sink, NOTE_INFO, "process.io",
+                  "I/O is unknown: this kernel lacks CONFIG_TASK_IO_ACCOUNTING.");
     processes.has_cpufreq = cpufreq_open(&processes.cpufreq, outlet->root, &err) == 0;
     if (!processes.has_cpufreq)
         sink_note(outlet->sink, NOTE_INFO, "cpu.frequency", "CPU frequency: %s.", err.text);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "job/request.h"
+#include "measure/usage_row.h"
 
 /* A glob can make a command line of megabytes, and a frame is bounded. */
 enum { MAX_COMMAND_BYTES = 16 * 1024 };
@@ -77,25 +78,21 @@ json_t *facts_run(char *const *argv, const char *node, int64_t interval_us, int6
 
 json_t *facts_exit(const struct command *command)
 {
-    const uint64_t *used = command->reaped->of;
+    const struct series_schema *task = &schemas[SERIES_TASK];
     int status = command->status;
-    bool io = command->io_known;
-
-    return json_object_of((struct json_member[]){
+    struct row totals = {0};
+    json_t *fact = json_object_of((struct json_member[]){
         {"time_us", json_integer(command->end_us)},
         {"code", WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : json_null()},
         {"signal", WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : json_null()},
-        {"cpu_time", json_from_reading(reading_of(used[USAGE_CPU_US]))},
-        {"system_time", json_from_reading(reading_of(used[USAGE_SYSTEM_US] / 1000))},
-        {"minor_faults", json_from_reading(reading_of(used[USAGE_MINOR_FAULTS]))},
-        {"major_faults", json_from_reading(reading_of(used[USAGE_MAJOR_FAULTS]))},
-        {"read", json_from_reading((struct reading){io, used[USAGE_READ_BYTES]})},
-        {"written", json_from_reading((struct reading){io, used[USAGE_WRITE_BYTES]})},
-        {"storage_read",
-         json_from_reading((struct reading){io, used[USAGE_STORAGE_READ_BYTES] / KIB})},
-        {"storage_written",
-         json_from_reading((struct reading){io, used[USAGE_STORAGE_WRITE_BYTES] / KIB})},
-        {"largest_rss", json_from_reading(reading_of(command->largest_rss_kib))},
         {0},
     });
+
+    row_set_usage(&totals, SERIES_TASK, command->reaped, command->io_known);
+    row_set(&totals, TASK_LARGEST_RSS_KIB, reading_of(command->largest_rss_kib));
+    for (size_t i = 0; i < task->channel_count; i++)
+        if (row_get(&totals, i).known)
+            json_object_set_new(fact, task->channels[i].name,
+                                json_from_reading(row_get(&totals, i)));
+    return fact;
 }

@@ -110,3 +110,9 @@ load ../support/common
     measure workload burn 1 0.4
     expect 'task | .mean_cpu_clock_hertz == 3100000000 and .cpu_clock_basis == "cpufreq"'
 }
+
+@test "virtual size and system time are measured" {
+    measure workload hold 400 0.5
+    expect 'task | (.peak_virtual_bytes | mib | near(410; 10)) and .system_seconds > 0'
+    expect 'task | .user_seconds + .system_seconds - .cpu_seconds | near(0; 0.00001)'
+}

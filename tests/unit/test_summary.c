@@ -1,6 +1,7 @@
 /* From events to a summary, on a made-up clock. */
 #include "support.h"
 
+#include "measure/usage_row.h"
 #include "report/render.h"
 
 static struct tally *tally;
@@ -158,6 +159,37 @@ static void a_run_that_failed_is_not_told_to_ask_for_less_memory(void **state)
     assert_int_equal(json_array_size(summary->advice), 0);
 }
 
+static void summarise_usage(bool io_known)
+{
+    const struct usage usage = {{3000000, 1000000, 50, 4, 600, 700, 8 * KIB, 9 * KIB}};
+    struct row row = {.series = 2, .time_us = SECOND_US};
+
+    row_set_usage(&row, SERIES_TASK, &usage, io_known);
+    tally->sink.row(&tally->sink, &row);
+    finish(1, 0);
+}
+
+static void every_counter_keeps_its_value_through_its_channel(void **state)
+{
+    summarise_usage(true);
+    assert_near(summary->cpu_s, 3, 1e-9);
+    assert_near(summary->system_s, 1, 1e-9);
+    assert_near(summary->minor_faults, 50, 0);
+    assert_near(summary->major_faults, 4, 0);
+    assert_near(summary->read_bytes, 600, 0);
+    assert_near(summary->written_bytes, 700, 0);
+    assert_near(summary->storage_read_bytes, 8192, 0);
+    assert_near(summary->storage_written_bytes, 9216, 0);
+}
+
+static void io_that_the_kernel_does_not_count_is_unknown(void **state)
+{
+    summarise_usage(false);
+    assert_near(summary->cpu_s, 3, 1e-9);
+    assert_near(summary->read_bytes, NAN, 0);
+    assert_near(summary->storage_written_bytes, NAN, 0);
+}
+
 #define summary_test(test) cmocka_unit_test_setup_teardown(test, begin, clean_up)
 
 int main(void)
@@ -167,6 +199,8 @@ int main(void)
         summary_test(endless_phase_names_take_bounded_room_and_lose_no_energy),
         summary_test(a_late_last_reading_adds_nothing_from_after_the_run),
         summary_test(totals_survive_the_loss_of_the_first_rows),
+        summary_test(every_counter_keeps_its_value_through_its_channel),
+        summary_test(io_that_the_kernel_does_not_count_is_unknown),
         summary_test(ended_processes_are_ranked_and_forgotten),
         summary_test(there_are_at_most_three_pieces_of_advice),
         summary_test(a_run_that_failed_is_not_told_to_ask_for_less_memory),
