@@ -71,3 +71,14 @@ int trust_path(const char *path, struct err *err)
         return 0;
     return err && err->code != 0 ? -1 : err_wrap(err, "root will not use %s", path);
 }
+
+int trust_make_folder(const char *path, unsigned mode, struct err *err)
+{
+    mode_t mask = umask(0);
+    int code = mkdir(path, mode) == 0 ? 0 : errno;
+
+    umask(mask);
+    if (code != 0 && code != EEXIST)
+        return err_set(err, code, "cannot make the folder %s", path);
+    return trust_path(path, err);
+}

@@ -9,4 +9,7 @@
  * they can only harm themselves. */
 int trust_path(const char *path, struct err *err);
 
+/* Make the folder, with exactly `mode`, unless it is there; then the same check. */
+int trust_make_folder(const char *path, unsigned mode, struct err *err);
+
 #endif

@@ -1,10 +1,24 @@
 #include "base/units.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
+
+/* Split "1.5 GiB" into its number, as text and as a value, and its unit.  NULL if it has no number.
+ */
+static const char *take_quantity(const char *text, char number[32], double *value)
+{
+    size_t digits = strspn(text, "0123456789.");
+    char *end;
+
+    *value = strtod(text_copy(number, MIN(digits + 1, 32), text), &end);
+    if (digits == 0 || (size_t)(end - number) != digits)
+        return NULL;
+    return text + digits + strspn(text + digits, " ");
+}
 
 int units_parse_duration(const char *text, int64_t *us, struct err *err)
 {
@@ -13,12 +27,11 @@ int units_parse_duration(const char *text, int64_t *us, struct err *err)
         double us;
     } units[] = {{"us", 1},     {"ms", 1e3}, {"s", 1e6},    {"sec", 1e6},
                  {"min", 60e6}, {"m", 60e6}, {"h", 3600e6}, {"d", 86400e6}};
-    size_t digits = strspn(text, "0123456789.");
-    const char *unit = text + digits + strspn(text + digits, " ");
-    char number[32], *end;
-    double value = strtod(text_copy(number, MIN(digits + 1, sizeof(number)), text), &end);
+    char number[32];
+    double value;
+    const char *unit = take_quantity(text, number, &value);
 
-    if (digits == 0 || (size_t)(end - number) != digits)
+    if (!unit)
         return err_set(err, 0, "'%s' is not a duration such as 500ms, 2s or 5min", text);
     if (*unit == '\0')
         return err_set(err, 0, "'%s' needs a unit, as in %sms, %ss or %smin", text, number, number,
@@ -32,6 +45,28 @@ int units_parse_duration(const char *text, int64_t *us, struct err *err)
         return 0;
     }
     return err_set(err, 0, "'%s' has an unknown unit; use ms, s, min, h or d", text);
+}
+
+int units_parse_size(const char *text, uint64_t *bytes, struct err *err)
+{
+    static const char prefixes[] = "KMGTP";
+    char number[32];
+    double value;
+    const char *unit = take_quantity(text, number, &value);
+
+    if (!unit)
+        return err_set(err, 0, "'%s' is not a size such as 512M, 4G or 1.5GiB", text);
+    if (strcasecmp(unit, "B") != 0) {
+        const char *prefix = strchr(prefixes, *unit ? toupper((unsigned char)*unit++) : 'M');
+
+        if (!prefix || (*unit && strcasecmp(unit, "B") != 0 && strcasecmp(unit, "iB") != 0))
+            return err_set(err, 0, "'%s' has an unknown unit; use K, M, G or T", text);
+        value = ldexp(value, 10 * (int)(prefix - prefixes + 1));
+    }
+    if (value > 4e18)
+        return err_set(err, 0, "'%s' is too large a size", text);
+    *bytes = (uint64_t)llround(value);
+    return 0;
 }
 
 static struct label labelled(double value, int decimals, const char *space, const char *unit)

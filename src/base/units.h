@@ -8,6 +8,9 @@
  * places and seconds in others. */
 int units_parse_duration(const char *text, int64_t *us, struct err *err);
 
+/* "4G", "1.5GiB", "4gb", or as in Slurm a bare number of MiB.  Every unit is a power of 1024. */
+int units_parse_size(const char *text, uint64_t *bytes, struct err *err);
+
 /* Returned by value, so that units_energy(x).text can be an argument of printf(). */
 struct label {
     char text[40];

@@ -1,0 +1,39 @@
+/* exec.h - other programs: by absolute path, with a given environment, and never through a shell.
+ */
+#ifndef BASE_EXEC_H
+#define BASE_EXEC_H
+
+#include <limits.h>
+
+#include "base/buf.h"
+#include "base/child.h"
+
+struct exec_request {
+    const char *path;
+    const char *const *argv; /* both end with NULL */
+    const char *const *env;
+};
+
+/* Find the program `name` in `folder`, or if that is NULL or empty in $PATH and the usual places.
+ * Root refuses one that others could replace. */
+int exec_find(const char *name, const char *folder, char path[PATH_MAX], struct err *err);
+
+/* Start it in a process group of its own, with default signals and no descriptor but its standard
+ * streams, each of which is /dev/null where `streams` has -1.  child->fd stays -1. */
+int exec_start(const struct exec_request *request, const int streams[3], struct child *child,
+               struct err *err);
+
+struct exec_result {
+    int status; /* as from wait() */
+    struct buf out, errors;
+};
+
+#define AUTO_EXEC_RESULT __attribute__((cleanup(exec_result_free)))
+
+/* Run it to its end, whatever its exit status.  If it misses the deadline (ETIMEDOUT) or prints
+ * more than `limit` bytes, that is an error, and its process group is killed. */
+int exec_capture(const struct exec_request *request, int64_t deadline_us, size_t limit,
+                 struct exec_result *result, struct err *err);
+void exec_result_free(struct exec_result *result);
+
+#endif
