@@ -6,26 +6,13 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "base/self.h"
 #include "base/text.h"
 #include "base/trust.h"
 #include "slurm/keyvalue.h"
 
 #define FILE_NAME "gpuward.conf"
 #define MAX_FILE_SIZE MIB
-
-/* So far every setting is a folder. */
-static const struct key {
-    const char *name;
-    size_t offset;
-} keys[] = {
-    {"DriverDir", offsetof(struct settings, driver_dir)},
-    {"SysRoot", offsetof(struct settings, sys_root)},
-};
-
-static char *value_of(struct settings *settings, const struct key *key)
-{
-    return (char *)settings + key->offset;
-}
 
 /* Cut `path` after its last slash, or to nothing. */
 static char *keep_folder(char *path)
@@ -36,21 +23,83 @@ static char *keep_folder(char *path)
     return path;
 }
 
+static int parse_path(const struct settings *settings, const char *text, void *value,
+                      struct err *err)
+{
+    if (strlen(settings->file) + strlen(text) >= PATH_MAX)
+        return err_set(err, 0, "it is too long for a path");
+    text_copy(value, PATH_MAX, *text && *text != '/' ? settings->file : "");
+    text_append(keep_folder(value), PATH_MAX, "%s", text);
+    return 0;
+}
+
+static int parse_yes_no(const struct settings *settings, const char *text, void *value,
+                        struct err *err)
+{
+    (void)settings;
+    *(bool *)value = strcasecmp(text, "yes") == 0;
+    if (!*(bool *)value && strcasecmp(text, "no") != 0)
+        return err_set(err, 0, "'%.60s' is neither yes nor no", text);
+    return 0;
+}
+
+/* A list that may be given several times. */
+static int parse_list(const struct settings *settings, const char *text, void *value,
+                      struct err *err)
+{
+    (void)settings;
+    if (strlen(value) + strlen(text) + 2 > SETTINGS_LIST_SIZE)
+        return err_set(err, 0, "the list is too long");
+    text_append(value, SETTINGS_LIST_SIZE, "%s%s", *(char *)value ? "," : "", text);
+    return 0;
+}
+
+static int parse_percent(const struct settings *settings, const char *text, void *value,
+                         struct err *err)
+{
+    char *end;
+    double percent = strtod(text, &end);
+
+    (void)settings;
+    if (strcmp(end, "%") != 0 || !(percent > 0 && percent < 100))
+        return err_set(err, 0, "'%.60s' is not a percentage such as 2%% or 0.5%%", text);
+    *(double *)value = percent / 100;
+    return 0;
+}
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct key {
+    const char *name;
+    size_t offset;
+    int (*parse)(const struct settings *settings, const char *text, void *value, struct err *err);
+    bool must_exist; /* as a folder; other paths are checked by whoever uses them */
+} keys[] = {
+    {"DriverDir", AT(driver_dir), parse_path, true},
+    {"SysRoot", AT(sys_root), parse_path, true},
+    {"StateDir", AT(state_dir), parse_path, false},
+    {"SlurmBinDir", AT(slurm_bin_dir), parse_path, false},
+    {"SlurmConf", AT(slurm_conf), parse_path, false},
+    {"ProfileAllJobs", AT(profile_all_jobs), parse_yes_no, false},
+    {"ShareRootCounters", AT(share_root_counters), parse_yes_no, false},
+    {"PowerTolerance", AT(power_tolerance), parse_percent, false},
+    {"LintIgnore", AT(lint_ignore), parse_list, false},
+};
+
+static void *value_of(struct settings *settings, const struct key *key)
+{
+    return (char *)settings + key->offset;
+}
+
 static int apply(const struct keyvalue *pair, void *arg, struct err *err)
 {
     struct settings *settings = arg;
 
-    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++) {
-        char *value = value_of(settings, key);
-
-        if (strcasecmp(pair->key, key->name) != 0)
-            continue;
-        if (strlen(settings->file) + strlen(pair->value) >= PATH_MAX)
-            return err_set(err, 0, "%s is too long for a path", key->name);
-        text_copy(value, PATH_MAX, *pair->value && *pair->value != '/' ? settings->file : "");
-        text_append(keep_folder(value), PATH_MAX, "%s", pair->value);
-        return 0;
-    }
+    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
+        if (strcasecmp(pair->key, key->name) == 0)
+            return key->parse(settings, pair->value, value_of(settings, key), err) == 0
+                       ? 0
+                       : err_wrap(err, "%s", key->name);
     buf_printf(&settings->warnings,
                "%s: line %u: unknown setting %.60s is ignored (known:", settings->file, pair->line,
                pair->key);
@@ -112,7 +161,8 @@ static int load(struct settings *settings, const char *file, struct err *err)
         settings_parse(settings, buf_text(&data), data.size, err) != 0)
         return err_wrap(err, "%s", file);
     for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
-        if (settings_set_folder(value_of(settings, key), value_of(settings, key), err) != 0)
+        if (key->must_exist &&
+            settings_set_folder(value_of(settings, key), value_of(settings, key), err) != 0)
             return err_wrap(err, "%s: %s", file, key->name);
     return 0;
 }
@@ -136,12 +186,9 @@ static bool find_site_file(char path[PATH_MAX])
         if (found_beside(usual[i], path))
             return true;
 
-    /* The prefix comes from where we are now, so that an installed tree can be moved. */
-    if (readlink("/proc/self/exe", prefix, sizeof(prefix) - 1) < 0)
+    if (self_prefix(prefix, NULL) != 0)
         return false;
-    size_t length = strlen(keep_folder(prefix));
-    prefix[rise(1, length)] = '\0';
-    if (strcmp(keep_folder(prefix), "/usr/") == 0)
+    if (strcmp(prefix, "/usr/") == 0)
         text_copy(prefix, sizeof(prefix), "/");
     return found_beside(text_append(prefix, sizeof(prefix), "etc/"), path);
 }

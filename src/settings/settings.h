@@ -6,13 +6,21 @@
 
 #include "base/buf.h"
 #include "base/err.h"
+#include "slurm/command.h"
+
+enum { SETTINGS_LIST_SIZE = 2048 };
 
 /* Zero-initialised is the defaults. */
 struct settings {
     char file[PATH_MAX]; /* that they came from; "" if none */
     char sys_root[PATH_MAX];
     char driver_dir[PATH_MAX];
-    struct buf warnings; /* a line each */
+    char state_dir[PATH_MAX];
+    char slurm_bin_dir[PATH_MAX], slurm_conf[PATH_MAX];
+    bool profile_all_jobs, share_root_counters;
+    double power_tolerance;               /* a fraction; 0 for the sensor's own */
+    char lint_ignore[SETTINGS_LIST_SIZE]; /* rule ids, with commas between */
+    struct buf warnings;                  /* a line each */
 };
 
 /* Read `file`, or with NULL the site's file if there is one.  A fault in a file that the user named
@@ -27,5 +35,15 @@ int settings_parse(struct settings *settings, const char *data, size_t size, str
 int settings_set_folder(char setting[PATH_MAX], const char *path, struct err *err);
 
 void settings_free(struct settings *settings);
+
+static inline const char *settings_state_dir(const struct settings *settings)
+{
+    return *settings->state_dir ? settings->state_dir : "/run/gpuward";
+}
+
+static inline struct slurm_site settings_slurm(const struct settings *settings)
+{
+    return (struct slurm_site){settings->slurm_bin_dir, settings->slurm_conf};
+}
 
 #endif
