@@ -20,6 +20,8 @@ clang-tidy|clang-tidy|clang-tools-extra|has clang-tidy
 shellcheck|shellcheck|ShellCheck|has shellcheck
 libfuzzer|clang libclang-rt-dev|clang compiler-rt|has_libfuzzer
 pidstat|sysstat|sysstat|has pidstat
+spank|libslurm-dev|slurm-devel|compiles slurm/spank.h
+slurm|slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2|slurm-slurmd slurm-slurmctld munge iproute|has slurmd slurmctld srun munged ip
 '
 # shellcheck disable=SC2034 # for the scripts that source this
 BUILD_NEEDS=(cc make cmake jansson zlib)

@@ -16,6 +16,9 @@ int main(int argc, char **argv)
     const struct scenario *scenario = scenario_get();
     struct sim_load load = {.pid = getpid(), .memory_mib = 1024, .level = 1};
 
+    while (scenario && load.gpu + 1 < scenario->gpu_count &&
+           !sim_gpu_visible(scenario, &scenario->gpus[load.gpu]))
+        load.gpu++;
     for (int option; (option = getopt(argc, argv, "g:s:m:l:")) != -1;) {
         if (option == 'g')
             load.gpu = strtoul(optarg, NULL, 10);

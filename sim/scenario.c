@@ -1,5 +1,6 @@
 #include "scenario.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -11,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/self.h"
 #include "base/text.h"
 #include "slurm/keyvalue.h"
 
@@ -107,7 +109,8 @@ static int start_gpu(struct reader *reader, const char *name, struct err *err)
         .has_counter = model->has_counter,
         .has_instant = true,
     };
-    text_format(gpu->uuid, sizeof(gpu->uuid), "GPU-51a%05zx-0000-0000-0000-000000000000", index);
+    text_format(gpu->uuid, sizeof(gpu->uuid), "GPU-51a%05zx-%04x-0000-0000-000000000000", index,
+                (unsigned)scenario->node);
     *reader = (struct reader){scenario, RECORD_GPU, gpu};
     return 0;
 }
@@ -142,6 +145,8 @@ static int take_pair(const struct keyvalue *pair, void *arg, struct err *err)
         *reader = (struct reader){scenario, RECORD_FAULT, fault};
     } else if (strcasecmp(pair->key, "DevDir") == 0) {
         text_copy(scenario->dev_dir, sizeof(scenario->dev_dir), pair->value);
+    } else if (strcasecmp(pair->key, "Node") == 0) {
+        return parse_number(pair->value, &scenario->node, err);
     } else if (strcasecmp(pair->key, "Log") == 0) {
         text_copy(scenario->log, sizeof(scenario->log), pair->value);
     } else {
@@ -150,9 +155,25 @@ static int take_pair(const struct keyvalue *pair, void *arg, struct err *err)
     return 0;
 }
 
+/* A hook, or a job with --export=NONE, has no variable to go by. */
+static const char *beside_library(char path[PATH_MAX])
+{
+    char own[PATH_MAX] = "";
+    Dl_info self;
+
+    /* In a program, rather than a library, the loader knows only argv[0]. */
+    if (dladdr(models, &self) && strchr(self.dli_fname, '/'))
+        text_copy(own, sizeof(own), self.dli_fname);
+    else if (self_program(own, NULL) != 0)
+        return NULL;
+    *strrchr(own, '/') = '\0';
+    return realpath(text_append(own, sizeof(own), "/scenario"), path);
+}
+
 static int load(struct scenario *scenario, struct err *err)
 {
-    const char *path = getenv("GPUWARD_SIM");
+    char beside[PATH_MAX];
+    const char *path = getenv("GPUWARD_SIM") ?: beside_library(beside);
     AUTO_BUF struct buf text = {0};
 
     if (!path)

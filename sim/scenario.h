@@ -45,6 +45,7 @@ struct sim_fault {
 struct scenario {
     char path[PATH_MAX];
     char dev_dir[PATH_MAX], log[PATH_MAX];
+    double node;     /* makes the UUIDs differ from another node's */
     double loaded_s; /* on the monotonic clock */
     struct sim_gpu gpus[SIM_MAX_GPUS];
     size_t gpu_count;

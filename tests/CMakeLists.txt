@@ -24,5 +24,12 @@ target_link_libraries(workload PRIVATE Threads::Threads)
 add_executable(dump-recording support/dump_recording.c)
 target_link_libraries(dump-recording PRIVATE gpuward_core)
 
+add_executable(syslog-sink support/syslog_sink.c)
+
+file(GLOB parts CONFIGURE_DEPENDS support/*.cmake)
+foreach(part IN LISTS parts)
+    include(${part})
+endforeach()
+
 add_executable(replay-power support/replay_power.c)
 target_link_libraries(replay-power PRIVATE gpuward_core)

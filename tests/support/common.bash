@@ -28,6 +28,7 @@ setup() {
 
 teardown() {
     local pid group reports
+    ! declare -F before_teardown >/dev/null || before_teardown
     for pid in "${STARTED[@]}"; do
         kill -KILL -- "-$pid" 2>/dev/null || true
         wait "$pid" 2>/dev/null || true

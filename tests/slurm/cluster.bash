@@ -1,0 +1,172 @@
+# A private Slurm cluster for one test; load it after ../support/common.  ./cluster says what it is
+# made of.  It runs this machine's Slurm, or with $GPUWARD_TEST_OS that of a root folder.
+
+CLUSTER=$SOURCE/tests/slurm/cluster
+
+before_teardown() {
+    [[ -n ${C:-} ]] || return 0
+    [[ -n ${BATS_TEST_COMPLETED:-} ]] || tail -n 6 "$C"/log/{slurm,syslog}* >&2
+    "$CLUSTER" down "$C"
+}
+
+need_cluster() {
+    need_root
+    unshare --net --pid --cgroup --fork true 2>/dev/null || skip 'host: needs namespaces'
+    if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
+        # The cgroup that we started in is not ours to change.
+        grep -qw memory "/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/cgroup.subtree_control" ||
+            skip 'host: needs cgroup v1, or a cgroup v2 that hands its controllers down'
+    fi
+    [[ -n ${GPUWARD_TEST_OS:-} ]] || need_tool slurmctld
+}
+
+# Run this test's cluster on Debian 13, with Slurm 24.11 and HTCondor.
+use_debian13() {
+    need_root
+    GPUWARD_TEST_OS=${GPUWARD_DEBIAN13:-$SOURCE/build/debian13}
+    [[ -e $GPUWARD_TEST_OS/etc/gpuward-packages ]] || skip 'no Debian 13 root; scripts/test --all makes one'
+}
+
+# Write a cluster's files below $C, for the test to change before cluster_start.  These settle it:
+#   NODES='n1 n2'  GPUS=2 (or one count per node: '2 1')  SHARDS=0 (per GPU)
+#   CGROUP=yes     HARDWARE='Sockets=1 ...'
+# Its users are alice and bob.  gpuward is installed in $C/prefix.  A node's simulated GPUs are in
+# $C/hosts/NODE/driver/scenario, and its hardware tree is $C/hosts/NODE/root.  If $C/hosts/HOST/boot
+# is a program, it runs before the host's daemon.  Logs, and each host's syslog, are in $C/log.
+cluster_prepare() {
+    local node number=0 gpus
+    need_cluster
+    C=$WORK # so that the hosts see the folder for sanitizers' reports
+    read -ra gpus <<<"${GPUS:-2}"
+    mkdir -p "$C"/{etc,log,run,state,spool,munge,local,home/{root,alice,bob}}
+    chown 4242:4242 "$C/home/alice" && chown 4243:4243 "$C/home/bob"
+    [[ -z ${GPUWARD_TEST_OS:-} ]] || ln -s "$(readlink -f "$GPUWARD_TEST_OS")" "$C/os"
+    (umask 077 && head -c 128 /dev/urandom >"$C/munge/key")
+    { cat "${GPUWARD_TEST_OS:-}/etc/passwd" && printf '%s\n' "alice:*:4242:4242::$C/home/alice:/bin/bash" "bob:*:4243:4243::$C/home/bob:/bin/bash"; } >"$C/etc/passwd"
+    { cat "${GPUWARD_TEST_OS:-}/etc/group" && printf '%s\n' alice:x:4242: bob:x:4243:; } >"$C/etc/group"
+    echo "${NODES:-n1 n2}" >"$C/etc/nodes"
+    echo "127.0.0.1 localhost login $(<"$C/etc/nodes")" >"$C/etc/hosts"
+    printf '%s\n' "DriverDir=$C/local/driver" "SysRoot=$C/local/root" >"$C/etc/gpuward.conf"
+    : >"$C/etc/plugstack.conf" && : >"$C/etc/gres.conf"
+    write_slurm_conf
+    write_host login 0 0
+    for node in $(<"$C/etc/nodes"); do
+        write_node "$node" $((number + 1)) "${gpus[number]:-${gpus[0]}}"
+        number=$((number + 1))
+    done
+    echo 'PartitionName=main Nodes=ALL Default=YES State=UP' >>"$C/etc/slurm.conf"
+
+    cmake --install "$BUILD" --prefix "$C/prefix" >/dev/null
+    cp "$BUILD"/tests/{workload,syslog-sink} "$C/prefix/bin/"
+    cp "$BUILD/sim/gpusim-load" "$C/prefix/bin/"
+    ln -s "$C/local/driver/scenario" "$C/prefix/bin/scenario"
+}
+
+write_slurm_conf() {
+    local track=cgroup task=cgroup gather=cgroup
+    [[ ${CGROUP:-yes} == yes ]] || track=linuxproc task=none gather=linux
+    cat >"$C/etc/slurm.conf" <<END
+ClusterName=test
+SlurmctldHost=login(127.0.0.1)
+SlurmctldPort=16817
+SlurmUser=root
+AuthType=auth/munge
+AuthInfo=socket=$C/run/munge.sock
+StateSaveLocation=$C/state
+SlurmdSpoolDir=$C/spool/%n
+SlurmctldPidFile=$C/run/slurmctld.pid
+SlurmdPidFile=$C/run/slurmd-%n.pid
+SlurmctldLogFile=$C/log/slurmctld
+SlurmdLogFile=$C/log/slurmd-%n
+PlugStackConfig=$C/etc/plugstack.conf
+JobCompType=jobcomp/filetxt
+JobCompLoc=$C/log/jobs
+MailProg=/bin/true
+MpiDefault=none
+ProctrackType=proctrack/$track
+TaskPlugin=task/$task
+JobAcctGatherType=jobacct_gather/$gather
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+DefMemPerCPU=200
+GresTypes=gpu,shard
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=1,sched_min_interval=0
+ReturnToService=2
+KillWait=5
+END
+    {
+        if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
+            printf '%s\n' CgroupPlugin=cgroup/v2 IgnoreSystemd=yes
+        else
+            echo CgroupPlugin=cgroup/v1
+        fi
+        [[ $task != cgroup ]] || printf '%s\n' ConstrainDevices=yes ConstrainRAMSpace=yes ConstrainSwapSpace=yes ConstrainCores=no
+    } >"$C/etc/cgroup.conf"
+}
+
+# write_host NAME NUMBER GPUS
+write_host() {
+    local host=$C/hosts/$1 gpu
+    mkdir -p "$host"/{driver,root}
+    cp -L "$BUILD"/sim/driver/*.so.1 "$host/driver/"
+    echo "$3" >"$host/gpus"
+    {
+        echo "Node=$2 DevDir=/dev"
+        for ((gpu = 0; gpu < $3; gpu++)); do echo Gpu=H100; done
+    } >"$host/driver/scenario"
+    install -m 666 /dev/null "$host/driver/scenario.loads"
+}
+
+write_node() {
+    local gres=''
+    write_host "$@"
+    mkdir "$C/spool/$1"
+    if (($3 > 0)); then
+        gres=" Gres=gpu:sim:$3"
+        echo "NodeName=$1 Name=gpu Type=sim File=/dev/nvidia[0-$(($3 - 1))]" >>"$C/etc/gres.conf"
+    fi
+    if (($3 * ${SHARDS:-0} > 0)); then
+        gres+=",shard:$(($3 * SHARDS))"
+        echo "NodeName=$1 Name=shard Count=$(($3 * SHARDS))" >>"$C/etc/gres.conf"
+    fi
+    echo "NodeName=$1 NodeAddr=127.0.0.1 Port=$((17000 + $2))" \
+        "${HARDWARE:-Sockets=1 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=4000}$gres" >>"$C/etc/slurm.conf"
+}
+
+# Each argument is one more line of slurm.conf.
+cluster_start() {
+    (($# == 0)) || printf '%s\n' "$@" >>"$C/etc/slurm.conf"
+    cluster up
+}
+
+cluster_up() {
+    cluster_prepare
+    cluster_start "$@"
+}
+
+# cluster VERB [ARGUMENT...]
+cluster() {
+    "$CLUSTER" "$1" "$C" "${@:2}" 3>&-
+}
+
+# Run a command on the login host.
+alice() {
+    cluster on login alice "$@"
+}
+
+bob() {
+    cluster on login bob "$@"
+}
+
+admin() {
+    cluster on login root "$@"
+}
+
+job_state() {
+    admin squeue -h -t all -j "$1" -o %T
+}
+
+job_is() {
+    [[ $(job_state "$1") =~ ^($2)$ ]]
+}
