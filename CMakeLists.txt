@@ -43,7 +43,7 @@ endif()
 
 # Every floor below the programs.  tests/lint/include-rule keeps them apart.
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli|spank|tools)/[^/]*$")
 add_library(gpuward_core STATIC ${core_sources})
 target_include_directories(gpuward_core PUBLIC src)
 target_include_directories(gpuward_core SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
@@ -60,6 +60,12 @@ target_link_libraries(gpuward PRIVATE gpuward_core)
 install(TARGETS gpuward RUNTIME DESTINATION bin)
 install(DIRECTORY docs/ DESTINATION share/doc/gpuward)
 install(FILES LICENSE DESTINATION share/doc/gpuward)
+
+# Parts that need more than gpuward does, each left out with a message if that is absent.
+file(GLOB parts CONFIGURE_DEPENDS src/*/*.cmake)
+foreach(part IN LISTS parts)
+    include(${part})
+endforeach()
 
 add_subdirectory(sim)
 if(GPUWARD_TESTS)

@@ -6,7 +6,7 @@
 #include "base/page.h"
 #include "settings/settings.h"
 
-enum { EXIT_USAGE = 2, CLI_MAX_OPTIONS = 8 };
+enum { EXIT_USAGE = 2, CLI_MAX_OPTIONS = 12 };
 
 struct cli_option {
     const char *name;
@@ -36,7 +36,8 @@ struct cli_command {
     int (*main)(struct cli_call *call);
 };
 
-extern const struct cli_command cli_run, cli_mark, cli_report, cli_doctor;
+extern const struct cli_command cli_run, cli_mark, cli_peak, cli_report, cli_export, cli_import,
+    cli_check, cli_explain, cli_hook, cli_lint, cli_plan, cli_impact, cli_doctor;
 
 /* Parse the words after the command's name, and call it.  Returns the exit status. */
 int cli_dispatch(const struct cli_command *command, char **argv);
