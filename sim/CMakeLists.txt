@@ -1,7 +1,7 @@
 add_library(sim_core STATIC board.c scenario.c)
 target_link_libraries(sim_core PUBLIC gpuward_core)
 
-add_library(sim_nvml OBJECT nvml_identity.c nvml_sensors.c)
+add_library(sim_nvml OBJECT nvml_health.c nvml_identity.c nvml_sensors.c)
 target_link_libraries(sim_nvml PUBLIC sim_core)
 
 # A stand-in for the vendor's library `name`, in `folder`, exporting what `map` lists.
@@ -15,7 +15,8 @@ endfunction()
 
 add_simulated_library(sim_nvml_current nvidia-ml driver current.map $<TARGET_OBJECTS:sim_nvml>)
 add_simulated_library(sim_nvml_old nvidia-ml old-driver old.map $<TARGET_OBJECTS:sim_nvml>)
-add_simulated_library(sim_cuda cuda driver current.map cuda.c)
+add_simulated_library(sim_cuda cuda driver current.map
+    cuda_context.c cuda_device.c cuda_memory.c cuda_module.c ptx.c)
 
 add_executable(gpusim-load load.c)
 target_link_libraries(gpusim-load PRIVATE sim_core)

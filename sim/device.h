@@ -11,6 +11,12 @@ struct nvmlDevice_st {
     size_t slice;
 };
 
+/* Since Ampere a GPU replaces bad rows of its memory; before that it retired whole pages. */
+static inline bool remaps_rows(const struct sim_gpu *gpu)
+{
+    return gpu->model->major >= 8;
+}
+
 /* Why this call on this device must fail, or NVML_SUCCESS. */
 nvmlReturn_t nvml_enter(const char *call, nvmlDevice_t device);
 

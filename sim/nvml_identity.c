@@ -1,5 +1,6 @@
 /* The simulated NVML: starting it, and finding and naming devices. */
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "device.h"
@@ -43,9 +44,17 @@ nvmlReturn_t nvmlInit_v2(void)
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlShutdown(void)
+{
+    return started ? (nvmlReturn_t)sim_enter(__func__, NULL) : NVML_ERROR_UNINITIALIZED;
+}
+
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length)
 {
-    return (nvmlReturn_t)sim_enter(__func__, NULL) ?: give_text(version, length, "simulated");
+    if (!started)
+        return NVML_ERROR_UNINITIALIZED;
+    return (nvmlReturn_t)sim_enter(__func__, NULL)
+               ?: give_text(version, length, scenario_get()->version);
 }
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *count)
@@ -65,6 +74,20 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *dev
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *pci, nvmlDevice_t *device)
+{
+    for (size_t i = 0; i < visible_count; i++) {
+        char own[32];
+
+        if (strcasecmp(pci, sim_gpu_pci(handles[i][0].gpu, own, sizeof(own))) != 0)
+            continue;
+        ENTER(&handles[i][0]);
+        *device = &handles[i][0];
+        return handles[i][0].gpu->denied > 0 ? NVML_ERROR_NO_PERMISSION : NVML_SUCCESS;
+    }
+    return started ? NVML_ERROR_NOT_FOUND : NVML_ERROR_UNINITIALIZED;
+}
+
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned int length)
 {
     char text[64];
@@ -81,9 +104,7 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int len
     ENTER(device);
     if (!device->is_slice)
         return give_text(uuid, length, device->gpu->uuid);
-    text_format(text, sizeof(text), "MIG-%.8s-%04zx-0000-0000-000000000000",
-                device->gpu->uuid + strlen("GPU-"), device->slice);
-    return give_text(uuid, length, text);
+    return give_text(uuid, length, sim_slice_uuid(device->gpu, device->slice, text, sizeof(text)));
 }
 
 nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minor)
@@ -97,7 +118,7 @@ nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
 {
     ENTER_BOARD(device);
     *pci = (nvmlPciInfo_t){.bus = (unsigned int)device->gpu->bus, .pciDeviceId = 0x10de};
-    text_format(pci->busIdLegacy, sizeof(pci->busIdLegacy), "0000:%02X:00.0", pci->bus);
+    sim_gpu_pci(device->gpu, pci->busIdLegacy, sizeof(pci->busIdLegacy));
     text_format(pci->busId, sizeof(pci->busId), "00000000:%02X:00.0", pci->bus);
     return NVML_SUCCESS;
 }
@@ -115,8 +136,8 @@ nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *current, un
     ENTER_BOARD(device);
     if (device->gpu->model->major < 8 || device->gpu->model->minor != 0)
         return NVML_ERROR_NOT_SUPPORTED;
-    *current = *pending =
-        device->gpu->slices > 0 ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE;
+    *current = device->gpu->slices != 0 ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE;
+    *pending = device->gpu->mig_pending > 0 ? !*current : *current;
     return NVML_SUCCESS;
 }
 

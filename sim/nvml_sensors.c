@@ -38,20 +38,37 @@ nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned l
     return NVML_SUCCESS;
 }
 
+/* NaN if this GPU lacks the field. */
+static double field_value(const struct sim_gpu *gpu, const nvmlFieldValue_t *field)
+{
+    switch (field->fieldId) {
+    case NVML_FI_DEV_POWER_INSTANT:
+        return field->scopeId == NVML_POWER_SCOPE_GPU && gpu->has_instant > 0
+                   ? 1000 * board_watts(gpu, gpu->model->instant_window_s)
+                   : NAN;
+    case NVML_FI_DEV_GET_GPU_RECOVERY_ACTION:
+        return gpu->recovery_action;
+    case NVML_FI_DEV_RETIRED_SBE:
+        return remaps_rows(gpu) ? NAN : floor(gpu->retired / 2);
+    case NVML_FI_DEV_RETIRED_DBE:
+        return remaps_rows(gpu) ? NAN : ceil(gpu->retired / 2);
+    default:
+        return NAN;
+    }
+}
+
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *values)
 {
     ENTER_BOARD(device);
     for (nvmlFieldValue_t *field = values; field < values + count; field++) {
-        bool known = field->fieldId == NVML_FI_DEV_POWER_INSTANT &&
-                     field->scopeId == NVML_POWER_SCOPE_GPU && device->gpu->has_instant > 0;
-        double watts = board_watts(device->gpu, device->gpu->model->instant_window_s);
+        double value = field_value(device->gpu, field);
 
         /* The call succeeds even when a field fails, and that field's value is then rubbish. */
-        field->nvmlReturn = known ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+        field->nvmlReturn = isnan(value) ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
         field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
         field->value.ullVal = UINT64_MAX;
-        if (known)
-            field->value.uiVal = (unsigned int)lround(watts * 1000);
+        if (!isnan(value))
+            field->value.uiVal = (unsigned int)lround(value);
     }
     return NVML_SUCCESS;
 }
@@ -129,7 +146,7 @@ static nvmlReturn_t give_memory(nvmlDevice_t device, nvmlMemory_v2_t *memory)
         return NVML_ERROR_NO_PERMISSION;
     memory->total = bytes(device->gpu->model->memory_mib / fmax(device->gpu->slices, 1));
     memory->reserved = bytes(RESERVED_MIB);
-    memory->used = 0;
+    memory->used = bytes(device->gpu->unowned_mib);
     for (size_t i = 0, count = processes_of(device, found); i < count; i++)
         memory->used += bytes(fmax(found[i].memory_mib, 0));
     memory->free = rise(memory->used + memory->reserved, memory->total);

@@ -49,6 +49,30 @@ static const struct key {
     {RECORD_GPU, "Denied", offsetof(struct sim_gpu, denied)},
     {RECORD_GPU, "Slices", offsetof(struct sim_gpu, slices)},
     {RECORD_GPU, "Throttle", offsetof(struct sim_gpu, throttle_reasons)},
+    {RECORD_GPU, "Persistence", offsetof(struct sim_gpu, persistence)},
+    {RECORD_GPU, "ComputeMode", offsetof(struct sim_gpu, compute_mode)},
+    {RECORD_GPU, "Recovery", offsetof(struct sim_gpu, recovery_action)},
+    {RECORD_GPU, "MigPending", offsetof(struct sim_gpu, mig_pending)},
+    {RECORD_GPU, "Unowned", offsetof(struct sim_gpu, unowned_mib)},
+    {RECORD_GPU, "WrongResults", offsetof(struct sim_gpu, wrong_results)},
+    {RECORD_GPU, "Corrected", offsetof(struct sim_gpu, corrected)},
+    {RECORD_GPU, "Uncorrected", offsetof(struct sim_gpu, uncorrected)},
+    {RECORD_GPU, "LifetimeUncorrected", offsetof(struct sim_gpu, lifetime_uncorrected)},
+    {RECORD_GPU, "Remapped", offsetof(struct sim_gpu, remapped)},
+    {RECORD_GPU, "RemapPending", offsetof(struct sim_gpu, remap_pending)},
+    {RECORD_GPU, "RemapFailed", offsetof(struct sim_gpu, remap_failed)},
+    {RECORD_GPU, "Retired", offsetof(struct sim_gpu, retired)},
+    {RECORD_GPU, "RetirePending", offsetof(struct sim_gpu, retire_pending)},
+    {RECORD_GPU, "SramThreshold", offsetof(struct sim_gpu, sram_threshold)},
+    {RECORD_GPU, "RepairPending", offsetof(struct sim_gpu, repair_pending)},
+    {RECORD_GPU, "Unrepairable", offsetof(struct sim_gpu, unrepairable)},
+    {RECORD_GPU, "Fabric", offsetof(struct sim_gpu, fabric_state)},
+    {RECORD_GPU, "FabricStatus", offsetof(struct sim_gpu, fabric_status)},
+    {RECORD_GPU, "FabricHealth", offsetof(struct sim_gpu, fabric_health)},
+    {RECORD_GPU, "Links", offsetof(struct sim_gpu, links)},
+    {RECORD_GPU, "LinksUp", offsetof(struct sim_gpu, links_up)},
+    {RECORD_GPU, "Lanes", offsetof(struct sim_gpu, lanes)},
+    {RECORD_GPU, "MaxLanes", offsetof(struct sim_gpu, max_lanes)},
     {RECORD_PROCESS, "On", offsetof(struct sim_process, gpu)},
     {RECORD_PROCESS, "Slice", offsetof(struct sim_process, slice)},
     {RECORD_PROCESS, "Memory", offsetof(struct sim_process, memory_mib)},
@@ -108,6 +132,9 @@ static int start_gpu(struct reader *reader, const char *name, struct err *err)
         .counter_reset_s = INFINITY,
         .has_counter = model->has_counter,
         .has_instant = true,
+        .persistence = true,
+        .lanes = 16,
+        .max_lanes = 16,
     };
     text_format(gpu->uuid, sizeof(gpu->uuid), "GPU-51a%05zx-%04x-0000-0000-000000000000", index,
                 (unsigned)scenario->node);
@@ -147,6 +174,8 @@ static int take_pair(const struct keyvalue *pair, void *arg, struct err *err)
         text_copy(scenario->dev_dir, sizeof(scenario->dev_dir), pair->value);
     } else if (strcasecmp(pair->key, "Node") == 0) {
         return parse_number(pair->value, &scenario->node, err);
+    } else if (strcasecmp(pair->key, "Version") == 0) {
+        text_copy(scenario->version, sizeof(scenario->version), pair->value);
     } else if (strcasecmp(pair->key, "Log") == 0) {
         text_copy(scenario->log, sizeof(scenario->log), pair->value);
     } else {
@@ -181,6 +210,7 @@ static int load(struct scenario *scenario, struct err *err)
 
     AUTO_CLOSE int fd = fs_open(AT_FDCWD, path, NULL, err);
     text_copy(scenario->path, sizeof(scenario->path), path);
+    text_copy(scenario->version, sizeof(scenario->version), "simulated");
     scenario->loaded_s = sim_now_s();
     if (fd < 0 || fs_read_all(fd, MIB, &text, err) != 0 ||
         keyvalue_parse(buf_text(&text), take_pair, &(struct reader){.scenario = scenario}, err) !=
@@ -212,6 +242,17 @@ bool sim_gpu_visible(const struct scenario *scenario, const struct sim_gpu *gpu)
     text_format(path, sizeof(path), "%s/nvidia%.0f", scenario->dev_dir, gpu->minor);
     AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
     return fd >= 0 || errno == ENXIO || errno == ENODEV;
+}
+
+char *sim_gpu_pci(const struct sim_gpu *gpu, char *pci, size_t size)
+{
+    return text_format(pci, size, "0000:%02X:00.0", (unsigned int)gpu->bus);
+}
+
+char *sim_slice_uuid(const struct sim_gpu *gpu, size_t slice, char *uuid, size_t size)
+{
+    return text_format(uuid, size, "MIG-%.8s-%04zx-0000-0000-000000000000",
+                       gpu->uuid + strlen("GPU-"), slice);
 }
 
 static void log_call(const char *path, const char *call, double index)

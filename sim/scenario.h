@@ -29,6 +29,13 @@ struct sim_gpu {
     double has_counter, has_instant, denied;
     double slices;
     double throttle_reasons;
+
+    /* Its health.  sim/README.md says what each means. */
+    double persistence, compute_mode, recovery_action, mig_pending, unowned_mib, wrong_results;
+    double corrected, uncorrected, lifetime_uncorrected;
+    double remapped, remap_pending, remap_failed, retired, retire_pending;
+    double sram_threshold, repair_pending, unrepairable;
+    double fabric_state, fabric_status, fabric_health, links, links_up, lanes, max_lanes;
 };
 
 struct sim_process {
@@ -45,8 +52,9 @@ struct sim_fault {
 struct scenario {
     char path[PATH_MAX];
     char dev_dir[PATH_MAX], log[PATH_MAX];
-    double node;     /* makes the UUIDs differ from another node's */
-    double loaded_s; /* on the monotonic clock */
+    char version[32]; /* of the driver */
+    double node;      /* makes the UUIDs differ from another node's */
+    double loaded_s;  /* on the monotonic clock */
     struct sim_gpu gpus[SIM_MAX_GPUS];
     size_t gpu_count;
     struct sim_process processes[SIM_MAX_RECORDS];
@@ -63,6 +71,10 @@ double sim_now_s(void);
 /* Does the device cgroup show this GPU?  The real driver leaves a hidden one out of its numbering.
  */
 bool sim_gpu_visible(const struct scenario *scenario, const struct sim_gpu *gpu);
+
+/* Both return the text. */
+char *sim_gpu_pci(const struct sim_gpu *gpu, char *pci, size_t size);
+char *sim_slice_uuid(const struct sim_gpu *gpu, size_t slice, char *uuid, size_t size);
 
 /* Log a call and apply the scenario's faults to it.  Returns the code to fail with, or 0.  `gpu`
  * may be NULL. */

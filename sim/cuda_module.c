@@ -1,0 +1,65 @@
+/* The simulated CUDA: modules, and launching their kernels. */
+#include <string.h>
+
+#include "cuda_state.h"
+#include "ptx.h"
+
+struct CUmod_st {
+    struct CUfunc_st {
+        struct ptx_kernel kernel;
+    } function;
+};
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    ENTER_CONTEXT();
+
+    const struct sim_model *model = cuda_current()->device->gpu->model;
+    AUTO_FREE CUmodule loaded = calloc(1, sizeof(*loaded));
+    if (!loaded)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (!ptx_parse(image, &loaded->function.kernel) ||
+        loaded->function.kernel.target > (unsigned)(10 * model->major + model->minor))
+        return CUDA_ERROR_INVALID_PTX;
+    *module = loaded;
+    loaded = NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module)
+{
+    ENTER_CONTEXT();
+    free(module);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+{
+    ENTER_CONTEXT();
+    *function = &module->function;
+    return strcmp(module->function.kernel.name, name) == 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+static bool store(uint64_t address, uint32_t value)
+{
+    void *to = cuda_memory_at(address, sizeof(value));
+
+    if (cuda_current()->device->gpu->wrong_results > 0 && address % 1024 == 512)
+        value ^= 1U << 9;
+    return to && memcpy(to, &value, sizeof(value));
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int grid_y,
+                        unsigned int grid_z, unsigned int block_x, unsigned int block_y,
+                        unsigned int block_z, unsigned int shared_bytes, CUstream stream,
+                        void **parameters, void **extra)
+{
+    ENTER_CONTEXT();
+    if (grid_x * grid_y * grid_z * block_y * block_z != 1 || block_x == 0 || block_x > 1024 ||
+        shared_bytes > 0 || stream || extra)
+        return CUDA_ERROR_INVALID_VALUE;
+    for (unsigned thread = 0; thread < block_x; thread++)
+        if (!ptx_run(&function->kernel, parameters, thread, store))
+            cuda_current()->failure = CUDA_ERROR_ILLEGAL_ADDRESS;
+    return CUDA_SUCCESS;
+}
