@@ -26,6 +26,8 @@ char *arena_format(struct arena *arena, const char *fmt, ...) PRINTF(2, 3)
     __attribute__((returns_nonnull));
 char *arena_take(struct arena *arena, struct buf *buf) __attribute__((returns_nonnull));
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` are parts of declarations
+
 /* A list of pointers.  Zero-initialised is empty.  A copy shares the items, so must not grow. */
 #define LIST_OF(type)                                                                              \
     {                                                                                              \
@@ -37,10 +39,10 @@ char *arena_take(struct arena *arena, struct buf *buf) __attribute__((returns_no
     ((list).items = arena_make_room(arena, (list).items, (list).count),                            \
      (void)((list).items[(list).count++] = (item)))
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `item` is the name that it declares
 #define list_each(item, list)                                                                      \
     for (__typeof__(*(list).items) *item##_at = (list).items, item;                                \
          item##_at && item##_at < (list).items + (list).count && (item = *item##_at); item##_at++)
+
 // NOLINTEND(bugprone-macro-parentheses)
 
 /* For list_add(). */

@@ -4,54 +4,71 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/buf.h"
 #include "base/text.h"
 
-#define BLANKS " \t\r\v\f"
-
-/* Append one physical line, less its comment and escapes, and say whether it continues. */
-static bool append_physical(const char *line, struct buf *logical)
+bool keyvalue_join(const char *line, struct buf *logical)
 {
-    for (const char *at = line; *at && *at != '\n' && *at != '#'; at++) {
-        if (*at == '\\') {
-            const char *next = ++at;
+    for (const char *at = line;; at++) {
+        size_t plain = strcspn(at, "\n#\\");
 
-            next += strspn(next, BLANKS);
-            if (!*next || *next == '\n' || (*next == '#' && next > at))
-                return true;
-        }
+        buf_append(logical, at, plain);
+        at += plain;
+        if (*at++ != '\\')
+            return false;
+
+        const char *next = at + strspn(at, KEYVALUE_BLANKS);
+        if (!*next || *next == '\n' || (*next == '#' && next > at))
+            return true;
         buf_append(logical, at, 1);
     }
-    return false;
+}
+
+enum keyvalue_match keyvalue_match(const char *text, struct keyvalue_span *span)
+{
+    const char *at = text;
+
+    while (isalnum((unsigned char)*at) || *at == '_' || *at == '.')
+        at++;
+    *span = (struct keyvalue_span){.key_length = (size_t)(at - text)};
+    at += strspn(at, KEYVALUE_BLANKS);
+    if (*at && strchr("+-*/", *at))
+        span->sign = *at++;
+    if (span->key_length == 0 || *at++ != '=')
+        return KEYVALUE_NO_PAIR;
+    span->spaced = *at && strchr(KEYVALUE_BLANKS, *at);
+    at += strspn(at, KEYVALUE_BLANKS);
+    span->value = span->end = at;
+    if (!*at)
+        return KEYVALUE_NO_VALUE;
+
+    const char *quote = *at == '"' ? strchr(at + 1, '"') : NULL;
+    bool quoted = quote && (!quote[1] || strchr(KEYVALUE_BLANKS, quote[1]));
+    span->value = at + quoted;
+    span->value_length = quoted ? (size_t)(quote - span->value) : strcspn(at, KEYVALUE_BLANKS);
+    span->end = span->value + span->value_length + quoted;
+    return KEYVALUE_PAIR;
 }
 
 /* Cut the pair at *cursor out of the line, in place, and move past it. */
 static int take_pair(char **cursor, struct keyvalue *pair, struct err *err)
 {
-    char *key = *cursor, *key_end = key;
+    struct keyvalue_span span;
+    char *key = *cursor;
+    enum keyvalue_match match = keyvalue_match(key, &span);
 
-    while (isalnum((unsigned char)*key_end) || *key_end == '_' || *key_end == '.')
-        key_end++;
-
-    char *value = key_end + strspn(key_end, BLANKS);
-    if (key_end == key || *value != '=')
+    if (match == KEYVALUE_NO_PAIR || span.sign)
         return err_set(err, 0,
                        "expected Key=Value, but found '%.60s' (a value with blanks needs "
                        "double quotes)",
                        text_trim(key));
-    *key_end = '\0';
-    value += 1 + strspn(value + 1, BLANKS);
-    if (!*value)
+    key[span.key_length] = '\0';
+    if (match == KEYVALUE_NO_VALUE)
         return err_set(err, 0, "%s has no value; write %s=\"\" for an empty one", key, key);
 
-    char *quote = *value == '"' ? strchr(value + 1, '"') : NULL;
-    bool quoted = quote && (!quote[1] || strchr(BLANKS, quote[1]));
-    char *end = quoted ? quote : value + strcspn(value, BLANKS);
-
-    *cursor = *end ? end + 1 : end;
-    *end = '\0';
+    *cursor = key + (span.end - key) + (*span.end != '\0');
+    key[(size_t)(span.value - key) + span.value_length] = '\0';
     pair->key = key;
-    pair->value = quoted ? value + 1 : value;
+    pair->value = span.value;
     return 0;
 }
 
@@ -67,12 +84,12 @@ int keyvalue_parse(const char *text,
 
         buf_puts(&logical, "");
         for (bool continues = true; continues && text; number++) {
-            continues = append_physical(text, &logical);
+            continues = keyvalue_join(text, &logical);
             text = text_next_line(text);
         }
         if (logical.failed)
             return err_set(err, ENOMEM, "line %u", pair.line);
-        for (char *at = logical.data; *(at += strspn(at, BLANKS));)
+        for (char *at = logical.data; *(at += strspn(at, KEYVALUE_BLANKS));)
             if (take_pair(&at, &pair, err) != 0 || visit(&pair, arg, err) != 0)
                 return err_wrap(err, "line %u", pair.line);
     }
