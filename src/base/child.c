@@ -55,7 +55,7 @@ void child_close_others(const int *keep, size_t count)
         close_unless_kept((int)text_number(open_fds.names[i]).value, keep, count);
 }
 
-static void isolate(const char *name, unsigned flags, pid_t parent, int fd)
+static void isolate(const char *name, unsigned flags, pid_t parent, const int keep[2])
 {
     sigset_t all;
 
@@ -72,11 +72,17 @@ static void isolate(const char *name, unsigned flags, pid_t parent, int fd)
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (null_fd < 0 || dup2(null_fd, stream) < 0)
             close(stream);
-    child_close_others(&fd, 1);
+    child_close_others(keep, 2);
 }
 
 int child_start(struct child *child, const char *name, unsigned flags,
                 void (*main)(int fd, void *arg), void *arg, struct err *err)
+{
+    return child_start_with(child, name, flags, -1, main, arg, err);
+}
+
+int child_start_with(struct child *child, const char *name, unsigned flags, int kept_fd,
+                     void (*main)(int fd, void *arg), void *arg, struct err *err)
 {
     pid_t parent = getpid();
     int ends[2];
@@ -88,7 +94,7 @@ int child_start(struct child *child, const char *name, unsigned flags,
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        isolate(name, flags, parent, ends[1]);
+        isolate(name, flags, parent, (int[]){ends[1], kept_fd});
         main(ends[1], arg);
         _exit(0);
     }

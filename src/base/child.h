@@ -30,6 +30,10 @@ enum child_flags {
 int child_start(struct child *child, const char *name, unsigned flags,
                 void (*main)(int fd, void *arg), void *arg, struct err *err);
 
+/* The same, but the child keeps `kept_fd` too, and with it any lock on that file. */
+int child_start_with(struct child *child, const char *name, unsigned flags, int kept_fd,
+                     void (*main)(int fd, void *arg), void *arg, struct err *err);
+
 /* Reap the child if it has exited, and say whether it is gone. */
 bool child_reap(struct child *child);
 

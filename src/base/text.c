@@ -54,6 +54,17 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
 
+bool text_take_entry(const char **list, char *entry, size_t size)
+{
+    if (!*list)
+        return false;
+
+    const char *comma = strchr(*list, ',');
+    text_trim(text_copy_until(entry, size, *list, ','));
+    *list = comma ? comma + 1 : NULL;
+    return true;
+}
+
 char *text_trim(char *text)
 {
     size_t start = 0, end = strlen(text);

@@ -16,6 +16,10 @@ char *text_copy_until(char *to, size_t size, const char *from, char stop);
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* Copy the next entry of a comma-separated list, trimmed, and move *list on.  False after the last.
+ * An empty list has one empty entry. */
+bool text_take_entry(const char **list, char *entry, size_t size);
+
 /* Strip white space from both ends, in place. */
 char *text_trim(char *text);
 

@@ -31,7 +31,8 @@ struct cli_command {
     const char *details;
     struct cli_option options[CLI_MAX_OPTIONS]; /* up to the first with no name */
     bool wraps_command;                         /* its options end at the first operand */
-    bool quiet_settings; /* it is called too often to repeat their warnings */
+    bool quiet_settings;  /* it is called too often to repeat their warnings */
+    bool judges_settings; /* it runs even with broken ones, and looks at settings.broken */
     int usage_status, failure_status;
     int (*main)(struct cli_call *call);
 };

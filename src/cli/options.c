@@ -133,7 +133,9 @@ static int load_settings(struct parser *parser, struct err *err)
     struct settings *settings = &parser->call.settings;
     const char *sysroot = parser->common_values[SYSROOT];
 
-    if (settings_load(settings, parser->common_values[CONFIG], err) != 0)
+    if (parser->call.command->judges_settings)
+        settings_load_or_warn(settings, parser->common_values[CONFIG]);
+    else if (settings_load(settings, parser->common_values[CONFIG], err) != 0)
         return -1;
     if (!parser->call.command->quiet_settings && settings->warnings.size > 0)
         for (const char *line = buf_text(&settings->warnings); line; line = text_next_line(line))

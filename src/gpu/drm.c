@@ -42,7 +42,7 @@ bool drm_node_allowed(int root, const char *path)
 static void describe(struct gpu *gpu, const char *uevent)
 {
     struct drm_card *card = gpu->state;
-    char id[16] = "", name[32], path[FS_PATH_SIZE];
+    char id[16] = "", name[32];
 
     uevent_value(uevent, "PCI_ID=", id, sizeof(id));
     if (strchr(id, ':'))
@@ -54,8 +54,9 @@ static void describe(struct gpu *gpu, const char *uevent)
         text_format(card->hwmon, sizeof(card->hwmon), "%s/hwmon/%s", card->device, name);
 
     /* Compute goes through the render node, so that is the file that Slurm fences. */
-    text_format(path, sizeof(path), "dev/dri/%s", first_entry(card, "drm", "renderD", name));
-    gpu->allowed = !*name || drm_node_allowed(card->root, path);
+    if (*first_entry(card, "drm", "renderD", name))
+        text_format(gpu->device, sizeof(gpu->device), "/dev/dri/%s", name);
+    gpu->allowed = !*name || drm_node_allowed(card->root, gpu->device + 1);
 }
 
 void drm_find(struct gpu_list *list, const struct gpu_backend *backend, const char *const *drivers,

@@ -35,9 +35,10 @@ struct gpu {
     char pci[GPU_PCI_SIZE];   /* as sysfs spells it: 0000:3b:00.0 */
     char model[96];
     char driver[80];
-    unsigned index; /* as nvidia-smi counts, then other vendors'; for people, not for matching */
-    bool allowed;   /* the device cgroup lets us open it */
-    bool selected;  /* it is one of the command's */
+    char device[32]; /* the file that Slurm fences, such as /dev/nvidia3; "" if unknown */
+    unsigned index;  /* as nvidia-smi counts, then other vendors'; for people, not for matching */
+    bool allowed;    /* the device cgroup lets us open it */
+    bool selected;   /* it is one of the command's */
     struct gpu_part parts[GPU_MAX_PARTS];
     size_t part_count;
     bool includes_cpu; /* an APU: one sensor covers both */

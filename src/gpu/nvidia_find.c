@@ -50,7 +50,6 @@ static void describe(struct gpu *gpu, int root)
     const struct nvidia_state *state = gpu->state;
     nvmlPciInfo_t pci;
     unsigned minor;
-    char path[32];
 
     NVML_CALL(state->nvml, nvmlSystemGetDriverVersion, gpu->driver, sizeof(gpu->driver));
     NVML_CALL(state->nvml, nvmlDeviceGetName, state->device, gpu->model, sizeof(gpu->model));
@@ -60,8 +59,8 @@ static void describe(struct gpu *gpu, int root)
 
     gpu->allowed = true;
     if (NVML_CALL(state->nvml, nvmlDeviceGetMinorNumber, state->device, &minor) == NVML_SUCCESS)
-        gpu->allowed =
-            gpu_device_allowed(root, text_format(path, sizeof(path), "dev/nvidia%u", minor));
+        gpu->allowed = gpu_device_allowed(
+            root, text_format(gpu->device, sizeof(gpu->device), "/dev/nvidia%u", minor) + 1);
     find_slices(gpu);
 }
 

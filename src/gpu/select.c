@@ -20,18 +20,6 @@ const char *gpu_variable(char *const *environment, const char *name)
     return NULL;
 }
 
-/* Copy the next entry of a comma-separated list, and move on.  False after the last. */
-static bool next_entry(const char **list, char entry[ENTRY_SIZE])
-{
-    if (!*list)
-        return false;
-
-    const char *comma = strchr(*list, ',');
-    text_trim(text_copy_until(entry, ENTRY_SIZE, *list, ','));
-    *list = comma ? comma + 1 : NULL;
-    return true;
-}
-
 static bool abbreviates(const char *entry, const char *uuid)
 {
     return strlen(entry) > strlen("GPU-") && strncasecmp(entry, uuid, strlen(entry)) == 0;
@@ -68,7 +56,7 @@ void gpu_order_filter(struct gpu_order *order, const char *value)
 
     if (!value)
         return;
-    while (next_entry(&value, entry)) {
+    while (text_take_entry(&value, entry, sizeof(entry))) {
         struct reading index = text_number(entry);
         struct gpu_order matches = {0};
 
@@ -195,7 +183,7 @@ int gpu_select_named(struct gpu_list *list, const char *names, struct err *err)
 {
     char entry[ENTRY_SIZE];
 
-    while (next_entry(&names, entry)) {
+    while (text_take_entry(&names, entry, sizeof(entry))) {
         struct gpu_order matches = {0};
 
         match_name(list, entry, &matches);

@@ -10,7 +10,21 @@
 
 enum { SETTINGS_LIST_SIZE = 2048 };
 
-/* Zero-initialised is the defaults. */
+enum setting_time {
+    SETTING_CHECK_TIMEOUT,
+    SETTING_REUSE_FOR,
+    SETTING_BOOT_GRACE,
+    SETTING_SLOWDOWN_LIMIT,
+    SETTING_RESUME_AFTER,
+    SETTING_BACKFILL_TIMEOUT,
+    SETTING_BACKFILL_GRACE,
+    SETTING_BACKFILL_SETTLE,
+    SETTING_TIME_COUNT
+};
+
+enum setting_backfill { BACKFILL_NONE, BACKFILL_HTCONDOR, BACKFILL_COMMANDS };
+
+/* Zero-initialised is the defaults.  A list has commas between its entries. */
 struct settings {
     char file[PATH_MAX]; /* that they came from; "" if none */
     char sys_root[PATH_MAX];
@@ -18,15 +32,31 @@ struct settings {
     char state_dir[PATH_MAX];
     char slurm_bin_dir[PATH_MAX], slurm_conf[PATH_MAX];
     bool profile_all_jobs, share_root_counters;
-    double power_tolerance;               /* a fraction; 0 for the sensor's own */
-    char lint_ignore[SETTINGS_LIST_SIZE]; /* rule ids, with commas between */
-    struct buf warnings;                  /* a line each */
+    double power_tolerance; /* a fraction; 0 for the sensor's own */
+    char lint_ignore[SETTINGS_LIST_SIZE];
+
+    struct reading times_us[SETTING_TIME_COUNT]; /* see settings_time_us() */
+    struct reading expected_gpus, expected_nvlinks, expected_pcie_width;
+    char verdicts[SETTINGS_LIST_SIZE]; /* each entry is ID:VERDICT */
+    char allowed_processes[SETTINGS_LIST_SIZE];
+    bool report_only, kill_strangers;
+    struct reading max_drained;
+
+    enum setting_backfill backfill;
+    char backfill_stop[PATH_MAX], backfill_start[PATH_MAX], backfill_users[SETTINGS_LIST_SIZE];
+    char condor_bin_dir[PATH_MAX], condor_config[PATH_MAX];
+
+    struct buf warnings; /* a line each */
+    bool broken;         /* the file could not be used, so these are the defaults */
 };
 
 /* Read `file`, or with NULL the site's file if there is one.  A fault in a file that the user named
  * is an error.  One in the site's file only warns and leaves the defaults, so that it stops
  * nobody's job. */
 int settings_load(struct settings *settings, const char *file, struct err *err);
+
+/* The same, but no fault is an error. */
+void settings_load_or_warn(struct settings *settings, const char *file);
 
 /* Apply the bytes of a file, with no I/O.  Relative paths are taken from the folder of ->file. */
 int settings_parse(struct settings *settings, const char *data, size_t size, struct err *err);
@@ -35,6 +65,19 @@ int settings_parse(struct settings *settings, const char *data, size_t size, str
 int settings_set_folder(char setting[PATH_MAX], const char *path, struct err *err);
 
 void settings_free(struct settings *settings);
+
+/* NULL past the last. */
+const char *settings_key_name(size_t index);
+
+/* What the site chose, or else the default. */
+int64_t settings_time_us(const struct settings *settings, enum setting_time which);
+
+/* Slurm's name for this node where it tells us, and otherwise the short host name. */
+const char *settings_node_name(void);
+
+/* The path of another of Slurm's files, such as "gres.conf".  False if there is none. */
+bool settings_find_slurm_file(const struct settings *settings, const char *name,
+                              char path[PATH_MAX]);
 
 static inline const char *settings_state_dir(const struct settings *settings)
 {
