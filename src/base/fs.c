@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -143,16 +144,28 @@ int fs_list(int root, const char *dir, const char *prefix, struct fs_names *list
         if (entry->d_name[0] == '.' || !text_after(entry->d_name, prefix))
             continue;
 
-        char **name = array_push(&list->names, &list->count, sizeof(*name));
-        if (!name || !(*name = strdup(entry->d_name))) {
+        if (fs_names_add(list, entry->d_name, err) != 0) {
             closedir(stream);
             fs_names_free(list);
-            return err_set(err, ENOMEM, "cannot list %s%s", slash(root, dir), dir);
+            return -1;
         }
     }
     closedir(stream);
     if (list->count > 1)
         qsort(list->names, list->count, sizeof(*list->names), by_version);
+    return 0;
+}
+
+int fs_names_add(struct fs_names *list, const char *name, struct err *err)
+{
+    char *copy = strdup(name);
+    char **slot = copy ? array_push(&list->names, &list->count, sizeof(*slot)) : NULL;
+
+    if (!slot) {
+        free(copy);
+        return err_set(err, ENOMEM, "cannot list %s", name);
+    }
+    *slot = copy;
     return 0;
 }
 
@@ -162,4 +175,24 @@ void fs_names_free(struct fs_names *list)
         free(list->names[i]);
     free(list->names);
     *list = (struct fs_names){0};
+}
+
+int fs_make_folders(const char *path, mode_t mode, struct err *err)
+{
+    char part[PATH_MAX];
+    bool made = false;
+
+    if (strlen(path) >= sizeof(part))
+        return err_set(err, ENAMETOOLONG, "cannot make the folder");
+    for (const char *end = path; *end; end += strspn(end, "/")) {
+        end += strspn(end, "/");
+        end += strcspn(end, "/");
+        text_copy(part, (size_t)(end - path) + 1, path);
+        made = mkdir(part, mode) == 0;
+
+        int code = errno;
+        if (!made && access(part, F_OK) != 0)
+            return err_set(err, code == EEXIST ? ENOENT : code, "cannot make the folder %s", part);
+    }
+    return made;
 }

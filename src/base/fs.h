@@ -51,6 +51,10 @@ struct fs_names {
 
 /* The entries of `dir` that start with `prefix` and not with a dot, "card2" before "card10". */
 int fs_list(int root, const char *dir, const char *prefix, struct fs_names *list, struct err *err);
+int fs_names_add(struct fs_names *list, const char *name, struct err *err);
 void fs_names_free(struct fs_names *list);
+
+/* Like mkdir -p.  Returns 1 if it made `path` itself, 0 if that was there, or -1. */
+int fs_make_folders(const char *path, mode_t mode, struct err *err);
 
 #endif

@@ -50,13 +50,13 @@ static bool warn_of_recording(const struct err *why, bool last_chance)
     return true;
 }
 
-static void print_summary(struct tally *tally, const char *recording)
+static void print_summary(struct tally *tally, const char *recording, double tolerance)
 {
     struct page page = {.colour = page_colour_allowed(STDERR_FILENO)};
 
     tally_finish(tally);
 
-    struct summary *summary = tally->run ? summary_new(tally, false) : NULL;
+    struct summary *summary = summary_new(tally, tolerance);
     if (summary) {
         page_newline(&page);
         render_text(summary, *recording ? recording : NULL, &page);
@@ -98,7 +98,7 @@ static int measure(struct cli_call *call, struct run_options *options, struct ta
     struct run_result result;
     struct err err;
 
-    options->sink = &tally->sink;
+    options->sink = &tally->parts[0]->sink;
     if (run_command(options, &result, &err) != 0)
         return cli_failure(call, &err);
 
@@ -109,7 +109,7 @@ static int measure(struct cli_call *call, struct run_options *options, struct ta
                     ? "; put 'env' before an assignment"
                     : "");
     else if (!call->values[QUIET])
-        print_summary(tally, result.recording);
+        print_summary(tally, result.recording, call->settings.power_tolerance);
     *status = result.status;
     return 0;
 }
@@ -134,8 +134,9 @@ static int run_main(struct cli_call *call)
         return cli_usage_error(call, "--interval: %s", err.text);
 
     struct tally *tally = tally_new();
-    int failure = tally ? measure(call, &options, tally, &status)
-                        : cli_failure(call, &(struct err){0, "out of memory"});
+    int failure = tally && tally_add_part(tally, NULL)
+                      ? measure(call, &options, tally, &status)
+                      : cli_failure(call, &(struct err){0, "out of memory"});
     tally_free(tally);
     return failure ?: exit_like(status);
 }

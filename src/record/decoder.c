@@ -29,8 +29,11 @@ static void take_layout(struct decoder *decoder, const json_t *body)
 
     struct decoder_layout *layout = &decoder->layouts[kind];
     layout->channel_count = MIN(json_array_size(channels), MAX_CHANNELS);
-    for (size_t i = 0; i < layout->channel_count; i++)
+    layout->in_our_order = true;
+    for (size_t i = 0; i < layout->channel_count; i++) {
         layout->ours[i] = our_channel(kind, json_array_get(channels, i));
+        layout->in_our_order &= layout->ours[i] == i;
+    }
 }
 
 static bool is_new_series(struct decoder *decoder, const json_t *body)
@@ -62,6 +65,10 @@ static void deliver_row(struct decoder *decoder, enum series_kind kind, const st
     const struct decoder_layout *layout = &decoder->layouts[kind];
     struct row row;
 
+    if (layout->in_our_order && stored->present >> layout->channel_count == 0) {
+        decoder->sink->row(decoder->sink, stored);
+        return;
+    }
     row.series = stored->series;
     row.time_us = stored->time_us;
     row.present = 0;

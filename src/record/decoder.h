@@ -18,7 +18,8 @@ struct decoder {
     uint32_t next_sequence;
     struct delta delta;
     struct decoder_layout {
-        size_t channel_count;       /* in the file; 0 until it is declared */
+        size_t channel_count; /* in the file; 0 until it is declared */
+        bool in_our_order;
         uint8_t ours[MAX_CHANNELS]; /* our index for each, or MAX_CHANNELS if we have none */
     } layouts[SERIES_KIND_COUNT];
 };

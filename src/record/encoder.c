@@ -67,6 +67,13 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
     put_json(encoder, type, body);
 }
 
+static void forget_declaration(struct encoder *encoder, uint32_t series)
+{
+    for (size_t i = json_array_size(encoder->declarations); i-- > 0;)
+        if (json_reading_at(json_array_get(encoder->declarations, i), "id").value == series)
+            json_array_remove(encoder->declarations, i);
+}
+
 static void on_row(struct sink *sink, const struct row *row)
 {
     struct encoder *encoder = (struct encoder *)sink;
@@ -75,6 +82,8 @@ static void on_row(struct sink *sink, const struct row *row)
     if (encoder->rows.size + sizeof(bytes) > FRAME_MAX_PAYLOAD)
         encoder_flush(encoder);
     buf_append(&encoder->rows, bytes, delta_encode(&encoder->delta, row, bytes));
+    if (row->present == 0)
+        forget_declaration(encoder, row->series);
 }
 
 void encoder_init(struct encoder *encoder)

@@ -14,7 +14,7 @@ struct encoder {
     unsigned marks_ahead_of_rows;
     bool layout_sent[SERIES_KIND_COUNT];
     json_t *run;
-    json_t *declarations; /* of the series that last all run */
+    json_t *declarations; /* of the open series, but for processes */
 };
 
 void encoder_init(struct encoder *encoder);

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "record/decoder.h"
+#include "base/err.h"
 
 struct folder {
     char path[PATH_MAX];
@@ -20,9 +20,5 @@ int folder_create(struct folder *folder, const char *path, const char *node, str
 
 /* Undo folder_create(). */
 void folder_discard(struct folder *folder);
-
-/* Send a recording's events to `sink`.  `path` is the folder, or a file in it. */
-int folder_read(const char *path, struct sink *sink, struct decoder_damage *damage,
-                struct err *err);
 
 #endif

@@ -109,16 +109,3 @@ uint8_t *varint_put(uint8_t *at, uint64_t value)
     *at++ = (uint8_t)value;
     return at;
 }
-
-bool varint_take(const uint8_t **at, const uint8_t *end, uint64_t *value)
-{
-    *value = 0;
-    for (unsigned shift = 0; shift < 64 && *at < end; shift += 7) {
-        uint8_t byte = *(*at)++;
-
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return true;
-    }
-    return false;
-}

@@ -38,7 +38,18 @@ bool frame_find(const uint8_t *data, size_t size, bool at_end, struct frame *fra
 uint8_t *varint_put(uint8_t *at, uint64_t value);
 
 /* Moves *at past the number.  False if it runs past `end` or is too long. */
-bool varint_take(const uint8_t **at, const uint8_t *end, uint64_t *value);
+static inline bool varint_take(const uint8_t **at, const uint8_t *end, uint64_t *value)
+{
+    *value = 0;
+    for (unsigned shift = 0; shift < 64 && *at < end; shift += 7) {
+        uint8_t byte = *(*at)++;
+
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
 
 /* Map a wrapped difference to a number that is small when the difference is, of either sign. */
 static inline uint64_t zigzag_encode(uint64_t difference)

@@ -21,6 +21,7 @@ static const struct channel gpu_channels[GPU_CHANNEL_COUNT] = {
     [GPU_OTHER_PROCESSES] = {"other_processes", "1", false},
     [GPU_STUCK_MS] = {"stuck_time", "ms", true},
     [GPU_RESETS] = {"counter_resets", "1", true},
+    [GPU_CLAIM] = {"claim", "1", false},
 };
 
 static const struct channel task_channels[TASK_CHANNEL_COUNT] = {
@@ -39,6 +40,13 @@ static const struct channel task_channels[TASK_CHANNEL_COUNT] = {
     [TASK_LARGEST_RSS_KIB] = {"largest_rss", "KiB", false},
     [TASK_PSS_KIB] = {"pss", "KiB", false},
     [TASK_CGROUP_PEAK_KIB] = {"cgroup_peak", "KiB", false},
+    [TASK_OOM_KILLS] = {"oom_kills", "1", true},
+};
+
+static const struct channel step_channels[STEP_CHANNEL_COUNT] = {
+    [STEP_MEMORY_KIB] = {"memory", "KiB", false},
+    [STEP_PEAK_KIB] = {"peak", "KiB", false},
+    [STEP_JOB_PEAK_KIB] = {"job_peak", "KiB", false},
 };
 
 static const struct channel meter_channels[METER_CHANNEL_COUNT] = {
@@ -58,6 +66,7 @@ const struct series_schema schemas[SERIES_KIND_COUNT] = {
     [SERIES_PROCESS] = {"process", task_channels, PROCESS_CHANNEL_COUNT},
     [SERIES_METER] = {"meter", meter_channels, METER_CHANNEL_COUNT},
     [SERIES_TRAFFIC] = {"traffic", traffic_channels, TRAFFIC_CHANNEL_COUNT},
+    [SERIES_STEP] = {"step", step_channels, STEP_CHANNEL_COUNT},
 };
 
 enum series_kind schema_kind_named(const char *name)

@@ -14,6 +14,7 @@ enum series_kind {
     SERIES_PROCESS, /* one process of a task */
     SERIES_METER,   /* energy of a whole node, or of a part that all its jobs share */
     SERIES_TRAFFIC, /* a whole node's bytes through one port or mount */
+    SERIES_STEP,    /* the cgroup of a Slurm step on one node */
     SERIES_KIND_COUNT
 };
 
@@ -37,6 +38,7 @@ enum gpu_channel {
     GPU_OTHER_PROCESSES,
     GPU_STUCK_MS,
     GPU_RESETS,
+    GPU_CLAIM,
     GPU_CHANNEL_COUNT
 };
 
@@ -58,6 +60,7 @@ enum task_channel {
     TASK_LARGEST_RSS_KIB,
     TASK_PSS_KIB,
     TASK_CGROUP_PEAK_KIB,
+    TASK_OOM_KILLS,
     TASK_CHANNEL_COUNT
 };
 
@@ -69,6 +72,11 @@ enum traffic_channel {
     TRAFFIC_UNKNOWN_MS,
     TRAFFIC_CHANNEL_COUNT
 };
+
+enum step_channel { STEP_MEMORY_KIB, STEP_PEAK_KIB, STEP_JOB_PEAK_KIB, STEP_CHANNEL_COUNT };
+
+/* Values of GPU_CLAIM, which are stored: which of a job's steps holds the GPU. */
+enum gpu_claim { CLAIM_NOBODY, CLAIM_THEIRS, CLAIM_OURS };
 
 /* Bits of GPU_THROTTLE, which are stored as they are. */
 enum throttle_bit { THROTTLE_POWER, THROTTLE_THERMAL, THROTTLE_HARDWARE, THROTTLE_BIT_COUNT };

@@ -18,10 +18,12 @@ enum frame_type {
     FRAME_SERIES = 3, /* comes before the series' first row */
     FRAME_ROWS = 4,
     FRAME_MARK = 5,
-    FRAME_NOTE = 6, /* why something is missing or doubtful */
-    FRAME_EXIT = 7, /* the command has ended; the last rows follow */
-    FRAME_END = 8,  /* a clean finish */
-    FRAME_ACK = 9,  /* from a sampler to its supervisor; never in a file */
+    FRAME_NOTE = 6,       /* why something is missing or doubtful */
+    FRAME_EXIT = 7,       /* the command has ended; the last rows follow */
+    FRAME_END = 8,        /* a clean finish */
+    FRAME_ACK = 9,        /* from a sampler to its supervisor; never in a file */
+    FRAME_JOB = 10,       /* what Slurm says of the job; a later one adds to an earlier */
+    FRAME_TASK_EXIT = 11, /* a task that we only followed has ended, and this is how */
     FRAME_TYPE_END
 };
 

@@ -20,18 +20,26 @@ struct advice {
 
 static bool in_slurm(const struct summary *summary)
 {
-    return *json_text_at(summary->tally->run, "job_id");
+    return *summary->job.id;
 }
 
-/* A job can be resized only from a run that has ended, and that saw all of the job's work here. */
+/* A job can be resized only from a run that has ended, and that saw all of its work. */
 static bool saw_whole_job(const struct summary *summary)
 {
     const struct tally *tally = summary->tally;
+    bool followed = false;
 
-    for (size_t i = 0; i < json_array_size(tally->notes); i++)
-        if (strcmp(json_text_at(json_array_get(tally->notes, i), "id"), "process.launcher") == 0)
+    for (size_t i = 0; i < json_array_size(summary->warnings); i++)
+        if (strcmp(json_text_at(json_array_get(summary->warnings, i), "id"), "process.launcher") ==
+            0)
             return false;
-    return tally->exit && !(json_real_at(tally->run, "job_tasks") > 1);
+    for (size_t i = 0; i < tally->part_count; i++) {
+        if (!tally->parts[i]->exit)
+            return false;
+        followed |= role_follows(tally->parts[i]->role);
+    }
+    return json_object_size(summary->job.missing_nodes) == 0 &&
+           (followed || !(json_real_at(summary->run, "job_tasks") > (double)summary->task_count));
 }
 
 static bool is_idle(const struct gpu_summary *gpu)
@@ -40,10 +48,25 @@ static bool is_idle(const struct gpu_summary *gpu)
     return gpu->has_strangers || isnan(gpu->busy) ? gpu->never_used : gpu->never_busy;
 }
 
+/* On the node that uses the most. */
+static size_t count_working(const struct summary *summary)
+{
+    size_t most = 0;
+
+    for (size_t n = 0; n < summary->node_count; n++) {
+        size_t working = 0;
+
+        for (size_t i = 0; i < summary->nodes[n].gpu_count; i++)
+            working += !is_idle(&summary->nodes[n].gpus[i]);
+        most = MAX(most, working);
+    }
+    return most;
+}
+
 static bool idle_gpu(const struct summary *summary, struct advice *advice)
 {
     const struct gpu_group idle = gpus_where(summary, is_idle);
-    size_t working = summary->gpu_count - idle.count;
+    size_t working = count_working(summary);
     double joules = 0;
 
     if (!idle.first)
@@ -61,7 +84,10 @@ static bool idle_gpu(const struct summary *summary, struct advice *advice)
         text_append(advice->text, sizeof(advice->text), " (%s)", units_energy(joules).text);
 
     const char *remedy = "To count only those it uses:";
-    if (in_slurm(summary) && working > 0) {
+    if (idle.first->node->gpu_count <= working) {
+        remedy = "See that each task picks a GPU of its own, or give it one:";
+        text_copy(advice->paste, sizeof(advice->paste), "#SBATCH --gpus-per-task=1");
+    } else if (in_slurm(summary) && working > 0) {
         remedy = "Ask for only those it uses:";
         text_format(advice->paste, sizeof(advice->paste), "#SBATCH --gpus-per-node=%zu", working);
     } else if (in_slurm(summary)) {
@@ -114,8 +140,7 @@ static bool throttled_gpu(const struct summary *summary, struct advice *advice)
         "%s throttled %s for %s of the run. Tell an administrator, with what this shows on %s:",
         gpus.first->throttled[THROTTLE_THERMAL] >= slowed(gpus.first) ? "Heat"
                                                                       : "A hardware slowdown",
-        gpus.names, units_percent(slowed(gpus.first)).text,
-        json_text_at(summary->tally->run, "node"));
+        gpus.names, units_percent(slowed(gpus.first)).text, gpus.first->node->name);
     paste_inspection(gpus.first, "PERFORMANCE,TEMPERATURE", advice);
     return true;
 }
@@ -138,20 +163,21 @@ static bool unused_memory(const struct summary *summary, struct advice *advice)
 {
     /* A lower bound needs more room, and a run that did not finish may not have reached its peak.
      */
+    const struct node_summary *node = summary->fullest;
     double enough_gib =
-        ceil(summary->peak_memory_bytes * (summary->memory_from_cgroup ? 1.25 : 1.5) / GIB);
+        ceil(node->memory.bytes * (node->memory.basis == MEMORY_CGROUP ? 1.25 : 1.5) / GIB);
 
-    if (summary->exit_code != 0 || !(enough_gib * GIB <= summary->requested_memory_bytes / 2))
+    if (summary->ending.code != 0 || !(enough_gib * GIB <= node->requested_memory_bytes / 2))
         return false;
     text_format(advice->text, sizeof(advice->text),
-                "The job asked for %s of memory, and the command used %s. If it is the job's "
+                "The job asked for %s of memory%s, and the command used %s. If it is the job's "
                 "largest, a smaller request will start sooner:",
-                units_bytes(summary->requested_memory_bytes).text,
-                units_bytes(summary->peak_memory_bytes).text);
+                units_bytes(node->requested_memory_bytes).text,
+                summary->node_count > 1 ? " a node" : "", units_bytes(node->memory.bytes).text);
     /* Slurm refuses a mix of --mem and --mem-per-cpu, so the answer is in the job's own terms. */
-    const char *option = json_text_at(summary->tally->run, "memory_option");
-    double each_mib = ceil(fmax(enough_gib, 1) * 1024 /
-                           fmax(json_real_at(summary->tally->run, "memory_multiple"), 1));
+    const char *option = json_text_at(summary->run, "memory_option");
+    double each_mib =
+        ceil(fmax(enough_gib, 1) * 1024 / fmax(json_real_at(summary->run, "memory_multiple"), 1));
     bool whole_gib = fmod(each_mib, 1024) == 0;
     text_format(advice->paste, sizeof(advice->paste), "#SBATCH --%s=%.0f%s",
                 *option ? option : "mem", whole_gib ? each_mib / 1024 : each_mib,
@@ -163,14 +189,15 @@ static bool starved_gpu(const struct summary *summary, struct advice *advice)
 {
     if (!in_slurm(summary) || gpus_where(summary, is_idle).first ||
         !(summary->gpu_busy < STARVED) ||
-        !(summary->cpu_s >= CPUS_SATURATED * summary->cpus * summary->wall_s))
+        !(summary->usage.cpu_s >= CPUS_SATURATED * summary->cpus * summary->wall_s))
         return false;
     text_format(
         advice->text, sizeof(advice->text),
         "GPU use was %s while every CPU was busy, so the CPUs may be holding it back. Try more:",
         units_percent(summary->gpu_busy).text);
     text_format(advice->paste, sizeof(advice->paste), "#SBATCH --cpus-per-task=%.0f",
-                2 * summary->cpus);
+                ceil(2 * summary->cpus /
+                     (summary->main_step ? (double)summary->main_step->task_count : 1)));
     return true;
 }
 

@@ -3,6 +3,7 @@
 #ifndef REPORT_ESTIMATE_H
 #define REPORT_ESTIMATE_H
 
+#include "base/json.h"
 #include "report/phases.h"
 
 /* The energy counter against integrated power, a few seconds at a time, so that errors of opposite
@@ -31,6 +32,8 @@ struct evidence {
     double period_s, window_s;
     double least_w, greatest_w, limit_w;
     double counter_over_j, power_over_j;
+    const json_t *about; /* the GPU's declaration, for what it says of the sensor; may be NULL */
+    double tolerance;    /* of a calibrated sensor, as a fraction; 0 for the published errors */
 };
 
 enum basis { BASIS_NONE = 0, BASIS_COUNTER = 1, BASIS_INTEGRATED = 2, BASIS_MIXED = 3 };

@@ -2,11 +2,12 @@
 #ifndef REPORT_LOAD_H
 #define REPORT_LOAD_H
 
+#include "report/catalog.h"
 #include "report/tally.h"
 
-/* Fill and finish `tally`, and set *alive if the recording's writer still runs.  If that takes over
- * a second, progress() is told now and then how many seconds of the run have been read. */
-int report_load(const char *path, struct tally *tally, bool *alive,
-                void (*progress)(double seconds), struct err *err);
+/* Fill and finish `tally`, which gets a part for each file, in order.  If that takes over a second,
+ * progress(), unless it is NULL, is now and then given a line that says how far it has come. */
+int report_load(const struct recording *recording, struct tally *tally,
+                void (*progress)(const char *text), struct err *err);
 
 #endif

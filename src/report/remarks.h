@@ -8,14 +8,25 @@
 json_t *warnings_about(const struct summary *summary);
 json_t *advice_about(const struct summary *summary);
 
+void warning_add(json_t *list, enum note_level level, const char *id, const char *fmt, ...)
+    PRINTF(4, 5);
+void warnings_about_recording(const struct summary *summary, json_t *list);
+
 /* The GPUs that one remark is about, so that eight alike make one remark. */
 struct gpu_group {
     const struct gpu_summary *first; /* NULL if there are none */
     size_t count;
-    char names[256]; /* "GPU 2", or "GPUs 0, 1 and 3" */
+    char names[256]; /* "GPU 2", "GPUs 0, 1 and 3", or "GPUs n1:0, n2:0 and 30 more" */
 };
 
 struct gpu_group gpus_where(const struct summary *summary,
                             bool (*matches)(const struct gpu_summary *gpu));
+
+/* The keys of an object, as a host list. */
+struct node_names {
+    char text[256];
+};
+
+struct node_names node_names_of(json_t *names);
 
 #endif

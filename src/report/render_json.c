@@ -6,11 +6,14 @@
 enum { REPORT_JSON_VERSION = 1 };
 
 /* Empty is unknown. */
+static json_t *known_text(const char *text)
+{
+    return json_from_text(*text ? text : NULL);
+}
+
 static json_t *text_of(const json_t *fact, const char *key)
 {
-    const char *text = json_text_at(fact, key);
-
-    return json_from_text(*text ? text : NULL);
+    return known_text(json_text_at(fact, key));
 }
 
 static json_t *list_of(const json_t *fact, const char *key)
@@ -66,6 +69,7 @@ static json_t *gpu_json(const struct gpu_summary *gpu)
         {"driver", text_of(gpu->about, "driver")},
         {"mig_uuids", list_of(gpu->about, "slices")},
         {"shared", json_boolean(gpu->shared)},
+        {"wall_seconds", json_from_real(gpu->seconds)},
         {"energy", gpu_energy_json(gpu)},
         {"mean_power_watts", json_from_real(gpu->mean_w)},
         {"min_power_watts", json_from_real(gpu->least_w)},
@@ -88,55 +92,84 @@ static json_t *gpu_json(const struct gpu_summary *gpu)
 static json_t *process_json(const struct process_tally *process)
 {
     return json_object_of((struct json_member[]){
-        {"pid", json_from_reading(json_reading_at(process->about, "pid"))},
-        {"name", text_of(process->about, "name")},
+        {"pid", json_from_reading(process->pid)},
+        {"name", known_text(process->name)},
         {"cpu_seconds", json_from_real(process->cpu_s)},
         {"peak_rss_bytes", json_from_count(process->peak_rss_bytes)},
         {0},
     });
 }
 
-static json_t *task_json(const struct summary *summary)
+static json_t *with_memory(json_t *object, struct peak_memory memory)
 {
-    const struct tally *tally = summary->tally;
-    const struct series_tally *task = tally->task;
-    bool nominal = task && json_is_true(json_object_get(task->about, "cpu_clock_nominal"));
+    static const char *const bases[] = {[MEMORY_LOWER_BOUND] = "lower_bound",
+                                        [MEMORY_SUMMED] = "summed",
+                                        [MEMORY_CGROUP] = "cgroup"};
+
+    return json_extend(
+        object,
+        (struct json_member[]){
+            {"peak_memory_bytes", json_from_count(memory.bytes)},
+            {"peak_memory_basis", json_from_text(isnan(memory.bytes) ? NULL : bases[memory.basis])},
+            {0},
+        });
+}
+
+static json_t *task_json(const struct task_summary *task)
+{
+    const struct task_tally *tally = task->tally;
+    const struct usage_summary *usage = &task->usage;
+    bool nominal = json_is_true(json_object_get(tally->about, "cpu_clock_nominal"));
     json_t *busiest = json_array();
 
     for (size_t i = 0; i < tally->busiest_count; i++)
         json_array_append_new(busiest, process_json(&tally->busiest[i]));
-    return json_object_of((struct json_member[]){
-        {"task", json_integer(0)},
-        {"cpu_seconds", json_from_real(summary->cpu_s)},
-        {"user_seconds", json_from_real(summary->cpu_s - summary->system_s)},
-        {"system_seconds", json_from_real(summary->system_s)},
-        {"mean_cpu_cores", json_from_real(summary->cpu_s / summary->wall_s)},
+
+    json_t *object = json_object_of((struct json_member[]){
+        {"task", json_from_reading(reading_of(task->number))},
+        {"job_id", known_text(task->job)},
+        {"step", known_text(task->step)},
+        {"start_seconds", json_from_real(task->start_s)},
+        {"wall_seconds", json_from_real(task->seconds)},
+        {"exit_code", json_from_count(task->ending.code)},
+        {"exit_signal", json_from_count(task->ending.signal)},
+        {"cpu_seconds", json_from_real(usage->cpu_s)},
+        {"user_seconds", json_from_real(usage->cpu_s - usage->system_s)},
+        {"system_seconds", json_from_real(usage->system_s)},
+        {"mean_cpu_cores", json_from_real(usage->cpu_s / task->seconds)},
         {"peak_cpu_cores", json_from_real(tally->peak_cpu_cores)},
-        {"mean_cpu_clock_hertz", json_from_count(summary->cpu_hz)},
-        {"cpu_clock_basis", json_from_text(isnan(summary->cpu_hz) ? NULL
-                                           : nominal              ? "nominal"
-                                                                  : "cpufreq")},
-        {"peak_memory_bytes", json_from_count(summary->peak_memory_bytes)},
-        {"peak_summed_rss_bytes", json_from_count(tally_greatest(task, TASK_RSS_KIB, KIB))},
-        {"peak_virtual_bytes", json_from_count(tally_greatest(task, TASK_VIRTUAL_KIB, KIB))},
-        {"peak_processes", json_from_count(tally_greatest(task, TASK_PROCESSES, 1))},
-        {"minor_faults", json_from_count(summary->minor_faults)},
-        {"major_faults", json_from_count(summary->major_faults)},
-        {"read_bytes", json_from_count(summary->read_bytes)},
-        {"written_bytes", json_from_count(summary->written_bytes)},
-        {"storage_read_bytes", json_from_count(summary->storage_read_bytes)},
-        {"storage_written_bytes", json_from_count(summary->storage_written_bytes)},
-        {"busiest_processes", busiest},
+        {"mean_cpu_clock_hertz", json_from_count(task->cpu_hz)},
+        {"cpu_clock_basis", json_from_text(isnan(task->cpu_hz) ? NULL
+                                           : nominal           ? "nominal"
+                                                               : "cpufreq")},
         {0},
     });
+    return json_extend(
+        with_memory(object, task->memory),
+        (struct json_member[]){
+            {"peak_summed_rss_bytes",
+             json_from_count(levels_greatest(&tally->levels, TASK_RSS_KIB, KIB))},
+            {"peak_virtual_bytes",
+             json_from_count(levels_greatest(&tally->levels, TASK_VIRTUAL_KIB, KIB))},
+            {"peak_processes", json_from_count(levels_greatest(&tally->levels, TASK_PROCESSES, 1))},
+            {"oom_kills", json_from_count(usage->oom_kills)},
+            {"minor_faults", json_from_count(usage->minor_faults)},
+            {"major_faults", json_from_count(usage->major_faults)},
+            {"read_bytes", json_from_count(usage->read_bytes)},
+            {"written_bytes", json_from_count(usage->written_bytes)},
+            {"storage_read_bytes", json_from_count(usage->storage_read_bytes)},
+            {"storage_written_bytes", json_from_count(usage->storage_written_bytes)},
+            {"busiest_processes", busiest},
+            {0},
+        });
 }
 
-static json_t *meters_json(const struct summary *summary, bool traffic)
+static json_t *meters_json(const struct node_summary *node, bool traffic)
 {
     json_t *list = json_array();
 
-    for (const struct meter_summary *meter = summary->meters;
-         meter < summary->meters + summary->meter_count; meter++) {
+    for (const struct meter_summary *meter = node->meters; meter < node->meters + node->meter_count;
+         meter++) {
         if (meter->is_traffic != traffic)
             continue;
 
@@ -154,36 +187,103 @@ static json_t *meters_json(const struct summary *summary, bool traffic)
     return list;
 }
 
-static json_t *memory_basis_json(const struct summary *summary)
+static json_t *node_json(const struct node_summary *node)
 {
-    if (isnan(summary->peak_memory_bytes))
-        return json_null();
-    return json_string(summary->memory_from_cgroup ? "cgroup" : "lower_bound");
-}
-
-static json_t *node_json(const struct summary *summary)
-{
-    json_t *gpus = json_array();
+    json_t *gpus = json_array(), *tasks = json_array();
     json_t *whole_node = json_object_of((struct json_member[]){
-        {"cpu_dram_joules", json_from_real(summary->cpu_dram_joules)},
-        {"node_joules", json_from_real(summary->node_joules)},
-        {"meters", meters_json(summary, false)},
-        {"traffic", meters_json(summary, true)},
+        {"cpu_dram_joules", json_from_real(node->cpu_dram_joules)},
+        {"node_joules", json_from_real(node->node_joules)},
+        {"meters", meters_json(node, false)},
+        {"traffic", meters_json(node, true)},
+        {0},
+    });
+    json_t *object = json_object_of((struct json_member[]){
+        {"name", known_text(node->name)},
+        {"complete", json_boolean(!node->cut_short)},
+        {"cpus", json_from_count(node->cpus)},
+        {"cpu_seconds", json_from_real(node->usage.cpu_s)},
         {0},
     });
 
-    for (size_t i = 0; i < summary->gpu_count; i++)
-        json_array_append_new(gpus, gpu_json(&summary->gpus[i]));
+    for (size_t i = 0; i < node->gpu_count; i++)
+        json_array_append_new(gpus, gpu_json(&node->gpus[i]));
+    for (size_t i = 0; i < node->task_count; i++)
+        json_array_append_new(tasks, task_json(&node->tasks[i]));
+    return json_extend(
+        with_memory(object, node->memory),
+        (struct json_member[]){
+            {"memory_requested_bytes", json_from_count(node->requested_memory_bytes)},
+            {"memory_limit_bytes", json_from_count(node->memory_limit_bytes)},
+            {"gpu_energy", total_json(&node->gpu_energy)},
+            {"tasks", tasks},
+            {"gpus", gpus},
+            {"whole_node", whole_node},
+            {0},
+        });
+}
+
+static json_t *step_json(const struct step_summary *step)
+{
+    json_t *object = json_object_of((struct json_member[]){
+        {"job_id", known_text(step->job)},
+        {"step", known_text(step->step)},
+        {"node_count", json_integer((json_int_t)step->node_count)},
+        {"task_count", json_integer((json_int_t)step->task_count)},
+        {"start_seconds", json_from_real(step->start_s)},
+        {"wall_seconds", json_from_real(step->seconds)},
+        {"cpu_seconds", json_from_real(step->usage.cpu_s)},
+        {"read_bytes", json_from_count(step->usage.read_bytes)},
+        {"written_bytes", json_from_count(step->usage.written_bytes)},
+        {"cpu_imbalance_ratio", json_from_real(step->task_cpu_s.imbalance)},
+        {"memory_imbalance_ratio", json_from_real(step->task_memory_bytes.imbalance)},
+        {0},
+    });
+
+    return with_memory(object, step->memory);
+}
+
+static json_t *imbalance_json(const struct summary *summary)
+{
+    const struct step_summary *step = summary->main_step;
+
     return json_object_of((struct json_member[]){
-        {"name", text_of(summary->tally->run, "node")},
-        {"cpus", json_from_count(summary->cpus)},
-        {"peak_memory_bytes", json_from_count(summary->peak_memory_bytes)},
-        {"peak_memory_basis", memory_basis_json(summary)},
-        {"memory_requested_bytes", json_from_count(summary->requested_memory_bytes)},
-        {"memory_limit_bytes", json_from_count(summary->memory_limit_bytes)},
-        {"tasks", json_pack("[o]", task_json(summary))},
-        {"gpus", gpus},
-        {"whole_node", whole_node},
+        {"cpu_ratio", json_from_real(step ? step->task_cpu_s.imbalance : NAN)},
+        {"memory_ratio", json_from_real(step ? step->task_memory_bytes.imbalance : NAN)},
+        {"gpu_utilization_ratio", json_from_real(summary->gpu_busy_spread.imbalance)},
+        {"gpu_energy_ratio", json_from_real(summary->gpu_energy_spread.imbalance)},
+        {0},
+    });
+}
+
+static json_t *resources_json(double cpus, double memory_bytes, double gpus, double seconds)
+{
+    return json_object_of((struct json_member[]){
+        {"cpus", json_from_real(cpus)},
+        {"memory_bytes", json_from_count(memory_bytes)},
+        {"gpus", json_from_real(gpus)},
+        {"time_seconds", json_from_real(seconds)},
+        {0},
+    });
+}
+
+static json_t *job_json(const struct summary *summary)
+{
+    const struct job_summary *job = &summary->job;
+    const json_t *facts = summary->tally->job;
+
+    if (!*job->id)
+        return json_null();
+    return json_object_of((struct json_member[]){
+        {"name", known_text(job->name)},
+        {"cluster", text_of(summary->run, "cluster")},
+        {"partition", text_of(facts, "partition")},
+        {"array_job_id", text_of(summary->run, "array_job_id")},
+        {"array_task_id", text_of(summary->run, "array_task_id")},
+        {"restarts",
+         json_from_reading(reading_of(json_reading_at(summary->run, "restarts").value))},
+        {"requested", resources_json(job->cpus, job->memory_bytes, job->gpus, job->time_limit_s)},
+        {"used", resources_json(summary->usage.cpu_s / summary->wall_s, job->used_memory_bytes,
+                                job->used_gpus, job->elapsed_s)},
         {0},
     });
 }
@@ -195,11 +295,43 @@ static json_t *phase_json(const struct phase_summary *phase)
         {"count", json_integer((json_int_t)phase->phase->count)},
         {"start_seconds", json_from_real(phase->start_s)},
         {"wall_seconds", json_from_real(phase->seconds)},
-        {"cpu_seconds", json_from_real(phase->phase->task.cpu_s)},
-        {"read_bytes", json_from_count(phase->phase->task.read_bytes)},
-        {"written_bytes", json_from_count(phase->phase->task.written_bytes)},
+        {"cpu_seconds", json_from_real(phase->task.cpu_s)},
+        {"read_bytes", json_from_count(phase->task.read_bytes)},
+        {"written_bytes", json_from_count(phase->task.written_bytes)},
         {"gpu_energy", total_json(&phase->energy)},
         {"gpu_utilization_ratio", json_from_real(phase->busy)},
+        {0},
+    });
+}
+
+static json_t *lists_json(const struct summary *summary)
+{
+    json_t *nodes = json_array(), *missing = json_array(), *launchers = json_array();
+    json_t *steps = json_array(), *phases = json_array(), *value;
+    const char *name;
+
+    for (size_t i = 0; i < summary->node_count; i++)
+        json_array_append_new(nodes, node_json(&summary->nodes[i]));
+    json_object_foreach (summary->job.missing_nodes, name, value)
+        json_array_append_new(missing, json_from_text(name));
+    for (size_t i = 0; i < summary->launcher_count; i++)
+        json_array_append_new(
+            launchers,
+            json_extend(task_json(&summary->launchers[i]),
+                        (struct json_member[]){
+                            {"name", known_text(summary->launchers[i].node->name)}, {0}}));
+    for (size_t i = 0; i < summary->step_count; i++)
+        json_array_append_new(steps, step_json(&summary->steps[i]));
+    for (size_t i = 0; i < summary->phase_count; i++)
+        json_array_append_new(phases, phase_json(&summary->phases[i]));
+    return json_object_of((struct json_member[]){
+        {"nodes", nodes},
+        {"missing_nodes", missing},
+        {"launchers", launchers},
+        {"steps", steps},
+        {"phases", phases},
+        {"warnings", json_incref(summary->warnings)},
+        {"advice", json_incref(summary->advice)},
         {0},
     });
 }
@@ -208,30 +340,30 @@ json_t *render_json(const struct summary *summary)
 {
     static const char *const states[] = {
         [RUN_FINISHED] = "finished", [RUN_RUNNING] = "running", [RUN_CUT_SHORT] = "partial"};
-    const json_t *run = summary->tally->run;
-    json_t *phases = json_array();
-
-    for (size_t i = 0; i < summary->phase_count; i++)
-        json_array_append_new(phases, phase_json(&summary->phases[i]));
-    return json_object_of((struct json_member[]){
+    AUTO_JSON json_t *lists = lists_json(summary);
+    json_t *report = json_object_of((struct json_member[]){
         {"version", json_integer(REPORT_JSON_VERSION)},
         {"complete", json_boolean(summary->state == RUN_FINISHED)},
         {"state", json_string(states[summary->state])},
-        {"command", list_of(run, "command")},
-        {"job_id", text_of(run, "job_id")},
-        {"exit_code", json_from_count(summary->exit_code)},
-        {"exit_signal", json_from_count(summary->exit_signal)},
-        {"start_unix_seconds", json_from_real(json_real_at(run, "unix_us") / 1e6)},
+        {"command", list_of(summary->run, "command")},
+        {"job_id", known_text(summary->job.id)},
+        {"job", job_json(summary)},
+        {"exit_code", json_from_count(summary->ending.code)},
+        {"exit_signal", json_from_count(summary->ending.signal)},
+        {"ended_by", known_text(summary->job.ended_by)},
+        {"start_unix_seconds", json_from_real(summary->start_unix_s)},
         {"wall_seconds", json_from_real(summary->wall_s)},
-        {"cpu_seconds", json_from_real(summary->cpu_s)},
-        {"peak_memory_bytes", json_from_count(summary->peak_memory_bytes)},
-        {"peak_memory_basis", memory_basis_json(summary)},
-        {"gpu_energy", total_json(&summary->gpu_energy)},
-        {"overhead_cpu_seconds", json_from_real(summary->own_cpu_s)},
-        {"nodes", json_pack("[o]", node_json(summary))},
-        {"phases", phases},
-        {"warnings", json_incref(summary->warnings)},
-        {"advice", json_incref(summary->advice)},
+        {"cpu_seconds", json_from_real(summary->usage.cpu_s)},
         {0},
     });
+
+    json_extend(with_memory(report, summary->fullest->memory),
+                (struct json_member[]){
+                    {"gpu_energy", total_json(&summary->gpu_energy)},
+                    {"imbalance", imbalance_json(summary)},
+                    {"overhead_cpu_seconds", json_from_real(summary->own_cpu_s)},
+                    {0},
+                });
+    json_object_update(report, lists);
+    return report;
 }

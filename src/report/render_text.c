@@ -1,6 +1,7 @@
 /* One screen: a verdict, usage bars, a row per GPU, phases, then warnings and advice. */
 #include "report/render.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <signal.h>
 #include <string.h>
@@ -8,15 +9,19 @@
 #include "base/escape.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/remarks.h"
+#include "report/tables.h"
 
-enum { LABEL_COLUMNS = 13, BAR_CELLS = 20, MAX_PHASE_ROWS = 6, LINE_SIZE = 512 };
+enum { LABEL_COLUMNS = 13, BAR_CELLS = 20, LINE_SIZE = 512 };
 
 static void put_command(const struct summary *summary, struct page *page)
 {
-    const json_t *words = json_object_get(summary->tally->run, "command");
+    const json_t *words = json_object_get(summary->run, "command");
     AUTO_BUF struct buf command = {0};
     AUTO_BUF struct buf line = {0};
 
+    if (json_array_size(words) == 0)
+        buf_puts(&command, *summary->job.name ? summary->job.name : "batch script");
     for (size_t i = 0; i < json_array_size(words); i++) {
         buf_puts(&command, i > 0 ? " " : "");
         escape_shell(&command, json_string_value(json_array_get(words, i)) ?: "");
@@ -27,28 +32,71 @@ static void put_command(const struct summary *summary, struct page *page)
     page_newline(page);
 }
 
+/* How Slurm or the kernel ended it, if one of them did. */
+static const char *cause_of_end(const struct summary *summary)
+{
+    static const char *const causes[][2] = {
+        {"time_limit", "Stopped at the time limit after"},
+        {"cancelled", "Cancelled after"},
+        {"preempted", "Preempted after"},
+        {"requeued", "Requeued after"},
+        {"node_failure", "Ended by a node's failure after"},
+        {"out_of_memory", "Ran out of memory after"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        if (strcmp(summary->job.ended_by, causes[i][0]) == 0)
+            return causes[i][1];
+    return NULL;
+}
+
+static void append_place(const struct summary *summary, char line[LINE_SIZE])
+{
+    AUTO_JSON json_t *names = json_object();
+    const char *array = json_text_at(summary->run, "array_job_id");
+
+    for (size_t i = 0; i < summary->node_count; i++)
+        json_object_set_new(names, summary->nodes[i].name, json_true());
+
+    const struct node_names nodes = node_names_of(names);
+    if (summary->node_count > 1 && strlen(nodes.text) > PAGE_COLUMNS / 2)
+        text_append(line, LINE_SIZE, " on %zu nodes", summary->node_count);
+    else
+        text_append(line, LINE_SIZE, " on %s",
+                    summary->node_count > 1 ? nodes.text : summary->nodes->name);
+    if (*array)
+        text_append(line, LINE_SIZE, ", in job %s_%s", array,
+                    json_text_at(summary->run, "array_task_id"));
+    else if (*summary->job.id)
+        text_append(line, LINE_SIZE, ", in job %s", summary->job.id);
+}
+
 static void put_verdict(const struct summary *summary, struct page *page)
 {
-    const char *job = json_text_at(summary->tally->run, "job_id");
+    const struct ending *ending = &summary->ending;
     enum page_style style = PAGE_RED;
     char line[LINE_SIZE];
 
-    if (summary->exit_code == 0) {
+    if (cause_of_end(summary)) {
+        text_copy(line, sizeof(line), cause_of_end(summary));
+    } else if (ending->code == 0) {
         style = PAGE_GREEN;
         text_copy(line, sizeof(line), "Finished in");
-    } else if (summary->exit_code > 0) {
-        text_format(line, sizeof(line), "Failed with exit status %.0f after", summary->exit_code);
-    } else if (summary->exit_signal < NSIG) {
-        text_format(line, sizeof(line), "Ended by signal %.0f (%s) after", summary->exit_signal,
-                    strsignal((int)summary->exit_signal));
+    } else if (ending->code > 0) {
+        text_format(line, sizeof(line), "Failed with exit status %.0f after", ending->code);
+    } else if (ending->signal < NSIG) {
+        text_format(line, sizeof(line), "Ended by signal %.0f (%s) after", ending->signal,
+                    strsignal((int)ending->signal));
     } else {
-        style = PAGE_YELLOW;
+        style = summary->state == RUN_FINISHED ? PAGE_PLAIN : PAGE_YELLOW;
         text_copy(line, sizeof(line),
-                  summary->state == RUN_RUNNING ? "Still running after" : "Partial recording of");
+                  summary->state == RUN_RUNNING    ? "Still running after"
+                  : summary->state == RUN_FINISHED ? "Recording of"
+                                                   : "Partial recording of");
     }
-    text_append(line, sizeof(line), " %s on %s%s%s.", units_duration(summary->wall_s).text,
-                json_text_at(summary->tally->run, "node"), *job ? ", in job " : "", job);
-    page_wrap(page, style, 0, line);
+    text_append(line, sizeof(line), " %s", units_duration(summary->wall_s).text);
+    append_place(summary, line);
+    page_wrap(page, style, 0, text_append(line, sizeof(line), "."));
 }
 
 static void put_line(struct page *page, const char *label, enum page_style style, const char *text)
@@ -91,14 +139,6 @@ static void put_energy(const struct summary *summary, struct page *page)
     put_line(page, "GPU energy", PAGE_BOLD, line);
 }
 
-/* The command's own where that is known, else the device's. */
-static double gpu_memory_bytes(const struct gpu_summary *gpu)
-{
-    if (!isnan(gpu->job_peak_memory_bytes))
-        return gpu->job_peak_memory_bytes;
-    return gpu->peak_memory_bytes > 0 ? gpu->peak_memory_bytes : NAN;
-}
-
 static void put_gpu_bars(const struct summary *summary, struct page *page)
 {
     const struct gpu_summary *fullest = NULL;
@@ -108,8 +148,12 @@ static void put_gpu_bars(const struct summary *summary, struct page *page)
     for (size_t i = 0; i < summary->gpu_count; i++)
         reporting += isnan(summary->gpus[i].busy) ? 0 : 1;
     text_format(line, sizeof(line), "mean of %zu GPUs", reporting);
+    if (summary->job.gpus > (double)reporting)
+        text_format(line, sizeof(line), "on %zu of the job's %.0f GPUs", reporting,
+                    summary->job.gpus);
     if (reporting > 0)
-        put_bar(page, "GPU use", summary->gpu_busy, reporting > 1 ? line : "");
+        put_bar(page, "GPU use", summary->gpu_busy,
+                reporting > 1 || summary->job.gpus > 1 ? line : "");
     for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
          gpu++)
         if (gpu_memory_bytes(gpu) >= 0 &&
@@ -121,35 +165,52 @@ static void put_gpu_bars(const struct summary *summary, struct page *page)
     if (!isnan(fullest->memory_total_bytes))
         text_append(line, sizeof(line), " of %s", units_bytes(fullest->memory_total_bytes).text);
     if (summary->gpu_count > 1)
-        text_append(line, sizeof(line), ", on GPU %u", fullest->index);
+        text_append(line, sizeof(line), ", on GPU %s", summary_gpu_label(summary, fullest).text);
     put_bar(page, "GPU memory", gpu_memory_bytes(fullest) / fullest->memory_total_bytes, line);
+}
+
+static const char *memory_qualifier(struct peak_memory memory)
+{
+    return memory.basis == MEMORY_LOWER_BOUND ? "at least "
+           : memory.basis == MEMORY_SUMMED    ? "about "
+                                              : "";
 }
 
 static void put_host_bars(const struct summary *summary, struct page *page)
 {
-    bool requested = !isnan(summary->requested_memory_bytes);
-    double ceiling = requested ? summary->requested_memory_bytes : summary->memory_limit_bytes;
-    double cores = summary->cpu_s / summary->wall_s;
+    const struct node_summary *node = summary->fullest;
+    double ceiling = isnan(node->requested_memory_bytes) ? node->memory_limit_bytes
+                                                         : node->requested_memory_bytes;
+    double cores = summary->usage.cpu_s / summary->wall_s;
     char line[LINE_SIZE];
 
-    text_format(line, sizeof(line), "%s, or %s of %.0f CPU%s", units_duration(summary->cpu_s).text,
-                units_number(cores).text, summary->cpus, summary->cpus == 1 ? "" : "s");
+    text_format(line, sizeof(line), "%s, or %s of %.0f CPU%s",
+                units_duration(summary->usage.cpu_s).text, units_number(cores).text, summary->cpus,
+                summary->cpus == 1 ? "" : "s");
     put_bar(page, "CPU", cores / summary->cpus, isfinite(cores) ? line : "unknown");
 
-    text_format(line, sizeof(line), "%s%s", summary->memory_from_cgroup ? "" : "at least ",
-                units_bytes(summary->peak_memory_bytes).text);
+    text_format(line, sizeof(line), "%s%s", memory_qualifier(node->memory),
+                units_bytes(node->memory.bytes).text);
     if (!isnan(ceiling))
         text_append(line, sizeof(line), " of %s", units_bytes(ceiling).text);
-    if (summary->memory_from_cgroup)
+    if (summary->node_count > 1)
+        text_append(line, sizeof(line), ", on %s", node->name);
+    else if (node->memory.basis == MEMORY_CGROUP)
         text_append(line, sizeof(line), ", with file cache");
-    put_bar(page, "Peak memory", summary->peak_memory_bytes / ceiling,
-            isnan(summary->peak_memory_bytes) ? "unknown" : line);
+    put_bar(page, "Peak memory", node->memory.bytes / ceiling,
+            isnan(node->memory.bytes) ? "unknown" : line);
+
+    text_format(line, sizeof(line), "%s of %s", units_duration(summary->job.elapsed_s).text,
+                units_duration(summary->job.time_limit_s).text);
+    if (summary->job.time_limit_s > 0)
+        put_bar(page, "Time limit", summary->job.elapsed_s / summary->job.time_limit_s, line);
 
     text_format(line, sizeof(line), "read %s, wrote %s (storage: %s and %s)",
-                units_bytes(summary->read_bytes).text, units_bytes(summary->written_bytes).text,
-                units_bytes(summary->storage_read_bytes).text,
-                units_bytes(summary->storage_written_bytes).text);
-    put_line(page, "I/O", PAGE_PLAIN, isnan(summary->read_bytes) ? "unknown" : line);
+                units_bytes(summary->usage.read_bytes).text,
+                units_bytes(summary->usage.written_bytes).text,
+                units_bytes(summary->usage.storage_read_bytes).text,
+                units_bytes(summary->usage.storage_written_bytes).text);
+    put_line(page, "I/O", PAGE_PLAIN, isnan(summary->usage.read_bytes) ? "unknown" : line);
 }
 
 static void put_whole_node(const struct summary *summary, struct page *page)
@@ -164,7 +225,7 @@ static void put_whole_node(const struct summary *summary, struct page *page)
     if (!isnan(summary->cpu_dram_joules))
         text_append(line, sizeof(line), "%s CPU and DRAM %s", *line ? ", of which" : ";",
                     units_energy(summary->cpu_dram_joules).text);
-    for (size_t i = 0; i < summary->meter_count; i++)
+    for (size_t i = 0; i < summary->meter_count && summary->node_count == 1; i++)
         if (strcmp(summary->meters[i].covers, "platform") == 0)
             text_append(line, sizeof(line), "; psys %s (overlaps the CPU's)",
                         units_energy(summary->meters[i].joules).text);
@@ -178,104 +239,32 @@ static void put_whole_node(const struct summary *summary, struct page *page)
             text_append(line, sizeof(line), "; %s %s in, %s out", networks[i].title,
                         units_bytes(in).text, units_bytes(out).text);
     }
-    put_line(page, "Whole node", PAGE_PLAIN, line + strlen("; "));
+    put_line(page, summary->node_count > 1 ? "Whole nodes" : "Whole node", PAGE_PLAIN,
+             line + strlen("; "));
 }
 
-static void put_gpu_table(const struct summary *summary, struct page *page)
+static void put_imbalance(const struct summary *summary, struct page *page)
 {
-    struct page_table table = {
-        .columns = {{"GPU", true, false},
-                    {"Model", false, true},
-                    {"Energy", true, false},
-                    {"Mean", true, false},
-                    {"Peak", true, false},
-                    {"Use", true, false},
-                    {"Memory", true, false},
-                    {"Temp", true, false},
-                    {"Source", false, false}},
-        .column_count = 9,
-    };
+    const struct spread *cpu = summary->main_step ? &summary->main_step->task_cpu_s : NULL;
+    const struct spread *gpu = &summary->gpu_busy_spread;
+    char line[LINE_SIZE] = "";
 
-    for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
-         gpu++) {
-        const char *model = json_text_at(gpu->about, "model");
-        const char *source = gpu->counted_elsewhere ? "other die" : basis_name(gpu->energy.basis) ?: "none";
-        char cell[64];
-
-        page_table_add(&table, text_format(cell, sizeof(cell), "%u", gpu->index));
-        page_table_add(&table, text_after(model, "NVIDIA ") ?: model);
-        page_table_add(&table, units_energy(gpu->energy.joules).text);
-        page_table_add(&table, units_power(gpu->mean_w).text);
-        page_table_add(&table, units_power(gpu->peak_w).text);
-        page_table_add(&table, units_percent(gpu->busy).text);
-        page_table_add(&table, units_bytes(gpu_memory_bytes(gpu)).text);
-        page_table_add(&table,
-                       isnan(gpu->peak_temperature_c)
-                           ? "-"
-                           : text_format(cell, sizeof(cell), "%.0f C", gpu->peak_temperature_c));
-        page_table_add(
-            &table, text_format(cell, sizeof(cell), "%s%s", source, gpu->shared ? ", shared" : ""));
-    }
-    page_newline(page);
-    page_table(page, &table);
-}
-
-/* The longest are shown, in the order that they began.  A moment before the first mark is not. */
-static bool phase_is_shown(const struct summary *summary, const struct phase_summary *phase)
-{
-    size_t longer = 0;
-
-    for (const struct phase_summary *other = summary->phases;
-         other < summary->phases + summary->phase_count; other++)
-        longer +=
-            other->seconds > phase->seconds || (other->seconds == phase->seconds && other < phase);
-    return longer < MAX_PHASE_ROWS &&
-           (phase->phase->name || phase->seconds > summary->wall_s / 100);
-}
-
-static void put_phase_table(const struct summary *summary, struct page *page)
-{
-    bool with_gpu = summary->gpu_count > 0;
-    struct page_table table = {
-        .columns = {{"Phase", false, true},
-                    {"Time", true, false},
-                    {"CPUs", true, false},
-                    {"Read", true, false},
-                    {"Written", true, false},
-                    {"GPU energy", true, false},
-                    {"Mean", true, false},
-                    {"Use", true, false}},
-        .column_count = with_gpu ? 8 : 5,
-    };
-    size_t hidden = 0;
-    char cell[LINE_SIZE];
-
-    for (const struct phase_summary *phase = summary->phases;
-         phase < summary->phases + summary->phase_count; phase++) {
-        if (!phase_is_shown(summary, phase)) {
-            hidden += phase->phase->name != NULL;
-            continue;
-        }
-        text_copy(cell, sizeof(cell), phase->phase->name ?: "(start)");
-        page_table_add(&table, phase->phase->count > 1
-                                   ? text_append(cell, sizeof(cell), " x%zu", phase->phase->count)
-                                   : cell);
-        page_table_add(&table, units_duration(phase->seconds).text);
-        page_table_add(&table, units_number(phase->phase->task.cpu_s / phase->seconds).text);
-        page_table_add(&table, units_bytes(phase->phase->task.read_bytes).text);
-        page_table_add(&table, units_bytes(phase->phase->task.written_bytes).text);
-        if (with_gpu) {
-            page_table_add(&table, units_energy(phase->energy.joules).text);
-            page_table_add(&table, units_power(phase->energy.joules / phase->seconds).text);
-            page_table_add(&table, units_percent(phase->busy).text);
-        }
-    }
-    page_newline(page);
-    page_table(page, &table);
-    if (hidden > 0)
-        page_wrap(
-            page, PAGE_DIM, 0,
-            text_format(cell, sizeof(cell), "and %zu shorter, in 'gpuward report --json'", hidden));
+    if (!cpu)
+        return;
+    if (!isnan(cpu->imbalance))
+        text_append(line, sizeof(line),
+                    "; CPU %s, from %s (task %" PRIu64 ") to %s (task %" PRIu64 " on %s)",
+                    units_percent(cpu->imbalance).text, units_duration(cpu->least).text,
+                    summary->tasks[cpu->least_at].number, units_duration(cpu->greatest).text,
+                    summary->tasks[cpu->greatest_at].number,
+                    summary->tasks[cpu->greatest_at].node->name);
+    if (!isnan(gpu->imbalance))
+        text_append(line, sizeof(line), "; GPU use %s, from %s (GPU %s) to %s",
+                    units_percent(gpu->imbalance).text, units_percent(gpu->least).text,
+                    summary_gpu_label(summary, &summary->gpus[gpu->least_at]).text,
+                    units_percent(gpu->greatest).text);
+    if (*line)
+        put_line(page, "Imbalance", PAGE_PLAIN, line + strlen("; "));
 }
 
 static void put_remark(struct page *page, const char *label, enum page_style style,
@@ -325,10 +314,8 @@ void render_text(const struct summary *summary, const char *recording, struct pa
     put_gpu_bars(summary, page);
     put_host_bars(summary, page);
     put_whole_node(summary, page);
-    if (summary->gpu_count > 0)
-        put_gpu_table(summary, page);
-    if (summary->phase_count > 0)
-        put_phase_table(summary, page);
+    put_imbalance(summary, page);
+    tables_put(summary, page);
     put_remarks(summary, page);
     put_footer(summary, recording, page);
 }

@@ -1,264 +1,180 @@
-#include "report/tally.h"
+#include "report/streams.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
-/* CPU time comes in steps of a scheduler tick, so a rate over less than this means little. */
-#define SHORTEST_RATE_S 0.09
-
-static double value_or_nan(struct reading reading, double scale)
-{
-    return reading.known ? (double)reading.value * scale : NAN;
-}
-
-double tally_greatest(const struct series_tally *series, size_t channel, double scale)
-{
-    return series ? value_or_nan(series->channels[channel].greatest, scale) : NAN;
-}
-
-double tally_least(const struct series_tally *series, size_t channel, double scale)
-{
-    return series ? value_or_nan(series->channels[channel].least, scale) : NAN;
-}
-
-double tally_mean(const struct series_tally *series, size_t channel, double scale)
-{
-    if (!series || series->channels[channel].known_s <= 0)
-        return tally_greatest(series, channel, scale);
-    return series->channels[channel].weighted_sum / series->channels[channel].known_s * scale;
-}
-
-/* How far this row raises a counter. */
-static double added(const struct series_tally *series, const struct row *row, size_t channel,
-                    double scale)
-{
-    return (double)rise(series->channels[channel].greatest.value, row_get(row, channel).value) *
-           scale;
-}
-
-struct gpu_part_of_row {
-    size_t slot;
-    struct gpu_span span;
+static const struct stream_kind *const kinds[SERIES_KIND_COUNT] = {
+    [SERIES_GPU] = &gpu_stream,         [SERIES_TASK] = &task_stream,
+    [SERIES_PROCESS] = &process_stream, [SERIES_METER] = &meter_stream,
+    [SERIES_TRAFFIC] = &meter_stream,   [SERIES_STEP] = &step_stream,
 };
 
-static void add_gpu_to_phase(struct phase *phase, double share, const void *arg)
+void *tally_push_new(void *array, size_t *count, size_t element_size)
 {
-    const struct gpu_part_of_row *part = arg;
+    void *element = calloc(1, element_size);
+    void **slot = element ? array_push(array, count, sizeof(*slot)) : NULL;
 
-    gpu_span_add(&phase->gpus[part->slot], &part->span, share);
-}
-
-/* Credit what happened between two times.  A slow driver's first and last readings can fall well
- * outside the run, and that part is not the command's. */
-static void credit_gpu(struct tally *tally, size_t slot, const struct gpu_span *span,
-                       int64_t from_us, int64_t to_us)
-{
-    int64_t inside_from_us = MAX(from_us, tally->start_us),
-            inside_to_us = MIN(to_us, tally->exit_us);
-    struct gpu_part_of_row part = {.slot = slot};
-
-    if (inside_to_us <= inside_from_us)
-        return;
-    gpu_span_add(&part.span, span,
-                 (double)(inside_to_us - inside_from_us) / (double)(to_us - from_us));
-    gpu_span_add(&tally->gpus[slot].span, &part.span, 1);
-    phases_spread(&tally->phases, inside_from_us, inside_to_us, add_gpu_to_phase, &part);
-}
-
-static void take_gpu_row(struct tally *tally, const struct series_tally *series,
-                         const struct row *row, int64_t from_us)
-{
-    struct gpu_tally *gpu = &tally->gpus[series->slot];
-    struct reading busy = row_get(row, GPU_BUSY_PERCENT);
-    double seconds = clock_seconds(row->time_us - from_us);
-    const struct gpu_span energy = {
-        .joules = added(series, row, GPU_ENERGY_MJ, 1e-3),
-        .counter_s = added(series, row, GPU_COUNTER_MS, 1e-3),
-        .integrated_s = added(series, row, GPU_INTEGRATED_MS, 1e-3),
-    };
-
-    /* Energy can be settled late, so it may reach further back than the row before. */
-    double covered_us = fmin((energy.counter_s + energy.integrated_s) * 1e6, (double)row->time_us);
-    credit_gpu(tally, series->slot, &energy, MIN(from_us, row->time_us - (int64_t)covered_us),
-               row->time_us);
-    if (busy.known)
-        credit_gpu(tally, series->slot,
-                   &(struct gpu_span){.busy_s = seconds * (double)MIN(busy.value, 100) / 100,
-                                      .busy_known_s = seconds},
-                   from_us, row->time_us);
-    for (int bit = 0; bit < THROTTLE_BIT_COUNT; bit++)
-        gpu->throttled_s[bit] += row_get(row, GPU_THROTTLE).value >> bit & 1 ? seconds : 0;
-    cross_check_add(&gpu->check, added(series, row, GPU_CHECK_COUNTER_MJ, 1e-3),
-                    added(series, row, GPU_CHECK_POWER_MJ, 1e-3), seconds,
-                    (double)row_get(row, GPU_POWER_MAX_MW).value / 1000);
-}
-
-static void add_task_to_phase(struct phase *phase, double share, const void *arg)
-{
-    const struct task_span *span = arg;
-
-    phase->task.cpu_s += share * span->cpu_s;
-    phase->task.read_bytes += share * span->read_bytes;
-    phase->task.written_bytes += share * span->written_bytes;
-}
-
-static void take_task_row(struct tally *tally, const struct series_tally *series,
-                          const struct row *row, int64_t from_us)
-{
-    struct reading mhz = row_get(row, TASK_CPU_MHZ);
-    double seconds = clock_seconds(row->time_us - from_us);
-    const struct task_span span = {
-        .cpu_s = added(series, row, TASK_CPU_US, 1e-6),
-        .read_bytes = added(series, row, TASK_READ_BYTES, 1),
-        .written_bytes = added(series, row, TASK_WRITE_BYTES, 1),
-    };
-
-    phases_spread(&tally->phases, from_us, row->time_us, add_task_to_phase, &span);
-    if (seconds >= SHORTEST_RATE_S)
-        tally->peak_cpu_cores = fmax(tally->peak_cpu_cores, span.cpu_s / seconds);
-    if (mhz.known) {
-        tally->clock_sum_mhz += (double)mhz.value * span.cpu_s;
-        tally->clock_cpu_s += span.cpu_s;
+    if (!slot) {
+        free(element);
+        return NULL;
     }
+    return *slot = element;
 }
 
-static void rank_process(struct tally *tally, const struct series_tally *series)
+static void close_stream(struct stream *stream)
 {
-    struct process_tally process = {series->about, tally_greatest(series, TASK_CPU_US, 1e-6),
-                                    tally_greatest(series, TASK_RSS_KIB, KIB)};
-    struct process_tally *list = tally->busiest;
-    size_t at = 0;
-
-    if (isnan(process.cpu_s))
-        return;
-
-    /* After exec a process goes on in a new series, with the same counters. */
-    while (at < tally->busiest_count && !json_equal(json_object_get(list[at].about, "pid"),
-                                                    json_object_get(process.about, "pid")))
-        at++;
-    if (at == TALLY_BUSIEST)
-        at--;
-    if (at == tally->busiest_count)
-        tally->busiest_count++;
-    else if (list[at].cpu_s > process.cpu_s)
-        return;
-    json_decref(list[at].about);
-    for (; at > 0 && list[at - 1].cpu_s < process.cpu_s; at--)
-        list[at] = list[at - 1];
-    list[at] = process;
-    json_incref(process.about);
+    if (kinds[stream->kind]->close)
+        kinds[stream->kind]->close(stream);
 }
 
 static void on_row(struct sink *sink, const struct row *row)
 {
-    struct tally *tally = (struct tally *)sink;
-    struct series_tally *series = idmap_get(&tally->series, row->series);
+    struct part *part = (struct part *)sink;
+    struct stream *stream = idmap_get(&part->streams, row->series);
 
-    if (!series)
+    if (!stream)
         return;
     if (row->present == 0) {
-        if (series->kind == SERIES_PROCESS) {
-            rank_process(tally, series);
-            json_decref(series->about);
-            idmap_remove(&tally->series, row->series);
-        }
+        close_stream(stream);
+        idmap_remove(&part->streams, row->series);
         return;
     }
 
     /* The first row is normally all zeros.  If it is not, the rows before it were lost. */
-    int64_t from_us = MIN(series->has_rows ? series->last_us : row->time_us, row->time_us);
-    if (series->kind == SERIES_GPU)
-        take_gpu_row(tally, series, row, from_us);
-    else if (series == tally->task)
-        take_task_row(tally, series, row, from_us);
-
-    for (size_t i = 0; i < schemas[series->kind].channel_count; i++) {
-        struct channel_tally *channel = &series->channels[i];
-        double seconds = clock_seconds(row->time_us - from_us);
-
-        channel->latest = row_get(row, i);
-        if (!channel->latest.known)
-            continue;
-        reading_keep_min(&channel->least, channel->latest);
-        reading_keep_max(&channel->greatest, channel->latest);
-        channel->weighted_sum += (double)channel->latest.value * seconds;
-        channel->known_s += seconds;
-    }
-    series->has_rows = true;
-    series->last_us = row->time_us;
-    tally->last_us = MAX(tally->last_us, row->time_us);
+    kinds[stream->kind]->row(stream, row,
+                             MIN(stream->has_rows ? stream->last_us : row->time_us, row->time_us));
+    stream->has_rows = true;
+    stream->last_us = row->time_us;
+    part->last_us = MAX(part->last_us, row->time_us);
 }
 
-static bool has_room(const struct tally *tally, enum series_kind kind)
-{
-    if (kind == SERIES_GPU)
-        return tally->gpu_count < REPORT_MAX_GPUS;
-    if (kind == SERIES_TASK)
-        return !tally->task;
-    return kind == SERIES_PROCESS ||
-           (kind != SERIES_KIND_COUNT && tally->meter_count < TALLY_MAX_METERS);
-}
-
-static void take_series(struct tally *tally, json_t *about)
+static void take_series(struct part *part, json_t *about)
 {
     enum series_kind kind = schema_kind_named(json_text_at(about, "kind"));
     uint32_t id = (uint32_t)json_reading_at(about, "id").value;
+    struct stream *stream;
 
-    if (!has_room(tally, kind) || idmap_get(&tally->series, id))
+    if (kind == SERIES_KIND_COUNT || idmap_get(&part->streams, id) ||
+        !(stream = idmap_add(&part->streams, id, sizeof(*stream))))
         return;
+    stream->kind = kind;
+    stream->part = part;
+    if (!kinds[kind]->open(stream, about))
+        idmap_remove(&part->streams, id);
+}
 
-    struct series_tally *series =
-        idmap_add(&tally->series, id,
-                  sizeof(*series) + schemas[kind].channel_count * sizeof(series->channels[0]));
-    if (!series)
-        return;
-    series->about = json_incref(about);
-    series->kind = kind;
-    if (kind == SERIES_GPU) {
-        series->slot = tally->gpu_count++;
-        tally->gpus[series->slot].series = series;
-        tally->gpus[series->slot].check.lag_s = (fmax(json_real_at(about, "period_us"), 0) +
-                                                 fmax(json_real_at(about, "window_us"), 0)) /
-                                                1e6;
-    } else if (kind == SERIES_TASK) {
-        tally->task = series;
-    } else if (kind != SERIES_PROCESS) {
-        tally->meters[tally->meter_count++] = series;
+static void take_note(struct part *part, json_t *note)
+{
+    json_t *notes = part->tally->notes, *entry = NULL;
+
+    for (size_t i = 0; i < json_array_size(notes) && !entry; i++)
+        if (json_equal(json_object_get(json_array_get(notes, i), "note"), note))
+            entry = json_array_get(notes, i);
+    if (!entry && json_array_size(notes) < TALLY_MAX_NOTES)
+        json_array_append_new(notes, entry = json_pack("{sOs{}}", "note", note, "nodes"));
+    json_object_set_new(json_object_get(entry, "nodes"), part->node->name, json_true());
+}
+
+/* Nodes' clocks may differ by anything, but what was launched together began together. */
+static void place_node(struct part *part)
+{
+    struct tally *tally = part->tally;
+    struct node_tally *node = part->node;
+    const struct part *first = tally->parts[0];
+    const char *launch = json_text_at(part->run, "launch");
+    const json_t *known = *launch ? json_object_get(tally->launches, launch) : NULL;
+    int64_t launched_us = part->start_us - MAX(fact_time_us(part->run, "delay_us"), 0);
+
+    if (!node->placed && known) {
+        node->offset_us = json_integer_value(json_array_get(known, 0)) - launched_us;
+        node->guessed = json_is_true(json_array_get(known, 1));
+    } else if (!node->placed && first->run && first->node != node) {
+        node->offset_us = first->start_us + first->node->offset_us - part->start_us +
+                          fact_time_us(part->run, "unix_us") - fact_time_us(first->run, "unix_us");
+        node->guessed = true;
+    }
+    node->offset_us = MAX(MIN(node->offset_us, RECORD_MAX_TIME_US), -RECORD_MAX_TIME_US);
+    node->placed = true;
+    if (*launch && !known)
+        json_object_set_new(
+            tally->launches, launch,
+            json_pack("[Ib]", (json_int_t)(launched_us + node->offset_us), node->guessed));
+}
+
+/* Phases are named by one command at a time: those of runs side by side would mean nothing. */
+static void offer_phases(struct part *part)
+{
+    struct tally *tally = part->tally;
+    const struct part *marker = tally->marker;
+    int64_t start_us = part->start_us + part->node->offset_us;
+
+    part->names_phases = role_leads(part->run) &&
+                         (!marker || start_us >= part_end_us(marker) + marker->node->offset_us);
+    if (tally->phases.mark_count == 0 || (part->names_phases && marker))
+        phases_mark(&tally->phases, NULL, start_us);
+}
+
+static void take_run(struct part *part, json_t *run, int64_t time_us)
+{
+    part->run = json_incref(run);
+    part->role = role_of(run);
+    part->start_us = time_us;
+    if (!*part->node->name)
+        text_copy(part->node->name, sizeof(part->node->name), json_text_at(run, "node"));
+    place_node(part);
+    offer_phases(part);
+}
+
+static void take_task_exit(const struct part *part, json_t *exit)
+{
+    for (size_t i = part->node->task_count; i-- > 0;) {
+        struct task_tally *task = part->node->tasks[i];
+
+        if (task->part == part && !task->exit &&
+            json_equal(json_object_get(task->about, "task"), json_object_get(exit, "task"))) {
+            task->exit = json_incref(exit);
+            return;
+        }
     }
 }
 
-static void take_note(struct tally *tally, json_t *note)
+static void take_job(struct tally *tally, json_t *facts)
 {
-    for (size_t i = 0; i < json_array_size(tally->notes); i++)
-        if (json_equal(json_array_get(tally->notes, i), note))
-            return;
-    if (json_array_size(tally->notes) < TALLY_MAX_NOTES)
-        json_array_append(tally->notes, note);
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (facts, key, value)
+        if (!json_is_null(value))
+            json_object_set(tally->job, key, value);
 }
 
 static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
 {
-    struct tally *tally = (struct tally *)sink;
+    struct part *part = (struct part *)sink;
     int64_t time_us = fact_time_us(body, "time_us");
 
-    tally->last_us = MAX(tally->last_us, time_us);
-    if (type == FRAME_RUN && !tally->run && time_us >= 0) {
-        tally->run = json_incref(body);
-        tally->start_us = time_us;
-        phases_mark(&tally->phases, NULL, time_us);
-    } else if (type == FRAME_EXIT && !tally->exit && time_us >= 0) {
-        tally->exit = json_incref(body);
-        tally->exit_us = time_us;
-    } else if (type == FRAME_END && !tally->end) {
-        tally->end = json_incref(body);
-    } else if (type == FRAME_MARK && time_us >= 0) {
-        phases_mark(&tally->phases, json_text_at(body, "name"), time_us);
+    part->last_us = MAX(part->last_us, time_us);
+    if (type == FRAME_RUN && !part->run && time_us >= 0) {
+        take_run(part, body, time_us);
+    } else if (type == FRAME_EXIT && !part->exit && time_us >= 0) {
+        part->exit = json_incref(body);
+        part->exit_us = time_us;
+    } else if (type == FRAME_END && !part->end) {
+        part->end = json_incref(body);
+    } else if (type == FRAME_MARK && time_us >= 0 && (part->names_phases || !part->run)) {
+        part->tally->marker = part;
+        phases_mark(&part->tally->phases, json_text_at(body, "name"),
+                    time_us + part->node->offset_us);
     } else if (type == FRAME_SERIES) {
-        take_series(tally, body);
+        take_series(part, body);
     } else if (type == FRAME_NOTE) {
-        take_note(tally, body);
+        take_note(part, body);
+    } else if (type == FRAME_JOB) {
+        take_job(part->tally, body);
+    } else if (type == FRAME_TASK_EXIT) {
+        take_task_exit(part, body);
     }
 }
 
@@ -267,41 +183,119 @@ struct tally *tally_new(void)
     struct tally *tally = calloc(1, sizeof(*tally));
 
     if (tally) {
-        tally->sink = (struct sink){on_fact, on_row};
+        tally->job = json_object();
         tally->notes = json_array();
-        tally->start_us = -1;
-        tally->exit_us = NEVER_US;
-        tally->peak_cpu_cores = NAN;
+        tally->node_numbers = json_object();
+        tally->launches = json_object();
     }
     return tally;
 }
 
+static struct node_tally *node_named(struct tally *tally, const char *name)
+{
+    struct reading number = json_reading_at(tally->node_numbers, name);
+
+    if (number.known)
+        return tally->nodes[number.value];
+
+    struct node_tally *node = tally_push_new(&tally->nodes, &tally->node_count, sizeof(*node));
+    if (node) {
+        text_copy(node->name, sizeof(node->name), name);
+        json_object_set_new(tally->node_numbers, name,
+                            json_integer((json_int_t)tally->node_count - 1));
+    }
+    return node;
+}
+
+struct part *tally_add_part(struct tally *tally, const char *node_name)
+{
+    struct node_tally *node = node_named(tally, node_name ?: "");
+    struct part *part =
+        node ? tally_push_new(&tally->parts, &tally->part_count, sizeof(*part)) : NULL;
+
+    if (part)
+        *part = (struct part){.sink = {on_fact, on_row},
+                              .tally = tally,
+                              .node = node,
+                              .start_us = -1,
+                              .exit_us = NEVER_US};
+    return part;
+}
+
+void tally_end_part(struct part *part)
+{
+    for (size_t i = 0; i < part->streams.capacity; i++)
+        if (part->streams.slots[i].value)
+            close_stream(part->streams.slots[i].value);
+    idmap_free(&part->streams);
+
+    /* A command that no sampler saw still has the totals from reaping it. */
+    if (part->run && !role_follows(part->role) && !part->first_task) {
+        AUTO_JSON json_t *about = json_object();
+
+        task_stream.open(&(struct stream){.part = part}, about);
+    }
+}
+
 void tally_finish(struct tally *tally)
 {
-    for (size_t i = 0; i < tally->series.capacity; i++) {
-        const struct series_tally *series = tally->series.slots[i].value;
+    for (size_t i = 0; i < tally->part_count; i++)
+        tally_end_part(tally->parts[i]);
+    for (size_t n = 0; n < tally->node_count; n++)
+        for (size_t i = 0; i < tally->nodes[n]->gpu_count; i++)
+            cross_check_settle(&tally->nodes[n]->gpus[i]->check);
+}
 
-        if (series && series->kind == SERIES_PROCESS)
-            rank_process(tally, series);
+static void free_node(struct node_tally *node)
+{
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        json_decref(node->gpus[i]->about);
+        coverage_free(&node->gpus[i]->coverage);
+        free(node->gpus[i]->by_phase);
+        free(node->gpus[i]);
     }
-    for (size_t i = 0; i < tally->gpu_count; i++)
-        cross_check_settle(&tally->gpus[i].check);
+    for (size_t i = 0; i < node->meter_count; i++) {
+        json_decref(node->meters[i]->about);
+        coverage_free(&node->meters[i]->coverage);
+        free(node->meters[i]);
+    }
+    for (size_t i = 0; i < node->task_count; i++) {
+        json_decref(node->tasks[i]->about);
+        json_decref(node->tasks[i]->exit);
+        free(node->tasks[i]->by_phase);
+        free(node->tasks[i]->busiest);
+        free(node->tasks[i]);
+    }
+    for (size_t i = 0; i < node->step_count; i++) {
+        json_decref(node->steps[i]->about);
+        free(node->steps[i]);
+    }
+    free(node->gpus);
+    free(node->meters);
+    free(node->tasks);
+    free(node->steps);
+    free(node);
 }
 
 void tally_free(struct tally *tally)
 {
     if (!tally)
         return;
-    for (size_t i = 0; i < tally->series.capacity; i++)
-        if (tally->series.slots[i].value)
-            json_decref(((struct series_tally *)tally->series.slots[i].value)->about);
-    for (size_t i = 0; i < tally->busiest_count; i++)
-        json_decref(tally->busiest[i].about);
-    idmap_free(&tally->series);
+    tally_finish(tally);
+    for (size_t i = 0; i < tally->part_count; i++) {
+        json_decref(tally->parts[i]->run);
+        json_decref(tally->parts[i]->exit);
+        json_decref(tally->parts[i]->end);
+        free(tally->parts[i]);
+    }
+    for (size_t i = 0; i < tally->node_count; i++)
+        free_node(tally->nodes[i]);
+    free(tally->parts);
+    free(tally->nodes);
     phases_free(&tally->phases);
-    json_decref(tally->run);
-    json_decref(tally->exit);
-    json_decref(tally->end);
+    json_decref(tally->job);
     json_decref(tally->notes);
+    json_decref(tally->node_numbers);
+    json_decref(tally->launches);
     free(tally);
 }

@@ -77,14 +77,13 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
 
 @test "a file that is no recording gets a message that names the cause" {
     whole=("$STORED"/*.gwr)
-    mkdir folder two
+    mkdir folder
     : >empty
     echo 'timestamp, power.draw [W]' >foreign
     head -c 10 "${whole[0]}" >stub
     head -c 200 "${whole[0]}" >short
     { head -c 8 "${whole[0]}" && printf '\2\0\0\0'; } >newer
     tr -d '\r' <"${whole[0]}" >converted
-    cp "${whole[0]}" two/a.gwr && cp "${whole[0]}" two/b.gwr
     while IFS=: read -r file cause; do
         gw report "$file"
         same "$CODE/$OUT" 1/
@@ -93,7 +92,6 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
     done <<'END'
 missing:No such file or directory
 folder:holds no .gwr file
-two:holds 2 .gwr files
 empty:the file is empty
 foreign:not a gpuward recording
 stub:cut short

@@ -17,7 +17,8 @@ setup() {
     printf 'DriverDir=driver\nSysRoot=root\n' >gpuward.conf
     unset "${!SLURM@}" CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER ROCR_VISIBLE_DEVICES \
         HIP_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK GPUWARD_MARKS NO_COLOR
-    export LC_ALL=C SLURM_CONF=$WORK/slurm.conf GPUWARD_SIM=$WORK/scenario
+    unset XDG_STATE_HOME
+    export HOME=$WORK/home LC_ALL=C SLURM_CONF=$WORK/slurm.conf GPUWARD_SIM=$WORK/scenario
 
     # Helpers have no stderr, so a sanitizer's report would be lost.
     export ASAN_OPTIONS=log_path=$WORK/sanitizer/asan:disable_coredump=0

@@ -1,7 +1,8 @@
 /* dump-recording: every event of a recording as a line of JSON, for tests to look at rows. */
 #include <stdio.h>
 
-#include "record/folder.h"
+#include "base/fs.h"
+#include "record/reader.h"
 
 static struct idmap kinds; /* series -> enum series_kind */
 
@@ -45,9 +46,15 @@ static void on_row(struct sink *sink, const struct row *row)
 int main(int argc, char **argv)
 {
     struct err err = {0, "usage: dump-recording RECORDING"};
+    AUTO_NAMES struct fs_names files = {0};
     struct decoder_damage damage;
+    int failed = argc != 2 || reader_list(argv[1], &files, &err) != 0;
 
-    if (argc == 2 && folder_read(argv[1], &(struct sink){on_fact, on_row}, &damage, &err) == 0)
+    for (size_t i = 0; i < files.count && !failed; i++) {
+        failed = reader_read(files.names[i], &(struct sink){on_fact, on_row}, &damage, &err);
+        idmap_free(&kinds);
+    }
+    if (!failed)
         return 0;
     fprintf(stderr, "%s\n", err.text);
     return 1;

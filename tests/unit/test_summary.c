@@ -5,16 +5,17 @@
 #include "report/render.h"
 
 static struct tally *tally;
+static struct sink *sink;
 static struct summary *summary;
 
 static int begin(void **state)
 {
     tally = tally_new();
+    sink = &tally_add_part(tally, NULL)->sink;
     summary = NULL;
-    sink_series(&tally->sink, 1, SERIES_GPU,
-                json_pack("{sisi}", "period_us", 100000, "window_us", 25000));
-    sink_series(&tally->sink, 2, SERIES_TASK, json_object());
-    sink_give(&tally->sink, FRAME_RUN,
+    sink_series(sink, 1, SERIES_GPU, json_pack("{sisi}", "period_us", 100000, "window_us", 25000));
+    sink_series(sink, 2, SERIES_TASK, json_object());
+    sink_give(sink, FRAME_RUN,
               json_pack("{sisssisI}", "time_us", 0, "job_id", "7", "cpus", 2,
                         "memory_requested_bytes", (json_int_t)(64 * GIB)));
     return 0;
@@ -29,7 +30,7 @@ static int clean_up(void **state)
 
 static void timed_fact(enum frame_type type, double seconds, const char *key, json_t *value)
 {
-    sink_give(&tally->sink, type,
+    sink_give(sink, type,
               json_pack("{sIso}", "time_us", (json_int_t)llround(seconds * 1e6), key, value));
 }
 
@@ -41,7 +42,7 @@ static void gpu_row(double seconds, double joules, uint64_t busy, uint64_t throt
     row_set(&row, GPU_COUNTER_MS, reading_of((uint64_t)llround(seconds * 1000)));
     row_set(&row, GPU_BUSY_PERCENT, reading_of(busy));
     row_set(&row, GPU_THROTTLE, reading_of(throttle));
-    tally->sink.row(&tally->sink, &row);
+    sink->row(sink, &row);
 }
 
 static void task_row(uint32_t series, double seconds, double cpu_s, uint64_t rss_kib)
@@ -50,15 +51,15 @@ static void task_row(uint32_t series, double seconds, double cpu_s, uint64_t rss
 
     row_set(&row, TASK_CPU_US, reading_of((uint64_t)llround(cpu_s * 1e6)));
     row_set(&row, series == 2 ? TASK_LARGEST_RSS_KIB : TASK_RSS_KIB, reading_of(rss_kib));
-    tally->sink.row(&tally->sink, &row);
+    sink->row(sink, &row);
 }
 
 static void finish(double seconds, int code)
 {
     timed_fact(FRAME_EXIT, seconds, "code", json_integer(code));
-    sink_give(&tally->sink, FRAME_END, json_object());
+    sink_give(sink, FRAME_END, json_object());
     tally_finish(tally);
-    summary = summary_new(tally, false);
+    summary = summary_new(tally, 0);
 }
 
 static const char *advice_at(size_t index, const char *key)
@@ -81,7 +82,7 @@ static void a_row_is_split_between_the_phases_it_spans(void **state)
     assert_near(summary->phases[1].energy.joules, 700, 1e-6);
     assert_near(summary->phases[1].seconds, 7, 1e-9);
     assert_int_equal(summary->phases[1].phase->count, 2);
-    assert_near(summary->phases[2].phase->task.cpu_s, 2, 1e-9);
+    assert_near(summary->phases[2].task.cpu_s, 2, 1e-9);
     assert_near(summary->phases[2].busy, 0.5, 1e-9);
 }
 
@@ -119,23 +120,22 @@ static void totals_survive_the_loss_of_the_first_rows(void **state)
     finish(10, 0);
     assert_near(summary->gpu_energy.joules, 1200, 1e-6);
     assert_near(summary->gpu_energy.gap_s, 0, 1e-6);
-    assert_near(summary->cpu_s, 4, 0);
+    assert_near(summary->usage.cpu_s, 4, 0);
 }
 
 static void ended_processes_are_ranked_and_forgotten(void **state)
 {
     for (uint32_t i = 1; i <= 1000; i++) {
-        sink_series(&tally->sink, 2 + i, SERIES_PROCESS,
-                    json_pack("{si}", "pid", i == 1000 ? 777 : i));
+        sink_series(sink, 2 + i, SERIES_PROCESS, json_pack("{si}", "pid", i == 1000 ? 777 : i));
         task_row(2 + i, i, i == 1000 ? 5000 : i * 37 % 1000, 0);
-        tally->sink.row(&tally->sink, &(struct row){.series = 2 + i});
+        sink->row(sink, &(struct row){.series = 2 + i});
     }
+    assert_int_equal(tally->parts[0]->streams.count, 2);
     finish(1000, 0);
-    assert_int_equal(tally->series.count, 2);
-    assert_int_equal(tally->busiest_count, TALLY_BUSIEST);
-    assert_near(tally->busiest[0].cpu_s, 5000, 0);
+    assert_int_equal(summary->tasks->tally->busiest_count, TALLY_BUSIEST);
+    assert_near(summary->tasks->tally->busiest[0].cpu_s, 5000, 0);
     for (size_t i = 1; i < TALLY_BUSIEST; i++)
-        assert_near(tally->busiest[i].cpu_s, 1000 - (double)i, 0);
+        assert_near(summary->tasks->tally->busiest[i].cpu_s, 1000 - (double)i, 0);
 }
 
 static void there_are_at_most_three_pieces_of_advice(void **state)
@@ -165,29 +165,29 @@ static void summarise_usage(bool io_known)
     struct row row = {.series = 2, .time_us = SECOND_US};
 
     row_set_usage(&row, SERIES_TASK, &usage, io_known);
-    tally->sink.row(&tally->sink, &row);
+    sink->row(sink, &row);
     finish(1, 0);
 }
 
 static void every_counter_keeps_its_value_through_its_channel(void **state)
 {
     summarise_usage(true);
-    assert_near(summary->cpu_s, 3, 1e-9);
-    assert_near(summary->system_s, 1, 1e-9);
-    assert_near(summary->minor_faults, 50, 0);
-    assert_near(summary->major_faults, 4, 0);
-    assert_near(summary->read_bytes, 600, 0);
-    assert_near(summary->written_bytes, 700, 0);
-    assert_near(summary->storage_read_bytes, 8192, 0);
-    assert_near(summary->storage_written_bytes, 9216, 0);
+    assert_near(summary->usage.cpu_s, 3, 1e-9);
+    assert_near(summary->usage.system_s, 1, 1e-9);
+    assert_near(summary->usage.minor_faults, 50, 0);
+    assert_near(summary->usage.major_faults, 4, 0);
+    assert_near(summary->usage.read_bytes, 600, 0);
+    assert_near(summary->usage.written_bytes, 700, 0);
+    assert_near(summary->usage.storage_read_bytes, 8192, 0);
+    assert_near(summary->usage.storage_written_bytes, 9216, 0);
 }
 
 static void io_that_the_kernel_does_not_count_is_unknown(void **state)
 {
     summarise_usage(false);
-    assert_near(summary->cpu_s, 3, 1e-9);
-    assert_near(summary->read_bytes, NAN, 0);
-    assert_near(summary->storage_written_bytes, NAN, 0);
+    assert_near(summary->usage.cpu_s, 3, 1e-9);
+    assert_near(summary->usage.read_bytes, NAN, 0);
+    assert_near(summary->usage.storage_written_bytes, NAN, 0);
 }
 
 #define summary_test(test) cmocka_unit_test_setup_teardown(test, begin, clean_up)

@@ -1,0 +1,22 @@
+/* index.h - where a user's jobs were recorded: links in gpuward/jobs below $XDG_STATE_HOME, or
+ * ~/.local/state.  Slurm forgets a job in minutes, and never knew the folder. */
+#ifndef JOB_INDEX_H
+#define JOB_INDEX_H
+
+#include "base/fs.h"
+
+struct job_name {
+    char id[24], array_task[24], step[24]; /* "" where absent */
+};
+
+/* "1234", "1234_7" or "1234+1", then perhaps ".STEP".  A component stands for its whole job. */
+bool job_name_parse(const char *text, struct job_name *name);
+
+/* It may block, as a home folder is often remote.  A failure costs only the lookup. */
+void job_index_add(const char *id, const char *folder);
+
+/* Both append folders: those noted for a job, and the gpuward-* in the working directory. */
+void job_index_find(const char *id, struct fs_names *folders);
+void job_index_nearby(struct fs_names *folders);
+
+#endif

@@ -1,0 +1,136 @@
+#include "record/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+enum { BLOCK_SIZE = 64 * 1024, PEEK_BLOCK_SIZE = 4096 };
+
+static int add_files_in(const char *folder, struct fs_names *files, struct err *err)
+{
+    AUTO_NAMES struct fs_names list = {0};
+    char path[PATH_MAX];
+
+    if (fs_list(AT_FDCWD, folder, "", &list, err) != 0)
+        return -1;
+    for (size_t i = 0; i < list.count; i++)
+        if (text_ends_with(list.names[i], RECORD_SUFFIX) &&
+            fs_names_add(files, text_format(path, sizeof(path), "%s/%s", folder, list.names[i]),
+                         err))
+            return -1;
+    return 0;
+}
+
+int reader_list(const char *path, struct fs_names *files, struct err *err)
+{
+    AUTO_NAMES struct fs_names folders = {0};
+    size_t before = files->count;
+    char inner[PATH_MAX];
+    struct stat status;
+
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return fs_names_add(files, path, err);
+    if (add_files_in(path, files, err) != 0)
+        return -1;
+    if (files->count == before)
+        fs_list(AT_FDCWD, path, "", &folders, NULL);
+    for (size_t i = 0; i < folders.count; i++)
+        add_files_in(text_format(inner, sizeof(inner), "%s/%s", path, folders.names[i]), files,
+                     NULL);
+    if (files->count == before)
+        return err_set(err, 0, "%s is not a recording: it holds no " RECORD_SUFFIX " file", path);
+    return 0;
+}
+
+/* Like read(), but a pipe's short reads are joined. */
+static ssize_t read_block(int fd, uint8_t *block, size_t size)
+{
+    size_t done = 0;
+
+    while (done < size) {
+        ssize_t length = read(fd, block + done, size - done);
+
+        if (length < 0)
+            return -1;
+        if (length == 0)
+            break;
+        done += (size_t)length;
+    }
+    return (ssize_t)done;
+}
+
+/* With `found`, stop once that is set. */
+static int read_frames(int fd, struct decoder *decoder, json_t *const *found, struct err *err)
+{
+    uint8_t block[BLOCK_SIZE];
+    ssize_t length = read_block(fd, block, RECORD_HEADER_SIZE);
+
+    if (length >= 0 && record_header_check(block, (size_t)length, err) != 0)
+        return -1;
+    while (length > 0 && !(found && *found) &&
+           (length = read_block(fd, block, found ? PEEK_BLOCK_SIZE : BLOCK_SIZE)) > 0)
+        decoder_feed(decoder, block, (size_t)length);
+    return length < 0 ? err_set(err, errno, "read failed") : 0;
+}
+
+static int read_file(const char *file, struct sink *sink, json_t *const *found,
+                     struct decoder_damage *damage, struct err *err)
+{
+    AUTO_CLOSE int fd = fs_open(AT_FDCWD, file, NULL, err);
+    struct decoder decoder;
+
+    if (fd < 0)
+        return -1;
+    decoder_init(&decoder, sink);
+
+    int result = read_frames(fd, &decoder, found, err);
+    decoder_finish(&decoder);
+    *damage = decoder.damage;
+    return result == 0 ? 0 : err_wrap(err, "cannot read %s", file);
+}
+
+int reader_read(const char *file, struct sink *sink, struct decoder_damage *damage, struct err *err)
+{
+    return read_file(file, sink, NULL, damage, err);
+}
+
+struct peek {
+    struct sink sink;
+    json_t *run;
+};
+
+static void keep_run(struct sink *sink, enum frame_type type, json_t *body)
+{
+    struct peek *peek = (struct peek *)sink;
+
+    if (type == FRAME_RUN && !peek->run && fact_time_us(body, "time_us") >= 0)
+        peek->run = json_incref(body);
+}
+
+static void skip_row(struct sink *sink, const struct row *row)
+{
+    (void)sink;
+    (void)row;
+}
+
+json_t *reader_peek(const char *file, struct err *err)
+{
+    struct peek peek = {{keep_run, skip_row}, NULL};
+    struct decoder_damage damage;
+
+    if (read_file(file, &peek.sink, &peek.run, &damage, err) == 0 && !peek.run)
+        reader_lacks_run(file, err);
+    return peek.run;
+}
+
+int reader_lacks_run(const char *file, struct err *err)
+{
+    return err_set(
+        err, 0, "cannot read %s: it is damaged or cut short, and no description of the run is left",
+        file);
+}

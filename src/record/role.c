@@ -1,0 +1,23 @@
+#include "record/role.h"
+
+#include <string.h>
+
+static const char *const names[ROLE_COUNT] = {"command", "launcher", "recorder", "step"};
+
+const char *role_name(enum role role)
+{
+    return names[role];
+}
+
+enum role role_of(const json_t *run)
+{
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (strcmp(json_text_at(run, "role"), names[role]) == 0)
+            return role;
+    return ROLE_COMMAND;
+}
+
+bool role_leads(const json_t *run)
+{
+    return role_of(run) != ROLE_RECORDER && json_reading_at(run, "task").value == 0;
+}

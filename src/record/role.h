@@ -1,0 +1,26 @@
+/* role.h - what the writer of a file was doing, as its FRAME_RUN says. */
+#ifndef RECORD_ROLE_H
+#define RECORD_ROLE_H
+
+#include "base/json.h"
+
+enum role {
+    ROLE_COMMAND,  /* it ran a command, which is its one task */
+    ROLE_LAUNCHER, /* the same, but the command only started the work: srun, or a login host */
+    ROLE_RECORDER, /* it followed, on one node, the steps that another file's command launched */
+    ROLE_STEP,     /* it followed one step on one node, for the plugin */
+    ROLE_COUNT
+};
+
+const char *role_name(enum role role);
+enum role role_of(const json_t *run);
+
+static inline bool role_follows(enum role role)
+{
+    return role == ROLE_RECORDER || role == ROLE_STEP;
+}
+
+/* Is it the file that speaks for those started with it: the command's, or that of task 0? */
+bool role_leads(const json_t *run);
+
+#endif
