@@ -1,9 +1,12 @@
 #include "slurm/command.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/exec.h"
+#include "base/fs.h"
 #include "base/text.h"
 
 #define MAX_ANSWER (512 * MIB)
@@ -76,10 +79,18 @@ unsigned slurm_parse_release(const char *text)
 int slurm_release(const struct slurm_site *site, int64_t deadline_us, unsigned *release,
                   struct err *err)
 {
+    /* Even for this, Slurm reads a configuration: it fails on a broken one, and without any it
+     * asks the DNS.  So it gets one of ours. */
+    static const char least[] = "ClusterName=none\nSlurmctldHost=localhost\n";
+    AUTO_CLOSE int conf = memfd_create("slurm.conf", MFD_CLOEXEC);
     AUTO_BUF struct buf answer = {0};
+    char path[64];
 
-    if (slurm_ask(site, (const char *[]){"sinfo", "--version", NULL}, deadline_us, &answer, err) !=
-        0)
+    if (conf < 0 || fs_write_all(conf, least, strlen(least)) != 0)
+        return err_set(err, errno, "cannot make a file in memory");
+    text_format(path, sizeof(path), "/proc/%d/fd/%d", getpid(), conf);
+    if (slurm_ask(&(struct slurm_site){site->bin_dir, path},
+                  (const char *[]){"sinfo", "--version", NULL}, deadline_us, &answer, err) != 0)
         return -1;
     *release = slurm_parse_release(buf_text(&answer));
     return *release ? 0 : err_set(err, 0, "'sinfo --version' names no release");

@@ -86,8 +86,9 @@ struct conf_group {
 struct conf_node {
     const char *name, *hostname, *address, *port;
     const struct conf_group *group;
-    const struct conf_node
-        *namesake;               /* an earlier node of this name, which is the one that counts */
+    /* Earlier nodes: one of this name, which is the one that counts, and one whose slurmd has the
+     * same address or host name, and the same port. */
+    const struct conf_node *namesake, *twin;
     struct conf_devices devices; /* only the lines that name it; see conf_devices_of() */
     struct conf_partitions partitions;
     const void *mark; /* the last list that took it in */
@@ -98,6 +99,7 @@ struct conf_partition {
     const struct conf_line *line;
     const char *name;
     struct conf_nodes nodes;
+    bool has_plain_nodes;   /* without GPUs */
     struct texts strangers; /* names that are no node's */
     const struct conf_partition *namesake;
 };
@@ -121,12 +123,13 @@ struct conf {
     const struct conf_file *files[CONF_KIND_COUNT];
     struct conf_lines lines; /* of all files, includes in their place */
     bool incomplete;         /* a file or list could not be read, so absence proves nothing */
+    bool has_front_end;
     struct namemap settings; /* the last pair of each key that stands alone on a line */
 
     struct LIST_OF(struct conf_group) groups;
     struct conf_nodes nodes; /* each name once */
     struct conf_partitions partitions, node_sets;
-    struct namemap node_names, partition_names, node_set_names;
+    struct namemap node_names, partition_names, node_set_names, slurmds;
     struct conf_devices devices, devices_for_all;
     struct LIST_OF(const struct conf_names) odd_lists; /* with a problem or a suffix */
     uint64_t names_spent;
@@ -182,6 +185,8 @@ const struct conf_pair *conf_autodetect_of(const struct conf *conf, const struct
 /* SelectType and its parameters, with the release's defaults. */
 const char *conf_select_type(const struct conf *conf);
 const char *conf_select_parameters(const struct conf *conf);
+
+bool conf_schedules_memory(const struct conf *conf);
 
 /* Whether a setting's value has this text in it, in any case, which is how Slurm finds most
  * plugins and parameters. */

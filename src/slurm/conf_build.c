@@ -163,6 +163,27 @@ static const char *value_for(struct texts values, size_t index, const char *fall
                                   : fallback;
 }
 
+/* Nodes that do not exist yet, or that stand behind a front end, have no slurmd of their own. */
+static const struct conf_node *find_twin(struct conf *conf, const struct conf_node *node)
+{
+    const char *state = conf_text(conf_get(node->group->line, "State"), "");
+    const struct conf_node *twin = NULL;
+
+    if (conf_list_has("cloud,future", state) || conf->has_front_end)
+        return NULL;
+    conf->slurmds.ignores_case = true;
+    for (const char *host = node->address; host;
+         host = host == node->hostname ? NULL : node->hostname) {
+        const struct conf_node *other =
+            namemap_claim(conf->arena, &conf->slurmds,
+                          arena_format(conf->arena, "%s:%s", host, node->port), node);
+
+        if (other && other != node && !twin)
+            twin = other->twin ?: other;
+    }
+    return twin;
+}
+
 static void add_group(struct conf *conf, const struct conf_line *line)
 {
     struct conf_group *group = ARENA_NEW(conf->arena, struct conf_group);
@@ -189,8 +210,10 @@ static void add_group(struct conf *conf, const struct conf_line *line)
         node->port = value_for(ports, i, port);
         node->namesake = namemap_claim(conf->arena, &conf->node_names, node->name, node);
         list_add(conf->arena, group->nodes, node);
-        if (!node->namesake)
-            list_add(conf->arena, conf->nodes, node);
+        if (node->namesake)
+            continue;
+        node->twin = group->miscounted ? NULL : find_twin(conf, node);
+        list_add(conf->arena, conf->nodes, node);
     }
 }
 
@@ -257,6 +280,8 @@ static void add_partition(struct conf *conf, const struct conf_line *line)
     struct conf_partition *partition = new_partition(conf, line, &conf->partition_names);
 
     list_add(conf->arena, conf->partitions, partition);
+    list_each (node, partition->nodes)
+        partition->has_plain_nodes |= node->group->gpus == 0;
     if (!partition->namesake)
         list_each (node, partition->nodes)
             list_add(conf->arena, node->partitions, partition);

@@ -84,6 +84,7 @@ void conf_split_line(struct conf *conf, struct conf_line *line, const size_t *jo
                 line->is_record = true;
             }
         }
+        conf->has_front_end |= line->section == CONF_FRONT_END;
         if (!line->is_record && pair->key)
             *namemap_slot(conf->arena, &conf->settings, pair->key->name) = pair;
         at = span.end;
@@ -137,6 +138,11 @@ const char *conf_select_type(const struct conf *conf)
         conf_text(conf_setting(conf, "SelectType"), conf->release >= 2311 ? "cons_tres" : "linear");
 
     return strncasecmp(type, "select/", 7) == 0 ? type + 7 : type;
+}
+
+bool conf_schedules_memory(const struct conf *conf)
+{
+    return strcasestr(conf_select_parameters(conf), "_Memory") != NULL;
 }
 
 const char *conf_select_parameters(const struct conf *conf)

@@ -1,0 +1,72 @@
+/* hardware.h - what a node really has, from a file or from this machine. */
+#ifndef CONFIG_HARDWARE_H
+#define CONFIG_HARDWARE_H
+
+#include "settings/settings.h"
+#include "slurm/conf.h"
+
+enum { MACHINE_MAX_GPUS = 256 };
+
+struct machine_gpu {
+    const char *pci;  /* "" if unknown */
+    const char *type; /* as Slurm spells the driver's name for it; NULL if unknown */
+    const char *file; /* NULL if unknown */
+    bool is_nvidia;   /* or nothing says otherwise */
+    struct reading socket, memory_bytes;
+};
+
+struct machine_gpus LIST_OF(struct machine_gpu);
+
+struct machine {
+    const char *name;                 /* "" if unknown */
+    const char *source;               /* for messages */
+    unsigned sockets, cores, threads; /* cores per socket, threads per core */
+    uint64_t memory_mib;
+    bool knows_gpus;
+    bool from_controller; /* so the GPUs' types are the administrator's words */
+    bool is_anonymous;    /* its name, if any, need not be a node's */
+    struct machine_gpus gpus;
+    struct texts socket_cpus; /* only from hwloc */
+};
+
+struct machines LIST_OF(struct machine);
+
+/* Read the output of `slurmd -C` or of `scontrol show node`, for any number of nodes, or hwloc's
+ * XML.  `conf` may be NULL; its SlurmdParameters say what counts as a socket. */
+int hardware_read(struct arena *arena, const char *path, const struct conf *conf,
+                  struct machines *machines, struct err *err);
+
+/* The first two, from their text. */
+int hardware_parse(struct arena *arena, const char *text, const char *source,
+                   struct machines *machines, struct err *err);
+
+/* Through the hwloc program: XML at `path`, or with NULL this machine.  NULL on failure. */
+struct machine *hardware_ask_hwloc(struct arena *arena, const char *path, const char *sys_root,
+                                   const struct conf *conf, struct err *err);
+
+/* This machine, with the GPUs as their driver shows them.  NULL on failure. */
+struct machine *hardware_probe(struct arena *arena, const struct settings *settings,
+                               const struct conf *conf, struct err *err);
+
+/* This machine's name, without its domain. */
+const char *hardware_hostname(struct arena *arena);
+
+/* A model's name as AutoDetect spells it, less what a Gres type cannot hold.  NULL for "". */
+const char *hardware_type_of(struct arena *arena, const char *model);
+
+/* Which machine is which node: a map from NodeName.  With `nodes`, a host list, the one machine
+ * stands for those.  Otherwise names decide, and an anonymous machine stands for the GPU nodes if
+ * they are all declared alike.  The map may come out empty. */
+int hardware_assign(const struct conf *conf, struct machines machines, const char *nodes,
+                    struct namemap *by_node, struct err *err);
+
+/* A little less than it has, since the next kernel may report less.  A figure that a person chose,
+ * such as a round one, stays. */
+uint64_t machine_memory_to_declare(const struct machine *machine);
+
+static inline unsigned machine_cpus(const struct machine *machine)
+{
+    return machine->sockets * machine->cores * machine->threads;
+}
+
+#endif

@@ -1,0 +1,239 @@
+/* Hardware from hwloc and from the GPUs' driver.  Each is asked in a child with a deadline. */
+#include "config/hardware.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/exec.h"
+#include "base/fs.h"
+#include "base/json.h"
+#include "base/self.h"
+#include "base/text.h"
+#include "gpu/gpu.h"
+
+#define PATIENCE_US (20 * SECOND_US)
+
+struct driver_answer {
+    struct driver_gpu {
+        char pci[GPU_PCI_SIZE], model[96], file[64];
+        struct reading memory_bytes, near_cpu;
+    } gpus[GPU_MAX];
+    size_t count;
+    struct err problem;
+};
+
+static int by_pci(const void *left, const void *right)
+{
+    return strcmp((*(struct machine_gpu *const *)left)->pci,
+                  (*(struct machine_gpu *const *)right)->pci);
+}
+
+static void sort_gpus(struct machine *machine)
+{
+    if (machine->gpus.count > 0)
+        qsort(machine->gpus.items, machine->gpus.count, sizeof(void *), by_pci);
+}
+
+static struct machine *machine_from(struct arena *arena, const json_t *answer, struct err *err)
+{
+    struct machine *machine = ARENA_NEW(arena, struct machine);
+    const json_t *sockets = json_object_get(answer, "sockets"),
+                 *gpus = json_object_get(answer, "gpus"), *item;
+    const char *name = json_text_at(answer, "name");
+    uint64_t threads = json_reading_at(answer, "threads").value,
+             cores = json_reading_at(answer, "cores").value ?: threads;
+    size_t i;
+
+    if (json_array_size(sockets) == 0 || cores < json_array_size(sockets) || threads < cores ||
+        threads > UINT16_MAX) {
+        err_format(err, 0, "hwloc shows no sockets and cores that Slurm could use");
+        return NULL;
+    }
+    *machine = (struct machine){
+        .name = arena_copy(arena, name, strcspn(name, ".")),
+        .sockets = (unsigned)json_array_size(sockets),
+        .cores = (unsigned)(cores / json_array_size(sockets)),
+        .threads = (unsigned)(threads / cores),
+        .memory_mib = json_reading_at(answer, "memory_bytes").value / MIB,
+        .knows_gpus = json_is_array(gpus),
+        .is_anonymous = true,
+    };
+    json_array_foreach (sockets, i, item)
+        list_add(arena, machine->socket_cpus,
+                 arena_format(arena, "%s", json_string_value(item) ?: ""));
+    json_array_foreach (gpus, i, item) {
+        struct machine_gpu *gpu = ARENA_NEW(arena, struct machine_gpu);
+
+        gpu->pci = arena_format(arena, "%s", json_text_at(item, "pci"));
+        gpu->type = hardware_type_of(arena, json_text_at(item, "model"));
+        gpu->is_nvidia = strcmp(json_text_at(item, "vendor"), "nvidia") == 0;
+        gpu->socket = json_reading_at(item, "socket");
+        gpu->memory_bytes = json_reading_at(item, "memory_bytes");
+        if (i < MACHINE_MAX_GPUS)
+            list_add(arena, machine->gpus, gpu);
+    }
+    sort_gpus(machine);
+    return machine;
+}
+
+static const char *socket_kind(const struct conf *conf)
+{
+    if (conf && conf_mentions(conf, "SlurmdParameters", "l3cache_as_socket"))
+        return "l3";
+    return conf && conf_mentions(conf, "SlurmdParameters", "numa_node_as_socket") ? "numa"
+                                                                                  : "package";
+}
+
+struct machine *hardware_ask_hwloc(struct arena *arena, const char *path, const char *sys_root,
+                                   const struct conf *conf, struct err *err)
+{
+    static const char *const passed[] = {"HWLOC_XMLFILE", "HWLOC_SYNTHETIC", "ASAN_OPTIONS"};
+    /* Its plugins would call the GPUs' drivers, and try to reach an X server. */
+    const char *env[COUNT_OF(passed) + 4] = {"HWLOC_HIDE_ERRORS=2", "HWLOC_PLUGINS_PATH=/dev/null"};
+    AUTO_EXEC_RESULT struct exec_result result = {0};
+    char program[PATH_MAX];
+    size_t count = 2;
+
+    for (size_t i = 0; i < COUNT_OF(passed); i++)
+        if (getenv(passed[i]))
+            env[count++] = arena_format(arena, "%s=%s", passed[i], getenv(passed[i]));
+    if (*sys_root && !getenv("HWLOC_XMLFILE") && !getenv("HWLOC_SYNTHETIC"))
+        env[count] = arena_format(arena, "HWLOC_FSROOT=%s", sys_root);
+    if (self_find_tool("gpuward-topology", program, err) != 0) {
+        err_prefix(err, "this needs the part of gpuward that is built with hwloc; the output of "
+                        "'slurmd -C' as --hardware does not");
+        return NULL;
+    }
+    if (exec_capture(
+            &(struct exec_request){program,
+                                   (const char *[]){program, socket_kind(conf), path, NULL}, env},
+            clock_now_us() + PATIENCE_US, MIB, &result, err) != 0)
+        return NULL;
+    if (result.status != 0) {
+        const char *why = result.errors.size > 0 ? text_trim(result.errors.data) : "hwloc crashed";
+
+        err_format(err, 0, "%s", strrchr(why, '\n') ? strrchr(why, '\n') + 1 : why);
+        return NULL;
+    }
+
+    AUTO_JSON json_t *answer = json_loads(buf_text(&result.out), 0, NULL);
+    return machine_from(arena, answer, err);
+}
+
+static void driver_main(int fd, void *arg)
+{
+    static struct driver_answer answer;
+    static struct gpu_list list;
+    const struct settings *settings = arg;
+    int root = fs_open_root(settings->sys_root, NULL);
+
+    gpu_list_open(&list, &(struct gpu_options){root, open("/proc", O_PATH | O_CLOEXEC),
+                                               settings->driver_dir});
+    answer.problem = list.problems[0];
+    for (; answer.count < list.count; answer.count++) {
+        struct gpu *gpu = list.gpus[answer.count];
+        struct driver_gpu *seen = &answer.gpus[answer.count];
+        char dir[FS_PATH_SIZE], cpus[64];
+        const char *first = cpus;
+
+        gpu_prepare(&list, gpu);
+        text_copy(seen->pci, sizeof(seen->pci), gpu->pci);
+        text_copy(seen->model, sizeof(seen->model), gpu->model);
+        text_copy(seen->file, sizeof(seen->file), gpu->device);
+        seen->memory_bytes = gpu->memory_total_bytes;
+        text_format(dir, sizeof(dir), "sys/bus/pci/devices/%s", gpu->pci);
+        fs_read(root, dir, "local_cpulist", cpus, sizeof(cpus), NULL);
+        if (fs_read_number(root, dir, "numa_node").known)
+            seen->near_cpu = text_take_number(&first);
+    }
+    fs_write_all(fd, &answer, sizeof(answer));
+}
+
+static int ask_driver(const struct settings *settings, struct driver_answer *answer,
+                      struct err *err)
+{
+    int64_t deadline_us = clock_now_us() + PATIENCE_US;
+    struct child child = CHILD_NONE;
+    size_t size = 0;
+
+    if (child_start(&child, "gw-gpu", CHILD_DIES_WITH_US, driver_main, (void *)settings, err) != 0)
+        return -1;
+    while (size < sizeof(*answer) &&
+           clock_poll_until(&(struct pollfd){.fd = child.fd, .events = POLLIN}, 1, deadline_us) >
+               0) {
+        ssize_t length = read(child.fd, (char *)answer + size, sizeof(*answer) - size);
+
+        if (length <= 0)
+            break;
+        size += (size_t)length;
+    }
+    child_kill(&child);
+    child_wait(&child, clock_now_us() + 200 * MS_US);
+    if (size < sizeof(*answer))
+        return err_set(err, 0,
+                       "the GPUs' driver gave no answer; see 'gpuward check', or use --hardware");
+    if (*answer->problem.text)
+        return err_set(err, 0, "%s; a plan would leave GPUs out, so mend that or use --hardware",
+                       answer->problem.text);
+    return 0;
+}
+
+static struct reading socket_near(struct arena *arena, const struct machine *machine,
+                                  const struct driver_gpu *seen)
+{
+    enum { MAX_CPU = UINT16_MAX };
+    bool *members = arena_alloc(arena, MAX_CPU);
+
+    for (size_t i = 0;
+         seen->near_cpu.known && seen->near_cpu.value < MAX_CPU && i < machine->socket_cpus.count;
+         i++)
+        if (conf_parse_ranges(machine->socket_cpus.items[i], members, MAX_CPU) &&
+            members[seen->near_cpu.value])
+            return reading_of(i);
+    list_each (gpu, machine->gpus)
+        if (strcmp(gpu->pci, seen->pci) == 0)
+            return gpu->socket;
+    return (struct reading){0};
+}
+
+const char *hardware_hostname(struct arena *arena)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+
+    gethostname(name, HOST_NAME_MAX);
+    return arena_copy(arena, name, strcspn(name, "."));
+}
+
+struct machine *hardware_probe(struct arena *arena, const struct settings *settings,
+                               const struct conf *conf, struct err *err)
+{
+    struct machine *machine = hardware_ask_hwloc(arena, NULL, settings->sys_root, conf, err);
+    struct driver_answer *answer = ARENA_NEW(arena, struct driver_answer);
+    struct machine_gpus gpus = {0};
+
+    if (!machine || ask_driver(settings, answer, err) != 0)
+        return NULL;
+    machine->source = "this machine";
+    machine->name = hardware_hostname(arena);
+    for (const struct driver_gpu *seen = answer->gpus; seen < answer->gpus + answer->count;
+         seen++) {
+        struct machine_gpu *gpu = ARENA_NEW(arena, struct machine_gpu);
+
+        gpu->pci = seen->pci;
+        gpu->type = hardware_type_of(arena, seen->model);
+        gpu->file = *seen->file ? seen->file : NULL;
+        gpu->is_nvidia = !text_after(seen->file, "/dev/dri");
+        gpu->socket = socket_near(arena, machine, seen);
+        gpu->memory_bytes = seen->memory_bytes;
+        list_add(arena, gpus, gpu);
+    }
+    if (gpus.count > 0) {
+        machine->gpus = gpus;
+        machine->knows_gpus = true;
+        sort_gpus(machine);
+    }
+    return machine;
+}

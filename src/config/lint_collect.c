@@ -1,0 +1,46 @@
+/* The facts that lint takes from this machine. */
+#include "config/lint.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/fs.h"
+
+static const char *const plugin_folders[] = {
+    "/usr/lib64/slurm",
+    "/usr/lib/x86_64-linux-gnu/slurm-wlm",
+    "/usr/lib/aarch64-linux-gnu/slurm-wlm",
+    "/usr/lib/x86_64-linux-gnu/slurm",
+    "/usr/local/lib/slurm",
+};
+
+/* NULL unless this is a folder of Slurm's plugins. */
+static const struct texts *list_plugins(struct arena *arena, const char *folder)
+{
+    AUTO_CLOSE int fd = fs_open_root(folder, NULL);
+    AUTO_NAMES struct fs_names found = {0};
+    struct texts *names = ARENA_NEW(arena, struct texts);
+
+    if (fd < 0 || !fs_exists(fd, ".", "gpu_generic.so") || fs_list(fd, ".", "", &found, NULL) != 0)
+        return NULL;
+    for (size_t i = 0; i < found.count; i++)
+        list_add(arena, *names, arena_copy(arena, found.names[i], strlen(found.names[i])));
+    return names;
+}
+
+void lint_collect(const struct conf *conf, bool installed, struct lint_options *options)
+{
+    const char *path = conf_beside(conf->arena, conf->files[SLURM_CONF]->path, "gpuward.conf");
+    const struct conf_pair *folder = conf_setting(conf, "PluginDir");
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_BUF struct buf data = {0};
+
+    options->settings_path = path;
+    if (fd >= 0 && fs_read_all(fd, MIB, &data, NULL) == 0)
+        options->settings_text = arena_take(conf->arena, &data);
+    if (installed && folder)
+        options->plugins = list_plugins(conf->arena, folder->value);
+    for (size_t i = 0; installed && !folder && !options->plugins && i < COUNT_OF(plugin_folders);
+         i++)
+        options->plugins = list_plugins(conf->arena, plugin_folders[i]);
+}
