@@ -30,6 +30,3 @@ file(GLOB parts CONFIGURE_DEPENDS support/*.cmake)
 foreach(part IN LISTS parts)
     include(${part})
 endforeach()
-
-add_executable(replay-power support/replay_power.c)
-target_link_libraries(replay-power PRIVATE gpuward_core)

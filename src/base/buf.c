@@ -66,6 +66,31 @@ void buf_repeat(struct buf *buf, char byte, size_t count)
         memset(room, byte, count);
 }
 
+void buf_decimal(struct buf *buf, double number, int decimals)
+{
+    static const double scales[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
+    double scaled = (number < 0 ? -number : number) * scales[decimals] + 0.5;
+    char text[32], *end = text + sizeof(text), *at = end;
+
+    if (!(scaled < 1e18)) {
+        buf_printf(buf, "%.0f", number);
+        return;
+    }
+
+    uint64_t digits = (uint64_t)scaled;
+    for (; decimals > 0 && digits % 10 == 0; decimals--)
+        digits /= 10;
+    do {
+        *--at = (char)('0' + digits % 10);
+        digits /= 10;
+        if (--decimals == 0)
+            *--at = '.';
+    } while (digits > 0 || decimals >= 0);
+    if (number < 0 && scaled >= 1)
+        *--at = '-';
+    buf_append(buf, at, (size_t)(end - at));
+}
+
 void buf_consume(struct buf *buf, size_t size)
 {
     size = MIN(size, buf->size);
@@ -78,6 +103,11 @@ void buf_consume(struct buf *buf, size_t size)
 const char *buf_text(const struct buf *buf)
 {
     return buf->data ? buf->data : "";
+}
+
+void *array_new(size_t count, size_t element_size)
+{
+    return calloc(MAX(count, 1), element_size);
 }
 
 void *array_push(void *array, size_t *count, size_t element_size)

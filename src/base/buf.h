@@ -21,11 +21,18 @@ void buf_puts(struct buf *buf, const char *text);
 void buf_printf(struct buf *buf, const char *fmt, ...) PRINTF(2, 3);
 void buf_repeat(struct buf *buf, char byte, size_t count);
 
+/* A finite number, rounded to at most so many decimals, from 0 to 9; much faster than printf(). */
+void buf_decimal(struct buf *buf, double number, int decimals);
+
 /* Remove the first `size` bytes, or all if there are fewer. */
 void buf_consume(struct buf *buf, size_t size);
 
 /* Never NULL. */
 const char *buf_text(const struct buf *buf);
+
+/* Zeroed, and NULL only when memory runs out.  Use it with AUTO_FREE: clang's analyser knows
+ * calloc() but not cleanup attributes, so would report a leak. */
+void *array_new(size_t count, size_t element_size);
 
 /* Append a zeroed element to a heap array of `*count` elements, and return it, or NULL when memory
  * runs out.  `array` is the address of the array's pointer, which may move.  The capacity is

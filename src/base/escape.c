@@ -115,3 +115,50 @@ size_t escape_columns(const char *text, size_t size)
     }
     return columns;
 }
+
+void escape_html(struct buf *out, const char *text, size_t max_columns)
+{
+    AUTO_BUF struct buf plain = {0};
+
+    escape_terminal(&plain, text, max_columns);
+    out->failed |= plain.failed;
+    for (const char *at = buf_text(&plain); *at;) {
+        size_t length = strcspn(at, "&<>\"'");
+
+        buf_append(out, at, length);
+        at += length;
+        if (*at)
+            buf_printf(out, "&#%d;", *at++);
+    }
+}
+
+void escape_csv(struct buf *out, const char *text)
+{
+    AUTO_BUF struct buf plain = {0};
+    const char *first = text + strspn(text, " ");
+
+    if (*first && strchr("=+-@", *first))
+        buf_puts(&plain, "'");
+    escape_terminal(&plain, text, SIZE_MAX);
+    out->failed |= plain.failed;
+
+    /* Some spreadsheets split at semicolons too. */
+    bool quoted = strpbrk(buf_text(&plain), ",;\"");
+    buf_repeat(out, '"', quoted);
+    for (const char *at = buf_text(&plain); *at; at++)
+        buf_repeat(out, *at, *at == '"' ? 2 : 1);
+    buf_repeat(out, '"', quoted);
+}
+
+void escape_json(struct buf *out, const char *text)
+{
+    AUTO_BUF struct buf plain = {0};
+
+    escape_utf8(&plain, text);
+    out->failed |= plain.failed;
+    for (const char *at = buf_text(&plain); *at; at++)
+        if ((unsigned char)*at < ' ' || *at == '"' || *at == '\\')
+            buf_printf(out, "\\u%04x", *at);
+        else
+            buf_append(out, at, 1);
+}

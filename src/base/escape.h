@@ -1,4 +1,4 @@
-/* escape.h - keep users' text as text: in a terminal, in JSON and in a shell command. */
+/* escape.h - keep users' text as text: in a terminal, a shell command, JSON, HTML and CSV. */
 #ifndef BASE_ESCAPE_H
 #define BASE_ESCAPE_H
 
@@ -13,6 +13,15 @@ void escape_terminal(struct buf *out, const char *text, size_t max_columns);
 
 /* Append `word` so that a POSIX shell reads it back as one word. */
 void escape_shell(struct buf *out, const char *word);
+
+/* As for a terminal, and safe in an element or a quoted attribute of HTML or SVG. */
+void escape_html(struct buf *out, const char *text, size_t max_columns);
+
+/* One cell, on one line.  What a spreadsheet would take for a formula gets an apostrophe first. */
+void escape_csv(struct buf *out, const char *text);
+
+/* The inside of a JSON string, for output that is too large to build as a tree. */
+void escape_json(struct buf *out, const char *text);
 
 /* Columns that the first `size` bytes of escaped text take: one for each character, two for wide
  * East Asian ones, none for a colour sequence. */

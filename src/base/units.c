@@ -96,6 +96,15 @@ struct label units_number(double value)
     return labelled(value, decimals_for(value), "", "");
 }
 
+struct label units_significant(double value)
+{
+    int decimals = decimals_for(value);
+
+    for (double scaled_up = value; scaled_up > 0 && scaled_up < 0.9995 && decimals < 12; decimals++)
+        scaled_up *= 10;
+    return labelled(value, decimals, "", "");
+}
+
 struct label units_bytes(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", NULL};

@@ -23,6 +23,9 @@ struct label units_energy(double joules);
 struct label units_watt_hours(double joules);
 struct label units_duration(double seconds);
 
+/* Three significant digits however small it is, and no exponent. */
+struct label units_significant(double value);
+
 /* Whole numbers; "-" for NaN. */
 struct label units_power(double watts);
 struct label units_percent(double fraction);

@@ -21,7 +21,8 @@ int lines_open(struct lines *lines, const char *path, struct err *err)
     lines->file = gzdopen(fd, "r");
     if (!lines->file)
         close(fd);
-    lines->next = lines->end = lines->block = malloc(LINES_MAX_SIZE + 1 + READ_SIZE);
+    lines->next = lines->end = lines->newline = lines->block =
+        malloc(LINES_MAX_SIZE + 1 + READ_SIZE);
     return lines->file && lines->block ? 0 : err_set(err, ENOMEM, "cannot open it");
 }
 
@@ -67,6 +68,11 @@ static size_t narrow(char *data, size_t size, bool big_endian)
     return kept;
 }
 
+static void find_newline(struct lines *lines)
+{
+    lines->newline = memchr(lines->next, '\n', (size_t)(lines->end - lines->next)) ?: lines->end;
+}
+
 static int refill(struct lines *lines, struct err *err)
 {
     size_t kept = (size_t)(lines->end - lines->next);
@@ -87,16 +93,15 @@ static int refill(struct lines *lines, struct err *err)
         size = narrow(room, size, lines->encoding == LINES_UTF16_BE);
     lines->next = lines->block;
     lines->end = room + size;
-    lines->newline = NULL;
+    find_newline(lines);
     return 0;
 }
 
 /* A lone carriage return ends a line too: progress bars write them, and so did old Macs. */
 static char *find_line_end(struct lines *lines)
 {
-    if (!lines->newline || lines->newline < lines->next)
-        lines->newline =
-            memchr(lines->next, '\n', (size_t)(lines->end - lines->next)) ?: lines->end;
+    if (lines->newline < lines->next)
+        find_newline(lines);
     return memchr(lines->next, '\r', (size_t)(lines->newline - lines->next)) ?: lines->newline;
 }
 

@@ -23,4 +23,10 @@ static inline bool role_follows(enum role role)
 /* Is it the file that speaks for those started with it: the command's, or that of task 0? */
 bool role_leads(const json_t *run);
 
+/* Was it made from another program's file? */
+static inline bool run_is_imported(const json_t *run)
+{
+    return *json_text_at(run, "imported");
+}
+
 #endif

@@ -217,6 +217,9 @@ json_t *advice_about(const struct summary *summary)
 {
     json_t *list = json_array();
 
+    /* Another program's file has no command to change, and may show GPUs that are not the job's. */
+    if (run_is_imported(summary->run))
+        return list;
     for (size_t i = 0; i < COUNT_OF(rules) && json_array_size(list) < MAX_ADVICE; i++) {
         struct advice advice;
 

@@ -1,10 +1,21 @@
 #include "report/estimate.h"
 
 #include <math.h>
+#include <strings.h>
 
-/* Against an external meter, boards read from 6% low to 11% high, whatever the vendor's 5 W. */
+#include "gpu/sensor.h"
+
+/* Few boards of each family were checked against a meter, so no range is tighter than this. */
 #define TOLERANCE 0.10
-#define TOLERANCE_FLOOR_W 5.0
+
+/* NVIDIA's own figure, taken as the scatter of readings about a board's steady error. */
+#define SCATTER_W 5.0
+
+/* For how many readings a periodic load may keep in step with the sensor. */
+#define READINGS_IN_STEP 20.0
+
+/* The shortest window of any sensor with a period of 100 ms. */
+#define NARROWEST_WINDOW_S 0.025
 
 #define CHECK_WINDOW_S 5.0
 #define CHECK_TOLERANCE 0.10
@@ -48,15 +59,37 @@ struct estimate estimate_none(void)
     return (struct estimate){.joules = NAN, .low_joules = NAN, .high_joules = NAN};
 }
 
+/* A log may have been written less often than the sensor changed. */
+static double spacing_s(const struct evidence *evidence)
+{
+    return fmax(evidence->period_s, json_real_at(evidence->about, "spacing_us") / 1e6);
+}
+
+struct watts {
+    double bottom, top;
+};
+
+/* What report/window.h left in the declaration; NaN for a whole run. */
+static struct watts watts_at(const struct evidence *evidence, const char *least,
+                             const char *greatest)
+{
+    return (struct watts){json_real_at(evidence->about, least) / 1000,
+                          json_real_at(evidence->about, greatest) / 1000};
+}
+
 /* The readings describe a time that began and ended a little before the run did.  The error is what
  * was drawn in that lag at one edge, less what was drawn at the other. */
-static double edge_joules(const struct evidence *evidence, double bottom_w, double top_w)
+static double edge_joules(const struct evidence *evidence, struct watts watts)
 {
-    double joules = (evidence->period_s + evidence->window_s / 2) * (top_w - bottom_w);
+    double lag_s = (evidence->period_s + spacing_s(evidence) + evidence->window_s) / 2;
+
+    /* Where a window's edge cuts a row, the row's energy was shared out by time. */
+    double cut_s = fmax(json_real_at(evidence->about, "cut_us"), 0) / 1e6;
+    double joules = (lag_s + cut_s / 4) * (watts.top - watts.bottom);
 
     /* Each end of a counter is stale by its own amount, so even steady power does not cancel. */
     if (evidence->span.counter_s > 0)
-        joules += evidence->period_s * bottom_w;
+        joules += evidence->period_s * watts.bottom;
     return joules * (double)evidence->occurrences;
 }
 
@@ -73,6 +106,78 @@ static double plausible_joules(const struct evidence *evidence, double covered_s
     return fabs(nearest_j - joules) <= 1.01 * refresh_j ? nearest_j : joules;
 }
 
+/* A recording from before the sensor was named in it has only the model. */
+static enum sensor_family family_of(const json_t *about)
+{
+    enum sensor_family family = sensor_family_named(json_text_at(about, "sensor"));
+
+    return family == SENSOR_NONE && strcasecmp(json_text_at(about, "vendor"), "nvidia") == 0
+               ? sensor_family_of_model(json_text_at(about, "model"))
+               : family;
+}
+
+/* For how long the power may have been at an extreme, between the windows that the readings cover.
+ * Over many readings the errors mostly cancel, and two standard deviations are left. */
+static double unseen_s(const struct evidence *evidence, enum sensor_family family)
+{
+    bool in_doubt = json_is_true(json_object_get(evidence->about, "sensor_assumed")) &&
+                    !sensor_is_smooth(family);
+    double seen_s = in_doubt ? fmin(evidence->window_s, NARROWEST_WINDOW_S) : evidence->window_s;
+    double readings = evidence->span.integrated_s / spacing_s(evidence);
+
+    if (!(spacing_s(evidence) > seen_s))
+        return 0;
+    return (spacing_s(evidence) - seen_s) *
+           fmin(readings, fmax(READINGS_IN_STEP, 2 * sqrt(readings)));
+}
+
+struct joules {
+    double below, above;
+};
+
+/* A load in step with the sensor can hide its other level all through a window.  The rest of the
+ * run shows how far off that may be, and utilisation for how long it may have been there. */
+static struct joules unseen_joules(const struct evidence *evidence, enum sensor_family family,
+                                   struct watts seen, double mean_w)
+{
+    const struct gpu_span *span = &evidence->span;
+    struct watts run = watts_at(evidence, "run_min_mw", "run_max_mw");
+    double seconds = unseen_s(evidence, family);
+    double busy = span->busy_known_s > 0 ? span->busy_s / span->busy_known_s : NAN;
+
+    return (struct joules){
+        fmax(seconds * (mean_w - seen.bottom),
+             fmin(seconds, (1 - busy) * evidence->seconds) * (mean_w - run.bottom)),
+        fmax(seconds * (seen.top - mean_w),
+             fmin(seconds, busy * evidence->seconds) * (run.top - mean_w)),
+    };
+}
+
+/* Over more readings than a load keeps in step for, what they miss is a matter of chance. */
+static struct joules with_unseen(const struct evidence *evidence, struct joules error,
+                                 struct joules unseen)
+{
+    if (evidence->span.integrated_s <= READINGS_IN_STEP * spacing_s(evidence))
+        return (struct joules){error.below + unseen.below, error.above + unseen.above};
+    return (struct joules){hypot(error.below, unseen.below), hypot(error.above, unseen.above)};
+}
+
+/* Widen by the sensor's own error. */
+static struct joules with_steady_error(const struct evidence *evidence, enum sensor_family family,
+                                       struct joules error, double joules, double covered_s)
+{
+    struct sensor_error published = sensor_published_error(family, joules / covered_s);
+    double tolerance = evidence->tolerance > 0 ? evidence->tolerance : TOLERANCE;
+    double uncalibrated_s = evidence->tolerance > 0 ? 0 : covered_s;
+
+    return (struct joules){
+        error.below + fmax(tolerance * (joules - error.below),
+                           hypot(published.below_w, SCATTER_W) * uncalibrated_s),
+        error.above + fmax(tolerance * (joules + error.above),
+                           hypot(published.above_w, SCATTER_W) * uncalibrated_s),
+    };
+}
+
 struct estimate estimate_energy(const struct evidence *evidence)
 {
     const struct gpu_span *span = &evidence->span;
@@ -81,24 +186,33 @@ struct estimate estimate_energy(const struct evidence *evidence)
     if (covered_s <= 0)
         return estimate_none();
 
+    enum sensor_family family = family_of(evidence->about);
     double shortest_s = estimate_shortest_s(evidence->period_s, evidence->window_s);
     bool too_short = evidence->seconds < (double)evidence->occurrences * shortest_s;
-    double joules = plausible_joules(evidence, covered_s);
-    double mean_w = joules / covered_s;
-    double bottom_w = fmin(evidence->least_w, mean_w), top_w = fmax(evidence->greatest_w, mean_w);
-    double ceiling_w = fmax(evidence->limit_w, top_w);
+    double joules = plausible_joules(evidence, covered_s), mean_w = joules / covered_s;
     double gap_s = fmax(evidence->seconds - covered_s, 0);
+    struct watts edges = watts_at(evidence, "edge_min_mw", "edge_max_mw");
+    const struct watts seen = {fmin(fmin(evidence->least_w, mean_w), edges.bottom),
+                               fmax(fmax(evidence->greatest_w, mean_w), edges.top)};
+    double ceiling_w = fmax(evidence->limit_w, seen.top);
+
+    /* Phases have edges of their own, wherever a window's are. */
+    if (!(edges.top >= edges.bottom) || evidence->is_phase)
+        edges = seen;
 
     /* In too short a run the sensor may never have shown the power that was really drawn. */
-    double low_j = joules - evidence->counter_over_j - edge_joules(evidence, bottom_w, top_w);
-    double high_j = joules + evidence->power_over_j + gap_s * ceiling_w +
-                    edge_joules(evidence, bottom_w, too_short ? ceiling_w : top_w);
-    double floor_j = TOLERANCE_FLOOR_W * covered_s;
+    struct joules error = {
+        evidence->counter_over_j + edge_joules(evidence, edges),
+        evidence->power_over_j + gap_s * ceiling_w +
+            edge_joules(evidence, too_short ? (struct watts){seen.bottom, ceiling_w} : edges),
+    };
+    error = with_steady_error(evidence, family, error, joules, covered_s);
 
+    error = with_unseen(evidence, error, unseen_joules(evidence, family, seen, mean_w));
     return (struct estimate){
         .joules = joules + gap_s * mean_w,
-        .low_joules = fmax(low_j - fmax(TOLERANCE * low_j, floor_j), 0),
-        .high_joules = high_j + fmax(TOLERANCE * high_j, floor_j),
+        .low_joules = fmax(joules - error.below, 0),
+        .high_joules = joules + error.above,
         .basis = (span->counter_s > 0 ? BASIS_COUNTER : 0) |
                  (span->integrated_s > 0 ? BASIS_INTEGRATED : 0),
         .gap_s = gap_s,

@@ -29,6 +29,7 @@ struct evidence {
     struct gpu_span span;
     double seconds;     /* asked about; what the span does not cover is a gap */
     size_t occurrences; /* each has two edges */
+    bool is_phase;
     double period_s, window_s;
     double least_w, greatest_w, limit_w;
     double counter_over_j, power_over_j;

@@ -20,6 +20,7 @@ static struct estimate estimate_span(const struct summary *summary, const struct
         .span = *span,
         .seconds = seconds,
         .occurrences = occurrences,
+        .is_phase = span != &gpu->tally->span,
         .period_s = gpu->period_s,
         .window_s = gpu->window_s,
         .least_w = gpu->least_w,

@@ -34,10 +34,10 @@ static json_t *estimate_json(const struct estimate *estimate)
     });
 }
 
-static json_t *total_json(const struct estimate *estimate)
+json_t *render_energy_json(const struct estimate *total)
 {
-    return json_extend(estimate_json(estimate),
-                       (struct json_member[]){{"partial", json_boolean(estimate->partial)}, {0}});
+    return json_extend(estimate_json(total),
+                       (struct json_member[]){{"partial", json_boolean(total->partial)}, {0}});
 }
 
 static json_t *gpu_energy_json(const struct gpu_summary *gpu)
@@ -214,7 +214,7 @@ static json_t *node_json(const struct node_summary *node)
         (struct json_member[]){
             {"memory_requested_bytes", json_from_count(node->requested_memory_bytes)},
             {"memory_limit_bytes", json_from_count(node->memory_limit_bytes)},
-            {"gpu_energy", total_json(&node->gpu_energy)},
+            {"gpu_energy", render_energy_json(&node->gpu_energy)},
             {"tasks", tasks},
             {"gpus", gpus},
             {"whole_node", whole_node},
@@ -298,7 +298,7 @@ static json_t *phase_json(const struct phase_summary *phase)
         {"cpu_seconds", json_from_real(phase->task.cpu_s)},
         {"read_bytes", json_from_count(phase->task.read_bytes)},
         {"written_bytes", json_from_count(phase->task.written_bytes)},
-        {"gpu_energy", total_json(&phase->energy)},
+        {"gpu_energy", render_energy_json(&phase->energy)},
         {"gpu_utilization_ratio", json_from_real(phase->busy)},
         {0},
     });
@@ -336,16 +336,26 @@ static json_t *lists_json(const struct summary *summary)
     });
 }
 
+static json_t *window_json(const json_t *window)
+{
+    return !window ? json_null()
+                   : json_object_of((struct json_member[]){
+                         {"start_seconds", json_from_real(json_real_at(window, "from_us") / 1e6)},
+                         {"whole_seconds", json_from_real(json_real_at(window, "whole_us") / 1e6)},
+                         {0},
+                     });
+}
+
 json_t *render_json(const struct summary *summary)
 {
-    static const char *const states[] = {
-        [RUN_FINISHED] = "finished", [RUN_RUNNING] = "running", [RUN_CUT_SHORT] = "partial"};
     AUTO_JSON json_t *lists = lists_json(summary);
     json_t *report = json_object_of((struct json_member[]){
         {"version", json_integer(REPORT_JSON_VERSION)},
         {"complete", json_boolean(summary->state == RUN_FINISHED)},
-        {"state", json_string(states[summary->state])},
+        {"state", json_string(run_state_name(summary->state))},
         {"command", list_of(summary->run, "command")},
+        {"imported", text_of(summary->run, "imported")},
+        {"window", window_json(json_object_get(summary->run, "window"))},
         {"job_id", known_text(summary->job.id)},
         {"job", job_json(summary)},
         {"exit_code", json_from_count(summary->ending.code)},
@@ -359,7 +369,7 @@ json_t *render_json(const struct summary *summary)
 
     json_extend(with_memory(report, summary->fullest->memory),
                 (struct json_member[]){
-                    {"gpu_energy", total_json(&summary->gpu_energy)},
+                    {"gpu_energy", render_energy_json(&summary->gpu_energy)},
                     {"imbalance", imbalance_json(summary)},
                     {"overhead_cpu_seconds", json_from_real(summary->own_cpu_s)},
                     {0},

@@ -6,7 +6,19 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { MAX_PHASE_ROWS = 6, MAX_STEP_ROWS = 8, MAX_NODE_ROWS = 8, MAX_GPU_ROWS = 16 };
+static const struct {
+    size_t phases, steps, nodes, gpus;
+} most_rows[] = {
+    [TABLES_FOR_A_SCREEN] = {6, 8, 8, 16}, [TABLES_FOR_A_PAGE] = {PHASES_MAX, 256, 1024, 256}};
+
+/* What the GPU table's columns of figures take, with their gaps. */
+enum {
+    GPU_FIGURES_COLUMNS = 47,
+    EXTRAS_COLUMNS = 13,
+    MODEL_COLUMNS = 16,
+    NARROWEST_SPARK = 8,
+    WIDEST_SPARK = 24
+};
 enum { LINE_SIZE = 512 };
 
 double gpu_memory_bytes(const struct gpu_summary *gpu)
@@ -16,16 +28,14 @@ double gpu_memory_bytes(const struct gpu_summary *gpu)
     return gpu->peak_memory_bytes > 0 ? gpu->peak_memory_bytes : NAN;
 }
 
-static void put_table(struct page *page, struct page_table *table, size_t hidden, const char *which)
+static void put_table(const struct table_outlet *outlet, const char *title,
+                      struct page_table *table, size_t hidden, const char *which)
 {
-    char line[LINE_SIZE];
+    char rest[LINE_SIZE];
 
-    page_newline(page);
-    page_table(page, table);
-    if (hidden > 0)
-        page_wrap(page, PAGE_DIM, 0,
-                  text_format(line, sizeof(line), "and %zu %s, in 'gpuward report --json'", hidden,
-                              which));
+    outlet->put(outlet->context, title, table,
+                hidden > 0 ? text_format(rest, sizeof(rest), "%zu %s", hidden, which) : NULL);
+    buf_free(&table->cells);
 }
 
 static void add_count(struct page_table *table, size_t count)
@@ -55,7 +65,7 @@ static double step_seconds(const struct summary *summary, size_t at)
     return summary->steps[at].seconds;
 }
 
-static void put_step_table(const struct summary *summary, struct page *page)
+static void put_step_table(const struct summary *summary, const struct table_outlet *outlet)
 {
     struct page_table table = {
         .columns = {{"Step", false, true},
@@ -74,7 +84,8 @@ static void put_step_table(const struct summary *summary, struct page *page)
     for (size_t i = 0; i < summary->step_count; i++) {
         const struct step_summary *step = &summary->steps[i];
 
-        if (rank(summary, i, summary->step_count, MAX_STEP_ROWS, step_seconds) == MAX_STEP_ROWS)
+        if (rank(summary, i, summary->step_count, most_rows[outlet->size].steps, step_seconds) ==
+            most_rows[outlet->size].steps)
             continue;
         page_table_add(&table,
                        strcmp(step->job, summary->job.id) == 0
@@ -89,7 +100,8 @@ static void put_step_table(const struct summary *summary, struct page *page)
         page_table_add(&table, units_bytes(step->usage.read_bytes).text);
         page_table_add(&table, units_bytes(step->usage.written_bytes).text);
     }
-    put_table(page, &table, rise(MAX_STEP_ROWS, summary->step_count), "shorter");
+    put_table(outlet, "Steps", &table, rise(most_rows[outlet->size].steps, summary->step_count),
+              "shorter");
 }
 
 static double node_activity(const struct summary *summary, size_t at)
@@ -105,9 +117,9 @@ static double node_idleness(const struct summary *summary, size_t at)
 }
 
 /* Of many nodes, the busiest and the idlest are shown. */
-static void put_node_table(const struct summary *summary, struct page *page)
+static void put_node_table(const struct summary *summary, const struct table_outlet *outlet)
 {
-    const size_t half = MAX_NODE_ROWS / 2, count = summary->node_count;
+    const size_t half = most_rows[outlet->size].nodes / 2, count = summary->node_count;
     struct page_table table = {
         .columns = {{"Node", false, true},
                     {"Tasks", true, false},
@@ -125,7 +137,8 @@ static void put_node_table(const struct summary *summary, struct page *page)
     for (size_t i = 0; i < count; i++) {
         const struct node_summary *node = &summary->nodes[i];
 
-        if (count > MAX_NODE_ROWS && rank(summary, i, count, half, node_activity) == half &&
+        if (count > most_rows[outlet->size].nodes &&
+            rank(summary, i, count, half, node_activity) == half &&
             rank(summary, i, count, half, node_idleness) == half) {
             hidden++;
             continue;
@@ -143,45 +156,127 @@ static void put_node_table(const struct summary *summary, struct page *page)
             page_table_add(&table, units_energy(node->gpu_energy.joules).text);
         }
     }
-    put_table(page, &table, hidden, "between these in use");
+    put_table(outlet, "Nodes", &table, hidden, "between these in use");
 }
 
-static void put_gpu_table(const struct summary *summary, struct page *page)
+static const char *model_of(const struct gpu_summary *gpu)
 {
-    struct page_table table = {
-        .columns = {{"GPU", true, false},
-                    {"Model", false, true},
-                    {"Energy", true, false},
-                    {"Mean", true, false},
-                    {"Peak", true, false},
-                    {"Use", true, false},
-                    {"Memory", true, false},
-                    {"Temp", true, false},
-                    {"Source", false, false}},
-        .column_count = 9,
-    };
+    const char *model = json_text_at(gpu->about, "model");
+
+    return text_after(model, "NVIDIA ") ?: model;
+}
+
+static struct label source_of(const struct gpu_summary *gpu)
+{
+    struct label label;
+
+    text_format(label.text, sizeof(label.text), "%s%s",
+                gpu->counted_elsewhere ? "other die" : basis_name(gpu->energy.basis) ?: "none",
+                gpu->shared ? ", shared" : "");
+    return label;
+}
+
+/* On a screen, a model that all the GPUs share makes room for their sparklines. */
+struct gpu_layout {
+    bool with_model;
+    bool with_extras; /* peak power and temperature, which give way first */
+    size_t spark_columns;
+    double top_w; /* one scale for all, so that an idle GPU looks it */
+    char spark_title[WIDEST_SPARK + 1];
+};
+
+static struct gpu_layout lay_out_gpus(const struct summary *summary, enum tables_size size)
+{
+    struct gpu_layout layout = {.with_model = size == TABLES_FOR_A_PAGE, .top_w = NAN};
+    size_t label = strlen("GPU"), source = strlen("Source");
+    const char *model = model_of(summary->gpus);
 
     for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
          gpu++) {
-        const char *model = json_text_at(gpu->about, "model");
-        const char *source = gpu->counted_elsewhere ? "other die" : basis_name(gpu->energy.basis) ?: "none";
-        char cell[64];
+        layout.with_model |= strcmp(model_of(gpu), model) != 0;
+        layout.top_w = fmax(layout.top_w, gpu->peak_w);
+        label = MAX(label, strlen(summary_gpu_label(summary, gpu).text));
+        source = MAX(source, strlen(source_of(gpu).text));
+    }
 
+    size_t taken = label + GPU_FIGURES_COLUMNS + source + (layout.with_model ? MODEL_COLUMNS : 0);
+    layout.with_extras = size == TABLES_FOR_A_PAGE || taken + NARROWEST_SPARK <= PAGE_COLUMNS;
+
+    size_t room = rise(taken - (layout.with_extras ? 0 : EXTRAS_COLUMNS), PAGE_COLUMNS);
+    layout.spark_columns =
+        size == TABLES_FOR_A_PAGE ? 0 : MIN(MAX(room, NARROWEST_SPARK), WIDEST_SPARK);
+
+    const char *measure = isnan(layout.top_w) ? "Use" : "Power";
+    if (layout.with_model || !*model)
+        text_copy(layout.spark_title, layout.spark_columns + 1, measure);
+    else if (strlen(measure) + strlen(" of ") + strlen(model) > layout.spark_columns)
+        text_copy(layout.spark_title, layout.spark_columns + 1, model);
+    else
+        text_format(layout.spark_title, sizeof(layout.spark_title), "%s of %s", measure, model);
+    return layout;
+}
+
+static void add_spark(struct page_table *table, const struct summary *summary,
+                      const struct gpu_summary *gpu, const struct gpu_layout *layout)
+{
+    const struct spark *spark = &gpu->tally->spark;
+    int64_t from_us = summary->start_us - gpu->node->tally->offset_us;
+    int64_t step_us = (summary->end_us - summary->start_us) / (int64_t)layout->spark_columns;
+    AUTO_BUF struct buf line = {0};
+
+    for (size_t i = 0; i < layout->spark_columns; i++, from_us += step_us)
+        spark_put_level(&line, spark_mean(spark, from_us, from_us + step_us) /
+                                   (spark->of_power ? layout->top_w : 100));
+    page_table_add(table, buf_text(&line));
+}
+
+static void add_column(struct page_table *table, const char *title, bool right_aligned,
+                       bool shrinks)
+{
+    table->columns[table->column_count++] = (struct page_column){title, right_aligned, shrinks};
+}
+
+static void put_gpu_table(const struct summary *summary, const struct table_outlet *outlet)
+{
+    static const struct {
+        const char *title;
+        bool is_extra;
+    } figures[] = {{"Energy", false}, {"Mean", false},   {"Peak", true},
+                   {"Use", false},    {"Memory", false}, {"Temp", true}};
+    const struct gpu_layout layout = lay_out_gpus(summary, outlet->size);
+    struct page_table table = {0};
+    char cell[64];
+
+    add_column(&table, "GPU", true, true);
+    if (layout.with_model)
+        add_column(&table, "Model", false, true);
+    if (layout.spark_columns > 0)
+        add_column(&table, layout.spark_title, false, false);
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        if (layout.with_extras || !figures[i].is_extra)
+            add_column(&table, figures[i].title, true, false);
+    add_column(&table, "Source", false, true);
+    for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
+         gpu++) {
         page_table_add(&table, summary_gpu_label(summary, gpu).text);
-        page_table_add(&table, text_after(model, "NVIDIA ") ?: model);
+        if (layout.with_model)
+            page_table_add(&table, model_of(gpu));
+        if (layout.spark_columns > 0)
+            add_spark(&table, summary, gpu, &layout);
         page_table_add(&table, units_energy(gpu->energy.joules).text);
         page_table_add(&table, units_power(gpu->mean_w).text);
-        page_table_add(&table, units_power(gpu->peak_w).text);
+        if (layout.with_extras)
+            page_table_add(&table, units_power(gpu->peak_w).text);
         page_table_add(&table, units_percent(gpu->busy).text);
         page_table_add(&table, units_bytes(gpu_memory_bytes(gpu)).text);
-        page_table_add(&table,
-                       isnan(gpu->peak_temperature_c)
-                           ? "-"
-                           : text_format(cell, sizeof(cell), "%.0f C", gpu->peak_temperature_c));
-        page_table_add(
-            &table, text_format(cell, sizeof(cell), "%s%s", source, gpu->shared ? ", shared" : ""));
+        if (layout.with_extras)
+            page_table_add(
+                &table, isnan(gpu->peak_temperature_c)
+                            ? "-"
+                            : text_format(cell, sizeof(cell), "%.0f C", gpu->peak_temperature_c));
+        page_table_add(&table, source_of(gpu).text);
     }
-    put_table(page, &table, 0, NULL);
+    put_table(outlet, "GPUs", &table, 0, NULL);
 }
 
 static double phase_length(const struct summary *summary, size_t at)
@@ -190,14 +285,15 @@ static double phase_length(const struct summary *summary, size_t at)
 }
 
 /* The longest are shown, in the order that they began.  A moment before the first mark is not. */
-static bool phase_is_shown(const struct summary *summary, const struct phase_summary *phase)
+static bool phase_is_shown(const struct summary *summary, const struct phase_summary *phase,
+                           size_t most)
 {
-    return rank(summary, (size_t)(phase - summary->phases), summary->phase_count, MAX_PHASE_ROWS,
-                phase_length) < MAX_PHASE_ROWS &&
+    return rank(summary, (size_t)(phase - summary->phases), summary->phase_count, most,
+                phase_length) < most &&
            (phase->phase->name || phase->seconds > summary->wall_s / 100);
 }
 
-static void put_phase_table(const struct summary *summary, struct page *page)
+static void put_phase_table(const struct summary *summary, const struct table_outlet *outlet)
 {
     bool with_gpu = summary->gpu_count > 0;
     struct page_table table = {
@@ -216,7 +312,7 @@ static void put_phase_table(const struct summary *summary, struct page *page)
 
     for (const struct phase_summary *phase = summary->phases;
          phase < summary->phases + summary->phase_count; phase++) {
-        if (!phase_is_shown(summary, phase)) {
+        if (!phase_is_shown(summary, phase, most_rows[outlet->size].phases)) {
             hidden += phase->phase->name != NULL;
             continue;
         }
@@ -234,17 +330,18 @@ static void put_phase_table(const struct summary *summary, struct page *page)
             page_table_add(&table, units_percent(phase->busy).text);
         }
     }
-    put_table(page, &table, hidden, "shorter");
+    put_table(outlet, "Phases", &table, hidden, "shorter");
 }
 
-void tables_put(const struct summary *summary, struct page *page)
+void tables_put(const struct summary *summary, const struct table_outlet *outlet)
 {
     if (summary->step_count > 1 || summary->main_step)
-        put_step_table(summary, page);
+        put_step_table(summary, outlet);
     if (summary->node_count > 1)
-        put_node_table(summary, page);
-    if (summary->gpu_count > 0 && (summary->gpu_count <= MAX_GPU_ROWS || summary->node_count == 1))
-        put_gpu_table(summary, page);
+        put_node_table(summary, outlet);
+    if (summary->gpu_count > 0 &&
+        (summary->gpu_count <= most_rows[outlet->size].gpus || summary->node_count == 1))
+        put_gpu_table(summary, outlet);
     if (summary->phase_count > 0)
-        put_phase_table(summary, page);
+        put_phase_table(summary, outlet);
 }

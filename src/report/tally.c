@@ -230,7 +230,8 @@ void tally_end_part(struct part *part)
     idmap_free(&part->streams);
 
     /* A command that no sampler saw still has the totals from reaping it. */
-    if (part->run && !role_follows(part->role) && !part->first_task) {
+    if (part->run && !role_follows(part->role) && !run_is_imported(part->run) &&
+        !part->first_task) {
         AUTO_JSON json_t *about = json_object();
 
         task_stream.open(&(struct stream){.part = part}, about);

@@ -15,6 +15,7 @@
 #include "report/intervals.h"
 #include "report/levels.h"
 #include "report/phases.h"
+#include "report/spark.h"
 
 enum { TALLY_MAX_GPUS = 64, TALLY_MAX_METERS = 256 }; /* on one node */
 enum { TALLY_MAX_NOTES = 100, TALLY_BUSIEST = 10 };
@@ -36,6 +37,7 @@ struct gpu_tally {
     double throttled_s[THROTTLE_BIT_COUNT];
     double stuck_ms, resets;
     struct cross_check check;
+    struct spark spark;
     bool given;     /* to a command or a step, with no need to claim it */
     bool reachable; /* by a command that also launched steps */
     bool claimed[CLAIM_OURS + 1];

@@ -46,11 +46,11 @@ static bool same_text(const json_t *a, const json_t *b, const char *key)
     return strcmp(json_text_at(a, key), json_text_at(b, key)) == 0;
 }
 
-/* An imported log may name a GPU by nothing but its index. */
+/* An imported log may name a GPU by nothing but its index, and Slurm's profiles by its `place`. */
 static bool is_same_gpu(const json_t *a, const json_t *b)
 {
-    return (*json_text_at(a, "uuid") || *json_text_at(a, "pci")) && same_text(a, b, "uuid") &&
-           same_text(a, b, "pci");
+    return (*json_text_at(a, "uuid") || *json_text_at(a, "pci") || *json_text_at(a, "place")) &&
+           same_text(a, b, "place") && same_text(a, b, "uuid") && same_text(a, b, "pci");
 }
 
 static bool open_gpu(struct stream *stream, json_t *about)
@@ -123,6 +123,9 @@ static void count_gpu_row(struct stream *stream, const struct row *row, struct g
     struct reading busy = row_get(row, GPU_BUSY_PERCENT);
     double seconds = clock_seconds(row->time_us - from_us);
     double fresh = intervals_outside(&gpu->coverage.credited, from_us, row->time_us);
+
+    if (fresh > 0)
+        spark_add(&gpu->spark, row, from_us, span);
 
     /* Energy can be settled late, so it may reach further back than the row before. */
     double covered_us = fmin((span->counter_s + span->integrated_s) * 1e6, (double)row->time_us);

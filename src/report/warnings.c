@@ -86,8 +86,9 @@ static void about_energy(const struct summary *summary, json_t *list)
     if ((gpus = gpus_where(summary, has_no_energy)).first)
         warning_add(list, NOTE_WARNING, "energy.missing",
                     "%s: no energy was measured, so the total lacks it. %s", gpus.names,
-                    summary->wall_s < 0.2 ? "The run was over before the sensor moved."
-                                          : "'gpuward doctor' says why.");
+                    run_is_imported(summary->run) ? "That takes two power readings."
+                    : summary->wall_s < 0.2       ? "The run was over before the sensor moved."
+                                                  : "'gpuward doctor' says why.");
     if ((gpus = gpus_where(summary, is_too_short)).first)
         warning_add(
             list, NOTE_WARNING, "energy.too_short",
@@ -122,12 +123,11 @@ static void about_energy(const struct summary *summary, json_t *list)
             "stands in across that moment.",
             gpus.names);
     if ((gpus = gpus_where(summary, has_assumed_sensor)).first)
-        warning_add(
-            list, NOTE_INFO, "energy.sensor_assumed",
-            "%s: no study gives this sensor's timing, so the range assumes a period of %s and a "
-            "window of %s.",
-            gpus.names, units_duration(gpus.first->period_s).text,
-            units_duration(gpus.first->window_s).text);
+        warning_add(list, NOTE_INFO, "energy.sensor_assumed",
+                    "%s: this sensor's timing is not known, so the range assumes a period of %s "
+                    "and a window of %s.",
+                    gpus.names, units_duration(gpus.first->period_s).text,
+                    units_duration(gpus.first->window_s).text);
 }
 
 static bool has_strangers(const struct gpu_summary *gpu)
@@ -190,8 +190,9 @@ static void about_missing_figures(const struct summary *summary, const struct gp
         if (isnan(figures[i].value))
             text_append(missing, sizeof(missing), "%s%s", *missing ? ", " : "", figures[i].name);
     if (*missing)
-        warning_add(list, NOTE_INFO, "gpu.unreported", "GPU %s: its driver did not give %s.%s",
-                    summary_gpu_label(summary, gpu).text, missing,
+        warning_add(list, NOTE_INFO, "gpu.unreported", "GPU %s: %s did not give %s.%s",
+                    summary_gpu_label(summary, gpu).text,
+                    run_is_imported(summary->run) ? "the imported file" : "its driver", missing,
                     json_array_size(json_object_get(gpu->about, "slices")) > 0
                         ? " With MIG on, no GPU reports utilisation."
                         : "");

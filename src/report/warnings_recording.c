@@ -76,7 +76,7 @@ static void about_job(const struct summary *summary, json_t *list)
         warning_add(list, NOTE_WARNING, "memory.killed",
                     "The kernel killed a process for want of memory, so the peak is the limit and "
                     "not the need. Ask for more with --mem.");
-    if (summary->task_count == 0 && summary->state != RUN_RUNNING)
+    if (summary->task_count == 0 && !run_is_imported(summary->run) && summary->state != RUN_RUNNING)
         warning_add(list, NOTE_WARNING, "job.no_tasks",
                     "No task was seen: srun started none, or they were over within a moment.");
 }

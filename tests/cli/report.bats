@@ -79,7 +79,7 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
     whole=("$STORED"/*.gwr)
     mkdir folder
     : >empty
-    echo 'timestamp, power.draw [W]' >foreign
+    echo 'Dear diary' >foreign
     head -c 10 "${whole[0]}" >stub
     head -c 200 "${whole[0]}" >short
     { head -c 8 "${whole[0]}" && printf '\2\0\0\0'; } >newer

@@ -3,10 +3,6 @@
 
 load ../support/common
 
-need_data() {
-    [[ -d ${GPUWARD_TEST_DATA:-} ]] || skip 'GPUWARD_TEST_DATA is not set'
-}
-
 # Unpack the plain files below sys/ of a ttar archive into the hardware tree.
 unpack() {
     awk '/^Path: / { path = $2; sub(/^fixtures\//, "", path) }
@@ -46,25 +42,4 @@ unpack() {
     done
     measure sleep 0.1
     expect 'whole.traffic | map([.covers, .in_bytes]) == [["lustre", 0], ["lustre", 0]]'
-}
-
-@test "an external meter's joules lie in our range" {
-    need_data
-    declare -A capability=([a100]='8 0' [rtx3090]='8 6' [k40m]='3 5')
-    seconds_of_day() {
-        awk -F: '{ printf "%.3f\n", $1 * 3600 + $2 * 60 + $3 }' <<<"${1:11:12}"
-    }
-    checked=0
-    while IFS=$'\t' read -r trace _ _ _ from until _ meter _; do
-        # shellcheck disable=SC2086
-        read -r low middle high < <(
-            awk -F', ' 'NR > 1 { split(substr($1, 12), t, ":"); printf "%.3f %s\n", t[1] * 3600 + t[2] * 60 + t[3], $6 }' \
-                "$GPUWARD_TEST_DATA/power/$trace.smi.csv" |
-                replay-power ${capability[${trace%_*}]} "$(seconds_of_day "$from")" "$(seconds_of_day "$until")"
-        )
-        echo "$trace: meter $meter, ours $middle ($low to $high)"
-        holds "$low < $meter && $meter < $high && $high < 1.2 * $middle && $low > 0.8 * $middle"
-        checked=$((checked + 1))
-    done < <(tail -n +2 "$GPUWARD_TEST_DATA/power/expected.tsv")
-    same $checked 4
 }

@@ -172,6 +172,10 @@ need_tool() {
     command -v "$1" >/dev/null || skip "$1 is not installed"
 }
 
+need_data() {
+    [[ -d ${GPUWARD_TEST_DATA:-} ]] || skip 'GPUWARD_TEST_DATA is not set'
+}
+
 need_root() {
     ((EUID == 0)) || skip "host: needs root"
 }

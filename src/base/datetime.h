@@ -1,0 +1,35 @@
+/* datetime.h - dates and times of day, as programs, spreadsheets and people write them. */
+#ifndef BASE_DATETIME_H
+#define BASE_DATETIME_H
+
+#include "base/clock.h"
+#include "base/units.h"
+
+#define MINUTE_US (60 * SECOND_US)
+#define HOUR_US (60 * MINUTE_US)
+#define DAY_US (24 * HOUR_US)
+
+/* Of a date that ends with its year. */
+enum date_order { DATE_ORDER_UNKNOWN, DATE_DAY_FIRST, DATE_MONTH_FIRST };
+
+struct datetime {
+    int64_t clock_us; /* what the clock showed, counted from 1970 as if it showed UTC */
+    int64_t wraps_us; /* a day if no date was given, an hour if no hour either; else 0 */
+    bool has_seconds, has_zone;
+    int64_t zone_us;       /* ahead of UTC */
+    enum date_order shown; /* where the date allows only one order */
+    bool ambiguous;        /* it allows both, and they differ */
+};
+
+/* All of the `size` bytes: a date and a time, a date, a time, or seconds since 1970.  An ambiguous
+ * date is read day first unless `order` says otherwise. */
+bool datetime_parse(const char *text, size_t size, enum date_order order, struct datetime *out);
+
+/* Between what a clock in the local time zone shows and Unix time. */
+int64_t datetime_unix_us(int64_t clock_us);
+int64_t datetime_clock_us(int64_t unix_us);
+
+/* "2026-07-14 08:12:53", of a clock's time; without the date on the first day of 1970. */
+struct label datetime_label(int64_t clock_us);
+
+#endif

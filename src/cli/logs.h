@@ -1,0 +1,24 @@
+/* logs.h - the options that say what a log does not, for every command that reads one. */
+#ifndef CLI_LOGS_H
+#define CLI_LOGS_H
+
+#include "cli/cli.h"
+#include "convert/import.h"
+
+/* These are consecutive rows of a command's table of options. */
+// clang-format off
+#define CLI_LOG_OPTIONS \
+    {"gpu-model", 0, "NAME", "the GPUs of a log that names none, such as A100 or 'RTX 3090'"}, \
+    {"columns", 0, "LIST", "the fields of a log with no header, as given to --query-gpu"}, \
+    {"interval", 0, "TIME", "the time between rounds in a log with no timestamps"}, \
+    {"gpus", 0, "N", "how many GPUs take turns in a log with no index column"}
+// clang-format on
+
+/* Read them from the rows that start at `first`.  Returns 0, or the exit status after saying why.
+ */
+int cli_log_options(const struct cli_call *call, size_t first, struct import_options *options);
+
+/* For import_options.warn, where no report will show the warnings. */
+void cli_warn(const char *text);
+
+#endif

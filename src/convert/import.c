@@ -1,0 +1,162 @@
+#include "convert/import.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "convert/hdf5_tool.h"
+#include "convert/smi_log.h"
+#include "record/reader.h"
+
+/* Of our magic number: those before its line end, which a transfer as text may have changed. */
+enum { TELLING_BYTES = 6 };
+
+bool import_applies(const char *path)
+{
+    uint8_t start[RECORD_HEADER_SIZE] = {0}, ours[RECORD_HEADER_SIZE];
+    struct stat status;
+
+    if (strcmp(path, "-") == 0)
+        return true;
+    if (text_ends_with(path, RECORD_SUFFIX) || stat(path, &status) != 0 || S_ISDIR(status.st_mode))
+        return false;
+    if (!S_ISREG(status.st_mode))
+        return true;
+
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    record_header_make(ours);
+    return fd >= 0 && read(fd, start, sizeof(start)) >= 0 &&
+           memcmp(start, ours, TELLING_BYTES) != 0;
+}
+
+static int check_inputs(char *const *paths, size_t count, struct err *err)
+{
+    AUTO_JSON json_t *seen = json_object();
+    struct stat status;
+    char key[48];
+
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(paths[i], "-") == 0)
+            continue;
+        if (stat(paths[i], &status) != 0 || access(paths[i], R_OK) != 0)
+            return err_set(err, errno, "cannot read %s", paths[i]);
+        if (S_ISDIR(status.st_mode))
+            return err_set(err, 0, "%s is a folder; name the files in it", paths[i]);
+        if (!import_applies(paths[i]))
+            return err_set(err, 0, "%s is a recording already", paths[i]);
+        text_format(key, sizeof(key), "%ju %ju", (uintmax_t)status.st_dev,
+                    (uintmax_t)status.st_ino);
+        if (json_object_get(seen, key))
+            return err_set(err, 0, "%s is given twice", paths[i]);
+        json_object_set_new(seen, key, json_true());
+    }
+    return 0;
+}
+
+/* The FRAME_RUN of any file in the folder, or NULL. */
+static json_t *peek_at(const char *folder)
+{
+    AUTO_NAMES struct fs_names files = {0};
+
+    return reader_list(folder, &files, NULL) == 0 ? reader_peek(files.names[0], NULL) : NULL;
+}
+
+int import_files(char *const *paths, size_t count, const struct import_options *options,
+                 const char *folder, struct err *err)
+{
+    AUTO_BUF struct buf profiles = {0};
+    AUTO_JSON json_t *homes = json_object();
+
+    if (check_inputs(paths, count, err) != 0)
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        if (hdf5_is_file(paths[i]))
+            buf_append(&profiles, paths[i], strlen(paths[i]) + 1);
+    if (profiles.size > 0 &&
+        hdf5_tool_run((const char *[]){"import", folder, NULL}, &profiles, options, err) != 0)
+        return -1;
+
+    AUTO_JSON json_t *profiled = profiles.size > 0 ? peek_at(folder) : NULL;
+    const struct smi_import import = {
+        options, folder, json_string_value(json_object_get(profiled, "job_id")), homes};
+    for (size_t i = 0; i < count; i++)
+        if (!hdf5_is_file(paths[i]) && smi_log_import(paths[i], &import, err) != 0)
+            return err_wrap(err, "cannot import %s", paths[i]);
+    return 0;
+}
+
+static int refuse_recording(const char *folder, struct err *err)
+{
+    AUTO_NAMES struct fs_names list = {0};
+
+    if (fs_list(AT_FDCWD, folder, "", &list, err) != 0)
+        return -1;
+    for (size_t i = 0; i < list.count; i++)
+        if (text_ends_with(list.names[i], RECORD_SUFFIX))
+            return err_set(err, 0, "%s holds a recording already; name another folder with -o",
+                           folder);
+    return 0;
+}
+
+static int move_files(const char *from, const char *to, struct err *err)
+{
+    AUTO_NAMES struct fs_names list = {0};
+    char old[PATH_MAX], new[PATH_MAX];
+
+    if (fs_list(AT_FDCWD, from, "", &list, err) != 0)
+        return -1;
+    for (size_t i = 0; i < list.count; i++)
+        if (rename(text_format(old, sizeof(old), "%s/%s", from, list.names[i]),
+                   text_format(new, sizeof(new), "%s/%s", to, list.names[i])) != 0)
+            return err_set(err, errno, "cannot write %s", new);
+    return 0;
+}
+
+/* The nearest folder above `path` that exists, so that a failure leaves nothing behind. */
+static char *existing_parent(const char *path, char parent[PATH_MAX])
+{
+    char *at = text_copy(parent, PATH_MAX, path);
+
+    do
+        at = dirname(at);
+    while (access(at, F_OK) != 0 && strchr(at, '/'));
+    return access(at, F_OK) == 0 ? at : ".";
+}
+
+static void make_parents(const char *path)
+{
+    char parent[PATH_MAX];
+
+    for (const char *slash = path; (slash = strchr(slash + 1, '/')) && slash[strspn(slash, "/")];)
+        mkdir(text_copy(parent, MIN((size_t)(slash - path) + 1, sizeof(parent)), path), 0777);
+}
+
+int import_publish(char *const *paths, size_t count, const struct import_options *options,
+                   const char *folder, struct err *err)
+{
+    AUTO_STAGING struct staging staging = {0};
+    bool exists = access(folder, F_OK) == 0;
+    char parent[PATH_MAX];
+    struct stat status;
+    mode_t mask = umask(0);
+
+    umask(mask);
+    if ((exists && refuse_recording(folder, err) != 0) ||
+        staging_folder(&staging, exists ? folder : existing_parent(folder, parent), err) != 0 ||
+        import_files(paths, count, options, staging.path, err) != 0)
+        return -1;
+    if (exists)
+        return move_files(staging.path, folder, err);
+    make_parents(folder);
+    if (stat(staging.path, &status) != 0 ||
+        chmod(staging.path, (status.st_mode & S_ISGID) | (0777 & ~mask)) != 0 ||
+        rename(staging.path, folder) != 0)
+        return err_set(err, errno, "cannot make the folder %s", folder);
+    return 0;
+}

@@ -1,0 +1,54 @@
+/* sensor.h - how NVIDIA's power sensors behave, and how far they are off.
+ * docs/energy.md gives the source of these figures. */
+#ifndef GPU_SENSOR_H
+#define GPU_SENSOR_H
+
+#include "gpu/gpu.h"
+
+enum sensor_family {
+    SENSOR_KEPLER,
+    SENSOR_MAXWELL, /* and the K80 */
+    SENSOR_PASCAL,  /* and Volta */
+    SENSOR_TURING,
+    SENSOR_A100,
+    SENSOR_AMPERE,
+    SENSOR_ADA,
+    SENSOR_HOPPER,
+    SENSOR_LATER,
+
+    /* For a log that names no model: what the behaviour of its readings leaves possible. */
+    SENSOR_LIKE_PASCAL,
+    SENSOR_LIKE_A100,
+    SENSOR_LIKE_AMPERE,
+    SENSOR_LIKE_AVERAGE,
+    SENSOR_ANY,
+
+    SENSOR_NONE /* not found */
+};
+
+/* The names are stored in recordings. */
+const char *sensor_family_name(enum sensor_family family);
+enum sensor_family sensor_family_named(const char *name);
+
+/* From a product's name as the driver or a person spells it, or from a compute capability. */
+enum sensor_family sensor_family_of_model(const char *model);
+enum sensor_family sensor_family_of_capability(int major, int minor);
+
+/* Of the instantaneous reading, or of the plain one, which may be a long mean. */
+struct gpu_sensor sensor_timing(enum sensor_family family, bool instant);
+
+/* Whether it is known to follow the power all the time, even if its timing is not. */
+bool sensor_is_smooth(enum sensor_family family);
+
+struct sensor_error {
+    double below_w, above_w;
+};
+
+/* How far below and above a reading the true power lay, on the family's boards that were checked
+ * against a meter.  Zeros if there were none. */
+struct sensor_error sensor_published_error(enum sensor_family family, double reading_w);
+
+/* NVML's mask of clock event reasons, as bits of enum gpu_throttle. */
+struct reading nvidia_throttle(struct reading reasons);
+
+#endif

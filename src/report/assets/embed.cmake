@@ -1,0 +1,11 @@
+# Each asset becomes a terminated array in gpuward_core: page.css is asset_page_css.
+set(definitions "")
+foreach(asset page.css crosshair.js)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/${asset})
+    file(READ ${CMAKE_CURRENT_LIST_DIR}/${asset} bytes HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+    string(MAKE_C_IDENTIFIER asset_${asset} name)
+    string(APPEND definitions "const unsigned char ${name}[] = {${bytes}0};\n")
+endforeach()
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/assets.c CONTENT "${definitions}")
+target_sources(gpuward_core PRIVATE ${PROJECT_BINARY_DIR}/assets.c)
