@@ -34,11 +34,15 @@ struct cli_command {
     bool quiet_settings;  /* it is called too often to repeat their warnings */
     bool judges_settings; /* it runs even with broken ones, and looks at settings.broken */
     int usage_status, failure_status;
+    void (*before_settings)(void); /* may be NULL */
     int (*main)(struct cli_call *call);
 };
 
 extern const struct cli_command cli_run, cli_mark, cli_peak, cli_report, cli_export, cli_import,
     cli_check, cli_explain, cli_hook, cli_lint, cli_plan, cli_impact, cli_doctor;
+
+/* The hook that slurmd means by running us under this name, with no arguments; or NULL. */
+const char *cli_hook_called_as(const char *program);
 
 /* Parse the words after the command's name, and call it.  Returns the exit status. */
 int cli_dispatch(const struct cli_command *command, char **argv);

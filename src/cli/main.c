@@ -8,9 +8,6 @@
 #pragma weak cli_peak
 #pragma weak cli_export
 #pragma weak cli_import
-#pragma weak cli_check
-#pragma weak cli_explain
-#pragma weak cli_hook
 #pragma weak cli_lint
 #pragma weak cli_plan
 #pragma weak cli_impact
@@ -52,6 +49,8 @@ static void hold_closed_streams(void)
 int main(int argc, char **argv)
 {
     hold_closed_streams();
+    if (argc == 1 && cli_hook_called_as(argv[0]))
+        return cli_dispatch(&cli_hook, (char *[]){(char *)cli_hook_called_as(argv[0]), NULL});
     if (argc < 2) {
         struct page page = overview();
 

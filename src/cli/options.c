@@ -155,6 +155,8 @@ int cli_dispatch(const struct cli_command *command, char **argv)
         return cli_usage_error(&parser.call, "%s", err.text);
     if (parser.common_values[HELP])
         return show_help(command);
+    if (command->before_settings)
+        command->before_settings();
     if (load_settings(&parser, &err) != 0)
         status = cli_failure(&parser.call, &err);
     else

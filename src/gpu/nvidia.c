@@ -13,15 +13,11 @@
 
 enum { MAX_USERS = 512 };
 
-/* The plain power call is a mean over a whole second on most GPUs since Ampere; this is not. */
-static struct reading read_instant_mw(const struct nvidia_state *state)
+struct reading nvidia_read_field(void *nvml, nvmlDevice_t device, unsigned id, unsigned scope)
 {
-    /* The module scope would add a Grace CPU's power to the GPU's. */
-    nvmlFieldValue_t field = {.fieldId = NVML_FI_DEV_POWER_INSTANT,
-                              .scopeId = NVML_POWER_SCOPE_GPU};
+    nvmlFieldValue_t field = {.fieldId = id, .scopeId = scope};
 
-    if (NVML_CALL(state->nvml, nvmlDeviceGetFieldValues, state->device, 1, &field) !=
-            NVML_SUCCESS ||
+    if (NVML_CALL(nvml, nvmlDeviceGetFieldValues, device, 1, &field) != NVML_SUCCESS ||
         field.nvmlReturn != NVML_SUCCESS)
         return (struct reading){0};
     switch (field.valueType) {
@@ -33,6 +29,14 @@ static struct reading read_instant_mw(const struct nvidia_state *state)
         return reading_of(field.value.ullVal);
     }
     return (struct reading){0};
+}
+
+/* The plain power call is a mean over a whole second on most GPUs since Ampere; this is not. */
+static struct reading read_instant_mw(const struct nvidia_state *state)
+{
+    /* The module scope would add a Grace CPU's power to the GPU's. */
+    return nvidia_read_field(state->nvml, state->device, NVML_FI_DEV_POWER_INSTANT,
+                             NVML_POWER_SCOPE_GPU);
 }
 
 static void read_power(struct gpu *gpu, struct gpu_power *power, struct err *err)
@@ -91,18 +95,23 @@ static void read_memory(const struct gpu *gpu, struct reading *used, struct read
     }
 }
 
+struct reading nvidia_read_clock_reasons(void *nvml, nvmlDevice_t device)
+{
+    unsigned long long bits = 0;
+    bool known =
+        NVML_CALL(nvml, nvmlDeviceGetCurrentClocksEventReasons, device, &bits) == NVML_SUCCESS ||
+        NVML_CALL(nvml, nvmlDeviceGetCurrentClocksThrottleReasons, device, &bits) == NVML_SUCCESS;
+
+    return (struct reading){known, known ? bits : 0};
+}
+
 static struct reading read_throttle(const struct nvidia_state *state)
 {
     const uint64_t heat =
         nvmlClocksEventReasonSwThermalSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown;
     const uint64_t hardware =
         nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwPowerBrakeSlowdown;
-    struct reading reasons =
-        NVML_READ(unsigned long long, state, nvmlDeviceGetCurrentClocksEventReasons, state->device);
-
-    if (!reasons.known)
-        reasons = NVML_READ(unsigned long long, state, nvmlDeviceGetCurrentClocksThrottleReasons,
-                            state->device);
+    struct reading reasons = nvidia_read_clock_reasons(state->nvml, state->device);
 
     /* Heat sets the general slowdown bit as well as its own. */
     uint64_t bits = reasons.value & nvmlClocksEventReasonSwPowerCap ? GPU_THROTTLED_BY_POWER : 0;
@@ -155,17 +164,23 @@ static bool list_users(void *nvml, const char *kind, nvmlDevice_t device, struct
     return true;
 }
 
+bool nvidia_list_users(void *nvml, nvmlDevice_t device, struct gpu_users *users)
+{
+    if (!list_users(nvml, "Compute", device, users))
+        return false;
+    list_users(nvml, "Graphics", device, users);
+    list_users(nvml, "MPSCompute", device, users);
+    return true;
+}
+
 static bool read_users(struct gpu *gpu, struct gpu_users *users)
 {
     void *nvml = ((const struct nvidia_state *)gpu->state)->nvml;
     nvmlDevice_t devices[GPU_MAX_PARTS];
 
-    for (size_t i = 0, count = selected_devices(gpu, devices); i < count; i++) {
-        if (!list_users(nvml, "Compute", devices[i], users))
+    for (size_t i = 0, count = selected_devices(gpu, devices); i < count; i++)
+        if (!nvidia_list_users(nvml, devices[i], users))
             return false;
-        list_users(nvml, "Graphics", devices[i], users);
-        list_users(nvml, "MPSCompute", devices[i], users);
-    }
     return true;
 }
 

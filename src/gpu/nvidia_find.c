@@ -24,10 +24,23 @@ static void add_slice(struct gpu *gpu, nvmlDevice_t slice)
         text_format(part->alias, sizeof(part->alias), "MIG-%s/%u/%u", gpu->uuid, instance, compute);
 }
 
+size_t nvidia_list_slices(void *nvml, nvmlDevice_t board, nvmlDevice_t slices[GPU_MAX_PARTS])
+{
+    unsigned most = 0;
+    size_t count = 0;
+
+    NVML_CALL(nvml, nvmlDeviceGetMaxMigDeviceCount, board, &most);
+    for (unsigned i = 0; i < most && count < GPU_MAX_PARTS; i++)
+        count += NVML_CALL(nvml, nvmlDeviceGetMigDeviceHandleByIndex, board, i, &slices[count]) ==
+                 NVML_SUCCESS;
+    return count;
+}
+
 static void find_slices(struct gpu *gpu)
 {
     const struct nvidia_state *state = gpu->state;
-    unsigned mode = NVML_DEVICE_MIG_DISABLE, pending, count = 0;
+    unsigned mode = NVML_DEVICE_MIG_DISABLE, pending;
+    nvmlDevice_t slices[GPU_MAX_PARTS];
 
     NVML_CALL(state->nvml, nvmlDeviceGetMigMode, state->device, &mode, &pending);
     if (mode != NVML_DEVICE_MIG_ENABLE)
@@ -35,14 +48,9 @@ static void find_slices(struct gpu *gpu)
 
     /* The driver hides the slices that our cgroup may not open. */
     gpu->parts_hidden = true;
-    NVML_CALL(state->nvml, nvmlDeviceGetMaxMigDeviceCount, state->device, &count);
-    for (unsigned i = 0; i < count && gpu->part_count < GPU_MAX_PARTS; i++) {
-        nvmlDevice_t slice;
-
-        if (NVML_CALL(state->nvml, nvmlDeviceGetMigDeviceHandleByIndex, state->device, i, &slice) ==
-            NVML_SUCCESS)
-            add_slice(gpu, slice);
-    }
+    for (size_t i = 0, count = nvidia_list_slices(state->nvml, state->device, slices); i < count;
+         i++)
+        add_slice(gpu, slices[i]);
 }
 
 static void describe(struct gpu *gpu, int root)

@@ -109,6 +109,7 @@ void settings_load_or_warn(struct settings *settings, const char *file)
     if ((file || find_site_file(settings, path)) && load(settings, file ?: path, &why) != 0) {
         settings_free(settings);
         settings->broken = true;
+        settings->broken_by = why;
         buf_printf(&settings->warnings, "%s; going on without settings\n", why.text);
     }
 }

@@ -48,6 +48,7 @@ struct settings {
 
     struct buf warnings; /* a line each */
     bool broken;         /* the file could not be used, so these are the defaults */
+    struct err broken_by;
 };
 
 /* Read `file`, or with NULL the site's file if there is one.  A fault in a file that the user named

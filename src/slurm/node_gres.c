@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "slurm/conf.h"
 #include "slurm/hostlist.h"
 
@@ -26,6 +27,40 @@ static const struct conf_node *find(const struct conf *conf, const char *name)
     return named ?: count == 1 ? hosted : NULL;
 }
 
+/* Add up to `most` of the GPUs of this type, or with NULL of any. */
+static void list_files(struct conf_devices devices, const char *type, uint64_t most,
+                       struct node_gres *gres)
+{
+    list_each (device, devices) {
+        if (strcasecmp(device->name, "gpu") != 0 ||
+            (type && strcasecmp(type, device->type ?: "") != 0))
+            continue;
+        for (size_t i = 0; i < MIN(device->count, device->files.count); i++, most--) {
+            if (most == 0 || gres->file_count == NODE_GRES_MAX)
+                return;
+            text_copy(gres->files[gres->file_count++], NODE_GRES_FILE_SIZE, device->files.items[i]);
+        }
+    }
+}
+
+/* slurmd takes the types in the order of slurm.conf, and no more of each than that promises. */
+static void list_promised(struct conf_devices devices, struct conf_gres_list promised,
+                          struct node_gres *gres)
+{
+    list_each (entry, promised) {
+        bool repeated = false;
+
+        for (struct conf_gres **earlier = promised.items; earlier < entry_at; earlier++)
+            repeated |= strcasecmp((*earlier)->name, "gpu") == 0 &&
+                        strcasecmp((*earlier)->type ?: "", entry->type ?: "") == 0;
+        if (strcasecmp(entry->name, "gpu") != 0 || repeated)
+            continue;
+        text_append(gres->types, sizeof(gres->types), "%s%s", *gres->types ? "," : "",
+                    entry->type ?: "");
+        list_files(devices, entry->type, conf_gres_count(promised, "gpu", entry->type), gres);
+    }
+}
+
 static int collect(struct arena *arena, void *arg, struct err *err)
 {
     const struct request *request = arg;
@@ -39,22 +74,24 @@ static int collect(struct arena *arena, void *arg, struct err *err)
     /* A dynamic node is not in slurm.conf, but reads gres.conf all the same. */
     struct conf_node dynamic = {.name = request->name};
     const struct conf_node *node = find(conf, request->name) ?: &dynamic;
-    if (node->group)
-        gres->configured = reading_of(node->group->gpus);
-    else
-        list_each (device, conf->devices)
-            if (!device->for_all && hostlist_text_has(conf_line_name(device->line), node->name))
-                list_add(arena, dynamic.devices, device);
+    list_each (device, conf->devices)
+        if (!node->group && !device->for_all &&
+            hostlist_text_has(conf_line_name(device->line), node->name))
+            list_add(arena, dynamic.devices, device);
 
-    struct conf_devices devices = conf_devices_of(conf, node);
-    gres->autodetect = conf_autodetect_of(conf, node) != NULL;
-    list_each (device, devices) {
-        if (strcasecmp(device->name, "gpu") != 0)
-            continue;
-        reading_add(&gres->listed, reading_of(device->count));
-        list_each (file, device->files)
-            buf_printf(&gres->files, "%s\n", file);
+    const struct conf_pair *autodetect = conf_autodetect_of(conf, node);
+    if (autodetect)
+        gres->order =
+            strcasecmp(autodetect->value, "nvidia") == 0 ? GRES_ORDER_BY_FILE : GRES_ORDER_BY_BUS;
+    if (node->group) {
+        gres->expected = reading_of(node->group->gpus);
+        list_promised(conf_devices_of(conf, node), node->group->gres, gres);
+        return 0;
     }
+
+    /* Lines for all nodes promise nothing for one that may be a login node. */
+    list_files(conf_devices_of(conf, node), NULL, NODE_GRES_MAX, gres);
+    gres->expected = (struct reading){dynamic.devices.count > 0, gres->file_count};
     return 0;
 }
 

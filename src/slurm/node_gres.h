@@ -2,14 +2,21 @@
 #ifndef SLURM_NODE_GRES_H
 #define SLURM_NODE_GRES_H
 
-#include "base/buf.h"
 #include "base/err.h"
 
+enum { NODE_GRES_MAX = 128, NODE_GRES_FILE_SIZE = 48 };
+
+/* It holds no pointers, so it can be stored. */
 struct node_gres {
-    struct reading configured; /* by Gres= in slurm.conf; unknown if that lacks the node */
-    struct reading listed;     /* by gres.conf; unknown if it has no GPU line for the node */
-    bool autodetect;
-    struct buf files; /* the GPUs' device files, a line each; the caller frees it */
+    struct reading expected; /* by Gres= in slurm.conf, or else by gres.conf */
+    enum {
+        GRES_ORDER_AS_LISTED,
+        GRES_ORDER_BY_FILE, /* AutoDetect=nvidia */
+        GRES_ORDER_BY_BUS,  /* any other AutoDetect */
+    } order;                /* of the numbers in $SLURM_JOB_GPUS */
+    char types[256];        /* that slurm.conf names, with commas */
+    size_t file_count;
+    char files[NODE_GRES_MAX][NODE_GRES_FILE_SIZE]; /* the first device file of each GPU listed */
 };
 
 /* `slurm_conf` may be NULL or empty, for the installed one.  `node` is a NodeName, or else a

@@ -7,4 +7,5 @@ load fuzz
 @test "fuzz: recordings" { fuzz recording 20000; }
 @test "fuzz: settings" { fuzz settings 200000; }
 @test "fuzz: kernel files" { fuzz kernel 200000; }
+@test "fuzz: logs" { fuzz log 50000; }
 @test "fuzz: users' words" { fuzz words 100000; }

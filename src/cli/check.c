@@ -1,0 +1,118 @@
+#include "health/exam.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "node/syslog.h"
+
+enum { DEVICES, FAIL_ON, CLEAR, JSON };
+
+/* As monitoring plugins have them. */
+enum { EXIT_WARNING = 1, EXIT_CRITICAL = 2, EXIT_UNKNOWN = 3 };
+
+static int exit_status(enum verdict verdict, bool only_failure)
+{
+    if (verdict == VERDICT_FAIL)
+        return EXIT_CRITICAL;
+    if (only_failure || verdict == VERDICT_OK)
+        return EXIT_SUCCESS;
+    return verdict == VERDICT_WARN ? EXIT_WARNING : EXIT_UNKNOWN;
+}
+
+/* These variables are the user's to set, but they choose only what that user has checked. */
+static struct exam_request request_of(const struct cli_call *call)
+{
+    uint32_t job = (uint32_t)text_number(getenv("SLURM_JOB_ID") ?: "").value;
+
+    return (struct exam_request){
+        .settings = &call->settings,
+        .scope = {.devices = call->values[DEVICES],
+                  .of_job = job != 0,
+                  .from_inside = job != 0 && !getenv("SLURM_SCRIPT_CONTEXT"),
+                  .indexes = getenv("SLURM_STEP_GPUS") ?: getenv("SLURM_JOB_GPUS"),
+                  .visible = job != 0 ? getenv("CUDA_VISIBLE_DEVICES") : NULL},
+        .job = job,
+        .clear = call->values[CLEAR] != NULL,
+        .timeout_us = settings_time_us(&call->settings, SETTING_CHECK_TIMEOUT),
+    };
+}
+
+static void explain_none(struct exam *exam)
+{
+    if (exam->patient_count == 0 && findings_verdict(&exam->findings, NULL) == VERDICT_OK &&
+        !exam->survey.census.has_others)
+        findings_add(
+            &exam->findings, "gpu.none", NULL, "%s",
+            exam->request.scope.of_job      ? "this job has no GPUs here; ask for one with --gpus=1"
+            : exam->survey.census.count > 0 ? "no GPU here is for this process to use"
+                                            : "this node has no GPUs, and none are expected");
+}
+
+/* With the defaults in place of the site's settings, a healthy node might fail. */
+static int examine(const struct cli_call *call, struct exam *exam, struct err *err)
+{
+    if (call->settings.broken) {
+        findings_add(&exam->findings, "settings.broken", NULL, "nothing was checked: %s",
+                     call->settings.broken_by.text);
+        return 0;
+    }
+    cli_progress("Checking the GPUs");
+
+    int result = exam_run(exam, err);
+    cli_progress(NULL);
+    if (result == 0 && call->values[CLEAR])
+        syslog_send(LOG_NOTICE, "check: past errors of %s were cleared by hand",
+                    call->values[DEVICES] ?: "all GPUs");
+    explain_none(exam);
+    return result;
+}
+
+static int check_main(struct cli_call *call)
+{
+    const char *fail_on = call->values[FAIL_ON] ?: "warn";
+    struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
+    struct exam_request request = request_of(call);
+    struct err err;
+
+    if (call->operand_count > 0)
+        return cli_usage_error(call, "unexpected '%s'; name GPUs with --devices",
+                               call->operands[0]);
+    if (strcmp(fail_on, "warn") != 0 && strcmp(fail_on, "fail") != 0)
+        return cli_usage_error(call, "--fail-on takes warn or fail, not '%s'", fail_on);
+
+    AUTO_EXAM struct exam *exam = exam_new(&request, &err);
+    if (!exam || examine(call, exam, &err) != 0)
+        return cli_failure(call, &err);
+    if (!call->values[JSON])
+        exam_render_text(exam, &page);
+
+    enum verdict verdict = findings_verdict(&exam->findings, NULL);
+    if ((call->values[JSON] ? cli_print_json(exam_render_json(exam)) : cli_print_page(&page)) !=
+            0 &&
+        verdict != VERDICT_FAIL)
+        verdict = VERDICT_UNKNOWN;
+    return exit_status(verdict, strcmp(fail_on, "fail") == 0);
+}
+
+const struct cli_command cli_check = {
+    .name = "check",
+    .operands = "",
+    .summary = "say whether the GPUs work, and are free",
+    .details =
+        "Check the driver, each GPU and the kernel's log, and run a tiny CUDA kernel on each "
+        "GPU that no job holds. Inside a Slurm job, only its GPUs are checked. The exit "
+        "status is 0 for ok, 1 for a warning, 2 for a failure, and 3 if it could not check.",
+    .options =
+        {
+            [DEVICES] = {"devices", 0, "LIST", "only these: UUIDs, PCI addresses or indexes"},
+            [FAIL_ON] = {"fail-on", 0, "LEVEL", "with 'fail', exit with 0 unless the check failed"},
+            [CLEAR] = {"clear", 0, NULL, "forget past errors, as root after a reset"},
+            [JSON] = {"json", 0, NULL, "print the findings as JSON"},
+        },
+    .judges_settings = true,
+    .usage_status = EXIT_UNKNOWN,
+    .failure_status = EXIT_UNKNOWN,
+    .main = check_main,
+};

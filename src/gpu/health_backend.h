@@ -1,0 +1,50 @@
+/* health_backend.h - what each vendor's code provides for health.h, and what they share. */
+#ifndef GPU_HEALTH_BACKEND_H
+#define GPU_HEALTH_BACKEND_H
+
+#include "gpu/health.h"
+#include "gpu/nvidia.h"
+
+#define PCI_DEVICES "sys/bus/pci/devices"
+
+void trail_step(struct gpu_trail *trail, const char *step);
+void trail_fault(struct gpu_trail *trail, enum gpu_fault fault, const char *fmt, ...) PRINTF(3, 4);
+
+/* The board at this address, added if it is new.  NULL if there is no room. */
+struct gpu_board *census_board(struct gpu_census *census, enum gpu_maker maker, const char *pci);
+
+void health_add_tenants(struct gpu_health *health, size_t unit, const struct gpu_users *users);
+
+/* Note a fault unless `path` is a character device that we may open, with these numbers.  A
+ * negative one matches any. */
+void health_check_device(int root, const char *path, int64_t major, int64_t minor,
+                         enum gpu_fault fault, struct gpu_trail *trail);
+
+void amd_count(const struct gpu_options *options, struct gpu_census *census);
+void amd_read_health(const struct gpu_options *options, const struct gpu_board *board,
+                     struct gpu_health *health);
+
+/* From /proc.  Returns whether some GPU has MIG instances, whose names only the driver knows. */
+bool nvidia_count(int root, struct gpu_census *census);
+void nvidia_count_by_driver(const struct gpu_options *options, struct gpu_census *census);
+void nvidia_read_health(const struct gpu_options *options, const struct gpu_board *board,
+                        struct gpu_health *health);
+
+/* Each of these three notes why it failed.  The first two give a library, or NULL. */
+void *nvidia_load_noting(const struct gpu_options *options, const char *name,
+                         struct gpu_trail *trail);
+void *nvidia_start_noting(const struct gpu_options *options, struct gpu_trail *trail);
+void nvidia_check_devices(const struct gpu_options *options, const struct gpu_board *board,
+                          struct gpu_trail *trail);
+
+/* The versions of the kernel's module and of a loaded library, as far as they can be told. */
+void nvidia_note_mismatch(int root, void *library, const char *name, struct gpu_trail *trail);
+
+/* Note what the code of the last call says about the GPU, if anything.  True on success. */
+bool nvml_note(struct gpu_trail *trail, nvmlReturn_t code);
+
+/* Call NVML, and leave a trail. */
+#define NVML_ASK(trail, library, function, ...)                                                    \
+    (trail_step(trail, #function), nvml_note(trail, NVML_CALL(library, function, __VA_ARGS__)))
+
+#endif

@@ -1,0 +1,102 @@
+/* Which GPUs NVIDIA's driver has taken: by its files in /proc, and by its library. */
+#include "gpu/health_backend.h"
+
+#include <string.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+
+#define PROC_GPUS "proc/driver/nvidia/gpus"
+
+static void copy_field(char *to, size_t size, const char *text, const char *key)
+{
+    text_copy_until(to, size, text_field(text, key) ?: "", '\n');
+    text_trim(to);
+}
+
+static bool has_mig_instances(int root, uint64_t minor)
+{
+    AUTO_NAMES struct fs_names instances = {0};
+    char dir[FS_PATH_SIZE];
+
+    text_format(dir, sizeof(dir), "proc/driver/nvidia/capabilities/gpu%u/mig", (unsigned)minor);
+    fs_list(root, dir, "gi", &instances, NULL);
+    return instances.count > 0;
+}
+
+bool nvidia_count(int root, struct gpu_census *census)
+{
+    AUTO_NAMES struct fs_names gpus = {0};
+    bool any_mig = false;
+
+    trail_step(&census->trail, "/" PROC_GPUS);
+    fs_list(root, PROC_GPUS, "", &gpus, NULL);
+    for (size_t i = 0; i < gpus.count; i++) {
+        char dir[FS_PATH_SIZE], text[2048], pci[GPU_PCI_SIZE], excluded[8];
+        struct gpu_board *board;
+
+        if (!gpu_parse_pci(gpus.names[i], pci) ||
+            !(board = census_board(census, GPU_BY_NVIDIA, pci)))
+            continue;
+        fs_read(root, text_format(dir, sizeof(dir), PROC_GPUS "/%s", gpus.names[i]), "information",
+                text, sizeof(text), NULL);
+        copy_field(excluded, sizeof(excluded), text, "GPU Excluded:");
+        if (strcmp(excluded, "Yes") == 0) { /* by the site, with NVreg_ExcludedGpus */
+            *board = census->boards[--census->count];
+            census->boards[census->count] = (struct gpu_board){0};
+            continue;
+        }
+
+        struct reading minor = text_field_number(text, "Device Minor:");
+        board->driven = minor.known;
+        copy_field(board->model, sizeof(board->model), text, "Model:");
+        copy_field(board->uuid, sizeof(board->uuid), text, "GPU UUID:");
+        if (!minor.known)
+            continue;
+        text_format(board->device, sizeof(board->device), "/dev/nvidia%u", (unsigned)minor.value);
+        any_mig |= has_mig_instances(root, minor.value);
+    }
+    return any_mig;
+}
+
+static void describe(void *nvml, nvmlDevice_t device, struct gpu_board *board)
+{
+    unsigned minor, mode = NVML_DEVICE_MIG_DISABLE, pending;
+    nvmlDevice_t slices[GPU_MAX_PARTS] = {0};
+
+    board->driven = true;
+    NVML_CALL(nvml, nvmlDeviceGetName, device, board->model, sizeof(board->model));
+    NVML_CALL(nvml, nvmlDeviceGetUUID, device, board->uuid, sizeof(board->uuid));
+    if (NVML_CALL(nvml, nvmlDeviceGetMinorNumber, device, &minor) == NVML_SUCCESS)
+        text_format(board->device, sizeof(board->device), "/dev/nvidia%u", minor);
+    NVML_CALL(nvml, nvmlDeviceGetMigMode, device, &mode, &pending);
+    if (mode == NVML_DEVICE_MIG_ENABLE)
+        board->slice_count = nvidia_list_slices(nvml, device, slices);
+    for (size_t i = 0; i < board->slice_count; i++)
+        NVML_CALL(nvml, nvmlDeviceGetUUID, slices[i], board->slices[i], GPU_SLICE_UUID_SIZE);
+}
+
+void nvidia_count_by_driver(const struct gpu_options *options, struct gpu_census *census)
+{
+    struct gpu_trail *trail = &census->trail;
+    void *nvml = nvidia_start_noting(options, trail);
+    unsigned count = 0;
+
+    if (!nvml || !NVML_ASK(trail, nvml, nvmlDeviceGetCount_v2, &count))
+        return;
+    for (unsigned i = 0; i < count; i++) {
+        char pci[GPU_PCI_SIZE];
+        nvmlPciInfo_t address = {0};
+        nvmlDevice_t device = NULL;
+
+        if (!NVML_ASK(trail, nvml, nvmlDeviceGetHandleByIndex_v2, i, &device) ||
+            !NVML_ASK(trail, nvml, nvmlDeviceGetPciInfo_v3, device, &address))
+            continue;
+        gpu_format_pci(pci, address.domain, address.bus, address.device, 0);
+
+        struct gpu_board *board = census_board(census, GPU_BY_NVIDIA, pci);
+        trail_step(trail, "asking for a GPU's name and slices");
+        if (board)
+            describe(nvml, device, board);
+    }
+}

@@ -1,0 +1,192 @@
+/* Starting NVIDIA's libraries, and telling why that fails: the module, its files, or a version. */
+#include "gpu/health_backend.h"
+
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/exec.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/trust.h"
+
+enum { NVIDIA_MAJOR = 195, CONTROL_MINOR = 255, VERSION_SIZE = 32 };
+
+bool nvml_note(struct gpu_trail *trail, nvmlReturn_t code)
+{
+    static const struct {
+        nvmlReturn_t code;
+        enum gpu_fault fault;
+        const char *text;
+    } meanings[] = {
+        {NVML_ERROR_INSUFFICIENT_POWER, GPU_FAULT_POWER_CABLE, "a power cable is not connected"},
+        {NVML_ERROR_DRIVER_NOT_LOADED, GPU_FAULT_NO_DRIVER, "the NVIDIA driver is not loaded"},
+        {NVML_ERROR_TIMEOUT, GPU_FAULT_OTHER, "the driver timed out"},
+        {NVML_ERROR_IRQ_ISSUE, GPU_FAULT_INTERRUPT, "the kernel gets no interrupts from a GPU"},
+        {NVML_ERROR_CORRUPTED_INFOROM, GPU_FAULT_INFOROM, "its InfoROM is corrupt"},
+        {NVML_ERROR_GPU_IS_LOST, GPU_FAULT_LOST, "it has fallen off the PCIe bus"},
+        {NVML_ERROR_RESET_REQUIRED, GPU_FAULT_RESET_NEEDED, "it needs a reset"},
+        {NVML_ERROR_OPERATING_SYSTEM, GPU_FAULT_DENIED, "the system blocks the driver's files"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        if (meanings[i].code == code)
+            trail_fault(trail, meanings[i].fault, "%s (%s gave error %u)", meanings[i].text,
+                        trail->step, code);
+    return code == NVML_SUCCESS;
+}
+
+void *nvidia_load_noting(const struct gpu_options *options, const char *name,
+                         struct gpu_trail *trail)
+{
+    char path[PATH_MAX];
+    struct err err;
+
+    trail_step(trail, name);
+    text_format(path, sizeof(path), "%s/%s", options->driver_dir, name);
+    if (*options->driver_dir && trust_path(path, &err) != 0 && err.code == 0) {
+        trail_fault(trail, GPU_FAULT_UNTRUSTED_LIBRARY, "%s", err.text);
+        return NULL;
+    }
+
+    void *library = nvidia_load(options->driver_dir, name, &err);
+    if (!library)
+        trail_fault(trail, GPU_FAULT_NO_LIBRARY, "%s cannot be loaded: %s", name, err.text);
+    return library;
+}
+
+/* The first word that is made of digits and dots, with both. */
+static const char *find_version(const char *text, char version[VERSION_SIZE])
+{
+    for (size_t length; *text; text += length + (text[length] != '\0')) {
+        length = strcspn(text, " \n");
+        if (strspn(text, "0123456789.") == length && memchr(text, '.', length))
+            return text_copy(version, MIN(length + 1, VERSION_SIZE), text);
+    }
+    return "another version";
+}
+
+void nvidia_note_mismatch(int root, void *library, const char *name, struct gpu_trail *trail)
+{
+    char text[256], path[PATH_MAX], module[VERSION_SIZE], own[VERSION_SIZE];
+    const char *suffix = NULL;
+    struct link_map *map;
+
+    /* The library is installed as a link to a file that has the version in its name. */
+    if (dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 && realpath(map->l_name, path))
+        suffix = strstr(strrchr(path, '/'), ".so.");
+    fs_read(root, "proc/driver/nvidia/version", NULL, text, sizeof(text), NULL);
+    trail_fault(trail, GPU_FAULT_MISMATCH,
+                "the NVIDIA driver and its library do not match: the kernel has %s, and %s is %s",
+                find_version(text, module), name,
+                find_version(suffix ? suffix + strlen(".so.") : "", own));
+}
+
+/* The major number that /proc/devices gives for a name; -1 if none. */
+static int64_t find_major(int root, const char *name)
+{
+    AUTO_CLOSE int fd = fs_open(root, "proc/devices", NULL, NULL);
+    AUTO_BUF struct buf text = {0};
+
+    if (fd < 0 || fs_read_all(fd, MIB, &text, NULL) != 0)
+        return -1;
+    for (const char *line = buf_text(&text); line; line = text_next_line(line)) {
+        const char *at = line;
+        struct reading major = text_take_number(&at);
+
+        if (major.known && *at == ' ' && (at = text_after(at + 1, name)) && (!*at || *at == '\n'))
+            return (int64_t)major.value;
+    }
+    return -1;
+}
+
+/* Not so under WSL, whose GPUs have other files.  Old modules register only a "frontend". */
+static bool module_is_loaded(int root)
+{
+    return find_major(root, "nvidiactl") >= 0 || find_major(root, "nvidia") >= 0 ||
+           find_major(root, "nvidia-frontend") >= 0;
+}
+
+void *nvidia_start_noting(const struct gpu_options *options, struct gpu_trail *trail)
+{
+    static const char name[] = "libnvidia-ml.so.1";
+    void *nvml = nvidia_load_noting(options, name, trail);
+
+    if (!nvml)
+        return NULL;
+    trail_step(trail, "nvmlInit_v2");
+
+    nvmlReturn_t code = NVML_CALL(nvml, nvmlInit_v2);
+    if (code == NVML_SUCCESS)
+        return nvml;
+
+    /* The library blames the driver for a bad control file, so that is looked at first. */
+    if (module_is_loaded(options->root))
+        health_check_device(options->root, "/dev/nvidiactl", NVIDIA_MAJOR, CONTROL_MINOR,
+                            GPU_FAULT_DEVICE_FILE, trail);
+    if (code == NVML_ERROR_LIB_RM_VERSION_MISMATCH)
+        nvidia_note_mismatch(options->root, nvml, name, trail);
+    else if (code == NVML_ERROR_FUNCTION_NOT_FOUND)
+        trail_fault(trail, GPU_FAULT_NO_LIBRARY, "%s is not NVIDIA's library", name);
+    else if (code == NVML_ERROR_NO_PERMISSION)
+        trail_fault(trail, GPU_FAULT_DENIED, "this user may not talk to the NVIDIA driver");
+    else if (!gpu_trail_has_faults(trail))
+        nvml_note(trail, code);
+    if (!gpu_trail_has_faults(trail))
+        trail_fault(trail, GPU_FAULT_OTHER, "NVML did not start: %s", nvml_explain(code));
+    return NULL;
+}
+
+/* nvidia-modprobe is NVIDIA's setuid helper for just this.  It acts on the real node, so for a
+ * recorded tree only one in DriverDir is run. */
+static void repair_uvm(const struct gpu_options *options)
+{
+    static const char *const argv[] = {"nvidia-modprobe", "-u", "-c=0", NULL};
+    AUTO_EXEC_RESULT struct exec_result result = {0};
+    struct stat ours, real;
+    char path[PATH_MAX];
+    bool is_real = fstat(options->root, &ours) == 0 && stat("/", &real) == 0 &&
+                   ours.st_dev == real.st_dev && ours.st_ino == real.st_ino;
+
+    if ((*options->driver_dir && exec_find(argv[0], options->driver_dir, path, NULL) == 0) ||
+        (is_real && exec_find(argv[0], NULL, path, NULL) == 0))
+        exec_capture(&(struct exec_request){path, argv, (const char *[]){NULL}},
+                     clock_now_us() + 5 * SECOND_US, MIB, &result, NULL);
+}
+
+static void check_uvm(int root, struct gpu_trail *trail)
+{
+    int64_t major = find_major(root, "nvidia-uvm");
+
+    if (major < 0)
+        trail_fault(trail, GPU_FAULT_UVM, "the nvidia-uvm module, which CUDA needs, is not loaded");
+    else
+        health_check_device(root, "/dev/nvidia-uvm", major, 0, GPU_FAULT_UVM, trail);
+}
+
+void nvidia_check_devices(const struct gpu_options *options, const struct gpu_board *board,
+                          struct gpu_trail *trail)
+{
+    const char *minor = text_after(board->device, "/dev/nvidia");
+    struct gpu_trail first = {0};
+
+    trail_step(trail, "looking at its device files");
+    if (!module_is_loaded(options->root))
+        return;
+    health_check_device(options->root, "/dev/nvidiactl", NVIDIA_MAJOR, CONTROL_MINOR,
+                        GPU_FAULT_DEVICE_FILE, trail);
+    if (minor)
+        health_check_device(options->root, board->device, NVIDIA_MAJOR,
+                            (int64_t)text_number(minor).value, GPU_FAULT_DEVICE_FILE, trail);
+    check_uvm(options->root, &first);
+    if (!gpu_trail_has_faults(&first))
+        return;
+    trail_step(trail, "nvidia-modprobe");
+    repair_uvm(options);
+    check_uvm(options->root, trail);
+    if (*first.faults[GPU_FAULT_UVM] && !*trail->faults[GPU_FAULT_UVM])
+        trail_fault(trail, GPU_FAULT_UVM_REPAIRED, "nvidia-modprobe repaired this: %s",
+                    first.faults[GPU_FAULT_UVM]);
+}

@@ -1,0 +1,130 @@
+/* Every finding but those of the kernel's log, which are in meaning.c. */
+#include "health/finding.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "health/remedy.h"
+
+#define LAST_JOB                                                                                   \
+    "Work on it is safe for now. Drain the node, and reset the GPU so that the repair takes "      \
+    "effect."
+#define FABRIC                                                                                     \
+    "Start or restart nvidia-fabricmanager, and read its log. Its version must be the driver's."
+#define COOLING "Check the node's cooling and power supplies."
+#define RESEAT "Reboot. If the link stays narrow, reseat the GPU and its riser."
+#define FREE_MEMORY                                                                                \
+    "Look for a process in a container or stuck in exit (fuser -v /dev/nvidia*), or reset the "    \
+    "GPU."
+
+static const struct finding_kind kinds[] = {
+    {"driver.not_loaded", VERDICT_FAIL, 0,
+     "Load it with modprobe. After a kernel upgrade, rebuild it first (dkms status)."},
+    {"driver.library", VERDICT_FAIL, 0,
+     "Reinstall the driver's libraries, or name their folder with DriverDir= in gpuward.conf. A "
+     "container needs --nv or --gpus."},
+    {"driver.mismatch", VERDICT_FAIL, 0,
+     "After a driver upgrade, reboot the node. Otherwise remove the stale library."},
+    {"driver.error", VERDICT_FAIL, 0, "See 'dmesg | gpuward explain', and reboot the node."},
+    {"device.file", VERDICT_FAIL, 0,
+     "Remove what is there, and make it again with nvidia-modprobe or by reloading the driver."},
+    {"device.uvm", VERDICT_FAIL, 0, "Run 'nvidia-modprobe -u -c=0' as root, and at every boot."},
+    {"device.uvm_repaired", VERDICT_OK, 0, "Run 'nvidia-modprobe -u -c=0' at every boot."},
+    {"device.denied", VERDICT_FAIL, 0,
+     "Check the file's mode and group. In a Slurm job, only the job's own GPUs can be opened."},
+    {"gpu.none", VERDICT_OK, 0, NOTHING},
+    {"gpu.unsupported", VERDICT_OK, 0, NOTHING},
+    {"gpu.missing", VERDICT_FAIL, 0, REBOOT},
+    {"gpu.count", VERDICT_FAIL, 0,
+     "Compare with lspci, and reboot. If a GPU was taken out, correct the configuration."},
+    {"gpu.lost", VERDICT_FAIL, 0, REBOOT},
+    {"gpu.hung", VERDICT_FAIL, FINDING_BY_CUDA,
+     "See 'dmesg | gpuward explain', and reboot the node. If it is only slow, turn persistence "
+     "mode on or raise CheckTimeout=."},
+    {"gpu.slow", VERDICT_WARN, FINDING_IN_DOUBT,
+     "Run nvidia-persistenced, or raise CheckTimeout=."},
+    {"gpu.persistence", VERDICT_WARN, 0, "Run nvidia-persistenced from boot."},
+    {"gpu.reset_needed", VERDICT_FAIL, 0, RESET},
+    {"gpu.recovery", VERDICT_WARN, 0, "Jobs within this node can go on."},
+    {"gpu.power_cable", VERDICT_FAIL, 0, CABLES},
+    {"gpu.interrupt", VERDICT_FAIL, 0, REBOOT},
+    {"gpu.inforom", VERDICT_WARN, 0, "Jobs can go on. Ask the vendor to rewrite it."},
+    {"ecc.corrected", VERDICT_WARN, 0, "Jobs can go on. If it keeps up, have the GPU serviced."},
+    {"ecc.uncorrected", VERDICT_WARN, 0, "Other jobs can go on. Reset the GPU when it is idle."},
+    {"ecc.uncontained", VERDICT_FAIL, 0, "Drain the node, and reset the GPU or reboot."},
+    {"remap.pending", VERDICT_WARN, FINDING_DRAINS, LAST_JOB},
+    {"remap.failed", VERDICT_FAIL, FINDING_SERVICE, SERVICE},
+    {"retire.queued", VERDICT_WARN, 0, "Jobs can go on. The driver sets them aside when it can."},
+    {"retire.pending", VERDICT_FAIL, 0, RESET},
+    {"retire.failed", VERDICT_FAIL, FINDING_SERVICE, SERVICE},
+    {"repair.pending", VERDICT_WARN, FINDING_DRAINS, LAST_JOB},
+    {"repair.impossible", VERDICT_FAIL, FINDING_SERVICE, SERVICE},
+    {"sram.threshold", VERDICT_FAIL, FINDING_SERVICE, SERVICE},
+    {"fabric.starting", VERDICT_WARN, FINDING_MAY_PASS | FINDING_IN_DOUBT,
+     "Give it a few minutes."},
+    {"fabric.down", VERDICT_FAIL, FINDING_MAY_PASS | FINDING_BY_CUDA, FABRIC},
+    {"fabric.broken", VERDICT_FAIL, 0, FABRIC},
+    {"fabric.limited", VERDICT_WARN, 0, "Jobs can go on, more slowly. See 'nvidia-smi -q'."},
+    {"nvlink.training", VERDICT_WARN, FINDING_MAY_PASS | FINDING_IN_DOUBT,
+     "Give them a few minutes."},
+    {"nvlink.down", VERDICT_FAIL, FINDING_MAY_PASS,
+     "See 'nvidia-smi nvlink -s', and reset the node's GPUs or reboot."},
+    {"pcie.narrow", VERDICT_WARN, 0, RESEAT " If it is built so, set ExpectedPcieWidth=."},
+    {"pcie.width", VERDICT_FAIL, 0, RESEAT},
+    {"slowdown.now", VERDICT_WARN, 0, COOLING},
+    {"slowdown.lasting", VERDICT_FAIL, 0, COOLING},
+    {"mode.prohibited", VERDICT_FAIL, 0, "Run 'nvidia-smi -c DEFAULT' for it."},
+    {"mode.busy", VERDICT_WARN, 0, "To share it, use MPS or 'nvidia-smi -c DEFAULT'."},
+    {"mig.pending", VERDICT_WARN, 0,
+     "Undo the change, or make Slurm's configuration ready for it."},
+    {"mig.missing", VERDICT_FAIL, 0, "Make the instances again, and restart slurmd."},
+    {"process.leftover", VERDICT_FAIL, FINDING_MAY_PASS,
+     "End it. If it belongs there, name it in AllowedProcesses=."},
+    {"memory.leftover", VERDICT_WARN, FINDING_MAY_PASS, FREE_MEMORY},
+    {"memory.occupied", VERDICT_FAIL, FINDING_MAY_PASS, FREE_MEMORY},
+    {"cuda.failed", VERDICT_FAIL, FINDING_BY_CUDA,
+     "See 'dmesg | gpuward explain', and reset the GPU or reboot."},
+    {"cuda.wrong_result", VERDICT_FAIL, FINDING_SERVICE, SERVICE},
+    {"cuda.no_jit", VERDICT_WARN, 0,
+     "Programs that were built for this very GPU still run. Reinstall the driver's libraries."},
+    {"backfill.stuck", VERDICT_FAIL, 0, "If it cannot be killed, reboot the node."},
+    {"backfill.stop_failed", VERDICT_WARN, 0, "Run that command by hand to see why."},
+    {"log.unreadable", VERDICT_OK, 0, "Most systems let only root read it."},
+    {"state.unusable", VERDICT_OK, 0, "Correct StateDir=."},
+    {"settings.broken", VERDICT_UNKNOWN, 0,
+     "Correct it. Until then, '--config /dev/null' checks with the defaults."},
+    {"settings.unused", VERDICT_OK, 0, "Correct it; docs/check.md lists the ids."},
+    {"check.unmapped", VERDICT_UNKNOWN, 0,
+     "Set SlurmConf= in gpuward.conf, and restart slurmd if gres.conf has changed."},
+    {"check.unfinished", VERDICT_UNKNOWN, 0, "Try again, or raise CheckTimeout=."},
+    {"check.crashed", VERDICT_UNKNOWN, 0, "Try again, and report it if it stays."},
+};
+
+const struct finding_kind *finding_kind_at(size_t index)
+{
+    return index < COUNT_OF(kinds) ? &kinds[index] : NULL;
+}
+
+const struct finding_kind *finding_kind(const char *id)
+{
+    static const struct finding_kind unlisted = {"check.unlisted", VERDICT_UNKNOWN, 0, NOTHING};
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strcmp(kinds[i].id, id) == 0)
+            return &kinds[i];
+    return &unlisted;
+}
+
+bool finding_pattern_is_known(const char *pattern)
+{
+    const char *code = strchrnul(pattern, '.');
+    bool known = (strncasecmp(pattern, "xid.", 4) == 0 || strncasecmp(pattern, "sxid.", 5) == 0) &&
+                 code[1] && !code[1 + strspn(code + 1, "0123456789*?[]-")];
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        known |= verdict_pattern_covers(pattern, kinds[i].id);
+    for (unsigned kind = 0; kind < GPU_EVENT_KIND_COUNT; kind++)
+        known |= verdict_pattern_covers(pattern, meaning_of(&(struct gpu_event){.kind = kind}).id);
+    return known;
+}

@@ -1,0 +1,39 @@
+/* judge.h - facts to findings.  No I/O happens here. */
+#ifndef HEALTH_JUDGE_H
+#define HEALTH_JUDGE_H
+
+#include "health/finding.h"
+#include "health/history.h"
+#include "health/tenant.h"
+
+/* All that is known of one GPU. */
+struct evidence {
+    const struct settings *settings;
+    struct subject subject;
+    const struct gpu_health *health;
+    struct past_board past; /* as it was before this look, but for its slowdown */
+    int64_t probed_us, uptime_us;
+    bool job_waits;         /* a job is about to start on it */
+    enum verdict if_denied; /* that is a fault only for root, outside any job */
+
+    uint32_t units;                         /* a bit for each that the check is about */
+    uint32_t units_held;                    /* those where processes may come and go by right */
+    struct tenant tenants[GPU_MAX_TENANTS]; /* beside health->tenants */
+};
+
+void judge_gpu(const struct evidence *evidence, struct findings *findings);
+
+/* Is this process a reason not to start a job?  An unseen one may be, but cannot be killed. */
+bool judge_is_unwelcome(const struct evidence *evidence, const struct tenant *tenant);
+
+void judge_trail(const struct gpu_trail *trail, const struct subject *subject,
+                 enum verdict if_denied, struct findings *findings);
+
+/* `health` is NULL if the event's GPU was not probed, or it names none. */
+void judge_event(const struct past_event *past, const struct subject *subject,
+                 const struct gpu_health *health, struct findings *findings);
+
+/* Do these facts already show that a context would fail, and perhaps hang? */
+bool judge_is_unfit_for_cuda(const struct gpu_health *health, size_t unit);
+
+#endif

@@ -1,0 +1,166 @@
+/* A check's result, as text and as JSON. */
+#include "health/exam.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "health/remedy.h"
+
+static const struct {
+    const char *name, *text;
+} trials[] = {
+    [CUDA_NOT_REACHED] = {"not_reached", "not reached"},
+    [CUDA_TRIED] = {"works", "works"},
+    [CUDA_NOT_APPLICABLE] = {"not_applicable", "-"},
+    [CUDA_SWITCHED_OFF] = {"switched_off", "switched off"},
+    [CUDA_UNFIT] = {"unfit", "not tried"},
+    [CUDA_HELD] = {"held", "a job has it"},
+    [CUDA_IN_USE] = {"in_use", "in use"},
+    [CUDA_MAY_BE_HELD] = {"may_be_held", "a job may have it"},
+};
+
+static const char *describe_trial(const struct patient *patient, bool for_people)
+{
+    const struct gpu_trail *trail = &patient->visit.health.trail;
+    enum cuda_trial trial = patient->probe.outcome == PROBE_DONE && patient->board.driven
+                                ? patient->visit.trial
+                                : CUDA_NOT_REACHED;
+
+    for (size_t i = 0; i < GPU_FAULT_COUNT && trial == CUDA_TRIED; i++)
+        if (*trail->faults[i] && i != GPU_FAULT_INFOROM && i != GPU_FAULT_UVM_REPAIRED)
+            return "fails";
+    return for_people ? trials[trial].text : trials[trial].name;
+}
+
+/* What is wrong with the node is wrong with each of its GPUs. */
+static enum verdict verdict_of(const struct exam *exam, const struct patient *patient)
+{
+    return MAX(findings_verdict(&exam->findings, patient->board.pci),
+               findings_verdict(&exam->findings, ""));
+}
+
+/* The first line is all that a monitoring system shows. */
+static void put_headline(const struct exam *exam, size_t checked, struct page *page)
+{
+    enum verdict worst = findings_verdict(&exam->findings, NULL);
+    char text[256] = "";
+
+    for (size_t i = 0; i < exam->findings.count && worst != VERDICT_OK; i++) {
+        const struct finding *finding = &exam->findings.items[i];
+        bool repeated = false;
+
+        for (size_t k = 0; k < i; k++)
+            repeated |= strcmp(exam->findings.items[k].id, finding->id) == 0 &&
+                        exam->findings.items[k].verdict == worst;
+        if (finding->verdict == worst && !repeated)
+            text_append(text, sizeof(text), "%s%s", *text ? ", " : "", finding->id);
+    }
+    if (worst == VERDICT_OK)
+        text_format(text, sizeof(text), "%zu GPU%s checked", checked, units_plural(checked));
+    verdict_put(page, worst);
+    page_wrap(page, PAGE_BOLD, VERDICT_COLUMNS, text);
+}
+
+static void put_gpus(const struct exam *exam, struct page *page)
+{
+    struct page_table table = {
+        .columns = {{.title = "GPU"},
+                    {.title = "File", .shrinks = true},
+                    {.title = "Model", .shrinks = true},
+                    {.title = "CUDA"},
+                    {.title = "Verdict"}},
+        .column_count = 5,
+    };
+
+    for (size_t i = 0; i < exam->patient_count; i++) {
+        const struct patient *patient = exam->patients[i];
+
+        if (!patient->chosen)
+            continue;
+        page_table_add(&table, patient->board.pci);
+        page_table_add(&table, *patient->board.device ? patient->board.device : "-");
+        page_table_add(&table, *patient->board.model ? patient->board.model : "-");
+        page_table_add(&table, describe_trial(patient, true));
+        page_table_add(&table, verdict_name(verdict_of(exam, patient)));
+    }
+    page_newline(page);
+    page_table(page, &table);
+}
+
+static void put_finding(const struct finding *finding, struct page *page)
+{
+    char text[sizeof(finding->text) + HEALTH_ID_SIZE + 8];
+
+    text_format(text, sizeof(text), "%s [%s]", finding->text, finding->id);
+    page_newline(page);
+    verdict_put(page, finding->verdict);
+    page_wrap(page, PAGE_PLAIN, VERDICT_COLUMNS, text);
+    if (strcmp(finding->advice, NOTHING) != 0)
+        page_wrap(page, PAGE_DIM, VERDICT_COLUMNS, finding->advice);
+}
+
+void exam_render_text(const struct exam *exam, struct page *page)
+{
+    size_t checked = 0;
+
+    for (size_t i = 0; i < exam->patient_count; i++)
+        checked += exam->patients[i]->chosen;
+    put_headline(exam, checked, page);
+    if (checked > 0)
+        put_gpus(exam, page);
+    for (int verdict = VERDICT_FAIL; verdict >= VERDICT_OK; verdict--)
+        for (size_t i = 0; i < exam->findings.count; i++)
+            if ((int)exam->findings.items[i].verdict == verdict)
+                put_finding(&exam->findings.items[i], page);
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return json_from_text(*text ? text : NULL);
+}
+
+static json_t *patient_json(const struct exam *exam, const struct patient *patient)
+{
+    const struct gpu_board *board = &patient->board;
+
+    return json_object_of((struct json_member[]){
+        {"gpu_pci", json_from_text(board->pci)},
+        {"gpu_uuid", text_or_null(*board->uuid ? board->uuid : patient->visit.health.uuid)},
+        {"model", text_or_null(board->model)},
+        {"device", text_or_null(board->device)},
+        {"cuda", json_from_text(describe_trial(patient, false))},
+        {"verdict", json_from_text(verdict_name(verdict_of(exam, patient)))},
+        {0},
+    });
+}
+
+static json_t *finding_json(const struct finding *finding)
+{
+    return json_object_of((struct json_member[]){
+        {"id", json_from_text(finding->id)},
+        {"verdict", json_from_text(verdict_name(finding->verdict))},
+        {"gpu_pci", text_or_null(finding->pci)},
+        {"text", json_from_text(finding->text)},
+        {"advice", json_from_text(finding->advice)},
+        {0},
+    });
+}
+
+json_t *exam_render_json(const struct exam *exam)
+{
+    json_t *gpus = json_array(), *findings = json_array();
+
+    for (size_t i = 0; i < exam->patient_count; i++)
+        if (exam->patients[i]->chosen)
+            json_array_append_new(gpus, patient_json(exam, exam->patients[i]));
+    for (size_t i = 0; i < exam->findings.count; i++)
+        json_array_append_new(findings, finding_json(&exam->findings.items[i]));
+    return json_object_of((struct json_member[]){
+        {"version", json_integer(1)},
+        {"verdict", json_from_text(verdict_name(findings_verdict(&exam->findings, NULL)))},
+        {"gpus", gpus},
+        {"findings", findings},
+        {0},
+    });
+}

@@ -1,0 +1,151 @@
+#include "health/tenant.h"
+
+#include <fnmatch.h>
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "job/backfill.h"
+
+enum { FIRST_USERS_UID = 1000 };
+
+void neighbours_read(struct neighbours *neighbours)
+{
+    AUTO_STATE struct state state;
+
+    roster_open(&state, settings_state_dir(neighbours->settings), NULL);
+    roster_read(&state, &neighbours->roster);
+}
+
+void neighbours_free(struct neighbours *neighbours)
+{
+    roster_free(&neighbours->roster);
+    owners_free(&neighbours->owners);
+}
+
+/* Where Slurm did not name a job's slices, it may have any. */
+static bool holds(const struct roster_job *job, const char *pci, const char *slice)
+{
+    return roster_job_holds(job, pci) &&
+           (!*slice || !strstr(job->gpus, "MIG-") || roster_job_holds(job, slice));
+}
+
+uint32_t neighbours_holder(const struct neighbours *neighbours, const char *pci, const char *slice)
+{
+    for (size_t i = 0; i < neighbours->roster.count; i++) {
+        const struct roster_job *job = &neighbours->roster.jobs[i];
+
+        if (job->id != neighbours->job && holds(job, pci, slice))
+            return job->id;
+    }
+    return 0;
+}
+
+bool neighbours_any_unknown(struct neighbours *neighbours)
+{
+    const struct owners *owners = owners_know(&neighbours->owners);
+
+    for (size_t i = 0; i < owners->count; i++) {
+        const struct roster_job *job = roster_find(&neighbours->roster, owners->jobs[i].id);
+
+        if ((owners->jobs[i].id == 0 || owners->jobs[i].id != neighbours->job) &&
+            (!job || !job->let_in))
+            return true;
+    }
+    return false;
+}
+
+/* A process chooses its own name, so these count only for the system's accounts. */
+static bool is_system_daemon(const struct process *process, uint64_t uid)
+{
+    static const char *const names[] = {
+        "nvidia-cuda-mps", "nvidia-persiste", "nvidia-imex", "nvidia-smi", "nv-fabricmanage",
+        "nv-hostengine",   "dcgm-exporter",   "Xorg",        "X"};
+    struct process parent;
+
+    /* MPS's daemon starts a server as whichever user asks for one. */
+    if (strcmp(process->name, names[0]) == 0 && process_read(process->parent, &parent) &&
+        strcmp(parent.name, names[0]) == 0 && process_uid(parent.pid).known)
+        uid = MIN(uid, process_uid(parent.pid).value);
+    for (size_t i = 0; i < COUNT_OF(names) && uid < FIRST_USERS_UID; i++)
+        if (strcmp(process->name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Each entry is NAME or NAME@USER.  The kernel keeps only the start of a long name. */
+static bool is_allowed(const char *list, const struct process *process, uint64_t uid)
+{
+    for (char entry[128]; text_take_entry(&list, entry, sizeof(entry));) {
+        char *user = entry, *name = strsep(&user, "@");
+        bool cut = strlen(process->name) == sizeof(process->name) - 1;
+
+        if (!*name ||
+            (fnmatch(name, process->name, 0) != 0 && !(cut && text_after(name, process->name))))
+            continue;
+
+        struct reading allowed = user ? process_find_user(user) : reading_of(uid);
+        if (allowed.known && allowed.value == uid)
+            return true;
+    }
+    return false;
+}
+
+static enum tenancy tenancy_of(struct neighbours *neighbours, const struct process *process,
+                               uint64_t uid, struct owner owner, const char *pci, const char *slice)
+{
+    const struct settings *settings = neighbours->settings;
+    const struct roster_job *job = roster_find(&neighbours->roster, owner.job);
+
+    if (is_system_daemon(process, uid) || is_allowed(settings->allowed_processes, process, uid))
+        return TENANT_DAEMON;
+    if (strcmp(process->name, "gw-probe") == 0 && (uid == 0 || uid == geteuid()))
+        return TENANT_OURS;
+    if (owner.in_job && owner.job != neighbours->ended_job &&
+        owners_is_running(&neighbours->owners, owner.job))
+        return job && job->let_in && !holds(job, pci, slice) ? TENANT_INTRUDER : TENANT_JOB;
+    if (backfill_owns(&(struct backfill_rule){true, settings->backfill_users}, &neighbours->owners,
+                      process->pid))
+        return TENANT_BACKFILL;
+    return uid != 0 && uid == geteuid() && !owner.in_job ? TENANT_OURS : TENANT_STRANGER;
+}
+
+static void describe(struct tenant *tenant, uint64_t uid, struct owner owner)
+{
+    const struct passwd *user = getpwuid((uid_t)uid);
+    size_t size = sizeof(tenant->name);
+
+    text_append(tenant->name, size, " (%s) of user ", tenant->process.name);
+    if (user)
+        text_append(tenant->name, size, "%s", user->pw_name);
+    else
+        text_append(tenant->name, size, "%u", (unsigned)uid);
+    if (owner.job != 0)
+        text_append(tenant->name, size, ", from job %u,", owner.job);
+    else if (owner.in_job || tenant->tenancy == TENANT_BACKFILL)
+        text_append(tenant->name, size,
+                    owner.in_job ? ", from an earlier job," : ", a backfill job,");
+}
+
+struct tenant tenant_identify(struct neighbours *neighbours, const char *pci,
+                              const struct gpu_health *health, size_t index, bool described)
+{
+    const struct gpu_tenant *listed = &health->tenants[index];
+    struct tenant tenant = {.tenancy = TENANT_UNSEEN, .unit = listed->unit};
+    struct reading uid = process_uid(listed->user.pid);
+
+    tenant.memory_bytes = listed->user.memory_bytes;
+    text_format(tenant.name, sizeof(tenant.name), "process %d", listed->user.pid);
+    if (!uid.known || !process_read(listed->user.pid, &tenant.process)) {
+        text_append(tenant.name, sizeof(tenant.name), ", which has ended,");
+        return tenant;
+    }
+
+    struct owner owner = owner_of(&neighbours->owners, listed->user.pid);
+    tenant.tenancy = tenancy_of(neighbours, &tenant.process, uid.value, owner, pci,
+                                health->units[listed->unit].slice);
+    if (described)
+        describe(&tenant, uid.value, owner);
+    return tenant;
+}

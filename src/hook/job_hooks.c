@@ -1,0 +1,153 @@
+/* The prolog and the epilog. */
+#include "hook/worker.h"
+
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "health/exam.h"
+#include "hook/controller.h"
+#include "hook/drain.h"
+#include "hook/handover.h"
+
+#define WAIT_NOTICE                                                                                \
+    "gpuward: waiting for backfill work to leave the node. Your job starts when it has gone."
+
+/* slurmd sets these itself, and passes on none of the user's. */
+static struct exam_request request_of(const struct worker *worker, enum exam_purpose purpose)
+{
+    int64_t timeout_us = settings_time_us(worker->settings, SETTING_CHECK_TIMEOUT);
+    const char *indexes = getenv("SLURM_JOB_GPUS");
+
+    return (struct exam_request){
+        .settings = worker->settings,
+        .purpose = purpose,
+        .scope = {.of_job = true,
+                  .indexes = indexes && *indexes ? indexes : NULL,
+                  .visible = getenv("CUDA_VISIBLE_DEVICES") ?: getenv("ROCR_VISIBLE_DEVICES")},
+        .job = worker->job,
+        .timeout_us = timeout_us - MIN(timeout_us / 4, SECOND_US), /* the rest is to drain in */
+    };
+}
+
+/* Backfill has had its grace time.  Returns whether any was killed. */
+static bool kill_strangers(const struct worker *worker, const struct exam *exam)
+{
+    const struct settings *settings = worker->settings;
+    bool any = false;
+
+    for (size_t i = 0; i < exam->stranger_count; i++) {
+        const struct tenant *stranger = &exam->strangers[i];
+        char cgroups[PROCESS_CGROUPS_SIZE];
+
+        if (!settings->kill_strangers &&
+            !(stranger->tenancy == TENANT_BACKFILL && settings->backfill != BACKFILL_NONE))
+            continue;
+        if (settings->report_only) {
+            worker_log(worker, LOG_WARNING, "OnFailure=report, so %s is NOT killed",
+                       stranger->name);
+        } else if (process_signal(&stranger->process,
+                                  process_cgroups(stranger->process.pid, cgroups), SIGKILL)) {
+            worker_log(worker, LOG_WARNING, "%s was on the job's GPU, and is killed",
+                       stranger->name);
+            any = true;
+        }
+    }
+    return any;
+}
+
+/* NULL if the job has no GPUs, or they cannot be checked. */
+static struct exam *examine(const struct worker *worker, const struct exam_request *request)
+{
+    struct err err;
+    struct exam *exam = request->scope.indexes ? exam_new(request, &err) : NULL;
+
+    if (!exam) {
+        if (request->scope.indexes)
+            worker_log(worker, LOG_CRIT, "no GPU is checked: %s", err.text);
+        return NULL;
+    }
+    exam_run(exam, NULL);
+    if (findings_verdict(&exam->findings, NULL) == VERDICT_FAIL && kill_strangers(worker, exam)) {
+        exam->patience_us += request->timeout_us * 3 / 8;
+        exam_run(exam, NULL);
+    }
+    return exam;
+}
+
+/* Returns whether the hook fails. */
+static bool act_on(const struct worker *worker, const struct findings *findings)
+{
+    const struct finding *cause = findings_cause(findings);
+    bool fails = cause && cause->verdict == VERDICT_FAIL;
+
+    worker_log_findings(worker, findings);
+    return cause && drain_for(worker, cause, fails) && fails;
+}
+
+static bool refuses_job(const struct worker *worker, const struct findings *findings)
+{
+    if (!act_on(worker, findings))
+        return false;
+    controller_apologise(worker, findings_cause(findings));
+    return true;
+}
+
+/* Evicted work may still be letting go of a GPU, even if another prolog evicted it. */
+static bool hand_over(const struct worker *worker, struct exam_request *request)
+{
+    int64_t timeout_us = settings_time_us(worker->settings, SETTING_BACKFILL_TIMEOUT);
+    int64_t deadline_us = clock_now_us() + timeout_us;
+    struct findings findings = {.overrides = worker->settings->verdicts};
+
+    request->changed_us = handover_close(worker, deadline_us, &findings);
+    if (request->changed_us != 0 && clock_now_us() < request->changed_us + timeout_us)
+        request->release_until_us = MIN(request->changed_us + timeout_us, deadline_us);
+
+    bool refused = refuses_job(worker, &findings);
+    findings_clear(&findings);
+    return !refused;
+}
+
+void worker_prolog(const struct worker *worker)
+{
+    struct exam_request request = request_of(worker, EXAM_PROLOG);
+    struct child announcer = CHILD_NONE;
+    AUTO_STATE struct state roster;
+    struct err err;
+
+    if (roster_open(&roster, settings_state_dir(worker->settings), &err) != 0 ||
+        roster_enter(&roster, worker->job, request.scope.indexes ? NULL : "", &err) != 0)
+        worker_log(worker, LOG_CRIT, "%s; correct StateDir=", err.text);
+    if (worker->settings->backfill != BACKFILL_NONE) {
+        announcer = controller_announce_wait(worker, WAIT_NOTICE);
+        if (!hand_over(worker, &request))
+            return;
+        if (request.release_until_us == 0)
+            child_kill(&announcer);
+    }
+
+    AUTO_EXAM struct exam *exam = examine(worker, &request);
+    child_kill(&announcer);
+    if (!exam || refuses_job(worker, &exam->findings))
+        return;
+    exam_admit(exam, &roster, NULL);
+    worker_log(worker, LOG_INFO, "the job may start; the verdict on its %zu GPU%s is %s",
+               exam->patient_count, units_plural(exam->patient_count),
+               verdict_name(findings_verdict(&exam->findings, NULL)));
+}
+
+void worker_epilog(const struct worker *worker)
+{
+    struct exam_request request = request_of(worker, EXAM_EPILOG);
+    AUTO_STATE struct state roster;
+
+    /* The job leaves the roster last, so that backfill does not come in while we look. */
+    AUTO_EXAM struct exam *exam = examine(worker, &request);
+    handover_note_end(worker);
+    roster_open(&roster, settings_state_dir(worker->settings), NULL);
+    roster_leave(&roster, worker->job);
+    handover_reopen_later(worker);
+    if (exam)
+        act_on(worker, &exam->findings);
+}

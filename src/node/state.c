@@ -1,0 +1,145 @@
+#include "node/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/trust.h"
+#include "node/proc.h"
+
+/* Keys may be added within a version. */
+enum { VERSION = 1 };
+
+int state_open(struct state *state, const char *state_dir, const char *name, struct err *err)
+{
+    char path[PATH_MAX];
+    struct stat status;
+
+    *state = STATE_NONE;
+    text_format(path, sizeof(path), "%s/%s", state_dir, name);
+    if ((trust_make_folder(state_dir, 0755, err) != 0 || trust_make_folder(path, 0755, err) != 0) &&
+        geteuid() == 0)
+        return -1;
+    state->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (state->folder < 0)
+        return geteuid() == 0 ? err_set(err, errno, "cannot open %s", path) : 0;
+    state->writable = fstat(state->folder, &status) == 0 && status.st_uid == geteuid();
+    return 0;
+}
+
+void state_close(struct state *state)
+{
+    fs_close(&state->folder);
+    state->writable = false;
+}
+
+static const char *this_boot(void)
+{
+    static char id[64];
+
+    if (!*id)
+        proc_boot_id(id, sizeof(id));
+    return id;
+}
+
+json_t *state_read(const struct state *state, const char *name)
+{
+    AUTO_CLOSE int fd = state->folder < 0 ? -1 : fs_open(state->folder, name, NULL, NULL);
+    AUTO_BUF struct buf text = {0};
+
+    if (fd < 0 || fs_read_all(fd, MIB, &text, NULL) != 0)
+        return NULL;
+
+    AUTO_JSON json_t *object = json_loadb(buf_text(&text), text.size, 0, NULL);
+    if (json_reading_at(object, "version").value != VERSION ||
+        strcmp(json_text_at(object, "boot"), this_boot()) != 0)
+        return NULL;
+    return json_incref(object);
+}
+
+int state_write_text(const struct state *state, const char *name, const char *text, struct err *err)
+{
+    char draft[NAME_MAX + 1];
+
+    if (!state->writable)
+        return err_set(err, EACCES, "cannot save %s in StateDir", name);
+    text_format(draft, sizeof(draft), ".%s", name);
+
+    AUTO_CLOSE int fd =
+        openat(state->folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    if (fd < 0 || fchmod(fd, 0644) != 0 || fs_write_all(fd, text, strlen(text)) != 0 ||
+        renameat(state->folder, draft, state->folder, name) != 0)
+        return err_set(err, errno, "cannot save %s in StateDir", name);
+    return 0;
+}
+
+int state_write(const struct state *state, const char *name, json_t *object, struct err *err)
+{
+    AUTO_JSON json_t *whole =
+        json_extend(object, (struct json_member[]){{"version", json_integer(VERSION)},
+                                                   {"boot", json_from_text(this_boot())},
+                                                   {0}});
+    AUTO_FREE char *text = json_dumps(whole, 0);
+
+    return text ? state_write_text(state, name, text, err)
+                : err_set(err, ENOMEM, "cannot save %s in StateDir", name);
+}
+
+bool state_remove(const struct state *state, const char *name)
+{
+    return state->writable && unlinkat(state->folder, name, 0) == 0;
+}
+
+int state_open_private(const struct state *state, const char *name)
+{
+    return state->writable ? openat(state->folder, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+}
+
+static void interrupt(int number)
+{
+    (void)number;
+}
+
+bool state_lock_file(int fd, int64_t deadline_us)
+{
+    int64_t left_us = deadline_us - clock_now_us();
+    bool locked = flock(fd, LOCK_EX | LOCK_NB) == 0;
+    struct sigaction old_action;
+    sigset_t alarm, old_mask;
+
+    if (locked || errno != EWOULDBLOCK || left_us <= 0)
+        return locked;
+
+    /* The alarm repeats, in case the first comes just before the call. */
+    struct itimerval timer = {{0, 10 * MS_US}, {left_us / SECOND_US, left_us % SECOND_US}};
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, &old_action);
+    sigprocmask(SIG_UNBLOCK, &alarm, &old_mask);
+    setitimer(ITIMER_REAL, &timer, NULL);
+    while (!(locked = flock(fd, LOCK_EX) == 0) && errno == EINTR && clock_now_us() < deadline_us)
+        continue;
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    sigprocmask(SIG_SETMASK, &old_mask, NULL);
+    sigaction(SIGALRM, &old_action, NULL);
+    return locked;
+}
+
+int state_lock(const struct state *state, const char *name, int64_t deadline_us)
+{
+    int fd = state_open_private(state, name);
+
+    if (fd >= 0 && !state_lock_file(fd, deadline_us))
+        fs_close(&fd);
+    return fd;
+}

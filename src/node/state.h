@@ -1,0 +1,49 @@
+/* state.h - what root remembers between calls, in a folder of StateDir.
+ *
+ * Any process may be killed at any instant.  So a file is replaced whole, and a lock is the
+ * kernel's, which goes with its holder.  Everyone may read the files, but only their owner can
+ * open a lock.  Nothing outlives a reboot, even where StateDir does.
+ */
+#ifndef NODE_STATE_H
+#define NODE_STATE_H
+
+#include "base/err.h"
+#include "base/json.h"
+
+struct state {
+    int folder; /* -1 if there is none: then nothing is remembered */
+    bool writable;
+};
+
+#define STATE_NONE ((struct state){.folder = -1})
+#define AUTO_STATE __attribute__((cleanup(state_close)))
+
+/* Open the folder `name` of StateDir.  Both are made if we may, and a user who may not gets what
+ * is there to read.  On failure the state is STATE_NONE, and can still be used. */
+int state_open(struct state *state, const char *state_dir, const char *name, struct err *err);
+void state_close(struct state *state);
+
+/* The object, or NULL if it is missing, damaged, or from another boot or version. */
+json_t *state_read(const struct state *state, const char *name);
+
+/* Takes over `object`.  Only one process at a time may write a name. */
+int state_write(const struct state *state, const char *name, json_t *object, struct err *err);
+
+/* The same for a file that another program reads.  It bears no version or boot. */
+int state_write_text(const struct state *state, const char *name, const char *text,
+                     struct err *err);
+
+/* Returns whether it was there. */
+bool state_remove(const struct state *state, const char *name);
+
+/* A file that only we can open, made if need be.  Returns a descriptor or -1. */
+int state_open_private(const struct state *state, const char *name);
+
+/* Lock an open file against all others, until it is closed.  False if the deadline passes first.
+ * Waiting uses SIGALRM. */
+bool state_lock_file(int fd, int64_t deadline_us);
+
+/* Both in one. */
+int state_lock(const struct state *state, const char *name, int64_t deadline_us);
+
+#endif

@@ -1,0 +1,37 @@
+/* A log for `explain`, and the other text that the hooks read. */
+#include <string.h>
+
+#include "fuzz.h"
+#include "health/explain.h"
+#include "hook/reason.h"
+#include "job/owner.h"
+
+static int explain(struct arena *arena, void *text, struct err *err)
+{
+    struct explanation explanation = {.arena = arena, .overrides = ""};
+    struct page page = {0};
+    char *rest = text;
+
+    (void)err;
+    for (uint64_t number = 1; rest; number++)
+        explanation_add_line(&explanation, strsep(&rest, "\n"), number);
+    explanation_render_text(&explanation, &page);
+    require(!strchr(buf_text(&page.text), '\033'));
+    buf_free(&page.text);
+    json_decref(explanation_render_json(&explanation));
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_BUF struct buf text = {0};
+    struct node_status status;
+    char key[OWNER_KEY_SIZE];
+
+    buf_append(&text, data, size);
+    reason_parse_node(text.data, &status);
+    reason_count(text.data, "xid.79");
+    owner_parse_cgroups(text.data, key);
+    arena_run(explain, text.data, NULL);
+    return 0;
+}
