@@ -15,3 +15,6 @@ dependencies:
   - jq
   - procps-ng
   - tmux
+  - hdf5
+  - h5py
+  - pandas

@@ -19,6 +19,10 @@ clang-format|clang-format|clang-tools-extra|has clang-format
 clang-tidy|clang-tidy|clang-tools-extra|has clang-tidy
 shellcheck|shellcheck|ShellCheck|has shellcheck
 libfuzzer|clang libclang-rt-dev|clang compiler-rt|has_libfuzzer
+hdf5|libhdf5-dev hdf5-tools|hdf5-devel|has_hdf5
+python|python3-h5py python3-pandas|python3-h5py python3-pandas|has_python h5py pandas
+sh5util|slurm-wlm-hdf5-plugin|slurm|has sh5util
+chromium|chromium fonts-dejavu-core|chromium|has_chromium
 pidstat|sysstat|sysstat|has pidstat
 spank|libslurm-dev|slurm-devel|compiles slurm/spank.h
 slurm|slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2|slurm-slurmd slurm-slurmctld munge iproute|has slurmd slurmctld srun munged ip
@@ -47,6 +51,19 @@ compiles() {
 has_libfuzzer() {
     echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' |
         clang -fsanitize=fuzzer,address -x c - -o /dev/null 2>/dev/null
+}
+
+has_hdf5() {
+    has h5dump && compiles hdf5.h -I/usr/include/hdf5/serial
+}
+
+has_python() {
+    local IFS=,
+    python3 -c "import $*" 2>/dev/null || /usr/bin/python3 -c "import $*" 2>/dev/null
+}
+
+has_chromium() {
+    has chromium || has chromium-browser
 }
 
 find_conda() {

@@ -195,10 +195,12 @@ static void put_run(struct trace *trace, const struct timeline *timeline)
     put_slice(trace, tid, "run", &(struct timeline_slice){timeline->title, 0, timeline->length_us});
     for (size_t i = 0; i < timeline->phase_count; i++)
         put_slice(trace, tid, "phase", &timeline->phases[i]);
-    for (const struct timeline_slice *step = timeline->steps;
-         step < timeline->steps + timeline->step_count; step++)
+    for (size_t i = 0; i < timeline->step_count; i++) {
+        const struct timeline_slice *step = &timeline->steps[i];
+
         put_slice(trace, add_thread(trace, text_format(name, sizeof(name), "Step %s", step->name)),
                   "step", &(struct timeline_slice){name, step->from_us, step->to_us});
+    }
 }
 
 int export_trace(const struct timeline *timeline, unsigned kinds, struct output *output,

@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 
+#define LONGEST_REFRESH_S 0.11
+
 #define GPU (1U << SERIES_GPU)
 #define TASK (1U << SERIES_TASK)
 #define PROCESS (1U << SERIES_PROCESS)
@@ -103,6 +105,11 @@ static void derive_gpu(struct sample *sample, struct sample_state *state, const 
 
     of[Q_POWER] =
         covered_s > 0 ? of[Q_ENERGY] / covered_s : (of[Q_POWER_MIN] + of[Q_POWER_MAX]) / 2;
+
+    /* In a short row, one refresh of the counter more or less gives a mean that was never drawn. */
+    double nearest_w = fmin(fmax(of[Q_POWER], of[Q_POWER_MIN]), of[Q_POWER_MAX]);
+    if (fabs(nearest_w - of[Q_POWER]) * covered_s <= LONGEST_REFRESH_S * of[Q_POWER_MAX])
+        of[Q_POWER] = nearest_w;
     if (isnan(of[Q_POWER]) && of[Q_ENERGY] == 0)
         of[Q_ENERGY] = NAN;
     for (int bit = 0; bit < THROTTLE_BIT_COUNT && throttle.known; bit++)

@@ -26,7 +26,8 @@ struct axis axis_for(enum plot_unit unit, double greatest)
         return (struct axis){unit, 0.5, 1, 2};
     greatest = fmax(greatest, is_binary(unit) ? MOST_STEPS : 0.1);
 
-    double scale = is_binary(unit) ? ldexp(1, 10 * binary_order(greatest)) : 1;
+    /* From 1000 of a unit on, the scale would end past 1024 of them. */
+    double scale = is_binary(unit) ? ldexp(1, 10 * binary_order(greatest * 1.024)) : 1;
     double decade = scale * pow(10, floor(log10(greatest / scale / MOST_STEPS))), step = 0;
     for (size_t i = 0; i < COUNT_OF(round_numbers) && step * MOST_STEPS < greatest; i++)
         step = round_numbers[i] * decade;

@@ -86,10 +86,12 @@ static void put_phase_key(struct canvas *canvas)
     const struct timeline *timeline = canvas->timeline;
     bool needed = false;
 
-    for (const struct timeline_slice *phase = timeline->phases;
-         phase < timeline->phases + timeline->phase_count; phase++)
+    for (size_t i = 0; i < timeline->phase_count; i++) {
+        const struct timeline_slice *phase = &timeline->phases[i];
+
         needed |= column_at(canvas, phase->to_us - phase->from_us) <
                   COLUMNS_PER_LETTER * (strlen(phase->name) + 1);
+    }
     if (!needed || summary->phase_count > LANE_COLOURS + 1)
         return;
     buf_puts(canvas->out, "<p class=phases>");

@@ -68,6 +68,7 @@ struct feed {
     struct sum_grid *grid;
     int64_t from_us, to_us; /* of an amount that is not yet enough for a rate */
     double amount;
+    double ceiling_bytes;           /* of a task: its peak, where that counts shared pages once */
     double shared_bytes, processes; /* when a task's PSS was last read */
 };
 
@@ -114,9 +115,9 @@ static double resident_bytes(struct feed *feed, const double *of)
         feed->shared_bytes = of[Q_RSS] - of[Q_PSS];
         feed->processes = of[Q_PROCESSES];
     }
-    return of[Q_PROCESSES] == feed->processes && feed->shared_bytes < of[Q_RSS]
-               ? of[Q_RSS] - feed->shared_bytes
-               : of[Q_RSS];
+
+    bool still_shared = of[Q_PROCESSES] == feed->processes && feed->shared_bytes < of[Q_RSS];
+    return fmin(of[Q_RSS] - (still_shared ? feed->shared_bytes : 0), feed->ceiling_bytes);
 }
 
 /* A mean from a counter can stray outside what was read, by the counter's staleness. */
@@ -155,6 +156,22 @@ static void on_sample(struct timeline_sink *sink, const struct timeline_series *
     }
 }
 
+static double ceiling_of(const struct gatherer *gatherer, const struct timeline_series *series)
+{
+    const struct node_summary *node =
+        &gatherer->replay->report->summary->nodes[series->node - gatherer->replay->timeline.nodes];
+
+    if (series->kind != SERIES_TASK)
+        return NAN;
+
+    const struct task_summary *task =
+        &node->tasks[(size_t)(series - series->node->series) - node->gpu_count];
+    return task->memory.basis == MEMORY_CGROUP ||
+                   task->tally->levels.seen & CHANNEL_BIT(TASK_PSS_KIB)
+               ? task->memory.bytes
+               : NAN;
+}
+
 /* False when memory runs out. */
 static bool connect_plot(struct gatherer *gatherer, const struct timeline_node *node, size_t number)
 {
@@ -177,6 +194,7 @@ static bool connect_plot(struct gatherer *gatherer, const struct timeline_node *
             feed++;
         *feed = (struct feed){.plot = &gatherer->plots->all[number],
                               .grid = &gatherer->grids[number],
+                              .ceiling_bytes = ceiling_of(gatherer, &node->series[i]),
                               .processes = NAN};
         if (measure->kind == SERIES_GPU && !(feed->curve = malloc(sizeof(*feed->curve))))
             return false;

@@ -182,14 +182,16 @@ static bool add_slices(struct replay *replay)
                                (struct timeline_slice){phases->all[walk.phase].name,
                                                        walk.until_us - summary->start_us,
                                                        end_us - summary->start_us});
-    for (const struct step_summary *step = summary->steps;
-         step < summary->steps + summary->step_count; step++)
+    for (size_t i = 0; i < summary->step_count; i++) {
+        const struct step_summary *step = &summary->steps[i];
+
         added &=
             add_slice(&timeline->steps, &timeline->step_count,
                       (struct timeline_slice){
                           step_name(replay, step->job, step->step),
                           MIN(microseconds(step->start_s), timeline->length_us),
                           MIN(microseconds(step->start_s + step->seconds), timeline->length_us)});
+    }
     if (timeline->phase_count > 0)
         qsort(timeline->phases, timeline->phase_count, sizeof(*timeline->phases), by_start);
     if (timeline->step_count > 0)

@@ -9,8 +9,8 @@
 #include "record/timeline.h"
 #include "report/load.h"
 
-/* Zero-initialised is empty.  The timeline's nodes, and the GPUs at the head of their series, are
- * in the summary's order. */
+/* Zero-initialised is empty.  The timeline's nodes, and the GPUs and then tasks at the head of
+ * their series, are in the summary's order. */
 struct replay {
     struct timeline timeline;
     struct report *report;

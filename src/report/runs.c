@@ -39,15 +39,18 @@ static void add_figures(struct run_figures *sum, const struct run_figures *term)
 /* Returns the entry that it went into, or NULL when memory runs out. */
 static struct hardware *add_hardware(struct run_row *row, const struct hardware *term)
 {
-    struct hardware *sum = row->hardware, *end = sum + row->hardware_count;
+    for (size_t i = 0; i < row->hardware_count; i++) {
+        struct hardware *known = &row->hardware[i];
 
-    while (sum < end &&
-           (strcmp(sum->model, term->model) != 0 || strcmp(sum->driver, term->driver) != 0 ||
-            fmax(sum->limit_w, -1) != fmax(term->limit_w, -1)))
-        sum++;
-    if (sum < end)
-        add_figures(&sum->figures, &term->figures);
-    else if ((sum = array_push(&row->hardware, &row->hardware_count, sizeof(*sum))))
+        if (strcmp(known->model, term->model) == 0 && strcmp(known->driver, term->driver) == 0 &&
+            fmax(known->limit_w, -1) == fmax(term->limit_w, -1)) {
+            add_figures(&known->figures, &term->figures);
+            return known;
+        }
+    }
+
+    struct hardware *sum = array_push(&row->hardware, &row->hardware_count, sizeof(*sum));
+    if (sum)
         *sum = *term;
     return sum;
 }

@@ -17,6 +17,12 @@ static json_t *known_text(const char *text)
     return json_from_text(text && *text ? text : NULL);
 }
 
+/* A millionth of a kWh or an hour is too coarse for a short run. */
+static json_t *unrounded(double value)
+{
+    return json_real(value) ?: json_null();
+}
+
 static json_t *with_gpu_figures(json_t *object, const struct run_figures *figures)
 {
     return json_extend(
@@ -24,18 +30,17 @@ static json_t *with_gpu_figures(json_t *object, const struct run_figures *figure
         (struct json_member[]){
             {"gpu_count", json_from_count(figures->gpus)},
             {"gpu_seconds", json_from_real(figures->gpu_s)},
-            {"gpu_hours", json_from_real(figures->gpu_s / 3600)},
+            {"gpu_hours", unrounded(figures->gpu_s / 3600)},
             {"gpu_utilization_ratio",
              json_from_real(ratio(figures->busy_s, figures->busy_known_s))},
             {"gpu_energy",
-             json_extend(
-                 render_energy_json(&figures->energy),
-                 (struct json_member[]){
-                     {"kwh", json_from_real(figures->energy.joules / JOULES_PER_KWH)},
-                     {"low_kwh", json_from_real(figures->energy.low_joules / JOULES_PER_KWH)},
-                     {"high_kwh", json_from_real(figures->energy.high_joules / JOULES_PER_KWH)},
-                     {0},
-                 })},
+             json_extend(render_energy_json(&figures->energy),
+                         (struct json_member[]){
+                             {"kwh", unrounded(figures->energy.joules / JOULES_PER_KWH)},
+                             {"low_kwh", unrounded(figures->energy.low_joules / JOULES_PER_KWH)},
+                             {"high_kwh", unrounded(figures->energy.high_joules / JOULES_PER_KWH)},
+                             {0},
+                         })},
             {0},
         });
 }
@@ -44,8 +49,9 @@ static json_t *with_figures(json_t *object, const struct run_row *row)
 {
     json_t *list = json_array();
 
-    for (const struct hardware *kind = row->hardware; kind < row->hardware + row->hardware_count;
-         kind++) {
+    for (size_t i = 0; i < row->hardware_count; i++) {
+        const struct hardware *kind = &row->hardware[i];
+
         json_t *entry = json_object_of((struct json_member[]){
             {"model", known_text(kind->model)},
             {"driver", known_text(kind->driver)},

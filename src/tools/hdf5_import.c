@@ -57,6 +57,23 @@ static void pass_notes(struct import *import, struct profile *profile)
     }
 }
 
+/* A merged file may not say which job it is of. */
+static bool was_seen(struct import *import, const struct profile *profile, const char *node)
+{
+    char key[512], of_job[600];
+
+    text_format(key, sizeof(key), "%.200s %.200s %lld", profile->step, node,
+                (long long)profile->start_us);
+    if (json_object_get(import->seen, text_format(of_job, sizeof(of_job), "%s job ", key)) ||
+        json_object_get(import->seen, *import->job
+                                          ? text_append(of_job, sizeof(of_job), "%s", import->job)
+                                          : key))
+        return true;
+    json_object_set_new_nocheck(import->seen, key, json_true());
+    json_object_set_new_nocheck(import->seen, of_job, json_true());
+    return false;
+}
+
 static int import_node(struct import *import, hid_t group, const char *step, const char *node,
                        struct err *err)
 {
@@ -71,10 +88,8 @@ static int import_node(struct import *import, hid_t group, const char *step, con
     if (json_object_size(import->seen) == 0)
         import->shift_us = datetime_clock_us(profile.start_us) - profile.start_us;
     profile.shift_us = MAX(import->shift_us, -profile.start_us);
-    if (json_object_get(import->seen, text_format(name, sizeof(name), "%.200s %.200s %lld", step,
-                                                  node, (long long)profile.start_us)))
+    if (was_seen(import, &profile, node))
         return 0;
-    json_object_set_new_nocheck(import->seen, name, json_true());
     if (archive_open(&profile.archive, import->folder,
                      text_format(name, sizeof(name), "%s.%s%s%s", node, import->job,
                                  *import->job ? "." : "", step),

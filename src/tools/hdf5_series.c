@@ -6,12 +6,14 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "gpu/gpu.h"
 #include "tools/hdf5_parts.h"
 
 #define LATEST_EPOCH_S 7e9
 #define FRAME_BYTES (64 * KIB)
 
-/* Where no GPU is accounted for, Slurm leaves a pointer's bits in GPUMemMB. */
+/* Where no GPU is accounted for, Slurm leaves pointers' bits in both GPU fields. */
+#define MIN_GPU_PERCENT 0.5
 #define MOST_GPU_MIB 1e7
 
 enum { MAX_MAPPINGS = 9, NAME_SIZE = 256 };
@@ -29,18 +31,6 @@ struct mapping {
         SECONDS_KNOWN, /* summed over the rows that have the field */
     } how;
 };
-
-/* Of a field over a whole table; NaN if it has none, or cannot be read. */
-static double greatest_of(struct table *table, const char *name)
-{
-    size_t field = table_find(table, name);
-    double greatest = NAN;
-    const double *row;
-
-    for (hsize_t i = 0; field != SIZE_MAX && (row = table_row(table, i)); i++)
-        greatest = fmax(greatest, row[field]);
-    return greatest;
-}
 
 /* Of one row, as Unix time.  Returns the row, or NULL. */
 static const double *read_time(struct table *table, hsize_t number, int64_t *time_us,
@@ -103,11 +93,13 @@ static int convert(struct profile *profile, struct table *table, enum series_kin
             return -1;
         time_us = MAX(time_us, last_us);
 
+        /* A GPU's row after missing ones says nothing of their time. */
+        bool after_gap = kind == SERIES_GPU && time_us - last_us > 3 * profile->interval_us;
+        double seconds = clock_seconds(after_gap ? profile->interval_us : time_us - last_us);
         struct row row = {.series = series, .time_us = time_us + profile->shift_us};
         for (size_t j = 0; j < count; j++)
             row_set(&row, mappings[j].channel,
-                    take_field(&mappings[j], table_value(values, fields[j]),
-                               clock_seconds(time_us - last_us), &kept[j]));
+                    take_field(&mappings[j], table_value(values, fields[j]), seconds, &kept[j]));
         if (row.present)
             sink->row(sink, &row);
         archive_drain(&profile->archive, FRAME_BYTES);
@@ -147,14 +139,14 @@ static json_t *describe_gpu(struct profile *profile, uint64_t index, const char 
 static int convert_task_gpu(struct profile *profile, struct table *table, uint64_t task,
                             struct err *err)
 {
-    const char *memory = greatest_of(table, "GPUMemMB") < MOST_GPU_MIB ? "GPUMemMB" : "";
     const struct mapping mappings[] = {{"GPUUtilization", GPU_BUSY_PERCENT, 1, AS_IT_IS},
-                                       {memory, GPU_MEMORY_KIB, KIB, AS_IT_IS},
+                                       {"GPUMemMB", GPU_MEMORY_KIB, KIB, AS_IT_IS},
                                        {0}};
+    double percent = table_greatest(table, "GPUUtilization");
     char place[NAME_SIZE];
 
-    if (profile->has_gpus ||
-        !(greatest_of(table, "GPUUtilization") > 0 && greatest_of(table, "GPUUtilization") <= 6400))
+    if (profile->has_gpus || !(percent >= MIN_GPU_PERCENT && percent <= 100 * GPU_MAX &&
+                               table_greatest(table, "GPUMemMB") < MOST_GPU_MIB))
         return 0;
     add_note(profile, NOTE_WARNING, "import.task_gpus",
              "Slurm's profile has GPU use by task and not by GPU, so each task that used any is "
@@ -169,11 +161,11 @@ static int convert_task_gpu(struct profile *profile, struct table *table, uint64
 static int convert_task(struct profile *profile, struct table *table, const char *name,
                         struct err *err)
 {
-    bool has_memory = greatest_of(table, "RSS") > 0;
+    bool has_memory = table_greatest(table, "RSS") > 0;
     const struct mapping mappings[] = {
         {"CPUTime", TASK_CPU_US, 1e6, RUNNING_SUM},
-        {greatest_of(table, "CPUFrequency") > 0 ? "CPUFrequency" : "", TASK_CPU_MHZ,
-         greatest_of(table, "CPUFrequency") > 1e5 ? 1e-3 : 1, AS_IT_IS},
+        {table_greatest(table, "CPUFrequency") > 0 ? "CPUFrequency" : "", TASK_CPU_MHZ,
+         table_greatest(table, "CPUFrequency") > 1e5 ? 1e-3 : 1, AS_IT_IS},
         {has_memory ? "RSS" : "", TASK_RSS_KIB, 1, AS_IT_IS},
         {has_memory ? "RSS" : "", TASK_LARGEST_RSS_KIB, 1, RUNNING_GREATEST},
         {has_memory ? "VMSize" : "", TASK_VIRTUAL_KIB, 1, AS_IT_IS},
@@ -184,7 +176,7 @@ static int convert_task(struct profile *profile, struct table *table, const char
     };
     uint64_t task = text_number(name).value;
 
-    if (!has_memory && greatest_of(table, "CPUTime") > 0)
+    if (!has_memory && table_greatest(table, "CPUTime") > 0)
         add_note(profile, NOTE_WARNING, "import.memory",
                  "Slurm recorded no memory for a task that ran, as 22.05 does beyond a step's "
                  "first node, so its memory is unknown.");
@@ -203,7 +195,7 @@ static int convert_gpu(struct profile *profile, struct table *table, const char 
 {
     static const struct mapping mappings[] = {
         {"Energy", GPU_ENERGY_MJ, 1e3, RUNNING_SUM},
-        {"Power", GPU_INTEGRATED_MS, 1e3, SECONDS_KNOWN},
+        {"Energy", GPU_INTEGRATED_MS, 1e3, SECONDS_KNOWN},
         {"MinPower", GPU_POWER_MIN_MW, 1e3, AS_IT_IS},
         {"MaxPower", GPU_POWER_MAX_MW, 1e3, AS_IT_IS},
         {"Utilization", GPU_BUSY_PERCENT, 1, AS_IT_IS},
@@ -252,7 +244,7 @@ static int convert_energy(struct profile *profile, struct table *table, const ch
                                          {0}};
         const struct mapping of_meter[] = {{field, METER_ENERGY_MJ, 1e3, TIMES_SECONDS}, {0}};
 
-        if (!text_ends_with(field, "Power") || !(greatest_of(table, field) > 0) ||
+        if (!text_ends_with(field, "Power") || !(table_greatest(table, field) > 0) ||
             (gpu.known && had_gpus))
             continue;
         profile->has_gpus |= gpu.known;

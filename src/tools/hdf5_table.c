@@ -232,7 +232,7 @@ bool table_open(struct table *table, hid_t group, const char *name)
 
 const double *table_row(struct table *table, hsize_t row)
 {
-    if (row < table->first_row || row >= table->first_row + table->rows.size / row_size(table)) {
+    if (row < table->first_row || (row - table->first_row) * row_size(table) >= table->rows.size) {
         hsize_t count = MIN(rise(row, table->row_count), BLOCK_ROWS);
 
         buf_consume(&table->rows, SIZE_MAX);
@@ -244,6 +244,17 @@ const double *table_row(struct table *table, hsize_t row)
         }
     }
     return (const double *)table->rows.data + (row - table->first_row) * table->field_count;
+}
+
+double table_greatest(struct table *table, const char *field)
+{
+    const double *row;
+
+    for (hsize_t i = 0; !table->surveyed && (row = table_row(table, i)); i++)
+        for (size_t j = 0; j < table->field_count; j++)
+            table->greatest[j] = fmax(table->greatest[j], row[j]);
+    table->surveyed = true;
+    return table_value(table->greatest, table_find(table, field));
 }
 
 void table_close(struct table *table)

@@ -46,6 +46,8 @@ struct table {
     hsize_t row_count; /* in the file */
     struct buf rows;   /* waiting to be written, or as they were read */
     hsize_t first_row; /* of those that were read */
+    bool surveyed;
+    double greatest[TABLE_MAX_FIELDS];
 };
 
 #define TABLE_NONE ((struct table){.dataset = -1, .row_type = -1})
@@ -64,6 +66,9 @@ bool table_open(struct table *table, hid_t group, const char *name);
 
 /* NULL if it cannot be read. */
 const double *table_row(struct table *table, hsize_t row);
+
+/* Of a field over all the rows that can be read; NaN if there is no such field. */
+double table_greatest(struct table *table, const char *field);
 
 /* SIZE_MAX if there is none. */
 size_t table_find(const struct table *table, const char *field);
