@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -69,8 +70,8 @@ static int become(const struct exec_request *request, const int streams[3], int 
     return errno;
 }
 
-int exec_start(const struct exec_request *request, const int streams[3], struct child *child,
-               struct err *err)
+static int start(const struct exec_request *request, const int streams[3], int at_our_death,
+                 struct child *child, struct err *err)
 {
     int report[2], code = 0;
 
@@ -80,6 +81,7 @@ int exec_start(const struct exec_request *request, const int streams[3], struct 
 
     pid_t pid = fork();
     if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, at_our_death);
         code = become(request, streams, report[1]);
         fs_write_all(report[1], &code, sizeof(code));
         _exit(127);
@@ -93,6 +95,12 @@ int exec_start(const struct exec_request *request, const int streams[3], struct 
         return err_set(err, code, "cannot run %s", request->path);
     child->pid = pid;
     return 0;
+}
+
+int exec_start(const struct exec_request *request, const int streams[3], struct child *child,
+               struct err *err)
+{
+    return start(request, streams, 0, child, err);
 }
 
 /* Read both streams to their ends.  Returns 0 or an errno value. */
@@ -140,7 +148,7 @@ int exec_capture(const struct exec_request *request, int64_t deadline_us, size_t
     if (pipe2(out, O_CLOEXEC) != 0 || pipe2(errors, O_CLOEXEC) != 0)
         err_format(err, errno, "cannot run %s", request->path);
     else
-        exec_start(request, (int[]){-1, out[1], errors[1]}, &child, err);
+        start(request, (int[]){-1, out[1], errors[1]}, SIGKILL, &child, err);
     fs_close(&out[1]);
     fs_close(&errors[1]);
 

@@ -21,6 +21,9 @@ enum { FS_PATH_SIZE = 512 }; /* ample for a path in /sys or /proc */
 /* Close unless negative, and set to -1. */
 void fs_close(int *fd);
 
+/* Raise the limit on descriptors as far as we may.  A program that we then start inherits it. */
+void fs_allow_all_descriptors(void);
+
 /* Open `path`, or "/" if it is empty, as a root.  Returns the descriptor or -1. */
 int fs_open_root(const char *path, struct err *err);
 

@@ -127,3 +127,24 @@ struct reading text_field_number(const char *text, const char *key)
 
     return field ? text_take_number(&field) : (struct reading){0};
 }
+
+bool text_list_has(const char *list, const char *entry)
+{
+    char found[256];
+
+    while (*entry && text_take_entry(&list, found, sizeof(found)))
+        if (strcmp(found, entry) == 0)
+            return true;
+    return false;
+}
+
+const char *text_variable(char *const *environment, const char *name)
+{
+    for (; *environment; environment++) {
+        const char *rest = text_after(*environment, name);
+
+        if (rest && *rest == '=')
+            return rest + 1;
+    }
+    return NULL;
+}

@@ -19,6 +19,10 @@ bool text_ends_with(const char *text, const char *suffix);
 /* Copy the next entry of a comma-separated list, trimmed, and move *list on.  False after the last.
  * An empty list has one empty entry. */
 bool text_take_entry(const char **list, char *entry, size_t size);
+bool text_list_has(const char *list, const char *entry);
+
+/* The value of `name` in a list of "NAME=value" that ends with NULL; NULL if it is not there. */
+const char *text_variable(char *const *environment, const char *name);
 
 /* Strip white space from both ends, in place. */
 char *text_trim(char *text);

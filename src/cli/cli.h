@@ -22,12 +22,13 @@ struct cli_call {
     char **operands;              /* ends with NULL */
     int operand_count;
     struct settings settings;
+    const char *named_config, *named_sys_root; /* on the command line, or NULL */
 };
 
 struct cli_command {
     const char *name;
     const char *operands;
-    const char *summary;
+    const char *summary; /* NULL keeps it out of the overview */
     const char *details;
     struct cli_option options[CLI_MAX_OPTIONS]; /* up to the first with no name */
     bool wraps_command;                         /* its options end at the first operand */
@@ -39,7 +40,7 @@ struct cli_command {
 };
 
 extern const struct cli_command cli_run, cli_mark, cli_peak, cli_report, cli_export, cli_import,
-    cli_check, cli_explain, cli_hook, cli_lint, cli_plan, cli_impact, cli_doctor;
+    cli_check, cli_explain, cli_hook, cli_lint, cli_plan, cli_impact, cli_doctor, cli_internal;
 
 /* The hook that slurmd means by running us under this name, with no arguments; or NULL. */
 const char *cli_hook_called_as(const char *program);
@@ -60,5 +61,6 @@ int cli_failure(const struct cli_call *call, const struct err *err);
 /* Write a result to stdout and free it.  Returns the exit status, so a full disk is a failure. */
 int cli_print_page(struct page *page);
 int cli_print_json(json_t *document);
+int cli_print_json_line(json_t *document); /* for output that several tasks share */
 
 #endif

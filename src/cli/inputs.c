@@ -168,6 +168,8 @@ int inputs_gather(struct inputs *inputs, const struct cli_call *call, size_t fir
     inputs->from = values[FROM];
     inputs->to = values[TO];
     inputs->options.tolerance = call->settings.power_tolerance;
+    inputs->options.slurm = settings_slurm(&call->settings);
+    inputs->options.asks_slurm = true;
     inputs->options.progress = cli_progress;
 
     AUTO_FREE char **node_files = array_new((size_t)call->operand_count, sizeof(*node_files));

@@ -5,7 +5,6 @@
 #include "base/fs.h"
 #include "cli/cli.h"
 
-#pragma weak cli_peak
 #pragma weak cli_export
 #pragma weak cli_import
 #pragma weak cli_lint
@@ -14,7 +13,7 @@
 
 static const struct cli_command *const commands[] = {
     &cli_run,     &cli_mark, &cli_peak, &cli_report, &cli_export, &cli_import, &cli_check,
-    &cli_explain, &cli_hook, &cli_lint, &cli_plan,   &cli_impact, &cli_doctor};
+    &cli_explain, &cli_hook, &cli_lint, &cli_plan,   &cli_impact, &cli_doctor, &cli_internal};
 
 enum { SUMMARY_INDENT = 12 };
 
@@ -24,7 +23,7 @@ static struct page overview(void)
 
     buf_puts(&page.text, "Usage: gpuward COMMAND [OPTION...]\n\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (!commands[i])
+        if (!commands[i] || !commands[i]->summary)
             continue;
         buf_printf(&page.text, "  %s", commands[i]->name);
         page_wrap(&page, PAGE_PLAIN, SUMMARY_INDENT, commands[i]->summary);

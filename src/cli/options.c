@@ -133,6 +133,8 @@ static int load_settings(struct parser *parser, struct err *err)
     struct settings *settings = &parser->call.settings;
     const char *sysroot = parser->common_values[SYSROOT];
 
+    parser->call.named_config = parser->common_values[CONFIG];
+    parser->call.named_sys_root = sysroot ? settings->sys_root : NULL;
     if (parser->call.command->judges_settings)
         settings_load_or_warn(settings, parser->common_values[CONFIG]);
     else if (settings_load(settings, parser->common_values[CONFIG], err) != 0)

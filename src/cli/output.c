@@ -75,13 +75,23 @@ int cli_print_page(struct page *page)
     return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int cli_print_json(json_t *document)
+static int print_json(json_t *document, size_t layout)
 {
     /* With more digits than this, 0.1 prints as 0.10000000000000001. */
-    AUTO_FREE char *text = json_dumps(document, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    AUTO_FREE char *text = json_dumps(document, layout | JSON_REAL_PRECISION(15));
     struct page page = {.text.failed = !text};
 
     json_decref(document);
     buf_printf(&page.text, "%s\n", text ?: "");
     return cli_print_page(&page);
+}
+
+int cli_print_json(json_t *document)
+{
+    return print_json(document, JSON_INDENT(2));
+}
+
+int cli_print_json_line(json_t *document)
+{
+    return print_json(document, 0);
 }

@@ -12,8 +12,10 @@
 #include "base/units.h"
 #include "cli/cli.h"
 #include "report/render.h"
+#include "run/arrange.h"
+#include "run/recap.h"
 
-enum { OUTPUT, INTERVAL, DEVICES, QUIET };
+enum { OUTPUT, INTERVAL, DEVICES, RECORDERS, QUIET };
 enum { EXIT_BEFORE_START = 125 };
 
 #define SHORTEST_INTERVAL_US (10 * MS_US)
@@ -50,21 +52,36 @@ static bool warn_of_recording(const struct err *why, bool last_chance)
     return true;
 }
 
-static void print_summary(struct tally *tally, const char *recording, double tolerance)
+static void render_own(struct tally *tally, const char *recording, double tolerance,
+                       struct page *page)
 {
-    struct page page = {.colour = page_colour_allowed(STDERR_FILENO)};
-
     tally_finish(tally);
 
     struct summary *summary = summary_new(tally, tolerance);
     if (summary) {
-        page_newline(&page);
-        render_text(summary, *recording ? recording : NULL, &page);
+        page_newline(page);
+        render_text(summary, *recording ? recording : NULL, page);
     }
+    summary_free(summary);
+}
+
+/* Of several tasks, the last prints for all.  If their folder fails them, task 0 prints its own. */
+static void print_summary(struct tally *tally, const struct run_result *result, double tolerance,
+                          int64_t began_us)
+{
+    const struct identity *identity = &result->identity;
+    struct page page = {.colour = page_colour_allowed(STDERR_FILENO)};
+    const struct recap recap = {result->recording, identity->id, tolerance,
+                                page.colour,       identity,     began_us};
+    struct err err;
+
+    if (!identity->has_siblings ||
+        ((!*result->recording || recap_make(&recap, &page.text, &err) != 0) &&
+         identity->place.task == 0))
+        render_own(tally, result->recording, tolerance, &page);
     stay_killable();
     fs_write_all(STDERR_FILENO, page.text.data, page.text.size);
     buf_free(&page.text);
-    summary_free(summary);
 }
 
 /* A shell tells "killed by SIGINT" from "exited with 130", and stops a loop only for the first. */
@@ -92,13 +109,35 @@ static int parse_interval(const char *text, int64_t *interval_us, struct err *er
     return 0;
 }
 
+static int parse_recorders(const char *text, enum recorders *recorders)
+{
+    static const char *const names[] = {
+        [RECORDERS_AUTO] = "auto", [RECORDERS_ALWAYS] = "always", [RECORDERS_NEVER] = "never"};
+
+    for (*recorders = 0; *recorders < COUNT_OF(names); ++*recorders)
+        if (strcmp(text, names[*recorders]) == 0)
+            return 0;
+    return -1;
+}
+
+static struct sink *add_part(const char *node, void *tally)
+{
+    struct part *part = tally_add_part(tally, node);
+
+    return part ? &part->sink : NULL;
+}
+
 static int measure(struct cli_call *call, struct run_options *options, struct tally *tally,
                    int *status)
 {
     struct run_result result;
+    AUTO_BUF struct buf advice = {0};
+    int64_t began_us = clock_now_us();
     struct err err;
 
-    options->sink = &tally->parts[0]->sink;
+    options->arg = tally;
+    if (arrange_advise(options->argv, &advice)) /* while there is still time to press Ctrl-C */
+        cli_say("warning: %s", buf_text(&advice));
     if (run_command(options, &result, &err) != 0)
         return cli_failure(call, &err);
 
@@ -109,7 +148,7 @@ static int measure(struct cli_call *call, struct run_options *options, struct ta
                     ? "; put 'env' before an assignment"
                     : "");
     else if (!call->values[QUIET])
-        print_summary(tally, result.recording, call->settings.power_tolerance);
+        print_summary(tally, &result, call->settings.power_tolerance, began_us);
     *status = result.status;
     return 0;
 }
@@ -122,6 +161,10 @@ static int run_main(struct cli_call *call)
         .devices = call->values[DEVICES],
         .sys_root = call->settings.sys_root,
         .driver_dir = call->settings.driver_dir,
+        .site = settings_slurm(&call->settings),
+        .named_config = call->named_config ? call->settings.file : NULL,
+        .named_sys_root = call->named_sys_root,
+        .add_part = add_part,
         .recording_failed = warn_of_recording,
     };
     struct err err;
@@ -132,11 +175,13 @@ static int run_main(struct cli_call *call)
     if (call->values[INTERVAL] &&
         parse_interval(call->values[INTERVAL], &options.interval_us, &err) != 0)
         return cli_usage_error(call, "--interval: %s", err.text);
+    if (parse_recorders(call->values[RECORDERS] ?: "auto", &options.recorders) != 0)
+        return cli_usage_error(call, "--recorders: '%s' is not auto, always or never",
+                               call->values[RECORDERS]);
 
     struct tally *tally = tally_new();
-    int failure = tally && tally_add_part(tally, NULL)
-                      ? measure(call, &options, tally, &status)
-                      : cli_failure(call, &(struct err){0, "out of memory"});
+    int failure = tally ? measure(call, &options, tally, &status)
+                        : cli_failure(call, &(struct err){0, "out of memory"});
     tally_free(tally);
     return failure ?: exit_like(status);
 }
@@ -158,6 +203,9 @@ const struct cli_command cli_run = {
             [DEVICES] = {"devices", 0, "LIST",
                          "measure these GPUs, by UUID, PCI address or nvidia-smi index (default: "
                          "those that the command can see)"},
+            [RECORDERS] = {"recorders", 0, "WHEN",
+                           "in a Slurm job, follow the command's steps on every node: always, "
+                           "never, or auto (default: if it calls srun or mpirun)"},
             [QUIET] = {"quiet", 'q', NULL, "print no summary"},
         },
     .wraps_command = true,

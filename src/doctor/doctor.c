@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "doctor/probe.h"
+#include "job/place.h"
 
 enum { DOCTOR_JSON_VERSION = 1, TITLE_COLUMNS = 21, STATUS_COLUMNS = 9 };
 
@@ -26,6 +27,7 @@ static const struct group {
     {"gpu.hung", "GPU driver", "if nvidia-smi hangs too, tell an administrator", probe_gpus},
     {"host.hung", "Processes", "a read of /proc or the cgroup is stuck", probe_processes},
     {"host.hung", "Node meters", "a read of /sys is stuck", probe_meters},
+    {"host.hung", "Slurm plugin", "a read of Slurm's files is stuck", probe_slurm},
 };
 
 struct job {
@@ -100,6 +102,22 @@ static double sensible_interval_s(const json_t *sources)
     return steps_s[step];
 }
 
+static json_t *place_json(void)
+{
+    struct job_place place;
+    char text[1024];
+
+    job_place_read(&place);
+    job_place_explain(&place, text, sizeof(text));
+    return json_object_of((struct json_member[]){
+        {"text", json_from_text(text_append(text, sizeof(text), "."))},
+        {"job_id", json_from_text(*place.job ? place.job : NULL)},
+        {"step", json_from_text(*place.step ? place.step : NULL)},
+        {"off_allocation", json_boolean(place.off_allocation)},
+        {0},
+    });
+}
+
 json_t *doctor_examine(const struct doctor_options *options)
 {
     int64_t deadline_us = clock_now_us() + DEADLINE_US;
@@ -116,8 +134,9 @@ json_t *doctor_examine(const struct doctor_options *options)
         child_wait(&jobs[i].child, clock_now_us() + 200 * MS_US);
         buf_free(&jobs[i].output);
     }
-    return json_pack("{sisoso}", "version", DOCTOR_JSON_VERSION, "shortest_interval_seconds",
-                     json_from_real(sensible_interval_s(sources)), "sources", sources);
+    return json_pack("{sisososo}", "version", DOCTOR_JSON_VERSION, "place", place_json(),
+                     "shortest_interval_seconds", json_from_real(sensible_interval_s(sources)),
+                     "sources", sources);
 }
 
 static void put_source(const json_t *source, struct page *page)
@@ -150,6 +169,8 @@ void doctor_render_text(const json_t *document, struct page *page)
     double interval_s = json_real_at(document, "shortest_interval_seconds");
     char line[512];
 
+    page_wrap(page, PAGE_BOLD, 0, json_text_at(json_object_get(document, "place"), "text"));
+    page_newline(page);
     for (size_t i = 0; i < json_array_size(sources); i++)
         put_source(json_array_get(sources, i), page);
     page_newline(page);

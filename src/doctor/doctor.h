@@ -4,9 +4,11 @@
 
 #include "base/json.h"
 #include "base/page.h"
+#include "slurm/command.h"
 
 struct doctor_options {
     const char *sys_root, *driver_dir;
+    struct slurm_site site;
 };
 
 /* Try every source, in children with a deadline, and return the document that `doctor --json`

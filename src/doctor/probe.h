@@ -52,5 +52,6 @@ void probe_watch(void (*read)(void *arg), void *arg);
 void probe_gpus(const struct probe *probe);
 void probe_processes(const struct probe *probe);
 void probe_meters(const struct probe *probe);
+void probe_slurm(const struct probe *probe);
 
 #endif

@@ -97,11 +97,11 @@ static const char *const variables[] = {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEV
 
 static void visible(struct gpu_list *list, char *const *environment, struct gpu_order *order)
 {
-    const char *first = gpu_variable(environment, variables[0]), *second = NULL;
+    const char *first = text_variable(environment, variables[0]), *second = NULL;
 
     (void)list;
     for (size_t i = 1; variables[i] && !second; i++)
-        second = gpu_variable(environment, variables[i]);
+        second = text_variable(environment, variables[i]);
     gpu_order_split(order);
     qsort(order->devices, order->count, sizeof(order->devices[0]), by_node);
     gpu_order_filter(order, first);

@@ -49,9 +49,6 @@ bool gpu_parse_pci(const char *text, char pci[GPU_PCI_SIZE]);
 /* If the pid is listed already, it keeps the greater memory, or with `add` the sum. */
 void gpu_users_put(struct gpu_users *users, pid_t pid, struct reading memory_bytes, bool add);
 
-/* The value of a variable, or NULL. */
-const char *gpu_variable(char *const *environment, const char *name);
-
 /* Replace each board that has parts with its allowed parts. */
 void gpu_order_split(struct gpu_order *order);
 

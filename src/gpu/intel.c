@@ -42,8 +42,8 @@ static const char *const variables[] = {"ZE_AFFINITY_MASK", NULL};
 /* The mask counts tiles, unless the hierarchy is COMPOSITE: then "1" is a board, "1.0" its tile. */
 static void visible(struct gpu_list *list, char *const *environment, struct gpu_order *order)
 {
-    const char *mask = gpu_variable(environment, variables[0]);
-    const char *hierarchy = gpu_variable(environment, "ZE_FLAT_DEVICE_HIERARCHY");
+    const char *mask = text_variable(environment, variables[0]);
+    const char *hierarchy = text_variable(environment, "ZE_FLAT_DEVICE_HIERARCHY");
     struct gpu_order kept = {0};
 
     (void)list;

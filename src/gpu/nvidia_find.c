@@ -127,7 +127,7 @@ void nvidia_find(struct gpu_list *list)
 /* CUDA puts the fastest GPU first unless told otherwise, and breaks ties by PCI address. */
 static bool ordinals_follow_pci(char *const *environment, const struct gpu_order *order)
 {
-    const char *rule = gpu_variable(environment, "CUDA_DEVICE_ORDER");
+    const char *rule = text_variable(environment, "CUDA_DEVICE_ORDER");
 
     if (rule && strcmp(rule, "PCI_BUS_ID") == 0)
         return true;
@@ -180,7 +180,7 @@ static bool order_matters(const char *value, const struct gpu_order *order)
 
 void nvidia_visible(struct gpu_list *list, char *const *environment, struct gpu_order *order)
 {
-    const char *given = gpu_variable(environment, "CUDA_VISIBLE_DEVICES");
+    const char *given = text_variable(environment, "CUDA_VISIBLE_DEVICES");
     char *value = given ? strdup(given) : NULL; /* asking CUDA changes the environment */
 
     if (!ordinals_follow_pci(environment, order) && order_matters(value, order) &&

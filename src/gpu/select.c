@@ -9,17 +9,6 @@
 
 enum { ENTRY_SIZE = 256 };
 
-const char *gpu_variable(char *const *environment, const char *name)
-{
-    for (; *environment; environment++) {
-        const char *rest = text_after(*environment, name);
-
-        if (rest && *rest == '=')
-            return rest + 1;
-    }
-    return NULL;
-}
-
 static bool abbreviates(const char *entry, const char *uuid)
 {
     return strlen(entry) > strlen("GPU-") && strncasecmp(entry, uuid, strlen(entry)) == 0;
@@ -113,7 +102,7 @@ static void explain_hidden(const struct gpu_backend *backend, size_t allowed,
                            char *const *environment, struct err *err)
 {
     for (const char *const *name = backend->variables; *name; name++) {
-        const char *value = gpu_variable(environment, *name);
+        const char *value = text_variable(environment, *name);
 
         if (value) {
             err_format(err, 0, "%s='%s' names none of the %zu %s GPUs that the command may open",

@@ -50,7 +50,6 @@ void job_request_read(struct job_request *request)
     *request = (struct job_request){.cpus = usable_cpus()};
     if (!id || !text_number(id).known)
         return;
-    text_copy(request->id, sizeof(request->id), id);
 
     /* Without task/affinity a job may run on more CPUs than it was given. */
     if (allocated.value > 0)

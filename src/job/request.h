@@ -5,7 +5,6 @@
 #include "base/util.h"
 
 struct job_request {
-    char id[32];                 /* Slurm's; "" outside a job */
     struct reading cpus;         /* that we may run on */
     struct reading tasks;        /* of the step or job, on all its nodes */
     struct reading memory_bytes; /* asked of Slurm */

@@ -1,12 +1,15 @@
-/* The command's GPUs.  Power is read as often as each sensor changes, whatever the rate of rows. */
+/* The run's GPUs.  Power is read as often as each sensor changes, whatever the rate of rows. */
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "gpu/energy.h"
-#include "measure/source.h"
+#include "measure/claims.h"
+#include "measure/gpu_choice.h"
+#include "measure/share.h"
 
 /* Utilisation is a mean over at least a sixth of a second, and the other calls are dearer. */
 #define STATUS_SPACING_US (190 * MS_US)
@@ -21,6 +24,9 @@ _Static_assert(GPU_THROTTLED_BY_POWER == 1 << THROTTLE_POWER &&
 
 struct watched {
     struct gpu *gpu;
+    size_t place; /* in the list */
+    struct share share;
+    enum gpu_claim claim; /* since the last row */
     uint32_t series;
     struct energy energy;
     int64_t polled_us, row_us, next_poll_us;
@@ -33,8 +39,11 @@ struct watched {
 };
 
 struct gpus {
+    struct outlet *outlet;
     struct sink *sink;
-    pid_t reaper;
+    const struct sampler_plan *plan;
+    struct claims claims;
+    bool has_claims;
     struct gpu_list list;
     struct watched watched[GPU_MAX];
     size_t count;
@@ -75,6 +84,22 @@ static bool is_mps_server(pid_t pid)
     return proc_read_stat(pid, &stat) && text_after(stat.name, "nvidia-cuda-mps");
 }
 
+/* Of a run in a job, also those that Slurm started for it. */
+static enum kinship kinship_of(struct gpus *gpus, const struct watched *watched, pid_t pid)
+{
+    const struct sampler_plan *plan = gpus->plan;
+    enum kinship kinship = proc_kinship(pid, plan->command.reaper ?: getpid());
+    struct job_task task = {.ours = true};
+
+    if (kinship == KIN_STRANGER && plan->scope.job && job_task_of(&plan->scope, pid, &task))
+        kinship = task.ours ? KIN_DESCENDANT : KIN_STRANGER;
+    else if (kinship != KIN_DESCENDANT)
+        return kinship;
+    if (gpus->has_claims)
+        claims_add_use(&gpus->claims, watched->place, &task);
+    return kinship;
+}
+
 static void read_owners(struct gpus *gpus, struct watched *watched)
 {
     struct reading job_bytes = reading_of(0);
@@ -82,9 +107,10 @@ static void read_owners(struct gpus *gpus, struct watched *watched)
 
     if (!gpu_read_users(watched->gpu, &gpus->users))
         return;
+    claims_clear_use(&gpus->claims, watched->place);
     for (size_t i = 0; i < gpus->users.count; i++) {
         const struct gpu_user *user = &gpus->users.users[i];
-        enum kinship kinship = proc_kinship(user->pid, gpus->reaper);
+        enum kinship kinship = kinship_of(gpus, watched, user->pid);
 
         if (kinship == KIN_DESCENDANT) {
             ours++;
@@ -156,79 +182,72 @@ static void store_row(struct gpus *gpus, struct watched *watched)
     row_set(&row, GPU_POWER_MAX_MW, reading_scale(energy->greatest_uw, 1, 1000));
     row_set(&row, GPU_STUCK_MS, milliseconds(energy->stuck_us));
     row_set(&row, GPU_RESETS, reading_of(energy->resets));
+    if (gpus->has_claims)
+        row_set(&row, GPU_CLAIM, reading_of(watched->claim));
     gpus->sink->row(gpus->sink, &row);
     energy->least_uw = energy->greatest_uw = (struct reading){0};
     watched->status_stored = true;
 }
 
+/* Returns true if it has just become ours to read. */
+static bool take_share(struct gpus *gpus, struct watched *watched, const struct tick *tick)
+{
+    return !watched->share.held && share_update(&watched->share, gpus->outlet, tick);
+}
+
+/* A row ends where the GPU changes hands. */
+static void follow_claim(struct gpus *gpus, struct watched *watched, const struct tick *tick)
+{
+    enum gpu_claim claim = claims_on(&gpus->claims, watched->place);
+
+    if (claim == watched->claim)
+        return;
+    if (tick->cause != TICK_FIRST && tick->cause != TICK_LAST) {
+        read_power(gpus, watched, tick);
+        store_row(gpus, watched);
+    }
+    watched->claim = tick->cause == TICK_LAST ? watched->claim : claim;
+}
+
 static int64_t step(void *state, const struct tick *tick)
 {
     struct gpus *gpus = state;
-    struct watched *end = gpus->watched + gpus->count;
+    struct watched *held[GPU_MAX];
+    size_t count = 0;
     int64_t next_us = NEVER_US, status_age_us = tick->now_us - gpus->status_us;
 
     /* Power first, and at the ends nothing else, so that slow calls do not blur the edges. */
-    for (struct watched *watched = gpus->watched; watched < end; watched++) {
+    for (struct watched *watched = gpus->watched; watched < gpus->watched + gpus->count;
+         watched++) {
+        bool taken = take_share(gpus, watched, tick);
+
+        if (!watched->share.held)
+            continue;
         if (tick->cause >= TICK_FIRST || tick->now_us >= watched->next_poll_us)
             read_power(gpus, watched, tick);
+        if (taken)
+            store_row(gpus, watched);
         next_us = MIN(next_us, watched->next_poll_us);
+        held[count++] = watched;
+    }
+    if (gpus->has_claims && count > 0) {
+        int64_t look_us = claims_look(&gpus->claims, tick);
+
+        next_us = MIN(next_us, look_us);
     }
     if (tick->cause != TICK_FIRST && tick->cause != TICK_LAST &&
         status_age_us >= (tick->cause == TICK_POLL ? STATUS_PERIOD_US : STATUS_SPACING_US)) {
-        for (struct watched *watched = gpus->watched; watched < end; watched++)
-            read_status(gpus, watched);
+        for (size_t i = 0; i < count; i++)
+            read_status(gpus, held[i]);
         gpus->status_us = tick->now_us;
     }
-    for (struct watched *watched = gpus->watched; watched < end; watched++)
-        if (tick->cause != TICK_POLL && watched->polled_us != watched->row_us)
-            store_row(gpus, watched);
-    return next_us;
-}
-
-static json_t *describe(const struct gpu *gpu)
-{
-    json_t *slices = json_array();
-
-    for (size_t i = 0; i < gpu->part_count; i++)
-        if (gpu->parts[i].selected && gpu->parts[i].uuid[0])
-            json_array_append_new(slices, json_from_text(gpu->parts[i].uuid));
-    return json_object_of((struct json_member[]){
-        {"vendor", json_from_text(gpu_vendor(gpu))},
-        {"model", json_from_text(gpu->model)},
-        {"driver", json_from_text(gpu->driver)},
-        {"uuid", json_from_text(gpu->uuid)},
-        {"pci", json_from_text(gpu->pci)},
-        {"index", json_integer(gpu->index)},
-        {"slices", slices},
-        {"split", json_boolean(gpu_is_split(gpu))},
-        {"counted_with", json_from_text(gpu->twin_reports ? gpu->twin->pci : NULL)},
-        {"period_us", json_integer(gpu->sensor.period_us)},
-        {"window_us", json_integer(gpu->sensor.window_us)},
-        {"sensor_assumed", json_boolean(gpu->sensor.assumed)},
-        {"power_limit_mw", json_from_reading(reading_scale(gpu->power_limit_uw, 1, 1000))},
-        {"memory_total_bytes", json_from_reading(gpu->memory_total_bytes)},
-        {0},
-    });
-}
-
-static void choose(struct gpu_list *list, const struct sampler_plan *plan, struct outlet *outlet)
-{
-    struct err err;
-
-    if (plan->devices) {
-        if (gpu_select_named(list, plan->devices, &outlet->refusal) != 0) {
-            err_prefix(&outlet->refusal, "--devices");
-            sink_note(outlet->sink, NOTE_WARNING, "gpu.none", "%s.", outlet->refusal.text);
-        }
-    } else if (gpu_select_visible(list, plan->environment, &err) != 0 && list->problem_count == 0) {
-        sink_note(outlet->sink, NOTE_WARNING, "gpu.none", "No GPU was measured: %s.", err.text);
-    } else if (list->count == 0 && list->problem_count == 0) {
-        sink_note(outlet->sink, NOTE_INFO, "gpu.none",
-                  "This node has no GPU with a loaded driver.");
+    for (size_t i = 0; i < count; i++) {
+        if (gpus->has_claims)
+            follow_claim(gpus, held[i], tick);
+        if (tick->cause != TICK_POLL && held[i]->polled_us != held[i]->row_us)
+            store_row(gpus, held[i]);
     }
-    for (size_t i = 0; i < list->problem_count; i++)
-        sink_note(outlet->sink, NOTE_WARNING, "gpu.driver", "GPU driver: %s.",
-                  list->problems[i].text);
+    return next_us;
 }
 
 static void *open_gpus(const struct sampler_plan *plan, struct outlet *outlet)
@@ -241,9 +260,13 @@ static void *open_gpus(const struct sampler_plan *plan, struct outlet *outlet)
     };
 
     gpus.sink = outlet->sink;
-    gpus.reaper = plan->tree.reaper;
+    gpus.outlet = outlet;
+    gpus.plan = plan;
+    gpus.has_claims = gpu_choice_has_claims(plan);
+    if (gpus.has_claims)
+        claims_open(&gpus.claims, &plan->scope, &gpus.list);
     gpu_list_open(&gpus.list, &options);
-    choose(&gpus.list, plan, outlet);
+    gpu_choice_make(&gpus.list, plan, outlet);
     for (size_t i = 0; i < gpus.list.count; i++) {
         struct gpu *gpu = gpus.list.gpus[i];
 
@@ -256,8 +279,10 @@ static void *open_gpus(const struct sampler_plan *plan, struct outlet *outlet)
             sink_note(outlet->sink, NOTE_WARNING, "gpu.apu",
                       "An APU has one power sensor, so its GPU energy includes its CPU's.");
         watched->gpu = gpu;
+        watched->place = i;
+        watched->share = SHARE_OF(gpu->pci, plan);
         watched->energy.period_us = gpu->sensor.period_us;
-        watched->series = outlet_declare(outlet, SERIES_GPU, describe(gpu));
+        watched->series = outlet_declare(outlet, SERIES_GPU, gpu_choice_describe(gpu, plan));
         read_status(&gpus, watched);
     }
     return gpus.count > 0 ? &gpus : NULL;

@@ -1,7 +1,7 @@
 /* The whole node's energy meters and traffic counters. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "measure/source.h"
+#include "measure/share.h"
 #include "node/meter.h"
 
 /* However rare the rows, a counter that wraps or a meter that gives only power must be followed. */
@@ -11,8 +11,14 @@
 /* Some reads go to an adapter's firmware or to the BMC.  Each meter gets this share of our time. */
 enum { BUDGET_DIVISOR = 1000 };
 
+/* Fine readings of energy can betray what other users compute.  So root reads at these instants
+ * only, however many jobs ask, and when. */
+#define ROOT_GRID_US (100 * MS_US)
+
 struct meters {
-    struct sink *sink;
+    struct outlet *outlet;
+    struct share share;
+    bool on_grid;
     struct meter_list list;
     struct schedule {
         uint32_t series;
@@ -56,7 +62,16 @@ static int64_t step(void *state, const struct tick *tick)
 {
     struct meters *meters = state;
     int64_t next_us = NEVER_US;
+    bool was_held = meters->share.held;
+    struct tick first = *tick;
 
+    if (!share_update(&meters->share, meters->outlet, tick))
+        return NEVER_US;
+    first.cause = TICK_FIRST;
+    tick = was_held ? tick : &first;
+    for (int64_t due_us = clock_next_tick_us(0, ROOT_GRID_US, clock_now_us());
+         meters->on_grid && clock_now_us() < due_us;)
+        clock_poll_until(NULL, 0, due_us);
     for (size_t i = 0; i < meters->list.count; i++) {
         struct schedule *schedule = &meters->schedules[i];
         bool affordable = tick->cause != TICK_POLL && tick->now_us >= schedule->earliest_us;
@@ -65,7 +80,7 @@ static int64_t step(void *state, const struct tick *tick)
             tick->now_us >= schedule->latest_us)
             read_meter(&meters->list.meters[i], schedule, tick);
         if (tick->cause != TICK_POLL && !schedule->stored)
-            store_row(meters->sink, &meters->list.meters[i], schedule);
+            store_row(meters->outlet->sink, &meters->list.meters[i], schedule);
         next_us = MIN(next_us, schedule->latest_us);
     }
     return next_us;
@@ -75,7 +90,6 @@ static void *open_meters(const struct sampler_plan *plan, struct outlet *outlet)
 {
     static struct meters meters;
 
-    (void)plan;
     for (size_t i = 0; i < meter_source_count; i++) {
         char id[32];
         struct err err;
@@ -89,7 +103,9 @@ static void *open_meters(const struct sampler_plan *plan, struct outlet *outlet)
         !(meters.schedules = calloc(meters.list.count, sizeof(*meters.schedules))))
         return NULL;
 
-    meters.sink = outlet->sink;
+    meters.outlet = outlet;
+    meters.share = SHARE_OF("meters", plan);
+    meters.on_grid = plan->lane == LANE_ROOT;
     for (size_t i = 0; i < meters.list.count; i++) {
         const struct meter *meter = &meters.list.meters[i];
 

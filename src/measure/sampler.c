@@ -1,6 +1,7 @@
 #include "measure/sampler.h"
 
-#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -18,17 +19,15 @@
 
 enum { MAX_SOURCES = 2 };
 
-static const struct source *const lanes[LANE_COUNT][MAX_SOURCES] = {
-    [LANE_GPU] = {&gpu_source},
-    [LANE_HOST] = {&process_source, &meter_source},
-};
-
 struct sampler {
     int fd;
     const struct sampler_plan *plan;
     struct encoder encoder;
     struct outlet outlet;
+    const struct source *sources[MAX_SOURCES];
     void *states[MAX_SOURCES];
+    uint64_t share_key;
+    bool woken;
     int64_t origin_us, next_row_us, next_poll_us;
     int64_t next_mark_us, marks_paid_off_us;
 };
@@ -40,6 +39,20 @@ uint32_t outlet_declare(struct outlet *outlet, enum series_kind kind, json_t *at
     outlet->next_series += LANE_COUNT; /* so the lanes' numbers never meet */
     sink_series(outlet->sink, series, kind, attributes);
     return series;
+}
+
+void outlet_watch(struct outlet *outlet, int fd)
+{
+    epoll_ctl(outlet->watch_fd, EPOLL_CTL_ADD, fd,
+              &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.fd = fd}});
+}
+
+bool tick_woken_by(const struct tick *tick, int fd)
+{
+    for (size_t i = 0; i < tick->woken_count; i++)
+        if (tick->woken[i] == fd)
+            return true;
+    return false;
 }
 
 int64_t sampler_next_row_us(int64_t interval_us, int64_t origin_us, int64_t now_us)
@@ -69,14 +82,23 @@ static void acknowledge(struct sampler *sampler, enum sampler_stage stage)
 
 static void step_sources(struct sampler *sampler, enum tick_cause cause)
 {
-    const struct tick tick = {cause, clock_now_us(), sampler->origin_us};
+    struct tick tick = {.cause = cause,
+                        .now_us = clock_now_us(),
+                        .origin_us = sampler->origin_us,
+                        .share_key = sampler->share_key};
+    struct epoll_event events[TICK_MAX_WOKEN];
 
+    for (int count =
+             sampler->woken ? epoll_wait(sampler->outlet.watch_fd, events, TICK_MAX_WOKEN, 0) : 0;
+         count > 0;)
+        tick.woken[tick.woken_count++] = events[--count].data.fd;
+    sampler->woken = false;
     sampler->next_poll_us = NEVER_US;
     for (size_t i = 0; i < MAX_SOURCES; i++) {
         if (!sampler->states[i])
             continue;
 
-        int64_t next_us = lanes[sampler->plan->lane][i]->step(sampler->states[i], &tick);
+        int64_t next_us = sampler->sources[i]->step(sampler->states[i], &tick);
         sampler->next_poll_us = MIN(sampler->next_poll_us, next_us);
         if (cause == TICK_LAST) /* the next source may never return */
             send_frames(sampler);
@@ -90,24 +112,24 @@ static void step_sources(struct sampler *sampler, enum tick_cause cause)
 /* Returns false when it is time to exit. */
 static bool obey(struct sampler *sampler)
 {
-    char orders[256];
-    ssize_t length = read(sampler->fd, orders, sizeof(orders));
-    size_t count = (size_t)MAX(length, 0);
-    int64_t now_us = clock_now_us();
+    struct sampler_order orders[64];
+    ssize_t length = recv(sampler->fd, orders, sizeof(orders), 0);
 
-    if (memchr(orders, ORDER_START, count)) {
-        sampler->origin_us = now_us;
-        step_sources(sampler, TICK_FIRST);
-        acknowledge(sampler, STAGE_STARTED);
+    for (size_t i = 0; i < (size_t)MAX(length, 0) / sizeof(*orders); i++) {
+        if (orders[i].kind == ORDER_START) {
+            sampler->origin_us = clock_now_us();
+            sampler->share_key = orders[i].share_key;
+            step_sources(sampler, TICK_FIRST);
+            acknowledge(sampler, STAGE_STARTED);
+        } else if (orders[i].kind == ORDER_MARK) {
+            sampler->next_mark_us = MAX(clock_now_us(), sampler->marks_paid_off_us - MARK_BURST_US);
+        } else {
+            step_sources(sampler, TICK_LAST);
+            acknowledge(sampler, STAGE_FINISHED);
+            return false;
+        }
     }
-    if (memchr(orders, ORDER_FINISH, count)) {
-        step_sources(sampler, TICK_LAST);
-        acknowledge(sampler, STAGE_FINISHED);
-        return false;
-    }
-    if (memchr(orders, ORDER_MARK, count))
-        sampler->next_mark_us = MAX(now_us, sampler->marks_paid_off_us - MARK_BURST_US);
-    return count > 0;
+    return length > 0;
 }
 
 static int64_t next_due_us(const struct sampler *sampler)
@@ -123,15 +145,34 @@ static void do_what_is_due(struct sampler *sampler)
         sampler->next_mark_us = NEVER_US;
         sampler->marks_paid_off_us = MAX(sampler->marks_paid_off_us, now_us) + MARK_SPACING_US;
         step_sources(sampler, TICK_MARK);
-    } else if (now_us >= next_due_us(sampler)) {
+    } else if (now_us >= next_due_us(sampler) || sampler->woken) {
         step_sources(sampler, now_us >= sampler->next_row_us ? TICK_ROW : TICK_POLL);
     }
+}
+
+/* Returns false if there is nothing to read. */
+static bool open_sources(struct sampler *sampler)
+{
+    const struct sampler_plan *plan = sampler->plan;
+    const struct source *tasks = plan->command.pid > 0 ? &command_source : &steps_source;
+    const struct source *const lanes[LANE_COUNT][MAX_SOURCES] = {
+        [LANE_GPU] = {&gpu_source},
+        [LANE_ROOT] = {&meter_source},
+        [LANE_HOST] = {tasks, plan->without_meters ? NULL : &meter_source},
+    };
+    bool any = false;
+
+    for (size_t i = 0; i < MAX_SOURCES && lanes[plan->lane][i]; i++) {
+        sampler->sources[i] = lanes[plan->lane][i];
+        sampler->states[i] = sampler->sources[i]->open(plan, &sampler->outlet);
+        any |= sampler->states[i] != NULL;
+    }
+    return any;
 }
 
 void sampler_main(int fd, void *plan)
 {
     static struct sampler sampler;
-    bool idle = true;
     struct err err;
 
     sampler = (struct sampler){.fd = fd,
@@ -139,24 +180,26 @@ void sampler_main(int fd, void *plan)
                                .next_row_us = NEVER_US,
                                .next_poll_us = NEVER_US,
                                .next_mark_us = NEVER_US};
+    fs_allow_all_descriptors();
     encoder_init(&sampler.encoder);
     sampler.outlet = (struct outlet){
         .sink = &sampler.encoder.sink,
         .root = fs_open_root(sampler.plan->sys_root, &err),
+        .watch_fd = epoll_create1(EPOLL_CLOEXEC),
         .next_series = 1 + sampler.plan->lane,
     };
     if (sampler.outlet.root < 0)
         sampler.outlet.refusal = err;
-    for (size_t i = 0; i < MAX_SOURCES && lanes[sampler.plan->lane][i]; i++) {
-        sampler.states[i] = lanes[sampler.plan->lane][i]->open(plan, &sampler.outlet);
-        idle &= !sampler.states[i];
-    }
-    acknowledge(&sampler, idle ? STAGE_FINISHED : STAGE_READY);
 
-    while (!idle) {
-        struct pollfd orders = {.fd = fd, .events = POLLIN};
+    bool busy = open_sources(&sampler);
+    acknowledge(&sampler, busy ? STAGE_READY : STAGE_FINISHED);
+    while (busy) {
+        struct pollfd fds[] = {{.fd = fd, .events = POLLIN},
+                               {.fd = sampler.outlet.watch_fd, .events = POLLIN}};
 
-        if (clock_poll_until(&orders, 1, next_due_us(&sampler)) != 0 && !obey(&sampler))
+        clock_poll_until(fds, COUNT_OF(fds), next_due_us(&sampler));
+        sampler.woken = fds[1].revents != 0;
+        if (fds[0].revents && !obey(&sampler))
             return;
         do_what_is_due(&sampler);
     }

@@ -8,12 +8,16 @@
 struct outlet {
     struct sink *sink;
     int root; /* hardware files */
+    int watch_fd;
     uint32_t next_series;
     struct err refusal; /* set by a source that cannot do what the user asked */
 };
 
 /* Declare a series, release the attributes, and return its number, which is never 0. */
 uint32_t outlet_declare(struct outlet *outlet, enum series_kind kind, json_t *attributes);
+
+/* Tick once when `fd` becomes readable or is hung up.  -1 is ignored. */
+void outlet_watch(struct outlet *outlet, int fd);
 
 enum tick_cause {
     TICK_POLL,  /* a source asked to be woken; no row is wanted */
@@ -23,11 +27,18 @@ enum tick_cause {
     TICK_LAST,
 };
 
+enum { TICK_MAX_WOKEN = 64 };
+
 struct tick {
     enum tick_cause cause;
     int64_t now_us;
     int64_t origin_us; /* schedules that count from here wake together */
+    uint64_t share_key;
+    int woken[TICK_MAX_WOKEN];
+    size_t woken_count;
 };
+
+bool tick_woken_by(const struct tick *tick, int fd);
 
 /* A source lives as long as its process, and is never closed. */
 struct source {
@@ -37,6 +48,6 @@ struct source {
     int64_t (*step)(void *state, const struct tick *tick);
 };
 
-extern const struct source gpu_source, process_source, meter_source;
+extern const struct source gpu_source, command_source, steps_source, meter_source;
 
 #endif

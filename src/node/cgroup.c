@@ -11,15 +11,8 @@
 
 enum { MAX_DEPTH = 8 };
 
-static bool list_has_memory(const char *list)
-{
-    char padded[512];
-
-    return strstr(text_format(padded, sizeof(padded), ",%s,", list), ",memory,") != NULL;
-}
-
-/* Lines are "ID:CONTROLLERS:PATH".  On a hybrid system v1 has the memory controller. */
-static int parse_membership(const char *text, char path[PATH_MAX])
+/* Lines are "ID:CONTROLLERS:PATH".  On a hybrid system v1 has the controller. */
+static int parse_membership(const char *text, const char *controller, char path[PATH_MAX])
 {
     int version = 0;
 
@@ -29,7 +22,7 @@ static int parse_membership(const char *text, char path[PATH_MAX])
 
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":");
-        if (rest && (list_has_memory(controllers) || !*controllers)) {
+        if (rest && (text_list_has(controllers, controller) || !*controllers)) {
             version = *controllers ? 1 : 2;
             text_copy(path, PATH_MAX, rest);
         }
@@ -63,7 +56,7 @@ static char *unescape(char *field)
 }
 
 /* A line is "ID PARENT DEVICE ROOT MOUNTPOINT OPTIONS... - TYPE SOURCE OPTIONS". */
-static bool try_mount(char *line, struct cgroup *cgroup)
+static bool try_mount(char *line, const char *controller, struct cgroup *cgroup)
 {
     char *tail = strstr(line, " - "), *head[5], *kind[3];
 
@@ -76,7 +69,7 @@ static bool try_mount(char *line, struct cgroup *cgroup)
     for (size_t i = 0; i < COUNT_OF(kind); i++)
         kind[i] = strsep(&tail, " ");
     if (!head[4] || !kind[2] || strcmp(kind[0], cgroup->version == 1 ? "cgroup" : "cgroup2") != 0 ||
-        (cgroup->version == 1 && !list_has_memory(kind[2])))
+        (cgroup->version == 1 && !text_list_has(kind[2], controller)))
         return false;
 
     const char *rest = below(cgroup->path, unescape(head[3]));
@@ -87,19 +80,19 @@ static bool try_mount(char *line, struct cgroup *cgroup)
     return true;
 }
 
-int cgroup_locate(const char *membership, const char *mounts, struct cgroup *cgroup,
-                  struct err *err)
+int cgroup_locate(const char *membership, const char *mounts, const char *controller,
+                  struct cgroup *cgroup, struct err *err)
 {
-    cgroup->version = parse_membership(membership, cgroup->path);
+    cgroup->version = parse_membership(membership, controller, cgroup->path);
     if (cgroup->version == 0)
-        return err_set(err, 0, "this process is in no memory cgroup");
+        return err_set(err, 0, "this process is in no %s cgroup", controller);
     for (const char *line = mounts; line; line = text_next_line(line)) {
         char copy[2 * PATH_MAX];
 
-        if (try_mount(text_copy_until(copy, sizeof(copy), line, '\n'), cgroup))
+        if (try_mount(text_copy_until(copy, sizeof(copy), line, '\n'), controller, cgroup))
             return 0;
     }
-    return err_set(err, 0, "the memory cgroup %s is not mounted here", cgroup->path);
+    return err_set(err, 0, "the %s cgroup %s is not mounted here", controller, cgroup->path);
 }
 
 static int read_file(const char *dir, const char *name, struct buf *text, struct err *err)
@@ -111,15 +104,62 @@ static int read_file(const char *dir, const char *name, struct buf *text, struct
     return fs_read_all(fd, MAX_FILE_SIZE, text, err) == 0 ? 0 : err_wrap(err, "%s/%s", dir, name);
 }
 
+int cgroup_find(pid_t pid, const char *controller, struct cgroup *cgroup, struct err *err)
+{
+    static struct buf mounts; /* read once: a node may have thousands */
+    AUTO_BUF struct buf membership = {0};
+    char dir[32] = "/proc/self";
+
+    if (pid > 0)
+        text_format(dir, sizeof(dir), "/proc/%d", pid);
+    if (read_file(dir, "cgroup", &membership, err) != 0 ||
+        (mounts.size == 0 && read_file("/proc/self", "mountinfo", &mounts, err) != 0))
+        return -1;
+    return cgroup_locate(buf_text(&membership), buf_text(&mounts), controller, cgroup, err);
+}
+
 int cgroup_find_own(struct cgroup *cgroup, struct err *err)
 {
-    AUTO_BUF struct buf membership = {0};
-    AUTO_BUF struct buf mounts = {0};
+    return cgroup_find(0, "memory", cgroup, err);
+}
 
-    if (read_file("/proc/self", "cgroup", &membership, err) != 0 ||
-        read_file("/proc/self", "mountinfo", &mounts, err) != 0)
-        return -1;
-    return cgroup_locate(buf_text(&membership), buf_text(&mounts), cgroup, err);
+bool cgroup_go_up(struct cgroup *cgroup)
+{
+    char *slash = strrchr(cgroup->dir + cgroup->mount_length, '/');
+
+    if (!slash)
+        return false;
+    *slash = '\0';
+    slash = strrchr(cgroup->path, '/') ?: cgroup->path;
+    slash[slash == cgroup->path] = '\0';
+    return true;
+}
+
+int cgroup_open_charge(const struct cgroup *cgroup)
+{
+    return fs_open(AT_FDCWD, cgroup->dir,
+                   cgroup->version == 1 ? "memory.usage_in_bytes" : "memory.current", NULL);
+}
+
+static struct reading read_field(const struct cgroup *cgroup, const char *name, const char *key)
+{
+    char text[1024];
+
+    fs_read(AT_FDCWD, cgroup->dir, name, text, sizeof(text), NULL);
+    return text_field_number(text, key);
+}
+
+struct reading cgroup_oom_kills(const struct cgroup *cgroup)
+{
+    return read_field(cgroup, cgroup->version == 1 ? "memory.oom_control" : "memory.events",
+                      "oom_kill");
+}
+
+struct reading cgroup_cpu_us(const struct cgroup *cgroup)
+{
+    return cgroup->version == 1
+               ? reading_scale(fs_read_number(AT_FDCWD, cgroup->dir, "cpuacct.usage"), 1, 1000)
+               : read_field(cgroup, "cpu.stat", "usage_usec");
 }
 
 int cgroup_open_peak(const struct cgroup *cgroup, struct err *err)
@@ -140,19 +180,15 @@ struct reading cgroup_limit_bytes(const struct cgroup *cgroup)
     const char *name = cgroup->version == 1 ? "memory.limit_in_bytes" : "memory.max";
     const uint64_t unlimited = UINT64_C(1) << 62; /* v1 shows a huge number, and v2 "max" */
     struct reading lowest = {0};
-    char dir[PATH_MAX];
+    struct cgroup above = *cgroup;
 
-    text_copy(dir, sizeof(dir), cgroup->dir);
-    for (;;) {
-        struct reading limit = fs_read_number(AT_FDCWD, dir, name);
-        char *slash = strrchr(dir + cgroup->mount_length, '/');
+    do {
+        struct reading limit = fs_read_number(AT_FDCWD, above.dir, name);
 
         if (limit.value < unlimited)
             reading_keep_min(&lowest, limit);
-        if (!slash)
-            return lowest;
-        *slash = '\0';
-    }
+    } while (cgroup_go_up(&above));
+    return lowest;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DEPTH */
@@ -191,7 +227,8 @@ bool cgroup_was_left_by(const struct cgroup *cgroup, pid_t pid)
     AUTO_CLOSE int fd = proc_open(pid, "cgroup");
     char text[4 * PATH_MAX], path[PATH_MAX];
 
-    if (fd < 0 || fs_reread(fd, text, sizeof(text)) <= 0 || parse_membership(text, path) == 0)
+    if (fd < 0 || fs_reread(fd, text, sizeof(text)) <= 0 ||
+        parse_membership(text, "memory", path) == 0)
         return false;
 
     /* v1 shows the root for a process that has begun to exit. */

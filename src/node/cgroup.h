@@ -15,11 +15,23 @@ struct cgroup {
 };
 
 /* Found from /proc, never by building a path: Slurm's names vary with its release and build. */
-int cgroup_find_own(struct cgroup *cgroup, struct err *err);
+int cgroup_find(pid_t pid, const char *controller, struct cgroup *cgroup, struct err *err);
+int cgroup_find_own(struct cgroup *cgroup, struct err *err); /* of memory */
 
 /* The same from the text of /proc/PID/cgroup and /proc/PID/mountinfo. */
-int cgroup_locate(const char *membership, const char *mounts, struct cgroup *cgroup,
-                  struct err *err);
+int cgroup_locate(const char *membership, const char *mounts, const char *controller,
+                  struct cgroup *cgroup, struct err *err);
+
+/* Make it its parent.  False at the top of what is mounted. */
+bool cgroup_go_up(struct cgroup *cgroup);
+
+/* Its charge now, file cache included.  Returns a descriptor of the file, or -1. */
+int cgroup_open_charge(const struct cgroup *cgroup);
+
+struct reading cgroup_oom_kills(const struct cgroup *cgroup);
+
+/* Of one that was found for "cpuacct". */
+struct reading cgroup_cpu_us(const struct cgroup *cgroup);
 
 /* Its highest charge so far, file cache included.  Returns a descriptor of the file, or -1. */
 int cgroup_open_peak(const struct cgroup *cgroup, struct err *err);

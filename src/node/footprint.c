@@ -95,7 +95,8 @@ struct reading footprint_update(struct footprint *footprint, struct tree *tree, 
         read_high_water(footprint, tree);
         footprint->high_water_read_us = now_us;
     }
-    if (last_time || tree->count < 2 || now_us - footprint->last.time_us < PSS_SPACING_US ||
+    if (last_time || footprint->without_pss || tree->count < 2 ||
+        now_us - footprint->last.time_us < PSS_SPACING_US ||
         footprint->paid_off_us - now_us > PSS_CREDIT_US ||
         !pss_could_raise_bound(footprint, rss_kib, faults, now_us))
         return (struct reading){0};

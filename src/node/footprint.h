@@ -11,6 +11,7 @@
 
 /* Zero-initialised is ready. */
 struct footprint {
+    bool without_pss; /* for when a cgroup says it better */
     uint64_t largest_kib;
     uint64_t peak_pss_kib;
 

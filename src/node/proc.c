@@ -142,6 +142,39 @@ struct reading proc_read_kib(pid_t pid, const char *name, const char *key)
     return text_field_number(text, key);
 }
 
+char **proc_read_environment(pid_t pid, const char *prefix)
+{
+    AUTO_CLOSE int fd = proc_open(pid, "environ");
+    AUTO_BUF struct buf all = {0};
+    size_t count = 1;
+
+    if (fd < 0 || fs_read_all(fd, 16 * MIB, &all, NULL) != 0)
+        return NULL;
+    for (size_t at = 0; at < all.size; at += strlen(all.data + at) + 1)
+        count++;
+
+    char **list = calloc(1, count * sizeof(*list) + all.size + 1), **next = list;
+    char *block = list ? memcpy(list + count, buf_text(&all), all.size) : NULL;
+    for (size_t at = 0; list && at < all.size; at += strlen(block + at) + 1)
+        if (text_after(block + at, prefix))
+            *next++ = block + at;
+    return list;
+}
+
+int64_t proc_start_us(const struct proc_stat *stat)
+{
+    int64_t since_boot_us = (int64_t)stat->start_ticks * (SECOND_US / sysconf(_SC_CLK_TCK));
+
+    return clock_now_us() - MAX(clock_read_us(CLOCK_BOOTTIME) - since_boot_us, 0);
+}
+
+int proc_open_pidfd(pid_t pid)
+{
+    const long pidfd_open = 434; /* on every architecture; glibc 2.28 has no name for it */
+
+    return (int)syscall(pidfd_open, pid, 0);
+}
+
 enum kinship proc_kinship(pid_t pid, pid_t ancestor)
 {
     /* A parent that exits under us breaks the chain, so it is walked again from the start. */

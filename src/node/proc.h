@@ -55,6 +55,16 @@ bool proc_parse_io(const char *text, struct usage *usage);
 /* A "Key: N kB" line of /proc/PID/name. */
 struct reading proc_read_kib(pid_t pid, const char *name, const char *key);
 
+/* Those of a process's first variables that start with `prefix`.  Returns a list that ends with
+ * NULL and that one free() releases, or NULL if it is gone or another user's. */
+char **proc_read_environment(pid_t pid, const char *prefix);
+
+/* When it started, on the monotonic clock and to a tick. */
+int64_t proc_start_us(const struct proc_stat *stat);
+
+/* Readable once the process has exited.  -1 before Linux 5.3. */
+int proc_open_pidfd(pid_t pid);
+
 enum kinship {
     KIN_DESCENDANT, /* or the ancestor itself */
     KIN_STRANGER,

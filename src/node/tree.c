@@ -9,34 +9,23 @@
 /* Reclaim shrinks a process without running it, so even an idle one is read now and then. */
 #define IDLE_READ_US (30 * SECOND_US)
 
-enum { RESERVED_FDS = 256 }; /* left for meters, and for files that are opened and closed */
+enum { RESERVED_FDS = 128 }; /* these, and half of all, are left for cgroups and meters */
 
-int tree_open(struct tree *tree, const struct tree_root *root, struct err *err)
+/* Of all trees together. */
+static size_t open_fds;
+
+static bool has_spare_fds(void)
 {
-    struct proc_stat command;
     struct rlimit files = {0};
 
-    if (proc_check(err) != 0)
-        return -1;
-    if (!proc_read_stat(root->command, &command))
-        return err_set(err, 0, "cannot read /proc/%d/stat", root->command);
-
     getrlimit(RLIMIT_NOFILE, &files);
-    *tree = (struct tree){
-        .root = *root,
-        .start_ticks = command.start_ticks,
-        .spare_fds = rise(RESERVED_FDS, files.rlim_cur),
-    };
-    births_open(&tree->births, root->command, clock_now_us());
-    return 0;
+    return open_fds + RESERVED_FDS < files.rlim_cur / 2;
 }
 
-static void close_files(struct tree *tree, struct tree_process *process)
+void tree_free(struct tree *tree)
 {
-    if (process->stat_fd >= 0)
-        tree->spare_fds += 2;
-    fs_close(&process->stat_fd);
-    fs_close(&process->io_fd);
+    free(tree->processes);
+    idmap_free(&tree->by_pid);
 }
 
 struct tree_process *tree_find(const struct tree *tree, pid_t pid)
@@ -85,19 +74,27 @@ static bool refresh_process(struct tree_process *process, int64_t now_us, bool t
     return true;
 }
 
-static void forget(struct tree *tree, struct tree_process *process)
+/* A parent that has gone too took its child's usage with it. */
+static bool goes_uncounted(const struct tree *tree, const struct tree_process *process)
 {
     const struct tree_process *parent = tree_find(tree, process->stat.parent);
 
-    if (parent && parent->stat.ignores_children) {
+    return parent ? parent->stat.ignores_children || parent->uncounted : !tree->has_reaper;
+}
+
+static void forget(struct tree *tree, struct tree_process *process)
+{
+    if (process->uncounted) {
         usage_add(&tree->dropped, &process->stat.own);
         usage_add(&tree->dropped, &process->stat.reaped);
     }
-    close_files(tree, process);
+    open_fds -= process->stat_fd >= 0 ? 2 : 0;
+    fs_close(&process->stat_fd);
+    fs_close(&process->io_fd);
     idmap_remove(&tree->by_pid, (uint32_t)process->stat.pid);
 }
 
-static void adopt(struct tree *tree, const struct proc_stat *stat, int64_t now_us)
+void tree_adopt(struct tree *tree, const struct proc_stat *stat, int64_t now_us)
 {
     struct tree_process **slot = array_push(&tree->processes, &tree->count, sizeof(void *));
     struct tree_process *process =
@@ -112,53 +109,11 @@ static void adopt(struct tree *tree, const struct proc_stat *stat, int64_t now_u
     process->stat.own.of[USAGE_CPU_US] = 0;
     if (clock_getcpuclockid(stat->pid, &process->cpu_clock) != 0)
         process->cpu_clock = INT32_MAX; /* no such clock, so it is read every time */
-    if (tree->spare_fds >= 2 && (process->stat_fd = proc_open(stat->pid, "stat")) >= 0) {
+    if (has_spare_fds() && (process->stat_fd = proc_open(stat->pid, "stat")) >= 0) {
         process->io_fd = proc_open(stat->pid, "io");
-        tree->spare_fds -= 2;
+        open_fds += 2;
     }
     refresh_process(process, now_us, true);
-}
-
-static bool belongs(const struct tree *tree, const struct proc_stat *stat)
-{
-    if (stat->parent != tree->root.reaper)
-        return tree_find(tree, stat->parent) != NULL;
-    for (size_t i = 0; i < TREE_MAX_HELPERS; i++)
-        if (stat->pid == tree->root.helpers[i] || stat->pid == getpid())
-            return false;
-    return stat->start_ticks > tree->start_ticks || stat->pid >= tree->root.command;
-}
-
-struct newcomers {
-    const struct tree *tree;
-    struct proc_stat *stats;
-    size_t count;
-};
-
-static void consider(pid_t pid, void *arg)
-{
-    struct newcomers *newcomers = arg;
-    struct proc_stat stat, *slot;
-
-    if (!tree_find(newcomers->tree, pid) && proc_read_stat(pid, &stat) && !stat.is_thread &&
-        stat.start_ticks >= newcomers->tree->start_ticks &&
-        (slot = array_push(&newcomers->stats, &newcomers->count, sizeof(*slot))))
-        *slot = stat;
-}
-
-static void adopt_newcomers(struct tree *tree, int64_t now_us)
-{
-    struct newcomers newcomers = {.tree = tree};
-    size_t before;
-
-    births_look(&tree->births, now_us, consider, &newcomers);
-    do { /* more than once only when pids have wrapped, and a child comes before its parent */
-        before = tree->count;
-        for (size_t i = 0; i < newcomers.count; i++)
-            if (!tree_find(tree, newcomers.stats[i].pid) && belongs(tree, &newcomers.stats[i]))
-                adopt(tree, &newcomers.stats[i], now_us);
-    } while (tree->count > before);
-    free(newcomers.stats);
 }
 
 void tree_refresh(struct tree *tree, int64_t now_us, bool thorough,
@@ -171,15 +126,20 @@ void tree_refresh(struct tree *tree, int64_t now_us, bool thorough,
     for (size_t i = 0; i < tree->count; i++) {
         struct tree_process *process = tree->processes[i];
 
-        if (refresh_process(process, now_us, thorough)) {
-            tree->processes[kept++] = process;
-        } else {
+        process->gone = !refresh_process(process, now_us, thorough);
+        process->uncounted = process->gone && goes_uncounted(tree, process);
+    }
+    for (size_t i = 0; i < tree->count; i++) {
+        struct tree_process *process = tree->processes[i];
+
+        if (process->gone) {
             gone(process, arg);
             forget(tree, process);
+        } else {
+            tree->processes[kept++] = process;
         }
     }
     tree->count = kept;
-    adopt_newcomers(tree, now_us);
 }
 
 struct usage tree_usage(const struct tree *tree)

@@ -1,23 +1,11 @@
-/* tree.h - a command and all its descendants, followed from sample to sample. */
+/* tree.h - a process and its descendants, followed from sample to sample. */
 #ifndef NODE_TREE_H
 #define NODE_TREE_H
 
 #include <time.h>
 
 #include "base/idmap.h"
-#include "node/births.h"
 #include "node/proc.h"
-
-enum { TREE_MAX_HELPERS = 8 };
-
-/* The reaper is the command's parent and a child subreaper, so a descendant that detaches becomes
- * its child too.  Its other children are the caller, the helpers, and those older than the command.
- */
-struct tree_root {
-    pid_t reaper;
-    pid_t command;
-    pid_t helpers[TREE_MAX_HELPERS];
-};
 
 struct tree_process {
     struct proc_stat stat; /* with I/O in `own`, and CPU time to the microsecond */
@@ -31,25 +19,25 @@ struct tree_process {
     clockid_t cpu_clock;
     int stat_fd, io_fd; /* -1 when descriptors are short */
     int64_t read_us;
+    bool gone, uncounted; /* only during a refresh */
 };
 
+/* Zero-initialised is empty. */
 struct tree {
     struct tree_process **processes; /* parents before their children */
     size_t count;
-    struct usage dropped; /* of processes whose usage the kernel gave to no parent */
-
-    struct tree_root root;
-    uint64_t start_ticks;
+    bool has_reaper;      /* the caller counts what it reaps of them; otherwise nobody does */
+    struct usage dropped; /* as last seen, of those whose usage went to no process that we count */
     struct idmap by_pid;
-    struct births births;
-    size_t spare_fds;
 };
 
-/* A tree lasts as long as the sampler that follows it. */
-int tree_open(struct tree *tree, const struct tree_root *root, struct err *err);
+/* Only once it is empty. */
+void tree_free(struct tree *tree);
 
-/* Bring every process up to date, drop those that have gone after calling gone(), and adopt new
- * ones.  With `thorough`, read even those that seem not to have run. */
+void tree_adopt(struct tree *tree, const struct proc_stat *stat, int64_t now_us);
+
+/* Bring every process up to date, and drop those that have gone after calling gone().  With
+ * `thorough`, read even those that seem not to have run. */
 void tree_refresh(struct tree *tree, int64_t now_us, bool thorough,
                   void (*gone)(const struct tree_process *process, void *arg), void *arg);
 

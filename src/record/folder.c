@@ -9,76 +9,76 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "record/reader.h"
 
-enum { MAX_RUNS_PER_SECOND = 10000 };
+enum { MAX_RUNS_PER_STEM = 10000 };
 
-/* Returns how many writers' files `path` holds, or -1, and names the last of them. */
-static int count_files(const char *path, char last[NAME_MAX + 1], struct err *err)
+int folder_add_file(const struct folder *folder, const char *name, char file[PATH_MAX],
+                    struct err *err)
 {
-    AUTO_NAMES struct fs_names list = {0};
-    int count = 0;
+    int fd = open(text_format(file, PATH_MAX, "%s/%s" RECORD_SUFFIX, folder->path, name),
+                  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 
-    if (fs_list(AT_FDCWD, path, "", &list, err) != 0)
-        return -1;
-    for (size_t i = 0; i < list.count; i++) {
-        if (text_ends_with(list.names[i], RECORD_SUFFIX)) {
-            text_copy(last, NAME_MAX + 1, list.names[i]);
-            count++;
-        }
-    }
-    return count;
+    return fd >= 0 ? fd : err_set(err, errno, "cannot create %s", file);
 }
 
-static int make_dated(struct folder *folder, struct err *err)
+/* Writers that share a stem each take the first folder that they have no file in. */
+static int create_numbered(struct folder *folder, const struct folder_plan *plan, struct err *err)
 {
     time_t now = time(NULL);
     struct tm local;
-    char stem[32];
+    char dated[32];
 
-    strftime(stem, sizeof(stem), "gpuward-%Y%m%d-%H%M%S", localtime_r(&now, &local));
-    text_copy(folder->path, sizeof(folder->path), stem);
-    for (int number = 2; mkdir(folder->path, 0777) != 0; number++) {
-        /* Never EEXIST: that would tell the caller that the user named a recording. */
-        if (errno != EEXIST || number > MAX_RUNS_PER_SECOND)
-            return err_set(err, errno == EEXIST ? EMLINK : errno,
-                           "cannot make a folder in the working directory");
-        text_format(folder->path, sizeof(folder->path), "%s-%d", stem, number);
+    strftime(dated, sizeof(dated), "gpuward-%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    for (int number = 1; number <= MAX_RUNS_PER_STEM; number++) {
+        text_copy(folder->path, sizeof(folder->path), *plan->stem ? plan->stem : dated);
+        if (number > 1)
+            text_append(folder->path, sizeof(folder->path), "-%d", number);
+        folder->is_new = mkdir(folder->path, 0777) == 0;
+        if (!folder->is_new && errno != EEXIST)
+            return err_set(err, errno, "cannot make a folder in the working directory");
+        if (!folder->is_new && !*plan->stem)
+            continue;
+        folder->fd = folder_add_file(folder, plan->file, folder->file, err);
+        if (folder->fd >= 0 || err->code != EEXIST)
+            return folder->fd >= 0 ? 0 : -1;
     }
-    folder->is_new = true;
+    /* Never EEXIST: that would tell the caller that the user named a recording. */
+    return err_set(err, EMLINK, "cannot make a folder in the working directory");
+}
+
+static int check_for_strangers(const struct folder *folder, const char *kin, struct err *err)
+{
+    AUTO_NAMES struct fs_names list = {0};
+
+    fs_list(AT_FDCWD, folder->path, "", &list, NULL);
+    for (size_t i = 0; i < list.count; i++)
+        if (text_ends_with(list.names[i], RECORD_SUFFIX) && !(*kin && strstr(list.names[i], kin)))
+            return err_set(err, EEXIST, "%s/%s", folder->path, list.names[i]);
     return 0;
 }
 
-static int make_named(struct folder *folder, const char *path, struct err *err)
+static int create_named(struct folder *folder, const struct folder_plan *plan, struct err *err)
 {
-    char name[NAME_MAX + 1];
+    size_t length = strlen(plan->path);
 
-    if (strlen(path) + NAME_MAX + 2 > sizeof(folder->path))
+    if (length + NAME_MAX + 2 > sizeof(folder->path))
         return err_set(err, ENAMETOOLONG, "cannot make the folder");
+    while (length > 1 && plan->path[length - 1] == '/')
+        length--;
 
-    int made = fs_make_folders(path, 0777, err);
-    if (made < 0)
+    int made = fs_make_folders(text_copy(folder->path, length + 1, plan->path), 0777, err);
+    if (made < 0 || (made == 0 && check_for_strangers(folder, plan->kin, err) != 0))
         return -1;
     folder->is_new = made;
-    text_copy(folder->path, sizeof(folder->path), path);
-    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
-        folder->path[--length] = '\0';
-    if (!folder->is_new && count_files(path, name, NULL) > 0)
-        return err_set(err, EEXIST, "%s/%s", folder->path, name);
-    return 0;
+    folder->fd = folder_add_file(folder, plan->file, folder->file, err);
+    return folder->fd >= 0 ? 0 : -1;
 }
 
-int folder_create(struct folder *folder, const char *path, const char *node, struct err *err)
+int folder_create(struct folder *folder, const struct folder_plan *plan, struct err *err)
 {
     *folder = (struct folder){.fd = -1};
-    if ((path ? make_named(folder, path, err) : make_dated(folder, err)) != 0)
-        return -1;
-
-    text_format(folder->file, sizeof(folder->file), "%s/%s" RECORD_SUFFIX, folder->path, node);
-    folder->fd = open(folder->file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (folder->fd >= 0)
+    if ((plan->path ? create_named : create_numbered)(folder, plan, err) == 0)
         return 0;
-    err_format(err, errno, "cannot create %s", folder->file);
     folder_discard(folder);
     return -1;
 }

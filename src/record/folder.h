@@ -4,7 +4,14 @@
 
 #include <limits.h>
 
-#include "base/err.h"
+#include "record/reader.h"
+
+struct folder_plan {
+    const char *path; /* NULL for a new one in the working directory */
+    char stem[96];    /* of that one's name, which other writers use too; "" to use the time */
+    char file[NAME_MAX + 1 - sizeof(RECORD_SUFFIX)]; /* our file's name, without its suffix */
+    char kin[96]; /* files with this in their names may be in `path` already; "" for none */
+};
 
 struct folder {
     char path[PATH_MAX];
@@ -13,10 +20,13 @@ struct folder {
     bool is_new; /* we made the folder */
 };
 
-/* Make this node's file in `path`, and the folder and its parents if need be.  With a NULL path,
- * make a new gpuward-DATE-TIME folder in the working directory.  Fails with code EEXIST, having
- * changed nothing, if `path` already holds a recording. */
-int folder_create(struct folder *folder, const char *path, const char *node, struct err *err);
+/* Make the file, and the folder and its parents if need be.  Fails with code EEXIST, having changed
+ * nothing, if the plan's path already holds another recording. */
+int folder_create(struct folder *folder, const struct folder_plan *plan, struct err *err);
+
+/* Make one more file in it, and return its descriptor or -1. */
+int folder_add_file(const struct folder *folder, const char *name, char file[PATH_MAX],
+                    struct err *err);
 
 /* Undo folder_create(). */
 void folder_discard(struct folder *folder);

@@ -2,6 +2,28 @@
 
 #include <stdio.h>
 
+static void tee_fact(struct sink *sink, enum frame_type type, json_t *body)
+{
+    const struct tee *tee = (struct tee *)sink;
+
+    tee->first->fact(tee->first, type, body);
+    tee->second->fact(tee->second, type, body);
+}
+
+static void tee_row(struct sink *sink, const struct row *row)
+{
+    const struct tee *tee = (struct tee *)sink;
+
+    tee->first->row(tee->first, row);
+    tee->second->row(tee->second, row);
+}
+
+struct sink *tee_init(struct tee *tee, struct sink *first, struct sink *second)
+{
+    *tee = (struct tee){{tee_fact, tee_row}, first, second};
+    return &tee->sink;
+}
+
 void sink_give(struct sink *sink, enum frame_type type, json_t *body)
 {
     if (body)

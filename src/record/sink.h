@@ -56,6 +56,14 @@ struct sink {
     void (*row)(struct sink *sink, const struct row *row);
 };
 
+/* Passes every event to two sinks. */
+struct tee {
+    struct sink sink;
+    struct sink *first, *second;
+};
+
+struct sink *tee_init(struct tee *tee, struct sink *first, struct sink *second);
+
 /* Send a fact and release it.  NULL, from a failed allocation, is dropped. */
 void sink_give(struct sink *sink, enum frame_type type, json_t *body);
 

@@ -21,8 +21,7 @@ static bool is_of_job(const json_t *run, const struct job_name *job)
         return false;
     if (*job->array_task)
         return has(run, "array_job_id", job->id) && has(run, "array_task_id", job->array_task);
-    return has(run, "job_id", job->id) || has(run, "array_job_id", job->id) ||
-           has(run, "step_job_id", job->id);
+    return has(run, "job_id", job->id) || has(run, "array_job_id", job->id);
 }
 
 /* Takes over the paths that it keeps.  With `job`, only that job's are. */
@@ -109,6 +108,21 @@ int catalog_add_job(struct catalog *catalog, const char *job, struct err *err)
         err, 0, "you have no recording of job %s; if it is another user's, name its folder", job);
 }
 
+int catalog_add_job_in(struct catalog *catalog, const char *job, const char *folder,
+                       struct err *err)
+{
+    AUTO_NAMES struct fs_names paths = {0};
+    size_t before = catalog->file_count;
+    struct job_name name;
+
+    job_name_parse(job, &name);
+    if (reader_list(folder, &paths, err) != 0 || add_files(catalog, &paths, &name, err) != 0)
+        return -1;
+    return catalog->file_count > before
+               ? 0
+               : err_set(err, 0, "%s holds no recording of job %s", folder, job);
+}
+
 int catalog_add(struct catalog *catalog, const char *what, struct err *err)
 {
     struct job_name name;
@@ -184,6 +198,26 @@ static void drop_copies(struct catalog *catalog)
     catalog->file_count = kept;
 }
 
+/* A node is placed on the timeline by a step that it shares with one that is placed already.  So
+ * the first node's files go ahead of those of nodes whose wall clocks merely claim to be earlier.
+ */
+static void bring_first_node_forward(struct recording_file *files, size_t count)
+{
+    const char *node = json_text_at(files->run, "node");
+    size_t next = 1;
+
+    while (next < count && precedence(files[next].run) < 2)
+        next++;
+    for (size_t i = next; i < count; i++) {
+        const struct recording_file file = files[i];
+
+        if (has(file.run, "node", node)) {
+            memmove(files + next + 1, files + next, (i - next) * sizeof(*files));
+            files[next++] = file;
+        }
+    }
+}
+
 int catalog_group(struct catalog *catalog, struct err *err)
 {
     struct recording *recording = NULL;
@@ -208,6 +242,9 @@ int catalog_group(struct catalog *catalog, struct err *err)
         *recording =
             (struct recording){file, 1, earlier, source->unreadable_files, source->unreadable_why};
     }
+    for (size_t i = 0; i < catalog->count; i++)
+        bring_first_node_forward(catalog->files + (catalog->recordings[i].files - catalog->files),
+                                 catalog->recordings[i].file_count);
     return 0;
 }
 

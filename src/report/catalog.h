@@ -43,6 +43,8 @@ int catalog_add_path(struct catalog *catalog, const char *path, struct err *err)
 
 /* "ID", "ID_TASK" or "ID+COMPONENT", as in sacct, with or without ".STEP". */
 int catalog_add_job(struct catalog *catalog, const char *job, struct err *err);
+int catalog_add_job_in(struct catalog *catalog, const char *job, const char *folder,
+                       struct err *err);
 
 /* A path; or if none has that name and it looks like one, a job. */
 int catalog_add(struct catalog *catalog, const char *what, struct err *err);

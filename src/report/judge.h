@@ -11,7 +11,7 @@ void judge_run(struct summary *summary);
 
 /* For each node in turn.  They append to the summary's arrays, which have room. */
 void judge_node_tasks(struct summary *summary, struct node_summary *node);
-void judge_node_memory(struct node_summary *node);
+void judge_node_memory(const struct summary *summary, struct node_summary *node);
 void judge_node_gpus(struct summary *summary, struct node_summary *node);
 void judge_node_meters(struct summary *summary, struct node_summary *node);
 

@@ -6,6 +6,9 @@
 #include "base/clock.h"
 #include "slurm/hostlist.h"
 
+/* After its SIGTERM.  A job that goes on for longer was only sent a warning. */
+#define KILLED_WITHIN_US (120 * SECOND_US)
+
 enum { MAX_EXPECTED_NODES = 200000 };
 
 static bool is_batch_step(const struct part *part)
@@ -33,17 +36,29 @@ static void mark_cut_short(struct summary *summary, const struct part *part)
         summary->nodes[i].cut_short |= summary->nodes[i].tally == part->node;
 }
 
+/* When Slurm ends a job it kills the writers too, but by then they have the whole of it. */
+static bool lasted_as_long_as_job(const struct part *part)
+{
+    const struct tally *tally = part->tally;
+    int64_t slack_us = 3 * SECOND_US / 2 + MAX(fact_time_us(part->run, "interval_us"), 0);
+
+    return part->last_us + part->node->offset_us + slack_us >= tally->ended_us &&
+           part->last_us + part->node->offset_us <= tally->ended_us + KILLED_WITHIN_US &&
+           strcmp(json_text_at(tally->job, "ended_by"), "node_failure") != 0;
+}
+
 static void add_part(struct summary *summary, const struct part *lead, const struct part *part)
 {
     bool enclosed = part != lead && encloses(lead, part);
-    bool alive = !part->end && part->alive && !(enclosed && lead->end);
+    bool open = !part->end && !lasted_as_long_as_job(part);
+    bool alive = open && part->alive && !(enclosed && lead->end);
     struct ending ending = ending_of(part->exit);
 
     if (alive)
         summary->state = RUN_RUNNING;
-    else if (!part->end && summary->state != RUN_RUNNING)
+    else if (open && summary->state != RUN_RUNNING)
         summary->state = RUN_CUT_SHORT;
-    if (!alive && !part->end)
+    if (open && !alive)
         mark_cut_short(summary, part);
     add_known(&summary->own_cpu_s, json_real_at(part->end, "own_cpu_us") / 1e6);
     summary->damage.lost_frames += part->damage.lost_frames;
@@ -56,49 +71,63 @@ static void add_part(struct summary *summary, const struct part *lead, const str
         summary->ending = ending;
 }
 
-static void find_missing_nodes(struct summary *summary, json_t *checked, const char *expected)
+/* `present` has a key for each node that left a file. */
+static void find_missing_nodes(struct summary *summary, const json_t *present, const char *expected)
 {
     AUTO_HOSTLIST struct hostlist list = {0};
     char name[HOSTLIST_NAME_SIZE];
 
-    if (!*expected || json_object_get(checked, expected) ||
-        hostlist_parse(expected, &list, NULL) != 0 || list.count > MAX_EXPECTED_NODES)
+    if (!*expected || hostlist_parse(expected, &list, NULL) != 0 || list.count > MAX_EXPECTED_NODES)
         return;
-    json_object_set_new(checked, expected, json_true());
     for (uint64_t i = 0; i < list.count; i++)
-        if (!json_object_get(summary->tally->node_numbers, hostlist_name(&list, i, name)))
+        if (!json_object_get(present, hostlist_name(&list, i, name)))
             json_object_set_new(summary->job.missing_nodes, name, json_true());
 }
 
-/* Each task of `srun gpuward run` keeps a file, and says how many there should be. */
+/* Returns {launch: {node: how many files}}, with every recorder's under "". */
+static json_t *count_files(const struct tally *tally)
+{
+    json_t *launches = json_object();
+
+    for (size_t i = 0; i < tally->part_count; i++) {
+        const struct part *part = tally->parts[i];
+        const char *launch = part->role == ROLE_RECORDER ? "" : json_text_at(part->run, "launch");
+        json_t *nodes = json_object_get(launches, launch);
+
+        if (!nodes)
+            json_object_set_new(launches, launch, nodes = json_object());
+        json_object_set_new(
+            nodes, part->node->name,
+            json_integer((json_int_t)json_reading_at(nodes, part->node->name).value + 1));
+    }
+    return launches;
+}
+
+/* Each writer of a step says how many there should be. */
 static void find_missing(struct summary *summary)
 {
     const struct tally *tally = summary->tally;
-    AUTO_JSON json_t *checked = json_object();
-    AUTO_JSON json_t *files = json_object(); /* by launch */
+    AUTO_JSON json_t *launches = count_files(tally);
 
-    for (size_t i = 0; i < tally->part_count; i++) {
-        const char *launch = json_text_at(tally->parts[i]->run, "launch");
-
-        json_object_set_new(files, launch,
-                            json_integer((json_int_t)json_reading_at(files, launch).value + 1));
-    }
-    find_missing_nodes(summary, checked, json_text_at(tally->job, "recorded_nodes"));
+    find_missing_nodes(summary, json_object_get(launches, ""),
+                       json_text_at(tally->job, "recorded_nodes"));
     for (size_t i = 0; i < tally->part_count; i++) {
         const json_t *run = tally->parts[i]->run;
-        struct reading found = json_reading_at(files, json_text_at(run, "launch"));
+        json_t *nodes = json_object_get(launches, json_text_at(run, "launch")), *count;
+        uint64_t files = 0;
+        const char *name;
 
-        if (!run || !found.known)
+        if (!nodes || !*json_text_at(run, "step_nodes"))
             continue;
-        json_object_del(files, json_text_at(run, "launch"));
-        if (found.value == 1 && json_is_true(json_object_get(run, "may_be_alone"))) {
+        json_object_foreach (nodes, name, count)
+            files += (uint64_t)json_integer_value(count);
+        if (files == 1 && json_is_true(json_object_get(run, "may_be_alone"))) {
             summary->job.others_elsewhere = true;
-            continue;
+        } else {
+            find_missing_nodes(summary, nodes, json_text_at(run, "step_nodes"));
+            summary->job.missing_tasks += rise(files, json_reading_at(run, "step_tasks").value);
         }
-        find_missing_nodes(summary, checked, json_text_at(run, "step_nodes"));
-        if (tally->parts[i]->role == ROLE_COMMAND)
-            summary->job.missing_tasks +=
-                rise(found.value, json_reading_at(run, "step_tasks").value);
+        json_object_del(launches, json_text_at(run, "launch"));
     }
 }
 
@@ -170,6 +199,12 @@ static const char *ended_by(const struct summary *summary)
 
     if (*said)
         return said;
+    if (summary->end_us - KILLED_WITHIN_US <= summary->tally->ended_us &&
+        summary->tally->ended_us < NEVER_US &&
+        summary->ending.code != 0) /* there was no time to ask why */
+        return summary->job.elapsed_s + 2 >= summary->job.time_limit_s ? "time_limit" : "cancelled";
+    if (summary->state == RUN_CUT_SHORT && summary->job.elapsed_s >= summary->job.time_limit_s)
+        return "time_limit";
     return summary->usage.oom_kills > 0 && severity(summary->ending) != 0 &&
                    summary->state != RUN_RUNNING
                ? "out_of_memory"
@@ -196,7 +231,6 @@ void judge_job(struct summary *summary)
 
     job->id = json_text_at(summary->run, "job_id");
     job->name = json_text_at(facts, "name");
-    job->ended_by = ended_by(summary);
     job->cpus = json_real_at(facts, "cpus");
     job->memory_bytes = json_real_at(facts, "memory_bytes");
     job->gpus = json_real_at(facts, "gpus");
@@ -206,4 +240,5 @@ void judge_job(struct summary *summary)
     double asked_s =
         json_real_at(facts, "run_time_s") - json_real_at(facts, "asked_after_us") / 1e6;
     job->elapsed_s = summary->wall_s + fmax(asked_s, 0);
+    job->ended_by = ended_by(summary);
 }

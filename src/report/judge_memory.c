@@ -58,8 +58,7 @@ static double cgroup_peak(const struct node_tally *node, const struct task_summa
     for (size_t i = 0; i < node->step_count; i++) {
         const struct step_tally *step = node->steps[i];
 
-        if (!task || (strcmp(json_text_at(step->about, "step"), task->step) == 0 &&
-                      strcmp(json_text_at(step->about, "step_job_id"), task->job) == 0))
+        if (!task || strcmp(json_text_at(step->about, "step"), task->step) == 0)
             bytes = fmax(bytes, levels_greatest(&step->levels, channel, KIB));
     }
     return bytes;
@@ -74,14 +73,14 @@ struct peak_memory judge_memory_of(const struct task_summary *tasks, size_t coun
     if (!isnan(step_bytes))
         return (struct peak_memory){step_bytes, MEMORY_CGROUP};
 
-    AUTO_FREE struct edge *edges = calloc(2 * count, sizeof(*edges));
+    AUTO_FREE struct edge *edges = calloc(2 * count + 1, sizeof(*edges));
     size_t edge_count = 0;
     for (size_t i = 0; edges && i < count; i++)
         add_edges(edges, &edge_count, tasks[i].memory, &tasks[i], 1);
     return edges ? most_at_once(edges, edge_count) : tasks->memory;
 }
 
-void judge_node_memory(struct node_summary *node)
+void judge_node_memory(const struct summary *summary, struct node_summary *node)
 {
     const struct task_summary *end = node->tasks + node->task_count;
     AUTO_FREE struct edge *edges = calloc(2 * node->task_count + 1, sizeof(*edges));
@@ -101,6 +100,9 @@ void judge_node_memory(struct node_summary *node)
 
     /* The job's own peak bounds the sum.  Where it is higher, it holds what was not recorded. */
     double job_bytes = cgroup_peak(node->tally, NULL, STEP_JOB_PEAK_KIB);
-    if (node->memory.basis == MEMORY_SUMMED && job_bytes <= 1.02 * node->memory.bytes)
+    bool is_whole_job = role_of(summary->run) == ROLE_STEP &&
+                        strcmp(json_text_at(summary->run, "step"), "batch") == 0;
+    if (node->memory.basis == MEMORY_SUMMED &&
+        job_bytes <= (is_whole_job ? INFINITY : 1.02 * node->memory.bytes))
         node->memory = (struct peak_memory){job_bytes, MEMORY_CGROUP};
 }

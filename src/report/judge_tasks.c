@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 const struct usage_summary usage_unknown = {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
 const struct spread spread_unknown = {NAN, NAN, NAN, NAN, 0, 0, 0};
@@ -102,12 +103,11 @@ static struct task_summary judge_task(const struct summary *summary, const struc
     const json_t *named = own ? task->about : part->run;
     int64_t from_us = is_followed(task) ? task->first_us : part->start_us;
     int64_t to_us = is_followed(task) ? task->last_us : part_end_us(part);
-    const char *job = json_text_at(named, "step_job_id");
 
     return (struct task_summary){
         .tally = task,
         .node = part->node,
-        .job = *job ? job : json_text_at(part->run, "job_id"),
+        .job = json_text_at(part->run, "job_id"),
         .step = json_text_at(named, "step"),
         .number = json_reading_at(named, "task").value,
         .start_s = clock_seconds(MAX(from_us + part->node->offset_us - summary->start_us, 0)),
@@ -143,9 +143,8 @@ static int by_identity(const void *left, const void *right)
 
 static bool ran_within(const struct task_summary *inner, const struct task_summary *outer)
 {
-    const char *id = json_text_at(outer->tally->part->run, "run_id");
-
-    return *id && strstr(json_text_at(inner->tally->part->run, "within"), id);
+    return text_list_has(json_text_at(inner->tally->part->run, "within"),
+                         json_text_at(outer->tally->part->run, "launch"));
 }
 
 /* `kept` are the views of the same task that count already. */
@@ -271,8 +270,9 @@ void judge_steps(struct summary *summary)
         if (step)
             add_to_step(step, summary, first, (size_t)(next - first));
     }
-    if (summary->step_count > 0)
-        qsort(summary->steps, summary->step_count, sizeof(*summary->steps), in_slurms_order);
+    if (!summary->steps)
+        return;
+    qsort(summary->steps, summary->step_count, sizeof(*summary->steps), in_slurms_order);
     for (size_t i = 0; i < summary->step_count; i++)
         if (summary->steps[i].task_count > 1 &&
             (!summary->main_step ||

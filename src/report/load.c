@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "node/proc.h"
 #include "record/reader.h"
+#include "report/ending.h"
 #include "report/remarks.h"
 #include "report/window.h"
 
@@ -178,6 +179,8 @@ static int summarise(struct report *report, const struct tally *whole, struct er
     for (size_t i = 0; i < recording->file_count; i++)
         if (load_file(report, i, whole ? whole->parts[i] : NULL, err) != 0)
             return -1;
+    if (report->options.asks_slurm)
+        ending_ask(report->tally, &report->options.slurm);
     tally_finish(tally);
     report->summary = summary_new(tally, report->options.tolerance);
     return report->summary ? 0 : err_set(err, ENOMEM, "cannot read %s", recording->files->path);

@@ -4,10 +4,13 @@
 
 #include "report/bounds.h"
 #include "report/catalog.h"
+#include "slurm/command.h"
 
 struct report_options {
     struct bounds bounds;
     double tolerance; /* of the power sensors, as in struct evidence */
+    struct slurm_site slurm;
+    bool asks_slurm;  /* why a job ended, if its recording does not say */
     bool will_replay; /* keep what report/replay.h needs */
 
     /* If reading takes over a second, this is now and then told how far it has come.  May be NULL.

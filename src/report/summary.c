@@ -72,7 +72,7 @@ static void judge_nodes(struct summary *summary)
         if (summary->launcher_count > launchers && only_launched(summary, node->tally))
             continue;
         kept++;
-        judge_node_memory(node);
+        judge_node_memory(summary, node);
         judge_node_gpus(summary, node);
         judge_node_meters(summary, node);
         if (node->memory.bytes > summary->fullest->memory.bytes ||

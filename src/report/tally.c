@@ -100,7 +100,7 @@ static void place_node(struct part *part)
     if (*launch && !known)
         json_object_set_new(
             tally->launches, launch,
-            json_pack("[Ib]", (json_int_t)(launched_us + node->offset_us), node->guessed));
+            json_pack("[Ib]", (json_int_t)launched_us + node->offset_us, node->guessed));
 }
 
 /* Phases are named by one command at a time: those of runs side by side would mean nothing. */
@@ -140,11 +140,14 @@ static void take_task_exit(const struct part *part, json_t *exit)
     }
 }
 
-static void take_job(struct tally *tally, json_t *facts)
+static void take_job(const struct part *part, json_t *facts, int64_t time_us)
 {
+    struct tally *tally = part->tally;
     const char *key;
     json_t *value;
 
+    if (time_us >= 0 && (json_object_get(facts, "terminated") || *json_text_at(facts, "ended_by")))
+        tally->ended_us = MIN(tally->ended_us, MIN(time_us, part->exit_us) + part->node->offset_us);
     json_object_foreach (facts, key, value)
         if (!json_is_null(value))
             json_object_set(tally->job, key, value);
@@ -172,7 +175,7 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
     } else if (type == FRAME_NOTE) {
         take_note(part, body);
     } else if (type == FRAME_JOB) {
-        take_job(part->tally, body);
+        take_job(part, body, time_us);
     } else if (type == FRAME_TASK_EXIT) {
         take_task_exit(part, body);
     }
@@ -184,6 +187,7 @@ struct tally *tally_new(void)
 
     if (tally) {
         tally->job = json_object();
+        tally->ended_us = NEVER_US;
         tally->notes = json_array();
         tally->node_numbers = json_object();
         tally->launches = json_object();

@@ -127,7 +127,9 @@ struct tally {
     struct part **parts; /* the first is the one that speaks for the whole */
     struct node_tally **nodes;
     size_t part_count, node_count;
-    json_t *job;   /* every FRAME_JOB, merged */
+    json_t *job; /* every FRAME_JOB, merged */
+    int64_t
+        ended_us; /* when Slurm was first seen to be ending the job, on the timeline; or NEVER_US */
     json_t *notes; /* of {"note": the fact, "nodes": {name: true}} */
     struct phases phases;
 

@@ -10,7 +10,7 @@
 
 struct node_names node_names_of(json_t *names)
 {
-    AUTO_FREE const char **list = calloc(json_object_size(names) + 1, sizeof(*list));
+    const char **list = calloc(json_object_size(names) + 1, sizeof(*list));
     AUTO_BUF struct buf folded = {0};
     struct node_names result;
     size_t count = 0;
@@ -19,6 +19,7 @@ struct node_names node_names_of(json_t *names)
         list[count++] = json_object_iter_key(at);
     if (count > 0)
         hostlist_fold(list, count, &folded);
+    free(list);
     text_copy(result.text, sizeof(result.text) - strlen("..."), buf_text(&folded));
     if (strlen(result.text) < folded.size)
         text_append(result.text, sizeof(result.text), "...");

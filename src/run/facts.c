@@ -1,7 +1,5 @@
 #include "run/facts.h"
 
-#include <ctype.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,22 +11,6 @@
 
 /* A glob can make a command line of megabytes, and a frame is bounded. */
 enum { MAX_COMMAND_BYTES = 16 * 1024 };
-
-void facts_node_name(char *name, size_t size)
-{
-    char host[HOST_NAME_MAX + 1] = "";
-
-    /* Slurm's name for a node need not be its host name. */
-    if (gethostname(host, sizeof(host) - 1) != 0 || !host[0] || host[0] == '.')
-        text_copy(host, sizeof(host), "node");
-    host[strcspn(host, ".")] = '\0';
-
-    const char *slurm_name = getenv("SLURMD_NODENAME");
-    text_copy(name, size, slurm_name && isalnum((unsigned char)*slurm_name) ? slurm_name : host);
-    for (char *at = name; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr("-_.", *at))
-            *at = '_';
-}
 
 static json_t *command_line(char *const *argv)
 {
@@ -46,23 +28,65 @@ static json_t *command_line(char *const *argv)
     return words;
 }
 
-json_t *facts_run(char *const *argv, const char *node, int64_t interval_us, int64_t start_us)
+static void set_text(json_t *run, const char *key, const char *text)
+{
+    if (*text)
+        json_object_set_new(run, key, json_from_text(text));
+}
+
+static void set_number(json_t *run, const char *key, uint64_t number)
+{
+    if (number > 0)
+        json_object_set_new(run, key, json_from_reading(reading_of(number)));
+}
+
+static json_t *with_place(json_t *run, const struct identity *identity)
+{
+    const struct job_place *place = &identity->place;
+
+    if (!*place->job)
+        return run;
+    set_text(run, "role", role_name(identity->role));
+    set_text(run, "cluster", place->cluster);
+    set_text(run, "array_job_id", place->array_job);
+    set_text(run, "array_task_id", place->array_task);
+    set_number(run, "restarts", place->restarts);
+    set_text(run, "launch", identity->id);
+    if (identity->role == ROLE_RECORDER)
+        return run;
+    set_text(run, "step", place->step);
+    set_number(run, "task", place->task);
+    set_number(run, "node_cpus", text_number(getenv("SLURM_CPUS_ON_NODE") ?: "").value);
+    set_text(run, "within", identity->within);
+    if (identity->has_siblings || identity->role == ROLE_STEP)
+        set_text(run, "step_nodes", place->step_nodes);
+    if (identity->has_siblings)
+        set_number(run, "step_tasks", place->task_count);
+    if (identity->may_be_alone)
+        json_object_set_new(run, "may_be_alone", json_true());
+    return run;
+}
+
+json_t *facts_run(const struct identity *identity, char *const *argv, int64_t interval_us,
+                  int64_t start_us)
 {
     struct proc_stat self = {0};
-    struct job_request request;
+    struct job_request request = {0};
     char boot_id[64];
 
-    job_request_read(&request);
+    if (identity->role != ROLE_RECORDER) /* whose step is not the user's */
+        job_request_read(&request);
     proc_read_stat(getpid(), &self);
     proc_boot_id(boot_id, sizeof(boot_id));
-    return json_object_of((struct json_member[]){
+
+    json_t *run = json_object_of((struct json_member[]){
         {"writer", json_string("gpuward " GPUWARD_VERSION)},
-        {"node", json_from_text(node)},
-        {"command", command_line(argv)},
+        {"node", json_from_text(identity->node)},
+        {"command", argv ? command_line(argv) : json_array()},
         {"time_us", json_integer(start_us)},
         {"unix_us", json_integer(clock_read_us(CLOCK_REALTIME) - (clock_now_us() - start_us))},
         {"interval_us", interval_us > 0 ? json_integer(interval_us) : json_null()},
-        {"job_id", json_from_text(request.id[0] ? request.id : NULL)},
+        {"job_id", json_from_text(*identity->place.job ? identity->place.job : NULL)},
         {"cpus", json_from_reading(request.cpus)},
         {"memory_requested_bytes", json_from_reading(request.memory_bytes)},
         {"memory_option", json_from_text(request.memory_option)},
@@ -74,25 +98,55 @@ json_t *facts_run(char *const *argv, const char *node, int64_t interval_us, int6
         {"start_ticks", json_from_reading(reading_of(self.start_ticks))},
         {0},
     });
+    return with_place(run, identity);
 }
 
-json_t *facts_exit(const struct command *command)
+json_t *facts_ending(int status, const struct row *totals, int64_t time_us)
 {
     const struct series_schema *task = &schemas[SERIES_TASK];
-    int status = command->status;
-    struct row totals = {0};
     json_t *fact = json_object_of((struct json_member[]){
-        {"time_us", json_integer(command->end_us)},
+        {"time_us", json_integer(time_us)},
         {"code", WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : json_null()},
         {"signal", WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : json_null()},
         {0},
     });
 
+    for (size_t i = 0; i < task->channel_count; i++)
+        if (row_get(totals, i).known)
+            json_object_set_new(fact, task->channels[i].name,
+                                json_from_reading(row_get(totals, i)));
+    return fact;
+}
+
+json_t *facts_exit(const struct command *command)
+{
+    struct row totals = {0};
+
     row_set_usage(&totals, SERIES_TASK, command->reaped, command->io_known);
     row_set(&totals, TASK_LARGEST_RSS_KIB, reading_of(command->largest_rss_kib));
-    for (size_t i = 0; i < task->channel_count; i++)
-        if (row_get(&totals, i).known)
-            json_object_set_new(fact, task->channels[i].name,
-                                json_from_reading(row_get(&totals, i)));
-    return fact;
+    return facts_ending(command->status, &totals, command->end_us);
+}
+
+json_t *facts_mark(const char *name, int64_t time_us)
+{
+    return json_pack("{sIso}", "time_us", (json_int_t)time_us, "name", json_from_text(name));
+}
+
+json_t *facts_terminated(int64_t time_us)
+{
+    return json_pack("{sIsb}", "time_us", (json_int_t)time_us, "terminated", true);
+}
+
+/* A helper that has been reaped left its total, and one that lives still has a clock. */
+json_t *facts_end(struct child *const *helpers, size_t count)
+{
+    int64_t cpu_us = clock_read_us(CLOCK_PROCESS_CPUTIME_ID);
+    clockid_t clock;
+
+    for (size_t i = 0; i < count; i++) {
+        if (helpers[i]->pid > 0 && clock_getcpuclockid(helpers[i]->pid, &clock) == 0)
+            cpu_us += MAX(clock_read_us(clock), 0);
+        cpu_us += helpers[i]->cpu_us;
+    }
+    return json_pack("{sI}", "own_cpu_us", (json_int_t)cpu_us);
 }

@@ -1,33 +1,45 @@
-/* lane.h - the supervisor's end of one sampler. */
+/* lane.h - a supervisor's end of its samplers. */
 #ifndef RUN_LANE_H
 #define RUN_LANE_H
+
+#include <poll.h>
 
 #include "base/child.h"
 #include "measure/sampler.h"
 #include "record/decoder.h"
 
-struct lane {
-    struct sink sink; /* takes out the acknowledgements */
-    struct sink *next;
-    enum sampler_lane kind;
-    struct child child;
-    struct decoder decoder;
-    enum sampler_stage stage;
+struct lanes {
+    struct sink *next; /* gets what they find, and any trouble with them */
+    struct lane {
+        struct sink sink; /* takes out the acknowledgements */
+        struct lanes *owner;
+        struct child child;
+        struct decoder decoder;
+        enum sampler_stage stage;
+    } all[LANE_COUNT];
     struct err refusal; /* the user asked for what cannot be done */
+    uint64_t running;   /* tasks that are being followed */
+    char launcher[16];  /* the command has run this, for the caller to clear */
 };
 
-/* Start the sampler.  What it finds, and any trouble with it, goes to `next`. */
-void lane_open(struct lane *lane, const struct sampler_plan *plan, struct sink *next);
+void lanes_init(struct lanes *lanes, struct sink *next);
 
-void lane_order(struct lane *lane, enum sampler_order order);
+/* Start the sampler that the plan names.  One that is never started counts as gone. */
+void lanes_open(struct lanes *lanes, const struct sampler_plan *plan);
 
-/* Call when ->child.fd is readable.  It is closed once the sampler has gone. */
-void lane_receive(struct lane *lane);
+void lanes_order(struct lanes *lanes, struct sampler_order order);
 
-/* Has it reached this stage, or gone? */
-bool lane_reached(const struct lane *lane, enum sampler_stage stage);
+/* Poll for these, then call lanes_receive(). */
+void lanes_pollfds(const struct lanes *lanes, struct pollfd fds[LANE_COUNT]);
+void lanes_receive(struct lanes *lanes, const struct pollfd fds[LANE_COUNT]);
 
-/* Stop listening, and note it if the sampler had not finished. */
-void lane_close(struct lane *lane);
+/* Has each reached this stage, or gone?  One that was not ready is not expected to start. */
+bool lanes_reached(const struct lanes *lanes, enum sampler_stage stage);
+
+/* For a supervisor that has nothing else to do meanwhile. */
+void lanes_await(struct lanes *lanes, enum sampler_stage stage, int64_t deadline_us);
+
+/* Stop listening, note each that had not finished, and reap them until the deadline. */
+void lanes_close(struct lanes *lanes, int64_t deadline_us);
 
 #endif

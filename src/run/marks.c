@@ -42,6 +42,16 @@ int marks_open(struct marks *marks, struct err *err)
     return marks->fd < 0 ? -1 : 0;
 }
 
+void marks_open_remote(struct marks *marks, const char *path)
+{
+    *marks = (struct marks){.fd = -1, .watch_fd = -1, .opened_us = clock_now_us()};
+    if (path && strlen(path) < sizeof(marks->path))
+        marks->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (marks->fd >= 0)
+        text_copy(marks->path, sizeof(marks->path), path);
+    marks->next_look_us = marks->fd < 0 ? NEVER_US : marks->opened_us + EARLY_POLL_US;
+}
+
 void marks_close(struct marks *marks)
 {
     if (marks->path[0])

@@ -28,6 +28,10 @@ struct marks {
 /* Make the file and put its name in our environment.  On failure the variable names /dev/null, so
  * that the command's writes still succeed. */
 int marks_open(struct marks *marks, struct err *err);
+
+/* On another node of a job, make a file of the same name.  It is left alone if it is there. */
+void marks_open_remote(struct marks *marks, const char *path);
+
 void marks_close(struct marks *marks);
 
 /* Call when `watch_fd` is readable or `next_look_us` has come.  Calls found() for each new name,

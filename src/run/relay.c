@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "node/proc.h"
 
 /* Twice the spread that we allow between the deliveries of one signal to every process. */
 #define HOLD_US (20 * MS_US)
@@ -116,6 +117,14 @@ static void hold(struct relay *relay, const struct signalfd_siginfo *info)
     };
 }
 
+/* With hidepid, or from a container, root's processes cannot be seen. */
+static bool is_slurm(pid_t sender)
+{
+    struct proc_stat stat;
+
+    return proc_read_stat(sender, &stat) ? strcmp(stat.name, "slurmstepd") == 0 : geteuid() != 0;
+}
+
 bool relay_receive(struct relay *relay)
 {
     struct signalfd_siginfo info;
@@ -127,6 +136,8 @@ bool relay_receive(struct relay *relay)
         bool ours = sent && sender != 0 &&
                     (sender == getpid() || sender == relay->witnesses[WITNESS_OUTSIDE].child.pid);
 
+        relay->terminated_by_slurm |=
+            sent && !ours && info.ssi_signo == SIGTERM && info.ssi_uid == 0 && is_slurm(sender);
         child_changed |= info.ssi_signo == SIGCHLD;
         if (!ours && (sent || info.ssi_signo != SIGCHLD))
             hold(relay, &info);

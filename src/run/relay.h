@@ -16,6 +16,7 @@ struct relay {
     int fd; /* readable when a signal has come */
     pid_t command;
     bool command_gone;
+    bool terminated_by_slurm; /* for the caller to clear */
     struct witness witnesses[WITNESS_COUNT];
     struct held_signal {
         int signal;

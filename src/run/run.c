@@ -6,15 +6,19 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "run/arrange.h"
 #include "run/environment.h"
 #include "run/facts.h"
+#include "run/fleet.h"
 #include "run/lane.h"
+#include "run/launcher.h"
 #include "run/marks.h"
 #include "run/relay.h"
 #include "run/writer.h"
 
 /* Whatever hangs, the command starts within 2 s, and we return within 2 s of its end.  These are
  * counted from our start, and from its end. */
+#define DECIDED_BY_US (400 * MS_US)
 #define READY_BY_US (1400 * MS_US)
 #define STARTED_BY_US (1600 * MS_US)
 #define LAST_MARKS_BY_US (500 * MS_US)
@@ -25,44 +29,55 @@
 
 #define EXEC_BY_US (20 * MS_US)
 
-enum { HELPER_COUNT = WITNESS_COUNT + 1 + LANE_COUNT };
+/* Recorders on other nodes put both clocks back, by this much at most. */
+#define RECORDERS_READY_BY_US (30 * SECOND_US)
+#define RECORDERS_GONE_BY_US (AGENT_GONE_BY_US + SECOND_US)
+
+/* After Slurm's SIGTERM, its SIGKILL may come at any moment until KillWait has passed. */
+#define HURRY_FOR_US (120 * SECOND_US)
+
+enum { HELPER_COUNT = WITNESS_COUNT + 2 + LANE_COUNT };
 
 struct supervisor {
-    struct sink sink; /* passes each event to the caller and to the file */
     const struct run_options *options;
-    char node[HOST_NAME_MAX + 1];
+    struct identity identity;
+    struct arrangement arrangement;
+    struct tee own; /* passes each event to the caller and to the file */
+    struct tee **remote;
+    size_t remote_count;
     struct command command;
     struct relay relay;
     struct marks marks;
     struct writer writer;
-    struct lane lanes[LANE_COUNT];
+    struct lanes lanes;
+    struct fleet fleet;
     struct child *helpers[HELPER_COUNT];
-    bool released, marked, warned;
+    int task_exit_fd; /* of the Slurm task that we descend from */
+    int64_t start_us, hurry_until_us;
+    bool released, marked, warned, launcher_noted;
 };
 
-static void tee_fact(struct sink *sink, enum frame_type type, json_t *body)
+static struct sink *add_node(const char *node, void *arg)
 {
-    struct supervisor *self = (struct supervisor *)sink;
+    struct supervisor *self = arg;
+    char name[NAME_MAX];
 
-    self->options->sink->fact(self->options->sink, type, body);
-    self->writer.encoder.sink.fact(&self->writer.encoder.sink, type, body);
-}
+    identity_file_name(&self->identity, node, name, sizeof(name));
+    text_append(name, sizeof(name), ".steps");
 
-static void tee_row(struct sink *sink, const struct row *row)
-{
-    struct supervisor *self = (struct supervisor *)sink;
-
-    self->options->sink->row(self->options->sink, row);
-    self->writer.encoder.sink.row(&self->writer.encoder.sink, row);
+    struct sink *part = self->options->add_part(node, self->options->arg);
+    struct sink *file = part ? writer_add_file(&self->writer, name) : NULL;
+    struct tee **slot =
+        file ? array_push(&self->remote, &self->remote_count, sizeof(void *)) : NULL;
+    return slot && (*slot = malloc(sizeof(**slot))) ? tee_init(*slot, part, file) : NULL;
 }
 
 static void on_mark(const char *name, void *arg)
 {
     struct supervisor *self = arg;
 
-    sink_give(&self->sink, FRAME_MARK,
-              json_pack("{sIso}", "time_us", (json_int_t)MIN(clock_now_us(), self->command.end_us),
-                        "name", json_from_text(name)));
+    sink_give(&self->own.sink, FRAME_MARK,
+              facts_mark(name, MIN(clock_now_us(), self->command.end_us)));
     self->marked = true;
 }
 
@@ -76,31 +91,60 @@ static bool reap_helper(pid_t pid, void *arg)
     return false;
 }
 
-static void order_lanes(struct supervisor *self, enum sampler_order order)
-{
-    for (size_t i = 0; i < LANE_COUNT; i++)
-        lane_order(&self->lanes[i], order);
-}
-
 static void warn_once(struct supervisor *self, bool last_chance)
 {
-    if (self->writer.failure.text[0] && !self->warned)
+    if (self->writer.failure.text[0] && !self->warned && self->identity.place.local_task == 0)
         self->warned = self->options->recording_failed(&self->writer.failure, last_chance);
+}
+
+/* Recorders come late, but most of a job is still ahead. */
+static void answer_launcher(struct supervisor *self)
+{
+    if (strcmp(self->lanes.launcher, "srun") == 0 && self->fleet.child.fd >= 0 &&
+        !self->command.ended && self->arrangement.plan.recorders != RECORDERS_NEVER) {
+        fleet_order(&self->fleet, WIRE_LAUNCH);
+    } else if (!self->launcher_noted &&
+               !(self->fleet.launching && strcmp(self->lanes.launcher, "srun") == 0)) {
+        self->launcher_noted = true;
+        arrange_note_launcher(&self->own.sink, self->lanes.launcher, self->options,
+                              &self->identity);
+    }
+    self->lanes.launcher[0] = '\0';
+}
+
+/* Slurm signals only a task's first process, such as the batch shell, and kills all the rest within
+ * milliseconds of its end.  A shell also ends by itself, but not while it waits for us. */
+static void answer_termination(struct supervisor *self, int64_t now_us)
+{
+    struct sigaction on_interrupt;
+
+    sigaction(SIGINT, NULL, &on_interrupt);
+    if (*self->identity.place.job && now_us >= self->hurry_until_us) {
+        if (self->relay.terminated_by_slurm || on_interrupt.sa_handler != SIG_IGN)
+            sink_give(&self->own.sink, FRAME_JOB, facts_terminated(now_us));
+        writer_flush(&self->writer);
+        lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_MARK});
+        fleet_order(&self->fleet, WIRE_ASK);
+        self->hurry_until_us = now_us + HURRY_FOR_US;
+    }
+    self->relay.terminated_by_slurm = false;
+    fs_close(&self->task_exit_fd);
 }
 
 /* Wait for one thing to happen, until the deadline at most, and deal with it. */
 static void serve(struct supervisor *self, int64_t deadline_us)
 {
-    enum { SIGNALS, MARKS, WRITER, FIRST_LANE };
+    enum { SIGNALS, MARKS, WRITER, FLEET, TASK, FIRST_LANE };
     bool running = self->released && !self->command.ended;
     struct pollfd fds[FIRST_LANE + LANE_COUNT] = {
         [SIGNALS] = {.fd = self->relay.fd, .events = POLLIN},
         [MARKS] = {.fd = running ? self->marks.watch_fd : -1, .events = POLLIN},
         [WRITER] = writer_pollfd(&self->writer),
+        [FLEET] = {.fd = self->fleet.child.fd, .events = POLLIN},
+        [TASK] = {.fd = running ? self->task_exit_fd : -1, .events = POLLIN},
     };
 
-    for (size_t i = 0; i < LANE_COUNT; i++)
-        fds[FIRST_LANE + i] = (struct pollfd){.fd = self->lanes[i].child.fd, .events = POLLIN};
+    lanes_pollfds(&self->lanes, fds + FIRST_LANE);
     if (running)
         deadline_us = MIN(MIN(deadline_us, relay_due_us(&self->relay)),
                           MIN(self->marks.next_look_us, self->writer.flush_us));
@@ -109,29 +153,26 @@ static void serve(struct supervisor *self, int64_t deadline_us)
     int64_t now_us = clock_now_us();
     if (fds[MARKS].revents || (running && now_us >= self->marks.next_look_us))
         marks_look(&self->marks, false, on_mark, self);
-    if (self->marked)
-        order_lanes(self, ORDER_MARK);
+    if (fds[FLEET].revents)
+        fleet_receive(&self->fleet);
+    if (self->marked && running) {
+        lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_MARK});
+        fleet_order(&self->fleet, WIRE_MARK);
+    }
     self->marked = false;
     if (fds[SIGNALS].revents && relay_receive(&self->relay))
         command_reap(&self->command, reap_helper, self);
+    if (self->released && (self->relay.terminated_by_slurm || fds[TASK].revents))
+        answer_termination(self, now_us);
     if (self->command.ended)
         relay_forget_command(&self->relay);
     else if (running)
         relay_deliver(&self->relay, now_us);
-    for (size_t i = 0; i < LANE_COUNT; i++)
-        if (fds[FIRST_LANE + i].revents)
-            lane_receive(&self->lanes[i]);
+    lanes_receive(&self->lanes, fds + FIRST_LANE);
+    if (self->lanes.launcher[0])
+        answer_launcher(self);
+    self->writer.hurried = now_us < self->hurry_until_us;
     writer_serve(&self->writer, fds[WRITER].revents, now_us);
-}
-
-/* A lane that missed the stage before is not waited for again. */
-static bool lanes_reached(const struct supervisor *self, enum sampler_stage stage)
-{
-    for (size_t i = 0; i < LANE_COUNT; i++)
-        if (!lane_reached(&self->lanes[i], stage) &&
-            (stage != STAGE_STARTED || lane_reached(&self->lanes[i], STAGE_READY)))
-            return false;
-    return true;
 }
 
 static bool user_gave_up(const struct supervisor *self)
@@ -139,43 +180,118 @@ static bool user_gave_up(const struct supervisor *self)
     return relay_holds(&self->relay, SIGINT) || relay_holds(&self->relay, SIGTERM);
 }
 
-static void await(struct supervisor *self, enum sampler_stage stage, int64_t deadline_us)
+static bool is_decided(const struct supervisor *self)
 {
-    while (!(lanes_reached(self, stage) && (stage != STAGE_READY || self->writer.answered)) &&
-           !user_gave_up(self) && clock_now_us() < deadline_us)
+    return self->fleet.decided;
+}
+
+static bool is_ready(const struct supervisor *self)
+{
+    return lanes_reached(&self->lanes, STAGE_READY) && self->writer.answered;
+}
+
+static bool recorders_are_ready(const struct supervisor *self)
+{
+    return fleet_ready(&self->fleet);
+}
+
+static bool has_started(const struct supervisor *self)
+{
+    return lanes_reached(&self->lanes, STAGE_STARTED);
+}
+
+static bool recorders_are_gone(const struct supervisor *self)
+{
+    return self->fleet.child.fd < 0;
+}
+
+static bool has_finished(const struct supervisor *self)
+{
+    return lanes_reached(&self->lanes, STAGE_FINISHED) && recorders_are_gone(self);
+}
+
+static void await(struct supervisor *self, bool (*done)(const struct supervisor *self),
+                  int64_t deadline_us)
+{
+    while (!done(self) && !user_gave_up(self) && clock_now_us() < deadline_us)
         serve(self, deadline_us);
 }
 
-static void start_helpers(struct supervisor *self)
+static void start_lanes(struct supervisor *self)
 {
     const struct run_options *options = self->options;
     AUTO_FREE char **environment = environment_of_command(options->argv, environ);
+    bool only_launches = self->identity.role == ROLE_LAUNCHER;
     struct sampler_plan plan = {
         .interval_us = options->interval_us,
         .sys_root = options->sys_root,
         .driver_dir = options->driver_dir,
         .devices = options->devices,
+        .gpus = self->fleet.launching ? GPUS_REACHABLE : GPUS_VISIBLE,
         .environment = environment ?: environ,
-        .tree = {.reaper = getpid(), .command = self->command.pid},
-        .reaped = self->command.reaped,
+        .without_meters = only_launches,
+        .scope = identity_scope(&self->identity),
+        .command = {.pid = self->command.pid, .reaper = getpid(), .reaped = self->command.reaped},
     };
+
+    plan.lane = LANE_GPU;
+    if (!only_launches)
+        lanes_open(&self->lanes, &plan);
+
+    /* The host's sampler is the last, so it knows every helper but itself. */
+    _Static_assert((int)HELPER_COUNT <= (int)PLAN_MAX_HELPERS, "");
+    for (size_t i = 0; i < HELPER_COUNT; i++)
+        plan.command.helpers[i] = self->helpers[i]->pid;
+    plan.lane = LANE_HOST;
+    lanes_open(&self->lanes, &plan);
+}
+
+static void start_helpers(struct supervisor *self, int64_t begin_us)
+{
+    const struct run_options *options = self->options;
+    const struct job_place *place = &self->identity.place;
+    struct appender_plan folder;
     size_t count = 0;
 
     relay_open(&self->relay,
                &(struct witness_setup){options->argv, self->command.pid, self->marks.path});
+    identity_plan_folder(&self->identity, options->output, &folder);
+    writer_init(&self->writer);
+    writer_open(&self->writer, &folder);
+    lanes_init(&self->lanes, &self->own.sink);
+    arrange_agent(&self->arrangement, options, &self->identity, self->marks.path);
+
+    /* On a node of the job, its first task is here, and writes to our own file of marks. */
+    fleet_open(&self->fleet, self->arrangement.has_agent ? &self->arrangement.plan : NULL,
+               &(struct fleet_owner){&self->own.sink, add_node,
+                                     place->off_allocation ? on_mark : NULL, self});
     for (size_t i = 0; i < WITNESS_COUNT; i++)
         self->helpers[count++] = &self->relay.witnesses[i].child;
-    writer_open(&self->writer, options->output, self->node);
     self->helpers[count++] = &self->writer.child;
+    self->helpers[count++] = &self->fleet.child;
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        self->helpers[count++] = &self->lanes.all[i].child;
 
-    /* The host's sampler is the last, so it knows every helper but itself. */
-    _Static_assert(LANE_HOST == LANE_COUNT - 1 && (int)HELPER_COUNT <= (int)TREE_MAX_HELPERS, "");
-    for (plan.lane = 0; plan.lane < LANE_COUNT; plan.lane++) {
-        for (size_t i = 0; i < count; i++)
-            plan.tree.helpers[i] = self->helpers[i]->pid;
-        lane_open(&self->lanes[plan.lane], &plan, &self->sink);
-        self->helpers[count++] = &self->lanes[plan.lane].child;
-    }
+    self->task_exit_fd = place->task_pid > 0 && place->task_pid != getpid() &&
+                                 proc_kinship(getpid(), place->task_pid) == KIN_DESCENDANT
+                             ? proc_open_pidfd(place->task_pid)
+                             : -1;
+    await(self, is_decided, begin_us + DECIDED_BY_US);
+    if (self->fleet.launching && (place->off_allocation || launcher_is_srun(options->argv)))
+        self->identity.role = ROLE_LAUNCHER;
+    start_lanes(self);
+}
+
+/* Tasks of one step share what they both see only if they also share the folder. */
+static uint64_t share_key(const struct supervisor *self)
+{
+    const struct identity *identity = &self->identity;
+
+    if (identity->has_siblings)
+        return *self->writer.path ? identity_share_key(identity, identity->id, self->writer.device,
+                                                       self->writer.inode)
+                                  : 0;
+    return *identity->place.job ? identity_share_key(identity, identity->id, 0, 0) : 0;
 }
 
 static int check_can_start(const struct supervisor *self, struct err *err)
@@ -185,22 +301,23 @@ static int check_can_start(const struct supervisor *self, struct err *err)
     if (self->writer.failure.code == EEXIST && self->options->output)
         return err_set(err, 0, "%s already holds a recording; remove it, or choose another -o",
                        self->options->output);
-    for (size_t i = 0; i < LANE_COUNT; i++)
-        if (self->lanes[i].refusal.text[0])
-            return err_set(err, 0, "%s", self->lanes[i].refusal.text);
-    return 0;
+    return self->lanes.refusal.text[0] ? err_set(err, 0, "%s", self->lanes.refusal.text) : 0;
 }
 
 static void supervise(struct supervisor *self)
 {
     relay_deliver_all(&self->relay);
 
-    int64_t start_us = clock_now_us();
+    int64_t start_us = self->start_us = clock_now_us();
+    fleet_order(&self->fleet, WIRE_START);
     command_release(&self->command);
     self->released = true;
-    sink_give(&self->sink, FRAME_RUN,
-              facts_run(self->options->argv, self->node, self->options->interval_us, start_us));
+    sink_give(
+        &self->own.sink, FRAME_RUN,
+        facts_run(&self->identity, self->options->argv, self->options->interval_us, start_us));
     writer_begin(&self->writer, start_us);
+    if (!*self->identity.place.job && launcher_is_srun(self->options->argv))
+        text_copy(self->lanes.launcher, sizeof(self->lanes.launcher), "srun");
 
     /* From now on the file opens, whatever happens.  But a mistyped command should leave none. */
     if (command_exec_error(&self->command, start_us + EXEC_BY_US) == 0)
@@ -216,49 +333,44 @@ static void supervise(struct supervisor *self)
     }
 }
 
-/* A helper that has been reaped left its total, and one that lives still has a clock. */
-static int64_t own_cpu_us(struct supervisor *self, int64_t deadline_us)
-{
-    int64_t cpu_us = 0;
-
-    for (size_t i = 0; i < LANE_COUNT; i++)
-        child_wait(&self->lanes[i].child, deadline_us);
-    for (size_t i = 0; i < HELPER_COUNT; i++) {
-        clockid_t clock;
-
-        if (self->helpers[i]->pid > 0 && clock_getcpuclockid(self->helpers[i]->pid, &clock) == 0)
-            cpu_us += MAX(clock_read_us(clock), 0);
-        cpu_us += self->helpers[i]->cpu_us;
-    }
-    return cpu_us + clock_read_us(CLOCK_PROCESS_CPUTIME_ID);
-}
-
 static void take_last_marks(struct supervisor *self)
 {
     while (marks_look(&self->marks, true, on_mark, self)) {
         if (clock_now_us() >= self->command.end_us + LAST_MARKS_BY_US) {
-            sink_note(&self->sink, NOTE_WARNING, "marks.file",
+            sink_note(&self->own.sink, NOTE_WARNING, "marks.file",
                       "The last marks came faster than they could be read, and are missing.");
             return;
         }
     }
 }
 
-static void finish(struct supervisor *self, bool keep)
+/* Returns the time that the remaining deadlines count from. */
+static int64_t take_last_rows(struct supervisor *self)
 {
     int64_t end_us = self->command.end_us;
+    bool worth_asking =
+        self->fleet.launching || (self->arrangement.plan.ask_after_us <= end_us - self->start_us);
 
-    if (keep) {
-        order_lanes(self, ORDER_FINISH);
-        take_last_marks(self);
-        sink_give(&self->sink, FRAME_EXIT, facts_exit(&self->command));
-        await(self, STAGE_FINISHED, end_us + LAST_ROWS_BY_US);
-    }
-    for (size_t i = 0; i < LANE_COUNT; i++)
-        lane_close(&self->lanes[i]);
-    sink_give(&self->sink, FRAME_END,
-              json_pack("{sI}", "own_cpu_us",
-                        (json_int_t)own_cpu_us(self, end_us + SAMPLERS_GONE_BY_US)));
+    lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_FINISH});
+    take_last_marks(self);
+    sink_give(&self->own.sink, FRAME_EXIT, facts_exit(&self->command));
+    if (self->command.status != 0 && worth_asking)
+        fleet_order(&self->fleet, WIRE_ASK);
+    fleet_order(&self->fleet, WIRE_FINISH);
+    await(self, has_finished, end_us + LAST_ROWS_BY_US);
+    if (!self->fleet.launching)
+        return end_us;
+    await(self, recorders_are_gone, end_us + RECORDERS_GONE_BY_US);
+    return MAX(end_us, clock_now_us() - LAST_ROWS_BY_US);
+}
+
+static void finish(struct supervisor *self, bool keep)
+{
+    int64_t end_us = keep ? take_last_rows(self) : self->command.end_us;
+
+    fleet_close(&self->fleet);
+    lanes_close(&self->lanes, end_us + SAMPLERS_GONE_BY_US);
+    sink_give(&self->own.sink, FRAME_END, facts_end(self->helpers, HELPER_COUNT));
     for (size_t i = 0; i < WITNESS_COUNT; i++)
         child_kill(&self->relay.witnesses[i].child);
     writer_finish(&self->writer, !keep, end_us + WRITTEN_BY_US);
@@ -269,7 +381,11 @@ static void finish(struct supervisor *self, bool keep)
     if (keep)
         warn_once(self, true);
     relay_close(&self->relay);
+    fs_close(&self->task_exit_fd);
     command_free(&self->command);
+    for (size_t i = 0; i < self->remote_count; i++)
+        free(self->remote[i]);
+    free(self->remote);
 }
 
 int run_command(const struct run_options *options, struct run_result *result, struct err *err)
@@ -280,9 +396,14 @@ int run_command(const struct run_options *options, struct run_result *result, st
     struct err no_marks = {0};
     sigset_t all, mask;
 
-    self.sink = (struct sink){tee_fact, tee_row};
     self.options = options;
-    facts_node_name(self.node, sizeof(self.node));
+    identity_read(&self.identity, ROLE_COMMAND, options->output);
+    identity_export(&self.identity);
+
+    struct sink *part = options->add_part(self.identity.node, options->arg);
+    if (!part)
+        return err_set(err, ENOMEM, "cannot start");
+    tee_init(&self.own, part, &self.writer.encoder.sink);
 
     /* The command is forked before anything else, so that it is in our group for every signal
      * that a witness sees, and inherits nothing of ours. */
@@ -294,24 +415,28 @@ int run_command(const struct run_options *options, struct run_result *result, st
         marks_close(&self.marks);
         return -1;
     }
-    start_helpers(&self);
+    start_helpers(&self, begin_us);
     if (no_marks.text[0])
-        sink_note(&self.sink, NOTE_WARNING, "marks.file", "Phases were not recorded: %s.",
+        sink_note(&self.own.sink, NOTE_WARNING, "marks.file", "Phases were not recorded: %s.",
                   no_marks.text);
 
-    await(&self, STAGE_READY, begin_us + READY_BY_US);
+    await(&self, is_ready, begin_us + READY_BY_US);
     if (check_can_start(&self, err) != 0) {
         command_cancel(&self.command);
         finish(&self, false);
         return -1;
     }
-    order_lanes(&self, ORDER_START);
-    await(&self, STAGE_STARTED, begin_us + STARTED_BY_US);
+    await(&self, recorders_are_ready, begin_us + RECORDERS_READY_BY_US);
+    if (self.fleet.launching)
+        begin_us = MAX(begin_us, clock_now_us() - READY_BY_US);
+    lanes_order(&self.lanes, (struct sampler_order){ORDER_START, share_key(&self)});
+    await(&self, has_started, begin_us + STARTED_BY_US);
 
     supervise(&self);
     result->status = self.command.status;
     result->exec_error = command_exec_error(&self.command, 0);
     finish(&self, result->exec_error == 0);
     text_copy(result->recording, sizeof(result->recording), self.writer.path);
+    result->identity = self.identity;
     return 0;
 }

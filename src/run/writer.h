@@ -8,22 +8,31 @@
 
 #include "base/child.h"
 #include "record/encoder.h"
+#include "run/appender.h"
 
 struct writer {
-    struct encoder encoder; /* send it the events */
+    struct encoder encoder; /* send it the events of our own file */
     struct child child;
-    bool answered;       /* the folder is made, or has failed */
-    char path[PATH_MAX]; /* of the folder; "" until it is made */
-    struct err failure;  /* the first; its code is EEXIST if the folder held a recording */
+    bool answered;          /* the folder is made, or has failed */
+    char path[PATH_MAX];    /* of the folder; "" until it is made */
+    uint64_t device, inode; /* of the folder */
+    struct err failure;     /* the first; its code is EEXIST if the folder held a recording */
+    bool hurried;           /* for the caller to set, when we may be killed at any moment */
 
-    struct buf inbox;
-    bool sending; /* the socket was too full for the last flush */
+    struct encoder **others;
+    size_t other_count;
+    struct buf inbox, outbox;
     int64_t flush_us, flush_spacing_us, repeat_us;
-    const char *wanted_path, *node;
 };
 
-/* `path` is as for folder_create().  A failure shows in ->failure, now or later. */
-void writer_open(struct writer *writer, const char *path, const char *node);
+/* Until it is opened, it drops what it is sent. */
+void writer_init(struct writer *writer);
+
+/* A failure shows in ->failure, now or later. */
+void writer_open(struct writer *writer, const struct appender_plan *plan);
+
+/* One more file in the folder.  Returns where to send its events, or NULL. */
+struct sink *writer_add_file(struct writer *writer, const char *name);
 
 /* The command has been let go: start the schedule of writes. */
 void writer_begin(struct writer *writer, int64_t now_us);

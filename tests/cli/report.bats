@@ -114,8 +114,8 @@ END
     expect '.advice | map(.id) == ["gpu.idle", "memory.unused"]'
     SLURM_NTASKS=4 measure sleep 1.1
     expect '.advice == []'
-    cp "$BUILD/tests/workload" srun
-    measure ./srun hold 1 1.1
+    cp "$BUILD/tests/workload" docker
+    measure ./docker hold 1 1.1
     expect '.advice == [] and warned("process.launcher")'
 }
 

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     amd_metrics_parse(data, size);
     proc_parse_stat(text.data, &stat);
     proc_parse_io(text.data, &usage);
-    cgroup_locate(text.data, text.data, &cgroup, NULL);
+    cgroup_locate(text.data, text.data, "memory", &cgroup, NULL);
     drm_parse_fdinfo(text.data, &info);
     require(info.engine_count <= DRM_MAX_ENGINES);
     meter_parse_cray_joules(text.data);

@@ -32,7 +32,8 @@ use_debian13() {
 #   CGROUP=yes     HARDWARE='Sockets=1 ...'
 # Its users are alice and bob.  gpuward is installed in $C/prefix.  A node's simulated GPUs are in
 # $C/hosts/NODE/driver/scenario, and its hardware tree is $C/hosts/NODE/root.  If $C/hosts/HOST/boot
-# is a program, it runs before the host's daemon.  Logs, and each host's syslog, are in $C/log.
+# is a program, it runs before the host's daemon, and $C/hosts/NODE/uptime may hold seconds to add to
+# its clocks.  Logs, and each host's syslog, are in $C/log.
 cluster_prepare() {
     local node number=0 gpus
     need_cluster

@@ -186,8 +186,9 @@ static void a_cgroup_is_found_under_any_name(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct cgroup cgroup;
 
-        assert_int_equal(cgroup_locate(cases[i].membership, cases[i].mounts, &cgroup, NULL),
-                         cases[i].dir ? 0 : -1);
+        assert_int_equal(
+            cgroup_locate(cases[i].membership, cases[i].mounts, "memory", &cgroup, NULL),
+            cases[i].dir ? 0 : -1);
         if (cases[i].dir)
             assert_string_equal(cgroup.dir, cases[i].dir);
     }

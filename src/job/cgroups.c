@@ -1,0 +1,24 @@
+#include "job/cgroups.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+
+bool job_cgroup_climb(struct cgroup *cgroup, enum job_level level)
+{
+    while (!text_after(basename(cgroup->path), level == JOB_LEVEL_TASK ? "task_" : "step_"))
+        if (!cgroup_go_up(cgroup))
+            return false;
+    if (level == JOB_LEVEL_TASK) /* with no accounting plugin, a step's tasks share this one */
+        return strcmp(basename(cgroup->path), "task_special") != 0;
+    return level == JOB_LEVEL_STEP || cgroup_go_up(cgroup);
+}
+
+bool job_cgroup_has_one_step(const struct cgroup *job)
+{
+    AUTO_NAMES struct fs_names steps = {0};
+
+    return fs_list(AT_FDCWD, job->dir, "step_", &steps, NULL) == 0 && steps.count == 1;
+}

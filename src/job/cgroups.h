@@ -1,0 +1,19 @@
+/* cgroups.h - the cgroups of a task, its step and its job.
+ *
+ * They are found upwards from the process.  Only the last parts of the path are the same
+ * everywhere: it may carry a node's name, and from 26.05 the job's folder is named by an opaque id.
+ */
+#ifndef JOB_CGROUPS_H
+#define JOB_CGROUPS_H
+
+#include "node/cgroup.h"
+
+enum job_level { JOB_LEVEL_TASK, JOB_LEVEL_STEP, JOB_LEVEL_JOB };
+
+/* Move `cgroup` up to that level.  False, and it is then anywhere, if Slurm made none. */
+bool job_cgroup_climb(struct cgroup *cgroup, enum job_level level);
+
+/* Does the job's cgroup hold just one step? */
+bool job_cgroup_has_one_step(const struct cgroup *job);
+
+#endif

@@ -1,0 +1,19 @@
+/* gpus.h - which of a node's GPUs a step holds. */
+#ifndef JOB_GPUS_H
+#define JOB_GPUS_H
+
+#include "gpu/gpu.h"
+
+/* What a task's variables say.  Under --gpus-per-task every task's list starts from 0, so only the
+ * count can then be trusted. */
+struct job_gpus {
+    uint64_t ids; /* a bit for each of Slurm's numbers; 0 if they are unknown */
+    uint64_t count;
+};
+
+struct job_gpus job_gpus_of(char *const *environment, bool numbered_step);
+
+/* A bit for each GPU of `list` that it certainly holds. */
+uint64_t job_gpus_in(struct job_gpus held, const struct gpu_list *list);
+
+#endif

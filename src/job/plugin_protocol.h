@@ -1,0 +1,25 @@
+/* plugin_protocol.h - what the SPANK plugin and `gpuward internal step` say to each other.
+ *
+ * Both send records "KEY=VALUE", each ended by a NUL, over a socket that is gpuward's stdin.  Each
+ * skips keys that it does not know, because they may be of different releases.
+ *
+ * From the plugin, before the tasks are let go; only the first line is not the user's own text:
+ *     job=ID  step=NAME  uid=N  gid=N  group=N...  task=NUMBER PID...
+ *     arg=WORD...  env=NAME=VALUE...  start=
+ * From gpuward:
+ *     setenv=NAME=VALUE... (for the tasks)  say=LINE... (to the user)  ready=
+ * From the plugin as each task ends, and after the last:
+ *     exit=NUMBER STATUS CPU_US SYSTEM_US MINOR_FAULTS MAJOR_FAULTS...  finish=
+ * From gpuward, before it exits:
+ *     say=LINE...  digest= (if the plugin is to ask for the summary of the job's digests)
+ */
+#ifndef JOB_PLUGIN_PROTOCOL_H
+#define JOB_PLUGIN_PROTOCOL_H
+
+/* Where to record: an absolute path, in which %j stands for the job. */
+#define PLUGIN_FOLDER_VARIABLE "SLURM_GPUWARD_DIR"
+
+/* `doctor` finds this in the plugin's file, followed by the release. */
+#define PLUGIN_RELEASE_MARK "gpuward plugin for Slurm "
+
+#endif

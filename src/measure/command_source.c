@@ -1,0 +1,187 @@
+/* The command and its descendants, as one task. */
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "measure/task.h"
+#include "node/cgroup.h"
+
+#define CGROUP_CHECK_US (10 * SECOND_US)
+
+/* However rare the rows, a peak of many processes together must be seen. */
+#define LONGEST_WAIT_US SECOND_US
+
+struct command {
+    struct task_kit kit;
+    struct task task;
+    struct plan_command plan;
+    struct births births;
+    uint64_t start_ticks;
+    bool in_job, launcher_noted, dropped_noted;
+
+    struct cgroup cgroup;
+    int peak_fd; /* -1 once the cgroup is known not to be the command's alone */
+    uint64_t peak_before_bytes;
+    struct reading kills_before;
+    int64_t cgroup_checked_us;
+};
+
+static void give_up_cgroup(struct command *self, const char *why)
+{
+    sink_note(self->kit.outlet->sink, NOTE_INFO, "memory.cgroup",
+              "Peak memory is a lower bound, because %s. A Slurm task or 'systemd-run --user "
+              "--scope' gives a command a cgroup of its own.",
+              why);
+    fs_close(&self->peak_fd);
+}
+
+static void check_cgroup(struct command *self)
+{
+    const struct tree *tree = &self->task.tree;
+
+    self->cgroup_checked_us = self->task.now_us;
+    if (!cgroup_holds_only(&self->cgroup, self->plan.reaper))
+        give_up_cgroup(self, "other processes share the command's cgroup");
+    for (size_t i = 0; i < tree->count && self->peak_fd >= 0; i++)
+        if (cgroup_was_left_by(&self->cgroup, tree->processes[i]->stat.pid))
+            give_up_cgroup(self, "the command moved to another cgroup");
+}
+
+static struct reading read_cgroup_peak(struct command *self, enum tick_cause cause)
+{
+    if (self->peak_fd >= 0 && (cause == TICK_FIRST || cause == TICK_LAST ||
+                               self->task.now_us - self->cgroup_checked_us >= CGROUP_CHECK_US))
+        check_cgroup(self);
+
+    /* The peak cannot be reset without write access, so it is ours only once we have raised it. */
+    struct reading peak = fs_reread_number(self->peak_fd);
+    if (cause == TICK_FIRST)
+        self->peak_before_bytes = peak.value;
+    if (peak.value > self->peak_before_bytes)
+        return reading_scale(peak, 1, KIB);
+    if (cause == TICK_LAST && self->peak_fd >= 0)
+        give_up_cgroup(self, "the cgroup's peak dates from before the command");
+    return (struct reading){0};
+}
+
+/* Outside a job, a cgroup that others share may be a whole desktop's. */
+static struct reading read_kills(const struct command *self)
+{
+    struct reading kills = self->kills_before.known && (self->in_job || self->peak_fd >= 0)
+                               ? cgroup_oom_kills(&self->cgroup)
+                               : (struct reading){0};
+
+    return (struct reading){kills.known, rise(self->kills_before.value, kills.value)};
+}
+
+/* These only ask for work to be done, by processes that are not their descendants. */
+static void note_launcher(struct command *self, const char *name)
+{
+    if (self->launcher_noted || (strcmp(name, "srun") != 0 && strcmp(name, "docker") != 0))
+        return;
+    self->launcher_noted = true;
+    sink_give(self->kit.outlet->sink, FRAME_ACK, json_pack("{ss}", "launcher", name));
+}
+
+static void note_unseen_work(struct command *self)
+{
+    const struct tree *tree = &self->task.tree;
+
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->processes[i]->fresh)
+            note_launcher(self, tree->processes[i]->stat.name);
+    if (tree->dropped.of[USAGE_CPU_US] > 0 && !self->dropped_noted) {
+        self->dropped_noted = true;
+        sink_note(self->kit.outlet->sink, NOTE_WARNING, "process.unwaited",
+                  "A process ignores SIGCHLD, so its children count only up to their last sample, "
+                  "and CPU time and I/O are lower bounds.");
+    }
+}
+
+static bool knows(pid_t pid, void *arg)
+{
+    return tree_find(&((struct command *)arg)->task.tree, pid) != NULL;
+}
+
+static bool belongs(struct command *self, const struct proc_stat *stat)
+{
+    if (stat->parent != self->plan.reaper)
+        return knows(stat->parent, self);
+    for (size_t i = 0; i < PLAN_MAX_HELPERS; i++)
+        if (stat->pid == self->plan.helpers[i] || stat->pid == getpid())
+            return false;
+    return stat->start_ticks > self->start_ticks || stat->pid >= self->plan.pid;
+}
+
+static bool adopt(const struct proc_stat *stat, void *arg)
+{
+    struct command *self = arg;
+
+    if (stat->start_ticks >= self->start_ticks && belongs(self, stat))
+        tree_adopt(&self->task.tree, stat, self->task.now_us);
+    return false;
+}
+
+static void refresh(struct command *self, bool last_time)
+{
+    struct usage reaped;
+
+    /* The reaper's share is read first, for the reason that tree_refresh() reads parents first. */
+    for (size_t i = 0; i < USAGE_FIELD_COUNT; i++)
+        reaped.of[i] = __atomic_load_n(&self->plan.reaped->of[i], __ATOMIC_ACQUIRE);
+    task_refresh(&self->task, self->task.now_us, last_time);
+    births_look(&self->births, self->task.now_us, &(struct births_visitor){knows, adopt, self});
+    task_add_up(&self->task, &reaped, last_time);
+    note_unseen_work(self);
+}
+
+static int64_t step(void *state, const struct tick *tick)
+{
+    struct command *self = state;
+    struct row row = {0};
+
+    self->task.now_us = tick->now_us;
+
+    /* At the first tick the command is still a copy of gpuward, waiting to be let go. */
+    if (tick->cause != TICK_FIRST)
+        refresh(self, tick->cause == TICK_LAST);
+    row_set(&row, TASK_CGROUP_PEAK_KIB, read_cgroup_peak(self, tick->cause));
+    if (tick->cause == TICK_LAST)
+        row_set(&row, TASK_OOM_KILLS, read_kills(self));
+    if (tick->cause != TICK_POLL)
+        task_store(&self->task, &row);
+    return clock_next_tick_us(tick->origin_us, LONGEST_WAIT_US, tick->now_us);
+}
+
+static void *open_command(const struct sampler_plan *plan, struct outlet *outlet)
+{
+    static struct command self;
+    struct reading limit_bytes = {0};
+    struct proc_stat command = {0};
+    struct err err;
+
+    if (!task_kit_open(&self.kit, outlet))
+        return NULL;
+    proc_read_stat(plan->command.pid, &command);
+    births_open(&self.births, plan->command.pid, clock_now_us());
+    self.plan = plan->command;
+    self.start_ticks = command.start_ticks;
+    self.in_job = plan->scope.job != NULL;
+    self.task.tree.has_reaper = true;
+
+    self.peak_fd = -1;
+    if (cgroup_find_own(&self.cgroup, &err) == 0) {
+        limit_bytes = cgroup_limit_bytes(&self.cgroup);
+        self.kills_before = cgroup_oom_kills(&self.cgroup);
+        self.peak_fd = cgroup_open_peak(&self.cgroup, &err);
+    }
+    if (self.peak_fd < 0)
+        give_up_cgroup(&self, err.text);
+    task_declare(&self.task, &self.kit,
+                 json_pack("{sisiso}", "task", 0, "pid", plan->command.pid, "memory_limit_bytes",
+                           json_from_reading(limit_bytes)));
+    return &self;
+}
+
+const struct source command_source = {open_command, step};

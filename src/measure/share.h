@@ -1,0 +1,24 @@
+/* share.h - which of a node's samplers reads a thing that they all can see.
+ *
+ * The lock is a socket in the abstract namespace, so it needs no file and goes when its holder
+ * does. The others connect to it, and are woken by the hang-up.  It only saves work: a report
+ * counts each thing once even if two have read it.
+ */
+#ifndef MEASURE_SHARE_H
+#define MEASURE_SHARE_H
+
+#include "measure/source.h"
+
+struct share {
+    const char *thing;
+    bool takes_over;
+    bool held;
+    int fd;
+};
+
+#define SHARE_OF(name, plan) ((struct share){(name), !(plan)->never_takes_over, false, -1})
+
+/* Call at every tick.  Is it ours to read? */
+bool share_update(struct share *share, struct outlet *outlet, const struct tick *tick);
+
+#endif

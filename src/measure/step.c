@@ -1,0 +1,63 @@
+#include "measure/step.h"
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "job/cgroups.h"
+
+void step_open(struct step *step, const char *name, const struct cgroup *memory,
+               struct outlet *outlet)
+{
+    *step = (struct step){.charge_fd = -1, .peak_fd = -1, .job_peak_fd = -1};
+    text_copy(step->name, sizeof(step->name), name);
+    if (memory)
+        step->cgroup = *memory;
+    if (!memory || !job_cgroup_climb(&step->cgroup, JOB_LEVEL_STEP))
+        return;
+
+    struct cgroup job = step->cgroup;
+    step->limit_bytes = cgroup_limit_bytes(memory);
+    step->charge_fd = cgroup_open_charge(&step->cgroup);
+    step->peak_fd = cgroup_open_peak(&step->cgroup, NULL);
+    if (job_cgroup_climb(&job, JOB_LEVEL_JOB))
+        step->job_peak_fd = cgroup_open_peak(&job, NULL);
+    step->series = outlet_declare(outlet, SERIES_STEP, json_pack("{ss}", "step", name));
+}
+
+static struct reading read_kib(int fd)
+{
+    return reading_scale(fs_reread_number(fd), 1, KIB);
+}
+
+void step_store(struct step *step, struct outlet *outlet, int64_t now_us)
+{
+    struct row row = {.series = step->series, .time_us = now_us};
+
+    if (step->series == 0 || step->row_us == now_us)
+        return;
+    step->row_us = now_us;
+    row_set(&row, STEP_MEMORY_KIB, read_kib(step->charge_fd));
+    row_set(&row, STEP_PEAK_KIB, read_kib(step->peak_fd));
+    row_set(&row, STEP_JOB_PEAK_KIB, read_kib(step->job_peak_fd));
+    if (row.present)
+        outlet->sink->row(outlet->sink, &row);
+}
+
+void step_close(struct step *step, struct outlet *outlet)
+{
+    if (step->series != 0)
+        outlet->sink->row(outlet->sink,
+                          &(struct row){.series = step->series, .time_us = step->row_us});
+    fs_close(&step->charge_fd);
+    fs_close(&step->peak_fd);
+    fs_close(&step->job_peak_fd);
+}
+
+struct reading step_take_kills(struct step *step)
+{
+    struct reading kills =
+        step->series != 0 ? cgroup_oom_kills(&step->cgroup) : (struct reading){0};
+
+    kills.value = rise(step->kills_given, kills.value);
+    step->kills_given += kills.value;
+    return kills;
+}

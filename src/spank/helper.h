@@ -1,0 +1,42 @@
+/* helper.h - starting `gpuward internal`, and the plugin's end of job/plugin_protocol.h. */
+#ifndef SPANK_HELPER_H
+#define SPANK_HELPER_H
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+
+/* The words after the plugin's path in plugstack.conf: program=PATH and config=FILE. */
+struct site {
+    int count;
+    char **words;
+};
+
+struct helper {
+    pid_t pid;
+    int fd; /* -1 unless it runs */
+    struct buf inbox;
+    size_t taken;
+};
+
+/* `words` follow "internal".  In slurmstepd it gets none of our variables or streams.  A failure is
+ * logged. */
+void helper_start(struct helper *helper, const struct site *site, const char *const *words);
+
+/* Queue a record; and send and empty the queue. */
+void helper_put(struct buf *records, const char *key, const char *value);
+void helper_send(const struct helper *helper, struct buf *records, int64_t deadline_us);
+
+/* The next record, or NULL at the end or the deadline.  Lines for the user are shown, not returned.
+ */
+const char *helper_next(struct helper *helper, int64_t deadline_us);
+
+/* Reap the process that was started, and kill it if the deadline passes. */
+void helper_reap(struct helper *helper, int64_t deadline_us);
+
+void helper_close(struct helper *helper);
+
+/* All of these, for one that needs no request. */
+void helper_run(const struct site *site, const char *const *words, int64_t deadline_us);
+
+#endif

@@ -1,0 +1,86 @@
+/* What Slurm calls.  docs/architecture.md gives the order. */
+#include "spank/spank.h"
+
+#include "job/plugin_protocol.h"
+
+SPANK_PLUGIN(gpuward, 1)
+
+#define DIGIT(number) (char)('0' + (number) % 10)
+#define YEAR SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER)
+#define MONTH SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER)
+
+const struct {
+    char mark[sizeof(PLUGIN_RELEASE_MARK) - 1], release[6];
+} plugin_release = {PLUGIN_RELEASE_MARK,
+                    {DIGIT(YEAR / 10), DIGIT(YEAR), '.', DIGIT(MONTH / 10), DIGIT(MONTH)}};
+
+static int on_gpuward(int value, const char *folder, int remote)
+{
+    (void)value;
+    return remote ? 0 : submit_take_folder(folder);
+}
+
+static struct spank_option options[] = {
+    {"gpuward", "DIR", "Profile the job with gpuward, into DIR (default: gpuward-JOBID)", 2, 0,
+     on_gpuward},
+};
+
+static bool submits(void)
+{
+    return spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR;
+}
+
+int slurm_spank_init(spank_t spank, int count, char **words)
+{
+    (void)count;
+    (void)words;
+    if (submits())
+        submit_begin();
+    else if (spank_remote(spank))
+        remote_begin();
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        spank_option_register(spank, &options[i]);
+    return 0;
+}
+
+int slurm_spank_local_user_init(spank_t spank, int count, char **words)
+{
+    (void)count;
+    (void)words;
+    submit_note_step(spank);
+    return 0;
+}
+
+int slurm_spank_task_post_fork(spank_t spank, int count, char **words)
+{
+    remote_task_forked(spank, &(struct site){count, words});
+    return 0;
+}
+
+int slurm_spank_task_init(spank_t spank, int count, char **words)
+{
+    (void)count;
+    (void)words;
+    return remote_task_starts(spank);
+}
+
+int slurm_spank_task_exit(spank_t spank, int count, char **words)
+{
+    remote_task_ended(spank, &(struct site){count, words});
+    return 0;
+}
+
+int slurm_spank_exit(spank_t spank, int count, char **words)
+{
+    if (submits())
+        submit_end(&(struct site){count, words});
+    else if (spank_remote(spank))
+        remote_end(spank, &(struct site){count, words});
+    return 0;
+}
+
+int slurm_spank_job_epilog(spank_t spank, int count, char **words)
+{
+    remote_job_left(spank, &(struct site){count, words});
+    return 0;
+}

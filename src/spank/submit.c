@@ -1,0 +1,73 @@
+/* In srun, sbatch and salloc.  The request travels in a variable, because on 22.05 --export=NONE
+ * loses an option, and because a relative folder must mean the same to every later srun. */
+#include "spank/spank.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "job/plugin_protocol.h"
+
+#define OPTION_VARIABLE "SLURM_GPUWARD_OPTION" /* as it was typed */
+#define SUMMARY_WITHIN_US (30 * SECOND_US)
+
+static bool owes_summary;
+static char outer_job[32], job[32], step[32];
+
+void submit_begin(void)
+{
+    text_copy(outer_job, sizeof(outer_job), getenv("SLURM_JOB_ID") ?: "");
+}
+
+int submit_take_folder(const char *folder)
+{
+    char here[PATH_MAX] = "", path[2 * PATH_MAX];
+
+    folder = folder && *folder && strcmp(folder, "(null)") != 0 ? folder : "gpuward-%j";
+
+    /* Slurm repeats a job's options to each srun in it, which then is only a part of the whole. */
+    if (*outer_job && getenv(PLUGIN_FOLDER_VARIABLE) &&
+        strcmp(getenv(OPTION_VARIABLE) ?: "", folder) == 0) {
+        owes_summary |= spank_context() == S_CTX_ALLOCATOR;
+        return 0;
+    }
+    if (*folder != '/' && !getcwd(here, sizeof(here))) {
+        slurm_error("--gpuward: cannot find the working directory: %s; give a folder's full path",
+                    strerror(errno));
+        return -1;
+    }
+    setenv(PLUGIN_FOLDER_VARIABLE,
+           text_format(path, sizeof(path), "%s%s%s", here, *here ? "/" : "", folder), 1);
+    setenv(OPTION_VARIABLE, folder, 1);
+    owes_summary = true;
+    return 0;
+}
+
+void submit_note_step(spank_t spank)
+{
+    uint32_t job_id, step_id;
+
+    if (!*job && spank_get_item(spank, S_JOB_ID, &job_id) == ESPANK_SUCCESS &&
+        spank_get_item(spank, S_JOB_STEPID, &step_id) == ESPANK_SUCCESS) {
+        text_format(job, sizeof(job), "%u", job_id);
+        text_format(step, sizeof(step), "%u", step_id);
+    }
+}
+
+/* salloc has put its job's id in its own environment.  sbatch has not: its job's output gets the
+ * summary. */
+void submit_end(const struct site *site)
+{
+    const char *now = getenv("SLURM_JOB_ID") ?: outer_job;
+
+    if (!*job && strcmp(now, outer_job) != 0)
+        text_copy(job, sizeof(job), now);
+    if (owes_summary && *job)
+        helper_run(site,
+                   (const char *[]){"recap", "--job", job, *step ? "--step" : NULL, step, NULL},
+                   clock_now_us() + SUMMARY_WITHIN_US);
+    owes_summary = false;
+}
