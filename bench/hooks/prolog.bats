@@ -16,6 +16,7 @@ server() {
     mkdir state && on_node mount -t tmpfs -o mode=755 tmpfs state
     configure ReuseFor=0
     export SLURM_JOB_ID=1
+    sleep 2 # Slurm's files are read afresh while they are newer than this
 
     # shellcheck disable=SC2016
     printf '%s\n' '#!/bin/bash' 'bench-driver gpus "$PWD/driver" "$@" | grep -q PASS' >script
@@ -51,7 +52,7 @@ prolog() {
     configure ReuseFor=5s
     # shellcheck disable=SC2016
     fifty=$(on_node bash -c 'for round in {1..9}; do
-            rm -rf state/*
+            rm -f state/jobs/* state/health*/0000*
             began=${EPOCHREALTIME/./}
             for job in {1..50}; do SLURM_JOB_ID=$job SLURM_JOB_GPUS=0 gpuward hook prolog & done
             wait

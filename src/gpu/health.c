@@ -70,7 +70,7 @@ static void count_device(int root, const char *pci, struct gpu_census *census)
     bool computes = nvidia ? text_after(class, "0x03") != NULL
                            : text_after(class, "0x0380") || text_after(class, "0x12");
     if (!computes || strstr(driver, "vfio") || strcmp(driver, "pci-stub") == 0 ||
-        fs_exists(root, dir, "physfn"))
+        fs_exists(root, dir, "physfn") || (nvidia && nvidia_is_excluded(root, pci)))
         return;
 
     struct gpu_board *board = census_board(census, nvidia ? GPU_BY_NVIDIA : GPU_BY_AMD, pci);
@@ -98,25 +98,34 @@ static bool has_others(const struct gpu_options *options)
     return any;
 }
 
+static void count_bus(int root, struct gpu_census *census)
+{
+    AUTO_NAMES struct fs_names devices = {0};
+
+    trail_step(&census->trail, "/" PCI_DEVICES);
+    fs_list(root, PCI_DEVICES, "", &devices, NULL);
+    for (size_t i = 0; i < devices.count; i++)
+        count_device(root, devices.names[i], census);
+}
+
 void gpu_census_take(const struct gpu_options *options, uint64_t expected, bool ask_driver,
                      struct gpu_census *census)
 {
-    AUTO_NAMES struct fs_names devices = {0};
     uint64_t driven[2] = {0};
 
-    trail_step(&census->trail, "/" PCI_DEVICES);
-    fs_list(options->root, PCI_DEVICES, "", &devices, NULL);
-    for (size_t i = 0; i < devices.count; i++)
-        count_device(options->root, devices.names[i], census);
     amd_count(options, census);
     ask_driver |= nvidia_count(options->root, census);
     for (size_t i = 0; i < census->count; i++)
         driven[census->boards[i].maker] += census->boards[i].driven;
 
+    /* A server has hundreds of devices, and none of the others matters if no GPU is missed. */
+    bool too_few = driven[GPU_BY_NVIDIA] + driven[GPU_BY_AMD] < expected;
+    if (too_few || expected == 0 || ask_driver)
+        count_bus(options->root, census);
+
     /* In some containers only the library shows that there are GPUs. */
     bool only_amd = census->count > 0 && driven[GPU_BY_AMD] == census->count;
-    census->asked_driver = ask_driver || driven[GPU_BY_NVIDIA] == 0 ||
-                           driven[GPU_BY_NVIDIA] + driven[GPU_BY_AMD] < expected;
+    census->asked_driver = ask_driver || too_few || driven[GPU_BY_NVIDIA] == 0;
     if (census->asked_driver && !only_amd)
         nvidia_count_by_driver(options, census);
     census->has_others = census->count == 0 && has_others(options);

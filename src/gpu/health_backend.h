@@ -26,6 +26,7 @@ void amd_read_health(const struct gpu_options *options, const struct gpu_board *
 
 /* From /proc.  Returns whether some GPU has MIG instances, whose names only the driver knows. */
 bool nvidia_count(int root, struct gpu_census *census);
+bool nvidia_is_excluded(int root, const char *pci); /* by the site, with NVreg_ExcludedGpus */
 void nvidia_count_by_driver(const struct gpu_options *options, struct gpu_census *census);
 void nvidia_read_health(const struct gpu_options *options, const struct gpu_board *board,
                         struct gpu_health *health);

@@ -8,6 +8,8 @@
 
 #define PROC_GPUS "proc/driver/nvidia/gpus"
 
+enum { INFORMATION_SIZE = 2048 };
+
 static void copy_field(char *to, size_t size, const char *text, const char *key)
 {
     text_copy_until(to, size, text_field(text, key) ?: "", '\n');
@@ -24,6 +26,23 @@ static bool has_mig_instances(int root, uint64_t minor)
     return instances.count > 0;
 }
 
+/* False if the GPU is excluded. */
+static bool read_information(int root, const char *pci, char text[INFORMATION_SIZE])
+{
+    char dir[FS_PATH_SIZE];
+
+    fs_read(root, text_format(dir, sizeof(dir), PROC_GPUS "/%s", pci), "information", text,
+            INFORMATION_SIZE, NULL);
+    return !text_after(text_field(text, "GPU Excluded:") ?: "", "Yes");
+}
+
+bool nvidia_is_excluded(int root, const char *pci)
+{
+    char text[INFORMATION_SIZE];
+
+    return !read_information(root, pci, text);
+}
+
 bool nvidia_count(int root, struct gpu_census *census)
 {
     AUTO_NAMES struct fs_names gpus = {0};
@@ -32,20 +51,12 @@ bool nvidia_count(int root, struct gpu_census *census)
     trail_step(&census->trail, "/" PROC_GPUS);
     fs_list(root, PROC_GPUS, "", &gpus, NULL);
     for (size_t i = 0; i < gpus.count; i++) {
-        char dir[FS_PATH_SIZE], text[2048], pci[GPU_PCI_SIZE], excluded[8];
+        char text[INFORMATION_SIZE], pci[GPU_PCI_SIZE];
         struct gpu_board *board;
 
-        if (!gpu_parse_pci(gpus.names[i], pci) ||
+        if (!gpu_parse_pci(gpus.names[i], pci) || !read_information(root, gpus.names[i], text) ||
             !(board = census_board(census, GPU_BY_NVIDIA, pci)))
             continue;
-        fs_read(root, text_format(dir, sizeof(dir), PROC_GPUS "/%s", gpus.names[i]), "information",
-                text, sizeof(text), NULL);
-        copy_field(excluded, sizeof(excluded), text, "GPU Excluded:");
-        if (strcmp(excluded, "Yes") == 0) { /* by the site, with NVreg_ExcludedGpus */
-            *board = census->boards[--census->count];
-            census->boards[census->count] = (struct gpu_board){0};
-            continue;
-        }
 
         struct reading minor = text_field_number(text, "Device Minor:");
         board->driven = minor.known;

@@ -66,6 +66,7 @@ struct exam *exam_new(const struct exam_request *request, struct err *err)
     exam->survey_probe = (struct probe){
         .record = &exam->survey.head,
         .size = sizeof(exam->survey),
+        .kept = offsetof(struct survey, census),
         .work = make_survey,
         .serves = survey_serves,
         .arg = &exam->request,

@@ -87,11 +87,22 @@ static void make_visit(void *record, void *arg)
         gpu_health_exercise(&options, visit->tried_unit, &visit->health);
 }
 
+static bool is_still_held(const struct patient *patient)
+{
+    AUTO_NEIGHBOURS struct neighbours neighbours = neighbours_of(&patient->exam->request);
+
+    return neighbours_holder(&neighbours, patient->board.pci, "") != 0;
+}
+
+/* A job is owed the CUDA test, if it can be had now. */
 static bool visit_serves(const void *record, void *arg)
 {
     const struct visit *visit = record;
     const struct patient *patient = arg;
 
+    if ((visit->trial == CUDA_HELD || visit->trial == CUDA_IN_USE) &&
+        visit->head.finished_us < patient->exam->began_us && !is_still_held(patient))
+        return false;
     if (visit->trial == CUDA_MAY_BE_HELD)
         return !patient->exam->request.scope.of_job;
     return !visit->health.mig_on || !*patient->slices ||

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
@@ -20,9 +21,13 @@ struct launch {
     int64_t limit_us;
 };
 
+/* The clock starts again at a reboot, which a StateDir on a disk outlives. */
 static uint64_t layout_of(const struct probe *probe)
 {
-    return (uint64_t)RECORD_VERSION << 32 | probe->size;
+    const char *boot = state_boot_id();
+
+    return (uint64_t)crc32(RECORD_VERSION, (const Bytef *)boot, (uInt)strlen(boot)) << 32 |
+           probe->size;
 }
 
 static void go_private(struct probe *probe)
@@ -57,10 +62,14 @@ static int reopen(const struct probe *probe)
 
 static void read_record(struct probe *probe)
 {
-    /* The clock starts again at a reboot, which a StateDir on a disk outlives. */
-    if (pread(probe->fd, probe->record, probe->size, 0) != (ssize_t)probe->size ||
-        probe->record->layout != layout_of(probe) || probe->record->started_us > clock_now_us())
-        memset(probe->record, 0, probe->size);
+    struct probe_head *record = probe->record;
+    bool valid = pread(probe->fd, record, sizeof(*record), 0) == sizeof(*record) &&
+                 record->layout == layout_of(probe) &&
+                 record->unused <= probe->size - sizeof(*record);
+    size_t size = valid ? probe->size - record->unused : 0;
+
+    if (!valid || pread(probe->fd, record, size, 0) != (ssize_t)size)
+        memset(record, 0, probe->size);
 }
 
 static void probe_main(int socket, void *arg)
@@ -93,15 +102,16 @@ static void start(struct probe *probe, int lock, const struct probe_times *times
 {
     struct probe_head *record = probe->record, before = *record;
     bool hung = before.layout != 0 && before.finished_us == 0;
+    size_t kept = MAX(before.finished_us != 0 ? probe->kept : 0, sizeof(*record));
 
-    memset(record, 0, probe->size);
     *record = (struct probe_head){.layout = layout_of(probe),
                                   .started_us = probe->own_start_us = clock_now_us(),
                                   .lenient = before.lenient,
                                   .after_hang = hung};
     probe->starts++;
     child_reap(&probe->child);
-    if (pwrite(lock, record, probe->size, 0) != (ssize_t)probe->size)
+    if (ftruncate(lock, 0) != 0 || posix_fallocate(lock, 0, (off_t)probe->size) != 0 ||
+        pwrite(lock, record, kept, 0) != (ssize_t)kept)
         go_private(probe); /* StateDir is full; the next start is there */
     else
         child_start_with(&probe->child, "gw-probe", probe->shared ? 0 : CHILD_DIES_WITH_US, lock,

@@ -11,9 +11,11 @@
 #include "node/process_list.h"
 #include "node/state.h"
 
-/* The first member of every record.  Another release's record has another `layout`, and is none. */
+/* The first member of every record.  One from another release or boot has another `layout`, and is
+ * none. */
 struct probe_head {
     uint64_t layout;
+    uint64_t unused; /* bytes at its end that the work did not need, and nobody need read */
     struct process process;
     int64_t started_us;
     int64_t finished_us; /* 0 until all the rest is written */
@@ -34,6 +36,7 @@ struct probe {
     /* Set these, and call probe_open(). */
     struct probe_head *record;
     size_t size;
+    size_t kept; /* bytes at its start that carry over from a finished probe to the next */
     void (*work)(void *record, void *arg);         /* in the child */
     bool (*serves)(const void *record, void *arg); /* is another caller's result of use to us? */
     void *arg;

@@ -19,6 +19,7 @@ void survey_take(const struct settings *settings, bool ask_driver, struct survey
     gpu_census_take(&(struct gpu_options){root, proc, settings->driver_dir},
                     MAX(settings->expected_gpus.value, survey->gres.expected.value), ask_driver,
                     &survey->census);
+    survey->head.unused = (GPU_MAX - survey->census.count) * sizeof(*survey->census.boards);
 }
 
 static bool is_same_device(int root, const char *one, const char *other)

@@ -12,7 +12,8 @@
 struct survey {
     struct probe_head head;
     struct node_gres gres;
-    struct gpu_census census; /* its trail has no step until Slurm's files are read */
+    struct gpu_census
+        census; /* last, with its boards; its trail has no step until `gres` is read */
 };
 
 /* May block for ever. */

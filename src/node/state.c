@@ -43,7 +43,7 @@ void state_close(struct state *state)
     state->writable = false;
 }
 
-static const char *this_boot(void)
+const char *state_boot_id(void)
 {
     static char id[64];
 
@@ -62,7 +62,7 @@ json_t *state_read(const struct state *state, const char *name)
 
     AUTO_JSON json_t *object = json_loadb(buf_text(&text), text.size, 0, NULL);
     if (json_reading_at(object, "version").value != VERSION ||
-        strcmp(json_text_at(object, "boot"), this_boot()) != 0)
+        strcmp(json_text_at(object, "boot"), state_boot_id()) != 0)
         return NULL;
     return json_incref(object);
 }
@@ -87,7 +87,7 @@ int state_write(const struct state *state, const char *name, json_t *object, str
 {
     AUTO_JSON json_t *whole =
         json_extend(object, (struct json_member[]){{"version", json_integer(VERSION)},
-                                                   {"boot", json_from_text(this_boot())},
+                                                   {"boot", json_from_text(state_boot_id())},
                                                    {0}});
     AUTO_FREE char *text = json_dumps(whole, 0);
 

@@ -23,6 +23,8 @@ struct state {
 int state_open(struct state *state, const char *state_dir, const char *name, struct err *err);
 void state_close(struct state *state);
 
+const char *state_boot_id(void);
+
 /* The object, or NULL if it is missing, damaged, or from another boot or version. */
 json_t *state_read(const struct state *state, const char *name);
 

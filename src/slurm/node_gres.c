@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <zlib.h>
 
 #include "base/text.h"
 #include "slurm/conf.h"
@@ -61,6 +64,40 @@ static void list_promised(struct conf_devices devices, struct conf_gres_list pro
     }
 }
 
+/* A file that changed a moment ago could change again within the tick of its clock. */
+static uint64_t stamp_of(const struct request *request)
+{
+    uLong sum = crc32(0, (const Bytef *)request->name, (uInt)strlen(request->name));
+    char path[PATH_MAX];
+
+    sum = crc32(sum, (const Bytef *)request->path, (uInt)strlen(request->path));
+    for (const char *line = request->gres->sources; line; line = text_next_line(line)) {
+        struct stat status = {0};
+
+        stat(text_copy_until(path, sizeof(path), line, '\n'), &status);
+        if (status.st_ctim.tv_sec + 2 > time(NULL))
+            return 0;
+
+        uint64_t facts[] = {status.st_ino, (uint64_t)status.st_size,
+                            (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec};
+        sum = crc32(sum, (const Bytef *)facts, sizeof(facts));
+    }
+    return sum;
+}
+
+static void note_sources(const struct conf *conf, const struct request *request)
+{
+    struct node_gres *gres = request->gres;
+
+    text_format(gres->sources, sizeof(gres->sources), "%s\n%s\n", request->path,
+                conf_beside(conf->arena, request->path, conf_file_names[GRES_CONF]));
+    list_each (line, conf->lines)
+        if (line->included)
+            text_append(gres->sources, sizeof(gres->sources), "%s\n", line->included->path);
+    if (!conf->incomplete && strlen(gres->sources) + 1 < sizeof(gres->sources))
+        gres->stamp = stamp_of(request);
+}
+
 static int collect(struct arena *arena, void *arg, struct err *err)
 {
     const struct request *request = arg;
@@ -70,6 +107,7 @@ static int collect(struct arena *arena, void *arg, struct err *err)
 
     if (!conf)
         return -1;
+    note_sources(conf, request);
 
     /* A dynamic node is not in slurm.conf, but reads gres.conf all the same. */
     struct conf_node dynamic = {.name = request->name};
@@ -100,6 +138,8 @@ int node_gres_read(const char *slurm_conf, const char *node, struct node_gres *g
 {
     struct request request = {conf_installed_path(slurm_conf), node, gres};
 
+    if (request.path && gres->stamp != 0 && gres->stamp == stamp_of(&request))
+        return 0;
     *gres = (struct node_gres){0};
     if (!request.path)
         return err_set(err, ENOENT, "cannot find slurm.conf");

@@ -17,10 +17,15 @@ struct node_gres {
     char types[256];        /* that slurm.conf names, with commas */
     size_t file_count;
     char files[NODE_GRES_MAX][NODE_GRES_FILE_SIZE]; /* the first device file of each GPU listed */
+
+    /* What it was read from.  The stamp is 0 if that cannot be told again. */
+    char sources[2048]; /* a path on each line */
+    uint64_t stamp;
 };
 
 /* `slurm_conf` may be NULL or empty, for the installed one.  `node` is a NodeName, or else a
- * NodeHostname that only one node has. */
+ * NodeHostname that only one node has.  `gres` starts zeroed or as an earlier result, which is kept
+ * if no file has changed since: a large cluster's files take many milliseconds. */
 int node_gres_read(const char *slurm_conf, const char *node, struct node_gres *gres,
                    struct err *err);
 

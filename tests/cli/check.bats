@@ -218,6 +218,26 @@ END
     contains "$OUT" /dev/nvidia3
 }
 
+@test "a change to Slurm's files shows at once, though they are not read each time" {
+    gpu_node H100 H100
+    slurm_files gpu:1 'Include gpus.conf'
+    echo 'Name=gpu File=/dev/nvidia0' >gpus.conf
+    sleep 2
+    check_finds ''
+    check_finds ''
+    expect '[.gpus[].device] == ["/dev/nvidia0"]'
+    echo 'Name=gpu File=/dev/nvidia1' >gpus.conf
+    check_finds ''
+    expect '[.gpus[].device] == ["/dev/nvidia1"]'
+}
+
+@test "a GPU that the site has excluded from the driver is not missed" {
+    gpu_node H100
+    nvidia_files 11 1
+    sed -i 's/Excluded:.*/Excluded:\t Yes/' root/proc/driver/nvidia/gpus/0000:11:00.0/information
+    check_finds ''
+}
+
 @test "GPUs of a maker that we cannot check are no failure" {
     bare_node
     put sys/class/drm/card0/device/uevent "$(printf 'DRIVER=xe\nPCI_SLOT_NAME=0000:29:00.0')"
@@ -283,6 +303,17 @@ END
     check_finds gpu.hung:fail
     expect '[.gpus[].cuda] == ["works", "not_reached", "works"]'
     contains "$OUT" 'in cuDevicePrimaryCtxRetain'
+}
+
+@test "a driver's file that hangs is a failure, and a slurm.conf that hangs is not" {
+    gpu_node H100
+    configure CheckTimeout=500ms
+    own_node
+    mkfifo slurm.conf
+    check_finds check.unfinished:unknown
+    rm -r slurm.conf state root/proc/driver/nvidia/gpus/*/information
+    mkfifo root/proc/driver/nvidia/gpus/0000:10:00.0/information
+    check_finds gpu.hung:fail
 }
 
 @test "GPUs are probed side by side" {

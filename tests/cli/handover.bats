@@ -45,10 +45,9 @@ switched() {
     squat
     same "$(burst 8 0)" '8 0'
     for job in {1..8}; do hook epilog "$job" 0; done
-    for job in 9 10 11; do admits $job && hook epilog $job; done
+    for job in 9 10 11; do admits $job; hook epilog $job; done
     hook periodic
     switched stop
-    eventually test "$(living gw-timer)" -ge 1
     eventually on_node sh -c '[ "$(ps -o state= -C gw-timer | grep -vc Z)" = 1 ]'
 }
 
@@ -138,7 +137,8 @@ switched() {
 @test "periodic makes up for a lost timer, and for a reboot that StateDir outlived" {
     backfill_node
     configure BackfillSettle=1h
-    admits 1 && hook epilog 1
+    admits 1
+    hook epilog 1
     on_node pkill -KILL -x gw-timer
     configure BackfillSettle=0
     hook periodic

@@ -87,7 +87,8 @@ END
 @test "a result is reused until its time is up, a job has ended on the GPU, or the kernel has spoken" {
     hook_node H100 H100
     configure ReuseFor=1h
-    admits 1 0 && admits 2 0
+    admits 1 0
+    admits 2 0
     xid 11 13
     admits 3 0
     same "$(calls nvmlInit)" 1
@@ -99,6 +100,17 @@ END
     configure ReuseFor=0
     admits 5 0
     same "$(calls nvmlInit)" 4
+}
+
+@test "a result without the CUDA test is not reused once the GPU is free" {
+    hook_node H100
+    configure ReuseFor=1h
+    admits 1 0
+    check_finds ''
+    expect '.gpus[0].cuda == "held"'
+    rm state/jobs/1
+    admits 2 0
+    same "$(contexts)" 2
 }
 
 @test "a failure is never taken from an earlier result" {
@@ -165,7 +177,8 @@ END
 @test "the epilog finds what the job left behind, and new faults" {
     hook_node H100 H100
     configure CheckTimeout=1s ReuseFor=1h
-    admits 1 0 && admits 2 1
+    admits 1 0
+    admits 2 1
     squat_in_job 1
     squat -g 0
     hook epilog 1 0
@@ -202,7 +215,8 @@ END
 @test "a driver that is known to start slowly is not taken for hung, until it has hung once" {
     hook_node 'H100 Persistence=no'
     configure ReuseFor=0
-    admits 1 0 && hook epilog 1 0
+    admits 1 0
+    hook epilog 1 0
     configure CheckTimeout=600ms
     gpus 'H100 Persistence=no Fault=nvmlInit_v2 Hang=yes'
     admits 2 0

@@ -45,14 +45,15 @@ bad_gpu_is_reported() {
 
 @test "H12: the GPU that is checked is the one that Slurm gives the job" {
     NODES=n1 GPUS=3 cluster_prepare
-    sed -i 's/Gres=gpu:sim:3/Gres=gpu:b:1,gpu:a:2/' "$C/etc/slurm.conf"
+    sed -i 's/Gres=gpu:sim:3/Gres=gpu:b:1,gpu:a:2,shard:2/' "$C/etc/slurm.conf"
     printf 'Name=gpu Type=%s File=/dev/nvidia%s\n' a 2 a 0 b 1 >"$C/etc/gres.conf"
+    echo 'Name=shard Count=2 File=/dev/nvidia0' >>"$C/etc/gres.conf"
     node_gpus n1 'H100 Minor=2' 'H100 Minor=1' "H100 Minor=0 Log=$C/calls"
     install -m 666 /dev/null "$C/calls"
     hooks_start
-    for type in a b; do
+    for gres in gpu:a:1 gpu:b:1 shard:1; do
         : >"$C/calls"
-        alice srun --gres=gpu:$type:1 gpuward check --json >report.json
+        alice srun --gres=$gres gpuward check --json >report.json
         expect '[.gpus[].cuda] == ["works"]'
         eventually node_is n1 idle
 
@@ -61,8 +62,8 @@ bad_gpu_is_reported() {
     done
 }
 
-@test "jobs that share a GPU are no strangers to each other, and what one leaves behind is found" {
-    NODES=n1 GPUS=1 SHARDS=4 CGROUP=no cluster_prepare
+sharers_are_no_strangers() {
+    NODES=n1 GPUS=1 SHARDS=4 cluster_prepare
     configure ReuseFor=0 CheckTimeout=2s
     hooks_start
     job=$(bob sbatch --parsable --gres=shard:1 --wrap 'gpusim-load 600')
@@ -71,6 +72,14 @@ bad_gpu_is_reported() {
     expect '.verdict == "ok" and .gpus[0].cuda == "held"'
     bob scancel "$job"
     eventually node_is n1 idle
+}
+
+@test "jobs that share a GPU know each other by their cgroups" {
+    sharers_are_no_strangers
+}
+
+@test "they do without cgroups too, and what one leaves behind is found" {
+    CGROUP=no sharers_are_no_strangers
 
     # Without cgroups, Slurm loses a process that detaches.
     alice srun --gres=gpu:1 sh -c '(setsid gpusim-load 600 >/dev/null 2>&1 &); sleep 0.5'
@@ -155,7 +164,8 @@ bad_gpu_is_reported() {
     node_gpus n3 'H100 ComputeMode=2' && periodic n3
     same "$(alice srun -w n2 --gres=gpu:1 echo ran)" ran
     logged n2 '1 node is already drained for gpu.reset_needed, and MaxDrained is 1'
-    node_is n1 drained && node_is n3 drained
+    node_is n1 drained
+    node_is n3 drained
     eventually node_is n2 idle
 }
 
