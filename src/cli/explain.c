@@ -1,24 +1,35 @@
 #include "health/explain.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "config/rules.h"
 #include "convert/lines.h"
 #include "node/kmsg.h"
 
 enum { JSON };
+enum { LINES_PER_NOTICE = 500000 };
+
+/* Slurm's messages are many, so a line with syslog's "NAME[PID]: " of another program is spared. */
+static bool may_be_slurms(const char *line)
+{
+    const char *tag_end = strstr(line, "]: ");
+
+    return !kmsg_is_marked(line) && (!tag_end || line[0] == '[' || strstr(line, "slurm"));
+}
 
 static void take_line(struct explanation *explanation, const char *line, uint64_t number)
 {
     if (explanation_add_line(explanation, line, number))
         return;
 
-    const struct rule *rule = kmsg_is_marked(line) ? NULL : rule_for_message(line);
+    const struct rule *rule = may_be_slurms(line) ? rule_for_message(line) : NULL;
     if (rule)
         explanation_add_slurm(explanation, line, rule->id, rule->cause, rule->cure);
 }
@@ -28,7 +39,8 @@ static void take_message(const char *message, void *explanation)
     explanation_add_line(explanation, message, ((struct explanation *)explanation)->line_count + 1);
 }
 
-/* Leave out colour, as from `dmesg --color=always`, and the NULs that a crash leaves in a log. */
+/* Without colour, as from `dmesg --color=always`, the NULs that a crash leaves in a log, or a web
+ * page's non-breaking spaces. */
 static const char *plain_text(struct slice text, char plain[LINES_MAX_SIZE + 1])
 {
     size_t length = 0;
@@ -40,6 +52,8 @@ static const char *plain_text(struct slice text, char plain[LINES_MAX_SIZE + 1])
             last++;
         if (*at == '\033' && last < end && at[1] == '[' && *last == 'm')
             at = last;
+        else if (*at == '\xa0' && length > 0 && plain[length - 1] == '\xc2')
+            plain[length - 1] = ' ';
         else if (*at)
             plain[length++] = *at;
     }
@@ -52,10 +66,16 @@ static int read_file(struct explanation *explanation, const char *path, struct e
     static char plain[LINES_MAX_SIZE + 1];
     AUTO_LINES struct lines lines = {0};
     struct line line;
+    char notice[48];
     int result = lines_open(&lines, path, err);
 
-    while (result >= 0 && (result = lines_next(&lines, &line, err)) > 0)
+    while (result >= 0 && (result = lines_next(&lines, &line, err)) > 0) {
         take_line(explanation, plain_text(line.text, plain), line.number);
+        if (line.number % LINES_PER_NOTICE == 0)
+            cli_progress(
+                text_format(notice, sizeof(notice), "Read %" PRIu64 " lines", line.number));
+    }
+    cli_progress(NULL);
     explanation->line_count = lines.number;
     return result == 0 ? 0 : err_wrap(err, "%s", strcmp(path, "-") == 0 ? "stdin" : path);
 }

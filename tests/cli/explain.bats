@@ -40,12 +40,13 @@ explain() {
         'gpu07: [ 1.5] ' '\033[32m[ 1.5] \033[0m\033[33m' '\0\0\0')
 }
 
-@test "it reads a log that was compressed, or saved on Windows" {
+@test "it reads a log that was compressed, saved on Windows or pasted from a web page" {
     printf '[1.0] %s\r\n' "$XID" >log
     gzip -k log
     printf '\xef\xbb\xbf' | cat - log >marked
     iconv -t UTF-16 log >wide
-    for file in log log.gz marked wide; do
+    sed 's/ /\xc2\xa0/g' log >pasted
+    for file in log log.gz marked wide pasted; do
         explain $file
         expect '[.events[].code] == [79]'
     done
@@ -103,6 +104,8 @@ END
 @test "Slurm's complaints about its configuration are explained" {
     echo '[2025-01-21T04:41:44.283] error: Node n1 has low real_memory size; Reason=Low RealMemory' | explain
     expect '[.events[] | .kind, .id] == ["slurm", "R05"] and (.events[0].advice | test("slurmd -C"))'
+    printf 'May 27 16:50:10 n1 %s[1]: error: Parse error in file x\n' slurmd nginx | explain
+    expect '[.events[].count] == [1]'
 }
 
 @test "nothing to explain is said, and a log that cannot be read is an error" {
