@@ -43,7 +43,7 @@ endif()
 
 # Every floor below the programs.  tests/lint/include-rule keeps them apart.
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli|spank|tools)/[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli|preload|spank|tools)/[^/]*$")
 add_library(gpuward_core STATIC ${core_sources})
 target_include_directories(gpuward_core PUBLIC src)
 target_include_directories(gpuward_core SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})

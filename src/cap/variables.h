@@ -1,0 +1,28 @@
+/* variables.h - the environment that puts a process under a cap on GPU memory. */
+#ifndef CAP_VARIABLES_H
+#define CAP_VARIABLES_H
+
+#include <limits.h>
+
+#include "base/fs.h"
+#include "ledger/terms.h"
+
+#define CAP_LIBRARY "libgpuward-cap.so"
+
+/* In lib/gpuward of the prefix, or in a build folder beside us. */
+int cap_find_library(char path[PATH_MAX], struct err *err);
+
+/* Append the "NAME=VALUE" that a process with `environment` needs to be under `terms` as well as
+ * the caps that it has.  One with the same ledger is replaced, and those of other jobs than
+ * terms->job are dropped.  With terms->by_driver nothing is preloaded, and `library` may be NULL.
+ *
+ * No file is touched, so root may call this with a user's environment. */
+int cap_variables(char *const *environment, const struct cap_terms *terms, const char *library,
+                  struct fs_names *variables, struct err *err);
+
+/* For a job with no cap: append what frees it of those that it inherited from the job that
+ * submitted it.  As a rule that is nothing.  An empty value stands for "unset". */
+int cap_variables_without(char *const *environment, const char *job, struct fs_names *variables,
+                          struct err *err);
+
+#endif
