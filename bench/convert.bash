@@ -71,7 +71,7 @@ pages() {
 meter() {
     [[ -d ${GPUWARD_TEST_DATA:-}/power ]] || { echo 'meter: GPUWARD_TEST_DATA has no power/ folder' && return; }
     echo "Against an external meter: docs/energy.md"
-    "${top:?}/tests/support/meter-table" "$GPUWARD_TEST_DATA/power" 50 | awk -F'\t' '{
+    "${top:?}/tests/support/meter-table" "$GPUWARD_TEST_DATA/power" 70 | awk -F'\t' '{
         printf "  %-15s %-11s meter %4.0f, plain %4.0f, ours %4.0f (%+.1f%% %+.1f%%); of %d windows %.2f%% hold it, median width %.1f%%\n",
             $1, $2, $3, $4, $6, 100 * ($5 / $6 - 1), 100 * ($7 / $6 - 1), $8, 100 * $9, 100 * $10 }'
 }

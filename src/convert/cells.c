@@ -1,5 +1,7 @@
 #include "convert/cells.h"
 
+#include <endian.h>
+
 enum { MAX_DIGITS = 15 };
 
 static bool is_blank(char byte)
@@ -48,11 +50,60 @@ static const char *closing_quote(const char *at, const char *end)
     return at;
 }
 
+/* As signed, both blanks and the bytes of a no-break space are at most a space. */
+static inline struct slice trimmed(const char *at, const char *end)
+{
+    at += at < end && *at == ' ';
+
+    struct slice cell = {at, (size_t)(end - at)};
+    return at < end && ((int8_t)*at <= ' ' || (int8_t)end[-1] <= ' ') ? slice_trim(cell) : cell;
+}
+
+/* The high bit of each of eight bytes that equals `byte`; the first is the lowest. */
+static uint64_t find_bytes(const char *at, char byte)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101), low = 0x7f * ones;
+    uint64_t word;
+
+    memcpy(&word, at, sizeof(word));
+    word = le64toh(word) ^ (uint8_t)byte * ones;
+    return ~(((word & low) + low) | word | low);
+}
+
+/* The usual case, eight bytes at a time: this is most of the work of reading a log.  False for a
+ * line that needs more care. */
+static bool split_plainly(struct cells *cells, struct slice line, char separator)
+{
+    const char *start = line.at, *end = line.at + line.size;
+    struct slice *cell = cells->of;
+
+    if (line.size < 8 || line.size >= CELLS_MAX || separator == ' ' ||
+        memchr(line.at, '"', line.size))
+        return false;
+    for (size_t at = 0; at < line.size; at += 8) {
+        size_t overlap = rise(line.size, at + 8);
+
+        for (uint64_t found = find_bytes(line.at + at - overlap, separator) >> 8 * overlap; found;
+             found &= found - 1) {
+            const char *stop = line.at + at + __builtin_ctzll(found) / 8;
+
+            *cell++ = trimmed(start, stop);
+            start = stop + 1;
+        }
+    }
+    *cell++ = trimmed(start, end);
+    cells->count = (size_t)(cell - cells->of);
+    cells->too_many = false;
+    return true;
+}
+
 void cells_split(struct cells *cells, struct slice line, char separator)
 {
     const char *at = line.at, *end = at + line.size;
     size_t count = 0;
 
+    if (split_plainly(cells, line, separator))
+        return;
     for (; count < CELLS_MAX; at++) {
         while (at < end && (*at == ' ' || (*at == '\t' && separator != '\t')))
             at++;
@@ -60,12 +111,8 @@ void cells_split(struct cells *cells, struct slice line, char separator)
         const char *start = at, *stop = at < end && *at == '"' ? closing_quote(at, end) : NULL;
         for (at = stop ?: at; at < end && *at != separator;)
             at++;
-        struct slice cell = stop ? (struct slice){start + 1, (size_t)(stop - start - 1)}
-                                 : (struct slice){start, (size_t)(at - start)};
 
-        /* As signed, both blanks and the bytes of a no-break space are at most a space. */
-        if (cell.size > 0 && ((int8_t)cell.at[0] <= ' ' || (int8_t)cell.at[cell.size - 1] <= ' '))
-            cell = slice_trim(cell);
+        struct slice cell = stop ? trimmed(start + 1, stop) : trimmed(start, at);
         if (cell.size > 0 || separator != ' ')
             cells->of[count++] = cell;
         if (at == end)
@@ -134,7 +181,25 @@ static const char *take_groups(const char *start, const char *at, const char *en
     return at;
 }
 
-enum cell_value cell_number(struct slice cell, const char *unit, bool whole, uint64_t *thousandths)
+/* "5.638E+01", as spreadsheets and numpy may write it. */
+static bool take_scientific(struct slice cell, uint64_t *thousandths)
+{
+    char text[40], *end;
+
+    if (cell.size >= sizeof(text) ||
+        strspn(slice_copy(text, sizeof(text), cell), "0123456789.,eE+-") != cell.size ||
+        !strpbrk(text, "eE"))
+        return false;
+    for (char *comma; (comma = strchr(text, ','));)
+        *comma = '.';
+
+    double value = strtod(text, &end);
+    *thousandths = value < 1e12 ? (uint64_t)(value * 1000 + 0.5) : 0;
+    return !*end && value < 1e12;
+}
+
+enum cell_value cell_any_number(struct slice cell, const char *unit, bool whole,
+                                uint64_t *thousandths)
 {
     const char *end = cell.at + cell.size;
     uint64_t value = 0;
@@ -142,6 +207,8 @@ enum cell_value cell_number(struct slice cell, const char *unit, bool whole, uin
 
     if (at == cell.at)
         return cell_is_missing(cell) ? CELL_MISSING : CELL_GARBLED;
+    if (take_scientific(cell, thousandths))
+        return CELL_NUMBER;
     if (end - at > 3)
         at = take_groups(cell.at, at, end, whole, &value);
     if (!at || at - cell.at > MAX_DIGITS)
@@ -154,15 +221,7 @@ enum cell_value cell_number(struct slice cell, const char *unit, bool whole, uin
             value += (uint64_t)(*at - '0') * place;
     }
     *thousandths = value;
-    if (at == end)
-        return CELL_NUMBER;
-
-    /* The usual case first: this is most of the work of reading a log. */
-    const char *usual = at + (*at == ' '), *letter = unit;
-    while (usual < end && *letter && *usual == *letter)
-        usual++, letter++;
-    return (usual == end && !*letter) ||
-                   slice_is(slice_trim((struct slice){at, (size_t)(end - at)}), unit)
+    return at == end || slice_is(slice_trim((struct slice){at, (size_t)(end - at)}), unit)
                ? CELL_NUMBER
                : CELL_GARBLED;
 }

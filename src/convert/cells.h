@@ -24,9 +24,47 @@ bool cell_is_missing(struct slice cell);
 
 /* A number, which `unit` may follow, in thousandths.  In a column of `whole` numbers, three digits
  * after a point or a comma are thousands. */
-enum cell_value cell_number(struct slice cell, const char *unit, bool whole, uint64_t *thousandths);
+enum cell_value cell_any_number(struct slice cell, const char *unit, bool whole,
+                                uint64_t *thousandths);
+
+/* The same, but quick with what nvidia-smi itself writes: "81", "81 %" or "56.38 W". */
+static inline enum cell_value cell_number(struct slice cell, const char *unit, bool whole,
+                                          uint64_t *thousandths)
+{
+    const char *at = cell.at, *end = at + cell.size, *letter = unit;
+    uint64_t value = 0;
+
+    for (; at < end && (unsigned)(*at - '0') < 10; at++)
+        value = value * 10 + (unsigned)(*at - '0');
+
+    bool plain = at > cell.at && at - cell.at < 10;
+    value *= 1000;
+    if (end - at >= 3 && *at == '.' && (unsigned)(at[1] - '0') < 10 &&
+        (unsigned)(at[2] - '0') < 10) {
+        value += (unsigned)(at[1] - '0') * 100 + (unsigned)(at[2] - '0') * 10;
+        at += 3;
+    }
+    if (at < end && *at == ' ') {
+        for (at++; at < end && *letter && *at == *letter; at++)
+            letter++;
+        plain &= !*letter;
+    }
+    *thousandths = value;
+    return plain && at == end ? CELL_NUMBER : cell_any_number(cell, unit, whole, thousandths);
+}
 
 struct slice slice_trim(struct slice slice);
+
+/* For a few bytes in every row of a log, where calling memcmp() costs more than comparing them. */
+static inline bool bytes_match(const char *a, const char *b, size_t size)
+{
+    if (size < 8 || size > 32)
+        return size == 0 || memcmp(a, b, size) == 0;
+    for (size_t at = 0; at + 8 < size; at += 8)
+        if (memcmp(a + at, b + at, 8) != 0)
+            return false;
+    return memcmp(a + size - 8, b + size - 8, 8) == 0;
+}
 
 static inline bool slice_is(struct slice slice, const char *text)
 {

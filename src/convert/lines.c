@@ -21,7 +21,7 @@ int lines_open(struct lines *lines, const char *path, struct err *err)
     lines->file = gzdopen(fd, "r");
     if (!lines->file)
         close(fd);
-    lines->next = lines->end = lines->newline = lines->block =
+    lines->next = lines->end = lines->newline = lines->carriage_return = lines->block =
         malloc(LINES_MAX_SIZE + 1 + READ_SIZE);
     return lines->file && lines->block ? 0 : err_set(err, ENOMEM, "cannot open it");
 }
@@ -68,9 +68,9 @@ static size_t narrow(char *data, size_t size, bool big_endian)
     return kept;
 }
 
-static void find_newline(struct lines *lines)
+static char *find(const struct lines *lines, char byte)
 {
-    lines->newline = memchr(lines->next, '\n', (size_t)(lines->end - lines->next)) ?: lines->end;
+    return memchr(lines->next, byte, (size_t)(lines->end - lines->next)) ?: lines->end;
 }
 
 static int refill(struct lines *lines, struct err *err)
@@ -93,7 +93,8 @@ static int refill(struct lines *lines, struct err *err)
         size = narrow(room, size, lines->encoding == LINES_UTF16_BE);
     lines->next = lines->block;
     lines->end = room + size;
-    find_newline(lines);
+    lines->newline = find(lines, '\n');
+    lines->carriage_return = find(lines, '\r');
     return 0;
 }
 
@@ -101,8 +102,10 @@ static int refill(struct lines *lines, struct err *err)
 static char *find_line_end(struct lines *lines)
 {
     if (lines->newline < lines->next)
-        find_newline(lines);
-    return memchr(lines->next, '\r', (size_t)(lines->newline - lines->next)) ?: lines->newline;
+        lines->newline = find(lines, '\n');
+    if (lines->carriage_return < lines->next)
+        lines->carriage_return = find(lines, '\r');
+    return MIN(lines->newline, lines->carriage_return);
 }
 
 int lines_next(struct lines *lines, struct line *line, struct err *err)

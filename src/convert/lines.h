@@ -25,7 +25,7 @@ struct lines {
     gzFile file;
     enum { LINES_UNDECIDED, LINES_BYTES, LINES_UTF16_LE, LINES_UTF16_BE } encoding;
     char *block, *next, *end;
-    char *newline; /* the first at or after `next`, or `end`; stale once `next` is past it */
+    char *newline, *carriage_return; /* the next of each, or `end`; stale once `next` is past */
     bool ended;
     uint64_t number;
 };

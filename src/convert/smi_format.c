@@ -12,10 +12,6 @@ _Static_assert(SMI_FIELD_COUNT <= 32, "a field is a bit of a word");
 #define MEASURES                                                                                   \
     (SMI_ANY_POWER | SMI_BIT(SMI_BUSY) | SMI_BIT(SMI_MEMORY) | SMI_BIT(SMI_TEMPERATURE) |          \
      SMI_BIT(SMI_CLOCK) | SMI_BIT(SMI_GRAPHICS_CLOCK))
-#define THROTTLES                                                                                  \
-    (SMI_BIT(SMI_REASONS) | SMI_BIT(SMI_POWER_CAPPED) | SMI_BIT(SMI_SOFTWARE_HEAT) |               \
-     SMI_BIT(SMI_HARDWARE_HEAT) | SMI_BIT(SMI_SLOWDOWN) | SMI_BIT(SMI_POWER_VIOLATION) |           \
-     SMI_BIT(SMI_HEAT_VIOLATION))
 
 /* Names are compared by their letters alone, and with '~' for the two names of clock events. */
 static const struct field {
@@ -29,8 +25,8 @@ static const struct field {
     [SMI_POWER_LIMIT] = {"powerlimit", "", "W", 5000},
     [SMI_ENFORCED_LIMIT] = {"enforcedpowerlimit", "", "W", 5000},
     [SMI_BUSY] = {"utilizationgpu", "sm", "%", 100},
-    [SMI_MEMORY] = {"memoryused", "fb", "MiB", 1 << 24},
-    [SMI_MEMORY_TOTAL] = {"memorytotal", "", "MiB", 1 << 24},
+    [SMI_MEMORY] = {"memoryused", "fb", "MiB", 1 << 21},
+    [SMI_MEMORY_TOTAL] = {"memorytotal", "", "MiB", 1 << 21},
     [SMI_TEMPERATURE] = {"temperaturegpu", "gtemp temp", "C", 255},
     [SMI_CLOCK] = {"clockscurrentsm clockssm", "pclk", "MHz", 100000},
     [SMI_GRAPHICS_CLOCK] = {"clockscurrentgraphics clocksgr", "", "MHz", 100000},
@@ -93,6 +89,14 @@ static bool is_named(const struct heading *heading, const char *names, const cha
     return false;
 }
 
+static bool is_unit(struct slice text, const char *unit)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.at[i] != ' ' && (!*unit || tolower((unsigned char)text.at[i]) != tolower(*unit++)))
+            return false;
+    return !*unit;
+}
+
 static int place_column(struct smi_layout *layout, const struct heading *heading, size_t column,
                         struct err *err)
 {
@@ -105,7 +109,7 @@ static int place_column(struct smi_layout *layout, const struct heading *heading
         layout->fields |= SMI_BIT(id);
         layout->column_of[id] = (uint16_t)column;
         if (field->unit && id != SMI_TEMPERATURE && heading->unit.size > 0 &&
-            !slice_is(heading->unit, field->unit))
+            !is_unit(heading->unit, field->unit))
             return err_set(err, 0, "column %zu is in '%.*s', but nvidia-smi gives it in %s",
                            column + 1, (int)MIN(heading->unit.size, 20), heading->unit.at,
                            field->unit);
@@ -233,9 +237,6 @@ struct reading smi_throttle(const struct smi_row *row)
     struct reading power = smi_number(row, SMI_POWER_VIOLATION);
     struct reading heat = smi_number(row, SMI_HEAT_VIOLATION);
     char mask[24];
-
-    if (!(row->layout->fields & THROTTLES))
-        return (struct reading){0};
 
     const char *digits =
         text_after(slice_copy(mask, sizeof(mask), smi_cell(row, SMI_REASONS)), "0x");

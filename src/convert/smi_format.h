@@ -48,6 +48,11 @@ enum smi_field {
 #define SMI_BIT(field) (UINT32_C(1) << (field))
 #define SMI_ANY_POWER (SMI_BIT(SMI_POWER) | SMI_BIT(SMI_POWER_INSTANT) | SMI_BIT(SMI_POWER_AVERAGE))
 
+#define SMI_ANY_THROTTLE                                                                           \
+    (SMI_BIT(SMI_REASONS) | SMI_BIT(SMI_POWER_CAPPED) | SMI_BIT(SMI_SOFTWARE_HEAT) |               \
+     SMI_BIT(SMI_HARDWARE_HEAT) | SMI_BIT(SMI_SLOWDOWN) | SMI_BIT(SMI_POWER_VIOLATION) |           \
+     SMI_BIT(SMI_HEAT_VIOLATION))
+
 struct smi_layout {
     char separator;
     bool wrapped; /* a spreadsheet took each line for one cell, and quoted it */

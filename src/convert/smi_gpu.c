@@ -38,7 +38,24 @@ void smi_gpu_init(struct smi_gpu *gpu, const struct smi_row *row, const char *mo
     gpu->family = find_family(gpu, row);
 }
 
-bool smi_gpu_matches(const struct smi_gpu *gpu, const struct smi_row *row)
+/* A name may be respelled from one row to the next; only another kind of GPU is another GPU. */
+static bool takes_name(struct smi_gpu *gpu, const struct smi_row *row)
+{
+    struct smi_text name, *kept = &gpu->identity[SMI_NAME - SMI_UUID];
+
+    name.size = strlen(slice_copy(name.text, sizeof(name.text), smi_cell(row, SMI_NAME)));
+
+    enum sensor_family before = sensor_family_of_model(kept->text),
+                       now = sensor_family_of_model(name.text);
+    if (!(row->layout->fields & (SMI_BIT(SMI_INDEX) | (IDENTITY & ~SMI_BIT(SMI_NAME)))) ||
+        (before != now && MAX(before, now) != SENSOR_NONE))
+        return false;
+    if (now != SENSOR_NONE || before == SENSOR_NONE)
+        *kept = name;
+    return true;
+}
+
+bool smi_gpu_matches(struct smi_gpu *gpu, const struct smi_row *row)
 {
     struct reading index = smi_number(row, SMI_INDEX);
 
@@ -49,10 +66,10 @@ bool smi_gpu_matches(const struct smi_gpu *gpu, const struct smi_row *row)
         const struct smi_text *kept = &gpu->identity[field - SMI_UUID];
         struct slice cell = smi_cell(row, field);
         bool same = MIN(cell.size, SMI_TEXT_SIZE - 1) == kept->size &&
-                    memcmp(cell.at, kept->text, kept->size) == 0;
+                    bytes_match(cell.at, kept->text, kept->size);
 
         if (!same && kept->size > 0 && !cell_is_missing(cell) && !slice_is(cell, kept->text))
-            return false;
+            return field == SMI_NAME && takes_name(gpu, row);
     }
     return true;
 }
@@ -109,6 +126,28 @@ static struct reading either(const struct smi_row *row, enum smi_field first, en
     return smi_number(row, row->known >> first & 1 ? first : second);
 }
 
+/* Most logs have few columns, so only those that are there cost anything. */
+static void take_status(struct smi_gpu *gpu, const struct smi_row *row, struct track_values *values)
+{
+    if (row->known & SMI_BIT(SMI_BUSY))
+        track_set(values, TRACK_BUSY_PERCENT, whole(smi_number(row, SMI_BUSY)));
+    if (row->known & SMI_BIT(SMI_MEMORY))
+        track_set(values, TRACK_MEMORY_KIB, reading_scale(smi_number(row, SMI_MEMORY), KIB, 1000));
+    if (row->known & SMI_BIT(SMI_TEMPERATURE))
+        track_set(values, TRACK_TEMPERATURE_C, whole(smi_number(row, SMI_TEMPERATURE)));
+    if (row->known & (SMI_BIT(SMI_CLOCK) | SMI_BIT(SMI_GRAPHICS_CLOCK)))
+        track_set(values, TRACK_CLOCK_MHZ, whole(either(row, SMI_CLOCK, SMI_GRAPHICS_CLOCK)));
+    if (row->known & SMI_BIT(SMI_MEMORY_CLOCK))
+        track_set(values, TRACK_MEMORY_CLOCK_MHZ, whole(smi_number(row, SMI_MEMORY_CLOCK)));
+    if (row->layout->fields & SMI_ANY_THROTTLE)
+        track_set(values, TRACK_THROTTLE, smi_throttle(row));
+    if (row->known & (SMI_BIT(SMI_ENFORCED_LIMIT) | SMI_BIT(SMI_POWER_LIMIT)))
+        reading_keep_max(&gpu->limit_mw, either(row, SMI_ENFORCED_LIMIT, SMI_POWER_LIMIT));
+    if (row->known & SMI_BIT(SMI_MEMORY_TOTAL))
+        reading_keep_max(&gpu->memory_total_bytes,
+                         reading_scale(smi_number(row, SMI_MEMORY_TOTAL), MIB, 1000));
+}
+
 void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us)
 {
     bool better_appeared =
@@ -117,31 +156,23 @@ void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us
     if (row->known & SMI_ANY_POWER && (gpu->chosen_among != row->layout->fields || better_appeared))
         choose_power(gpu, row);
 
-    const struct track_reading reading = {
-        .time_us = time_us,
-        .power_mw = smi_number(row, gpu->power_field),
-        .busy_percent = whole(smi_number(row, SMI_BUSY)),
-        .memory_kib = reading_scale(smi_number(row, SMI_MEMORY), KIB, 1000),
-        .temperature_c = whole(smi_number(row, SMI_TEMPERATURE)),
-        .clock_mhz = whole(either(row, SMI_CLOCK, SMI_GRAPHICS_CLOCK)),
-        .memory_clock_mhz = whole(smi_number(row, SMI_MEMORY_CLOCK)),
-        .throttle = smi_throttle(row),
-    };
-    if (reading.power_mw.known) {
+    struct reading power_mw = smi_number(row, gpu->power_field);
+    struct track_values values = {.busy_count = row->known >> SMI_BUSY & 1};
+
+    track_set(&values, TRACK_LEAST_MW, power_mw);
+    track_set(&values, TRACK_GREATEST_MW, power_mw);
+    take_status(gpu, row, &values);
+    if (power_mw.known) {
         bool had_jumped = gpu->habits.jumped;
 
         gpu->used_fields |= SMI_BIT(gpu->power_field);
-        habits_add(&gpu->habits, time_us, reading.power_mw.value,
+        habits_add(&gpu->habits, time_us, power_mw.value,
                    gpu->power_field == SMI_POWER_INSTANT ? either(row, SMI_POWER, SMI_POWER_AVERAGE)
                                                          : (struct reading){0});
         if (gpu->habits.jumped && !had_jumped)
             choose_shift(gpu);
     }
-    reading_keep_max(&gpu->limit_mw, either(row, SMI_ENFORCED_LIMIT, SMI_POWER_LIMIT));
-    reading_keep_max(&gpu->memory_total_bytes,
-                     reading_scale(smi_number(row, SMI_MEMORY_TOTAL), MIB, 1000));
-    gpu->row_count++;
-    track_add(&gpu->track, &reading);
+    track_add(&gpu->track, time_us, &values);
 }
 
 /* nvidia-smi gives the domain eight digits, and sysfs four. */

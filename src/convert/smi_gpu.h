@@ -24,7 +24,6 @@ struct smi_gpu {
     enum smi_field power_field; /* chosen afresh when the columns change */
     uint32_t chosen_among, used_fields;
     struct reading limit_mw, memory_total_bytes;
-    uint64_t row_count;
 
     struct archive_slot slot;
     struct pace pace;
@@ -37,7 +36,7 @@ struct smi_gpu {
 void smi_gpu_init(struct smi_gpu *gpu, const struct smi_row *row, const char *model);
 
 /* Whether nothing in the row says that it is another's. */
-bool smi_gpu_matches(const struct smi_gpu *gpu, const struct smi_row *row);
+bool smi_gpu_matches(struct smi_gpu *gpu, const struct smi_row *row);
 
 /* "" if the log has none, or if it was blanked out before the log was shared. */
 const char *smi_gpu_uuid(const struct smi_gpu *gpu);

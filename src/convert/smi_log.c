@@ -28,7 +28,7 @@ struct log {
 };
 
 /* Split off the "3: " of `srun --label`, or the "node07: " of pdsh. */
-static struct slice take_label(struct slice *text, bool may_be_name)
+static inline struct slice take_label(struct slice *text, bool may_be_name)
 {
     const char *at = text->at, *end = at + text->size;
 
@@ -151,7 +151,10 @@ static int take_header(struct log *log, const struct line *line, struct err *err
 
 static int take_line(struct log *log, const struct line *line, struct err *err)
 {
-    struct slice text = line->text, label = take_label(&text, log->header_was_labelled);
+    struct slice text = line->text;
+    bool starts_with_date = text.size > 4 && text.at[4] == '/';
+    struct slice label =
+        starts_with_date ? (struct slice){"", 0} : take_label(&text, log->header_was_labelled);
     struct err why;
     int64_t time_us;
     bool parsed = smi_parse_row(text, &log->row, &why) == 0;

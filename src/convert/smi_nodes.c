@@ -13,24 +13,40 @@
 
 enum { TOLERATED_BACKWARD_ROWS = 3, MAX_KEPT_CHANGES = 12 };
 
-static bool text_is(const struct smi_text *text, struct slice slice)
+static inline bool text_is(const struct smi_text *text, struct slice slice)
 {
     return MIN(slice.size, SMI_TEXT_SIZE - 1) == text->size &&
-           (text->size == 0 || memcmp(text->text, slice.at, text->size) == 0);
+           bytes_match(text->text, slice.at, text->size);
 }
 
 /* Any host will do if `host` is NULL. */
-static struct smi_node *find_node(struct smi_nodes *nodes, struct slice label,
-                                  const struct slice *host)
+static inline bool is_node(const struct smi_node *node, struct slice label,
+                           const struct slice *host)
 {
-    for (size_t tried = 0, at = nodes->latest; tried < nodes->count; tried++) {
-        struct smi_node *node = nodes->all[at];
+    return text_is(&node->label, label) && (!host || text_is(&node->host, *host));
+}
 
-        if (text_is(&node->label, label) && (!host || text_is(&node->host, *host))) {
-            nodes->latest = at;
-            return node;
+static uint16_t *hint_for(struct smi_nodes *nodes, struct slice label, struct slice host)
+{
+    size_t hash = 0;
+
+    for (size_t i = 0; i < label.size + host.size; i++)
+        hash = hash * 37 + (uint8_t)(i < label.size ? label.at[i] : host.at[i - label.size]);
+    return &nodes->hints[hash % COUNT_OF(nodes->hints)];
+}
+
+static inline struct smi_node *find_node(struct smi_nodes *nodes, struct slice label,
+                                         const struct slice *host)
+{
+    uint16_t *hint = hint_for(nodes, label, host ? *host : (struct slice){"", 0});
+
+    if (nodes->count > 0 && is_node(nodes->all[*hint], label, host))
+        return nodes->all[*hint];
+    for (size_t i = 0; i < nodes->count; i++) {
+        if (is_node(nodes->all[i], label, host)) {
+            *hint = (uint16_t)i;
+            return nodes->all[i];
         }
-        at = at + 1 < nodes->count ? at + 1 : 0;
     }
     return NULL;
 }
@@ -65,6 +81,7 @@ static struct smi_node *add_node(struct smi_nodes *nodes, struct slice label, st
         return NULL;
     }
     *place = node;
+    nodes->frame_size = MIN(BUFFER_BYTES / nodes->count, FRAME_BYTES);
     if (nodes->count > SMI_MAX_NODES) {
         err_format(err, 0, "it names more nodes than the limit of %d", SMI_MAX_NODES);
         return NULL;
@@ -237,8 +254,8 @@ int smi_nodes_add(struct smi_nodes *nodes, struct slice label, const struct smi_
     if (follow_clock(nodes, gpu, &time_us, line, err) != 0)
         return -1;
     smi_gpu_add(gpu, row, time_us);
-    archive_drain(&node->archive,
-                  nodes->count == 1 ? FRAME_BYTES : MIN(BUFFER_BYTES / nodes->count, FRAME_BYTES));
+    if (node->archive.encoder.rows.size >= nodes->frame_size)
+        archive_drain(&node->archive, 0);
     if (node->archive.code)
         return err_set(err, node->archive.code, "cannot write the recording");
     return gpu->turns ? gather_turn(gpu, row, logged_us, err) : 0;

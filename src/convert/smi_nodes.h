@@ -22,7 +22,8 @@ struct smi_nodes {
     const char *name; /* of the log, without its folder */
 
     struct smi_node **all;
-    size_t count, latest, gpu_count;
+    size_t count, gpu_count, frame_size;
+    uint16_t hints[4 * SMI_MAX_NODES]; /* by a hash of its names, where a node was last found */
     struct stamps stamps;
     bool timed; /* by its timestamps */
     uint64_t rows, backward_rows, first_backward_line;

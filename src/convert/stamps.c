@@ -1,6 +1,6 @@
 #include "convert/stamps.h"
 
-#include <string.h>
+#include "convert/cells.h"
 
 /* In a slower log, an hour's jump could be a missed row. */
 #define SLOWEST_FOR_SUMMER_TIME_US (10 * MINUTE_US)
@@ -8,20 +8,20 @@
 enum { SECONDS_SIZE = sizeof(":00.000") - 1, NVIDIA_SIZE = sizeof("2023/07/14 10:10:26.905") - 1 };
 
 /* Of a text that ends in seconds and milliseconds; otherwise -1. */
-static int64_t seconds_part_us(struct slice text)
+static inline int64_t seconds_part_us(struct slice text)
 {
     if (text.size <= SECONDS_SIZE + 3)
         return -1;
 
     const char *at = text.at + text.size - SECONDS_SIZE;
-    int64_t ms = 0;
-    if (at[-3] != ':' || at[0] != ':' || (at[3] != '.' && at[3] != ','))
+    unsigned digits[] = {(unsigned)(at[1] - '0'), (unsigned)(at[2] - '0'), (unsigned)(at[4] - '0'),
+                         (unsigned)(at[5] - '0'), (unsigned)(at[6] - '0')};
+    if (at[-3] != ':' || at[0] != ':' || (at[3] != '.' && at[3] != ',') || digits[0] > 6 ||
+        digits[1] > 9 || digits[2] > 9 || digits[3] > 9 || digits[4] > 9)
         return -1;
-    for (int i = 1; i < SECONDS_SIZE; i += 1 + (i == 2)) {
-        if (at[i] < '0' || at[i] > '9')
-            return -1;
-        ms = ms * 10 + (at[i] - '0');
-    }
+
+    int64_t ms =
+        digits[0] * 10000 + digits[1] * 1000 + digits[2] * 100 + digits[3] * 10 + digits[4];
     return ms < 61000 ? ms * MS_US : -1;
 }
 
@@ -64,16 +64,12 @@ static bool parse(struct stamps *stamps, struct slice *text, struct datetime *no
     return datetime_parse(text->at, text->size, stamps->order, now);
 }
 
-bool stamps_read(struct stamps *stamps, struct slice text, int64_t *time_us)
+/* Kept apart, so that the quick path below needs no stack of its own. */
+__attribute__((noinline)) static bool read_anew(struct stamps *stamps, struct slice text,
+                                                int64_t seconds_us, int64_t *time_us)
 {
-    int64_t seconds_us = seconds_part_us(text);
     struct datetime now;
 
-    if (seconds_us >= 0 && text.size - SECONDS_SIZE == stamps->minute_size &&
-        memcmp(text.at, stamps->minute, stamps->minute_size) == 0) {
-        *time_us = stamps->minute_us + seconds_us;
-        return true;
-    }
     if (!parse(stamps, &text, &now))
         return false;
     if (stamps->order == DATE_ORDER_UNKNOWN)
@@ -88,6 +84,17 @@ bool stamps_read(struct stamps *stamps, struct slice text, int64_t *time_us)
         stamps->minute_us = *time_us - seconds_us;
         memcpy(stamps->minute, text.at, stamps->minute_size);
     }
+    return true;
+}
+
+bool stamps_read(struct stamps *stamps, struct slice text, int64_t *time_us)
+{
+    int64_t seconds_us = seconds_part_us(text);
+
+    if (seconds_us < 0 || text.size - SECONDS_SIZE != stamps->minute_size ||
+        !bytes_match(text.at, stamps->minute, stamps->minute_size))
+        return read_anew(stamps, text, seconds_us, time_us);
+    *time_us = stamps->minute_us + seconds_us;
     return true;
 }
 

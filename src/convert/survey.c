@@ -106,8 +106,8 @@ void habits_add(struct habits *habits, int64_t time_us, uint64_t used_mw, struct
                                  : 0;
 
         habits->jumped |=
-            (double)change_mw > clock_seconds(time_us - habits->last_us + STALE_US) *
-                                    (double)MAX(MAX(used_mw, habits->last_mw), BIGGEST_BOARD_MW);
+            change_mw * SECOND_US > (uint64_t)MIN(time_us - habits->last_us + STALE_US, SECOND_US) *
+                                        MAX(MAX(used_mw, habits->last_mw), BIGGEST_BOARD_MW);
         habits->changes++;
         habits->quick_changes += time_us - habits->changed_us < QUICK_CHANGE_US;
         habits->prompt_changes += time_us - habits->changed_us < PROMPT_CHANGE_US;

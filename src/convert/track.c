@@ -5,50 +5,64 @@
 /* No sensor changes faster. */
 #define SHORTEST_ROW_US (20 * MS_US)
 
-static void keep_status(struct track_reading *kept, const struct track_reading *reading)
+static void merge(struct track_values *kept, const struct track_values *more)
 {
-    reading_keep_max(&kept->memory_kib, reading->memory_kib);
-    reading_keep_max(&kept->temperature_c, reading->temperature_c);
-    if (reading->clock_mhz.known)
-        kept->clock_mhz = reading->clock_mhz;
-    if (reading->memory_clock_mhz.known)
-        kept->memory_clock_mhz = reading->memory_clock_mhz;
-    if (reading->throttle.known)
-        kept->throttle = reading_of(kept->throttle.value | reading->throttle.value);
+    for (uint32_t left = more->known; left; left &= left - 1) {
+        enum track_value which = (enum track_value)__builtin_ctz(left);
+        uint32_t *value = &kept->of[which], other = more->of[which];
+
+        if (which == TRACK_CLOCK_MHZ || which == TRACK_MEMORY_CLOCK_MHZ ||
+            !(kept->known >> which & 1))
+            *value = other;
+        else if (which == TRACK_THROTTLE)
+            *value |= other;
+        else if (which == TRACK_BUSY_PERCENT)
+            *value += other;
+        else
+            *value = which == TRACK_LEAST_MW ? MIN(*value, other) : MAX(*value, other);
+    }
+    kept->known |= more->known;
+    kept->busy_count += more->busy_count;
 }
 
 static void put_row(struct track *track, int64_t time_us)
 {
-    const struct track_row *next = &track->next;
+    static const uint8_t channels[TRACK_VALUE_COUNT] = {
+        GPU_POWER_MIN_MW, GPU_POWER_MAX_MW,     GPU_MEMORY_KIB, GPU_TEMPERATURE_C,
+        GPU_CLOCK_MHZ,    GPU_MEMORY_CLOCK_MHZ, GPU_THROTTLE,   GPU_BUSY_PERCENT};
+    const struct track_values *next = &track->next;
     struct row row; /* its values are many, and only those that are present are read */
 
     row.series = track->series;
     row.time_us = track->row_us = time_us;
     row.present = 0;
-    row_set(&row, GPU_ENERGY_MJ, reading_of((uint64_t)(track->energy_mj + 0.5)));
-    row_set(&row, GPU_INTEGRATED_MS, reading_of((uint64_t)(track->integrated_us / MS_US)));
-    row_set(&row, GPU_POWER_MIN_MW, next->least_mw);
-    row_set(&row, GPU_POWER_MAX_MW, next->greatest_mw);
-    if (next->busy_count > 0)
-        row_set(&row, GPU_BUSY_PERCENT,
-                reading_of(next->busy_count == 1
-                               ? next->busy_sum
-                               : (next->busy_sum + next->busy_count / 2) / next->busy_count));
-    row_set(&row, GPU_MEMORY_KIB, next->status.memory_kib);
-    row_set(&row, GPU_TEMPERATURE_C, next->status.temperature_c);
-    row_set(&row, GPU_CLOCK_MHZ, next->status.clock_mhz);
-    row_set(&row, GPU_MEMORY_CLOCK_MHZ, next->status.memory_clock_mhz);
-    row_set(&row, GPU_THROTTLE, next->status.throttle);
+    row_set(&row, GPU_ENERGY_MJ, reading_of((uint64_t)(int64_t)(track->energy_mj + 0.5)));
+    row_set(&row, GPU_INTEGRATED_MS, reading_of((uint64_t)track->integrated_us / MS_US));
+    for (uint32_t left = track->pending ? next->known : 0; left; left &= left - 1)
+        row_set(&row, channels[__builtin_ctz(left)], reading_of(next->of[__builtin_ctz(left)]));
+    if (track->pending && next->busy_count > 1)
+        row.values[GPU_BUSY_PERCENT] =
+            (next->of[TRACK_BUSY_PERCENT] + next->busy_count / 2) / next->busy_count;
     track->sink->row(track->sink, &row);
-    track->next = (struct track_row){0};
+    track->pending = false;
 }
 
-static void integrate(struct track *track, const struct held *held, int64_t time_us,
-                      int64_t reach_us)
+/* Put a reading's values into the next row, and its power into the energy. */
+static inline void use(struct track *track, const struct held *held, int64_t time_us,
+                       int64_t reach_us)
 {
-    double power_mw = (double)held->power_sum_mw / (double)held->power_count;
     int64_t step_us = time_us - track->power_us;
+    double power_mw = (double)(int64_t)held->power_sum_mw;
 
+    if (track->pending)
+        merge(&track->next, &held->values);
+    else
+        track->next = held->values;
+    track->pending = true;
+    if (held->power_count == 0)
+        return;
+    if (held->power_count > 1)
+        power_mw /= (double)held->power_count;
     if (track->has_power && step_us <= reach_us) {
         track->energy_mj += (power_mw + track->power_mw) * (double)step_us * 0.5e-6;
         track->integrated_us += step_us;
@@ -57,13 +71,11 @@ static void integrate(struct track *track, const struct held *held, int64_t time
     track->has_power = true;
     track->power_us = time_us;
     track->power_mw = power_mw;
-    reading_keep_min(&track->next.least_mw, held->least_mw);
-    reading_keep_max(&track->next.greatest_mw, held->greatest_mw);
 }
 
 static struct held *held_at(struct track *track, uint64_t number)
 {
-    return &track->held[number % (TRACK_AHEAD + 1)];
+    return &track->held[number % TRACK_RING];
 }
 
 /* The longest step that is not a gap: three times the pace before or after it.  Of two steps the
@@ -74,8 +86,7 @@ static int64_t reach_us(struct track *track, uint64_t number)
     int64_t after_us = 0;
 
     for (uint64_t next = number + 1; next < track->count; next++) {
-        int64_t step_us =
-            held_at(track, next)->reading.time_us - held_at(track, next - 1)->reading.time_us;
+        int64_t step_us = held_at(track, next)->time_us - held_at(track, next - 1)->time_us;
 
         after_us = after_us ? MIN(after_us, step_us) : step_us;
     }
@@ -85,26 +96,22 @@ static int64_t reach_us(struct track *track, uint64_t number)
 static void take(struct track *track, uint64_t number)
 {
     const struct held *held = held_at(track, number);
-    int64_t step_us = number > 0 ? held->reading.time_us - track->taken_us : 0;
-    int64_t longest_us = reach_us(track, number);
-    int64_t time_us = MAX(held->reading.time_us - track->shift_us, track->first_us);
+    int64_t step_us = number > 0 ? held->time_us - track->taken_us : 0;
+    bool in_doubt = held->time_us - track->power_us > SECOND_US || step_us > SECOND_US;
+    int64_t longest_us = in_doubt ? reach_us(track, number) : SECOND_US;
+    int64_t time_us = MAX(held->time_us - track->shift_us, track->first_us);
 
     /* A row's gauges describe the time since the row before, so a gap gets a row without any. */
     if (step_us > longest_us) {
-        if (track->next.pending)
+        if (track->pending)
             put_row(track, MAX(track->taken_us - track->shift_us, track->row_us));
         put_row(track, time_us);
     }
     track->steps_us[1] = track->steps_us[0];
     track->steps_us[0] = step_us;
-    track->taken_us = held->reading.time_us;
+    track->taken_us = held->time_us;
 
-    if (held->power_count > 0)
-        integrate(track, held, time_us, longest_us);
-    keep_status(&track->next.status, &held->reading);
-    track->next.busy_sum += held->reading.busy_percent.value * held->reading.busy_percent.known;
-    track->next.busy_count += held->reading.busy_percent.known;
-    track->next.pending = true;
+    use(track, held, time_us, longest_us);
 
     /* The next power reading may yet bridge a missing one, and the row waits for its energy. */
     bool waits = track->has_power && !held->power_count && time_us - track->power_us <= longest_us;
@@ -112,24 +119,24 @@ static void take(struct track *track, uint64_t number)
         put_row(track, time_us);
 }
 
-void track_add(struct track *track, const struct track_reading *reading)
+void track_add(struct track *track, int64_t time_us, const struct track_values *reading)
 {
-    if (track->count == 0)
-        track->first_us = reading->time_us;
-    if (track->count == 0 || reading->time_us > track->last_us) {
-        if (track->count > TRACK_AHEAD)
-            take(track, track->count - TRACK_AHEAD - 1);
-        *held_at(track, track->count++) = (struct held){.reading = *reading};
-        track->last_us = reading->time_us;
-    } else {
-        keep_status(&held_at(track, track->count - 1)->reading, reading);
-    }
-
+    uint64_t has_power = reading->known >> TRACK_LEAST_MW & 1;
     struct held *held = held_at(track, track->count - 1);
-    held->power_sum_mw += reading->power_mw.value * reading->power_mw.known;
-    held->power_count += reading->power_mw.known;
-    reading_keep_min(&held->least_mw, reading->power_mw);
-    reading_keep_max(&held->greatest_mw, reading->power_mw);
+
+    if (track->count > 0 && time_us <= track->last_us) {
+        merge(&held->values, reading);
+        held->power_sum_mw += reading->of[TRACK_LEAST_MW];
+        held->power_count += has_power;
+        return;
+    }
+    if (track->count == 0)
+        track->first_us = time_us;
+    if (track->count > TRACK_AHEAD)
+        take(track, track->count - TRACK_AHEAD - 1);
+    *held_at(track, track->count++) =
+        (struct held){time_us, *reading, reading->of[TRACK_LEAST_MW], has_power};
+    track->last_us = time_us;
 }
 
 void track_finish(struct track *track)
@@ -140,13 +147,8 @@ void track_finish(struct track *track)
         take(track, number);
 
     /* Shifted readings stop short of the log's end, and the last stands for the rest. */
-    const struct held *last = held_at(track, track->count - 1);
-    if (track->next.pending || track->row_us < track->last_us) {
-        if (last->power_count > 0)
-            integrate(track, last, track->last_us, NEVER_US);
-        keep_status(&track->next.status, &last->reading);
-        if (track->next.busy_count == 0 && last->reading.busy_percent.known)
-            track->next.busy_sum = last->reading.busy_percent.value, track->next.busy_count = 1;
+    if (track->pending || track->row_us < track->last_us) {
+        use(track, held_at(track, track->count - 1), track->last_us, NEVER_US);
         put_row(track, track->last_us);
     }
 }

@@ -50,9 +50,12 @@ size_t delta_encode(struct delta *delta, const struct row *row, uint8_t out[DELT
 
     if (!state)
         return 0;
-    for (size_t i = 0; i < state->channel_count; i++)
-        if (row->present >> i & 1 && row->values[i] != state->values[i])
-            changed |= UINT64_C(1) << i;
+    for (uint64_t left = row->present; left; left &= left - 1) {
+        size_t i = (size_t)__builtin_ctzll(left);
+
+        if (i < state->channel_count)
+            changed |= (uint64_t)(row->values[i] != state->values[i]) << i;
+    }
 
     uint8_t *at = varint_put(out, row->series);
     at = varint_put(at, zigzag_encode((uint64_t)row->time_us - delta->time_us));

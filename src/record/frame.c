@@ -101,11 +101,3 @@ bool frame_find(const uint8_t *data, size_t size, bool at_end, struct frame *fra
     *skipped = at;
     return false;
 }
-
-uint8_t *varint_put(uint8_t *at, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *at++ = (uint8_t)(value | 0x80);
-    *at++ = (uint8_t)value;
-    return at;
-}

@@ -35,7 +35,13 @@ bool frame_find(const uint8_t *data, size_t size, bool at_end, struct frame *fra
                 size_t *skipped);
 
 /* Returns the byte after the number. */
-uint8_t *varint_put(uint8_t *at, uint64_t value);
+static inline uint8_t *varint_put(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)value;
+    return at;
+}
 
 /* Moves *at past the number.  False if it runs past `end` or is too long. */
 static inline bool varint_take(const uint8_t **at, const uint8_t *end, uint64_t *value)

@@ -34,6 +34,7 @@ like_clean() {
     smi_log | sed -E '2,$s/ (%|MiB|W)//g' | like_clean
     smi_log | columns 7 3 5 2 6 4 1 | like_clean
     smi_log | sed 's/, /,/g' | like_clean
+    smi_log | sed '2s/NVIDIA A100/NVIDIA\xc2\xa0A100/; 9s/NVIDIA/<b>/' | like_clean
     smi_log | awk 'NR == 1 { header = $0 } { print } NR % 50 == 1 { print header }' | like_clean
     { smi_log | head -n 101 && smi_log | sed 2,101d | columns 7 3 5 2 6 4 1; } | like_clean
     smi_log | sed '1{h;d};100G' | like_clean

@@ -55,7 +55,7 @@ static void a_number_is_read_in_any_locale_or_not_at_all(void **state)
         {"1,234", false, CELL_GARBLED},
         {"56.38 mW", false, CELL_GARBLED},
         {"-5", false, CELL_GARBLED},
-        {"1e3", false, CELL_GARBLED},
+        {"5,638E+01", false, CELL_NUMBER, 56380},
         {"[Not Supported]", false, CELL_MISSING},
         {"-", false, CELL_MISSING},
     };
