@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "job/place.h"
 #include "node/syslog.h"
 
 enum { DEVICES, FAIL_ON, CLEAR, JSON };
@@ -21,19 +22,23 @@ static int exit_status(enum verdict verdict, bool only_failure)
     return verdict == VERDICT_WARN ? EXIT_WARNING : EXIT_UNKNOWN;
 }
 
-/* These variables are the user's to set, but they choose only what that user has checked. */
+/* These variables are the user's to set, but they choose only what that user has checked.  A login
+ * that pam_slurm_adopt has put in a job has none of them. */
 static struct exam_request request_of(const struct cli_call *call)
 {
     uint32_t job = (uint32_t)text_number(getenv("SLURM_JOB_ID") ?: "").value;
+    AUTO_OWNERS struct owners owners = {0};
+    struct job_place place;
 
+    job_place_read(&place);
     return (struct exam_request){
         .settings = &call->settings,
         .scope = {.devices = call->values[DEVICES],
                   .of_job = job != 0,
                   .from_inside = job != 0 && !getenv("SLURM_SCRIPT_CONTEXT"),
-                  .indexes = getenv("SLURM_STEP_GPUS") ?: getenv("SLURM_JOB_GPUS"),
+                  .indexes = place.off_allocation ? NULL : getenv("SLURM_STEP_GPUS") ?: getenv("SLURM_JOB_GPUS"),
                   .visible = job != 0 ? getenv("CUDA_VISIBLE_DEVICES") : NULL},
-        .job = job,
+        .job = job ?: owner_of(&owners, getpid()).job,
         .clear = call->values[CLEAR] != NULL,
         .timeout_us = settings_time_us(&call->settings, SETTING_CHECK_TIMEOUT),
     };
@@ -41,13 +46,19 @@ static struct exam_request request_of(const struct cli_call *call)
 
 static void explain_none(struct exam *exam)
 {
-    if (exam->patient_count == 0 && findings_verdict(&exam->findings, NULL) == VERDICT_OK &&
-        !exam->survey.census.has_others)
-        findings_add(
-            &exam->findings, "gpu.none", NULL, "%s",
-            exam->request.scope.of_job      ? "this job has no GPUs here; ask for one with --gpus=1"
-            : exam->survey.census.count > 0 ? "no GPU here is for this process to use"
-                                            : "this node has no GPUs, and none are expected");
+    struct job_place place;
+    char text[320];
+
+    if (exam->patient_count > 0 || findings_verdict(&exam->findings, NULL) != VERDICT_OK ||
+        exam->survey.census.has_others)
+        return;
+    job_place_read(&place);
+    if (!job_place_explain(&place, text, sizeof(text)))
+        text_copy(text, sizeof(text),
+                  exam->request.scope.of_job      ? "this job has no GPUs here"
+                  : exam->survey.census.count > 0 ? "no GPU here is for this process to use"
+                                                  : "this node has no GPUs, and none are expected");
+    findings_add(&exam->findings, "gpu.none", NULL, "%s", text);
 }
 
 /* With the defaults in place of the site's settings, a healthy node might fail. */

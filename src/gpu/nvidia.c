@@ -2,6 +2,7 @@
 #include "gpu/nvidia.h"
 
 #include "base/text.h"
+#include "gpu/sensor.h"
 
 /* The value of an NVML call whose last parameter receives a number. */
 #define NVML_READ(type, state, function, ...)                                                      \
@@ -105,23 +106,6 @@ struct reading nvidia_read_clock_reasons(void *nvml, nvmlDevice_t device)
     return (struct reading){known, known ? bits : 0};
 }
 
-static struct reading read_throttle(const struct nvidia_state *state)
-{
-    const uint64_t heat =
-        nvmlClocksEventReasonSwThermalSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown;
-    const uint64_t hardware =
-        nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwPowerBrakeSlowdown;
-    struct reading reasons = nvidia_read_clock_reasons(state->nvml, state->device);
-
-    /* Heat sets the general slowdown bit as well as its own. */
-    uint64_t bits = reasons.value & nvmlClocksEventReasonSwPowerCap ? GPU_THROTTLED_BY_POWER : 0;
-    if (reasons.value & heat)
-        bits |= GPU_THROTTLED_BY_HEAT;
-    else if (reasons.value & hardware)
-        bits |= GPU_THROTTLED_BY_HARDWARE;
-    return (struct reading){reasons.known, bits};
-}
-
 static void read_status(struct gpu *gpu, struct gpu_status *status)
 {
     const struct nvidia_state *state = gpu->state;
@@ -137,7 +121,7 @@ static void read_status(struct gpu *gpu, struct gpu_status *status)
         NVML_READ(unsigned, state, nvmlDeviceGetClockInfo, state->device, NVML_CLOCK_SM);
     status->memory_clock_mhz =
         NVML_READ(unsigned, state, nvmlDeviceGetClockInfo, state->device, NVML_CLOCK_MEM);
-    status->throttle = read_throttle(state);
+    status->throttle = nvidia_throttle(nvidia_read_clock_reasons(state->nvml, state->device));
 }
 
 /* These calls all have one prototype.  Version 2 is tried first: in the first drivers of the 535

@@ -395,7 +395,31 @@ END
     SLURM_JOB_ID=7 SLURM_STEP_GPUS=1 CUDA_VISIBLE_DEVICES=0 check_finds ''
     expect '[.gpus[] | .device, .cuda] == ["/dev/nvidia1", "works"]'
     SLURM_JOB_ID=7 check_finds gpu.none:ok
-    contains "$OUT" 'this job has no GPUs'
+    contains "$OUT" 'was given no GPU; ask for one'
+    unset SLURMD_NODENAME
+    SLURM_JOB_ID=7 SLURM_JOB_NODELIST=gpu07 SLURM_JOB_GPUS=0 check_finds gpu.none:ok
+    contains "$OUT" 'This shell is on the login host; your allocation is on gpu07'
+}
+
+@test "a process is its job's by its cgroup, also under Slurm 26.05's opaque names" {
+    gpu_node H100
+    configure CheckTimeout=1s
+    own_node
+    new_cgroup freezer
+    wrap_in "${NODE[@]}"
+    mkdir -p "$CGROUP"/slurm/{job_8,sA65MANGYEKC00}
+    CGROUPS=("$CGROUP"/slurm/*/ "$CGROUP/slurm" "$CGROUP")
+    squat
+    on_node sh -c "echo $PID >$CGROUP/slurm/job_8/cgroup.procs"
+    check_finds process.leftover:fail
+    contains "$OUT" 'from job 8,'
+    on_node sh -c "echo $PID >$CGROUP/slurm/sA65MANGYEKC00/cgroup.procs"
+    check_finds process.leftover:fail
+    contains "$OUT" 'from an earlier job,'
+    squat_in_job 9
+    squat
+    on_node sh -c "echo $PID >$CGROUP/slurm/sA65MANGYEKC00/cgroup.procs"
+    check_finds ''
 }
 
 @test "GPUs that a device cgroup hides are neither checked nor missed" {
