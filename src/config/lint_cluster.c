@@ -134,7 +134,7 @@ static void check_selection(struct lint *lint)
                 .advice =
                     is_res
                         ? "Use select/cons_tres; this one switch keeps all jobs."
-                        : "Use select/cons_tres, once no job is left: the switch loses them all."});
+                        : "Use select/cons_tres, once no job is left: the switch can lose them."});
     if (shares && !has_unit && (*parameters || lint->release < 2108))
         lint_want(
             lint, "SelectTypeParameters", "CR_Core_Memory",

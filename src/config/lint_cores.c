@@ -21,8 +21,8 @@ static void report_threads(struct lint *lint, const struct node_view *view,
 {
     const struct conf_group *group = view->node->group;
     const char *text = device->cores->value;
-    unsigned total = group->sockets * group->cores,
-             first = (unsigned)(text_take_number(&text).value % total);
+    unsigned total = group->sockets * group->cores;
+    unsigned socket = (unsigned)(text_take_number(&text).value / group->cores % group->sockets);
 
     lint_report(
         lint, view->severity, 19, .pair = device->cores, .nodes = view->nodes,
@@ -34,9 +34,9 @@ static void report_threads(struct lint *lint, const struct node_view *view,
         .says = lint_text(lint, "invalid GRES core specification (%.60s) on node %s",
                           device->cores->value, view->node->name),
         .advice = "Name the cores of the GPU's socket; 'gpuward plan' on the node finds them.",
-        .fix = conf_edit_replace(
-            lint->arena, device->cores,
-            lint_text(lint, "Cores=%s", cores_of_socket(lint, group, first / group->cores))));
+        .fix =
+            conf_edit_replace(lint->arena, device->cores,
+                              lint_text(lint, "Cores=%s", cores_of_socket(lint, group, socket))));
 }
 
 static void check_boundaries(struct lint *lint, const struct node_view *view,

@@ -130,7 +130,7 @@ static void check_rivals(struct lint *lint, const struct conf_line *line)
                                *winner = limit(lint, line, rivals[i][1]);
         bool logged = text_ends_with(rivals[i][1], "Node");
 
-        if (loser && winner && (!line || loser->line == winner->line))
+        if (loser && winner && (logged || loser->line == winner->line || !line))
             lint_report(
                 lint, logged ? LINT_WARNING : LINT_NOTE, 31, .pair = loser, .advice = "Keep one.",
                 .fix = lint_without(lint, loser),
@@ -194,20 +194,6 @@ static void check_defaults(struct lint *lint, const struct conf_partition *parti
                          conf_edit_number(lint->arena, line->text, "DefMemPerCPU", MAX(share, 1)));
 }
 
-/* Partitions that differ in who may use them, or for how long, have a reason to overlap. */
-static bool has_terms_of_its_own(const struct conf_partition *partition,
-                                 const struct conf_node *node)
-{
-    static const char *const terms[] = {"MaxTime",       "PriorityTier", "Priority", "AllowGroups",
-                                        "AllowAccounts", "AllowQos",     "QOS"};
-
-    for (size_t i = 0; i < COUNT_OF(terms); i++)
-        if (strcmp(conf_text(conf_get(partition->line, terms[i]), ""),
-                   conf_text(conf_get(node->partitions.items[0]->line, terms[i]), "")) != 0)
-            return true;
-    return false;
-}
-
 static void check_starvation(struct lint *lint, struct conf_node *node)
 {
     const struct conf_group *group = node->group;
@@ -226,8 +212,8 @@ static void check_starvation(struct lint *lint, struct conf_node *node)
 
     bool alone = sharing_cap(greediest, group) == group->cpus;
     lint_report(
-        lint, guessed && has_terms_of_its_own(greediest, node) ? LINT_NOTE : LINT_WARNING, 32,
-        .line = greediest->line, .nodes = {&node, 1},
+        lint, guessed && sharing_has_terms_of_its_own(greediest, node) ? LINT_NOTE : LINT_WARNING,
+        32, .line = greediest->line, .nodes = {&node, 1},
         .text = lint_text(lint,
                           "Jobs without GPUs in %s%s can take every CPU of a GPU node. GPU jobs "
                           "then wait while the GPUs are idle.",

@@ -91,19 +91,13 @@ static void put_source(struct arena *arena, const struct lint_finding *finding, 
 static void put_fix(struct arena *arena, const char *fix, struct page *page)
 {
     for (const char *line = fix; line; line = text_next_line(line)) {
-        char *at = arena_copy(arena, line, strcspn(line, "\n"));
+        struct texts rows =
+            conf_continue(arena, arena_copy(arena, line, strcspn(line, "\n")), ROOM);
 
-        for (char *tab = at; (tab = strchr(tab, '\t'));)
-            *tab = ' ';
-        while (*at) {
-            size_t length = strnlen(at, ROOM + 1) <= ROOM ? strlen(at) : row_length(at, ROOM - 2);
-
-            length += strcspn(at + length, " ");
+        list_each (row, rows) {
             page_put(page, PAGE_PLAIN, "", GUTTER);
-            page_put(page, PAGE_GREEN,
-                     arena_format(arena, "%.*s%s", (int)length, at, at[length] ? " \\" : ""), 0);
+            page_put(page, PAGE_GREEN, row, 0);
             page_newline(page);
-            at += length + strspn(at + length, " ");
         }
     }
 }

@@ -51,3 +51,16 @@ struct conf_partitions sharing_cpu_partitions(const struct conf *conf, const str
         list_add(conf->arena, found, suspect);
     return found;
 }
+
+bool sharing_has_terms_of_its_own(const struct conf_partition *partition,
+                                  const struct conf_node *node)
+{
+    static const char *const terms[] = {"MaxTime",       "PriorityTier", "Priority", "AllowGroups",
+                                        "AllowAccounts", "AllowQos",     "QOS"};
+
+    for (size_t i = 0; i < COUNT_OF(terms); i++)
+        if (strcmp(conf_text(conf_get(partition->line, terms[i]), ""),
+                   conf_text(conf_get(node->partitions.items[0]->line, terms[i]), "")) != 0)
+            return true;
+    return false;
+}

@@ -12,6 +12,11 @@
 struct conf_partitions sharing_cpu_partitions(const struct conf *conf, const struct conf_node *node,
                                               bool *guessed);
 
+/* Whether it differs from the node's first in who may use it or for how long, and so has another
+ * reason to overlap. */
+bool sharing_has_terms_of_its_own(const struct conf_partition *partition,
+                                  const struct conf_node *node);
+
 /* The most CPUs that the partition's jobs can hold on such a node. */
 unsigned sharing_cap(const struct conf_partition *partition, const struct conf_group *group);
 

@@ -29,6 +29,7 @@ struct conf_file {
     struct err problem;
     enum conf_kind kind;
     mode_t mode;
+    ino_t inode;
     bool has_bom;
     bool is_spare; /* it is not where it should be, and this one stands in */
     struct conf_lines lines;

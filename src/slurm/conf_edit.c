@@ -116,6 +116,33 @@ const char *conf_escape(struct arena *arena, const char *text)
     return arena_take(arena, &out);
 }
 
+struct texts conf_continue(struct arena *arena, const char *text, size_t columns)
+{
+    struct texts rows = {0};
+
+    while (*(text += strspn(text, KEYVALUE_BLANKS))) {
+        size_t length = 0;
+
+        for (const char *at = text; *at;) {
+            struct keyvalue_span span;
+
+            at += strspn(at, KEYVALUE_BLANKS);
+            at = keyvalue_match(at, &span) == KEYVALUE_PAIR ? span.end
+                                                            : at + strcspn(at, KEYVALUE_BLANKS);
+            if (length > 0 && (size_t)(at - text) + (*at ? 2 : 0) > columns)
+                break;
+            length = (size_t)(at - text);
+        }
+
+        char *row = arena_format(arena, "%.*s%s", (int)length, text, text[length] ? " \\" : "");
+        for (char *tab = row; (tab = strchr(tab, '\t'));)
+            *tab = ' ';
+        list_add(arena, rows, row);
+        text += length;
+    }
+    return rows;
+}
+
 const char *conf_fold(struct arena *arena, struct texts names)
 {
     struct texts sorted = {0};

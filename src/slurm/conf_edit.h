@@ -33,6 +33,9 @@ const char *conf_list_without(struct arena *arena, const char *list, const char 
 /* As it must stand in a file: with # and \ escaped. */
 const char *conf_escape(struct arena *arena, const char *text);
 
+/* A logical line as rows of at most `columns`, continued with backslashes.  No pair is cut. */
+struct texts conf_continue(struct arena *arena, const char *text, size_t columns);
+
 /* Host lists, sorted and folded. */
 const char *conf_fold(struct arena *arena, struct texts names);
 const char *conf_fold_nodes(struct arena *arena, struct conf_nodes nodes);

@@ -81,6 +81,7 @@ static int load(struct reader *reader, struct conf_file *file, struct err *err)
         return err_set(err, 0, "%s is UTF-16 or not text at all; save it as UTF-8", file->path);
     reader->bytes += data.size;
     file->mode = status->st_mode;
+    file->inode = status->st_ino;
     file->text = arena_take(reader->conf->arena, &data);
     return 0;
 }

@@ -24,6 +24,10 @@ bool conf_parse_ranges(const char *text, bool *members, size_t count);
 /* Whether a list with commas has this word, in any case.  `list` may be NULL. */
 bool conf_list_has(const char *list, const char *word);
 
+/* Whether two values of `key` mean the same, in spite of case, order and units.  If in doubt, no.
+ */
+bool conf_same_value(const char *key, const char *one, const char *other);
+
 /* One entry of a node's Gres=, such as gpu:a100:4. */
 struct conf_gres {
     const char *name, *type; /* NULL if it has no type */

@@ -1,0 +1,71 @@
+/* What a plan had to assume, and what its release cannot guarantee. */
+#include "config/plan_parts.h"
+
+static void add_assumptions(struct plan *plan, const struct plan_split *split)
+{
+    const char *who = plan->splits.count > 1 ? plan_text(plan, " of %s", split->names) : "";
+    unsigned spare = 0;
+
+    if (split->is_declared)
+        plan_caveat(plan,
+                    "The sockets, cores and memory%s are worked out from the configuration. "
+                    "Confirm them: give the node's 'slurmd -C' as --hardware.",
+                    who);
+    if (split->sockets_guessed)
+        plan_caveat(plan,
+                    "The GPUs%s are assumed to be spread evenly over the sockets. Check with "
+                    "'nvidia-smi topo -m' and use --gpu-sockets, or run this on the node.",
+                    who);
+    if (split->files_guessed)
+        plan_caveat(plan,
+                    "The device files%s are assumed to be numbered in the order of the GPUs' PCI "
+                    "addresses. Run on the node, this asks the driver.",
+                    who);
+    for (unsigned socket = 0; socket < split->machine.sockets; socket++)
+        spare += split->free_cores[socket] * split->cpus_per_core;
+    if (spare > split->node_cap)
+        plan_caveat(plan,
+                    "One MaxCPUsPerSocket serves all sockets, so CPU jobs lose %u CPUs%s that no "
+                    "GPU needs. Slurm 24.05 can do better.",
+                    spare - split->node_cap, who);
+    if (split->machine.sockets > 1 && !split->socket_cap && !plan_restricts(plan))
+        plan_caveat(plan,
+                    "%s, so CPU jobs can fill one socket%s. Its GPUs then get cores on another, "
+                    "and with --gres-flags=enforce-binding they wait.",
+                    plan->release < 2302
+                        ? "Before 23.02 there is no cap for each socket"
+                        : "A socket has no core to spare, which MaxCPUsPerSocket cannot say",
+                    who);
+}
+
+void plan_caveats(struct plan *plan)
+{
+    const char *release = plan_text(plan, "%s", conf_release_name(plan->release).text);
+
+    list_each (split, plan->splits)
+        add_assumptions(plan, split);
+    if (!plan->request->mem_per_gpu_mib)
+        plan_caveat(plan, "Memory is one pool with no fixed split, so CPU jobs can book all of it "
+                          "while the kept cores are idle. --mem-per-gpu keeps a floor.");
+    else if (plan->release < 2302)
+        plan_caveat(plan,
+                    "On %s a large --mem slips past the CPU cap: Slurm raises such a job's CPUs "
+                    "only after it has checked the cap, so it can take from the kept cores and "
+                    "memory. --mem-per-cpu and -c stay within it.",
+                    release);
+    else if (plan->release < 2411)
+        plan_caveat(plan,
+                    "On 22.05 a large --mem slips past the CPU cap, and on 24.11 it does not. %s "
+                    "is untested; --mem-per-cpu and -c are safe.",
+                    release);
+    if (!plan_restricts(plan))
+        plan_caveat(plan, "Before 24.05 nothing stops a job without GPUs in the GPU partition from "
+                          "taking every core.");
+    if (plan->cpu_partitions.count > 1)
+        plan_caveat(plan,
+                    "Each CPU partition has a cap of its own, so together they can take more.");
+    if (plan->request->shard_mib)
+        plan_caveat(plan,
+                    "Slurm only counts shards, and holds no job to its part of the GPU's memory.");
+    plan_caveat(plan, "An --exclusive job cannot run in a capped partition.");
+}

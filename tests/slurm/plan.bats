@@ -1,0 +1,113 @@
+#!/usr/bin/env bats
+# What `gpuward plan` writes, run on Slurm with a pretended node of 56 CPUs, 256000 MiB and 6 GPUs.
+
+load ../support/common
+load cluster
+load daemons
+
+# start_planned RELEASE [OPTION...]
+start_planned() {
+    use_release "$1"
+    NODES=n1 GPUS=6 CGROUP=no cluster_prepare
+    sed -i '/^PartitionName/d; /^DefMemPerCPU/d' "$C/etc/slurm.conf"
+    echo 'NodeName=n1 CPUs=56 Boards=1 SocketsPerBoard=2 CoresPerSocket=14 ThreadsPerCore=2 RealMemory=256000' >hardware
+    sed -i 's/RealMemory=4000//' "$C/etc/slurm.conf"
+    gpuward plan etc/slurm.conf --hardware hardware --slurm-version "$1" --cpus-per-gpu 2 "${@:2}" -o planned >/dev/null
+    cp planned/* etc/
+    cluster_start
+}
+
+# submit COUNT OPTION...
+submit() {
+    # shellcheck disable=SC2016
+    alice bash -ec 'for _ in $(seq "$0"); do sbatch -Q -o /dev/null "$@" --wrap "exec sleep 600"; done' "$@"
+}
+
+# running PARTITION COUNT
+running() {
+    [[ $(admin squeue -h -p "$1" -t running -o %A | wc -l) == "$2" ]]
+}
+
+cancel() {
+    admin scancel -p "$1"
+    eventually is_empty "$1"
+}
+
+is_empty() {
+    [[ -z $(admin squeue -h -p "$1") ]]
+}
+
+allocated() {
+    admin scontrol show node n1 | grep -oE '(CPUAlloc|AllocMem)=[0-9]+' | xargs
+}
+
+# More is asked than fits.  44 CPUs x 1349 MiB is all that the plan leaves.
+fill_cpu_partition() {
+    submit 24 -p cpu -c 2 --mem-per-cpu=1349
+    eventually running cpu 22
+    eventually sh -c "'$CLUSTER' on '$C' login root squeue -h -p cpu -t pending -o %r | grep -qv None"
+    same "$(allocated)" 'CPUAlloc=44 AllocMem=59356'
+}
+
+keeps_its_promises() {
+    start_planned "$1" --mem-per-gpu 32G
+    submit 1 -p gpu --gres=gpu:1 -c 2 --mem=240G
+    eventually running gpu 1
+    cancel gpu
+
+    fill_cpu_partition
+    submit 1 -p gpu --gres=gpu:1 -c 2 --mem=190G
+    eventually running gpu 1
+    cancel gpu
+    submit 6 -p gpu --gres=gpu:1 -c 2 --mem=32G
+    eventually running gpu 6
+    cancel gpu
+    submit 6 -p gpu --gres=gpu:1 -c 2 --mem=32G --gres-flags=enforce-binding
+    eventually running gpu "$2"
+    running cpu 22
+}
+
+# Slurm gives such a job more CPUs, to stay within MaxMemPerCPU.
+large_memory() {
+    start_planned "$1" --mem-per-gpu 32G
+    submit 3 -p cpu -c 2 --mem=25G
+    submit 1 -p gpu --gres=gpu:1 -c 2 --mem=1G
+    eventually running gpu 1
+    eventually running cpu "$2"
+}
+
+has_shards() {
+    start_planned "$1" --shard-size 20G --gpu-memory 80G
+    contains "$(admin sinfo -h -p gpu -o %G)" 'shard:24'
+    submit 4 -p gpu --gres=shard:1 -c 2
+    eventually running gpu 4
+}
+
+repairs_two_names() {
+    use_release "$1"
+    NODES=n1 GPUS=6 CGROUP=no HARDWARE='Sockets=2 CoresPerSocket=3 ThreadsPerCore=2 RealMemory=229376' cluster_prepare
+    sed -i '/^PartitionName/d' etc/slurm.conf
+    cluster_start 'NodeName=n1-cpu NodeAddr=127.0.0.1 Port=17001 Sockets=2 CoresPerSocket=11 ThreadsPerCore=2 RealMemory=229376' \
+        'PartitionName=gpu Nodes=n1' 'PartitionName=cpu Nodes=n1-cpu Default=YES'
+    admin scontrol update NodeName=n1-cpu State=IDLE
+    alice timeout 10 srun -p cpu true 2>refusal && fail 'the job ran'
+    contains "$(gpuward explain refusal)" R01
+
+    bob gpuward plan "$C/etc/slurm.conf" >repair
+    patch -s -d etc -p1 <repair
+    admin scancel -u alice
+    restart_daemons
+    admin scontrol update NodeName=n1 State=RESUME 2>/dev/null || true
+    same "$(alice srun -p cpu -c 44 hostname)" n1
+    same "$(alice srun -p gpu --gres=gpu:6 -c 56 hostname)" n1
+}
+
+@test "22.05: GPU jobs start beside a full CPU partition; with binding, half do" { keeps_its_promises 22.05 3; }
+@test "22.05: a large --mem slips past the cap, as plan says" { large_memory 22.05 3; }
+@test "22.05: the planned shards can be had" { has_shards 22.05; }
+@test "22.05: the diff repairs a machine with two names" { repairs_two_names 22.05; }
+
+@test "24.11: GPU jobs start beside a full CPU partition, also with binding" { keeps_its_promises 24.11 6; }
+@test "24.11: a large --mem stays within the cap" { large_memory 24.11 2; }
+@test "24.11: the planned shards can be had" { has_shards 24.11; }
+@test "24.11: the diff repairs a machine with two names" { repairs_two_names 24.11; }
