@@ -95,14 +95,20 @@ static void put_shown_settings(const struct impact *impact, struct buf *out)
     }
 }
 
-static const char *live_gres(const struct impact *impact, const struct show_record *record)
+static const char *live_gres(const struct impact *impact, const struct show_record *record,
+                             const struct conf_node *node)
 {
     struct conf_gres_list list = conf_parse_gres(impact->arena, show_get(record, "Gres"));
     struct buf text = {0};
 
-    list_each (gres, list)
+    list_each (gres, list) {
+        /* Shares are shown with the type of their GPU. */
+        bool untyped = !gres->type || (conf_gres_is_share(gres->name) && node &&
+                                       conf_gres_count(node->group->gres, gres->name, "") > 0);
+
         buf_printf(&text, "%s%s%s%s:%" PRIu64, text.size > 0 ? "," : "", gres->name,
-                   gres->type ? ":" : "", gres->type ?: "", gres->count);
+                   untyped ? "" : ":", untyped ? "" : gres->type, gres->count);
+    }
     return arena_take(impact->arena, &text);
 }
 
@@ -131,7 +137,8 @@ static void put_shown_node(const struct impact *impact, const struct show_record
                                  show_get(record, taken[i][1] ?: taken[i][0]));
     if (text_after(state, "DOWN"))
         text = conf_edit_set(impact->arena, text, "State", "DOWN");
-    put_line(impact, out, conf_edit_set(impact->arena, text, "Gres", live_gres(impact, record)));
+    put_line(impact, out,
+             conf_edit_set(impact->arena, text, "Gres", live_gres(impact, record, node)));
 }
 
 static void put_shown_partition(const struct impact *impact, const struct conf *base,

@@ -182,6 +182,38 @@ static void check_accounting(struct lint *lint)
                                         .advice = "Add gres/gpu."});
 }
 
+/* Only a plugin that is loaded brings its keys. */
+static void check_gatherers(struct lint *lint)
+{
+    static const struct {
+        const char *prefix, *key, *plugin, *other;
+    } owners[] = {
+        {"ProfileHDF5", "AcctGatherProfileType", "acct_gather_profile/hdf5", "hdf5"},
+        {"ProfileInfluxDB", "AcctGatherProfileType", "acct_gather_profile/influxdb", "influxdb"},
+        {"EnergyIPMI", "AcctGatherEnergyType", "acct_gather_energy/ipmi", "xcc"},
+    };
+
+    list_each (line, lint->conf->lines) {
+        const struct conf_pair *pair = line->section == CONF_ACCT_GATHER && line->pairs.count > 0
+                                           ? line->pairs.items[0]
+                                           : NULL;
+
+        for (size_t i = 0; pair && pair->key && i < COUNT_OF(owners); i++)
+            if (text_after(pair->key->name, owners[i].prefix) &&
+                !conf_mentions(lint->conf, owners[i].key, strchr(owners[i].plugin, '/') + 1) &&
+                !conf_mentions(lint->conf, owners[i].key, owners[i].other))
+                lint_want(lint, owners[i].key, owners[i].plugin,
+                          (struct lint_finding){
+                              38, LINT_ERROR, .pair = pair,
+                              .text = lint_text(lint,
+                                                "acct_gather.conf has %s keys but their plugin is "
+                                                "not loaded, so the daemons do not start.",
+                                                owners[i].prefix),
+                              .says = "Could not open/read/parse acct_gather.conf file",
+                              .advice = "Delete those keys, or load it."});
+    }
+}
+
 static void check_profiling(struct lint *lint)
 {
     const struct conf_pair *type = conf_setting(lint->conf, "AcctGatherProfileType"),
@@ -193,12 +225,6 @@ static void check_profiling(struct lint *lint)
             .fix = "ProfileHDF5Dir=<folder>", .advice = "Name a folder that all nodes share.",
             .text = "The HDF5 plugin has no folder to write to, so the daemons do not start.",
             .says = "No ProfileHDF5Dir in your acct_gather.conf file.");
-    if (folder && !has_plugin(lint, "AcctGatherProfileType"))
-        lint_want(lint, "AcctGatherProfileType", "acct_gather_profile/hdf5",
-                  (struct lint_finding){38, LINT_WARNING, .pair = folder,
-                                        .text = "ProfileHDF5Dir is set but no plugin writes there, "
-                                                "so --profile records nothing.",
-                                        .advice = "Name the plugin."});
     if ((folder || has_plugin(lint, "AcctGatherProfileType")) &&
         !has_plugin(lint, "JobAcctGatherType"))
         lint_want(lint, "JobAcctGatherType", "jobacct_gather/cgroup",
@@ -239,6 +265,7 @@ void lint_cluster(struct lint *lint)
     check_confinement(lint);
     check_selection(lint);
     check_accounting(lint);
+    check_gatherers(lint);
     check_profiling(lint);
     check_parameters(lint);
 }

@@ -25,11 +25,12 @@ static void report_threads(struct lint *lint, const struct node_view *view,
     unsigned socket = (unsigned)(text_take_number(&text).value / group->cores % group->sockets);
 
     lint_report(
-        lint, view->severity, 19, .pair = device->cores, .nodes = view->nodes,
-        .kind = lint_text(lint, "%u", total),
+        lint, lint->release >= 2411 ? view->severity : LINT_WARNING, 19, .pair = device->cores,
+        .nodes = view->nodes, .kind = lint_text(lint, "%u", total),
         .text = lint_text(lint,
                           "The node's cores are 0 to %u, numbered socket by socket and without "
-                          "threads. These are not among them, so the node is drained.",
+                          "threads. These are not among them, so Slurm ignores them, and from "
+                          "24.11 on drains the node.",
                           total - 1),
         .says = lint_text(lint, "invalid GRES core specification (%.60s) on node %s",
                           device->cores->value, view->node->name),
@@ -84,6 +85,9 @@ static void check_restricted(struct lint *lint, const struct node_view *view, bo
     const struct conf_pair *pair = conf_get(view->node->group->line, "RestrictedCoresPerGPU");
     const struct conf_group *group = view->node->group;
     const char *name = view->node->name;
+    /* With a type or shares, Slurm has a record for each GPU, and takes that for a topology. */
+    bool tolerated = conf_gres_count(group->gres, "gpu", "") == 0 ||
+                     lint_knows_gres(lint, "shard") || lint_knows_gres(lint, "mps");
 
     if (conf_number(pair, 0) == 0 || lint->release < 2405)
         return;
@@ -104,9 +108,10 @@ static void check_restricted(struct lint *lint, const struct node_view *view, bo
                               pair->value));
     else if (!any_tied && !view->autodetects && view->devices.count > 0)
         lint_report(
-            lint, view->severity, 33, .pair = pair, .nodes = view->nodes,
-            .text = "No GPU has Cores in gres.conf, so Slurm cannot choose cores to keep, and the "
-                    "node is drained.",
+            lint, tolerated ? LINT_WARNING : view->severity, 33, .pair = pair, .nodes = view->nodes,
+            .text = tolerated ? "No GPU has Cores in gres.conf, so Slurm keeps no core."
+                              : "No GPU has Cores in gres.conf, so Slurm cannot choose cores to "
+                                "keep, and the node is drained.",
             .advice = "Add Cores= to each GPU's line.",
             .says = lint_text(
                 lint,

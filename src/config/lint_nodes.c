@@ -36,13 +36,15 @@ static void check_names(struct lint *lint, const struct conf_group *group, struc
 
     list_each (node, group->nodes) {
         if (node->namesake) {
-            lint_error(
-                lint, 3, .pair = line->pairs.items[0], .nodes = {&node, 1}, .kind = "twice",
-                .text =
-                    lint_text(lint, "%s is already declared at %s, so slurmctld does not start.",
-                              node->name, lint_place(lint, node->namesake->group->line)),
-                .says = lint_text(lint, "Duplicated NodeName %s in the config file", node->name),
-                .fix = group->nodes.count == 1 ? "" : NULL);
+            lint_error(lint, 3, .pair = line->pairs.items[0], .nodes = {&node, 1}, .kind = "twice",
+                       .text = lint_text(
+                           lint, "%s is already declared at %s, so slurmctld does not start.",
+                           node->name, lint_place(lint, node->namesake->group->line)),
+                       .says = lint_text(lint,
+                                         "Duplicated NodeName %s in the config file; or: "
+                                         "Duplicated NodeHostName %s in config file",
+                                         node->name, node->name),
+                       .fix = group->nodes.count == 1 ? "" : NULL);
             continue;
         }
         if (node->twin)

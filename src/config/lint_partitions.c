@@ -46,9 +46,7 @@ static void check_names(struct lint *lint, const struct conf_partition *partitio
                *nearest = nearest_node(lint, partition);
     /* Dynamic nodes join a set when they register. */
     lint_report(
-        lint,
-        error_if(!is_set && !(lint->release >= 2405 && conf_setting(lint->conf, "MaxNodeCount"))),
-        40, .pair = nodes,
+        lint, error_if(!is_set), 40, .pair = nodes,
         .text = lint_text(lint, "No NodeName line declares %.200s%s.", strangers,
                           is_set ? "" : ", so slurmctld does not start"),
         .says =
@@ -223,6 +221,20 @@ static void check_starvation(struct lint *lint, struct conf_node *node)
                                            : NULL);
 }
 
+static void check_double_cap(struct lint *lint, struct conf_node *node)
+{
+    list_each (partition, node->partitions) {
+        const struct conf_pair *cap = conf_get(partition->line, "MaxCPUsPerNode")
+                                          ?: conf_get(partition->line, "MaxCPUsPerSocket");
+
+        if (cap && sharing_cap(partition, node->group) < node->group->cpus)
+            lint_note(lint, 33, .pair = cap, .nodes = {&node, 1}, .fix = lint_without(lint, cap),
+                      .advice = "RestrictedCoresPerGPU is enough by itself.",
+                      .text = "Slurm 24.11 counts restricted cores against this cap too, and can "
+                              "then refuse a job that would fit.");
+    }
+}
+
 void lint_partitions(struct lint *lint)
 {
     const struct conf *conf = lint->conf;
@@ -237,8 +249,12 @@ void lint_partitions(struct lint *lint)
         check_rivals(lint, partition->line);
         check_defaults(lint, partition);
     }
-    list_each (node, conf->nodes)
-        if (node->group->gpus > 0 && text_after(conf_select_type(conf), "cons_") &&
-            conf_number(conf_get(node->group->line, "RestrictedCoresPerGPU"), 0) == 0)
+    list_each (node, conf->nodes) {
+        if (node->group->gpus == 0 || !text_after(conf_select_type(conf), "cons_"))
+            continue;
+        if (conf_number(conf_get(node->group->line, "RestrictedCoresPerGPU"), 0) == 0)
             check_starvation(lint, node);
+        else if (lint->release >= 2405)
+            check_double_cap(lint, node);
+    }
 }

@@ -35,7 +35,7 @@ struct plan_split {
     uint64_t memory_mib, usable_mib;
     unsigned cpus_per_core, system_cores, cores_per_gpu;
     unsigned *free_cores;          /* by socket */
-    unsigned node_cap, socket_cap; /* of the CPU partition; 0 for none */
+    unsigned node_cap, socket_cap; /* the CPUs that CPU jobs get; 0 for no cap */
     uint64_t mem_per_cpu_cap;
     uint64_t *shards; /* by GPU */
 };

@@ -53,19 +53,25 @@ void plan_caveats(struct plan *plan)
                     "only after it has checked the cap, so it can take from the kept cores and "
                     "memory. --mem-per-cpu and -c stay within it.",
                     release);
-    else if (plan->release < 2411)
+    else if (!plan_restricts(plan))
         plan_caveat(plan,
-                    "On 22.05 a large --mem slips past the CPU cap, and on 24.11 it does not. %s "
-                    "is untested; --mem-per-cpu and -c are safe.",
+                    "On 22.05 a large --mem slips past the CPU cap, and on %s that is untested. "
+                    "--mem-per-cpu and -c stay within it.",
                     release);
     if (!plan_restricts(plan))
         plan_caveat(plan, "Before 24.05 nothing stops a job without GPUs in the GPU partition from "
                           "taking every core.");
-    if (plan->cpu_partitions.count > 1)
+    if (plan->cpu_partitions.count > 1 && !plan_restricts(plan))
         plan_caveat(plan,
                     "Each CPU partition has a cap of its own, so together they can take more.");
+    if (plan->request->mem_per_gpu_mib)
+        plan_caveat(plan, "The floor is kept from the CPU partition only: one job in the GPU "
+                          "partition can take it all.");
     if (plan->request->shard_mib)
         plan_caveat(plan,
                     "Slurm only counts shards, and holds no job to its part of the GPU's memory.");
-    plan_caveat(plan, "An --exclusive job cannot run in a capped partition.");
+    plan_caveat(plan, plan->release < 2302
+                          ? "An --exclusive job cannot run in the CPU partition."
+                          : "An --exclusive job, even in the CPU partition, still gets the whole "
+                            "node with its GPUs. Only a job_submit plugin can forbid that.");
 }

@@ -23,7 +23,6 @@ static uint64_t least(uint64_t a, uint64_t b)
 static struct limits limits_of(const struct plan *plan)
 {
     struct limits limits = {0};
-    bool by_socket = true;
 
     list_each (split, plan->splits) {
         limits.node_cap = least(limits.node_cap, split->node_cap);
@@ -31,9 +30,8 @@ static struct limits limits_of(const struct plan *plan)
         limits.mem_per_cpu_cap = least(limits.mem_per_cpu_cap, split->mem_per_cpu_cap);
         limits.mem_per_cpu =
             least(limits.mem_per_cpu, MAX(split->usable_mib / plan_cpus(split), 1));
-        by_socket &= split->socket_cap > 0 || !plan_restricts(plan);
     }
-    limits.socket_cap = by_socket ? limits.socket_cap : 0;
+
     return limits;
 }
 
@@ -102,7 +100,11 @@ static const char *with_caps(const struct plan *plan, const struct limits *limit
                                         ?: conf_setting(plan->request->conf, "DefMemPerCPU");
     uint64_t cap = limits->mem_per_cpu_cap;
 
-    text = conf_edit_number(plan->arena, text, "MaxCPUsPerNode", limits->node_cap);
+    /* Restricted cores are a cap in themselves.  24.11 counts them against these two as well, and
+     * then refuses jobs that would fit. */
+    text = plan_restricts(plan)
+               ? conf_edit_drop(plan->arena, text, "MaxCPUsPerNode")
+               : conf_edit_number(plan->arena, text, "MaxCPUsPerNode", limits->node_cap);
     text = limits->socket_cap
                ? conf_edit_number(plan->arena, text, "MaxCPUsPerSocket", limits->socket_cap)
                : conf_edit_drop(plan->arena, text, "MaxCPUsPerSocket");
@@ -171,8 +173,8 @@ static int edit_partition(struct plan *plan, const struct conf_partition *partit
             partition->name, rival->row);
     if (others.count > 0)
         plan_caveat(plan,
-                    "The caps of partition %s also hold on its other nodes, %.200s. If that wastes "
-                    "their CPUs, give the GPU nodes a CPU partition of their own.",
+                    "The limits of partition %s also change for its other nodes, %.200s. If that "
+                    "does not suit them, give the GPU nodes a CPU partition of their own.",
                     partition->name, conf_fold_nodes(plan->arena, others));
     list_add(plan->arena, plan->cpu_partitions, partition->name);
     conf_patch_replace(&plan->patch, line, with_caps(plan, &roles->limits, line, text));
@@ -215,10 +217,11 @@ static void add_partitions(struct plan *plan, const struct roles *roles)
         list_add(plan->arena, plan->cpu_partitions, name);
         conf_patch_comment(
             &plan->patch, SLURM_CONF,
-            roles->limits.mem_per_cpu_cap
-                ? "CPU jobs together stop at these CPUs, and so at that many times MaxMemPerCPU. "
-                  "The rest is kept for the GPUs."
-                : "CPU jobs together stop at these CPUs. The rest are kept for the GPUs.");
+            plan_text(
+                plan,
+                "CPU jobs together stop at %" PRIu64 " CPUs%s. The rest is kept for the GPUs.",
+                roles->limits.node_cap,
+                roles->limits.mem_per_cpu_cap ? ", and so at that many times MaxMemPerCPU" : ""));
         conf_patch_add(&plan->patch, SLURM_CONF,
                        with_caps(plan, &roles->limits, NULL,
                                  plan_text(plan, "PartitionName=%s Nodes=%s%s", name, cpu_nodes,

@@ -30,8 +30,7 @@ static int keep_cores(const struct plan *plan, struct plan_split *split, struct 
     return 0;
 }
 
-/* One MaxCPUsPerSocket serves all sockets, so it must suit the fullest.  Where cores can be
- * restricted, that loss is not worth it. */
+/* One MaxCPUsPerSocket serves all sockets, so it must suit the fullest. */
 static int cap_cpus(const struct plan *plan, struct plan_split *split, struct err *err)
 {
     const struct machine *machine = &split->machine;
@@ -48,8 +47,7 @@ static int cap_cpus(const struct plan *plan, struct plan_split *split, struct er
                        machine->gpus.count, split->cores_per_gpu * split->cpus_per_core,
                        machine->gpus.count * split->cores_per_gpu * split->cpus_per_core,
                        plan_cpus(split));
-    if (plan->release >= 2302 && machine->sockets > 1 && least > 0 &&
-        (!plan_restricts(plan) || least * machine->sockets == total)) {
+    if (plan->release >= 2302 && !plan_restricts(plan) && machine->sockets > 1 && least > 0) {
         split->socket_cap = least * split->cpus_per_core;
         total = least * machine->sockets;
     }

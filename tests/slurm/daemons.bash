@@ -10,11 +10,11 @@ use_release() {
     fi
 }
 
-# stop_daemon HOST PIDFILE
+# stop_daemon HOST PIDFILE [SIGNAL]
 stop_daemon() {
     # shellcheck disable=SC2016
-    cluster on "$1" root sh -c 'pid=$(cat "$0" 2>/dev/null) && kill "$pid" 2>/dev/null || exit 0
-        while grep -qs "^State:.[^Z]" "/proc/$pid/status"; do sleep 0.02; done' "$C/run/$2.pid"
+    cluster on "$1" root sh -c 'pid=$(cat "$0" 2>/dev/null) && kill "-$1" "$pid" 2>/dev/null || exit 0
+        while grep -qs "^State:.[^Z]" "/proc/$pid/status"; do sleep 0.02; done' "$C/run/$2.pid" "${3:-TERM}"
 }
 
 controller_runs() {

@@ -76,9 +76,32 @@ large_memory() {
     eventually running cpu "$2"
 }
 
+# All that is left must be there for one job, also on a node that has never run any.
+keeps_most_cores() {
+    start_planned "$1" --cpus-per-gpu 6
+    submit 1 -p cpu -c 20
+    eventually running cpu 1
+    submit 6 -p gpu --gres=gpu:1 -c 6
+    eventually running gpu 6
+}
+
+# The lines for an older release, on this one.
+caps_each_socket() {
+    start_planned 24.11 --slurm-version 23.11 --mem-per-gpu 32G
+    contains "$(<etc/slurm.conf)" 'MaxCPUsPerSocket=22'
+    fill_cpu_partition
+    submit 6 -p gpu --gres=gpu:1 -n 1 -c 2 --mem=32G --gres-flags=enforce-binding
+    eventually running gpu 6
+}
+
+exclusive_job() {
+    start_planned "$1"
+    same "$(alice srun -I2 -p cpu --exclusive printenv SLURM_CPUS_ON_NODE || true)" "$2"
+}
+
 has_shards() {
     start_planned "$1" --shard-size 20G --gpu-memory 80G
-    contains "$(admin sinfo -h -p gpu -o %G)" 'shard:24'
+    contains "$(admin sinfo -h -p gpu -o %G)" 'shard:sim:24'
     submit 4 -p gpu --gres=shard:1 -c 2
     eventually running gpu 4
 }
@@ -89,7 +112,6 @@ repairs_two_names() {
     sed -i '/^PartitionName/d' etc/slurm.conf
     cluster_start 'NodeName=n1-cpu NodeAddr=127.0.0.1 Port=17001 Sockets=2 CoresPerSocket=11 ThreadsPerCore=2 RealMemory=229376' \
         'PartitionName=gpu Nodes=n1' 'PartitionName=cpu Nodes=n1-cpu Default=YES'
-    admin scontrol update NodeName=n1-cpu State=IDLE
     alice timeout 10 srun -p cpu true 2>refusal && fail 'the job ran'
     contains "$(gpuward explain refusal)" R01
 
@@ -104,10 +126,15 @@ repairs_two_names() {
 
 @test "22.05: GPU jobs start beside a full CPU partition; with binding, half do" { keeps_its_promises 22.05 3; }
 @test "22.05: a large --mem slips past the cap, as plan says" { large_memory 22.05 3; }
+@test "22.05: most cores can be kept" { keeps_most_cores 22.05; }
+@test "22.05: an exclusive CPU job is refused, as plan says" { exclusive_job 22.05 ''; }
 @test "22.05: the planned shards can be had" { has_shards 22.05; }
 @test "22.05: the diff repairs a machine with two names" { repairs_two_names 22.05; }
 
 @test "24.11: GPU jobs start beside a full CPU partition, also with binding" { keeps_its_promises 24.11 6; }
 @test "24.11: a large --mem stays within the cap" { large_memory 24.11 2; }
+@test "24.11: most cores can be kept" { keeps_most_cores 24.11; }
+@test "24.11: an exclusive CPU job gets the node, as plan says" { exclusive_job 24.11 56; }
+@test "24.11: the cap for each socket, as planned for 23.11, lets all six bind" { caps_each_socket; }
 @test "24.11: the planned shards can be had" { has_shards 24.11; }
 @test "24.11: the diff repairs a machine with two names" { repairs_two_names 24.11; }
