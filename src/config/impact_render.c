@@ -41,11 +41,11 @@ static void put_victims(const struct impact *impact, const struct impact_change 
                         struct page *page)
 {
     struct page_table table = {
-        .columns = {{"        "},
+        .columns = {{.title = "        "},
                     {"Job", .shrinks = true},
                     {"Owner", .shrinks = true},
-                    {"Time left"},
-                    {"Fate"},
+                    {.title = "Time left"},
+                    {.title = "Fate"},
                     {"Name", .shrinks = true}},
         .column_count = 6,
     };

@@ -108,9 +108,8 @@ static const char *mend_junk(const struct lint *lint, const struct conf_pair *pa
                              const char **advice)
 {
     const char *text = pair->line->text, *junk = pair->line->junk;
-    size_t length = strlen(pair->value);
 
-    if (*junk == ',' || (length > 0 && pair->value[length - 1] == ',')) {
+    if (*junk == ',' || text[pair->end - 1] == ',') {
         *advice = "Leave out the blank in the list.";
         return lint_text(lint, "%.*s%s", (int)pair->end, text, junk);
     }

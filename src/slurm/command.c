@@ -28,7 +28,7 @@ static void choose_environment(const char *conf, const char *env[MAX_VARIABLES])
     size_t count = 0;
 
     if (conf)
-        env[count++] = conf; /* the first of two wins */
+        env[count++] = conf;
     env[count++] = "LC_ALL=C";
     env[count++] = "SLURM_TIME_FORMAT=%s";
     for (size_t i = 0; i < COUNT_OF(inherited); i++) {
@@ -36,7 +36,8 @@ static void choose_environment(const char *conf, const char *env[MAX_VARIABLES])
 
         while (*variable && !text_after(*variable, inherited[i].name))
             variable++;
-        if (*variable && (inherited[i].for_root || geteuid() != 0))
+        if (*variable && (inherited[i].for_root || geteuid() != 0) &&
+            !(conf && text_after(conf, inherited[i].name)))
             env[count++] = *variable;
     }
     env[count] = NULL;

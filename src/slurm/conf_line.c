@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/spelling.h"
+#include "base/text.h"
 #include "slurm/keyvalue.h"
 
 static const enum conf_section first_sections[CONF_KIND_COUNT] = {CONF_GLOBAL, CONF_GRES_GLOBAL,
@@ -59,6 +60,7 @@ static struct conf_pair *new_pair(struct conf *conf, const struct conf_line *lin
 
 void conf_split_line(struct conf *conf, struct conf_line *line, const size_t *joins)
 {
+    struct conf_pair *last = NULL;
     unsigned joined = 0;
 
     line->section = first_sections[line->file->kind];
@@ -67,12 +69,17 @@ void conf_split_line(struct conf *conf, struct conf_line *line, const size_t *jo
         enum keyvalue_match match = keyvalue_match(at, &span);
 
         if (match == KEYVALUE_NO_PAIR) {
+            size_t length = strcspn(at, KEYVALUE_BLANKS);
+
+            /* "a, b" is meant as one list. */
+            if (last && !line->junk && (*at == ',' || text_ends_with(last->value, ",")))
+                last->value = arena_format(conf->arena, "%s%.*s", last->value, (int)length, at);
             line->junk = line->junk ?: at;
-            at += strcspn(at, KEYVALUE_BLANKS);
+            at += length;
             continue;
         }
 
-        struct conf_pair *pair = new_pair(conf, line, at, &span);
+        struct conf_pair *pair = last = new_pair(conf, line, at, &span);
         while (joins[joined] <= pair->start)
             joined++;
         pair->row = line->row + joined;

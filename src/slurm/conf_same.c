@@ -58,7 +58,7 @@ bool conf_same_value(const char *key, const char *one, const char *other)
         return false;
 
     struct reading first = conf_parse_minutes(one), second = conf_parse_minutes(other);
-    if (first.known && second.known)
+    if (first.known && second.known && (strstr(key, "Time") || text_after(key, "Priority")))
         return first.value == second.value;
     return has_all(key, one, other) && has_all(key, other, one);
 }

@@ -119,3 +119,15 @@ agrees_with_slurm() {
 
 @test "22.05: lint's errors are Slurm's" { agrees_with_slurm 22.05; }
 @test "24.11: lint's errors are Slurm's" { agrees_with_slurm 24.11; }
+
+@test "22.05: each odd spelling is refused or taken as by Slurm's own parser" {
+    need_cluster
+    use_release 22.05
+    load probes
+    for name in "${!PROBES[@]}"; do
+        write_probe "$name"
+        slurm=taken
+        SLURM_CONF=$WORK/etc/slurm.conf unshare --net timeout 2 scontrol show hostnames n1 >/dev/null 2>&1 || slurm=refused
+        same "$name $(probe_verdict)" "$name $slurm"
+    done
+}

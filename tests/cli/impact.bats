@@ -1,0 +1,142 @@
+#!/usr/bin/env bats
+# impact between two files, and on a made-up controller.  ../slurm/impact.bats has the real one.
+# shellcheck disable=SC2016
+
+load ../support/common
+load ../support/slurm_files
+
+# compares RELEASE 'EFFECTS NEEDS' EDIT...
+compares() {
+    sound_files
+    spoil etc 'slurm:$aNodeName=c1 CPUs=4 RealMemory=9000\nPartitionName=cpu Nodes=c1'
+    rm -rf new && cp -r etc new
+    spoil new "${@:3}"
+    gw impact --json --slurm-version "$1" new/slurm.conf --old etc/slurm.conf
+    cp stdout report.json
+    [[ $(jq -r '([.changes[].effect] | unique) + [.needs] + [select(.reconfigure_crashes) | "crashes"] | join(" ")' report.json) == "$2" ]] ||
+        fail "${*:3}" "want: $2" "$OUT$ERR"
+    same "$CODE" "$([[ $2 =~ kills|unknown || $OUT == *'Error R'* ]] && echo 1 || echo 0)"
+}
+
+@test "another spelling of the same cluster is no change" {
+    compares 24.11 none 'slurm:s/MaxTime=2-0/maxtime=48:00:00/; s/task.affinity,task.cgroup/task\/cgroup,task\/affinity/; 1i# new' \
+        'slurm:s/Sockets=2 //; s/^NodeName=g1/NodeName=DEFAULT Weight=""\n& CPUs=32/' 'gres:1s/\[0-1\]/0,\/dev\/nvidia1/'
+    gw impact new --old etc
+    same "$OUT" 'Nothing changes.'
+}
+
+@test "the means depend on the release" {
+    compares 23.02 'kills restart crashes' 'slurm:/^NodeName=c1/d; s/Nodes=c1/Nodes=""/'
+    compares 23.02 'none restart crashes' 'slurm:$aNodeName=c2 RealMemory=9000'
+    compares 24.05 'none restart' 'slurm:$aNodeName=c2 RealMemory=9000'
+    compares 24.11 'none reconfigure' 'slurm:$aNodeName=c2 RealMemory=9000'
+    compares 22.05 'kills restart' 'slurm:s/CPUs=4/CPUs=8/'
+    compares 24.11 'kills reconfigure' 'slurm:s/CPUs=4/CPUs=8/'
+    compares 23.02 'none restart' 'slurm:s/a100/h100/' 'gres:s/a100/h100/'
+    compares 23.11 'kills reconfigure' 'slurm:s/a100/h100/' 'gres:s/a100/h100/'
+    compares 26.05 'unknown restart' 'slurm:$aSlurmdPort=7000'
+}
+
+@test "what is not understood is unknown, never safe" {
+    compares 24.11 'unknown reconfigure' 'slurm:$aTopologyParam=Dragonfly'
+    compares 24.11 'unknown reconfigure' 'slurm:$aProlog=/bin/check'
+    compares 26.11 'unknown reconfigure' 'slurm:$aQuantumScheduler=yes'
+    compares 26.11 'unknown reconfigure' 'slurm:s/Default=YES/& Quantum=yes/'
+    compares 24.11 'unknown reconfigure' 'slurm:s/Default=YES/& OverTimeLimit=1/'
+    compares 24.11 'unknown reconfigure' 'slurm:s/CPUs=4/& MemSpecLimit=100/'
+    compares 24.11 'unknown reconfigure' 'gres:s/2-3/4-5/'
+    compares 24.11 'unknown restart' 'cgroup:$aCgroupPlugin=cgroup/v2'
+    compares 24.11 'unknown reconfigure' 'slurm:$aInclude gone.conf'
+    compares 24.11 'unknown reconfigure' 'slurm:s/RealMemory=9000/RealMemory=9500/'
+    echo 'NodeName=c1 SocketsPerBoard=4 CoresPerSocket=1 ThreadsPerCore=1 RealMemory=9600' >hardware
+    gw impact new --old etc --hardware hardware
+    same "$CODE" 0
+}
+
+@test "a new error is a reason not to apply, and an old one is only a note" {
+    compares 24.11 'drains none reconfigure' 'gres:s/0-7/0-3/'
+    contains "$OUT" 'Error R20 in new/gres.conf:1'
+    expect '.procedure | length == 1 and (.[0].text | startswith("Do not apply"))'
+    cp new/gres.conf etc/
+    gw impact new --old etc --slurm-version 24.11
+    same "$CODE" 0
+    contains "$OUT" 'keep 1 error of the old ones'
+}
+
+@test "a slurm.conf alone leaves the other files as they are, and a password is not printed" {
+    sound_files
+    sed '$aAccountingStoragePass=hunter2' etc/slurm.conf >draft.conf
+    gw impact draft.conf --old etc
+    contains "$OUT" 'There is no new gres.conf, so etc/gres.conf is taken to stay.'
+    contains "$OUT" 'AccountingStoragePass changes.'
+    lacks "$OUT" hunter2
+}
+
+# A controller that runs ./etc, with these jobs: ID|USER|STATE|BATCH|LEFT|PARTITIONS|NODES|GRES|NAME
+pretend_cluster() {
+    mkdir slurm
+    printf '%s\n' SlurmBinDir=slurm SlurmConf=etc/slurm.conf >>gpuward.conf
+    printf '%s\n' "${@:3}" >jobs
+    cat >slurm/scontrol <<END
+#!/bin/sh
+case \$3 in
+config) printf '%s\n' 'HASH_VAL = Match' 'PrivateData = $2' 'SLURM_VERSION = $1.1' ;;
+partitions) printf '%s\n' 'PartitionName=gpu' '   Default=YES MaxTime=2-00:00:00' '   Nodes=g1' '' 'PartitionName=spare' '   Nodes=g1' ;;
+esac
+END
+    cat >slurm/squeue <<END
+#!/bin/sh
+for format; do :; done
+format=\${format%%,*}
+awk -F'|' -v OFS="\${format#JobID:0}" '{ print \$1, \$1, \$2, \$3, \$4, 1, "OK", \$5, \$6, \$7, "", \$8, "N/A", "N/A", "N/A", \$9, "" }' $WORK/jobs
+END
+    chmod +x slurm/*
+    sound_files
+    cp -r etc new
+}
+
+@test "jobs are listed with owner and time left, and the procedure says when the last one ends" {
+    pretend_cluster 24.11 none '7|ann|RUNNING|1|1-02:00:00|gpu|g1|gres/gpu:a100:1|train' \
+        '8|bob|RUNNING|0|30:00|gpu|g1|gres/gpu:2|shell' '9|cat|RUNNING|1|UNLIMITED|gpu|g1|N/A|count'
+    spoil new 'slurm:s/a100:4/a100:2/; $aPartitionName=spare Nodes=g1 MaxCPUsPerNode=2' 'gres:2d'
+    gw impact new
+    same "$CODE" 1
+    contains "$OUT" 'Job Owner Time left Fate Name 7 ann 26 h 00 min requeued train'
+    contains "$OUT" 'kills 1 job and requeues 1'
+    contains "$OUT" "ends by $(date -d '26 hours' '+%Y-%m-%d')"
+    lacks "$OUT" cat
+    fits_80_columns "$OUT"
+    gpuward impact new --json >report.json || true
+    expect '.wait_seconds == 93600 and [.changes[0].jobs[] | [.id, .user, .time_left_seconds, .effect]] ==
+        [[7, "ann", 93600, "requeues"], [8, "bob", 1800, "kills"]]'
+}
+
+@test "a waiting job that names two partitions survives the loss of one from 25.11" {
+    pretend_cluster 25.11 none '7|ann|PENDING|1|10:00|gpu,spare|||a' '8|bob|PENDING|1|10:00|spare|||b'
+    gpuward impact new --json >report.json || true
+    expect '[.changes[].jobs[].id] == [8] and (.changes[0].text | test("made with scontrol"))'
+    gpuward impact new --json --slurm-version 25.05 >report.json || true
+    expect '[.changes[].jobs[].id] == [7, 8]'
+}
+
+@test "with no job in its way a change is safe for now, unless PrivateData hides the jobs" {
+    pretend_cluster 24.11 jobs '7|ann|RUNNING|1|10:00|gpu|g1|N/A|a'
+    if ((EUID == 0)); then
+        gw impact new
+        contains "$CODE $OUT" '0 safe now Partition spare is removed'
+    fi
+    drop_root
+    gw impact ../new
+    contains "$CODE $OUT" '1 kills Partition spare is removed'
+    contains "$OUT" "PrivateData hides other users' jobs"
+}
+
+@test "without a cluster or a file, it says so and exits with 2" {
+    pretend_cluster 24.11 none
+    printf '#!/bin/sh\necho Unable to contact slurm controller >&2; exit 1\n' >slurm/scontrol
+    gw impact new
+    same "$CODE" 2
+    contains "$ERR" '--old compares two files without one): scontrol failed: Unable to contact'
+    gw impact gone.conf
+    same "$CODE $ERR" '2 gpuward: cannot open gone.conf: No such file or directory'
+}

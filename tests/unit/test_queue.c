@@ -1,0 +1,57 @@
+#include "support.h"
+
+#include "slurm/conf_value.h"
+#include "slurm/queue.h"
+
+static int read_jobs(struct arena *arena, void *arg, struct err *err)
+{
+    static const char text[] =
+        "7<>5_2<>ann<>RUNNING<>1<>1<>OK<>2-03:04:05<>a<>n[1-2]<><>gres:gpu:2<>N/A<>N/"
+        "A<>cpu=2<>x\n8|8|bob|RUNNING<>\n"
+        "9<>9<>bob<>PENDING<>0<>0<>NO<>UNLIMITED<>a,b<><>n1<>N/A<>gres/gpu:1<>N/A<>N/A<>N/A<>\n";
+    struct queue_jobs jobs = {0}, cut = {0};
+
+    assert_int_equal(queue_parse(arena, text, "<>", &jobs, err), 0);
+    assert_int_equal(jobs.count, 2);
+
+    const struct queue_job *first = jobs.items[0], *second = jobs.items[1];
+    assert_string_equal(first->name, "x\n8|8|bob|RUNNING");
+    assert_string_equal(first->label, "5_2");
+    assert_reading(first->seconds_left, 2 * 86400 + 3 * 3600 + 4 * 60 + 5);
+    assert_true(first->is_batch && !first->is_pending && !first->asks_per_job &&
+                !first->is_exclusive);
+    assert_true(second->is_pending && second->asks_per_job && second->is_exclusive &&
+                !second->seconds_left.known);
+    return queue_parse(arena, arena_copy(arena, text, 30), "<>", &cut, err);
+}
+
+static void a_name_is_only_a_name_and_a_cut_answer_fails(void **state)
+{
+    struct err err;
+
+    assert_int_equal(arena_run(read_jobs, NULL, &err), -1);
+    assert_contains(err.text, "breaks off before a job's OverSubscribe");
+}
+
+static void scontrols_spelling_is_the_files(void **state)
+{
+    assert_true(conf_same_value("SlurmUser", "slurm(64030)", "slurm"));
+    assert_true(conf_same_value("KillWait", "30 sec", "30"));
+    assert_true(conf_same_value("TaskPlugin", "cgroup,affinity", "task/affinity,task/cgroup"));
+    assert_true(conf_same_value("SwitchType", "", "switch/none"));
+    assert_true(conf_same_value("MaxTime", "1-00:00:00", "24:00:00"));
+    assert_false(conf_same_value("TaskPlugin", "task/cgroup", "task/affinity,task/cgroup"));
+    assert_false(conf_same_value("Prolog", "/etc/Prolog", "/etc/prolog"));
+    assert_false(conf_same_value("SlurmctldHost", "a,b", "b,a"));
+    assert_false(conf_same_value("ClusterName", "01", "1"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_name_is_only_a_name_and_a_cut_answer_fails),
+        cmocka_unit_test(scontrols_spelling_is_the_files),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
