@@ -18,3 +18,6 @@ dependencies:
   - hdf5
   - h5py
   - pandas
+  - libhwloc
+  - patch
+  - strace

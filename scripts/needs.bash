@@ -7,6 +7,9 @@ make|make|make|has make
 cmake|cmake|cmake|has cmake
 jansson|libjansson-dev|jansson-devel|compiles jansson.h
 zlib|zlib1g-dev|zlib-devel|compiles zlib.h
+hwloc|libhwloc-dev hwloc-nox|hwloc-devel hwloc|has_hwloc
+patch|patch|patch|has patch
+strace|strace|strace|has strace
 sanitizers|gcc|libasan libubsan|compiles stdio.h -fsanitize=address,undefined
 cmocka|libcmocka-dev|libcmocka-devel|compiles cmocka.h
 bats|bats|bats|has bats
@@ -46,6 +49,10 @@ compiles() {
     # shellcheck disable=SC2086 # conda's flags are several words
     printf '#include <%s>\n' setjmp.h stdarg.h stddef.h stdint.h "$1" | cat - <(echo 'int main(void) { return 0; }') |
         "${CC:-cc}" ${CFLAGS:-} "${@:2}" -x c - -o /dev/null 2>/dev/null
+}
+
+has_hwloc() {
+    compiles hwloc.h && has lstopo-no-graphics
 }
 
 has_libfuzzer() {

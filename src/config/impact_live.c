@@ -69,6 +69,18 @@ static const char *flatten(const struct impact *impact, const struct conf_line *
     return start;
 }
 
+/* For this node alone. */
+static const char *line_of(const struct impact *impact, const struct conf_node *node)
+{
+    const char *text =
+        flatten(impact, node->group->line, impact_text(impact, "NodeName=%s", node->name));
+
+    text = conf_edit_set(impact->arena, text, "NodeHostname", node->hostname);
+    text = conf_edit_set(impact->arena, text, "NodeAddr", node->address);
+    text = conf_edit_set(impact->arena, text, "Port", node->port);
+    return conf_edit_drop(impact->arena, text, "BcastAddr");
+}
+
 static const char *usual_setting(const struct impact *impact, const char *key)
 {
     if (strcmp(key, "SelectType") == 0)
@@ -81,6 +93,29 @@ static const char *usual_setting(const struct impact *impact, const char *key)
     return NULL;
 }
 
+/* With the flags that Slurm adds by itself, and shows. */
+static const char *with_implied(const struct impact *impact, const char *key, const char *value)
+{
+    static const struct {
+        const char *key, *words, *implied;
+    } rules[] = {
+        {"PrologFlags", "X11,RunInJob", "Contain"},
+        {"PrologFlags", "Contain,NoHold", "Alloc"},
+        {"AccountingStorageEnforce", "safe", "limits"},
+        {"AccountingStorageEnforce", "limits,qos,wckeys", "associations"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        struct texts words =
+            arena_split(impact->arena, strcmp(key, rules[i].key) == 0 ? value : NULL);
+
+        list_each (word, words)
+            if (conf_list_has(rules[i].words, word))
+                value = conf_list_with(impact->arena, value, rules[i].implied);
+    }
+    return value;
+}
+
 static void put_shown_settings(const struct impact *impact, struct buf *out)
 {
     list_each (key, impact->new->keys.names[CONF_GLOBAL]) {
@@ -88,7 +123,7 @@ static void put_shown_settings(const struct impact *impact, struct buf *out)
         const char *live = show_get(impact->cluster->config, key),
                    *expected = conf_text(wanted, usual_setting(impact, key));
 
-        if (live && expected && !conf_same_value(key, live, expected))
+        if (live && expected && !conf_same_value(key, live, with_implied(impact, key, expected)))
             put_line(impact, out, conf_edit_set(impact->arena, "", key, live));
         else if (wanted)
             put_line(impact, out, wanted->line->text);
@@ -112,11 +147,16 @@ static const char *live_gres(const struct impact *impact, const struct show_reco
     return arena_take(impact->arena, &text);
 }
 
+/* It registered itself, and is in no file. */
+static bool is_dynamic(const struct show_record *record)
+{
+    return strstr(show_get(record, "State") ?: "", "DYNAMIC_NORM") != NULL;
+}
+
 static void put_shown_node(const struct impact *impact, const struct show_record *record,
                            struct buf *out)
 {
-    static const char *const dropped[] = {"Boards", "SocketsPerBoard", "Procs", "BcastAddr",
-                                          "State"};
+    static const char *const dropped[] = {"Boards", "SocketsPerBoard", "Procs", "State"};
     static const char *const taken[][2] = {{"CPUs", "CPUTot"}, {"Sockets"},    {"CoresPerSocket"},
                                            {"ThreadsPerCore"}, {"RealMemory"}, {"NodeHostname"},
                                            {"NodeAddr"}};
@@ -124,11 +164,10 @@ static void put_shown_node(const struct impact *impact, const struct show_record
     const char *text = impact_text(impact, "NodeName=%s", record->name),
                *state = show_get(record, "State") ?: "";
 
-    if (strstr(state, "DYNAMIC_NORM"))
-        return; /* it is in no file */
+    if (is_dynamic(record))
+        return;
     if (node)
-        text = conf_edit_set(impact->arena, flatten(impact, node->group->line, text), "Port",
-                             node->port);
+        text = line_of(impact, node);
     for (size_t i = 0; i < COUNT_OF(dropped); i++)
         text = conf_edit_drop(impact->arena, text, dropped[i]);
     for (size_t i = 0; i < COUNT_OF(taken); i++)
@@ -172,23 +211,31 @@ static void put_unshown_nodes(const struct impact *impact, struct buf *out)
 
     list_each (record, impact->cluster->nodes)
         namemap_claim(impact->arena, &shown, record->name, record);
-    list_each (node, impact->new->nodes) {
-        const struct conf_line *line = node->group->line;
-
+    list_each (node, impact->new->nodes)
         if (!namemap_get(&shown, node->name) &&
-            conf_list_has("future,cloud", conf_text(conf_get(line, "State"), "")))
-            put_line(impact, out,
-                     conf_edit_set(
-                         impact->arena,
-                         conf_edit_set(
-                             impact->arena,
-                             conf_edit_set(impact->arena,
-                                           flatten(impact, line,
-                                                   impact_text(impact, "NodeName=%s", node->name)),
-                                           "NodeAddr", node->address),
-                             "NodeHostname", node->hostname),
-                         "Port", node->port));
+            conf_list_has("future,cloud", conf_text(conf_get(node->group->line, "State"), "")))
+            put_line(impact, out, line_of(impact, node));
+}
+
+/* scontrol compares the hash of the file that it has read with the controller's.  But before 23.11
+ * a reconfigure takes in a file even where it refuses part of it, so the nodes must agree too. */
+static bool runs_old_files(const struct impact *impact)
+{
+    if (!impact->files || strcmp(show_get(impact->cluster->config, "HASH_VAL") ?: "", "Match") != 0)
+        return false;
+    list_each (record, impact->cluster->nodes) {
+        const struct conf_node *node = conf_find_node(impact->files, record->name);
+        uint64_t cores = text_number(show_get(record, "Sockets") ?: "").value *
+                         text_number(show_get(record, "CoresPerSocket") ?: "").value;
+        uint64_t gpus =
+            conf_gres_count(conf_parse_gres(impact->arena, show_get(record, "Gres")), "gpu", NULL);
+
+        if (node ? cores != (uint64_t)node->group->sockets * node->group->cores ||
+                       gpus != node->group->gpus
+                 : !is_dynamic(record))
+            return false;
     }
+    return true;
 }
 
 const struct conf *impact_live(const struct impact *impact, bool *exact)
@@ -197,9 +244,7 @@ const struct conf *impact_live(const struct impact *impact, bool *exact)
     struct conf_source source = {"the cluster", .release = impact->cluster->release};
     struct buf texts[CONF_KIND_COUNT] = {0};
 
-    /* scontrol compares the hash of the file that it has read with the controller's. */
-    *exact =
-        impact->files && strcmp(show_get(impact->cluster->config, "HASH_VAL") ?: "", "Match") == 0;
+    *exact = runs_old_files(impact);
     list_each (line, base->lines)
         if (!line->include && line->section != CONF_PARTITION &&
             (*exact || line->file->kind != SLURM_CONF))

@@ -54,8 +54,13 @@ static void compare_shape(struct impact *impact, struct conf_node *node,
     if (same_cores || !counts_cores) {
         change.detail = "Slurm keeps the jobs, but may count their CPUs wrongly until they end.";
     } else {
-        change.detail = "Every job on a node whose number of cores changes is ended, whether it "
-                        "grows or shrinks.";
+        change.detail =
+            impact_text(impact,
+                        "Every job on a node whose number of cores changes is ended, whether it "
+                        "grows or shrinks.%s",
+                        change.means == MEANS_RESTART
+                            ? " A reconfigure only puts that off until the next restart."
+                            : "");
         change.says =
             "Aborting JobId due to change in socket/core configuration of allocated nodes";
         change.effect = IMPACT_KILLS;

@@ -1,7 +1,7 @@
 /* Changes, their jobs and the procedure, as text and as JSON. */
 #include "config/impact_parts.h"
 
-enum { INDENT = 10, STEP_INDENT = 4, COMMAND_INDENT = 6 };
+enum { INDENT = 10, STEP_INDENT = 4, COMMAND_INDENT = 6, LONGEST_LIST = 56 };
 
 static const struct {
     const char *name, *word;
@@ -19,6 +19,10 @@ static const char *const means_names[] = {"none", "reconfigure", "restart"};
 static const char *headline(const struct impact *impact, const struct impact_change *change)
 {
     const char *nodes = conf_fold_nodes(impact->arena, change->nodes);
+
+    if (strlen(nodes) > LONGEST_LIST)
+        nodes =
+            impact_text(impact, "%.*s... (%zu in all)", LONGEST_LIST, nodes, change->nodes.count);
 
     if (change->finding)
         return *nodes ? impact_text(impact, "%s (On %s.)", change->text, nodes) : change->text;

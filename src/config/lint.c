@@ -29,7 +29,8 @@ static void merge(struct lint *lint, struct lint_finding *into, const struct lin
         list_add(lint->arena, into->repeats, repeat);
     }
     list_each (node, finding->nodes)
-        list_add(lint->arena, into->nodes, node);
+        if (into->nodes.count == 0 || into->nodes.items[into->nodes.count - 1] != node)
+            list_add(lint->arena, into->nodes, node);
 }
 
 void lint_add(struct lint *lint, struct lint_finding finding)

@@ -18,7 +18,7 @@ static void check_memory(struct lint *lint, const struct node_view *view)
     if (pair && (double)real * 100 < (double)group->memory_mib * percent)
         lint_report(
             lint, error_if(!is_overridden(lint)), 5, .pair = pair, .nodes = view->nodes,
-            .kind = pair->value,
+            .kind = "low",
             .text = lint_text(lint, "%s has %" PRIu64 " MiB, less than RealMemory, so %s.",
                               view->node->name, real,
                               is_overridden(lint) ? "jobs can be promised memory that is not there"

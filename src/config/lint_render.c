@@ -6,13 +6,7 @@
 #include "base/text.h"
 #include "slurm/conf_edit.h"
 
-enum {
-    GUTTER = 8,
-    ROOM = PAGE_COLUMNS - GUTTER,
-    MOST_ROWS = 4,
-    MOST_PLACES = 4,
-    LONGEST_LIST = 140
-};
+enum { GUTTER = 8, ROOM = PAGE_COLUMNS - GUTTER, MOST_ROWS = 4, MOST_PLACES = 4 };
 
 static const struct {
     const char *name;
@@ -152,7 +146,7 @@ void lint_render_finding(const struct conf *conf, const struct lint_finding *fin
     if (*nodes && !(finding->line && finding->line->pairs.count > 0 &&
                     strcmp(nodes, conf_line_name(finding->line)) == 0))
         put_field(page, "  on:",
-                  strlen(nodes) > LONGEST_LIST
+                  strlen(nodes) > ROOM
                       ? arena_format(arena, "%.*s... (all are in --json)", ROOM - 3, nodes)
                       : nodes);
     if (finding->repeats.count > 0)

@@ -2,6 +2,7 @@
 #include "config/lint_rules.h"
 
 #include "base/spelling.h"
+#include "health/finding.h"
 #include "slurm/keyvalue.h"
 
 static void check_names(struct lint *lint, const struct conf_line *line)
@@ -28,6 +29,22 @@ static void check_names(struct lint *lint, const struct conf_line *line)
     }
 }
 
+static void check_verdicts(struct lint *lint, const struct conf_line *line, const char *verdicts)
+{
+    struct texts entries = arena_split(lint->arena, verdicts);
+
+    list_each (entry, entries) {
+        const char *pattern = arena_copy(lint->arena, entry, strcspn(entry, ":"));
+
+        if (!finding_pattern_is_known(pattern))
+            lint_warning(lint, 47, .line = line,
+                         .text = lint_text(
+                             lint,
+                             "'gpuward check' has no finding %s, so this verdict does nothing.",
+                             pattern));
+    }
+}
+
 static void check_line(struct lint *lint, const struct conf_line *line, struct settings *scratch)
 {
     const char *text = conf_escape(lint->arena, line->text);
@@ -35,6 +52,7 @@ static void check_line(struct lint *lint, const struct conf_line *line, struct s
     int result = settings_parse(scratch, text, strlen(text), &err);
     struct texts ids = arena_split(lint->arena, scratch->lint_ignore);
 
+    check_verdicts(lint, line, scratch->verdicts);
     settings_free(scratch);
     if (result != 0)
         lint_warning(lint, 47, .line = line,

@@ -133,7 +133,7 @@ struct conf {
     struct namemap node_names, partition_names, node_set_names, slurmds;
     struct conf_devices devices, devices_for_all;
     struct LIST_OF(const struct conf_names) odd_lists; /* with a problem or a suffix */
-    uint64_t names_spent;
+    uint64_t names_spent, guesses_spent;
 };
 
 struct conf_source {

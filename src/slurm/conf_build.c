@@ -330,10 +330,10 @@ static void add_device(struct conf *conf, const struct conf_line *line)
     if (count.known && (!device->file || conf_gres_is_share(device->name)))
         device->count = count.value;
     list_add(conf->arena, conf->devices, device);
-    if (device->for_all)
-        list_add(conf->arena, conf->devices_for_all, device);
-    else
+    if (!device->for_all)
         find_device_nodes(conf, device);
+    else if (spend(conf, line->pairs.items[0], conf->nodes.count, CONF_MAX_NODES))
+        list_add(conf->arena, conf->devices_for_all, device);
     list_each (node, device->nodes)
         list_add(conf->arena, node->devices, device);
 }

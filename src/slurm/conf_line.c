@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "slurm/keyvalue.h"
 
+enum { MAX_GUESSES = 2000 }; /* each compares with every key */
+
 static const enum conf_section first_sections[CONF_KIND_COUNT] = {CONF_GLOBAL, CONF_GRES_GLOBAL,
                                                                   CONF_CGROUP, CONF_ACCT_GATHER};
 
@@ -26,6 +28,8 @@ static const struct {
 static const struct conf_key *guess_key(struct conf *conf, enum conf_section section,
                                         const char *name)
 {
+    if (++conf->guesses_spent > MAX_GUESSES)
+        return NULL;
     for (enum conf_section other = 0; other < CONF_SECTION_COUNT; other++)
         if (conf_keys_find(&conf->keys, other, name))
             return NULL;

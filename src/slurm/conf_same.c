@@ -11,6 +11,8 @@ enum { WORD_SIZE = 256, MOST_WORDS = 64 };
 /* Less a plugin's family, and the "(0)" or " sec" that scontrol adds.  "" for nothing. */
 static const char *plain_word(const char *key, char *word)
 {
+    static const char *const levels[] = {"quiet", "fatal",  "error",  "info",   "verbose",
+                                         "debug", "debug2", "debug3", "debug4", "debug5"};
     bool is_plugin = strstr(key, "Type") || strstr(key, "Plugin");
 
     if (text_ends_with(key, "User"))
@@ -20,7 +22,9 @@ static const char *plain_word(const char *key, char *word)
         *strrchr(word, ' ') = '\0';
     if (is_plugin && *word != '/' && strchr(word, '/'))
         word = strchr(word, '/') + 1;
-    if (conf_list_has("yes,true", word))
+    if (text_ends_with(key, "Debug") && text_number(word).known)
+        return levels[MIN(text_number(word).value, COUNT_OF(levels) - 1)];
+    if (conf_list_has(strcmp(key, "EnforcePartLimits") == 0 ? "yes,true,any" : "yes,true", word))
         return "1";
     if (conf_list_has("no,false", word))
         return "0";

@@ -270,6 +270,7 @@ NODE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     finds 'R46:error' 'slurm:$aPreemptMode=CANCEL'
     finds 'R46:error' "slurm:\$aNodeName=c[1-3] NodeAddr=10.0.0.[1-2] $NODE"
     cures 'R47:warning' 'gpuward:$aStateDri=/run/x'
+    finds 'R47:warning' 'gpuward:$aVerdict=xid.79:warn,no.such:off'
     finds 'R47:warning R47:warning' 'gpuward:$aCheckTimeout=soon\nLintIgnore=R99'
     finds '' "slurm:\$aNodeName=c[1-2]-ib $NODE"
     on 23.02

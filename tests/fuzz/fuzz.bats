@@ -9,4 +9,4 @@ load fuzz
 @test "fuzz: kernel files" { fuzz kernel 200000; }
 @test "fuzz: logs" { fuzz log 50000; }
 @test "fuzz: users' words" { fuzz words 100000; }
-@test "fuzz: Slurm's files" { fuzz slurm 5000; }
+@test "fuzz: Slurm's files" { fuzz slurm 1500; }

@@ -69,7 +69,7 @@ END
     done
     gw plan --hardware "$DATA/coral-lassen.xml" --slurm-version 24.11
     contains "$OUT" '2 sockets x 20 cores x 4 threads, 4 GPUs'
-    contains "$OUT" 'File=/dev/nvidia[2-3] Cores=20-39'
+    contains "$OUT" 'File=/dev/nvidia[2-3] \ Cores=20-39'
 }
 
 @test "saved scontrol output gives a node's hardware" {

@@ -10,6 +10,10 @@ load impact
 # Each function below changes the files in $C/new, and says which jobs must go, by their names in
 # ./impact.bash.  What Slurm does is the judge; the lists only keep a test from passing on nothing.
 
+# scontrol shows none of these as it is written.
+RESPELLED=(PrologFlags=contain SlurmdDebug=3 PriorityMaxAge=7-0 SlurmdTimeout=200 EnforcePartLimits=yes
+    PreemptMode=off 'PartitionName=odd Nodes=n1 MaxTime=90 AllowGroups=alice DefMemPerCPU=10 Priority=3 MaxNodes=1')
+
 rename_partition() {
     edit 's/^PartitionName=side/PartitionName=other/'
     try_it 'kills' 'both shell waits_both waits_side'
@@ -151,6 +155,15 @@ wrong_means() {
     fi
 }
 
+half_applied() {
+    edit 's/gpu:sim:4/gpu:sim:3/'
+    edit 's/nvidia\[0-3\]/nvidia[0-2]/' gres.conf
+    cp "$NEW"/*.conf "$C/etc/"
+    admin scontrol reconfigure || true
+    count_running 9
+    try_it 'kills' 'gpu typed once'
+}
+
 edited_in_place() {
     NEW=$C/etc
     echo '# a comment' >>"$C/etc/slurm.conf"
@@ -181,7 +194,8 @@ edited_in_place() {
 @test "22.05: the cluster is renamed" { with_jobs 22.05 rename_cluster; }
 @test "22.05: slurmctld -c" { with_jobs 22.05 start_clean; }
 @test "22.05: a reconfigure after a node is removed" { with_jobs 22.05 wrong_means; }
-@test "22.05: the installed file was edited in place" { with_jobs 22.05 edited_in_place; }
+@test "22.05: a reconfigure has refused the change" { with_jobs 22.05 half_applied; }
+@test "22.05: the installed file was edited in place" { with_jobs 22.05 edited_in_place "${RESPELLED[@]}"; }
 
 @test "24.11: a partition is renamed, and some jobs name several" { with_jobs 24.11 rename_partition; }
 @test "24.11: a partition that scontrol made is in no file" { with_jobs 24.11 forget_partition; }
@@ -204,4 +218,4 @@ edited_in_place() {
 @test "24.11: the cluster is renamed" { with_jobs 24.11 rename_cluster; }
 @test "24.11: slurmctld -c" { with_jobs 24.11 start_clean; }
 @test "24.11: a reconfigure after a node is removed" { with_jobs 24.11 wrong_means; }
-@test "24.11: the installed file was edited in place" { with_jobs 24.11 edited_in_place; }
+@test "24.11: the installed file was edited in place" { with_jobs 24.11 edited_in_place "${RESPELLED[@]}"; }
