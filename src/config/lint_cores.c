@@ -128,7 +128,7 @@ void lint_cores(struct lint *lint, const struct node_view *view)
              kept = conf_number(conf_get(group->line, "RestrictedCoresPerGPU"), 0);
     bool enough = true;
 
-    if (total > UINT16_MAX)
+    if (group->sockets == 0 || group->cores == 0 || total > UINT16_MAX)
         return;
     memset(taken, 0, total);
     list_each (device, view->devices) {

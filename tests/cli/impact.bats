@@ -76,7 +76,7 @@ compares() {
 pretend_cluster() {
     mkdir slurm
     printf '%s\n' SlurmBinDir=slurm SlurmConf=etc/slurm.conf >>gpuward.conf
-    printf '%s\n' "${@:3}" >jobs
+    printf '%s\n' "${@:3}" >queue
     cat >slurm/scontrol <<END
 #!/bin/sh
 case \$3 in
@@ -88,7 +88,7 @@ END
 #!/bin/sh
 for format; do :; done
 format=\${format%%,*}
-awk -F'|' -v OFS="\${format#JobID:0}" '{ print \$1, \$1, \$2, \$3, \$4, 1, "OK", \$5, \$6, \$7, "", \$8, "N/A", "N/A", "N/A", \$9, "" }' $WORK/jobs
+awk -F'|' -v OFS="\${format#JobID:0}" '{ print \$1, \$1, \$2, \$3, \$4, 1, "OK", \$5, \$6, \$7, "", \$8, "N/A", "N/A", "N/A", \$9, "" }' $WORK/queue
 END
     chmod +x slurm/*
     sound_files

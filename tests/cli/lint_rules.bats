@@ -44,7 +44,7 @@ with_hardware() {
     OPTIONS=(--hardware hardware)
 }
 
-NODE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
+SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
 
 @test "sound files have no finding on any release" {
     for release in 20.11 21.08 22.05 23.02 23.11 24.05 24.11 25.05 25.11 26.05; do
@@ -56,12 +56,12 @@ NODE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
 }
 
 @test "R01 to R03: one machine with two names, or one name twice" {
-    finds 'R01:error' "slurm:\$aNodeName=g1-cpu NodeAddr=g1 $NODE"
+    finds 'R01:error' "slurm:\$aNodeName=g1-cpu NodeAddr=g1 $SHAPE"
     contains "$OUT" 'Invalid job credential'
-    finds 'R01:error R02:error' "slurm:\$aNodeName=g1-cpu NodeHostname=g1 $NODE"
-    finds 'R02:error' "slurm:\$aNodeName=g1-cpu NodeHostname=g1 NodeAddr=10.0.0.9 $NODE"
-    finds '' "slurm:\$aNodeName=g1-cpu NodeHostname=g1 Port=7000 $NODE"
-    finds '' "slurm:\$aNodeName=c[1-2] NodeAddr=0.0.0.0 State=CLOUD $NODE"
+    finds 'R01:error R02:error' "slurm:\$aNodeName=g1-cpu NodeHostname=g1 $SHAPE"
+    finds 'R02:error' "slurm:\$aNodeName=g1-cpu NodeHostname=g1 NodeAddr=10.0.0.9 $SHAPE"
+    finds '' "slurm:\$aNodeName=g1-cpu NodeHostname=g1 Port=7000 $SHAPE"
+    finds '' "slurm:\$aNodeName=c[1-2] NodeAddr=0.0.0.0 State=CLOUD $SHAPE"
     cures 'R03:error' 'slurm:/^NodeName/p'
 }
 
@@ -113,8 +113,8 @@ NODE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
 
 @test "a gres.conf without NodeName may be one node's own, so unlike nodes make no error" {
     finds 'R14:error' 'gres:2d; s/NodeName=g1 //'
-    finds 'R14:warning' 'gres:s/NodeName=g1 //' "slurm:\$aNodeName=g2 $NODE Gres=gpu:a100:8"
-    cures 'R22:warning' 'gres:2d; s/NodeName=g1 //; s/0-1/0-3/' "slurm:\$aNodeName=c1 $NODE"
+    finds 'R14:warning' 'gres:s/NodeName=g1 //' "slurm:\$aNodeName=g2 $SHAPE Gres=gpu:a100:8"
+    cures 'R22:warning' 'gres:2d; s/NodeName=g1 //; s/0-1/0-3/' "slurm:\$aNodeName=c1 $SHAPE"
 }
 
 @test "R19 to R21 and R33: cores, by release" {
@@ -123,7 +123,7 @@ NODE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     finds 'R21:warning' 'gres:2s/ Cores.*//'
     finds 'R33:error' 'slurm:s/Sockets=2/& RestrictedCoresPerGPU=5/'
     finds 'R33:error' 'slurm:s/Sockets=2/& RestrictedCoresPerGPU=1/; s/a100://' 'gres:s/ Cores.*//'
-    cures 'R33:error' "slurm:\$aNodeName=c1 $NODE RestrictedCoresPerGPU=1"
+    cures 'R33:error' "slurm:\$aNodeName=c1 $SHAPE RestrictedCoresPerGPU=1"
     cures 'R33:note' 'slurm:s/Sockets=2/& RestrictedCoresPerGPU=1/; $aPartitionName=cpu Nodes=g1 MaxCPUsPerNode=24'
     finds 'R20:note' 'slurm:s/Sockets=2 CoresPerSocket=8/Sockets=4 CoresPerSocket=4/'
     on 25.11
@@ -140,7 +140,7 @@ NODE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     cures 'R24:error' 'gres:1s/$/ MultipleFiles=\/dev\/a,\/dev\/b/'
     finds '' 'slurm:s/^GresTypes=gpu/&,shard/; s/a100:4/&,shard:8/'
     finds 'R25:error' 'slurm:s/^GresTypes=gpu/&,shard/; s/a100:4/&,shard:8/' 'gres:$aNodeName=g1 Name=shard Count=8 File=/dev/nvidia7'
-    finds 'R25:error' 'slurm:s/^GresTypes=gpu/&,shard/' "slurm:\$aNodeName=c1 $NODE Gres=shard:4"
+    finds 'R25:error' 'slurm:s/^GresTypes=gpu/&,shard/' "slurm:\$aNodeName=c1 $SHAPE Gres=shard:4"
     on 22.05
     finds 'R25:error R34:warning' 'slurm:s/^GresTypes=gpu/&,mps/; s/cons_tres/cons_res/'
     finds 'R23:error' 'gres:cAutoDetect=nvidia' 'gres:2d'
@@ -268,11 +268,11 @@ NODE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     cures 'R46:error' 'slurm:s/MaxTime=2-0/State=DRAINN/'
     finds '' 'slurm:$aProctrackType=proctrack/ours'
     finds 'R46:error' 'slurm:$aPreemptMode=CANCEL'
-    finds 'R46:error' "slurm:\$aNodeName=c[1-3] NodeAddr=10.0.0.[1-2] $NODE"
+    finds 'R46:error' "slurm:\$aNodeName=c[1-3] NodeAddr=10.0.0.[1-2] $SHAPE"
     cures 'R47:warning' 'gpuward:$aStateDri=/run/x'
     finds 'R47:warning' 'gpuward:$aVerdict=xid.79:warn,no.such:off'
     finds 'R47:warning R47:warning' 'gpuward:$aCheckTimeout=soon\nLintIgnore=R99'
-    finds '' "slurm:\$aNodeName=c[1-2]-ib $NODE"
+    finds '' "slurm:\$aNodeName=c[1-2]-ib $SHAPE"
     on 23.02
-    finds 'R46:error' "slurm:\$aNodeName=c[1-2]-ib $NODE"
+    finds 'R46:error' "slurm:\$aNodeName=c[1-2]-ib $SHAPE"
 }

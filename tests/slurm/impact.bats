@@ -120,6 +120,7 @@ lower_limits() {
 exceed_hardware() {
     admin slurmd -C | sed -n '1s/^NodeName=[^ ]*/NodeName=n1/p' >"$C/hardware"
     edit '/config_overrides/d; /^NodeName=n1 /s/RealMemory=4000/RealMemory=99000000/'
+    # shellcheck disable=SC2034
     OPTIONS=(--hardware "$C/hardware")
     try_it 'drains unknown' ''
     eventually node_is n1 'drain|inval'

@@ -81,12 +81,12 @@ run_daemons() {
     CONTROLLER=$!
     eventually has_spoken "$CONTROLLER" slurmctld.out 'Running as primary'
     { cluster daemon n1 slurmd -D -N n1 || true; } >"$C/log/slurmd.out" 2>&1 3>&- &
-    NODE=$!
-    eventually has_spoken "$NODE" slurmd.out 'slurmd started on'
+    SLURMD=$!
+    eventually has_spoken "$SLURMD" slurmd.out 'slurmd started on'
     eventually judge
     stop_daemon n1 slurmd-n1 KILL
     stop_daemon login slurmctld KILL
-    wait "$CONTROLLER" "$NODE"
+    wait "$CONTROLLER" "$SLURMD"
 }
 
 has_spoken() {
