@@ -1,10 +1,10 @@
 # The benchmarks of import, export and the page.  bench/run sources this.
 
-# measured COMMAND...: sets `seconds` and `mib`, its time and its peak memory.
+# measured COMMAND...: sets `seconds` and `mib`, its CPU time and its peak memory.
 measured() {
     rm -rf cost
     gpuward run -q -o cost --interval 1h "$@" >/dev/null
-    read -r seconds mib < <(gpuward report --json cost | jq -r '"\(.wall_seconds) \(.peak_memory_bytes / 1048576)"')
+    read -r seconds mib < <(gpuward report --json cost | jq -r '"\(.cpu_seconds) \(.peak_memory_bytes / 1048576)"')
 }
 
 # write_log GPUS UNITS: 1 GB, of ten rounds a second.
