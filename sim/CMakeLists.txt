@@ -1,7 +1,7 @@
-add_library(sim_core STATIC board.c scenario.c)
+add_library(sim_core STATIC board.c scenario.c vram.c)
 target_link_libraries(sim_core PUBLIC gpuward_core)
 
-add_library(sim_nvml OBJECT nvml_health.c nvml_identity.c nvml_sensors.c)
+add_library(sim_nvml OBJECT nvml_health.c nvml_identity.c nvml_limits.c nvml_sensors.c)
 target_link_libraries(sim_nvml PUBLIC sim_core)
 
 # A stand-in for the vendor's library `name`, in `folder`, exporting what `map` lists.
@@ -16,7 +16,13 @@ endfunction()
 add_simulated_library(sim_nvml_current nvidia-ml driver current.map $<TARGET_OBJECTS:sim_nvml>)
 add_simulated_library(sim_nvml_old nvidia-ml old-driver old.map $<TARGET_OBJECTS:sim_nvml>)
 add_simulated_library(sim_cuda cuda driver current.map
-    cuda_context.c cuda_device.c cuda_memory.c cuda_module.c ptx.c)
+    cuda_array.c cuda_context.c cuda_device.c cuda_entry.c cuda_graph.c cuda_memory.c cuda_module.c
+    cuda_pool.c cuda_virtual.c ptx.c)
+target_link_options(sim_cuda PRIVATE LINKER:-Bsymbolic-functions) # as NVIDIA's does
+
+add_executable(gpusim-alloc alloc.c)
+target_link_libraries(gpusim-alloc PRIVATE gpuward_core sim_cuda)
+set_target_properties(gpusim-alloc PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 
 add_executable(gpusim-load load.c)
 target_link_libraries(gpusim-load PRIVATE sim_core)

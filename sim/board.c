@@ -6,6 +6,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
+#include "vram.h"
 
 enum { MAX_LOADS = 256 };
 
@@ -54,7 +55,7 @@ size_t board_processes(const struct sim_gpu *gpu, struct sim_load *found, size_t
                                                .pid = (pid_t)process->pid,
                                                .memory_mib = process->memory_mib};
     }
-    return count;
+    return count + vram_processes(gpu, found + count, room - count);
 }
 
 /* Seconds of full load between two times. */

@@ -1,9 +1,11 @@
 /* The simulated CUDA: devices.  It numbers them as CUDA does by default, the fastest first and then
  * by PCI address, and then applies $CUDA_VISIBLE_DEVICES. */
+#include <pthread.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "cuda_state.h"
+#include "vram.h"
 
 struct device_list {
     struct cuda_device at[SIM_MAX_GPUS];
@@ -11,7 +13,7 @@ struct device_list {
 };
 
 static struct device_list devices;
-static bool started;
+static bool started, forked;
 
 const struct cuda_device *cuda_device(CUdevice ordinal)
 {
@@ -62,6 +64,14 @@ static struct device_list keep_named(struct device_list *all, const char *names)
     return kept;
 }
 
+/* The real one cannot be used in the child of a process that had started it. */
+static void lose_devices(void)
+{
+    devices.count = 0;
+    started = false;
+    forked = true;
+}
+
 CUresult cuInit(unsigned int flags)
 {
     const struct scenario *scenario = scenario_get();
@@ -69,8 +79,9 @@ CUresult cuInit(unsigned int flags)
     CUresult code = flags == 0 ? (CUresult)sim_enter(__func__, NULL) : CUDA_ERROR_INVALID_VALUE;
     struct device_list all = {0};
 
-    if (code != CUDA_SUCCESS || started)
-        return code;
+    if (code != CUDA_SUCCESS || started || forked)
+        return forked ? CUDA_ERROR_NOT_INITIALIZED : code;
+    pthread_atfork(NULL, NULL, lose_devices);
     for (size_t i = 0; scenario && i < scenario->gpu_count; i++) {
         const struct sim_gpu *gpu = &scenario->gpus[i];
 
@@ -103,4 +114,61 @@ CUresult cuDeviceGetPCIBusId(char *pci, int length, CUdevice device)
         return CUDA_ERROR_INVALID_DEVICE;
     sim_gpu_pci(cuda_device(device)->gpu, pci, (size_t)length);
     return (CUresult)sim_enter(__func__, cuda_device(device)->gpu);
+}
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
+{
+    const struct cuda_device *found = cuda_device(device);
+    char text[64];
+
+    if (!found)
+        return CUDA_ERROR_INVALID_DEVICE;
+
+    const char *at = found->gpu->slices > 0
+                         ? sim_slice_uuid(found->gpu, found->slice, text, sizeof(text))
+                         : found->gpu->uuid;
+    at += strlen("GPU");
+    for (size_t i = 0; i < sizeof(uuid->bytes); i++, at += 2) {
+        at += *at == '-';
+        uuid->bytes[i] = (char)strtoul((char[]){at[0], at[1], '\0'}, NULL, 16);
+    }
+    return (CUresult)sim_enter(__func__, found->gpu);
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
+{
+    return cuDeviceGetUuid(uuid, device);
+}
+
+CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device)
+{
+    const struct cuda_device *found = cuda_device(device);
+
+    if (!found)
+        return CUDA_ERROR_INVALID_DEVICE;
+    *bytes = vram_view(found->gpu, found->slice).usable;
+    return (CUresult)sim_enter(__func__, found->gpu);
+}
+
+CUresult cuDeviceTotalMem(unsigned int *bytes, CUdevice device)
+{
+    size_t wide = 0;
+    CUresult code = cuDeviceTotalMem_v2(&wide, device);
+
+    *bytes = (unsigned int)MIN(wide, UINT_MAX);
+    return code;
+}
+
+CUresult cuda_take(CUdevice device, uint64_t bytes)
+{
+    const struct cuda_device *found = cuda_device(device);
+
+    if (!found)
+        return CUDA_ERROR_INVALID_DEVICE;
+    return vram_take(found->gpu, found->slice, bytes) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+void cuda_give_back(CUdevice device, uint64_t bytes)
+{
+    vram_give_back(cuda_device(device)->gpu, bytes, cuda_has_context(device));
 }

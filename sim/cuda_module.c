@@ -4,6 +4,8 @@
 #include "cuda_state.h"
 #include "ptx.h"
 
+#define MODULE_BYTES (8 * MIB) /* where contexts have a size at all */
+
 struct CUmod_st {
     struct CUfunc_st {
         struct ptx_kernel kernel;
@@ -21,6 +23,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
     if (!ptx_parse(image, &loaded->function.kernel) ||
         loaded->function.kernel.target > (unsigned)(10 * model->major + model->minor))
         return CUDA_ERROR_INVALID_PTX;
+    if (cuda_current()->device->gpu->context_mib > 0 && cuda_context_grow(MODULE_BYTES) != 0)
+        return CUDA_ERROR_OUT_OF_MEMORY;
     *module = loaded;
     loaded = NULL;
     return CUDA_SUCCESS;

@@ -2,7 +2,7 @@
 #ifndef SIM_CUDA_STATE_H
 #define SIM_CUDA_STATE_H
 
-#include "gpu/cuda_api.h"
+#include "gpu/cuda_memory_api.h"
 #include "scenario.h"
 
 /* A board, or one MIG slice of it. */
@@ -13,7 +13,10 @@ struct cuda_device {
 
 struct CUctx_st {
     const struct cuda_device *device;
+    CUdevice ordinal;
     unsigned holders;
+    bool active; /* a primary context that was reset is held, but not active */
+    uint64_t own_bytes;
     CUresult failure; /* of a kernel; it shows in later calls, and ends the context's use */
 };
 
@@ -34,9 +37,39 @@ CUresult cuda_enter(const char *call);
             return code_;                                                                          \
     } while (0)
 
+bool cuda_has_context(CUdevice device);
+
+/* Memory that the driver takes for the current context, and that no call names. */
+CUresult cuda_context_grow(uint64_t bytes);
+
+/* Memory of the GPU, which other processes then cannot have. */
+CUresult cuda_take(CUdevice device, uint64_t bytes);
+void cuda_give_back(CUdevice device, uint64_t bytes);
+
+/* Memory that ends with the current context, and that cuMemFree() frees. */
+CUresult cuda_memory_new(size_t size, CUdeviceptr *address);
+
 /* What stands for these bytes of device memory; NULL unless one allocation holds them all. */
 void *cuda_memory_at(CUdeviceptr address, size_t size);
 
 void cuda_memory_release(CUcontext context);
+
+struct CUstream_st {
+    CUcontext context;
+    CUgraph capture;
+};
+
+/* The device of any stream, the default ones included; -1 if there is none. */
+CUdevice cuda_stream_device(CUstream stream);
+CUgraph cuda_stream_capture(CUstream stream);
+
+/* False if no pool gave that address. */
+bool cuda_pools_free(CUdeviceptr address);
+
+/* The host has waited, so pools give back what is above their thresholds. */
+void cuda_pools_synchronized(void);
+
+CUresult cuda_graph_allocate(CUgraph graph, CUdevice device, size_t size, CUdeviceptr *address);
+CUresult cuda_graph_free(CUgraph graph, CUdeviceptr address);
 
 #endif

@@ -88,6 +88,25 @@ nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *pci, nvmlDevice_t *dev
     return started ? NVML_ERROR_NOT_FOUND : NVML_ERROR_UNINITIALIZED;
 }
 
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
+{
+    for (size_t i = 0; i < visible_count; i++) {
+        const struct sim_gpu *gpu = handles[i][0].gpu;
+
+        for (size_t k = 0; k <= SIM_MAX_SLICES && (k == 0 || (double)k <= gpu->slices); k++) {
+            char own[64];
+
+            if (strcmp(uuid, k == 0 ? gpu->uuid : sim_slice_uuid(gpu, k - 1, own, sizeof(own))) !=
+                0)
+                continue;
+            ENTER(&handles[i][k]);
+            *device = &handles[i][k];
+            return gpu->denied > 0 ? NVML_ERROR_NO_PERMISSION : NVML_SUCCESS;
+        }
+    }
+    return started ? NVML_ERROR_NOT_FOUND : NVML_ERROR_UNINITIALIZED;
+}
+
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned int length)
 {
     char text[64];

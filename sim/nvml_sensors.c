@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "device.h"
+#include "vram.h"
 
-#define RESERVED_MIB 512.0
 #define UTILIZATION_WINDOW_S 0.2
 
 enum { MAX_PROCESSES = 64 };
@@ -140,16 +140,14 @@ static size_t processes_of(nvmlDevice_t device, struct sim_load found[MAX_PROCES
 
 static nvmlReturn_t give_memory(nvmlDevice_t device, nvmlMemory_v2_t *memory)
 {
-    struct sim_load found[MAX_PROCESSES];
-
     if (needs_a_slice(device))
         return NVML_ERROR_NO_PERMISSION;
-    memory->total = bytes(device->gpu->model->memory_mib / fmax(device->gpu->slices, 1));
-    memory->reserved = bytes(RESERVED_MIB);
-    memory->used = bytes(device->gpu->unowned_mib);
-    for (size_t i = 0, count = processes_of(device, found); i < count; i++)
-        memory->used += bytes(fmax(found[i].memory_mib, 0));
-    memory->free = rise(memory->used + memory->reserved, memory->total);
+
+    struct vram_view view = vram_view(device->gpu, device->is_slice ? device->slice : VRAM_WHOLE);
+    memory->total = view.usable + view.reserved;
+    memory->reserved = view.reserved;
+    memory->used = view.used;
+    memory->free = view.free;
     return NVML_SUCCESS;
 }
 

@@ -29,6 +29,7 @@ struct sim_gpu {
     double has_counter, has_instant, denied;
     double slices;
     double throttle_reasons;
+    double context_mib, has_limits, ignores_limits;
 
     /* Its health.  sim/README.md says what each means. */
     double persistence, compute_mode, recovery_action, mig_pending, unowned_mib, wrong_results;

@@ -20,6 +20,23 @@ compare() {
     contains "$(<result)" "and $(grep -c '^CUresult' "$api") prototypes agree"
 }
 
+@test "so are those of CUDA's memory calls, in every version that the library exports" {
+    compare "$SOURCE/src/gpu/cuda_api.h" cuda.h
+    api=$SOURCE/src/gpu/cuda_memory_api.h
+    printf '#define __CUDA_API_VERSION_INTERNAL\n#include "%s"\n' "$GPUWARD_NVIDIA_INCLUDE/cuda.h" >every_version.h
+    "$BATS_TEST_DIRNAME/compare" "$api" every_version.h >result
+    contains "$(<result)" "and $(cat "$api" "$SOURCE/src/gpu/cuda_api.h" | grep -c '^CUresult') prototypes agree"
+}
+
+@test "NVML's two calls for memory limits are unchecked, until a packaged header has them" {
+    api=$SOURCE/src/gpu/nvml_limits_api.h
+    compare "$SOURCE/src/gpu/nvml_api.h" nvml.h
+    same "$(grep -oE 'nvmlDevice[A-Za-z]+_v1' "$api" | xargs)" 'nvmlDeviceSetMemoryLimits_v1 nvmlDeviceGetMemoryLimits_v1'
+    if grep -q MemoryLimits "$GPUWARD_NVIDIA_INCLUDE/nvml.h"; then
+        compare "$api" nvml.h
+    fi
+}
+
 @test "the comparison notices each kind of mistake" {
     compare "$SOURCE/src/gpu/nvml_api.h" nvml.h
     while read -r mistake; do

@@ -59,7 +59,8 @@ cluster_prepare() {
 
     cmake --install "$BUILD" --prefix "$C/prefix" >/dev/null
     cp "$BUILD"/tests/{workload,syslog-sink} "$C/prefix/bin/"
-    cp "$BUILD/sim/gpusim-load" "$C/prefix/bin/"
+    cp "$BUILD"/sim/gpusim-{load,alloc} "$C/prefix/bin/"
+    ln -s "$C/local/driver" "$C/prefix/bin/driver"
     ln -s "$C/local/driver/scenario" "$C/prefix/bin/scenario"
 }
 
@@ -117,6 +118,7 @@ write_host() {
         for ((gpu = 0; gpu < $3; gpu++)); do echo Gpu=H100; done
     } >"$host/driver/scenario"
     install -m 666 /dev/null "$host/driver/scenario.loads"
+    install -m 666 /dev/null "$host/driver/scenario.vram"
 }
 
 write_node() {
