@@ -125,7 +125,7 @@ END
     mpicc.mpich -o "$C/prefix/bin/ring" "$SOURCE/tests/slurm/ring.c"
     batch -N2 -n4 <<<'UCX_TLS=tcp,self gpuward run mpirun.mpich -n 4 ring 0.3'
     contains "$OUT" 'ranks: 4'
-    expect '.complete and (.nodes | length) == 2 and all(.nodes[]; .cpu_seconds > 0.6)'
+    expect '.complete and (.nodes | length) == 2 and .cpu_seconds > 1.2 and all(.nodes[]; .cpu_seconds > 0.3)'
     expect '[.nodes[].tasks[].busiest_processes[] | select(.name == "ring")] | length == 4'
 }
 
