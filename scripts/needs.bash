@@ -27,6 +27,9 @@ python|python3-h5py python3-pandas|python3-h5py python3-pandas|has_python h5py p
 sh5util|slurm-wlm-hdf5-plugin|slurm|has sh5util
 chromium|chromium fonts-dejavu-core|chromium|has_chromium
 pidstat|sysstat|sysstat|has pidstat
+debootstrap|debootstrap|debootstrap|has debootstrap
+mpich|mpich libmpich-dev|mpich-devel|has mpicc.mpich
+qemu|qemu-system-x86 busybox-static cpio|qemu-kvm|has qemu-system-x86_64 busybox cpio
 spank|libslurm-dev|slurm-devel|compiles slurm/spank.h
 slurm|slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2|slurm-slurmd slurm-slurmctld munge iproute|has slurmd slurmctld srun munged ip
 '

@@ -111,6 +111,20 @@ int child_start_with(struct child *child, const char *name, unsigned flags, int 
     return 0;
 }
 
+bool child_read(const struct child *child, void *data, size_t size, int64_t deadline_us)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t length = read(child->fd, (char *)data + done, size - done);
+
+        if (length == 0 || (length < 0 && (errno != EAGAIN || clock_now_us() >= deadline_us)))
+            return false;
+        if (length < 0)
+            clock_poll_until(&(struct pollfd){.fd = child->fd, .events = POLLIN}, 1, deadline_us);
+        done += (size_t)MAX(length, 0);
+    }
+    return true;
+}
+
 bool child_reap(struct child *child)
 {
     struct rusage usage = {0};

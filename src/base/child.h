@@ -34,6 +34,9 @@ int child_start(struct child *child, const char *name, unsigned flags,
 int child_start_with(struct child *child, const char *name, unsigned flags, int kept_fd,
                      void (*main)(int fd, void *arg), void *arg, struct err *err);
 
+/* Read exactly `size` bytes from it.  False if it ends first, or the deadline passes. */
+bool child_read(const struct child *child, void *data, size_t size, int64_t deadline_us);
+
 /* Reap the child if it has exited, and say whether it is gone. */
 bool child_reap(struct child *child);
 

@@ -148,3 +148,16 @@ const char *text_variable(char *const *environment, const char *name)
     }
     return NULL;
 }
+
+char **text_overlay(char *const *added, size_t count, char *const *environment)
+{
+    size_t length = 0;
+
+    while (environment[length])
+        length++;
+
+    char **list = calloc(count + length + 1, sizeof(*list));
+    for (size_t i = 0; list && i < count + length; i++)
+        list[i] = i < count ? added[count - 1 - i] : environment[i - count];
+    return list;
+}

@@ -24,6 +24,10 @@ bool text_list_has(const char *list, const char *entry);
 /* The value of `name` in a list of "NAME=value" that ends with NULL; NULL if it is not there. */
 const char *text_variable(char *const *environment, const char *name);
 
+/* A list of variables: `count` new ones, the last first, and then `environment`.  text_variable()
+ * finds the first of two.  One free() releases it; NULL when memory runs out. */
+char **text_overlay(char *const *added, size_t count, char *const *environment);
+
 /* Strip white space from both ends, in place. */
 char *text_trim(char *text);
 

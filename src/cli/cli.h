@@ -40,13 +40,18 @@ struct cli_command {
 };
 
 extern const struct cli_command cli_run, cli_mark, cli_peak, cli_report, cli_export, cli_import,
-    cli_check, cli_explain, cli_hook, cli_lint, cli_plan, cli_impact, cli_doctor, cli_internal;
+    cli_check, cli_explain, cli_hook, cli_lint, cli_plan, cli_impact, cli_doctor, cli_watch,
+    cli_internal;
 
 /* The hook that slurmd means by running us under this name, with no arguments; or NULL. */
 const char *cli_hook_called_as(const char *program);
 
 /* Parse the words after the command's name, and call it.  Returns the exit status. */
 int cli_dispatch(const struct cli_command *command, char **argv);
+
+/* A job has left this node: log its account, and forget its cap.  Both the plugin and the epilog
+ * hook call it, since under PrologFlags=RunInJob Slurm calls no plugin's epilog. */
+void cli_job_left(const struct settings *settings, const char *job);
 
 /* "gpuward: ..." on stderr, escaped. */
 void cli_say(const char *fmt, ...) PRINTF(1, 2);

@@ -14,8 +14,7 @@ static int doctor_main(struct cli_call *call)
         return cli_usage_error(call, "unexpected '%s'", call->operands[0]);
     cli_progress("Watching the sensors for a moment");
 
-    json_t *document = doctor_examine(&(struct doctor_options){
-        call->settings.sys_root, call->settings.driver_dir, settings_slurm(&call->settings)});
+    json_t *document = doctor_examine(&(struct doctor_options){&call->settings});
     cli_progress(NULL);
     if (call->values[JSON])
         return cli_print_json(document);

@@ -1,18 +1,22 @@
 /* What gpuward and its plugin start for themselves.  None of it is an interface. */
 #include <signal.h>
 #include <string.h>
-#include <syslog.h>
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "live/admit.h"
+#include "node/syslog.h"
 #include "run/digest.h"
 #include "run/recap.h"
 #include "run/recorder.h"
 #include "run/step.h"
 
 enum { RUN, STEP, JOB, MARKS, INTERVAL, DEVICES };
+
+#define ACCOUNTED_WITHIN_US (2 * SECOND_US)
 
 static int be_recorder(struct cli_call *call)
 {
@@ -28,6 +32,29 @@ static int be_recorder(struct cli_call *call)
     return EXIT_SUCCESS;
 }
 
+/* Returns false if the step is not to run.  The request then has the tasks' new variables. */
+static bool admit(const struct plugin_link *link, struct plugin_request *request,
+                  const struct settings *settings)
+{
+    static struct admission admission;
+    const struct fs_names *added = &admission.variables;
+
+    admit_step(&(struct admit_request){(uint32_t)text_number(request->job).value, request->restarts,
+                                       request->step, request->uid, request->tasks->pid,
+                                       request->environment.names},
+               settings, &admission);
+    for (size_t i = 0; i < added->count; i++)
+        plugin_link_send(link, "setenv", "%s", added->names[i]);
+    if (admission.warning.text[0])
+        plugin_link_send(link, "say", "gpuward: warning: %s", admission.warning.text);
+    if (admission.refusal.text[0])
+        plugin_link_send(link, "refuse", "%s", admission.refusal.text);
+    request->environment.names =
+        text_overlay(added->names, added->count, request->environment.names)
+            ?: request->environment.names;
+    return !admission.refusal.text[0];
+}
+
 /* It leaves slurmstepd's children, which Slurm signals and reaps as if they were tasks. */
 static int be_step(struct cli_call *call)
 {
@@ -41,10 +68,10 @@ static int be_step(struct cli_call *call)
     child_close_others(NULL, 0);
     if (fork() != 0 || setsid() < 0 || chdir("/") != 0)
         _exit(EXIT_SUCCESS);
-    if (plugin_link_read_request(&link, &request, &err) == 0)
+    if (plugin_link_read_request(&link, &request, &err) != 0)
+        syslog_send(LOG_WARNING, "%s", err.text);
+    else if (admit(&link, &request, &call->settings))
         step_record(&link, &request, &call->settings);
-    else
-        syslog(LOG_DAEMON | LOG_WARNING, "%s", err.text);
     _exit(EXIT_SUCCESS);
 }
 
@@ -88,9 +115,34 @@ static int print_digest(struct cli_call *call)
     return EXIT_SUCCESS;
 }
 
+struct job_left {
+    const struct settings *settings;
+    const char *job;
+};
+
+static void job_left_main(int fd, void *arg)
+{
+    const struct job_left *left = arg;
+
+    (void)fd;
+    admit_forget((uint32_t)text_number(left->job).value, left->settings);
+    digest_account(left->settings, left->job);
+}
+
+void cli_job_left(const struct settings *settings, const char *job)
+{
+    struct child child = CHILD_NONE;
+
+    if (job && text_number(job).known &&
+        child_start(&child, "gw-account", CHILD_DIES_WITH_US, job_left_main,
+                    &(struct job_left){settings, job}, NULL) == 0)
+        child_wait(&child, clock_now_us() + ACCOUNTED_WITHIN_US);
+    child_kill(&child);
+}
+
 static int log_account(struct cli_call *call)
 {
-    digest_account(&call->settings, call->values[JOB] ?: "");
+    cli_job_left(&call->settings, call->values[JOB]);
     return EXIT_SUCCESS;
 }
 
@@ -104,7 +156,6 @@ static int internal_main(struct cli_call *call)
         {"digest", print_digest},  {"account", log_account},
     };
 
-    openlog("gpuward", 0, LOG_DAEMON);
     for (size_t i = 0; i < COUNT_OF(roles) && call->operand_count == 1; i++)
         if (strcmp(call->operands[0], roles[i].name) == 0)
             return roles[i].main(call);

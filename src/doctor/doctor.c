@@ -42,7 +42,7 @@ static void probe_main(int fd, void *arg)
     const struct job *job = arg;
 
     job->group->probe(
-        &(struct probe){fd, fs_open_root(job->options->sys_root, NULL), job->options});
+        &(struct probe){fd, fs_open_root(job->options->settings->sys_root, NULL), job->options});
     fs_write_all(fd, "true\n", strlen("true\n")); /* the end, as opposed to a crash */
 }
 

@@ -4,11 +4,10 @@
 
 #include "base/json.h"
 #include "base/page.h"
-#include "slurm/command.h"
+#include "settings/settings.h"
 
 struct doctor_options {
-    const char *sys_root, *driver_dir;
-    struct slurm_site site;
+    const struct settings *settings;
 };
 
 /* Try every source, in children with a deadline, and return the document that `doctor --json`

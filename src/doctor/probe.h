@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "doctor/doctor.h"
+#include "gpu/gpu.h"
 
 enum status {
     STATUS_OK,
@@ -53,5 +54,8 @@ void probe_gpus(const struct probe *probe);
 void probe_processes(const struct probe *probe);
 void probe_meters(const struct probe *probe);
 void probe_slurm(const struct probe *probe);
+
+/* Says nothing unless this is a Slurm node with GPUs. */
+void probe_cap(const struct probe *probe, const struct gpu_list *list);
 
 #endif

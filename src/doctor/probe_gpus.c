@@ -129,7 +129,7 @@ void probe_gpus(const struct probe *probe)
     bool any = false;
 
     gpu_list_open(list, &(struct gpu_options){probe->root, open("/proc", O_PATH | O_CLOEXEC),
-                                              probe->options->driver_dir});
+                                              probe->options->settings->driver_dir});
     if (gpu_select_visible(list, environ, &hidden) != 0)
         probe_report(probe, &(struct finding){.id = "gpu.none",
                                               .title = "GPUs",
@@ -157,4 +157,5 @@ void probe_gpus(const struct probe *probe)
         report_gpu(probe, list->gpus[i], &watch.seen[i]);
     if (any)
         report_status_cost(probe, list);
+    probe_cap(probe, list);
 }

@@ -57,8 +57,8 @@ static enum status judge_plugin(const struct plugstack_entry *entry, unsigned re
 static int examine(struct arena *arena, void *arg, struct err *err)
 {
     const struct probe *probe = arg;
-    const struct slurm_site *site = &probe->options->site;
-    struct conf_source source = {.path = conf_installed_path(site->conf)};
+    const struct slurm_site site = settings_slurm(probe->options->settings);
+    struct conf_source source = {.path = conf_installed_path(site.conf)};
     char text[3 * PATH_MAX], prefix[PATH_MAX] = "";
     struct finding finding = {
         .id = "slurm.plugin", .title = "Slurm plugin", .status = STATUS_ABSENT, .detail = text};
@@ -66,7 +66,7 @@ static int examine(struct arena *arena, void *arg, struct err *err)
     const struct conf *conf;
 
     if (!source.path || !fs_exists(AT_FDCWD, source.path, NULL) ||
-        slurm_release(site, clock_now_us() + 5 * SECOND_US, &source.release, err) != 0 ||
+        slurm_release(&site, clock_now_us() + 5 * SECOND_US, &source.release, err) != 0 ||
         !(conf = conf_read(arena, &source, err)))
         return -1;
     self_prefix(prefix, NULL);

@@ -48,8 +48,9 @@ struct gpu {
     struct gpu_sensor sensor;
     struct reading power_limit_uw;
     struct reading memory_total_bytes;
-    const struct gpu *twin; /* another GPU that the same power sensor covers */
-    bool twin_reports;      /* the twin is selected too, and the energy is counted there */
+    uint64_t memory_reserved_bytes; /* of that, what the driver keeps for itself */
+    const struct gpu *twin;         /* another GPU that the same power sensor covers */
+    bool twin_reports;              /* the twin is selected too, and the energy is counted there */
 
     void *state; /* the back end's, in one allocation */
 };
@@ -120,6 +121,16 @@ void gpu_read_status(struct gpu *gpu, struct gpu_status *status);
 
 /* Replace `users` with the processes on the selected parts.  False if they cannot be listed. */
 bool gpu_read_users(struct gpu *gpu, struct gpu_users *users);
+
+/* Then the preloaded library can cap it, and a hard limit goes through its driver. */
+bool gpu_runs_cuda(const struct gpu *gpu);
+
+/* Limit what the processes below a cgroup v2 folder may allocate on it, and read that back.  It
+ * needs root. */
+int gpu_limit_memory(struct gpu *gpu, const char *cgroup_dir, uint64_t bytes, struct err *err);
+
+/* Whether the driver has the calls, which does not show that they work. */
+bool gpu_offers_limits(const struct gpu *gpu);
 
 const char *gpu_vendor(const struct gpu *gpu);
 

@@ -75,11 +75,12 @@ static size_t selected_devices(const struct gpu *gpu, nvmlDevice_t devices[GPU_M
     return count;
 }
 
-static void read_memory(const struct gpu *gpu, struct reading *used, struct reading *total)
+static void read_memory(struct gpu *gpu, struct reading *used, struct reading *total)
 {
     const struct nvidia_state *state = gpu->state;
     nvmlDevice_t devices[GPU_MAX_PARTS];
 
+    gpu->memory_reserved_bytes = 0;
     for (size_t i = 0, count = selected_devices(gpu, devices); i < count; i++) {
         /* The older call counts what the driver reserves as used. */
         nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
@@ -93,6 +94,7 @@ static void read_memory(const struct gpu *gpu, struct reading *used, struct read
         }
         reading_add(used, reading_of(memory.used));
         reading_add(total, reading_of(memory.total));
+        gpu->memory_reserved_bytes += memory.reserved;
     }
 }
 

@@ -4,10 +4,11 @@
  * skips keys that it does not know, because they may be of different releases.
  *
  * From the plugin, before the tasks are let go; only the first line is not the user's own text:
- *     job=ID  step=NAME  uid=N  gid=N  group=N...  task=NUMBER PID...
+ *     job=ID  restarts=N  step=NAME  uid=N  gid=N  group=N...  task=NUMBER PID...
  *     arg=WORD...  env=NAME=VALUE...  start=
  * From gpuward:
- *     setenv=NAME=VALUE... (for the tasks)  say=LINE... (to the user)  ready=
+ *     setenv=NAME=VALUE... (for the tasks; an empty value unsets)  say=LINE... (to the user)
+ *     refuse=WHY (the tasks are not to run)  ready= (if it stays to record them)
  * From the plugin as each task ends, and after the last:
  *     exit=NUMBER STATUS CPU_US SYSTEM_US MINOR_FAULTS MAJOR_FAULTS...  finish=
  * From gpuward, before it exits:
@@ -18,6 +19,10 @@
 
 /* Where to record: an absolute path, in which %j stands for the job. */
 #define PLUGIN_FOLDER_VARIABLE "SLURM_GPUWARD_DIR"
+
+/* --gpu-mem in bytes, as given when the job was made, and to one srun in it. */
+#define PLUGIN_JOB_MEMORY_VARIABLE "SLURM_GPUWARD_JOB_GPU_MEM"
+#define PLUGIN_STEP_MEMORY_VARIABLE "SLURM_GPUWARD_STEP_GPU_MEM"
 
 /* `doctor` finds this in the plugin's file, followed by the release. */
 #define PLUGIN_RELEASE_MARK "gpuward plugin for Slurm "

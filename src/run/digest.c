@@ -6,12 +6,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <syslog.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/trust.h"
+#include "node/syslog.h"
 #include "record/reader.h"
 #include "report/load.h"
 #include "report/render.h"
@@ -128,10 +128,10 @@ static void settle(const struct settings *settings, const char *name)
         AUTO_FREE char *text =
             json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
 
-        syslog(LOG_DAEMON | LOG_INFO, "%s", text ?: "");
+        syslog_send(LOG_INFO, "%s", text ?: "");
     } else {
-        syslog(LOG_DAEMON | LOG_WARNING, "no account of job %.*s: %s", (int)strcspn(name, "."),
-               name, err.text);
+        syslog_send(LOG_WARNING, "no account of job %.*s: %s", (int)strcspn(name, "."), name,
+                    err.text);
     }
     reader_list(claimed, &files, NULL);
     for (size_t i = 0; i < files.count; i++)

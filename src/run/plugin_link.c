@@ -40,6 +40,8 @@ static bool take_record(const char *record, struct plugin_request *request)
         text_copy(request->job, sizeof(request->job), value);
     } else if (text_after(record, "step=")) {
         text_copy(request->step, sizeof(request->step), value);
+    } else if (text_after(record, "restarts=")) {
+        request->restarts = (uint32_t)text_number(value).value;
     } else if (text_after(record, "uid=")) {
         request->uid = (uid_t)text_number(value).value;
     } else if (text_after(record, "gid=")) {
@@ -86,14 +88,17 @@ int plugin_link_read_request(struct plugin_link *link, struct plugin_request *re
 
 void plugin_link_send(const struct plugin_link *link, const char *key, const char *fmt, ...)
 {
-    char record[2048];
-    size_t length = strlen(text_format(record, sizeof(record), "%s=", key));
+    AUTO_BUF struct buf record = {0};
+    char *value = NULL;
     va_list args;
 
     va_start(args, fmt);
-    vsnprintf(record + length, sizeof(record) - length, fmt, args);
+    if (vasprintf(&value, fmt, args) >= 0) {
+        buf_printf(&record, "%s=%s", key, value);
+        send(link->fd, buf_text(&record), record.size + 1, MSG_NOSIGNAL);
+        free(value);
+    }
     va_end(args);
-    send(link->fd, record, strlen(record) + 1, MSG_NOSIGNAL);
 }
 
 void plugin_link_say(const struct plugin_link *link, const char *text)

@@ -4,12 +4,12 @@
 #include <grp.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <syslog.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/text.h"
+#include "node/syslog.h"
 #include "record/thin.h"
 #include "run/digest.h"
 #include "run/facts.h"
@@ -162,7 +162,7 @@ static void open_as_root(struct step *self)
     if (self->settings->profile_all_jobs &&
         (self->digest_fd =
              digest_create(self->settings, request->job, request->step, request->uid, &err)) < 0)
-        syslog(LOG_DAEMON | LOG_WARNING, "no account of job %s: %s", request->job, err.text);
+        syslog_send(LOG_WARNING, "no account of job %s: %s", request->job, err.text);
     for (size_t i = 0; i < WRITER_COUNT; i++)
         writer_init(&self->writers[i]);
     self->sink =

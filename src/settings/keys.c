@@ -50,19 +50,39 @@ static int parse_on_failure(const struct field *field, struct err *err)
     return parse_either(field, "report", "drain", err);
 }
 
+static int parse_on_overuse(const struct field *field, struct err *err)
+{
+    return parse_either(field, "kill", "report", err);
+}
+
+/* Into an enum whose values are the places of these three names. */
+static int parse_one_of(const struct field *field, const char *const names[3], struct err *err)
+{
+    for (unsigned i = 0; i < 3; i++) {
+        if (strcasecmp(field->text, names[i]) == 0) {
+            *(unsigned *)field->value = i;
+            return 0;
+        }
+    }
+    return err_set(err, 0, "'%.60s' is not %s, %s or %s", field->text, names[1], names[2],
+                   names[0]);
+}
+
+static int parse_cap(const struct field *field, struct err *err)
+{
+    static const char *const names[] = {
+        [CAP_STRONGEST] = "yes", [CAP_HARD_ONLY] = "hard", [CAP_OFF] = "no"};
+
+    return parse_one_of(field, names, err);
+}
+
 static int parse_backfill(const struct field *field, struct err *err)
 {
     static const char *const names[] = {[BACKFILL_NONE] = "none",
                                         [BACKFILL_HTCONDOR] = "htcondor",
                                         [BACKFILL_COMMANDS] = "commands"};
 
-    for (unsigned i = 0; i < COUNT_OF(names); i++) {
-        if (strcasecmp(field->text, names[i]) == 0) {
-            *(enum setting_backfill *)field->value = i;
-            return 0;
-        }
-    }
-    return err_set(err, 0, "'%.60s' is not htcondor, commands or none", field->text);
+    return parse_one_of(field, names, err);
 }
 
 /* A list that may be given several times. */
@@ -147,6 +167,8 @@ static const struct key {
     {"SlurmConf", AT(slurm_conf), parse_path},
     {"ProfileAllJobs", AT(profile_all_jobs), parse_yes_no},
     {"ShareRootCounters", AT(share_root_counters), parse_yes_no},
+    {"GpuMemoryCap", AT(gpu_memory_cap), parse_cap},
+    {"OnOveruse", AT(kill_on_overuse), parse_on_overuse},
     {"PowerTolerance", AT(power_tolerance), parse_percent},
     {"LintIgnore", AT(lint_ignore), parse_list},
     {"Verdict", AT(verdicts), parse_verdicts},

@@ -24,6 +24,8 @@ enum setting_time {
 
 enum setting_backfill { BACKFILL_NONE, BACKFILL_HTCONDOR, BACKFILL_COMMANDS };
 
+enum setting_cap { CAP_STRONGEST, CAP_HARD_ONLY, CAP_OFF };
+
 /* Zero-initialised is the defaults.  A list has commas between its entries. */
 struct settings {
     char file[PATH_MAX]; /* that they came from; "" if none */
@@ -32,6 +34,8 @@ struct settings {
     char state_dir[PATH_MAX];
     char slurm_bin_dir[PATH_MAX], slurm_conf[PATH_MAX];
     bool profile_all_jobs, share_root_counters;
+    enum setting_cap gpu_memory_cap;
+    bool kill_on_overuse;
     double power_tolerance; /* a fraction; 0 for the sensor's own */
     char lint_ignore[SETTINGS_LIST_SIZE];
 

@@ -42,16 +42,28 @@ static int find_program(const struct site *site, char path[PATH_MAX], struct err
     return trust_path(path, err);
 }
 
+/* Slurm's commands are in PREFIX/bin, and we are PREFIX/sbin/slurmstepd. */
+static char *path_to_slurm(char variable[PATH_MAX])
+{
+    char self[PATH_MAX] = "";
+    char *rest =
+        readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? strstr(self, "/sbin/slurm") : NULL;
+
+    return text_format(variable, PATH_MAX, "PATH=%.*s/bin", rest ? (int)(rest - self) : 0, self);
+}
+
 static int spawn(const char *path, const char *const *argv, int fd, pid_t *pid)
 {
     bool for_user = spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR;
-    char conf[PATH_MAX + 16];
-    char *own_environment[] = {getenv("SLURM_CONF") ? conf : NULL, NULL};
+    char conf[PATH_MAX], node[128], search[PATH_MAX];
+    char *own_environment[] = {path_to_slurm(search), node, getenv("SLURM_CONF") ? conf : NULL,
+                               NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t all, none;
 
     text_format(conf, sizeof(conf), "SLURM_CONF=%s", getenv("SLURM_CONF") ?: "");
+    text_format(node, sizeof(node), "SLURMD_NODENAME=%s", getenv("SLURMD_NODENAME") ?: "");
     sigfillset(&all);
     sigemptyset(&none);
     posix_spawnattr_init(&attributes);

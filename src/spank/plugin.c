@@ -20,7 +20,15 @@ static int on_gpuward(int value, const char *folder, int remote)
     return remote ? 0 : submit_take_folder(folder);
 }
 
+static int on_gpu_mem(int value, const char *size, int remote)
+{
+    (void)value;
+    return remote ? 0 : submit_take_memory(size ?: "");
+}
+
 static struct spank_option options[] = {
+    {"gpu-mem", "SIZE", "Cap the job's memory on each of its GPUs, below its share", 1, 0,
+     on_gpu_mem},
     {"gpuward", "DIR", "Profile the job with gpuward, into DIR (default: gpuward-JOBID)", 2, 0,
      on_gpuward},
 };
@@ -61,7 +69,8 @@ int slurm_spank_task_init(spank_t spank, int count, char **words)
 {
     (void)count;
     (void)words;
-    return remote_task_starts(spank);
+    remote_task_starts(spank);
+    return 0;
 }
 
 int slurm_spank_task_exit(spank_t spank, int count, char **words)

@@ -2,13 +2,16 @@
 #include "spank/spank.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 
-#define READY_WITHIN_US (3 * SECOND_US)
+#define READY_WITHIN_US (15 * SECOND_US) /* gpuward has shorter deadlines of its own */
+#define FORGOTTEN_WITHIN_US (3 * SECOND_US)
 #define SENT_WITHIN_US (100 * MS_US)
 #define DONE_WITHIN_US (25 * SECOND_US) /* well under UnkillableStepTimeout */
 
@@ -16,7 +19,7 @@
 #define EXTERN_STEP UINT32_C(0xfffffffc)
 #define INTERACTIVE_STEP UINT32_C(0xfffffffa)
 
-enum { FOR_TASKS_SIZE = 16 * 1024 };
+enum { FOR_TASKS_SIZE = 256 * 1024 };
 
 static struct helper recorder = {.fd = -1};
 static struct buf request;
@@ -69,6 +72,7 @@ static void describe_step(spank_t spank)
                step == BATCH_STEP         ? "batch"
                : step == INTERACTIVE_STEP ? "interactive"
                                           : digits_of(step).text);
+    helper_put(&request, "restarts", digits_of(item(spank, S_SLURM_RESTART_COUNT)).text);
     helper_put(&request, "uid", digits_of(item(spank, S_JOB_UID)).text);
     helper_put(&request, "gid", digits_of(item(spank, S_JOB_GID)).text);
     spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &groups, &group_count);
@@ -122,16 +126,30 @@ void remote_task_forked(spank_t spank, const struct site *site)
         start_recorder(spank, site);
 }
 
-int remote_task_starts(spank_t spank)
+static void set_variable(spank_t spank, const char *variable)
 {
-    for (const char *record = for_tasks ?: "", *variable; *record; record += strlen(record) + 1) {
-        char name[128];
+    const char *value = strchr(variable, '=');
+    char name[128];
 
-        if ((variable = text_after(record, "setenv=")) && strchr(variable, '='))
-            spank_setenv(spank, text_copy_until(name, sizeof(name), variable, '='),
-                         strchr(variable, '=') + 1, 1);
+    text_copy_until(name, sizeof(name), variable, '=');
+    if (value && value[1])
+        spank_setenv(spank, name, value + 1, 1);
+    else
+        spank_unsetenv(spank, name);
+}
+
+/* This is the task's own process.  Slurm would ignore the failure of an optional plugin. */
+void remote_task_starts(spank_t spank)
+{
+    for (const char *record = for_tasks ?: "", *value; *record; record += strlen(record) + 1) {
+        if ((value = text_after(record, "setenv=")))
+            set_variable(spank, value);
+        if (!(value = text_after(record, "refuse=")))
+            continue;
+        if (item(spank, S_TASK_ID) == 0)
+            dprintf(STDERR_FILENO, "gpuward: %s\n", value);
+        _exit(EXIT_FAILURE);
     }
-    return 0;
 }
 
 /* slurmstepd reaps one task at a time, so the rise in its children's usage is this task's. */
@@ -174,5 +192,5 @@ void remote_job_left(spank_t spank, const struct site *site)
 {
     helper_run(site,
                (const char *[]){"account", "--job", digits_of(item(spank, S_JOB_ID)).text, NULL},
-               clock_now_us() + READY_WITHIN_US);
+               clock_now_us() + FORGOTTEN_WITHIN_US);
 }

@@ -15,13 +15,14 @@
 /* In srun, sbatch and salloc. */
 void submit_begin(void);
 int submit_take_folder(const char *folder);
+int submit_take_memory(const char *size);
 void submit_note_step(spank_t spank);
 void submit_end(const struct site *site);
 
 /* In slurmstepd. */
 void remote_begin(void);
 void remote_task_forked(spank_t spank, const struct site *site);
-int remote_task_starts(spank_t spank);
+void remote_task_starts(spank_t spank);
 void remote_task_ended(spank_t spank, const struct site *site);
 void remote_end(spank_t spank, const struct site *site);
 

@@ -3,12 +3,14 @@
 #include "spank/spank.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "job/plugin_protocol.h"
 
 #define OPTION_VARIABLE "SLURM_GPUWARD_OPTION" /* as it was typed */
@@ -20,6 +22,12 @@ static char outer_job[32], job[32], step[32];
 void submit_begin(void)
 {
     text_copy(outer_job, sizeof(outer_job), getenv("SLURM_JOB_ID") ?: "");
+
+    /* A new job keeps --gpu-mem only if Slurm repeats the option to it. */
+    if (spank_context() == S_CTX_ALLOCATOR || !*outer_job) {
+        unsetenv(PLUGIN_JOB_MEMORY_VARIABLE);
+        unsetenv(PLUGIN_STEP_MEMORY_VARIABLE);
+    }
 }
 
 int submit_take_folder(const char *folder)
@@ -43,6 +51,22 @@ int submit_take_folder(const char *folder)
            text_format(path, sizeof(path), "%s%s%s", here, *here ? "/" : "", folder), 1);
     setenv(OPTION_VARIABLE, folder, 1);
     owes_summary = true;
+    return 0;
+}
+
+int submit_take_memory(const char *size)
+{
+    bool is_step = spank_context() == S_CTX_LOCAL && *outer_job;
+    char digits[32];
+    uint64_t bytes;
+    struct err err = {0, "0 would leave a program no memory at all"};
+
+    if (units_parse_size(size, &bytes, &err) != 0 || bytes == 0) {
+        slurm_error("--gpu-mem: %s", err.text);
+        return -1;
+    }
+    setenv(is_step ? PLUGIN_STEP_MEMORY_VARIABLE : PLUGIN_JOB_MEMORY_VARIABLE,
+           text_format(digits, sizeof(digits), "%" PRIu64, bytes), 1);
     return 0;
 }
 

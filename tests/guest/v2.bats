@@ -4,6 +4,7 @@
 load ../support/common
 load ../slurm/cluster
 load ../slurm/profile
+load ../slurm/cap
 
 @test "on cgroup v2, each way finds the tasks and their cgroups, and peak finds the job's" {
     export WAIT=200
@@ -32,4 +33,16 @@ mkdir /tmp/job && cat "$job/memory.current" >/tmp/job/memory.current
 mount --bind /tmp/job "$job" && gpuward peak
 END
     contains "$(admin srun -w n1 unshare --mount sh "$C/without-peak")" 'now (cgroup v2 keeps no peak before Linux 5.19)'
+}
+
+@test "on cgroup v2, a hard limit holds with no library, and keeps a job off its neighbour's GPU" {
+    export WAIT=200
+    GPUS=2 cap_prepare GpuMemoryCap=hard
+    without_fence
+    sed -i '1s/^/Limits=yes /' "$C/hosts/n1/driver/scenario"
+    cluster_start MessageTimeout=60
+    contend env -u LD_PRELOAD -u GPUWARD_CAP
+    same "$GREEDY $VICTIM" '2 0'
+    same "$(alice srun --gres=shard:2 sh -c 'echo "[$LD_PRELOAD]"; grep -c misc "/sys/fs/cgroup$(sed "s/^0:://; s|/step_.*||" /proc/self/cgroup)/cgroup.controllers"' | xargs)" '[] 1'
+    same "$(alice srun --gres=gpu:1 sh -c 'for gpu in 0 1; do CUDA_VISIBLE_DEVICES=$gpu gpusim-alloc alloc 1G; echo $?; done' 2>/dev/null | xargs)" '0 2'
 }

@@ -57,7 +57,8 @@ cluster_prepare() {
     done
     echo 'PartitionName=main Nodes=ALL Default=YES State=UP' >>"$C/etc/slurm.conf"
 
-    cmake --install "$BUILD" --prefix "$C/prefix" >/dev/null
+    # In a guest the build folder is read-only, and only the list of what was installed fails.
+    cmake --install "$BUILD" --prefix "$C/prefix" &>"$C/log/install" || [[ ! -w $BUILD ]] || fail "$(<"$C/log/install")"
     cp "$BUILD"/tests/{workload,syslog-sink} "$C/prefix/bin/"
     cp "$BUILD"/sim/gpusim-{load,alloc} "$C/prefix/bin/"
     ln -s "$C/local/driver" "$C/prefix/bin/driver"

@@ -11,10 +11,6 @@ plugin_up() {
     cluster_start
 }
 
-nodes_are_idle() {
-    [[ $(admin sinfo -h -o %T) == idle ]]
-}
-
 whole_job() {
     plugin_up
     alice sh -c 'umask 077; sbatch --gpuward -o out-1 -N2 -n4 --gpus-per-task=1 --export=NONE --wrap "$0"' \

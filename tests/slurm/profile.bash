@@ -103,3 +103,7 @@ END
         chmod 755 "$C/hosts/$node/boot"
     done
 }
+
+nodes_are_idle() {
+    [[ $(admin sinfo -h -o %T) == idle ]]
+}

@@ -1,0 +1,39 @@
+/* allowance.h - how much of each GPU's memory a job may have.  No I/O happens here. */
+#ifndef CAP_ALLOWANCE_H
+#define CAP_ALLOWANCE_H
+
+#include "cap/store.h"
+#include "gpu/gpu.h"
+
+/* A GPU, or a MIG slice, as Slurm hands it out.  It holds no pointers. */
+struct cap_device {
+    struct reading index; /* Slurm's; unknown if it is not among those */
+    unsigned number;      /* for people */
+    char uuid[GPU_UUID_SIZE], pci[GPU_PCI_SIZE];
+    struct reading usable_bytes;
+    uint64_t parts[SHARING_KIND_COUNT]; /* that the site divides it into */
+    bool runs_cuda, is_slice;
+};
+
+struct allowance {
+    bool granted;
+    uint64_t parts, of;
+    struct reading share_bytes; /* unknown if its size or its number of parts is */
+    struct reading cap_bytes; /* unknown if nothing limits the job there; 0 unless it is granted */
+};
+
+struct allowance allowance_of(const struct job_cap *cap, const struct cap_device *device);
+
+/* "share of 2 of 8 shards", "--gpu-mem".  Returns `text`. */
+char *allowance_name(const struct job_cap *cap, const struct allowance *allowance, char *text,
+                     size_t size);
+
+/* A sentence on how to get more.  Returns `text`. */
+char *allowance_advice(const struct job_cap *cap, const struct allowance *allowance, char *text,
+                       size_t size);
+
+/* Fails, with what to ask for instead, if `asked_bytes` is more than the share. */
+int allowance_admits(const struct job_cap *cap, const struct cap_device *device,
+                     uint64_t asked_bytes, struct err *err);
+
+#endif

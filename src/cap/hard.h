@@ -1,0 +1,19 @@
+/* hard.h - a limit that the driver or the kernel enforces on a job's cgroup.
+ *
+ * Both accept a limit on a cgroup that their controller does not reach, and then never apply it.
+ * Slurm cannot hand down `dmem` at all, and `misc` only from 25.05, so we do that ourselves.
+ */
+#ifndef CAP_HARD_H
+#define CAP_HARD_H
+
+#include "gpu/gpu.h"
+#include "node/cgroup.h"
+
+/* The controller that would enforce a limit on this GPU, or NULL with the reason.  Of `cgroup`,
+ * only the version and the mount matter.  It changes nothing. */
+const char *hard_controller(const struct cgroup *cgroup, const struct gpu *gpu, struct err *err);
+
+/* Succeeds only if the limit has been read back. */
+int hard_apply(const struct cgroup *job, struct gpu *gpu, uint64_t bytes, struct err *err);
+
+#endif

@@ -1,0 +1,150 @@
+#include "cap/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "node/process_list.h"
+
+#define FOLDER "caps"
+
+/* Every file of a job is called "JOB.something". */
+struct file_name {
+    char text[64];
+};
+
+static struct file_name name_of(uint32_t job, const char *suffix)
+{
+    struct file_name name;
+
+    text_format(name.text, sizeof(name.text), "%" PRIu32 ".%s", job, suffix);
+    return name;
+}
+
+int cap_store_open(struct cap_store *store, const char *state_dir, struct err *err)
+{
+    store->state_dir = state_dir;
+    return state_open(&store->state, state_dir, FOLDER, err);
+}
+
+void cap_store_close(struct cap_store *store)
+{
+    state_close(&store->state);
+}
+
+int cap_store_lock(const struct cap_store *store, uint32_t job, int64_t deadline_us)
+{
+    return state_lock(&store->state, name_of(job, "lock").text, deadline_us);
+}
+
+bool cap_store_read(const struct cap_store *store, uint32_t job, struct job_cap *cap)
+{
+    AUTO_JSON json_t *record = state_read(&store->state, name_of(job, "json").text);
+    const json_t *gpu;
+    size_t i;
+
+    *cap = (struct job_cap){
+        .job = job,
+        .restarts = (uint32_t)json_reading_at(record, "restarts").value,
+        .grant.shared = json_is_true(json_object_get(record, "shared")),
+        .grant.kind = json_is_true(json_object_get(record, "mps")) ? SHARING_MPS : SHARING_SHARD,
+        .asked_bytes = json_reading_at(record, "asked_bytes"),
+        .hard_tried = json_is_true(json_object_get(record, "hard_tried")),
+    };
+    json_array_foreach (json_object_get(record, "gpus"), i, gpu) {
+        uint64_t index = json_reading_at(gpu, "index").value % NODE_GRES_MAX;
+
+        cap->grant.parts[index] = json_reading_at(gpu, "parts").value;
+        cap->grant.of[index] = json_reading_at(gpu, "of").value;
+    }
+    return record != NULL;
+}
+
+int cap_store_write(const struct cap_store *store, const struct job_cap *cap, struct err *err)
+{
+    json_t *gpus = json_array();
+
+    for (int i = 0; i < NODE_GRES_MAX; i++)
+        if (cap->grant.parts[i] > 0)
+            json_array_append_new(gpus, json_pack("{sisIsI}", "index", i, "parts",
+                                                  (json_int_t)cap->grant.parts[i], "of",
+                                                  (json_int_t)cap->grant.of[i]));
+    return state_write(&store->state, name_of(cap->job, "json").text,
+                       json_object_of((struct json_member[]){
+                           {"restarts", json_integer(cap->restarts)},
+                           {"shared", json_boolean(cap->grant.shared)},
+                           {"mps", json_boolean(cap->grant.kind == SHARING_MPS)},
+                           {"gpus", gpus},
+                           {"asked_bytes", json_from_reading(cap->asked_bytes)},
+                           {"hard_tried", json_boolean(cap->hard_tried)},
+                           {0},
+                       }),
+                       err);
+}
+
+int cap_store_ledger(const struct cap_store *store, uint32_t job, const char *step, uid_t uid,
+                     char path[PATH_MAX], struct err *err)
+{
+    char suffix[40];
+    const struct file_name name =
+        name_of(job, text_format(suffix, sizeof(suffix), "%s%sledger", step, *step ? "." : ""));
+    AUTO_CLOSE int fd =
+        openat(store->state.folder, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    text_format(path, PATH_MAX, "%s/" FOLDER "/%s", store->state_dir, name.text);
+    if (fd < 0 ? errno != EEXIST : fchmod(fd, 0600) != 0 || fchown(fd, uid, (gid_t)-1) != 0)
+        return err_set(err, errno, "cannot create %s", path);
+    return 0;
+}
+
+int cap_store_note_watcher(const struct cap_store *store, struct err *err)
+{
+    struct process self = {0};
+
+    process_read(getpid(), &self);
+    return state_write(
+        &store->state, "watch.json",
+        json_pack("{sisI}", "pid", self.pid, "start_ticks", (json_int_t)self.start_ticks), err);
+}
+
+/* With hidepid a user cannot see root's process, but the kernel still knows the pid. */
+bool cap_store_has_watcher(const struct cap_store *store)
+{
+    AUTO_JSON json_t *record = state_read(&store->state, "watch.json");
+    pid_t pid = (pid_t)json_reading_at(record, "pid").value;
+    struct proc_stat stat;
+
+    if (pid <= 0 || !proc_read_stat(pid, &stat))
+        return pid > 0 && getpgid(pid) >= 0;
+    return stat.state != 'Z' && stat.start_ticks == json_reading_at(record, "start_ticks").value;
+}
+
+void cap_store_prune(const struct cap_store *store, bool (*is_over)(uint32_t job, void *arg),
+                     void *arg)
+{
+    AUTO_NAMES struct fs_names files = {0};
+
+    if (store->state.writable)
+        fs_list(store->state.folder, ".", "", &files, NULL);
+    for (size_t i = 0; i < files.count; i++) {
+        const char *at = files.names[i];
+        struct reading job = text_take_number(&at);
+
+        if (job.known && *at == '.' && is_over((uint32_t)job.value, arg))
+            state_remove(&store->state, files.names[i]);
+    }
+}
+
+static bool is_this_job(uint32_t job, void *arg)
+{
+    return job == *(const uint32_t *)arg;
+}
+
+void cap_store_forget(const struct cap_store *store, uint32_t job)
+{
+    cap_store_prune(store, is_this_job, &job);
+}

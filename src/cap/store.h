@@ -1,0 +1,47 @@
+/* store.h - what root remembers of a job's cap, from its first step on this node to its epilog. */
+#ifndef CAP_STORE_H
+#define CAP_STORE_H
+
+#include <limits.h>
+
+#include "cap/grant.h"
+#include "node/state.h"
+
+struct job_cap {
+    uint32_t job, restarts;
+    struct grant grant;
+    struct reading asked_bytes; /* --gpu-mem, for the whole job */
+    bool hard_tried;
+};
+
+struct cap_store {
+    struct state state;
+    const char *state_dir;
+};
+
+#define AUTO_CAP_STORE __attribute__((cleanup(cap_store_close)))
+
+int cap_store_open(struct cap_store *store, const char *state_dir, struct err *err);
+void cap_store_close(struct cap_store *store);
+
+/* Keeps others from the job's record until the descriptor is closed.  -1 if the deadline passes. */
+int cap_store_lock(const struct cap_store *store, uint32_t job, int64_t deadline_us);
+
+bool cap_store_read(const struct cap_store *store, uint32_t job, struct job_cap *cap);
+int cap_store_write(const struct cap_store *store, const struct job_cap *cap, struct err *err);
+
+/* Make an empty ledger that belongs to the user, unless it is there.  `step` is "" for the job's.
+ * Root never opens it again. */
+int cap_store_ledger(const struct cap_store *store, uint32_t job, const char *step, uid_t uid,
+                     char path[PATH_MAX], struct err *err);
+
+/* Say that this process is `gpuward watch`; and ask whether that is still running. */
+int cap_store_note_watcher(const struct cap_store *store, struct err *err);
+bool cap_store_has_watcher(const struct cap_store *store);
+
+/* Remove all that is kept of a job; and of every job for which is_over() says so. */
+void cap_store_forget(const struct cap_store *store, uint32_t job);
+void cap_store_prune(const struct cap_store *store, bool (*is_over)(uint32_t job, void *arg),
+                     void *arg);
+
+#endif

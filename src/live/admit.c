@@ -1,0 +1,304 @@
+#include "live/admit.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cap/hard.h"
+#include "cap/variables.h"
+#include "job/cgroups.h"
+#include "job/plugin_protocol.h"
+#include "live/devices.h"
+#include "node/syslog.h"
+
+/* Together, less than the plugin waits. */
+#define CONTROLLER_WITHIN_US (6 * SECOND_US)
+#define DRIVER_WITHIN_US (6 * SECOND_US)
+
+/* What the child that calls the driver sends back. */
+struct fitting {
+    struct cap_device devices[NODE_GRES_MAX];
+    size_t count;
+    struct err not_hard; /* "" if every cap on the job's own GPUs is a hard limit */
+};
+
+struct admit {
+    const struct admit_request *request;
+    const struct settings *settings;
+    struct admission *admission;
+    struct reading job_asked, step_asked;
+    struct cap_store store;
+    struct job_cap cap;
+    struct cgroup cgroup; /* the job's; version 0 if it has none */
+    struct fitting fitting;
+    char job[16];
+};
+
+static struct reading asked_in(char *const *environment, const char *name)
+{
+    struct reading bytes = text_number(text_variable(environment, name) ?: "");
+
+    return (struct reading){bytes.value > 0 && bytes.value <= INT64_MAX, bytes.value};
+}
+
+/* Slurm sets these on the node for a step that it gave GPUs, whatever the user exported. */
+static bool shows_gpus(char *const *environment)
+{
+    return text_variable(environment, "SLURM_STEP_GPUS") ||
+           text_variable(environment, "SLURM_JOB_GPUS") ||
+           text_variable(environment, "SLURM_SHARDS_ON_NODE") ||
+           text_variable(environment, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
+}
+
+/* Most steps of most sites need no cap, and must not cost the controller a question. */
+static bool may_need_cap(const struct admit *self)
+{
+    static struct node_sharing sharing;
+    bool has_gpus = shows_gpus(self->request->environment);
+
+    if (self->job_asked.known || self->step_asked.known)
+        return true;
+    if (!has_gpus && self->cgroup.version != 2)
+        return false;
+    if (node_sharing_read(self->settings->slurm_conf, settings_node_name(), &sharing, NULL) != 0)
+        return has_gpus;
+    return (has_gpus &&
+            sharing.parts[SHARING_SHARD].total + sharing.parts[SHARING_MPS].total > 0) ||
+           (sharing.gpus > 0 && !sharing.fenced && self->cgroup.version == 2);
+}
+
+static void fit_main(int fd, void *arg)
+{
+    static struct devices devices;
+    struct admit *self = arg;
+    struct fitting *fitting = &self->fitting;
+
+    devices_open(&devices, self->settings);
+    for (size_t i = 0; i < devices.count; i++) {
+        const struct allowance allowance = allowance_of(&self->cap, &devices.of[i]);
+        struct err why = {0, "Slurm made no cgroup for the job"};
+
+        fitting->devices[fitting->count++] = devices.of[i];
+        if (allowance.cap_bytes.known &&
+            (self->cgroup.version == 0 ||
+             hard_apply(&self->cgroup, devices.gpus[i], allowance.cap_bytes.value, &why) != 0) &&
+            allowance.granted)
+            fitting->not_hard = why;
+    }
+    fs_write_all(fd, fitting, sizeof(*fitting));
+}
+
+static int fit(struct admit *self, struct err *err)
+{
+    struct child child;
+
+    if (child_start(&child, "gw-cap", CHILD_DIES_WITH_US, fit_main, self, err) != 0)
+        return -1;
+
+    bool answered = child_read(&child, &self->fitting, sizeof(self->fitting),
+                               clock_now_us() + DRIVER_WITHIN_US);
+    child_kill(&child);
+    child_wait(&child, clock_now_us() + 100 * MS_US);
+    self->fitting.count = answered ? self->fitting.count : 0;
+    return answered ? 0 : err_set(err, 0, "the GPU driver did not answer");
+}
+
+static void add_terms(struct admit *self, struct cap_terms *terms, const char *step)
+{
+    struct admission *admission = self->admission;
+    AUTO_FREE char **environment = text_overlay(
+        admission->variables.names, admission->variables.count, self->request->environment);
+    char library[PATH_MAX], ledger[PATH_MAX];
+    struct err err = {0, "out of memory"};
+
+    text_copy(terms->job, sizeof(terms->job),
+              text_variable(self->request->environment, "SLURM_JOB_ID") ?: self->job);
+    if (!environment ||
+        cap_store_ledger(&self->store, self->cap.job, step, self->request->uid, ledger, &err) !=
+            0 ||
+        (!terms->by_driver && cap_find_library(library, &err) != 0) ||
+        (text_copy(terms->ledger, sizeof(terms->ledger), ledger),
+         cap_variables(environment, terms, terms->by_driver ? NULL : library, &admission->variables,
+                       &err) != 0))
+        err_format(&admission->warning, 0, "GPU memory is not capped: %s", err.text);
+}
+
+/* A ceiling of the user's own, on whichever GPU. */
+static void add_ceiling(struct admit *self, uint64_t bytes, const char *step)
+{
+    static struct cap_terms terms;
+
+    terms = (struct cap_terms){.other_bytes = bytes, .advice = "Raise --gpu-mem, or leave it out."};
+    text_format(terms.name, sizeof(terms.name), "this %s's --gpu-mem", *step ? "step" : "job");
+    add_terms(self, &terms, step);
+}
+
+static void run_uncapped(struct admit *self, const struct err *why)
+{
+    syslog_send(LOG_WARNING, "job %s runs without a cap on GPU memory: %s", self->job, why->text);
+    if (self->job_asked.known)
+        add_ceiling(self, self->job_asked.value, "");
+    if (shows_gpus(self->request->environment))
+        err_format(&self->admission->warning, 0,
+                   "this job's share of GPU memory is unknown, so it is not enforced: %s",
+                   why->text);
+}
+
+/* Returns whether any of the job's own GPUs has a cap. */
+static bool list_terms(struct admit *self, struct cap_terms *terms, struct err *unknown)
+{
+    char name[64];
+    bool capped = false;
+
+    for (size_t i = 0; i < self->fitting.count && terms->gpu_count < TERMS_MAX_GPUS; i++) {
+        const struct cap_device *device = &self->fitting.devices[i];
+        const struct allowance allowance = allowance_of(&self->cap, device);
+        struct terms_gpu *gpu = &terms->gpus[terms->gpu_count];
+
+        if (!allowance.granted)
+            continue;
+        if (self->cap.grant.shared && !allowance.share_bytes.known)
+            err_format(unknown, 0, "the size of GPU %s, or its number of parts, is unknown",
+                       device->pci);
+        text_copy(gpu->uuid, sizeof(gpu->uuid), device->runs_cuda ? device->uuid : device->pci);
+        gpu->bytes = allowance.cap_bytes.known ? allowance.cap_bytes.value : device->usable_bytes.value ?: INT64_MAX;
+        terms->gpu_count++;
+        if (!allowance.cap_bytes.known)
+            continue;
+        capped = true;
+        text_format(terms->name, sizeof(terms->name), "this job's %s",
+                    allowance_name(&self->cap, &allowance, name, sizeof(name)));
+        allowance_advice(&self->cap, &allowance, terms->advice, sizeof(terms->advice));
+        if (!device->runs_cuda && self->fitting.not_hard.text[0])
+            err_format(&self->admission->warning, 0,
+                       "the cap on GPU memory is only watched, not enforced: %s",
+                       self->fitting.not_hard.text);
+    }
+    if (terms->gpu_count == 0 && self->cap.grant.shared && shows_gpus(self->request->environment))
+        err_format(unknown, 0, "the driver shows none of the job's GPUs");
+    return capped;
+}
+
+static void enforce(struct admit *self)
+{
+    static struct cap_terms terms;
+    struct admission *admission = self->admission;
+    uint64_t asked_bytes = MAX(self->job_asked.value, self->step_asked.value);
+    struct err unknown = {0};
+
+    for (size_t i = 0; i < self->fitting.count; i++)
+        if (allowance_admits(&self->cap, &self->fitting.devices[i], asked_bytes,
+                             &admission->refusal) != 0)
+            return;
+    terms.by_driver = !self->fitting.not_hard.text[0];
+
+    bool capped = list_terms(self, &terms, &unknown);
+    if (unknown.text[0])
+        run_uncapped(self, &unknown);
+    else if (capped && !terms.by_driver && self->settings->gpu_memory_cap == CAP_HARD_ONLY)
+        err_format(&admission->refusal, 0,
+                   "this site requires a hard cap on GPU memory, and %s cannot give one: %s. Ask "
+                   "for a whole GPU without "
+                   "--gpu-mem, or for another node",
+                   settings_node_name(), self->fitting.not_hard.text);
+    else if (capped)
+        add_terms(self, &terms, "");
+}
+
+/* The job's first step here asks the controller, and any that start meanwhile wait for it. */
+static int learn_cap(struct admit *self, bool *is_new, struct err *err)
+{
+    const struct admit_request *request = self->request;
+    const struct slurm_site site = settings_slurm(self->settings);
+    int64_t deadline_us = clock_now_us() + CONTROLLER_WITHIN_US;
+
+    if (cap_store_open(&self->store, settings_state_dir(self->settings), err) != 0)
+        return -1;
+
+    AUTO_CLOSE int lock = cap_store_lock(&self->store, request->job, deadline_us);
+    if (!cap_store_read(&self->store, request->job, &self->cap) ||
+        self->cap.restarts != request->restarts) {
+        self->cap = (struct job_cap){.job = request->job, .restarts = request->restarts};
+        if (grant_ask(&site, request->job, settings_node_name(), deadline_us, &self->cap.grant,
+                      err) != 0)
+            return -1;
+    }
+    *is_new = !self->cap.hard_tried;
+    self->cap.hard_tried = true;
+    reading_keep_min(&self->cap.asked_bytes, self->job_asked);
+    return cap_store_write(&self->store, &self->cap, err);
+}
+
+static void cap_job(struct admit *self)
+{
+    bool is_new = false;
+    struct err err;
+
+    if (learn_cap(self, &is_new, &err) != 0) {
+        run_uncapped(self, &err);
+        return;
+    }
+
+    bool wants_cap =
+        self->cap.grant.shared || self->cap.asked_bytes.known || self->step_asked.known;
+    if (!grant_has_any(&self->cap.grant) && wants_cap) {
+        err_format(&self->admission->warning, 0,
+                   "--gpu-mem does nothing on %s, where the job has no GPU; it is only a ceiling, "
+                   "so ask for --gres as well",
+                   settings_node_name());
+        self->step_asked = (struct reading){0};
+    } else if (wants_cap || (is_new && self->cgroup.version == 2)) {
+        if (fit(self, &err) == 0)
+            enforce(self);
+        else if (wants_cap)
+            run_uncapped(self, &err);
+    }
+}
+
+void admit_step(const struct admit_request *request, const struct settings *settings,
+                struct admission *admission)
+{
+    static struct admit self;
+
+    self = (struct admit){
+        .request = request,
+        .settings = settings,
+        .admission = admission,
+        .job_asked = asked_in(request->environment, PLUGIN_JOB_MEMORY_VARIABLE),
+        .step_asked = asked_in(request->environment, PLUGIN_STEP_MEMORY_VARIABLE),
+        .store.state = STATE_NONE,
+        .cap.job = request->job,
+    };
+    text_format(self.job, sizeof(self.job), "%" PRIu32, request->job);
+    cap_variables_without(request->environment,
+                          text_variable(request->environment, "SLURM_JOB_ID") ?: self.job,
+                          &admission->variables, NULL);
+    if (cgroup_find(request->task, "memory", &self.cgroup, NULL) != 0 ||
+        !job_cgroup_climb(&self.cgroup, JOB_LEVEL_JOB))
+        self.cgroup.version = 0;
+    if (settings->gpu_memory_cap == CAP_OFF && (self.job_asked.known || self.step_asked.known))
+        err_format(&admission->warning, 0,
+                   "this site has switched --gpu-mem off; 'gpuward run --gpu-mem' still works");
+    if (settings->gpu_memory_cap == CAP_OFF || !may_need_cap(&self))
+        return;
+    cap_job(&self);
+    if (self.step_asked.known && self.step_asked.value != self.job_asked.value &&
+        !admission->refusal.text[0])
+        add_ceiling(&self, self.step_asked.value, request->step);
+    if (admission->refusal.text[0])
+        syslog_send(LOG_NOTICE, "job %s is refused: %s", self.job, admission->refusal.text);
+    cap_store_close(&self.store);
+}
+
+void admit_forget(uint32_t job, const struct settings *settings)
+{
+    AUTO_CAP_STORE struct cap_store store = {STATE_NONE, NULL};
+
+    if (fs_exists(AT_FDCWD, settings_state_dir(settings), "caps") &&
+        cap_store_open(&store, settings_state_dir(settings), NULL) == 0)
+        cap_store_forget(&store, job);
+}

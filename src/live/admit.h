@@ -1,0 +1,31 @@
+/* admit.h - put a step under its job's cap on GPU memory, as root, before its tasks are let go.
+ *
+ * Of the user's environment, only --gpu-mem counts, and it can only lower the cap.
+ */
+#ifndef LIVE_ADMIT_H
+#define LIVE_ADMIT_H
+
+#include "base/fs.h"
+#include "settings/settings.h"
+
+struct admit_request {
+    uint32_t job, restarts;
+    const char *step;
+    uid_t uid;
+    pid_t task; /* any of the step's */
+    char *const *environment;
+};
+
+/* Zero-initialised lets the step run as it is. */
+struct admission {
+    struct fs_names variables; /* "NAME=VALUE" for the tasks; an empty value unsets */
+    struct err warning, refusal;
+};
+
+void admit_step(const struct admit_request *request, const struct settings *settings,
+                struct admission *admission);
+
+/* The job has left this node. */
+void admit_forget(uint32_t job, const struct settings *settings);
+
+#endif

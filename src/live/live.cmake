@@ -1,0 +1,3 @@
+# The prefix is known only when installing.  Nothing is enabled.
+install(CODE "configure_file(\"${CMAKE_SOURCE_DIR}/packaging/systemd/gpuward-watch.service.in\"
+                             \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/lib/systemd/system/gpuward-watch.service\" @ONLY)")

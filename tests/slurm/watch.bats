@@ -1,0 +1,104 @@
+#!/usr/bin/env bats
+# gpuward watch, against jobs that have dropped the library or never had it.
+
+load ../support/common
+load cluster
+load profile
+load cap
+
+start_watch() {
+    cluster daemon n1 gpuward watch --interval "${1:-200ms}" 2>>"$C/log/watch" 3>&- &
+    eventually cluster on n1 root test -e /run/gpuward/caps/watch.json
+}
+
+logged() {
+    grep -c "$1" "$C/log/syslog-n1" || true
+}
+
+@test "a job that dropped the library is ended within two polls and told why, and its neighbour finishes" {
+    cap_up OnOveruse=kill
+    start_watch 1s
+    before_victim() {
+        local began=${EPOCHREALTIME/./}
+        eventually grep -q 'killed process' "$C/log/syslog-n1"
+        TOOK_MS=$(((${EPOCHREALTIME/./} - began) / 1000))
+    }
+    contend env -u LD_PRELOAD
+    same "$GREEDY $VICTIM" '137 0'
+    holds "$TOOK_MS < 2000"
+    contains "$ERR" 'because job 1 has 70.0 GiB on GPU 0'
+    contains "$ERR" 'which is its share of 2 of 8 shards. Ask for more with --gres=shard:N'
+}
+
+@test "by default it only reports, once, also with no plugin and after a restart" {
+    cap_prepare
+    without_plugin
+    cluster_start
+    submit --gres=shard:1 <<<"gpusim-alloc alloc 20G touch full await $C/flags/done"
+    eventually test -e "$HOME_DIR/full"
+    start_watch
+    eventually grep -q 'job 1 has 20.0 GiB on GPU 0' "$C/log/syslog-n1"
+    contains "$(cluster on n1 root gpuward watch 2>&1)" "another 'gpuward watch' is running"
+    contains "$(cluster on n1 root gpuward doctor)" 'layer 3 is running, and only reports'
+    same "$(logged 'over its cap')" 1
+    cluster on n1 root sh -c 'kill -KILL "$(jq .pid /run/gpuward/caps/watch.json)"'
+    contains "$(cluster on n1 root gpuward watch --once 2>&1)" 'over its cap'
+    contains "$(cluster on n1 alice gpuward watch --once 2>&1)" 'watch needs root'
+    touch "$C/flags/done"
+    await_job
+    job_is "$JOB" COMPLETED
+}
+
+@test "only the offender's largest process goes, and a batch job's output says why" {
+    cap_prepare OnOveruse=kill
+    without_plugin
+    cluster_start
+    bob srun --gres=shard:6 gpusim-alloc alloc 55G touch "$C/flags/bob" await "$C/flags/done" &
+    submit --gres=shard:2 <<END
+gpusim-alloc alloc 8G touch small await $C/flags/done & small=\$!
+gpusim-alloc alloc 14G touch large await $C/flags/done; echo "large \$?"
+wait \$small; echo "small \$?"
+END
+    eventually test -e "$C/flags/bob" -a -e "$HOME_DIR/small" -a -e "$HOME_DIR/large"
+    cluster on n1 root gpuward watch --once 2>/dev/null
+    touch "$C/flags/done"
+    wait $!
+    await_job
+    contains "$OUT" 'gpuward: killing process'
+    contains "$OUT" 'large 137 small 0'
+}
+
+@test "a job on a GPU that is not its own is ended there, also with no cgroups" {
+    CGROUP=no GPUS=2 SHARDS=0 cap_prepare OnOveruse=kill
+    cluster_start
+    start_watch
+    alice srun --gres=gpu:1 gpusim-alloc alloc 79G hold 0.6
+    alice srun --gres=gpu:1 env CUDA_VISIBLE_DEVICES=1 gpusim-alloc alloc 1G hold 20 2>err && fail 'it finished'
+    contains "$(<err)" 'is on GPU 1'
+    contains "$(<err)" 'which it was not given'
+}
+
+@test "memory that is not available is unknown, and a process outside any job is left alone" {
+    cap_up OnOveruse=kill
+    cluster on n1 bob gpusim-alloc alloc 60G touch "$C/flags/bob" await "$C/flags/done" &
+    submit --gres=shard:1 <<<"echo \$\$ >pid; until [ -e $C/flags/done ]; do sleep 0.1; done"
+    eventually test -s "$HOME_DIR/pid" -a -e "$C/flags/bob"
+    echo "Process=$(<"$HOME_DIR/pid") On=0 Memory=-1" >>"$C/hosts/n1/driver/scenario"
+    same "$(cluster on n1 root gpuward watch --once 2>&1)" ''
+    sed -i s/Memory=-1/Memory=30000/ "$C/hosts/n1/driver/scenario"
+    contains "$(cluster on n1 root gpuward watch --once 2>&1)" 'killed process'
+    touch "$C/flags/done"
+    wait $!
+}
+
+@test "a hung driver is reported once, with one child at a time, and watching resumes" {
+    cap_up
+    cp "$C/hosts/n1/driver/scenario" healthy
+    echo 'Fault=* Hang=yes' >>"$C/hosts/n1/driver/scenario"
+    start_watch
+    eventually grep -q 'not being watched' "$C/log/syslog-n1"
+    holds "$(cluster on n1 root pgrep -cx gw-poll || true) <= 1"
+    cat healthy >"$C/hosts/n1/driver/scenario"
+    eventually grep -q 'being watched again' "$C/log/syslog-n1"
+    same "$(logged 'not being watched')" 1
+}
