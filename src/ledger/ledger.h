@@ -1,0 +1,64 @@
+/* ledger.h - the accounts of GPU memory that the processes under one cap share.
+ *
+ * A ledger is a mapped file with a column for each GPU and a slot for each process.  A process adds
+ * to its own word of a column, sums the column, and takes its bytes back if the sum is too large.
+ * Of two that race, at least one sees the other, so the limit holds.  No total is stored and nobody
+ * ever waits, so a process that dies or stops at any instant holds nobody up.
+ *
+ * A slot is owned through a lock on one byte of the file, which only the mapping keeps open.  So
+ * the kernel frees it when the address space ends, and no pid is involved.  Others notice that when
+ * they run short.
+ */
+#ifndef LEDGER_LEDGER_H
+#define LEDGER_LEDGER_H
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+enum { LEDGER_COLUMNS = 64, LEDGER_SLOTS = 512, LEDGER_UUID_SIZE = 40 };
+
+/* One process's place in a ledger.  Threads may share it; a forked child must not touch it. */
+struct ledger {
+    struct ledger_file *file;
+    const char *path; /* NULL if it is ours alone */
+    dev_t device;
+    ino_t inode;
+    uint32_t slot;
+    bool may_have_peaked[LEDGER_COLUMNS];
+};
+
+/* Both return 0 or an errno value: EUSERS if all slots are taken, EPROTO if the file is not a
+ * ledger of this version.  `path` must outlive the ledger.  No fork may happen meanwhile. */
+int ledger_join(struct ledger *ledger, const char *path, bool create);
+int ledger_join_alone(struct ledger *ledger);
+
+/* The column of the GPU with this bare UUID; -1 if there is no room for another. */
+int ledger_column(struct ledger *ledger, const char *uuid);
+
+/* Add `bytes` if the total then stays within `limit`. */
+bool ledger_reserve(struct ledger *ledger, int column, uint64_t bytes, uint64_t limit);
+
+/* Add memory that is already taken, whatever the total. */
+void ledger_impose(struct ledger *ledger, int column, uint64_t bytes);
+void ledger_release(struct ledger *ledger, int column, uint64_t bytes);
+
+/* Call these once the driver has granted what was reserved, and once the program has been refused.
+ */
+void ledger_note_grant(struct ledger *ledger, int column);
+void ledger_note_refusal(struct ledger *ledger, int column, uint64_t bytes);
+
+uint64_t ledger_own(const struct ledger *ledger, int column);
+
+/* Of the processes that are alive. */
+uint64_t ledger_total(struct ledger *ledger, int column);
+
+struct ledger_figures {
+    char uuid[LEDGER_UUID_SIZE]; /* bare; "" for a column that is not in use */
+    uint64_t peak_bytes, refusals, largest_refused_bytes;
+};
+
+/* For an onlooker, who takes no slot and maps nothing.  False if `fd` is not a ledger. */
+bool ledger_read(int fd, struct ledger_figures figures[LEDGER_COLUMNS]);
+
+#endif

@@ -1,0 +1,124 @@
+/* Arrays, charged for their texels.  The driver's padding shows up later, as overhead. */
+#include "preload/charge.h"
+
+static bool is_between(CUarray_format format, CUarray_format first, CUarray_format last)
+{
+    return format >= first && format <= last;
+}
+
+static uint64_t texel_bits(CUarray_format format, uint64_t channels)
+{
+    if (is_between(format, CU_AD_FORMAT_BC1_UNORM, CU_AD_FORMAT_BC1_UNORM_SRGB) ||
+        is_between(format, CU_AD_FORMAT_BC4_UNORM, CU_AD_FORMAT_BC4_SNORM))
+        return 4;
+    if (is_between(format, CU_AD_FORMAT_BC2_UNORM, CU_AD_FORMAT_BC7_UNORM_SRGB))
+        return 8;
+    if (format == CU_AD_FORMAT_NV12)
+        return 12;
+    if (format == CU_AD_FORMAT_UNORM_INT_101010_2)
+        return 32;
+    if (format == CU_AD_FORMAT_UNSIGNED_INT8 || format == CU_AD_FORMAT_SIGNED_INT8 ||
+        is_between(format, CU_AD_FORMAT_UNORM_INT8X1, CU_AD_FORMAT_UNORM_INT8X4) ||
+        is_between(format, CU_AD_FORMAT_SNORM_INT8X1, CU_AD_FORMAT_SNORM_INT8X4))
+        return 8 * channels;
+    if (format == CU_AD_FORMAT_UNSIGNED_INT32 || format == CU_AD_FORMAT_SIGNED_INT32 ||
+        format == CU_AD_FORMAT_FLOAT)
+        return 32 * channels;
+    return 16 * channels; /* the 16-bit formats, and at most this for the rest of video's */
+}
+
+static uint64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned int levels)
+{
+    /* These two kinds have no memory of their own. */
+    if (!shape || shape->Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING))
+        return 0;
+
+    bool layered = shape->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
+    uint64_t width = shape->Width, height = shape->Height, depth = shape->Depth, texels = 0;
+    for (unsigned int level = 0; level < MAX(levels, 1); level++) {
+        uint64_t more =
+            saturating_product(saturating_product(MAX(width, 1), MAX(height, 1)), MAX(depth, 1));
+
+        texels += MIN(more, UINT64_MAX - texels);
+        width /= 2;
+        height /= 2;
+        depth /= layered ? 1 : 2;
+        if (width == 0 && height == 0 && (layered || depth == 0))
+            break;
+    }
+    return saturating_product(texels, texel_bits(shape->Format, shape->NumChannels)) / 8;
+}
+
+#define BYTES_OF_2D(shape)                                                                         \
+    ((shape) ? array_bytes(&(CUDA_ARRAY3D_DESCRIPTOR){(shape)->Width, (shape)->Height, 0,          \
+                                                      (shape)->Format, (shape)->NumChannels, 0},   \
+                           1)                                                                      \
+             : 0)
+
+static CUresult end_array(struct holding *holding, CUresult code, const CUarray *array)
+{
+    return charge_end(&charged_arrays, holding, code, code == CUDA_SUCCESS ? (uintptr_t)*array : 0);
+}
+
+CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)
+{
+    struct holding holding;
+
+    return charge_begin(&holding, BYTES_OF_2D(shape), HOLDING_PLAIN)
+               ?: end_array(&holding, driver.cuArrayCreate_v2(array, shape), array);
+}
+
+CUresult cuArrayCreate(CUarray *array, const CUDA_ARRAY_DESCRIPTOR_v1 *shape)
+{
+    struct holding holding;
+
+    return charge_begin(&holding, BYTES_OF_2D(shape), HOLDING_PLAIN)
+               ?: end_array(&holding, driver.cuArrayCreate(array, shape), array);
+}
+
+CUresult cuArray3DCreate_v2(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape)
+{
+    struct holding holding;
+
+    return charge_begin(&holding, array_bytes(shape, 1), HOLDING_PLAIN)
+               ?: end_array(&holding, driver.cuArray3DCreate_v2(array, shape), array);
+}
+
+CUresult cuArray3DCreate(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR_v1 *shape)
+{
+    CUDA_ARRAY3D_DESCRIPTOR wide = {0};
+    struct holding holding;
+
+    if (shape)
+        wide = (CUDA_ARRAY3D_DESCRIPTOR){shape->Width,  shape->Height,      shape->Depth,
+                                         shape->Format, shape->NumChannels, shape->Flags};
+    return charge_begin(&holding, array_bytes(&wide, 1), HOLDING_PLAIN)
+               ?: end_array(&holding, driver.cuArray3DCreate(array, shape), array);
+}
+
+CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape,
+                                unsigned int levels)
+{
+    struct holding holding;
+    CUresult code = charge_begin(&holding, array_bytes(shape, levels), HOLDING_PLAIN);
+
+    if (code != CUDA_SUCCESS)
+        return code;
+    code = driver.cuMipmappedArrayCreate(array, shape, levels);
+    return charge_end(&charged_arrays, &holding, code,
+                      code == CUDA_SUCCESS ? (uintptr_t)*array : 0);
+}
+
+CUresult cuArrayDestroy(CUarray array)
+{
+    struct holding holding = charge_take(&charged_arrays, (uintptr_t)array);
+
+    return charge_settle(&charged_arrays, &holding, driver.cuArrayDestroy(array));
+}
+
+CUresult cuMipmappedArrayDestroy(CUmipmappedArray array)
+{
+    struct holding holding = charge_take(&charged_arrays, (uintptr_t)array);
+
+    return charge_settle(&charged_arrays, &holding, driver.cuMipmappedArrayDestroy(array));
+}

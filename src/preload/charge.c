@@ -1,0 +1,142 @@
+#include "preload/charge.h"
+
+#include "preload/graphs.h"
+#include "preload/overhead.h"
+#include "preload/pools.h"
+
+struct table charged_addresses = TABLE_INIT, charged_arrays = TABLE_INIT;
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+void charge_lock(void)
+{
+    overhead_load_nvml(); /* under our lock, it could deadlock with the loader's */
+    pthread_mutex_lock(&lock);
+}
+
+void charge_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+CUdevice charge_current_device(CUcontext *context)
+{
+    CUdevice device;
+
+    return accounts_apply() && driver.cuCtxGetCurrent(context) == CUDA_SUCCESS &&
+                   driver.cuCtxGetDevice(&device) == CUDA_SUCCESS && accounts_open(device)
+               ? device
+               : NO_DEVICE;
+}
+
+CUdevice charge_stream_device(CUstream stream)
+{
+    CUcontext current = NULL, own;
+    CUdevice device = charge_current_device(&current);
+
+    if (!accounts_apply() || driver.cuStreamGetCtx(stream, &own) != CUDA_SUCCESS ||
+        own == current || driver.cuCtxPushCurrent_v2(own) != CUDA_SUCCESS)
+        return device;
+    device = charge_current_device(&current);
+    driver.cuCtxPopCurrent_v2(&own);
+    return device;
+}
+
+void charge_reclaim(CUdevice device)
+{
+    pools_trim(device);
+    graphs_trim(device);
+    overhead_measure(device);
+}
+
+CUresult charge_reserve(CUdevice device, uint64_t bytes, uint64_t asked_bytes)
+{
+    if (accounts_reserve(device, bytes))
+        return CUDA_SUCCESS;
+    if (bytes <= accounts_limit(device))
+        charge_reclaim(device);
+    return accounts_reserve(device, bytes) ? CUDA_SUCCESS : accounts_refuse(device, asked_bytes);
+}
+
+CUresult charge_begin(struct holding *holding, uint64_t bytes, enum holding_kind kind)
+{
+    CUcontext context = NULL;
+    CUdevice device = charge_current_device(&context);
+
+    *holding = (struct holding){.bytes = bytes, .owner = context, .device = device, .kind = kind};
+    if (device == NO_DEVICE)
+        return CUDA_SUCCESS;
+    overhead_keep_fresh(device);
+
+    CUresult code = charge_reserve(device, bytes, bytes);
+    if (code == CUDA_SUCCESS && kind == HOLDING_MANAGED)
+        overhead_count_managed(device, (int64_t)bytes);
+    return code;
+}
+
+void charge_credit(const struct holding *holding)
+{
+    if (holding->kind == HOLDING_POOLED)
+        return;
+    if (holding->kind == HOLDING_MANAGED)
+        overhead_count_managed(holding->device, -(int64_t)holding->bytes);
+    accounts_release(holding->device, holding->bytes);
+}
+
+CUresult charge_end(struct table *table, struct holding *holding, CUresult code, uint64_t key)
+{
+    if (holding->device == NO_DEVICE)
+        return code;
+    if (code != CUDA_SUCCESS) {
+        charge_credit(holding);
+        return code;
+    }
+
+    /* If the key is in use, its memory was freed in a way that we did not see. */
+    CUdevice device = holding->device;
+    holding->key = key;
+    if (table_put(table, holding))
+        charge_credit(holding);
+    accounts_note_grant(device);
+    return code;
+}
+
+struct holding charge_take(struct table *table, uint64_t key)
+{
+    struct holding holding = {0};
+
+    if (accounts_apply())
+        table_take(table, key, &holding);
+    return holding;
+}
+
+CUresult charge_settle(struct table *table, struct holding *holding, CUresult code)
+{
+    if (holding->key != 0 && (code == CUDA_SUCCESS || table_put(table, holding)))
+        charge_credit(holding);
+    return code;
+}
+
+void charge_follow(CUdevice device, uint64_t *charged, uint64_t bytes)
+{
+    if (bytes > *charged)
+        accounts_impose(device, bytes - *charged);
+    else if (bytes < *charged)
+        accounts_release(device, *charged - bytes);
+    *charged = bytes;
+}
+
+CUresult charge_follow_within(CUdevice device, uint64_t *charged, uint64_t bytes, uint64_t prepaid,
+                              uint64_t asked_bytes)
+{
+    uint64_t extra = rise(*charged + prepaid, bytes);
+
+    if (extra > 0 && !accounts_reserve(device, extra)) {
+        accounts_release(device, prepaid);
+        return accounts_refuse(device, asked_bytes);
+    }
+    *charged += prepaid + extra;
+    charge_follow(device, charged, bytes);
+    accounts_note_grant(device);
+    return CUDA_SUCCESS;
+}

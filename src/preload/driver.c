@@ -1,0 +1,96 @@
+#include "preload/driver.h"
+
+#include <string.h>
+
+#include "preload/libdl.h"
+
+#include <link.h>
+
+static CUresult missing(void)
+{
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+#define AS_MISSING(name) .name = (__typeof__(name) *)(void (*)(void))missing,
+#define AS_WRAPPED(name) {#name, (void **)&driver.name, (void *)(name)},
+#define AS_USED(name) {#name, (void **)&driver.name, NULL},
+
+struct driver driver = {WRAPPED_CALLS(AS_MISSING) USED_CALLS(AS_MISSING)};
+
+/* The wrapped ones come first. */
+static const struct call {
+    const char *name;
+    void **real;
+    void *wrapper;
+} calls[] = {WRAPPED_CALLS(AS_WRAPPED) USED_CALLS(AS_USED)};
+
+static bool bound;
+
+/* A sanitizer asks for it before any function that it intercepts may be called. */
+__attribute__((no_sanitize("address", "undefined"))) lookup_function *driver_real_dlsym(void)
+{
+    static lookup_function *real;
+    lookup_function *found = __atomic_load_n(&real, __ATOMIC_RELAXED);
+
+    if (!found) {
+        found = (lookup_function *)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
+        __atomic_store_n(&real, found, __ATOMIC_RELAXED);
+    }
+    return found;
+}
+
+/* The handle is never closed, so the driver stays where we found it. */
+static void *open_loaded(void *handle)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    void *landmark = library || !handle ? NULL : driver_real_dlsym()(handle, "cuInit");
+    struct link_map *map;
+    Lmid_t space;
+    Dl_info info;
+
+    if (landmark && dladdr1(landmark, &info, (void **)&map, RTLD_DL_LINKMAP) &&
+        dlinfo(map, RTLD_DI_LMID, &space) == 0)
+        library = dlmopen(space, map->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    return library;
+}
+
+/* Threads that race here write the same values.  A lock could deadlock with the loader's. */
+bool driver_bind(void *handle)
+{
+    if (__atomic_load_n(&bound, __ATOMIC_ACQUIRE))
+        return true;
+
+    void *library = open_loaded(handle);
+    for (const struct call *call = calls; library && call < calls + COUNT_OF(calls); call++) {
+        void *real = driver_real_dlsym()(library, call->name);
+
+        if (real && real != call->wrapper)
+            __atomic_store_n(call->real, real, __ATOMIC_RELAXED);
+    }
+    dlerror(); /* our failures are not the program's */
+    if (library)
+        __atomic_store_n(&bound, true, __ATOMIC_RELEASE);
+    return library != NULL;
+}
+
+int driver_find_wrapped(const char *name)
+{
+    for (int i = 0; calls[i].wrapper; i++)
+        if (strcmp(calls[i].name, name) == 0)
+            return i;
+    return -1;
+}
+
+bool driver_is_hollow(int wrapped, const void *address)
+{
+    return address == calls[wrapped].wrapper && *calls[wrapped].real == (void *)missing;
+}
+
+/* By address, so that the driver alone decides which version and which stream a name means. */
+void *driver_wrapper_for(void *address)
+{
+    for (const struct call *call = calls; call->wrapper; call++)
+        if (*call->real == address)
+            return call->wrapper;
+    return address;
+}

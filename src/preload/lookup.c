@@ -1,0 +1,100 @@
+/* The ways in besides linking: dlsym() and cuGetProcAddress(). */
+#include "preload/accounts.h"
+#include "preload/libdl.h"
+
+#define UNINSTRUMENTED __attribute__((no_sanitize("address", "undefined")))
+
+static void *look_up_wrapped(void *handle, const char *name)
+{
+    bool bound = driver_bind(handle);
+    void *found = driver_real_dlsym()(handle, name);
+
+    /* A program that probes for CUDA must not find it in us. */
+    if (driver_is_hollow(driver_find_wrapped(name), found))
+        return driver_real_dlsym()(RTLD_NEXT, name);
+    return bound && accounts_apply() ? driver_wrapper_for(found) : found;
+}
+
+/* Which function is to answer this call of dlsym()? */
+UNINSTRUMENTED __attribute__((used, visibility("hidden"))) lookup_function *
+choose_lookup(void *handle, const char *name);
+
+lookup_function *choose_lookup(void *handle, const char *name)
+{
+    bool wrapped = handle != RTLD_NEXT && name && name[0] == 'c' && name[1] == 'u' &&
+                   driver_find_wrapped(name) >= 0;
+
+    return wrapped ? look_up_wrapped : driver_real_dlsym();
+}
+
+/* glibc searches on behalf of whoever the return address belongs to.  So dlsym() jumps to the
+ * chosen function, and leaves no frame of ours, which C cannot promise. */
+#if defined(__x86_64__)
+#define JUMP_TO_CHOSEN                                                                             \
+    "    .byte 0xf3, 0x0f, 0x1e, 0xfa\n" /* endbr64 */                                             \
+    "    sub $24, %rsp\n"                                                                          \
+    "    .cfi_adjust_cfa_offset 24\n"                                                              \
+    "    mov %rdi, (%rsp)\n"                                                                       \
+    "    mov %rsi, 8(%rsp)\n"                                                                      \
+    "    call choose_lookup\n"                                                                     \
+    "    mov (%rsp), %rdi\n"                                                                       \
+    "    mov 8(%rsp), %rsi\n"                                                                      \
+    "    add $24, %rsp\n"                                                                          \
+    "    .cfi_adjust_cfa_offset -24\n"                                                             \
+    "    jmp *%rax\n"
+#elif defined(__aarch64__)
+#define JUMP_TO_CHOSEN                                                                             \
+    "    hint 34\n" /* bti c */                                                                    \
+    "    stp x29, x30, [sp, -32]!\n"                                                               \
+    "    .cfi_adjust_cfa_offset 32\n"                                                              \
+    "    .cfi_rel_offset x30, 8\n"                                                                 \
+    "    stp x0, x1, [sp, 16]\n"                                                                   \
+    "    bl choose_lookup\n"                                                                       \
+    "    mov x16, x0\n"                                                                            \
+    "    ldp x0, x1, [sp, 16]\n"                                                                   \
+    "    ldp x29, x30, [sp], 32\n"                                                                 \
+    "    .cfi_adjust_cfa_offset -32\n"                                                             \
+    "    .cfi_restore x30\n"                                                                       \
+    "    br x16\n"
+#endif
+
+__asm__(".pushsection .text\n"
+        ".balign 16\n"
+        ".globl first_dlsym, later_dlsym\n"
+        ".type first_dlsym, %function\n"
+        ".type later_dlsym, %function\n"
+        "first_dlsym:\n"
+        "later_dlsym:\n"
+        "    .cfi_startproc\n" JUMP_TO_CHOSEN "    .cfi_endproc\n"
+        ".symver first_dlsym, dlsym@" FIRST_GLIBC "\n"
+        ".symver later_dlsym, dlsym@GLIBC_2.34\n"
+        ".popsection\n");
+
+static CUresult swap_in_wrapper(CUresult code, void **function)
+{
+    if (code == CUDA_SUCCESS && accounts_apply())
+        *function = driver_wrapper_for(*function);
+    return code;
+}
+
+CUresult cuGetProcAddress(const char *name, void **function, int version, uint64_t flags)
+{
+    driver_bind(NULL);
+    return swap_in_wrapper(driver.cuGetProcAddress(name, function, version, flags), function);
+}
+
+CUresult cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags,
+                             CUdriverProcAddressQueryResult *status)
+{
+    driver_bind(NULL);
+    return swap_in_wrapper(driver.cuGetProcAddress_v2(name, function, version, flags, status),
+                           function);
+}
+
+/* AddressSanitizer stops a program in which any library comes before its own. */
+const char *__asan_default_options(void);
+
+UNINSTRUMENTED const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

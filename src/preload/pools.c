@@ -1,0 +1,279 @@
+#include "preload/pools.h"
+
+#include "preload/charge.h"
+#include "preload/overhead.h"
+
+/* Those that are on a GPU, by handle, with their charges.  Changed under charge_lock(). */
+static struct table pools = TABLE_INIT;
+static bool any_pool;
+
+/* The calls that differ with the meaning of stream 0. */
+struct flavour {
+    __typeof__(cuMemAllocAsync) *allocate;
+    __typeof__(cuMemAllocFromPoolAsync) *allocate_from;
+    __typeof__(cuMemFreeAsync) *free;
+    __typeof__(cuStreamIsCapturing) *is_capturing;
+};
+
+#define FLAVOUR(suffix)                                                                            \
+    (&(struct flavour){driver.cuMemAllocAsync##suffix, driver.cuMemAllocFromPoolAsync##suffix,     \
+                       driver.cuMemFreeAsync##suffix, driver.cuStreamIsCapturing##suffix})
+
+static uint64_t attribute_of(CUmemoryPool pool, CUmemPool_attribute attribute, uint64_t otherwise)
+{
+    uint64_t value;
+
+    return driver.cuMemPoolGetAttribute(pool, attribute, &value) == CUDA_SUCCESS ? value
+                                                                                 : otherwise;
+}
+
+static uint64_t reserved_by(const struct holding *pool)
+{
+    return attribute_of(pool->owner, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, pool->bytes);
+}
+
+static bool follow(struct holding *pool, void *trimmed_device)
+{
+    if (trimmed_device && pool->device == *(CUdevice *)trimmed_device)
+        driver.cuMemPoolTrimTo(pool->owner, 0);
+    charge_follow(pool->device, &pool->bytes, reserved_by(pool));
+    return false;
+}
+
+static void follow_all(CUdevice *trimmed_device)
+{
+    if (!__atomic_load_n(&any_pool, __ATOMIC_RELAXED) || !accounts_apply())
+        return;
+    charge_lock();
+    table_sweep(&pools, follow, trimmed_device);
+    charge_unlock();
+}
+
+void pools_follow(void)
+{
+    follow_all(NULL);
+}
+
+void pools_trim(CUdevice device)
+{
+    follow_all(&device);
+}
+
+static void add_pool(CUmemoryPool handle, CUdevice device)
+{
+    table_put(&pools,
+              &(struct holding){.key = (uintptr_t)handle, .owner = handle, .device = device});
+    __atomic_store_n(&any_pool, true, __ATOMIC_RELAXED);
+}
+
+/* One that is neither made by us nor a device's default is on the host, or another process's. */
+static bool find_pool(CUmemoryPool handle, struct holding *pool)
+{
+    int count = 0;
+
+    if (table_get(&pools, (uintptr_t)handle, pool))
+        return true;
+    driver.cuDeviceGetCount(&count);
+    for (CUdevice device = 0; device < count; device++) {
+        CUmemoryPool own;
+
+        if (driver.cuDeviceGetDefaultMemPool(&own, device) == CUDA_SUCCESS && own == handle &&
+            accounts_open(device))
+            add_pool(handle, device);
+    }
+    return table_get(&pools, (uintptr_t)handle, pool);
+}
+
+/* How much it must grow at the least. */
+static uint64_t shortfall(const struct holding *pool, size_t size)
+{
+    uint64_t used = attribute_of(pool->owner, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, pool->bytes);
+
+    return rise(rise(used, pool->bytes), size);
+}
+
+static CUresult prepay(struct holding *pool, size_t size, uint64_t *prepaid)
+{
+    overhead_keep_fresh(pool->device);
+    if (accounts_reserve(pool->device, *prepaid = shortfall(pool, size)))
+        return CUDA_SUCCESS;
+
+    /* That trims this pool too, so it may then need more. */
+    charge_reclaim(pool->device);
+    table_get(&pools, pool->key, pool);
+    return accounts_reserve(pool->device, *prepaid = shortfall(pool, size))
+               ? CUDA_SUCCESS
+               : accounts_refuse(pool->device, size);
+}
+
+/* The pool grows in steps of its own choosing.  If one goes too far, the allocation is undone. */
+static CUresult allocate_within(const struct flavour *flavour, struct holding *pool,
+                                CUdeviceptr *address, size_t size, CUstream stream)
+{
+    uint64_t prepaid;
+    CUresult code = prepay(pool, size, &prepaid);
+
+    if (code != CUDA_SUCCESS)
+        return code;
+    if ((code = flavour->allocate_from(address, size, pool->owner, stream)) != CUDA_SUCCESS) {
+        accounts_release(pool->device, prepaid);
+        return code;
+    }
+    code = charge_follow_within(pool->device, &pool->bytes, reserved_by(pool), prepaid, size);
+    if (code != CUDA_SUCCESS) {
+        flavour->free(*address, stream);
+        follow(pool, &pool->device);
+    } else {
+        struct holding piece = {*address, size, pool->owner, pool->device, HOLDING_POOLED};
+
+        if (table_put(&charged_addresses, &piece))
+            charge_credit(&piece);
+    }
+    table_put(&pools, pool);
+    return code;
+}
+
+/* In a capture it only adds a node to a graph, which is charged when that is launched. */
+static bool is_charged_now(const struct flavour *flavour, CUstream stream)
+{
+    CUstreamCaptureStatus status;
+
+    return flavour->is_capturing(stream, &status) != CUDA_SUCCESS ||
+           status == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* With no `handle`, from the current pool of the stream's device. */
+static CUresult allocate(const struct flavour *flavour, CUdeviceptr *address, size_t size,
+                         const CUmemoryPool *handle, CUstream stream)
+{
+    CUmemoryPool chosen = handle ? *handle : NULL;
+    struct holding pool;
+
+    if (size > 0 && accounts_apply() && is_charged_now(flavour, stream) &&
+        (handle ||
+         driver.cuDeviceGetMemPool(&chosen, charge_stream_device(stream)) == CUDA_SUCCESS)) {
+        charge_lock();
+
+        bool found = find_pool(chosen, &pool);
+        CUresult code =
+            found ? allocate_within(flavour, &pool, address, size, stream) : CUDA_SUCCESS;
+        charge_unlock();
+        if (found)
+            return code;
+    }
+    return handle ? flavour->allocate_from(address, size, *handle, stream)
+                  : flavour->allocate(address, size, stream);
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
+{
+    driver_bind(NULL);
+    return allocate(FLAVOUR(), address, size, NULL, stream);
+}
+
+CUresult cuMemAllocAsync_ptsz(CUdeviceptr *address, size_t size, CUstream stream)
+{
+    driver_bind(NULL);
+    return allocate(FLAVOUR(_ptsz), address, size, NULL, stream);
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool,
+                                 CUstream stream)
+{
+    driver_bind(NULL);
+    return allocate(FLAVOUR(), address, size, &pool, stream);
+}
+
+CUresult cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *address, size_t size, CUmemoryPool pool,
+                                      CUstream stream)
+{
+    driver_bind(NULL);
+    return allocate(FLAVOUR(_ptsz), address, size, &pool, stream);
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
+{
+    bool capped = accounts_apply();
+    CUresult code = driver.cuMemPoolCreate(pool, properties);
+
+    if (capped && code == CUDA_SUCCESS &&
+        properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+        accounts_open(properties->location.id))
+        add_pool(*pool, properties->location.id);
+    return code;
+}
+
+/* What is not yet freed outlives its pool, and takes its share of the charge along. */
+static bool orphan(struct holding *piece, void *arg)
+{
+    struct holding *pool = arg;
+
+    if (piece->kind == HOLDING_POOLED && piece->owner == pool->owner) {
+        *piece = (struct holding){piece->key, MIN(piece->bytes, pool->bytes), NULL, piece->device,
+                                  HOLDING_PLAIN};
+        pool->bytes -= piece->bytes;
+    }
+    return false;
+}
+
+CUresult cuMemPoolDestroy(CUmemoryPool pool)
+{
+    struct holding found;
+
+    if (!accounts_apply())
+        return driver.cuMemPoolDestroy(pool);
+    charge_lock();
+
+    bool known = table_take(&pools, (uintptr_t)pool, &found);
+    CUresult code = driver.cuMemPoolDestroy(pool);
+    if (known && code == CUDA_SUCCESS)
+        table_sweep(&charged_addresses, orphan, &found);
+    if (known)
+        charge_settle(&pools, &found, code);
+    charge_unlock();
+    return code;
+}
+
+/* A pool shrinks when it is trimmed, and whenever the host has waited for the GPU.  The job's
+ * other processes should have that memory at once. */
+static CUresult then_follow(CUresult code)
+{
+    pools_follow();
+    return code;
+}
+
+CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep)
+{
+    driver_bind(NULL);
+    return then_follow(driver.cuMemPoolTrimTo(pool, keep));
+}
+
+CUresult cuStreamSynchronize(CUstream stream)
+{
+    driver_bind(NULL);
+    return then_follow(driver.cuStreamSynchronize(stream));
+}
+
+CUresult cuStreamSynchronize_ptsz(CUstream stream)
+{
+    driver_bind(NULL);
+    return then_follow(driver.cuStreamSynchronize_ptsz(stream));
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+    driver_bind(NULL);
+    return then_follow(driver.cuEventSynchronize(event));
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    driver_bind(NULL);
+    return then_follow(driver.cuCtxSynchronize());
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext context)
+{
+    driver_bind(NULL);
+    return then_follow(driver.cuCtxSynchronize_v2(context));
+}

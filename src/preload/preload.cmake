@@ -1,0 +1,47 @@
+# libgpuward-cap.so.  It is loaded into other people's programs and containers, so whichever glibc
+# builds it, it may need no more than 2.17.  This file stands alone, so that a test can cross-build it.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    set(first_glibc GLIBC_2.2.5)
+    set(later_libdl "GLIBC_2.3.3 { dladdr1; dlinfo; }; GLIBC_2.3.4 { dlmopen; };")
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    set(first_glibc GLIBC_2.17)
+    set(later_libdl "")
+else()
+    message(STATUS "Leaving out libgpuward-cap.so: it is written for x86-64 and aarch64")
+    return()
+endif()
+set(cap_src ${CMAKE_CURRENT_LIST_DIR}/..)
+set(cap_made ${CMAKE_CURRENT_BINARY_DIR}/cap)
+
+# glibc 2.34 moved these into libc, under new versions.  Linking with an empty libdl.so.2 that has the
+# old ones gives references that every glibc can meet.
+set(stubs "")
+foreach(name dladdr dladdr1 dlerror dlinfo dlmopen dlopen dlvsym)
+    string(APPEND stubs "void ${name}(void);\nvoid ${name}(void) {}\n")
+endforeach()
+file(GENERATE OUTPUT ${cap_made}/libdl.c CONTENT "${stubs}")
+file(GENERATE OUTPUT ${cap_made}/libdl.map CONTENT "${first_glibc} { dl*; }; ${later_libdl}\n")
+add_library(old_libdl SHARED ${cap_made}/libdl.c)
+target_link_options(old_libdl PRIVATE LINKER:--version-script=${cap_made}/libdl.map)
+set_target_properties(old_libdl PROPERTIES OUTPUT_NAME dl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${cap_made})
+
+# Only dlsym() has versions.  The first must come first: it also answers callers that name none.
+file(GENERATE OUTPUT ${cap_made}/exports.map CONTENT
+    "${first_glibc} { global: dlsym; }; GLIBC_2.34 { global: dlsym; };
+     GPUWARD { global: cu[A-Z]*; __asan_default_options; local: *; };\n")
+
+file(GLOB cap_sources CONFIGURE_DEPENDS ${cap_src}/preload/*.c ${cap_src}/ledger/*.c)
+function(add_cap_library target)
+    add_library(${target} MODULE ${cap_sources})
+    target_include_directories(${target} PRIVATE ${cap_src})
+    target_compile_options(${target} PRIVATE -U_FORTIFY_SOURCE -fno-semantic-interposition -fno-plt
+        $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-fno-stack-protector>) # its guard is glibc's
+    target_link_libraries(${target} PRIVATE old_libdl)
+    target_link_options(${target} PRIVATE LINKER:--version-script=${cap_made}/exports.map
+        LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME gpuward-cap SKIP_BUILD_RPATH ON
+        INSTALL_RPATH_USE_LINK_PATH OFF)
+endfunction()
+
+add_cap_library(gpuward-cap)
+install(TARGETS gpuward-cap LIBRARY DESTINATION lib/gpuward)

@@ -1,0 +1,39 @@
+#include "preload/say.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+void say(const char *fmt, ...)
+{
+    char line[1024] = "gpuward: ";
+    size_t length = strlen(line);
+    va_list arguments;
+
+    va_start(arguments, fmt);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): wrong when several files are checked
+    vsnprintf(line + length, sizeof(line) - length - 1, fmt, arguments);
+    va_end(arguments);
+    length = strlen(line);
+    line[length++] = '\n';
+    if (write(STDERR_FILENO, line, length) < 0)
+        return; /* there is nobody to tell */
+}
+
+struct said_bytes say_bytes(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double value = (double)bytes;
+    struct said_bytes said;
+    size_t unit = 0;
+
+    for (; value >= 1024; unit++)
+        value /= 1024;
+    snprintf(said.text, sizeof(said.text), "%.*f %s",
+             unit == 0 || value >= 100 ? 0
+             : value >= 10             ? 1
+                                       : 2,
+             value, units[unit]);
+    return said;
+}

@@ -1,0 +1,103 @@
+/* Open addressing with linear probing.  The size is a power of two, and at most half is in use. */
+#include "preload/table.h"
+
+enum { FIRST_SIZE = 64 };
+
+static size_t home_of(const struct table *table, uint64_t key)
+{
+    return (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> (__builtin_clzll(table->size) + 1));
+}
+
+/* The key's cell, or the empty one where it would go. */
+static struct holding *cell_of(const struct table *table, uint64_t key)
+{
+    size_t at = home_of(table, key);
+
+    while (table->cells[at].key != 0 && table->cells[at].key != key)
+        at = (at + 1) & (table->size - 1);
+    return &table->cells[at];
+}
+
+static bool grow(struct table *table)
+{
+    struct holding *old = table->cells;
+    size_t old_size = table->size, size = MAX(2 * old_size, FIRST_SIZE);
+    struct holding *cells = calloc(size, sizeof(*cells));
+
+    if (!cells)
+        return false;
+    table->cells = cells;
+    table->size = size;
+    for (size_t i = 0; i < old_size; i++)
+        if (old[i].key != 0)
+            *cell_of(table, old[i].key) = old[i];
+    free(old);
+    return true;
+}
+
+/* Later cells of the run move up, so that no search stops short at the gap. */
+static void empty_cell(struct table *table, size_t gap)
+{
+    const size_t mask = table->size - 1;
+
+    for (size_t at = (gap + 1) & mask; table->cells[at].key != 0; at = (at + 1) & mask) {
+        if (((at - home_of(table, table->cells[at].key)) & mask) >= ((at - gap) & mask)) {
+            table->cells[gap] = table->cells[at];
+            gap = at;
+        }
+    }
+    table->cells[gap].key = 0;
+    table->count--;
+}
+
+bool table_put(struct table *table, struct holding *holding)
+{
+    bool replaced = false;
+
+    pthread_mutex_lock(&table->lock);
+    if (holding->key != 0 && (2 * table->count < table->size || grow(table))) {
+        struct holding *cell = cell_of(table, holding->key), before = *cell;
+
+        *cell = *holding;
+        replaced = before.key != 0;
+        if (replaced)
+            *holding = before;
+        else
+            table->count++;
+    }
+    pthread_mutex_unlock(&table->lock);
+    return replaced;
+}
+
+static bool find(struct table *table, uint64_t key, struct holding *holding, bool take)
+{
+    pthread_mutex_lock(&table->lock);
+
+    struct holding *cell = table->count > 0 ? cell_of(table, key) : NULL;
+    bool found = cell && cell->key != 0;
+    if (found)
+        *holding = *cell;
+    if (found && take)
+        empty_cell(table, (size_t)(cell - table->cells));
+    pthread_mutex_unlock(&table->lock);
+    return found;
+}
+
+bool table_get(struct table *table, uint64_t key, struct holding *holding)
+{
+    return find(table, key, holding, false);
+}
+
+bool table_take(struct table *table, uint64_t key, struct holding *holding)
+{
+    return find(table, key, holding, true);
+}
+
+void table_sweep(struct table *table, bool (*visit)(struct holding *holding, void *arg), void *arg)
+{
+    pthread_mutex_lock(&table->lock);
+    for (size_t at = 0; at < table->size; at++)
+        while (table->cells[at].key != 0 && visit(&table->cells[at], arg))
+            empty_cell(table, at);
+    pthread_mutex_unlock(&table->lock);
+}

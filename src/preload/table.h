@@ -1,0 +1,45 @@
+/* table.h - what this process holds, by address or handle.  Safe for threads. */
+#ifndef PRELOAD_TABLE_H
+#define PRELOAD_TABLE_H
+
+#include <pthread.h>
+
+#include "base/util.h"
+
+enum holding_kind {
+    HOLDING_PLAIN,   /* charged by itself; the owner is its context, or NULL if it outlives them */
+    HOLDING_MANAGED, /* the same, but it may be on the host */
+    HOLDING_POOLED,  /* the owner is its pool, which bears the charge */
+};
+
+struct holding {
+    uint64_t key; /* never 0 */
+    uint64_t bytes;
+    void *owner;
+    int device;
+    enum holding_kind kind;
+};
+
+struct table {
+    pthread_mutex_t lock;
+    struct holding *cells;
+    size_t size, count;
+};
+
+#define TABLE_INIT                                                                                 \
+    {                                                                                              \
+        .lock = PTHREAD_MUTEX_INITIALIZER                                                          \
+    }
+
+/* Returns true if it took the place of one with its key, which is then in *holding.  When memory
+ * runs out it is not stored, so whatever it was charged stays charged. */
+bool table_put(struct table *table, struct holding *holding);
+
+bool table_get(struct table *table, uint64_t key, struct holding *holding);
+bool table_take(struct table *table, uint64_t key, struct holding *holding);
+
+/* Show each to visit(), at least once, and drop those for which it returns true.  It may change
+ * all but the key, and must not use this table. */
+void table_sweep(struct table *table, bool (*visit)(struct holding *holding, void *arg), void *arg);
+
+#endif
