@@ -31,7 +31,7 @@ words() {
     path=$(grep -om1 'class=shade d="[^"]*' page.html | head -n 1)
     same "$(grep -oE '[Mhv]-?[0-9]+( [0-9]+)?' <<<"${path#*d=}" | awk '
         /^M/ { x = substr($1, 2); y = $2 } /^v/ { y += substr($1, 2) }
-        /^h/ { if (y < 2000) print x, substr($1, 2), (10000 - y) * 0.08; x += substr($1, 2) }')" '332 1 690'
+        /^h/ { if (y < 2000) print x, substr($1, 2), (10000 - y) * 0.08; x += substr($1, 2) }')" '333 1 690'
     same "$(grep -om1 'div class=gap style=[^>]*' page.html)" 'div class=gap style=left:60.00%;width:2.89%'
 }
 

@@ -31,8 +31,8 @@ END
 @test "the crosshair gives the time, the phase, and every plot's values" {
     make-recording rec 1 1 86400 1
     gpuward report rec --html page.html
-    ask '[0.3695, 0.615].map(share => point(share, all(".plot")[0]))'
-    expect '.[0] | (.when | test("^8 h 5[12] min.*2026-07-14.*step 0.*train$")) and (.values[0] | test("^5[0-9]{2} W \\(4[0-9]{2} W to 690 W\\)$"))'
+    ask '[0.3705, 0.615].map(share => point(share, all(".plot")[0]))'
+    expect '.[0] | (.when | test("^8 h 53 min.*2026-07-14.*step 0.*train$")) and (.values[0] | test("^5[0-9]{2} W \\(4[0-9]{2} W to 690 W\\)$"))'
     expect '.[0].values | .[2] == "58.0 GiB" and .[4] == "151 GiB"'
     expect '.[1].values | length > 8 and all(. == "no readings")'
 }

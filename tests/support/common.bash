@@ -95,6 +95,7 @@ load_report() {
 # expect CONDITION [FILE]: a jq condition on the last report.
 expect() {
     local file=${2:-$WORK/report.json}
+    [[ -s $file ]] || fail "$file is empty, so jq would find nothing false"
     jq -e '
         def near($want; $within): type == "number" and (. - $want | fabs) <= $within;
         def warned($id): any(.warnings[]; .id == $id and .level == "warning");

@@ -91,7 +91,7 @@ static struct row gpu_row(struct node *node, size_t gpu, int64_t time_us, double
     bool slow =
         job->nodes * job->gpus > 4 && node->number == job->nodes / 2 && gpu == job->gpus - 1;
     bool spikes = node->number + gpu == 0 &&
-                  time_us / job->interval_us == job->length_us * 37 / 100 / job->interval_us;
+                  time_us / job->interval_us == job->length_us * 3705 / 10000 / job->interval_us;
     double busy = wobble(node, stage_at(share)->busy, 0.05) * (slow ? 0.5 : 1);
     double watts = (80 + 480 * busy) * (1 - 0.025 * (double)((node->number + gpu) % 4));
     struct row row = {.series = (uint32_t)(FIRST_GPU_SERIES + gpu)};
