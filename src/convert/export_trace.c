@@ -9,7 +9,8 @@
 #include "base/escape.h"
 #include "base/text.h"
 
-enum { RUN_PID = 1, NAME_SIZE = 256 };
+enum { RUN_PID = 1000 }; /* viewers know the lowest numbers as the kernel's */
+enum { NAME_SIZE = 256 };
 
 /* An amount is shown as its rate. */
 static const struct counter {

@@ -58,8 +58,8 @@ END
     expect 'map(select(.name == "process_name") | .args.name) == ["Job 4711", "gpu0001", "gpu0002"]' events.json
     expect 'map(select(.cat == "phase")) | length == 11 and (map(.dur) | add) == 1e9
         and (.[0] | [.ph, .name, .ts]) == ["X", "load data", 0]' events.json
-    expect 'map(select(.name == "GPU 1 power" and .pid == 3 and .ts == 2e8)) | .[0].ph == "C" and (.[0].args.W | near(500; 30))' events.json
-    expect 'map(select(.cat == "gap") | [.pid, .ts, .dur]) | unique == [[2, 6e8, 29e6]]' events.json
+    expect 'map(select(.name == "GPU 1 power" and .pid == 1002 and .ts == 2e8)) | .[0].ph == "C" and (.[0].args.W | near(500; 30))' events.json
+    expect 'map(select(.cat == "gap") | [.pid, .ts, .dur]) | unique == [[1001, 6e8, 29e6]]' events.json
 }
 
 @test "a user's text stays text in a cell and in a trace" {
