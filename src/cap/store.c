@@ -59,6 +59,7 @@ bool cap_store_read(const struct cap_store *store, uint32_t job, struct job_cap 
         uint64_t index = json_reading_at(gpu, "index").value % NODE_GRES_MAX;
 
         cap->grant.parts[index] = json_reading_at(gpu, "parts").value;
+        cap->usable_bytes[index] = json_reading_at(gpu, "usable_bytes").value;
         cap->grant.of[index] = json_reading_at(gpu, "of").value;
     }
     return record != NULL;
@@ -70,9 +71,9 @@ int cap_store_write(const struct cap_store *store, const struct job_cap *cap, st
 
     for (int i = 0; i < NODE_GRES_MAX; i++)
         if (cap->grant.parts[i] > 0)
-            json_array_append_new(gpus, json_pack("{sisIsI}", "index", i, "parts",
+            json_array_append_new(gpus, json_pack("{sisIsIsI}", "index", i, "parts",
                                                   (json_int_t)cap->grant.parts[i], "of",
-                                                  (json_int_t)cap->grant.of[i]));
+                                                  (json_int_t)cap->grant.of[i], "usable_bytes", (json_int_t)cap->usable_bytes[i]));
     return state_write(&store->state, name_of(cap->job, "json").text,
                        json_object_of((struct json_member[]){
                            {"restarts", json_integer(cap->restarts)},

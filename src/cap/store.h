@@ -12,6 +12,8 @@ struct job_cap {
     struct grant grant;
     struct reading asked_bytes; /* --gpu-mem, for the whole job */
     bool hard_tried;
+    /* By index; 0 until it is seen.  Under a hard limit, the driver gives that as the GPU's size. */
+    uint64_t usable_bytes[NODE_GRES_MAX];
 };
 
 struct cap_store {

@@ -79,7 +79,12 @@ static void fit_main(int fd, void *arg)
 
     devices_open(&devices, self->settings);
     for (size_t i = 0; i < devices.count; i++) {
-        const struct allowance allowance = allowance_of(&self->cap, &devices.of[i]);
+        struct cap_device *device = &devices.of[i];
+
+        if (device->index.known && self->cap.usable_bytes[device->index.value] > 0)
+            device->usable_bytes = reading_of(self->cap.usable_bytes[device->index.value]);
+
+        const struct allowance allowance = allowance_of(&self->cap, device);
         struct err why = {0, "Slurm made no cgroup for the job"};
 
         fitting->devices[fitting->count++] = devices.of[i];
@@ -104,6 +109,9 @@ static int fit(struct admit *self, struct err *err)
     child_kill(&child);
     child_wait(&child, clock_now_us() + 100 * MS_US);
     self->fitting.count = answered ? self->fitting.count : 0;
+    for (const struct cap_device *device = self->fitting.devices; device < self->fitting.devices + self->fitting.count; device++)
+        if (device->index.known)
+            self->cap.usable_bytes[device->index.value] = device->usable_bytes.value;
     return answered ? 0 : err_set(err, 0, "the GPU driver did not answer");
 }
 
@@ -209,54 +217,48 @@ static void enforce(struct admit *self)
         add_terms(self, &terms, "");
 }
 
-/* The job's first step here asks the controller, and any that start meanwhile wait for it. */
-static int learn_cap(struct admit *self, bool *is_new, struct err *err)
+static int learn_cap(struct admit *self, int64_t deadline_us, struct err *err)
 {
     const struct admit_request *request = self->request;
     const struct slurm_site site = settings_slurm(self->settings);
-    int64_t deadline_us = clock_now_us() + CONTROLLER_WITHIN_US;
 
-    if (cap_store_open(&self->store, settings_state_dir(self->settings), err) != 0)
-        return -1;
-
-    AUTO_CLOSE int lock = cap_store_lock(&self->store, request->job, deadline_us);
-    if (!cap_store_read(&self->store, request->job, &self->cap) ||
-        self->cap.restarts != request->restarts) {
+    if (!cap_store_read(&self->store, request->job, &self->cap) || self->cap.restarts != request->restarts) {
         self->cap = (struct job_cap){.job = request->job, .restarts = request->restarts};
-        if (grant_ask(&site, request->job, settings_node_name(), deadline_us, &self->cap.grant,
-                      err) != 0)
+        if (grant_ask(&site, request->job, settings_node_name(), deadline_us, &self->cap.grant, err) != 0)
             return -1;
     }
-    *is_new = !self->cap.hard_tried;
-    self->cap.hard_tried = true;
     reading_keep_min(&self->cap.asked_bytes, self->job_asked);
-    return cap_store_write(&self->store, &self->cap, err);
+    return 0;
 }
 
+/* The job's first step here asks the controller, and any that start meanwhile wait for it. */
 static void cap_job(struct admit *self)
 {
-    bool is_new = false;
+    int64_t deadline_us = clock_now_us() + CONTROLLER_WITHIN_US;
     struct err err;
+    int opened = cap_store_open(&self->store, settings_state_dir(self->settings), &err);
+    AUTO_CLOSE int lock = opened == 0 ? cap_store_lock(&self->store, self->cap.job, deadline_us) : -1;
 
-    if (learn_cap(self, &is_new, &err) != 0) {
+    if (opened == 0 && lock < 0)
+        err_format(&err, 0, "another of its steps is still waiting for the controller or the driver");
+    if (lock < 0 || learn_cap(self, deadline_us, &err) != 0) {
         run_uncapped(self, &err);
         return;
     }
 
-    bool wants_cap =
-        self->cap.grant.shared || self->cap.asked_bytes.known || self->step_asked.known;
+    bool wants_cap = self->cap.grant.shared || self->cap.asked_bytes.known || self->step_asked.known;
     if (!grant_has_any(&self->cap.grant) && wants_cap) {
-        err_format(&self->admission->warning, 0,
-                   "--gpu-mem does nothing on %s, where the job has no GPU; it is only a ceiling, "
-                   "so ask for --gres as well",
-                   settings_node_name());
+        err_format(&self->admission->warning, 0, "--gpu-mem does nothing on %s, where the job has no GPU; it is only a ceiling, so ask for --gres as well", settings_node_name());
         self->step_asked = (struct reading){0};
-    } else if (wants_cap || (is_new && self->cgroup.version == 2)) {
+    } else if (wants_cap || (!self->cap.hard_tried && self->cgroup.version == 2)) {
+        self->cap.hard_tried = true;
         if (fit(self, &err) == 0)
             enforce(self);
         else if (wants_cap)
             run_uncapped(self, &err);
     }
+    if (cap_store_write(&self->store, &self->cap, &err) != 0)
+        syslog_send(LOG_WARNING, "the cap of job %s is not remembered: %s", self->job, err.text);
 }
 
 void admit_step(const struct admit_request *request, const struct settings *settings,

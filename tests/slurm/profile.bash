@@ -25,10 +25,13 @@ use_plugin() {
     [[ -e $plugin ]] || skip 'the plugin was not built'
     if [[ -n ${GPUWARD_TEST_OS:-} && -z ${KEEP_OLD_PLUGIN:-} ]]; then
         mkdir -p "$build/include"
-        ln -sfn "$(readlink -f "$GPUWARD_TEST_OS")/usr/include/slurm" "$build/include/slurm"
-        cmake -S "$SOURCE" -B "$build" -DGPUWARD_WERROR=ON "-DSLURM_INCLUDE_DIR=$build/include" >/dev/null
-        cmake --build "$build" --target spank_gpuward >/dev/null
-        cp "$build/spank_gpuward.so" "$plugin"
+        (
+            flock 9 # test files run side by side
+            ln -sfn "$(readlink -f "$GPUWARD_TEST_OS")/usr/include/slurm" "$build/include/slurm"
+            cmake -S "$SOURCE" -B "$build" -DGPUWARD_WERROR=ON "-DSLURM_INCLUDE_DIR=$build/include" >/dev/null
+            cmake --build "$build" --target spank_gpuward >/dev/null
+            cp "$build/spank_gpuward.so" "$plugin"
+        ) 9>"$build/lock"
     fi
     echo "optional $plugin" >"$C/etc/plugstack.conf"
     (($# == 0)) || printf '%s\n' "$@" >>"$C/etc/gpuward.conf"
