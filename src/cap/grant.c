@@ -116,6 +116,12 @@ int grant_parse(const char *json, uint32_t job, const char *node, struct grant *
     if (!json_is_array(details) ||
         (json_array_size(details) > 0 && json_array_size(details) != nodes.count))
         return err_set(err, 0, "squeue gave no gres_detail for each node of job %" PRIu32, job);
+
+    /* A job that is ending has no details any more, and may still be saving its work. */
+    AUTO_FREE char *state = json_dumps(json_object_get(entry, "job_state"), JSON_ENCODE_ANY);
+    if (json_array_size(details) == 0 &&
+        !(state && strstr(state, "RUNNING") && !strstr(state, "COMPLETING")))
+        return err_set(err, 0, "job %" PRIu32 " is not running", job);
     return parse_detail(json_string_value(json_array_get(details, index)) ?: "", grant, err);
 }
 

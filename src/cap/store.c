@@ -6,11 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "node/process_list.h"
 
 #define FOLDER "caps"
+#define ASK_AGAIN_AFTER_US (20 * SECOND_US)
 
 /* Every file of a job is called "JOB.something". */
 struct file_name {
@@ -41,6 +43,23 @@ int cap_store_lock(const struct cap_store *store, uint32_t job, int64_t deadline
     return state_lock(&store->state, name_of(job, "lock").text, deadline_us);
 }
 
+int cap_store_ask(const struct cap_store *store, const struct slurm_site *site, uint32_t job,
+                  const char *node, int64_t deadline_us, struct grant *grant, struct err *err)
+{
+    const struct file_name name = name_of(job, "failure");
+    AUTO_JSON json_t *failure = state_read(&store->state, name.text);
+
+    if ((uint64_t)clock_now_us() < json_reading_at(failure, "until_us").value)
+        return err_set(err, 0, "%s", json_text_at(failure, "text"));
+    if (grant_ask(site, job, node, deadline_us, grant, err) == 0)
+        return 0;
+    state_write(&store->state, name.text,
+                json_pack("{sIso}", "until_us", (json_int_t)clock_now_us() + ASK_AGAIN_AFTER_US,
+                          "text", json_from_text(err->text)),
+                NULL);
+    return -1;
+}
+
 bool cap_store_read(const struct cap_store *store, uint32_t job, struct job_cap *cap)
 {
     AUTO_JSON json_t *record = state_read(&store->state, name_of(job, "json").text);
@@ -53,7 +72,7 @@ bool cap_store_read(const struct cap_store *store, uint32_t job, struct job_cap 
         .grant.shared = json_is_true(json_object_get(record, "shared")),
         .grant.kind = json_is_true(json_object_get(record, "mps")) ? SHARING_MPS : SHARING_SHARD,
         .asked_bytes = json_reading_at(record, "asked_bytes"),
-        .hard_tried = json_is_true(json_object_get(record, "hard_tried")),
+        .cgroup = json_reading_at(record, "cgroup").value,
     };
     json_array_foreach (json_object_get(record, "gpus"), i, gpu) {
         uint64_t index = json_reading_at(gpu, "index").value % NODE_GRES_MAX;
@@ -73,7 +92,8 @@ int cap_store_write(const struct cap_store *store, const struct job_cap *cap, st
         if (cap->grant.parts[i] > 0)
             json_array_append_new(gpus, json_pack("{sisIsIsI}", "index", i, "parts",
                                                   (json_int_t)cap->grant.parts[i], "of",
-                                                  (json_int_t)cap->grant.of[i], "usable_bytes", (json_int_t)cap->usable_bytes[i]));
+                                                  (json_int_t)cap->grant.of[i], "usable_bytes",
+                                                  (json_int_t)cap->usable_bytes[i]));
     return state_write(&store->state, name_of(cap->job, "json").text,
                        json_object_of((struct json_member[]){
                            {"restarts", json_integer(cap->restarts)},
@@ -81,7 +101,7 @@ int cap_store_write(const struct cap_store *store, const struct job_cap *cap, st
                            {"mps", json_boolean(cap->grant.kind == SHARING_MPS)},
                            {"gpus", gpus},
                            {"asked_bytes", json_from_reading(cap->asked_bytes)},
-                           {"hard_tried", json_boolean(cap->hard_tried)},
+                           {"cgroup", json_from_reading(reading_of(cap->cgroup))},
                            {0},
                        }),
                        err);

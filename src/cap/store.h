@@ -11,8 +11,9 @@ struct job_cap {
     uint32_t job, restarts;
     struct grant grant;
     struct reading asked_bytes; /* --gpu-mem, for the whole job */
-    bool hard_tried;
-    /* By index; 0 until it is seen.  Under a hard limit, the driver gives that as the GPU's size. */
+    uint64_t cgroup; /* the inode that was last given limits: Slurm makes a new one after a pause */
+    /* By index; 0 until it is seen.  Under a hard limit, the driver gives that as the GPU's size.
+     */
     uint64_t usable_bytes[NODE_GRES_MAX];
 };
 
@@ -28,6 +29,11 @@ void cap_store_close(struct cap_store *store);
 
 /* Keeps others from the job's record until the descriptor is closed.  -1 if the deadline passes. */
 int cap_store_lock(const struct cap_store *store, uint32_t job, int64_t deadline_us);
+
+/* grant_ask(), under that lock.  For a while after a failure it fails at once, for the same reason,
+ * so that a struggling controller is not asked by every step. */
+int cap_store_ask(const struct cap_store *store, const struct slurm_site *site, uint32_t job,
+                  const char *node, int64_t deadline_us, struct grant *grant, struct err *err);
 
 bool cap_store_read(const struct cap_store *store, uint32_t job, struct job_cap *cap);
 int cap_store_write(const struct cap_store *store, const struct job_cap *cap, struct err *err);

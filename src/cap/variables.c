@@ -19,6 +19,7 @@
 /* The values, while they are worked out. */
 struct draft {
     char *const *environment;
+    const char *dropped_folder; /* of ledgers; may be NULL */
     struct buf caps, binds;
     struct buf preload, inner_preload;
     size_t cap_count;
@@ -128,7 +129,8 @@ static void gather_caps(struct draft *draft, const char *job, const struct cap_t
     struct cap_terms terms;
 
     for (int found; (found = terms_next(&cursor, &terms)) != 0;) {
-        if (found < 0 || !terms_bind(&terms, job)) {
+        if (found < 0 || !terms_bind(&terms, job) ||
+            (draft->dropped_folder && text_after(terms.ledger, draft->dropped_folder))) {
             draft->dropped_any = true;
         } else if (added && strcmp(terms.ledger, added->ledger) == 0) {
             if (waiting)
@@ -226,10 +228,10 @@ int cap_variables(char *const *environment, const struct cap_terms *terms, const
     return give_all(&draft, terms->by_driver ? NULL : library, variables, err);
 }
 
-int cap_variables_without(char *const *environment, const char *job, struct fs_names *variables,
-                          struct err *err)
+int cap_variables_without(char *const *environment, const char *job, const char *folder,
+                          struct fs_names *variables, struct err *err)
 {
-    AUTO_DRAFT struct draft draft = {.environment = environment};
+    AUTO_DRAFT struct draft draft = {.environment = environment, .dropped_folder = folder};
 
     gather_caps(&draft, job, NULL);
     return draft.dropped_any ? give_all(&draft, NULL, variables, err) : 0;

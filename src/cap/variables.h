@@ -20,9 +20,9 @@ int cap_find_library(char path[PATH_MAX], struct err *err);
 int cap_variables(char *const *environment, const struct cap_terms *terms, const char *library,
                   struct fs_names *variables, struct err *err);
 
-/* For a job with no cap: append what frees it of those that it inherited from the job that
- * submitted it.  As a rule that is nothing.  An empty value stands for "unset". */
-int cap_variables_without(char *const *environment, const char *job, struct fs_names *variables,
-                          struct err *err);
+/* Append what frees a process of the caps of other jobs, and of those with a ledger in `folder`. As
+ * a rule that is nothing.  An empty value stands for "unset". */
+int cap_variables_without(char *const *environment, const char *job, const char *folder,
+                          struct fs_names *variables, struct err *err);
 
 #endif

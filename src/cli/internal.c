@@ -16,7 +16,8 @@
 
 enum { RUN, STEP, JOB, MARKS, INTERVAL, DEVICES };
 
-#define ACCOUNTED_WITHIN_US (2 * SECOND_US)
+/* The account of a long job takes longer, and is finished after the epilog has returned. */
+#define ACCOUNTED_WITHIN_US (500 * MS_US)
 
 static int be_recorder(struct cli_call *call)
 {
@@ -39,8 +40,8 @@ static bool admit(const struct plugin_link *link, struct plugin_request *request
     static struct admission admission;
     const struct fs_names *added = &admission.variables;
 
-    admit_step(&(struct admit_request){(uint32_t)text_number(request->job).value, request->restarts,
-                                       request->step, request->uid, request->tasks->pid,
+    admit_step(&(struct admit_request){(uint32_t)text_number(request->job).value, request->step,
+                                       request->uid, request->tasks->pid,
                                        request->environment.names},
                settings, &admission);
     for (size_t i = 0; i < added->count; i++)
@@ -70,7 +71,7 @@ static int be_step(struct cli_call *call)
         _exit(EXIT_SUCCESS);
     if (plugin_link_read_request(&link, &request, &err) != 0)
         syslog_send(LOG_WARNING, "%s", err.text);
-    else if (admit(&link, &request, &call->settings))
+    else if (admit(&link, &request, &call->settings) && strcmp(request.step, "extern") != 0)
         step_record(&link, &request, &call->settings);
     _exit(EXIT_SUCCESS);
 }
@@ -134,10 +135,10 @@ void cli_job_left(const struct settings *settings, const char *job)
     struct child child = CHILD_NONE;
 
     if (job && text_number(job).known &&
-        child_start(&child, "gw-account", CHILD_DIES_WITH_US, job_left_main,
-                    &(struct job_left){settings, job}, NULL) == 0)
+        child_start(&child, "gw-account", 0, job_left_main, &(struct job_left){settings, job},
+                    NULL) == 0)
         child_wait(&child, clock_now_us() + ACCOUNTED_WITHIN_US);
-    child_kill(&child);
+    fs_close(&child.fd);
 }
 
 static int log_account(struct cli_call *call)

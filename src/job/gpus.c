@@ -2,9 +2,8 @@
 
 #include <string.h>
 
+#include "base/fs.h"
 #include "base/text.h"
-
-enum { FIRST_RENDER_NODE = 128 };
 
 struct job_gpus job_gpus_of(char *const *environment, bool numbered_step)
 {
@@ -24,22 +23,56 @@ struct job_gpus job_gpus_of(char *const *environment, bool numbered_step)
     return held;
 }
 
-/* Slurm numbers a node's GPUs in the order of their device files. */
-static uint64_t id_bit(const struct gpu *gpu)
+/* NVML leaves out the GPUs that we may not open, but the driver's folder lists them all. */
+static uint64_t rank_on_bus(const struct gpu_list *list, const struct gpu *gpu)
 {
-    struct reading number = text_number(gpu->device + strcspn(gpu->device, "0123456789"));
-    uint64_t id = number.value % FIRST_RENDER_NODE;
+    AUTO_NAMES struct fs_names all = {0};
+    uint64_t rank = 0;
 
-    return number.known && id < GPU_MAX ? UINT64_C(1) << id : 0;
+    if (gpu_runs_cuda(gpu))
+        fs_list(list->options.root, "proc/driver/nvidia/gpus", "", &all, NULL);
+    for (size_t i = 0; i < all.count; i++)
+        rank += strcmp(all.names[i], gpu->pci) < 0;
+    for (size_t i = 0; i < list->count && all.count == 0; i++)
+        rank += list->gpus[i]->backend == gpu->backend && strcmp(list->gpus[i]->pci, gpu->pci) < 0;
+    return rank;
+}
+
+uint64_t job_gpu_id(const struct node_gres *gres, const struct gpu_list *list,
+                    const struct gpu *gpu)
+{
+    uint64_t rank = 0;
+
+    if (gres->order == GRES_ORDER_BY_BUS)
+        return rank_on_bus(list, gpu);
+    for (size_t i = 0; i < gres->file_count; i++)
+        if (strcmp(gres->files[i], gpu->device) == 0)
+            return i;
+    if (gpu_runs_cuda(gpu) && gres->file_count > 0)
+        return GPU_MAX;
+    if (text_after(gpu->device, "/dev/nvidia"))
+        return text_number(gpu->device + strlen("/dev/nvidia")).value;
+    for (size_t i = 0; i < list->count; i++)
+        rank += list->gpus[i]->backend == gpu->backend &&
+                strverscmp(list->gpus[i]->device, gpu->device) < 0;
+    return rank;
 }
 
 uint64_t job_gpus_in(struct job_gpus held, const struct gpu_list *list)
 {
+    static struct node_gres gres;
     uint64_t allowed = 0, named = 0;
 
-    for (size_t i = 0; i < list->count; i++) {
+    for (size_t i = 0; i < list->count; i++)
         allowed |= (uint64_t)list->gpus[i]->allowed << i;
-        named |= (uint64_t)((held.ids & id_bit(list->gpus[i])) != 0) << i;
+    if (held.count >= (uint64_t)__builtin_popcountll(allowed))
+        return allowed;
+    if (held.ids != 0 && !*gres.sources && getenv("SLURMD_NODENAME"))
+        node_gres_read(NULL, getenv("SLURMD_NODENAME"), &gres, NULL);
+    for (size_t i = 0; i < list->count && held.ids != 0; i++) {
+        uint64_t id = job_gpu_id(&gres, list, list->gpus[i]);
+
+        named |= (uint64_t)(id < GPU_MAX && held.ids >> id & 1) << i;
     }
-    return held.count >= (uint64_t)__builtin_popcountll(allowed) ? allowed : allowed & named;
+    return allowed & named;
 }

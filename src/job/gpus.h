@@ -3,6 +3,7 @@
 #define JOB_GPUS_H
 
 #include "gpu/gpu.h"
+#include "slurm/node_gres.h"
 
 /* What a task's variables say.  Under --gpus-per-task every task's list starts from 0, so only the
  * count can then be trusted. */
@@ -13,7 +14,12 @@ struct job_gpus {
 
 struct job_gpus job_gpus_of(char *const *environment, bool numbered_step);
 
-/* A bit for each GPU of `list` that it certainly holds. */
+/* Slurm's number for a GPU of `list`, which is neither its minor nor NVML's; GPU_MAX if it has
+ * none. */
+uint64_t job_gpu_id(const struct node_gres *gres, const struct gpu_list *list,
+                    const struct gpu *gpu);
+
+/* A bit for each GPU of `list` that it certainly holds.  It may read Slurm's files. */
 uint64_t job_gpus_in(struct job_gpus held, const struct gpu_list *list);
 
 #endif

@@ -4,7 +4,7 @@
  * skips keys that it does not know, because they may be of different releases.
  *
  * From the plugin, before the tasks are let go; only the first line is not the user's own text:
- *     job=ID  restarts=N  step=NAME  uid=N  gid=N  group=N...  task=NUMBER PID...
+ *     job=ID  step=NAME  uid=N  gid=N  group=N...  task=NUMBER PID...
  *     arg=WORD...  env=NAME=VALUE...  start=
  * From gpuward:
  *     setenv=NAME=VALUE... (for the tasks; an empty value unsets)  say=LINE... (to the user)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/child.h"
 #include "base/clock.h"
@@ -58,9 +59,12 @@ static bool shows_gpus(char *const *environment)
 static bool may_need_cap(const struct admit *self)
 {
     static struct node_sharing sharing;
-    bool has_gpus = shows_gpus(self->request->environment);
+    bool is_extern = strcmp(self->request->step, "extern") == 0;
+    bool has_gpus = shows_gpus(self->request->environment) || is_extern;
 
-    if (self->job_asked.known || self->step_asked.known)
+    if (is_extern && self->cgroup.version != 2) /* only a hard limit could reach a login */
+        return false;
+    if (self->job_asked.known || self->step_asked.known || self->admission->variables.count > 0)
         return true;
     if (!has_gpus && self->cgroup.version != 2)
         return false;
@@ -109,7 +113,8 @@ static int fit(struct admit *self, struct err *err)
     child_kill(&child);
     child_wait(&child, clock_now_us() + 100 * MS_US);
     self->fitting.count = answered ? self->fitting.count : 0;
-    for (const struct cap_device *device = self->fitting.devices; device < self->fitting.devices + self->fitting.count; device++)
+    for (const struct cap_device *device = self->fitting.devices;
+         device < self->fitting.devices + self->fitting.count; device++)
         if (device->index.known)
             self->cap.usable_bytes[device->index.value] = device->usable_bytes.value;
     return answered ? 0 : err_set(err, 0, "the GPU driver did not answer");
@@ -222,9 +227,13 @@ static int learn_cap(struct admit *self, int64_t deadline_us, struct err *err)
     const struct admit_request *request = self->request;
     const struct slurm_site site = settings_slurm(self->settings);
 
-    if (!cap_store_read(&self->store, request->job, &self->cap) || self->cap.restarts != request->restarts) {
-        self->cap = (struct job_cap){.job = request->job, .restarts = request->restarts};
-        if (grant_ask(&site, request->job, settings_node_name(), deadline_us, &self->cap.grant, err) != 0)
+    /* SPANK's own count is always 0.  The user's can only make us ask again. */
+    uint32_t restarts = (uint32_t)asked_in(request->environment, "SLURM_RESTART_COUNT").value;
+
+    if (!cap_store_read(&self->store, request->job, &self->cap) || self->cap.restarts != restarts) {
+        self->cap = (struct job_cap){.job = request->job, .restarts = restarts};
+        if (cap_store_ask(&self->store, &site, request->job, settings_node_name(), deadline_us,
+                          &self->cap.grant, err) != 0)
             return -1;
     }
     reading_keep_min(&self->cap.asked_bytes, self->job_asked);
@@ -237,21 +246,30 @@ static void cap_job(struct admit *self)
     int64_t deadline_us = clock_now_us() + CONTROLLER_WITHIN_US;
     struct err err;
     int opened = cap_store_open(&self->store, settings_state_dir(self->settings), &err);
-    AUTO_CLOSE int lock = opened == 0 ? cap_store_lock(&self->store, self->cap.job, deadline_us) : -1;
+    AUTO_CLOSE int lock =
+        opened == 0 ? cap_store_lock(&self->store, self->cap.job, deadline_us) : -1;
 
     if (opened == 0 && lock < 0)
-        err_format(&err, 0, "another of its steps is still waiting for the controller or the driver");
+        err_format(&err, 0,
+                   "another of its steps is still waiting for the controller or the driver");
     if (lock < 0 || learn_cap(self, deadline_us, &err) != 0) {
         run_uncapped(self, &err);
         return;
     }
 
-    bool wants_cap = self->cap.grant.shared || self->cap.asked_bytes.known || self->step_asked.known;
+    struct stat cgroup = {0};
+    stat(self->cgroup.dir, &cgroup);
+
+    bool wants_cap =
+        self->cap.grant.shared || self->cap.asked_bytes.known || self->step_asked.known;
     if (!grant_has_any(&self->cap.grant) && wants_cap) {
-        err_format(&self->admission->warning, 0, "--gpu-mem does nothing on %s, where the job has no GPU; it is only a ceiling, so ask for --gres as well", settings_node_name());
+        err_format(&self->admission->warning, 0,
+                   "--gpu-mem does nothing on %s, where the job has no GPU; it is only a ceiling, "
+                   "so ask for --gres as well",
+                   settings_node_name());
         self->step_asked = (struct reading){0};
-    } else if (wants_cap || (!self->cap.hard_tried && self->cgroup.version == 2)) {
-        self->cap.hard_tried = true;
+    } else if (wants_cap || (self->cgroup.version == 2 && self->cap.cgroup != cgroup.st_ino)) {
+        self->cap.cgroup = cgroup.st_ino;
         if (fit(self, &err) == 0)
             enforce(self);
         else if (wants_cap)
@@ -265,6 +283,7 @@ void admit_step(const struct admit_request *request, const struct settings *sett
                 struct admission *admission)
 {
     static struct admit self;
+    char folder[PATH_MAX];
 
     self = (struct admit){
         .request = request,
@@ -276,9 +295,12 @@ void admit_step(const struct admit_request *request, const struct settings *sett
         .cap.job = request->job,
     };
     text_format(self.job, sizeof(self.job), "%" PRIu32, request->job);
-    cap_variables_without(request->environment,
-                          text_variable(request->environment, "SLURM_JOB_ID") ?: self.job,
-                          &admission->variables, NULL);
+
+    /* What it inherits may be of another job, another component, or another node. */
+    cap_variables_without(
+        request->environment, text_variable(request->environment, "SLURM_JOB_ID") ?: self.job,
+        text_format(folder, sizeof(folder), "%s/caps/", settings_state_dir(settings)),
+        &admission->variables, NULL);
     if (cgroup_find(request->task, "memory", &self.cgroup, NULL) != 0 ||
         !job_cgroup_climb(&self.cgroup, JOB_LEVEL_JOB))
         self.cgroup.version = 0;

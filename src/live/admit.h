@@ -9,7 +9,7 @@
 #include "settings/settings.h"
 
 struct admit_request {
-    uint32_t job, restarts;
+    uint32_t job;
     const char *step;
     uid_t uid;
     pid_t task; /* any of the step's */

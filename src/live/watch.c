@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -14,12 +15,13 @@
 #include "node/syslog.h"
 
 #define CONTROLLER_WITHIN_US (3 * SECOND_US)
-#define ASK_AGAIN_AFTER_US (60 * SECOND_US)
 #define PRUNE_EVERY_US (600 * SECOND_US)
 
 /* The driver counts a process's code and its rounding too, which the library sees only in part. */
 #define SLACK_BYTES (64 * MIB)
 enum { SLACK_PERCENT = 2 };
+
+enum { KEY_SIZE = 48 };
 
 /* What one job has on one GPU. */
 struct holding {
@@ -107,31 +109,33 @@ static int take_holdings(struct watch *watch, struct holdings *holdings, struct 
     return 0;
 }
 
-static bool learn_cap(struct watch *watch, uint32_t job, struct job_cap *cap)
+/* With `afresh`, what is stored is checked with the controller.  A requeued job keeps its id. */
+static bool learn_cap(struct watch *watch, uint32_t job, bool afresh, struct job_cap *cap)
 {
     const struct slurm_site site = settings_slurm(watch->settings);
-    int64_t now_us = clock_now_us();
+    int64_t deadline_us = clock_now_us() + CONTROLLER_WITHIN_US;
+    struct grant grant;
     struct err err;
-    char id[16];
+    char key[32];
 
-    if (cap_store_read(&watch->store, job, cap))
+    if (!afresh && cap_store_read(&watch->store, job, cap))
         return true;
-    if (now_us < json_integer_value(json_object_get(watch->ask_after,
-                                                    text_format(id, sizeof(id), "%" PRIu32, job))))
+
+    AUTO_CLOSE int lock = cap_store_lock(&watch->store, job, deadline_us);
+    if (lock < 0)
         return false;
-
-    AUTO_CLOSE int lock = cap_store_lock(&watch->store, job, now_us + CONTROLLER_WITHIN_US);
-    if (cap_store_read(&watch->store, job, cap))
-        return true;
-    if (grant_ask(&site, job, settings_node_name(), now_us + CONTROLLER_WITHIN_US, &cap->grant,
-                  &err) == 0) {
-        cap_store_write(&watch->store, cap, NULL);
-        return true;
+    if (cap_store_ask(&watch->store, &site, job, settings_node_name(), deadline_us, &grant, &err) !=
+        0) {
+        tell(watch, text_format(key, sizeof(key), "%" PRIu32 " unknown", job), LOG_WARNING,
+             "job %" PRIu32 " is not watched, as its share is unknown: %s", job, err.text);
+        return false;
     }
-    json_object_set_new(watch->ask_after, id, json_integer(now_us + ASK_AGAIN_AFTER_US));
-    tell(watch, NULL, LOG_WARNING, "job %s is not watched, as its share is unknown: %s", id,
-         err.text);
-    return false;
+    if (!cap_store_read(&watch->store, job, cap) ||
+        memcmp(grant.parts, cap->grant.parts, sizeof(grant.parts)) != 0) {
+        *cap = (struct job_cap){.job = job, .grant = grant};
+        cap_store_write(&watch->store, cap, NULL);
+    }
+    return true;
 }
 
 static bool is_over(const struct allowance *allowance, uint64_t bytes)
@@ -142,15 +146,30 @@ static bool is_over(const struct allowance *allowance, uint64_t bytes)
            bytes > cap_bytes + MAX(SLACK_BYTES, cap_bytes / 100 * SLACK_PERCENT);
 }
 
-/* A GPU that cannot be found among Slurm's may be the job's for all we know. */
+static bool judge(struct watch *watch, struct holding *holding, bool afresh)
+{
+    if (!learn_cap(watch, holding->job, afresh, &holding->cap))
+        return false;
+    holding->allowance = allowance_of(&holding->cap, &watch->poller.devices[holding->device]);
+    return !holding->allowance.granted || is_over(&holding->allowance, holding->bytes);
+}
+
+static char *key_of(const struct holding *holding, char key[KEY_SIZE])
+{
+    return text_format(key, KEY_SIZE, "%" PRIu32 " %zu", holding->job, holding->device);
+}
+
+/* A GPU that cannot be found among Slurm's may be the job's for all we know.  Nobody is accused on
+ * the strength of a stored answer alone. */
 static bool offends(struct watch *watch, struct holding *holding)
 {
-    const struct cap_device *device = &watch->poller.devices[holding->device];
+    char key[KEY_SIZE];
 
-    if (!device->index.known || !learn_cap(watch, holding->job, &holding->cap))
+    if (!watch->poller.devices[holding->device].index.known || !judge(watch, holding, false))
         return false;
-    holding->allowance = allowance_of(&holding->cap, device);
-    return !holding->allowance.granted || is_over(&holding->allowance, holding->bytes);
+    key_of(holding, key);
+    return json_object_get(watch->said, key) || json_object_get(watch->saying, key) ||
+           judge(watch, holding, true);
 }
 
 static char *describe(const struct watch *watch, const struct holding *holding, char *text,
@@ -232,13 +251,12 @@ static void prune(struct watch *watch)
         return;
     watch->pruned_us = clock_now_us();
     cap_store_prune(&watch->store, has_left, &owners);
-    json_object_clear(watch->ask_after);
 }
 
 int watch_round(struct watch *watch)
 {
     struct holdings holdings = {0};
-    char key[48], what[512];
+    char key[KEY_SIZE], what[512];
     struct err err;
     int result = take_holdings(watch, &holdings, &err);
 
@@ -252,8 +270,7 @@ int watch_round(struct watch *watch)
         if (!offends(watch, holding))
             continue;
         watch->offences++;
-        tell(watch, text_format(key, sizeof(key), "%" PRIu32 " %zu", holding->job, holding->device),
-             LOG_WARNING, "%s; its largest process is %d (%s)",
+        tell(watch, key_of(holding, key), LOG_WARNING, "%s; its largest process is %d (%s)",
              describe(watch, holding, what, sizeof(what)), holding->processes->process.pid,
              holding->processes->process.name);
     }
@@ -275,7 +292,7 @@ int watch_open(struct watch *watch, const struct settings *settings, bool alone,
                             .lock_fd = -1,
                             .said = json_object(),
                             .saying = json_object(),
-                            .ask_after = json_object(),
+
                             .pruned_us = clock_now_us()};
     watch->store.state = STATE_NONE;
     poller_init(&watch->poller, settings);
@@ -296,5 +313,4 @@ void watch_close(struct watch *watch)
     fs_close(&watch->lock_fd);
     json_decref(watch->said);
     json_decref(watch->saying);
-    json_decref(watch->ask_after);
 }

@@ -13,8 +13,7 @@ struct watch {
     struct cap_store store;
     int lock_fd;
     json_t *said,
-        *saying;       /* the troubles of the last round and of this one, so each is told once */
-    json_t *ask_after; /* by job: when to try the controller again */
+        *saying; /* the troubles of the last round and of this one, so each is told once */
     int64_t pruned_us;
 };
 

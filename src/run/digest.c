@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -116,14 +116,17 @@ static void settle(const struct settings *settings, const char *name)
 {
     AUTO_NAMES struct fs_names files = {0};
     AUTO_REPORT struct report report = {0};
-    char folder[PATH_MAX], claimed[PATH_MAX];
+    char folder[PATH_MAX];
+    struct stat status;
     struct err err;
 
-    /* Of two epilogs at once, only one can rename it. */
-    text_format(claimed, sizeof(claimed), "%s/.%s", top_folder(settings, folder), name);
-    if (rename(text_append(folder, sizeof(folder), "/%s", name), claimed) != 0)
+    /* Both the plugin and the epilog hook may be at it. */
+    AUTO_CLOSE int lock =
+        open(text_append(top_folder(settings, folder), sizeof(folder), "/%s", name),
+             O_RDONLY | O_CLOEXEC);
+    if (flock(lock, LOCK_EX | LOCK_NB) != 0 || stat(folder, &status) != 0)
         return;
-    if (load(settings, claimed, &report, &err) == 0) {
+    if (load(settings, folder, &report, &err) == 0) {
         AUTO_JSON json_t *line = account_json(name, report.summary);
         AUTO_FREE char *text =
             json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
@@ -133,10 +136,10 @@ static void settle(const struct settings *settings, const char *name)
         syslog_send(LOG_WARNING, "no account of job %.*s: %s", (int)strcspn(name, "."), name,
                     err.text);
     }
-    reader_list(claimed, &files, NULL);
+    reader_list(folder, &files, NULL);
     for (size_t i = 0; i < files.count; i++)
         unlink(files.names[i]);
-    rmdir(claimed);
+    rmdir(folder);
 }
 
 static bool is_forgotten(const char *top, const char *name)

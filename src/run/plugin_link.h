@@ -14,7 +14,6 @@ struct plugin_link {
 
 struct plugin_request {
     char job[JOB_ID_SIZE], step[JOB_ID_SIZE]; /* as Slurm knows them */
-    uint32_t restarts;
     uid_t uid;
     gid_t gid, *groups;
     size_t group_count;

@@ -58,6 +58,15 @@ static struct digits digits_of(uint32_t number)
     return digits;
 }
 
+static struct digits name_of_step(uint32_t step)
+{
+    if (step == BATCH_STEP)
+        return (struct digits){"batch"};
+    if (step == EXTERN_STEP)
+        return (struct digits){"extern"};
+    return step == INTERACTIVE_STEP ? (struct digits){"interactive"} : digits_of(step);
+}
+
 static void describe_step(spank_t spank)
 {
     uint32_t step = item(spank, S_JOB_STEPID);
@@ -68,11 +77,7 @@ static void describe_step(spank_t spank)
     char text[128];
 
     helper_put(&request, "job", digits_of(item(spank, S_JOB_ID)).text);
-    helper_put(&request, "step",
-               step == BATCH_STEP         ? "batch"
-               : step == INTERACTIVE_STEP ? "interactive"
-                                          : digits_of(step).text);
-    helper_put(&request, "restarts", digits_of(item(spank, S_SLURM_RESTART_COUNT)).text);
+    helper_put(&request, "step", name_of_step(step).text);
     helper_put(&request, "uid", digits_of(item(spank, S_JOB_UID)).text);
     helper_put(&request, "gid", digits_of(item(spank, S_JOB_GID)).text);
     spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &groups, &group_count);
@@ -117,8 +122,12 @@ void remote_task_forked(spank_t spank, const struct site *site)
 {
     char task[32];
 
-    if (item(spank, S_JOB_STEPID) == EXTERN_STEP)
+    /* It has no task, but adopted logins will join its cgroup, which we are in. */
+    if (item(spank, S_JOB_STEPID) == EXTERN_STEP) {
+        helper_put(&request, "task", text_format(task, sizeof(task), "0 %d", getpid()));
+        start_recorder(spank, site);
         return;
+    }
     text_format(task, sizeof(task), "%" PRIu32 " %" PRIu32, item(spank, S_TASK_GLOBAL_ID),
                 item(spank, S_TASK_PID));
     helper_put(&request, "task", task);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The cap on GPU memory, through the plugin.  Layer 1 needs cgroup v2: see ../guest.
+# The cap on GPU memory, through the plugin.  Layer 1 needs cgroup v2: see ../guest/inside.
 
 load ../support/common
 load cluster
@@ -70,6 +70,13 @@ END
     await_job
     same "$(grep -xE '[0-9]+' <<<"$OUT" | xargs)" '2 2 0'
     eventually test -z "$(cluster on n1 root ls /run/gpuward/caps)"
+}
+
+@test "a heterogeneous job's second component is not under the first one's cap" {
+    NODES='n1 n2' cap_up
+    submit -w n1 --gres=shard:1 : -w n2 --gres=gpu:1 <<<'srun --het-group=1 gpusim-alloc alloc 70G'
+    await_job
+    same "$OUT" '70G: ok'
 }
 
 @test "--gpu-mem never raises a cap, and says what to ask for" {

@@ -52,7 +52,7 @@ await_job() {
     local end=$((SECONDS + ${WAIT:-30}))
     until job_ended; do
         ((SECONDS < end)) || fail "job $JOB is still $(job_state "$JOB")"
-        sleep 0.1
+        sleep "${POLL:-0.1}"
     done
     OUT=$(cat "$HOME_DIR/out-$JOB" 2>/dev/null || true)
 }

@@ -91,6 +91,21 @@ END
     wait $!
 }
 
+@test "a job that comes back on another GPU is not judged by its first attempt" {
+    GPUS=2 SHARDS=0 cap_prepare OnOveruse=kill
+    without_plugin
+    cluster_start
+    submit --gres=gpu:1 <<<"gpusim-alloc alloc 1G touch held await $C/flags/done"
+    eventually test -e "$HOME_DIR/held"
+    cluster on n1 root gpuward watch --once
+    cluster on n1 root sed -i 's/"index": *0/"index":1/' /run/gpuward/caps/1.json
+    same "$(cluster on n1 root jq '.gpus[0].index' /run/gpuward/caps/1.json)" 1
+    same "$(cluster on n1 root gpuward watch --once 2>&1)" ''
+    touch "$C/flags/done"
+    await_job
+    job_is "$JOB" COMPLETED
+}
+
 @test "a hung driver is reported once, with one child at a time, and watching resumes" {
     cap_up
     cp "$C/hosts/n1/driver/scenario" healthy

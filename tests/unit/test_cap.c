@@ -40,6 +40,8 @@ static void an_answer_that_settles_nothing_is_an_error(void **state)
     assert_int_equal(parse("\"shard:2(IDX:0)\"", "n1", &grant, &err), -1);
     assert_int_equal(parse("\"\", \"\"", "n3", &grant, &err), -1);
     assert_contains(err.text, "does not list n3");
+    assert_int_equal(parse("", "n1", &grant, &err), -1);
+    assert_contains(err.text, "is not running");
     assert_int_equal(grant_parse("squeue: unrecognized option", 7, "n1", &grant, &err), -1);
     assert_contains(err.text, "printed no JSON");
 }

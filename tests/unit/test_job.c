@@ -69,6 +69,18 @@ static void a_list_of_gpus_that_disagrees_with_their_count_is_not_believed(void 
                      0);
 }
 
+static void slurm_numbers_gpus_as_its_files_say(void **state)
+{
+    struct gpu gpus[] = {{.device = "/dev/nvidia5", .pci = "0000:01:00.0"},
+                         {.device = "/dev/nvidia4", .pci = "0000:b1:00.0"}};
+    const struct gpu_list list = {.gpus = {gpus, gpus + 1}, .count = 2};
+    static struct node_gres gres = {.file_count = 2, .files = {"/dev/nvidia4", "/dev/nvidia5"}};
+
+    assert_int_equal(job_gpu_id(&gres, &list, &gpus[0]), 1);
+    gres.order = GRES_ORDER_BY_BUS;
+    assert_int_equal(job_gpu_id(&gres, &list, &gpus[0]), 0);
+}
+
 static const char shown[] =
     "JobId=8 ArrayJobId=7 ArrayTaskId=1 JobName=other\n"
     "     Nodes=x CPU_IDs=0 Mem=1 GRES=\n"
@@ -186,6 +198,7 @@ int main(void)
         cmocka_unit_test(a_task_knows_how_many_share_its_node),
         cmocka_unit_test(m12_a_jobs_cgroup_is_found_under_an_opaque_name),
         cmocka_unit_test(a_list_of_gpus_that_disagrees_with_their_count_is_not_believed),
+        cmocka_unit_test(slurm_numbers_gpus_as_its_files_say),
         cmocka_unit_test(an_allocation_is_summed_over_its_own_job_only),
         cmocka_unit_test(old_slurm_needs_a_step_for_each_count_of_gpus),
         cmocka_unit_test(a_launcher_is_a_word_of_its_own_outside_a_comment),
