@@ -35,7 +35,7 @@ startd_is_closed() {
     for wave in 1 2 3 4 5; do
         await_backfill
         # shellcheck disable=SC2016
-        alice bash -c 'RANDOM=$1
+        alice timeout 120 bash -c 'RANDOM=$1
             shapes=(--gres=shard:1 --gres=shard:1 --gres=gpu:1 --ntasks=1)
             for i in {1..40}; do
                 srun -J "j$i" "${shapes[RANDOM % 4]}" "$0" 0.0$((RANDOM % 10)) &
