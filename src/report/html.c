@@ -65,7 +65,8 @@ static void put_card(struct buf *out, const struct figure *figure)
 
     buf_printf(out, "<div class=card><h3>%s</h3>", figure->label);
     put_element(out, "strong",
-                has_bar ? units_percent(figure->fraction).text : figure->headline.text,
+                has_bar ? units_percent(figure->fraction).text
+                        : bind_units(text, sizeof(text), figure->headline.text),
                 HTML_NAME_COLUMNS);
     if (has_bar)
         buf_printf(out, "<div class=bar><div style=width:%.1f%%></div></div>",
