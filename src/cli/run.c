@@ -13,9 +13,10 @@
 #include "cli/cli.h"
 #include "report/render.h"
 #include "run/arrange.h"
+#include "run/gpu_mem.h"
 #include "run/recap.h"
 
-enum { OUTPUT, INTERVAL, DEVICES, RECORDERS, QUIET };
+enum { OUTPUT, INTERVAL, DEVICES, GPU_MEM, RECORDERS, QUIET };
 enum { EXIT_BEFORE_START = 125 };
 
 #define SHORTEST_INTERVAL_US (10 * MS_US)
@@ -109,6 +110,14 @@ static int parse_interval(const char *text, int64_t *interval_us, struct err *er
     return 0;
 }
 
+static int parse_cap(const char *text, uint64_t *bytes, struct err *err)
+{
+    if (units_parse_size(text, bytes, err) != 0)
+        return -1;
+    return *bytes < MIB ? err_set(err, 0, "'%s' is less than 1M; leave it out for no cap", text)
+                        : 0;
+}
+
 static int parse_recorders(const char *text, enum recorders *recorders)
 {
     static const char *const names[] = {
@@ -167,6 +176,8 @@ static int run_main(struct cli_call *call)
         .add_part = add_part,
         .recording_failed = warn_of_recording,
     };
+    struct gpu_mem cap = {0};
+    uint64_t cap_bytes = 0;
     struct err err;
     int status = 0;
 
@@ -178,11 +189,18 @@ static int run_main(struct cli_call *call)
     if (parse_recorders(call->values[RECORDERS] ?: "auto", &options.recorders) != 0)
         return cli_usage_error(call, "--recorders: '%s' is not auto, always or never",
                                call->values[RECORDERS]);
+    if (call->values[GPU_MEM] && parse_cap(call->values[GPU_MEM], &cap_bytes, &err) != 0)
+        return cli_usage_error(call, "--gpu-mem: %s", err.text);
+    if (cap_bytes > 0 && gpu_mem_open(&cap, cap_bytes, &err) != 0)
+        return cli_failure(call, &err);
+    if (cap.warning[0])
+        cli_say("warning: %s", cap.warning);
 
     struct tally *tally = tally_new();
     int failure = tally ? measure(call, &options, tally, &status)
                         : cli_failure(call, &(struct err){0, "out of memory"});
     tally_free(tally);
+    gpu_mem_close(&cap);
     return failure ?: exit_like(status);
 }
 
@@ -203,6 +221,9 @@ const struct cli_command cli_run = {
             [DEVICES] = {"devices", 0, "LIST",
                          "measure these GPUs, by UUID, PCI address or nvidia-smi index (default: "
                          "those that the command can see)"},
+            [GPU_MEM] = {"gpu-mem", 0, "SIZE",
+                         "let the command's CUDA programs together have at most SIZE, such as 4G, "
+                         "on each GPU"},
             [RECORDERS] = {"recorders", 0, "WHEN",
                            "in a Slurm job, follow the command's steps on every node: always, "
                            "never, or auto (default: if it calls srun or mpirun)"},

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "gpu/energy.h"
+#include "measure/caps.h"
 #include "measure/claims.h"
 #include "measure/gpu_choice.h"
 #include "measure/share.h"
@@ -48,6 +49,7 @@ struct gpus {
     struct watched watched[GPU_MAX];
     size_t count;
     struct gpu_users users;
+    struct caps caps;
     int64_t status_us;
 };
 
@@ -114,6 +116,7 @@ static void read_owners(struct gpus *gpus, struct watched *watched)
 
         if (kinship == KIN_DESCENDANT) {
             ours++;
+            caps_check_process(&gpus->caps, user->pid, gpus->sink);
             job_bytes.known &= user->memory_bytes.known;
             job_bytes.value += user->memory_bytes.value;
         }
@@ -262,6 +265,7 @@ static void *open_gpus(const struct sampler_plan *plan, struct outlet *outlet)
     gpus.sink = outlet->sink;
     gpus.outlet = outlet;
     gpus.plan = plan;
+    caps_read(&gpus.caps, plan->environment);
     gpus.has_claims = gpu_choice_has_claims(plan);
     if (gpus.has_claims)
         claims_open(&gpus.claims, &plan->scope, &gpus.list);

@@ -17,7 +17,7 @@
 #define MARK_SPACING_US (50 * MS_US)
 #define MARK_BURST_US (10 * MARK_SPACING_US)
 
-enum { MAX_SOURCES = 2 };
+enum { MAX_SOURCES = 3 };
 
 struct sampler {
     int fd;
@@ -158,7 +158,7 @@ static bool open_sources(struct sampler *sampler)
     const struct source *const lanes[LANE_COUNT][MAX_SOURCES] = {
         [LANE_GPU] = {&gpu_source},
         [LANE_ROOT] = {&meter_source},
-        [LANE_HOST] = {tasks, plan->without_meters ? NULL : &meter_source},
+        [LANE_HOST] = {tasks, plan->without_meters ? NULL : &meter_source, &cap_source},
     };
     bool any = false;
 

@@ -48,6 +48,6 @@ struct source {
     int64_t (*step)(void *state, const struct tick *tick);
 };
 
-extern const struct source gpu_source, command_source, steps_source, meter_source;
+extern const struct source gpu_source, command_source, steps_source, meter_source, cap_source;
 
 #endif

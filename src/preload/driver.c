@@ -26,8 +26,7 @@ static const struct call {
 
 static bool bound;
 
-/* A sanitizer asks for it before any function that it intercepts may be called. */
-__attribute__((no_sanitize("address", "undefined"))) lookup_function *driver_real_dlsym(void)
+lookup_function *driver_real_dlsym(void)
 {
     static lookup_function *real;
     lookup_function *found = __atomic_load_n(&real, __ATOMIC_RELAXED);

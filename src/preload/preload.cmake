@@ -31,17 +31,14 @@ file(GENERATE OUTPUT ${cap_made}/exports.map CONTENT
      GPUWARD { global: cu[A-Z]*; __asan_default_options; local: *; };\n")
 
 file(GLOB cap_sources CONFIGURE_DEPENDS ${cap_src}/preload/*.c ${cap_src}/ledger/*.c)
-function(add_cap_library target)
-    add_library(${target} MODULE ${cap_sources})
-    target_include_directories(${target} PRIVATE ${cap_src})
-    target_compile_options(${target} PRIVATE -U_FORTIFY_SOURCE -fno-semantic-interposition -fno-plt
-        $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-fno-stack-protector>) # its guard is glibc's
-    target_link_libraries(${target} PRIVATE old_libdl)
-    target_link_options(${target} PRIVATE LINKER:--version-script=${cap_made}/exports.map
-        LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
-    set_target_properties(${target} PROPERTIES OUTPUT_NAME gpuward-cap SKIP_BUILD_RPATH ON
-        INSTALL_RPATH_USE_LINK_PATH OFF)
-endfunction()
+add_library(gpuward-cap MODULE ${cap_sources})
+target_include_directories(gpuward-cap PRIVATE ${cap_src})
+target_link_libraries(gpuward-cap PRIVATE old_libdl)
+target_link_options(gpuward-cap PRIVATE LINKER:--version-script=${cap_made}/exports.map
+    LINKER:-Bsymbolic-functions)
+set_target_properties(gpuward-cap PROPERTIES SKIP_BUILD_RPATH ON INSTALL_RPATH_USE_LINK_PATH OFF)
 
-add_cap_library(gpuward-cap)
+# Fortified functions, and on aarch64 the stack's guard, are symbols that musl lacks.
+target_compile_options(gpuward-cap PRIVATE -U_FORTIFY_SOURCE -fno-semantic-interposition
+    $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-fno-stack-protector>)
 install(TARGETS gpuward-cap LIBRARY DESTINATION lib/gpuward)

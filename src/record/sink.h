@@ -24,6 +24,7 @@ enum frame_type {
     FRAME_ACK = 9,        /* from a sampler to its supervisor; never in a file */
     FRAME_JOB = 10,       /* what Slurm says of the job; a later one adds to an earlier */
     FRAME_TASK_EXIT = 11, /* a task that we only followed has ended, and this is how */
+    FRAME_CAP = 12,       /* a cap on one GPU's memory; a later one raises an earlier's figures */
     FRAME_TYPE_END
 };
 

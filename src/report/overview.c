@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/text.h"
+#include "report/caps.h"
 #include "report/remarks.h"
 #include "report/tables.h"
 
@@ -188,6 +189,23 @@ static void add_gpu_bars(const struct summary *summary, struct overview *overvie
                   ",");
 }
 
+static void add_cap(const struct summary *summary, struct overview *overview)
+{
+    struct cap_summary cap;
+    char line[LINE_SIZE];
+
+    if (!caps_tightest(summary, &cap))
+        return;
+    text_format(line, sizeof(line), "peak %s of %s",
+                isnan(cap.peak_bytes) ? "unknown" : units_bytes(cap.peak_bytes).text,
+                units_bytes(cap.bytes).text);
+    if (cap.refusals > 0)
+        text_append(line, sizeof(line), ", %.0f refused", cap.refusals);
+    if (summary->gpu_count > 1 && *cap.gpu_id)
+        text_append(line, sizeof(line), ", on %s", caps_gpu_label(summary, &cap).text);
+    take_headline(add_figure(overview, "GPU cap", cap.peak_bytes / cap.bytes, line), ",");
+}
+
 static const char *memory_qualifier(struct peak_memory memory)
 {
     return memory.basis == MEMORY_LOWER_BOUND ? "at least "
@@ -304,6 +322,7 @@ void overview_make(const struct summary *summary, struct overview *overview)
     add_verdict(summary, overview);
     add_energy(summary, overview);
     add_gpu_bars(summary, overview);
+    add_cap(summary, overview);
 
     /* A log of GPUs is not expected to know the rest. */
     if (!run_is_imported(summary->run) || !isnan(summary->usage.cpu_s))

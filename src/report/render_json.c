@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "report/caps.h"
+
 enum { REPORT_JSON_VERSION = 1 };
 
 /* Empty is unknown. */
@@ -87,6 +89,29 @@ static json_t *gpu_json(const struct gpu_summary *gpu)
         {"throttled_by_hardware_ratio", json_from_real(gpu->throttled[THROTTLE_HARDWARE])},
         {0},
     });
+}
+
+static void append_cap(const struct cap_summary *cap, void *list)
+{
+    json_array_append_new(
+        list, json_object_of((struct json_member[]){
+                  {"name", known_text(cap->name)},
+                  {"layer", known_text(cap->layer)},
+                  {"gpu_uuid", known_text(cap->gpu_id)},
+                  {"cap_bytes", json_from_count(cap->bytes)},
+                  {"peak_bytes", json_from_count(cap->peak_bytes)},
+                  {"refusals", json_from_count(cap->refusals)},
+                  {"largest_refused_bytes", json_from_count(cap->largest_refused_bytes)},
+                  {0},
+              }));
+}
+
+static json_t *caps_json(const struct node_summary *node)
+{
+    json_t *list = json_array();
+
+    caps_each(node, append_cap, list);
+    return list;
 }
 
 static json_t *process_json(const struct process_tally *process)
@@ -217,6 +242,7 @@ static json_t *node_json(const struct node_summary *node)
             {"gpu_energy", render_energy_json(&node->gpu_energy)},
             {"tasks", tasks},
             {"gpus", gpus},
+            {"gpu_memory_caps", caps_json(node)},
             {"whole_node", whole_node},
             {0},
         });

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/caps.h"
 
 static const struct stream_kind *const kinds[SERIES_KIND_COUNT] = {
     [SERIES_GPU] = &gpu_stream,         [SERIES_TASK] = &task_stream,
@@ -178,6 +179,8 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
         take_job(part, body, time_us);
     } else if (type == FRAME_TASK_EXIT) {
         take_task_exit(part, body);
+    } else if (type == FRAME_CAP) {
+        caps_take(part->node, body);
     }
 }
 
@@ -275,6 +278,7 @@ static void free_node(struct node_tally *node)
         json_decref(node->steps[i]->about);
         free(node->steps[i]);
     }
+    json_decref(node->caps);
     free(node->gpus);
     free(node->meters);
     free(node->tasks);

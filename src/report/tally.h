@@ -88,6 +88,7 @@ struct node_tally {
     struct task_tally **tasks;
     struct step_tally **steps;
     size_t gpu_count, meter_count, task_count, step_count;
+    json_t *caps; /* NULL until a FRAME_CAP comes */
 };
 
 struct part {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/caps.h"
 
 /* Less than this is the usual delay between two samplers, or around the last row. */
 #define NOTABLE_GAP_S 0.5
@@ -231,6 +232,7 @@ json_t *warnings_about(const struct summary *summary)
     json_t *list = json_array();
 
     warnings_about_recording(summary, list);
+    warnings_about_caps(summary, list);
     about_energy(summary, list);
     about_sharing(summary, list);
     about_meters(summary, list);

@@ -224,6 +224,8 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
     struct window_filter *filter = (struct window_filter *)sink;
     int64_t time_us = fact_time_us(body, "time_us");
 
+    if (type == FRAME_CAP) /* its figures are of the whole run */
+        return;
     if (type == FRAME_SERIES)
         take_series(filter, body);
     else if (type == FRAME_END)

@@ -10,3 +10,4 @@ load fuzz
 @test "fuzz: logs" { fuzz log 50000; }
 @test "fuzz: users' words" { fuzz words 100000; }
 @test "fuzz: Slurm's files" { fuzz slurm 1500; }
+@test "fuzz: the variable of caps" { fuzz cap 20000; }

@@ -41,7 +41,7 @@ sources() {
 @test "every key of a report, and every id of a warning or of advice, is in the manual" {
     load_report "$SOURCE/tests/data/v1"
     for name in $(jq -r '[paths | .[] | strings] | unique[]' report.json) \
-        $(grep -rohE '"(job|gpu|energy|node|memory|cpu|process|host|sampler|recording|phases|marks)\.[a-z_]+"' \
+        $(grep -rohE '"(cap|job|gpu|energy|node|memory|cpu|process|host|sampler|recording|phases|marks)\.[a-z_]+"' \
             "$SOURCE"/src/{measure,report,run} | tr -d '"' | sort -u); do
         grep -qF "\`$name\`" "$SOURCE/docs/report.md" || fail "docs/report.md lacks $name"
     done

@@ -1,23 +1,22 @@
-/* The ways in besides linking: dlsym() and cuGetProcAddress(). */
+/* dlsym(), which hands out our wrappers for the driver's functions, and changes no other answer. */
 #include "preload/accounts.h"
 #include "preload/libdl.h"
-
-#define UNINSTRUMENTED __attribute__((no_sanitize("address", "undefined")))
 
 static void *look_up_wrapped(void *handle, const char *name)
 {
     bool bound = driver_bind(handle);
-    void *found = driver_real_dlsym()(handle, name);
+    void *volatile found = driver_real_dlsym()(handle, name); /* no tail call: NEXT is after us */
 
     /* A program that probes for CUDA must not find it in us. */
     if (driver_is_hollow(driver_find_wrapped(name), found))
-        return driver_real_dlsym()(RTLD_NEXT, name);
+        found = driver_real_dlsym()(RTLD_NEXT, name);
     return bound && accounts_apply() ? driver_wrapper_for(found) : found;
 }
 
-/* Which function is to answer this call of dlsym()? */
-UNINSTRUMENTED __attribute__((used, visibility("hidden"))) lookup_function *
-choose_lookup(void *handle, const char *name);
+/* Which function is to answer?  A sanitizer asks before any function that it intercepts may be
+ * called. */
+__attribute__((used, visibility("hidden"))) lookup_function *choose_lookup(void *handle,
+                                                                           const char *name);
 
 lookup_function *choose_lookup(void *handle, const char *name)
 {
@@ -70,31 +69,10 @@ __asm__(".pushsection .text\n"
         ".symver later_dlsym, dlsym@GLIBC_2.34\n"
         ".popsection\n");
 
-static CUresult swap_in_wrapper(CUresult code, void **function)
-{
-    if (code == CUDA_SUCCESS && accounts_apply())
-        *function = driver_wrapper_for(*function);
-    return code;
-}
-
-CUresult cuGetProcAddress(const char *name, void **function, int version, uint64_t flags)
-{
-    driver_bind(NULL);
-    return swap_in_wrapper(driver.cuGetProcAddress(name, function, version, flags), function);
-}
-
-CUresult cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags,
-                             CUdriverProcAddressQueryResult *status)
-{
-    driver_bind(NULL);
-    return swap_in_wrapper(driver.cuGetProcAddress_v2(name, function, version, flags, status),
-                           function);
-}
-
 /* AddressSanitizer stops a program in which any library comes before its own. */
 const char *__asan_default_options(void);
 
-UNINSTRUMENTED const char *__asan_default_options(void)
+const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";
 }

@@ -1,0 +1,275 @@
+/* A cap's terms, the variables that carry them, the ledger, and the table of what a process holds.
+ */
+#include "support.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cap/variables.h"
+#include "ledger/ledger.h"
+#include "preload/table.h"
+
+#define LIBRARY "/opt/lib/" CAP_LIBRARY
+
+static const struct cap_terms job = {
+    .ledger = "/run/job7",
+    .job = "7",
+    .gpus = {{"GPU-aa", 4 * GIB}, {"MIG-bb", GIB}},
+    .gpu_count = 2,
+    .name = "this job's share; 50%, `$x`",
+    .advice = "Ask for --gres=shard:4+.",
+};
+
+struct environment {
+    char *variables[16];
+    char texts[16][2048];
+};
+
+static void set(struct environment *environment, const char *variable)
+{
+    size_t i = 0;
+
+    while (environment->variables[i] &&
+           strncmp(environment->variables[i], variable, strcspn(variable, "=") + 1) != 0)
+        i++;
+    environment->variables[i] =
+        text_copy(environment->texts[i], sizeof(environment->texts[i]), variable);
+}
+
+/* With no terms, for a job that has no cap. */
+static int apply(struct environment *environment, const struct cap_terms *terms, struct err *err)
+{
+    AUTO_NAMES struct fs_names added = {0};
+    int result = terms ? cap_variables(environment->variables, terms,
+                                       terms->by_driver ? NULL : LIBRARY, &added, err)
+                       : cap_variables_without(environment->variables, "8", &added, err);
+
+    for (size_t i = 0; i < added.count; i++)
+        set(environment, added.names[i]);
+    return result;
+}
+
+static const char *value(const struct environment *environment, const char *name)
+{
+    return text_variable(environment->variables, name) ?: "(unset)";
+}
+
+static void terms_come_back_whole_and_are_safe_in_a_shell(void **state)
+{
+    struct environment environment = {0};
+    struct cap_terms read;
+
+    assert_int_equal(apply(&environment, &job, NULL), 0);
+
+    const char *cursor = value(&environment, TERMS_VARIABLE);
+    assert_null(strpbrk(cursor, " '\"`$\\"));
+    assert_int_equal(terms_next(&cursor, &read), 1);
+    assert_memory_equal(&read, &job, sizeof(job));
+    assert_int_equal(terms_next(&cursor, &read), 0);
+    assert_int_equal(terms_bytes(&job, "AA"), 4 * GIB);
+    assert_int_equal(terms_bytes(&job, "bb"), GIB);
+    assert_int_equal(terms_bytes(&job, "cc"), 0);
+}
+
+static void a_damaged_entry_spoils_no_other(void **state)
+{
+    static const char *const damaged[] = {"x",
+                                          "ledger=relative",
+                                          "ledger=/a,other=",
+                                          "ledger=/a,other=1G",
+                                          "ledger=/a,other=18446744073709551616",
+                                          "ledger=/a,name=%1B",
+                                          "ledger=/a,name=%4",
+                                          "ledger=/a,=1",
+                                          "ledger=/a,job=1234567890123456789012345",
+                                          ""};
+    struct cap_terms read;
+    char text[128];
+
+    for (size_t i = 0; i < COUNT_OF(damaged); i++) {
+        const char *cursor =
+            text_format(text, sizeof(text), "%s;ledger=/b,later=x,other=5", damaged[i]);
+
+        assert_int_equal(terms_next(&cursor, &read), -1);
+        assert_int_equal(terms_next(&cursor, &read), 1);
+        assert_int_equal(read.other_bytes, 5);
+    }
+}
+
+static void the_users_own_lists_are_kept_and_nothing_is_added_twice(void **state)
+{
+    struct environment environment = {0};
+    struct cap_terms again = job;
+
+    set(&environment, "LD_PRELOAD=libasan.so /old/" CAP_LIBRARY ":mine.so");
+    set(&environment, "APPTAINER_BINDPATH=/data:/mnt");
+    again.gpus[0].bytes = 12345;
+    assert_int_equal(apply(&environment, &job, NULL), 0);
+    assert_int_equal(
+        apply(&environment, &(struct cap_terms){.ledger = "/run/step", .job = "7"}, NULL), 0);
+    assert_int_equal(apply(&environment, &again, NULL), 0);
+    assert_string_equal(value(&environment, "LD_PRELOAD"), "libasan.so:mine.so:" LIBRARY);
+    assert_string_equal(value(&environment, "APPTAINERENV_LD_PRELOAD"), LIBRARY);
+    assert_string_equal(value(&environment, "APPTAINER_BINDPATH"),
+                        "/run/job7,/run/step,/data:/mnt," LIBRARY);
+    assert_contains(value(&environment, TERMS_VARIABLE), "ledger=/run/job7,job=7,GPU-aa=12345,");
+    assert_string_equal(strchr(value(&environment, TERMS_VARIABLE), ';'),
+                        ";ledger=/run/step,job=7,other=0,name=,advice=");
+
+    /* A job that it submits is free of it. */
+    assert_int_equal(apply(&environment, NULL, NULL), 0);
+    assert_string_equal(value(&environment, "LD_PRELOAD"), "libasan.so:mine.so");
+    assert_string_equal(value(&environment, "APPTAINER_BINDPATH"), "/data:/mnt");
+    assert_string_equal(value(&environment, "APPTAINERENV_" TERMS_VARIABLE), "");
+}
+
+static void a_cap_of_the_drivers_preloads_nothing(void **state)
+{
+    struct environment environment = {0};
+
+    assert_int_equal(apply(&environment, NULL, NULL), 0);
+    assert_null(environment.variables[0]);
+    assert_int_equal(
+        apply(&environment, &(struct cap_terms){.ledger = "/x", .by_driver = true}, NULL), 0);
+    assert_contains(value(&environment, TERMS_VARIABLE), "by=driver");
+    assert_string_equal(value(&environment, "LD_PRELOAD"), "(unset)");
+}
+
+static void a_path_that_lists_cannot_hold_and_a_ninth_cap_are_errors(void **state)
+{
+    struct environment environment = {0};
+    struct cap_terms terms = {.ledger = "/my files/x"};
+    struct err err;
+
+    assert_int_equal(apply(&environment, &terms, &err), -1);
+    assert_contains(err.text, "cannot use '/my files/x'");
+    for (int i = 0; i <= TERMS_MAX_NESTED; i++) {
+        text_format(terms.ledger, sizeof(terms.ledger), "/%d", i);
+        assert_int_equal(apply(&environment, &terms, &err), i < TERMS_MAX_NESTED ? 0 : -1);
+    }
+    assert_contains(err.text, "already holds 8 caps");
+    assert_int_equal(apply(&environment, &(struct cap_terms){.ledger = "/7"}, NULL), 0);
+}
+
+static const char *ledger_path(void)
+{
+    static char path[64];
+
+    return text_format(path, sizeof(path), "/proc/self/fd/%d/ledger", scratch);
+}
+
+static void a_file_of_zeros_is_a_new_ledger_and_any_other_is_left_alone(void **state)
+{
+    struct ledger ledger;
+    char text[32];
+
+    assert_int_equal(ledger_join(&ledger, ledger_path(), false), ENOENT);
+    put(".", "ledger", "my thesis");
+    assert_int_equal(ledger_join(&ledger, ledger_path(), false), EPROTO);
+    fs_read(scratch, ".", "ledger", text, sizeof(text), NULL);
+    assert_string_equal(text, "my thesis");
+    put_bytes(".", "ledger", (char[100]){0}, 100);
+    assert_int_equal(ledger_join(&ledger, ledger_path(), false), 0);
+    assert_true(ledger_reserve(&ledger, ledger_column(&ledger, "aa"), 10, 10));
+}
+
+/* In a child, which then does one of these and waits for the pipe's end. */
+enum fate { CLOSES_ALL, EXECS, DIES_LEAVING_A_CHILD };
+
+static void hold_600(enum fate fate, int ready, int until)
+{
+    struct ledger ledger;
+    char byte;
+
+    if (ledger_join(&ledger, ledger_path(), true) != 0 ||
+        !ledger_reserve(&ledger, ledger_column(&ledger, "aa"), 600, 1000))
+        _exit(1);
+    dup2(until, STDIN_FILENO);
+    dup2(ready, STDOUT_FILENO);
+    for (int fd = STDERR_FILENO + 1; fd < 256; fd++)
+        close(fd);
+    if (fate == EXECS)
+        execlp("sh", "sh", "-c", "echo; read line", NULL);
+    if (fate == DIES_LEAVING_A_CHILD && fork() > 0)
+        _exit(0);
+    _exit(write(STDOUT_FILENO, "\n", 1) != 1 || read(STDIN_FILENO, &byte, 1) != 0);
+}
+
+static void a_charge_lasts_exactly_as_long_as_its_address_space(void **state)
+{
+    struct ledger ledger;
+    int ready[2], until[2];
+    char byte;
+
+    assert_int_equal(ledger_join(&ledger, ledger_path(), true), 0);
+
+    int column = ledger_column(&ledger, "aa");
+    for (enum fate fate = CLOSES_ALL; fate <= DIES_LEAVING_A_CHILD; fate++) {
+        assert_int_equal(pipe(ready), 0);
+        assert_int_equal(pipe(until), 0);
+        if (fork() == 0)
+            hold_600(fate, ready[1], until[0]);
+        close(ready[1]);
+        close(until[0]);
+        assert_int_equal(read(ready[0], &byte, 1), 1);
+        if (fate == DIES_LEAVING_A_CHILD)
+            wait(NULL);
+        assert_int_equal(ledger_total(&ledger, column), fate == CLOSES_ALL ? 600 : 0);
+        close(until[1]);
+        close(ready[0]);
+        wait(NULL);
+        assert_int_equal(ledger_total(&ledger, column), 0);
+    }
+}
+
+static void neighbours_are_not_taken_for_dead_when_the_file_is_replaced(void **state)
+{
+    struct ledger first, second;
+
+    assert_int_equal(ledger_join(&first, ledger_path(), true), 0);
+    assert_int_equal(ledger_join(&second, ledger_path(), true), 0);
+    assert_true(ledger_reserve(&first, ledger_column(&first, "aa"), 600, 1000));
+    unlinkat(scratch, "ledger", 0);
+    put(".", "ledger", "%s", "");
+    assert_false(ledger_reserve(&second, ledger_column(&second, "aa"), 600, 1000));
+    assert_true(ledger_reserve(&second, ledger_column(&second, "bb"), 600, 1000));
+}
+
+static bool is_odd(struct holding *holding, void *arg)
+{
+    return holding->bytes % 2;
+}
+
+static void the_table_finds_all_that_is_left_after_any_removals(void **state)
+{
+    struct table table = TABLE_INIT;
+    struct holding found;
+
+    for (uint64_t i = 1; i <= 5000; i++)
+        assert_false(table_put(&table, &(struct holding){.key = i * i * 512, .bytes = i}));
+    for (uint64_t i = 3; i <= 5000; i += 3)
+        assert_true(table_take(&table, i * i * 512, &found));
+    table_sweep(&table, is_odd, NULL);
+    for (uint64_t i = 1; i <= 5000; i++)
+        assert_int_equal(table_get(&table, i * i * 512, &found) && found.bytes == i,
+                         i % 3 != 0 && i % 2 == 0);
+    free(table.cells);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scratch_test(terms_come_back_whole_and_are_safe_in_a_shell),
+        scratch_test(a_damaged_entry_spoils_no_other),
+        scratch_test(the_users_own_lists_are_kept_and_nothing_is_added_twice),
+        scratch_test(a_cap_of_the_drivers_preloads_nothing),
+        scratch_test(a_path_that_lists_cannot_hold_and_a_ninth_cap_are_errors),
+        scratch_test(a_file_of_zeros_is_a_new_ledger_and_any_other_is_left_alone),
+        scratch_test(a_charge_lasts_exactly_as_long_as_its_address_space),
+        scratch_test(neighbours_are_not_taken_for_dead_when_the_file_is_replaced),
+        scratch_test(the_table_finds_all_that_is_left_after_any_removals),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
