@@ -2,14 +2,23 @@
 #include "preload/accounts.h"
 #include "preload/libdl.h"
 
+/* A program that probes for CUDA must not find it in us. */
+static void *look_past_us(const char *name)
+{
+    void *found = driver_real_dlsym()(RTLD_NEXT, name);
+
+    if (!found) /* before 2.24, glibc left no message for dlerror() after RTLD_NEXT */
+        dlvsym(RTLD_DEFAULT, name, "CUDA");
+    return found;
+}
+
 static void *look_up_wrapped(void *handle, const char *name)
 {
     bool bound = driver_bind(handle);
-    void *volatile found = driver_real_dlsym()(handle, name); /* no tail call: NEXT is after us */
+    void *found = driver_real_dlsym()(handle, name);
 
-    /* A program that probes for CUDA must not find it in us. */
     if (driver_is_hollow(driver_find_wrapped(name), found))
-        found = driver_real_dlsym()(RTLD_NEXT, name);
+        return look_past_us(name);
     return bound && accounts_apply() ? driver_wrapper_for(found) : found;
 }
 
