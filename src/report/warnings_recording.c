@@ -101,6 +101,19 @@ static void pass_on_notes(const struct summary *summary, json_t *list)
     }
 }
 
+/* A recorder cannot know, when it starts, whether a step will hold a GPU. */
+static void about_no_gpus(const struct summary *summary, json_t *list)
+{
+    const json_t *warning;
+    size_t i;
+
+    json_array_foreach (list, i, warning)
+        if (text_after(json_text_at(warning, "id"), "gpu."))
+            return;
+    if (summary->gpu_count == 0 && *json_text_at(summary->run, "role"))
+        warning_add(list, NOTE_INFO, "gpu.none", "No step held a GPU.");
+}
+
 void warnings_about_recording(const struct summary *summary, json_t *list)
 {
     if (summary->state == RUN_RUNNING)
@@ -119,4 +132,5 @@ void warnings_about_recording(const struct summary *summary, json_t *list)
                     PHASES_MAX - 2);
     about_job(summary, list);
     pass_on_notes(summary, list);
+    about_no_gpus(summary, list);
 }

@@ -6,15 +6,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "run/arrange.h"
 #include "run/environment.h"
 #include "run/facts.h"
-#include "run/fleet.h"
-#include "run/lane.h"
 #include "run/launcher.h"
-#include "run/marks.h"
-#include "run/relay.h"
-#include "run/writer.h"
+#include "run/supervisor.h"
 
 /* Whatever hangs, the command starts within 2 s, and we return within 2 s of its end.  These are
  * counted from our start, and from its end. */
@@ -33,30 +28,6 @@
 #define RECORDERS_READY_BY_US (30 * SECOND_US)
 #define RECORDERS_GONE_BY_US (AGENT_GONE_BY_US + SECOND_US)
 
-/* After Slurm's SIGTERM, its SIGKILL may come at any moment until KillWait has passed. */
-#define HURRY_FOR_US (120 * SECOND_US)
-
-enum { HELPER_COUNT = WITNESS_COUNT + 2 + LANE_COUNT };
-
-struct supervisor {
-    const struct run_options *options;
-    struct identity identity;
-    struct arrangement arrangement;
-    struct tee own; /* passes each event to the caller and to the file */
-    struct tee **remote;
-    size_t remote_count;
-    struct command command;
-    struct relay relay;
-    struct marks marks;
-    struct writer writer;
-    struct lanes lanes;
-    struct fleet fleet;
-    struct child *helpers[HELPER_COUNT];
-    int task_exit_fd; /* of the Slurm task that we descend from */
-    int64_t start_us, hurry_until_us;
-    bool released, marked, warned, launcher_noted;
-};
-
 static struct sink *add_node(const char *node, void *arg)
 {
     struct supervisor *self = arg;
@@ -72,107 +43,10 @@ static struct sink *add_node(const char *node, void *arg)
     return slot && (*slot = malloc(sizeof(**slot))) ? tee_init(*slot, part, file) : NULL;
 }
 
-static void on_mark(const char *name, void *arg)
-{
-    struct supervisor *self = arg;
-
-    sink_give(&self->own.sink, FRAME_MARK,
-              facts_mark(name, MIN(clock_now_us(), self->command.end_us)));
-    self->marked = true;
-}
-
-static bool reap_helper(pid_t pid, void *arg)
-{
-    struct supervisor *self = arg;
-
-    for (size_t i = 0; i < HELPER_COUNT; i++)
-        if (self->helpers[i]->pid == pid)
-            return child_reap(self->helpers[i]);
-    return false;
-}
-
 static void warn_once(struct supervisor *self, bool last_chance)
 {
     if (self->writer.failure.text[0] && !self->warned && self->identity.place.local_task == 0)
         self->warned = self->options->recording_failed(&self->writer.failure, last_chance);
-}
-
-/* Recorders come late, but most of a job is still ahead. */
-static void answer_launcher(struct supervisor *self)
-{
-    if (strcmp(self->lanes.launcher, "srun") == 0 && self->fleet.child.fd >= 0 &&
-        !self->command.ended && self->arrangement.plan.recorders != RECORDERS_NEVER) {
-        fleet_order(&self->fleet, WIRE_LAUNCH);
-    } else if (!self->launcher_noted &&
-               !(self->fleet.launching && strcmp(self->lanes.launcher, "srun") == 0)) {
-        self->launcher_noted = true;
-        arrange_note_launcher(&self->own.sink, self->lanes.launcher, self->options,
-                              &self->identity);
-    }
-    self->lanes.launcher[0] = '\0';
-}
-
-/* Slurm signals only a task's first process, such as the batch shell, and kills all the rest within
- * milliseconds of its end.  A shell also ends by itself, but not while it waits for us. */
-static void answer_termination(struct supervisor *self, int64_t now_us)
-{
-    struct sigaction on_interrupt;
-
-    sigaction(SIGINT, NULL, &on_interrupt);
-    if (*self->identity.place.job && now_us >= self->hurry_until_us) {
-        if (self->relay.terminated_by_slurm || on_interrupt.sa_handler != SIG_IGN)
-            sink_give(&self->own.sink, FRAME_JOB, facts_terminated(now_us));
-        writer_flush(&self->writer);
-        lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_MARK});
-        fleet_order(&self->fleet, WIRE_ASK);
-        self->hurry_until_us = now_us + HURRY_FOR_US;
-    }
-    self->relay.terminated_by_slurm = false;
-    fs_close(&self->task_exit_fd);
-}
-
-/* Wait for one thing to happen, until the deadline at most, and deal with it. */
-static void serve(struct supervisor *self, int64_t deadline_us)
-{
-    enum { SIGNALS, MARKS, WRITER, FLEET, TASK, FIRST_LANE };
-    bool running = self->released && !self->command.ended;
-    struct pollfd fds[FIRST_LANE + LANE_COUNT] = {
-        [SIGNALS] = {.fd = self->relay.fd, .events = POLLIN},
-        [MARKS] = {.fd = running ? self->marks.watch_fd : -1, .events = POLLIN},
-        [WRITER] = writer_pollfd(&self->writer),
-        [FLEET] = {.fd = self->fleet.child.fd, .events = POLLIN},
-        [TASK] = {.fd = running ? self->task_exit_fd : -1, .events = POLLIN},
-    };
-
-    lanes_pollfds(&self->lanes, fds + FIRST_LANE);
-    if (running)
-        deadline_us = MIN(MIN(deadline_us, relay_due_us(&self->relay)),
-                          MIN(self->marks.next_look_us, self->writer.flush_us));
-    clock_poll_until(fds, COUNT_OF(fds), deadline_us);
-
-    int64_t now_us = clock_now_us();
-    if (fds[MARKS].revents || (running && now_us >= self->marks.next_look_us))
-        marks_look(&self->marks, false, on_mark, self);
-    if (fds[FLEET].revents)
-        fleet_receive(&self->fleet);
-    if (self->marked && running) {
-        lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_MARK});
-        fleet_order(&self->fleet, WIRE_MARK);
-    }
-    self->marked = false;
-    if (fds[SIGNALS].revents && relay_receive(&self->relay))
-        command_reap(&self->command, reap_helper, self);
-    if (self->released && (self->relay.terminated_by_slurm || fds[TASK].revents))
-        answer_termination(self, now_us);
-    if (self->command.ended)
-        relay_forget_command(&self->relay);
-    else if (running)
-        relay_deliver(&self->relay, now_us);
-    lanes_receive(&self->lanes, fds + FIRST_LANE);
-    if (self->lanes.launcher[0])
-        answer_launcher(self);
-    self->writer.hurried = now_us < self->hurry_until_us;
-    writer_serve(&self->writer, fds[WRITER].revents, now_us);
 }
 
 static bool user_gave_up(const struct supervisor *self)
@@ -214,7 +88,7 @@ static void await(struct supervisor *self, bool (*done)(const struct supervisor 
                   int64_t deadline_us)
 {
     while (!done(self) && !user_gave_up(self) && clock_now_us() < deadline_us)
-        serve(self, deadline_us);
+        supervisor_serve(self, deadline_us);
 }
 
 static void start_lanes(struct supervisor *self)
@@ -264,7 +138,7 @@ static void start_helpers(struct supervisor *self, int64_t begin_us)
     /* On a node of the job, its first task is here, and writes to our own file of marks. */
     fleet_open(&self->fleet, self->arrangement.has_agent ? &self->arrangement.plan : NULL,
                &(struct fleet_owner){&self->own.sink, add_node,
-                                     place->off_allocation ? on_mark : NULL, self});
+                                     place->off_allocation ? supervisor_mark : NULL, self});
     for (size_t i = 0; i < WITNESS_COUNT; i++)
         self->helpers[count++] = &self->relay.witnesses[i].child;
     self->helpers[count++] = &self->writer.child;
@@ -324,7 +198,7 @@ static void supervise(struct supervisor *self)
         writer_flush(&self->writer);
     while (!self->command.ended) {
         warn_once(self, false);
-        serve(self, NEVER_US);
+        supervisor_serve(self, NEVER_US);
         if (self->command.stop_signal != 0 && !self->command.ended) {
             writer_flush(&self->writer);
             relay_stop_with_command(&self->relay, self->command.stop_signal);
@@ -335,7 +209,7 @@ static void supervise(struct supervisor *self)
 
 static void take_last_marks(struct supervisor *self)
 {
-    while (marks_look(&self->marks, true, on_mark, self)) {
+    while (marks_look(&self->marks, true, supervisor_mark, self)) {
         if (clock_now_us() >= self->command.end_us + LAST_MARKS_BY_US) {
             sink_note(&self->own.sink, NOTE_WARNING, "marks.file",
                       "The last marks came faster than they could be read, and are missing.");

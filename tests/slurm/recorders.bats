@@ -38,7 +38,7 @@ odd_shapes() {
     batch -N2 --gres=shard:2 <<<'gpuward run srun app 0.5'
     expect_energy 2 0.5
     batch -N2 <<<'gpuward run srun workload burn 1 0.3'
-    expect '.complete and .gpu_energy.joules == null and .cpu_seconds > 0.6'
+    expect '.complete and .gpu_energy.joules == null and noted("gpu.none") and .cpu_seconds > 0.6'
 }
 
 @test "uneven GPUs, --exclusive with all the memory, --export=NONE, shards, and no GPUs" {
