@@ -44,7 +44,7 @@ static int apply(struct environment *environment, const struct cap_terms *terms,
     AUTO_NAMES struct fs_names added = {0};
     int result = terms ? cap_variables(environment->variables, terms,
                                        terms->by_driver ? NULL : LIBRARY, &added, err)
-                       : cap_variables_without(environment->variables, "8", &added, err);
+                       : cap_variables_without(environment->variables, "8", "/run", &added, err);
 
     for (size_t i = 0; i < added.count; i++)
         set(environment, added.names[i]);
