@@ -288,3 +288,12 @@ bool ledger_read(int fd, struct ledger_figures figures[LEDGER_COLUMNS])
     }
     return true;
 }
+
+bool ledger_is_vacant(int fd)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_len = LEDGER_SLOTS};
+    uint64_t magic = 0;
+
+    return pread(fd, &magic, sizeof(magic), 0) > 0 && magic == MAGIC &&
+           fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+}

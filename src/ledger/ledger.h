@@ -61,4 +61,7 @@ struct ledger_figures {
 /* For an onlooker, who takes no slot and maps nothing.  False if `fd` is not a ledger. */
 bool ledger_read(int fd, struct ledger_figures figures[LEDGER_COLUMNS]);
 
+/* Is it a ledger that has been used, and in which no process is left? */
+bool ledger_is_vacant(int fd);
+
 #endif

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -18,6 +19,7 @@ struct watched_caps {
     struct ledger_figures told[TERMS_MAX_NESTED][LEDGER_COLUMNS];
     int fds[TERMS_MAX_NESTED]; /* kept, since the job's end may remove a file before our last look
                                 */
+    bool absent_at_first[TERMS_MAX_NESTED];
     int64_t looked_us;
 };
 
@@ -81,6 +83,15 @@ static void introduce(struct sink *sink, const struct cap_terms *terms)
         tell(sink, terms, NULL, &unused);
 }
 
+/* On other nodes than its own, nobody else would remove the ledger of `run --gpu-mem`. */
+static void remove_visitor(const struct watched_caps *watched, size_t index)
+{
+    const struct cap_terms *terms = &watched->caps.terms[index];
+
+    if (terms->roams && watched->absent_at_first[index] && ledger_is_vacant(watched->fds[index]))
+        unlink(terms->ledger);
+}
+
 static int64_t step(void *state, const struct tick *tick)
 {
     struct watched_caps *watched = state;
@@ -94,6 +105,10 @@ static int64_t step(void *state, const struct tick *tick)
             introduce(watched->sink, &watched->caps.terms[i]);
         if (!watched->caps.terms[i].by_driver)
             look(watched, i);
+        if (tick->cause == TICK_FIRST)
+            watched->absent_at_first[i] = watched->fds[i] < 0;
+        if (tick->cause == TICK_LAST)
+            remove_visitor(watched, i);
     }
     return NEVER_US;
 }

@@ -36,7 +36,7 @@ static bool stays_out_of(const char *ledger, pid_t pid)
         text_format(inode, sizeof(inode), " %ju ", (uintmax_t)status.st_ino);
     while (!found && fgets(line, sizeof(line), maps)) {
         any = true;
-        found = *inode && strstr(line, inode) && strstr(line, strrchr(ledger, '/'));
+        found = strstr(line, inode) && strstr(line, strrchr(ledger, '/'));
     }
     fclose(maps);
     return any && !found;

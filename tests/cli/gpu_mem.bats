@@ -129,6 +129,17 @@ load ../support/cap
     expect 'noted("cap.escaped") | not'
 }
 
+@test "a ledger that had to be made here is removed at the end, unless it is still in use" {
+    scenario Gpu=T4
+    export "$(cap_variable)"
+    measure env "LD_PRELOAD=$LIBRARY" gpusim-alloc alloc 100M
+    expect_cap '(.peak_bytes | mib) == 100'
+    [[ ! -e ledger ]]
+    start gpuward run -q -o other sh -c 'LD_PRELOAD=$0 gpusim-alloc alloc 1M touch held await never & gpusim-alloc await held' "$LIBRARY"
+    wait "$PID"
+    [[ -e ledger ]]
+}
+
 @test "a cap that nothing used is reported all the same" {
     capped true
     expect_cap '.gpu_uuid == null and .peak_bytes == 0 and (.cap_bytes | mib) == 1024'
