@@ -129,6 +129,7 @@ void recorder_main(struct sampler_plan *plan, const char *marks_path)
     self.plan = plan;
     plan->scope.job = self.identity.place.job;
     plan->gpus = GPUS_CLAIMED;
+    plan->environment = environ;
     plan->never_takes_over = true;
     encoder_init(&self.encoder);
     lanes_init(&self.lanes, &self.encoder.sink);
