@@ -48,7 +48,7 @@ static void *open_loaded(void *handle)
     Dl_info info;
 
     if (landmark && dladdr1(landmark, &info, (void **)&map, RTLD_DL_LINKMAP) &&
-        dlinfo(map, RTLD_DI_LMID, &space) == 0)
+        dlinfo(map, RTLD_DI_LMID, &space) == 0 && space != LM_ID_BASE)
         library = dlmopen(space, map->l_name, RTLD_LAZY | RTLD_NOLOAD);
     return library;
 }

@@ -44,8 +44,8 @@ static void *find(const char *way, const char *library)
     if (strcmp(way, "reloaded") == 0) {
         void *first = open_or_exit(library, RTLD_LAZY);
 
-        dlsym(first, "cuMemAlloc_v2");
-        dlclose(first);
+        if (!dlsym(first, "cuMemAlloc_v2") || dlclose(first) != 0)
+            return NULL;
         return dlsym(open_or_exit(library, RTLD_LAZY), "cuMemAlloc_v2");
     }
     if (strcmp(way, "proc1") == 0) {

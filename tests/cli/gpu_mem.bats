@@ -203,11 +203,11 @@ load ../support/cap
 
 @test "it changes no signal, umask or thread, and keeps no descriptor" {
     scenario Gpu=T4
-    for library in '' "$LIBRARY"; do
+    for preloaded in '' "$LIBRARY"; do
         rm -f held
-        start env "$(cap_variable)" "LD_PRELOAD=$library" gpusim-alloc alloc 1M try 2G touch held await never
+        start env "$(cap_variable)" "LD_PRELOAD=$preloaded" gpusim-alloc alloc 1M try 2G touch held await never
         eventually test -e held
-        grep -E '^(Sig(Blk|Ign|Cgt)|Umask|Threads)' "/proc/$PID/status" >"state${library:+.capped}"
+        grep -E '^(Sig(Blk|Ign|Cgt)|Umask|Threads)' "/proc/$PID/status" >"state${preloaded:+.capped}"
     done
     diff state state.capped
     grep -q "$WORK/ledger" "/proc/$PID/maps"

@@ -1,5 +1,6 @@
 # For the tests of the cap on GPU memory.  Load it after common.
 
+# shellcheck disable=SC2034
 NULL=$BUILD/tests/null
 LIBRARY=$BUILD/libgpuward-cap.so
 
