@@ -31,6 +31,7 @@ debootstrap|debootstrap|debootstrap|has debootstrap
 mpich|mpich libmpich-dev|mpich-devel|has mpicc.mpich
 qemu|qemu-system-x86 busybox-static cpio|qemu-kvm|has qemu-system-x86_64 busybox cpio
 aarch64|gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user|gcc-aarch64-linux-gnu qemu-user|has aarch64-linux-gnu-gcc qemu-aarch64
+c++|g++|gcc-c++|has g++
 musl|musl-tools|musl-gcc|has musl-gcc
 spank|libslurm-dev|slurm-devel|compiles slurm/spank.h
 slurm|slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2|slurm-slurmd slurm-slurmctld munge iproute|has slurmd slurmctld srun munged ip

@@ -226,7 +226,7 @@ bool ledger_reserve(struct ledger *ledger, int column, uint64_t bytes, uint64_t 
     uint64_t *own = &ledger->file->words[column][ledger->slot];
 
     limit = MIN(limit, MOST_BYTES);
-    for (int try = 0; try < TRIES_IN_A_RACE && bytes <= limit; try++) {
+    for (int tries = 0; tries < TRIES_IN_A_RACE && bytes <= limit; tries++) {
         if (sum(ledger, column) > limit - bytes && ledger_total(ledger, column) > limit - bytes)
             return false;
         ADD(own, bytes);
