@@ -103,3 +103,21 @@ END
         same "$name $(probe_verdict)" "$name $([[ $status == 0 ]] && echo taken || echo refused)"
     done <"$DATA/grammar_probes_22.05.tsv"
 }
+
+@test "every probe of host lists is refused as Slurm 22.05 did, or gives its names" {
+    need_data slurm-grammar
+    mkdir etc
+    while IFS=$'\t' read -r name _ answer; do
+        [[ $name == hostlist* ]] || continue
+        echo "NodeName=\"${name#hostlist }\"" >etc/slurm.conf
+        if [[ $answer =~ Invalid|\] ]]; then
+            same "$name $(ids 22.05 etc '.id == "R46"')" "$name R46"
+        else
+            lint --slurm-version 22.05
+            ours=$(jq -r '[.findings[] | select(.id == "R04" or .id == "R46").nodes]' report.json)
+            echo "NodeName=\"$answer\"" >etc/slurm.conf
+            lint --slurm-version 22.05
+            expect "[.findings[] | select(.id == \"R04\").nodes] | length == 1 and . == $ours"
+        fi
+    done <"$DATA/grammar_probes_22.05.tsv"
+}
