@@ -43,7 +43,7 @@ allocated() {
 
 # More is asked than fits.  44 CPUs x 1349 MiB is all that the plan leaves.
 fill_cpu_partition() {
-    submit 24 -p cpu -c 2 --mem-per-cpu=1349
+    submit 24 -p cpu -c 2 "--mem-per-cpu=$(grep -oP 'MaxMemPerCPU=\K[0-9]+' etc/slurm.conf)"
     eventually running cpu 22
     eventually sh -c "'$CLUSTER' on '$C' login root squeue -h -p cpu -t pending -o %r | grep -qv None"
     same "$(allocated)" 'CPUAlloc=44 AllocMem=59356'
