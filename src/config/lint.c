@@ -161,10 +161,14 @@ static int by_order(const void *left, const void *right)
 
 static void tidy_repeats(struct lint_finding *finding)
 {
-    size_t kept = 0;
+    size_t kept = 0, sorted = 1;
 
-    if (finding->repeats.count > 0)
-        qsort(finding->repeats.items, finding->repeats.count, sizeof(void *), by_order);
+    while (sorted < finding->repeats.count &&
+           by_order(&finding->repeats.items[sorted - 1], &finding->repeats.items[sorted]) < 0)
+        sorted++;
+    if (sorted >= finding->repeats.count)
+        return;
+    qsort(finding->repeats.items, finding->repeats.count, sizeof(void *), by_order);
     list_each (repeat, finding->repeats)
         if (kept == 0 || finding->repeats.items[kept - 1]->line != repeat->line)
             finding->repeats.items[kept++] = repeat;

@@ -8,13 +8,14 @@
 enum { MAX_DIGITS = 18, MAX_RANGE = 64 * 1024 };
 
 struct split {
+    const char *name;
     size_t stem, digits; /* lengths */
     uint64_t number;
 };
 
 static struct split split_of(const char *name)
 {
-    struct split split = {.stem = strlen(name)};
+    struct split split = {name, .stem = strlen(name)};
 
     while (split.stem > 0 && split.digits < MAX_DIGITS &&
            isdigit((unsigned char)name[split.stem - 1])) {
@@ -25,19 +26,32 @@ static struct split split_of(const char *name)
     return split;
 }
 
-static int compare_names(const void *left, const void *right)
+static int compare_splits(const void *left, const void *right)
 {
-    const char *a = *(const char *const *)left, *b = *(const char *const *)right;
-    struct split x = split_of(a), y = split_of(b);
-    int order = memcmp(a, b, MIN(x.stem, y.stem));
+    const struct split *x = left, *y = right;
+    int order = memcmp(x->name, y->name, MIN(x->stem, y->stem));
 
     if (order != 0)
         return order;
-    if (x.stem != y.stem)
-        return x.stem < y.stem ? -1 : 1;
-    if (x.digits != y.digits)
-        return x.digits < y.digits ? -1 : 1;
-    return strcmp(a, b);
+    if (x->stem != y->stem)
+        return x->stem < y->stem ? -1 : 1;
+    if (x->digits != y->digits)
+        return x->digits < y->digits ? -1 : 1;
+    return (x->number > y->number) - (x->number < y->number);
+}
+
+static bool sort_names(const char **names, size_t count)
+{
+    AUTO_FREE struct split *splits = calloc(count + 1, sizeof(*splits));
+
+    if (!splits)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        splits[i] = split_of(names[i]);
+    qsort(splits, count, sizeof(*splits), compare_splits);
+    for (size_t i = 0; i < count; i++)
+        names[i] = splits[i].name;
+    return true;
 }
 
 static bool same_stem(const char *a, const char *b)
@@ -73,8 +87,7 @@ static void put_ranges(const char **names, size_t count, struct buf *out)
 
 void hostlist_fold(const char **names, size_t count, struct buf *out)
 {
-    if (count > 0)
-        qsort(names, count, sizeof(*names), compare_names);
+    out->failed |= !sort_names(names, count);
     for (size_t first = 0, last = 0; first < count; first = ++last) {
         while (last + 1 < count && (same_stem(names[first], names[last + 1]) ||
                                     strcmp(names[first], names[last + 1]) == 0))
