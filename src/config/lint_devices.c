@@ -56,7 +56,8 @@ static void check_group(struct lint *lint, const struct conf_group *group)
     for (size_t i = 0; i < MIN(group->gres.count, LINT_MAX_PAIRS); i++) {
         const struct conf_gres *gres = group->gres.items[i];
 
-        want_type(lint, gres->name, pair, group->nodes);
+        if (*gres->name && gres->count > 0)
+            want_type(lint, gres->name, pair, group->nodes);
         if (gres->malformed)
             lint_error(lint, 46, .pair = pair, .nodes = group->nodes,
                        .text = lint_text(lint, "The count of %.60s is not a number.", gres->name),
@@ -210,6 +211,13 @@ static void check_device(struct lint *lint, const struct conf_device *device)
         lint_warning(lint, 46, .line = line, .text = "The line has no Name, so Slurm ignores it.",
                      .says = "Invalid GRES data, no type name", .advice = "Say what it declares.",
                      .fix = conf_edit_set(lint->arena, line->text, "Name", "gpu"));
+    if (strcasecmp(device->name, "gpu") == 0 && strcmp(device->name, "gpu") != 0)
+        lint_error(
+            lint, 46, .pair = conf_own(line, "Name"), .nodes = device->nodes,
+            .fix = conf_edit_set(lint->arena, line->text, "Name", "gpu"),
+            .advice = "Write it in lower case.",
+            .text = "The controller minds the case of a resource's name, so the node is drained.",
+            .says = lint_text(lint, "gres/%s duplicate plugin ID with gpu", device->name));
     if (links && !links_are_valid(lint, links->value))
         lint_warning(lint, 24, .pair = links, .nodes = device->nodes,
                      .text =

@@ -134,9 +134,18 @@ static uint64_t count_of_type(const struct listing *listing, const char *type)
     uint64_t count = 0;
 
     list_each (device, listing->view->devices)
-        if (is_named(device, listing->name) && strcasecmp(device->type ?: "", type) == 0)
+        if (is_named(device, listing->name) && strcmp(device->type ?: "", type) == 0)
             count += device->count;
     return count;
+}
+
+/* The controller minds the case of a type. */
+static bool is_promised(struct conf_gres_list list, const char *name, const char *type)
+{
+    list_each (gres, list)
+        if (strcmp(gres->name, name) == 0 && strcmp(gres->type ?: "", type) == 0)
+            return true;
+    return false;
 }
 
 /* False if it reported one.  Without a type in slurm.conf, any in gres.conf will do. */
@@ -156,7 +165,7 @@ static bool check_types(struct lint *lint, const struct listing *listing)
         const struct conf_device *odd = NULL;
         list_each (device, view->devices)
             if (!odd && is_named(device, gres->name) &&
-                conf_gres_count(list, gres->name, device->type ?: "") == 0)
+                !is_promised(list, gres->name, device->type ?: ""))
                 odd = device;
         if (found >= promised || (!odd && found == listing->count))
             continue;

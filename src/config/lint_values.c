@@ -35,6 +35,8 @@ static const struct {
     {"TopologyPlugin", "topology/hypercube", 0, 2302, "topology/tree"},
 };
 
+#define LOG_LEVELS "quiet,fatal,error,info,verbose,debug,debug2,debug3,debug4,debug5"
+
 static const struct choice {
     enum conf_section section;
     const char *key, *words;
@@ -52,6 +54,13 @@ static const struct choice {
      "BINDING_GRES,LL_SHARED_GRES,MULTIPLE_SHARING_GRES_PJ,ONE_TASK_PER_SHARING_GRES,other_cons_"
      "res,other_cons_tres",
      "Bad SelectTypeParameter"},
+    {CONF_GLOBAL, "EnforcePartLimits", "NO,YES,ALL,ANY,UP,DOWN,TRUE,FALSE,0,1,2",
+     "Bad EnforcePartLimits"},
+    {CONF_GLOBAL, "PrologFlags",
+     "Alloc,Contain,DeferBatch,NoHold,ForceRequeueOnFail,RunInJob,Serial,X11",
+     "Invalid PrologFlag"},
+    {CONF_GLOBAL, "SlurmctldDebug", LOG_LEVELS, "Invalid SlurmctldDebug"},
+    {CONF_GLOBAL, "SlurmdDebug", LOG_LEVELS, "Invalid SlurmdDebug"},
     {CONF_NODE, "State",
      "UNKNOWN,IDLE,DOWN,DRAIN,DRAINED,DRAINING,FAIL,FAILING,FUTURE,CLOUD,ALLOCATED,ERROR,MIXED,"
      "EXTERNAL",
@@ -68,6 +77,17 @@ static const char *swap_word(const struct lint *lint, const struct conf_pair *pa
         lint_text(lint, "%.*s%s%s", (int)(at - pair->value), pair->value, to, at + strlen(from)));
 }
 
+static bool is_taken(const struct lint *lint, const struct choice *choice, const char *word)
+{
+    struct texts words = arena_split(lint->arena, choice->words);
+    bool by_prefix = choice->section == CONF_PARTITION && strcmp(choice->key, "State") == 0;
+
+    list_each (known, words)
+        if (strncasecmp(word, known, strlen(known) + !by_prefix) == 0)
+            return true;
+    return text_ends_with(choice->key, "Debug") && text_take_number(&word).known;
+}
+
 static void check_choice(struct lint *lint, const struct conf_pair *pair,
                          const struct choice *choice)
 {
@@ -76,7 +96,7 @@ static void check_choice(struct lint *lint, const struct conf_pair *pair,
     for (size_t i = 0; i < MIN(words.count, LINT_MAX_PAIRS); i++) {
         const char *word = arena_copy(lint->arena, words.items[i], strcspn(words.items[i], ":"));
 
-        if (conf_list_has(choice->words, word))
+        if (is_taken(lint, choice, word))
             continue;
 
         const char *nearest = spelling_nearest(word, arena_split(lint->arena, choice->words));
@@ -92,23 +112,67 @@ static void check_choice(struct lint *lint, const struct conf_pair *pair,
     }
 }
 
+static void check_time(struct lint *lint, const struct conf_pair *pair)
+{
+    if (pair && *pair->value && !conf_parse_minutes(pair->value).known)
+        lint_error(
+            lint, 46, .pair = pair,
+            .text =
+                lint_text(lint, "'%.60s' is not a time, so Slurm refuses the file.", pair->value),
+            .says = lint_text(lint, "Bad value \"%.60s\" for %s", pair->value, pair->key->name),
+            .advice = "Write minutes, HOURS:MINUTES:SECONDS, DAYS-HOURS or INFINITE.");
+}
+
 static void check_record(struct lint *lint, const struct conf_line *line)
 {
-    static const char *const times[] = {"MaxTime", "DefaultTime"};
-
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         if (choices[i].section == line->section && conf_own(line, choices[i].key))
             check_choice(lint, conf_own(line, choices[i].key), &choices[i]);
-    for (size_t i = 0; line->section == CONF_PARTITION && i < COUNT_OF(times); i++) {
-        const struct conf_pair *pair = conf_own(line, times[i]);
-
-        if (pair && *pair->value && !conf_parse_minutes(pair->value).known)
-            lint_error(lint, 46, .pair = pair,
-                       .text = lint_text(lint, "'%.60s' is not a time, so Slurm refuses the file.",
-                                         pair->value),
-                       .says = lint_text(lint, "Bad value \"%.60s\" for %s", pair->value, times[i]),
-                       .advice = "Write minutes, HOURS:MINUTES:SECONDS, DAYS-HOURS or INFINITE.");
+    if (line->section == CONF_PARTITION) {
+        check_time(lint, conf_own(line, "MaxTime"));
+        check_time(lint, conf_own(line, "DefaultTime"));
     }
+}
+
+static void check_controllers(struct lint *lint)
+{
+    struct namemap hosts = {0};
+
+    list_each (line, lint->conf->lines) {
+        const struct conf_pair *pair =
+            conf_line_is(line, "SlurmctldHost") ? line->pairs.items[0] : NULL;
+        const char *host =
+            pair ? arena_copy(lint->arena, pair->value, strcspn(pair->value, "(")) : NULL;
+
+        if (host && namemap_claim(lint->arena, &hosts, host, pair))
+            lint_error(lint, 46, .pair = pair, .fix = "", .advice = "Delete it.",
+                       .text = "A controller cannot be its own backup, so Slurm refuses the file.",
+                       .says = lint_text(lint, "Duplicate SlurmctldHost records: %.60s", host));
+    }
+}
+
+static void check_units(struct lint *lint)
+{
+    const struct conf_pair *pair = conf_setting(lint->conf, "SelectTypeParameters");
+    struct texts words = arena_split(lint->arena, conf_text(pair, NULL));
+    size_t units = 0;
+
+    list_each (word, words)
+        units += conf_list_has(
+            "CR_CPU,CR_CPU_Memory,CR_Core,CR_Core_Memory,CR_Socket,CR_Socket_Memory", word);
+    if (units > 1)
+        lint_error(lint, 46, .pair = pair, .advice = "Keep one.",
+                   .text = "Only one of CR_CPU, CR_Core and CR_Socket can be given, so Slurm "
+                           "refuses the file.",
+                   .says = "Bad SelectTypeParameter");
+    else if (units == 1 && !lint->conf->incomplete &&
+             strcmp(conf_select_type(lint->conf), "linear") == 0)
+        lint_want(lint, "SelectType", "select/cons_tres",
+                  (struct lint_finding){46, LINT_ERROR, .pair = pair,
+                                        .advice = "Use the plugin that has them.",
+                                        .text = "select/linear takes no CR_CPU, CR_Core or "
+                                                "CR_Socket, so the daemons do not start.",
+                                        .says = "Invalid SelectTypeParameters for select/linear"});
 }
 
 static void check_plugin_names(struct lint *lint, const struct conf_pair *pair, const char *family,
@@ -126,7 +190,9 @@ static void check_plugin_names(struct lint *lint, const struct conf_pair *pair, 
             continue;
 
         const char *meant = lint_text(lint, "%s/%s", family, nearest);
-        if (strcasecmp(word, slash ? meant : nearest) != 0)
+        bool may_be_bare = lint->release > 2411 || !conf_list_has("select,proctrack,sched", family);
+        if (strcmp(word, meant) != 0 && !(may_be_bare && strcmp(word, nearest) == 0) &&
+            strcasecmp(name, "none") != 0)
             lint_error(
                 lint, 46, .pair = pair, .fix = swap_word(lint, pair, word, meant),
                 .text = lint_text(lint, "Slurm has no plugin %.60s, so it does not start.", word),
@@ -210,6 +276,10 @@ void lint_values(struct lint *lint)
             check_choice(lint, conf_setting(conf, choices[i].key), &choices[i]);
     list_each (list, conf->odd_lists)
         check_list(lint, list);
+    check_time(lint, conf_setting(conf, "PriorityDecayHalfLife"));
+    check_time(lint, conf_setting(conf, "PriorityMaxAge"));
+    check_controllers(lint);
+    check_units(lint);
     check_plugins(lint);
     check_preemption(lint);
 }

@@ -212,7 +212,8 @@ static const struct rule rules[RULE_COUNT] = {
      {"Bad value*for", "Bad SelectTypeParameter", "count must equal that of NodeName records",
       "are required as NodeName", "Unable to create*list from", "Invalid state*from",
       "Invalid SelectTypeParameters", "Can't find plugin for", "PreemptMode values incompatible",
-      "PreemptMode=SUSPEND requires"}},
+      "PreemptMode=SUSPEND requires", "Bad EnforcePartLimits", "Invalid PrologFlag",
+      "Invalid Slurm*dDebug", "Duplicate SlurmctldHost", "duplicate plugin ID with"}},
     {"R47", "gpuward.conf has a mistake.", "Correct or delete the line.", {0}},
 };
 

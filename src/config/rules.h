@@ -2,7 +2,7 @@
 #ifndef CONFIG_RULES_H
 #define CONFIG_RULES_H
 
-enum { RULE_COUNT = 47, RULE_MAX_MESSAGES = 10 };
+enum { RULE_COUNT = 47, RULE_MAX_MESSAGES = 16 };
 
 struct rule {
     const char *id;    /* "R01" */

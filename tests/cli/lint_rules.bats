@@ -194,7 +194,8 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     finds 'R35:error' 'slurm:$aAccountingStorageType=accounting_storage/filetxt'
     on 22.05
     cures 'R34:warning' 'slurm:s/cons_tres/cons_res/'
-    cures 'R34:warning' 'slurm:/^SelectType=/d'
+    cures 'R34:warning' 'slurm:/^SelectType/d'
+    cures 'R34:warning R46:error' 'slurm:/^SelectType=/d'
     finds '' 'cgroup:$aConstrainKmemSpace=no'
     cures 'R35:error' 'slurm:s/Default=YES/& MaxCPUsPerSocket=99/'
     on 20.11
@@ -265,7 +266,12 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
 @test "R46 and R47: values, and gpuward.conf" {
     finds 'R46:error' 'slurm:s/MaxTime=2-0/MaxTime=2d/'
     cures 'R46:error' 'slurm:s/select.cons_tres/select\/cons_trse/'
-    cures 'R46:error' 'slurm:s/MaxTime=2-0/State=DRAINN/'
+    cures 'R46:error' 'slurm:s/MaxTime=2-0/State=DRIAN/'
+    cures 'R46:error' 'gres:s/Name=gpu/Name=GPU/'
+    cures 'R46:error' 'slurm:/^SlurmctldHost/p'
+    cures 'R46:error' 'slurm:$aSlurmdDebug=verbos'
+    finds 'R16:error' 'gres:s/a100/A100/'
+    finds '' 'slurm:s/a100:4/&,fpga:0/'
     finds '' 'slurm:$aProctrackType=proctrack/ours'
     finds 'R46:error' 'slurm:$aPreemptMode=CANCEL'
     finds 'R46:error' "slurm:\$aNodeName=c[1-3] NodeAddr=10.0.0.[1-2] $SHAPE"

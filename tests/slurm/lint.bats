@@ -58,6 +58,16 @@ R46|slurm|s/CR_Core_Memory/CR_Memory/
 R46|slurm|s/CR_Core_Memory/CR_Cores/
 R46|slurm|s/select\/cons_tres/select\/cons_tre/
 R46|slurm|$aPreemptMode=REQUEUE
+(R46)|slurm|s/State=UP/State=UPP/; s/gpu:sim:2/&,fpga:0/; $aSlurmdDebug=4
+(R16)|slurm|s/gpu:sim/gpu:SIM/
+R46|gres|s/Name=gpu/Name=GPU/
+R46|slurm|s/cons_tres/linear/; s/,shard//
+R46|slurm|s/CR_Core_Memory/&,CR_CPU/
+R46|slurm|s/select.cons_tres/cons_tres/
+(R46)|slurm|s/task.cgroup/task\/Cgroup/
+R46|slurm|$aSlurmctldHost=login
+R46|slurm|$aPrologFlags=bogus
+R46|slurm|$aPriorityDecayHalfLife=week
 R46|slurm|s/NodeAddr=127.0.0.1/NodeAddr=127.0.0.[1-2]/
 '
 
