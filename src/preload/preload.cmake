@@ -35,8 +35,11 @@ add_library(gpuward-cap MODULE ${cap_sources})
 target_include_directories(gpuward-cap PRIVATE ${cap_src})
 target_link_libraries(gpuward-cap PRIVATE old_libdl)
 target_link_options(gpuward-cap PRIVATE LINKER:--version-script=${cap_made}/exports.map
-    LINKER:-Bsymbolic-functions
-    LINKER:-z,noseparate-code) # two mappings fewer, for every program that a capped job starts
+    LINKER:-Bsymbolic-functions)
+
+# Every program of a capped job loads it, so loading runs none of its code, binds no function of
+# libc's, and takes as few mappings as it can.
+target_link_options(gpuward-cap PRIVATE -nostartfiles LINKER:-z,lazy,-z,noseparate-code)
 set_target_properties(gpuward-cap PROPERTIES SKIP_BUILD_RPATH ON INSTALL_RPATH_USE_LINK_PATH OFF)
 
 # Fortified functions, and on aarch64 the stack's guard, are symbols that musl lacks.
