@@ -19,5 +19,6 @@ report_cost() {
 merge() {
     echo 'Reporting a made-up job with 8 GPUs on each node, and a row a second'
     report_cost 1000 3600 'under 10' 'under 256'
-    report_cost 1000 36000 '' 'no more'
+    report_cost 100 3600 '' ''
+    report_cost 100 36000 '' 'no more'
 }
