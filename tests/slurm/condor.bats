@@ -22,7 +22,7 @@ pool_up() {
 nothing_went_wrong() {
     same "$(<"$C/home/alice/beside")" ''
     lacks "$(<"$C/log/slurmctld")" DRAIN
-    eventually node_is n1 idle
+    eventually node_is n1 idle || fail "$(admin sinfo -R; admin squeue)"
     await_backfill
 }
 
@@ -48,6 +48,7 @@ startd_is_closed() {
                 sleep 0.$((RANDOM % 2))$((RANDOM % 10))
             done 2>/dev/null
             wait' "$C/etc/job" $wave
+        alice scancel -u alice # on a busy machine, such an allocation comes after its own scancel
     done
     nothing_went_wrong
     holds "$(wc -l <"$C/home/alice/started") >= 120"
