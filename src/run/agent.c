@@ -17,7 +17,7 @@
 #define ANSWER_WITHIN_US (15 * SECOND_US)
 #define LAST_ANSWER_WITHIN_US (2 * SECOND_US)
 
-enum { MAX_SRUNS = 64 };
+enum { MAX_SRUNS = 256 };
 
 struct srun {
     const struct recipe *recipe;
@@ -90,6 +90,7 @@ static int start_srun(struct agent *self, struct srun *srun, struct err *err)
     const char *argv[64] = {"srun"}, **next = argv + 1;
     int in[2] = {-1, -1}, out[2] = {-1, -1};
 
+    srun->orders_fd = srun->output_fd = -1;
     if (exec_find("srun", self->plan->site.bin_dir, path, err) != 0 ||
         self_program(program, err) != 0)
         return -1;
@@ -175,6 +176,29 @@ static void take_line(struct agent *self, struct srun *srun, const char *line, s
     }
 }
 
+/* Returns false if there is nothing else to try. */
+static bool retry_by_node(struct agent *self, const struct srun *refused)
+{
+    struct recipe *recipes; /* kept for as long as we run */
+    size_t count = recipes_split(refused->recipe, &recipes);
+    struct err err;
+
+    if (count == 0 || count > MAX_SRUNS - self->count || self->finishing) {
+        recipes_free(recipes, count);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct srun *srun = &self->sruns[self->count++];
+
+        srun->recipe = &recipes[i];
+        if (start_srun(self, srun, &err) != 0)
+            text_copy(srun->complaint, sizeof(srun->complaint), err.text);
+        else if (self->started)
+            fs_write_all(srun->orders_fd, (char[]){WIRE_START, '\n'}, 2);
+    }
+    return true;
+}
+
 static void read_srun(struct agent *self, struct srun *srun)
 {
     static char block[64 * 1024];
@@ -193,7 +217,7 @@ static void read_srun(struct agent *self, struct srun *srun)
         return;
     fs_close(&srun->output_fd);
     child_wait(&srun->child, clock_now_us() + 100 * MS_US);
-    if (!srun->heard)
+    if (!srun->heard && !retry_by_node(self, srun))
         note_failure(self, buf_text(&srun->recipe->nodes),
                      *srun->complaint ? srun->complaint : "its step never started");
     acknowledge(self, false);
@@ -235,7 +259,7 @@ static bool serve(struct agent *self)
     if (!any || clock_now_us() >= self->give_up_us)
         return false;
     clock_poll_until(fds, 1 + self->count, MIN(self->ask_us, self->give_up_us));
-    for (size_t i = 0; i < self->count; i++)
+    for (size_t i = 0, polled = self->count; i < polled; i++)
         if (fds[1 + i].revents)
             read_srun(self, &self->sruns[i]);
     if (fds[0].revents)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "slurm/hostlist.h"
 
 enum { EXTERNAL_LAUNCHER_SINCE = 2311 };
 
@@ -49,7 +50,7 @@ static bool fits(const struct recipe *recipe, const struct allocation_share *sha
             (strcmp(like->gres, share->gres) == 0 && like->gres_count == share->gres_count));
 }
 
-static void add_options(struct recipe *recipe, bool heterogeneous, bool external)
+static void add_options(struct recipe *recipe)
 {
     const struct allocation_share *like = recipe->like;
 
@@ -57,15 +58,16 @@ static void add_options(struct recipe *recipe, bool heterogeneous, bool external
         add_option(recipe, "%s", common_options[i]);
     add_option(recipe, "--nodes=%" PRIu64, recipe->node_count);
     add_option(recipe, "--ntasks=%" PRIu64, recipe->node_count);
-    if (heterogeneous)
+    if (recipe->heterogeneous)
         add_option(recipe, "--het-group=%" PRIu64, like->component);
-    if (external) {
+    if (recipe->external) {
         add_option(recipe, "--external-launcher");
         return;
     }
     add_option(recipe, "--nodelist=%s", buf_text(&recipe->nodes));
-    if (strcmp(like->gres, "gpu") == 0) /* --gres may not exceed what the job asked per node */
-        add_option(recipe, "--gpus=%" PRIu64, like->gres_count * recipe->node_count);
+    if (strcmp(like->gres, "gpu") == 0 &&
+        recipe->node_count == 1) /* over several, it leaves some out */
+        add_option(recipe, "--gpus=%" PRIu64, like->gres_count);
     else if (like->gres_count > 0)
         add_option(recipe, "--gres=%s:%" PRIu64, like->gres, like->gres_count);
     else
@@ -88,10 +90,32 @@ size_t recipes_make(const struct allocation *allocation, unsigned release, struc
             break;
         buf_printf(&recipe->nodes, "%s%s", recipe->like ? "," : "", share->nodes);
         recipe->like = share;
+        recipe->heterogeneous = allocation->component_count > 1;
+        recipe->external = external;
         recipe->node_count += share->node_count;
     }
     for (size_t i = 0; i < count; i++)
-        add_options(&(*recipes)[i], allocation->component_count > 1, external);
+        add_options(&(*recipes)[i]);
+    return count;
+}
+
+size_t recipes_split(const struct recipe *refused, struct recipe **recipes)
+{
+    AUTO_HOSTLIST struct hostlist nodes = {0};
+    char name[HOSTLIST_NAME_SIZE];
+    size_t count = 0;
+
+    *recipes = NULL;
+    if (refused->external || refused->node_count == 1 || strcmp(refused->like->gres, "gpu") != 0)
+        return 0;
+    hostlist_parse(buf_text(&refused->nodes), &nodes, NULL);
+    for (struct recipe *recipe;
+         count < nodes.count && (recipe = array_push(recipes, &count, sizeof(*recipe)));) {
+        *recipe = (struct recipe){
+            .node_count = 1, .like = refused->like, .heterogeneous = refused->heterogeneous};
+        buf_puts(&recipe->nodes, hostlist_name(&nodes, count - 1, name));
+        add_options(recipe);
+    }
     return count;
 }
 

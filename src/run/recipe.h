@@ -11,10 +11,17 @@ struct recipe {
     struct buf nodes;
     uint64_t node_count;
     const struct allocation_share *like;
+    bool heterogeneous, external;
 };
 
 /* `release` is as from slurm_release().  Returns how many there are. */
 size_t recipes_make(const struct allocation *allocation, unsigned release, struct recipe **recipes);
+
+/* Before 23.11, Slurm refuses a step that asks for more GPUs on each node than the job did, as
+ * under
+ * --exclusive.  A step for each node is never refused.  Returns 0 if that would be no different. */
+size_t recipes_split(const struct recipe *refused, struct recipe **recipes);
+
 void recipes_free(struct recipe *recipes, size_t count);
 
 /* Ours, less all that would make srun treat a recorder like the user's tasks.  It ends with NULL,

@@ -94,8 +94,8 @@ whole_job() {
     same "$(summaries_in "$OUT")" 1
     same "$(ls -A "$HOME_DIR" | xargs)" 'out-1 script'
     for node in n1 n2; do
-        eventually grep -q 'gpuward: {' "$C/log/syslog-$node"
-        sed -n 's/.*gpuward: {/{/p' "$C/log/syslog-$node" | jq -s . >lines
+        eventually grep -q 'gpuward.*: {' "$C/log/syslog-$node"
+        sed -n 's/^[^{]*gpuward[^{]*{/{/p' "$C/log/syslog-$node" | jq -s . >lines
         expect "length == 1 and (.[0] | .job_id == \"1\" and .uid == 4242 and .node == \"$node\" and .complete and
             .gpu_count == 1 and (.gpu_joules - 70 * .gpu_seconds | near(530; 80)) and .cpu_seconds > 0.5 and
             .peak_memory_bytes > 60 * 1048576)" lines

@@ -50,6 +50,13 @@ odd_shapes() {
     odd_shapes
 }
 
+@test "if Slurm refuses one step for several nodes, each gets its own" {
+    NODES='n1 n2 n3' GPUS='2 2 1' profile_up
+    batch -N3 -n5 --gpus-per-task=1 <<<'gpuward run srun app 1'
+    expect '.complete and quiet and .steps[0].step == "3"'
+    expect_energy 5 1
+}
+
 @test "a script's steps are told apart, its marks name phases on every node, and no step waits" {
     profile_up
     cat >"$HOME_DIR/steps" <<'END'

@@ -115,7 +115,7 @@ static void old_slurm_needs_a_step_for_each_count_of_gpus(void **state)
     allocation_parse(shown, &(struct job_place){.job = "7"}, &allocation, NULL);
     assert_int_equal(recipes_make(&allocation, 2302, &recipes), 2);
     assert_string_equal(buf_text(&recipes->nodes), "n[1-2],n9");
-    assert_string_equal(recipes->options.names[recipes->options.count - 1], "--gpus=6");
+    assert_string_equal(recipes->options.names[recipes->options.count - 1], "--gres=gpu:2");
     recipes_free(recipes, 2);
     assert_int_equal(recipes_make(&allocation, 2311, &recipes), 1);
     recipes_free(recipes, 1);
