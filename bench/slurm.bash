@@ -1,4 +1,5 @@
 # The benchmarks of whole jobs.  bench/run sources this, after convert.bash.
+# shellcheck disable=SC2154 # those two set top, seconds and mib
 
 steps() (
     cd "$top" || exit

@@ -17,9 +17,8 @@ struct recipe {
 /* `release` is as from slurm_release().  Returns how many there are. */
 size_t recipes_make(const struct allocation *allocation, unsigned release, struct recipe **recipes);
 
-/* Before 23.11, Slurm refuses a step that asks for more GPUs on each node than the job did, as
- * under
- * --exclusive.  A step for each node is never refused.  Returns 0 if that would be no different. */
+/* Before 23.11, Slurm may refuse --gres in a job whose nodes have different counts of GPUs.  It
+ * takes a step for each node.  Returns 0 if that would be no different. */
 size_t recipes_split(const struct recipe *refused, struct recipe **recipes);
 
 void recipes_free(struct recipe *recipes, size_t count);

@@ -14,7 +14,7 @@ load ../slurm/profile
     submit -N2 --gres=gpu:1 -t 1 <<<'srun gpuward run sleep 999'
     submit -N2 --gres=gpu:1 -t 1 --gpuward <<<'srun sleep 999'
     for way in 1 2 3; do
-        JOB=$way && WAIT=120 await_job
+        JOB=$way WAIT=120 await_job
         load_job $way
         expect '.ended_by == "time_limit" and .wall_seconds > 50 and (watts | near(140; 10))'
         expect '.job | .requested.time_seconds == 60 and .used.time_seconds > 50'

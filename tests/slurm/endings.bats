@@ -18,7 +18,7 @@ start_way() {
 ways_up() {
     profile_prepare
     use_plugin
-    cluster_start "$@"
+    cluster_start
 }
 
 @test "a cancelled job has its report, which says so, in each way" {

@@ -51,7 +51,7 @@ END
 @test "a batch script that a task submitted is not taken for that task" {
     profile_up
     alice srun -N2 sh -c '[ $SLURM_PROCID = 0 ] || sbatch -N1 -n1 -o out-2 --wrap "gpuward run -o rec true"'
-    JOB=2 && await_job
+    JOB=2 await_job
     load_report "$HOME_DIR/rec"
     expect '.complete and task.step == "batch" and (noted("job.one_task") | not)'
 }

@@ -57,7 +57,7 @@ whole_job() {
     await_job
     lacks "$OUT" GPUWARD
     same "$(summaries_in "$OUT")" 0
-    same "$(ls "$HOME_DIR" | xargs)" 'out-1 script'
+    same "$(names_in "$HOME_DIR")" 'out-1 script'
 }
 
 @test "an array's tasks share a folder and do not collide" {
@@ -92,7 +92,7 @@ whole_job() {
     submit -N2 --gres=gpu:1 <<<'srun app 0.5; srun app 0.5'
     await_job
     same "$(summaries_in "$OUT")" 1
-    same "$(ls -A "$HOME_DIR" | xargs)" 'out-1 script'
+    same "$(names_in "$HOME_DIR")" 'out-1 script'
     for node in n1 n2; do
         eventually grep -q 'gpuward.*: {' "$C/log/syslog-$node"
         sed -n 's/^[^{]*gpuward[^{]*{/{/p' "$C/log/syslog-$node" | jq -s . >lines

@@ -21,17 +21,17 @@ profile_up() {
 
 # Install the plugin as documented, built for the cluster's Slurm.  Arguments are lines of gpuward.conf.
 use_plugin() {
-    local build=$BUILD/plugin-debian13 plugin=$C/prefix/lib/gpuward/spank_gpuward.so
+    local folder=$BUILD/plugin-debian13 plugin=$C/prefix/lib/gpuward/spank_gpuward.so
     [[ -e $plugin ]] || skip 'the plugin was not built'
     if [[ -n ${GPUWARD_TEST_OS:-} && -z ${KEEP_OLD_PLUGIN:-} ]]; then
-        mkdir -p "$build/include"
+        mkdir -p "$folder/include"
         (
             flock 9 # test files run side by side
-            ln -sfn "$(readlink -f "$GPUWARD_TEST_OS")/usr/include/slurm" "$build/include/slurm"
-            cmake -S "$SOURCE" -B "$build" -DGPUWARD_WERROR=ON "-DSLURM_INCLUDE_DIR=$build/include" >/dev/null
-            cmake --build "$build" --target spank_gpuward >/dev/null
-            cp "$build/spank_gpuward.so" "$plugin"
-        ) 9>"$build/lock"
+            ln -sfn "$(readlink -f "$GPUWARD_TEST_OS")/usr/include/slurm" "$folder/include/slurm"
+            cmake -S "$SOURCE" -B "$folder" -DGPUWARD_WERROR=ON "-DSLURM_INCLUDE_DIR=$folder/include" >/dev/null
+            cmake --build "$folder" --target spank_gpuward >/dev/null
+            cp "$folder/spank_gpuward.so" "$plugin"
+        ) 9>"$folder/lock"
     fi
     echo "optional $plugin" >"$C/etc/plugstack.conf"
     (($# == 0)) || printf '%s\n' "$@" >>"$C/etc/gpuward.conf"
@@ -72,6 +72,10 @@ load_job() {
 
 await_output() {
     eventually grep -q "$1" "$HOME_DIR/out-$JOB"
+}
+
+names_in() {
+    find "$1" -mindepth 1 -maxdepth 1 -printf '%f\n' | sort | xargs
 }
 
 summaries_in() {

@@ -5,6 +5,13 @@ load ../support/common
 load cluster
 load profile
 
+# Make bin/srun, which fails if its arguments match this pattern.
+refuse_srun() {
+    mkdir "$HOME_DIR/bin"
+    printf '#!/bin/sh\ncase "$*" in %s) echo "srun: error: no room" >&2; exit 1 ;; esac\nexec /usr/bin/srun "$@"\n' "$1" >"$HOME_DIR/bin/srun"
+    chmod 755 "$HOME_DIR/bin/srun"
+}
+
 whole_job() {
     profile_up
     batch -N2 -n4 --gpus-per-task=1 -t 5 -J solver <<<'gpuward run srun app 1'
@@ -51,10 +58,11 @@ odd_shapes() {
 }
 
 @test "if Slurm refuses one step for several nodes, each gets its own" {
-    NODES='n1 n2 n3' GPUS='2 2 1' profile_up
-    batch -N3 -n5 --gpus-per-task=1 <<<'gpuward run srun app 1'
-    expect '.complete and quiet and .steps[0].step == "3"'
-    expect_energy 5 1
+    profile_up
+    refuse_srun '*--job-name=gpuward*--gres=gpu:*'
+    batch -N2 -n4 --gpus-per-task=1 <<<'PATH=$PWD/bin:$PATH gpuward run srun app 1'
+    expect '.complete and quiet and .steps[0].step == "2"'
+    expect_energy 4 1
 }
 
 @test "a script's steps are told apart, its marks name phases on every node, and no step waits" {
@@ -121,7 +129,7 @@ END
     profile_up
     alice gpuward run -q srun -N 2 --gres gpu:1 -l app 0.3 2>err
     contains "$(<err)" 'type: srun -N 2 --gres gpu:1 -l gpuward run app 0.3'
-    alice sh -c "$(sed -n 's/.*type: //p' err)" 2>err
+    alice sh -c "$(sed -n 's/.*type: //p' err)" 2>/dev/null
     load_job 2
     expect_energy 2 0.3
 }
@@ -165,9 +173,7 @@ heterogeneous() {
 
 @test "recorders that cannot start cost the measurements, and not the job" {
     profile_up
-    mkdir "$HOME_DIR/bin"
-    printf '#!/bin/sh\n[ "$1" != --job-name=gpuward ] || { echo "srun: error: no room" >&2; exit 1; }\nexec /usr/bin/srun "$@"\n' >"$HOME_DIR/bin/srun"
-    chmod 755 "$HOME_DIR/bin/srun"
+    refuse_srun '*--job-name=gpuward*'
     batch -N2 <<<'PATH=$PWD/bin:$PATH gpuward run srun echo worked'
     contains "$OUT" 'worked worked'
     contains "$OUT" 'No recorder ran on n[1-2], so the steps there were not measured: srun: error: no room'

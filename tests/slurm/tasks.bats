@@ -10,7 +10,7 @@ per_task_gpus() {
     alice srun -N2 -n4 --gpus-per-task=1 -t 5 gpuward run app 1 2>err
     same "$(summaries_in "$(<err)")" 1
     contains "$(<err)" 'on n[1-2], in job 1'
-    same "$(ls -A "$HOME_DIR/gpuward-1.0" | xargs)" 'n1.1.0.t0.gwr n1.1.0.t1.gwr n2.1.0.t2.gwr n2.1.0.t3.gwr'
+    same "$(names_in "$HOME_DIR/gpuward-1.0")" 'n1.1.0.t0.gwr n1.1.0.t1.gwr n2.1.0.t2.gwr n2.1.0.t3.gwr'
     load_job 1
     expect '.complete and quiet and .job.requested.time_seconds == 300'
     expect_energy 4 1
