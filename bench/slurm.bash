@@ -5,7 +5,7 @@ steps() (
     cd "$top" || exit
     provide bats slurm sh5util debootstrap
     tests/slurm/debian13 "${GPUWARD_DEBIAN13:-build/debian13}" >&2
-    GPUWARD_BUILD=$top/build/bench bats --tap bench/slurm | sed -n 's/^# //p; /^not ok/p; /# skip/p'
+    GPUWARD_BUILD=$top/build/bench bats --tap bench/slurm
 )
 
 # report_cost NODES SECONDS

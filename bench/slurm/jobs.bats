@@ -5,27 +5,28 @@ load ../../tests/slurm/cluster
 load ../../tests/slurm/profile
 load ../hooks/rows
 
-# cpu_ns PATTERN: of the processes on n1 whose command lines or names match, with all their threads.
-cpu_ns() {
+# cpu_us PGREP_ARGUMENT...: of the processes on n1 that match.
+cpu_us() {
     # shellcheck disable=SC2016
-    cluster on n1 root sh -c 'for pid in $(pgrep "$@"); do cat /proc/$pid/task/*/schedstat; done' sh "$@" |
-        awk '{ sum += $1 } END { printf "%.0f", sum }'
+    cluster on n1 root sh -c 'bench-cost cpu $(pgrep "$@")' sh "$@"
 }
 
 @test "sampling a step" {
     local seconds=${SAMPLES:-40} before after
     NODES=n1 HARDWARE='Sockets=1 CoresPerSocket=32 RealMemory=16000' profile_prepare
+    cp "$BUILD/bench/bench-cost" "$C/prefix/bin/"
     install -d "$C/profiles"
     echo "ProfileHDF5Dir=$C/profiles" >"$C/etc/acct_gather.conf"
     cluster_start AcctGatherProfileType=acct_gather_profile/hdf5
     submit -n32 <<<"gpuward run -q --interval 1s srun --profile=task --acctg-freq=task=1 workload tree 0 0.25 $((seconds + 45))"
     sleep 36 # until the tasks are no longer young
-    before=("$(cpu_ns -f '^slurmstepd: \[1\.1\]')" "$(cpu_ns '^(gpuward|gw-.*|srun)$')" "$(cpu_ns -f '^slurmstepd: \[1\.0\]')")
+    before=("$(cpu_us -f '^slurmstepd: \[1\.1\]')" "$(cpu_us '^(gpuward|gw-.*|srun)$')" "$(cpu_us -f '^slurmstepd: \[1\.0\]')")
     sleep "$seconds"
-    after=("$(cpu_ns -f '^slurmstepd: \[1\.1\]')" "$(cpu_ns '^(gpuward|gw-.*|srun)$')" "$(cpu_ns -f '^slurmstepd: \[1\.0\]')")
+    after=("$(cpu_us -f '^slurmstepd: \[1\.1\]')" "$(cpu_us '^(gpuward|gw-.*|srun)$')" "$(cpu_us -f '^slurmstepd: \[1\.0\]')")
+    job_is "$JOB" RUNNING || fail "$(<"$HOME_DIR/out-$JOB")"
     local peer=$((after[0] - before[0])) ours=$((after[1] - before[1] + after[2] - before[2]))
-    row 'slurmstepd --profile=task, CPU per sample' '%7.2f ms ' "$peer / $seconds / 1e6"
-    row 'gpuward, with its srun and slurmstepd' '%7.2f ms ' "$ours / $seconds / 1e6"
+    row 'slurmstepd --profile=task, CPU per sample' '%7.2f ms ' "$peer / $seconds / 1000"
+    row 'gpuward, with its srun and slurmstepd' '%7.2f ms ' "$ours / $seconds / 1000"
     row 'gpuward / slurmstepd' '%7.2f    ' "$ours / $peer" 'at most 0.2'
 }
 

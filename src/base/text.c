@@ -130,7 +130,7 @@ struct reading text_field_number(const char *text, const char *key)
 
 bool text_list_has(const char *list, const char *entry)
 {
-    char found[256];
+    char found[256] = "";
 
     while (*entry && text_take_entry(&list, found, sizeof(found)))
         if (strcmp(found, entry) == 0)

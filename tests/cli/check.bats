@@ -407,7 +407,9 @@ END
     own_node
     new_cgroup freezer
     wrap_in "${NODE[@]}"
+    # shellcheck disable=SC2153 # new_cgroup sets it
     mkdir -p "$CGROUP"/slurm/{job_8,sA65MANGYEKC00}
+    # shellcheck disable=SC2034 # teardown removes these
     CGROUPS=("$CGROUP"/slurm/*/ "$CGROUP/slurm" "$CGROUP")
     squat
     on_node sh -c "echo $PID >$CGROUP/slurm/job_8/cgroup.procs"
