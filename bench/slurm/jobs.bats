@@ -18,7 +18,7 @@ cpu_us() {
     install -d "$C/profiles"
     echo "ProfileHDF5Dir=$C/profiles" >"$C/etc/acct_gather.conf"
     cluster_start AcctGatherProfileType=acct_gather_profile/hdf5
-    submit -n32 <<<"gpuward run -q --interval 1s srun --profile=task --acctg-freq=task=1 workload tree 0 0.25 $((seconds + 45))"
+    submit -n32 <<<"gpuward run -q --interval 1s srun --profile=task --acctg-freq=task=1 workload tree 1 0.25 $((seconds + 45))"
     sleep 36 # until the tasks are no longer young
     before=("$(cpu_us -f '^slurmstepd: \[1\.1\]')" "$(cpu_us '^(gpuward|gw-.*|srun)$')" "$(cpu_us -f '^slurmstepd: \[1\.0\]')")
     sleep "$seconds"
