@@ -3,13 +3,14 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/fs.h"
 #include "base/text.h"
 
 #define SHORTEST_WAIT_US (10 * MS_US)
 #define LONGEST_WAIT_US (100 * MS_US)
 #define EAGER_FOR_US (5 * SECOND_US)
 
-enum { MAX_GENERATIONS = 64 };
+enum { MAX_GENERATIONS = 64, BARE_LOOKS = 3 };
 
 enum verdict { NOT_THE_JOBS, NO_VARIABLES, THE_JOBS };
 
@@ -73,6 +74,15 @@ static bool knows(pid_t pid, void *arg)
     return visitor->knows(pid, visitor->arg);
 }
 
+/* In the middle of an exec, a process shows no variables, and no arguments either. */
+static bool has_arguments(pid_t pid)
+{
+    AUTO_CLOSE int fd = proc_open(pid, "cmdline");
+    char first[2];
+
+    return fd >= 0 && fs_reread(fd, first, sizeof(first)) > 0;
+}
+
 static bool visit(const struct proc_stat *stat, void *arg)
 {
     const struct search *search = arg;
@@ -89,9 +99,15 @@ static bool visit(const struct proc_stat *stat, void *arg)
 
     enum verdict verdict = read_task(search->scope, stat->pid, &task);
     if (verdict == NO_VARIABLES && is_bare_task(search->scope, stat, &task)) {
-        clock_poll_until(NULL, 0, clock_now_us() + 2 * MS_US); /* in an exec, it has none either */
-        verdict = read_task(search->scope, stat->pid, &task);
-        verdict = verdict == NO_VARIABLES && stat->state != 'Z' ? THE_JOBS : verdict;
+        for (int look = 0; look < BARE_LOOKS && verdict == NO_VARIABLES; look++) {
+            if (!has_arguments(stat->pid))
+                return stat->state != 'Z';
+            clock_poll_until(NULL, 0, clock_now_us() + MS_US);
+            verdict = read_task(search->scope, stat->pid, &task);
+        }
+        if (verdict == NO_VARIABLES && !has_arguments(stat->pid))
+            return true;
+        verdict = verdict == NO_VARIABLES ? THE_JOBS : verdict;
     }
     if (verdict == THE_JOBS && job_step_is_numbered(task.step) &&
         strcmp(task.step, search->scope->own_step) != 0)
