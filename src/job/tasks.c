@@ -98,16 +98,19 @@ static bool visit(const struct proc_stat *stat, void *arg)
         return job_stepd_title(stat->parent, job, step) && job_step_is_numbered(step);
 
     enum verdict verdict = read_task(search->scope, stat->pid, &task);
-    if (verdict == NO_VARIABLES && is_bare_task(search->scope, stat, &task)) {
-        for (int look = 0; look < BARE_LOOKS && verdict == NO_VARIABLES; look++) {
+    if (verdict != THE_JOBS && job_stepd_title(stat->parent, job, step)) {
+        for (int look = 0; look < (verdict == NO_VARIABLES ? BARE_LOOKS : 1) && verdict != THE_JOBS;
+             look++) {
+            if (look > 0)
+                clock_poll_until(NULL, 0, clock_now_us() + MS_US);
             if (!has_arguments(stat->pid))
                 return stat->state != 'Z';
-            clock_poll_until(NULL, 0, clock_now_us() + MS_US);
             verdict = read_task(search->scope, stat->pid, &task);
         }
-        if (verdict == NO_VARIABLES && !has_arguments(stat->pid))
+        if (verdict != THE_JOBS && !has_arguments(stat->pid))
             return true;
-        verdict = verdict == NO_VARIABLES ? THE_JOBS : verdict;
+        if (verdict == NO_VARIABLES && is_bare_task(search->scope, stat, &task))
+            verdict = THE_JOBS;
     }
     if (verdict == THE_JOBS && job_step_is_numbered(task.step) &&
         strcmp(task.step, search->scope->own_step) != 0)
