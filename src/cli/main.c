@@ -5,12 +5,6 @@
 #include "base/fs.h"
 #include "cli/cli.h"
 
-#pragma weak cli_export
-#pragma weak cli_import
-#pragma weak cli_lint
-#pragma weak cli_plan
-#pragma weak cli_impact
-
 static const struct cli_command *const commands[] = {
     &cli_run,    &cli_mark,  &cli_peak,    &cli_report, &cli_export,
     &cli_import, &cli_check, &cli_explain, &cli_hook,   &cli_watch,
@@ -24,7 +18,7 @@ static struct page overview(void)
 
     buf_puts(&page.text, "Usage: gpuward COMMAND [OPTION...]\n\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (!commands[i] || !commands[i]->summary)
+        if (!commands[i]->summary)
             continue;
         buf_printf(&page.text, "  %s", commands[i]->name);
         page_wrap(&page, PAGE_PLAIN, SUMMARY_INDENT, commands[i]->summary);
@@ -63,7 +57,7 @@ int main(int argc, char **argv)
                 strcmp(argv[1], "-h") == 0;
     const char *name = help && argc > 2 ? argv[2] : argv[1];
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i] && strcmp(name, commands[i]->name) == 0)
+        if (strcmp(name, commands[i]->name) == 0)
             return cli_dispatch(commands[i], help ? (char *[]){"--help", NULL} : argv + 2);
 
     if (help && argc == 2) {
