@@ -8,6 +8,8 @@ cmake|cmake|cmake|has cmake
 jansson|libjansson-dev|jansson-devel|compiles jansson.h
 zlib|zlib1g-dev|zlib-devel|compiles zlib.h
 hwloc|libhwloc-dev hwloc-nox|hwloc-devel hwloc|has_hwloc
+ncurses|libncurses-dev|ncurses-devel|compiles curses.h
+scdoc|scdoc|scdoc|has scdoc
 patch|patch|patch|has patch
 strace|strace|strace|has strace
 sanitizers|gcc|libasan libubsan|compiles stdio.h -fsanitize=address,undefined
@@ -26,6 +28,7 @@ hdf5|libhdf5-dev hdf5-tools|hdf5-devel|has_hdf5
 python|python3-h5py python3-pandas|python3-h5py python3-pandas|has_python h5py pandas
 sh5util|slurm-wlm-hdf5-plugin|slurm|has sh5util
 chromium|chromium fonts-dejavu-core|chromium|has_chromium
+prometheus|prometheus prometheus-node-exporter curl|golang-github-prometheus node-exporter curl|has prometheus promtool prometheus-node-exporter curl
 pidstat|sysstat|sysstat|has pidstat
 debootstrap|debootstrap|debootstrap|has debootstrap
 mpich|mpich libmpich-dev|mpich-devel|has mpicc.mpich
