@@ -169,6 +169,10 @@ static const struct key {
     {"ShareRootCounters", AT(share_root_counters), parse_yes_no},
     {"GpuMemoryCap", AT(gpu_memory_cap), parse_cap},
     {"OnOveruse", AT(kill_on_overuse), parse_on_overuse},
+    {"MetricsDir", AT(metrics_dir), parse_path},
+    {"MetricsInterval", AT(times_us[SETTING_METRICS_INTERVAL]), parse_time},
+    {"DcgmJobMapDir", AT(dcgm_job_map_dir), parse_path},
+    {"JobstatsDir", AT(jobstats_dir), parse_path},
     {"PowerTolerance", AT(power_tolerance), parse_percent},
     {"LintIgnore", AT(lint_ignore), parse_list},
     {"Verdict", AT(verdicts), parse_verdicts},
@@ -204,10 +208,11 @@ int64_t settings_time_us(const struct settings *settings, enum setting_time whic
 {
     /* The two timeouts together stay under the 20 s that srun waits for a launch by default. */
     static const int64_t default_s[SETTING_TIME_COUNT] = {
-        [SETTING_CHECK_TIMEOUT] = 8,  [SETTING_REUSE_FOR] = 5,
-        [SETTING_BOOT_GRACE] = 300,   [SETTING_SLOWDOWN_LIMIT] = 600,
-        [SETTING_RESUME_AFTER] = 600, [SETTING_BACKFILL_TIMEOUT] = 10,
-        [SETTING_BACKFILL_GRACE] = 5, [SETTING_BACKFILL_SETTLE] = 60,
+        [SETTING_CHECK_TIMEOUT] = 8,     [SETTING_REUSE_FOR] = 5,
+        [SETTING_BOOT_GRACE] = 300,      [SETTING_SLOWDOWN_LIMIT] = 600,
+        [SETTING_RESUME_AFTER] = 600,    [SETTING_BACKFILL_TIMEOUT] = 10,
+        [SETTING_BACKFILL_GRACE] = 5,    [SETTING_BACKFILL_SETTLE] = 60,
+        [SETTING_METRICS_INTERVAL] = 15,
     };
     struct reading chosen = settings->times_us[which];
 

@@ -19,6 +19,7 @@ enum setting_time {
     SETTING_BACKFILL_TIMEOUT,
     SETTING_BACKFILL_GRACE,
     SETTING_BACKFILL_SETTLE,
+    SETTING_METRICS_INTERVAL,
     SETTING_TIME_COUNT
 };
 
@@ -36,6 +37,7 @@ struct settings {
     bool profile_all_jobs, share_root_counters;
     enum setting_cap gpu_memory_cap;
     bool kill_on_overuse;
+    char metrics_dir[PATH_MAX], dcgm_job_map_dir[PATH_MAX], jobstats_dir[PATH_MAX];
     double power_tolerance; /* a fraction; 0 for the sensor's own */
     char lint_ignore[SETTINGS_LIST_SIZE];
 
