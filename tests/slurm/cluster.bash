@@ -174,3 +174,9 @@ job_state() {
 job_is() {
     [[ $(job_state "$1") =~ ^($2)$ ]]
 }
+
+# node_is NODE PATTERN, as `sinfo` spells states.  It asks about all nodes: for one alone, Slurm
+# answers with the CPUs that were in use when it last counted, so an idle node can stay "mixed".
+node_is() {
+    [[ $(admin sinfo -haN -o '%N %T' | awk -v node="$1" '$1 == node { print $2; exit }') =~ ^($2)$ ]]
+}

@@ -22,7 +22,7 @@ pool_up() {
 nothing_went_wrong() {
     same "$(<"$C/home/alice/beside")" ''
     lacks "$(<"$C/log/slurmctld")" DRAIN
-    eventually node_is n1 idle || fail "$(admin sinfo -R; admin squeue)"
+    eventually node_is n1 idle || fail "$(admin scontrol show node; admin squeue)"
     await_backfill
 }
 

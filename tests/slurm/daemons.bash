@@ -42,8 +42,3 @@ restart_daemons() {
         ! grep -q "^NodeName=$node " "$C/etc/slurm.conf" || cluster daemon "$node" slurmd -N "$node"
     done
 }
-
-# node_is NODE PATTERN, as `sinfo` spells states.
-node_is() {
-    [[ $(admin sinfo -haN -n "$1" -o %T | head -n 1) =~ $2 ]]
-}

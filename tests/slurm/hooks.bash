@@ -23,10 +23,6 @@ reason() {
     admin sinfo -h -N -n "$1" -o %E | head -n 1
 }
 
-node_is() {
-    [[ $(admin sinfo -h -N -n "$1" -o %T | head -n 1) =~ ^($2)$ ]]
-}
-
 # logged NODE TEXT
 logged() {
     eventually grep -qF -- "$2" "$C/log/syslog-$1"

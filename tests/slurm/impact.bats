@@ -78,8 +78,8 @@ shrink_gres_conf() {
     edit 's/nvidia\[0-3\]/nvidia[0-2]/' gres.conf
     edit '/^NodeName=n2 /s/Type=sim/Type=new/' gres.conf
     try_it 'drains unknown' ''
-    eventually node_is n1 'drain|inval'
-    eventually node_is n2 'drain|inval'
+    eventually node_is n1 'drain.*|inval.*'
+    eventually node_is n2 'drain.*|inval.*'
 }
 
 add_cores_and_shards() {
@@ -87,7 +87,7 @@ add_cores_and_shards() {
     edit '/^NodeName=n1 /s/$/ Cores=0-7\nNodeName=n1 Name=shard Count=8/' gres.conf
     [[ $RELEASE == 22.05 ]] || edit '/^NodeName=n1 /s/$/ RestrictedCoresPerGPU=1/'
     try_it 'none' ''
-    eventually node_is n1 '^mixed'
+    eventually node_is n1 'mixed.*'
 }
 
 leave_cons_tres() {
@@ -123,7 +123,7 @@ exceed_hardware() {
     # shellcheck disable=SC2034
     OPTIONS=(--hardware "$C/hardware")
     try_it 'drains unknown' ''
-    eventually node_is n1 'drain|inval'
+    eventually node_is n1 'drain.*|inval.*'
 }
 
 rename_cluster() {

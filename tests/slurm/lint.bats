@@ -76,7 +76,7 @@ R46|slurm|s/NodeAddr=127.0.0.1/NodeAddr=127.0.0.[1-2]/
 judge() {
     VERDICT=refused
     controller_runs && cluster on n1 root sh -c 'grep -qs "^State:.[^Z]" "/proc/$(cat "$0")/status"' "$C/run/slurmd-n1.pid" || return 0
-    case $(admin timeout 1 sinfo -hN -n n1 -o %T 2>/dev/null | head -n 1) in
+    case $(admin timeout 1 sinfo -hN -o '%N %T' 2>/dev/null | sed -n 's/^n1 //p' | head -n 1) in
     idle) ! alice timeout 10 srun --gres=gpu:1 --mem=100 true 2>>"$C/log/user" || VERDICT=fine ;;
     drain* | inval*) ;;
     *) return 1 ;;
