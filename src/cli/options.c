@@ -1,4 +1,5 @@
-/* One table of options drives both the parser and the help. */
+/* One table of options drives both the parser and the help.  The man pages (man/generate) and bash
+ * completion are made from the help, and rely on two spaces or a new line after each option. */
 #include "cli/cli.h"
 
 #include <string.h>
@@ -27,8 +28,11 @@ static void put_options(struct page *page, const struct cli_option *options, siz
 
         if (option->letter)
             text_format(left, sizeof(left), "  -%c, ", option->letter);
-        text_append(left, sizeof(left), "--%s %s", option->name, option->value ?: "");
-        page_put(page, PAGE_PLAIN, left, HELP_INDENT);
+        text_append(left, sizeof(left), "--%s%s%s", option->name, option->value ? " " : "",
+                    option->value ?: "");
+        page_put(page, PAGE_PLAIN, left, 0);
+        if (strlen(left) + 2 > HELP_INDENT)
+            page_newline(page);
         page_wrap(page, PAGE_PLAIN, HELP_INDENT, option->help);
     }
 }
