@@ -7,6 +7,7 @@ make|make|make|has make
 cmake|cmake|cmake|has cmake
 jansson|libjansson-dev|jansson-devel|compiles jansson.h
 zlib|zlib1g-dev|zlib-devel|compiles zlib.h
+hwloc-headers|libhwloc-dev|hwloc-devel|compiles hwloc.h
 hwloc|libhwloc-dev hwloc-nox|hwloc-devel hwloc|has_hwloc
 ncurses|libncurses-dev|ncurses-devel|compiles curses.h
 scdoc|scdoc|scdoc|has scdoc
@@ -24,6 +25,7 @@ clang-format|clang-format|clang-tools-extra|has clang-format
 clang-tidy|clang-tidy|clang-tools-extra|has clang-tidy
 shellcheck|shellcheck|ShellCheck|has shellcheck
 libfuzzer|clang libclang-rt-dev|clang compiler-rt|has_libfuzzer
+hdf5-headers|libhdf5-dev|hdf5-devel|compiles hdf5.h -I/usr/include/hdf5/serial
 hdf5|libhdf5-dev hdf5-tools|hdf5-devel|has_hdf5
 python|python3-h5py python3-pandas|python3-h5py python3-pandas|has_python h5py pandas
 sh5util|slurm-wlm-hdf5-plugin|slurm|has sh5util
@@ -36,6 +38,12 @@ qemu|qemu-system-x86 busybox-static cpio|qemu-kvm|has qemu-system-x86_64 busybox
 aarch64|gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user|gcc-aarch64-linux-gnu qemu-user|has aarch64-linux-gnu-gcc qemu-aarch64
 c++|g++|gcc-c++|has g++
 musl|musl-tools|musl-gcc|has musl-gcc
+git|git|git-core|has git
+debhelper|debhelper dpkg-dev|debhelper|has dh dpkg-buildpackage
+rpmbuild|rpm|rpm-build|has rpmbuild
+modules|environment-modules|environment-modules|has_modules
+man|man-db groff-base|man-db groff-base|has man groff
+completion|bash-completion|bash-completion|has_completion
 spank|libslurm-dev|slurm-devel|compiles slurm/spank.h
 slurm|slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2|slurm-slurmd slurm-slurmctld munge iproute|has slurmd slurmctld srun munged ip
 '
@@ -82,6 +90,14 @@ has_chromium() {
     has chromium || has chromium-browser
 }
 
+has_modules() {
+    [[ -e /usr/share/modules/init/bash || -e /usr/share/Modules/init/bash || -e $CONDA_ENV/init/bash ]]
+}
+
+has_completion() {
+    [[ -e /usr/share/bash-completion/bash_completion || -e $CONDA_ENV/share/bash-completion/bash_completion ]]
+}
+
 find_conda() {
     command -v micromamba || command -v mamba || command -v conda
 }
@@ -100,16 +116,16 @@ install_packages() {
     say "installing $*"
     if has apt-get; then
         apt-get update -qq
-        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-remove --no-install-recommends "$@"
         return
     fi
 
-    # RHEL keeps headers in a repository that is off by default, and bats in EPEL.
+    # RHEL keeps headers in a repository that is off by default, and some packages in EPEL.
     local repo options=()
     for repo in $(dnf -q repolist --all | awk '$1 ~ /^(crb|powertools|codeready-builder-.*[^eg]-rpms)$/ { print $1 }'); do
         options+=("--enablerepo=$repo")
     done
-    if [[ " $* " =~ \ (bats|ShellCheck)\  ]] && ! rpm -q epel-release >/dev/null; then
+    if [[ " $* " =~ \ (bats|ShellCheck|scdoc|hdf5-devel)\  ]] && ! rpm -q epel-release >/dev/null; then
         say 'installing epel-release'
         dnf install -y epel-release
     fi
@@ -121,26 +137,48 @@ enter_conda_env() {
     export CC=$CONDA_ENV/bin/cc CFLAGS="-isystem $CONDA_ENV/include" LDFLAGS="-Wl,-rpath,$CONDA_ENV/lib"
 }
 
-# Meet the named needs: from the system as root, else from conda-forge, else say what to ask for.
-provide() {
-    local missing conda
-    [[ ! -x $CONDA_ENV/bin/cc ]] || enter_conda_env
+can_install() {
+    ((EUID == 0)) && { has apt-get || has dnf; }
+}
+
+# Meet the named needs from the system's packages, or else say what to ask for.
+provide_from_system() {
+    local missing
     missing=$(missing_packages "$@")
-    if [[ -n $missing ]] && ((EUID == 0)) && { has apt-get || has dnf; }; then
+    if [[ -n $missing ]] && can_install; then
         # shellcheck disable=SC2086
         install_packages $missing
-    elif [[ -n $missing && ! -x $CONDA_ENV/bin/cc ]] && conda=$(find_conda); then
-        say "installing the packages in environment.yml into ${CONDA_ENV#"$PWD/"}"
-        "$conda" env create -q -y -p "$CONDA_ENV" -f environment.yml >&2
-        enter_conda_env
+        missing=$(missing_packages "$@")
     fi
-
-    missing=$(missing_packages "$@")
     [[ -n $missing ]] || return 0
     say "some packages are missing. Ask an administrator to run:"
     if has apt-get; then echo "    apt-get install $missing"; else echo "    dnf install $missing"; fi >&2
+    return 1
+}
+
+# The same, but without root it tries conda-forge first.
+provide() {
+    local conda
+    if [[ ! -x $CONDA_ENV/bin/cc ]] && ! can_install && conda=$(find_conda) && [[ -n $(missing_packages "$@") ]]; then
+        say "installing the packages in environment.yml into ${CONDA_ENV#"$PWD/"}"
+        "$conda" env create -q -y -p "$CONDA_ENV" -f environment.yml >&2
+    fi
+    [[ ! -x $CONDA_ENV/bin/cc ]] || enter_conda_env
+    provide_from_system "$@" && return
     [[ -x $CONDA_ENV/bin/cc ]] || say 'or put conda, mamba or micromamba on PATH, and run this again.'
     return 1
+}
+
+# git, also where this checkout is another user's: whoever runs its scripts trusts it already.
+# A file, because `git -c` does not reach the other end of a clone.
+git_here() {
+    local settings status=0
+    settings=$(mktemp -d)
+    git config --file "$settings/.gitconfig" --add safe.directory "$(pwd -P)"
+    git config --file "$settings/.gitconfig" --add safe.directory "$(pwd -P)/.git"
+    HOME=$settings git "$@" || status=$?
+    rm -r "$settings"
+    return "$status"
 }
 
 # build NAME [CMAKE_OPTION...]: configure and build in build/NAME, showing output only on failure.

@@ -43,6 +43,10 @@ target_link_options(gpuward-cap PRIVATE -nostartfiles LINKER:-z,lazy,-z,nosepara
 set_target_properties(gpuward-cap PROPERTIES SKIP_BUILD_RPATH ON INSTALL_RPATH_USE_LINK_PATH OFF)
 
 # Fortified functions, and on aarch64 the stack's guard, are symbols that musl lacks.
-target_compile_options(gpuward-cap PRIVATE -U_FORTIFY_SOURCE -fno-semantic-interposition
+# RHEL's flags ask for the former through -Wp, which a plain -U does not undo.
+target_compile_options(gpuward-cap PRIVATE -Wp,-U_FORTIFY_SOURCE -fno-semantic-interposition
     $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},aarch64>:-fno-stack-protector>)
+
+# Distributions turn link-time optimisation on, and it does not see what dlsym.c's assembly calls.
+target_compile_options(gpuward-cap PRIVATE -fno-lto)
 install(TARGETS gpuward-cap LIBRARY DESTINATION lib/gpuward)
