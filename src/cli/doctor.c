@@ -14,7 +14,8 @@ static int doctor_main(struct cli_call *call)
         return cli_usage_error(call, "unexpected '%s'", call->operands[0]);
     cli_progress("Watching the sensors for a moment");
 
-    json_t *document = doctor_examine(&(struct doctor_options){&call->settings});
+    json_t *document =
+        doctor_examine(&(struct doctor_options){&call->settings, call->named_config != NULL});
     cli_progress(NULL);
     if (call->values[JSON])
         return cli_print_json(document);
@@ -26,10 +27,11 @@ static int doctor_main(struct cli_call *call)
 const struct cli_command cli_doctor = {
     .name = "doctor",
     .operands = "",
-    .summary = "say what can be measured here, and why not",
+    .summary = "say what works here, and what is missing",
     .details =
         "Try each source of measurements: whether it works or why not, what a read costs, and "
-        "how often it changes.",
+        "how often it changes. Where there is Slurm, check the site's installation too, and print "
+        "the line that closes each gap.",
     .options = {[JSON] = {"json", 0, NULL, "print the findings as JSON"}},
     .usage_status = EXIT_USAGE,
     .failure_status = EXIT_FAILURE,

@@ -12,13 +12,10 @@
 #include "doctor/probe.h"
 #include "job/place.h"
 
-enum { DOCTOR_JSON_VERSION = 1, TITLE_COLUMNS = 21, STATUS_COLUMNS = 9 };
+enum { DOCTOR_JSON_VERSION = 1 };
 
 /* Without persistence mode, a healthy NVIDIA driver takes seconds to start. */
 #define DEADLINE_US (8 * SECOND_US)
-
-/* An interval makes sense if the sensors change that often, and a row costs this much of it. */
-#define AFFORDABLE_SHARE 0.01
 
 static const struct group {
     const char *id, *title, *stuck;
@@ -27,7 +24,7 @@ static const struct group {
     {"gpu.hung", "GPU driver", "if nvidia-smi hangs too, tell an administrator", probe_gpus},
     {"host.hung", "Processes", "a read of /proc or the cgroup is stuck", probe_processes},
     {"host.hung", "Node meters", "a read of /sys is stuck", probe_meters},
-    {"host.hung", "Slurm plugin", "a read of Slurm's files is stuck", probe_slurm},
+    {"host.hung", "Installation", "a read of the site's files is stuck", probe_site},
 };
 
 struct job {
@@ -137,50 +134,4 @@ json_t *doctor_examine(const struct doctor_options *options)
     return json_pack("{sisososo}", "version", DOCTOR_JSON_VERSION, "place", place_json(),
                      "shortest_interval_seconds", json_from_real(sensible_interval_s(sources)),
                      "sources", sources);
-}
-
-static void put_source(const json_t *source, struct page *page)
-{
-    const char *status = json_text_at(source, "status");
-    double cost_s = json_real_at(source, "read_seconds"),
-           period_s = json_real_at(source, "period_seconds");
-    bool observed = strcmp(json_text_at(source, "period_basis"), "observed") == 0;
-    enum page_style style = strcmp(status, "ok") == 0       ? PAGE_GREEN
-                            : strcmp(status, "failed") == 0 ? PAGE_RED
-                            : strcmp(status, "absent") == 0 ? PAGE_DIM
-                                                            : PAGE_YELLOW;
-    char line[128];
-
-    page_put(page, PAGE_PLAIN, json_text_at(source, "title"), TITLE_COLUMNS);
-    page_put(page, style, status, STATUS_COLUMNS);
-    page_wrap(page, PAGE_PLAIN, TITLE_COLUMNS + STATUS_COLUMNS, json_text_at(source, "text"));
-    if (isnan(cost_s))
-        return;
-    text_format(line, sizeof(line), "%s a read", units_duration(cost_s).text);
-    if (!isnan(period_s))
-        text_append(line, sizeof(line), "; %s every %s",
-                    observed ? "changes" : "this model changes", units_duration(period_s).text);
-    page_wrap(page, PAGE_DIM, TITLE_COLUMNS + STATUS_COLUMNS, line);
-}
-
-void doctor_render_text(const json_t *document, struct page *page)
-{
-    const json_t *sources = json_object_get(document, "sources");
-    double interval_s = json_real_at(document, "shortest_interval_seconds");
-    char line[512];
-
-    page_wrap(page, PAGE_BOLD, 0, json_text_at(json_object_get(document, "place"), "text"));
-    page_newline(page);
-    for (size_t i = 0; i < json_array_size(sources); i++)
-        put_source(json_array_get(sources, i), page);
-    page_newline(page);
-    page_wrap(
-        page, PAGE_PLAIN, 0,
-        text_format(line, sizeof(line),
-                    "The shortest --interval that makes sense here is %.0f%s: below that, sensors "
-                    "repeat themselves or reading them takes over %s of a core. Without the "
-                    "option, rows come every 100 ms at first and every second later; energy is "
-                    "as exact either way.",
-                    interval_s < 1 ? interval_s * 1000 : interval_s, interval_s < 1 ? "ms" : "s",
-                    units_percent(AFFORDABLE_SHARE).text));
 }

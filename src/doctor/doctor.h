@@ -1,4 +1,4 @@
-/* doctor.h - which sources of measurements work here, and why not. */
+/* doctor.h - which sources of measurements work here, what the site has installed, and why not. */
 #ifndef DOCTOR_DOCTOR_H
 #define DOCTOR_DOCTOR_H
 
@@ -8,6 +8,7 @@
 
 struct doctor_options {
     const struct settings *settings;
+    bool settings_are_named; /* with --config */
 };
 
 /* Try every source, in children with a deadline, and return the document that `doctor --json`

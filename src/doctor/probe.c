@@ -15,6 +15,7 @@ json_t *finding_json(const struct finding *finding)
     bool has_period = finding->period_s > 0;
     json_t *object = json_object_of((struct json_member[]){
         {"id", json_string(finding->id)},
+        {"section", json_string(finding->of_site ? "site" : "measuring")},
         {"title", json_from_text(finding->title)},
         {"status", json_string(statuses[finding->status])},
         {"text", json_from_text(finding->detail)},
@@ -23,6 +24,7 @@ json_t *finding_json(const struct finding *finding)
         {"period_basis", json_from_text(!has_period            ? NULL
                                         : finding->period_seen ? "observed"
                                                                : "model")},
+        {"fix", json_array()},
         {0},
     });
 

@@ -6,6 +6,9 @@
 #include "doctor/doctor.h"
 #include "gpu/gpu.h"
 
+/* An interval makes sense if the sensors change that often, and a row costs this much of it. */
+#define AFFORDABLE_SHARE 0.01
+
 enum status {
     STATUS_OK,
     STATUS_LIMITED, /* it works, less well than it could */
@@ -21,6 +24,7 @@ struct finding {
     double cost_s;    /* of one read; 0 if unknown */
     double period_s;  /* between changes; 0 if unknown */
     bool period_seen; /* otherwise it is what is known of the model */
+    bool of_site;     /* it is about the installation, and not about what can be measured */
     json_t *extra;    /* more members, or NULL; it is released */
 };
 
@@ -53,7 +57,7 @@ void probe_watch(void (*read)(void *arg), void *arg);
 void probe_gpus(const struct probe *probe);
 void probe_processes(const struct probe *probe);
 void probe_meters(const struct probe *probe);
-void probe_slurm(const struct probe *probe);
+void probe_site(const struct probe *probe);
 
 /* Says nothing unless this is a Slurm node with GPUs. */
 void probe_cap(const struct probe *probe, const struct gpu_list *list);

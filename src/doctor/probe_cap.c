@@ -1,13 +1,10 @@
 /* Which layer would enforce a cap on GPU memory here, and what would give a stronger one. */
 #include "doctor/probe.h"
 
-#include <fcntl.h>
-
-#include "base/fs.h"
 #include "base/text.h"
 #include "cap/hard.h"
-#include "cap/store.h"
 #include "cap/variables.h"
+#include "slurm/node_gres.h"
 
 enum { TEXT_SIZE = 1024 };
 
@@ -15,8 +12,11 @@ static void report_layer(const struct probe *probe, const struct gpu *gpu)
 {
     const struct settings *settings = probe->options->settings;
     char text[TEXT_SIZE], library[PATH_MAX];
-    struct finding finding = {
-        .id = "cap.layer", .title = "GPU memory cap", .status = STATUS_LIMITED, .detail = text};
+    struct finding finding = {.id = "cap.layer",
+                              .title = "GPU memory cap",
+                              .status = STATUS_LIMITED,
+                              .detail = text,
+                              .of_site = true};
     struct cgroup cgroup = {0};
     struct err why, no_library = {0, "the library caps only CUDA"};
     const char *layer = "none";
@@ -50,30 +50,6 @@ static void report_layer(const struct probe *probe, const struct gpu *gpu)
     probe_report(probe, &finding);
 }
 
-static void report_watch(const struct probe *probe)
-{
-    const struct settings *settings = probe->options->settings;
-    AUTO_CAP_STORE struct cap_store store = {STATE_NONE, NULL};
-
-    if (fs_exists(AT_FDCWD, settings_state_dir(settings), "caps"))
-        cap_store_open(&store, settings_state_dir(settings), NULL);
-
-    bool runs = cap_store_has_watcher(&store);
-    probe_report(
-        probe,
-        &(struct finding){
-            .id = "cap.watch",
-            .title = "GPU memory watchdog",
-            .status = runs ? STATUS_OK : STATUS_ABSENT,
-            .detail =
-                !runs ? "layer 3 is not running; root can start it: systemctl enable --now "
-                        "gpuward-watch"
-                : settings->kill_on_overuse
-                    ? "layer 3 is running, and ends a job's processes that are over its cap"
-                    : "layer 3 is running, and only reports; OnOveruse=kill would end offenders",
-        });
-}
-
 void probe_cap(const struct probe *probe, const struct gpu_list *list)
 {
     static struct node_sharing sharing;
@@ -86,6 +62,7 @@ void probe_cap(const struct probe *probe, const struct gpu_list *list)
         &(struct finding){
             .id = "cap.fence",
             .title = "GPU device fence",
+            .of_site = true,
             .status = sharing.fenced ? STATUS_OK : STATUS_LIMITED,
             .detail =
                 sharing.fenced
@@ -94,5 +71,4 @@ void probe_cap(const struct probe *probe, const struct gpu_list *list)
                       "ConstrainDevices=yes in cgroup.conf, and TaskPlugin=task/cgroup",
         });
     report_layer(probe, list->gpus[0]);
-    report_watch(probe);
 }

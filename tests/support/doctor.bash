@@ -1,0 +1,40 @@
+# Reading what doctor finds, and doing as it says; load it after common.
+
+# The steps of the last report, as an administrator would take them.  No test has a systemd.
+apply_fixes() {
+    local action file line count text
+    while IFS= read -rd '' action && IFS= read -rd '' file && IFS= read -rd '' line &&
+        IFS= read -rd '' count && IFS= read -rd '' text; do
+        case $action in
+        add) printf '%s\n' "$text" >>"$file" ;;
+        run) [[ $text == systemctl* ]] || sh -c "$text" ;;
+        replace) # the other lines keep their numbers
+            TEXT=$text awk -v first="$line" -v count="$count" \
+                'NR == first { print ENVIRON["TEXT"]; next } { print (NR > first && NR < first + count ? "" : $0) }' \
+                "$file" >"$WORK/edited"
+            cat "$WORK/edited" >"$file"
+            ;;
+        *) fail "unknown action $action" ;;
+        esac
+    done < <(jq -r '.sources[].fix[] | (.action, .file, .line, .line_count, .text) | tostring | @base64' "$WORK/report.json" |
+        while read -r field; do base64 -d <<<"$field" && printf '\0'; done)
+}
+
+# row_is ID STATUS [TEXT]
+row_is() {
+    same "$1 $(jq -r --arg id "$1" '.sources[] | select(.id == $id) | .status' "$WORK/report.json")" "$1 $2" ||
+        fail "$(jq -c --arg id "$1" '.sources[] | select(.id == $id)' "$WORK/report.json")"
+    contains "$(jq -r --arg id "$1" '.sources[] | select(.id == $id) | .text' "$WORK/report.json")" "${3:-}"
+}
+
+# steps_are ID STEP...: each is "ACTION FILE:LINE TEXT", less what it does not have.
+steps_are() {
+    same "$(jq -r --arg id "$1" '.sources[] | select(.id == $id) | .fix[]
+        | [.action, ([.file, .line] | map(values | tostring) | join(":")), .text] | map(select(. != "")) | join(" ")' \
+        "$WORK/report.json")" "$(printf '%s\n' "${@:2}")"
+}
+
+site_is_quiet() {
+    expect '.sources | map(select(.section == "site" and (.id | startswith("cap.") | not)))
+        | length >= 12 and all(.status == "ok" and .fix == [])'
+}
