@@ -176,7 +176,7 @@ static int run_main(struct cli_call *call)
         .add_part = add_part,
         .recording_failed = warn_of_recording,
     };
-    struct gpu_mem cap = {0};
+    struct gpu_mem cap = {.ledger_fd = -1};
     uint64_t cap_bytes = 0;
     struct err err;
     int status = 0;
@@ -193,6 +193,7 @@ static int run_main(struct cli_call *call)
         return cli_usage_error(call, "--gpu-mem: %s", err.text);
     if (cap_bytes > 0 && gpu_mem_open(&cap, cap_bytes, &err) != 0)
         return cli_failure(call, &err);
+    options.ledger_fd = cap.ledger_fd;
     if (cap.warning[0])
         cli_say("warning: %s", cap.warning);
 

@@ -130,6 +130,7 @@ static void serve(struct appender *self)
             at += sizeof(message) + message.size;
         }
         buf_consume(&inbox, at);
+        child_reap(&self->lister);
     }
 }
 

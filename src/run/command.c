@@ -43,7 +43,7 @@ static void note_inherited(struct command *command)
         command->inherited[i] = (pid_t)text_take_number(&at).value;
 }
 
-static void let_go_of_streams(int gate_fd, int keep_fd)
+static void let_go_of_streams(int gate_fd, const int keep[2])
 {
     int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -51,11 +51,11 @@ static void let_go_of_streams(int gate_fd, int keep_fd)
         dup2(null_fd, STDIN_FILENO);
         dup2(null_fd, STDOUT_FILENO);
     }
-    child_close_others((int[]){gate_fd, keep_fd}, 2);
+    child_close_others((int[]){gate_fd, keep[0], keep[1]}, 3);
 }
 
 int command_fork(struct command *command, char *const *argv, const sigset_t *mask,
-                 const struct sigaction *on_child, int keep_fd, struct err *err)
+                 const struct sigaction *on_child, const int keep[2], struct err *err)
 {
     void *shared =
         mmap(NULL, sizeof(struct usage), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -78,7 +78,7 @@ int command_fork(struct command *command, char *const *argv, const sigset_t *mas
     command->gate_fd = gate[0];
     if (command->pid < 0)
         return err_set(err, code, "cannot start the command");
-    let_go_of_streams(command->gate_fd, keep_fd);
+    let_go_of_streams(command->gate_fd, keep);
     return 0;
 }
 

@@ -27,9 +27,9 @@ struct command {
 
 /* Fork the command, and hold it just before exec.  `mask` and `on_child` are what we started with,
  * and what it will get.  We then let go of every descriptor that it inherits but stderr, so that
- * when it closes a pipe, the other end knows.  `keep_fd` stays open. */
+ * when it closes a pipe, the other end knows.  Those in `keep` stay open. */
 int command_fork(struct command *command, char *const *argv, const sigset_t *mask,
-                 const struct sigaction *on_child, int keep_fd, struct err *err);
+                 const struct sigaction *on_child, const int keep[2], struct err *err);
 
 /* Let it run.  It also runs if we die first. */
 void command_release(struct command *command);

@@ -1,28 +1,13 @@
 #include "run/gpu_mem.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "cap/variables.h"
-
-static int make_ledger(struct cap_terms *terms, struct err *err)
-{
-    static const char *const folders[] = {"/dev/shm", "/tmp"};
-    AUTO_CLOSE int fd = -1;
-
-    for (size_t i = 0; i < COUNT_OF(folders) && fd < 0; i++)
-        fd = mkostemp(
-            text_format(terms->ledger, sizeof(terms->ledger), "%s/gpuward-cap-XXXXXX", folders[i]),
-            O_CLOEXEC);
-    if (fd >= 0)
-        return 0;
-    terms->ledger[0] = '\0';
-    return err_set(err, errno, "cannot make a file in /dev/shm or /tmp");
-}
+#include "run/scratch.h"
 
 static void compare_with_outer(struct gpu_mem *cap)
 {
@@ -66,7 +51,9 @@ int gpu_mem_open(struct gpu_mem *cap, uint64_t bytes, struct err *err)
                                       .advice = "Raise gpuward run's --gpu-mem to allow more."}};
     text_copy(cap->terms.job, sizeof(cap->terms.job), getenv("SLURM_JOB_ID") ?: "");
     compare_with_outer(cap);
-    if (cap_find_library(library, err) == 0 && make_ledger(&cap->terms, err) == 0 &&
+    cap->ledger_fd =
+        scratch_create(SCRATCH_LEDGER, cap->terms.ledger, sizeof(cap->terms.ledger), err);
+    if (cap->ledger_fd >= 0 && cap_find_library(library, err) == 0 &&
         cap_variables(environ, &cap->terms, library, &variables, err) == 0 &&
         export_all(&variables, err) == 0)
         return 0;
@@ -78,5 +65,6 @@ void gpu_mem_close(struct gpu_mem *cap)
 {
     if (cap->terms.ledger[0])
         unlink(cap->terms.ledger);
+    fs_close(&cap->ledger_fd);
     cap->terms.ledger[0] = '\0';
 }

@@ -7,13 +7,14 @@
 
 struct gpu_mem {
     struct cap_terms terms;
+    int ledger_fd;
     char warning[256]; /* "" unless an outer cap is lower */
 };
 
 /* Make a ledger, and put our environment under the cap, so that the command inherits it. */
 int gpu_mem_open(struct gpu_mem *cap, uint64_t bytes, struct err *err);
 
-/* Also for one that is zero-initialised. */
+/* Also for one that was only initialised. */
 void gpu_mem_close(struct gpu_mem *cap);
 
 #endif

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
+#include "run/scratch.h"
 
 /* Closing an inotify descriptor takes the kernel longer than a short command runs, so at first we
  * poll.  We go on polling, more slowly, if the user has no watches left. */
@@ -25,18 +26,8 @@ enum { MAX_BYTES_PER_LOOK = 64 * 1024 };
 
 int marks_open(struct marks *marks, struct err *err)
 {
-    /* Not $TMPDIR: that may be a shared file system, and reading one can block. */
-    static const char *const folders[] = {"/tmp", "/dev/shm"};
-
-    *marks = (struct marks){.fd = -1, .watch_fd = -1, .opened_us = clock_now_us()};
-    for (size_t i = 0; i < COUNT_OF(folders) && marks->fd < 0; i++) {
-        text_format(marks->path, sizeof(marks->path), "%s/gpuward-marks-XXXXXX", folders[i]);
-        marks->fd = mkostemp(marks->path, O_CLOEXEC);
-    }
-    if (marks->fd < 0) {
-        err_format(err, errno, "cannot make a file in /tmp or /dev/shm");
-        marks->path[0] = '\0';
-    }
+    *marks = (struct marks){.watch_fd = -1, .opened_us = clock_now_us()};
+    marks->fd = scratch_create(SCRATCH_MARKS, marks->path, sizeof(marks->path), err);
     marks->next_look_us = marks->fd < 0 ? NEVER_US : marks->opened_us + EARLY_POLL_US;
     setenv(MARKS_VARIABLE, marks->fd < 0 ? "/dev/null" : marks->path, 1);
     return marks->fd < 0 ? -1 : 0;
@@ -47,8 +38,10 @@ void marks_open_remote(struct marks *marks, const char *path)
     *marks = (struct marks){.fd = -1, .watch_fd = -1, .opened_us = clock_now_us()};
     if (path && strlen(path) < sizeof(marks->path))
         marks->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (marks->fd >= 0)
+    if (marks->fd >= 0) {
+        scratch_hold(marks->fd);
         text_copy(marks->path, sizeof(marks->path), path);
+    }
     marks->next_look_us = marks->fd < 0 ? NEVER_US : marks->opened_us + EARLY_POLL_US;
 }
 
@@ -81,6 +74,7 @@ static void keep_alive(struct marks *marks, int64_t now_us)
     }
     fs_close(&marks->fd);
     fs_close(&marks->watch_fd);
+    scratch_hold(fd);
     marks->fd = fd;
     marks->offset = 0;
 }
@@ -92,6 +86,10 @@ static void schedule(struct marks *marks)
     char events[4096];
 
     keep_alive(marks, now_us);
+    if (!marks->swept && !early) { /* a short command does not pay for it */
+        scratch_sweep();
+        marks->swept = true;
+    }
     if (marks->watch_fd < 0 && !early) {
         marks->watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
         if (marks->watch_fd >= 0 &&

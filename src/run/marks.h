@@ -18,6 +18,7 @@ struct marks {
     int fd;
     int watch_fd; /* readable when the file has changed; -1 while we poll instead */
     int64_t opened_us, touched_us, next_look_us;
+    bool swept;
 
     off_t offset;
     char tail[64]; /* the last bytes before `offset`, to notice a file that was rewritten */

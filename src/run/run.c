@@ -285,7 +285,8 @@ int run_command(const struct run_options *options, struct run_result *result, st
     sigprocmask(SIG_SETMASK, &all, &mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
     marks_open(&self.marks, &no_marks);
-    if (command_fork(&self.command, options->argv, &mask, &on_child, self.marks.fd, err) != 0) {
+    if (command_fork(&self.command, options->argv, &mask, &on_child,
+                     (int[]){self.marks.fd, options->ledger_fd}, err) != 0) {
         marks_close(&self.marks);
         return -1;
     }

@@ -18,6 +18,7 @@ struct run_options {
     const char *devices; /* NULL for those that the command can see */
     const char *sys_root, *driver_dir;
     int64_t interval_us; /* 0 to choose */
+    int ledger_fd;       /* of --gpu-mem, which stays open; or -1 */
 
     enum recorders recorders;
     struct slurm_site site;

@@ -125,6 +125,25 @@ measure_on_time() {
     expect '.complete == false and .state == "partial" and warned("recording.partial") and .exit_code == null'
 }
 
+@test "a later run removes the files of one that was killed outright, and those of no other" {
+    scenario Gpu=A100
+    name_files='echo "$GPUWARD_MARKS" "$(echo "$GPUWARD_CAP" | grep -o "/[a-z/]*gpuward-cap-......")" >"$0.new"
+        mv "$0.new" "$0"; exec sleep 600'
+    start gpuward run -o living-rec --gpu-mem 1G sh -c "$name_files" living.names
+    start gpuward run -o killed-rec --gpu-mem 1G sh -c "$name_files" killed.names
+    eventually test -e living.names -a -e killed.names
+    read -ra living <living.names && read -ra killed <killed.names
+    mapfile -t pids < <(children '.*')
+    kill -STOP "$PID" "${pids[@]}" && kill -KILL "$PID" "${pids[@]}"
+    wait "$PID" || true
+    inodes=$(stat -c %i "${living[@]}")
+    touch -c -d '1 hour ago' "${living[@]}" "${killed[@]}"
+    measure sh -c 'for _ in $(seq 200); do [ -e "$0" ] || [ -e "$1" ] || exit 0; sleep 0.05; done; exit 1' "${killed[@]}"
+    same "${#killed[@]} $(stat -c %i "${living[@]}")" "2 $inodes"
+    kill -TERM "${STARTED[0]}"
+    wait "${STARTED[0]}" || true
+}
+
 @test "nothing of ours outlives a run" {
     scenario 'Gpu=A100' 'Fault=* From=0.2 Hang=yes'
     measure sh -c 'pgrep -P $PPID "^gw-"; echo "$GPUWARD_MARKS" >marks; sleep 0.4'
