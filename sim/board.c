@@ -10,6 +10,8 @@
 
 enum { MAX_LOADS = 256 };
 
+#define JOINED_GAP_S 0.05
+
 static int open_loads(const struct scenario *scenario, int flags)
 {
     char path[PATH_MAX + 8];
@@ -23,6 +25,27 @@ int board_add_load(const struct scenario *scenario, const struct sim_load *load)
     AUTO_CLOSE int fd = open_loads(scenario, O_WRONLY | O_APPEND | O_CREAT);
 
     return fd < 0 ? -1 : fs_write_all(fd, load, sizeof(*load));
+}
+
+/* A string of kernels is one load, since the file has room for few. */
+void board_work(const struct sim_gpu *gpu, size_t slice, double seconds)
+{
+    static struct sim_load last;
+    static off_t last_at;
+    const struct scenario *scenario = scenario_get();
+    size_t number = (size_t)(gpu - scenario->gpus);
+    double now_s = sim_now_s();
+    bool goes_on =
+        last.pid == getpid() && last.gpu == number && now_s < last.until_s + JOINED_GAP_S;
+    AUTO_CLOSE int fd = open_loads(scenario, O_WRONLY | O_CREAT | (goes_on ? 0 : O_APPEND));
+
+    if (!goes_on)
+        last = (struct sim_load){number, slice, getpid(), .level = 1, .from_s = now_s};
+    last.until_s = now_s + seconds;
+    if (goes_on)
+        lseek(fd, last_at, SEEK_SET);
+    if (fs_write_all(fd, &last, sizeof(last)) == 0)
+        last_at = lseek(fd, 0, SEEK_CUR) - (off_t)sizeof(last);
 }
 
 static size_t read_loads(const struct sim_gpu *gpu, struct sim_load loads[MAX_LOADS])

@@ -1,7 +1,7 @@
 /* board.h - what a simulated GPU really draws, and what its sensors show of that.
  *
- * Work comes from gpusim-load, which appends to a file beside the scenario.  Power is a function of
- * that file and the monotonic clock, so every process sees the same GPU.
+ * Work comes from gpusim-load and from kernels, which append to a file beside the scenario.  Power
+ * is a function of that file and the monotonic clock, so every process sees the same GPU.
  */
 #ifndef SIM_BOARD_H
 #define SIM_BOARD_H
@@ -19,6 +19,9 @@ struct sim_load {
 };
 
 int board_add_load(const struct scenario *scenario, const struct sim_load *load);
+
+/* This process works flat out from now on, for so long. */
+void board_work(const struct sim_gpu *gpu, size_t slice, double seconds);
 
 /* Those on this GPU now, the scenario's own processes included.  Returns how many. */
 size_t board_processes(const struct sim_gpu *gpu, struct sim_load *found, size_t room);

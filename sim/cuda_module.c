@@ -1,10 +1,14 @@
 /* The simulated CUDA: modules, and launching their kernels. */
 #include <string.h>
 
+#include "base/clock.h"
+#include "board.h"
 #include "cuda_state.h"
 #include "ptx.h"
 
 #define MODULE_BYTES (8 * MIB) /* where contexts have a size at all */
+
+#define ROUNDS_PER_SECOND 4e12 /* of a loop, over all threads */
 
 struct CUmod_st {
     struct CUfunc_st {
@@ -53,16 +57,31 @@ static bool store(uint64_t address, uint32_t value)
     return to && memcpy(to, &value, sizeof(value));
 }
 
+/* The last parameter is taken to be the number of rounds. */
+static void keep_busy(const struct ptx_kernel *kernel, void **parameters, double threads)
+{
+    const struct cuda_device *device = cuda_current()->device;
+    double seconds =
+        threads * *(const uint32_t *)parameters[kernel->parameter_count - 1] / ROUNDS_PER_SECOND;
+
+    sim_await_unblocked();
+    board_work(device->gpu, device->slice, seconds);
+    clock_poll_until(NULL, 0, clock_now_us() + (int64_t)(seconds * 1e6));
+}
+
 CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int grid_y,
                         unsigned int grid_z, unsigned int block_x, unsigned int block_y,
                         unsigned int block_z, unsigned int shared_bytes, CUstream stream,
                         void **parameters, void **extra)
 {
     ENTER_CONTEXT();
-    if (grid_x * grid_y * grid_z * block_y * block_z != 1 || block_x == 0 || block_x > 1024 ||
+    if (grid_x == 0 || (grid_x > 1 && !function->kernel.loops) ||
+        grid_y * grid_z * block_y * block_z != 1 || block_x == 0 || block_x > 1024 ||
         shared_bytes > 0 || stream || extra)
         return CUDA_ERROR_INVALID_VALUE;
-    for (unsigned thread = 0; thread < block_x; thread++)
+    if (function->kernel.loops)
+        keep_busy(&function->kernel, parameters, (double)grid_x * block_x);
+    for (unsigned thread = 0; thread < block_x && !function->kernel.loops; thread++)
         if (!ptx_run(&function->kernel, parameters, thread, store))
             cuda_current()->failure = CUDA_ERROR_ILLEGAL_ADDRESS;
     return CUDA_SUCCESS;

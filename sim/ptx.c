@@ -8,6 +8,9 @@
 
 enum { LOAD_32, LOAD_64, MOVE, TO_GLOBAL, ADD, MULTIPLY, MULTIPLY_ADD, STORE, RETURN };
 
+/* These are only ever parsed. */
+enum { BRANCH = RETURN + 1 };
+
 static const struct {
     const char *name;
     size_t operand_count;
@@ -21,6 +24,13 @@ static const struct {
     [MULTIPLY_ADD] = {"mad.lo.u32", 4},
     [STORE] = {"st.global.u32", 2},
     [RETURN] = {"ret", 0},
+    [BRANCH] = {"bra", 1},
+    {"sub.u32", 3},
+    {"setp.ne.u32", 3},
+    {"cvt.rn.f32.u32", 2},
+    {"add.f32", 3},
+    {"fma.rn.f32", 4},
+    {"st.global.f32", 2},
 };
 
 /* "" at the end. */
@@ -69,9 +79,12 @@ static bool take_step(const char *name, const char **text, struct ptx_kernel *ke
 {
     int operation = 0;
 
-    while (operation <= RETURN && strcmp(operations[operation].name, name) != 0)
+    if (*name == '@' || text_ends_with(name, ":")) /* a guard, or a label */
+        return true;
+    while (operation < (int)COUNT_OF(operations) && strcmp(operations[operation].name, name) != 0)
         operation++;
-    if (operation > RETURN || kernel->step_count == PTX_MAX_STEPS)
+    kernel->loops |= operation == BRANCH;
+    if (operation == (int)COUNT_OF(operations) || kernel->step_count == PTX_MAX_STEPS)
         return false;
 
     struct ptx_step *step = &kernel->steps[kernel->step_count++];
@@ -87,7 +100,10 @@ bool ptx_parse(const char *text, struct ptx_kernel *kernel)
     for (char word[PTX_NAME_SIZE]; *take_word(&text, word);)
         if (!(*word == '.' ? take_directive : take_step)(word, &text, kernel))
             return false;
-    return kernel->name[0] && kernel->target > 0;
+    for (size_t i = 0; i < kernel->step_count; i++)
+        if (kernel->steps[i].operation > RETURN && !kernel->loops)
+            return false;
+    return (!kernel->loops || kernel->parameter_count > 0) && kernel->name[0] && kernel->target > 0;
 }
 
 bool ptx_run(const struct ptx_kernel *kernel, void **parameters, unsigned thread,

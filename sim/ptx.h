@@ -1,4 +1,5 @@
-/* ptx.h - just enough of PTX to run a kernel of straight-line integer code. */
+/* ptx.h - just enough of PTX to run a kernel of straight-line integer code, and to recognise one
+ * that loops. */
 #ifndef SIM_PTX_H
 #define SIM_PTX_H
 
@@ -18,6 +19,7 @@ struct ptx_kernel {
         size_t operands[PTX_MAX_OPERANDS]; /* indexes of names */
     } steps[PTX_MAX_STEPS];
     size_t step_count;
+    bool loops; /* then it cannot be run */
 };
 
 /* False if the text is not one kernel made of instructions that we know. */

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -86,6 +87,7 @@ static const struct key {
     {RECORD_FAULT, "Delay", offsetof(struct sim_fault, delay_s)},
     {RECORD_FAULT, "Hang", offsetof(struct sim_fault, hangs)},
     {RECORD_FAULT, "Crash", offsetof(struct sim_fault, crashes)},
+    {RECORD_FAULT, "Blocks", offsetof(struct sim_fault, blocks)},
 };
 
 struct reader {
@@ -266,6 +268,23 @@ static void log_call(const char *path, const char *call, double index)
         dprintf(fd, "%.6f %s %.0f\n", sim_now_s(), call, index);
 }
 
+/* The driver's lock is one on the scenario's file. */
+static int lock_driver(const struct scenario *scenario)
+{
+    int fd = open(scenario->path, O_RDONLY | O_CLOEXEC);
+
+    flock(fd, LOCK_EX);
+    return fd;
+}
+
+void sim_await_unblocked(void)
+{
+    const struct scenario *scenario = scenario_get();
+    int lock = scenario ? lock_driver(scenario) : -1;
+
+    fs_close(&lock);
+}
+
 int sim_enter(const char *call, const struct sim_gpu *gpu)
 {
     const struct scenario *scenario = scenario_get();
@@ -284,6 +303,8 @@ int sim_enter(const char *call, const struct sim_gpu *gpu)
             continue;
         if (fault->crashes > 0)
             raise(SIGKILL);
+
+        AUTO_CLOSE int lock = fault->blocks > 0 ? lock_driver(scenario) : -1;
         clock_poll_until(NULL, 0,
                          fault->hangs > 0 ? NEVER_US
                                           : clock_now_us() + (int64_t)(fault->delay_s * 1e6));

@@ -47,7 +47,7 @@ struct sim_fault {
     char call[64]; /* or "*" */
     double gpu;    /* -1 for any */
     double from_s, until_s;
-    double code, delay_s, hangs, crashes;
+    double code, delay_s, hangs, crashes, blocks;
 };
 
 struct scenario {
@@ -80,5 +80,8 @@ char *sim_slice_uuid(const struct sim_gpu *gpu, size_t slice, char *uuid, size_t
 /* Log a call and apply the scenario's faults to it.  Returns the code to fail with, or 0.  `gpu`
  * may be NULL. */
 int sim_enter(const char *call, const struct sim_gpu *gpu);
+
+/* Wait while any process is in a call whose fault blocks kernels. */
+void sim_await_unblocked(void);
 
 #endif

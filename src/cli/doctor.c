@@ -1,27 +1,60 @@
 #include "doctor/doctor.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "doctor/selftest.h"
 
-enum { JSON };
+enum { SELFTEST, DEVICES, ONLY, JSON };
 
-static int doctor_main(struct cli_call *call)
+static int print(const struct cli_call *call, json_t *document,
+                 void (*render)(const json_t *document, struct page *page))
 {
     struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
 
-    if (call->operand_count > 0)
-        return cli_usage_error(call, "unexpected '%s'", call->operands[0]);
-    cli_progress("Watching the sensors for a moment");
-
-    json_t *document =
-        doctor_examine(&(struct doctor_options){&call->settings, call->named_config != NULL});
     cli_progress(NULL);
     if (call->values[JSON])
         return cli_print_json(document);
-    doctor_render_text(document, &page);
+    render(document, &page);
     json_decref(document);
     return cli_print_page(&page);
+}
+
+static int run_selftest(const struct cli_call *call)
+{
+    const struct selftest_options options = {&call->settings, call->values[DEVICES],
+                                             call->values[ONLY], cli_progress};
+    struct err err;
+
+    if (options.device && strchr(options.device, ','))
+        return cli_usage_error(call, "--devices: the self-test takes one GPU at a time");
+    if (selftest_check_names(options.only, &err) != 0)
+        return cli_usage_error(call, "--only: %s", err.text);
+
+    json_t *document = selftest_run(&options, &err);
+    if (!document) {
+        cli_progress(NULL);
+        return cli_failure(call, &err);
+    }
+
+    bool passed = json_is_true(json_object_get(document, "passed"));
+    return print(call, document, selftest_render_text) == 0 && passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int doctor_main(struct cli_call *call)
+{
+    if (call->operand_count > 0)
+        return cli_usage_error(call, "unexpected '%s'", call->operands[0]);
+    if (call->values[SELFTEST])
+        return run_selftest(call);
+    if (call->values[DEVICES] || call->values[ONLY])
+        return cli_usage_error(call, "--%s goes with --selftest",
+                               call->values[DEVICES] ? "devices" : "only");
+    cli_progress("Watching the sensors for a moment");
+    return print(
+        call, doctor_examine(&(struct doctor_options){&call->settings, call->named_config != NULL}),
+        doctor_render_text);
 }
 
 const struct cli_command cli_doctor = {
@@ -32,7 +65,18 @@ const struct cli_command cli_doctor = {
         "Try each source of measurements: whether it works or why not, what a read costs, and "
         "how often it changes. Where there is Slurm, check the site's installation too, and print "
         "the line that closes each gap.",
-    .options = {[JSON] = {"json", 0, NULL, "print the findings as JSON"}},
+    .options =
+        {
+            [SELFTEST] =
+                {"selftest", 0, NULL,
+                 "load a free GPU for about a minute, and test its sensors, the health probe "
+                 "and the cap; exit with 1 if a stage fails"},
+            [DEVICES] = {"devices", 0, "GPU", "test this one: a UUID, PCI address or index"},
+            [ONLY] = {"only", 0, "LIST",
+                      "run only these stages: calls, cuda, health, sensor, energy, slowdown, "
+                      "layer1, layer2, layer3"},
+            [JSON] = {"json", 0, NULL, "print the findings as JSON"},
+        },
     .usage_status = EXIT_USAGE,
     .failure_status = EXIT_FAILURE,
     .main = doctor_main,

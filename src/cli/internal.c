@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "doctor/selftest.h"
 #include "live/admit.h"
 #include "node/syslog.h"
 #include "run/digest.h"
@@ -147,6 +148,13 @@ static int log_account(struct cli_call *call)
     return EXIT_SUCCESS;
 }
 
+static int be_worker(struct cli_call *call)
+{
+    (void)call;
+    selftest_worker_main(STDIN_FILENO);
+    _exit(EXIT_SUCCESS);
+}
+
 static int internal_main(struct cli_call *call)
 {
     static const struct {
@@ -154,7 +162,7 @@ static int internal_main(struct cli_call *call)
         int (*main)(struct cli_call *call);
     } roles[] = {
         {"recorder", be_recorder}, {"step", be_step},        {"recap", print_recap},
-        {"digest", print_digest},  {"account", log_account},
+        {"digest", print_digest},  {"account", log_account}, {"selftest", be_worker},
     };
 
     for (size_t i = 0; i < COUNT_OF(roles) && call->operand_count == 1; i++)

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/child.h"
 #include "base/clock.h"
@@ -45,17 +44,9 @@ static void probe_main(int fd, void *arg)
 
 static void collect(struct job *job, int64_t deadline_us, json_t *sources)
 {
-    struct pollfd output = {.fd = job->child.fd, .events = POLLIN};
-    bool finished = false, timed_out = false;
-    char block[4096], detail[256];
+    bool finished = false, timed_out = !probe_collect(&job->child, &job->output, deadline_us);
+    char detail[256];
 
-    while (output.fd >= 0 && !(timed_out = clock_poll_until(&output, 1, deadline_us) <= 0)) {
-        ssize_t length = read(output.fd, block, sizeof(block));
-
-        if (length <= 0)
-            break;
-        buf_append(&job->output, block, (size_t)length);
-    }
     for (const char *line = buf_text(&job->output); line; line = text_next_line(line)) {
         AUTO_JSON json_t *value = json_loadb(line, strcspn(line, "\n"), JSON_DECODE_ANY, NULL);
 

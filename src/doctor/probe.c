@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
@@ -41,6 +42,23 @@ void probe_report(const struct probe *probe, const struct finding *finding)
 
     if (line && fs_write_all(probe->fd, line, strlen(line)) == 0)
         fs_write_all(probe->fd, "\n", 1);
+}
+
+bool probe_collect(const struct child *child, struct buf *output, int64_t deadline_us)
+{
+    while (child->fd >= 0) {
+        char block[4096];
+
+        if (clock_poll_until(&(struct pollfd){.fd = child->fd, .events = POLLIN}, 1, deadline_us) <=
+            0)
+            return false;
+
+        ssize_t length = read(child->fd, block, sizeof(block));
+        if (length <= 0)
+            break;
+        buf_append(output, block, (size_t)length);
+    }
+    return true;
 }
 
 void timing_add(struct timing *timing, struct reading value, int64_t began_us)

@@ -2,6 +2,7 @@
 #ifndef DOCTOR_PROBE_H
 #define DOCTOR_PROBE_H
 
+#include "base/child.h"
 #include "base/json.h"
 #include "doctor/doctor.h"
 #include "gpu/gpu.h"
@@ -37,6 +38,9 @@ struct probe {
 };
 
 void probe_report(const struct probe *probe, const struct finding *finding);
+
+/* Append all that a child sends, until it ends.  False if the deadline passes first. */
+bool probe_collect(const struct child *child, struct buf *output, int64_t deadline_us);
 
 /* Timing a sensor that is read over and over.  Zero-initialised is ready. */
 struct timing {

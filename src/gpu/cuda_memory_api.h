@@ -41,6 +41,10 @@ typedef enum {
 } CUdriverProcAddressQueryResult;
 
 typedef enum {
+    CU_MEM_ATTACH_GLOBAL = 0x1,
+} CUmemAttach_flags;
+
+typedef enum {
     CU_LIMIT_STACK_SIZE = 0,
     CU_LIMIT_MALLOC_HEAP_SIZE = 2,
 } CUlimit;

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 #include "base/err.h"
+#include "gpu/calls.h"
 #include "gpu/nvml_api.h"
 
 /* From `driver_dir`, or by the loader's search if that is "".  NULL on failure.  A library is never
@@ -16,7 +17,10 @@ void *nvidia_load(const char *driver_dir, const char *name, struct err *err);
 #define NVML_CALL(library, function, ...)                                                          \
     ({                                                                                             \
         typeof(function) *found_ = (typeof(function) *)dlsym(library, #function);                  \
-        found_ ? found_(__VA_ARGS__) : NVML_ERROR_FUNCTION_NOT_FOUND;                              \
+        gpu_call_begins(#function);                                                                \
+        nvmlReturn_t returned_ = found_ ? found_(__VA_ARGS__) : NVML_ERROR_FUNCTION_NOT_FOUND;     \
+        gpu_call_ends(returned_ == NVML_SUCCESS);                                                  \
+        returned_;                                                                                 \
     })
 
 /* The same for CUDA; true on success. */

@@ -28,7 +28,7 @@ script() {
 }
 
 examine() {
-    gw doctor --json "$@"
+    gw doctor --json
     same "$CODE" 0
     cp "$WORK/stdout" "$WORK/report.json"
 }
@@ -206,8 +206,9 @@ END
 }
 
 @test "every id of doctor's is in its manual" {
-    ids=$(grep -ohE '"(site|slurm|cap|gpu|host|memory|cpu|selftest)\.[a-z_.]+"' "$SOURCE"/src/doctor/*.c | tr -d '"' | grep -v '\.conf$')
-    holds "$(wc -w <<<"$ids") > 20"
+    ids=$(grep -ohE '"(site|slurm|cap|gpu|host|memory|cpu)\.[a-z_.]+"' "$SOURCE"/src/doctor/*.c | tr -d '"' | grep -v '\.conf$')
+    ids+=" $(gpuward doctor --selftest --only '?' 2>&1 | grep -oE '([a-z0-9]+,)+[a-z0-9]+' | tr , ' ')"
+    holds "$(wc -w <<<"$ids") > 30"
     for id in $ids process $(gpuward doctor --json | jq -r '.sources[].id'); do
         grep -qF "\`$id\`" "$SOURCE/docs/doctor.md" || fail "docs/doctor.md lacks $id"
     done

@@ -38,3 +38,17 @@ site_is_quiet() {
     expect '.sources | map(select(.section == "site" and (.id | startswith("cap.") | not)))
         | length >= 12 and all(.status == "ok" and .fix == [])'
 }
+
+# selftest STATUS [OPTION...]: run it, expect this exit status, and load its JSON.
+selftest() {
+    gw doctor --selftest --json "${@:2}"
+    [[ $CODE == "$1" ]] || fail "exit status $CODE" "$ERR" "$(jq -c '.stages[] | [.id, .status, .text]' <<<"$OUT")"
+    cp "$WORK/stdout" "$WORK/report.json"
+}
+
+# stage_is NAME STATUS [TEXT [CONDITION]]
+stage_is() {
+    jq --arg id "$1" '.stages[] | select(.id == $id)' "$WORK/report.json" >"$WORK/stage.json"
+    expect ".status == \"$2\" and (${4:-true})" "$WORK/stage.json"
+    contains "$(jq -r .text "$WORK/stage.json")" "${3:-}"
+}

@@ -1,9 +1,12 @@
-/* print-ptx: the kernel that `gpuward check` runs. */
+/* print-ptx check|selftest: the kernel that this command runs. */
 #include <stdio.h>
+#include <string.h>
 
 #include "gpu/health.h"
+#include "gpu/trial.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
-    return fputs(gpu_health_ptx, stdout) < 0;
+    return argc != 2 ||
+           fputs(strcmp(argv[1], "check") == 0 ? gpu_health_ptx : gpu_trial_ptx, stdout) < 0;
 }

@@ -1,0 +1,63 @@
+#include "gpu/calls.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "base/median.h"
+#include "base/text.h"
+
+static struct gpu_calls *watched;
+static double began_s;
+
+double gpu_calls_now_s(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+void gpu_calls_watch(struct gpu_calls *calls)
+{
+    watched = calls;
+}
+
+void gpu_call_begins(const char *name)
+{
+    if (!watched)
+        return;
+    text_copy(watched->under_way, sizeof(watched->under_way), name);
+    began_s = gpu_calls_now_s();
+}
+
+void gpu_call_ends(bool worked)
+{
+    if (!watched)
+        return;
+    gpu_calls_add(watched, watched->under_way, gpu_calls_now_s() - began_s, worked);
+    watched->under_way[0] = '\0';
+}
+
+void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, bool worked)
+{
+    struct gpu_call *call = calls->of;
+
+    while (call < calls->of + calls->count && strcmp(call->name, name) != 0)
+        call++;
+    if (call == calls->of + GPU_MAX_CALLS)
+        return;
+    if (call == calls->of + calls->count)
+        text_copy(calls->of[calls->count++].name, sizeof(call->name), name);
+    if (call->count < GPU_CALL_SAMPLES)
+        call->first_s[call->count] = seconds;
+    call->count++;
+    call->failures += !worked;
+    call->worst_s = MAX(call->worst_s, seconds);
+}
+
+double gpu_call_median_s(const struct gpu_call *call)
+{
+    struct gpu_call copy = *call;
+
+    return median_of(copy.first_s, MIN(copy.count, GPU_CALL_SAMPLES));
+}
