@@ -7,7 +7,7 @@
 #define CAP_GRANT_H
 
 #include "slurm/command.h"
-#include "slurm/node_gres.h"
+#include "slurm/node_sharing.h"
 
 struct grant {
     bool shared;

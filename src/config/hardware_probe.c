@@ -157,22 +157,14 @@ static int ask_driver(const struct settings *settings, struct driver_answer *ans
 {
     int64_t deadline_us = clock_now_us() + PATIENCE_US;
     struct child child = CHILD_NONE;
-    size_t size = 0;
 
     if (child_start(&child, "gw-gpu", CHILD_DIES_WITH_US, driver_main, (void *)settings, err) != 0)
         return -1;
-    while (size < sizeof(*answer) &&
-           clock_poll_until(&(struct pollfd){.fd = child.fd, .events = POLLIN}, 1, deadline_us) >
-               0) {
-        ssize_t length = read(child.fd, (char *)answer + size, sizeof(*answer) - size);
 
-        if (length <= 0)
-            break;
-        size += (size_t)length;
-    }
+    bool answered = child_read(&child, answer, sizeof(*answer), deadline_us);
     child_kill(&child);
     child_wait(&child, clock_now_us() + 200 * MS_US);
-    if (size < sizeof(*answer))
+    if (!answered)
         return err_set(err, 0,
                        "the GPUs' driver gave no answer; see 'gpuward check', or use --hardware");
     if (*answer->problem.text)

@@ -6,14 +6,6 @@
 
 #include "base/fs.h"
 
-static const char *const plugin_folders[] = {
-    "/usr/lib64/slurm",
-    "/usr/lib/x86_64-linux-gnu/slurm-wlm",
-    "/usr/lib/aarch64-linux-gnu/slurm-wlm",
-    "/usr/lib/x86_64-linux-gnu/slurm",
-    "/usr/local/lib/slurm",
-};
-
 /* NULL unless this is a folder of Slurm's plugins. */
 static const struct texts *list_plugins(struct arena *arena, const char *folder)
 {
@@ -31,16 +23,13 @@ static const struct texts *list_plugins(struct arena *arena, const char *folder)
 void lint_collect(const struct conf *conf, bool installed, struct lint_options *options)
 {
     const char *path = conf_beside(conf->arena, conf->files[SLURM_CONF]->path, "gpuward.conf");
-    const struct conf_pair *folder = conf_setting(conf, "PluginDir");
+    struct texts folders = conf_plugin_folders(conf);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     AUTO_BUF struct buf data = {0};
 
     options->settings_path = path;
     if (fd >= 0 && fs_read_all(fd, MIB, &data, NULL) == 0)
         options->settings_text = arena_take(conf->arena, &data);
-    if (installed && folder)
-        options->plugins = list_plugins(conf->arena, folder->value);
-    for (size_t i = 0; installed && !folder && !options->plugins && i < COUNT_OF(plugin_folders);
-         i++)
-        options->plugins = list_plugins(conf->arena, plugin_folders[i]);
+    for (size_t i = 0; installed && !options->plugins && i < folders.count; i++)
+        options->plugins = list_plugins(conf->arena, folders.items[i]);
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fs.h"
@@ -41,13 +40,8 @@ int plan_save(const struct plan *plan, const char *folder, struct err *err)
 {
     struct texts written = {0};
 
-    for (const char *at = folder; *at;) {
-        at += strspn(at, "/");
-        at += strcspn(at, "/");
-        if (mkdir(arena_copy(plan->arena, folder, (size_t)(at - folder)), 0777) != 0 &&
-            errno != EEXIST)
-            return err_set(err, errno, "cannot make the folder %s", folder);
-    }
+    if (fs_make_folders(folder, 0777, err) < 0)
+        return -1;
     for (enum conf_kind kind = 0; kind < CONF_KIND_COUNT; kind++) {
         const char *path = plan_text(plan, "%s/%s", folder, conf_file_names[kind]);
 

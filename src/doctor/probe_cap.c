@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cap/hard.h"
 #include "cap/variables.h"
-#include "slurm/node_gres.h"
+#include "slurm/node_sharing.h"
 
 enum { TEXT_SIZE = 1024 };
 

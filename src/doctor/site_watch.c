@@ -7,7 +7,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "cap/store.h"
-#include "slurm/node_gres.h"
+#include "slurm/node_sharing.h"
 
 #define UNIT "gpuward-watch.service"
 

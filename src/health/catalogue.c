@@ -101,11 +101,6 @@ static const struct finding_kind kinds[] = {
     {"check.crashed", VERDICT_UNKNOWN, 0, "Try again, and report it if it stays."},
 };
 
-const struct finding_kind *finding_kind_at(size_t index)
-{
-    return index < COUNT_OF(kinds) ? &kinds[index] : NULL;
-}
-
 const struct finding_kind *finding_kind(const char *id)
 {
     static const struct finding_kind unlisted = {"check.unlisted", VERDICT_UNKNOWN, 0, NOTHING};

@@ -62,9 +62,6 @@ const struct finding *findings_cause(const struct findings *findings);
 /* An id that is not in the catalogue gets a row that says so. */
 const struct finding_kind *finding_kind(const char *id);
 
-/* NULL past the last. */
-const struct finding_kind *finding_kind_at(size_t index);
-
 /* Does this pattern of the Verdict setting cover any id? */
 bool finding_pattern_is_known(const char *pattern);
 

@@ -2,11 +2,9 @@
 
 #include <string.h>
 
-#include "base/clock.h"
+#include "base/datetime.h"
 #include "base/text.h"
 #include "health/meaning.h"
-
-#define HOUR_US (3600 * SECOND_US)
 
 struct past_board *history_board(struct history *history, const char *pci)
 {

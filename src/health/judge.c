@@ -259,13 +259,18 @@ void judge_gpu(const struct evidence *evidence, struct findings *findings)
         judge_memory(evidence, i, findings);
 }
 
-bool judge_is_unfit_for_cuda(const struct gpu_health *health, size_t unit)
+bool judge_trail_stops_cuda(const struct gpu_trail *trail)
 {
     for (size_t i = 0; i < GPU_FAULT_COUNT; i++)
-        if (*health->trail.faults[i] && i != GPU_FAULT_INFOROM && i != GPU_FAULT_UVM_REPAIRED)
+        if (*trail->faults[i] && i != GPU_FAULT_INFOROM && i != GPU_FAULT_UVM_REPAIRED)
             return true;
-    return !health->answers || health->compute_prohibited ||
-           gpu_recovery_is_needed(health->recovery.value) ||
+    return false;
+}
+
+bool judge_is_unfit_for_cuda(const struct gpu_health *health, size_t unit)
+{
+    return judge_trail_stops_cuda(&health->trail) || !health->answers ||
+           health->compute_prohibited || gpu_recovery_is_needed(health->recovery.value) ||
            health->fabric == GPU_FABRIC_STARTING ||
            is_occupied(&health->units[unit], health->units[unit].used_bytes.value);
 }

@@ -33,6 +33,9 @@ void judge_trail(const struct gpu_trail *trail, const struct subject *subject,
 void judge_event(const struct past_event *past, const struct subject *subject,
                  const struct gpu_health *health, struct findings *findings);
 
+/* Does it hold a fault that no kernel can run with? */
+bool judge_trail_stops_cuda(const struct gpu_trail *trail);
+
 /* Do these facts already show that a context would fail, and perhaps hang? */
 bool judge_is_unfit_for_cuda(const struct gpu_health *health, size_t unit);
 

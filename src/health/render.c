@@ -27,9 +27,8 @@ static const char *describe_trial(const struct patient *patient, bool for_people
                                 ? patient->visit.trial
                                 : CUDA_NOT_REACHED;
 
-    for (size_t i = 0; i < GPU_FAULT_COUNT && trial == CUDA_TRIED; i++)
-        if (*trail->faults[i] && i != GPU_FAULT_INFOROM && i != GPU_FAULT_UVM_REPAIRED)
-            return "fails";
+    if (trial == CUDA_TRIED && judge_trail_stops_cuda(trail))
+        return "fails";
     return for_people ? trials[trial].text : trials[trial].name;
 }
 

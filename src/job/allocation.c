@@ -28,19 +28,6 @@ static uint64_t number_of(const char *line, const char *key)
     return text_take_number(&at).value;
 }
 
-/* "[DAYS-]HH:MM:SS" */
-static struct reading seconds_of(const char *at)
-{
-    struct reading total = text_take_number(&at);
-
-    for (; total.known && (*at == '-' || *at == ':');) {
-        uint64_t radix = *at++ == '-' ? 24 : 60;
-
-        total.value = total.value * radix + text_take_number(&at).value;
-    }
-    return total;
-}
-
 /* "0-3,8" */
 static uint64_t count_ids(const char *at)
 {
@@ -132,8 +119,8 @@ static void take_leaders_line(const char *line, const struct job_place *place,
                number_of(line, " PreemptTime=") > 0) {
         job->ended_by = "preempted";
     } else if (text_after(line, "   RunTime=")) {
-        job->run_time_s = seconds_of(value_of(line, " RunTime="));
-        job->time_limit_s = seconds_of(value_of(line, " TimeLimit="));
+        job->run_time_s = slurm_parse_seconds(value_of(line, " RunTime="));
+        job->time_limit_s = slurm_parse_seconds(value_of(line, " TimeLimit="));
     } else if (text_after(line, "   Partition=")) {
         text_copy_until(job->partition, sizeof(job->partition), value_of(line, " Partition="), ' ');
     }

@@ -4,6 +4,7 @@
 
 #include "base/fs.h"
 #include "base/text.h"
+#include "job/place.h"
 
 enum { OPAQUE_ID_LENGTH = 14, MAX_GENERATIONS = 256 };
 
@@ -41,23 +42,30 @@ bool owner_parse_cgroups(const char *text, char key[OWNER_KEY_SIZE])
     return false;
 }
 
-/* Its title is "slurmstepd: [JOB.STEP]".  One whose argument is "infinity" only holds a cgroup. */
+/* Not if it has ended, or if its argument is "infinity": that one only holds a cgroup. */
+static bool has_a_step(pid_t stepd)
+{
+    AUTO_CLOSE int fd = proc_open(stepd, "cmdline");
+    char words[128] = "";
+
+    return fs_reread(fd, words, sizeof(words) - 1) > 0 &&
+           strcmp(words + strlen(words) + 1, "infinity") != 0;
+}
+
+/* A step that is just starting has no title yet, and so its job is 0. */
 static bool is_step(const struct process *process, uint32_t *job)
 {
-    char title[128] = "";
+    char id[JOB_ID_SIZE], step[JOB_ID_SIZE];
 
     if (strcmp(process->name, "slurmstepd") != 0)
         return false;
 
     struct reading uid = process_uid(process->pid);
-    AUTO_CLOSE int fd = proc_open(process->pid, "cmdline");
     if (!uid.known || uid.value != 0 || process_is_contained(process->pid) ||
-        fs_reread(fd, title, sizeof(title) - 1) <= 0)
+        !has_a_step(process->pid))
         return false;
-
-    const char *number = text_after(title, "slurmstepd: [");
-    *job = number ? (uint32_t)text_take_number(&number).value : 0;
-    return strcmp(title + strlen(title) + 1, "infinity") != 0;
+    *job = job_stepd_title(process->pid, id, step) ? (uint32_t)text_number(id).value : 0;
+    return true;
 }
 
 const struct owners *owners_know(struct owners *owners)

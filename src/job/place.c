@@ -101,12 +101,14 @@ bool job_stepd_title(pid_t pid, char job[JOB_ID_SIZE], char step[JOB_ID_SIZE])
     const char *ids = fd >= 0 && fs_reread(fd, title, sizeof(title)) > 0
                           ? text_after(title, "slurmstepd: [")
                           : NULL;
-    const char *dot = ids ? strchr(ids, '.') : NULL;
 
-    if (!dot)
+    if (!ids)
         return false;
-    text_copy_until(job, JOB_ID_SIZE, ids, '.');
-    text_copy(step, MIN(JOB_ID_SIZE, strcspn(dot + 1, "]+ ") + 1), dot + 1);
+
+    size_t length = strcspn(ids, ".:]");
+    const char *rest = text_after(ids + length, ".") ?: "";
+    text_copy(job, MIN(JOB_ID_SIZE, length + 1), ids);
+    text_copy(step, MIN(JOB_ID_SIZE, strcspn(rest, "]+ ") + 1), rest);
     return true;
 }
 

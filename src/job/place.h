@@ -50,7 +50,8 @@ char *job_place_label(const struct job_place *place, char *label, size_t size);
 /* One sentence without its full stop.  Returns true if the place is why no GPU is to be seen. */
 bool job_place_explain(const struct job_place *place, char *text, size_t size);
 
-/* If `pid` is a slurmstepd, the ids in its title. */
+/* If `pid` is a slurmstepd, the ids in its title, "slurmstepd: [JOB.STEP]".  One that only holds a
+ * job's namespace has "" for a step. */
 bool job_stepd_title(pid_t pid, char job[JOB_ID_SIZE], char step[JOB_ID_SIZE]);
 
 #endif

@@ -75,10 +75,5 @@ const struct roster_job *roster_find(const struct roster *roster, uint32_t job)
 
 bool roster_job_holds(const struct roster_job *job, const char *gpu)
 {
-    const char *list = job->gpus;
-
-    for (char entry[128]; *gpu && text_take_entry(&list, entry, sizeof(entry));)
-        if (strcmp(entry, gpu) == 0)
-            return true;
-    return false;
+    return text_list_has(job->gpus, gpu);
 }

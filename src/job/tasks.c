@@ -12,9 +12,9 @@
 
 enum { MAX_GENERATIONS = 64, BARE_LOOKS = 3 };
 
-enum verdict { NOT_THE_JOBS, NO_VARIABLES, THE_JOBS };
+enum belonging { NOT_THE_JOBS, NO_VARIABLES, THE_JOBS };
 
-static enum verdict read_task(const struct job_scope *scope, pid_t pid, struct job_task *task)
+static enum belonging read_task(const struct job_scope *scope, pid_t pid, struct job_task *task)
 {
     AUTO_FREE char **environment = proc_read_environment(pid, "SLURM");
     struct job_place place;
@@ -52,10 +52,10 @@ bool job_task_of(const struct job_scope *scope, pid_t pid, struct job_task *task
     struct proc_stat stat = {.parent = pid};
 
     for (int i = 0; i < MAX_GENERATIONS && proc_read_stat(stat.parent, &stat); i++) {
-        enum verdict verdict = read_task(scope, stat.pid, task);
+        enum belonging belonging = read_task(scope, stat.pid, task);
 
-        if (verdict != NO_VARIABLES)
-            return verdict == THE_JOBS;
+        if (belonging != NO_VARIABLES)
+            return belonging == THE_JOBS;
         if (is_bare_task(scope, &stat, task))
             return true;
     }
@@ -97,22 +97,22 @@ static bool visit(const struct proc_stat *stat, void *arg)
     if (strcmp(stat->name, "slurmstepd") == 0)
         return job_stepd_title(stat->parent, job, step) && job_step_is_numbered(step);
 
-    enum verdict verdict = read_task(search->scope, stat->pid, &task);
-    if (verdict != THE_JOBS && job_stepd_title(stat->parent, job, step)) {
-        for (int look = 0; look < (verdict == NO_VARIABLES ? BARE_LOOKS : 1) && verdict != THE_JOBS;
-             look++) {
+    enum belonging belonging = read_task(search->scope, stat->pid, &task);
+    if (belonging != THE_JOBS && job_stepd_title(stat->parent, job, step)) {
+        for (int look = 0;
+             look < (belonging == NO_VARIABLES ? BARE_LOOKS : 1) && belonging != THE_JOBS; look++) {
             if (look > 0)
                 clock_poll_until(NULL, 0, clock_now_us() + MS_US);
             if (!has_arguments(stat->pid))
                 return stat->state != 'Z';
-            verdict = read_task(search->scope, stat->pid, &task);
+            belonging = read_task(search->scope, stat->pid, &task);
         }
-        if (verdict != THE_JOBS && !has_arguments(stat->pid))
+        if (belonging != THE_JOBS && !has_arguments(stat->pid))
             return true;
-        if (verdict == NO_VARIABLES && is_bare_task(search->scope, stat, &task))
-            verdict = THE_JOBS;
+        if (belonging == NO_VARIABLES && is_bare_task(search->scope, stat, &task))
+            belonging = THE_JOBS;
     }
-    if (verdict == THE_JOBS && job_step_is_numbered(task.step) &&
+    if (belonging == THE_JOBS && job_step_is_numbered(task.step) &&
         strcmp(task.step, search->scope->own_step) != 0)
         visitor->found(stat, &task, visitor->arg);
     return false;

@@ -77,6 +77,21 @@ unsigned slurm_parse_release(const char *text)
     return (unsigned)(100 * year.value + text_take_number(&at).value);
 }
 
+struct reading slurm_parse_seconds(const char *text)
+{
+    uint64_t days = 0, seconds = 0;
+
+    for (;; text++) {
+        struct reading field = text_take_number(&text);
+
+        if (!field.known || field.value > UINT32_MAX || seconds > UINT32_MAX)
+            return (struct reading){0};
+        *(*text == '-' ? &days : &seconds) = 60 * seconds + field.value;
+        if (*text != '-' && *text != ':')
+            return reading_of(days * 24 * 3600 + seconds);
+    }
+}
+
 int slurm_release(const struct slurm_site *site, int64_t deadline_us, unsigned *release,
                   struct err *err)
 {

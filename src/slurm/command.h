@@ -21,4 +21,7 @@ int slurm_release(const struct slurm_site *site, int64_t deadline_us, unsigned *
                   struct err *err);
 unsigned slurm_parse_release(const char *text);
 
+/* The [[DAYS-]HOURS:]MINUTES:SECONDS that `text` starts with, as the commands print a time. */
+struct reading slurm_parse_seconds(const char *text);
+
 #endif

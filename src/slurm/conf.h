@@ -150,6 +150,9 @@ struct conf *conf_read(struct arena *arena, const struct conf_source *source, st
  * exists.  NULL if there is none. */
 const char *conf_installed_path(const char *preferred);
 
+/* Those of PluginDir, or else the usual places. */
+struct texts conf_plugin_folders(const struct conf *conf);
+
 /* The file `name` in the folder of `path`. */
 const char *conf_beside(struct arena *arena, const char *path, const char *name);
 
@@ -176,6 +179,9 @@ bool conf_line_is(const struct conf_line *line, const char *key);
 
 struct conf_node *conf_find_node(const struct conf *conf, const char *name);
 struct conf_partition *conf_find_partition(const struct conf *conf, const char *name);
+
+/* The node of this NodeName, or else the only one with this NodeHostname. */
+const struct conf_node *conf_find_host(const struct conf *conf, const char *name);
 
 /* The lines of gres.conf that this node's slurmd takes in. */
 struct conf_devices conf_devices_of(const struct conf *conf, const struct conf_node *node);

@@ -167,6 +167,20 @@ struct conf_node *conf_find_node(const struct conf *conf, const char *name)
     return namemap_get(&conf->node_names, name);
 }
 
+const struct conf_node *conf_find_host(const struct conf *conf, const char *name)
+{
+    const struct conf_node *named = conf_find_node(conf, name), *hosted = NULL;
+    size_t count = 0;
+
+    list_each (node, conf->nodes) {
+        if (strcmp(node->hostname, name) == 0) {
+            hosted = node;
+            count++;
+        }
+    }
+    return named ?: count == 1 ? hosted : NULL;
+}
+
 struct conf_partition *conf_find_partition(const struct conf *conf, const char *name)
 {
     return namemap_get(&conf->partition_names, name);

@@ -52,6 +52,20 @@ const char *conf_installed_path(const char *preferred)
     return NULL;
 }
 
+struct texts conf_plugin_folders(const struct conf *conf)
+{
+    static const char usual[] = "/usr/lib64/slurm:/usr/lib/x86_64-linux-gnu/slurm-wlm:"
+                                "/usr/lib/aarch64-linux-gnu/slurm-wlm:"
+                                "/usr/lib/x86_64-linux-gnu/slurm:/usr/local/lib/slurm";
+    char *list = arena_format(conf->arena, "%s", conf_text(conf_setting(conf, "PluginDir"), usual));
+    struct texts folders = {0};
+
+    for (const char *folder; (folder = strsep(&list, ":"));)
+        if (*folder)
+            list_add(conf->arena, folders, folder);
+    return folders;
+}
+
 /* Leaves the file's identity on top of reader->open_files. */
 static int load(struct reader *reader, struct conf_file *file, struct err *err)
 {

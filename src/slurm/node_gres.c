@@ -14,22 +14,7 @@
 struct request {
     const char *path, *name;
     struct node_gres *gres;
-    struct node_sharing *sharing;
 };
-
-static const struct conf_node *find(const struct conf *conf, const char *name)
-{
-    const struct conf_node *named = conf_find_node(conf, name), *hosted = NULL;
-    size_t count = 0;
-
-    list_each (node, conf->nodes) {
-        if (strcmp(node->hostname, name) == 0) {
-            hosted = node;
-            count++;
-        }
-    }
-    return named ?: count == 1 ? hosted : NULL;
-}
 
 /* Add up to `most` of the GPUs of this type, or with NULL of any. */
 static void list_files(struct conf_devices devices, const char *type, uint64_t most,
@@ -112,7 +97,7 @@ static int collect(struct arena *arena, void *arg, struct err *err)
 
     /* A dynamic node is not in slurm.conf, but reads gres.conf all the same. */
     struct conf_node dynamic = {.name = request->name};
-    const struct conf_node *node = find(conf, request->name) ?: &dynamic;
+    const struct conf_node *node = conf_find_host(conf, request->name) ?: &dynamic;
     list_each (device, conf->devices)
         if (!node->group && !device->for_all &&
             hostlist_text_has(conf_line_name(device->line), node->name))
@@ -137,7 +122,7 @@ static int collect(struct arena *arena, void *arg, struct err *err)
 int node_gres_read(const char *slurm_conf, const char *node, struct node_gres *gres,
                    struct err *err)
 {
-    struct request request = {conf_installed_path(slurm_conf), node, gres, NULL};
+    struct request request = {conf_installed_path(slurm_conf), node, gres};
 
     if (request.path && gres->stamp != 0 && gres->stamp == stamp_of(&request))
         return 0;
@@ -145,63 +130,4 @@ int node_gres_read(const char *slurm_conf, const char *node, struct node_gres *g
     if (!request.path)
         return err_set(err, ENOENT, "cannot find slurm.conf");
     return arena_run(collect, &request, err);
-}
-
-static void list_parts(const struct conf *conf, const struct conf_node *node, const char *name,
-                       struct node_parts *parts)
-{
-    parts->total = conf_gres_count(node->group->gres, name, NULL);
-    list_each (device, conf_devices_of(conf, node)) {
-        for (size_t i = 0; strcasecmp(device->name, name) == 0 && i < device->files.count &&
-                           parts->file_count < NODE_GRES_MAX;
-             i++) {
-            text_copy(parts->files[parts->file_count].file, NODE_GRES_FILE_SIZE,
-                      device->files.items[i]);
-            parts->files[parts->file_count++].count = device->count / device->files.count;
-        }
-    }
-}
-
-static int collect_sharing(struct arena *arena, void *arg, struct err *err)
-{
-    const struct request *request = arg;
-    struct conf *conf =
-        conf_read(arena, &(struct conf_source){request->path, .release = CONF_NEWEST}, err);
-    const struct conf_node *node = conf ? find(conf, request->name) : NULL;
-
-    if (!conf)
-        return -1;
-    request->sharing->fenced = conf_number(conf_setting(conf, "ConstrainDevices"), 0) &&
-                               conf_mentions(conf, "TaskPlugin", "cgroup");
-    if (!node)
-        return err_set(err, 0, "%s does not list the node %s", request->path, request->name);
-    request->sharing->gpus = node->group->gpus;
-    list_parts(conf, node, "shard", &request->sharing->parts[SHARING_SHARD]);
-    list_parts(conf, node, "mps", &request->sharing->parts[SHARING_MPS]);
-    return 0;
-}
-
-int node_sharing_read(const char *slurm_conf, const char *node, struct node_sharing *sharing,
-                      struct err *err)
-{
-    struct request request = {conf_installed_path(slurm_conf), node, NULL, sharing};
-
-    *sharing = (struct node_sharing){0};
-    return request.path ? arena_run(collect_sharing, &request, err)
-                        : err_set(err, ENOENT, "cannot find slurm.conf");
-}
-
-uint64_t node_sharing_parts(const struct node_sharing *sharing, enum node_sharing_kind kind,
-                            size_t index, const char *file)
-{
-    const struct node_parts *parts = &sharing->parts[kind];
-
-    for (size_t i = 0; i < parts->file_count; i++)
-        if (strcmp(parts->files[i].file, file) == 0)
-            return parts->files[i].count;
-    if (parts->file_count > 0 || index >= sharing->gpus)
-        return 0;
-
-    /* What does not divide evenly goes to the last GPUs. */
-    return parts->total / sharing->gpus + (index >= sharing->gpus - parts->total % sharing->gpus);
 }

@@ -8,21 +8,15 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-#define USUAL_PLUGIN_DIRS                                                                          \
-    "/usr/lib64/slurm:/usr/local/lib/slurm:/usr/lib/x86_64-linux-gnu/slurm-wlm:/usr/lib/"          \
-    "aarch64-linux-gnu/slurm-wlm"
-
 enum { MAX_INCLUDE_DEPTH = 8 };
 
 static void locate(const struct conf *conf, const char *word, char plugin[PATH_MAX])
 {
-    const char *folders = conf_text(conf_setting(conf, "PluginDir"), USUAL_PLUGIN_DIRS);
+    struct texts folders = conf_plugin_folders(conf);
 
-    for (size_t length; *word != '/' && *folders; folders += length + (folders[length] == ':')) {
-        length = strcspn(folders, ":");
-        if (access(text_format(plugin, PATH_MAX, "%.*s/%s", (int)length, folders, word), F_OK) == 0)
+    list_each (folder, folders)
+        if (*word != '/' && access(text_format(plugin, PATH_MAX, "%s/%s", folder, word), F_OK) == 0)
             return;
-    }
     text_copy(plugin, PATH_MAX, word);
 }
 

@@ -33,21 +33,10 @@ static const char *const fields[FIELD_COUNT] = {
     "tres-per-job",  "tres-per-socket", "tres-per-task", "Name",
 };
 
-/* [[DAYS-]HOURS:]MINUTES:SECONDS, or INVALID for a job that is over its limit. */
+/* A job that is over its limit has INVALID. */
 static struct reading parse_time_left(const char *text)
 {
-    uint64_t days = 0, seconds = 0;
-
-    if (strcmp(text, "INVALID") == 0)
-        return reading_of(0);
-    do {
-        struct reading field = text_take_number(&text);
-
-        if (!field.known || field.value > UINT32_MAX || seconds > UINT32_MAX)
-            return (struct reading){0};
-        *(*text == '-' ? &days : &seconds) = 60 * seconds + field.value;
-    } while (*text++);
-    return reading_of(days * 24 * 3600 + seconds);
+    return strcmp(text, "INVALID") == 0 ? reading_of(0) : slurm_parse_seconds(text);
 }
 
 static struct queue_job *job_from(struct arena *arena, const char *const *values)
