@@ -2,11 +2,10 @@
 #ifndef HEALTH_SURVEY_H
 #define HEALTH_SURVEY_H
 
-#include "gpu/health.h"
 #include "health/finding.h"
 #include "health/probe.h"
+#include "job/offered.h"
 #include "settings/settings.h"
-#include "slurm/node_gres.h"
 
 /* A probe's record. */
 struct survey {
@@ -29,11 +28,6 @@ struct scope {
     bool only_if_offered; /* none on a node where Slurm hands out no GPUs */
 };
 
-struct choice {
-    const struct gpu_board *board;
-    uint32_t slices; /* a bit for each of board->slices; 0 for the whole board */
-};
-
 struct choices {
     struct choice of[GPU_MAX];
     size_t count;
@@ -46,13 +40,7 @@ int survey_choose(const struct survey *survey, const struct settings *settings, 
                   const struct scope *scope, struct choices *choices, struct findings *findings,
                   struct err *err);
 
-/* Slurm's GPUs in the order of its indexes.  One that is not there has no board.  Returns how many.
- */
-struct offered {
-    struct choice choice;
-    char file[NODE_GRES_FILE_SIZE]; /* "" if it was detected */
-};
-
+/* As offered_list(). */
 size_t survey_offered(const struct survey *survey, int root, struct offered offered[NODE_GRES_MAX]);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/fs.h"
 #include "base/text.h"
+#include "job/offered.h"
 
 struct job_gpus job_gpus_of(char *const *environment, bool numbered_step)
 {
@@ -23,56 +23,68 @@ struct job_gpus job_gpus_of(char *const *environment, bool numbered_step)
     return held;
 }
 
-/* NVML leaves out the GPUs that we may not open, but the driver's folder lists them all. */
-static uint64_t rank_on_bus(const struct gpu_list *list, const struct gpu *gpu)
+/* NVML leaves out the GPUs that we may not open, and a census those whose health it cannot read. */
+static void count_all(const struct node_gres *gres, const struct gpu_list *list,
+                      struct gpu_census *census)
 {
-    AUTO_NAMES struct fs_names all = {0};
-    uint64_t rank = 0;
+    *census = (struct gpu_census){0};
+    gpu_census_take(&list->options, MAX(gres->expected.value, list->count), false, census);
+    if (census->count > 0)
+        return;
+    for (; census->count < list->count; census->count++) {
+        const struct gpu *gpu = list->gpus[census->count];
+        struct gpu_board *board = &census->boards[census->count];
 
-    if (gpu_runs_cuda(gpu))
-        fs_list(list->options.root, "proc/driver/nvidia/gpus", "", &all, NULL);
-    for (size_t i = 0; i < all.count; i++)
-        rank += strcmp(all.names[i], gpu->pci) < 0;
-    for (size_t i = 0; i < list->count && all.count == 0; i++)
-        rank += list->gpus[i]->backend == gpu->backend && strcmp(list->gpus[i]->pci, gpu->pci) < 0;
-    return rank;
+        board->driven = true;
+        text_copy(board->pci, sizeof(board->pci), gpu->pci);
+        text_copy(board->model, sizeof(board->model), gpu->model);
+        text_copy(board->device, sizeof(board->device), gpu->device);
+    }
 }
 
-uint64_t job_gpu_id(const struct node_gres *gres, const struct gpu_list *list,
-                    const struct gpu *gpu)
+void job_gpus_number(const struct node_gres *gres, const struct gpu_list *list,
+                     uint64_t gpus_by_id[GPU_MAX])
 {
-    uint64_t rank = 0;
+    static struct gpu_census census;
+    static struct offered offered[NODE_GRES_MAX];
 
-    if (gres->order == GRES_ORDER_BY_BUS)
-        return rank_on_bus(list, gpu);
-    for (size_t i = 0; i < gres->file_count; i++)
-        if (strcmp(gres->files[i], gpu->device) == 0)
-            return i;
-    if (gpu_runs_cuda(gpu) && gres->file_count > 0)
-        return GPU_MAX;
-    if (text_after(gpu->device, "/dev/nvidia"))
-        return text_number(gpu->device + strlen("/dev/nvidia")).value;
-    for (size_t i = 0; i < list->count; i++)
-        rank += list->gpus[i]->backend == gpu->backend &&
-                strverscmp(list->gpus[i]->device, gpu->device) < 0;
-    return rank;
+    count_all(gres, list, &census);
+
+    size_t count = offered_list(&(struct node_facts){gres, &census, list->options.root}, offered);
+    for (size_t id = 0; id < GPU_MAX; id++) {
+        const struct gpu_board *board = id < count ? offered[id].choice.board : NULL;
+
+        gpus_by_id[id] = 0;
+        for (size_t i = 0; board && i < list->count; i++)
+            gpus_by_id[id] |= (uint64_t)(strcmp(list->gpus[i]->pci, board->pci) == 0) << i;
+    }
+}
+
+/* Every task of a step asks, so the answer is kept. */
+static const uint64_t *numbers_here(const struct gpu_list *list)
+{
+    static struct node_gres gres;
+    static uint64_t gpus_by_id[GPU_MAX];
+    static bool known;
+
+    if (known)
+        return gpus_by_id;
+    if (getenv("SLURMD_NODENAME"))
+        node_gres_read(NULL, getenv("SLURMD_NODENAME"), &gres, NULL);
+    job_gpus_number(&gres, list, gpus_by_id);
+    known = true;
+    return gpus_by_id;
 }
 
 uint64_t job_gpus_in(struct job_gpus held, const struct gpu_list *list)
 {
-    static struct node_gres gres;
     uint64_t allowed = 0, named = 0;
 
     for (size_t i = 0; i < list->count; i++)
         allowed |= (uint64_t)list->gpus[i]->allowed << i;
     if (held.count >= (uint64_t)__builtin_popcountll(allowed))
         return allowed;
-    if (held.ids != 0 && !*gres.sources && getenv("SLURMD_NODENAME"))
-        node_gres_read(NULL, getenv("SLURMD_NODENAME"), &gres, NULL);
-    for (size_t i = 0; i < list->count && held.ids != 0; i++) {
-        uint64_t id = job_gpu_id(&gres, list, list->gpus[i]);
-
-        named |= (uint64_t)(id < GPU_MAX && held.ids >> id & 1) << i;
-    }
+    for (size_t id = 0; id < GPU_MAX; id++)
+        named |= held.ids >> id & 1 ? numbers_here(list)[id] : 0;
     return allowed & named;
 }

@@ -14,12 +14,12 @@ struct job_gpus {
 
 struct job_gpus job_gpus_of(char *const *environment, bool numbered_step);
 
-/* Slurm's number for a GPU of `list`, which is neither its minor nor NVML's; GPU_MAX if it has
- * none. */
-uint64_t job_gpu_id(const struct node_gres *gres, const struct gpu_list *list,
-                    const struct gpu *gpu);
+/* For each of Slurm's numbers, the bit of its GPU in `list`, or 0.  It may call a driver. */
+void job_gpus_number(const struct node_gres *gres, const struct gpu_list *list,
+                     uint64_t gpus_by_id[GPU_MAX]);
 
-/* A bit for each GPU of `list` that it certainly holds.  It may read Slurm's files. */
+/* A bit for each GPU of `list` that it certainly holds.  It may read Slurm's files and call a
+ * driver, once: `list` must be the same each time. */
 uint64_t job_gpus_in(struct job_gpus held, const struct gpu_list *list);
 
 #endif

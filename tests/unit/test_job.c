@@ -46,12 +46,14 @@ static void m12_a_jobs_cgroup_is_found_under_an_opaque_name(void **state)
     assert_false(job_cgroup_climb(&cgroup, JOB_LEVEL_STEP));
 }
 
+static const struct gpu_options no_hardware = {-1, -1, "/nonexistent"};
+
 static void a_list_of_gpus_that_disagrees_with_their_count_is_not_believed(void **state)
 {
-    struct gpu gpus[] = {{.device = "/dev/nvidia4", .allowed = true},
-                         {.device = "/dev/nvidia0", .allowed = true},
-                         {.device = "/dev/nvidia5", .allowed = true}};
-    const struct gpu_list list = {.gpus = {gpus, gpus + 1, gpus + 2}, .count = 3};
+    struct gpu gpus[] = {{.device = "/dev/nvidia4", .pci = "0000:01:00.0", .allowed = true},
+                         {.device = "/dev/nvidia0", .pci = "0000:02:00.0", .allowed = true},
+                         {.device = "/dev/nvidia5", .pci = "0000:03:00.0", .allowed = true}};
+    const struct gpu_list list = {no_hardware, {gpus, gpus + 1, gpus + 2}, .count = 3};
 
     assert_int_equal(job_gpus_in(job_gpus_of((char *[]){"SLURM_STEP_GPUS=4,5", NULL}, true), &list),
                      5);
@@ -71,14 +73,22 @@ static void a_list_of_gpus_that_disagrees_with_their_count_is_not_believed(void 
 
 static void slurm_numbers_gpus_as_its_files_say(void **state)
 {
-    struct gpu gpus[] = {{.device = "/dev/nvidia5", .pci = "0000:01:00.0"},
-                         {.device = "/dev/nvidia4", .pci = "0000:b1:00.0"}};
-    const struct gpu_list list = {.gpus = {gpus, gpus + 1}, .count = 2};
+    struct gpu gpus[] = {{.device = "/dev/nvidia5", .pci = "0000:01:00.0", .model = "T4"},
+                         {.device = "/dev/nvidia4", .pci = "0000:b1:00.0", .model = "H100"}};
+    const struct gpu_list list = {no_hardware, {gpus, gpus + 1}, .count = 2};
     static struct node_gres gres = {.file_count = 2, .files = {"/dev/nvidia4", "/dev/nvidia5"}};
+    uint64_t gpus_by_id[GPU_MAX];
 
-    assert_int_equal(job_gpu_id(&gres, &list, &gpus[0]), 1);
+    job_gpus_number(&gres, &list, gpus_by_id);
+    assert_memory_equal(gpus_by_id, ((uint64_t[]){2, 1, 0}), 3 * sizeof(uint64_t));
     gres.order = GRES_ORDER_BY_BUS;
-    assert_int_equal(job_gpu_id(&gres, &list, &gpus[0]), 0);
+    job_gpus_number(&gres, &list, gpus_by_id);
+    assert_memory_equal(gpus_by_id, ((uint64_t[]){1, 2, 0}), 3 * sizeof(uint64_t));
+
+    /* One that Slurm does not hand out has no number. */
+    gres = (struct node_gres){reading_of(1), GRES_ORDER_BY_BUS, .types = "h100"};
+    job_gpus_number(&gres, &list, gpus_by_id);
+    assert_memory_equal(gpus_by_id, ((uint64_t[]){2, 0}), 2 * sizeof(uint64_t));
 }
 
 static const char shown[] =
