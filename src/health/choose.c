@@ -117,6 +117,9 @@ static void miss_file(struct chooser *chooser, const char *file)
                      "only NVIDIA's and AMD's GPUs are checked");
     else if (explain_absence(chooser, file))
         return;
+    else if (text_after(file, NODE_GRES_MIG_FILE))
+        findings_add(chooser->findings, "mig.missing", &subject,
+                     "Slurm hands it out, but its GPU is gone or has no MIG instances");
     else if (chooser->survey->gres.file_count == 0 && chooser->choices->count == 0 &&
              !gpu_trail_has_faults(&chooser->census->trail))
         findings_add(chooser->findings, "check.unmapped", &subject,

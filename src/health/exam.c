@@ -40,6 +40,10 @@ static void open_state(struct exam *exam)
     const struct settings *settings = exam->request.settings;
     char name[32] = "health", tree[PATH_MAX];
 
+    /* Broken settings leave the default StateDir, which may not be the site's. */
+    exam->state = STATE_NONE;
+    if (settings->broken)
+        return;
     if (*settings->sys_root && realpath(settings->sys_root, tree) && strcmp(tree, "/") != 0)
         text_append(name, sizeof(name), "-%08lx",
                     crc32(0, (const Bytef *)tree, (uInt)strlen(tree)));

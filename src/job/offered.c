@@ -1,6 +1,7 @@
 #include "job/offered.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -15,11 +16,29 @@ static bool is_same_device(int root, const char *one, const char *other)
            left.st_ino == right.st_ino;
 }
 
+/* The driver gives its first three numbers to itself, and then to each GPU, by its minor number,
+ * those of 15 GPU instances with 8 compute instances each.  /proc/driver/nvidia-caps/mig-minors has
+ * the table. */
+static const struct gpu_board *find_by_instance(const struct gpu_census *census, uint64_t number)
+{
+    enum { FIRST = 3, PER_GPU = 15 * (1 + 8) };
+    char device[sizeof(census->boards->device)];
+
+    text_format(device, sizeof(device), "/dev/nvidia%" PRIu64, (number - FIRST) / PER_GPU);
+    for (size_t i = 0; i < census->count; i++)
+        if (census->boards[i].slice_count > 0 && strcmp(census->boards[i].device, device) == 0)
+            return &census->boards[i];
+    return NULL;
+}
+
 static const struct gpu_board *find_by_file(const struct node_facts *node, const char *file)
 {
     const struct gpu_census *census = node->census;
     const struct gpu_board *end = census->boards + census->count;
+    struct reading instance = text_number(text_after(file, NODE_GRES_MIG_FILE) ?: "");
 
+    if (instance.known)
+        return find_by_instance(census, instance.value);
     for (const struct gpu_board *board = census->boards; board < end; board++)
         if (strcmp(board->device, file) == 0 || strcmp(board->other_device, file) == 0)
             return board;
@@ -30,12 +49,13 @@ static const struct gpu_board *find_by_file(const struct node_facts *node, const
     return NULL;
 }
 
-static bool is_listed(const struct node_facts *node, const struct gpu_board *board)
+/* What slurm.conf promises beyond the lines of gres.conf, slurmd takes from those it detects. */
+static bool may_be_taken(const struct node_facts *node, const struct gpu_board *board)
 {
     for (size_t i = 0; i < node->gres->file_count; i++)
         if (find_by_file(node, node->gres->files[i]) == board)
             return true;
-    return node->gres->file_count == 0;
+    return node->gres->file_count < MAX(node->gres->expected.value, 1);
 }
 
 /* Slurm takes a type to be any part of the model's name, with underscores for its blanks. */
@@ -76,7 +96,7 @@ static size_t list_detected(const struct node_facts *node, const char *types,
     for (size_t i = 0; i < node->census->count; i++) {
         const struct gpu_board *board = &node->census->boards[i];
 
-        if (!board->driven || !is_listed(node, board) || !is_of_a_type(types, board))
+        if (!board->driven || !may_be_taken(node, board) || !is_of_a_type(types, board))
             continue;
         for (size_t k = 0; k < MAX(board->slice_count, 1) && count < NODE_GRES_MAX; k++)
             offered[count++] = (struct offered){{board, *board->slices[k] ? 1U << k : 0}, ""};

@@ -16,6 +16,19 @@ struct request {
     struct node_gres *gres;
 };
 
+/* Of MultipleFiles, the first that tells this GPU from the others. */
+static size_t first_own_file(const struct conf_device *device)
+{
+    static const char shared[] =
+        "/dev/nvidiactl,/dev/nvidia-uvm,/dev/nvidia-uvm-tools,/dev/nvidia-modeset,/dev/kfd";
+    size_t first = 0;
+
+    while (first + device->count < device->files.count &&
+           conf_list_has(shared, device->files.items[first]))
+        first++;
+    return first;
+}
+
 /* Add up to `most` of the GPUs of this type, or with NULL of any. */
 static void list_files(struct conf_devices devices, const char *type, uint64_t most,
                        struct node_gres *gres)
@@ -27,7 +40,8 @@ static void list_files(struct conf_devices devices, const char *type, uint64_t m
         for (size_t i = 0; i < MIN(device->count, device->files.count); i++, most--) {
             if (most == 0 || gres->file_count == NODE_GRES_MAX)
                 return;
-            text_copy(gres->files[gres->file_count++], NODE_GRES_FILE_SIZE, device->files.items[i]);
+            text_copy(gres->files[gres->file_count++], NODE_GRES_FILE_SIZE,
+                      device->files.items[first_own_file(device) + i]);
         }
     }
 }

@@ -6,6 +6,9 @@
 
 enum { NODE_GRES_MAX = 128, NODE_GRES_FILE_SIZE = 48 };
 
+/* With a number after it, gres.conf may give this for a MIG instance in place of its GPU's file. */
+#define NODE_GRES_MIG_FILE "/dev/nvidia-caps/nvidia-cap"
+
 /* It holds no pointers, so it can be stored. */
 struct node_gres {
     struct reading expected; /* by Gres= in slurm.conf, or else by gres.conf */
@@ -16,7 +19,7 @@ struct node_gres {
     } order;                /* of the numbers in $SLURM_JOB_GPUS */
     char types[256];        /* that slurm.conf names, with commas */
     size_t file_count;
-    char files[NODE_GRES_MAX][NODE_GRES_FILE_SIZE]; /* the first device file of each GPU listed */
+    char files[NODE_GRES_MAX][NODE_GRES_FILE_SIZE]; /* a device file of each GPU listed */
 
     /* What it was read from.  The stamp is 0 if that cannot be told again. */
     char sources[2048]; /* a path on each line */

@@ -218,6 +218,36 @@ END
     contains "$OUT" /dev/nvidia3
 }
 
+@test "gres.conf may name MIG instances by their files in /dev/nvidia-caps" {
+    gpu_node A100 'A100 Slices=2'
+    mkdir -p root/proc/driver/nvidia/capabilities/gpu1/mig/gi{1,2}
+    for detect in off nvml; do
+        slurm_files gpu:3 AutoDetect=$detect 'Name=gpu File=/dev/nvidia0' 'Name=gpu File=/dev/nvidia-caps/nvidia-cap[147,157]'
+        check_finds ''
+        expect '[.gpus[].device] == ["/dev/nvidia0", "/dev/nvidia1"]'
+        SLURM_JOB_ID=7 SLURM_JOB_GPUS=2 check_finds ''
+        expect '[.gpus[].device] == ["/dev/nvidia1"]'
+    done
+    slurm_files gpu:1 'Name=gpu File=/dev/nvidia-caps/nvidia-cap12'
+    check_finds mig.missing:fail
+}
+
+@test "a GPU's MultipleFiles may start with one that all GPUs share" {
+    gpu_node H100 'H100 Recovery=1'
+    slurm_files gpu:1 'Name=gpu MultipleFiles=/dev/nvidiactl,/dev/nvidia-uvm,/dev/nvidia0'
+    check_finds ''
+    expect '[.gpus[].device] == ["/dev/nvidia0"]'
+}
+
+@test "with AutoDetect, gres.conf may list only some of the GPUs" {
+    gpu_node H100 H100 H100
+    slurm_files gpu:3 AutoDetect=nvml 'Name=gpu File=/dev/nvidia0'
+    check_finds ''
+    expect '.gpus | length == 3'
+    SLURM_JOB_ID=7 SLURM_JOB_GPUS=2 check_finds ''
+    expect '[.gpus[].device] == ["/dev/nvidia2"]'
+}
+
 @test "a change to Slurm's files shows at once, though they are not read each time" {
     gpu_node H100 H100
     slurm_files gpu:1 'Include gpus.conf'
@@ -358,6 +388,14 @@ END
     check_finds settings.broken:unknown
     contains "$OUT" 'line 4: CheckTimeout'
     gw check --fail-on fail --config gpuward.conf && same "$CODE" 0
+}
+
+@test "with a mistake in the settings, the default StateDir is not made" {
+    gpu_node H100
+    configure CheckTimeout=8
+    own_node
+    check_finds settings.broken:unknown
+    same "$(on_node ls -A /run)" ''
 }
 
 @test "root loads no library that others can write, and that fails no node either" {

@@ -97,14 +97,15 @@ check_finds() {
     same "$CODE" $status
 }
 
-# From now on gw() and on_node() run on a node with processes and a /dev/log of its own, so that no
-# hook meets the machine's.  Its syslog is $WORK/syslog.
+# From now on gw() and on_node() run on a node with processes, a /run and a /dev/log of its own, so
+# that no hook meets the machine's.  Its syslog is $WORK/syslog.
 own_node() {
     need_root
     unshare --mount --pid --fork true 2>/dev/null || skip 'host: needs namespaces'
     # shellcheck disable=SC2016
     start unshare --mount --pid --fork --kill-child --mount-proc bash -c '
         mount -n -t tmpfs tmpfs /dev && mknod -m 666 /dev/null c 1 3 && ln -s /proc/self/fd /dev/fd
+        mount -n -t tmpfs tmpfs /run
         syslog-sink /dev/log >>"$0/syslog" &
         until [[ -S /dev/log ]]; do sleep 0.01; done
         touch "$0/node.ready"
