@@ -209,11 +209,12 @@ static const struct rule rules[RULE_COUNT] = {
     {"R46",
      "A key has a value that Slurm refuses.",
      "'gpuward lint' shows the line and what it takes.",
-     {"Bad value*for", "Bad SelectTypeParameter", "count must equal that of NodeName records",
-      "are required as NodeName", "Unable to create*list from", "Invalid state*from",
-      "Invalid SelectTypeParameters", "Can't find plugin for", "PreemptMode values incompatible",
-      "PreemptMode=SUSPEND requires", "Bad EnforcePartLimits", "Invalid PrologFlag",
-      "Invalid Slurm*dDebug", "Duplicate SlurmctldHost", "duplicate plugin ID with"}},
+     {"Bad value \"*\" for", "Bad value for SelectTypeParameters", "Bad SelectTypeParameter",
+      "count must equal that of NodeName records", "are required as NodeName",
+      "Unable to create*list from", "fatal: Invalid state*from", "Invalid SelectTypeParameters",
+      "Can't find plugin for", "PreemptMode values incompatible", "PreemptMode=SUSPEND requires",
+      "Bad EnforcePartLimits", "Invalid PrologFlag", "Invalid Slurm*dDebug",
+      "Duplicate SlurmctldHost", "duplicate plugin ID with"}},
     {"R47", "gpuward.conf has a mistake.", "Correct or delete the line.", {0}},
 };
 

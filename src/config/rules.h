@@ -2,7 +2,7 @@
 #ifndef CONFIG_RULES_H
 #define CONFIG_RULES_H
 
-enum { RULE_COUNT = 47, RULE_MAX_MESSAGES = 16 };
+enum { RULE_COUNT = 47, RULE_MAX_MESSAGES = 20 };
 
 struct rule {
     const char *id;    /* "R01" */

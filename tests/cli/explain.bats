@@ -108,6 +108,20 @@ END
     expect '[.events[].count] == [1]'
 }
 
+@test "other programs' complaints are not taken for Slurm's" {
+    explain <<'END'
+[Sun Feb 23 16:24:18 2025] tmpfs: Bad value for 'uid'
+[Sun Feb 23 16:24:19 2025] some_driver: invalid state 3 from firmware
+[Feb23 16:24] some_driver: invalid state 3 from firmware
+<4>[    1.2] some_driver: invalid state 3 from firmware
+nfs4: Bad value for 'vers'
+[2025-01-21T04:41:44.283] error: Bad value "2d" for MaxTime
+[Jan 21 04:41:44] fatal: Invalid state UP from n1
+slurmctld: fatal: Invalid state UP from n1
+END
+    expect '[.events[] | .id, .count, .first_line] == ["R46", 3, 6]'
+}
+
 @test "nothing to explain is said, and a log that cannot be read is an error" {
     gw explain /dev/null
     same "$CODE $OUT" '0 No GPU errors in 0 lines.'
