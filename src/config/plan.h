@@ -40,11 +40,17 @@ struct plan_split {
     uint64_t *shards; /* by GPU */
 };
 
+/* One value serves all the nodes of a partition, so each is the least of the splits'. */
+struct plan_limits {
+    uint64_t node_cap, socket_cap, mem_per_cpu_cap, mem_per_cpu;
+};
+
 struct plan {
     struct arena *arena;
     const struct plan_request *request;
     unsigned release;
     struct LIST_OF(struct plan_split) splits;
+    struct plan_limits limits;
     struct namemap hosts; /* from each name to its struct plan_host */
     bool repairs;         /* a machine has two names */
     struct texts cpu_partitions, caveats;

@@ -38,12 +38,33 @@ static void add_assumptions(struct plan *plan, const struct plan_split *split)
                     who);
 }
 
+static void add_losses_to_others(struct plan *plan, const struct plan_split *split)
+{
+    unsigned cpus = plan_shared_cpus(plan, split);
+    uint64_t mib = plan->limits.mem_per_cpu_cap * cpus,
+             own_mib = split->mem_per_cpu_cap * split->node_cap;
+
+    if (cpus < split->node_cap)
+        plan_caveat(plan,
+                    "One cap serves all of a partition's nodes, so CPU jobs could have %u CPUs of "
+                    "%s, but get %u. Unlike nodes need a CPU partition each.",
+                    split->node_cap, split->names, cpus);
+    else if (mib < own_mib)
+        plan_caveat(plan,
+                    "One MaxMemPerCPU serves all of a partition's nodes, so CPU jobs could have %s "
+                    "of %s, but get %s. Unlike nodes need a CPU partition each.",
+                    units_bytes((double)(own_mib * MIB)).text, split->names,
+                    units_bytes((double)(mib * MIB)).text);
+}
+
 void plan_caveats(struct plan *plan)
 {
     const char *release = plan_text(plan, "%s", conf_release_name(plan->release).text);
 
-    list_each (split, plan->splits)
+    list_each (split, plan->splits) {
         add_assumptions(plan, split);
+        add_losses_to_others(plan, split);
+    }
     if (!plan->request->mem_per_gpu_mib)
         plan_caveat(plan, "Memory is one pool with no fixed split, so CPU jobs can book all of it "
                           "while the kept cores are idle. --mem-per-gpu keeps a floor.");

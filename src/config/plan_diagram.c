@@ -19,9 +19,10 @@ static const char *socket_row(const struct plan *plan, const struct plan_split *
                               unsigned socket)
 {
     const struct machine *machine = &split->machine;
-    unsigned gpus = 0, open = split->socket_cap ? split->socket_cap / split->cpus_per_core
-                                                : split->free_cores[socket];
+    unsigned gpus = 0, open = split->free_cores[socket];
 
+    if (plan->limits.socket_cap)
+        open = MIN(open, (unsigned)plan->limits.socket_cap / split->cpus_per_core);
     list_each (gpu, machine->gpus)
         gpus += gpu->socket.value == socket;
     return plan_text(plan, "  socket %-2u %s  %u core%s for %u GPU%s, %u shared", socket,
@@ -33,8 +34,9 @@ static const char *socket_row(const struct plan *plan, const struct plan_split *
 struct texts plan_diagram(const struct plan *plan, const struct plan_split *split)
 {
     const struct machine *machine = &split->machine;
-    uint64_t open = split->mem_per_cpu_cap ? split->mem_per_cpu_cap * split->node_cap
-                                           : split->usable_mib,
+    unsigned cpus = plan_shared_cpus(plan, split);
+    uint64_t open = plan->limits.mem_per_cpu_cap ? plan->limits.mem_per_cpu_cap * cpus
+                                                 : split->usable_mib,
              kept = split->usable_mib - open;
     struct texts rows = {0};
 
@@ -52,6 +54,6 @@ struct texts plan_diagram(const struct plan *plan, const struct plan_split *spli
                        units_bytes((double)(open * MIB)).text));
     list_add(plan->arena, rows,
              plan_text(plan, "  G: only GPU jobs   .: any job   CPU jobs get %u of the %u CPUs",
-                       split->node_cap, plan_cpus(split)));
+                       cpus, plan_cpus(split)));
     return rows;
 }

@@ -4,36 +4,10 @@
 
 #include "config/sharing.h"
 
-/* One value serves all the nodes of a partition, so each is the least of the splits'. */
-struct limits {
-    uint64_t node_cap, socket_cap, mem_per_cpu_cap, mem_per_cpu;
-};
-
 struct roles {
     struct namemap cpu;          /* the partitions that get the caps */
     struct texts no_cpu, no_gpu; /* nodes that lack a partition of that kind */
-    struct limits limits;
 };
-
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a && b ? MIN(a, b) : a | b;
-}
-
-static struct limits limits_of(const struct plan *plan)
-{
-    struct limits limits = {0};
-
-    list_each (split, plan->splits) {
-        limits.node_cap = least(limits.node_cap, split->node_cap);
-        limits.socket_cap = least(limits.socket_cap, split->socket_cap);
-        limits.mem_per_cpu_cap = least(limits.mem_per_cpu_cap, split->mem_per_cpu_cap);
-        limits.mem_per_cpu =
-            least(limits.mem_per_cpu, MAX(split->usable_mib / plan_cpus(split), 1));
-    }
-
-    return limits;
-}
 
 static bool is_in(const struct conf_node *node, const struct conf_partition *partition)
 {
@@ -93,36 +67,37 @@ static bool has_default_memory(const struct plan *plan, const struct conf_line *
 }
 
 /* `line` is NULL for a new partition. */
-static const char *with_caps(const struct plan *plan, const struct limits *limits,
-                             const struct conf_line *line, const char *text)
+static const char *with_caps(const struct plan *plan, const struct conf_line *line,
+                             const char *text)
 {
     const struct conf_pair *usual = (line ? conf_get(line, "DefMemPerCPU") : NULL)
                                         ?: conf_setting(plan->request->conf, "DefMemPerCPU");
-    uint64_t cap = limits->mem_per_cpu_cap;
+    uint64_t cap = plan->limits.mem_per_cpu_cap;
 
     /* Restricted cores are a cap in themselves.  24.11 counts them against these two as well, and
      * then refuses jobs that would fit. */
     text = plan_restricts(plan)
                ? conf_edit_drop(plan->arena, text, "MaxCPUsPerNode")
-               : conf_edit_number(plan->arena, text, "MaxCPUsPerNode", limits->node_cap);
-    text = limits->socket_cap
-               ? conf_edit_number(plan->arena, text, "MaxCPUsPerSocket", limits->socket_cap)
+               : conf_edit_number(plan->arena, text, "MaxCPUsPerNode", plan->limits.node_cap);
+    text = plan->limits.socket_cap
+               ? conf_edit_number(plan->arena, text, "MaxCPUsPerSocket", plan->limits.socket_cap)
                : conf_edit_drop(plan->arena, text, "MaxCPUsPerSocket");
     if (cap)
         text = conf_edit_number(plan->arena, conf_edit_drop(plan->arena, text, "MaxMemPerNode"),
                                 "MaxMemPerCPU", cap);
     if (!has_default_memory(plan, line) || (cap && conf_number(usual, 0) > cap))
-        text = conf_edit_number(plan->arena, text, "DefMemPerCPU",
-                                cap ? MIN(cap, limits->mem_per_cpu) : limits->mem_per_cpu);
+        text =
+            conf_edit_number(plan->arena, text, "DefMemPerCPU",
+                             cap ? MIN(cap, plan->limits.mem_per_cpu) : plan->limits.mem_per_cpu);
     return text;
 }
 
-static const char *with_defaults(const struct plan *plan, const struct limits *limits,
-                                 const struct conf_line *line, const char *text)
+static const char *with_defaults(const struct plan *plan, const struct conf_line *line,
+                                 const char *text)
 {
     return has_default_memory(plan, line)
                ? text
-               : conf_edit_number(plan->arena, text, "DefMemPerCPU", limits->mem_per_cpu);
+               : conf_edit_number(plan->arena, text, "DefMemPerCPU", plan->limits.mem_per_cpu);
 }
 
 /* A node set that took in the second name by its Feature does not take in the first. */
@@ -161,11 +136,10 @@ static int edit_partition(struct plan *plan, const struct conf_partition *partit
         return 0;
     if (!namemap_get(&roles->cpu, partition->name)) {
         conf_patch_replace(&plan->patch, line,
-                           others.count > 0 ? text
-                                            : with_defaults(plan, &roles->limits, line, text));
+                           others.count > 0 ? text : with_defaults(plan, line, text));
         return 0;
     }
-    if (roles->limits.mem_per_cpu_cap && rival && rival->line != line)
+    if (plan->limits.mem_per_cpu_cap && rival && rival->line != line)
         return err_set(
             err, 0,
             "partition %s inherits MaxMemPerNode from line %u, and beside that Slurm ignores the "
@@ -177,7 +151,7 @@ static int edit_partition(struct plan *plan, const struct conf_partition *partit
                     "does not suit them, give the GPU nodes a CPU partition of their own.",
                     partition->name, conf_fold_nodes(plan->arena, others));
     list_add(plan->arena, plan->cpu_partitions, partition->name);
-    conf_patch_replace(&plan->patch, line, with_caps(plan, &roles->limits, line, text));
+    conf_patch_replace(&plan->patch, line, with_caps(plan, line, text));
     return 0;
 }
 
@@ -209,7 +183,7 @@ static void add_partitions(struct plan *plan, const struct roles *roles)
         conf_patch_comment(&plan->patch, SLURM_CONF,
                            "GPU jobs may use any core and any memory that is free.");
         conf_patch_add(&plan->patch, SLURM_CONF,
-                       with_defaults(plan, &roles->limits, NULL,
+                       with_defaults(plan, NULL,
                                      plan_text(plan, "PartitionName=%s Nodes=%s",
                                                free_name(plan, "gpu"), gpu_nodes)));
     }
@@ -220,10 +194,10 @@ static void add_partitions(struct plan *plan, const struct roles *roles)
             plan_text(
                 plan,
                 "CPU jobs together stop at %" PRIu64 " CPUs%s. The rest is kept for the GPUs.",
-                roles->limits.node_cap,
-                roles->limits.mem_per_cpu_cap ? ", and so at that many times MaxMemPerCPU" : ""));
+                plan->limits.node_cap,
+                plan->limits.mem_per_cpu_cap ? ", and so at that many times MaxMemPerCPU" : ""));
         conf_patch_add(&plan->patch, SLURM_CONF,
-                       with_caps(plan, &roles->limits, NULL,
+                       with_caps(plan, NULL,
                                  plan_text(plan, "PartitionName=%s Nodes=%s%s", name, cpu_nodes,
                                            has_default ? "" : " Default=YES")));
     }
@@ -231,7 +205,7 @@ static void add_partitions(struct plan *plan, const struct roles *roles)
 
 int plan_partitions(struct plan *plan, struct err *err)
 {
-    struct roles roles = {.limits = limits_of(plan)};
+    struct roles roles = {0};
 
     list_each (split, plan->splits)
         list_each (node, split->nodes)

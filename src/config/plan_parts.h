@@ -23,6 +23,10 @@ int plan_gpus(const struct plan *plan, const struct plan_host *host, struct plan
 
 /* The arithmetic. */
 int plan_split(const struct plan *plan, struct plan_split *split, struct err *err);
+struct plan_limits plan_least_limits(const struct plan *plan);
+
+/* The CPUs that CPU jobs get under plan->limits, which other nodes may have lowered. */
+unsigned plan_shared_cpus(const struct plan *plan, const struct plan_split *split);
 
 /* These edit plan->patch. */
 void plan_settings(struct plan *plan);

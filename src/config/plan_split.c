@@ -105,3 +105,32 @@ int plan_split(const struct plan *plan, struct plan_split *split, struct err *er
         return -1;
     return cut_shards(plan, split, err);
 }
+
+/* 0 stands for none. */
+static uint64_t lower_limit(uint64_t a, uint64_t b)
+{
+    return a && b ? MIN(a, b) : a | b;
+}
+
+struct plan_limits plan_least_limits(const struct plan *plan)
+{
+    struct plan_limits limits = {0};
+
+    list_each (split, plan->splits) {
+        limits.node_cap = lower_limit(limits.node_cap, split->node_cap);
+        limits.socket_cap = lower_limit(limits.socket_cap, split->socket_cap);
+        limits.mem_per_cpu_cap = lower_limit(limits.mem_per_cpu_cap, split->mem_per_cpu_cap);
+        limits.mem_per_cpu =
+            lower_limit(limits.mem_per_cpu, MAX(split->usable_mib / plan_cpus(split), 1));
+    }
+
+    return limits;
+}
+
+unsigned plan_shared_cpus(const struct plan *plan, const struct plan_split *split)
+{
+    if (plan_restricts(plan))
+        return split->node_cap;
+    return (unsigned)lower_limit(plan->limits.node_cap,
+                                 plan->limits.socket_cap * split->machine.sockets);
+}

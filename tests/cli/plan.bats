@@ -114,6 +114,21 @@ END
     lacks "$OUT" assumed
 }
 
+@test "unlike nodes share one cap, and the picture shows that one" {
+    sound_files
+    spoil etc 'slurm:s/Nodes=g1/Nodes=g[1-2]/; $aNodeName=g2 Sockets=1 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=64000 Gres=gpu:1' \
+        'gres:$aNodeName=g2 Name=gpu File=/dev/nvidia0'
+    gw plan etc --slurm-version 22.05
+    contains "$OUT" 'PartitionName=cpu Nodes=g[1-2] MaxCPUsPerNode=6'
+    contains "$OUT" 'CPU jobs get 6 of the 32 CPUs'
+    contains "$OUT" 'could have 24 CPUs of g1, but get 6'
+    gw plan etc --slurm-version 24.11 --mem-per-gpu 16G
+    contains "$OUT" 'MaxMemPerCPU=2602'
+    contains "$OUT" 'CPU jobs get 24 of the 32 CPUs'
+    contains "$OUT" '47.3 GiB kept, 15.2 GiB shared'
+    contains "$OUT" 'could have 46.5 GiB of g2, but get 15.2 GiB'
+}
+
 @test "two names become one: the diff keeps comments and partition names, and has the steps" {
     two_names
     gw plan etc/slurm.conf --slurm-version 22.05
