@@ -39,6 +39,18 @@ static int print_result(const struct cli_call *call, const struct conf *conf,
     return cli_print_page(&page);
 }
 
+/* That may be why no node matches the hardware. */
+static bool has_bad_grammar(const struct conf *conf)
+{
+    enum { GRAMMAR = 45 };
+    struct lint_result result = lint_check(conf, &(struct lint_options){0});
+
+    list_each (finding, result.findings)
+        if (finding->rule == GRAMMAR && finding->severity == LINT_ERROR)
+            return true;
+    return false;
+}
+
 static int lint_files(struct arena *arena, void *arg, struct err *err)
 {
     const struct cli_call *call = arg;
@@ -54,9 +66,13 @@ static int lint_files(struct arena *arena, void *arg, struct err *err)
         return -1;
 
     const struct conf *conf = conf_read(arena, &source, err);
-    if (!conf || cli_read_hardware(conf, call->values[HARDWARE], call->values[NODE],
-                                   &options.machines, err) != 0)
+    if (!conf)
         return -1;
+    if (cli_read_hardware(conf, call->values[HARDWARE], call->values[NODE], &options.machines,
+                          err) != 0)
+        return has_bad_grammar(conf) ? err_wrap(err, "Slurm cannot read all of the configuration, "
+                                                     "as 'gpuward lint' shows without --hardware")
+                                     : -1;
     source.path = call->values[COMPARE];
     if (source.path && !(options.copy = conf_read(arena, &source, err)))
         return -1;

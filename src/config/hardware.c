@@ -74,6 +74,7 @@ static int fill(struct arena *arena, const struct show_record *record, struct ma
         memory = text_take_number(&reported);
     }
     machine->name = record->name;
+    machine->memory_reported = reported != NULL;
     machine->from_controller = show_get(record, "CPUTot") != NULL;
     machine->sockets =
         count_in(record, "Sockets")
@@ -121,13 +122,25 @@ int hardware_parse(struct arena *arena, const char *text, const char *source,
                : err_set(err, 0, "none of its nodes has registered, so it shows no hardware");
 }
 
+/* hwloc's own parser of XML takes no others. */
+static const char *with_unix_line_ends(struct arena *arena, const struct buf *text)
+{
+    char *plain = arena_alloc(arena, text->size + 1), *end = plain;
+
+    for (const char *at = buf_text(text); *at; at++)
+        if (!text_after(at, "\r\n"))
+            *end++ = (char)(*at == '\r' ? '\n' : *at);
+    return plain;
+}
+
 /* The hwloc program gets a copy, since the file may be a pipe that we have emptied. */
 static int parse_xml(struct arena *arena, const struct buf *xml, const char *source,
                      const struct conf *conf, struct machines *machines, struct err *err)
 {
     AUTO_CLOSE int copy = memfd_create("topology", MFD_CLOEXEC);
+    const char *text = with_unix_line_ends(arena, xml);
 
-    if (copy < 0 || fs_write_all(copy, xml->data, xml->size) != 0)
+    if (copy < 0 || fs_write_all(copy, text, strlen(text)) != 0)
         return err_set(err, errno, "cannot copy it");
 
     struct machine *machine = hardware_ask_hwloc(

@@ -23,7 +23,8 @@ struct machine {
     unsigned sockets, cores, threads; /* cores per socket, threads per core */
     uint64_t memory_mib;
     bool knows_gpus;
-    bool from_controller; /* so the GPUs' types are the administrator's words */
+    bool from_controller; /* so its figures and types are those declared, and it may have more */
+    bool memory_reported; /* but this one figure is the node's own */
     bool is_anonymous;    /* its name, if any, need not be a node's */
     struct machine_gpus gpus;
     struct texts socket_cpus; /* only from hwloc */
@@ -63,6 +64,12 @@ int hardware_assign(const struct conf *conf, struct machines machines, const cha
 /* A little less than it has, since the next kernel may report less.  A figure that a person chose,
  * such as a round one, stays. */
 uint64_t machine_memory_to_declare(const struct machine *machine);
+
+/* Otherwise it has at least `memory_mib`. */
+static inline bool machine_knows_memory(const struct machine *machine)
+{
+    return !machine->from_controller || machine->memory_reported;
+}
 
 static inline unsigned machine_cpus(const struct machine *machine)
 {

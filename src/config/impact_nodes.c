@@ -1,6 +1,7 @@
 /* Changes of nodes: which there are, their shape, their memory and their state. */
 #include "config/impact_parts.h"
 
+#include "config/hardware.h"
 #include "slurm/hostlist.h"
 
 /* Compared by their outcome, in the functions below or in impact_gres.c. */
@@ -27,9 +28,11 @@ static void add_or_remove(struct impact *impact, struct conf_node *node, bool ad
 }
 
 /* Whether it may now be promised more than it has, with nothing to tell. */
-static bool is_unproven(const struct impact *impact, const struct conf_node *node)
+static bool is_unproven(const struct impact *impact, const struct conf_node *node, uint64_t mib)
 {
-    return !namemap_get(&impact->machines, node->name) &&
+    const struct machine *machine = namemap_get(&impact->machines, node->name);
+
+    return !(machine && (machine_knows_memory(machine) || mib <= machine->memory_mib)) &&
            !conf_mentions(impact->new, "SlurmdParameters", "config_overrides");
 }
 
@@ -73,7 +76,7 @@ static void compare_memory(struct impact *impact, struct conf_node *node,
                            const struct conf_group *new)
 {
     uint64_t from = node->group->memory_mib, to = new->memory_mib;
-    bool doubtful = to > from && is_unproven(impact, node);
+    bool doubtful = to > from && is_unproven(impact, node, to);
 
     if (from != to)
         impact_add(
@@ -81,7 +84,7 @@ static void compare_memory(struct impact *impact, struct conf_node *node,
             (struct impact_change){
                 impact_text(impact, "RealMemory goes from %" PRIu64 " to %" PRIu64, from, to),
                 doubtful    ? "Jobs go on, but if the node has less than that it is drained. "
-                              "--hardware settles it."
+                              "'slurmd -C' as --hardware settles it."
                 : to < from ? "Jobs go on, even if they hold more than that."
                             : NULL,
                 doubtful ? "Low RealMemory" : NULL,

@@ -1,6 +1,8 @@
 /* R12 to R18, R22 and R25: whether a node's Gres= and its lines of gres.conf agree. */
 #include "config/lint_rules.h"
 
+#define UNLESS_FOREIGN " That is, if this gres.conf is not just another node's own."
+
 /* One node's lines for one resource. */
 struct listing {
     const struct node_view *view;
@@ -24,9 +26,7 @@ static const char *too_few(const struct lint *lint, const struct listing *listin
 
 static const char *if_shared(const struct node_view *view)
 {
-    return view->severity == LINT_ERROR
-               ? ""
-               : " That is, if this gres.conf is not just another node's own.";
+    return view->severity == LINT_ERROR ? "" : UNLESS_FOREIGN;
 }
 
 static const char *device_files(const struct lint *lint, uint64_t count)
@@ -110,6 +110,20 @@ static void check_gpu_files(struct lint *lint, const struct node_view *view)
                                       file));
 }
 
+/* A file whose lines all name one node, where the nodes are not alike, may be that node's own. */
+static bool may_be_one_nodes_own(const struct lint *lint)
+{
+    const struct conf_node *owner = NULL;
+
+    list_each (device, lint->conf->devices) {
+        if (device->nodes.count != 1 || (owner && device->nodes.items[0] != owner))
+            return false;
+        owner = device->nodes.items[0];
+    }
+    return owner && lint->gpu_nodes_differ &&
+           !conf_mentions(lint->conf, "SlurmctldParameters", "enable_configless");
+}
+
 static void report_unlisted(struct lint *lint, const struct listing *listing)
 {
     const struct conf_file *file = lint->conf->files[GRES_CONF];
@@ -118,12 +132,17 @@ static void report_unlisted(struct lint *lint, const struct listing *listing)
 
     list_each (gres, view->node->group->gres)
         type = strcmp(gres->name, "gpu") == 0 ? gres->type : type;
-    lint_report(lint, error_if(file->text != NULL), 12, .pair = listing->gres, .nodes = view->nodes,
-                .says = too_few(lint, listing, 0), .add_to = file,
-                .text = file->text ? "gres.conf has neither a line nor AutoDetect for the node's "
-                                     "GPUs, so slurmd finds none and the node is drained."
-                                   : "There is no gres.conf here. A GPU node that has none of its "
-                                     "own finds no GPU, and is drained.",
+
+    const char *text = "There is no gres.conf here. A GPU node that has none of its own finds no "
+                       "GPU, and is drained.";
+    bool certain = file->text && !may_be_one_nodes_own(lint);
+    if (file->text)
+        text = lint_text(lint,
+                         "gres.conf has neither a line nor AutoDetect for the node's GPUs, so "
+                         "slurmd finds none and the node is drained.%s",
+                         certain ? "" : UNLESS_FOREIGN);
+    lint_report(lint, error_if(certain), 12, .pair = listing->gres, .nodes = view->nodes,
+                .says = too_few(lint, listing, 0), .add_to = file, .text = text,
                 .fix = lint_text(lint, "NodeName=%s Name=gpu%s%s File=%s",
                                  conf_line_name(view->node->group->line), type ? " Type=" : "",
                                  type ?: "", device_files(lint, listing->promised)));

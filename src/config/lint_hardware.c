@@ -1,6 +1,8 @@
 /* R05, R07, R08, R14 to R16 and R22: a node's declaration against what it really has. */
 #include "config/lint_rules.h"
 
+#include "slurm/node_gres.h"
+
 static bool is_overridden(const struct lint *lint)
 {
     return conf_mentions(lint->conf, "SlurmdParameters", "config_overrides");
@@ -15,7 +17,8 @@ static void check_memory(struct lint *lint, const struct node_view *view)
     double percent = option && lint->release >= 2108 ? strtod(strchr(option, '=') + 1, NULL) : 100;
     uint64_t real = view->machine->memory_mib;
 
-    if (pair && (double)real * 100 < (double)group->memory_mib * percent)
+    if (pair && machine_knows_memory(view->machine) &&
+        (double)real * 100 < (double)group->memory_mib * percent)
         lint_report(
             lint, error_if(!is_overridden(lint)), 5, .pair = pair, .nodes = view->nodes,
             .kind = "low",
@@ -34,11 +37,13 @@ static void check_shape(struct lint *lint, const struct node_view *view)
 {
     const struct conf_group *group = view->node->group;
     const struct machine *machine = view->machine;
-    bool too_many =
-        (uint64_t)group->sockets * group->cores * group->threads > machine_cpus(machine);
+    uint64_t declared = (uint64_t)group->sockets * group->cores * group->threads;
+    bool too_many = declared > machine_cpus(machine);
 
     if (group->sockets == machine->sockets && group->cores == machine->cores &&
         group->threads == machine->threads)
+        return;
+    if (machine->from_controller && declared >= machine_cpus(machine))
         return;
     lint_report(lint, error_if(too_many && !is_overridden(lint)), too_many ? 7 : 8,
                 .line = group->line, .nodes = view->nodes,
@@ -111,15 +116,24 @@ static void check_files(struct lint *lint, const struct node_view *view)
     }
 }
 
+/* hwloc counts whole cards, and MIG makes several GPUs of one. */
+static bool is_sliced(const struct node_view *view, const struct conf_pair *gres)
+{
+    list_each (device, view->devices)
+        list_each (file, device->files)
+            if (text_after(file, NODE_GRES_MIG_FILE))
+                return true;
+    return gres && (strstr(gres->value, "g.") || strcasestr(gres->value, "mig"));
+}
+
 static void check_gpus(struct lint *lint, const struct node_view *view)
 {
     const struct conf_group *group = view->node->group;
     const struct conf_pair *gres = conf_get(group->line, "Gres");
     size_t count = view->machine->gpus.count;
-    /* hwloc counts whole cards, and MIG makes several GPUs of one. */
-    bool sliced = gres && (strstr(gres->value, "g.") || strcasestr(gres->value, "mig"));
+    bool sliced = is_sliced(view, gres);
 
-    if (group->gpus > count && !sliced)
+    if (group->gpus > count && !sliced && !view->machine->from_controller)
         lint_error(lint, 14, .pair = gres, .nodes = view->nodes,
                    .text = lint_text(lint,
                                      "Gres promises %" PRIu64

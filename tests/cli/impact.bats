@@ -51,6 +51,9 @@ compares() {
     echo 'NodeName=c1 SocketsPerBoard=4 CoresPerSocket=1 ThreadsPerCore=1 RealMemory=9600' >hardware
     gw impact new --old etc --hardware hardware
     same "$CODE" 0
+    sed -i 's/RealMemory=9600/CPUTot=4 RealMemory=9000/' hardware
+    gpuward impact new --old etc --hardware hardware --json >report.json || true
+    expect '[.changes[].effect] == ["unknown"]'
 }
 
 @test "a new error is a reason not to apply, and an old one is only a note" {

@@ -169,6 +169,33 @@ END
     contains "$ERR" "it is not the output of 'slurmd -C'"
 }
 
+@test "XML may have Windows' line ends" {
+    need_tool lstopo-no-graphics
+    sound_files
+    lstopo-no-graphics -i 'package:2 numa:1(memory=80GB) core:6 pu:2' node.xml
+    sed -i 's/$/\r/' node.xml
+    lint --hardware node.xml
+    same "$FOUND" R07:error
+}
+
+@test "when a slip of grammar hides the node that --hardware describes, that is said" {
+    sound_files
+    echo 'NodeName=g1 Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000' >hardware
+    spoil etc 'slurm:s/^NodeName/\xc2\xa0&/'
+    gw lint etc --hardware hardware
+    contains "$CODE $ERR" '2 gpuward: Slurm cannot read all of the configuration'
+}
+
+@test "scontrol only repeats the old configuration, so declaring more than it shows is no error" {
+    sound_files
+    printf '%s\n' 'NodeName=g1 CoresPerSocket=1' '   CPUTot=1' '   Gres=(null)' '   RealMemory=1 Sockets=1 ThreadsPerCore=1' >shown
+    lint --hardware shown
+    same "$FOUND" ''
+    sed -i 's/CoresPerSocket=1/CoresPerSocket=64/; s/(null)/gpu:8/' shown
+    lint --hardware shown
+    same "$FOUND" 'R08:warning R15:warning'
+}
+
 @test "lint, plan and impact --old need no root, and open no socket" {
     need_tool strace
     sound_files

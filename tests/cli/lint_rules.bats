@@ -90,6 +90,8 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     finds 'R15:warning' 'slurm:s/a100:4/a100:2/' 'gres:2d'
     with_hardware Gres=gpu:a100:3
     finds 'R14:error R22:error'
+    with_hardware Gres=gpu:1
+    finds '' 'slurm:s/a100:4/2/' 'gres:2d; cName=gpu File=/dev/nvidia-caps/nvidia-cap[12,21]'
 }
 
 @test "R11 to R18: Gres= against gres.conf" {
@@ -115,6 +117,14 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     finds 'R14:error' 'gres:2d; s/NodeName=g1 //'
     finds 'R14:warning' 'gres:s/NodeName=g1 //' "slurm:\$aNodeName=g2 $SHAPE Gres=gpu:a100:8"
     cures 'R22:warning' 'gres:2d; s/NodeName=g1 //; s/0-1/0-3/' "slurm:\$aNodeName=c1 $SHAPE"
+}
+
+@test "so may a gres.conf that names only one node, unless the controller hands it out" {
+    local other="slurm:\$aNodeName=g2 $SHAPE Gres=gpu:t4:1"
+    cures 'R12:warning' "$other"
+    finds 'R12:error' "$other" 'slurm:$aSlurmctldParameters=enable_configless'
+    finds 'R12:error' "${other/t4:1/a100:4}"
+    finds 'R12:error' "$other" "slurm:\$aNodeName=g3 $SHAPE Gres=gpu:1" 'gres:$aNodeName=g3 Name=gpu File=/dev/nvidia0'
 }
 
 @test "R19 to R21 and R33: cores, by release" {
