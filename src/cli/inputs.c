@@ -9,6 +9,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "convert/hdf5_tool.h"
+#include "record/reader.h"
 
 enum { JOB, FROM, TO, LOG_OPTIONS };
 
@@ -105,14 +106,9 @@ static void leave_out(struct inputs *inputs, struct err *why)
 /* The same run twice would be counted twice. */
 static bool is_repeated(json_t *seen, const char *what)
 {
-    struct stat status;
-    char key[128];
+    const struct label file = reader_file_key(what);
+    const char *key = *file.text ? file.text : what;
 
-    if (stat(what, &status) == 0)
-        text_format(key, sizeof(key), "%ju %ju", (uintmax_t)status.st_dev,
-                    (uintmax_t)status.st_ino);
-    else
-        text_copy(key, sizeof(key), what);
     if (json_object_get(seen, key)) {
         cli_say("warning: %s is given twice, and counted once", what);
         return true;

@@ -39,7 +39,6 @@ static int check_inputs(char *const *paths, size_t count, struct err *err)
 {
     AUTO_JSON json_t *seen = json_object();
     struct stat status;
-    char key[48];
 
     for (size_t i = 0; i < count; i++) {
         if (strcmp(paths[i], "-") == 0)
@@ -50,11 +49,11 @@ static int check_inputs(char *const *paths, size_t count, struct err *err)
             return err_set(err, 0, "%s is a folder; name the files in it", paths[i]);
         if (!import_applies(paths[i]))
             return err_set(err, 0, "%s is a recording already", paths[i]);
-        text_format(key, sizeof(key), "%ju %ju", (uintmax_t)status.st_dev,
-                    (uintmax_t)status.st_ino);
-        if (json_object_get(seen, key))
+
+        const struct label key = reader_file_key(paths[i]);
+        if (json_object_get(seen, key.text))
             return err_set(err, 0, "%s is given twice", paths[i]);
-        json_object_set_new(seen, key, json_true());
+        json_object_set_new(seen, key.text, json_true());
     }
     return 0;
 }
@@ -129,14 +128,6 @@ static char *existing_parent(const char *path, char parent[PATH_MAX])
     return access(at, F_OK) == 0 ? at : ".";
 }
 
-static void make_parents(const char *path)
-{
-    char parent[PATH_MAX];
-
-    for (const char *slash = path; (slash = strchr(slash + 1, '/')) && slash[strspn(slash, "/")];)
-        mkdir(text_copy(parent, MIN((size_t)(slash - path) + 1, sizeof(parent)), path), 0777);
-}
-
 int import_publish(char *const *paths, size_t count, const struct import_options *options,
                    const char *folder, struct err *err)
 {
@@ -153,7 +144,8 @@ int import_publish(char *const *paths, size_t count, const struct import_options
         return -1;
     if (exists)
         return move_files(staging.path, folder, err);
-    make_parents(folder);
+    if (fs_make_folders(dirname(text_copy(parent, sizeof(parent), folder)), 0777, err) < 0)
+        return -1;
     if (stat(staging.path, &status) != 0 ||
         chmod(staging.path, (status.st_mode & S_ISGID) | (0777 & ~mask)) != 0 ||
         rename(staging.path, folder) != 0)

@@ -361,7 +361,7 @@ static void pass_note(struct sink *sink, enum frame_type type, json_t *note)
     struct sink *file = &nodes->all[0]->archive.encoder.sink;
 
     file->fact(file, type, note);
-    if (nodes->import->options->warn && strcmp(json_text_at(note, "level"), "warning") == 0)
+    if (nodes->import->options->warn && note_is_warning(note))
         nodes->import->options->warn(json_text_at(note, "text"));
 }
 

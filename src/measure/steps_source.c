@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "job/cgroups.h"
-#include "measure/step.h"
+#include "measure/step_cgroups.h"
 #include "measure/task.h"
 
 #define YOUNG_US (30 * SECOND_US)
@@ -15,7 +15,7 @@
 
 struct followed {
     struct task task;
-    struct step *step;
+    struct step_cgroups *step;
     uint64_t number;
     int exit_fd;
     int64_t start_us, due_us;
@@ -46,15 +46,16 @@ static struct cgroup *own_cgroup(const struct cgroup *found)
     return NULL;
 }
 
-static struct step *step_named(struct steps *self, const char *name, const struct cgroup *memory)
+static struct step_cgroups *step_named(struct steps *self, const char *name,
+                                       const struct cgroup *memory)
 {
     for (size_t i = 0; i < self->count; i++)
         if (strcmp(self->tasks[i]->step->name, name) == 0)
             return self->tasks[i]->step;
 
-    struct step *step = malloc(sizeof(*step));
+    struct step_cgroups *step = malloc(sizeof(*step));
     if (step)
-        step_open(step, name, memory, self->kit.outlet);
+        step_cgroups_open(step, name, memory, self->kit.outlet);
     if (step && step->peak_fd < 0 && !self->bound_noted) {
         self->bound_noted = true;
         sink_note(self->kit.outlet->sink, NOTE_INFO, "memory.cgroup",
@@ -71,7 +72,7 @@ static void follow(struct steps *self, const struct proc_stat *stat, const char 
     struct cgroup cgroup;
     const struct cgroup *memory =
         cgroup_find(stat->pid, "memory", &cgroup, NULL) == 0 ? &cgroup : NULL;
-    struct step *step = step_named(self, step_name, memory);
+    struct step_cgroups *step = step_named(self, step_name, memory);
     struct followed *new = step ? calloc(1, sizeof(*new)) : NULL;
     struct followed **slot = new ? array_push(&self->tasks, &self->count, sizeof(void *)) : NULL;
 
@@ -151,7 +152,7 @@ static void read_cgroups(struct followed *followed, bool ending)
     if (followed->memory)
         reading_keep_max(&followed->kills, cgroup_oom_kills(followed->memory));
     else
-        reading_add(&followed->kills, step_take_kills(followed->step));
+        reading_add(&followed->kills, step_cgroups_take_kills(followed->step));
 }
 
 static void release(struct steps *self, struct followed *followed)
@@ -160,7 +161,7 @@ static void release(struct steps *self, struct followed *followed)
 
     sink->row(sink, &(struct row){.series = followed->task.series, .time_us = self->now_us});
     if (--followed->step->running == 0) {
-        step_close(followed->step, self->kit.outlet);
+        step_cgroups_close(followed->step, self->kit.outlet);
         free(followed->step);
     }
     tree_free(&followed->task.tree);
@@ -192,7 +193,7 @@ static bool finish_sample(struct steps *self, struct followed *followed, const s
         row_set(&row, TASK_CGROUP_PEAK_KIB, followed->peak_kib);
         row_set(&row, TASK_OOM_KILLS, followed->kills);
         task_store(task, &row);
-        step_store(followed->step, self->kit.outlet, tick->now_us);
+        step_cgroups_store(followed->step, self->kit.outlet, tick->now_us);
     }
     if (gone)
         release(self, followed);

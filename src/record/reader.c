@@ -47,6 +47,17 @@ int reader_list(const char *path, struct fs_names *files, struct err *err)
     return 0;
 }
 
+struct label reader_file_key(const char *path)
+{
+    struct label key = {""};
+    struct stat status;
+
+    if (stat(path, &status) == 0)
+        text_format(key.text, sizeof(key.text), "%jx %jx", (uintmax_t)status.st_dev,
+                    (uintmax_t)status.st_ino);
+    return key;
+}
+
 /* Like read(), but a pipe's short reads are joined. */
 static ssize_t read_block(int fd, uint8_t *block, size_t size)
 {

@@ -3,6 +3,7 @@
 #define RECORD_READER_H
 
 #include "base/fs.h"
+#include "base/units.h"
 #include "record/decoder.h"
 
 #define RECORD_SUFFIX ".gwr"
@@ -20,5 +21,8 @@ json_t *reader_peek(const char *file, struct err *err);
 
 /* What to say of a file that has no FRAME_RUN.  Returns -1. */
 int reader_lacks_run(const char *file, struct err *err);
+
+/* The same text for every path that leads to one file or folder; "" if there is none. */
+struct label reader_file_key(const char *path);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "record/sink.h"
+
 static const char *const names[ROLE_COUNT] = {"command", "launcher", "recorder", "step"};
 
 const char *role_name(enum role role)
@@ -20,4 +22,9 @@ enum role role_of(const json_t *run)
 bool role_leads(const json_t *run)
 {
     return role_of(run) != ROLE_RECORDER && json_reading_at(run, "task").value == 0;
+}
+
+bool run_is_batch_step(const json_t *run)
+{
+    return role_of(run) == ROLE_STEP && fact_says(run, "step", "batch");
 }

@@ -23,6 +23,9 @@ static inline bool role_follows(enum role role)
 /* Is it the file that speaks for those started with it: the command's, or that of task 0? */
 bool role_leads(const json_t *run);
 
+/* Is it of a batch script, which lasts as long as its job? */
+bool run_is_batch_step(const json_t *run);
+
 /* Was it made from another program's file? */
 static inline bool run_is_imported(const json_t *run)
 {

@@ -1,6 +1,8 @@
 #include "record/sink.h"
 
+#include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static void tee_fact(struct sink *sink, enum frame_type type, json_t *body)
 {
@@ -40,7 +42,8 @@ void sink_series(struct sink *sink, uint32_t series, enum series_kind kind, json
     sink_give(sink, FRAME_SERIES, body);
 }
 
-json_t *note_make(enum note_level level, const char *id, const char *fmt, va_list args)
+PRINTF(3, 0)
+static json_t *note_make(enum note_level level, const char *id, const char *fmt, va_list args)
 {
     char text[1024];
 
@@ -56,6 +59,30 @@ void sink_note(struct sink *sink, enum note_level level, const char *id, const c
     va_start(args, fmt);
     sink_give(sink, FRAME_NOTE, note_make(level, id, fmt, args));
     va_end(args);
+}
+
+void notes_add(json_t *list, enum note_level level, const char *id, const char *fmt, ...)
+{
+    va_list args;
+
+    va_start(args, fmt);
+    json_array_append_new(list, note_make(level, id, fmt, args));
+    va_end(args);
+}
+
+bool note_is_warning(const json_t *note)
+{
+    return !fact_says(note, "level", "info");
+}
+
+bool fact_says(const json_t *body, const char *key, const char *text)
+{
+    return strcmp(json_text_at(body, key), text) == 0;
+}
+
+bool facts_agree(const json_t *a, const json_t *b, const char *key)
+{
+    return fact_says(a, key, json_text_at(b, key));
 }
 
 int64_t fact_time_us(const json_t *body, const char *key)

@@ -6,8 +6,6 @@
 #ifndef RECORD_SINK_H
 #define RECORD_SINK_H
 
-#include <stdarg.h>
-
 #include "base/json.h"
 #include "record/schema.h"
 
@@ -77,10 +75,17 @@ enum note_level {
 };
 
 /* `id` is stable: scripts match on it. */
-json_t *note_make(enum note_level level, const char *id, const char *fmt, va_list args)
-    PRINTF(3, 0);
 void sink_note(struct sink *sink, enum note_level level, const char *id, const char *fmt, ...)
     PRINTF(4, 5);
+
+/* Append a note to a JSON array. */
+void notes_add(json_t *list, enum note_level level, const char *id, const char *fmt, ...)
+    PRINTF(4, 5);
+bool note_is_warning(const json_t *note);
+
+/* Comparisons of a fact's text, where a missing member is "". */
+bool fact_says(const json_t *body, const char *key, const char *text);
+bool facts_agree(const json_t *a, const json_t *b, const char *key);
 
 /* A time member of a fact; -1 if it is missing or absurd. */
 int64_t fact_time_us(const json_t *body, const char *key);

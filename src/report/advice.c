@@ -30,8 +30,7 @@ static bool saw_whole_job(const struct summary *summary)
     bool followed = false;
 
     for (size_t i = 0; i < json_array_size(summary->warnings); i++)
-        if (strcmp(json_text_at(json_array_get(summary->warnings, i), "id"), "process.launcher") ==
-            0)
+        if (fact_says(json_array_get(summary->warnings, i), "id", "process.launcher"))
             return false;
     for (size_t i = 0; i < tally->part_count; i++) {
         if (!tally->parts[i]->exit)

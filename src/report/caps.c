@@ -11,11 +11,6 @@
 
 enum { MAX_CAPS_OF_NODE = 1024, MAX_WARNINGS = 4 };
 
-static bool same_text(const json_t *a, const json_t *b, const char *key)
-{
-    return strcmp(json_text_at(a, key), json_text_at(b, key)) == 0;
-}
-
 /* Figures only ever rise, and several files may tell of one ledger. */
 static void keep_greater(json_t *kept, const json_t *fact, const char *key)
 {
@@ -32,7 +27,7 @@ void caps_take(struct node_tally *node, json_t *fact)
 
     node->caps = node->caps ?: json_array();
     json_array_foreach (node->caps, index, kept) {
-        if (!same_text(kept, fact, "id"))
+        if (!facts_agree(kept, fact, "id"))
             continue;
         if (!*json_text_at(kept, "gpu")) { /* it stood for any GPU, until one was used */
             json_array_set_new(node->caps, index, json_deep_copy(fact));
@@ -40,7 +35,7 @@ void caps_take(struct node_tally *node, json_t *fact)
         }
         if (!*json_text_at(fact, "gpu"))
             return;
-        if (same_text(kept, fact, "gpu")) {
+        if (facts_agree(kept, fact, "gpu")) {
             keep_greater(kept, fact, "peak_bytes");
             keep_greater(kept, fact, "refusals");
             keep_greater(kept, fact, "largest_refused_bytes");
@@ -151,7 +146,7 @@ static void warn_of_refusals(const struct cap_summary *cap, void *arg)
 
     if (!(cap->refusals > 0) || warner->count++ >= MAX_WARNINGS)
         return;
-    warning_add(
+    notes_add(
         warner->list, NOTE_WARNING, "cap.refused",
         "%.0f allocation%s of %s%s on %s would have passed %s (%s there), and failed as out of "
         "memory. %s",

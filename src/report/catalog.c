@@ -10,18 +10,14 @@
 #include "record/reader.h"
 #include "record/role.h"
 
-static bool has(const json_t *run, const char *key, const char *value)
-{
-    return strcmp(json_text_at(run, key), value) == 0;
-}
-
 static bool is_of_job(const json_t *run, const struct job_name *job)
 {
-    if (*job->step && !has(run, "step", job->step))
+    if (*job->step && !fact_says(run, "step", job->step))
         return false;
     if (*job->array_task)
-        return has(run, "array_job_id", job->id) && has(run, "array_task_id", job->array_task);
-    return has(run, "job_id", job->id) || has(run, "array_job_id", job->id);
+        return fact_says(run, "array_job_id", job->id) &&
+               fact_says(run, "array_task_id", job->array_task);
+    return fact_says(run, "job_id", job->id) || fact_says(run, "array_job_id", job->id);
 }
 
 /* Takes over the paths that it keeps.  With `job`, only that job's are. */
@@ -165,7 +161,7 @@ static int compare_jobs(const struct recording_file *a, const struct recording_f
 static int precedence(const json_t *run)
 {
     if (role_of(run) == ROLE_STEP)
-        return has(run, "step", "batch") ? 0 : 2;
+        return run_is_batch_step(run) ? 0 : 2;
     return role_leads(run) ? 1 : 2;
 }
 
@@ -211,7 +207,7 @@ static void bring_first_node_forward(struct recording_file *files, size_t count)
     for (size_t i = next; i < count; i++) {
         const struct recording_file file = files[i];
 
-        if (has(file.run, "node", node)) {
+        if (fact_says(file.run, "node", node)) {
             memmove(files + next + 1, files + next, (i - next) * sizeof(*files));
             files[next++] = file;
         }

@@ -1,7 +1,5 @@
 #include "report/ending.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "job/allocation.h"
 
@@ -18,8 +16,7 @@ void ending_ask(struct tally *tally, const struct slurm_site *site)
     const struct part *lead = tally->parts[0];
     const struct job_place place = {.job = json_text_at(lead->run, "job_id"),
                                     .restarts = json_reading_at(lead->run, "restarts").value};
-    double last_unix_s =
-        json_real_at(lead->run, "unix_us") / 1e6 + clock_seconds(lead->last_us - lead->start_us);
+    double last_unix_s = part_last_unix_s(lead);
     AUTO_ALLOCATION struct allocation allocation = {0};
 
     if (lead->end || !job_step_is_numbered(place.job) || *json_text_at(tally->job, "ended_by") ||

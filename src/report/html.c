@@ -114,11 +114,6 @@ static void put_advice(struct buf *out, const json_t *advice)
     buf_puts(out, "</p></div>\n");
 }
 
-static bool is_warning(const json_t *remark)
-{
-    return strcmp(json_text_at(remark, "level"), "warning") == 0;
-}
-
 /* Those of level "info", and the warnings that were too many for the head of the page. */
 static void put_notes(struct buf *out, const json_t *remarks)
 {
@@ -126,7 +121,7 @@ static void put_notes(struct buf *out, const json_t *remarks)
     const json_t *remark;
 
     json_array_foreach (remarks, i, remark) {
-        if (is_warning(remark) && ++warnings <= MOST_REMARKS)
+        if (note_is_warning(remark) && ++warnings <= MOST_REMARKS)
             continue;
         if (count++ == 0)
             buf_puts(
@@ -171,7 +166,7 @@ static void put_facts(struct buf *out, const struct summary *summary)
     char line[OVERVIEW_LINE_SIZE] = "";
 
     for (size_t i = 0; i < summary->gpu_count; i++)
-        model = strcmp(model, json_text_at(summary->gpus[i].about, "model")) == 0 ? model : "";
+        model = fact_says(summary->gpus[i].about, "model", model) ? model : "";
     if (clock_us >= 0)
         text_append(line, sizeof(line), " · From %s", datetime_label(clock_us).text);
     if (*model)
@@ -204,7 +199,7 @@ int html_render(struct report *report, struct buf *out, struct err *err)
     json_array_foreach (summary->advice, i, remark)
         put_advice(out, remark);
     json_array_foreach (summary->warnings, i, remark)
-        if (is_warning(remark) && ++warnings <= MOST_REMARKS)
+        if (note_is_warning(remark) && ++warnings <= MOST_REMARKS)
             put_warning(out, json_text_at(remark, "text"));
     put_figures(out, &overview);
     html_put_timeline(out, &replay, plots);

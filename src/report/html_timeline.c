@@ -201,8 +201,7 @@ void html_put_timeline(struct buf *out, const struct replay *replay, const struc
     put_phase_key(&canvas);
     put_panels(&canvas, plots);
     buf_puts(out, "</section>\n<p class=note>A line is the mean in each pixel's time, and its "
-                  "shade runs from the least to "
-                  "the greatest value in that time. Network, Lustre and node power are the whole "
-                  "node's.</p>\n");
+                  "shade runs from the least to the greatest value in that time. Network, Lustre "
+                  "and node power are the whole node's.</p>\n");
     buf_free(&canvas.edges);
 }

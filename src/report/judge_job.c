@@ -1,8 +1,6 @@
 /* The run as a whole: when it was, how it ended, what is missing, and what its job asked for. */
 #include "report/judge.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "slurm/hostlist.h"
 
@@ -11,17 +9,12 @@
 
 enum { MAX_EXPECTED_NODES = 200000 };
 
-static bool is_batch_step(const struct part *part)
-{
-    return part->role == ROLE_STEP && strcmp(json_text_at(part->run, "step"), "batch") == 0;
-}
-
 /* Does `lead` last for as long as `part` can? */
 static bool encloses(const struct part *lead, const struct part *part)
 {
-    return is_batch_step(lead) ||
+    return run_is_batch_step(lead->run) ||
            (part->role == ROLE_RECORDER && lead->role != ROLE_RECORDER &&
-            strcmp(json_text_at(lead->run, "launch"), json_text_at(part->run, "launch")) == 0);
+            facts_agree(lead->run, part->run, "launch"));
 }
 
 static double severity(struct ending ending)
@@ -44,7 +37,7 @@ static bool lasted_as_long_as_job(const struct part *part)
 
     return part->last_us + part->node->offset_us + slack_us >= tally->ended_us &&
            part->last_us + part->node->offset_us <= tally->ended_us + KILLED_WITHIN_US &&
-           strcmp(json_text_at(tally->job, "ended_by"), "node_failure") != 0;
+           !fact_says(tally->job, "ended_by", "node_failure");
 }
 
 static void add_part(struct summary *summary, const struct part *lead, const struct part *part)

@@ -2,8 +2,6 @@
  * that holds them all is asked first, and a sum is called a sum. */
 #include "report/judge.h"
 
-#include <string.h>
-
 struct edge {
     double time_s;
     struct peak_memory memory;
@@ -58,7 +56,7 @@ static double cgroup_peak(const struct node_tally *node, const struct task_summa
     for (size_t i = 0; i < node->step_count; i++) {
         const struct step_tally *step = node->steps[i];
 
-        if (!task || strcmp(json_text_at(step->about, "step"), task->step) == 0)
+        if (!task || fact_says(step->about, "step", task->step))
             bytes = fmax(bytes, levels_greatest(&step->levels, channel, KIB));
     }
     return bytes;
@@ -100,9 +98,14 @@ void judge_node_memory(const struct summary *summary, struct node_summary *node)
 
     /* The job's own peak bounds the sum.  Where it is higher, it holds what was not recorded. */
     double job_bytes = cgroup_peak(node->tally, NULL, STEP_JOB_PEAK_KIB);
-    bool is_whole_job = role_of(summary->run) == ROLE_STEP &&
-                        strcmp(json_text_at(summary->run, "step"), "batch") == 0;
+    bool is_whole_job = run_is_batch_step(summary->run);
     if (node->memory.basis == MEMORY_SUMMED &&
         job_bytes <= (is_whole_job ? INFINITY : 1.02 * node->memory.bytes))
         node->memory = (struct peak_memory){job_bytes, MEMORY_CGROUP};
+}
+
+double node_memory_ceiling(const struct node_summary *node)
+{
+    return isnan(node->requested_memory_bytes) ? node->memory_limit_bytes
+                                               : node->requested_memory_bytes;
 }

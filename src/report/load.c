@@ -29,10 +29,9 @@ static bool writer_is_alive(const struct part *part)
         return proc_read_stat((pid_t)json_reading_at(run, "pid").value, &stat) &&
                stat.state != 'Z' && stat.start_ticks == json_reading_at(run, "start_ticks").value;
 
-    double last_unix_s =
-        json_real_at(run, "unix_us") / 1e6 + clock_seconds(part->last_us - part->start_us);
+    double silent_s = clock_seconds(clock_read_us(CLOCK_REALTIME)) - part_last_unix_s(part);
     double interval_s = (double)json_reading_at(run, "interval_us").value / 1e6;
-    return clock_seconds(clock_read_us(CLOCK_REALTIME)) - last_unix_s < SILENCE_S + interval_s;
+    return silent_s < SILENCE_S + interval_s;
 }
 
 /* Stands first in line for a file's events, to show progress. */
@@ -189,9 +188,9 @@ static int summarise(struct report *report, const struct tally *whole, struct er
 static void warn_of_overreach(struct summary *summary, int64_t by_us, const char *how)
 {
     if (by_us > SECOND_US)
-        warning_add(summary->warnings, NOTE_WARNING, "window.beyond",
-                    "%s, by %s. The figures cover only the time that was recorded.", how,
-                    units_duration(clock_seconds(by_us)).text);
+        notes_add(summary->warnings, NOTE_WARNING, "window.beyond",
+                  "%s, by %s. The figures cover only the time that was recorded.", how,
+                  units_duration(clock_seconds(by_us)).text);
 }
 
 static int load_window(struct report *report, struct err *err)

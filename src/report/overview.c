@@ -216,8 +216,7 @@ static const char *memory_qualifier(struct peak_memory memory)
 static void add_host_bars(const struct summary *summary, struct overview *overview)
 {
     const struct node_summary *node = summary->fullest;
-    double ceiling = isnan(node->requested_memory_bytes) ? node->memory_limit_bytes
-                                                         : node->requested_memory_bytes;
+    double ceiling = node_memory_ceiling(node);
     double cores = summary->usage.cpu_s / summary->wall_s;
     char line[LINE_SIZE];
 

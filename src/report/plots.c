@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <math.h>
-#include <string.h>
 
 #include "base/text.h"
 
@@ -29,9 +28,7 @@ static double cpus(const struct summary *summary, size_t node)
 
 static double memory_request(const struct summary *summary, size_t node)
 {
-    const struct node_summary *of = &summary->nodes[node];
-
-    return isnan(of->requested_memory_bytes) ? of->memory_limit_bytes : of->requested_memory_bytes;
+    return node_memory_ceiling(&summary->nodes[node]);
 }
 
 static const struct measure measures[] = {
@@ -183,12 +180,12 @@ static bool connect_plot(struct gatherer *gatherer, const struct timeline_node *
         struct feed *feed = gatherer->feeds[i];
 
         if (node->series[i].kind != measure->kind ||
-            (measure->covers && strcmp(measure->covers, json_text_at(about, "covers")) != 0))
+            (measure->covers && !fact_says(about, "covers", measure->covers)))
             continue;
 
         /* Two sources may meter the same thing. */
         source = source ?: json_text_at(about, "source");
-        if (strcmp(source, json_text_at(about, "source")) != 0)
+        if (!fact_says(about, "source", source))
             continue;
         while (feed->plot)
             feed++;

@@ -8,8 +8,6 @@
 json_t *warnings_about(const struct summary *summary);
 json_t *advice_about(const struct summary *summary);
 
-void warning_add(json_t *list, enum note_level level, const char *id, const char *fmt, ...)
-    PRINTF(4, 5);
 void warnings_about_recording(const struct summary *summary, json_t *list);
 
 /* The GPUs that one remark is about, so that eight alike make one remark. */

@@ -72,7 +72,7 @@ static void put_remarks(const struct summary *summary, struct page *page)
 
     page_newline(page);
     json_array_foreach (summary->warnings, i, remark)
-        if (strcmp(json_text_at(remark, "level"), "warning") == 0)
+        if (note_is_warning(remark))
             put_remark(page, "Warning:", PAGE_YELLOW, remark);
     json_array_foreach (summary->advice, i, remark) {
         put_remark(page, "Advice:", PAGE_BOLD, remark);

@@ -108,7 +108,7 @@ static bool fill_row(struct run_row *row, const struct summary *summary, const c
     text_copy(row->job, sizeof(row->job), overview_job(summary).text);
     describe_outcome(summary, row);
     json_array_foreach (summary->warnings, i, warning)
-        if (strcmp(json_text_at(warning, "level"), "warning") == 0)
+        if (note_is_warning(warning))
             json_array_append_new(row->warnings, json_from_text(json_text_at(warning, "id")));
     for (i = 0; i < summary->gpu_count; i++)
         if (!add_gpu(row, &summary->gpus[i]))

@@ -165,6 +165,9 @@ struct summary {
 struct summary *summary_new(const struct tally *tally, double tolerance);
 void summary_free(struct summary *summary);
 
+/* What the job asked for there, or else what the cgroup allows. */
+double node_memory_ceiling(const struct node_summary *node);
+
 /* The sum of every meter that covers this, in, or else out; NaN if there is none. */
 double summary_traffic(const struct summary *summary, const char *covers, bool in);
 

@@ -8,6 +8,7 @@
 #ifndef REPORT_TALLY_H
 #define REPORT_TALLY_H
 
+#include "base/clock.h"
 #include "base/idmap.h"
 #include "record/decoder.h"
 #include "record/role.h"
@@ -128,10 +129,9 @@ struct tally {
     struct part **parts; /* the first is the one that speaks for the whole */
     struct node_tally **nodes;
     size_t part_count, node_count;
-    json_t *job; /* every FRAME_JOB, merged */
-    int64_t
-        ended_us; /* when Slurm was first seen to be ending the job, on the timeline; or NEVER_US */
-    json_t *notes; /* of {"note": the fact, "nodes": {name: true}} */
+    json_t *job;      /* every FRAME_JOB, merged */
+    int64_t ended_us; /* on the timeline, when Slurm began to end the job; or NEVER_US */
+    json_t *notes;    /* of {"note": the fact, "nodes": {name: true}} */
     struct phases phases;
 
     /* For whoever feeds it to set. */
@@ -158,6 +158,12 @@ void tally_finish(struct tally *tally);
 static inline int64_t part_end_us(const struct part *part)
 {
     return MAX(part->exit ? part->exit_us : part->last_us, part->start_us);
+}
+
+/* When it was last heard of, by its node's wall clock; NaN if that is unknown. */
+static inline double part_last_unix_s(const struct part *part)
+{
+    return json_real_at(part->run, "unix_us") / 1e6 + clock_seconds(part->last_us - part->start_us);
 }
 
 #endif

@@ -41,16 +41,11 @@ double part_clip(const struct part *part, int64_t *from_us, int64_t *to_us)
     return *to_us > *from_us ? (double)(*to_us - *from_us) / (double)whole_us : 0;
 }
 
-static bool same_text(const json_t *a, const json_t *b, const char *key)
-{
-    return strcmp(json_text_at(a, key), json_text_at(b, key)) == 0;
-}
-
 /* An imported log may name a GPU by nothing but its index, and Slurm's profiles by its `place`. */
 static bool is_same_gpu(const json_t *a, const json_t *b)
 {
     return (*json_text_at(a, "uuid") || *json_text_at(a, "pci") || *json_text_at(a, "place")) &&
-           same_text(a, b, "place") && same_text(a, b, "uuid") && same_text(a, b, "pci");
+           facts_agree(a, b, "place") && facts_agree(a, b, "uuid") && facts_agree(a, b, "pci");
 }
 
 static bool open_gpu(struct stream *stream, json_t *about)
@@ -178,8 +173,9 @@ static bool open_meter(struct stream *stream, json_t *about)
 
     for (size_t i = 0; i < node->meter_count; i++) {
         stream->meter = node->meters[i];
-        if (stream->meter->kind == stream->kind && same_text(stream->meter->about, about, "name") &&
-            same_text(stream->meter->about, about, "source") &&
+        if (stream->meter->kind == stream->kind &&
+            facts_agree(stream->meter->about, about, "name") &&
+            facts_agree(stream->meter->about, about, "source") &&
             stream->meter->opener != stream->part) {
             stream->meter->opener = stream->part;
             return true;

@@ -36,15 +36,6 @@ struct gpu_group gpus_where(const struct summary *summary,
     return group;
 }
 
-void warning_add(json_t *list, enum note_level level, const char *id, const char *fmt, ...)
-{
-    va_list args;
-
-    va_start(args, fmt);
-    json_array_append_new(list, note_make(level, id, fmt, args));
-    va_end(args);
-}
-
 static bool has_no_energy(const struct gpu_summary *gpu)
 {
     return gpu->energy.basis == BASIS_NONE && !gpu->counted_elsewhere;
@@ -85,25 +76,25 @@ static void about_energy(const struct summary *summary, json_t *list)
     struct gpu_group gpus;
 
     if ((gpus = gpus_where(summary, has_no_energy)).first)
-        warning_add(list, NOTE_WARNING, "energy.missing",
-                    "%s: no energy was measured, so the total lacks it. %s", gpus.names,
-                    run_is_imported(summary->run) ? "That takes two power readings."
-                    : summary->wall_s < 0.2       ? "The run was over before the sensor moved."
-                                                  : "'gpuward doctor' says why.");
+        notes_add(list, NOTE_WARNING, "energy.missing",
+                  "%s: no energy was measured, so the total lacks it. %s", gpus.names,
+                  run_is_imported(summary->run) ? "That takes two power readings."
+                  : summary->wall_s < 0.2       ? "The run was over before the sensor moved."
+                                                : "'gpuward doctor' says why.");
     if ((gpus = gpus_where(summary, is_too_short)).first)
-        warning_add(
+        notes_add(
             list, NOTE_WARNING, "energy.too_short",
             "The run is too short for the power sensor, so the range is wide. Repeat the work for "
             "at least %s.",
             units_duration(estimate_shortest_s(gpus.first->period_s, gpus.first->window_s)).text);
     if ((gpus = gpus_where(summary, has_gap)).first)
-        warning_add(
+        notes_add(
             list, NOTE_WARNING, "energy.gap",
             "%s: no readings for %s of the run. That time is counted at the mean power, and the "
             "range allows for anything from none to the power limit.",
             gpus.names, units_duration(gpus.first->energy.gap_s).text);
     if ((gpus = gpus_where(summary, disagrees)).first)
-        warning_add(
+        notes_add(
             list, NOTE_WARNING, "energy.disagree",
             "%s: the energy counter and integrated power disagree for %s (on GPU %s, %s against %s "
             "in all). The counter is reported, and the range covers both.",
@@ -112,23 +103,23 @@ static void about_energy(const struct summary *summary, json_t *list)
             units_energy(gpus.first->check.counter_j).text,
             units_energy(gpus.first->check.power_j).text);
     if ((gpus = gpus_where(summary, was_stuck)).first)
-        warning_add(
+        notes_add(
             list, NOTE_WARNING, "energy.counter_stuck",
             "%s: the energy counter stood still or failed for %s, so integrated power stands in "
             "for it.",
             gpus.names, units_duration(gpus.first->stuck_s).text);
     if ((gpus = gpus_where(summary, was_reset)).first)
-        warning_add(
+        notes_add(
             list, NOTE_WARNING, "energy.counter_reset",
             "%s: the energy counter started again, as after a driver reload. Integrated power "
             "stands in across that moment.",
             gpus.names);
     if ((gpus = gpus_where(summary, has_assumed_sensor)).first)
-        warning_add(list, NOTE_INFO, "energy.sensor_assumed",
-                    "%s: this sensor's timing is not known, so the range assumes a period of %s "
-                    "and a window of %s.",
-                    gpus.names, units_duration(gpus.first->period_s).text,
-                    units_duration(gpus.first->window_s).text);
+        notes_add(list, NOTE_INFO, "energy.sensor_assumed",
+                  "%s: this sensor's timing is not known, so the range assumes a period of %s "
+                  "and a window of %s.",
+                  gpus.names, units_duration(gpus.first->period_s).text,
+                  units_duration(gpus.first->window_s).text);
 }
 
 static bool has_strangers(const struct gpu_summary *gpu)
@@ -151,19 +142,19 @@ static void about_sharing(const struct summary *summary, json_t *list)
     struct gpu_group gpus;
 
     if ((gpus = gpus_where(summary, has_strangers)).first)
-        warning_add(list, NOTE_WARNING, "gpu.shared",
-                    "%s: shared with other processes. Energy and use are the whole board's, theirs "
-                    "included.",
-                    gpus.names);
+        notes_add(list, NOTE_WARNING, "gpu.shared",
+                  "%s: shared with other processes. Energy and use are the whole board's, theirs "
+                  "included.",
+                  gpus.names);
     if ((gpus = gpus_where(summary, is_split)).first)
-        warning_add(
+        notes_add(
             list, NOTE_WARNING, "gpu.split",
             "%s: the board is divided (MIG slices, partitions or dies), and has one power sensor. "
             "Energy is the whole board's, counted once.",
             gpus.names);
     if ((gpus = gpus_where(summary, is_counted_elsewhere)).first)
-        warning_add(list, NOTE_INFO, "gpu.twin",
-                    "%s: the energy is in the figure of the board's other die.", gpus.names);
+        notes_add(list, NOTE_INFO, "gpu.twin",
+                  "%s: the energy is in the figure of the board's other die.", gpus.names);
 }
 
 static void about_missing_figures(const struct summary *summary, const struct gpu_summary *gpu,
@@ -191,12 +182,12 @@ static void about_missing_figures(const struct summary *summary, const struct gp
         if (isnan(figures[i].value))
             text_append(missing, sizeof(missing), "%s%s", *missing ? ", " : "", figures[i].name);
     if (*missing)
-        warning_add(list, NOTE_INFO, "gpu.unreported", "GPU %s: %s did not give %s.%s",
-                    summary_gpu_label(summary, gpu).text,
-                    run_is_imported(summary->run) ? "the imported file" : "its driver", missing,
-                    json_array_size(json_object_get(gpu->about, "slices")) > 0
-                        ? " With MIG on, no GPU reports utilisation."
-                        : "");
+        notes_add(list, NOTE_INFO, "gpu.unreported", "GPU %s: %s did not give %s.%s",
+                  summary_gpu_label(summary, gpu).text,
+                  run_is_imported(summary->run) ? "the imported file" : "its driver", missing,
+                  json_array_size(json_object_get(gpu->about, "slices")) > 0
+                      ? " With MIG on, no GPU reports utilisation."
+                      : "");
 }
 
 static void about_meters(const struct summary *summary, json_t *list)
@@ -208,7 +199,7 @@ static void about_meters(const struct summary *summary, json_t *list)
         bool several = summary->node_count > 1;
 
         if (meter->unknown_s > 0 && summary->state != RUN_RUNNING && !meter->node->cut_short)
-            warning_add(
+            notes_add(
                 list,
                 meter->unknown_s > NOTABLE_GAP_S || !meter->is_traffic ? NOTE_WARNING : NOTE_INFO,
                 "node.gap",
@@ -241,7 +232,7 @@ json_t *warnings_about(const struct summary *summary)
     for (size_t i = 0; i < summary->gpu_count && json_array_size(list) < limit; i++)
         about_missing_figures(summary, &summary->gpus[i], list);
     if (some_task_is_unsampled(summary))
-        warning_add(list, NOTE_INFO, "process.unsampled",
-                    "CPU frequency and peak use need a sample taken while the command computes.");
+        notes_add(list, NOTE_INFO, "process.unsampled",
+                  "CPU frequency and peak use need a sample taken while the command computes.");
     return list;
 }

@@ -112,10 +112,15 @@ static int start_srun(struct agent *self, struct srun *srun, struct err *err)
     return result;
 }
 
+static void tell(const struct srun *srun, char order)
+{
+    fs_write_all(srun->orders_fd, (char[]){order, '\n'}, 2);
+}
+
 static void pass_on(struct agent *self, char order)
 {
     for (size_t i = 0; i < self->count; i++)
-        fs_write_all(self->sruns[i].orders_fd, (char[]){order, '\n'}, 2);
+        tell(&self->sruns[i], order);
 }
 
 static int start_recorders(struct agent *self, struct err *err)
@@ -146,9 +151,14 @@ static void note_failure(struct agent *self, const char *nodes, const char *why)
 {
     sink_note(&self->encoder.sink, NOTE_WARNING, "job.recorders",
               "No recorder ran on %.200s, so the steps there were not measured: %s. Try gpuward "
-              "inside srun: "
-              "srun ... gpuward run PROGRAM",
+              "inside srun: srun ... gpuward run PROGRAM",
               nodes, why);
+}
+
+static void note_silence(struct agent *self, const struct srun *srun)
+{
+    note_failure(self, buf_text(&srun->recipe->nodes),
+                 *srun->complaint ? srun->complaint : "its step never started");
 }
 
 static void launch(struct agent *self)
@@ -194,7 +204,7 @@ static bool retry_by_node(struct agent *self, const struct srun *refused)
         if (start_srun(self, srun, &err) != 0)
             text_copy(srun->complaint, sizeof(srun->complaint), err.text);
         else if (self->started)
-            fs_write_all(srun->orders_fd, (char[]){WIRE_START, '\n'}, 2);
+            tell(srun, WIRE_START);
     }
     return true;
 }
@@ -218,8 +228,7 @@ static void read_srun(struct agent *self, struct srun *srun)
     fs_close(&srun->output_fd);
     child_wait(&srun->child, clock_now_us() + 100 * MS_US);
     if (!srun->heard && !retry_by_node(self, srun))
-        note_failure(self, buf_text(&srun->recipe->nodes),
-                     *srun->complaint ? srun->complaint : "its step never started");
+        note_silence(self, srun);
     acknowledge(self, false);
 }
 
@@ -292,8 +301,7 @@ void agent_main(int fd, void *plan)
         if (!child_reap(&srun->child))
             kill(srun->child.pid, SIGTERM);
         if (srun->output_fd >= 0 && !srun->heard)
-            note_failure(&self, buf_text(&srun->recipe->nodes),
-                         *srun->complaint ? srun->complaint : "its step never started");
+            note_silence(&self, srun);
     }
     acknowledge(&self, false);
 }

@@ -12,11 +12,10 @@ struct identity {
     char node[HOST_NAME_MAX + 1];
     struct job_place place;
     enum role role;
-    char
-        id[IDENTITY_ID_SIZE]; /* of the run: the same for all writers that were launched together */
-    const char *within;       /* the ids of the runs around it */
-    bool has_siblings;        /* it is one of the tasks of `srun gpuward run` */
-    bool may_be_alone;        /* even so, the others may write elsewhere, or not at all */
+    char id[IDENTITY_ID_SIZE]; /* of the run: the same for writers launched together */
+    const char *within;        /* the ids of the runs around it */
+    bool has_siblings;         /* it is one of the tasks of `srun gpuward run` */
+    bool may_be_alone;         /* even so, the others may write elsewhere, or not at all */
 };
 
 /* From our environment.  `output` is the folder that the user named, or NULL. */

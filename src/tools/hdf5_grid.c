@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
-#include <string.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
@@ -86,13 +85,12 @@ static void add(struct grid *grid, size_t column, const struct grid_field *field
 
 size_t grid_traffic_column(const struct timeline_series *series)
 {
-    return strcmp(json_text_at(series->about, "covers"), "lustre") == 0 ? GRID_READ
-                                                                        : GRID_NETWORK_IN;
+    return fact_says(series->about, "covers", "lustre") ? GRID_READ : GRID_NETWORK_IN;
 }
 
 static bool covers(const struct timeline_series *series, const char *what)
 {
-    return series->kind == SERIES_METER && strcmp(json_text_at(series->about, "covers"), what) == 0;
+    return series->kind == SERIES_METER && fact_says(series->about, "covers", what);
 }
 
 static void on_sample(struct timeline_sink *sink, const struct timeline_series *series,
@@ -113,8 +111,7 @@ static void on_sample(struct timeline_sink *sink, const struct timeline_series *
         add(grid, GRID_POWER, &(struct grid_field){"", Q_ENERGY, 1, GRID_SUM}, sample);
     } else if (grid->meter && covers(grid->meter, "cpu") &&
                (covers(series, "cpu") || covers(series, "dram")) &&
-               strcmp(json_text_at(series->about, "source"),
-                      json_text_at(grid->meter->about, "source")) == 0) {
+               facts_agree(series->about, grid->meter->about, "source")) {
         add(grid, GRID_POWER, &(struct grid_field){"", Q_ENERGY, 1, GRID_FURTHER_SUM}, sample);
     }
 }

@@ -50,8 +50,7 @@ static void pass_notes(struct import *import, struct profile *profile)
 
     json_array_foreach (profile->notes, i, note) {
         sink->fact(sink, FRAME_NOTE, note);
-        if (strcmp(json_text_at(note, "level"), "warning") == 0 &&
-            !json_object_get(import->warned, json_text_at(note, "id")))
+        if (note_is_warning(note) && !json_object_get(import->warned, json_text_at(note, "id")))
             hdf5_say(json_text_at(note, "text"));
         json_object_set_new(import->warned, json_text_at(note, "id"), json_true());
     }

@@ -109,18 +109,6 @@ static int convert(struct profile *profile, struct table *table, enum series_kin
     return 0;
 }
 
-static void add_note(struct profile *profile, enum note_level level, const char *id,
-                     const char *fmt, ...) PRINTF(4, 5);
-static void add_note(struct profile *profile, enum note_level level, const char *id,
-                     const char *fmt, ...)
-{
-    va_list args;
-
-    va_start(args, fmt);
-    json_array_append_new(profile->notes, note_make(level, id, fmt, args));
-    va_end(args);
-}
-
 /* Steps that overlap each have a copy of a GPU's readings; `place` tells the report so. */
 static json_t *describe_gpu(struct profile *profile, uint64_t index, const char *place)
 {
@@ -148,9 +136,9 @@ static int convert_task_gpu(struct profile *profile, struct table *table, uint64
     if (profile->has_gpus || !(percent >= MIN_GPU_PERCENT && percent <= 100 * GPU_MAX &&
                                table_greatest(table, "GPUMemMB") < MOST_GPU_MIB))
         return 0;
-    add_note(profile, NOTE_WARNING, "import.task_gpus",
-             "Slurm's profile has GPU use by task and not by GPU, so each task that used any is "
-             "shown as one GPU.");
+    notes_add(profile->notes, NOTE_WARNING, "import.task_gpus",
+              "Slurm's profile has GPU use by task and not by GPU, so each task that used any is "
+              "shown as one GPU.");
     return convert(
         profile, table, SERIES_GPU,
         describe_gpu(profile, task,
@@ -177,9 +165,9 @@ static int convert_task(struct profile *profile, struct table *table, const char
     uint64_t task = text_number(name).value;
 
     if (!has_memory && table_greatest(table, "CPUTime") > 0)
-        add_note(profile, NOTE_WARNING, "import.memory",
-                 "Slurm recorded no memory for a task that ran, as 22.05 does beyond a step's "
-                 "first node, so its memory is unknown.");
+        notes_add(profile->notes, NOTE_WARNING, "import.memory",
+                  "Slurm recorded no memory for a task that ran, as 22.05 does beyond a step's "
+                  "first node, so its memory is unknown.");
     if (convert(profile, table, SERIES_TASK,
                 json_object_of((struct json_member[]){{"task", json_from_reading(reading_of(task))},
                                                       {"step", json_from_text(profile->step)},
@@ -249,9 +237,9 @@ static int convert_energy(struct profile *profile, struct table *table, const ch
             continue;
         profile->has_gpus |= gpu.known;
         if (!*h5_text(table->dataset, "Power Covers", covers, sizeof(covers)) && whole)
-            add_note(profile, NOTE_INFO, "import.node_power",
-                     "Slurm's Power is taken as the whole node's; with its RAPL plugin it is only "
-                     "the CPUs' and DRAM's.");
+            notes_add(profile->notes, NOTE_INFO, "import.node_power",
+                      "Slurm's Power is taken as the whole node's; with its RAPL plugin it is only "
+                      "the CPUs' and DRAM's.");
         result = gpu.known ? convert(profile, table, SERIES_GPU,
                                      describe_gpu(profile, gpu.value, field), of_gpu, err)
                            : convert(profile, table, SERIES_METER,

@@ -1,13 +1,13 @@
-#include "measure/step.h"
+#include "measure/step_cgroups.h"
 
 #include "base/fs.h"
 #include "base/text.h"
 #include "job/cgroups.h"
 
-void step_open(struct step *step, const char *name, const struct cgroup *memory,
-               struct outlet *outlet)
+void step_cgroups_open(struct step_cgroups *step, const char *name, const struct cgroup *memory,
+                       struct outlet *outlet)
 {
-    *step = (struct step){.charge_fd = -1, .peak_fd = -1, .job_peak_fd = -1};
+    *step = (struct step_cgroups){.charge_fd = -1, .peak_fd = -1, .job_peak_fd = -1};
     text_copy(step->name, sizeof(step->name), name);
     if (memory)
         step->cgroup = *memory;
@@ -28,7 +28,7 @@ static struct reading read_kib(int fd)
     return reading_scale(fs_reread_number(fd), 1, KIB);
 }
 
-void step_store(struct step *step, struct outlet *outlet, int64_t now_us)
+void step_cgroups_store(struct step_cgroups *step, struct outlet *outlet, int64_t now_us)
 {
     struct row row = {.series = step->series, .time_us = now_us};
 
@@ -42,7 +42,7 @@ void step_store(struct step *step, struct outlet *outlet, int64_t now_us)
         outlet->sink->row(outlet->sink, &row);
 }
 
-void step_close(struct step *step, struct outlet *outlet)
+void step_cgroups_close(struct step_cgroups *step, struct outlet *outlet)
 {
     if (step->series != 0)
         outlet->sink->row(outlet->sink,
@@ -52,7 +52,7 @@ void step_close(struct step *step, struct outlet *outlet)
     fs_close(&step->job_peak_fd);
 }
 
-struct reading step_take_kills(struct step *step)
+struct reading step_cgroups_take_kills(struct step_cgroups *step)
 {
     struct reading kills =
         step->series != 0 ? cgroup_oom_kills(&step->cgroup) : (struct reading){0};

@@ -1,0 +1,29 @@
+/* step_cgroups.h - the cgroups of a step on this node, which its tasks share. */
+#ifndef MEASURE_STEP_CGROUPS_H
+#define MEASURE_STEP_CGROUPS_H
+
+#include "measure/source.h"
+#include "node/cgroup.h"
+
+struct step_cgroups {
+    char name[JOB_ID_SIZE];
+    size_t running, seen; /* tasks */
+
+    uint32_t series; /* 0 if Slurm made it no cgroup */
+    struct cgroup cgroup;
+    int charge_fd, peak_fd, job_peak_fd;
+    struct reading limit_bytes;
+    uint64_t kills_given;
+    int64_t row_us;
+};
+
+/* `memory` is the cgroup of one of its tasks, or NULL. */
+void step_cgroups_open(struct step_cgroups *step, const char *name, const struct cgroup *memory,
+                       struct outlet *outlet);
+void step_cgroups_store(struct step_cgroups *step, struct outlet *outlet, int64_t now_us);
+void step_cgroups_close(struct step_cgroups *step, struct outlet *outlet);
+
+/* The kills for want of memory that no task has been given yet. */
+struct reading step_cgroups_take_kills(struct step_cgroups *step);
+
+#endif
