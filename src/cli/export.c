@@ -67,6 +67,9 @@ static int write_hdf5(const struct inputs *inputs, struct output *output, struct
         return err_set(err, 0, "HDF5 can only be written to a file, and %s is none", output->name);
     for (size_t i = 0; i < recording->file_count; i++)
         buf_append(&paths, recording->files[i].path, strlen(recording->files[i].path) + 1);
+    for (size_t i = 0; i < inputs->catalog.unreadable_count; i++) /* for it to warn of */
+        buf_append(&paths, inputs->catalog.unreadable[i].path,
+                   strlen(inputs->catalog.unreadable[i].path) + 1);
     return hdf5_tool_run(words, &paths, &inputs->import, err);
 }
 

@@ -103,14 +103,19 @@ static void leave_out(struct inputs *inputs, struct err *why)
         *kept = *why;
 }
 
-/* The same run twice would be counted twice. */
+static void warn_of_repeat(const char *what)
+{
+    cli_say("warning: %s is given twice, and counted once", what);
+}
+
+/* The catalog notices a recording that comes twice, but not a log, which is imported afresh. */
 static bool is_repeated(json_t *seen, const char *what)
 {
     const struct label file = reader_file_key(what);
     const char *key = *file.text ? file.text : what;
 
     if (json_object_get(seen, key)) {
-        cli_say("warning: %s is given twice, and counted once", what);
+        warn_of_repeat(what);
         return true;
     }
     json_object_set_new(seen, key, json_true());
@@ -175,6 +180,12 @@ int inputs_gather(struct inputs *inputs, const struct cli_call *call, size_t fir
     add_all(inputs, call, values[JOB], node_files);
     if (catalog_group(&inputs->catalog, &err) != 0)
         return cli_failure(call, &err);
+    for (size_t i = 0; i < inputs->catalog.repeated.count; i++)
+        warn_of_repeat(inputs->catalog.repeated.names[i]);
+    for (size_t i = 0; i < inputs->catalog.lost.count; i++) {
+        err_format(&err, 0, "%s", inputs->catalog.lost.names[i]);
+        leave_out(inputs, &err);
+    }
     if (inputs->catalog.count == 0)
         return call->command->failure_status;
     if (inputs->converted_count == 0 &&

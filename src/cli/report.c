@@ -40,7 +40,7 @@ static bool goes_by_its_id(const struct catalog *catalog, const struct recording
 {
     size_t source = recording->files->source;
 
-    return catalog->sources[source].is_job ||
+    return recording->files->by_job_id ||
            (recording > catalog->recordings && recording[-1].files->source == source) ||
            (recording + 1 < catalog->recordings + catalog->count &&
             recording[1].files->source == source);

@@ -11,6 +11,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "convert/hdf5_tool.h"
+#include "convert/log_names.h"
 #include "convert/smi_log.h"
 #include "record/reader.h"
 
@@ -58,36 +59,57 @@ static int check_inputs(char *const *paths, size_t count, struct err *err)
     return 0;
 }
 
-/* The FRAME_RUN of any file in the folder, or NULL. */
+/* What is in the folder so far: {node: the FRAME_RUN of one of its files}. */
 static json_t *peek_at(const char *folder)
 {
     AUTO_NAMES struct fs_names files = {0};
+    json_t *runs = json_object();
 
-    return reader_list(folder, &files, NULL) == 0 ? reader_peek(files.names[0], NULL) : NULL;
+    reader_list(folder, &files, NULL);
+    for (size_t i = 0; i < files.count; i++) {
+        AUTO_JSON json_t *run = reader_peek(files.names[i], NULL);
+
+        if (!json_object_get(runs, json_text_at(run, "node")))
+            json_object_set(runs, json_text_at(run, "node"), run);
+    }
+    return runs;
+}
+
+static int import_logs(const struct fs_names *logs, const struct import_options *options,
+                       const char *folder, struct err *err)
+{
+    AUTO_JSON json_t *homes = json_object(), *runs = peek_at(folder);
+    const json_t *profile = json_object_iter_value(json_object_iter(runs));
+    const struct smi_import import = {
+        options, folder, json_string_value(json_object_get(profile, "job_id")), homes, runs};
+    AUTO_NAMES struct fs_names nodes = {0};
+
+    if (log_names_make(logs->names, logs->count, &nodes, err) != 0)
+        return -1;
+    for (size_t i = 0; i < logs->count; i++)
+        if (smi_log_import(logs->names[i], nodes.names[i], &import, err) != 0)
+            return err_wrap(err, "cannot import %s", logs->names[i]);
+    return 0;
 }
 
 int import_files(char *const *paths, size_t count, const struct import_options *options,
                  const char *folder, struct err *err)
 {
     AUTO_BUF struct buf profiles = {0};
-    AUTO_JSON json_t *homes = json_object();
+    AUTO_NAMES struct fs_names logs = {0};
 
     if (check_inputs(paths, count, err) != 0)
         return -1;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (hdf5_is_file(paths[i]))
             buf_append(&profiles, paths[i], strlen(paths[i]) + 1);
+        else if (fs_names_add(&logs, paths[i], err) != 0)
+            return -1;
+    }
     if (profiles.size > 0 &&
         hdf5_tool_run((const char *[]){"import", folder, NULL}, &profiles, options, err) != 0)
         return -1;
-
-    AUTO_JSON json_t *profiled = profiles.size > 0 ? peek_at(folder) : NULL;
-    const struct smi_import import = {
-        options, folder, json_string_value(json_object_get(profiled, "job_id")), homes};
-    for (size_t i = 0; i < count; i++)
-        if (!hdf5_is_file(paths[i]) && smi_log_import(paths[i], &import, err) != 0)
-            return err_wrap(err, "cannot import %s", paths[i]);
-    return 0;
+    return logs.count > 0 ? import_logs(&logs, options, folder, err) : 0;
 }
 
 static int refuse_recording(const char *folder, struct err *err)

@@ -39,6 +39,23 @@ uint64_t lines_offset(const struct lines *lines)
     return (uint64_t)MAX(gzoffset(lines->file), 0);
 }
 
+static int refuse_packed(const char *data, size_t size, struct err *err)
+{
+    static const char *const kinds[][2] = {
+        {"\xfd"
+         "7zXZ",
+         "compressed with xz; pipe it through xzcat"},
+        {"\x28\xb5\x2f\xfd", "compressed with zstd; pipe it through zstdcat"},
+        {"BZh91AY", "compressed with bzip2; pipe it through bzcat"},
+        {"PK\3\4", "a zip archive or a spreadsheet; unpack it, or save it as CSV"},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (size >= strlen(kinds[i][0]) && memcmp(data, kinds[i][0], strlen(kinds[i][0])) == 0)
+            return err_set(err, 0, "it is %s", kinds[i][1]);
+    return 0;
+}
+
 /* Without a mark, UTF-16 shows by a zero in every other byte. */
 static void decide_encoding(struct lines *lines, const char *data, size_t size)
 {
@@ -87,8 +104,11 @@ static int refill(struct lines *lines, struct err *err)
 
     size_t size = (size_t)length;
     lines->ended = size == 0;
-    if (lines->encoding == LINES_UNDECIDED)
+    if (lines->encoding == LINES_UNDECIDED) {
+        if (refuse_packed(room, size, err) != 0)
+            return -1;
         decide_encoding(lines, room, size);
+    }
     if (lines->encoding != LINES_BYTES)
         size = narrow(room, size, lines->encoding == LINES_UTF16_BE);
     lines->next = lines->block;

@@ -46,6 +46,7 @@ enum smi_field {
 };
 
 #define SMI_BIT(field) (UINT32_C(1) << (field))
+#define SMI_ANY_TIME (SMI_BIT(SMI_DATE) | SMI_BIT(SMI_TIME))
 #define SMI_ANY_POWER (SMI_BIT(SMI_POWER) | SMI_BIT(SMI_POWER_INSTANT) | SMI_BIT(SMI_POWER_AVERAGE))
 
 #define SMI_ANY_THROTTLE                                                                           \

@@ -26,6 +26,7 @@ static enum sensor_family find_family(const struct smi_gpu *gpu, const struct sm
 void smi_gpu_init(struct smi_gpu *gpu, const struct smi_row *row, const char *model)
 {
     gpu->index = reading_scale(smi_number(row, SMI_INDEX), 1, 1000);
+    gpu->has_index = gpu->index.known;
     for (enum smi_field field = SMI_UUID; field < SMI_IDENTITY_END; field++) {
         struct smi_text *kept = &gpu->identity[field - SMI_UUID];
 

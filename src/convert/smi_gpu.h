@@ -12,7 +12,8 @@
 enum { SMI_TEXT_SIZE = 64 };
 
 struct smi_gpu {
-    struct reading index;
+    struct reading index; /* unknown where --gpus overrides it */
+    bool has_index;       /* in its first row */
     struct smi_text {
         char text[SMI_TEXT_SIZE];
         size_t size;

@@ -12,13 +12,18 @@
 /* Of rows that come before the first header, as in the tail of a longer log. */
 #define MAX_EARLY_BYTES MIB
 
+#define NO_TIMESTAMPS "it has no timestamps"
+
 enum { LINES_PER_LOOK = 1 << 14, GARBLED_TO_GIVE_UP = 1000, MAX_LABEL_SIZE = 63 };
 
 struct log {
     const struct import_options *options;
     struct smi_nodes nodes;
     struct smi_layout layout; /* with no columns until there is a header */
-    bool header_was_labelled, saw_processes;
+    bool has_names; /* its header or its first row has a label that may be a node's name */
+    bool saw_processes, saw_display;
+    struct smi_layout untimed; /* of a table that was passed over for want of timestamps */
+    uint64_t untimed_power_line;
     struct smi_row row;
     struct buf early; /* each a struct line, then its text */
     size_t last_cell_size;
@@ -53,7 +58,7 @@ static bool read_time(struct log *log, int64_t *time_us)
     char joined[96];
 
     *time_us = -1;
-    if (!(log->layout.fields & (SMI_BIT(SMI_TIME) | SMI_BIT(SMI_DATE))))
+    if (!(log->layout.fields & SMI_ANY_TIME))
         return true;
     if (date.size > 0) {
         text_format(joined, sizeof(joined), "%.*s %.*s", (int)MIN(date.size, 40), date.at,
@@ -73,6 +78,13 @@ static bool seems_cut(const struct log *log)
     return cell.size < log->last_cell_size && !whole;
 }
 
+static int refuse_untimed(const struct smi_layout *layout, const char *why, struct err *err)
+{
+    return err_set(err, 0,
+                   "%s, so the time between rows is unknown. Give it, such as --interval 1s%s", why,
+                   layout->is_dmon ? " (which is dmon's default), or log with 'dmon -o DT'" : "");
+}
+
 static int take_row(struct log *log, const struct line *line, struct slice label, int64_t time_us,
                     struct err *err)
 {
@@ -85,10 +97,9 @@ static int take_row(struct log *log, const struct line *line, struct slice label
     }
     log->last_cell_size = log->row.cells.of[log->row.cells.count - 1].size;
     if (untimed && !log->options->interval_us)
-        return err_set(
-            err, 0, "%s, so the time between rows is unknown. Give it, such as --interval 1s%s",
-            time_us < 0 ? "it has no timestamps" : "its timestamps have no seconds",
-            log->layout.is_dmon ? " (which is dmon's default), or log with 'dmon -o DT'" : "");
+        return refuse_untimed(&log->layout,
+                              time_us < 0 ? NO_TIMESTAMPS : "its timestamps have no seconds", err);
+    log->has_names |= nodes->rows == 0 && label.size > 0 && !isdigit((unsigned char)*label.at);
     return smi_nodes_add(nodes, label, &log->row, untimed ? -1 : time_us, line->number, err);
 }
 
@@ -143,8 +154,15 @@ static int take_header(struct log *log, const struct line *line, struct err *err
         log->saw_processes = true;
         return 0;
     }
+    /* A job's output may hold a table of the GPUs that it was given, as well as their log. */
+    if (!(layout.fields & SMI_ANY_TIME) && !log->options->interval_us) {
+        log->untimed = layout;
+        if (layout.fields & SMI_ANY_POWER && !log->untimed_power_line)
+            log->untimed_power_line = line->number;
+        return 0;
+    }
     log->layout = layout;
-    log->header_was_labelled = label.size > 0;
+    log->has_names |= label.size > 0;
     smi_nodes_restart_turns(&log->nodes, label);
     return 1;
 }
@@ -153,8 +171,9 @@ static int take_line(struct log *log, const struct line *line, struct err *err)
 {
     struct slice text = line->text;
     bool starts_with_date = text.size > 4 && text.at[4] == '/';
-    struct slice label =
-        starts_with_date ? (struct slice){"", 0} : take_label(&text, log->header_was_labelled);
+    /* With one column, "loss: 0.25" would pass for a node's row. */
+    bool may_be_name = log->has_names || (log->nodes.rows == 0 && log->layout.column_count > 1);
+    struct slice label = starts_with_date ? (struct slice){"", 0} : take_label(&text, may_be_name);
     struct err why;
     int64_t time_us;
     bool parsed = smi_parse_row(text, &log->row, &why) == 0;
@@ -177,6 +196,13 @@ static int refuse_headless(struct log *log, struct err *err)
 {
     struct line first;
 
+    if (log->untimed.column_count > 0)
+        return refuse_untimed(&log->untimed, NO_TIMESTAMPS, err);
+    if (log->saw_display)
+        return err_set(err, 0,
+                       "it is nvidia-smi's display for people, which is not read; a log comes from "
+                       "'nvidia-smi --query-gpu=timestamp,uuid,power.draw --format=csv -l 1'. If "
+                       "it holds one with no header, give --columns");
     if (log->saw_processes)
         return err_set(err, 0,
                        "it lists processes, as 'nvidia-smi pmon' does; a log of GPUs comes from "
@@ -187,8 +213,8 @@ static int refuse_headless(struct log *log, struct err *err)
     memcpy(&first, log->early.data, sizeof(first));
     return err_set(err, 0,
                    "it has no header, so its columns are unknown (line %" PRIu64
-                   " is '%.*s'). Name them as they "
-                   "were given to --query-gpu, such as --columns timestamp,index,power.draw",
+                   " is '%.*s'). Name them as they were given to --query-gpu, such as --columns "
+                   "timestamp,index,power.draw",
                    first.number, (int)MIN(first.text.size, 100), log->early.data + sizeof(first));
 }
 
@@ -229,12 +255,20 @@ static int take_early_lines(struct log *log, struct err *err)
     return 0;
 }
 
+/* The head of what plain `nvidia-smi` or `nvidia-smi -q` prints. */
+static bool is_display(struct slice text)
+{
+    return memmem(text.at, text.size, "| NVIDIA-SMI ", strlen("| NVIDIA-SMI ")) ||
+           memmem(text.at, text.size, "=NVSMI LOG=", strlen("=NVSMI LOG="));
+}
+
 static int await_header(struct log *log, const struct line *line, struct err *err)
 {
     struct slice text = line->text;
     int header = take_header(log, line, err);
 
-    take_label(&text, false);
+    take_label(&text, log->options->columns != NULL);
+    log->saw_display |= is_display(line->text);
 
     char separator = (char)(header == 0 ? smi_guess_separator(text, &log->row.cells) : 0);
     if (header < 0 ||
@@ -289,6 +323,11 @@ static void note_lines(const struct log *log, struct sink *sink)
         sink_note(sink, NOTE_INFO, "import.skipped",
                   "%s: skipped %" PRIu64 " line%s of other text.", name, log->other_lines,
                   units_plural(log->other_lines));
+    if (log->untimed_power_line > 0)
+        sink_note(sink, NOTE_WARNING, "import.untimed",
+                  "%s: the readings under the header on line %" PRIu64
+                  " have no timestamps, and were left out.",
+                  name, log->untimed_power_line);
     if (log->cut_line > 0)
         sink_note(sink, NOTE_INFO, "import.cut",
                   "%s: its last line, %" PRIu64 ", is cut short and was left out.", name,
@@ -321,13 +360,16 @@ static void note_times(const struct smi_nodes *nodes, struct sink *sink)
 
 static void note_gpus(const struct smi_nodes *nodes, struct sink *sink)
 {
-    bool powerless = true, nameless = false, placeless = false;
+    bool powerless = true, nameless = false, placeless = false, doubled = false;
 
     for (size_t i = 0; i < nodes->count; i++) {
         const struct smi_node *node = nodes->all[i];
 
         for (size_t j = 0; j < node->gpu_count; j++) {
             powerless &= !node->gpus[j]->used_fields;
+            doubled |= j > 0 && nodes->import->options->gpus > 1 && node->gpus[j]->has_index &&
+                       !*smi_gpu_uuid(node->gpus[j]) &&
+                       node->gpus[j]->index.value == node->gpus[0]->index.value;
             nameless |= node->gpus[j]->used_fields && node->gpus[j]->family == SENSOR_NONE;
             placeless |= !*smi_gpu_uuid(node->gpus[j]) && node->host.size == 0 &&
                          isdigit((unsigned char)*node->label.text);
@@ -341,6 +383,11 @@ static void note_gpus(const struct smi_nodes *nodes, struct sink *sink)
         sink_note(sink, NOTE_INFO, "import.model",
                   "%s names no GPU model that we know, so the range allows for every sensor that "
                   "behaves like this one. --gpu-model narrows it.",
+                  nodes->name);
+    if (doubled)
+        sink_note(sink, NOTE_WARNING, "import.turns",
+                  "%s: its index column shows fewer GPUs than --gpus. That is right only if "
+                  "several nodes or tasks wrote it; otherwise each GPU is counted more than once.",
                   nodes->name);
     if (placeless && nodes->count > 1)
         sink_note(sink, NOTE_WARNING, "import.tasks",
@@ -385,10 +432,12 @@ static int finish(struct log *log, struct err *err)
     return smi_nodes_finish(nodes, err);
 }
 
-int smi_log_import(const char *path, const struct smi_import *import, struct err *err)
+int smi_log_import(const char *path, const char *node, const struct smi_import *import,
+                   struct err *err)
 {
     const char *name = strcmp(path, "-") == 0 ? "stdin" : basename(path);
-    struct log log = {.options = import->options, .nodes = {.import = import, .name = name}};
+    struct log log = {.options = import->options,
+                      .nodes = {.import = import, .name = name, .own_node = node}};
 
     log.row.layout = &log.layout;
 

@@ -11,8 +11,11 @@ struct smi_import {
     const char *folder;
     const char *job_id; /* of the profiles that they are imported with, or NULL */
     json_t *homes;      /* UUID -> the node that has it; an object, empty at first */
+    json_t *runs;       /* node -> the FRAME_RUN of its first file; an object */
 };
 
-int smi_log_import(const char *path, const struct smi_import *import, struct err *err);
+/* `node` is the name for the node of rows that name none. */
+int smi_log_import(const char *path, const char *node, const struct smi_import *import,
+                   struct err *err);
 
 #endif

@@ -6,12 +6,14 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "record/role.h"
 
 /* Rows that wait to be written, shared out among the nodes. */
 #define BUFFER_BYTES (4 * MIB)
 #define FRAME_BYTES (64 * KIB)
 
 enum { TOLERATED_BACKWARD_ROWS = 3, MAX_KEPT_CHANGES = 12 };
+enum { NODE_NAME_SIZE = LOG_NAME_SIZE + SMI_TEXT_SIZE };
 
 static inline bool text_is(const struct smi_text *text, struct slice slice)
 {
@@ -58,13 +60,7 @@ static char *name_node(const struct smi_nodes *nodes, const struct smi_node *nod
 
     if (node->host.size > 0 || (*label && !isdigit((unsigned char)*label)))
         return text_copy(name, size, node->host.size > 0 ? node->host.text : label);
-    text_copy(name, SMI_TEXT_SIZE, nodes->name);
-    if (text_ends_with(name, ".gz"))
-        *strrchr(name, '.') = '\0';
-
-    char *dot = strrchr(name, '.');
-    if (dot > name && isalpha((unsigned char)dot[1]))
-        *dot = '\0';
+    text_copy(name, size, nodes->own_node);
     return *label && nodes->count > 1 ? text_append(name, size, "-task%s", label) : name;
 }
 
@@ -73,7 +69,7 @@ static struct smi_node *add_node(struct smi_nodes *nodes, struct slice label, st
 {
     struct smi_node *node = calloc(1, sizeof(*node));
     struct smi_node **place = node ? array_push(&nodes->all, &nodes->count, sizeof(void *)) : NULL;
-    char name[2 * SMI_TEXT_SIZE];
+    char name[NODE_NAME_SIZE];
 
     if (!place) {
         free(node);
@@ -232,6 +228,21 @@ static int follow_clock(struct smi_nodes *nodes, struct smi_gpu *gpu, int64_t *t
     return event == PACE_STEADY || nodes->rows < TURNS_ROWS ? 0 : check_order(nodes, err);
 }
 
+static int start_timing(struct smi_nodes *nodes, int64_t time_us, uint64_t line, struct err *err)
+{
+    const struct datetime *form = &nodes->stamps.latest;
+
+    if (nodes->rows > 0)
+        return err_set(err, 0,
+                       "its rows have timestamps only from line %" PRIu64
+                       " on; leave out --interval to skip those before",
+                       line);
+    nodes->timed = true;
+    if (form->has_zone && !form->wraps_us)
+        nodes->zone_us = datetime_clock_us(time_us) - time_us;
+    return 0;
+}
+
 int smi_nodes_add(struct smi_nodes *nodes, struct slice label, const struct smi_row *row,
                   int64_t time_us, uint64_t line, struct err *err)
 {
@@ -243,9 +254,12 @@ int smi_nodes_add(struct smi_nodes *nodes, struct slice label, const struct smi_
     struct smi_gpu *gpu = node ? find_gpu(nodes, node, row, err) : NULL;
     if (!gpu)
         return -1;
+    if (time_us >= 0 && !nodes->timed && start_timing(nodes, time_us, line, err) != 0)
+        return -1;
     nodes->rows++;
-    nodes->timed |= time_us >= 0;
-    if (time_us < 0)
+    if (time_us >= 0)
+        time_us = MAX(time_us + nodes->zone_us, 0);
+    else
         time_us = gpu->pace.started ? gpu->pace.last_us - gpu->pace.offset_us +
                                           nodes->import->options->interval_us
                                     : 0;
@@ -280,7 +294,7 @@ void smi_nodes_skip_turn(struct smi_nodes *nodes, struct slice label)
 /* Two tasks, or two logs, that saw the same GPU were on the same node. */
 static json_t *settle_name(struct smi_nodes *nodes, const struct smi_node *node)
 {
-    char text[2 * SMI_TEXT_SIZE];
+    char text[NODE_NAME_SIZE];
     json_t *name = NULL;
 
     for (size_t i = 0; i < node->gpu_count && !name; i++)
@@ -307,13 +321,30 @@ static json_t *describe_run(struct smi_nodes *nodes, const struct smi_node *node
         {"file", json_from_text(text_copy(name, sizeof(name), nodes->name))},
         {"time_us", json_integer(start_us)},
         {"unix_us",
-         dated ? json_integer(zoned ? clock_us : datetime_unix_us(clock_us)) : json_null()},
+         dated ? json_integer(zoned ? clock_us - nodes->zone_us : datetime_unix_us(clock_us))
+               : json_null()},
         {"clock_us", nodes->timed && !(dated && zoned) ? json_integer(clock_us) : json_null()},
         {"clock_changes", json_incref(nodes->clock_changes) ?: json_null()},
         {"job_id", json_from_text(nodes->import->job_id)},
         {"interval_us", json_integer(track_spacing_us(&node->gpus[0]->track))},
         {0},
     });
+}
+
+/* A node has one clock, so its logs must say as much of the time as each other. */
+static int check_clock(const struct smi_nodes *nodes, json_t *run, struct err *err)
+{
+    const char *node = json_text_at(run, "node");
+    const json_t *first = json_object_get(nodes->import->runs, node);
+    enum run_dating ours = run_dating(run), theirs = first ? run_dating(first) : ours;
+
+    if (!first)
+        json_object_set(nodes->import->runs, node, run);
+    if (ours == theirs)
+        return 0;
+    return err_set(err, 0, "it and %s are of one node, but only %s has %s; report each by itself",
+                   json_text_at(first, "file"), json_text_at(ours < theirs ? run : first, "file"),
+                   MIN(ours, theirs) == RUN_DATED ? "dates" : "timestamps");
 }
 
 static int finish_node(struct smi_nodes *nodes, struct smi_node *node, struct err *err)
@@ -330,7 +361,11 @@ static int finish_node(struct smi_nodes *nodes, struct smi_node *node, struct er
         start_us = gpu->track.count > 0 ? MIN(start_us, gpu->track.first_us) : start_us;
         end_us = MAX(end_us, gpu->track.last_us);
     }
-    archive_fill(&node->archive, &node->run, describe_run(nodes, node, start_us));
+
+    AUTO_JSON json_t *run = describe_run(nodes, node, start_us);
+    if (check_clock(nodes, run, err) != 0)
+        return -1;
+    archive_fill(&node->archive, &node->run, json_incref(run));
     return archive_finish(&node->archive, end_us, err);
 }
 

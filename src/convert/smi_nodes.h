@@ -3,6 +3,7 @@
 #ifndef CONVERT_SMI_NODES_H
 #define CONVERT_SMI_NODES_H
 
+#include "convert/log_names.h"
 #include "convert/smi_gpu.h"
 #include "convert/smi_log.h"
 
@@ -16,16 +17,18 @@ struct smi_node {
     size_t gpu_count, turn; /* whose row is likely to be next */
 };
 
-/* Set the first two members, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct smi_nodes {
     const struct smi_import *import;
-    const char *name; /* of the log, without its folder */
+    const char *name;     /* of the log, without its folder */
+    const char *own_node; /* the name for that of rows that name none */
 
     struct smi_node **all;
     size_t count, gpu_count, frame_size;
     uint16_t hints[4 * SMI_MAX_NODES]; /* by a hash of its names, where a node was last found */
     struct stamps stamps;
-    bool timed; /* by its timestamps */
+    bool timed;      /* by its timestamps */
+    int64_t zone_us; /* added to times with a zone, to put them on the local clock like the rest */
     uint64_t rows, backward_rows, first_backward_line;
     json_t *clock_changes; /* the first few that the first GPU lived through */
     uint64_t first_change_line;

@@ -28,3 +28,10 @@ bool run_is_batch_step(const json_t *run)
 {
     return role_of(run) == ROLE_STEP && fact_says(run, "step", "batch");
 }
+
+enum run_dating run_dating(const json_t *run)
+{
+    return fact_time_us(run, "unix_us") >= 0    ? RUN_DATED
+           : fact_time_us(run, "clock_us") >= 0 ? RUN_TIME_OF_DAY
+                                                : RUN_UNTIMED;
+}

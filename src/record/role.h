@@ -32,4 +32,8 @@ static inline bool run_is_imported(const json_t *run)
     return *json_text_at(run, "imported");
 }
 
+/* How much it knows of when it began.  Only an imported log knows less than all. */
+enum run_dating { RUN_DATED, RUN_TIME_OF_DAY, RUN_UNTIMED };
+enum run_dating run_dating(const json_t *run);
+
 #endif

@@ -5,13 +5,14 @@
 #ifndef REPORT_CATALOG_H
 #define REPORT_CATALOG_H
 
-#include "base/err.h"
+#include "base/fs.h"
 #include "base/json.h"
 
 struct recording_file {
     char *path;
-    json_t *run;   /* its FRAME_RUN; NULL for a pipe, which can be read only once */
-    size_t source; /* counts the calls that added files */
+    json_t *run;    /* its FRAME_RUN; NULL for a pipe, which can be read only once */
+    size_t source;  /* counts the calls that added files */
+    bool by_job_id; /* and not by a path */
 };
 
 struct recording {
@@ -23,17 +24,19 @@ struct recording {
 
 /* Zero-initialised is empty. */
 struct catalog {
-    struct recording *recordings; /* after catalog_group() */
-    size_t count;
-
     struct recording_file *files;
-    size_t file_count;
-    struct catalog_source {
-        bool is_job;
-        size_t unreadable_files;
-        struct err unreadable_why;
-    } * sources;
-    size_t source_count;
+    struct unreadable_file {
+        char *path;
+        size_t source;
+        struct err why;
+    } * unreadable;
+    size_t file_count, unreadable_count, source_count;
+
+    /* From catalog_group(). */
+    struct recording *recordings;
+    size_t count;
+    struct fs_names lost;     /* why each run that has no readable file cannot be read */
+    struct fs_names repeated; /* the place of each that is left out because another holds it */
 };
 
 #define AUTO_CATALOG __attribute__((cleanup(catalog_free)))
@@ -55,6 +58,9 @@ int catalog_group(struct catalog *catalog, struct err *err);
 
 /* The folder of its first file, or that file if it is a pipe.  Returns `place`. */
 char *recording_place(const struct recording *recording, char *place, size_t size);
+
+/* Does a file's name say that it is of this job, "17" or "17_3", or of a task of this array? */
+bool catalog_names_job(const char *path, const char *job);
 
 void catalog_free(struct catalog *catalog);
 

@@ -11,14 +11,7 @@ static const struct {
 } most_rows[] = {
     [TABLES_FOR_A_SCREEN] = {6, 8, 8, 16}, [TABLES_FOR_A_PAGE] = {PHASES_MAX, 256, 1024, 256}};
 
-/* What the GPU table's columns of figures take, with their gaps. */
-enum {
-    GPU_FIGURES_COLUMNS = 47,
-    EXTRAS_COLUMNS = 13,
-    MODEL_COLUMNS = 16,
-    NARROWEST_SPARK = 8,
-    WIDEST_SPARK = 24
-};
+enum { COLUMN_GAP = 2, MODEL_COLUMNS = 16, NARROWEST_SPARK = 8, WIDEST_SPARK = 24 };
 enum { LINE_SIZE = 512 };
 
 double gpu_memory_bytes(const struct gpu_summary *gpu)
@@ -176,10 +169,46 @@ static struct label source_of(const struct gpu_summary *gpu)
     return label;
 }
 
+static const struct {
+    const char *title;
+    bool is_extra; /* it gives way first */
+} gpu_columns[] = {{"Energy", false}, {"Mean", false},   {"Peak", true},
+                   {"Use", false},    {"Memory", false}, {"Temp", true}};
+
+struct gpu_cells {
+    struct label of[COUNT_OF(gpu_columns)];
+};
+
+static struct gpu_cells cells_of(const struct gpu_summary *gpu)
+{
+    struct label heat = {"-"};
+
+    if (!isnan(gpu->peak_temperature_c))
+        text_format(heat.text, sizeof(heat.text), "%.0f C", gpu->peak_temperature_c);
+    return (struct gpu_cells){{units_energy(gpu->energy.joules), units_power(gpu->mean_w),
+                               units_power(gpu->peak_w), units_percent(gpu->busy),
+                               units_bytes(gpu_memory_bytes(gpu)), heat}};
+}
+
+/* What the extra columns of figures take, or else the others, with their gaps. */
+static size_t figures_width(const struct summary *summary, bool extras)
+{
+    size_t total = 0;
+
+    for (size_t column = 0; column < COUNT_OF(gpu_columns); column++) {
+        size_t width = strlen(gpu_columns[column].title);
+
+        for (size_t i = 0; i < summary->gpu_count; i++)
+            width = MAX(width, strlen(cells_of(&summary->gpus[i]).of[column].text));
+        total += gpu_columns[column].is_extra == extras ? COLUMN_GAP + width : 0;
+    }
+    return total;
+}
+
 /* On a screen, a model that all the GPUs share makes room for their sparklines. */
 struct gpu_layout {
     bool with_model;
-    bool with_extras; /* peak power and temperature, which give way first */
+    bool with_extras;
     size_t spark_columns;
     double top_w; /* one scale for all, so that an idle GPU looks it */
     char spark_title[WIDEST_SPARK + 1];
@@ -199,10 +228,14 @@ static struct gpu_layout lay_out_gpus(const struct summary *summary, enum tables
         source = MAX(source, strlen(source_of(gpu).text));
     }
 
-    size_t taken = label + GPU_FIGURES_COLUMNS + source + (layout.with_model ? MODEL_COLUMNS : 0);
-    layout.with_extras = size == TABLES_FOR_A_PAGE || taken + NARROWEST_SPARK <= PAGE_COLUMNS;
+    size_t taken = label + COLUMN_GAP + figures_width(summary, false) + COLUMN_GAP + source +
+                   (layout.with_model ? MODEL_COLUMNS : 0);
+    size_t extras = figures_width(summary, true);
 
-    size_t room = rise(taken - (layout.with_extras ? 0 : EXTRAS_COLUMNS), PAGE_COLUMNS);
+    layout.with_extras =
+        size == TABLES_FOR_A_PAGE || taken + extras + NARROWEST_SPARK <= PAGE_COLUMNS;
+
+    size_t room = rise(taken + (layout.with_extras ? extras : 0), PAGE_COLUMNS);
     layout.spark_columns =
         size == TABLES_FOR_A_PAGE ? 0 : MIN(MAX(room, NARROWEST_SPARK), WIDEST_SPARK);
 
@@ -238,42 +271,30 @@ static void add_column(struct page_table *table, const char *title, bool right_a
 
 static void put_gpu_table(const struct summary *summary, const struct table_outlet *outlet)
 {
-    static const struct {
-        const char *title;
-        bool is_extra;
-    } figures[] = {{"Energy", false}, {"Mean", false},   {"Peak", true},
-                   {"Use", false},    {"Memory", false}, {"Temp", true}};
     const struct gpu_layout layout = lay_out_gpus(summary, outlet->size);
     struct page_table table = {0};
-    char cell[64];
 
     add_column(&table, "GPU", true, true);
     if (layout.with_model)
         add_column(&table, "Model", false, true);
     if (layout.spark_columns > 0)
         add_column(&table, layout.spark_title, false, false);
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        if (layout.with_extras || !figures[i].is_extra)
-            add_column(&table, figures[i].title, true, false);
+    for (size_t i = 0; i < COUNT_OF(gpu_columns); i++)
+        if (layout.with_extras || !gpu_columns[i].is_extra)
+            add_column(&table, gpu_columns[i].title, true, false);
     add_column(&table, "Source", false, true);
     for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
          gpu++) {
+        const struct gpu_cells cells = cells_of(gpu);
+
         page_table_add(&table, summary_gpu_label(summary, gpu).text);
         if (layout.with_model)
             page_table_add(&table, model_of(gpu));
         if (layout.spark_columns > 0)
             add_spark(&table, summary, gpu, &layout);
-        page_table_add(&table, units_energy(gpu->energy.joules).text);
-        page_table_add(&table, units_power(gpu->mean_w).text);
-        if (layout.with_extras)
-            page_table_add(&table, units_power(gpu->peak_w).text);
-        page_table_add(&table, units_percent(gpu->busy).text);
-        page_table_add(&table, units_bytes(gpu_memory_bytes(gpu)).text);
-        if (layout.with_extras)
-            page_table_add(
-                &table, isnan(gpu->peak_temperature_c)
-                            ? "-"
-                            : text_format(cell, sizeof(cell), "%.0f C", gpu->peak_temperature_c));
+        for (size_t i = 0; i < COUNT_OF(gpu_columns); i++)
+            if (layout.with_extras || !gpu_columns[i].is_extra)
+                page_table_add(&table, cells.of[i].text);
         page_table_add(&table, source_of(gpu).text);
     }
     put_table(outlet, "GPUs", &table, 0, NULL);

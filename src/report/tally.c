@@ -1,8 +1,8 @@
 #include "report/streams.h"
 
-#include <string.h>
+#include <math.h>
 
-#include "base/clock.h"
+#include "base/datetime.h"
 #include "base/text.h"
 #include "report/caps.h"
 
@@ -78,6 +78,18 @@ static void take_note(struct part *part, json_t *note)
     json_object_set_new(json_object_get(entry, "nodes"), part->node->name, json_true());
 }
 
+/* How long after `first` it began by the wall clocks.  A log may have only the time of day, and one
+ * without even that is taken to begin with the rest. */
+static int64_t began_after_us(const json_t *run, const json_t *first)
+{
+    if (run_dating(run) == RUN_DATED && run_dating(first) == RUN_DATED)
+        return fact_time_us(run, "unix_us") - fact_time_us(first, "unix_us");
+    if (fact_time_us(run, "clock_us") < 0 || fact_time_us(first, "clock_us") < 0)
+        return 0;
+    return llround(remainder(
+        (double)(fact_time_us(run, "clock_us") - fact_time_us(first, "clock_us")), DAY_US));
+}
+
 /* Nodes' clocks may differ by anything, but what was launched together began together. */
 static void place_node(struct part *part)
 {
@@ -93,7 +105,7 @@ static void place_node(struct part *part)
         node->guessed = json_is_true(json_array_get(known, 1));
     } else if (!node->placed && first->run && first->node != node) {
         node->offset_us = first->start_us + first->node->offset_us - part->start_us +
-                          fact_time_us(part->run, "unix_us") - fact_time_us(first->run, "unix_us");
+                          began_after_us(part->run, first->run);
         node->guessed = true;
     }
     node->offset_us = MAX(MIN(node->offset_us, RECORD_MAX_TIME_US), -RECORD_MAX_TIME_US);

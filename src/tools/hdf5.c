@@ -58,16 +58,20 @@ static int export_files(const struct fs_names *paths, char **words, struct err *
 {
     AUTO_FREE struct recording_file *files = array_new(paths->count, sizeof(*files));
     struct recording recording = {.files = files};
-    int result = files ? 0 : err_set(err, ENOMEM, "cannot read the recording");
 
-    for (; result == 0 && recording.file_count < paths->count; recording.file_count++) {
-        struct recording_file *file = &files[recording.file_count];
+    if (!files)
+        return err_set(err, ENOMEM, "cannot read the recording");
+    for (size_t i = 0; i < paths->count; i++) {
+        json_t *run = reader_peek(paths->names[i], err);
 
-        file->path = paths->names[recording.file_count];
-        result = (file->run = reader_peek(file->path, err)) ? 0 : -1;
+        if (run)
+            files[recording.file_count++] =
+                (struct recording_file){.path = paths->names[i], .run = run};
+        else if (recording.unreadable_files++ == 0)
+            recording.unreadable_why = *err;
     }
-    if (result == 0)
-        result = export_recording(&recording, words, err);
+
+    int result = recording.file_count > 0 ? export_recording(&recording, words, err) : -1;
     for (size_t i = 0; i < recording.file_count; i++)
         json_decref(files[i].run);
     return result;

@@ -73,6 +73,21 @@ static bool was_seen(struct import *import, const struct profile *profile, const
     return false;
 }
 
+/* Ids repeat between clusters, and on one whose state was reset. */
+static int check_one_job(struct import *import, const struct profile *profile, const char *node,
+                         struct err *err)
+{
+    char key[512];
+
+    text_format(key, sizeof(key), "step %.200s of job %s on %.200s", profile->step, import->job,
+                node);
+    if (*import->job && json_object_get(import->seen, key))
+        return err_set(err, 0,
+                       "another file has %s at another time; give one job's files at a time", key);
+    json_object_set_new_nocheck(import->seen, key, json_true());
+    return 0;
+}
+
 static int import_node(struct import *import, hid_t group, const char *step, const char *node,
                        struct err *err)
 {
@@ -89,7 +104,8 @@ static int import_node(struct import *import, hid_t group, const char *step, con
     profile.shift_us = MAX(import->shift_us, -profile.start_us);
     if (was_seen(import, &profile, node))
         return 0;
-    if (archive_open(&profile.archive, import->folder,
+    if (check_one_job(import, &profile, node, err) != 0 ||
+        archive_open(&profile.archive, import->folder,
                      text_format(name, sizeof(name), "%s.%s%s%s", node, import->job,
                                  *import->job ? "." : "", step),
                      err) != 0)

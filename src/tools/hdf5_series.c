@@ -16,7 +16,7 @@
 #define MIN_GPU_PERCENT 0.5
 #define MOST_GPU_MIB 1e7
 
-enum { MAX_MAPPINGS = 9, NAME_SIZE = 256 };
+enum { MAX_MAPPINGS = 9, SURVEYED_STEPS = 255, NAME_SIZE = 256 };
 
 /* How a field makes a channel. */
 struct mapping {
@@ -71,21 +71,21 @@ static int convert(struct profile *profile, struct table *table, enum series_kin
 {
     struct sink *sink = &profile->archive.encoder.sink;
     uint32_t series = ++profile->last_series;
-    struct row start = {.series = series, .time_us = profile->start_us + profile->shift_us};
+    struct row counters = {.series = series, .time_us = profile->start_us + profile->shift_us};
     int64_t last_us = profile->start_us, time_us = 0;
     double kept[MAX_MAPPINGS] = {0};
     size_t fields[MAX_MAPPINGS], count = 0;
 
     for (; mappings[count].field; count++) {
         fields[count] = table_find(table, mappings[count].field);
-        row_set(&start, mappings[count].channel,
+        row_set(&counters, mappings[count].channel,
                 (struct reading){fields[count] != SIZE_MAX &&
                                      schemas[kind].channels[mappings[count].channel].counter,
                                  0});
     }
     sink_series(sink, series, kind, about);
-    if (start.present)
-        sink->row(sink, &start);
+    if (counters.present)
+        sink->row(sink, &counters);
     for (hsize_t i = 0; i < table->row_count; i++) {
         const double *values = read_time(table, i, &time_us, err);
 
@@ -93,13 +93,27 @@ static int convert(struct profile *profile, struct table *table, enum series_kin
             return -1;
         time_us = MAX(time_us, last_us);
 
-        /* A GPU's row after missing ones says nothing of their time. */
-        bool after_gap = kind == SERIES_GPU && time_us - last_us > 3 * profile->interval_us;
-        double seconds = clock_seconds(after_gap ? profile->interval_us : time_us - last_us);
+        /* A GPU's row after missing ones says nothing of their time, which gets a row of its own.
+         */
+        if (kind == SERIES_GPU && time_us - last_us > 3 * profile->interval_us) {
+            last_us = time_us - profile->interval_us;
+            counters.time_us = last_us + profile->shift_us;
+            if (counters.present)
+                sink->row(sink, &counters);
+        }
+
+        double seconds = clock_seconds(time_us - last_us);
         struct row row = {.series = series, .time_us = time_us + profile->shift_us};
-        for (size_t j = 0; j < count; j++)
-            row_set(&row, mappings[j].channel,
-                    take_field(&mappings[j], table_value(values, fields[j]), seconds, &kept[j]));
+
+        for (size_t j = 0; j < count; j++) {
+            size_t channel = mappings[j].channel;
+            struct reading value =
+                take_field(&mappings[j], table_value(values, fields[j]), seconds, &kept[j]);
+
+            row_set(&row, channel, value);
+            if (schemas[kind].channels[channel].counter)
+                row_set(&counters, channel, value);
+        }
         if (row.present)
             sink->row(sink, &row);
         archive_drain(&profile->archive, FRAME_BYTES);
@@ -311,13 +325,19 @@ static int read_tables(struct profile *profile, hid_t node, table_reader *reader
     return 0;
 }
 
+static int by_value(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* The interval is the median of the first steps, since a mean would spread a gap over them all. */
 static int survey_table(struct profile *profile, struct table *table, const char *name,
                         struct err *err)
 {
-    int64_t first_us = 0, last_us = 0;
-    const double *row = read_time(table, table->row_count - 1, &last_us, err)
-                            ? read_time(table, 0, &first_us, err)
-                            : NULL;
+    int64_t first_us = 0, time_us = 0, steps_us[SURVEYED_STEPS] = {0};
+    size_t count = MIN(table->row_count - 1, SURVEYED_STEPS);
+    const double *row = read_time(table, 0, &first_us, err);
 
     (void)name;
     if (!row)
@@ -325,11 +345,16 @@ static int survey_table(struct profile *profile, struct table *table, const char
 
     double elapsed_s =
         fmin(fmax(table_value(row, table_find(table, "ElapsedTime")), 0), clock_seconds(first_us));
+    int64_t last_us = first_us;
+
+    for (size_t i = 0; i < count; i++, last_us = time_us) {
+        if (!read_time(table, i + 1, &time_us, err))
+            return -1;
+        steps_us[i] = time_us - last_us;
+    }
+    qsort(steps_us, count, sizeof(*steps_us), by_value);
     profile->start_us = MIN(profile->start_us, first_us - (int64_t)elapsed_s * SECOND_US);
-    if (table->row_count > 1)
-        profile->interval_us = MAX(profile->interval_us, llround(clock_seconds(last_us - first_us) /
-                                                                 (double)(table->row_count - 1)) *
-                                                             SECOND_US);
+    profile->interval_us = MAX(profile->interval_us, steps_us[count / 2]);
     return 0;
 }
 

@@ -103,6 +103,11 @@ END
         same "$CODE" 0
         contains "$ERR" 'warning: The recording is partial'
     done
+    : >rec/other.gwr
+    for file in run.csv run.h5; do
+        gw export rec -o $file
+        contains "$ERR" '1 file could not be read'
+    done
 }
 
 @test "wrong usage of export names the cause, and no input is overwritten" {

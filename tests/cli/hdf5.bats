@@ -74,6 +74,21 @@ END
     expect '.wall_seconds == 10'
 }
 
+@test "a gap stays a gap through export and import" {
+    { smi_log 1 && smi_log 1 20 43200; } >log
+    gpuward export log -o job.h5
+    report job.h5
+    expect 'gpus[0] | (.energy.gap_seconds | near(7180; 2)) and (.mean_power_watts | near(125; 4))
+        and (.utilization_ratio | near(0.5; 0.02))'
+}
+
+@test "two jobs that had one id are not taken for one" {
+    mkdir old new
+    profile old/77_0_n1.h5
+    profile new/77_0_n1.h5 'task["EpochTime"] = [1794016000, 1794016030, 1794016060]'
+    refused 1 'another file has step 0 of job 77 on n1 at another time' report old/* new/*
+}
+
 @test "Slurm's energy, network and file-system series are imported, and once for steps that overlap" {
     for step in batch 0; do
         profile 77_${step}_n1.h5 'table(node, "Energy", {"Power": [0, 500, 700], "GPU0Power": [0, 100, 200]})

@@ -81,8 +81,15 @@ words() {
 
 @test "the text report has a sparkline for each GPU, on one scale" {
     smi_log | sed 22,70d >log
-    same "$(gpuward report log | grep -E '^  [01] ' | cut -c6-25)" $'== =======++++++++++\n%% %%%%%%%##########'
+    same "$(gpuward report log | grep -E '^  [01] ' | cut -c6-24)" $'=  ======++++++++++\n%  %%%%%%##########'
     contains "$(LC_ALL=C.UTF-8 gpuward report log)" '▇▇▇████'
     smi_log 1 | sed 22,70d | columns 1 4 >log
     contains "$(gpuward report log | tr ' ' /)" '//0//___////_____############//'
+}
+
+@test "a sparkline takes only the room that the figures leave" {
+    smi_log | sed -E 's/ [19]0 %/ 100 %/' >log
+    gw report log
+    contains "$OUT" '100% 12.1 GiB 49 C integrated'
+    same "$(wc -L <stdout)" 80
 }

@@ -238,3 +238,80 @@ like_clean() {
     eventually is_gone "$PID"
     same "$(ls -A out)" ''
 }
+
+@test "logs of several nodes stay apart, however alike their names" {
+    long=$(printf 'experiment%.0s' {1..8})
+    mkdir -p logs/n1 logs/n2
+    smi_log 1 | sed '1s/$/, pci.bus_id/; 2,$s/$/, 00000000:07:00.0/' >log
+    while read -r first second names; do
+        cp log "$first" && cp log "$second" && rm -rf rec
+        gpuward import "$first" "$second" -o rec
+        report rec
+        expect "(.nodes | map(.name)) == $names and (.gpu_energy.joules / (.nodes | length) | near(2502.5; 3))"
+    done <<END
+logs/n1/power.csv logs/n2/power.csv ["n1/power", "n2/power"]
+power.n1 power.n2 ["power.n1", "power.n2"]
+$long-a.csv $long-b.csv ["$long-a", "$long-b"]
+n1.csv n1.log ["n1"]
+END
+}
+
+@test "pdsh's names tell nodes apart also where no header bears one" {
+    paste -d'\n' <(smi_log 1 | sed -n '2~10s/^/n1: /p') <(smi_log 1 | sed -n '7~10s/^/n2: /p') >headless
+    { smi_log | head -n 1 && cat headless; } >headed
+    report headless --columns timestamp,index,name,utilization.gpu,memory.used,temperature.gpu,power.draw
+    expect '(.nodes | map(.name)) == ["n1", "n2"] and (.gpu_energy.joules | near(4875; 50))'
+    report headed
+    expect '(.nodes | map(.name)) == ["n1", "n2"]'
+    smi_log | sed '50s/^/loss: /' | like_clean
+}
+
+@test "a table with no timestamps, in a log that has them, is other output" {
+    smi_log | sed '1i name, memory.used [MiB]\nNVIDIA A100-SXM4-40GB, 100 MiB' | like_clean
+    expect 'quiet and noted("import.skipped")'
+    refused 1 'leave out --interval' report log --interval 1s
+    smi_log | sed '100a epoch, gpu, temp\n1, 0, 55' | like_clean
+    smi_log | sed '100a index, power.draw [W]\n0, 70.00 W' | like_clean
+    expect 'warned("import.untimed")'
+}
+
+@test "logs are put on one timeline by what their times have in common" {
+    smi_log 1 >dated.csv
+    smi_log 1 20 36100 | sed 's|^2026/07/14 ||' >later.csv
+    smi_log 1 | sed 's|^2026/07/14 ||' >undated.csv
+    smi_log 1 | columns 2 7 >untimed.csv
+    smi_log 1 | sed -E 's|^2026/07/14 10(:[^,]*)|2026-07-14T08\1Z|' >dated.log
+    while read -r first second seconds; do
+        rm -rf rec
+        TZ=Etc/GMT-2 gpuward import "$first" "$second" --interval 100ms -o rec
+        report rec
+        expect ".wall_seconds == $seconds"
+    done <<'END'
+dated.csv untimed.csv 20
+dated.csv later.csv 120
+later.csv undated.csv 120
+dated.csv dated.log 20
+END
+    cp untimed.csv dated.log
+    refused 1 'are of one node, but only dated.csv has dates' import dated.csv dated.log --interval 100ms -o other
+}
+
+@test "--gpus against a log's own index is warned of" {
+    smi_log >log
+    report log --gpus 2
+    expect quiet
+    report log --gpus 4
+    expect 'warned("import.turns")'
+}
+
+@test "what is no log of readings is called what it is" {
+    printf '%s\n' '| NVIDIA-SMI 525.85.12    Driver Version: 525.85.12 |' '|   0  NVIDIA A100  On | 00000000:07:00.0 Off |   0 |' >table
+    printf '%s\n' '==============NVSMI LOG==============' 'Attached GPUs : 1' >details
+    for log in table details; do
+        refused 1 "nvidia-smi's display for people" report $log
+    done
+    { printf '\xfd7zXZ\0' && smi_log | gzip; } >log.xz
+    refused 1 'it is compressed with xz' report log.xz
+    { printf 'PK\3\4' && smi_log | gzip; } >log.xlsx
+    refused 1 'or a spreadsheet' report log.xlsx
+}

@@ -55,6 +55,39 @@ END
     expect '(.runs | length) == 2 and (.unread | length) == 1 and .totals.gpu_energy.partial and (.totals.complete | not)' stdout
 }
 
+@test "a run counts once, by however many ways it is named" {
+    mkdir sweep
+    make-recording sweep/wide 2 1 100 1
+    smi_log | gpuward import - -o sweep/log
+    report sweep
+    cp report.json once.json
+    for again in sweep/log sweep/wide/gpu0002* 4711; do
+        ln -sfn sweep/wide gpuward-wide
+        report "$again" sweep
+        contains "$ERR" 'is given twice, and counted once'
+        expect ".totals | .run_count == 2 and .gpu_seconds == $(jq .totals.gpu_seconds once.json)"
+    done
+}
+
+@test "a file that cannot be read counts against its own run alone" {
+    smi_log >a.csv
+    for run in whole holed lost; do gpuward import a.csv -o sweep/$run; done
+    truncate -s 0 sweep/holed/b.gwr sweep/lost/{a,b}.gwr
+    gw report --json sweep
+    same "$CODE" 1
+    expect '(.runs | map([.name, .outcome])) == [["sweep/holed", "partial"], ["sweep/whole", "finished"]]
+        and (.unread | length == 1 and (.[0] | contains("sweep/lost/a.gwr")))' stdout
+
+    for task in 1 11 2; do
+        SLURM_JOB_ID=$((100 + task)) SLURM_ARRAY_JOB_ID=77 SLURM_ARRAY_TASK_ID=$task gw run -q -o array true
+    done
+    truncate -s 0 array/*.77_11.* array/other.77_2.gwr
+    gw report --json 77
+    expect '(.runs | map([.name, .outcome])) == [["77_1", "finished"], ["77_2", "partial"]] and (.unread | length) == 1' stdout
+    report 77_1
+    expect .complete
+}
+
 @test "a run that was cut short makes the totals partial" {
     make-recording rec 1 1 10000 1
     head -c 100000 rec/*.gwr >cut.gwr
