@@ -2,7 +2,11 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "record/sink.h"
+
+/* With no --interval, rows are at most this far apart. */
+#define USUAL_INTERVAL_US SECOND_US
 
 static const char *const names[ROLE_COUNT] = {"command", "launcher", "recorder", "step"};
 
@@ -34,4 +38,13 @@ enum run_dating run_dating(const json_t *run)
     return fact_time_us(run, "unix_us") >= 0    ? RUN_DATED
            : fact_time_us(run, "clock_us") >= 0 ? RUN_TIME_OF_DAY
                                                 : RUN_UNTIMED;
+}
+
+int64_t run_interval_after_gap_us(const json_t *run, int64_t since_last_row_us)
+{
+    if (since_last_row_us <= 3 * USUAL_INTERVAL_US) /* nearly every row, so before any lookup */
+        return 0;
+
+    int64_t interval_us = MAX(fact_time_us(run, "interval_us"), USUAL_INTERVAL_US);
+    return since_last_row_us > 3 * interval_us && !run_is_imported(run) ? interval_us : 0;
 }

@@ -1,4 +1,4 @@
-/* role.h - what the writer of a file was doing, as its FRAME_RUN says. */
+/* role.h - what a file's FRAME_RUN says of it: what its writer was doing, and how it kept time. */
 #ifndef RECORD_ROLE_H
 #define RECORD_ROLE_H
 
@@ -35,5 +35,9 @@ static inline bool run_is_imported(const json_t *run)
 /* How much it knows of when it began.  Only an imported log knows less than all. */
 enum run_dating { RUN_DATED, RUN_TIME_OF_DAY, RUN_UNTIMED };
 enum run_dating run_dating(const json_t *run);
+
+/* How much of the time before a row its gauges describe, if more than three times that has passed
+ * since the row before, so that the rest is a gap; else 0.  An import marks its own gaps. */
+int64_t run_interval_after_gap_us(const json_t *run, int64_t since_last_row_us);
 
 #endif

@@ -4,9 +4,6 @@
 #include <errno.h>
 #include <math.h>
 
-/* With no --interval, rows are at most this far apart. */
-#define USUAL_INTERVAL_US SECOND_US
-
 /* One series of the file being read. */
 struct voice {
     const struct timeline_series *series;
@@ -25,7 +22,6 @@ struct player {
 
     size_t file;
     const struct part *part;
-    int64_t interval_us; /* between its rows; 0 if it marks its own gaps */
     struct idmap voices;
 };
 
@@ -146,12 +142,12 @@ static void on_row(struct sink *sink, const struct row *row)
     if (kind == SERIES_GPU && row_get(row, GPU_CLAIM).value == CLAIM_THEIRS)
         return;
 
-    /* A process has no rows while it sleeps. */
-    if (kind != SERIES_PROCESS && player->interval_us > 0 &&
-        sample.to_us - sample.from_us > 3 * player->interval_us) {
+    int64_t interval_us =
+        run_interval_after_gap_us(player->part->run, sample.to_us - sample.from_us);
+    if (interval_us > 0 && kind != SERIES_PROCESS) { /* which has no rows while it sleeps */
         struct sample gap = sample;
 
-        sample_narrow(&sample, sample.to_us - player->interval_us, sample.to_us);
+        sample_narrow(&sample, sample.to_us - interval_us, sample.to_us);
         sample_narrow(&gap, gap.from_us, sample.from_us);
         sample_make_gap(&gap);
         sample.follows_gap = true;
@@ -163,12 +159,9 @@ static void on_row(struct sink *sink, const struct row *row)
 static int play_file(struct player *player, size_t file, struct err *err)
 {
     struct report *report = player->replay->report;
-    const json_t *run = report->tally->parts[file]->run;
 
     player->file = file;
     player->part = report->tally->parts[file];
-    player->interval_us =
-        run_is_imported(run) ? 0 : MAX(fact_time_us(run, "interval_us"), USUAL_INTERVAL_US);
 
     int result = report_reread(report, file, &player->sink, err);
     for (size_t i = 0; i < player->voices.capacity; i++)

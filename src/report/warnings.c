@@ -91,8 +91,10 @@ static void about_energy(const struct summary *summary, json_t *list)
         notes_add(
             list, NOTE_WARNING, "energy.gap",
             "%s: no readings for %s of the run. That time is counted at the mean power, and the "
-            "range allows for anything from none to the power limit.",
-            gpus.names, units_duration(gpus.first->energy.gap_s).text);
+            "range allows for anything from none to %s.",
+            gpus.names, units_duration(gpus.first->energy.gap_s).text,
+            isnan(gpus.first->limit_w) ? "the highest reading, as the power limit is unknown"
+                                       : "the power limit");
     if ((gpus = gpus_where(summary, disagrees)).first)
         notes_add(
             list, NOTE_WARNING, "energy.disagree",

@@ -90,11 +90,22 @@ static void begin_series(struct window_filter *filter, struct window_series *ser
         filter->next->row(filter->next, &zeros);
 }
 
+/* Whether the window ends in a gap before this row, whose gauges then say nothing of it. */
+static bool was_read_later(const struct window_filter *filter, const struct window_series *series,
+                           const struct row *row)
+{
+    int64_t interval_us = run_interval_after_gap_us(filter->run, row->time_us - series->last_us);
+
+    return series->kind != SERIES_PROCESS && interval_us > 0 &&
+           row->time_us - interval_us >= filter->window.to_us;
+}
+
 static void pass_row(struct window_filter *filter, struct window_series *series,
                      const struct row *row)
 {
     const struct series_schema *schema = &schemas[series->kind];
     struct row inside = {.series = row->series, .time_us = clamp(filter, row->time_us)};
+    bool too_late = was_read_later(filter, series, row);
 
     if (!series->begun)
         begin_series(filter, series, row);
@@ -103,6 +114,8 @@ static void pass_row(struct window_filter *filter, struct window_series *series,
 
         if (reading.known && schema->channels[i].counter)
             reading.value = rise(series->baseline[i], counter_at(series, row, i, inside.time_us));
+        else if (too_late && !(series->kind == SERIES_GPU && i == GPU_CLAIM))
+            reading.known = false;
         else if (marks_of[series->kind] >> i & 1)
             reading.known &= reading.value > series->baseline[i];
         row_set(&inside, i, reading);
@@ -111,7 +124,7 @@ static void pass_row(struct window_filter *filter, struct window_series *series,
     /* What one process holds now is as good a lower bound as its mark. */
     if (series->kind == SERIES_TASK && !row_get(&inside, TASK_LARGEST_RSS_KIB).known &&
         row_get(row, TASK_PROCESSES).value <= 1)
-        row_set(&inside, TASK_LARGEST_RSS_KIB, row_get(row, TASK_RSS_KIB));
+        row_set(&inside, TASK_LARGEST_RSS_KIB, row_get(&inside, TASK_RSS_KIB));
     series->cut_us += inside.time_us < row->time_us ? row->time_us - series->last_us : 0;
     if (inside.present)
         filter->next->row(filter->next, &inside);
@@ -224,6 +237,8 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
     struct window_filter *filter = (struct window_filter *)sink;
     int64_t time_us = fact_time_us(body, "time_us");
 
+    if (type == FRAME_RUN && !filter->run)
+        filter->run = json_incref(body);
     if (type == FRAME_CAP) /* its figures are of the whole run */
         return;
     if (type == FRAME_SERIES)
@@ -281,5 +296,6 @@ void window_filter_finish(struct window_filter *filter, struct part *part)
         json_decref(series->about);
     }
     idmap_free(&filter->series);
+    json_decref(filter->run);
     json_decref(filter->mark);
 }

@@ -14,6 +14,7 @@ struct window_filter {
     struct sink *next;
     struct window window; /* on the file's own clock */
     struct idmap series;  /* of struct window_series */
+    json_t *run;          /* NULL until it comes */
     json_t *mark;         /* the latest before the window, until something follows it */
 };
 

@@ -120,3 +120,11 @@ END
     refused 1 'power.csv is being read' export power.csv -o ./power.csv
     same "$(<power.csv)" "$(smi_log)"
 }
+
+@test "a part that ends in a gap has no readings from after it" {
+    make-recording rec 1 1 1000 1
+    rows() { gpuward export rec --series gpu --format csv -o - "$@" | tail -n 1 | cut -d, -f16-18; }
+    same "$(rows --from 610s --to 612s)" ,,
+    same "$(rows --from 590s --to 620s)" ,,
+    same "$(rows --from 610s --to 629.5s)" "$(rows --from 610s --to 630s)"
+}

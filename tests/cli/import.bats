@@ -106,6 +106,7 @@ like_clean() {
     smi_log 1 | sed 22,70d >log
     report log
     expect 'warned("energy.gap") and (gpus[0].energy | (.gap_seconds | near(5; 0.1)) and .low_joules < 1850)'
+    contains "$(gpuward report log)" 'from none to the highest reading, as the power limit is unknown'
 }
 
 @test "rows that cannot be read are named, and too many are refused" {
