@@ -83,6 +83,30 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_
     return NVML_SUCCESS;
 }
 
+/* Only processes that did some work are given. */
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
+                                             nvmlProcessUtilizationSample_t *samples,
+                                             unsigned int *count, unsigned long long since_us)
+{
+    struct sim_load found[MAX_PROCESSES];
+    unsigned int room = samples ? *count : 0;
+
+    ENTER_BOARD(device);
+    if (device->gpu->slices > 0)
+        return NVML_ERROR_NOT_SUPPORTED;
+    *count = 0;
+    for (size_t i = 0, all = board_processes(device->gpu, found, MAX_PROCESSES); i < all; i++)
+        if (found[i].level > 0 && (*count)++ < room)
+            samples[*count - 1] = (nvmlProcessUtilizationSample_t){
+                .pid = (unsigned int)found[i].pid,
+                .timeStamp = since_us + 1,
+                .smUtil = (unsigned int)lround(100 * found[i].level),
+            };
+    return *count == 0     ? NVML_ERROR_NOT_FOUND
+           : *count > room ? NVML_ERROR_INSUFFICIENT_SIZE
+                           : NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
                                       unsigned int *celsius)
 {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "node/process_list.h"
 
 #define FOLDER "caps"
+#define ENDED "ended."
 #define ASK_AGAIN_AFTER_US (20 * SECOND_US)
 
 /* Every file of a job is called "JOB.something". */
@@ -122,14 +124,23 @@ int cap_store_ledger(const struct cap_store *store, uint32_t job, const char *st
     return 0;
 }
 
+uint32_t cap_store_ledger_job(const char *name, bool *ended)
+{
+    const char *at = text_after(name, ENDED) ?: name;
+
+    *ended = at != name;
+    return text_ends_with(name, ".ledger") ? (uint32_t)text_take_number(&at).value : 0;
+}
+
 int cap_store_note_watcher(const struct cap_store *store, struct err *err)
 {
     struct process self = {0};
 
     process_read(getpid(), &self);
-    return state_write(
-        &store->state, "watch.json",
-        json_pack("{sisI}", "pid", self.pid, "start_ticks", (json_int_t)self.start_ticks), err);
+    return state_write(&store->state, "watch.json",
+                       json_pack("{sisIsb}", "pid", self.pid, "start_ticks",
+                                 (json_int_t)self.start_ticks, "counts_ledgers", true),
+                       err);
 }
 
 /* With hidepid a user cannot see root's process, but the kernel still knows the pid. */
@@ -144,6 +155,21 @@ bool cap_store_has_watcher(const struct cap_store *store)
     return stat.state != 'Z' && stat.start_ticks == json_reading_at(record, "start_ticks").value;
 }
 
+/* A watcher from before an upgrade may still be running, and would never remove them. */
+static bool leave_for_watcher(const struct cap_store *store, const char *name)
+{
+    char kept[NAME_MAX + 1];
+    bool ended;
+
+    if (cap_store_ledger_job(name, &ended) == 0 || !cap_store_has_watcher(store))
+        return false;
+
+    AUTO_JSON json_t *record = state_read(&store->state, "watch.json");
+    return json_is_true(json_object_get(record, "counts_ledgers")) &&
+           renameat(store->state.folder, name, store->state.folder,
+                    text_format(kept, sizeof(kept), ENDED "%s", name)) == 0;
+}
+
 void cap_store_prune(const struct cap_store *store, bool (*is_over)(uint32_t job, void *arg),
                      void *arg)
 {
@@ -155,7 +181,8 @@ void cap_store_prune(const struct cap_store *store, bool (*is_over)(uint32_t job
         const char *at = files.names[i];
         struct reading job = text_take_number(&at);
 
-        if (job.known && *at == '.' && is_over((uint32_t)job.value, arg))
+        if (job.known && *at == '.' && is_over((uint32_t)job.value, arg) &&
+            !leave_for_watcher(store, files.names[i]))
             state_remove(&store->state, files.names[i]);
     }
 }

@@ -39,9 +39,13 @@ bool cap_store_read(const struct cap_store *store, uint32_t job, struct job_cap 
 int cap_store_write(const struct cap_store *store, const struct job_cap *cap, struct err *err);
 
 /* Make an empty ledger that belongs to the user, unless it is there.  `step` is "" for the job's.
- * Root never opens it again. */
+ * Root never reads it. */
 int cap_store_ledger(const struct cap_store *store, uint32_t job, const char *step, uid_t uid,
                      char path[PATH_MAX], struct err *err);
+
+/* Whose ledger a file of the store is; 0 if it is none.  While `gpuward watch` runs, the ledger of
+ * a job that has `ended` is left for it to count, and to remove. */
+uint32_t cap_store_ledger_job(const char *name, bool *ended);
 
 /* Say that this process is `gpuward watch`; and ask whether that is still running. */
 int cap_store_note_watcher(const struct cap_store *store, struct err *err);

@@ -41,7 +41,7 @@ struct cli_command {
 
 extern const struct cli_command cli_run, cli_mark, cli_peak, cli_report, cli_export, cli_import,
     cli_check, cli_explain, cli_hook, cli_lint, cli_plan, cli_impact, cli_doctor, cli_watch,
-    cli_internal;
+    cli_top, cli_internal;
 
 /* The hook that slurmd means by running us under this name, with no arguments; or NULL. */
 const char *cli_hook_called_as(const char *program);
@@ -62,6 +62,10 @@ void cli_progress(const char *text);
 /* Both say it and return the command's exit status for such a case. */
 int cli_usage_error(const struct cli_call *call, const char *fmt, ...) PRINTF(2, 3);
 int cli_failure(const struct cli_call *call, const struct err *err);
+
+/* The value of an option --interval that sets how often the GPUs are looked at; NULL gives the
+ * default.  Returns 0, or says what is wrong and returns the exit status. */
+int cli_parse_look_interval(const struct cli_call *call, const char *text, int64_t *us);
 
 /* Write a result to stdout and free it.  Returns the exit status, so a full disk is a failure. */
 int cli_print_page(struct page *page);

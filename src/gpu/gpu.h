@@ -122,6 +122,11 @@ void gpu_read_status(struct gpu *gpu, struct gpu_status *status);
 /* Replace `users` with the processes on the selected parts.  False if they cannot be listed. */
 bool gpu_read_users(struct gpu *gpu, struct gpu_users *users);
 
+/* How busy each of `users` kept the board in the last `window_us`, into `percents` beside them.
+ * False, and nothing set, if the driver does not say. */
+bool gpu_read_users_busy(struct gpu *gpu, const struct gpu_users *users, int64_t window_us,
+                         unsigned *percents);
+
 /* Then the preloaded library can cap it, and a hard limit goes through its driver. */
 bool gpu_runs_cuda(const struct gpu *gpu);
 

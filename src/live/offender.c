@@ -42,7 +42,7 @@ static void tell_main(int fd, void *arg)
         fs_write_all(fd, "", 1);
 }
 
-void offender_tell(const struct offender *offender, uint32_t job, const struct slurm_site *site,
+void offender_tell(const struct process *offender, uint32_t job, const struct slurm_site *site,
                    const char *text)
 {
     AUTO_BUF struct buf answer = {0};
@@ -50,7 +50,7 @@ void offender_tell(const struct offender *offender, uint32_t job, const struct s
     struct child child;
 
     bool told = child_start(&child, "gw-tell", CHILD_DIES_WITH_US, tell_main,
-                            &(struct telling){&offender->process, text}, NULL) == 0 &&
+                            &(struct telling){offender, text}, NULL) == 0 &&
                 child_read(&child, &done, 1, clock_now_us() + TOLD_WITHIN_US);
     child_kill(&child);
     child_wait(&child, clock_now_us() + 100 * MS_US);
@@ -62,12 +62,12 @@ void offender_tell(const struct offender *offender, uint32_t job, const struct s
                   clock_now_us() + TOLD_WITHIN_US, &answer, NULL);
 }
 
-bool offender_end(const struct offender *offender, uint32_t job)
+bool offender_end(const struct process *offender, uint32_t job)
 {
     AUTO_OWNERS struct owners owners = {0};
     char cgroups[PROCESS_CGROUPS_SIZE];
 
-    process_cgroups(offender->process.pid, cgroups);
-    return owner_of(&owners, offender->process.pid).job == job &&
-           process_signal(&offender->process, cgroups, SIGKILL);
+    process_cgroups(offender->pid, cgroups);
+    return owner_of(&owners, offender->pid).job == job &&
+           process_signal(offender, cgroups, SIGKILL);
 }

@@ -5,17 +5,11 @@
 #include "node/process_list.h"
 #include "slurm/command.h"
 
-/* A process as it was when the driver listed it. */
-struct offender {
-    struct process process;
-    struct reading bytes;
-};
-
 /* Put a line in the process's own stderr, or failing that in srun's. */
-void offender_tell(const struct offender *offender, uint32_t job, const struct slurm_site *site,
+void offender_tell(const struct process *offender, uint32_t job, const struct slurm_site *site,
                    const char *text);
 
 /* Kill it, if it is still that process, and still that job's. */
-bool offender_end(const struct offender *offender, uint32_t job);
+bool offender_end(const struct process *offender, uint32_t job);
 
 #endif

@@ -1,94 +1,116 @@
 #include "live/poller.h"
 
-#include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "live/devices.h"
+#include "live/sensors.h"
 
 #define ANSWER_WITHIN_US (5 * SECOND_US)
+#define NO_ANSWER "the GPU driver did not answer, or crashed its caller"
 
-/* An answer is this, then the devices, then the occupants. */
+/* An answer is this, then the GPUs, then the occupants. */
 struct answer {
-    size_t device_count, occupant_count;
+    size_t gpu_count, occupant_count;
     struct err failure;
 };
 
 static void poller_main(int fd, void *arg)
 {
     static struct devices devices;
-    struct gpu_users users = {0};
+    const struct poller *poller = arg;
+    struct buf gpus = {0}, occupants = {0};
     char order;
 
-    devices_open(&devices, ((const struct poller *)arg)->settings);
+    devices_open(&devices, poller->settings);
     while (read(fd, &order, 1) == 1) {
-        struct answer answer = {.device_count = devices.count};
-        AUTO_BUF struct buf occupants = {0};
+        struct answer answer = {0};
 
-        if (devices.count == 0 && devices.list.problem_count > 0)
-            answer.failure = devices.list.problems[0];
-        for (size_t i = 0, unread = 0; i < devices.count; i++) {
-            if (!devices_read_users(&devices, i, &users)) {
-                users.count = 0;
-                if (++unread == devices.count)
-                    err_format(&answer.failure, 0, "the driver lists no GPU's processes");
-            }
-            for (size_t k = 0; k < users.count; k++)
-                buf_append(&occupants, &(struct occupant){i, users.users[k]},
-                           sizeof(struct occupant));
-        }
+        gpus.size = occupants.size = 0;
+        sensors_read(&devices, poller->interval_us, &gpus, &occupants, &answer.failure);
+        answer.gpu_count = gpus.size / sizeof(struct view_gpu);
         answer.occupant_count = occupants.size / sizeof(struct occupant);
         fs_write_all(fd, &answer, sizeof(answer));
-        fs_write_all(fd, devices.of, devices.count * sizeof(*devices.of));
+        fs_write_all(fd, gpus.data, gpus.size);
         fs_write_all(fd, occupants.data, occupants.size);
     }
 }
 
-void poller_init(struct poller *poller, const struct settings *settings)
+void poller_init(struct poller *poller, const struct settings *settings, int64_t interval_us)
 {
-    *poller = (struct poller){.settings = settings, .child = CHILD_NONE};
+    *poller =
+        (struct poller){.settings = settings, .interval_us = interval_us, .child = CHILD_NONE};
 }
 
 void poller_rest(struct poller *poller)
 {
     child_kill(&poller->child);
     child_wait(&poller->child, clock_now_us() + 100 * MS_US);
-    free(poller->occupants);
-    poller->occupants = NULL;
-    poller->device_count = poller->occupant_count = 0;
 }
 
-static int take_answer(struct poller *poller, struct err *err)
+void poller_free(struct poller *poller)
 {
-    int64_t deadline_us = clock_now_us() + ANSWER_WITHIN_US;
+    poller_rest(poller);
+    free(poller->gpus);
+    free(poller->occupants);
+    poller_init(poller, poller->settings, poller->interval_us);
+}
+
+static void forget_figures(struct poller *poller)
+{
+    poller->occupant_count = 0;
+    for (size_t i = 0; i < poller->gpu_count; i++) {
+        struct view_gpu *gpu = &poller->gpus[i];
+
+        gpu->listed = false;
+        gpu->status = (struct gpu_status){0};
+        gpu->power_uw = gpu->energy_uj = (struct reading){0};
+    }
+}
+
+static int take_answer(struct poller *poller, int64_t deadline_us, struct err *err)
+{
     struct answer answer;
 
     if (!child_read(&poller->child, &answer, sizeof(answer), deadline_us))
-        return err_set(err, 0, "the GPU driver did not answer, or crashed its caller");
+        return err_set(err, 0, NO_ANSWER);
+    if (answer.gpu_count == 0 && answer.failure.text[0])
+        return err_set(err, 0, "%s", answer.failure.text);
+
+    struct view_gpu *gpus = array_new(answer.gpu_count, sizeof(*gpus));
     free(poller->occupants);
-    poller->occupants = calloc(answer.occupant_count + 1, sizeof(*poller->occupants));
-    if (!poller->occupants ||
-        !child_read(&poller->child, poller->devices, answer.device_count * sizeof(*poller->devices),
-                    deadline_us) ||
+    poller->occupants = array_new(answer.occupant_count, sizeof(*poller->occupants));
+    if (!gpus || !poller->occupants ||
+        !child_read(&poller->child, gpus, answer.gpu_count * sizeof(*gpus), deadline_us) ||
         !child_read(&poller->child, poller->occupants,
-                    answer.occupant_count * sizeof(*poller->occupants), deadline_us))
-        return err_set(err, errno, "cannot read what the GPU driver said");
-    poller->device_count = answer.device_count;
+                    answer.occupant_count * sizeof(*poller->occupants), deadline_us)) {
+        free(gpus);
+        return err_set(err, 0, "cannot read what the GPU driver said");
+    }
+    free(poller->gpus);
+    poller->gpus = gpus;
+    poller->gpu_count = answer.gpu_count;
     poller->occupant_count = answer.occupant_count;
     return answer.failure.text[0] ? err_set(err, 0, "%s", answer.failure.text) : 0;
 }
 
 int poller_poll(struct poller *poller, struct err *err)
 {
-    if (poller->child.fd < 0 && !child_reap(&poller->child))
-        return err_set(err, 0, "the GPU driver did not answer, or crashed its caller");
-    if (poller->child.fd < 0 &&
-        child_start(&poller->child, "gw-poll", CHILD_DIES_WITH_US, poller_main, poller, err) != 0)
+    /* Without persistence mode the driver is slow to start, and the site has said how slow. */
+    int64_t within_us = settings_time_us(poller->settings, SETTING_CHECK_TIMEOUT);
+
+    forget_figures(poller);
+    if (poller->child.fd >= 0)
+        within_us = MIN(within_us, ANSWER_WITHIN_US);
+    else if (!child_reap(&poller->child))
+        return err_set(err, 0, NO_ANSWER);
+    else if (child_start(&poller->child, "gw-poll", CHILD_DIES_WITH_US, poller_main, poller, err) !=
+             0)
         return -1;
     send(poller->child.fd, "", 1, MSG_NOSIGNAL);
-    if (take_answer(poller, err) == 0)
+    if (take_answer(poller, clock_now_us() + within_us, err) == 0)
         return 0;
     poller_rest(poller);
     return -1;

@@ -1,33 +1,36 @@
-/* poller.h - who is on each GPU, asked of a child that keeps the driver open. */
+/* poller.h - each GPU's figures and processes, asked of a child that keeps the driver open. */
 #ifndef LIVE_POLLER_H
 #define LIVE_POLLER_H
 
-#include "base/child.h"
-#include "cap/allowance.h"
+#include "live/view.h"
 #include "settings/settings.h"
 
 struct occupant {
-    size_t device;
+    size_t gpu;
     struct gpu_user user;
+    struct reading busy_percent; /* asked for only where it tells more than the GPU's own */
 };
 
 struct poller {
     const struct settings *settings;
+    int64_t interval_us; /* between polls */
     struct child child;
 
-    /* After poller_poll().  Occupants are in the order of their devices. */
-    struct cap_device devices[NODE_GRES_MAX];
-    size_t device_count;
+    /* After poller_poll().  Occupants are in the order of their GPUs. */
+    struct view_gpu *gpus;
     struct occupant *occupants;
-    size_t occupant_count;
+    size_t gpu_count, occupant_count;
 };
 
-void poller_init(struct poller *poller, const struct settings *settings);
+void poller_init(struct poller *poller, const struct settings *settings, int64_t interval_us);
 
-/* While a child that has hung cannot be ended, it fails at once, and starts no second one. */
+/* While a child that has hung cannot be ended, it fails at once, and starts no second one.  Without
+ * an answer the GPUs are those last seen, with no figures. */
 int poller_poll(struct poller *poller, struct err *err);
 
 /* End the child, and so let go of the driver.  The next poll starts another. */
 void poller_rest(struct poller *poller);
+
+void poller_free(struct poller *poller);
 
 #endif

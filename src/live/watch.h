@@ -1,28 +1,39 @@
-/* watch.h - find the jobs that are over their cap on a GPU, or on one that is not theirs. */
+/* watch.h - find the jobs that are over their cap on a GPU, or on one that is not theirs, and
+ * publish what was seen. */
 #ifndef LIVE_WATCH_H
 #define LIVE_WATCH_H
 
-#include "live/poller.h"
+#include "live/collector.h"
+#include "live/publisher.h"
 
 struct watch {
     const struct settings *settings;
     void (*say)(const char *text); /* gets what syslog does */
-    size_t offences;               /* at the last round */
+    int64_t interval_us;
 
-    struct poller poller;
-    struct cap_store store;
+    struct collector collector;
+    struct view view; /* of the last look */
+    struct view_events events;
+    struct publisher publisher;
+    bool collects, publishes; /* those two are open */
     int lock_fd;
-    json_t *said,
-        *saying; /* the troubles of the last round and of this one, so each is told once */
+
+    json_t *said, *saying; /* the last round's troubles and this one's, so each is told once */
     int64_t pruned_us;
+    uint64_t vacant_rounds; /* in a row, with no job on the node and no process on a GPU */
 };
 
-/* With `alone`, fails if another runs. */
-int watch_open(struct watch *watch, const struct settings *settings, bool alone,
-               void (*say)(const char *text), struct err *err);
+/* With `alone`, fails if another runs; otherwise it leaves the files to one that does.  It must not
+ * move, and must be closed either way. */
+int watch_open(struct watch *watch, const struct settings *settings, int64_t interval_us,
+               bool alone, void (*say)(const char *text), struct err *err);
 
-/* Look once, and act as the settings say.  Fails if the driver cannot be read, having said so. */
+/* Look once, and act as the settings say.  Fails if the driver cannot be read or a file cannot be
+ * written, having said so. */
 int watch_round(struct watch *watch);
+
+/* Take back the published figures and job maps, which nobody will keep true. */
+void watch_retract(struct watch *watch);
 
 void watch_close(struct watch *watch);
 

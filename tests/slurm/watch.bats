@@ -117,3 +117,36 @@ END
     eventually grep -q 'being watched again' "$C/log/syslog-n1"
     same "$(logged 'not being watched')" 1
 }
+
+@test "a process that took an offender's pid between two readings is not killed" {
+    cap_prepare OnOveruse=kill
+    without_plugin
+    mkfifo -m 666 "$C"/flags/{orders,answers}
+
+    # watch asks the controller after its first reading, and before its second.
+    fake_slurm_command squeue <<END
+if [ -e $C/flags/swap ]; then
+    rm $C/flags/swap
+    echo >$C/flags/orders && read -r pid <$C/flags/answers
+    echo \$((pid - 1)) >/proc/sys/kernel/ns_last_pid
+    echo >$C/flags/orders && read -r pid <$C/flags/answers
+fi
+exec /usr/bin/squeue "\$@"
+END
+    cluster_start
+    submit --gres=shard:1 <<END
+exec 3<>$C/flags/orders
+sleep 600 & echo \$! >first
+read -r <&3; kill \$!; wait; echo \$! >$C/flags/answers
+read -r <&3; sleep 600 & echo \$! >second; echo >$C/flags/answers
+wait
+END
+    eventually test -s "$HOME_DIR/first"
+    echo "Process=$(<"$HOME_DIR/first") On=0 Memory=30000" >>"$C/hosts/n1/driver/scenario"
+    touch "$C/flags/swap"
+    said=$(cluster on n1 root gpuward watch --once 2>&1)
+    same "$(<"$HOME_DIR/second")" "$(<"$HOME_DIR/first")"
+    contains "$said" 'over its cap'
+    lacks "$said" killed
+    contains "$(cluster on n1 root gpuward watch --once 2>&1)" "killed process $(<"$HOME_DIR/second")"
+}
