@@ -12,6 +12,20 @@
 
 #include "base/text.h"
 
+static void (*tell)(int root, const char *path, bool opened);
+
+void fs_observe(void (*observer)(int root, const char *path, bool opened))
+{
+    tell = observer;
+}
+
+static const char *observed(int root, const char *path, bool opened)
+{
+    if (tell)
+        tell(root, path, opened);
+    return path;
+}
+
 static const char *join(char path[PATH_MAX], const char *dir, const char *name)
 {
     return name ? text_format(path, PATH_MAX, "%s/%s", dir, name) : dir;
@@ -49,7 +63,7 @@ int fs_open(int root, const char *dir, const char *name, struct err *err)
 {
     char joined[PATH_MAX];
     const char *path = join(joined, dir, name);
-    int fd = openat(root, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    int fd = openat(root, observed(root, path, true), O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
     return fd < 0 ? err_set(err, errno, "cannot open %s%s", slash(root, dir), path) : fd;
 }
@@ -98,7 +112,7 @@ bool fs_exists(int root, const char *dir, const char *name)
 {
     char path[PATH_MAX];
 
-    return faccessat(root, join(path, dir, name), F_OK, 0) == 0;
+    return faccessat(root, observed(root, join(path, dir, name), false), F_OK, 0) == 0;
 }
 
 int fs_read_all(int fd, size_t limit, struct buf *out, struct err *err)
@@ -141,7 +155,8 @@ static int by_version(const void *a, const void *b)
 
 int fs_list(int root, const char *dir, const char *prefix, struct fs_names *list, struct err *err)
 {
-    int fd = openat(root, dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char path[PATH_MAX];
+    int fd = openat(root, observed(root, dir, false), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
 
     if (!stream) {
@@ -152,7 +167,8 @@ int fs_list(int root, const char *dir, const char *prefix, struct fs_names *list
     for (const struct dirent *entry; (entry = readdir(stream));) {
         if (entry->d_name[0] == '.' || !text_after(entry->d_name, prefix))
             continue;
-
+        if (tell)
+            tell(root, join(path, dir, entry->d_name), false);
         if (fs_names_add(list, entry->d_name, err) != 0) {
             closedir(stream);
             fs_names_free(list);

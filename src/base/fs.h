@@ -27,6 +27,10 @@ void fs_allow_all_descriptors(void);
 /* Open `path`, or "/" if it is empty, as a root.  Returns the descriptor or -1. */
 int fs_open_root(const char *path, struct err *err);
 
+/* From now on, in this process and its children, tell observer() of each path that is opened,
+ * looked for or listed, before that is tried. */
+void fs_observe(void (*observer)(int root, const char *path, bool opened));
+
 /* Open dir/name for reading; `name` may be NULL.  Returns the descriptor or -1. */
 int fs_open(int root, const char *dir, const char *name, struct err *err);
 

@@ -3,10 +3,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/staging.h"
+#include "base/tar.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "cli/cli.h"
 #include "doctor/selftest.h"
+#include "doctor/snapshot.h"
 
-enum { SELFTEST, DEVICES, ONLY, JSON };
+enum { SELFTEST, DEVICES, ONLY, SNAPSHOT, JSON };
 
 static int print(const struct cli_call *call, json_t *document,
                  void (*render)(const json_t *document, struct page *page))
@@ -42,15 +47,50 @@ static int run_selftest(const struct cli_call *call)
     return print(call, document, selftest_render_text) == 0 && passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static int save_snapshot(const struct cli_call *call, const char *path)
+{
+    AUTO_OUTPUT struct output output = OUTPUT_NONE;
+    AUTO_BUF struct buf archive = {0};
+    struct snapshot_counts counts;
+    struct err err;
+
+    if (call->values[SELFTEST] || call->values[JSON])
+        return cli_usage_error(call, "--snapshot does not go with --%s",
+                               call->values[JSON] ? "json" : "selftest");
+    if (output_open(&output, path, &err) != 0)
+        return cli_failure(call, &err);
+    if (isatty(output.fd))
+        return cli_usage_error(call, "--snapshot writes an archive; name a file, or use a pipe");
+    cli_progress("Reading the hardware's files");
+
+    int result = snapshot_take(&call->settings, &archive, &counts, &err);
+    cli_progress(NULL);
+    if (text_ends_with(path, ".tar"))
+        buf_append(&output.text, buf_text(&archive), archive.size);
+    else
+        tar_compress(&archive, &output.text);
+    if (result != 0 || output_commit(&output, &err) != 0)
+        return cli_failure(call, &err);
+    if (counts.unread > 0)
+        cli_say("warning: %zu of the files could not be read; the README among them says why",
+                counts.unread);
+    cli_say(
+        "saved %zu file%s; unpack them with tar, and replay them with --sysroot " SNAPSHOT_FOLDER,
+        counts.files, units_plural(counts.files));
+    return EXIT_SUCCESS;
+}
+
 static int doctor_main(struct cli_call *call)
 {
     if (call->operand_count > 0)
         return cli_usage_error(call, "unexpected '%s'", call->operands[0]);
-    if (call->values[SELFTEST])
-        return run_selftest(call);
-    if (call->values[DEVICES] || call->values[ONLY])
+    if (!call->values[SELFTEST] && (call->values[DEVICES] || call->values[ONLY]))
         return cli_usage_error(call, "--%s goes with --selftest",
                                call->values[DEVICES] ? "devices" : "only");
+    if (call->values[SNAPSHOT])
+        return save_snapshot(call, call->values[SNAPSHOT]);
+    if (call->values[SELFTEST])
+        return run_selftest(call);
     cli_progress("Watching the sensors for a moment");
     return print(
         call, doctor_examine(&(struct doctor_options){&call->settings, call->named_config != NULL}),
@@ -75,6 +115,9 @@ const struct cli_command cli_doctor = {
             [ONLY] = {"only", 0, "LIST",
                       "run only these stages: calls, cuda, health, sensor, energy, slowdown, "
                       "layer1, layer2, layer3"},
+            [SNAPSHOT] = {"snapshot", 0, "FILE",
+                          "save the hardware files that gpuward reads, less serial numbers and "
+                          "host names, as a tar for --sysroot"},
             [JSON] = {"json", 0, NULL, "print the findings as JSON"},
         },
     .usage_status = EXIT_USAGE,

@@ -52,3 +52,41 @@ stage_is() {
     expect ".status == \"$2\" and (${4:-true})" "$WORK/stage.json"
     contains "$(jq -r .text "$WORK/stage.json")" "${3:-}"
 }
+
+# What doctor, check, explain and plan say of the hardware in the tree $1, less what varies by itself.
+# A snapshot's stand-ins are left out with the ids that they replace.
+hardware_answers() {
+    local command
+    gw doctor --json --sysroot "$1"
+    jq '.sources[] | select(.id | test("^(gpu|node|cpu)")) | [.id, .status, .text, .gpu_pci, .selected]' <<<"$OUT"
+    for command in check explain; do
+        gw $command --json --sysroot "$1"
+        jq 'del(.. | objects | .seconds, .gpu_uuid, .message, .line)' <<<"$OUT"
+    done
+    [[ -x $BUILD/gpuward-topology ]] || return 0
+    gw plan --node here --slurm-version 24.11 --sysroot "$1"
+    echo "$CODE $OUT $ERR"
+}
+
+# Take a snapshot of the tree $1, and unpack it here.
+snapshot() {
+    rm -rf gpuward-snapshot
+    gw doctor --snapshot node.tar.gz --sysroot "$1"
+    [[ $CODE == 0 ]] || fail "$ERR"
+    same "$("${WRAPPER[@]}" tar -xf node.tar.gz 2>&1)" ''
+}
+
+# The answers are left in $WORK/original.
+replays() {
+    hardware_answers "$1" >"$WORK/original"
+    hardware_answers gpuward-snapshot >"$WORK/replayed"
+    diff "$WORK/original" "$WORK/replayed"
+}
+
+# reveals_none TEXT...: in no name, link, file or header of the archive.
+reveals_none() {
+    local text
+    for text; do
+        same "$(zcat node.tar.gz | grep -aoiF -m 1 -- "$text" | head -n 1)" ''
+    done
+}
