@@ -19,6 +19,9 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # for libraries from a conda environme
 add_compile_definitions(_GNU_SOURCE GPUWARD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla -fstack-protector-strong)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 12)
+    add_compile_options(-Wno-missing-field-initializers) # it fires on nested designated initialisers
+endif()
 add_link_options(LINKER:-z,relro LINKER:-z,now LINKER:--as-needed)
 if(GPUWARD_WERROR)
     add_compile_options(-Werror)

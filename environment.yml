@@ -19,5 +19,8 @@ dependencies:
   - h5py
   - pandas
   - libhwloc
+  - ncurses
+  - bash-completion
+  - git
   - patch
   - strace

@@ -20,9 +20,8 @@ _gpuward_offer_list() {
 # The jobs that have a recording.  Asking Slurm could hang the shell.
 _gpuward_jobs() {
     local job
-    for job in "${XDG_STATE_HOME:-$HOME/.local/state}"/gpuward/jobs/[0-9]*; do
-        job=${job##*/}
-        [[ $job == *[!0-9_]* ]] || echo "$job"
+    for job in "${XDG_STATE_HOME:-$HOME/.local/state}"/gpuward/jobs/*/*; do
+        [[ ! $job =~ /([0-9_]+)\.[0-9a-f]+$ ]] || echo "${BASH_REMATCH[1]}"
     done
 }
 

@@ -40,7 +40,7 @@ c++|g++|gcc-c++|has g++
 musl|musl-tools|musl-gcc|has musl-gcc
 git|git|git-core|has git
 debhelper|debhelper dpkg-dev|debhelper|has dh dpkg-buildpackage
-rpmbuild|rpm|rpm-build|has rpmbuild
+rpmbuild|rpm cpio|rpm-build cpio|has rpmbuild cpio
 modules|environment-modules|environment-modules|has_modules
 man|man-db groff-base|man-db groff-base|has man groff
 completion|bash-completion|bash-completion|has_completion

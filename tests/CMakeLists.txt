@@ -6,6 +6,7 @@ endif()
 
 add_library(unit_support STATIC unit/support.c)
 target_include_directories(unit_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
+target_compile_options(unit_support INTERFACE -Wno-deprecated-declarations) # cmocka 2 renames assertions
 target_link_libraries(unit_support PUBLIC gpuward_core ${CMOCKA_LIBRARY})
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/test_*.c)
@@ -25,6 +26,9 @@ add_executable(dump-recording support/dump_recording.c)
 target_link_libraries(dump-recording PRIVATE gpuward_core)
 
 add_executable(syslog-sink support/syslog_sink.c)
+
+add_executable(probe-settings install/probe_settings.c)
+target_link_libraries(probe-settings PRIVATE gpuward_core)
 
 file(GLOB parts CONFIGURE_DEPENDS support/*.cmake)
 foreach(part IN LISTS parts)

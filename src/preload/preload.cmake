@@ -1,5 +1,5 @@
 # libgpuward-cap.so.  It is loaded into other people's programs and containers, so whichever glibc
-# builds it, it may need no more than 2.17.  This file stands alone, so that a test can cross-build it.
+# builds it, it may need no more than 2.17.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     set(first_glibc GLIBC_2.2.5)
     set(later_libdl "GLIBC_2.3.3 { dladdr1; dlinfo; }; GLIBC_2.3.4 { dlmopen; };")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# libgpuward-cap.so on other C libraries, on aarch64, and in containers.
+# libgpuward-cap.so on other C libraries, and in containers.  tests/portable has aarch64.
 # shellcheck disable=SC2016
 
 load ../support/common
@@ -32,20 +32,6 @@ load ../support/vendor
         musl-gcc -D_GNU_SOURCE -include stdio.h -include dlfcn.h -x c - -o musl
     capped ./musl
     same "$CODE $OUT $ERR" '0 found '
-}
-
-@test "it works on aarch64, under an emulator" {
-    need_tool aarch64-linux-gnu-gcc
-    need_tool qemu-aarch64
-    cmake -S "$BATS_TEST_DIRNAME" -B arm -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-        -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc >/dev/null
-    cmake --build arm -j 2 >/dev/null
-    same "$(readelf -VW arm/libgpuward-cap.so | sed -n '/Version needs/,$p' | grep -oE 'GLIBC_\S+' | sort -u)" GLIBC_2.17
-    arm=(env "$(cap_variable)" qemu-aarch64 -L /usr/aarch64-linux-gnu -E)
-    every_way_is_capped "$WORK/arm/null" "${arm[@]}" "LD_PRELOAD=$WORK/arm/libgpuward-cap.so" arm/cap-ways
-    same "$("${arm[@]}" "LD_PRELOAD=$WORK/arm/null/libplugin1.so:$WORK/arm/null/libplugin2.so:$WORK/arm/libgpuward-cap.so" \
-        arm/cap-ways chain "$WORK/arm/null/libplugin2.so")" 'own 2, next 2'
-    soak threads 5000 "${arm[@]}" "LD_PRELOAD=$WORK/arm/libgpuward-cap.so" arm/cap-soak
 }
 
 # An image that holds cap-ways and its driver, and nothing of gpuward's, which is installed out of

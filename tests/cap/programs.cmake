@@ -1,4 +1,4 @@
-# The programs that the cap's tests run.  None has a sanitizer, so they also build for other machines.
+# The programs that the cap's tests run.  None has a sanitizer, which would have to load first.
 find_package(Threads REQUIRED)
 
 function(place_cap_program target)

@@ -4,7 +4,7 @@ load ../support/common
 
 # The project's files that match these `find` tests.
 sources() {
-    find "$SOURCE"/{.ci,bench,scripts,sim,src,tests} -type f \( "$@" \) -print0
+    find "$SOURCE"/{.ci,bench,man,packaging,scripts,sim,src,tests} -type f \( "$@" \) -print0
 }
 
 @test "clang-format has nothing to change" {
@@ -23,7 +23,7 @@ sources() {
 @test "shellcheck finds nothing" {
     need_tool shellcheck
     cd "$SOURCE"
-    sources -name '*.bats' -o -name '*.bash' -o -perm -u+x | xargs -0 shellcheck
+    sources -name '*.bats' -o -name '*.bash' -o -perm -u+x ! -name rules | xargs -0 shellcheck
 }
 
 @test "folders include only from the floors below" {

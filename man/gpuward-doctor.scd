@@ -1,0 +1,10 @@
+# EXAMPLES
+
+```
+gpuward doctor
+srun --gpus 1 gpuward doctor   # as a job sees the node
+```
+
+# SEE ALSO
+
+*gpuward*(1), *gpuward-check*(1), *gpuward.conf*(5), and _doctor.md_ in the manual.

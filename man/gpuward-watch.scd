@@ -1,0 +1,10 @@
+# EXAMPLES
+
+```
+gpuward watch --once
+systemctl enable --now gpuward-watch
+```
+
+# SEE ALSO
+
+*gpuward*(1), *gpuward.conf*(5), and _gpu-memory-site.md_ in the manual.

@@ -1,0 +1,3 @@
+repo:
+  namespace: gpuward
+  api: v2.0

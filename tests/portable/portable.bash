@@ -1,0 +1,18 @@
+# For builds with another compiler.  Load it after common.
+
+# build_with CMAKE_OPTION...: everything, with warnings as errors, in ./other.
+build_with() {
+    { cmake -S "$SOURCE" -B other -DGPUWARD_TESTS=ON -DGPUWARD_WERROR=ON -DCMAKE_BUILD_TYPE=None \
+        -DCMAKE_C_FLAGS=-O1 "$@" && cmake --build other -j 2 -- -k; } >log 2>&1 ||
+        fail "$(grep -vE '^\[ *[0-9]+%\]' log | tail -n 60)"
+}
+
+# unit_tests_pass [EMULATOR...]
+unit_tests_pass() {
+    local source program
+    for source in "$SOURCE"/tests/unit/test_*.c; do
+        program=other/tests/unit/$(basename "$source" .c)
+        "$@" "$WORK/$program" >log 2>&1 3>&- || fail "$program:" "$(grep -vE '^\[ +(RUN|OK) +\]' log)"
+        contains "$(<log)" '[ PASSED ]'
+    done
+}
