@@ -106,9 +106,8 @@ bool process_is_alive(const struct process *process)
 
 bool process_signal(const struct process *process, const char *cgroups, int number)
 {
-    /* The same on every architecture; glibc 2.28 has no names for them. */
-    const long pidfd_send_signal = 424, pidfd_open = 434;
-    AUTO_CLOSE int fd = (int)syscall(pidfd_open, process->pid, 0);
+    const long pidfd_send_signal = 424; /* on every architecture; glibc 2.28 has no name for it */
+    AUTO_CLOSE int fd = proc_open_pidfd(process->pid);
     char now[PROCESS_CGROUPS_SIZE];
 
     if (strcmp(process_cgroups(process->pid, now), cgroups) != 0 || !process_is_alive(process))
