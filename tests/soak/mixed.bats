@@ -63,6 +63,11 @@ do_harm() {
     esac
 }
 
+backfill_returns() {
+    await_backfill || fail "$(grep backfill "$C/log/syslog-n1" | tail; startd_says State Start DrainReason
+        on_n1 sh -c 'cat /run/gpuward/backfill/*; condor_q -all; tail -n 30 /run/condor/log/[MS]*Log')"
+}
+
 queue_is_empty() {
     local jobs
     jobs=$(admin squeue -h) && [[ -z $jobs ]]
@@ -117,10 +122,10 @@ nothing_leaks() {
     RANDOM=${SEED:-1}
     start_site
     for ((submitted = 0; submitted < ${JOBS:-400}; submitted += WAVE)); do
-        await_backfill
+        backfill_returns
         run_wave
     done
-    await_backfill
+    backfill_returns
     sleep 10
     alice srun -N2 gpuward run -q sleep 1 # it sweeps up after runs that were killed outright
     eventually nothing_leaks || true
