@@ -133,6 +133,26 @@ int fs_read_all(int fd, size_t limit, struct buf *out, struct err *err)
     }
 }
 
+int fs_load(int root, const char *dir, const char *name, size_t limit, struct buf *out,
+            struct err *err)
+{
+    AUTO_CLOSE int fd = fs_open(root, dir, name, err);
+    char path[PATH_MAX];
+
+    if (fd < 0)
+        return -1;
+    if (fs_read_all(fd, limit, out, err) != 0)
+        return err_wrap(err, "%s%s", slash(root, dir), join(path, dir, name));
+    return 0;
+}
+
+bool fs_try_load(const char *path, struct buf *out)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+    return fd >= 0 && fs_read_all(fd, MIB, out, NULL) == 0;
+}
+
 int fs_write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -48,6 +48,13 @@ bool fs_exists(int root, const char *dir, const char *name);
 /* Append all that is left of `fd`.  More than `limit` bytes is an error. */
 int fs_read_all(int fd, size_t limit, struct buf *out, struct err *err);
 
+/* The same for a whole file. */
+int fs_load(int root, const char *dir, const char *name, size_t limit, struct buf *out,
+            struct err *err);
+
+/* The same for a small file that we can do without.  It never waits, even for a FIFO. */
+bool fs_try_load(const char *path, struct buf *out);
+
 /* Returns 0, or -1 with errno set. */
 int fs_write_all(int fd, const void *data, size_t size);
 

@@ -155,13 +155,10 @@ static int parse_xml(struct arena *arena, const struct buf *xml, const char *sou
 int hardware_read(struct arena *arena, const char *path, const struct conf *conf,
                   struct machines *machines, struct err *err)
 {
-    AUTO_CLOSE int fd = fs_open(AT_FDCWD, path, NULL, err);
     AUTO_BUF struct buf data = {0};
 
-    if (fd < 0)
+    if (fs_load(AT_FDCWD, path, NULL, MAX_FILE_SIZE, &data, err) != 0)
         return -1;
-    if (fs_read_all(fd, MAX_FILE_SIZE, &data, err) != 0)
-        return err_wrap(err, "%s", path);
     if (strlen(buf_text(&data)) != data.size)
         return err_set(err, 0, "%s is UTF-16 or not text at all; save it as UTF-8", path);
     if (strstr(buf_text(&data), "<topology")

@@ -24,11 +24,10 @@ void lint_collect(const struct conf *conf, bool installed, struct lint_options *
 {
     const char *path = conf_beside(conf->arena, conf->files[SLURM_CONF]->path, "gpuward.conf");
     struct texts folders = conf_plugin_folders(conf);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     AUTO_BUF struct buf data = {0};
 
     options->settings_path = path;
-    if (fd >= 0 && fs_read_all(fd, MIB, &data, NULL) == 0)
+    if (fs_try_load(path, &data))
         options->settings_text = arena_take(conf->arena, &data);
     for (size_t i = 0; installed && !options->plugins && i < folders.count; i++)
         options->plugins = list_plugins(conf->arena, folders.items[i]);

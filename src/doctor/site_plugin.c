@@ -47,10 +47,9 @@ static void fix_listing(struct row *row, const struct listing *listing, const ch
 /* 0 if it cannot be read. */
 static unsigned release_of_plugin(const char *path, struct err *err)
 {
-    AUTO_CLOSE int fd = fs_open(AT_FDCWD, path, NULL, err);
     AUTO_BUF struct buf bytes = {0};
 
-    if (fd < 0 || fs_read_all(fd, 16 * MIB, &bytes, err) != 0)
+    if (fs_load(AT_FDCWD, path, NULL, 16 * MIB, &bytes, err) != 0)
         return 0;
 
     const char *mark =

@@ -106,12 +106,10 @@ void fix_setting(struct row *row, const char *key, const char *value)
 
 struct texts site_read_lines(const struct site *site, const char *path)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     AUTO_BUF struct buf text = {0};
     struct texts lines = {0};
 
-    if (fd < 0 || fs_read_all(fd, MIB, &text, NULL) != 0 || text.size == 0 ||
-        memchr(text.data, '\0', text.size))
+    if (!fs_try_load(path, &text) || text.size == 0 || memchr(text.data, '\0', text.size))
         return lines;
     for (const char *line = text.data; line; line = text_next_line(line))
         list_add(site->arena, lines, arena_copy(site->arena, line, strcspn(line, "\n")));

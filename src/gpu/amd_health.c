@@ -42,10 +42,9 @@ void amd_count(const struct gpu_options *options, struct gpu_census *census)
 /* Each line is "PAGE : SIZE : FLAG". */
 static void read_bad_pages(int root, const char *ras, struct gpu_health *health)
 {
-    AUTO_CLOSE int fd = fs_open(root, ras, "gpu_vram_bad_pages", NULL);
     AUTO_BUF struct buf text = {0};
 
-    if (fd < 0 || fs_read_all(fd, 16 * MIB, &text, NULL) != 0)
+    if (fs_load(root, ras, "gpu_vram_bad_pages", 16 * MIB, &text, NULL) != 0)
         return;
     health->pages_pending = strstr(buf_text(&text), ": P") != NULL;
     health->retire_failed = strstr(buf_text(&text), ": F") != NULL;

@@ -87,10 +87,9 @@ void nvidia_note_mismatch(int root, void *library, const char *name, struct gpu_
 /* The major number that /proc/devices gives for a name; -1 if none. */
 static int64_t find_major(int root, const char *name)
 {
-    AUTO_CLOSE int fd = fs_open(root, "proc/devices", NULL, NULL);
     AUTO_BUF struct buf text = {0};
 
-    if (fd < 0 || fs_read_all(fd, MIB, &text, NULL) != 0)
+    if (fs_load(root, "proc/devices", NULL, MIB, &text, NULL) != 0)
         return -1;
     for (const char *line = buf_text(&text); line; line = text_next_line(line)) {
         const char *at = line;

@@ -33,10 +33,9 @@ static int replace_file(const char *folder, const char *name, const struct buf *
 
 static int keep_file(const char *folder, const char *name, const struct buf *text, struct err *err)
 {
-    AUTO_CLOSE int fd = fs_open(AT_FDCWD, folder, name, NULL);
     AUTO_BUF struct buf old = {0};
 
-    if (fd >= 0 && fs_read_all(fd, MIB, &old, NULL) == 0 &&
+    if (fs_load(AT_FDCWD, folder, name, MIB, &old, NULL) == 0 &&
         strcmp(buf_text(&old), buf_text(text)) == 0)
         return 0;
     return replace_file(folder, name, text, err);

@@ -97,11 +97,7 @@ int cgroup_locate(const char *membership, const char *mounts, const char *contro
 
 static int read_file(const char *dir, const char *name, struct buf *text, struct err *err)
 {
-    AUTO_CLOSE int fd = fs_open(AT_FDCWD, dir, name, err);
-
-    if (fd < 0)
-        return -1;
-    return fs_read_all(fd, MAX_FILE_SIZE, text, err) == 0 ? 0 : err_wrap(err, "%s/%s", dir, name);
+    return fs_load(AT_FDCWD, dir, name, MAX_FILE_SIZE, text, err);
 }
 
 int cgroup_find(pid_t pid, const char *controller, struct cgroup *cgroup, struct err *err)

@@ -54,10 +54,9 @@ const char *state_boot_id(void)
 
 json_t *state_read(const struct state *state, const char *name)
 {
-    AUTO_CLOSE int fd = state->folder < 0 ? -1 : fs_open(state->folder, name, NULL, NULL);
     AUTO_BUF struct buf text = {0};
 
-    if (fd < 0 || fs_read_all(fd, MIB, &text, NULL) != 0)
+    if (state->folder < 0 || fs_load(state->folder, name, NULL, MIB, &text, NULL) != 0)
         return NULL;
 
     AUTO_JSON json_t *object = json_loadb(buf_text(&text), text.size, 0, NULL);

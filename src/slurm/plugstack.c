@@ -24,13 +24,11 @@ static void locate(const struct conf *conf, const char *word, char plugin[PATH_M
 static bool search(const struct conf *conf, const char *file, const char *name,
                    struct plugstack_entry *entry, int depth)
 {
-    AUTO_CLOSE int fd =
-        depth < MAX_INCLUDE_DEPTH ? open(file, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     AUTO_BUF struct buf text = {0};
     bool found = false;
     unsigned number = 1;
 
-    if (fd < 0 || fs_read_all(fd, MIB, &text, NULL) != 0)
+    if (depth >= MAX_INCLUDE_DEPTH || !fs_try_load(file, &text))
         return false;
     for (const char *line = buf_text(&text); line && !found;
          line = text_next_line(line), number++) {
