@@ -2,7 +2,9 @@
 
 ```
 gpuward doctor
-srun --gpus 1 gpuward doctor   # as a job sees the node
+srun --gpus 1 gpuward doctor              # as a job sees the node
+srun --gpus 1 gpuward doctor --selftest   # prove it on a GPU
+gpuward doctor --snapshot node.tar.gz     # for a bug report
 ```
 
 # SEE ALSO

@@ -7,4 +7,5 @@ systemctl enable --now gpuward-watch
 
 # SEE ALSO
 
-*gpuward*(1), *gpuward.conf*(5), and _gpu-memory-site.md_ in the manual.
+*gpuward*(1), *gpuward.conf*(5), *gpuward-top*(1), and _gpu-memory-site.md_ and
+_metrics.md_ in the manual.

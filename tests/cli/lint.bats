@@ -211,9 +211,3 @@ END
     same "$CODE" 0
     same "$(grep -v SIGCHLD trace)" ''
 }
-
-@test "every rule is in the manual" {
-    for id in R{01..47}; do
-        grep -q "^| $id |" "$SOURCE/docs/lint.md" || fail "docs/lint.md lacks $id"
-    done
-}

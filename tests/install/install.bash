@@ -6,7 +6,7 @@ VERSION=$(sed -n 's/^project(gpuward VERSION \([0-9.]*\).*/\1/p' "$SOURCE/CMakeL
 export VERSION
 
 # Where a package's files go, one a line, with no folders.
-PROGRAMS=(bin/gpuward lib/gpuward/{libgpuward-cap,spank_gpuward}.so libexec/gpuward/gpuward-{hdf5,topology})
+PROGRAMS=(bin/gpuward lib/gpuward/{libgpuward-cap,spank_gpuward}.so libexec/gpuward/gpuward-{hdf5,top,topology})
 export PROGRAMS
 
 # Run `scripts/package KIND` once for this file's tests.  The results are in $PACKAGES.
