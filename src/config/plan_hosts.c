@@ -173,10 +173,11 @@ static int add_new_nodes(struct plan *plan, struct err *err)
     if (!chosen)
         return err_set(err, 0, "%s describes no such GPU node", request->machines.items[0]->source);
 
+    const char *folded = request->nodes ?: conf_fold(plan->arena, names);
     struct plan_split *split = new_split(plan, NULL, chosen, err);
     if (!split)
-        return -1;
-    split->names = request->nodes ?: conf_fold(plan->arena, names);
+        return err_wrap(err, "%s", folded);
+    split->names = folded;
     if (!*split->names ||
         strspn(split->names,
                "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-[],") !=

@@ -16,6 +16,12 @@ static int keep_cores(const struct plan *plan, struct plan_split *split, struct 
 
         list_each (gpu, machine->gpus)
             gpus += gpu->socket.value == socket;
+        if (gpus + system > machine->cores)
+            return err_set(err, 0,
+                           "socket %u has %u GPU%s but only %u cores for jobs, so none can be "
+                           "spared for CPU jobs",
+                           socket, gpus, units_plural(gpus),
+                           (unsigned)rise(system, machine->cores));
         if (gpus * split->cores_per_gpu + system > machine->cores)
             return err_set(
                 err, 0,
@@ -58,19 +64,25 @@ static int cap_cpus(const struct plan *plan, struct plan_split *split, struct er
 static int cap_memory(const struct plan *plan, struct plan_split *split, struct err *err)
 {
     uint64_t each = plan->request->mem_per_gpu_mib, gpus = split->machine.gpus.count,
-             left = rise(gpus * each, split->usable_mib);
+             left = rise(gpus * each, split->usable_mib),
+             most = rise((uint64_t)split->node_cap * LEAST_MIB_PER_CPU, split->usable_mib) /
+                    MAX(gpus, 1);
 
     if (each == 0)
         return 0;
     split->mem_per_cpu_cap = left / split->node_cap;
     if (split->mem_per_cpu_cap >= LEAST_MIB_PER_CPU)
         return 0;
+    if (most == 0)
+        return err_set(err, 0,
+                       "the node has only %" PRIu64 " MiB for jobs, so none can be kept for its "
+                       "GPUs; check RealMemory",
+                       split->usable_mib);
     return err_set(err, 0,
                    "%" PRIu64 " GPUs x %" PRIu64 " MiB = %" PRIu64 " MiB, but the node has %" PRIu64
                    " MiB for jobs, which leaves %" PRIu64
                    " for %u CPUs of CPU jobs; ask for at most --mem-per-gpu %" PRIu64,
-                   gpus, each, gpus * each, split->usable_mib, left, split->node_cap,
-                   rise((uint64_t)split->node_cap * LEAST_MIB_PER_CPU, split->usable_mib) / gpus);
+                   gpus, each, gpus * each, split->usable_mib, left, split->node_cap, most);
 }
 
 static int cut_shards(const struct plan *plan, struct plan_split *split, struct err *err)

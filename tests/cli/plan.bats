@@ -68,6 +68,13 @@ NodeName=gpu1 Name=gpu File=/dev/nvidia[3-5] Cores=14-27'
     contains "$OUT" 'CPU jobs get 44 of the 56 CPUs'
 }
 
+@test "a machine whose memory cannot be read is named" {
+    [[ -x $BUILD/gpuward-topology ]] || skip 'hwloc is not installed'
+    eight_cpus && rm root/sys/devices/system/node/node1/meminfo
+    gw plan --sysroot root --gpus 1 --node gpu7
+    contains "$CODE $ERR" '1 gpuward: gpu7: its memory is not known'
+}
+
 @test "an impossible request is refused with the arithmetic, and writes nothing" {
     while IFS='|' read -r options message; do
         # shellcheck disable=SC2086
@@ -78,6 +85,7 @@ NodeName=gpu1 Name=gpu File=/dev/nvidia[3-5] Cores=14-27'
 24.11 --cpus-per-gpu 10|1 gpuward: gpu1: 10 CPUs are 5 cores, and socket 0 has 3 GPUs: 3 x 5 = 15 cores, but it has only 14; ask for at most --cpus-per-gpu 8
 24.11 --cpus-per-gpu 14 --gpus 4|4 GPUs x 14 CPUs = 56 CPUs, which leaves none of its 56
 24.11 --mem-per-gpu 48G|6 GPUs x 49152 MiB = 294912 MiB, but the node has 256000 MiB
+24.11 --gpus 30|socket 0 has 15 GPUs but only 14 cores for jobs, so none can be spared
 24.11 --shard-size 4G|give it with --gpu-memory
 24.11 --shard-size 32G --gpu-memory 24G|a shard of 32768 MiB does not fit in a GPU of 24576 MiB
 21.08 --shard-size 4G|shards only come with Slurm 22.05
@@ -86,6 +94,9 @@ NodeName=gpu1 Name=gpu File=/dev/nvidia[3-5] Cores=14-27'
 24.11 --mem-per-gpu lots|2 gpuward: --mem-per-gpu:
 24.11 --node a=b|'a=b' cannot be a node's name
 END
+    sed -i s/256000/500/ hardware
+    gw plan --hardware hardware --gpus 6 --mem-per-gpu 1G
+    contains "$ERR" 'only 498 MiB for jobs, so none can be kept'
 }
 
 @test "-o writes over nothing, and leaves nothing half done" {

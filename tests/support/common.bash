@@ -66,6 +66,18 @@ put() {
     printf '%s\n' "$2" >"$WORK/root/$1"
 }
 
+# One socket of that tree, with 64 GiB, as hwloc reads it.
+eight_cpus() {
+    local cpu
+    for cpu in {0..7}; do
+        put "sys/devices/system/cpu/cpu$cpu/topology/core_cpus" "$(printf %x $((1 << cpu)))"
+        put "sys/devices/system/cpu/cpu$cpu/topology/package_cpus" ff
+    done
+    put sys/devices/system/cpu/online 0-7
+    put sys/devices/system/node/node1/cpumap ff
+    put sys/devices/system/node/node1/meminfo 'Node 1 MemTotal: 67108864 kB'
+}
+
 # Run gpuward with stdout in $OUT, stderr in $ERR, and the exit status in $CODE.
 # shellcheck disable=SC2034
 gw() {
