@@ -90,10 +90,13 @@ static int read_kernel(struct explanation *explanation, const char *sys_root, st
 }
 
 /* Read as a file, /dev/kmsg would never end. */
-static bool means_the_kernel(const char *path)
+static bool means_the_kernel(const struct cli_call *call)
 {
+    const char *path = call->operands[0];
     struct stat status;
 
+    if (!path && call->named_sys_root)
+        return true;
     if ((path && strcmp(path, "-") != 0 ? stat(path, &status) : fstat(STDIN_FILENO, &status)) != 0)
         return false;
     return (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 11)) ||
@@ -106,9 +109,8 @@ static int explain(struct arena *arena, void *arg, struct err *err)
     const struct cli_call *call = arg;
     struct explanation explanation = {.arena = arena, .overrides = call->settings.verdicts};
     struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
-    int result = means_the_kernel(call->operands[0])
-                     ? read_kernel(&explanation, call->settings.sys_root, err)
-                     : read_file(&explanation, call->operands[0] ?: "-", err);
+    int result = means_the_kernel(call) ? read_kernel(&explanation, call->settings.sys_root, err)
+                                        : read_file(&explanation, call->operands[0] ?: "-", err);
 
     if (result != 0 && explanation.entries.count == 0)
         return -1;

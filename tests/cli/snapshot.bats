@@ -37,20 +37,9 @@ interface() {
     mkdir -p root/sys/class/net && ln -s "../../devices/virtual/net/$1" "root/sys/class/net/$1"
 }
 
-two_cpus() {
-    local cpu
-    for cpu in 0 1; do
-        put "sys/devices/system/cpu/cpu$cpu/topology/core_cpus" $((cpu + 1))
-        put "sys/devices/system/cpu/cpu$cpu/topology/package_cpus" 3
-    done
-    put sys/devices/system/cpu/online 0-1
-    put sys/devices/system/node/node1/cpumap 3
-    put sys/devices/system/node/node1/meminfo 'Node 1 MemTotal: 67108864 kB'
-}
-
 @test "a user replays a sick node with the same answers" {
     gpu_node H100 'H100 Recovery=1'
-    amd_card && interface eth0 && two_cpus
+    amd_card && interface eth0 && eight_cpus
     nvidia_files 3b 2
     printf '\xff\xff' >root/sys/bus/pci/devices/0000:3b:00.0/config
     put sys/class/powercap/intel-rapl:0/name package-0
@@ -65,15 +54,15 @@ two_cpus() {
     contains "$ERR" '1 of the files could not be read'
     contains "$(<gpuward-snapshot/README)" 'intel-rapl:0/energy_uj: Permission denied'
     replays ../root
-    for answer in 'its registers read as all ones' '8 of its 16' '"code": 48' offbus 'an administrator can make it readable' eth0; do
+    for answer in 'its registers read as all ones' '8 of 16 lanes' '"code": 48' offbus 'an administrator can make it readable' eth0; do
         contains "$(<"$WORK/original")" "$answer"
     done
-    [[ ! -x $BUILD/gpuward-topology ]] || contains "$(<"$WORK/original")" 'CoresPerSocket=2'
+    [[ ! -x $BUILD/gpuward-topology ]] || contains "$(<"$WORK/original")" 'CoresPerSocket=8'
 }
 
 @test "no serial number, UUID, address or host name is in it, and counters are untouched" {
     gpu_node H100
-    amd_card && two_cpus
+    amd_card && eight_cpus
     for name in enxa0369f3c71d4 node1 br-node1; do interface $name; done
     put sys/class/infiniband/rocex0c42a10300d4b6e8/ports/1/counters/port_rcv_data 4
     put sys/kernel/debug/lustre/llite/scratch-ffff9a8c7d6e5000/stats 'snapshot_time 1'
