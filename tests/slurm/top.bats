@@ -51,7 +51,8 @@ await_view() {
     GPUS=2 cap_prepare MetricsDir=../metrics MetricsInterval=0 DcgmJobMapDir=../dcgm JobstatsDir=../gpustat
     METRICS=$C/metrics/gpuward.prom
     cluster_start
-    cluster daemon n1 gpuward watch --interval 100ms 2>>"$C/log/watch" 3>&- &
+    # Behind a shell: nsenter would stop with it, and never be continued.
+    cluster daemon n1 sh -c 'gpuward watch --interval 100ms; exit' 2>>"$C/log/watch" 3>&- &
     await_metric gpuward_gpu_jobs '0 0'
     watcher=$(cluster on n1 root jq .pid /run/gpuward/caps/watch.json)
     cluster on n1 root kill -STOP "$watcher"
