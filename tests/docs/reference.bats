@@ -32,9 +32,10 @@ options_of() {
         mapfile -t about < <(grep -lE "gpuward $command\b|\`$command\`" "$SOURCE"/docs/*.md)
         ((${#about[@]})) || fail "no page has $command"
         for option in $(options_of "$command" | grep -vxE -- '--(help|config|sysroot)'); do
-            grep -qE -- "$option\b" "${about[@]}" || fail "no page about $command has $option"
+            grep -qE -- "$option\b" "${about[@]}" || echo "no page about $command has $option"
         done
-    done
+    done >missing
+    same "$(<missing)" ''
 }
 
 @test "every command and option that a page gives to gpuward exists" {

@@ -24,7 +24,7 @@ manual_prepare() {
 # run_example FILE FOLDER LANGUAGE [HOW].  Each job that it names is $JOB.
 run_example() {
     local command=(bash -eo pipefail "$1") user=alice
-    sed -i -E "s/\b(1234|4242|425[01])\b/${JOB:-}/g" "$1"
+    sed -i -E "s/\b(1234|4242|425[01])(\b|_)/${JOB:-}\2/g" "$1"
     case $3 in
     console) sed -i -n 's/^\$ //p' "$1" ;;
     python) command=(python "$1") && sed -i '1i import json, os, pandas' "$1" ;;
@@ -48,19 +48,25 @@ follow() {
     local blocks=$C/examples/$1 folder=$HOME_DIR/$1 line language how
     mkdir -p "${folder%/*}" && cp -a "$HOME_DIR/given" "$folder"
     [[ $1 != docs/import.md ]] || rm -r "$folder/run1"
+    [[ $1 != docs/lint.md ]] || cp -r "$C/etc" "$folder/new"
     while read -r line language how; do
         case $language/$how in
         text/* | */norun) continue ;;
         ini/*) try_settings "$blocks/$line" "$how" ;;
         *) run_example "$blocks/$line" "$folder" "$language" "$how" ;;
-        esac &>"$blocks/$line.said" || fail "$1:$line does not work:" "$(cat "$blocks/$line"{,.said})"
+        esac &>"$blocks/$line.said" || cat <(echo "$1:$line does not work:") "$blocks/$line"{,.said} >>"$WORK/broken"
         FOLLOWED=$((FOLLOWED + 1))
     done < <(split_examples "$1" "$blocks")
+}
+
+all_worked() {
+    [[ ! -e $WORK/broken ]] || fail "$(<"$WORK/broken")"
 }
 
 give_files() {
     local given=$HOME_DIR/given
     mkdir -p "$given/logs"
+    WORK=$C/hosts/n1 eight_cpus
     ln -s "$(command -v "$PYTHON")" "$C/prefix/bin/python"
     cp "$C/prefix/bin/app" "$given/" && sed -i 's/"$1"/0.3/' "$given/app"
     printf '%s\n' 'import subprocess' 'subprocess.run(["gpusim-alloc", "alloc", "3G"], check=True)' >"$given/train.py"
@@ -84,6 +90,7 @@ give_files() {
     for page in $(pages | grep -v docs/site.md); do
         follow "$page"
     done
+    all_worked
     holds "$FOLLOWED >= 20"
 }
 
@@ -94,6 +101,7 @@ give_files() {
     install -d -o 4242 "$HOME_DIR/given"
     FOLLOWED=0
     follow docs/site.md
+    all_worked
     contains "$(cat "$C"/examples/docs/site.md/*.said)" 'GPU energy'
     grep -q 'the job may start' "$C"/log/syslog-n?
     eventually grep -q '"gpu_joules":[1-9]' "$C"/log/syslog-n?
