@@ -29,13 +29,13 @@ static void take_shared(struct collector *collector)
 }
 
 int collector_open(struct collector *collector, const struct settings *settings,
-                   int64_t interval_us, unsigned flags, struct err *err)
+                   int64_t interval_us, enum collector_role role, struct err *err)
 {
     int64_t metrics_us = settings_time_us(settings, SETTING_METRICS_INTERVAL);
 
     *collector = (struct collector){
         .settings = settings,
-        .flags = flags,
+        .role = role,
         .shared = STATE_NONE,
         .thorough_every_us = MIN(metrics_us, THOROUGH_EVERY_US),
     };
@@ -101,7 +101,7 @@ static void add_holdings(struct collector *collector, struct view *view, bool fi
             jobs_meet(&collector->jobs, sightings[i].job, sightings[i].uid);
     }
     if (view->gpu_count > 0)
-        jobs_learn(&collector->jobs, first && collector->flags & COLLECT_PATIENTLY);
+        jobs_learn(&collector->jobs, first && collector->role == COLLECT_AS_VISITOR);
     holdings_add(view, sightings, count, &collector->jobs);
     for (size_t i = 0; i < collector->jobs.count && !view->job_problem.text[0]; i++) {
         const struct live_job *job = collector->jobs.all[i];
@@ -115,7 +115,7 @@ static void add_holdings(struct collector *collector, struct view *view, bool fi
 static void read_slow_facts(struct collector *collector, const struct view *view)
 {
     refusals_read(&collector->refusals, &collector->store, view,
-                  collector->flags & COLLECT_AS_WATCHER);
+                  collector->role == COLLECT_AS_WATCHER);
     if (collector->shared.writable) {
         checkup_read(&collector->checkup, collector->settings);
     } else {
@@ -169,7 +169,7 @@ int collector_look(struct collector *collector, struct view *view)
     view->events.refused_jobs = collector->refusals.refused_jobs;
     checkup_show(&collector->checkup, view);
     recent_add(&collector->recent, view);
-    if (collector->was_thorough && collector->flags & COLLECT_AS_WATCHER)
+    if (collector->was_thorough && collector->role == COLLECT_AS_WATCHER)
         share(collector);
     return result;
 }

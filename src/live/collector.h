@@ -12,14 +12,14 @@
 #include "live/recent.h"
 #include "live/refusals.h"
 
-enum collector_flags {
-    COLLECT_PATIENTLY = 1 << 0,  /* the first look waits to learn of every job */
-    COLLECT_AS_WATCHER = 1 << 1, /* the node's one `watch`, which shares what it remembers */
+enum collector_role {
+    COLLECT_AS_VISITOR, /* the first look waits to learn of every job */
+    COLLECT_AS_WATCHER, /* the node's one `watch`, which shares what it remembers */
 };
 
 struct collector {
     const struct settings *settings;
-    unsigned flags;
+    enum collector_role role;
     struct cap_store store;
     struct state shared;
     struct poller poller;
@@ -37,7 +37,7 @@ struct collector {
 /* Only root can fail, on a StateDir that it cannot trust.  It must not move, and must be closed
  * either way. */
 int collector_open(struct collector *collector, const struct settings *settings,
-                   int64_t interval_us, unsigned flags, struct err *err);
+                   int64_t interval_us, enum collector_role role, struct err *err);
 void collector_close(struct collector *collector);
 
 /* Replace the view.  If the driver cannot be read, view->problem says why, and it returns -1. */
