@@ -41,6 +41,7 @@ NEGOTIATOR_MIN_INTERVAL = 1
 SCHEDD_INTERVAL = 1
 SCHEDD_MIN_INTERVAL = 1
 MASTER_BACKOFF_CONSTANT = 1
+MASTER_BACKOFF_CEILING = 3
 END
     printf '%s\n' '#!/bin/sh' 'trap "" TERM' "exec $C/prefix/bin/gpusim-load -g 0 900" >"$C/etc/backfill"
     printf '%s\n' "executable = $C/etc/backfill" 'should_transfer_files = NO' 'request_memory = 32' \
