@@ -1,5 +1,6 @@
 #include "cap/grant.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -120,8 +121,12 @@ int grant_parse(const char *json, uint32_t job, const char *node, struct grant *
     /* A job that is ending has no details any more, and may still be saving its work. */
     AUTO_FREE char *state = json_dumps(json_object_get(entry, "job_state"), JSON_ENCODE_ANY);
     if (json_array_size(details) == 0 &&
-        !(state && strstr(state, "RUNNING") && !strstr(state, "COMPLETING")))
-        return err_set(err, 0, "job %" PRIu32 " is not running", job);
+        !(state && strstr(state, "RUNNING") && !strstr(state, "COMPLETING"))) {
+        err_format(err, 0, "job %" PRIu32 " is not running", job);
+        if (err)
+            err->code = ESRCH;
+        return -1;
+    }
     return parse_detail(json_string_value(json_array_get(details, index)) ?: "", grant, err);
 }
 

@@ -17,6 +17,7 @@ struct grant {
     uint64_t parts[NODE_GRES_MAX], of[NODE_GRES_MAX];
 };
 
+/* For a job that is ending, or has not begun, it fails with the code ESRCH. */
 int grant_ask(const struct slurm_site *site, uint32_t job, const char *node, int64_t deadline_us,
               struct grant *grant, struct err *err);
 

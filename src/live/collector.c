@@ -1,5 +1,6 @@
 #include "live/collector.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -106,7 +107,7 @@ static void add_holdings(struct collector *collector, struct view *view, bool fi
     for (size_t i = 0; i < collector->jobs.count && !view->job_problem.text[0]; i++) {
         const struct live_job *job = collector->jobs.all[i];
 
-        if (!job->has_cap && job->why_not.text[0])
+        if (!job->has_cap && job->why_not.text[0] && (job->on_gpu || job->why_not.code != ESRCH))
             err_format(&view->job_problem, 0, "what job %u was given is unknown: %s", job->id,
                        job->why_not.text);
     }

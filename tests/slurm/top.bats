@@ -102,3 +102,14 @@ await_view() {
     admin scancel 2
     await_metric gpuward_gpu_jobs 0
 }
+
+@test "a job that is ending is no cause for a warning" {
+    SHARDS=0 cap_prepare
+    without_plugin
+    printf '%s\n' '#!/bin/sh' 'exec sleep 600' >"$C/etc/epilog" && chmod +x "$C/etc/epilog"
+    cluster_start "Prolog=$C/prefix/libexec/gpuward/prolog" "Epilog=$C/etc/epilog"
+    submit --gres=gpu:1 <<<true
+    eventually job_is 1 COMPLETING
+    look_as bob
+    expect '[.gpus[].jobs[]] == [] and (noted("job.unknown") | not)'
+}
