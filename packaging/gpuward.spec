@@ -123,8 +123,9 @@ if [ -d /run/systemd/system ]; then
 fi
 
 %preun
-if [ "$1" -eq 0 ] && [ -d /run/systemd/system ]; then
-    systemctl --quiet disable --now gpuward-watch.service || :
+if [ "$1" -eq 0 ] && command -v systemctl >/dev/null; then
+    [ ! -d /run/systemd/system ] || systemctl --quiet stop gpuward-watch.service || :
+    systemctl --quiet disable gpuward-watch.service || :
 fi
 
 %if %{with spank}

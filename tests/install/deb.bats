@@ -51,6 +51,9 @@ stand_in_slurm() {
     IN_FOLDER=/home/job in_root "${AS_NOBODY[@]}" ./main-job
     judge_main_job "$ROOT/home/job"
 
+    in_root apt-get install -y --no-install-recommends systemd >/dev/null
+    same "$(in_root systemd-analyze verify gpuward-watch.service 2>&1)" ''
+    in_root systemctl enable gpuward-watch
     in_root apt-get purge -y gpuward
     same "$(find "$ROOT"/{etc,usr} -name '*gpuward*')" ''
 }
