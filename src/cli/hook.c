@@ -15,9 +15,7 @@ static int hook_main(struct cli_call *call)
     for (unsigned kind = 0; kind < HOOK_KIND_COUNT && call->operand_count == 1; kind++) {
         if (strcmp(call->operands[0], hook_names[kind]) != 0)
             continue;
-        if (kind == HOOK_EPILOG)
-            cli_job_left(&call->settings, getenv("SLURM_JOB_ID"));
-        return hook_run(kind, &call->settings, say) ? EXIT_FAILURE : EXIT_SUCCESS;
+        return hook_run(kind, &call->settings, cli_job_left, say) ? EXIT_FAILURE : EXIT_SUCCESS;
     }
     return cli_usage_error(call, "name one hook: prolog, epilog or periodic");
 }

@@ -142,14 +142,20 @@ static int supervise(struct task *task, void (*say)(const char *text), bool *mus
     return 0;
 }
 
-bool hook_run(enum hook_kind kind, const struct settings *settings, void (*say)(const char *text))
+bool hook_run(enum hook_kind kind, const struct settings *settings, hook_job_left *job_left,
+              void (*say)(const char *text))
 {
     static void (*const works[])(const struct worker *) = {worker_prolog, worker_epilog,
                                                            worker_periodic};
     const char *job = kind == HOOK_PERIODIC ? NULL : getenv("SLURM_JOB_ID");
+
+    if (kind == HOOK_EPILOG)
+        job_left(settings, job);
+
     struct task task = {
         .worker = {.name = hook_names[kind],
                    .settings = settings,
+                   .job_left = job_left,
                    .job = (uint32_t)text_number(job ?: "").value,
                    .deadline_us = clock_now_us() + time_allowed_us(kind, settings),
                    .parent = -1},

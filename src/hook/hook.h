@@ -13,9 +13,13 @@ extern const char *const hook_names[HOOK_KIND_COUNT];
  * unless they are set. */
 void hook_learn_from_slurmd(void);
 
+/* What must be done for a job that has left the node, beyond the hooks' own work. */
+typedef void hook_job_left(const struct settings *settings, const char *job);
+
 /* Do the work in a child, and say by the deadline whether the node must drain.  A child that
  * crashes or hangs drains nothing.  What goes to syslog above the level of routine is also given to
- * say(). */
-bool hook_run(enum hook_kind kind, const struct settings *settings, void (*say)(const char *text));
+ * say().  job_left() is called at an epilog, and for a job whose epilog is found to be lost. */
+bool hook_run(enum hook_kind kind, const struct settings *settings, hook_job_left *job_left,
+              void (*say)(const char *text));
 
 #endif

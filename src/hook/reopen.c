@@ -114,7 +114,9 @@ static int64_t try_to_reopen(const struct worker *worker, const struct state *st
 /* Only one timer sleeps.  It looks after it has let go of the lock, so no epilog is missed. */
 static void timer_main(int socket, void *arg)
 {
-    struct worker worker = {"backfill", arg, .deadline_us = NEVER_US, .parent = -1};
+    const struct worker *hook = arg;
+    struct worker worker = {"backfill", hook->settings, hook->job_left, .deadline_us = NEVER_US,
+                            .parent = -1};
     AUTO_STATE struct state state;
 
     close(socket);
@@ -137,7 +139,7 @@ void handover_reopen_later(const struct worker *worker)
 
     if (worker->settings->backfill == BACKFILL_NONE)
         return;
-    if (child_start(&timer, "gw-timer", 0, timer_main, (void *)worker->settings, &err) != 0)
+    if (child_start(&timer, "gw-timer", 0, timer_main, (void *)worker, &err) != 0)
         worker_log(worker, LOG_ERR, "%s; 'periodic' will reopen backfill", err.text);
     fs_close(&timer.fd);
 }

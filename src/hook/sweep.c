@@ -29,6 +29,7 @@ void sweep_roster(const struct worker *worker)
     AUTO_STATE struct state state;
     int64_t asked_us = clock_now_us();
     bool any_quiet = false;
+    char id[16];
 
     roster_open(&state, settings_state_dir(worker->settings), NULL);
     roster_read(&state, &roster);
@@ -45,6 +46,7 @@ void sweep_roster(const struct worker *worker)
         if (job->since_us < asked_us && is_quiet(job, &owners) &&
             !is_listed(buf_text(&listed), job->id)) {
             handover_note_end(worker);
+            worker->job_left(worker->settings, text_format(id, sizeof(id), "%u", job->id));
             roster_leave(&state, job->id);
             worker_log(worker, LOG_NOTICE, "job %u is over, but its epilog never ran", job->id);
         }

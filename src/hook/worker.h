@@ -9,6 +9,7 @@
 struct worker {
     const char *name; /* "prolog" */
     const struct settings *settings;
+    hook_job_left *job_left;
     uint32_t job;        /* 0 for none */
     int64_t deadline_us; /* when the parent stops waiting */
     int parent;          /* a socket; -1 if there is none */

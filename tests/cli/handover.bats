@@ -120,6 +120,7 @@ switched() {
 @test "periodic makes up for a lost epilog, but not while the controller lists the job or is away" {
     backfill_node
     admits 1
+    mkdir -p state/{caps,profile/1.4242} && touch state/caps/1.json
     echo 1 >squeue.says
     hook periodic
     eventually none_living gw-timer
@@ -128,10 +129,14 @@ switched() {
     hook periodic
     eventually none_living gw-timer
     switched stop
+    ls state/caps/1.json state/profile/1.4242
     mv slurm/away slurm/squeue
     hook periodic
     eventually switched 'stop start'
     logged 'job 1 is over, but its epilog never ran'
+    eventually test ! -e state/profile/1.4242
+    logged 'no account of job 1'
+    [[ ! -e state/caps/1.json ]]
 }
 
 @test "periodic makes up for a lost timer, and for a reboot that StateDir outlived" {

@@ -98,7 +98,7 @@ harmed_jobs() {
         *' 0') ;;
         *) echo "job $job: $result" && tail -n 8 "$HOME_DIR/out-$job" ;;
         esac
-    done < <(admin squeue -h -t all -o '%A %j')
+    done < <(admin squeue -h -t all -n "$(tr ' ' , <<<"${KINDS[*]}")" -o '%A %j')
 }
 
 unreadable_recordings() {
