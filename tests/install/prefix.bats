@@ -7,7 +7,7 @@ load install
 
 # A clone in ./clone, with the checkout's uncommitted changes and new files.
 clone_checkout() (
-    cd "$SOURCE"
+    cd "$SOURCE" || exit
     # shellcheck source=/dev/null
     source scripts/needs.bash
     git_here clone --quiet "file://$(pwd -P)" "$WORK/home/clone"
@@ -41,6 +41,7 @@ with_modules() {
     rm -rf home/clone
     (cd home/moved && ls "${PROGRAMS[@]}")
     same "$(cd home/moved && grep -rlF home/first .)" ./lib/systemd/system/gpuward-watch.service
+    grep -qx "ExecStart=$WORK/home/first/bin/gpuward watch" home/moved/lib/systemd/system/gpuward-watch.service
     main_job_of "$WORK/home/moved" "$SOURCE/build/release" "$SOURCE"
 }
 
@@ -64,7 +65,8 @@ with_modules() {
     done
 
     with_modules "module use $WORK/site && module load gpuward && manpath -q && echo \$XDG_DATA_DIRS"
-    contains "$OUT" "/usr/share/man $WORK/moved/share:/usr/local/share:/usr/share"
+    contains "$(head -n 1 said):" :/usr/share/man:
+    same "$(tail -n 1 said)" "$WORK/moved/share:/usr/local/share:/usr/share"
     with_modules "module use $WORK/site && module load gpuward && module unload gpuward && echo \$PATH \$XDG_DATA_DIRS"
     same "$OUT" /usr/bin:/bin
 }
