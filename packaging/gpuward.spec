@@ -156,20 +156,24 @@ END
 
 %if %{with hdf5}
 %files hdf5
+%dir %{private_bin}
 %{private_bin}/gpuward-hdf5
 %endif
 
 %if %{with top}
 %files top
+%dir %{private_bin}
 %{private_bin}/gpuward-top
 %endif
 
 %if %{with topology}
 %files topology
+%dir %{private_bin}
 %{private_bin}/gpuward-topology
 %endif
 
 %if %{with spank}
 %files spank
+%dir %{private_lib}
 %{private_lib}/spank_gpuward.so
 %endif

@@ -35,7 +35,7 @@ stand_in_slurm() {
     for package in "$PACKAGES"/*.rpm; do
         rpm2cpio "$package" | cpio --quiet -id
     done
-    (cd usr && ls "${PROGRAMS[@]}" share/man/man1/gpuward-run.1.gz share/bash-completion/completions/gpuward)
+    (cd usr && ls "${PROGRAMS[@]}" share/man/man1/gpuward-run.1* share/bash-completion/completions/gpuward)
     cap_library_is_portable usr/lib/gpuward/libgpuward-cap.so
     main_job_of "$WORK/usr" "$SOURCE/build/release"
 }
