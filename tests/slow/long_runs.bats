@@ -21,7 +21,8 @@ load ../support/common
 
 @test "the CPU time of a real build is the kernel's within 3%" {
     cmake -S "$SOURCE" -B build -G 'Unix Makefiles' >/dev/null
-    read -r _ _ kernel < <(gpuward run -q -o rec workload account make -C build -j2 | tail -n 1)
+    gpuward run -q -o rec workload account make -C build -j2 >said
+    read -r _ _ kernel < <(tail -n 1 said)
     load_report rec
     expect "$kernel > 3 and (.cpu_seconds / $kernel | near(1; 0.03))"
 }
