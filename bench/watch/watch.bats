@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2016 # for awk
 
 load ../../tests/support/common
 load ../../tests/support/live
@@ -18,7 +19,6 @@ whole_cpu_us() {
 
 # kib FILE KEY PID
 kib() {
-    # shellcheck disable=SC2016
     on_n1 awk -v key="$2:" '$1 == key { print $2 }' "/proc/$3/$1"
 }
 

@@ -30,7 +30,7 @@ struct snapshot_notes {
 };
 
 /* Do what doctor and check do, and note each path that they touch.  It changes the environment. */
-void snapshot_note_reads(const struct settings *settings, struct snapshot_notes *notes);
+void snapshot_note_reads(const struct settings *settings, struct snapshot_notes *into);
 
 /* With no link in its path, and after its folder. */
 struct snapshot_file {

@@ -157,6 +157,13 @@ void publisher_retract(const struct publisher *publisher, const struct view *las
                       NULL);
 }
 
+static int prepare_folder(const char *path, struct err *err)
+{
+    AUTO_CLOSE int fd = trust_make_folder(path, 0755, err) == 0 ? fs_open_root(path, err) : -1;
+
+    return fd < 0 ? -1 : 0;
+}
+
 int publisher_open(struct publisher *publisher, const struct settings *settings, struct err *err)
 {
     const struct {
@@ -166,13 +173,9 @@ int publisher_open(struct publisher *publisher, const struct settings *settings,
                    {"JobstatsDir", settings->jobstats_dir}};
 
     *publisher = (struct publisher){.settings = settings};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        AUTO_CLOSE int fd = -1;
-
-        if (*folders[i].path && (trust_make_folder(folders[i].path, 0755, err) != 0 ||
-                                 (fd = fs_open_root(folders[i].path, err)) < 0))
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (*folders[i].path && prepare_folder(folders[i].path, err) != 0)
             return err_wrap(err, "%s", folders[i].key);
-    }
     return 0;
 }
 

@@ -75,7 +75,7 @@ void recent_free(struct recent *recent)
     for (size_t i = 0; i < recent->count; i++)
         free(recent->gpus[i].idlers);
     free(recent->gpus);
-    *recent = (struct recent){0};
+    memset(recent, 0, sizeof(*recent));
 }
 
 /* "97,,98,": a list of numbers would take ten times as long to save.  Means are rounded up, so that

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
-# The files of gpuward watch, on a node without Slurm.  ../slurm/metrics.bats has jobs.
-# shellcheck disable=SC2016 # eventually eval
+# The files of gpuward watch, on a node without Slurm.  ../slurm/top.bats has jobs.
 
 load ../support/common
 load ../support/health
@@ -17,6 +16,10 @@ watched_node() {
 start_watch() {
     spawn gpuward watch --interval 100ms
     await_metric gpuward_up 1
+}
+
+has_looked() {
+    (($(calls nvmlDeviceGetTemperature) >= $1))
 }
 
 pollers() {
@@ -92,7 +95,7 @@ pollers() {
     start_watch
     await_metric gpuward_gpu_stray_processes 1
     opened=$(calls nvmlInit)
-    eventually eval '(($(calls nvmlDeviceGetTemperature) > 8))'
+    eventually has_looked 9
     same "$(calls nvmlInit)" "$opened"
     on_node kill "$squatter"
     await_metric gpuward_gpu_stray_processes 0
@@ -129,7 +132,7 @@ pollers() {
     chmod 777 metrics
     logged 'metrics or job maps are out of date: root will not use'
     looks=$(calls nvmlDeviceGetTemperature)
-    eventually eval '(($(calls nvmlDeviceGetTemperature) > looks + 2))'
+    eventually has_looked $((looks + 3))
     same "$(grep -c 'out of date' syslog)" 1
     rm -r metrics
     await_metric gpuward_up 1

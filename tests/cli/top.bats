@@ -103,7 +103,7 @@ END
     terminal resize-window -x 132 -y 40
     await_screen '^n1: 8 GPUs.{114}[0-9:]{8}$'
     await_screen '^0 .* 100% '
-    contains "$(screen -e)" '[32m'
+    contains "$(terminal capture-pane -p -e)" '[32m'
     terminal send-keys i
     await_screen 'No job is idle'
     terminal send-keys q
@@ -116,7 +116,7 @@ END
     gpu_node 'H100 Load=1'
     open_screen 80 24 'NO_COLOR=1 gpuward top --interval 100ms'
     await_screen '100% '
-    lacks "$(screen -e)" '[32m'
+    lacks "$(terminal capture-pane -p -e)" '[32m'
     feed=$(pgrep -x -P "$(pgrep -x -P "$(terminal display -p '#{pane_pid}')" gpuward-top)" gw-feed)
     gpus 'H100 Fault=* Hang=yes'
     kill -STOP "$(pgrep -P "$feed" -x gw-poll)"

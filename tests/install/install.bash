@@ -49,7 +49,7 @@ judge_main_job() {
     expect '.complete and gpus[0].model == "Simulated T4" and .gpu_energy.joules > 20' "$1/report.json"
     same "$(xargs <"$1/allocations")" '600M: ok 600M: out of memory'
     contains "$(h5dump -n "$1/job.h5")" GPUs/0
-    contains "$(<"$1/plan")" 'CoresPerSocket=8'
+    contains "$(<"$1/planned")" 'CoresPerSocket=8'
     contains "$(<"$1/prolog")" 'it needs a reset'
     lacks "$(<"$1/prolog")" 'exit '
 }

@@ -9,10 +9,10 @@ build_with() {
 
 # unit_tests_pass [EMULATOR...]
 unit_tests_pass() {
-    local source program
-    for source in "$SOURCE"/tests/unit/test_*.c; do
-        program=other/tests/unit/$(basename "$source" .c)
-        "$@" "$WORK/$program" >log 2>&1 3>&- || fail "$program:" "$(grep -vE '^\[ +(RUN|OK) +\]' log)"
+    local file program
+    for file in "$SOURCE"/tests/unit/test_*.c; do
+        program=other/tests/unit/$(basename "$file" .c)
+        env -C "$SOURCE" "$@" "$WORK/$program" >log 2>&1 3>&- || fail "$program:" "$(grep -vE '^\[ +(RUN|OK) +\]' log)"
         contains "$(<log)" '[ PASSED ]'
     done
 }

@@ -33,7 +33,7 @@ open_screen() {
 }
 
 screen() {
-    terminal capture-pane -p "$@"
+    terminal capture-pane -p
 }
 
 screen_has() {

@@ -71,9 +71,9 @@ static void signals_go_by_pidfd_and_without_it(void **state)
 
     signals_reach_only_the_very_process();
     assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    assert_int_equal(
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(rules), rules}),
-        0);
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(rules), rules}) !=
+        0)
+        skip(); /* qemu-user has no seccomp */
     assert_int_equal(syscall(PIDFD_OPEN, getpid(), 0), -1);
     signals_reach_only_the_very_process();
 }

@@ -22,7 +22,8 @@ static int make_node(void **state)
 
     for (uint32_t i = 0; node && i < 3; i++) {
         node->job[i] = (struct live_job){.id = i + 1, .uid = reading_of(1000), .has_cap = true};
-        node->job[i].cap.grant = (struct grant){.shared = true, .parts = {i < 2 ? 2 : 0}, .of = {8}};
+        node->job[i].cap.grant =
+            (struct grant){.shared = true, .parts = {i < 2 ? 2 : 0}, .of = {8}};
         node->all[i] = &node->job[i];
         node->jobs = (struct jobs){.all = node->all, .count = 3};
     }
@@ -193,9 +194,10 @@ static void the_manual_has_each_metric_and_no_other(void **state)
 
     assert_int_equal(fs_read_all(fd, MIB, &manual, NULL), 0);
     for (; (metric = metric_at(count)); count++) {
-        assert_contains(buf_text(&manual),
-                        text_format(row, sizeof(row), "\n| `%s` | %s |", metric->name, metric->type));
-        assert_int_equal(text_ends_with(metric->name, "_total"), strcmp(metric->type, "counter") == 0);
+        assert_contains(buf_text(&manual), text_format(row, sizeof(row), "\n| `%s` | %s |",
+                                                       metric->name, metric->type));
+        assert_int_equal(text_ends_with(metric->name, "_total"),
+                         strcmp(metric->type, "counter") == 0);
     }
     for (const char *at = buf_text(&manual); (at = strstr(at, "\n| `gpuward_")); at++)
         rows++;
