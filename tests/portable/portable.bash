@@ -12,7 +12,8 @@ unit_tests_pass() {
     local file program
     for file in "$SOURCE"/tests/unit/test_*.c; do
         program=other/tests/unit/$(basename "$file" .c)
-        env -C "$SOURCE" "$@" "$WORK/$program" >log 2>&1 3>&- || fail "$program:" "$(grep -vE '^\[ +(RUN|OK) +\]' log)"
-        contains "$(<log)" '[ PASSED ]'
-    done
+        { env -C "$SOURCE" "$@" "$WORK/$program" >log 2>&1 3>&- && grep -qF PASSED log; } ||
+            { echo "$program:" && grep -vE '^\[ +(RUN|OK) +\]' log; }
+    done >failures
+    same "$(<failures)" ''
 }

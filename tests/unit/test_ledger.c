@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -197,6 +198,20 @@ static void hold_600(enum fate fate, int ready, int until)
     _exit(write(STDOUT_FILENO, "\n", 1) != 1 || read(STDIN_FILENO, &byte, 1) != 0);
 }
 
+/* qemu-user accepts the advice, and ignores it. */
+static bool dontfork_works(void)
+{
+    void *page = mmap(NULL, 1, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    int status;
+
+    madvise(page, 1, MADV_DONTFORK);
+    if (fork() == 0)
+        _exit(msync(page, 1, MS_ASYNC) == 0);
+    wait(&status);
+    munmap(page, 1);
+    return status == 0;
+}
+
 static void a_charge_lasts_exactly_as_long_as_its_address_space(void **state)
 {
     struct ledger ledger;
@@ -207,6 +222,8 @@ static void a_charge_lasts_exactly_as_long_as_its_address_space(void **state)
 
     int column = ledger_column(&ledger, "aa");
     for (enum fate fate = CLOSES_ALL; fate <= DIES_LEAVING_A_CHILD; fate++) {
+        if (fate == DIES_LEAVING_A_CHILD && !dontfork_works())
+            skip();
         assert_int_equal(pipe(ready), 0);
         assert_int_equal(pipe(until), 0);
         if (fork() == 0)
