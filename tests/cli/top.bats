@@ -63,6 +63,10 @@ need_screen() {
     contains "$OUT" 'a\x1b[2J\xff\x0ab'
     look
     expect '.gpus[0].others[0].processes[0].name == "a\u001b[2J\ufffd\nb"'
+    need_screen
+    open_screen 120 24 'gpuward top -p'
+    await_screen "pid $PID .* a.x1b.2J.xff.x0ab"
+    terminal kill-server
 }
 
 @test "--json with --interval gives a line for each look, and ends with its reader" {

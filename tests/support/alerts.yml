@@ -16,7 +16,7 @@ tests:
       - {series: 'gpuward_job_cap_exceeded{instance="well",jobid="1"}', values: 0x90}
 
       - {series: 'gpuward_up{instance="killed"}', values: 1x90}
-      - {series: 'gpuward_last_update_timestamp_seconds{instance="killed"}', values: 0x90}
+      - {series: 'gpuward_last_update_timestamp_seconds{instance="killed"}', values: 0+60x81 4920x8}
       - {series: 'gpuward_up{instance="down"}', values: 0x90}
       - {series: 'gpuward_last_update_timestamp_seconds{instance="down"}', values: 0x90}
       - {series: 'gpuward_gpu_up{instance="down",gpu="0",gpu_uuid="b"}', values: 0x90}
