@@ -2,6 +2,7 @@
 # The man pages, as man shows them.
 
 load ../support/common
+load ../support/manual
 
 # Its text is in $PAGE.  groff may have no complaint.
 show() {
@@ -9,10 +10,6 @@ show() {
     [[ -d $BUILD/man/man1 ]] || skip 'scdoc is not installed'
     PAGE=$(MANWIDTH=80 man --warnings --no-hyphenation -M "$BUILD/man" "$1" 2>warnings)
     same "$(<warnings)" ''
-}
-
-commands() {
-    gpuward --help | awk '/^  [a-z]/ { print $1 }'
 }
 
 # Lines may break anywhere, also after a hyphen.

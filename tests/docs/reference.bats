@@ -6,10 +6,6 @@
 load ../support/common
 load ../support/manual
 
-commands() {
-    gpuward --help | awk '/^  [a-z]/ { print $1 }'
-}
-
 options_of() {
     gpuward "$1" --help | sed -nE 's/^  (-., | {4})(--[a-z-]+).*/\2/p'
 }

@@ -1,5 +1,9 @@
 # The manual's pages and their examples; load it after common.  CONTRIBUTING.md says what a fence means.
 
+commands() {
+    gpuward --help | awk '/^  [a-z]/ { print $1 }'
+}
+
 pages() {
     (cd "$SOURCE" && echo ./*.md docs/*.md sim/README.md | xargs -n 1 | sed 's,^\./,,')
 }
