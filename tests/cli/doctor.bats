@@ -1,12 +1,7 @@
 #!/usr/bin/env bats
 
 load ../support/common
-
-examine() {
-    gw doctor --json
-    same "$CODE" 0
-    cp "$WORK/stdout" "$WORK/report.json"
-}
+load ../support/doctor
 
 @test "doctor gives each GPU's cost and period, and the interval that they allow" {
     scenario 'Gpu=H100' 'Gpu=A100 StuckFrom=0' 'Gpu=H100'

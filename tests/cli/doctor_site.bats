@@ -27,12 +27,6 @@ script() {
     chmod +x "$1"
 }
 
-examine() {
-    gw doctor --json
-    same "$CODE" 0
-    cp "$WORK/stdout" "$WORK/report.json"
-}
-
 mended() {
     apply_fixes
     examine

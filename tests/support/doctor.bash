@@ -90,3 +90,10 @@ reveals_none() {
         same "$(zcat node.tar.gz | grep -aoiF -m 1 -- "$text" | head -n 1)" ''
     done
 }
+
+# Its JSON is for expect() to read.
+examine() {
+    gw doctor --json
+    same "$CODE" 0
+    cp "$WORK/stdout" "$WORK/report.json"
+}
