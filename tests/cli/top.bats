@@ -66,7 +66,7 @@ need_screen() {
     need_screen
     open_screen 120 24 'gpuward top -p'
     await_screen "pid $PID .* a.x1b.2J.xff.x0ab"
-    terminal kill-server
+    close_screen
 }
 
 @test "--json with --interval gives a line for each look, and ends with its reader" {
@@ -110,8 +110,7 @@ END
     contains "$(terminal capture-pane -p -e)" '[32m'
     terminal send-keys i
     await_screen 'No job is idle'
-    terminal send-keys q
-    await_screen '^status 0'
+    close_screen
     cmp before after
 }
 
@@ -128,8 +127,7 @@ END
     await_screen 'There are no figures: the GPU driver did not answer'
     screen_lacks '100% '
     kill -STOP "$feed"
-    terminal send-keys q
-    await_screen '^status 0'
+    close_screen
     eventually is_gone "$feed"
 }
 

@@ -37,7 +37,7 @@ await_view() {
     contains "$text" '3 bob 0% 0.0/79.1 idle, no process'
     open_screen 80 24 "$BATS_TEST_DIRNAME/cluster on $C n1 alice env TERM=xterm gpuward top --interval 1h"
     await_screen '3 +bob .* idle, no process'
-    terminal kill-server
+    close_screen
     look_as alice --idle
     expect '[.gpus[].jobs[].job_id] == ["3"]'
     look_as alice --user alice

@@ -32,6 +32,12 @@ open_screen() {
     terminal new-session -d -x "$1" -y "$2" env "PATH=$PATH" LC_ALL=C.UTF-8 sh -c "$3; echo status \$?; sleep 60"
 }
 
+# Not by ending tmux: a hang-up during LeakSanitizer's last check leaves that spinning for ever.
+close_screen() {
+    terminal send-keys q
+    await_screen '^status 0'
+}
+
 screen() {
     terminal capture-pane -p
 }
