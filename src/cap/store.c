@@ -137,10 +137,9 @@ int cap_store_note_watcher(const struct cap_store *store, struct err *err)
     struct process self = {0};
 
     process_read(getpid(), &self);
-    return state_write(&store->state, "watch.json",
-                       json_pack("{sisIsb}", "pid", self.pid, "start_ticks",
-                                 (json_int_t)self.start_ticks, "counts_ledgers", true),
-                       err);
+    return state_write(
+        &store->state, "watch.json",
+        json_pack("{sisI}", "pid", self.pid, "start_ticks", (json_int_t)self.start_ticks), err);
 }
 
 /* With hidepid a user cannot see root's process, but the kernel still knows the pid. */
@@ -155,17 +154,12 @@ bool cap_store_has_watcher(const struct cap_store *store)
     return stat.state != 'Z' && stat.start_ticks == json_reading_at(record, "start_ticks").value;
 }
 
-/* A watcher from before an upgrade may still be running, and would never remove them. */
 static bool leave_for_watcher(const struct cap_store *store, const char *name)
 {
     char kept[NAME_MAX + 1];
     bool ended;
 
-    if (cap_store_ledger_job(name, &ended) == 0 || !cap_store_has_watcher(store))
-        return false;
-
-    AUTO_JSON json_t *record = state_read(&store->state, "watch.json");
-    return json_is_true(json_object_get(record, "counts_ledgers")) &&
+    return cap_store_ledger_job(name, &ended) != 0 && cap_store_has_watcher(store) &&
            renameat(store->state.folder, name, store->state.folder,
                     text_format(kept, sizeof(kept), ENDED "%s", name)) == 0;
 }
