@@ -2,34 +2,51 @@
 
 #include "base/clock.h"
 
-static struct reading step(const struct counter *counter, struct reading now, int64_t elapsed_us)
+/* How old a counter's value may be when it is read. */
+#define STALE_US (100 * MS_US)
+
+/* The total since the last reading of a rate, by the trapezoid rule. */
+static struct reading integrate(struct counter *counter, uint64_t rate, int64_t elapsed_us)
 {
-    const struct reading last = counter->last;
+    const struct reading last = counter->state.last;
+    bool possible = counter->most_per_second == 0 || (double)rate <= counter->most_per_second;
+    double area = ((double)last.value + (double)rate) / 2 * clock_seconds(elapsed_us);
 
-    if (!now.known || !last.known ||
-        (counter->longest_gap_us > 0 && elapsed_us > counter->longest_gap_us))
+    counter->state.last = (struct reading){possible, rate};
+    if (!possible || !last.known || area >= 1e18)
         return (struct reading){0};
-    if (counter->is_rate) {
-        double area = ((double)last.value + (double)now.value) / 2 * clock_seconds(elapsed_us);
+    return reading_of((uint64_t)area);
+}
 
-        return area < 1e18 ? reading_of((uint64_t)area) : (struct reading){0};
-    }
-    if (now.value >= last.value)
-        return reading_of(now.value - last.value);
-    if (counter->wraps_at >= last.value)
-        return reading_of(counter->wraps_at - last.value + now.value);
-    return (struct reading){0};
+static struct reading count(struct counter *counter, uint64_t value, int64_t elapsed_us)
+{
+    uint64_t most = UINT64_MAX;
+
+    if (counter->most_per_second > 0)
+        most = (uint64_t)MIN(counter->most_per_second * clock_seconds(elapsed_us + STALE_US), 1e19);
+
+    struct counter_step step = counter_take(&counter->state, value, most, counter->wraps_at);
+
+    /* With no limit to tell a recovery by, any fall is taken for a new start. */
+    if (counter->most_per_second == 0)
+        counter->state.dip = 0;
+    return (struct reading){step.kind == COUNTER_ROSE, step.rise};
 }
 
 void counter_update(struct counter *counter, struct reading now, int64_t now_us)
 {
-    if (counter->started) {
-        struct reading added = step(counter, now, now_us - counter->last_us);
+    int64_t elapsed_us = counter->started ? now_us - counter->last_us : 0;
+    struct reading added = {0};
 
-        counter->total += added.value;
-        counter->unknown_us += added.known ? 0 : now_us - counter->last_us;
-    }
+    if (!now.known || (counter->longest_gap_us > 0 && elapsed_us > counter->longest_gap_us))
+        counter->state.last = (struct reading){0};
+    if (now.known && counter->is_rate)
+        added = integrate(counter, now.value, elapsed_us);
+    else if (now.known)
+        added = count(counter, now.value, elapsed_us);
+    counter->total += added.value;
+    if (!added.known)
+        counter->unknown_us += elapsed_us;
     counter->started = true;
-    counter->last = now;
     counter->last_us = now_us;
 }

@@ -21,10 +21,39 @@ static const char *rapl_covers(const char *zone)
     return strcmp(zone, "psys") == 0 ? "platform" : NULL;
 }
 
+/* The first zone of a socket that has one for each die. */
+struct first_die {
+    char socket[128]; /* "package-0" */
+    char dir[FS_PATH_SIZE];
+};
+
+/* True if a zone only repeats the counter of its socket's first die, as AMD's do.  A value that
+ * lies between two readings of that counter is one of its own. */
+static bool mirrors_first_die(int root, const char *dir, const char *name, struct first_die *first)
+{
+    const char *die = strstr(name, "-die-");
+    char socket[sizeof(first->socket)];
+
+    if (!die)
+        return false;
+    text_format(socket, sizeof(socket), "%.*s", (int)(die - name), name);
+    if (strcmp(socket, first->socket) != 0) {
+        text_copy(first->socket, sizeof(first->socket), socket);
+        text_copy(first->dir, sizeof(first->dir), dir);
+        return false;
+    }
+
+    struct reading before = fs_read_number(root, first->dir, "energy_uj");
+    struct reading own = fs_read_number(root, dir, "energy_uj");
+    struct reading after = fs_read_number(root, first->dir, "energy_uj");
+    return own.known && before.known && before.value <= own.value && own.value <= after.value;
+}
+
 void meter_find_rapl(int root, struct meter_list *list, struct err *err)
 {
     static const struct meter_file file = {"energy_uj", text_number};
     AUTO_NAMES struct fs_names zones = {0};
+    struct first_die first = {0};
 
     /* AMD uses this name too.  The colon leaves out intel-rapl-mmio, a second view of a package. */
     fs_list(root, "sys/class/powercap", "intel-rapl:", &zones, err);
@@ -35,13 +64,16 @@ void meter_find_rapl(int root, struct meter_list *list, struct err *err)
         fs_read(root, dir, "name", name, sizeof(name), NULL);
 
         const char *covers = rapl_covers(name);
+        if (!covers || mirrors_first_die(root, dir, name, &first))
+            continue;
         text_append(name, sizeof(name), " (%s)", zones.names[i]);
-        struct meter *meter =
-            covers ? meter_add(list, root, dir, name, covers, &file, 1, err) : NULL;
+
+        struct meter *meter = meter_add(list, root, dir, name, covers, &file, 1, err);
         if (!meter)
             continue;
 
         struct counter *counter = &meter->inputs[0].counter;
+        counter->most_per_second = MAX_ZONE_WATTS * 1e6;
         counter->wraps_at = fs_read_number(root, dir, "max_energy_range_uj").value;
         if (counter->wraps_at > 0)
             counter->longest_gap_us =
@@ -68,9 +100,13 @@ void meter_find_cray(int root, struct meter_list *list, struct err *err)
         {{"memory_energy", meter_parse_cray_joules}, "dram"},
     };
 
-    for (size_t i = 0; i < COUNT_OF(counters); i++)
-        meter_add(list, root, "sys/cray/pm_counters", counters[i].file.name, counters[i].covers,
-                  &counters[i].file, 1, err);
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        struct meter *meter = meter_add(list, root, "sys/cray/pm_counters", counters[i].file.name,
+                                        counters[i].covers, &counters[i].file, 1, err);
+
+        if (meter)
+            meter->inputs[0].counter.most_per_second = ANY_NODE_LIMIT_W * 1e6;
+    }
 }
 
 void meter_find_hwmon(int root, struct meter_list *list, struct err *err)
@@ -98,7 +134,8 @@ void meter_find_hwmon(int root, struct meter_list *list, struct err *err)
         struct meter *meter =
             meter_add(list, root, dir, name, is_part ? "part" : "node", &file, 1, err);
         if (meter)
-            meter->inputs[0].counter =
-                (struct counter){.is_rate = true, .longest_gap_us = 10 * SECOND_US};
+            meter->inputs[0].counter = (struct counter){.is_rate = true,
+                                                        .longest_gap_us = 10 * SECOND_US,
+                                                        .most_per_second = ANY_NODE_LIMIT_W * 1e6};
     }
 }

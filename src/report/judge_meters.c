@@ -16,6 +16,11 @@ static struct meter_summary judge_meter(const struct node_summary *node,
     double unknown_s = meter->totals[traffic ? TRAFFIC_UNKNOWN_MS : METER_UNKNOWN_MS] * 1e-3 +
                        (unseen_s > fmin(HANDOVER_S, due_s / 2) ? unseen_s : 0);
     bool measured = meter->seen != 0 && unknown_s < due_s * 0.99;
+    double joules = NAN;
+
+    /* As for a GPU, a gap is counted at the mean power; but a meter has no range to show doubt. */
+    if (measured && !traffic && unknown_s <= due_s / 2)
+        joules = meter->totals[METER_ENERGY_MJ] * 1e-3 * due_s / (due_s - unknown_s);
 
     return (struct meter_summary){
         .node = node,
@@ -23,7 +28,7 @@ static struct meter_summary judge_meter(const struct node_summary *node,
         .covers = json_text_at(meter->about, "covers"),
         .source = json_text_at(meter->about, "source"),
         .is_traffic = traffic,
-        .joules = measured && !traffic ? meter->totals[METER_ENERGY_MJ] * 1e-3 : NAN,
+        .joules = joules,
         .in_bytes = measured && traffic ? meter->totals[TRAFFIC_IN_BYTES] : NAN,
         .out_bytes = measured && traffic ? meter->totals[TRAFFIC_OUT_BYTES] : NAN,
         .unknown_s = fmin(unknown_s, due_s),

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/plausible.h"
 #include "base/text.h"
 #include "gpu/gpu.h"
 #include "tools/hdf5_parts.h"
@@ -29,6 +30,7 @@ struct mapping {
         RUNNING_GREATEST,
         TIMES_SECONDS, /* summed, so a power makes an energy */
         SECONDS_KNOWN, /* summed over the rows that have the field */
+        SECONDS_UNKNOWN,
     } how;
 };
 
@@ -52,7 +54,14 @@ static const double *read_time(struct table *table, hsize_t number, int64_t *tim
 static struct reading take_field(const struct mapping *mapping, double value, double seconds,
                                  double *kept)
 {
-    if (!(value >= 0 && value < 0x1p53))
+    bool is_reading = value >= 0 && value < 0x1p53;
+
+    if (mapping->how == SECONDS_UNKNOWN) {
+        if (!is_reading)
+            *kept += mapping->scale * seconds;
+        return reading_of((uint64_t)(*kept + 0.5));
+    }
+    if (!is_reading)
         return (struct reading){mapping->how != AS_IT_IS && *kept > 0, (uint64_t)(*kept + 0.5)};
     value *= mapping->scale;
     if (mapping->how == AS_IT_IS || mapping->how == RUNNING_GREATEST)
@@ -63,6 +72,18 @@ static struct reading take_field(const struct mapping *mapping, double value, do
                                                  : mapping->scale * seconds;
     *kept = fmin(*kept, 0x1p62);
     return reading_of((uint64_t)(*kept + 0.5));
+}
+
+/* NaN for a power that nothing can draw: Slurm stores its marks for "no value" as they are. */
+static double read_field(const double *row, size_t field, enum series_kind kind,
+                         const struct mapping *mapping)
+{
+    double value = table_value(row, field);
+    double limit_w = kind == SERIES_GPU ? ANY_GPU_LIMIT_W : ANY_NODE_LIMIT_W;
+
+    if (text_ends_with(mapping->field, "Power") && value > 0 && !power_is_plausible(value, limit_w))
+        return NAN;
+    return value;
 }
 
 /* Takes over `about`. */
@@ -107,8 +128,8 @@ static int convert(struct profile *profile, struct table *table, enum series_kin
 
         for (size_t j = 0; j < count; j++) {
             size_t channel = mappings[j].channel;
-            struct reading value =
-                take_field(&mappings[j], table_value(values, fields[j]), seconds, &kept[j]);
+            struct reading value = take_field(
+                &mappings[j], read_field(values, fields[j], kind, &mappings[j]), seconds, &kept[j]);
 
             row_set(&row, channel, value);
             if (schemas[kind].channels[channel].counter)
@@ -244,7 +265,9 @@ static int convert_energy(struct profile *profile, struct table *table, const ch
                                          {field, GPU_POWER_MIN_MW, 1e3, AS_IT_IS},
                                          {field, GPU_POWER_MAX_MW, 1e3, AS_IT_IS},
                                          {0}};
-        const struct mapping of_meter[] = {{field, METER_ENERGY_MJ, 1e3, TIMES_SECONDS}, {0}};
+        const struct mapping of_meter[] = {{field, METER_ENERGY_MJ, 1e3, TIMES_SECONDS},
+                                           {field, METER_UNKNOWN_MS, 1e3, SECONDS_UNKNOWN},
+                                           {0}};
 
         if (!text_ends_with(field, "Power") || !(table_greatest(table, field) > 0) ||
             (gpu.known && had_gpus))

@@ -69,3 +69,25 @@ measure_setting() {
     expect 'whole.cpu_dram_joules == null'
     expect '.warnings[] | select(.id == "node.rapl").text | test("energy_uj: Permission denied; an administrator")'
 }
+
+@test "dies that mirror their socket's counter count once, and dies with their own count each" {
+    rapl=sys/class/powercap/intel-rapl
+    zone :0 package-0-die-0 && zone :1 package-0-die-1 && zone :2 package-1-die-0 && zone :3 package-1-die-1
+    put $rapl:3/energy_uj 5000000
+    measure_setting $rapl:0/energy_uj 90000000 $rapl:1/energy_uj 90000000 \
+        $rapl:2/energy_uj 20000000 $rapl:3/energy_uj 15000000
+    expect 'whole | .cpu_dram_joules == 120 and (.meters | length) == 3'
+}
+
+@test "a meter that starts again, or reads what no node can draw, adds nothing false" {
+    zone :0 package-0
+    put sys/class/powercap/intel-rapl:0/energy_uj 100000000000
+    put sys/class/hwmon/hwmon0/name power_meter
+    put sys/class/hwmon/hwmon0/power1_average 4294967295000
+    # shellcheck disable=SC2016
+    measure bash -c 'uj=100000000000; for i in {1..20}; do
+        sleep 0.1; uj=$((i == 10 ? 0 : uj + 10000000)); printf "%015d\n" $uj 1<>"$0"; done' \
+        root/sys/class/powercap/intel-rapl:0/energy_uj
+    expect 'whole | (.cpu_dram_joules | near(200; 40)) and .node_joules == null'
+    contains "$ERR" 'That time is counted at its mean power.'
+}
