@@ -1,7 +1,7 @@
-add_library(sim_core STATIC board.c scenario.c vram.c)
+add_library(sim_core STATIC answers.c board.c capture.c recorded.c scenario.c trace.c vram.c)
 target_link_libraries(sim_core PUBLIC gpuward_core)
 
-add_library(sim_nvml OBJECT nvml_health.c nvml_identity.c nvml_limits.c nvml_sensors.c)
+add_library(sim_nvml OBJECT nvml_health.c nvml_identity.c nvml_limits.c nvml_memory.c nvml_sensors.c)
 target_link_libraries(sim_nvml PUBLIC sim_core)
 
 # A stand-in for the vendor's library `name`, in `folder`, exporting what `map` lists.

@@ -76,7 +76,8 @@ size_t board_processes(const struct sim_gpu *gpu, struct sim_load *found, size_t
         if (process->gpu == (double)(gpu - scenario->gpus))
             found[count++] = (struct sim_load){.slice = (size_t)process->slice,
                                                .pid = (pid_t)process->pid,
-                                               .memory_mib = process->memory_mib};
+                                               .memory_mib = process->memory_mib,
+                                               .draws = process->draws > 0};
     }
     return count + vram_processes(gpu, found + count, room - count);
 }
@@ -121,6 +122,10 @@ double board_counter_joules(const struct sim_gpu *gpu)
     double until_s = last_update_s(gpu, loaded_s + age_s);
     double from_s =
         age_s >= gpu->counter_reset_s ? fmin(loaded_s + gpu->counter_reset_s, until_s) : 0;
-    return gpu->counter_gain * (gpu->idle_w * (until_s - from_s) +
-                                (gpu->busy_w - gpu->idle_w) * work_s(gpu, from_s, until_s));
+    double joules = (gpu->idle_w + gpu->module_w) * (until_s - from_s) +
+                    (gpu->busy_w - gpu->idle_w) * work_s(gpu, from_s, until_s);
+
+    if (age_s >= gpu->counter_offset_from_s && age_s < gpu->counter_offset_until_s)
+        joules = fmax(joules + gpu->counter_offset_j, 0);
+    return gpu->counter_gain * joules;
 }

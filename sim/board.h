@@ -16,6 +16,7 @@ struct sim_load {
     double memory_mib;
     double level; /* from 0 to 1 */
     double from_s, until_s;
+    bool draws;
 };
 
 int board_add_load(const struct scenario *scenario, const struct sim_load *load);

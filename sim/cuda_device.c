@@ -20,11 +20,28 @@ const struct cuda_device *cuda_device(CUdevice ordinal)
     return ordinal >= 0 && ordinal < devices.count ? &devices.at[ordinal] : NULL;
 }
 
+/* The number that the real CUDA gave a recorded GPU; the same for all others. */
+static int recorded_ordinal(const struct sim_gpu *gpu)
+{
+    char with[16], pci[32];
+
+    for (int ordinal = 0; gpu->answers && ordinal < SIM_MAX_GPUS; ordinal++) {
+        const struct answer *answer =
+            sim_node_answer("cuDeviceGetPCIBusId", text_format(with, sizeof(with), "%d", ordinal));
+
+        if (answer && strcasecmp(answer->text, sim_gpu_pci(gpu, pci, sizeof(pci))) == 0)
+            return ordinal;
+    }
+    return SIM_MAX_GPUS;
+}
+
 static int fastest_first(const void *a, const void *b)
 {
     const struct sim_gpu *left = ((const struct cuda_device *)a)->gpu,
                          *right = ((const struct cuda_device *)b)->gpu;
 
+    if (recorded_ordinal(left) != recorded_ordinal(right))
+        return recorded_ordinal(left) - recorded_ordinal(right);
     return right->model->major - left->model->major ?: (int)(left->bus - right->bus);
 }
 

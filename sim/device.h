@@ -36,4 +36,32 @@ nvmlReturn_t nvml_enter(const char *call, nvmlDevice_t device);
             return NVML_ERROR_INVALID_ARGUMENT;                                                    \
     } while (0)
 
+/* Where a call wants one of its results. */
+struct result {
+    void *at; /* NULL ends a list */
+    size_t size;
+};
+
+#define INTO(variable)                                                                             \
+    {                                                                                              \
+        &(variable), sizeof(variable)                                                              \
+    }
+
+/* What the real driver answered to this call on this device; NULL if it was not asked. */
+const struct answer *nvml_recorded(const char *call, nvmlDevice_t device, const char *with);
+
+/* Act as the real driver did in that call, and set `results` from its values. */
+nvmlReturn_t nvml_replay(const char *call, nvmlDevice_t device, const char *with,
+                         const struct result *results);
+
+#define REPLAYED(device, with, ...)                                                                \
+    nvml_replay(__func__, device, with, (struct result[]){__VA_ARGS__, {0}})
+
+/* After ENTER(): a real GPU's answer is the whole of the call. */
+#define REPLAY(device, with, ...)                                                                  \
+    do {                                                                                           \
+        if ((device)->gpu->answers)                                                                \
+            return REPLAYED(device, with, __VA_ARGS__);                                            \
+    } while (0)
+
 #endif

@@ -16,6 +16,36 @@ nvmlReturn_t nvml_enter(const char *call, nvmlDevice_t device)
     return device ? (nvmlReturn_t)sim_enter(call, device->gpu) : NVML_ERROR_INVALID_ARGUMENT;
 }
 
+const struct answer *nvml_recorded(const char *call, nvmlDevice_t device, const char *with)
+{
+    const struct sim_gpu *gpu = device->gpu;
+
+    if (!gpu->answers)
+        return NULL;
+    return answers_find(gpu->answers, call, gpu->answers_index,
+                        device->is_slice ? (int)device->slice : OF_BOARD, with);
+}
+
+nvmlReturn_t nvml_replay(const char *call, nvmlDevice_t device, const char *with,
+                         const struct result *results)
+{
+    const struct answer *answer = nvml_recorded(call, device, with);
+    nvmlReturn_t code = answer ? (nvmlReturn_t)answer_act(answer) : NVML_ERROR_NOT_SUPPORTED;
+
+    /* Both machines that we run on keep the low bytes first. */
+    for (size_t i = 0; code == NVML_SUCCESS && results[i].at; i++)
+        memcpy(results[i].at, &answer->values[i], results[i].size);
+    return code;
+}
+
+/* For a call whose results are the model's.  One that was not recorded works. */
+static nvmlReturn_t replay_code(const char *call, nvmlDevice_t device, const char *with)
+{
+    const struct answer *answer = nvml_recorded(call, device, with);
+
+    return answer ? (nvmlReturn_t)answer_act(answer) : NVML_SUCCESS;
+}
+
 static nvmlReturn_t give_text(char *to, unsigned int length, const char *text)
 {
     if (strlen(text) >= length)
@@ -51,10 +81,12 @@ nvmlReturn_t nvmlShutdown(void)
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length)
 {
+    const struct answer *answer = sim_node_answer(__func__, "");
+
     if (!started)
         return NVML_ERROR_UNINITIALIZED;
     return (nvmlReturn_t)sim_enter(__func__, NULL)
-               ?: give_text(version, length, scenario_get()->version);
+               ?: give_text(version, length, answer ? answer->text : scenario_get()->version);
 }
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *count)
@@ -71,11 +103,15 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *dev
     if (handles[index][0].gpu->denied > 0)
         return NVML_ERROR_NO_PERMISSION;
     *device = board;
-    return NVML_SUCCESS;
+    return replay_code(__func__, board, "");
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *pci, nvmlDevice_t *device)
 {
+    const struct answer *answer = started ? sim_node_answer(__func__, pci) : NULL;
+
+    if (answer && answer_act(answer) != NVML_SUCCESS)
+        return (nvmlReturn_t)answer->code;
     for (size_t i = 0; i < visible_count; i++) {
         char own[32];
 
@@ -107,28 +143,33 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
     return started ? NVML_ERROR_NOT_FOUND : NVML_ERROR_UNINITIALIZED;
 }
 
+/* A real GPU's name says that it is simulated too, so that no result passes for one of hardware. */
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned int length)
 {
-    char text[64];
+    char text[96];
 
     ENTER(device);
-    return give_text(name, length,
-                     text_format(text, sizeof(text), "Simulated %s", device->gpu->model->name));
+
+    const struct answer *answer = nvml_recorded(__func__, device, "");
+    const char *model = answer ? answer->text : device->gpu->model->name;
+    text_format(text, sizeof(text), "Simulated %s", text_after(model, "Simulated ") ?: model);
+    return replay_code(__func__, device, "") ?: give_text(name, length, text);
 }
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length)
 {
-    char text[64];
-
     ENTER(device);
-    if (!device->is_slice)
-        return give_text(uuid, length, device->gpu->uuid);
-    return give_text(uuid, length, sim_slice_uuid(device->gpu, device->slice, text, sizeof(text)));
+
+    const struct sim_gpu *gpu = device->gpu;
+    return replay_code(__func__, device, "")
+               ?: give_text(uuid, length,
+                            device->is_slice ? gpu->slice_uuids[device->slice] : gpu->uuid);
 }
 
 nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minor)
 {
     ENTER_BOARD(device);
+    REPLAY(device, "", INTO(*minor));
     *minor = (unsigned int)device->gpu->minor;
     return NVML_SUCCESS;
 }
@@ -136,10 +177,32 @@ nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minor)
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)
 {
     ENTER_BOARD(device);
-    *pci = (nvmlPciInfo_t){.bus = (unsigned int)device->gpu->bus, .pciDeviceId = 0x10de};
+    *pci = (nvmlPciInfo_t){.domain = (unsigned int)device->gpu->domain,
+                           .bus = (unsigned int)device->gpu->bus,
+                           .device = (unsigned int)device->gpu->device,
+                           .pciDeviceId = 0x10de};
     sim_gpu_pci(device->gpu, pci->busIdLegacy, sizeof(pci->busIdLegacy));
-    text_format(pci->busId, sizeof(pci->busId), "00000000:%02X:00.0", pci->bus);
+    text_format(pci->busId, sizeof(pci->busId), "%08X:%02X:%02X.0", pci->domain, pci->bus,
+                pci->device);
+    REPLAY(device, "", INTO(pci->domain), INTO(pci->bus), INTO(pci->device),
+           INTO(pci->pciDeviceId));
     return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetC2cModeInfoV(nvmlDevice_t device, nvmlC2cModeInfo_v1_t *link)
+{
+    ENTER_BOARD(device);
+    REPLAY(device, "", INTO(link->isC2cEnabled));
+    link->isC2cEnabled = device->gpu->is_coherent > 0;
+    return device->gpu->model->major >= 9 ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device, unsigned int *node)
+{
+    ENTER_BOARD(device);
+    REPLAY(device, "", INTO(*node));
+    *node = 1;
+    return device->gpu->is_coherent > 0 ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
 }
 
 nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major, int *minor)
@@ -147,12 +210,13 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
     ENTER(device);
     *major = device->gpu->model->major;
     *minor = device->gpu->model->minor;
-    return NVML_SUCCESS;
+    return replay_code(__func__, device, "");
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *current, unsigned int *pending)
 {
     ENTER_BOARD(device);
+    REPLAY(device, "", INTO(*current), INTO(*pending));
     if (device->gpu->model->major < 8 || device->gpu->model->minor != 0)
         return NVML_ERROR_NOT_SUPPORTED;
     *current = device->gpu->slices != 0 ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE;
@@ -163,6 +227,7 @@ nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *current, un
 nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned int *count)
 {
     ENTER_BOARD(device);
+    REPLAY(device, "", INTO(*count));
     *count = SIM_MAX_SLICES;
     return NVML_SUCCESS;
 }
@@ -170,7 +235,13 @@ nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned int *c
 nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned int index,
                                                  nvmlDevice_t *slice)
 {
+    char with[16];
+
     ENTER_BOARD(device);
+
+    nvmlReturn_t code = replay_code(__func__, device, text_format(with, sizeof(with), "%u", index));
+    if (code != NVML_SUCCESS)
+        return code;
     if (index >= SIM_MAX_SLICES || index >= device->gpu->slices)
         return NVML_ERROR_NOT_FOUND;
     *slice = device + 1 + index;
@@ -180,6 +251,7 @@ nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned i
 nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t slice, unsigned int *id)
 {
     ENTER(slice);
+    REPLAY(slice, "", INTO(*id));
     *id = (unsigned int)slice->slice + 7; /* real ids are not the slices' indexes either */
     return slice->is_slice ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
 }
@@ -187,6 +259,7 @@ nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t slice, unsigned int *id)
 nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t slice, unsigned int *id)
 {
     ENTER(slice);
+    REPLAY(slice, "", INTO(*id));
     *id = 0;
     return slice->is_slice ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
 }

@@ -1,51 +1,93 @@
-/* The simulated NVML: power, energy, use, memory and processes. */
+/* The simulated NVML: power, energy, use, temperature and clocks. */
 #include <math.h>
-#include <string.h>
 
+#include "base/text.h"
 #include "device.h"
-#include "vram.h"
 
 #define UTILIZATION_WINDOW_S 0.2
 
-enum { MAX_PROCESSES = 64 };
-
-static unsigned long long bytes(double mib)
+/* What a GPU's trace has for this instant, or else `modelled`. */
+static unsigned long long sensed(const struct sim_gpu *gpu, enum trace_column column, double scale,
+                                 double modelled)
 {
-    return (unsigned long long)(mib * MIB);
+    double traced = sim_gpu_traced(gpu, column);
+
+    return (unsigned long long)llround(fmax(isnan(traced) ? modelled : traced * scale, 0));
+}
+
+/* A reading of power, which is `idle_mw` while no work is simulated. */
+static unsigned long long power_mw(const struct sim_gpu *gpu, bool instant, double idle_mw)
+{
+    double window_s = instant ? gpu->model->instant_window_s : gpu->model->plain_window_s;
+
+    return sensed(gpu, instant ? TRACE_INSTANT_W : TRACE_POWER_W, 1000,
+                  idle_mw + 1000 * (board_watts(gpu, window_s) - gpu->idle_w));
+}
+
+static unsigned long long counter_mj(const struct sim_gpu *gpu)
+{
+    return sensed(gpu, TRACE_COUNTER_MJ, 1, 1000 * board_counter_joules(gpu));
+}
+
+static bool trace_lacks_counter(const struct sim_gpu *gpu)
+{
+    return gpu->trace.count > 0 && gpu->has_counter == 0;
 }
 
 nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned int *milliwatts)
 {
     ENTER_BOARD(device);
+    REPLAY(device, "", INTO(*milliwatts));
     *milliwatts = (unsigned int)lround(device->gpu->model->limit_w * 1000);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetPowerManagementLimitConstraints(nvmlDevice_t device,
+                                                          unsigned int *least_milliwatts,
+                                                          unsigned int *most_milliwatts)
+{
+    ENTER_BOARD(device);
+    REPLAY(device, "", INTO(*least_milliwatts), INTO(*most_milliwatts));
+    *most_milliwatts = (unsigned int)lround(device->gpu->model->limit_w * 1000);
+    *least_milliwatts = *most_milliwatts / 3;
     return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned int *milliwatts)
 {
+    nvmlReturn_t code = NVML_SUCCESS;
+
     ENTER_BOARD(device);
-    *milliwatts =
-        (unsigned int)lround(board_watts(device->gpu, device->gpu->model->plain_window_s) * 1000);
-    return NVML_SUCCESS;
+
+    unsigned int idle_mw = (unsigned int)lround(1000 * device->gpu->idle_w);
+    if (device->gpu->answers)
+        code = REPLAYED(device, "", INTO(idle_mw));
+    *milliwatts = (unsigned int)power_mw(device->gpu, false, idle_mw);
+    return code;
 }
 
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *mj)
 {
     ENTER_BOARD(device);
-    if (device->gpu->has_counter == 0)
-        return NVML_ERROR_NOT_SUPPORTED;
-    *mj = (unsigned long long)llround(board_counter_joules(device->gpu) * 1000);
-    return NVML_SUCCESS;
+    *mj = counter_mj(device->gpu);
+    if (!trace_lacks_counter(device->gpu))
+        REPLAY(device, "", {0});
+    return device->gpu->has_counter > 0 ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
 }
 
 /* NaN if this GPU lacks the field. */
-static double field_value(const struct sim_gpu *gpu, const nvmlFieldValue_t *field)
+static double modelled_field(const struct sim_gpu *gpu, const nvmlFieldValue_t *field)
 {
+    bool of_module = field->scopeId == NVML_POWER_SCOPE_MODULE;
+
     switch (field->fieldId) {
     case NVML_FI_DEV_POWER_INSTANT:
-        return field->scopeId == NVML_POWER_SCOPE_GPU && gpu->has_instant > 0
-                   ? 1000 * board_watts(gpu, gpu->model->instant_window_s)
-                   : NAN;
+        if (gpu->has_instant == 0 || (of_module && gpu->module_w == 0))
+            return NAN;
+        return (double)power_mw(gpu, true, 1000 * gpu->idle_w) +
+               (of_module ? 1000 * gpu->module_w : 0);
+    case NVML_FI_DEV_TOTAL_ENERGY_CONSUMPTION:
+        return gpu->has_counter > 0 ? (double)counter_mj(gpu) : NAN;
     case NVML_FI_DEV_GET_GPU_RECOVERY_ACTION:
         return gpu->recovery_action;
     case NVML_FI_DEV_RETIRED_SBE:
@@ -57,70 +99,116 @@ static double field_value(const struct sim_gpu *gpu, const nvmlFieldValue_t *fie
     }
 }
 
+/* Set a field of a real GPU, and return the code of the whole call. */
+static nvmlReturn_t replay_field(nvmlDevice_t device, nvmlFieldValue_t *field)
+{
+    const struct sim_gpu *gpu = device->gpu;
+    bool is_power = field->fieldId == NVML_FI_DEV_POWER_INSTANT;
+    bool is_counter = field->fieldId == NVML_FI_DEV_TOTAL_ENERGY_CONSUMPTION;
+    char with[32];
+
+    field->nvmlReturn = NVML_ERROR_NOT_SUPPORTED;
+    text_format(with, sizeof(with), "%u,%u", field->fieldId, field->scopeId);
+    if (!nvml_recorded("nvmlDeviceGetFieldValues", device, with) ||
+        (is_counter && trace_lacks_counter(gpu)) || (is_power && gpu->has_instant == 0))
+        return NVML_SUCCESS;
+
+    nvmlReturn_t code =
+        nvml_replay("nvmlDeviceGetFieldValues", device, with,
+                    (struct result[]){INTO(field->nvmlReturn), INTO(field->value.ullVal), {0}});
+    field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+    if (is_power)
+        field->value.ullVal = power_mw(gpu, true, (double)field->value.ullVal);
+    if (is_counter)
+        field->value.ullVal = counter_mj(gpu);
+    return code;
+}
+
+/* The call succeeds even when a field fails, and that field's value is then rubbish. */
+static void model_field(const struct sim_gpu *gpu, nvmlFieldValue_t *field)
+{
+    double value = modelled_field(gpu, field);
+
+    field->nvmlReturn = isnan(value) ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+    field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+    field->value.ullVal = UINT64_MAX;
+    if (isnan(value))
+        return;
+    if (field->fieldId == NVML_FI_DEV_TOTAL_ENERGY_CONSUMPTION) {
+        field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+        field->value.ullVal = (unsigned long long)value;
+    } else {
+        field->value.uiVal = (unsigned int)lround(value);
+    }
+}
+
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *values)
 {
-    ENTER_BOARD(device);
-    for (nvmlFieldValue_t *field = values; field < values + count; field++) {
-        double value = field_value(device->gpu, field);
+    nvmlReturn_t code = NVML_SUCCESS;
 
-        /* The call succeeds even when a field fails, and that field's value is then rubbish. */
-        field->nvmlReturn = isnan(value) ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
-        field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
-        field->value.ullVal = UINT64_MAX;
-        if (!isnan(value))
-            field->value.uiVal = (unsigned int)lround(value);
+    ENTER_BOARD(device);
+    for (int i = 0; i < count && code == NVML_SUCCESS; i++) {
+        if (device->gpu->answers)
+            code = replay_field(device, &values[i]);
+        else
+            model_field(device->gpu, &values[i]);
     }
-    return NVML_SUCCESS;
+    return code;
 }
 
 nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *percent)
 {
+    nvmlReturn_t code = NVML_SUCCESS;
+
     ENTER_BOARD(device);
-    if (device->gpu->slices > 0)
-        return NVML_ERROR_NOT_SUPPORTED;
-    percent->gpu = (unsigned int)lround(100 * board_load(device->gpu, UTILIZATION_WINDOW_S));
-    percent->memory = percent->gpu / 2;
-    return NVML_SUCCESS;
+    *percent = (nvmlUtilization_t){0};
+    if (device->gpu->answers)
+        code = REPLAYED(device, "", INTO(percent->gpu), INTO(percent->memory));
+    else if (device->gpu->slices > 0)
+        code = NVML_ERROR_NOT_SUPPORTED;
+
+    double load = 100 * board_load(device->gpu, UTILIZATION_WINDOW_S);
+    percent->gpu =
+        (unsigned int)sensed(device->gpu, TRACE_BUSY_PERCENT, 1, fmax(percent->gpu, load));
+    percent->memory = MAX(percent->memory, (unsigned int)lround(load) / 2);
+    return code;
 }
 
-/* Only processes that did some work are given. */
-nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device,
-                                             nvmlProcessUtilizationSample_t *samples,
-                                             unsigned int *count, unsigned long long since_us)
+static unsigned int temperature_c(const struct sim_gpu *gpu)
 {
-    struct sim_load found[MAX_PROCESSES];
-    unsigned int room = samples ? *count : 0;
-
-    ENTER_BOARD(device);
-    if (device->gpu->slices > 0)
-        return NVML_ERROR_NOT_SUPPORTED;
-    *count = 0;
-    for (size_t i = 0, all = board_processes(device->gpu, found, MAX_PROCESSES); i < all; i++)
-        if (found[i].level > 0 && (*count)++ < room)
-            samples[*count - 1] = (nvmlProcessUtilizationSample_t){
-                .pid = (unsigned int)found[i].pid,
-                .timeStamp = since_us + 1,
-                .smUtil = (unsigned int)lround(100 * found[i].level),
-            };
-    return *count == 0     ? NVML_ERROR_NOT_FOUND
-           : *count > room ? NVML_ERROR_INSUFFICIENT_SIZE
-                           : NVML_SUCCESS;
+    return (unsigned int)sensed(gpu, TRACE_TEMPERATURE_C, 1, 32 + 40 * board_load(gpu, 3));
 }
 
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
                                       unsigned int *celsius)
 {
     ENTER_BOARD(device);
-    *celsius = (unsigned int)lround(32 + 40 * board_load(device->gpu, 3));
+    REPLAY(device, "", INTO(*celsius));
+    *celsius = temperature_c(device->gpu);
     return sensor == NVML_TEMPERATURE_GPU ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t *temperature)
+{
+    ENTER_BOARD(device);
+    if (temperature->version != nvmlTemperature_v1)
+        return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    REPLAY(device, "", INTO(temperature->temperature));
+    temperature->temperature = (int)temperature_c(device->gpu);
+    return temperature->sensorType == NVML_TEMPERATURE_GPU ? NVML_SUCCESS
+                                                           : NVML_ERROR_INVALID_ARGUMENT;
 }
 
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned int *mhz)
 {
     ENTER_BOARD(device);
-    *mhz = type == NVML_CLOCK_MEM                              ? 1600
-           : board_load(device->gpu, UTILIZATION_WINDOW_S) > 0 ? 1400
-                                                               : 300;
+    REPLAY(device, type == NVML_CLOCK_MEM ? "2" : "1", INTO(*mhz));
+
+    bool is_busy = board_load(device->gpu, UTILIZATION_WINDOW_S) > 0;
+    if (type == NVML_CLOCK_MEM)
+        *mhz = 1600;
+    else
+        *mhz = (unsigned int)sensed(device->gpu, TRACE_CLOCK_MHZ, 1, is_busy ? 1400 : 300);
     return NVML_SUCCESS;
 }
 
@@ -136,6 +224,7 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
                                                     unsigned long long *reasons)
 {
     ENTER_BOARD(device);
+    REPLAY(device, "", INTO(*reasons));
     return give_reasons(device->gpu, reasons);
 }
 
@@ -143,113 +232,6 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
                                                        unsigned long long *reasons)
 {
     ENTER_BOARD(device);
+    REPLAY(device, "", INTO(*reasons));
     return give_reasons(device->gpu, reasons);
-}
-
-/* With MIG on, only root may ask the board about all its slices together. */
-static bool needs_a_slice(nvmlDevice_t device)
-{
-    return device->gpu->slices > 0 && !device->is_slice;
-}
-
-static size_t processes_of(nvmlDevice_t device, struct sim_load found[MAX_PROCESSES])
-{
-    size_t count = 0;
-
-    for (size_t i = 0, all = board_processes(device->gpu, found, MAX_PROCESSES); i < all; i++)
-        if (!device->is_slice || found[i].slice == device->slice)
-            found[count++] = found[i];
-    return count;
-}
-
-static nvmlReturn_t give_memory(nvmlDevice_t device, nvmlMemory_v2_t *memory)
-{
-    if (needs_a_slice(device))
-        return NVML_ERROR_NO_PERMISSION;
-
-    struct vram_view view = vram_view(device->gpu, device->is_slice ? device->slice : VRAM_WHOLE);
-    memory->total = view.usable + view.reserved;
-    memory->reserved = view.reserved;
-    memory->used = view.used;
-    memory->free = view.free;
-    return NVML_SUCCESS;
-}
-
-nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)
-{
-    ENTER(device);
-    return memory->version == nvmlMemory_v2 ? give_memory(device, memory)
-                                            : NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-}
-
-nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)
-{
-    nvmlMemory_v2_t detail = {0};
-
-    ENTER(device);
-    nvmlReturn_t code = give_memory(device, &detail);
-    *memory = (nvmlMemory_t){detail.total, detail.free, detail.used + detail.reserved};
-    return code;
-}
-
-static nvmlReturn_t give_processes(nvmlDevice_t device, unsigned int *count,
-                                   nvmlProcessInfo_t *processes)
-{
-    struct sim_load found[MAX_PROCESSES];
-    unsigned int room = *count;
-
-    if (needs_a_slice(device))
-        return NVML_ERROR_NO_PERMISSION;
-    *count = (unsigned int)processes_of(device, found);
-    if (*count > room)
-        return NVML_ERROR_INSUFFICIENT_SIZE;
-    for (unsigned int i = 0; i < *count; i++)
-        processes[i] = (nvmlProcessInfo_t){
-            .pid = (unsigned int)found[i].pid,
-            .usedGpuMemory = found[i].memory_mib < 0 ? (unsigned long long)NVML_VALUE_NOT_AVAILABLE
-                                                     : bytes(found[i].memory_mib),
-            .gpuInstanceId = UINT32_MAX,
-            .computeInstanceId = UINT32_MAX,
-        };
-    return NVML_SUCCESS;
-}
-
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned int *count,
-                                                     nvmlProcessInfo_t *processes)
-{
-    ENTER(device);
-    return give_processes(device, count, processes);
-}
-
-/* As in the first drivers of the 535 series, each record is longer than the header's. */
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int *count,
-                                                     nvmlProcessInfo_t *processes)
-{
-    const size_t longer = sizeof(*processes) + sizeof(uint64_t);
-    nvmlProcessInfo_t found[MAX_PROCESSES];
-
-    ENTER(device);
-    *count = MIN(*count, MAX_PROCESSES);
-
-    nvmlReturn_t code = give_processes(device, count, found);
-    for (unsigned int i = 0; code == NVML_SUCCESS && i < *count; i++)
-        memcpy(memset((char *)processes + i * longer, 0, longer), &found[i], sizeof(found[i]));
-    return code;
-}
-
-/* A process that computes and draws is on both lists, and must count once. */
-nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v2(nvmlDevice_t device, unsigned int *count,
-                                                      nvmlProcessInfo_t *processes)
-{
-    ENTER(device);
-    return give_processes(device, count, processes);
-}
-
-nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v2(nvmlDevice_t device, unsigned int *count,
-                                                        nvmlProcessInfo_t *processes)
-{
-    (void)processes;
-    ENTER(device);
-    *count = 0;
-    return NVML_SUCCESS;
 }

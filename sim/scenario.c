@@ -46,6 +46,16 @@ static const struct key {
     {RECORD_GPU, "StuckFrom", offsetof(struct sim_gpu, counter_stuck_from_s)},
     {RECORD_GPU, "StuckUntil", offsetof(struct sim_gpu, counter_stuck_until_s)},
     {RECORD_GPU, "ResetAt", offsetof(struct sim_gpu, counter_reset_s)},
+    {RECORD_GPU, "Offset", offsetof(struct sim_gpu, counter_offset_j)},
+    {RECORD_GPU, "OffsetFrom", offsetof(struct sim_gpu, counter_offset_from_s)},
+    {RECORD_GPU, "OffsetUntil", offsetof(struct sim_gpu, counter_offset_until_s)},
+    {RECORD_GPU, "TraceFrom", offsetof(struct sim_gpu, trace_from_s)},
+    {RECORD_GPU, "Coherent", offsetof(struct sim_gpu, is_coherent)},
+    {RECORD_GPU, "Module", offsetof(struct sim_gpu, module_w)},
+    {RECORD_GPU, "LongRecords", offsetof(struct sim_gpu, long_records)},
+    {RECORD_GPU, "BadInforom", offsetof(struct sim_gpu, bad_inforom)},
+    {RECORD_GPU, "FabricMask", offsetof(struct sim_gpu, fabric_mask)},
+    {RECORD_GPU, "FabricVersion", offsetof(struct sim_gpu, fabric_version)},
     {RECORD_GPU, "Instant", offsetof(struct sim_gpu, has_instant)},
     {RECORD_GPU, "Denied", offsetof(struct sim_gpu, denied)},
     {RECORD_GPU, "Slices", offsetof(struct sim_gpu, slices)},
@@ -80,6 +90,7 @@ static const struct key {
     {RECORD_PROCESS, "On", offsetof(struct sim_process, gpu)},
     {RECORD_PROCESS, "Slice", offsetof(struct sim_process, slice)},
     {RECORD_PROCESS, "Memory", offsetof(struct sim_process, memory_mib)},
+    {RECORD_PROCESS, "Draws", offsetof(struct sim_process, draws)},
     {RECORD_FAULT, "On", offsetof(struct sim_fault, gpu)},
     {RECORD_FAULT, "From", offsetof(struct sim_fault, from_s)},
     {RECORD_FAULT, "Until", offsetof(struct sim_fault, until_s)},
@@ -113,16 +124,22 @@ static int parse_number(const char *text, double *value, struct err *err)
     return end == text || *end ? err_set(err, 0, "'%s' is not a number, yes or no", text) : 0;
 }
 
-static int start_gpu(struct reader *reader, const char *name, struct err *err)
+const struct sim_model *sim_model_like(int major, int minor)
+{
+    const struct sim_model *model = models + COUNT_OF(models) - 1;
+
+    while (model > models && 10 * model->major + model->minor > 10 * major + minor)
+        model--;
+    return model;
+}
+
+static int start_gpu(struct reader *reader, const struct sim_model *model, struct err *err)
 {
     struct scenario *scenario = reader->scenario;
-    const struct sim_model *model = models;
     size_t index = scenario->gpu_count;
 
-    while (model < models + COUNT_OF(models) && strcasecmp(model->name, name) != 0)
-        model++;
-    if (model == models + COUNT_OF(models) || index == SIM_MAX_GPUS)
-        return err_set(err, 0, "unknown model '%s', or too many GPUs", name);
+    if (index == SIM_MAX_GPUS)
+        return err_set(err, 0, "too many GPUs");
 
     struct sim_gpu *gpu = &scenario->gpus[scenario->gpu_count++];
     *gpu = (struct sim_gpu){
@@ -135,6 +152,8 @@ static int start_gpu(struct reader *reader, const char *name, struct err *err)
         .counter_stuck_from_s = INFINITY,
         .counter_stuck_until_s = INFINITY,
         .counter_reset_s = INFINITY,
+        .counter_offset_until_s = INFINITY,
+        .fabric_version = 3,
         .has_counter = model->has_counter,
         .has_instant = true,
         .persistence = true,
@@ -143,7 +162,68 @@ static int start_gpu(struct reader *reader, const char *name, struct err *err)
     };
     text_format(gpu->uuid, sizeof(gpu->uuid), "GPU-51a%05zx-%04x-0000-0000-000000000000", index,
                 (unsigned)scenario->node);
+    for (size_t slice = 0; slice < SIM_MAX_SLICES; slice++)
+        text_format(gpu->slice_uuids[slice], sizeof(gpu->slice_uuids[slice]),
+                    "MIG-51a%05zx-%04zx-0000-0000-000000000000", index, slice);
     *reader = (struct reader){scenario, RECORD_GPU, gpu};
+    return 0;
+}
+
+static int start_model(struct reader *reader, const char *name, struct err *err)
+{
+    for (size_t i = 0; i < COUNT_OF(models); i++)
+        if (strcasecmp(models[i].name, name) == 0)
+            return start_gpu(reader, &models[i], err);
+    return err_set(err, 0, "unknown model '%s'", name);
+}
+
+/* A relative path starts at the scenario's folder. */
+static int load_named(const struct scenario *scenario, const char *name, struct buf *text,
+                      struct err *err)
+{
+    const char *slash = strrchr(scenario->path, '/');
+    int folder_length = slash && *name != '/' ? (int)(slash + 1 - scenario->path) : 0;
+    char path[PATH_MAX];
+
+    text_format(path, sizeof(path), "%.*s%s", folder_length, scenario->path, name);
+
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return err_set(err, errno, "cannot open %s", path);
+    return fs_read_all(fd, 16 * MIB, text, err);
+}
+
+/* Add each GPU of a real machine.  The keys that follow belong to the last. */
+static int start_machine(struct reader *reader, const char *path,
+                         int (*parse)(struct answers *answers, const char *text, struct err *err),
+                         struct err *err)
+{
+    struct scenario *scenario = reader->scenario;
+    struct answers *answers = &scenario->answers;
+    AUTO_BUF struct buf text = {0};
+
+    if (answers->count > 0)
+        return err_set(err, 0, "a scenario has one real machine at most");
+    if (load_named(scenario, path, &text, err) != 0 || parse(answers, buf_text(&text), err) != 0)
+        return err_wrap(err, "%s", path);
+    for (int i = 0; answers_find(answers, "nvmlDeviceGetHandleByIndex_v2", i, OF_BOARD, ""); i++) {
+        if (start_gpu(reader, models, err) != 0)
+            return -1;
+        sim_gpu_take_answers(reader->current, answers, i);
+    }
+    return 0;
+}
+
+static int take_trace(const struct reader *reader, const char *path, struct err *err)
+{
+    struct sim_gpu *gpu = reader->current;
+    AUTO_BUF struct buf text = {0};
+
+    if (load_named(reader->scenario, path, &text, err) != 0 ||
+        trace_parse(&gpu->trace, buf_text(&text), err) != 0)
+        return err_wrap(err, "%s", path);
+    gpu->has_counter = !isnan(trace_value(&gpu->trace, TRACE_COUNTER_MJ, 0));
+    gpu->has_instant = !isnan(trace_value(&gpu->trace, TRACE_INSTANT_W, 0));
     return 0;
 }
 
@@ -162,7 +242,13 @@ static int take_pair(const struct keyvalue *pair, void *arg, struct err *err)
     struct scenario *scenario = reader->scenario;
 
     if (strcasecmp(pair->key, "Gpu") == 0)
-        return start_gpu(reader, pair->value, err);
+        return start_model(reader, pair->value, err);
+    if (strcasecmp(pair->key, "Replay") == 0)
+        return start_machine(reader, pair->value, answers_parse, err);
+    if (strcasecmp(pair->key, "Capture") == 0)
+        return start_machine(reader, pair->value, answers_parse_capture, err);
+    if (strcasecmp(pair->key, "Trace") == 0 && reader->record == RECORD_GPU)
+        return take_trace(reader, pair->value, err);
     if (strcasecmp(pair->key, "Process") == 0 && scenario->process_count < SIM_MAX_RECORDS) {
         struct sim_process *process = &scenario->processes[scenario->process_count++];
 
@@ -251,13 +337,40 @@ bool sim_gpu_visible(const struct scenario *scenario, const struct sim_gpu *gpu)
 
 char *sim_gpu_pci(const struct sim_gpu *gpu, char *pci, size_t size)
 {
-    return text_format(pci, size, "0000:%02X:00.0", (unsigned int)gpu->bus);
+    return text_format(pci, size, "%04X:%02X:%02X.0", (unsigned)gpu->domain, (unsigned)gpu->bus,
+                       (unsigned)gpu->device);
 }
 
 char *sim_slice_uuid(const struct sim_gpu *gpu, size_t slice, char *uuid, size_t size)
 {
-    return text_format(uuid, size, "MIG-%.8s-%04zx-0000-0000-000000000000",
-                       gpu->uuid + strlen("GPU-"), slice);
+    return text_copy(uuid, size, gpu->slice_uuids[slice]);
+}
+
+const struct answer *sim_node_answer(const char *call, const char *with)
+{
+    const struct scenario *scenario = scenario_get();
+
+    return scenario ? answers_find(&scenario->answers, call, OF_NODE, OF_BOARD, with) : NULL;
+}
+
+double sim_gpu_traced(const struct sim_gpu *gpu, enum trace_column column)
+{
+    if (gpu->trace.count == 0)
+        return NAN;
+    return trace_value(&gpu->trace, column,
+                       gpu->trace_from_s + sim_now_s() - scenario_get()->loaded_s);
+}
+
+/* The code of a recorded call that has no results to replay: one of CUDA's, or of the node. */
+static int replay_code(const char *call, const struct sim_gpu *gpu)
+{
+    const struct answer *answer = NULL;
+
+    if (!gpu)
+        answer = sim_node_answer(call, "");
+    else if (gpu->answers && text_after(call, "cu"))
+        answer = answers_find(gpu->answers, call, gpu->answers_index, OF_BOARD, "");
+    return answer ? (int)answer_act(answer) : 0;
 }
 
 static void log_call(const char *path, const char *call, double index)
@@ -311,5 +424,5 @@ int sim_enter(const char *call, const struct sim_gpu *gpu)
         if (fault->code > 0)
             return (int)fault->code;
     }
-    return 0;
+    return replay_code(call, gpu);
 }

@@ -5,7 +5,8 @@
 
 #include <limits.h>
 
-#include "base/util.h"
+#include "answers.h"
+#include "trace.h"
 
 enum { SIM_MAX_GPUS = 16, SIM_MAX_SLICES = 7, SIM_MAX_RECORDS = 32 };
 
@@ -20,12 +21,14 @@ struct sim_model {
 /* Times are seconds since the library was loaded. */
 struct sim_gpu {
     const struct sim_model *model;
-    char uuid[64];
-    double minor, bus;
+    char uuid[64], slice_uuids[SIM_MAX_SLICES][64];
+    double minor, domain, bus, device;
     double idle_w, busy_w;
     double base_load; /* from 0 to 1, before any gpusim-load */
     double counter_gain;
     double counter_stuck_from_s, counter_stuck_until_s, counter_reset_s;
+    double counter_offset_j, counter_offset_from_s, counter_offset_until_s;
+    double is_coherent, module_w, long_records;
     double has_counter, has_instant, denied;
     double slices;
     double throttle_reasons;
@@ -36,11 +39,19 @@ struct sim_gpu {
     double corrected, uncorrected, lifetime_uncorrected;
     double remapped, remap_pending, remap_failed, retired, retire_pending;
     double sram_threshold, repair_pending, unrepairable;
-    double fabric_state, fabric_status, fabric_health, links, links_up, lanes, max_lanes;
+    double fabric_state, fabric_status, fabric_health, fabric_mask, fabric_version;
+    double links, links_up, lanes, max_lanes, bad_inforom;
+
+    /* Of a real GPU. */
+    const struct answers *answers; /* NULL if it has none */
+    int answers_index;
+    struct sim_model own_model;
+    struct trace trace;
+    double trace_from_s;
 };
 
 struct sim_process {
-    double pid, gpu, slice, memory_mib;
+    double pid, gpu, slice, memory_mib, draws;
 };
 
 struct sim_fault {
@@ -62,12 +73,25 @@ struct scenario {
     size_t process_count;
     struct sim_fault faults[SIM_MAX_RECORDS];
     size_t fault_count;
+    struct answers answers;
 };
 
 /* Read on first use.  NULL, after a message, if there is none or it has a mistake. */
 const struct scenario *scenario_get(void);
 
 double sim_now_s(void);
+
+/* The last of the models that is no newer than this compute capability. */
+const struct sim_model *sim_model_like(int major, int minor);
+
+/* Make a GPU that has its defaults into number `index` of those that gave these answers. */
+void sim_gpu_take_answers(struct sim_gpu *gpu, const struct answers *answers, int index);
+
+/* What the real driver answered to a call that names no device.  NULL if that was not recorded. */
+const struct answer *sim_node_answer(const char *call, const char *with);
+
+/* One of its trace's values now; NaN if it has no trace, or no such column. */
+double sim_gpu_traced(const struct sim_gpu *gpu, enum trace_column column);
 
 /* Does the device cgroup show this GPU?  The real driver leaves a hidden one out of its numbering.
  */

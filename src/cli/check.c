@@ -49,9 +49,13 @@ static void explain_none(struct exam *exam)
     struct job_place place;
     char text[320];
 
-    if (exam->patient_count > 0 || findings_verdict(&exam->findings, NULL) != VERDICT_OK ||
-        exam->survey.census.has_others)
+    if (exam->patient_count > 0 || findings_verdict(&exam->findings, NULL) != VERDICT_OK)
         return;
+    if (exam->survey.census.has_others) {
+        findings_add(&exam->findings, "gpu.unsupported", NULL,
+                     "only NVIDIA's and AMD's GPUs are checked");
+        return;
+    }
     job_place_read(&place);
     if (!job_place_explain(&place, text, sizeof(text)))
         text_copy(text, sizeof(text),

@@ -61,7 +61,7 @@ static int save_snapshot(const struct cli_call *call, const char *path)
         return cli_failure(call, &err);
     if (isatty(output.fd))
         return cli_usage_error(call, "--snapshot writes an archive; name a file, or use a pipe");
-    cli_progress("Reading the hardware's files");
+    cli_progress("Reading the hardware's files, and asking the driver");
 
     int result = snapshot_take(&call->settings, &archive, &counts, &err);
     cli_progress(NULL);
@@ -115,9 +115,10 @@ const struct cli_command cli_doctor = {
             [ONLY] = {"only", 0, "LIST",
                       "run only these stages: calls, cuda, health, sensor, energy, slowdown, "
                       "layer1, layer2, layer3"},
-            [SNAPSHOT] = {"snapshot", 0, "FILE",
-                          "save the hardware files that gpuward reads, less serial numbers and "
-                          "host names, as a tar for --sysroot"},
+            [SNAPSHOT] =
+                {"snapshot", 0, "FILE",
+                 "save the hardware files that gpuward reads and the driver's answers, less "
+                 "serial numbers and host names, as a tar for --sysroot"},
             [JSON] = {"json", 0, NULL, "print the findings as JSON"},
         },
     .usage_status = EXIT_USAGE,

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/plausible.h"
 #include "base/text.h"
 
 #define IDENTITY (SMI_BIT(SMI_IDENTITY_END) - SMI_BIT(SMI_UUID))
@@ -37,6 +38,7 @@ void smi_gpu_init(struct smi_gpu *gpu, const struct smi_row *row, const char *mo
         slice_copy(gpu->driver, sizeof(gpu->driver), smi_cell(row, SMI_DRIVER));
     gpu->given_model = model;
     gpu->family = find_family(gpu, row);
+    gpu->rated_w = sensor_highest_limit_w(gpu->family, model ?: identity(gpu, SMI_NAME));
 }
 
 /* A name may be respelled from one row to the next; only another kind of GPU is another GPU. */
@@ -149,6 +151,29 @@ static void take_status(struct smi_gpu *gpu, const struct smi_row *row, struct t
                          reading_scale(smi_number(row, SMI_MEMORY_TOTAL), MIB, 1000));
 }
 
+/* A board whose limit has been set very low may not be able to keep to it. */
+static double highest_limit_w(const struct smi_gpu *gpu)
+{
+    double logged_w = (double)(int64_t)gpu->limit_mw.value / 1000;
+
+    if (logged_w == 0)
+        return gpu->rated_w;
+    return MAX(logged_w, MIN(2 * logged_w, gpu->rated_w));
+}
+
+/* The row's power; unknown if the board cannot have drawn it. */
+static struct reading take_power_mw(struct smi_gpu *gpu, const struct smi_row *row)
+{
+    struct reading power_mw = smi_number(row, gpu->power_field);
+
+    if (!power_mw.known ||
+        power_is_plausible((double)(int64_t)power_mw.value / 1000, highest_limit_w(gpu)))
+        return power_mw;
+    gpu->impossible_readings++;
+    gpu->impossible_mw = power_mw.value;
+    return (struct reading){0};
+}
+
 void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us)
 {
     bool better_appeared =
@@ -157,12 +182,13 @@ void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us
     if (row->known & SMI_ANY_POWER && (gpu->chosen_among != row->layout->fields || better_appeared))
         choose_power(gpu, row);
 
-    struct reading power_mw = smi_number(row, gpu->power_field);
     struct track_values values = {.busy_count = row->known >> SMI_BUSY & 1};
 
+    take_status(gpu, row, &values);
+
+    struct reading power_mw = take_power_mw(gpu, row);
     track_set(&values, TRACK_LEAST_MW, power_mw);
     track_set(&values, TRACK_GREATEST_MW, power_mw);
-    take_status(gpu, row, &values);
     if (power_mw.known) {
         bool had_jumped = gpu->habits.jumped;
 
@@ -218,6 +244,7 @@ json_t *smi_gpu_describe(const struct smi_gpu *gpu)
         {"spacing_us", json_integer(track_spacing_us(&gpu->track))},
         {"shift_us", json_integer(gpu->track.shift_us)},
         {"power_limit_mw", json_from_reading(gpu->limit_mw)},
+        {"highest_limit_mw", json_from_count(highest_limit_w(gpu) * 1000)},
         {"memory_total_bytes", json_from_reading(gpu->memory_total_bytes)},
         {0},
     });

@@ -25,6 +25,8 @@ struct smi_gpu {
     enum smi_field power_field; /* chosen afresh when the columns change */
     uint32_t chosen_among, used_fields;
     struct reading limit_mw, memory_total_bytes;
+    double rated_w; /* the highest limit that a board of its model can have */
+    uint64_t impossible_readings, impossible_mw; /* how many were left out, and the last of them */
 
     struct archive_slot slot;
     struct pace pace;

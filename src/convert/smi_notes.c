@@ -42,7 +42,7 @@ static void note_gpus(const struct smi_nodes *nodes, struct sink *sink)
         const struct smi_node *node = nodes->all[i];
 
         for (size_t j = 0; j < node->gpu_count; j++) {
-            powerless &= !node->gpus[j]->used_fields;
+            powerless &= !node->gpus[j]->used_fields && node->gpus[j]->impossible_readings == 0;
             doubled |= j > 0 && is_overridden(node->gpus[j]) &&
                        node->gpus[j]->index.value == node->gpus[0]->index.value;
             nameless |= node->gpus[j]->used_fields && node->gpus[j]->family == SENSOR_NONE;
@@ -71,8 +71,29 @@ static void note_gpus(const struct smi_nodes *nodes, struct sink *sink)
                   nodes->name, nodes->count);
 }
 
+static void note_impossible(const struct smi_nodes *nodes, struct sink *sink)
+{
+    uint64_t count = 0, example_mw = 0;
+
+    for (size_t i = 0; i < nodes->count; i++) {
+        for (size_t j = 0; j < nodes->all[i]->gpu_count; j++) {
+            const struct smi_gpu *gpu = nodes->all[i]->gpus[j];
+
+            count += gpu->impossible_readings;
+            example_mw = MAX(example_mw, gpu->impossible_mw);
+        }
+    }
+    if (count > 0)
+        sink_note(sink, NOTE_WARNING, "energy.impossible",
+                  "%s: left out %" PRIu64 " reading%s of a power that the GPU cannot have drawn, "
+                  "such as %s.",
+                  nodes->name, count, units_plural(count),
+                  units_power((double)example_mw / 1000).text);
+}
+
 void smi_notes_give(const struct smi_nodes *nodes, struct sink *sink)
 {
     note_times(nodes, sink);
     note_gpus(nodes, sink);
+    note_impossible(nodes, sink);
 }

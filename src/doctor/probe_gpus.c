@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "gpu/gpu.h"
+#include "gpu/energy.h"
 
 struct watch {
     struct gpu_list list;
@@ -41,18 +41,36 @@ static enum status describe_sensors(const struct gpu *gpu, const struct seen *se
         text_append(text, size, "no power or energy reading: %s", seen->why.text);
         return STATUS_FAILED;
     }
-    if (power && counter && seen->counter.changes == 0) {
+    if (power && !energy_power_is_plausible(gpu->highest_limit_uw, seen->power.last.value)) {
+        text_append(text, size, "it reads %s, which it cannot draw, so its power is left out",
+                    units_power((double)seen->power.last.value / 1e6).text);
+        return STATUS_FAILED;
+    }
+    if (!power && seen->counter.changes == 0) {
+        text_append(text, size, "it gives no power, and its energy counter stands still");
+        return STATUS_LIMITED;
+    }
+    if (counter && seen->counter.changes == 0) {
         text_append(text, size, "its energy counter stands still, so power is integrated");
         return STATUS_LIMITED;
     }
-    text_append(text, size, "%s",
-                !counter ? "no energy counter, so power is integrated"
-                : power  ? "energy counter and power"
-                         : "energy counter only");
+    if (gpu->counter_covers_module)
+        text_append(text, size, "its energy counter includes the CPU, so power is integrated");
+    else if (!counter)
+        text_append(text, size, "no energy counter, so power is integrated");
+    else
+        text_append(text, size, "energy counter %s", power ? "and power" : "only");
     if (power)
         text_append(text, size, " (%s %s mean)", gpu->sensor.assumed ? "assumed" : "a",
                     units_duration(clock_seconds(gpu->sensor.window_us)).text);
     return STATUS_OK;
+}
+
+static const char *why_not_selected(const struct gpu *gpu)
+{
+    if (gpu->lacks_sensor || (gpu->allowed && gpu->includes_cpu))
+        return "it is part of the CPU";
+    return gpu->allowed ? "a *_VISIBLE_DEVICES variable hides it" : "it is not yours to use";
 }
 
 static void report_gpu(const struct probe *probe, struct gpu *gpu, const struct seen *seen)
@@ -71,10 +89,7 @@ static void report_gpu(const struct probe *probe, struct gpu *gpu, const struct 
     if (*gpu->pci)
         text_format(detail, sizeof(detail), "%s at %s: ", gpu->model, gpu->pci);
     if (!gpu->selected) {
-        text_append(detail, sizeof(detail), "not measured, as %s",
-                    !gpu->allowed       ? "it is not yours to use"
-                    : gpu->includes_cpu ? "it is part of the CPU"
-                                        : "a *_VISIBLE_DEVICES variable hides it");
+        text_append(detail, sizeof(detail), "not measured, as %s", why_not_selected(gpu));
         probe_report(probe, &finding);
         return;
     }

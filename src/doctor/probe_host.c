@@ -111,7 +111,7 @@ static void read_source(struct watched_source *source)
 
     for (size_t i = 0; i < source->list.count; i++)
         meter_update(&source->list.meters[i], began_us);
-    timing_add(&source->timing, source->list.meters[0].inputs[0].counter.last, began_us);
+    timing_add(&source->timing, source->list.meters[0].inputs[0].counter.state.last, began_us);
 }
 
 static bool measures_energy(const struct watched_source *source)

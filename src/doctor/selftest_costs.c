@@ -44,15 +44,15 @@ static void take_readings(struct gpu *gpu, struct gpu_calls *readings, struct er
     struct gpu_status status;
     struct gpu_power power;
     double began_s = gpu_calls_now_s();
-    bool worked = gpu_read_power(gpu, &power, why) == 0;
+    bool failed = gpu_read_power(gpu, &power, why) != 0;
 
-    gpu_calls_add(readings, "one reading of power", gpu_calls_now_s() - began_s, worked);
+    gpu_calls_add(readings, "one reading of power", gpu_calls_now_s() - began_s, failed);
     began_s = gpu_calls_now_s();
     gpu_read_status(gpu, &status);
-    gpu_calls_add(readings, "one reading of use and memory", gpu_calls_now_s() - began_s, true);
+    gpu_calls_add(readings, "one reading of use and memory", gpu_calls_now_s() - began_s, 0);
     began_s = gpu_calls_now_s();
-    worked = gpu_read_users(gpu, &users);
-    gpu_calls_add(readings, "one list of processes", gpu_calls_now_s() - began_s, worked);
+    failed = !gpu_read_users(gpu, &users);
+    gpu_calls_add(readings, "one list of processes", gpu_calls_now_s() - began_s, failed);
     free(users.users);
 }
 

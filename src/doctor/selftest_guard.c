@@ -109,10 +109,16 @@ static int check_free(const struct selftest_options *options, struct gpu *gpu, b
     }
     if (status.busy_percent.value > BUSY_PERCENT)
         return err_set(err, 0, "it is %" PRIu64 "%% busy", status.busy_percent.value);
-    if (daemons == 0 && status.memory_used_bytes.value > UNEXPLAINED_BYTES)
+    if (daemons == 0 && !gpu->memory_is_shared &&
+        status.memory_used_bytes.value > gpu->memory_idle_bytes + UNEXPLAINED_BYTES)
         return err_set(err, 0, "%s of its memory is in use",
                        units_bytes((double)status.memory_used_bytes.value).text);
     return 0;
+}
+
+int selftest_check_free(const struct selftest_options *options, struct gpu *gpu, struct err *err)
+{
+    return check_free(options, gpu, false, err);
 }
 
 static int select_candidates(struct gpu_list *list, const char *device, struct err *err)
@@ -142,7 +148,7 @@ static struct gpu *choose(struct gpu_list *list, const struct selftest_options *
         }
         keep_one_slice(gpu);
         gpu_prepare(list, gpu);
-        if (check_free(options, gpu, false, err) == 0)
+        if (selftest_check_free(options, gpu, err) == 0)
             return gpu;
         err_prefix(err, "the self-test needs a GPU to itself, and will not use GPU %u", gpu->index);
     }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "gpu/energy.h"
+#include "gpu/pace.h"
 
 enum { MAX_GAPS = 256, WAVES = 4, PAIRS = 10 };
 
@@ -194,7 +195,13 @@ static void judge_energy(struct stage *stage, const struct energy *energy)
 
     text_format(swing, sizeof(swing), "the load took power from %s to %s", units_power(idle_w).text,
                 units_power(busy_w).text);
-    if (!energy->last_counter_uj.known)
+    if (!energy->least_uw.known && energy->impossible_readings > 0)
+        stage_say(stage, OUTCOME_FAIL, "power read %s, which this board cannot draw",
+                  units_power((double)energy->impossible_uw / 1e6).text);
+    else if (energy->dips + energy->jumps > 0)
+        stage_say(stage, OUTCOME_FAIL, "the counter %s; %s",
+                  energy->dips > 0 ? "fell" : "rose by more than the board can draw", swing);
+    else if (!energy->counter.last.known)
         stage_say(stage, OUTCOME_SKIP, "this GPU has no energy counter; %s", swing);
     else if (!energy->last_power_uw.known)
         stage_say(stage, OUTCOME_SKIP, "this GPU gives no power to hold against its counter");
@@ -229,32 +236,38 @@ void stage_energy(struct stage *stage)
     rest(&rig, lag_us);
     rig.look = look_at_energy;
     rig.seen = &energy;
-    rig.every_us = energy.period_us = rig.gpu->sensor.period_us;
-    rest(&rig, 3 * energy.period_us);
+    energy = energy_of(rig.gpu);
+    rig.every_us = energy.sensor.period_us;
+    rest(&rig, 3 * energy.sensor.period_us);
     for (int wave = 1; wave <= WAVES; wave++) {
         if (isnan(work(&rig, HALF_WAVE_US)))
             return;
-        rest(&rig, wave < WAVES ? HALF_WAVE_US : lag_us + energy.period_us);
+        rest(&rig, wave < WAVES ? HALF_WAVE_US : lag_us + energy.sensor.period_us);
     }
     energy_finish(&energy);
     judge_energy(stage, &energy);
 }
 
+/* What a sampler keeps for one GPU. */
+struct paces {
+    struct status_pace status;
+    struct list_pace list;
+    struct lock_budget budget;
+    int64_t next_status_us;
+};
+
 static void look_as_sampler(struct rig *rig)
 {
-    int64_t *next_status_us = rig->seen;
-    struct gpu_users users = {0};
-    struct gpu_status status;
+    struct paces *paces = rig->seen;
     struct gpu_power power;
-    struct err err;
 
-    gpu_read_power(rig->gpu, &power, &err);
-    if (clock_now_us() < *next_status_us)
+    gpu_read_power(rig->gpu, &power, NULL);
+    if (clock_now_us() < paces->next_status_us)
         return;
-    *next_status_us = clock_now_us() + STATUS_EVERY_US - rig->every_us / 2;
-    gpu_read_status(rig->gpu, &status);
-    gpu_read_users(rig->gpu, &users);
-    free(users.users);
+    paces->next_status_us = clock_now_us() + STATUS_EVERY_US - rig->every_us / 2;
+    pace_read_status(&paces->status, rig->gpu, 1);
+    pace_read_users(&paces->list, rig->gpu, paces->status.status.memory_used_bytes, list_rate_early,
+                    &paces->budget);
 }
 
 static void judge_slowdown(struct stage *stage, const double losses[PAIRS])
@@ -280,13 +293,13 @@ static void judge_slowdown(struct stage *stage, const double losses[PAIRS])
 /* Every other pair is reversed, so that a GPU that warms up favours neither side. */
 void stage_slowdown(struct stage *stage)
 {
-    int64_t next_status_us = 0;
+    static struct paces paces;
     double losses[PAIRS];
     AUTO_RIG struct rig rig;
 
     if (!rig_open(&rig, stage) || isnan(work(&rig, 2 * SLICE_US)))
         return;
-    rig.seen = &next_status_us;
+    rig.seen = &paces;
     rig.every_us = rig.gpu->sensor.period_us;
     for (int pair = 0; pair < PAIRS; pair++) {
         double rates[2];

@@ -43,6 +43,9 @@ struct gpu_options selftest_hardware(const struct settings *settings);
 /* The subject, ready to be read; or NULL, and the stage has failed. */
 struct gpu *stage_open_gpu(struct stage *stage);
 
+/* Fail, with the reason, unless nobody uses this prepared GPU or has been given it. */
+int selftest_check_free(const struct selftest_options *options, struct gpu *gpu, struct err *err);
+
 /* The guard chooses the subject, and then holds the driver open.  It answers that, and each byte
  * that it is sent, with a struct err, whose text is empty while nobody else uses the GPU. */
 void selftest_guard(int fd, const struct selftest_options *options, struct subject_gpu *subject);

@@ -17,11 +17,13 @@
 #define ONE_READ_US (3 * SECOND_US)
 
 #define DEVICES_TAR "devices.tar"
+#define ANSWERS_FILE "answers"
 
 struct job {
     const struct settings *settings;
     struct snapshot_notes *notes;
     int fd;
+    struct buf answers; /* of NVIDIA's driver */
 };
 
 struct layout {
@@ -58,7 +60,7 @@ static void put_entry(struct layout *layout, const struct tar_entry *entry)
     }
 }
 
-static void put_readme(struct layout *layout)
+static void put_readme(struct layout *layout, bool has_answers)
 {
     AUTO_BUF struct buf text = {0};
     struct utsname system = {0};
@@ -69,6 +71,11 @@ static void put_readme(struct layout *layout)
                "Serial numbers, UUIDs, addresses and host names are replaced.\n\n"
                "    gpuward check --sysroot " SNAPSHOT_FOLDER "\n",
                system.release, system.machine, geteuid() == 0 ? "root" : "a user");
+    if (has_answers)
+        buf_puts(&text,
+                 "\nThe file " ANSWERS_FILE " has what NVIDIA's driver said. gpuward's simulated\n"
+                 "driver replays it, given the line Replay=" SNAPSHOT_FOLDER "/" ANSWERS_FILE
+                 ".\n");
     if (layout->devices.size > 0)
         buf_puts(&text,
                  "\nLinks stand in for the device files. Root can unpack the real ones here,\n"
@@ -112,7 +119,13 @@ static int send_archive(struct arena *arena, void *arg, struct err *err)
         if (file->problem)
             buf_printf(&layout.unread, "    /%s: %s\n", entry.path, file->problem);
     }
-    put_readme(&layout);
+    if (job->answers.size > 0) {
+        const char *answers = scrub_ids(&scrubber, job->answers.data);
+
+        put(&layout, (struct tar_entry){ANSWERS_FILE, S_IFREG | 0644, answers, strlen(answers), 0});
+        counts->files++;
+    }
+    put_readme(&layout, job->answers.size > 0);
     if (layout.devices.size > 0) {
         tar_finish(&layout.devices);
         put_file(&layout, DEVICES_TAR, &layout.devices);
@@ -176,6 +189,9 @@ static int take(struct job *job, struct buf *archive, struct err *err)
     if (notes->overflowed)
         return err_set(err, 0, "this node has over %d such files, or one with a very long name",
                        SNAPSHOT_MAX_PATHS);
+    snapshot_ask_driver(job->settings, &job->answers);
+    if (job->answers.failed)
+        return err_set(err, ENOMEM, "cannot keep the driver's answers");
     for (int64_t deadline_us = clock_now_us() + COPYING_US;;) {
         if (run_child(job, copy_main, deadline_us, archive, err) != 0)
             return -1;
@@ -192,15 +208,18 @@ int snapshot_take(const struct settings *settings, struct buf *archive,
                   struct snapshot_counts *counts, struct err *err)
 {
     struct job job = {
-        settings,
-        mmap(NULL, sizeof(*job.notes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0),
-        -1};
+        .settings = settings,
+        .notes = mmap(NULL, sizeof(*job.notes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+                      -1, 0),
+        .fd = -1,
+    };
 
     if (job.notes == MAP_FAILED)
         return err_set(err, errno, "cannot take a snapshot");
 
     int result = take(&job, archive, err);
     *counts = job.notes->counts;
+    buf_free(&job.answers);
     munmap(job.notes, sizeof(*job.notes));
     return result == 0 ? 0 : err_wrap(err, "cannot take a snapshot");
 }

@@ -1,4 +1,5 @@
-/* snapshot.h - the hardware files that gpuward reads, as an archive for --sysroot to replay. */
+/* snapshot.h - the hardware files that gpuward reads and the answers of NVIDIA's driver, as an
+ * archive for --sysroot and the simulator to replay. */
 #ifndef DOCTOR_SNAPSHOT_H
 #define DOCTOR_SNAPSHOT_H
 

@@ -8,6 +8,9 @@
 #include "base/tar.h"
 #include "doctor/snapshot.h"
 
+/* A StateDir that cannot be made. */
+#define SNAPSHOT_NO_STATE "/dev/null/none"
+
 enum { SNAPSHOT_MAX_PATHS = 1 << 16, SNAPSHOT_MAX_STUCK = 16 };
 
 /* In memory that all the processes of a snapshot share.  Zero-initialised is empty. */
@@ -32,6 +35,9 @@ struct snapshot_notes {
 /* Do what doctor and check do, and note each path that they touch.  It changes the environment. */
 void snapshot_note_reads(const struct settings *settings, struct snapshot_notes *into);
 
+/* Append the lines of gpu/answers.h.  Only children call the driver, so it does not hang. */
+void snapshot_ask_driver(const struct settings *settings, struct buf *answers);
+
 /* With no link in its path, and after its folder. */
 struct snapshot_file {
     struct tar_entry entry;
@@ -54,5 +60,8 @@ struct scrubber {
 struct scrubber scrubber_for_this_host(struct arena *arena);
 const char *scrub_path(struct scrubber *scrubber, const char *path);
 const char *scrub_text(struct scrubber *scrubber, const char *path, const char *text);
+
+/* For text that has no other secrets than UUIDs and addresses. */
+const char *scrub_ids(struct scrubber *scrubber, const char *text);
 
 #endif

@@ -100,7 +100,7 @@ void snapshot_note_reads(const struct settings *settings, struct snapshot_notes 
     /* A check that runs no kernel, and that shares no probe and leaves no state. */
     passive = *settings;
     text_copy(passive.verdicts, sizeof(passive.verdicts), "cuda.failed:off");
-    text_copy(passive.state_dir, sizeof(passive.state_dir), "/dev/null/none");
+    text_copy(passive.state_dir, sizeof(passive.state_dir), SNAPSHOT_NO_STATE);
 
     const struct exam_request request = {.settings = &passive, .timeout_us = CHECK_US};
     AUTO_EXAM struct exam *exam = exam_new(&request, &err);

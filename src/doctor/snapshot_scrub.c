@@ -116,7 +116,6 @@ static size_t id_at(const char *text, bool starts_word, unsigned kinds)
     return length;
 }
 
-/* `text` has one line at most. */
 static void put_scrubbed(struct scrubber *scrubber, const char *text, unsigned kinds,
                          struct buf *out)
 {
@@ -191,5 +190,13 @@ const char *scrub_text(struct scrubber *scrubber, const char *path, const char *
         put_scrubbed(scrubber, value, HOSTS | ALL_WORDS, &out);
         text += strlen(line);
     }
+    return arena_take(scrubber->arena, &out);
+}
+
+const char *scrub_ids(struct scrubber *scrubber, const char *text)
+{
+    struct buf out = {0};
+
+    put_scrubbed(scrubber, text, 0, &out);
     return arena_take(scrubber->arena, &out);
 }

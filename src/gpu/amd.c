@@ -16,6 +16,9 @@ enum { NODE_SHIFT = 32 };
 
 enum { MI250X_ID = 0x7408, MI250_ID = 0x740c, MI300A_ID = 0x74a0 };
 
+/* A hot spot is slowed down only this close to its critical temperature. */
+enum { THROTTLING_MARGIN_C = 5, LOWEST_CRITICAL_C = 100 };
+
 static struct amd_metrics read_metrics(const struct drm_card *card)
 {
     AUTO_CLOSE int fd = fs_open(card->root, card->device, "gpu_metrics", NULL);
@@ -157,6 +160,9 @@ static void prepare(struct gpu_list *list, struct gpu *gpu)
     gpu->twin_reports = gpu->twin && sensing_card(gpu) != card && gpu->twin->selected;
     gpu->sensor = (struct gpu_sensor){100 * MS_US, 100 * MS_US, true};
     gpu->power_limit_uw = drm_read_sensor(sensing_card(gpu), "power1_cap", NULL);
+    gpu->highest_limit_uw = drm_read_sensor(sensing_card(gpu), "power1_cap_max", NULL);
+    gpu->memory_idle_bytes = AMD_IDLE_BYTES;
+    gpu->memory_is_shared = gpu->includes_cpu;
     gpu->memory_total_bytes = fs_read_number(card->root, card->device, "mem_info_vram_total");
 }
 
@@ -165,24 +171,48 @@ static void read_power(struct gpu *gpu, struct gpu_power *power, struct err *err
     const struct drm_card *card = sensing_card(gpu);
 
     power->power_uw = read_hwmon_power(card);
-    power->energy_uj = read_metrics(card).energy_uj;
+    if (!power->counter_skipped)
+        power->energy_uj = read_metrics(card).energy_uj;
     power->energy_wraps_at_uj = AMD_NARROW_COUNTER_UJ;
     if (!power->power_uw.known && !power->energy_uj.known)
         drm_explain_sensor(card, "power1_average", err);
 }
 
-static void read_status(struct gpu *gpu, struct gpu_status *status)
+/* From RDNA 3 on, the firmware blames the hot spot at any temperature. */
+static struct reading read_throttle(const struct drm_card *card)
+{
+    struct amd_metrics metrics = read_metrics(card);
+
+    if (metrics.blames_hot_spot) {
+        struct reading critical = drm_read_sensor(card, "temp2_crit", NULL);
+        uint64_t critical_c = critical.known ? critical.value / 1000 : LOWEST_CRITICAL_C;
+
+        if (metrics.hot_spot_c + THROTTLING_MARGIN_C >= critical_c)
+            metrics.throttle.value |= GPU_THROTTLED_BY_HEAT;
+    }
+    return metrics.throttle;
+}
+
+static struct reading read_status(struct gpu *gpu, enum gpu_status_part part)
 {
     const struct drm_card *card = gpu->state;
 
-    status->busy_percent = fs_read_number(card->root, card->device, "gpu_busy_percent");
-    status->memory_used_bytes = fs_read_number(card->root, card->device, "mem_info_vram_used");
-    status->temperature_c =
-        reading_scale(drm_read_sensor(card, "temp1_input", "temp2_input"), 1, 1000);
-    status->clock_mhz = reading_scale(drm_read_sensor(card, "freq1_input", NULL), 1, 1000000);
-    status->memory_clock_mhz =
-        reading_scale(drm_read_sensor(card, "freq2_input", NULL), 1, 1000000);
-    status->throttle = read_metrics(card).throttle;
+    switch (part) {
+    case GPU_STATUS_BUSY:
+        return fs_read_number(card->root, card->device, "gpu_busy_percent");
+    case GPU_STATUS_MEMORY:
+        return fs_read_number(card->root, card->device, "mem_info_vram_used");
+    case GPU_STATUS_THROTTLE:
+        return read_throttle(card);
+    case GPU_STATUS_CLOCK:
+        return reading_scale(drm_read_sensor(card, "freq1_input", NULL), 1, 1000000);
+    case GPU_STATUS_TEMPERATURE:
+        return reading_scale(drm_read_sensor(card, "temp1_input", "temp2_input"), 1, 1000);
+    case GPU_STATUS_MEMORY_CLOCK:
+        return reading_scale(drm_read_sensor(card, "freq2_input", NULL), 1, 1000000);
+    default:
+        return (struct reading){0};
+    }
 }
 
 /* KFD shows every user's processes, and lists each for every GPU, used or not. */
@@ -202,7 +232,10 @@ static void list_kfd_users(const struct gpu *gpu, int root, struct gpu_users *us
                 reading_add(&bytes, fs_read_number(root, dir, name));
         }
         if (bytes.value > 0)
-            gpu_users_put(users, (pid_t)text_number(pids.names[i]).value, bytes, false);
+            gpu_users_put(users,
+                          (struct gpu_user){.pid = (pid_t)text_number(pids.names[i]).value,
+                                            .memory_bytes = bytes},
+                          false);
     }
 }
 

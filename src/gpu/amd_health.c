@@ -1,13 +1,12 @@
 /* An AMD GPU's health, from sysfs.  See "RAS Support" in Linux's documentation of amdgpu. */
 #include "gpu/health_backend.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "gpu/amd_metrics.h"
 #include "gpu/drm.h"
-
-/* An idle Instinct shows up to about 300 MiB as used. */
-#define DRIVER_BYTES (512 * MIB)
 
 enum { MAX_BRIDGES = 4 };
 
@@ -39,15 +38,38 @@ void amd_count(const struct gpu_options *options, struct gpu_census *census)
     gpu_list_close(&list);
 }
 
+/* A file that this GPU does not have is no trouble. */
+static void note_unread(struct gpu_trail *trail, const struct err *err)
+{
+    if (err->code == EACCES || err->code == EPERM)
+        trail_skipped(trail, "%s", err->text);
+    else if (err->code != ENOENT && err->code != EOPNOTSUPP)
+        trail_unanswered(trail, "%s", err->text);
+}
+
 /* Each line is "PAGE : SIZE : FLAG". */
 static void read_bad_pages(int root, const char *ras, struct gpu_health *health)
 {
     AUTO_BUF struct buf text = {0};
+    struct err err;
 
-    if (fs_load(root, ras, "gpu_vram_bad_pages", 16 * MIB, &text, NULL) != 0)
+    if (fs_load(root, ras, "gpu_vram_bad_pages", 16 * MIB, &text, &err) != 0) {
+        note_unread(&health->trail, &err);
         return;
+    }
     health->pages_pending = strstr(buf_text(&text), ": P") != NULL;
     health->retire_failed = strstr(buf_text(&text), ": F") != NULL;
+}
+
+/* A block's counts are in BLOCK_err_count, in aca_BLOCK, or the same in both. */
+static bool holds_counts(int root, const char *ras, const char *name)
+{
+    const char *block = text_after(name, "aca_");
+    char older[NAME_MAX + 1];
+
+    if (!block)
+        return text_ends_with(name, "_err_count");
+    return !fs_exists(root, ras, text_format(older, sizeof(older), "%s_err_count", block));
 }
 
 static void read_errors(const struct drm_card *card, struct gpu_health *health)
@@ -57,10 +79,13 @@ static void read_errors(const struct drm_card *card, struct gpu_health *health)
 
     fs_list(card->root, text_format(ras, sizeof(ras), "%s/ras", card->device), "", &files, NULL);
     for (size_t i = 0; i < files.count; i++) {
-        if (!text_ends_with(files.names[i], "_err_count"))
+        struct err err;
+
+        if (!holds_counts(card->root, ras, files.names[i]))
             continue;
         trail_step(&health->trail, files.names[i]);
-        fs_read(card->root, ras, files.names[i], text, sizeof(text), NULL);
+        if (fs_read(card->root, ras, files.names[i], text, sizeof(text), &err) != 0)
+            note_unread(&health->trail, &err);
         reading_add(&health->uncorrected, text_field_number(text, "ue:"));
         reading_add(&health->corrected, text_field_number(text, "ce:"));
         reading_add(&health->deferred, text_field_number(text, "de:"));
@@ -102,7 +127,7 @@ static void read_tenants(struct gpu *gpu, struct gpu_health *health)
     free(users.users);
     if (gpu->includes_cpu)
         return;
-    health->units[0].used_bytes = (struct reading){used.known, rise(DRIVER_BYTES, used.value)};
+    health->units[0].used_bytes = (struct reading){used.known, rise(AMD_IDLE_BYTES, used.value)};
     health->units[0].total_bytes = fs_read_number(card->root, card->device, "mem_info_vram_total");
 }
 

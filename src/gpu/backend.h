@@ -21,10 +21,12 @@ struct gpu_backend {
      * that a program with this environment sees. */
     void (*visible)(struct gpu_list *list, char *const *environment, struct gpu_order *order);
     void (*prepare)(struct gpu_list *list, struct gpu *gpu);
+    /* It leaves out the counter if power->counter_skipped is set. */
     void (*read_power)(struct gpu *gpu, struct gpu_power *power, struct err *err);
-    void (*read_status)(struct gpu *gpu, struct gpu_status *status);
+    struct reading (*read_status)(struct gpu *gpu, enum gpu_status_part part);
     bool (*read_users)(struct gpu *gpu, struct gpu_users *users);
-    void (*close)(struct gpu *gpu); /* may be NULL */
+    void (*add_other_users)(struct gpu *gpu, struct gpu_users *users); /* may be NULL */
+    void (*close)(struct gpu *gpu);                                    /* may be NULL */
 };
 
 extern const struct gpu_backend gpu_nvidia, gpu_amd, gpu_intel;
@@ -47,7 +49,7 @@ void gpu_format_pci(char pci[GPU_PCI_SIZE], unsigned domain, unsigned bus, unsig
 bool gpu_parse_pci(const char *text, char pci[GPU_PCI_SIZE]);
 
 /* If the pid is listed already, it keeps the greater memory, or with `add` the sum. */
-void gpu_users_put(struct gpu_users *users, pid_t pid, struct reading memory_bytes, bool add);
+void gpu_users_put(struct gpu_users *users, struct gpu_user found, bool add);
 
 /* Replace each board that has parts with its allowed parts. */
 void gpu_order_split(struct gpu_order *order);

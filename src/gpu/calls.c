@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 static struct gpu_calls *watched;
+static const struct gpu_call_listener *listening;
 static double began_s;
 
 double gpu_calls_now_s(void)
@@ -22,23 +23,36 @@ void gpu_calls_watch(struct gpu_calls *calls)
     watched = calls;
 }
 
+void gpu_calls_listen(const struct gpu_call_listener *listener)
+{
+    listening = listener;
+}
+
 void gpu_call_begins(const char *name)
 {
-    if (!watched)
-        return;
-    text_copy(watched->under_way, sizeof(watched->under_way), name);
-    began_s = gpu_calls_now_s();
+    if (watched)
+        text_copy(watched->under_way, sizeof(watched->under_way), name);
+    if (listening)
+        listening->begins(name);
+    if (watched || listening)
+        began_s = gpu_calls_now_s();
 }
 
-void gpu_call_ends(bool worked)
+void gpu_call_ends(unsigned code)
 {
-    if (!watched)
+    if (!watched && !listening)
         return;
-    gpu_calls_add(watched, watched->under_way, gpu_calls_now_s() - began_s, worked);
-    watched->under_way[0] = '\0';
+
+    double seconds = gpu_calls_now_s() - began_s;
+    if (listening)
+        listening->ends(code, seconds);
+    if (watched) {
+        gpu_calls_add(watched, watched->under_way, seconds, code);
+        watched->under_way[0] = '\0';
+    }
 }
 
-void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, bool worked)
+void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, unsigned code)
 {
     struct gpu_call *call = calls->of;
 
@@ -51,7 +65,10 @@ void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, bo
     if (call->count < GPU_CALL_SAMPLES)
         call->first_s[call->count] = seconds;
     call->count++;
-    call->failures += !worked;
+    if (code != 0) {
+        call->failures++;
+        call->code = code;
+    }
     call->worst_s = MAX(call->worst_s, seconds);
 }
 

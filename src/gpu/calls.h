@@ -13,6 +13,7 @@ struct gpu_calls {
     struct gpu_call {
         char name[GPU_CALL_NAME_SIZE];
         size_t count, failures;
+        unsigned code; /* of the last failure */
         double first_s[GPU_CALL_SAMPLES];
         double worst_s;
     } of[GPU_MAX_CALLS];
@@ -21,12 +22,21 @@ struct gpu_calls {
 /* From now on, this process's calls are added to `calls`. */
 void gpu_calls_watch(struct gpu_calls *calls);
 
-/* Around each call.  They do nothing unless someone watches. */
+struct gpu_call_listener {
+    void (*begins)(const char *name);
+    void (*ends)(unsigned code, double seconds);
+};
+
+/* From now on, `listener` is told of each of this process's calls. */
+void gpu_calls_listen(const struct gpu_call_listener *listener);
+
+/* Around each call, whose code is 0 if it worked.  They do nothing unless someone watches or
+ * listens. */
 void gpu_call_begins(const char *name);
-void gpu_call_ends(bool worked);
+void gpu_call_ends(unsigned code);
 
 /* For one that was timed in another way. */
-void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, bool worked);
+void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, unsigned code);
 
 double gpu_call_median_s(const struct gpu_call *call);
 

@@ -207,7 +207,9 @@ void drm_clients_list(const struct drm_clients *clients, struct gpu_users *users
 {
     for (size_t i = 0; i < clients->count; i++)
         if (is_at_work(&clients->clients[i].info))
-            gpu_users_put(users, clients->clients[i].pid, clients->clients[i].info.memory_bytes,
+            gpu_users_put(users,
+                          (struct gpu_user){.pid = clients->clients[i].pid,
+                                            .memory_bytes = clients->clients[i].info.memory_bytes},
                           true);
 }
 

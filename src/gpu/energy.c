@@ -1,14 +1,55 @@
 #include "gpu/energy.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 
 /* A counter refreshes every 20 to 100 ms.  One that stands this long under power is stuck. */
 #define STUCK_US SECOND_US
 
+/* How much of a GPU's load its power readings may miss, if it does not give its limit. */
+#define USUAL_SWING_W 500.0
+
+/* By this factor a working counter and working power readings have been seen to differ. */
+#define WORST_GAIN 2.0
+
+/* A counter that has paused must come back with this much of what is expected. */
+#define MADE_UP_SHARE 0.8
+
+/* The first step may cover time before our first reading, so one jump is forgiven. */
+enum { JUMPS_TO_GIVE_UP = 2 };
+
+static double watts_of(struct reading power_uw)
+{
+    return (double)power_uw.value / 1e6;
+}
+
+static struct reading microwatts_of(double watts)
+{
+    return reading_of((uint64_t)llround(watts * 1e6));
+}
+
+static double limit_w(const struct energy *energy, double if_unknown_w)
+{
+    return energy->highest_limit_uw.known ? watts_of(energy->highest_limit_uw) : if_unknown_w;
+}
+
+bool energy_power_is_plausible(struct reading highest_limit_uw, uint64_t power_uw)
+{
+    return power_is_plausible((double)power_uw / 1e6, highest_limit_uw.known
+                                                          ? watts_of(highest_limit_uw)
+                                                          : ANY_GPU_LIMIT_W);
+}
+
+struct energy energy_of(const struct gpu *gpu)
+{
+    return (struct energy){.sensor = gpu->sensor, .highest_limit_uw = gpu->highest_limit_uw};
+}
+
 /* Readings further apart than this say nothing about the power between them. */
 static int64_t longest_step_us(const struct energy *energy)
 {
-    return MAX(SECOND_US, 3 * energy->period_us);
+    return MAX(SECOND_US, 3 * energy->sensor.period_us);
 }
 
 static void note_power(struct energy *energy, struct reading power_uw)
@@ -17,81 +58,171 @@ static void note_power(struct energy *energy, struct reading power_uw)
     reading_keep_max(&energy->greatest_uw, power_uw);
 }
 
+/* Returns the reading, or an unknown one if the board cannot have drawn it. */
+static struct reading screen_power(struct energy *energy, struct reading power_uw)
+{
+    if (!power_uw.known || energy_power_is_plausible(energy->highest_limit_uw, power_uw.value))
+        return power_uw;
+    energy->impossible_readings++;
+    energy->impossible_uw = power_uw.value;
+    return (struct reading){0};
+}
+
 static void integrate(struct energy *energy, struct reading power_uw, int64_t step_us)
 {
     energy->pending.us += step_us;
     if (!power_uw.known || !energy->last_power_uw.known || step_us > longest_step_us(energy))
         return;
 
-    double watts = ((double)power_uw.value + (double)energy->last_power_uw.value) / 2e6;
+    double watts = (watts_of(power_uw) + watts_of(energy->last_power_uw)) / 2;
     energy->pending.joules += watts * clock_seconds(step_us);
     energy->pending.integrated_us += step_us;
+}
+
+static bool power_covers_pending(const struct energy *energy)
+{
+    return energy->pending.integrated_us == energy->pending.us;
+}
+
+static void clear_pending(struct energy *energy)
+{
+    energy->pending = (typeof(energy->pending)){0};
 }
 
 static void settle_by_power(struct energy *energy)
 {
     energy->joules += energy->pending.joules;
     energy->integrated_us += energy->pending.integrated_us;
-    energy->pending = (typeof(energy->pending)){0};
+    clear_pending(energy);
+}
+
+/* The counter has failed, and may have begun to in its last step. */
+static void replace_counter(struct energy *energy)
+{
+    energy->joules += energy->shortfall_j;
+    energy->shortfall_j = 0;
+    settle_by_power(energy);
 }
 
 static void settle_by_counter(struct energy *energy, double joules)
 {
-    if (energy->pending.integrated_us == energy->pending.us) {
+    bool has_slope = energy->pending.us > 0 && energy->pending.us >= energy->sensor.period_us / 2;
+
+    if (has_slope)
+        energy->counter_w = joules / clock_seconds(energy->pending.us);
+    energy->shortfall_j = 0;
+    if (power_covers_pending(energy)) {
+        energy->shortfall_j = fmax(energy->pending.joules - joules, 0);
         energy->check_counter_j += joules;
         energy->check_power_j += energy->pending.joules;
-    } else if (energy->pending.us >= energy->period_us / 2 && joules > 0) {
+    } else if (has_slope && power_is_plausible(energy->counter_w, limit_w(energy, INFINITY))) {
         /* With no power reading, the counter's slope is all there is to show. */
-        note_power(energy, reading_of((uint64_t)MIN(
-                               joules / clock_seconds(energy->pending.us) * 1e6, 1e15)));
+        note_power(energy, microwatts_of(energy->counter_w));
     }
     energy->joules += joules;
     energy->counter_us += energy->pending.us;
-    energy->pending = (typeof(energy->pending)){0};
+    clear_pending(energy);
 }
 
-/* Unknown if it was reset.  A fall is a wrap only from near the top to near the bottom. */
-static struct reading counter_step_uj(uint64_t from_uj, uint64_t to_uj, uint64_t wraps_at_uj)
+/* True if a step holds more than the power readings saw, and more than their lag can hide. */
+static bool outruns_power(const struct energy *energy, double joules)
 {
-    uint64_t wrapped_uj = wraps_at_uj - from_uj + to_uj;
+    double lag_s = clock_seconds(2 * energy->sensor.period_us + energy->sensor.window_us);
+    double hidden_j = lag_s * limit_w(energy, USUAL_SWING_W) + energy->shortfall_j;
 
-    if (to_uj >= from_uj)
-        return reading_of(to_uj - from_uj);
-    return (struct reading){from_uj < wraps_at_uj && wrapped_uj < wraps_at_uj / 8, wrapped_uj};
+    return power_covers_pending(energy) && joules > WORST_GAIN * energy->pending.joules + hidden_j;
+}
+
+/* A load that keeps in step with the power sensor makes every step outrun the readings, and a jump
+ * makes only one do so.  So the first such step is withheld until the next shows which it was. */
+static void take_rise(struct energy *energy, double joules)
+{
+    bool outran_before = energy->outruns_power;
+    double withheld_j = energy->withheld_j;
+
+    energy->outruns_power = outruns_power(energy, joules);
+    energy->withheld_j = 0;
+    if (energy->outruns_power && !outran_before) {
+        energy->withheld_j = joules - energy->pending.joules;
+        settle_by_power(energy);
+        return;
+    }
+    settle_by_counter(energy, joules);
+    if (energy->outruns_power)
+        energy->joules += withheld_j;
+    else if (withheld_j > 0)
+        energy->jumps++;
+}
+
+/* True if the counter stood still, and has gone on without making up for that time. */
+static bool lost_time(const struct energy *energy, double joules)
+{
+    double expected_j = energy->counter_w * clock_seconds(energy->pending.us);
+
+    if (power_covers_pending(energy))
+        expected_j = energy->pending.joules;
+    return energy->pending.stood_still && joules < MADE_UP_SHARE * expected_j;
+}
+
+static void take_counter(struct energy *energy, const struct gpu_power *reading)
+{
+    /* A value may be a period old.  A counter that was stuck may make up for any time. */
+    double span_s = clock_seconds(energy->pending.us + energy->sensor.period_us);
+    double most_j = POWER_OVERSHOOT * limit_w(energy, ANY_GPU_LIMIT_W) * span_s;
+    struct counter_step step = counter_take(&energy->counter, reading->energy_uj.value,
+                                            (uint64_t)(most_j * 1e6), reading->energy_wraps_at_uj);
+
+    if (step.kind == COUNTER_RESTARTED)
+        energy->resets++;
+    if (step.kind == COUNTER_DIPPED)
+        energy->dips++;
+    if (step.kind == COUNTER_JUMPED && energy->counter_trusted)
+        energy->jumps++;
+
+    /* Its smaller faults would go unnoticed, so a counter with large ones is the last resort. */
+    bool given_up =
+        (energy->dips > 0 || energy->jumps >= JUMPS_TO_GIVE_UP) && power_covers_pending(energy);
+    if (step.kind == COUNTER_ROSE && energy->counter_trusted && !given_up &&
+        !lost_time(energy, (double)step.rise / 1e6))
+        take_rise(energy, (double)step.rise / 1e6);
+    else
+        replace_counter(energy);
+    energy->counter_trusted = true;
 }
 
 static void follow_counter(struct energy *energy, const struct gpu_power *reading)
 {
-    const struct reading last = energy->last_counter_uj, now = reading->energy_uj;
+    const struct reading last = energy->counter.last, now = reading->energy_uj;
+    bool is_stuck = !reading->counter_skipped && energy->pending.integrated_us >= STUCK_US;
 
     if (now.known && (!last.known || now.value != last.value)) {
-        struct reading step_uj =
-            counter_step_uj(last.value, now.value, reading->energy_wraps_at_uj);
-
-        energy->resets += !step_uj.known;
-        if (energy->counter_trusted && step_uj.known)
-            settle_by_counter(energy, (double)step_uj.value / 1e6);
-        else
-            settle_by_power(energy);
-        energy->last_counter_uj = now;
-        energy->counter_trusted = true;
-    } else if (!energy->counter_trusted || energy->pending.integrated_us >= STUCK_US) {
+        take_counter(energy, reading);
+    } else if (!energy->counter_trusted || is_stuck) {
         /* If it moves again it may make up for lost time, so that step must not be counted. */
         energy->counter_trusted = false;
-        energy->stuck_us += last.known ? energy->pending.integrated_us : 0;
-        settle_by_power(energy);
+        if (last.known)
+            energy->stuck_us += energy->pending.integrated_us;
+        replace_counter(energy);
+    } else if (now.known && energy->pending.us > 5 * energy->sensor.period_us / 2) {
+        energy->pending.stood_still = true;
     }
 }
 
 void energy_add(struct energy *energy, const struct gpu_power *reading, int64_t now_us)
 {
-    if (energy->started)
-        integrate(energy, reading->power_uw, now_us - energy->last_us);
+    struct reading power_uw = screen_power(energy, reading->power_uw);
+
+    if (energy->started) {
+        integrate(energy, power_uw, now_us - energy->last_us);
+    } else {
+        energy->first_us = now_us;
+        energy->first_power_uw = power_uw;
+    }
     follow_counter(energy, reading);
-    note_power(energy, reading->power_uw);
+    note_power(energy, power_uw);
     energy->started = true;
     energy->last_us = now_us;
-    energy->last_power_uw = reading->power_uw;
+    energy->last_power_uw = power_uw;
 }
 
 void energy_finish(struct energy *energy)
@@ -100,10 +231,97 @@ void energy_finish(struct energy *energy)
      * average the two cancel. */
     if (energy->counter_trusted && energy->counter_us > 0 && energy->pending.us <= STUCK_US / 4) {
         energy->counter_us += energy->pending.us;
-        energy->pending = (typeof(energy->pending)){0};
+        clear_pending(energy);
         return;
     }
     if (energy->counter_trusted && energy->pending.integrated_us >= STUCK_US / 2)
         energy->stuck_us += energy->pending.integrated_us;
     settle_by_power(energy);
+}
+
+/* True if the power just outside a run must be taken from the counter's slope: there is no power
+ * reading, or it is a mean over too long a time. */
+static bool needs_slope(const struct energy *energy)
+{
+    return energy->counter_trusted &&
+           (!energy->last_power_uw.known || energy->sensor.window_us > energy->sensor.period_us);
+}
+
+/* When a reading has all of the run in it. */
+static int64_t tail_end_us(const struct energy *energy)
+{
+    int64_t period_us = energy->sensor.period_us;
+    int64_t window_us = needs_slope(energy) ? period_us : energy->sensor.window_us;
+
+    return clock_next_tick_us(energy->first_us, period_us, energy->last_us + period_us + window_us);
+}
+
+int64_t energy_tail_next_us(const struct energy *energy, const struct energy *tail)
+{
+    if (tail->last_us >= tail_end_us(energy))
+        return NEVER_US;
+    return clock_next_tick_us(energy->first_us, energy->sensor.period_us,
+                              MAX(energy->last_us, tail->last_us));
+}
+
+/* The mean power over the time that `tail` covers and the run does not.  Some of that time is
+ * before the run, since the first reading was already old. */
+static double outside_w(const struct energy *tail, bool by_counter, double outside_s)
+{
+    int64_t lag_us = tail->sensor.period_us + (by_counter ? 0 : tail->sensor.window_us);
+    double before_share = clock_seconds(lag_us) / 2 / outside_s;
+
+    if (needs_slope(tail))
+        return tail->counter_w;
+    if (!tail->first_power_uw.known)
+        return watts_of(tail->last_power_uw);
+    return before_share * watts_of(tail->first_power_uw) +
+           (1 - before_share) * watts_of(tail->last_power_uw);
+}
+
+/* The run's joules by `tail`, which one source covers from the run's last step on. */
+static double joules_of_run(const struct energy *energy, const struct energy *tail, bool by_counter)
+{
+    double period_s = clock_seconds(tail->sensor.period_us);
+    double run_s = clock_seconds(energy->last_us - energy->first_us);
+    double all_s = clock_seconds(tail->last_us - tail->first_us);
+    bool in_steps = by_counter && !tail->sensor.assumed;
+
+    /* Such a counter has covered a whole number of periods. */
+    if (in_steps)
+        all_s = round(all_s / period_s) * period_s;
+
+    double watts = outside_w(tail, by_counter, all_s - run_s);
+    double joules = tail->joules - watts * (all_s - run_s);
+
+    /* If a reading was late just as the counter refreshed, it holds exactly one period more. */
+    double excess_j = joules - watts * run_s, refresh_j = watts * period_s;
+    if (by_counter && fabs(fabs(excess_j) - refresh_j) < 0.05 * refresh_j)
+        return joules - copysign(refresh_j, excess_j);
+    return joules;
+}
+
+void energy_finish_with_tail(struct energy *energy, const struct energy *tail)
+{
+    int64_t span_us = energy->pending.us + tail->last_us - energy->last_us;
+    bool by_counter = tail->counter_us - energy->counter_us == span_us;
+    bool by_power = tail->integrated_us - energy->integrated_us == span_us;
+
+    if (tail->last_us < tail_end_us(energy) || (!by_counter && !by_power)) {
+        energy_finish(energy);
+        return;
+    }
+    energy->joules = fmax(joules_of_run(energy, tail, by_counter), 0);
+    if (by_counter)
+        energy->counter_us += energy->pending.us;
+    else
+        energy->integrated_us += energy->pending.us;
+    clear_pending(energy);
+    reading_keep_max(&energy->greatest_uw, tail->greatest_uw);
+
+    /* The counter may hold a burst that fell between the power readings. */
+    double covered_s = clock_seconds(energy->counter_us + energy->integrated_us);
+    if (by_counter && covered_s > 0)
+        note_power(energy, microwatts_of(
+                               fmin(energy->joules / covered_s, limit_w(energy, ANY_GPU_LIMIT_W))));
 }

@@ -1,41 +1,65 @@
 /* energy.h - turn a GPU's power and counter readings into energy.  No I/O happens here.
  *
- * The counter is used while it moves.  Where it is absent, stuck or reset, integrated power stands
- * in.  Where both are missing, the time is left uncovered, unless the counter comes back and
- * bridges it.  docs/energy.md gives the reasons.
+ * The counter is used while it moves as a counter can.  Where it is absent, stuck or faulty,
+ * integrated power stands in.  Where both are missing, the time is left uncovered, unless the
+ * counter comes back and bridges it.  docs/energy.md gives the reasons.
  */
 #ifndef GPU_ENERGY_H
 #define GPU_ENERGY_H
 
+#include "base/plausible.h"
 #include "gpu/gpu.h"
 
-/* Set `period_us` to the sensor's, and zero the rest. */
+/* Set the first two members, and zero the rest. */
 struct energy {
-    int64_t period_us;
+    struct gpu_sensor sensor;
+    struct reading highest_limit_uw; /* as in struct gpu */
 
     double joules;
     int64_t counter_us, integrated_us; /* the time that each source covers in `joules` */
     int64_t stuck_us; /* of integrated_us, while the counter stood still or failed */
-    unsigned resets;
     double check_counter_j, check_power_j; /* both sources, over the time when both worked */
+    unsigned resets, dips, jumps;          /* of the counter */
+    unsigned impossible_readings;          /* of power */
+    uint64_t impossible_uw;                /* the last of those */
 
     /* Since the caller last cleared them. */
     struct reading least_uw, greatest_uw;
 
     bool started;
-    int64_t last_us;
-    struct reading last_power_uw;
+    int64_t first_us, last_us;
+    struct reading first_power_uw, last_power_uw; /* unknown if impossible */
+    struct counter_state counter;
     bool counter_trusted; /* its next step will cover `pending`, and no more */
-    struct reading last_counter_uj;
+    double counter_w;     /* its slope in the last step that was used */
+    double shortfall_j;   /* by how much that step was below integrated power */
+    double withheld_j;    /* of a step that the power readings did not bear out */
+    bool outruns_power;   /* the last step was such a one */
     struct {
         int64_t us, integrated_us;
         double joules;
-    } pending; /* since the counter last moved */
+        bool stood_still; /* it was read, and had missed a refresh or two */
+    } pending;            /* since the counter last moved */
 };
+
+/* True if a GPU with this highest limit, which may be unknown, can draw `power_uw`. */
+bool energy_power_is_plausible(struct reading highest_limit_uw, uint64_t power_uw);
+
+/* The empty state for a GPU that gpu_prepare() has seen. */
+struct energy energy_of(const struct gpu *gpu);
 
 void energy_add(struct energy *energy, const struct gpu_power *reading, int64_t now_us);
 
 /* After the last reading: settle the time since the counter last moved. */
 void energy_finish(struct energy *energy);
+
+/* A sensor shows work late, so the last reading of a run lacks the run's end.  A tail is a copy of
+ * `energy` from before that reading, which goes on to take one in each period after the run.  This
+ * is when its next is due, or NEVER_US once it has the whole run. */
+int64_t energy_tail_next_us(const struct energy *energy, const struct energy *tail);
+
+/* In place of energy_finish(): add what the tail shows of the run, and take out what was drawn just
+ * before and after it.  So the joules may also fall. */
+void energy_finish_with_tail(struct energy *energy, const struct energy *tail);
 
 #endif

@@ -29,6 +29,8 @@ enum gpu_recovery {
     GPU_RECOVERY_DRAIN_PEERS,
     GPU_RECOVERY_DRAIN_AND_RESET,
     GPU_RECOVERY_IMEX,
+    GPU_RECOVERY_BUS_RESET,
+    GPU_RECOVERY_SYSTEM_REBOOT,
 };
 
 enum { GPU_XID_RECOVERY_CHANGED = 154 };
@@ -66,9 +68,16 @@ static inline bool gpu_event_is_amd(const struct gpu_event *event)
     return event->kind >= GPU_EVENT_AMD_RESET_BEGIN;
 }
 
+/* True if no job should start until it is done.  So is any action that a later driver adds. */
 static inline bool gpu_recovery_is_needed(uint64_t action)
 {
-    return action >= GPU_RECOVERY_RESET && action <= GPU_RECOVERY_DRAIN_AND_RESET;
+    return action != GPU_RECOVERY_NONE && action != GPU_RECOVERY_IMEX;
+}
+
+/* True if it is needed, and a reset of the GPU alone may not do. */
+static inline bool gpu_recovery_needs_reboot(uint64_t action)
+{
+    return action == GPU_RECOVERY_REBOOT || action >= GPU_RECOVERY_BUS_RESET;
 }
 
 #endif

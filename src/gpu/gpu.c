@@ -95,44 +95,105 @@ bool gpu_parse_pci(const char *text, char pci[GPU_PCI_SIZE])
     return true;
 }
 
-void gpu_users_put(struct gpu_users *users, pid_t pid, struct reading memory_bytes, bool add)
+void gpu_users_put(struct gpu_users *users, struct gpu_user found, bool add)
 {
     struct gpu_user *user = NULL;
 
     for (size_t i = 0; i < users->count && !user; i++)
-        if (users->users[i].pid == pid)
+        if (users->users[i].pid == found.pid)
             user = &users->users[i];
     if (!user && !(user = array_push(&users->users, &users->count, sizeof(*user))))
         return;
-    user->pid = pid;
+    user->pid = found.pid;
+    user->draws |= found.draws;
     if (add)
-        reading_add(&user->memory_bytes, memory_bytes);
+        reading_add(&user->memory_bytes, found.memory_bytes);
     else
-        reading_keep_max(&user->memory_bytes, memory_bytes);
+        reading_keep_max(&user->memory_bytes, found.memory_bytes);
+}
+
+struct reading gpu_users_unlisted_bytes(const struct gpu_users *users, struct reading used_bytes)
+{
+    for (size_t i = 0; i < users->count; i++) {
+        used_bytes.known &= users->users[i].memory_bytes.known;
+        used_bytes.value = rise(users->users[i].memory_bytes.value, used_bytes.value);
+    }
+    return used_bytes;
 }
 
 void gpu_prepare(struct gpu_list *list, struct gpu *gpu)
 {
     gpu->backend->prepare(list, gpu);
+
+    /* A limit of 0 is one that is switched off. */
+    gpu->power_limit_uw.known &= gpu->power_limit_uw.value > 0;
+    gpu->highest_limit_uw.known &= gpu->highest_limit_uw.value > 0;
+    reading_keep_max(&gpu->highest_limit_uw, gpu->power_limit_uw);
+}
+
+static int read_power(struct gpu *gpu, struct gpu_power *power, struct err *err)
+{
+    gpu->backend->read_power(gpu, power, err);
+    return power->power_uw.known || power->energy_uj.known ? 0 : -1;
 }
 
 int gpu_read_power(struct gpu *gpu, struct gpu_power *power, struct err *err)
 {
     *power = (struct gpu_power){0};
-    gpu->backend->read_power(gpu, power, err);
-    return power->power_uw.known || power->energy_uj.known ? 0 : -1;
+    return read_power(gpu, power, err);
+}
+
+int gpu_read_power_alone(struct gpu *gpu, struct gpu_power *power, struct err *err)
+{
+    *power = (struct gpu_power){.counter_skipped = true};
+    return read_power(gpu, power, err);
+}
+
+void gpu_read_status_part(struct gpu *gpu, enum gpu_status_part part, struct gpu_status *status)
+{
+    struct reading *const members[GPU_STATUS_PART_COUNT] = {
+        [GPU_STATUS_BUSY] = &status->busy_percent,
+        [GPU_STATUS_MEMORY] = &status->memory_used_bytes,
+        [GPU_STATUS_THROTTLE] = &status->throttle,
+        [GPU_STATUS_CLOCK] = &status->clock_mhz,
+        [GPU_STATUS_TEMPERATURE] = &status->temperature_c,
+        [GPU_STATUS_MEMORY_CLOCK] = &status->memory_clock_mhz,
+    };
+
+    *members[part] = gpu->backend->read_status(gpu, part);
+    if (status->busy_percent.value > 100)
+        status->busy_percent = (struct reading){0};
+
+    /* Some boards name the power cap as the reason for their low clocks when they have no work. */
+    if (status->busy_percent.known && status->busy_percent.value == 0)
+        status->throttle.value &= ~(uint64_t)GPU_THROTTLED_BY_POWER;
 }
 
 void gpu_read_status(struct gpu *gpu, struct gpu_status *status)
 {
     *status = (struct gpu_status){0};
-    gpu->backend->read_status(gpu, status);
+    for (enum gpu_status_part part = 0; part < GPU_STATUS_PART_COUNT; part++)
+        gpu_read_status_part(gpu, part, status);
+}
+
+bool gpu_read_compute_users(struct gpu *gpu, struct gpu_users *users)
+{
+    users->count = 0;
+    return gpu->backend->read_users(gpu, users);
+}
+
+void gpu_add_other_users(struct gpu *gpu, struct gpu_users *users)
+{
+    if (gpu->backend->add_other_users)
+        gpu->backend->add_other_users(gpu, users);
 }
 
 bool gpu_read_users(struct gpu *gpu, struct gpu_users *users)
 {
-    users->count = 0;
-    return gpu->backend->read_users(gpu, users);
+    if (!gpu_read_compute_users(gpu, users))
+        return false;
+    gpu_add_other_users(gpu, users);
+    return true;
 }
 
 const char *gpu_vendor(const struct gpu *gpu)

@@ -23,6 +23,7 @@ struct gpu_sensor {
 struct gpu_part {
     char uuid[GPU_UUID_SIZE];
     char alias[GPU_UUID_SIZE + 32]; /* another name for it */
+    struct reading instance;        /* MIG's GPU instance, whose slices all have the same memory */
     bool allowed;
     bool selected;
     uint64_t handle; /* the back end's */
@@ -42,13 +43,18 @@ struct gpu {
     struct gpu_part parts[GPU_MAX_PARTS];
     size_t part_count;
     bool includes_cpu; /* an APU: one sensor covers both */
+    bool lacks_sensor; /* graphics inside a CPU, whose energy is the CPU's; it is not allowed */
     bool parts_hidden; /* it may have more parts than we can see */
 
     /* The rest is set by gpu_prepare(). */
     struct gpu_sensor sensor;
     struct reading power_limit_uw;
+    struct reading highest_limit_uw; /* that it can be given, so that no mean power is higher */
+    bool counter_covers_module;      /* a CPU too, so the counter is not read */
     struct reading memory_total_bytes;
     uint64_t memory_reserved_bytes; /* of that, what the driver keeps for itself */
+    uint64_t memory_idle_bytes;     /* the most that shows as used while no process is on it */
+    bool memory_is_shared;          /* with the CPU, so that what is used may be no process's */
     const struct gpu *twin;         /* another GPU that the same power sensor covers */
     bool twin_reports;              /* the twin is selected too, and the energy is counted there */
 
@@ -74,6 +80,7 @@ struct gpu_power {
     struct reading power_uw;
     struct reading energy_uj;    /* from an arbitrary start, and back to 0 on a driver reload */
     uint64_t energy_wraps_at_uj; /* where it may go back to 0 by itself; 0 if it never does */
+    bool counter_skipped;        /* it was not asked for */
 };
 
 enum gpu_throttle {
@@ -90,9 +97,21 @@ struct gpu_status {
     struct reading throttle; /* of enum gpu_throttle */
 };
 
+/* The members of struct gpu_status, in the order that they are read. */
+enum gpu_status_part {
+    GPU_STATUS_BUSY,
+    GPU_STATUS_MEMORY,
+    GPU_STATUS_THROTTLE,
+    GPU_STATUS_CLOCK,
+    GPU_STATUS_TEMPERATURE,
+    GPU_STATUS_MEMORY_CLOCK,
+    GPU_STATUS_PART_COUNT
+};
+
 struct gpu_user {
     pid_t pid;
     struct reading memory_bytes;
+    bool draws; /* the driver lists it as a graphics client */
 };
 
 struct gpu_users {
@@ -115,12 +134,26 @@ int gpu_select_named(struct gpu_list *list, const char *names, struct err *err);
 /* Call once, after selecting and before reading. */
 void gpu_prepare(struct gpu_list *list, struct gpu *gpu);
 
-/* Power is cheap to read.  It fails, with the reason, only if neither figure is known. */
+/* Read power and the energy counter, as the driver gives them: gpu/energy.h takes out what cannot
+ * be true.  It fails, with the reason, only if neither figure is known. */
 int gpu_read_power(struct gpu *gpu, struct gpu_power *power, struct err *err);
+
+/* The same without the counter, which is dearer to read. */
+int gpu_read_power_alone(struct gpu *gpu, struct gpu_power *power, struct err *err);
+
+/* Read all of `status`; or replace one member of it, and leave the others. */
 void gpu_read_status(struct gpu *gpu, struct gpu_status *status);
+void gpu_read_status_part(struct gpu *gpu, enum gpu_status_part part, struct gpu_status *status);
 
 /* Replace `users` with the processes on the selected parts.  False if they cannot be listed. */
 bool gpu_read_users(struct gpu *gpu, struct gpu_users *users);
+
+/* The two steps of that: those that compute, and then any that only draw or go through MPS. */
+bool gpu_read_compute_users(struct gpu *gpu, struct gpu_users *users);
+void gpu_add_other_users(struct gpu *gpu, struct gpu_users *users);
+
+/* How much of `used_bytes` none of `users` holds; unknown if that of any of them is. */
+struct reading gpu_users_unlisted_bytes(const struct gpu_users *users, struct reading used_bytes);
 
 /* How busy each of `users` kept the board in the last `window_us`, into `percents` beside them.
  * False, and nothing set, if the driver does not say. */

@@ -29,6 +29,31 @@ void trail_fault(struct gpu_trail *trail, enum gpu_fault fault, const char *fmt,
     va_end(args);
 }
 
+PRINTF(2, 0)
+static void add_omission(struct gpu_omissions *omissions, const char *fmt, va_list args)
+{
+    if (omissions->count++ == 0)
+        vsnprintf(omissions->first, sizeof(omissions->first), fmt, args);
+}
+
+void trail_skipped(struct gpu_trail *trail, const char *fmt, ...)
+{
+    va_list args;
+
+    va_start(args, fmt);
+    add_omission(&trail->skipped, fmt, args);
+    va_end(args);
+}
+
+void trail_unanswered(struct gpu_trail *trail, const char *fmt, ...)
+{
+    va_list args;
+
+    va_start(args, fmt);
+    add_omission(&trail->unanswered, fmt, args);
+    va_end(args);
+}
+
 bool gpu_trail_has_faults(const struct gpu_trail *trail)
 {
     for (size_t i = 0; i < GPU_FAULT_COUNT; i++)

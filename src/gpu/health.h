@@ -37,6 +37,12 @@ enum gpu_fault {
 struct gpu_trail {
     char step[GPU_STEP_SIZE];          /* the call that is under way, or was last */
     char faults[GPU_FAULT_COUNT][224]; /* a clause for the first of each kind, or "" */
+
+    /* Checks that were not made: for a reason that is no fault, and for an error. */
+    struct gpu_omissions {
+        unsigned count;
+        char first[160];
+    } skipped, unanswered;
 };
 
 bool gpu_trail_has_faults(const struct gpu_trail *trail);
@@ -90,6 +96,7 @@ struct gpu_health {
 
     bool persistence_off, compute_prohibited, compute_exclusive;
     bool mig_on, mig_pending;
+    bool slices_unknown;     /* there may be more than the units below */
     struct reading recovery; /* of enum gpu_recovery */
 
     /* Memory errors since the driver was loaded, and their repair. */
@@ -108,6 +115,7 @@ struct gpu_health {
     struct gpu_unit {
         char slice[GPU_SLICE_UUID_SIZE];
         struct reading used_bytes, total_bytes; /* used is beyond the driver's own needs */
+        bool users_unknown;
     } units[GPU_MAX_PARTS];
     size_t tenant_count;
     struct gpu_tenant {

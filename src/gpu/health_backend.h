@@ -6,9 +6,14 @@
 #include "gpu/nvidia.h"
 
 #define PCI_DEVICES "sys/bus/pci/devices"
+#define NVIDIA_PROC_GPUS "proc/driver/nvidia/gpus"
 
 void trail_step(struct gpu_trail *trail, const char *step);
 void trail_fault(struct gpu_trail *trail, enum gpu_fault fault, const char *fmt, ...) PRINTF(3, 4);
+
+/* Count a check that could not be made, and keep the first one's reason. */
+void trail_skipped(struct gpu_trail *trail, const char *fmt, ...) PRINTF(2, 3);
+void trail_unanswered(struct gpu_trail *trail, const char *fmt, ...) PRINTF(2, 3);
 
 /* The board at this address, added if it is new.  NULL if there is no room. */
 struct gpu_board *census_board(struct gpu_census *census, enum gpu_maker maker, const char *pci);
@@ -41,7 +46,10 @@ void nvidia_check_devices(const struct gpu_options *options, const struct gpu_bo
 /* The versions of the kernel's module and of a loaded library, as far as they can be told. */
 void nvidia_note_mismatch(int root, void *library, const char *name, struct gpu_trail *trail);
 
-/* Note what the code of the last call says about the GPU, if anything.  True on success. */
+/* Note the fault of the GPU that the last call's code stands for.  False if it stands for none. */
+bool nvml_note_fault(struct gpu_trail *trail, nvmlReturn_t code);
+
+/* The same, and for any other error note that a check was not made.  True on success. */
 bool nvml_note(struct gpu_trail *trail, nvmlReturn_t code);
 
 /* Call NVML, and leave a trail. */

@@ -28,10 +28,10 @@ static void find(struct gpu_list *list)
     for (size_t i = first; i < list->count; i++) {
         struct gpu *gpu = list->gpus[i];
 
-        /* Graphics inside the CPU has no sensor: its energy is the CPU's.  --devices can name it.
-         */
-        if (strcmp(gpu->pci, "0000:00:02.0") == 0 &&
-            !((const struct drm_card *)gpu->state)->hwmon[0])
+        /* --devices can still name such a one. */
+        gpu->lacks_sensor = strcmp(gpu->pci, "0000:00:02.0") == 0 &&
+                            !((const struct drm_card *)gpu->state)->hwmon[0];
+        if (gpu->lacks_sensor)
             gpu->allowed = false;
         find_tiles(gpu);
     }
@@ -71,11 +71,14 @@ static void visible(struct gpu_list *list, char *const *environment, struct gpu_
 
 static void prepare(struct gpu_list *list, struct gpu *gpu)
 {
-    struct reading limit_uw = drm_read_sensor(gpu->state, "power1_max", "power2_max");
-
     (void)list;
     gpu->sensor = (struct gpu_sensor){100 * MS_US, 0, true};
-    gpu->power_limit_uw = limit_uw.value > 0 ? limit_uw : (struct reading){0}; /* 0 is "off" */
+    gpu->power_limit_uw = drm_read_sensor(gpu->state, "power1_max", "power2_max");
+    if (gpu->power_limit_uw.value == 0)
+        gpu->power_limit_uw = drm_read_sensor(gpu->state, "power1_cap", NULL);
+
+    /* That limit is the package's, over many seconds.  The card draws more, above all in bursts. */
+    gpu->highest_limit_uw = reading_scale(gpu->power_limit_uw, 2, 1);
 }
 
 static void read_power(struct gpu *gpu, struct gpu_power *power, struct err *err)
@@ -110,24 +113,31 @@ static struct reading read_throttle(const struct drm_card *card, const char *dir
     return bits;
 }
 
-static void read_status(struct gpu *gpu, struct gpu_status *status)
+/* Memory, and the list of processes, are as of the last reading of how busy it is. */
+static struct reading read_status(struct gpu *gpu, enum gpu_status_part part)
 {
     struct drm_card *card = gpu->state;
     bool xe = strcmp(gpu->driver, "xe") == 0;
     char dir[FS_PATH_SIZE];
 
-    drm_clients_update(&card->clients, clock_now_us());
-    status->busy_percent = card->clients.busy_percent;
-    status->memory_used_bytes = card->clients.memory_bytes;
-    status->temperature_c =
-        reading_scale(drm_read_sensor(card, "temp1_input", "temp2_input"), 1, 1000);
-
     text_format(dir, sizeof(dir), "%s/%s", card->card, xe ? "device/tile0/gt0/freq0" : "gt/gt0");
-    status->clock_mhz = fs_read_number(card->root, dir, xe ? "act_freq" : "rps_act_freq_mhz");
-    status->throttle = read_throttle(card, dir, xe ? "throttle/" : "throttle_");
+    switch (part) {
+    case GPU_STATUS_BUSY:
+        drm_clients_update(&card->clients, clock_now_us());
+        return card->clients.busy_percent;
+    case GPU_STATUS_MEMORY:
+        return card->clients.memory_bytes;
+    case GPU_STATUS_THROTTLE:
+        return read_throttle(card, dir, xe ? "throttle/" : "throttle_");
+    case GPU_STATUS_CLOCK:
+        return fs_read_number(card->root, dir, xe ? "act_freq" : "rps_act_freq_mhz");
+    case GPU_STATUS_TEMPERATURE:
+        return reading_scale(drm_read_sensor(card, "temp1_input", "temp2_input"), 1, 1000);
+    default:
+        return (struct reading){0};
+    }
 }
 
-/* As of the last read_status(). */
 static bool read_users(struct gpu *gpu, struct gpu_users *users)
 {
     drm_clients_list(&((const struct drm_card *)gpu->state)->clients, users);

@@ -1,188 +1,200 @@
 /* Reading an NVIDIA GPU through NVML. */
 #include "gpu/nvidia.h"
 
-#include "base/text.h"
 #include "gpu/sensor.h"
 
-/* The value of an NVML call whose last parameter receives a number. */
-#define NVML_READ(type, state, function, ...)                                                      \
-    ({                                                                                             \
-        type value_ = 0;                                                                           \
-        bool known_ = NVML_CALL((state)->nvml, function, __VA_ARGS__, &value_) == NVML_SUCCESS;    \
-        (struct reading){known_, known_ ? value_ : 0};                                             \
-    })
+/* The plain power call is a mean over a whole second on most GPUs since Ampere; this is not. */
+static const nvmlFieldValue_t power_field = {.fieldId = NVML_FI_DEV_POWER_INSTANT,
+                                             .scopeId = NVML_POWER_SCOPE_GPU};
+static const nvmlFieldValue_t counter_field = {.fieldId = NVML_FI_DEV_TOTAL_ENERGY_CONSUMPTION};
+static const nvmlFieldValue_t module_power_field = {.fieldId = NVML_FI_DEV_POWER_INSTANT,
+                                                    .scopeId = NVML_POWER_SCOPE_MODULE};
 
-enum { MAX_USERS = 512 };
-
-struct reading nvidia_read_field(void *nvml, nvmlDevice_t device, unsigned id, unsigned scope)
+static struct reading read_plain_power_mw(struct nvml_device board, struct err *err)
 {
-    nvmlFieldValue_t field = {.fieldId = id, .scopeId = scope};
+    unsigned milliwatts = 0;
+    nvmlReturn_t code = NVML_CALL_ON(board, nvmlDeviceGetPowerUsage, &milliwatts);
 
-    if (NVML_CALL(nvml, nvmlDeviceGetFieldValues, device, 1, &field) != NVML_SUCCESS ||
-        field.nvmlReturn != NVML_SUCCESS)
-        return (struct reading){0};
-    switch (field.valueType) {
-    case NVML_VALUE_TYPE_UNSIGNED_INT:
-        return reading_of(field.value.uiVal);
-    case NVML_VALUE_TYPE_UNSIGNED_LONG:
-        return reading_of(field.value.ulVal);
-    case NVML_VALUE_TYPE_UNSIGNED_LONG_LONG:
-        return reading_of(field.value.ullVal);
-    }
-    return (struct reading){0};
+    if (code != NVML_SUCCESS)
+        err_format(err, 0, "%s", nvml_explain(code));
+    return (struct reading){code == NVML_SUCCESS, milliwatts};
 }
 
-/* The plain power call is a mean over a whole second on most GPUs since Ampere; this is not. */
-static struct reading read_instant_mw(const struct nvidia_state *state)
+static struct reading read_plain_counter_mj(struct nvml_device board)
 {
-    /* The module scope would add a Grace CPU's power to the GPU's. */
-    return nvidia_read_field(state->nvml, state->device, NVML_FI_DEV_POWER_INSTANT,
-                             NVML_POWER_SCOPE_GPU);
+    unsigned long long millijoules = 0;
+    nvmlReturn_t code = NVML_CALL_ON(board, nvmlDeviceGetTotalEnergyConsumption, &millijoules);
+
+    return (struct reading){code == NVML_SUCCESS, millijoules};
 }
 
 static void read_power(struct gpu *gpu, struct gpu_power *power, struct err *err)
 {
     const struct nvidia_state *state = gpu->state;
-    struct reading mw = state->has_instant_power ? read_instant_mw(state) : (struct reading){0};
+    bool wants_counter = !power->counter_skipped && !gpu->counter_covers_module;
+    nvmlFieldValue_t fields[] = {power_field, counter_field};
+    struct reading mw = {0}, mj = {0};
 
-    if (!mw.known) {
-        unsigned plain_mw;
-        nvmlReturn_t code =
-            NVML_CALL(state->nvml, nvmlDeviceGetPowerUsage, state->device, &plain_mw);
-
-        if (code == NVML_SUCCESS)
-            mw = reading_of(plain_mw);
-        else
-            err_format(err, 0, "%s", nvml_explain(code));
+    if (state->has_power_field && wants_counter && state->has_counter_field) {
+        nvml_read_fields(state->board, fields, 2);
+        mw = nvml_field_value(&fields[0]);
+        mj = nvml_field_value(&fields[1]);
+    } else if (state->has_power_field) {
+        nvml_read_fields(state->board, fields, 1);
+        mw = nvml_field_value(&fields[0]);
     }
+    if (!mw.known)
+        mw = read_plain_power_mw(state->board, err);
+    if (wants_counter && !mj.known)
+        mj = read_plain_counter_mj(state->board);
     power->power_uw = reading_scale(mw, 1000, 1);
-    power->energy_uj = reading_scale(
-        NVML_READ(unsigned long long, state, nvmlDeviceGetTotalEnergyConsumption, state->device),
-        1000, 1);
+    power->energy_uj = reading_scale(mj, 1000, 1);
 }
 
-/* The devices that hold the command's memory and processes: its slices, or else the board. */
-static size_t selected_devices(const struct gpu *gpu, nvmlDevice_t devices[GPU_MAX_PARTS])
+static bool repeats_instance(const struct gpu *gpu, size_t part)
+{
+    const struct reading instance = gpu->parts[part].instance;
+
+    for (size_t i = 0; i < part && instance.known; i++)
+        if (gpu->parts[i].selected && gpu->parts[i].instance.known &&
+            gpu->parts[i].instance.value == instance.value)
+            return true;
+    return false;
+}
+
+enum device_use { FOR_PROCESSES, FOR_MEMORY };
+
+/* The devices that hold the command's processes: its slices, or else the board.  For memory, one
+ * slice stands for all of its GPU instance. */
+static size_t selected_devices(const struct gpu *gpu, enum device_use use,
+                               struct nvml_device devices[GPU_MAX_PARTS])
 {
     const struct nvidia_state *state = gpu->state;
     size_t count = 0;
 
     for (size_t i = 0; i < gpu->part_count; i++)
-        if (gpu->parts[i].selected)
+        if (gpu->parts[i].selected && !(use == FOR_MEMORY && repeats_instance(gpu, i)))
             devices[count++] = state->slices[i];
     if (count == 0)
-        devices[count++] = state->device;
+        devices[count++] = state->board;
     return count;
 }
 
-static void read_memory(struct gpu *gpu, struct reading *used, struct reading *total)
+/* Sum the memory of the selected devices.  False if any of them does not give it. */
+static bool read_memory(const struct gpu *gpu, struct nvml_memory *sum)
 {
-    const struct nvidia_state *state = gpu->state;
-    nvmlDevice_t devices[GPU_MAX_PARTS];
+    struct nvml_device devices[GPU_MAX_PARTS];
+    size_t count = selected_devices(gpu, FOR_MEMORY, devices);
 
-    gpu->memory_reserved_bytes = 0;
-    for (size_t i = 0, count = selected_devices(gpu, devices); i < count; i++) {
-        /* The older call counts what the driver reserves as used. */
-        nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
-        nvmlMemory_t old;
+    *sum = (struct nvml_memory){0};
+    for (size_t i = 0; i < count; i++) {
+        struct nvml_memory memory;
 
-        if (NVML_CALL(state->nvml, nvmlDeviceGetMemoryInfo_v2, devices[i], &memory) !=
-            NVML_SUCCESS) {
-            if (NVML_CALL(state->nvml, nvmlDeviceGetMemoryInfo, devices[i], &old) != NVML_SUCCESS)
-                continue;
-            memory = (nvmlMemory_v2_t){.total = old.total, .used = old.used};
-        }
-        reading_add(used, reading_of(memory.used));
-        reading_add(total, reading_of(memory.total));
-        gpu->memory_reserved_bytes += memory.reserved;
+        if (nvml_read_memory(devices[i], &memory) != NVML_SUCCESS)
+            return false;
+        sum->total_bytes += memory.total_bytes;
+        sum->used_bytes += memory.used_bytes;
+        sum->reserved_bytes += memory.reserved_bytes;
+        sum->idle_bytes += memory.idle_bytes;
     }
+    return true;
 }
 
-struct reading nvidia_read_clock_reasons(void *nvml, nvmlDevice_t device)
+static struct reading read_clock_mhz(struct nvml_device board, nvmlClockType_t type)
 {
-    unsigned long long bits = 0;
-    bool known =
-        NVML_CALL(nvml, nvmlDeviceGetCurrentClocksEventReasons, device, &bits) == NVML_SUCCESS ||
-        NVML_CALL(nvml, nvmlDeviceGetCurrentClocksThrottleReasons, device, &bits) == NVML_SUCCESS;
+    unsigned mhz = 0;
+    nvmlReturn_t code = NVML_CALL_ON(board, nvmlDeviceGetClockInfo, type, &mhz);
 
-    return (struct reading){known, known ? bits : 0};
+    return (struct reading){code == NVML_SUCCESS, mhz};
 }
 
-static void read_status(struct gpu *gpu, struct gpu_status *status)
+static struct reading read_status(struct gpu *gpu, enum gpu_status_part part)
 {
     const struct nvidia_state *state = gpu->state;
-    struct reading total = {0};
+    struct reading value = {0};
+    struct nvml_memory memory;
     nvmlUtilization_t busy;
 
-    if (NVML_CALL(state->nvml, nvmlDeviceGetUtilizationRates, state->device, &busy) == NVML_SUCCESS)
-        status->busy_percent = reading_of(busy.gpu);
-    read_memory(gpu, &status->memory_used_bytes, &total);
-    status->temperature_c =
-        NVML_READ(unsigned, state, nvmlDeviceGetTemperature, state->device, NVML_TEMPERATURE_GPU);
-    status->clock_mhz =
-        NVML_READ(unsigned, state, nvmlDeviceGetClockInfo, state->device, NVML_CLOCK_SM);
-    status->memory_clock_mhz =
-        NVML_READ(unsigned, state, nvmlDeviceGetClockInfo, state->device, NVML_CLOCK_MEM);
-    status->throttle = nvidia_throttle(nvidia_read_clock_reasons(state->nvml, state->device));
-}
-
-/* These calls all have one prototype.  Version 2 is tried first: in the first drivers of the 535
- * series, version 3 filled in longer records. */
-static bool list_users(void *nvml, const char *kind, nvmlDevice_t device, struct gpu_users *users)
-{
-    typeof(nvmlDeviceGetComputeRunningProcesses_v3) *list = NULL;
-    static nvmlProcessInfo_t found[MAX_USERS];
-    unsigned count = MAX_USERS;
-    char name[64];
-
-    for (int version = 2; version <= 3 && !list; version++)
-        list = (typeof(list))dlsym(
-            nvml,
-            text_format(name, sizeof(name), "nvmlDeviceGet%sRunningProcesses_v%d", kind, version));
-    if (!list || list(device, &count, found) != NVML_SUCCESS)
-        return false;
-    for (unsigned i = 0; i < MIN(count, MAX_USERS); i++) {
-        bool known = found[i].usedGpuMemory != (unsigned long long)NVML_VALUE_NOT_AVAILABLE;
-
-        gpu_users_put(users, (pid_t)found[i].pid,
-                      (struct reading){known, known ? found[i].usedGpuMemory : 0}, false);
+    switch (part) {
+    case GPU_STATUS_BUSY:
+        if (NVML_CALL_ON(state->board, nvmlDeviceGetUtilizationRates, &busy) == NVML_SUCCESS)
+            value = reading_of(busy.gpu);
+        return value;
+    case GPU_STATUS_MEMORY:
+        if (read_memory(gpu, &memory))
+            value = reading_of(memory.used_bytes);
+        return value;
+    case GPU_STATUS_THROTTLE:
+        nvml_read_clock_reasons(state->board, &value);
+        return nvidia_throttle(value);
+    case GPU_STATUS_CLOCK:
+        return read_clock_mhz(state->board, NVML_CLOCK_SM);
+    case GPU_STATUS_TEMPERATURE:
+        nvml_read_temperature(state->board, &value);
+        return value;
+    case GPU_STATUS_MEMORY_CLOCK:
+        return read_clock_mhz(state->board, NVML_CLOCK_MEM);
+    default:
+        return value;
     }
-    return true;
-}
-
-bool nvidia_list_users(void *nvml, nvmlDevice_t device, struct gpu_users *users)
-{
-    if (!list_users(nvml, "Compute", device, users))
-        return false;
-    list_users(nvml, "Graphics", device, users);
-    list_users(nvml, "MPSCompute", device, users);
-    return true;
 }
 
 static bool read_users(struct gpu *gpu, struct gpu_users *users)
 {
-    void *nvml = ((const struct nvidia_state *)gpu->state)->nvml;
-    nvmlDevice_t devices[GPU_MAX_PARTS];
+    struct nvml_device devices[GPU_MAX_PARTS];
+    size_t count = selected_devices(gpu, FOR_PROCESSES, devices);
 
-    for (size_t i = 0, count = selected_devices(gpu, devices); i < count; i++)
-        if (!nvidia_list_users(nvml, devices[i], users))
+    for (size_t i = 0; i < count; i++)
+        if (nvml_list_compute_users(devices[i], users) != NVML_SUCCESS)
             return false;
     return true;
 }
 
-static void prepare(struct gpu_list *list, struct gpu *gpu)
+static void add_other_users(struct gpu *gpu, struct gpu_users *users)
+{
+    struct nvml_device devices[GPU_MAX_PARTS];
+    size_t count = selected_devices(gpu, FOR_PROCESSES, devices);
+
+    for (size_t i = 0; i < count; i++)
+        nvml_list_other_users(devices[i], users);
+}
+
+static void prepare_sensor(struct gpu *gpu)
 {
     struct nvidia_state *state = gpu->state;
-    struct reading used = {0};
+    nvmlFieldValue_t fields[] = {power_field, counter_field, module_power_field};
+    unsigned limit_mw = 0, least_mw = 0, most_mw = 0;
     int major = 0, minor = 0;
 
+    nvml_read_fields(state->board, fields, COUNT_OF(fields));
+    state->has_power_field = nvml_field_value(&fields[0]).known;
+    state->has_counter_field = nvml_field_value(&fields[1]).known;
+
+    /* Where the GPU is part of a module with a CPU, its counter is that of the whole module. */
+    gpu->counter_covers_module = nvml_field_value(&fields[2]).value > 0;
+
+    NVML_CALL_ON(state->board, nvmlDeviceGetCudaComputeCapability, &major, &minor);
+    gpu->sensor = nvidia_sensor(major, minor, state->has_power_field);
+    if (NVML_CALL_ON(state->board, nvmlDeviceGetEnforcedPowerLimit, &limit_mw) == NVML_SUCCESS)
+        gpu->power_limit_uw = reading_scale(reading_of(limit_mw), 1000, 1);
+    if (NVML_CALL_ON(state->board, nvmlDeviceGetPowerManagementLimitConstraints, &least_mw,
+                     &most_mw) == NVML_SUCCESS)
+        gpu->highest_limit_uw = reading_scale(reading_of(most_mw), 1000, 1);
+}
+
+static void prepare(struct gpu_list *list, struct gpu *gpu)
+{
+    const struct nvidia_state *state = gpu->state;
+    struct nvml_memory memory;
+
     (void)list;
-    NVML_CALL(state->nvml, nvmlDeviceGetCudaComputeCapability, state->device, &major, &minor);
-    state->has_instant_power = read_instant_mw(state).known;
-    gpu->sensor = nvidia_sensor(major, minor, state->has_instant_power);
-    gpu->power_limit_uw = reading_scale(
-        NVML_READ(unsigned, state, nvmlDeviceGetEnforcedPowerLimit, state->device), 1000, 1);
-    read_memory(gpu, &used, &gpu->memory_total_bytes);
+    prepare_sensor(gpu);
+    nvml_read_coherence(state->board, &gpu->memory_is_shared);
+    if (!read_memory(gpu, &memory))
+        return;
+    gpu->memory_total_bytes = reading_of(memory.total_bytes);
+    gpu->memory_reserved_bytes = memory.reserved_bytes;
+    gpu->memory_idle_bytes = memory.idle_bytes;
 }
 
 /* NVIDIA_VISIBLE_DEVICES is not here: a container's runtime has applied it before we start. */
@@ -197,4 +209,5 @@ const struct gpu_backend gpu_nvidia = {
     .read_power = read_power,
     .read_status = read_status,
     .read_users = read_users,
+    .add_other_users = add_other_users,
 };

@@ -17,14 +17,14 @@ bool gpu_read_users_busy(struct gpu *gpu, const struct gpu_users *users, int64_t
     unsigned count = MAX_SAMPLES;
 
     if (!gpu_runs_cuda(gpu) ||
-        NVML_CALL(state->nvml, nvmlDeviceGetProcessUtilization, state->device, samples, &count,
-                  since_us) != NVML_SUCCESS ||
+        NVML_CALL_ON(state->board, nvmlDeviceGetProcessUtilization, samples, &count, since_us) !=
+            NVML_SUCCESS ||
         count == 0)
         return false;
     memset(percents, 0, users->count * sizeof(*percents));
     for (size_t i = 0; i < users->count; i++)
         for (unsigned k = 0; k < MIN(count, MAX_SAMPLES); k++)
-            if ((pid_t)samples[k].pid == users->users[i].pid)
-                percents[i] = MAX(percents[i], MIN(samples[k].smUtil, 100));
+            if ((pid_t)samples[k].pid == users->users[i].pid && samples[k].smUtil <= 100)
+                percents[i] = MAX(percents[i], samples[k].smUtil);
     return true;
 }

@@ -6,8 +6,6 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-#define PROC_GPUS "proc/driver/nvidia/gpus"
-
 enum { INFORMATION_SIZE = 2048 };
 
 static void copy_field(char *to, size_t size, const char *text, const char *key)
@@ -31,7 +29,7 @@ static bool read_information(int root, const char *pci, char text[INFORMATION_SI
 {
     char dir[FS_PATH_SIZE];
 
-    fs_read(root, text_format(dir, sizeof(dir), PROC_GPUS "/%s", pci), "information", text,
+    fs_read(root, text_format(dir, sizeof(dir), NVIDIA_PROC_GPUS "/%s", pci), "information", text,
             INFORMATION_SIZE, NULL);
     return !text_after(text_field(text, "GPU Excluded:") ?: "", "Yes");
 }
@@ -48,8 +46,8 @@ bool nvidia_count(int root, struct gpu_census *census)
     AUTO_NAMES struct fs_names gpus = {0};
     bool any_mig = false;
 
-    trail_step(&census->trail, "/" PROC_GPUS);
-    fs_list(root, PROC_GPUS, "", &gpus, NULL);
+    trail_step(&census->trail, "/" NVIDIA_PROC_GPUS);
+    fs_list(root, NVIDIA_PROC_GPUS, "", &gpus, NULL);
     for (size_t i = 0; i < gpus.count; i++) {
         char text[INFORMATION_SIZE], pci[GPU_PCI_SIZE];
         struct gpu_board *board;
@@ -70,21 +68,21 @@ bool nvidia_count(int root, struct gpu_census *census)
     return any_mig;
 }
 
-static void describe(void *nvml, nvmlDevice_t device, struct gpu_board *board)
+static void describe(struct nvml_device device, struct gpu_board *board)
 {
     unsigned minor, mode = NVML_DEVICE_MIG_DISABLE, pending;
-    nvmlDevice_t slices[GPU_MAX_PARTS] = {0};
+    struct nvml_device slices[GPU_MAX_PARTS] = {0};
 
     board->driven = true;
-    NVML_CALL(nvml, nvmlDeviceGetName, device, board->model, sizeof(board->model));
-    NVML_CALL(nvml, nvmlDeviceGetUUID, device, board->uuid, sizeof(board->uuid));
-    if (NVML_CALL(nvml, nvmlDeviceGetMinorNumber, device, &minor) == NVML_SUCCESS)
+    NVML_CALL_ON(device, nvmlDeviceGetName, board->model, sizeof(board->model));
+    NVML_CALL_ON(device, nvmlDeviceGetUUID, board->uuid, sizeof(board->uuid));
+    if (NVML_CALL_ON(device, nvmlDeviceGetMinorNumber, &minor) == NVML_SUCCESS)
         text_format(board->device, sizeof(board->device), "/dev/nvidia%u", minor);
-    NVML_CALL(nvml, nvmlDeviceGetMigMode, device, &mode, &pending);
+    NVML_CALL_ON(device, nvmlDeviceGetMigMode, &mode, &pending);
     if (mode == NVML_DEVICE_MIG_ENABLE)
-        board->slice_count = nvidia_list_slices(nvml, device, slices);
+        nvml_list_slices(device, slices, &board->slice_count);
     for (size_t i = 0; i < board->slice_count; i++)
-        NVML_CALL(nvml, nvmlDeviceGetUUID, slices[i], board->slices[i], GPU_SLICE_UUID_SIZE);
+        NVML_CALL_ON(slices[i], nvmlDeviceGetUUID, board->slices[i], GPU_SLICE_UUID_SIZE);
 }
 
 void nvidia_count_by_driver(const struct gpu_options *options, struct gpu_census *census)
@@ -108,6 +106,6 @@ void nvidia_count_by_driver(const struct gpu_options *options, struct gpu_census
         struct gpu_board *board = census_board(census, GPU_BY_NVIDIA, pci);
         trail_step(trail, "asking for a GPU's name and slices");
         if (board)
-            describe(nvml, device, board);
+            describe((struct nvml_device){.nvml = nvml, .handle = device}, board);
     }
 }

@@ -51,11 +51,14 @@ static void run_kernel(struct nvidia_session *session)
 
 void gpu_health_exercise(const struct gpu_options *options, size_t unit, struct gpu_health *health)
 {
+    const char *uuid = health->mig_on ? health->units[unit].slice : health->uuid;
     struct nvidia_session session;
 
-    if (nvidia_session_open(&session, options,
-                            health->mig_on ? health->units[unit].slice : health->uuid,
-                            &health->trail))
+    if (!*uuid) {
+        trail_skipped(&health->trail, "it has no UUID by which to name it to CUDA");
+        return;
+    }
+    if (nvidia_session_open(&session, options, uuid, &health->trail))
         run_kernel(&session);
     nvidia_session_close(&session);
 }

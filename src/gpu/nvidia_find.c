@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "gpu/cuda_api.h"
 
-static void add_slice(struct gpu *gpu, nvmlDevice_t slice)
+static void add_slice(struct gpu *gpu, struct nvml_device slice)
 {
     struct nvidia_state *state = gpu->state;
     struct gpu_part *part = &gpu->parts[gpu->part_count];
@@ -15,41 +15,31 @@ static void add_slice(struct gpu *gpu, nvmlDevice_t slice)
 
     state->slices[gpu->part_count++] = slice;
     part->allowed = true;
-    NVML_CALL(state->nvml, nvmlDeviceGetUUID, slice, part->uuid, sizeof(part->uuid));
+    NVML_CALL_ON(slice, nvmlDeviceGetUUID, part->uuid, sizeof(part->uuid));
 
     /* The name that drivers before 470 gave a slice, and that CUDA still takes. */
-    if (NVML_CALL(state->nvml, nvmlDeviceGetGpuInstanceId, slice, &instance) != NVML_SUCCESS)
+    if (NVML_CALL_ON(slice, nvmlDeviceGetGpuInstanceId, &instance) != NVML_SUCCESS)
         return;
-    if (NVML_CALL(state->nvml, nvmlDeviceGetComputeInstanceId, slice, &compute) == NVML_SUCCESS)
+    part->instance = reading_of(instance);
+    if (NVML_CALL_ON(slice, nvmlDeviceGetComputeInstanceId, &compute) == NVML_SUCCESS)
         text_format(part->alias, sizeof(part->alias), "MIG-%s/%u/%u", gpu->uuid, instance, compute);
-}
-
-size_t nvidia_list_slices(void *nvml, nvmlDevice_t board, nvmlDevice_t slices[GPU_MAX_PARTS])
-{
-    unsigned most = 0;
-    size_t count = 0;
-
-    NVML_CALL(nvml, nvmlDeviceGetMaxMigDeviceCount, board, &most);
-    for (unsigned i = 0; i < most && count < GPU_MAX_PARTS; i++)
-        count += NVML_CALL(nvml, nvmlDeviceGetMigDeviceHandleByIndex, board, i, &slices[count]) ==
-                 NVML_SUCCESS;
-    return count;
 }
 
 static void find_slices(struct gpu *gpu)
 {
     const struct nvidia_state *state = gpu->state;
     unsigned mode = NVML_DEVICE_MIG_DISABLE, pending;
-    nvmlDevice_t slices[GPU_MAX_PARTS];
+    struct nvml_device slices[GPU_MAX_PARTS];
+    size_t count;
 
-    NVML_CALL(state->nvml, nvmlDeviceGetMigMode, state->device, &mode, &pending);
+    NVML_CALL_ON(state->board, nvmlDeviceGetMigMode, &mode, &pending);
     if (mode != NVML_DEVICE_MIG_ENABLE)
         return;
 
     /* The driver hides the slices that our cgroup may not open. */
     gpu->parts_hidden = true;
-    for (size_t i = 0, count = nvidia_list_slices(state->nvml, state->device, slices); i < count;
-         i++)
+    nvml_list_slices(state->board, slices, &count);
+    for (size_t i = 0; i < count; i++)
         add_slice(gpu, slices[i]);
 }
 
@@ -59,14 +49,14 @@ static void describe(struct gpu *gpu, int root)
     nvmlPciInfo_t pci;
     unsigned minor;
 
-    NVML_CALL(state->nvml, nvmlSystemGetDriverVersion, gpu->driver, sizeof(gpu->driver));
-    NVML_CALL(state->nvml, nvmlDeviceGetName, state->device, gpu->model, sizeof(gpu->model));
-    NVML_CALL(state->nvml, nvmlDeviceGetUUID, state->device, gpu->uuid, sizeof(gpu->uuid));
-    if (NVML_CALL(state->nvml, nvmlDeviceGetPciInfo_v3, state->device, &pci) == NVML_SUCCESS)
+    NVML_CALL(state->board.nvml, nvmlSystemGetDriverVersion, gpu->driver, sizeof(gpu->driver));
+    NVML_CALL_ON(state->board, nvmlDeviceGetName, gpu->model, sizeof(gpu->model));
+    NVML_CALL_ON(state->board, nvmlDeviceGetUUID, gpu->uuid, sizeof(gpu->uuid));
+    if (NVML_CALL_ON(state->board, nvmlDeviceGetPciInfo_v3, &pci) == NVML_SUCCESS)
         gpu_format_pci(gpu->pci, pci.domain, pci.bus, pci.device, 0);
 
     gpu->allowed = true;
-    if (NVML_CALL(state->nvml, nvmlDeviceGetMinorNumber, state->device, &minor) == NVML_SUCCESS)
+    if (NVML_CALL_ON(state->board, nvmlDeviceGetMinorNumber, &minor) == NVML_SUCCESS)
         gpu->allowed = gpu_device_allowed(
             root, text_format(gpu->device, sizeof(gpu->device), "/dev/nvidia%u", minor) + 1);
     find_slices(gpu);
@@ -115,8 +105,8 @@ void nvidia_find(struct gpu_list *list)
 
         /* One that we cannot reach stays in the list, not allowed, to keep the indexes true. */
         struct nvidia_state *state = gpu->state;
-        state->nvml = nvml;
-        code = NVML_CALL(nvml, nvmlDeviceGetHandleByIndex_v2, i, &state->device);
+        state->board.nvml = nvml;
+        code = NVML_CALL(nvml, nvmlDeviceGetHandleByIndex_v2, i, &state->board.handle);
         if (code == NVML_SUCCESS)
             describe(gpu, list->options.root);
         else if (code != NVML_ERROR_NO_PERMISSION)

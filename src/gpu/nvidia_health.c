@@ -6,13 +6,16 @@
 #include "base/text.h"
 
 struct session {
-    void *nvml;
-    nvmlDevice_t device;
+    struct nvml_device device;
     struct gpu_health *health;
+    bool is_coherent;
 };
 
+/* Both leave a trail, and are true on success: for a function of NVML, and for one of ours. */
 #define ASK(session, function, ...)                                                                \
-    NVML_ASK(&(session)->health->trail, (session)->nvml, function, (session)->device, __VA_ARGS__)
+    NOTE(session, #function, NVML_CALL_ON((session)->device, function, ##__VA_ARGS__))
+#define NOTE(session, step, call)                                                                  \
+    (trail_step(&(session)->health->trail, step), nvml_note(&(session)->health->trail, call))
 
 /* The value of a call whose last parameter receives a number. */
 #define READ(type, session, function, ...)                                                         \
@@ -22,10 +25,30 @@ struct session {
         (struct reading){known_, known_ ? value_ : 0};                                             \
     })
 
-static struct reading read_field(const struct session *session, unsigned id)
+static void read_fields(const struct session *session, struct gpu_health *health)
 {
-    trail_step(&session->health->trail, "nvmlDeviceGetFieldValues");
-    return nvidia_read_field(session->nvml, session->device, id, 0);
+    nvmlFieldValue_t fields[] = {
+        {.fieldId = NVML_FI_DEV_GET_GPU_RECOVERY_ACTION},
+        {.fieldId = NVML_FI_DEV_RETIRED_SBE},
+        {.fieldId = NVML_FI_DEV_RETIRED_DBE},
+    };
+
+    trail_step(&health->trail, "nvmlDeviceGetFieldValues");
+    nvml_read_fields(session->device, fields, COUNT_OF(fields));
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        nvml_note(&health->trail, fields[i].nvmlReturn);
+    health->recovery = nvml_field_value(&fields[0]);
+    reading_add(&health->retired_pages, nvml_field_value(&fields[1]));
+    reading_add(&health->retired_pages, nvml_field_value(&fields[2]));
+}
+
+/* Only these two calls report a corrupt InfoROM, and they do so by their code. */
+static void check_inforom(const struct session *session)
+{
+    unsigned checksum;
+
+    ASK(session, nvmlDeviceValidateInforom);
+    ASK(session, nvmlDeviceGetInforomConfigurationChecksum, &checksum);
 }
 
 static void read_modes(const struct session *session, struct gpu_health *health)
@@ -42,7 +65,6 @@ static void read_modes(const struct session *session, struct gpu_health *health)
         health->mig_on = current == NVML_DEVICE_MIG_ENABLE;
         health->mig_pending = pending != current;
     }
-    health->recovery = read_field(session, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION);
 }
 
 static void read_memory_errors(const struct session *session, struct gpu_health *health)
@@ -66,8 +88,6 @@ static void read_memory_errors(const struct session *session, struct gpu_health 
     }
     health->retire_pending =
         READ(nvmlEnableState_t, session, nvmlDeviceGetRetiredPagesPendingStatus).value;
-    reading_add(&health->retired_pages, read_field(session, NVML_FI_DEV_RETIRED_SBE));
-    reading_add(&health->retired_pages, read_field(session, NVML_FI_DEV_RETIRED_DBE));
     health->sram_worn =
         ASK(session, nvmlDeviceGetSramEccErrorStatus, &sram) && sram.bThresholdExceeded;
     health->repair_pending = ASK(session, nvmlDeviceGetRepairStatus, &repair) &&
@@ -76,16 +96,33 @@ static void read_memory_errors(const struct session *session, struct gpu_health 
         ASK(session, nvmlDeviceGetUnrepairableMemoryFlag_v1, &memory) && memory.bUnrepairableMemory;
 }
 
+static bool fabric_has(unsigned mask, unsigned shift)
+{
+    return (mask >> shift & NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_DEGRADED_BW) ==
+           NVML_GPU_FABRIC_HEALTH_MASK_DEGRADED_BW_TRUE;
+}
+
+/* Before release 580 the driver gives only the mask, and no summary of it. */
+static enum gpu_fabric summarise_fabric(unsigned mask)
+{
+    unsigned configuration = mask >> NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_INCORRECT_CONFIGURATION &
+                             NVML_GPU_FABRIC_HEALTH_MASK_WIDTH_INCORRECT_CONFIGURATION;
+
+    if (fabric_has(mask, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_UNHEALTHY) ||
+        configuration > NVML_GPU_FABRIC_HEALTH_MASK_INCORRECT_CONFIGURATION_NONE)
+        return GPU_FABRIC_BROKEN;
+    if (fabric_has(mask, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_DEGRADED_BW) ||
+        fabric_has(mask, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ROUTE_RECOVERY) ||
+        fabric_has(mask, NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_ACCESS_TIMEOUT_RECOVERY))
+        return GPU_FABRIC_LIMITED;
+    return GPU_FABRIC_FINE;
+}
+
 static enum gpu_fabric read_fabric(const struct session *session)
 {
-    nvmlGpuFabricInfoV_t fabric = {.version = nvmlGpuFabricInfo_v3};
-    nvmlGpuFabricInfo_t old = {0};
+    nvmlGpuFabricInfoV_t fabric = {0};
 
-    if (!ASK(session, nvmlDeviceGetGpuFabricInfoV, &fabric)) {
-        if (!ASK(session, nvmlDeviceGetGpuFabricInfo, &old))
-            return GPU_FABRIC_FINE;
-        fabric = (nvmlGpuFabricInfoV_t){.state = old.state, .status = old.status};
-    }
+    NOTE(session, "nvmlDeviceGetGpuFabricInfo", nvml_read_fabric(session->device, &fabric));
     if (fabric.state == NVML_GPU_FABRIC_STATE_NOT_SUPPORTED)
         return GPU_FABRIC_FINE;
     if (fabric.state != NVML_GPU_FABRIC_STATE_COMPLETED)
@@ -93,75 +130,115 @@ static enum gpu_fabric read_fabric(const struct session *session)
     if ((fabric.status != NVML_SUCCESS && fabric.status != NVML_ERROR_NOT_SUPPORTED) ||
         fabric.healthSummary == NVML_GPU_FABRIC_HEALTH_SUMMARY_UNHEALTHY)
         return GPU_FABRIC_BROKEN;
-    return fabric.healthSummary == NVML_GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY
-               ? GPU_FABRIC_LIMITED
-               : GPU_FABRIC_FINE;
+    if (fabric.healthSummary == NVML_GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY)
+        return GPU_FABRIC_LIMITED;
+    if (fabric.healthSummary == NVML_GPU_FABRIC_HEALTH_SUMMARY_NOT_SUPPORTED)
+        return summarise_fabric(fabric.healthMask);
+    return GPU_FABRIC_FINE;
+}
+
+static struct reading count_nvlinks_up(const struct session *session)
+{
+    struct gpu_trail *trail = &session->health->trail;
+    struct reading up = {0};
+
+    trail_step(trail, "nvmlDeviceGetNvLinkState");
+    for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; link++) {
+        nvmlEnableState_t active = NVML_FEATURE_DISABLED;
+        nvmlReturn_t code = NVML_CALL_ON(session->device, nvmlDeviceGetNvLinkState, link, &active);
+
+        /* That is the answer for a link that the GPU does not have. */
+        if (code == NVML_ERROR_INVALID_ARGUMENT || nvml_is_refusal(code))
+            continue;
+        if (!nvml_note(trail, code))
+            return (struct reading){0};
+        reading_add(&up, reading_of(active));
+    }
+    return up;
 }
 
 static void read_links(const struct session *session, struct gpu_health *health)
 {
-    /* A link that the GPU does not have is an error, and says nothing about the others. */
-    for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; link++)
-        reading_add(&health->links_up,
-                    READ(nvmlEnableState_t, session, nvmlDeviceGetNvLinkState, link));
+    health->links_up = count_nvlinks_up(session);
     health->fabric = read_fabric(session);
+    if (session->is_coherent)
+        return;
     health->lanes = READ(unsigned, session, nvmlDeviceGetCurrPcieLinkWidth);
     health->max_lanes = READ(unsigned, session, nvmlDeviceGetMaxPcieLinkWidth);
 }
 
 static unsigned read_slowdown(const struct session *session)
 {
-    trail_step(&session->health->trail, "nvmlDeviceGetCurrentClocksEventReasons");
+    struct reading reasons = {0};
+    unsigned slowdown = 0;
 
-    uint64_t bits = nvidia_read_clock_reasons(session->nvml, session->device).value;
-    return (bits & nvmlClocksThrottleReasonHwSlowdown ? GPU_SLOWED : 0U) |
-           (bits & nvmlClocksThrottleReasonHwThermalSlowdown ? GPU_SLOWED_BY_HEAT : 0U) |
-           (bits & nvmlClocksThrottleReasonHwPowerBrakeSlowdown ? GPU_SLOWED_BY_BRAKE : 0U);
+    NOTE(session, "nvmlDeviceGetCurrentClocksEventReasons",
+         nvml_read_clock_reasons(session->device, &reasons));
+    if (reasons.value & nvmlClocksThrottleReasonHwSlowdown)
+        slowdown |= GPU_SLOWED;
+    if (reasons.value & nvmlClocksThrottleReasonHwThermalSlowdown)
+        slowdown |= GPU_SLOWED_BY_HEAT;
+    if (reasons.value & nvmlClocksThrottleReasonHwPowerBrakeSlowdown)
+        slowdown |= GPU_SLOWED_BY_BRAKE;
+    return slowdown;
 }
 
-/* Beside a Grace CPU, Linux keeps its file cache in the GPU's memory, where it counts as used. */
-static bool lends_memory(const struct gpu_board *board)
+/* Add every kind of process to `users`.  False if the list may lack some. */
+static bool list_users(const struct session *session, struct gpu_users *users)
 {
-    return strstr(board->model, " GH") || strstr(board->model, " GB");
+    struct gpu_trail *trail = &session->health->trail;
+
+    trail_step(trail, "nvmlDeviceGetComputeRunningProcesses");
+
+    nvmlReturn_t code = nvml_list_compute_users(session->device, users);
+    if (nvml_is_refusal(code))
+        trail_skipped(trail, "the driver does not list its processes");
+    if (!nvml_note(trail, code))
+        return false;
+    trail_step(trail, "listing its graphics and MPS processes");
+    code = nvml_list_other_users(session->device, users);
+    return nvml_note(trail, code) || nvml_is_refusal(code);
 }
 
-/* The older call for memory is no use here: it counts what the driver reserves as used. */
-static void read_unit(const struct session *session, const struct gpu_board *board, bool is_slice)
+static void read_unit(const struct session *session)
 {
     struct gpu_health *health = session->health;
     struct gpu_unit *unit = &health->units[health->unit_count];
-    nvmlMemory_v2_t memory = {.version = nvmlMemory_v2};
     struct gpu_users users = {0};
+    struct nvml_memory memory;
 
-    if (is_slice)
+    if (session->device.is_slice)
         ASK(session, nvmlDeviceGetUUID, unit->slice, sizeof(unit->slice));
-
-    /* Processes are listed on both sides, so that one that starts or ends accounts for its share.
-     */
-    trail_step(&health->trail, "nvmlDeviceGetComputeRunningProcesses");
-    if (nvidia_list_users(session->nvml, session->device, &users) &&
-        ASK(session, nvmlDeviceGetMemoryInfo_v2, &memory) && !lends_memory(board)) {
-        unit->used_bytes = reading_of(memory.used);
-        unit->total_bytes = reading_of(memory.total);
-        if (users.count == 0 && memory.used >= 16 * MIB)
-            nvidia_list_users(session->nvml, session->device, &users);
+    unit->users_unknown = !list_users(session, &users);
+    if (!session->is_coherent &&
+        NOTE(session, "nvmlDeviceGetMemoryInfo", nvml_read_memory(session->device, &memory))) {
+        unit->used_bytes = reading_of(rise(memory.idle_bytes, memory.used_bytes));
+        unit->total_bytes = reading_of(memory.total_bytes);
     }
+
+    /* A process that has started since the list accounts for its share. */
+    if (!unit->users_unknown && users.count == 0 && unit->used_bytes.value >= 16 * MIB)
+        unit->users_unknown = !list_users(session, &users);
     health_add_tenants(health, health->unit_count++, &users);
     free(users.users);
 }
 
-static void read_units(const struct session *session, const struct gpu_board *board)
+static void read_units(const struct session *session)
 {
-    nvmlDevice_t slices[GPU_MAX_PARTS];
+    struct nvml_device slices[GPU_MAX_PARTS];
+    struct session of_slice = *session;
+    size_t count = 0;
 
     if (!session->health->mig_on) {
-        read_unit(session, board, false);
+        read_unit(session);
         return;
     }
-    trail_step(&session->health->trail, "nvmlDeviceGetMigDeviceHandleByIndex");
-    for (size_t i = 0, count = nvidia_list_slices(session->nvml, session->device, slices);
-         i < count; i++)
-        read_unit(&(struct session){session->nvml, slices[i], session->health}, board, true);
+    session->health->slices_unknown = !NOTE(session, "nvmlDeviceGetMigDeviceHandleByIndex",
+                                            nvml_list_slices(session->device, slices, &count));
+    for (size_t i = 0; i < count; i++) {
+        of_slice.device = slices[i];
+        read_unit(&of_slice);
+    }
 }
 
 static bool open_device(struct session *session, const struct gpu_board *board)
@@ -171,15 +248,17 @@ static bool open_device(struct session *session, const struct gpu_board *board)
 
     trail_step(trail, "nvmlDeviceGetHandleByPciBusId_v2");
 
-    nvmlReturn_t code =
-        NVML_CALL(session->nvml, nvmlDeviceGetHandleByPciBusId_v2, board->pci, &session->device);
+    nvmlReturn_t code = NVML_CALL(session->device.nvml, nvmlDeviceGetHandleByPciBusId_v2,
+                                  board->pci, &session->device.handle);
     if (code == NVML_SUCCESS) {
         trail_step(trail, "nvmlDeviceGetUUID");
-        code = NVML_CALL(session->nvml, nvmlDeviceGetUUID, session->device, health->uuid,
-                         sizeof(health->uuid));
+        text_copy(health->uuid, sizeof(health->uuid), board->uuid);
+        code = NVML_CALL_ON(session->device, nvmlDeviceGetUUID, health->uuid, sizeof(health->uuid));
+        if (code == NVML_SUCCESS || nvml_is_refusal(code))
+            return true;
     }
-    if (nvml_note(trail, code) || gpu_trail_has_faults(trail))
-        return code == NVML_SUCCESS;
+    if (nvml_note_fault(trail, code))
+        return false;
     if (code == NVML_ERROR_NO_PERMISSION)
         trail_fault(trail, GPU_FAULT_DENIED, "the driver does not let this process use it");
     else if (code == NVML_ERROR_NOT_FOUND || code == NVML_ERROR_GPU_NOT_FOUND)
@@ -193,9 +272,10 @@ static bool open_device(struct session *session, const struct gpu_board *board)
 void nvidia_read_health(const struct gpu_options *options, const struct gpu_board *board,
                         struct gpu_health *health)
 {
-    struct session session = {nvidia_start_noting(options, &health->trail), .health = health};
+    struct session session = {.device.nvml = nvidia_start_noting(options, &health->trail),
+                              .health = health};
 
-    if (!session.nvml)
+    if (!session.device.nvml)
         return;
 
     /* For root the library makes missing device files, so they are looked at afterwards. */
@@ -203,9 +283,16 @@ void nvidia_read_health(const struct gpu_options *options, const struct gpu_boar
     nvidia_check_devices(options, board, &health->trail);
     if (!health->answers)
         return;
+
+    /* In doubt, the checks that would be wrong on a coherent link are left out. */
+    session.is_coherent = true;
+    NOTE(&session, "nvmlDeviceGetC2cModeInfoV",
+         nvml_read_coherence(session.device, &session.is_coherent));
     read_modes(&session, health);
+    read_fields(&session, health);
     read_memory_errors(&session, health);
+    check_inforom(&session);
     read_links(&session, health);
     health->slowdown = read_slowdown(&session);
-    read_units(&session, board);
+    read_units(&session);
 }

@@ -1,6 +1,7 @@
 #include "gpu/nvidia_library.h"
 
 #include <limits.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "base/trust.h"
@@ -17,6 +18,21 @@ void *nvidia_load(const char *driver_dir, const char *name, struct err *err)
     if (!library)
         err_format(err, 0, "%s", dlerror());
     return library;
+}
+
+void nvidia_clear_cuda_variables(void)
+{
+    for (char **variable = environ; variable && *variable;) {
+        char name[256];
+
+        text_copy_until(name, sizeof(name), *variable, '=');
+        if (text_after(name, "CUDA_") && getenv(name) && unsetenv(name) == 0)
+            variable = environ;
+        else
+            variable++;
+    }
+    setenv("CUDA_CACHE_DISABLE", "1", 1);
+    setenv("CUDA_MPS_PIPE_DIRECTORY", "/dev/null", 1);
 }
 
 const char *nvml_explain(nvmlReturn_t code)

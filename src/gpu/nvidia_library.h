@@ -19,16 +19,22 @@ void *nvidia_load(const char *driver_dir, const char *name, struct err *err);
         typeof(function) *found_ = (typeof(function) *)dlsym(library, #function);                  \
         gpu_call_begins(#function);                                                                \
         nvmlReturn_t returned_ = found_ ? found_(__VA_ARGS__) : NVML_ERROR_FUNCTION_NOT_FOUND;     \
-        gpu_call_ends(returned_ == NVML_SUCCESS);                                                  \
+        gpu_call_ends(returned_);                                                                  \
         returned_;                                                                                 \
     })
 
-/* The same for CUDA; true on success. */
-#define CUDA_TRY(library, function, ...)                                                           \
+/* The same for CUDA, where a function that is missing is "not supported". */
+#define CUDA_CALL(library, function, ...)                                                          \
     ({                                                                                             \
         typeof(function) *found_ = (typeof(function) *)dlsym(library, #function);                  \
-        found_ != NULL &&found_(__VA_ARGS__) == CUDA_SUCCESS;                                      \
+        found_ ? found_(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED;                                   \
     })
+#define CUDA_TRY(library, function, ...) (CUDA_CALL(library, function, __VA_ARGS__) == CUDA_SUCCESS)
+
+/* Take a user's settings for CUDA out of the environment: they could hide a GPU or forbid
+ * compiling.  No cache is then written, and we are no client of MPS, whose daemon would stop a
+ * user's server to start one for us. */
+void nvidia_clear_cuda_variables(void);
 
 /* What went wrong and what to do, in the user's terms. */
 const char *nvml_explain(nvmlReturn_t code);

@@ -11,8 +11,8 @@ bool gpu_runs_cuda(const struct gpu *gpu)
 
 bool gpu_offers_limits(const struct gpu *gpu)
 {
-    return gpu_runs_cuda(gpu) &&
-           dlsym(((const struct nvidia_state *)gpu->state)->nvml, "nvmlDeviceSetMemoryLimits_v1");
+    return gpu_runs_cuda(gpu) && dlsym(((const struct nvidia_state *)gpu->state)->board.nvml,
+                                       "nvmlDeviceSetMemoryLimits_v1");
 }
 
 int gpu_limit_memory(struct gpu *gpu, const char *cgroup_dir, uint64_t bytes, struct err *err)
@@ -28,13 +28,12 @@ int gpu_limit_memory(struct gpu *gpu, const char *cgroup_dir, uint64_t bytes, st
     /* A soft limit would be added to every cgroup above, and outlive the job there. */
     nvmlSetMemoryLimits_v1_t wanted = {.nameSpace = cgroup_dir, .softLimit = 0, .hardLimit = bytes};
     nvmlGetMemoryLimits_v1_t found = {.nameSpace = cgroup_dir};
-    nvmlReturn_t code =
-        NVML_CALL(state->nvml, nvmlDeviceSetMemoryLimits_v1, state->device, &wanted);
+    nvmlReturn_t code = NVML_CALL_ON(state->board, nvmlDeviceSetMemoryLimits_v1, &wanted);
     if (code != NVML_SUCCESS)
         return err_set(err, 0, "the driver refused the limit: %s", nvml_explain(code));
 
     /* It may round down to its pages. */
-    code = NVML_CALL(state->nvml, nvmlDeviceGetMemoryLimits_v1, state->device, &found);
+    code = NVML_CALL_ON(state->board, nvmlDeviceGetMemoryLimits_v1, &found);
     if (code != NVML_SUCCESS || found.hardLimit > bytes || bytes - found.hardLimit > 2 * MIB)
         return err_set(
             err, 0, "the driver accepted a limit of %" PRIu64 " bytes, and did not keep it", bytes);

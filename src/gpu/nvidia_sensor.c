@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/plausible.h"
 #include "base/text.h"
 #include "gpu/nvidia.h"
 
@@ -102,22 +103,47 @@ static void spell_as_words(const char *model, char *words, size_t size)
     text_append(words, size, " ");
 }
 
+/* True if one of `patterns`, which have bars between them, is among the words. */
+static bool names_one_of(const char *words, const char *patterns)
+{
+    char pattern[32];
+
+    for (const char *at = patterns; *at; at += *at == '|') {
+        int length = (int)strcspn(at, "|");
+
+        if (fnmatch(text_format(pattern, sizeof(pattern), "* %.*s *", length, at), words, 0) == 0)
+            return true;
+        at += length;
+    }
+    return false;
+}
+
 enum sensor_family sensor_family_of_model(const char *model)
 {
-    char words[128], pattern[32];
+    char words[128];
 
     spell_as_words(model, words, sizeof(words));
-    for (int family = SENSOR_LATER; family >= 0; family--) {
-        for (const char *at = families[family].models; *at; at += *at == '|') {
-            int length = (int)strcspn(at, "|");
-
-            if (fnmatch(text_format(pattern, sizeof(pattern), "* %.*s *", length, at), words, 0) ==
-                0)
-                return (enum sensor_family)family;
-            at += length;
-        }
-    }
+    for (int family = SENSOR_LATER; family >= 0; family--)
+        if (names_one_of(words, families[family].models))
+            return (enum sensor_family)family;
     return SENSOR_NONE;
+}
+
+double sensor_highest_limit_w(enum sensor_family family, const char *model)
+{
+    /* With room for the boards that makers let their owners overclock. */
+    static const double of_family_w[SENSOR_NONE + 1] = {
+        [SENSOR_KEPLER] = 400, [SENSOR_MAXWELL] = 400, [SENSOR_PASCAL] = 450,
+        [SENSOR_TURING] = 520, [SENSOR_A100] = 500,    [SENSOR_AMPERE] = 550,
+        [SENSOR_ADA] = 670,    [SENSOR_HOPPER] = 1000,
+    };
+    const double slot_w = 75;
+    char words[128];
+
+    spell_as_words(model, words, sizeof(words));
+    if (names_one_of(words, "P4|T4|T4G|A2|L4")) /* these have no power cable */
+        return slot_w;
+    return of_family_w[family] > 0 ? of_family_w[family] : ANY_GPU_LIMIT_W;
 }
 
 enum sensor_family sensor_family_of_capability(int major, int minor)

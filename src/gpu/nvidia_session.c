@@ -1,10 +1,5 @@
 #include "gpu/nvidia_session.h"
 
-#include <string.h>
-#include <unistd.h>
-
-#include "base/text.h"
-
 #define LIBRARY "libcuda.so.1"
 
 static const struct {
@@ -34,7 +29,7 @@ bool nvidia_session_note(struct nvidia_session *session, CUresult code)
     struct gpu_trail *trail = session->trail;
     size_t i = 0;
 
-    gpu_call_ends(code == CUDA_SUCCESS);
+    gpu_call_ends(code);
     session->code = code;
     while (i < COUNT_OF(meanings) && meanings[i].code != code)
         i++;
@@ -62,30 +57,13 @@ void *nvidia_session_find(struct nvidia_session *session, const char *function)
     return found;
 }
 
-/* A user's settings for CUDA could hide the GPU or forbid compiling.  No cache is written, and we
- * are no client of MPS, whose daemon would stop a user's server to start one for us. */
-static void choose_device(const char *uuid)
-{
-    for (char **variable = environ; variable && *variable;) {
-        char name[256];
-
-        text_copy_until(name, sizeof(name), *variable, '=');
-        if (text_after(name, "CUDA_") && getenv(name) && unsetenv(name) == 0)
-            variable = environ;
-        else
-            variable++;
-    }
-    setenv("CUDA_VISIBLE_DEVICES", uuid, 1);
-    setenv("CUDA_CACHE_DISABLE", "1", 1);
-    setenv("CUDA_MPS_PIPE_DIRECTORY", "/dev/null", 1);
-}
-
 bool nvidia_session_open(struct nvidia_session *session, const struct gpu_options *options,
                          const char *uuid, struct gpu_trail *trail)
 {
     CUcontext context;
 
-    choose_device(uuid);
+    nvidia_clear_cuda_variables();
+    setenv("CUDA_VISIBLE_DEVICES", uuid, 1);
     *session = (struct nvidia_session){
         .cuda = nvidia_load_noting(options, LIBRARY, trail), .root = options->root, .trail = trail};
     session->has_context = session->cuda && CUDA_DO(session, cuInit, 0) &&

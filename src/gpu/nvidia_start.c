@@ -14,7 +14,7 @@
 
 enum { NVIDIA_MAJOR = 195, CONTROL_MINOR = 255, VERSION_SIZE = 32 };
 
-bool nvml_note(struct gpu_trail *trail, nvmlReturn_t code)
+bool nvml_note_fault(struct gpu_trail *trail, nvmlReturn_t code)
 {
     static const struct {
         nvmlReturn_t code;
@@ -31,11 +31,27 @@ bool nvml_note(struct gpu_trail *trail, nvmlReturn_t code)
         {NVML_ERROR_OPERATING_SYSTEM, GPU_FAULT_DENIED, "the system blocks the driver's files"},
     };
 
-    for (size_t i = 0; i < COUNT_OF(meanings); i++)
-        if (meanings[i].code == code)
+    for (size_t i = 0; i < COUNT_OF(meanings); i++) {
+        if (meanings[i].code == code) {
             trail_fault(trail, meanings[i].fault, "%s (%s gave error %u)", meanings[i].text,
                         trail->step, code);
-    return code == NVML_SUCCESS;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool nvml_note(struct gpu_trail *trail, nvmlReturn_t code)
+{
+    if (code == NVML_SUCCESS || nvml_is_refusal(code) || nvml_note_fault(trail, code))
+        return code == NVML_SUCCESS;
+    if (code == NVML_ERROR_NO_PERMISSION)
+        trail_skipped(trail, "this user may not call %s", trail->step);
+    else if (code == NVML_ERROR_INVALID_ARGUMENT) /* as a virtual GPU may answer */
+        trail_skipped(trail, "the driver does not take %s for this device", trail->step);
+    else
+        trail_unanswered(trail, "%s gave error %u", trail->step, code);
+    return false;
 }
 
 void *nvidia_load_noting(const struct gpu_options *options, const char *name,
@@ -132,7 +148,7 @@ void *nvidia_start_noting(const struct gpu_options *options, struct gpu_trail *t
     else if (code == NVML_ERROR_NO_PERMISSION)
         trail_fault(trail, GPU_FAULT_DENIED, "this user may not talk to the NVIDIA driver");
     else if (!gpu_trail_has_faults(trail))
-        nvml_note(trail, code);
+        nvml_note_fault(trail, code);
     if (!gpu_trail_has_faults(trail))
         trail_fault(trail, GPU_FAULT_OTHER, "NVML did not start: %s", nvml_explain(code));
     return NULL;

@@ -131,6 +131,8 @@ int gpu_select_visible(struct gpu_list *list, char *const *environment, struct e
                "the command may open none of this node's %zu GPUs; in a Slurm job, ask for one "
                "with --gpus=1",
                list->count);
+    if (list->count == 1 && list->gpus[0]->lacks_sensor)
+        err_format(err, 0, "this node's only GPU is part of its CPU, and has no power sensor");
     for (size_t b = 0; b < gpu_backend_count; b++) {
         struct gpu_order order = {0};
 

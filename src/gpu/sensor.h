@@ -34,6 +34,10 @@ enum sensor_family sensor_family_named(const char *name);
 enum sensor_family sensor_family_of_model(const char *model);
 enum sensor_family sensor_family_of_capability(int major, int minor);
 
+/* The highest power limit that a board of this family and name can be given, for a log that does
+ * not have its limit.  The family may be SENSOR_NONE. */
+double sensor_highest_limit_w(enum sensor_family family, const char *model);
+
 /* Of the instantaneous reading, or of the plain one, which may be a long mean. */
 struct gpu_sensor sensor_timing(enum sensor_family family, bool instant);
 

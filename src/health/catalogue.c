@@ -44,7 +44,7 @@ static const struct finding_kind kinds[] = {
      "mode on or raise CheckTimeout=."},
     {"gpu.slow", VERDICT_WARN, FINDING_IN_DOUBT,
      "Run nvidia-persistenced, or raise CheckTimeout=."},
-    {"gpu.persistence", VERDICT_WARN, 0, "Run nvidia-persistenced from boot."},
+    {"gpu.persistence", VERDICT_OK, 0, "Run nvidia-persistenced from boot."},
     {"gpu.reset_needed", VERDICT_FAIL, 0, RESET},
     {"gpu.recovery", VERDICT_WARN, 0, "Jobs within this node can go on."},
     {"gpu.power_cable", VERDICT_FAIL, 0, CABLES},
@@ -97,6 +97,9 @@ static const struct finding_kind kinds[] = {
     {"settings.unused", VERDICT_OK, 0, "Correct it; docs/check.md lists the ids."},
     {"check.unmapped", VERDICT_UNKNOWN, 0,
      "Set SlurmConf= in gpuward.conf, and restart slurmd if gres.conf has changed."},
+    {"check.skipped", VERDICT_OK, 0, "The other checks were made. Root may be able to make more."},
+    {"check.incomplete", VERDICT_UNKNOWN, 0,
+     "See 'nvidia-smi -q' and 'dmesg | gpuward explain'. If it stays, reset the GPU or reboot."},
     {"check.unfinished", VERDICT_UNKNOWN, 0, "Try again, or raise CheckTimeout=."},
     {"check.crashed", VERDICT_UNKNOWN, 0, "Try again, and report it if it stays."},
 };

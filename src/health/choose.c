@@ -83,6 +83,8 @@ static bool is_fenced(const struct chooser *chooser)
  * image with the others, and so may have the library or lack it. */
 static bool shows_a_driver(const struct gpu_census *census)
 {
+    if (census->trail.unanswered.count > 0 || census->trail.skipped.count > 0)
+        return true;
     return gpu_trail_has_faults(&census->trail) && !*census->trail.faults[GPU_FAULT_NO_DRIVER] &&
            !*census->trail.faults[GPU_FAULT_NO_LIBRARY];
 }

@@ -18,6 +18,16 @@ enum { MAX_CORRECTED_PER_HOUR = 1000, MIN_SLOWED_LOOKS = 3, OCCUPIED_PERCENT = 1
 #define FOUND(evidence, findings, id, ...)                                                         \
     findings_add(findings, id, &(evidence)->subject, __VA_ARGS__)
 
+static void judge_omissions(const struct gpu_omissions *omissions, const char *id,
+                            const struct subject *subject, struct findings *findings)
+{
+    if (omissions->count == 1)
+        findings_add(findings, id, subject, "a check was left out: %s", omissions->first);
+    else if (omissions->count > 1)
+        findings_add(findings, id, subject, "%u checks were left out; the first: %s",
+                     omissions->count, omissions->first);
+}
+
 void judge_trail(const struct gpu_trail *trail, const struct subject *subject,
                  enum verdict if_denied, struct findings *findings)
 {
@@ -54,6 +64,8 @@ void judge_trail(const struct gpu_trail *trail, const struct subject *subject,
             findings_add_as(findings, &kind, faults[i].of_the_node ? NULL : subject,
                             trail->faults[i]);
     }
+    judge_omissions(&trail->unanswered, "check.incomplete", subject, findings);
+    judge_omissions(&trail->skipped, "check.skipped", subject, findings);
 }
 
 static bool is_booting(const struct evidence *evidence)
@@ -88,7 +100,8 @@ static void judge_recovery(const struct evidence *evidence, struct findings *fin
         *finding_kind(gpu_recovery_is_needed(action) ? "gpu.reset_needed" : "gpu.recovery");
     char text[128];
 
-    kind.advice = action == GPU_RECOVERY_REBOOT ? REBOOT : kind.advice;
+    if (gpu_recovery_needs_reboot(action))
+        kind.advice = REBOOT;
     if (action != GPU_RECOVERY_NONE)
         findings_add_as(findings, &kind, &evidence->subject,
                         text_format(text, sizeof(text), "the driver says that it needs %s",
@@ -121,7 +134,7 @@ static void judge_flags(const struct evidence *evidence, struct findings *findin
          "it has only part of its NVLink fabric's capacity"},
         {health->compute_prohibited, "mode.prohibited", "its compute mode forbids all work"},
         {health->mig_pending, "mig.pending", "its MIG mode will change at the next reset"},
-        {health->mig_on && health->unit_count == 0, "mig.missing",
+        {health->mig_on && health->unit_count == 0 && !health->slices_unknown, "mig.missing",
          "it is in MIG mode, but has no instances"},
         {health->persistence_off, "gpu.persistence",
          "persistence mode is off, so every program waits for the driver to start"},
@@ -239,7 +252,13 @@ static void judge_memory(const struct evidence *evidence, size_t index, struct f
     for (size_t i = 0; i < evidence->health->tenant_count; i++)
         if (evidence->tenants[i].unit == index)
             return;
-    if (unit->used_bytes.value > LEFTOVER_BYTES)
+    if (unit->used_bytes.value <= LEFTOVER_BYTES)
+        return;
+    if (unit->users_unknown)
+        FOUND(evidence, findings, "check.incomplete",
+              "%s of its memory is in use, and the driver does not say by whom",
+              units_bytes((double)unit->used_bytes.value).text);
+    else
         FOUND(evidence, findings,
               is_occupied(unit, unit->used_bytes.value) ? "memory.occupied" : "memory.leftover",
               "%s of its memory is in use, by no process that can be seen",

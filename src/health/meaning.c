@@ -168,6 +168,8 @@ const char *recovery_text(uint64_t action)
         [GPU_RECOVERY_DRAIN_PEERS] = "all traffic with its peers to stop",
         [GPU_RECOVERY_DRAIN_AND_RESET] = "its work to end, and then a reset",
         [GPU_RECOVERY_IMEX] = "its IMEX domain to be restarted",
+        [GPU_RECOVERY_BUS_RESET] = "a reset of its PCIe bus",
+        [GPU_RECOVERY_SYSTEM_REBOOT] = "a reboot of the whole system",
     };
 
     return action < COUNT_OF(texts) ? texts[action] : "a recovery that we do not know";
@@ -178,13 +180,16 @@ static void describe_recovery(uint64_t action, struct meaning *meaning)
     text_append(meaning->text, sizeof(meaning->text), "the GPU now needs %s",
                 recovery_text(action));
     meaning->blame = BLAME_OTHER;
-    meaning->verdict = gpu_recovery_is_needed(action) ? VERDICT_FAIL
-                       : action == GPU_RECOVERY_NONE  ? VERDICT_OK
-                                                      : VERDICT_WARN;
-    meaning->advice = action == GPU_RECOVERY_NONE        ? NOTHING
-                      : action == GPU_RECOVERY_REBOOT    ? REBOOT
-                      : meaning->verdict == VERDICT_FAIL ? RESET
-                                                         : "Jobs within this node can go on.";
+    if (gpu_recovery_is_needed(action)) {
+        meaning->verdict = VERDICT_FAIL;
+        meaning->advice = gpu_recovery_needs_reboot(action) ? REBOOT : RESET;
+    } else if (action == GPU_RECOVERY_NONE) {
+        meaning->verdict = VERDICT_OK;
+        meaning->advice = NOTHING;
+    } else {
+        meaning->verdict = VERDICT_WARN;
+        meaning->advice = "Jobs within this node can go on.";
+    }
 }
 
 struct meaning meaning_of(const struct gpu_event *event)

@@ -44,6 +44,8 @@ static enum cuda_trial consider(const struct patient *patient, struct neighbours
              tenant_identify(neighbours, patient->board.pci, health, i, false).tenancy !=
                  TENANT_DAEMON))
             return CUDA_IN_USE;
+    if (health->units[unit].users_unknown && health->compute_exclusive)
+        return CUDA_IN_USE;
     if (judge_is_unfit_for_cuda(health, unit))
         return CUDA_UNFIT;
     return may_be_held(patient, neighbours) ? CUDA_MAY_BE_HELD : CUDA_TRIED;
@@ -190,8 +192,8 @@ static void miss_slices(const struct patient *patient, const struct subject *sub
     const struct gpu_health *health = &patient->visit.health;
     const char *list = patient->slices;
 
-    for (char slice[GPU_SLICE_UUID_SIZE];
-         health->answers && text_take_entry(&list, slice, sizeof(slice));) {
+    for (char slice[GPU_SLICE_UUID_SIZE]; health->answers && !health->slices_unknown &&
+                                          text_take_entry(&list, slice, sizeof(slice));) {
         bool found = !*slice;
 
         for (size_t i = 0; i < health->unit_count; i++)

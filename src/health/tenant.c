@@ -10,6 +10,9 @@
 
 enum { FIRST_USERS_UID = 1000 };
 
+/* No process of a desktop holds more of a GPU's memory. */
+#define DESKTOP_BYTES GIB
+
 void neighbours_read(struct neighbours *neighbours)
 {
     AUTO_STATE struct state state;
@@ -128,6 +131,12 @@ static void describe(struct tenant *tenant, uint64_t uid, struct owner owner)
                     owner.in_job ? ", from an earlier job," : ", a backfill job,");
 }
 
+/* True if a process outside any job looks like a part of a workstation's screen. */
+static bool is_desktop(const struct gpu_user *user)
+{
+    return user->draws && user->memory_bytes.known && user->memory_bytes.value <= DESKTOP_BYTES;
+}
+
 struct tenant tenant_identify(struct neighbours *neighbours, const char *pci,
                               const struct gpu_health *health, size_t index, bool described)
 {
@@ -139,12 +148,16 @@ struct tenant tenant_identify(struct neighbours *neighbours, const char *pci,
     text_format(tenant.name, sizeof(tenant.name), "process %d", listed->user.pid);
     if (!uid.known || !process_read(listed->user.pid, &tenant.process)) {
         text_append(tenant.name, sizeof(tenant.name), ", which has ended,");
+        if (is_desktop(&listed->user))
+            tenant.tenancy = TENANT_DAEMON;
         return tenant;
     }
 
     struct owner owner = owner_of(&neighbours->owners, listed->user.pid);
     tenant.tenancy = tenancy_of(neighbours, &tenant.process, uid.value, owner, pci,
                                 health->units[listed->unit].slice);
+    if (tenant.tenancy == TENANT_STRANGER && !owner.in_job && is_desktop(&listed->user))
+        tenant.tenancy = TENANT_DAEMON;
     if (described)
         describe(&tenant, uid.value, owner);
     return tenant;

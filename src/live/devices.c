@@ -79,8 +79,7 @@ void devices_open(struct devices *devices, const struct settings *settings)
     }
 }
 
-bool devices_read_users(struct devices *devices, size_t which, struct gpu_users *users)
+void devices_select(struct devices *devices, size_t which)
 {
     select_slices(devices->gpus[which], devices->slices[which]);
-    return gpu_read_users(devices->gpus[which], users);
 }

@@ -15,7 +15,7 @@ struct devices {
 
 void devices_open(struct devices *devices, const struct settings *settings);
 
-/* The processes on one.  False if they cannot be listed. */
-bool devices_read_users(struct devices *devices, size_t which, struct gpu_users *users);
+/* Make the memory and processes that are read of its GPU those of this device. */
+void devices_select(struct devices *devices, size_t which);
 
 #endif

@@ -1,11 +1,13 @@
 #include "live/poller.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/text.h"
 #include "live/sensors.h"
 
 #define ANSWER_WITHIN_US (5 * SECOND_US)
@@ -55,6 +57,7 @@ void poller_free(struct poller *poller)
     poller_rest(poller);
     free(poller->gpus);
     free(poller->occupants);
+    free(poller->energies);
     poller_init(poller, poller->settings, poller->interval_us);
 }
 
@@ -68,6 +71,44 @@ static void forget_figures(struct poller *poller)
         gpu->status = (struct gpu_status){0};
         gpu->power_uw = gpu->energy_uj = (struct reading){0};
     }
+}
+
+/* NULL when memory runs out. */
+static struct board_energy *energy_of_board(struct poller *poller, const struct view_gpu *gpu)
+{
+    for (size_t i = 0; i < poller->energy_count; i++)
+        if (strcmp(poller->energies[i].pci, gpu->device.pci) == 0)
+            return &poller->energies[i];
+
+    struct board_energy *board =
+        array_push(&poller->energies, &poller->energy_count, sizeof(*board));
+    if (board) {
+        text_copy(board->pci, sizeof(board->pci), gpu->device.pci);
+        board->energy.sensor.period_us = poller->interval_us;
+    }
+    return board;
+}
+
+/* Replace what the driver said of a board's power and energy with what can be true of them. */
+static void screen_energy(struct poller *poller, struct view_gpu *gpu)
+{
+    const struct gpu_power power = {.power_uw = gpu->power_uw,
+                                    .energy_uj = gpu->energy_uj,
+                                    .energy_wraps_at_uj = gpu->energy_wraps_at_uj};
+    struct board_energy *board;
+
+    if ((!power.power_uw.known && !power.energy_uj.known) ||
+        !(board = energy_of_board(poller, gpu)))
+        return;
+    if (!board->energy.counter.last.known)
+        board->base_uj = power.energy_uj.value;
+    board->energy.highest_limit_uw = gpu->highest_limit_uw;
+    board->energy.least_uw = board->energy.greatest_uw = (struct reading){0};
+    energy_add(&board->energy, &power, clock_now_us());
+
+    /* With no power reading, that is the counter's slope. */
+    gpu->power_uw = power.power_uw.known ? board->energy.last_power_uw : board->energy.greatest_uw;
+    gpu->energy_uj.value = board->base_uj + (uint64_t)llround(board->energy.joules * 1e6);
 }
 
 static int take_answer(struct poller *poller, int64_t deadline_us, struct err *err)
@@ -93,6 +134,8 @@ static int take_answer(struct poller *poller, int64_t deadline_us, struct err *e
     poller->gpus = gpus;
     poller->gpu_count = answer.gpu_count;
     poller->occupant_count = answer.occupant_count;
+    for (size_t i = 0; i < poller->gpu_count; i++)
+        screen_energy(poller, &poller->gpus[i]);
     return answer.failure.text[0] ? err_set(err, 0, "%s", answer.failure.text) : 0;
 }
 

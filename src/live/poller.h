@@ -2,6 +2,7 @@
 #ifndef LIVE_POLLER_H
 #define LIVE_POLLER_H
 
+#include "gpu/energy.h"
 #include "live/view.h"
 #include "settings/settings.h"
 
@@ -20,6 +21,14 @@ struct poller {
     struct view_gpu *gpus;
     struct occupant *occupants;
     size_t gpu_count, occupant_count;
+
+    /* Each board's energy, which outlasts the child. */
+    struct board_energy {
+        char pci[GPU_PCI_SIZE];
+        struct energy energy;
+        uint64_t base_uj; /* its counter when it was first read */
+    } * energies;
+    size_t energy_count;
 };
 
 void poller_init(struct poller *poller, const struct settings *settings, int64_t interval_us);

@@ -22,7 +22,9 @@ struct view_gpu {
     bool has_slices; /* then they have the jobs */
     bool listed;     /* the driver gave its processes */
     struct gpu_status status;
-    struct reading power_uw, power_limit_uw, energy_uj;
+    struct reading power_uw, power_limit_uw, highest_limit_uw;
+    struct reading energy_uj; /* a total that only rises */
+    uint64_t energy_wraps_at_uj;
 
     struct reading verdict, checked_us; /* of the last health check */
     struct trend trend;

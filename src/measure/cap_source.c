@@ -124,4 +124,4 @@ static void *open_caps(const struct sampler_plan *plan, struct outlet *outlet)
     return watched.caps.count > 0 ? &watched : NULL;
 }
 
-const struct source cap_source = {open_caps, step};
+const struct source cap_source = {.open = open_caps, .step = step};

@@ -184,4 +184,4 @@ static void *open_command(const struct sampler_plan *plan, struct outlet *outlet
     return &self;
 }
 
-const struct source command_source = {open_command, step};
+const struct source command_source = {.open = open_command, .step = step};

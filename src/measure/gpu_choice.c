@@ -21,6 +21,7 @@ json_t *gpu_choice_describe(const struct gpu *gpu, const struct sampler_plan *pl
         {"window_us", json_integer(gpu->sensor.window_us)},
         {"sensor_assumed", json_boolean(gpu->sensor.assumed)},
         {"power_limit_mw", json_from_reading(reading_scale(gpu->power_limit_uw, 1, 1000))},
+        {"highest_limit_mw", json_from_reading(reading_scale(gpu->highest_limit_uw, 1, 1000))},
         {"memory_total_bytes", json_from_reading(gpu->memory_total_bytes)},
         {"needs_claim", json_boolean(gpu_choice_has_claims(plan))},
         {"reachable", json_boolean(plan->gpus == GPUS_REACHABLE)},

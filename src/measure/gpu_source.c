@@ -6,17 +6,17 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "gpu/energy.h"
-#include "measure/caps.h"
-#include "measure/claims.h"
 #include "measure/gpu_choice.h"
+#include "measure/gpu_owners.h"
 #include "measure/share.h"
 
 /* Utilisation is a mean over at least a sixth of a second, and the other calls are dearer. */
 #define STATUS_SPACING_US (190 * MS_US)
 #define STATUS_PERIOD_US SECOND_US
 
-enum { UNTRACED_READS_TO_WARN = 3 }; /* fewer can be a process that has just exited */
+enum { IMPOSSIBLE_READINGS_TO_WARN = 3 }; /* fewer cost the figure nothing */
 
 _Static_assert(GPU_THROTTLED_BY_POWER == 1 << THROTTLE_POWER &&
                    GPU_THROTTLED_BY_HEAT == 1 << THROTTLE_THERMAL &&
@@ -25,15 +25,22 @@ _Static_assert(GPU_THROTTLED_BY_POWER == 1 << THROTTLE_POWER &&
 
 struct watched {
     struct gpu *gpu;
-    size_t place; /* in the list */
     struct share share;
     enum gpu_claim claim; /* since the last row */
     uint32_t series;
-    struct energy energy;
-    int64_t polled_us, row_us, next_poll_us;
-    bool power_warned;
-    unsigned untraced_reads;
 
+    struct power_pace power_pace;
+    struct energy energy;
+    double stored_j; /* in the last row; the channel may not fall */
+    int64_t polled_us, row_us, next_poll_us;
+    bool counter_skipped; /* at the last poll */
+    bool power_warned, impossible_warned, counter_warned;
+
+    struct energy tail; /* goes on from `energy` after the run's end */
+    bool awaits_tail;
+
+    struct status_pace status_pace;
+    struct gpu_owners owners;
     struct row status; /* the status channels of the next row */
     bool status_stored;
     uint64_t busy_sum, busy_count;
@@ -42,34 +49,72 @@ struct watched {
 struct gpus {
     struct outlet *outlet;
     struct sink *sink;
-    const struct sampler_plan *plan;
     struct claims claims;
     bool has_claims;
     struct gpu_list list;
     struct watched watched[GPU_MAX];
     size_t count;
-    struct gpu_users users;
-    struct caps caps;
+    struct owner_search search;
     int64_t status_us;
+    size_t status_rounds;
 };
 
-static void read_power(struct gpus *gpus, struct watched *watched, const struct tick *tick)
+static void note_faults(struct gpus *gpus, struct watched *watched)
 {
+    const struct energy *energy = &watched->energy;
+
+    if (energy->impossible_readings >= IMPOSSIBLE_READINGS_TO_WARN && !watched->impossible_warned) {
+        sink_note(gpus->sink, NOTE_WARNING, "energy.impossible",
+                  "GPU %u read %s, which it cannot have drawn. Such readings are left out; tell an "
+                  "administrator.",
+                  watched->gpu->index, units_power((double)energy->impossible_uw / 1e6).text);
+        watched->impossible_warned = true;
+    }
+    if (energy->dips + energy->jumps > 0 && !watched->counter_warned) {
+        sink_note(gpus->sink, NOTE_WARNING, "energy.counter_faulty",
+                  "GPU %u: the energy counter fell, or rose by more than the board can draw. Those "
+                  "steps are left out, and any power readings stand in for them.",
+                  watched->gpu->index);
+        watched->counter_warned = true;
+    }
+}
+
+static void read_power(struct gpus *gpus, struct watched *watched, int64_t origin_us,
+                       enum counter_need need)
+{
+    struct power_pace *pace = &watched->power_pace;
+    struct gpu *gpu = watched->gpu;
     struct gpu_power power = {0};
     struct err err = {0};
 
-    if (!watched->gpu->twin_reports && gpu_read_power(watched->gpu, &power, &err) != 0 &&
+    if (!gpu->twin_reports && pace_read_power(pace, gpu, gpus->count, need, &power, &err) != 0 &&
         !watched->power_warned) {
         sink_note(gpus->sink, NOTE_WARNING, "gpu.power", "GPU %u gave no power reading: %s.",
-                  watched->gpu->index, err.text);
+                  gpu->index, err.text);
         watched->power_warned = true;
     }
     watched->polled_us = clock_now_us();
-    watched->next_poll_us =
-        clock_next_tick_us(tick->origin_us, watched->gpu->sensor.period_us, watched->polled_us);
+    watched->next_poll_us = clock_next_tick_us(
+        origin_us, pace_power_interval_us(pace, gpu, gpus->count), watched->polled_us);
+    watched->counter_skipped = power.counter_skipped;
     energy_add(&watched->energy, &power, watched->polled_us);
+    note_faults(gpus, watched);
+}
+
+static void poll_power(struct gpus *gpus, struct watched *watched, const struct tick *tick)
+{
+    bool is_due = tick->now_us >= watched->next_poll_us;
+    bool row_lacks_counter = watched->counter_skipped && watched->power_pace.has_counter &&
+                             watched->polled_us != watched->row_us;
+
     if (tick->cause == TICK_LAST)
-        energy_finish(&watched->energy);
+        watched->tail = watched->energy;
+    if (tick->cause >= TICK_FIRST)
+        read_power(gpus, watched, tick->origin_us, COUNTER_REGARDLESS);
+    else if (tick->cause == TICK_ROW && (is_due || row_lacks_counter))
+        read_power(gpus, watched, tick->origin_us, COUNTER_IF_CHEAP);
+    else if (is_due)
+        read_power(gpus, watched, tick->origin_us, COUNTER_IF_OLD);
 }
 
 static void keep_greatest(struct row *row, enum gpu_channel channel, struct reading reading)
@@ -78,85 +123,33 @@ static void keep_greatest(struct row *row, enum gpu_channel channel, struct read
     row_set(row, channel, reading);
 }
 
-/* The MPS server works for its clients, which the driver lists as well. */
-static bool is_mps_server(pid_t pid)
+static void read_status(struct gpus *gpus, struct watched *watched, bool is_early)
 {
-    struct proc_stat stat;
-
-    return proc_read_stat(pid, &stat) && text_after(stat.name, "nvidia-cuda-mps");
-}
-
-/* Of a run in a job, also those that Slurm started for it. */
-static enum kinship kinship_of(struct gpus *gpus, const struct watched *watched, pid_t pid)
-{
-    const struct sampler_plan *plan = gpus->plan;
-    enum kinship kinship = proc_kinship(pid, plan->command.reaper ?: getpid());
-    struct job_task task = {.ours = true};
-
-    if (kinship == KIN_STRANGER && plan->scope.job && job_task_of(&plan->scope, pid, &task))
-        kinship = task.ours ? KIN_DESCENDANT : KIN_STRANGER;
-    else if (kinship != KIN_DESCENDANT)
-        return kinship;
-    if (gpus->has_claims)
-        claims_add_use(&gpus->claims, watched->place, &task);
-    return kinship;
-}
-
-static void read_owners(struct gpus *gpus, struct watched *watched)
-{
-    struct reading job_bytes = reading_of(0);
-    uint64_t ours = 0, others = 0, untraced = 0;
-
-    if (!gpu_read_users(watched->gpu, &gpus->users))
-        return;
-    claims_clear_use(&gpus->claims, watched->place);
-    for (size_t i = 0; i < gpus->users.count; i++) {
-        const struct gpu_user *user = &gpus->users.users[i];
-        enum kinship kinship = kinship_of(gpus, watched, user->pid);
-
-        if (kinship == KIN_DESCENDANT) {
-            ours++;
-            caps_check_process(&gpus->caps, user->pid, gpus->sink);
-            job_bytes.known &= user->memory_bytes.known;
-            job_bytes.value += user->memory_bytes.value;
-        }
-        others += kinship == KIN_STRANGER && !is_mps_server(user->pid);
-        untraced += kinship == KIN_GONE && proc_in_nested_namespace();
-    }
-    keep_greatest(&watched->status, GPU_OTHER_PROCESSES, reading_of(others));
-    watched->untraced_reads = untraced > 0 ? watched->untraced_reads + 1 : 0;
-    if (watched->untraced_reads == UNTRACED_READS_TO_WARN)
-        sink_note(gpus->sink, NOTE_WARNING, "gpu.owners",
-                  "The driver reports pids from outside this container, so the command's own GPU "
-                  "memory, and whether a GPU is shared, are unknown. Share the host's pid "
-                  "namespace to see them.");
-    if (untraced == 0) {
-        keep_greatest(&watched->status, GPU_JOB_PROCESSES, reading_of(ours));
-        keep_greatest(&watched->status, GPU_JOB_MEMORY_KIB, reading_scale(job_bytes, 1, KIB));
-    }
-}
-
-static void read_status(struct gpus *gpus, struct watched *watched)
-{
+    const struct gpu_status *status = &watched->status_pace.status;
+    const struct gpu_owners *owners = &watched->owners;
     struct row *row = &watched->status;
-    struct gpu_status status;
 
     if (watched->status_stored)
         row->present = watched->busy_sum = watched->busy_count = 0;
     watched->status_stored = false;
 
-    gpu_read_status(watched->gpu, &status);
-    if (status.busy_percent.known) {
-        watched->busy_sum += status.busy_percent.value;
+    pace_read_status(&watched->status_pace, watched->gpu, gpus->count);
+    if (status->busy_percent.known) {
+        watched->busy_sum += status->busy_percent.value;
         row_set(row, GPU_BUSY_PERCENT, reading_of(watched->busy_sum / ++watched->busy_count));
     }
-    keep_greatest(row, GPU_MEMORY_KIB, reading_scale(status.memory_used_bytes, 1, KIB));
-    keep_greatest(row, GPU_TEMPERATURE_C, status.temperature_c);
-    row_set(row, GPU_CLOCK_MHZ, status.clock_mhz);
-    row_set(row, GPU_MEMORY_CLOCK_MHZ, status.memory_clock_mhz);
-    status.throttle.value |= row_get(row, GPU_THROTTLE).value;
-    row_set(row, GPU_THROTTLE, status.throttle);
-    read_owners(gpus, watched);
+    keep_greatest(row, GPU_MEMORY_KIB, reading_scale(status->memory_used_bytes, 1, KIB));
+    keep_greatest(row, GPU_TEMPERATURE_C, status->temperature_c);
+    row_set(row, GPU_CLOCK_MHZ, status->clock_mhz);
+    row_set(row, GPU_MEMORY_CLOCK_MHZ, status->memory_clock_mhz);
+    if (status->throttle.known)
+        row_set(row, GPU_THROTTLE,
+                reading_of(status->throttle.value | row_get(row, GPU_THROTTLE).value));
+
+    gpu_owners_update(&watched->owners, &gpus->search, status->memory_used_bytes, is_early);
+    keep_greatest(row, GPU_OTHER_PROCESSES, owners->other_processes);
+    keep_greatest(row, GPU_JOB_PROCESSES, owners->job_processes);
+    keep_greatest(row, GPU_JOB_MEMORY_KIB, reading_scale(owners->job_bytes, 1, KIB));
 }
 
 static struct reading millijoules(double joules)
@@ -176,7 +169,8 @@ static void store_row(struct gpus *gpus, struct watched *watched)
 
     row.series = watched->series;
     row.time_us = watched->row_us = watched->polled_us;
-    row_set(&row, GPU_ENERGY_MJ, millijoules(energy->joules));
+    watched->stored_j = fmax(watched->stored_j, energy->joules);
+    row_set(&row, GPU_ENERGY_MJ, millijoules(watched->stored_j));
     row_set(&row, GPU_COUNTER_MS, milliseconds(energy->counter_us));
     row_set(&row, GPU_INTEGRATED_MS, milliseconds(energy->integrated_us));
     row_set(&row, GPU_CHECK_COUNTER_MJ, millijoules(energy->check_counter_j));
@@ -201,15 +195,43 @@ static bool take_share(struct gpus *gpus, struct watched *watched, const struct 
 /* A row ends where the GPU changes hands. */
 static void follow_claim(struct gpus *gpus, struct watched *watched, const struct tick *tick)
 {
-    enum gpu_claim claim = claims_on(&gpus->claims, watched->place);
+    enum gpu_claim claim = claims_on(&gpus->claims, watched->owners.place);
 
     if (claim == watched->claim)
         return;
     if (tick->cause != TICK_FIRST && tick->cause != TICK_LAST) {
-        read_power(gpus, watched, tick);
+        read_power(gpus, watched, tick->origin_us, COUNTER_REGARDLESS);
         store_row(gpus, watched);
     }
     watched->claim = tick->cause == TICK_LAST ? watched->claim : claim;
+}
+
+/* Each GPU in turn is the first, so that all have the same chance of a list of their processes. */
+static void read_statuses(struct gpus *gpus, struct watched *const *held, size_t count,
+                          const struct tick *tick)
+{
+    int64_t age_us = tick->now_us - gpus->status_us;
+
+    if (tick->cause == TICK_FIRST || tick->cause == TICK_LAST ||
+        age_us < (tick->cause == TICK_POLL ? STATUS_PERIOD_US : STATUS_SPACING_US))
+        return;
+    gpus->status_rounds++;
+    for (size_t i = 0; i < count; i++)
+        read_status(gpus, held[(i + gpus->status_rounds) % count], age_us < STATUS_PERIOD_US / 2);
+    gpus->status_us = tick->now_us;
+}
+
+/* The run has ended.  If the sensor is waited for, the last row is stored by linger(). */
+static void end_energy(struct watched *watched, const struct tick *tick)
+{
+    struct energy *energy = &watched->energy;
+
+    watched->awaits_tail =
+        tick->awaits_sensor && (energy->last_power_uw.known || energy->counter_trusted);
+    if (watched->awaits_tail)
+        share_release(&watched->share);
+    else
+        energy_finish(energy);
 }
 
 static int64_t step(void *state, const struct tick *tick)
@@ -217,7 +239,7 @@ static int64_t step(void *state, const struct tick *tick)
     struct gpus *gpus = state;
     struct watched *held[GPU_MAX];
     size_t count = 0;
-    int64_t next_us = NEVER_US, status_age_us = tick->now_us - gpus->status_us;
+    int64_t next_us = NEVER_US;
 
     /* Power first, and at the ends nothing else, so that slow calls do not blur the edges. */
     for (struct watched *watched = gpus->watched; watched < gpus->watched + gpus->count;
@@ -226,10 +248,11 @@ static int64_t step(void *state, const struct tick *tick)
 
         if (!watched->share.held)
             continue;
-        if (tick->cause >= TICK_FIRST || tick->now_us >= watched->next_poll_us)
-            read_power(gpus, watched, tick);
+        poll_power(gpus, watched, tick);
         if (taken)
             store_row(gpus, watched);
+        if (tick->cause == TICK_LAST)
+            end_energy(watched, tick);
         next_us = MIN(next_us, watched->next_poll_us);
         held[count++] = watched;
     }
@@ -238,17 +261,49 @@ static int64_t step(void *state, const struct tick *tick)
 
         next_us = MIN(next_us, look_us);
     }
-    if (tick->cause != TICK_FIRST && tick->cause != TICK_LAST &&
-        status_age_us >= (tick->cause == TICK_POLL ? STATUS_PERIOD_US : STATUS_SPACING_US)) {
-        for (size_t i = 0; i < count; i++)
-            read_status(gpus, held[i]);
-        gpus->status_us = tick->now_us;
-    }
+    read_statuses(gpus, held, count, tick);
     for (size_t i = 0; i < count; i++) {
         if (gpus->has_claims)
             follow_claim(gpus, held[i], tick);
-        if (tick->cause != TICK_POLL && held[i]->polled_us != held[i]->row_us)
+        if (tick->cause != TICK_POLL && held[i]->polled_us != held[i]->row_us &&
+            !held[i]->awaits_tail)
             store_row(gpus, held[i]);
+    }
+    return next_us;
+}
+
+/* Returns when this GPU's next reading after the run is due, or NEVER_US after its last. */
+static int64_t follow_tail(struct gpus *gpus, struct watched *watched)
+{
+    struct energy *tail = &watched->tail;
+
+    if (clock_now_us() >= energy_tail_next_us(&watched->energy, tail)) {
+        struct gpu_power power;
+
+        gpu_read_power(watched->gpu, &power, NULL);
+        energy_add(tail, &power, clock_now_us());
+    }
+
+    int64_t next_us = energy_tail_next_us(&watched->energy, tail);
+    if (next_us != NEVER_US)
+        return next_us;
+    energy_finish_with_tail(&watched->energy, tail);
+    watched->awaits_tail = false;
+    store_row(gpus, watched);
+    return NEVER_US;
+}
+
+static int64_t linger(void *state)
+{
+    struct gpus *gpus = state;
+    int64_t next_us = NEVER_US;
+
+    for (size_t i = 0; i < gpus->count; i++) {
+        if (!gpus->watched[i].awaits_tail)
+            continue;
+
+        int64_t due_us = follow_tail(gpus, &gpus->watched[i]);
+        next_us = MIN(next_us, due_us);
     }
     return next_us;
 }
@@ -264,11 +319,13 @@ static void *open_gpus(const struct sampler_plan *plan, struct outlet *outlet)
 
     gpus.sink = outlet->sink;
     gpus.outlet = outlet;
-    gpus.plan = plan;
-    caps_read(&gpus.caps, plan->environment);
+    gpus.search = (struct owner_search){.plan = plan, .sink = outlet->sink};
+    owner_search_open(&gpus.search);
     gpus.has_claims = gpu_choice_has_claims(plan);
-    if (gpus.has_claims)
+    if (gpus.has_claims) {
         claims_open(&gpus.claims, &plan->scope, &gpus.list);
+        gpus.search.claims = &gpus.claims;
+    }
     gpu_list_open(&gpus.list, &options);
     gpu_choice_make(&gpus.list, plan, outlet);
     for (size_t i = 0; i < gpus.list.count; i++) {
@@ -283,13 +340,13 @@ static void *open_gpus(const struct sampler_plan *plan, struct outlet *outlet)
             sink_note(outlet->sink, NOTE_WARNING, "gpu.apu",
                       "An APU has one power sensor, so its GPU energy includes its CPU's.");
         watched->gpu = gpu;
-        watched->place = i;
+        watched->owners = (struct gpu_owners){.gpu = gpu, .place = i};
         watched->share = SHARE_OF(gpu->pci, plan);
-        watched->energy.period_us = gpu->sensor.period_us;
+        watched->energy = energy_of(gpu);
         watched->series = outlet_declare(outlet, SERIES_GPU, gpu_choice_describe(gpu, plan));
-        read_status(&gpus, watched);
+        read_status(&gpus, watched, true);
     }
     return gpus.count > 0 ? &gpus : NULL;
 }
 
-const struct source gpu_source = {open_gpus, step};
+const struct source gpu_source = {.open = open_gpus, .step = step, .linger = linger};

@@ -117,4 +117,4 @@ static void *open_meters(const struct sampler_plan *plan, struct outlet *outlet)
     return &meters;
 }
 
-const struct source meter_source = {open_meters, step};
+const struct source meter_source = {.open = open_meters, .step = step};

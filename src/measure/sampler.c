@@ -27,7 +27,7 @@ struct sampler {
     const struct source *sources[MAX_SOURCES];
     void *states[MAX_SOURCES];
     uint64_t share_key;
-    bool woken;
+    bool woken, awaits_sensor;
     int64_t origin_us, next_row_us, next_poll_us;
     int64_t next_mark_us, marks_paid_off_us;
 };
@@ -85,7 +85,8 @@ static void step_sources(struct sampler *sampler, enum tick_cause cause)
     struct tick tick = {.cause = cause,
                         .now_us = clock_now_us(),
                         .origin_us = sampler->origin_us,
-                        .share_key = sampler->share_key};
+                        .share_key = sampler->share_key,
+                        .awaits_sensor = sampler->awaits_sensor};
     struct epoll_event events[TICK_MAX_WOKEN];
 
     for (int count =
@@ -109,6 +110,23 @@ static void step_sources(struct sampler *sampler, enum tick_cause cause)
     send_frames(sampler);
 }
 
+/* The parent is told of each wait, so that it does not take us for hung. */
+static void linger(struct sampler *sampler)
+{
+    for (size_t i = 0; i < MAX_SOURCES; i++) {
+        int64_t next_us;
+
+        if (!sampler->states[i] || !sampler->sources[i]->linger)
+            continue;
+        while ((next_us = sampler->sources[i]->linger(sampler->states[i])) != NEVER_US) {
+            sink_give(sampler->outlet.sink, FRAME_ACK,
+                      json_pack("{sI}", "lingers_until_us", (json_int_t)next_us));
+            send_frames(sampler);
+            clock_poll_until(NULL, 0, next_us);
+        }
+    }
+}
+
 /* Returns false when it is time to exit. */
 static bool obey(struct sampler *sampler)
 {
@@ -124,7 +142,9 @@ static bool obey(struct sampler *sampler)
         } else if (orders[i].kind == ORDER_MARK) {
             sampler->next_mark_us = MAX(clock_now_us(), sampler->marks_paid_off_us - MARK_BURST_US);
         } else {
+            sampler->awaits_sensor = orders[i].awaits_sensor;
             step_sources(sampler, TICK_LAST);
+            linger(sampler);
             acknowledge(sampler, STAGE_FINISHED);
             return false;
         }

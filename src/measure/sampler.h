@@ -17,10 +17,13 @@ struct sampler_order {
     /* With ORDER_START.  Of the samplers on a node that have the same key, one at a time reads each
      * GPU and the meters.  0 shares nothing. */
     uint64_t share_key;
+    /* With ORDER_FINISH.  Read on until the GPUs' sensors have shown the last of the run. */
+    bool awaits_sensor;
 };
 
 /* An acknowledgement is {"stage": N}.  With an "error", the user's request cannot be met.  Others
- * are {"launcher": a program that the command ran} and {"running": how many tasks are followed}. */
+ * are {"launcher": a program that the command ran}, {"running": how many tasks are followed} and
+ * {"lingers_until_us": when a sampler that awaits a sensor will next read it}. */
 enum sampler_stage { STAGE_OPENING, STAGE_READY, STAGE_STARTED, STAGE_FINISHED };
 
 enum { PLAN_MAX_HELPERS = 8 };

@@ -59,3 +59,9 @@ bool share_update(struct share *share, struct outlet *outlet, const struct tick 
         share->held = tick->share_key == 0 || take(share, outlet, tick->share_key);
     return share->held;
 }
+
+void share_release(struct share *share)
+{
+    fs_close(&share->fd);
+    share->held = false;
+}

@@ -21,4 +21,7 @@ struct share {
 /* Call at every tick.  Is it ours to read? */
 bool share_update(struct share *share, struct outlet *outlet, const struct tick *tick);
 
+/* Let another sampler take it over. */
+void share_release(struct share *share);
+
 #endif

@@ -34,6 +34,7 @@ struct tick {
     int64_t now_us;
     int64_t origin_us; /* schedules that count from here wake together */
     uint64_t share_key;
+    bool awaits_sensor; /* at TICK_LAST, as in struct sampler_order */
     int woken[TICK_MAX_WOKEN];
     size_t woken_count;
 };
@@ -46,6 +47,9 @@ struct source {
     void *(*open)(const struct sampler_plan *plan, struct outlet *outlet);
     /* Returns when it must next be called even if no row is due, or NEVER_US. */
     int64_t (*step)(void *state, const struct tick *tick);
+    /* After TICK_LAST, read what a sensor shows late.  Returns when it must be called again, or
+     * NEVER_US.  May be NULL. */
+    int64_t (*linger)(void *state);
 };
 
 extern const struct source gpu_source, command_source, steps_source, meter_source, cap_source;

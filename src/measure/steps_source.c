@@ -253,4 +253,4 @@ static void *open_steps(const struct sampler_plan *plan, struct outlet *outlet)
     return &self;
 }
 
-const struct source steps_source = {open_steps, step};
+const struct source steps_source = {.open = open_steps, .step = step};

@@ -110,6 +110,10 @@ static void derive_gpu(struct sample *sample, struct sample_state *state, const 
     double nearest_w = fmin(fmax(of[Q_POWER], of[Q_POWER_MIN]), of[Q_POWER_MAX]);
     if (fabs(nearest_w - of[Q_POWER]) * covered_s <= LONGEST_REFRESH_S * of[Q_POWER_MAX])
         of[Q_POWER] = nearest_w;
+    if (of[Q_POWER] < of[Q_POWER_MIN])
+        of[Q_POWER_MIN] = of[Q_POWER];
+    if (of[Q_POWER] > of[Q_POWER_MAX])
+        of[Q_POWER_MAX] = of[Q_POWER];
     if (isnan(of[Q_POWER]) && of[Q_ENERGY] == 0)
         of[Q_ENERGY] = NAN;
     for (int bit = 0; bit < THROTTLE_BIT_COUNT && throttle.known; bit++)

@@ -17,6 +17,10 @@
 /* The shortest window of any sensor with a period of 100 ms. */
 #define NARROWEST_WINDOW_S 0.025
 
+/* Over a run, readings have been up to this far above a board's limit; and for so long, twice. */
+#define SUSTAINED_OVERSHOOT 1.2
+#define BURST_S 0.3
+
 #define CHECK_WINDOW_S 5.0
 #define CHECK_TOLERANCE 0.10
 
@@ -178,14 +182,19 @@ static struct joules with_steady_error(const struct evidence *evidence, enum sen
     };
 }
 
-struct estimate estimate_energy(const struct evidence *evidence)
+/* True if no board with this limit can have drawn so much.  A stretch of a run can hold a step of
+ * the counter that belongs beside it, so only the whole is judged. */
+static bool is_impossible(const struct evidence *evidence, double covered_s)
+{
+    double limit_w = json_real_at(evidence->about, "highest_limit_mw") / 1000;
+
+    return !evidence->is_phase &&
+           evidence->span.joules > limit_w * (SUSTAINED_OVERSHOOT * covered_s + BURST_S);
+}
+
+static struct estimate estimate_possible(const struct evidence *evidence, double covered_s)
 {
     const struct gpu_span *span = &evidence->span;
-    double covered_s = span->counter_s + span->integrated_s;
-
-    if (covered_s <= 0)
-        return estimate_none();
-
     enum sensor_family family = family_of(evidence->about);
     double shortest_s = estimate_shortest_s(evidence->period_s, evidence->window_s);
     bool too_short = evidence->seconds < (double)evidence->occurrences * shortest_s;
@@ -218,6 +227,17 @@ struct estimate estimate_energy(const struct evidence *evidence)
         .gap_s = gap_s,
         .too_short = too_short,
     };
+}
+
+struct estimate estimate_energy(const struct evidence *evidence)
+{
+    double covered_s = evidence->span.counter_s + evidence->span.integrated_s;
+    struct estimate none = estimate_none();
+
+    if (covered_s <= 0)
+        return none;
+    none.impossible = is_impossible(evidence, covered_s);
+    return none.impossible ? none : estimate_possible(evidence, covered_s);
 }
 
 void estimate_add(struct estimate *sum, const struct estimate *part)

@@ -43,8 +43,9 @@ struct estimate {
     double joules, low_joules, high_joules;
     enum basis basis;
     double gap_s;
-    bool too_short; /* for the sensor */
-    bool partial;   /* a sum that lacks some GPU */
+    bool too_short;  /* for the sensor */
+    bool impossible; /* the readings came to more than the board can draw, so there is no figure */
+    bool partial;    /* a sum that lacks some GPU */
 };
 
 struct estimate estimate_energy(const struct evidence *evidence);

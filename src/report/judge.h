@@ -21,6 +21,9 @@ void judge_job(struct summary *summary);
 /* What the GPUs did in one phase, whose time is already known. */
 void judge_phase_gpus(const struct summary *summary, size_t index, struct phase_summary *phase);
 
+/* After the phases, which need the readings as they were. */
+void judge_power_ranges(struct summary *summary);
+
 /* The peak of those of a node's tasks that were started together. */
 struct peak_memory judge_memory_of(const struct task_summary *tasks, size_t count);
 

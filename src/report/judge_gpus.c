@@ -14,6 +14,8 @@ static struct estimate estimate_span(const struct summary *summary, const struct
     /* When the two sources disagreed is not kept, so a phase bears its share by time. */
     double share = fmin(ratio(seconds, gpu->check.disagreed_s), 1);
 
+    if (gpu->energy.impossible)
+        return gpu->energy;
     return estimate_energy(&(struct evidence){
         .about = gpu->about,
         .tolerance = summary->tolerance,
@@ -90,6 +92,8 @@ static struct gpu_summary judge_gpu(const struct summary *summary, const struct 
     judge_owners(&gpu, levels);
     gpu.energy = estimate_span(summary, &gpu, &tally->span, gpu.seconds, 1);
     gpu.mean_w = ratio(gpu.energy.joules, gpu.seconds);
+    if (gpu.energy.impossible)
+        gpu.least_w = gpu.peak_w = NAN;
     return gpu;
 }
 
@@ -180,6 +184,18 @@ void judge_phase_gpus(const struct summary *summary, size_t index, struct phase_
         gpu_span_add(&all, &span, 1);
     }
     phase->busy = ratio(all.busy_s, all.busy_known_s);
+}
+
+/* A counter sees what falls between the power readings, and the board's power cannot have stayed
+ * on one side of its mean. */
+void judge_power_ranges(struct summary *summary)
+{
+    for (struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count; gpu++) {
+        if (gpu->mean_w < gpu->least_w)
+            gpu->least_w = gpu->mean_w;
+        if (gpu->mean_w > gpu->peak_w)
+            gpu->peak_w = gpu->mean_w;
+    }
 }
 
 struct gpu_label summary_gpu_label(const struct summary *summary, const struct gpu_summary *gpu)

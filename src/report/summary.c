@@ -133,6 +133,7 @@ struct summary *summary_new(const struct tally *tally, double tolerance)
     judge_steps(summary);
     judge_job(summary);
     judge_phases(summary);
+    judge_power_ranges(summary);
     summary->warnings = warnings_about(summary);
     summary->advice = advice_about(summary);
     return summary;

@@ -71,20 +71,24 @@ static bool open_gpu(struct stream *stream, json_t *about)
 }
 
 /* Credit what happened between two times.  A slow driver's first and last readings can fall well
- * outside the run, and that part is not the command's. */
-static void credit_gpu(struct stream *stream, const struct gpu_span *span, int64_t from_us,
-                       int64_t to_us)
+ * outside the run, and that part is not the command's.  Joules beyond what `peak_w` gives in that
+ * time are earlier work that the sensor showed late, so all of those are. */
+static void credit_gpu(struct stream *stream, const struct gpu_span *span, double peak_w,
+                       int64_t from_us, int64_t to_us)
 {
     struct gpu_tally *gpu = stream->gpu;
-    double share = part_clip(stream->part, &from_us, &to_us) *
-                   intervals_outside(&gpu->coverage.credited, from_us, to_us);
+    double most_j = to_us > stream->part->start_us ? peak_w * clock_seconds(to_us - from_us) : NAN;
+    double late_j = fmax(span->joules - most_j, 0);
+    double within = part_clip(stream->part, &from_us, &to_us);
+    double fresh = intervals_outside(&gpu->coverage.credited, from_us, to_us);
     int64_t offset_us = stream->part->node->offset_us;
     struct phase_walk walk = {.from_us = from_us + offset_us, .to_us = to_us + offset_us};
     struct gpu_span inside = {0}, *slot;
 
-    if (share <= 0)
+    if (fresh <= 0 || (within <= 0 && late_j <= 0))
         return;
-    gpu_span_add(&inside, span, share);
+    gpu_span_add(&inside, span, within * fresh);
+    inside.joules += late_j * (1 - within) * fresh;
     gpu_span_add(&gpu->span, &inside, 1);
     while (phases_walk(&stream->part->tally->phases, &walk))
         if ((slot = phases_slot(&gpu->by_phase, &gpu->phase_count, sizeof(*slot), walk.phase)))
@@ -115,7 +119,8 @@ static void count_gpu_row(struct stream *stream, const struct row *row, struct g
 {
     struct gpu_tally *gpu = stream->gpu;
     struct gpu_span *span = &rises->span;
-    struct reading busy = row_get(row, GPU_BUSY_PERCENT);
+    struct reading busy = row_get(row, GPU_BUSY_PERCENT), peak = row_get(row, GPU_POWER_MAX_MW);
+    double peak_w = peak.known ? (double)peak.value / 1000 : NAN;
     double seconds = clock_seconds(row->time_us - from_us);
     double fresh = intervals_outside(&gpu->coverage.credited, from_us, row->time_us);
 
@@ -126,12 +131,12 @@ static void count_gpu_row(struct stream *stream, const struct row *row, struct g
     double covered_us = fmin((span->counter_s + span->integrated_s) * 1e6, (double)row->time_us);
     int64_t energy_from_us = MIN(from_us, row->time_us - (int64_t)covered_us);
     if (energy_from_us < from_us) {
-        credit_gpu(stream, span, energy_from_us, row->time_us);
+        credit_gpu(stream, span, peak_w, energy_from_us, row->time_us);
         *span = (struct gpu_span){0};
     }
     span->busy_s = seconds * (double)MIN(busy.value, 100) / 100;
     span->busy_known_s = busy.known ? seconds : 0;
-    credit_gpu(stream, span, from_us, row->time_us);
+    credit_gpu(stream, span, peak_w, from_us, row->time_us);
 
     seconds *= fresh;
     levels_add(&gpu->levels, row, ~GPU_COUNTERS, seconds);

@@ -38,7 +38,12 @@ struct gpu_group gpus_where(const struct summary *summary,
 
 static bool has_no_energy(const struct gpu_summary *gpu)
 {
-    return gpu->energy.basis == BASIS_NONE && !gpu->counted_elsewhere;
+    return gpu->energy.basis == BASIS_NONE && !gpu->counted_elsewhere && !gpu->energy.impossible;
+}
+
+static bool is_impossible(const struct gpu_summary *gpu)
+{
+    return gpu->energy.impossible;
 }
 
 static bool is_too_short(const struct gpu_summary *gpu)
@@ -81,6 +86,11 @@ static void about_energy(const struct summary *summary, json_t *list)
                   run_is_imported(summary->run) ? "That takes two power readings."
                   : summary->wall_s < 0.2       ? "The run was over before the sensor moved."
                                                 : "'gpuward doctor' says why.");
+    if ((gpus = gpus_where(summary, is_impossible)).first)
+        notes_add(list, NOTE_WARNING, "energy.impossible",
+                  "%s: the readings come to more than the power limit allows, so the total lacks "
+                  "them. The sensor is at fault; tell an administrator.",
+                  gpus.names);
     if ((gpus = gpus_where(summary, is_too_short)).first)
         notes_add(
             list, NOTE_WARNING, "energy.too_short",
@@ -95,6 +105,12 @@ static void about_energy(const struct summary *summary, json_t *list)
             gpus.names, units_duration(gpus.first->energy.gap_s).text,
             isnan(gpus.first->limit_w) ? "the highest reading, as the power limit is unknown"
                                        : "the power limit");
+}
+
+static void about_sensors(const struct summary *summary, json_t *list)
+{
+    struct gpu_group gpus;
+
     if ((gpus = gpus_where(summary, disagrees)).first)
         notes_add(
             list, NOTE_WARNING, "energy.disagree",
@@ -192,6 +208,15 @@ static void about_missing_figures(const struct summary *summary, const struct gp
                       : "");
 }
 
+static const char *gap_remedy(const struct meter_summary *meter)
+{
+    if (meter->is_traffic)
+        return "That time is missing from its total.";
+    if (isnan(meter->joules))
+        return "That is too long to give a total.";
+    return "That time is counted at its mean power.";
+}
+
 static void about_meters(const struct summary *summary, json_t *list)
 {
     size_t limit = json_array_size(list) + MAX_ALIKE;
@@ -204,11 +229,9 @@ static void about_meters(const struct summary *summary, json_t *list)
             notes_add(
                 list,
                 meter->unknown_s > NOTABLE_GAP_S || !meter->is_traffic ? NOTE_WARNING : NOTE_INFO,
-                "node.gap",
-                "%s%s%s: %s is missing from its total, because it could not be read, or went back "
-                "with no known range to wrap at.",
+                "node.gap", "%s%s%s: for %s it could not be read, or moved as no counter can. %s",
                 meter->name, several ? " on " : "", several ? meter->node->name : "",
-                units_duration(meter->unknown_s).text);
+                units_duration(meter->unknown_s).text, gap_remedy(meter));
     }
 }
 
@@ -227,6 +250,7 @@ json_t *warnings_about(const struct summary *summary)
     warnings_about_recording(summary, list);
     warnings_about_caps(summary, list);
     about_energy(summary, list);
+    about_sensors(summary, list);
     about_sharing(summary, list);
     about_meters(summary, list);
 

@@ -37,6 +37,8 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
         err_format(&lanes->refusal, 0, "%s", json_text_at(body, "error"));
     if (json_reading_at(body, "running").known)
         lanes->running = json_reading_at(body, "running").value;
+    if (json_reading_at(body, "lingers_until_us").known)
+        lanes->lingers_until_us = (int64_t)json_reading_at(body, "lingers_until_us").value;
     if (*json_text_at(body, "launcher"))
         text_copy(lanes->launcher, sizeof(lanes->launcher), json_text_at(body, "launcher"));
 }

@@ -17,9 +17,10 @@ struct lanes {
         struct decoder decoder;
         enum sampler_stage stage;
     } all[LANE_COUNT];
-    struct err refusal; /* the user asked for what cannot be done */
-    uint64_t running;   /* tasks that are being followed */
-    char launcher[16];  /* the command has run this, for the caller to clear */
+    struct err refusal;       /* the user asked for what cannot be done */
+    uint64_t running;         /* tasks that are being followed */
+    int64_t lingers_until_us; /* a sampler waits for a sensor until then */
+    char launcher[16];        /* the command has run this, for the caller to clear */
 };
 
 void lanes_init(struct lanes *lanes, struct sink *next);

@@ -39,7 +39,8 @@ static void start(struct recorder *self)
     sink_give(&self->encoder.sink, FRAME_RUN,
               facts_run(identity, NULL, self->plan->interval_us, clock_now_us()));
     lanes_order(&self->lanes, (struct sampler_order){
-                                  ORDER_START, identity_share_key(identity, identity->id, 0, 0)});
+                                  .kind = ORDER_START,
+                                  .share_key = identity_share_key(identity, identity->id, 0, 0)});
 }
 
 /* Returns false when it is time to finish. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -21,6 +22,12 @@
 #define SAMPLERS_GONE_BY_US (1000 * MS_US)
 #define WRITTEN_BY_US (1600 * MS_US)
 #define ALL_GONE_BY_US (1700 * MS_US)
+
+/* A sensor shows work late, which matters in a run between these lengths.  In a shorter one no
+ * program has reached a GPU.  A wait for the sensor beyond the third puts the deadlines back. */
+#define SHORTEST_GPU_RUN_US (4 * MS_US)
+#define SHORT_RUN_US (10 * SECOND_US)
+#define SENSOR_BY_US (400 * MS_US)
 
 #define EXEC_BY_US (20 * MS_US)
 
@@ -218,6 +225,26 @@ static void take_last_marks(struct supervisor *self)
     }
 }
 
+/* A job that Slurm is ending has no time to spare. */
+static bool should_await_sensor(const struct supervisor *self)
+{
+    int64_t lasted_us = self->command.end_us - self->start_us;
+
+    return lasted_us >= SHORTEST_GPU_RUN_US && lasted_us < SHORT_RUN_US &&
+           self->command.end_us >= self->hurry_until_us && !WIFSIGNALED(self->command.status);
+}
+
+/* Returns `end_us`, put back by any long wait for a sensor. */
+static int64_t await_samplers(struct supervisor *self, int64_t end_us)
+{
+    for (;;) {
+        await(self, has_finished, end_us + LAST_ROWS_BY_US);
+        if (self->lanes.lingers_until_us - SENSOR_BY_US <= end_us)
+            return end_us;
+        end_us = self->lanes.lingers_until_us - SENSOR_BY_US;
+    }
+}
+
 /* Returns the time that the remaining deadlines count from. */
 static int64_t take_last_rows(struct supervisor *self)
 {
@@ -225,13 +252,14 @@ static int64_t take_last_rows(struct supervisor *self)
     bool worth_asking =
         self->fleet.launching || (self->arrangement.plan.ask_after_us <= end_us - self->start_us);
 
-    lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_FINISH});
+    lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_FINISH,
+                                                     .awaits_sensor = should_await_sensor(self)});
     take_last_marks(self);
     sink_give(&self->own.sink, FRAME_EXIT, facts_exit(&self->command));
     if (self->command.status != 0 && worth_asking)
         fleet_order(&self->fleet, WIRE_ASK);
     fleet_order(&self->fleet, WIRE_FINISH);
-    await(self, has_finished, end_us + LAST_ROWS_BY_US);
+    end_us = await_samplers(self, end_us);
     if (!self->fleet.launching)
         return end_us;
     await(self, recorders_are_gone, end_us + RECORDERS_GONE_BY_US);
@@ -304,7 +332,8 @@ int run_command(const struct run_options *options, struct run_result *result, st
     await(&self, recorders_are_ready, begin_us + RECORDERS_READY_BY_US);
     if (self.fleet.launching)
         begin_us = MAX(begin_us, clock_now_us() - READY_BY_US);
-    lanes_order(&self.lanes, (struct sampler_order){ORDER_START, share_key(&self)});
+    lanes_order(&self.lanes,
+                (struct sampler_order){.kind = ORDER_START, .share_key = share_key(&self)});
     await(&self, has_started, begin_us + STARTED_BY_US);
 
     supervise(&self);

@@ -214,10 +214,10 @@ static void start(struct step *self, int64_t begin_us)
     while (!(lanes_reached(&self->lanes, STAGE_READY) && kept->answered) &&
            clock_now_us() < begin_us + READY_BY_US)
         serve(self, begin_us + READY_BY_US);
-    lanes_order(
-        &self->lanes,
-        (struct sampler_order){ORDER_START, identity_share_key(&self->identity, self->request->job,
-                                                               kept->device, kept->inode)});
+    lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_START,
+                                                     .share_key = identity_share_key(
+                                                         &self->identity, self->request->job,
+                                                         kept->device, kept->inode)});
     lanes_await(&self->lanes, STAGE_STARTED, begin_us + STARTED_BY_US);
 
     int64_t start_us = clock_now_us();

@@ -55,7 +55,10 @@ H100 Recovery=2             | gpu.reset_needed:fail
 H100 Recovery=3             | gpu.reset_needed:fail
 H100 Recovery=4             | gpu.reset_needed:fail
 H100 Recovery=5             | gpu.recovery:warn
-H100 Persistence=no         | gpu.persistence:warn
+H100 Recovery=6             | gpu.reset_needed:fail
+H100 Recovery=7             | gpu.reset_needed:fail
+H100 Recovery=8             | gpu.reset_needed:fail
+H100 Persistence=no         | gpu.persistence:ok
 H100 ComputeMode=2          | mode.prohibited:fail
 H100 ComputeMode=3          |
 H100 MigPending=yes         | mig.pending:warn
@@ -87,7 +90,40 @@ H100 Fault=nvmlDeviceGetRemappedRows Code=14      | gpu.inforom:warn
 H100 Fault=nvmlDeviceGetRemappedRows Code=3       |
 H100 Fault=nvmlDeviceGetFieldValues Code=13       |
 H100 Fault=nvmlDeviceGetGpuFabricInfoV Code=25    |
-H100 Fault=nvmlDeviceGetMemoryInfo_v2 Code=4      |
+H100 Fault=nvmlDeviceGetMemoryInfo_v2 Code=4      | check.skipped:ok
+H100 Fault=nvmlDeviceGetTotalEccErrors Code=999   | check.incomplete:unknown
+H100 Fault=nvmlDeviceGetUUID Code=3               | check.skipped:ok
+H100 BadInforom=yes                               | gpu.inforom:warn
+H100 Slices=2 Fault=nvmlDeviceGetMigDeviceHandleByIndex Code=999 | check.incomplete:unknown
+END
+}
+
+@test "a call that the driver refuses is made in its older version" {
+    local compute=Fault=nvmlDeviceGetComputeRunningProcesses
+    each_gpu <<END
+H100 Fabric=3 FabricVersion=2 FabricMask=0x19     | fabric.broken:fail
+H100 Fabric=3 FabricVersion=2 FabricMask=0xa9     | fabric.limited:warn
+H100 Fabric=3 FabricVersion=2 FabricMask=0x4aa    | fabric.broken:fail
+H100 Fabric=3 FabricVersion=2 FabricMask=0x1aa    |
+H100 Fabric=3 FabricVersion=1 FabricStatus=999    | fabric.broken:fail
+H100 Fault=nvmlDeviceGetMemoryInfo_v2 Code=25     |
+H100 Unowned=40000 Fault=nvmlDeviceGetMemoryInfo_v2 Code=25 | memory.occupied:fail
+H100 Unowned=40000 ${compute}_v2 Code=3           | memory.occupied:fail
+H100 Unowned=40000 ${compute}_v3 Code=3           | memory.occupied:fail
+H100 ${compute}_v2 Code=3 ${compute}_v3 Code=3    | check.skipped:ok
+H100 Unowned=40000 ${compute}_v2 Code=3 ${compute}_v3 Code=3 | check.incomplete:unknown check.skipped:ok
+END
+}
+
+@test "what is normal for a coherent link, an idle MIG slice or a desktop is no fault" {
+    each_gpu <<'END'
+H100 Coherent=yes Unowned=20480 Lanes=1                     |
+H100 Coherent=yes Unowned=20480 Fault=nvmlDeviceGetC2cModeInfoV Code=13 |
+H100 Unowned=20480 Lanes=1                                  | memory.occupied:fail pcie.narrow:warn
+A100 Slices=2 Unowned=107                                   |
+A100 Slices=2 Unowned=1000                                  | memory.leftover:warn
+RTX3090 Process=4194304 Memory=200 Draws=yes                |
+RTX3090 Process=4194304 Memory=9000 Draws=yes               | process.leftover:fail
 END
 }
 
@@ -356,7 +392,7 @@ END
 @test "without persistence mode, a slow driver is given longer" {
     gpu_node 'H100 Persistence=no Fault=cuInit Delay=1.2'
     configure CheckTimeout=1s
-    check_finds gpu.persistence:warn
+    check_finds gpu.persistence:ok
 }
 
 @test "a site can change or switch off any verdict" {

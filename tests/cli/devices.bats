@@ -120,6 +120,26 @@ allow_only_minor() {
     expect 'warned("gpu.owners") and .advice == []'
 }
 
+@test "in a container, memory that no listed process holds means a neighbour" {
+    need_root
+    unshare -pf --mount-proc true || skip "host: cannot make a pid namespace"
+    wrap_in unshare -pf --mount-proc
+    scenario 'Gpu=H100 Unowned=40000 Load=0.9' 'Gpu=A100 Slices=2 Unowned=107' 'Gpu=H100'
+    measure gpusim-load -g 2 -m 9000 1.1
+    expect '[gpus[0, 2].shared] == [true, false] and warned("gpu.shared") and warned("gpu.owners")'
+    expect '[gpus[].job_peak_memory_bytes | mib] == [0, 0, 9000]'
+    contains "$ERR" 'GPU 0: shared with other processes'
+    scenario 'Gpu=H100 Coherent=yes Unowned=20000'
+    measure sleep 0.3
+    expect 'warned("gpu.owners") and (warned("gpu.shared") | not)'
+}
+
+@test "the longer records of early 535 drivers give the right processes" {
+    scenario 'Gpu=A100 LongRecords=yes'
+    measure sh -c 'gpusim-load -m 1000 1 & gpusim-load -m 2000 1 & gpusim-load -m 4000 1; wait'
+    expect 'gpus[0] | (.job_peak_memory_bytes | mib) == 7000 and .shared == false'
+}
+
 @test "a driver that will not start is explained, and the rest is still measured" {
     scenario 'Gpu=A100' 'Fault=nvmlInit_v2 Code=18'
     measure true

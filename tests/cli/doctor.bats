@@ -13,7 +13,7 @@ load ../support/doctor
 }
 
 @test "a slow driver makes a longer interval sensible" {
-    scenario 'Gpu=V100' 'Fault=nvmlDeviceGetTotalEnergyConsumption Delay=0.02'
+    scenario 'Gpu=V100' 'Fault=nvmlDeviceGetFieldValues Delay=0.02'
     examine
     expect '(.sources[0].read_seconds | near(0.025; 0.005)) and .shortest_interval_seconds == 5'
 }

@@ -28,9 +28,9 @@ load ../support/common
 @test "M9: an AMD counter's ticks are not microjoules" {
     card=sys/class/drm/card0/device
     put $card/uevent $'DRIVER=amdgpu\nPCI_ID=1002:738C\nPCI_SLOT_NAME=0000:c1:00.0\n'
-    { printf '\170\0\1\3' && head -c 116 /dev/zero; } >root/$card/gpu_metrics
-    printf '\xb0\xd1\x66\x14' >ticks # 342282672
-    measure sh -c "sleep 1.03; dd if=ticks of=root/$card/gpu_metrics bs=1 seek=24 conv=notrunc; sleep 0.02"
+    { printf '\170\0\1\3' && head -c 20 /dev/zero && printf '\1' && head -c 95 /dev/zero; } >root/$card/gpu_metrics
+    printf '\xb1\xd1\x66\x14' >ticks # 342282672 more
+    measure sh -c "sleep 2.03; dd if=ticks of=root/$card/gpu_metrics bs=1 seek=24 conv=notrunc; sleep 0.02"
     expect 'gpus[0] | .vendor == "AMD" and (.energy.joules | near(5222.8; 500))'
 }
 

@@ -31,7 +31,7 @@ measure_on_time() {
 }
 
 @test "a driver that crashes the sampler is reported" {
-    scenario 'Gpu=A100' 'Fault=nvmlDeviceGetTemperature From=0.5 Crash=yes'
+    scenario 'Gpu=A100' 'Fault=nvmlDeviceGetUtilizationRates From=0.5 Crash=yes'
     measure sleep 1
     expect '.complete and warned("sampler.lost") and .gpu_energy.joules > 0'
 }

@@ -316,3 +316,17 @@ END
     { printf 'PK\3\4' && smi_log | gzip; } >log.xlsx
     refused 1 'or a spreadsheet' report log.xlsx
 }
+
+@test "a reading that the board cannot have drawn is left out of a log's energy" {
+    smi_log 1 | sed '50s/100.00 W/4000.00 W/; 60s/100.00 W/0.00 W/' >spikes
+    report spikes
+    expect '(.gpu_energy.joules | near(2502; 5)) and gpus[0].peak_power_watts < 151 and gpus[0].min_power_watts == 100'
+    expect 'warned("energy.impossible")'
+    smi_log 1 | sed 's/NVIDIA A100-SXM4-40GB/Tesla T4/; s/1[05]0.[0-9]* W$/588.00 W/' >frozen
+    smi_log 1 | sed 's/NVIDIA A100-SXM4-40GB/Tesla T4/; s/1[05]0.[0-9]* W$/105.00 W/' >above
+    smi_log 1 | sed 's/NVIDIA A100-SXM4-40GB/Board/; 1s/$/, power.limit [W]/; s/1[05]0.[0-9]* W$/588.00 W, 70.00 W/' >limited
+    for log in frozen above limited; do
+        report $log
+        expect '.gpu_energy.joules == null and gpus[0].peak_power_watts == null and warned("energy.impossible")'
+    done
+}

@@ -37,10 +37,10 @@ refuses() {
 }
 
 @test "each call is timed, and the text says that this is the simulator and names no machine" {
-    gpu_node 'V100 Fault=nvmlDeviceGetTotalEnergyConsumption Delay=0.005'
+    gpu_node 'V100 Fault=nvmlDeviceGetFieldValues Delay=0.005'
     selftest 0 --only calls,health
     stage_is calls warn "'gpuward run' reads it every 20.0 ms" '.calls | map({(.name): .}) | add
-        | .nvmlDeviceGetTotalEnergyConsumption.median_seconds >= 0.005 and .nvmlDeviceGetTemperature.median_seconds < 0.005
+        | .nvmlDeviceGetFieldValues.median_seconds >= 0.005 and .nvmlDeviceGetTemperatureV.median_seconds < 0.005
         and .nvmlDeviceGetPersistenceMode.count == 3 and .nvmlDeviceGetRemappedRows.failures == 3'
     stage_is health pass 'its verdict is ok' '.probe_seconds > 0'
     gpus 'H100 WrongResults=yes'

@@ -81,7 +81,6 @@ interface() {
     stand_in=$(grep -oE 'GPU-[0-9-]{36}' proc/driver/nvidia/gpus/*/information)
     contains "$(<dev/kmsg)" "name=program, $stand_in"
     [[ ! -e $WORK/state ]]
-    lacks "$(<"$WORK/calls")" cuInit
 }
 
 @test "device files unpack without root, and root can have the real ones back" {

@@ -30,7 +30,7 @@ need_screen() {
 
 @test "what the driver does not give is null, and a failed driver is an error" {
     gpu_node "H100 Process=$$ On=0 Memory=-1 Process=4194304 On=0 Memory=5" \
-        'H100 Fault=nvmlDeviceGetComputeRunningProcesses_v2 On=1 Code=15 Fault=nvmlDeviceGetTemperature Code=3'
+        'H100 Fault=nvmlDeviceGetComputeRunningProcesses_v3 On=1 Code=15 Fault=nvmlDeviceGetTemperatureV Code=999'
     look
     expect '.gpus[0] | .temperature_celsius == null and .others[0].memory_used_bytes == null and .others[1].user == null'
     expect 'noted("process.hidden") and noted("gpu.unlisted") and noted("health.unknown")'

@@ -73,7 +73,7 @@ END
 }
 
 @test "a calibrated site states a tighter tolerance" {
-    smi_log 1 | sed 's/A100-SXM4-40GB/T4/' >log
+    smi_log 1 | sed 's/A100-SXM4-40GB/Quadro RTX 6000/' >log
     report log --from 1s --to 9s
     expect '.gpu_energy | .joules == 800 and .low_joules < 720 and .high_joules >= 880'
     echo PowerTolerance=2% >>gpuward.conf

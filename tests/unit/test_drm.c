@@ -70,7 +70,7 @@ static void m9_amd_energy_is_in_ticks_in_every_layout(void **state)
 static void amd_sensors_are_read_in_their_own_units(void **state)
 {
     const char *dir = add_card(0, "amdgpu", "1002:740F", 0x10);
-    const uint8_t metrics[120] = {[2] = 1, [3] = 3, [26] = 1, [112 + 4] = 0x10};
+    const uint8_t metrics[120] = {[2] = 1, [3] = 3, [6] = 99, [26] = 1, [112 + 4] = 0x10};
     struct gpu_status status;
     struct gpu_power power;
 

@@ -15,7 +15,7 @@ struct story {
 
 static struct energy play(struct story story, int tenths)
 {
-    struct energy energy = {.period_us = PERIOD_US};
+    struct energy energy = {.sensor.period_us = PERIOD_US};
 
     for (int t = 0; t <= tenths; t++) {
         bool stuck = t >= story.stuck_from && t < story.stuck_until;
@@ -64,7 +64,7 @@ static void ten_seconds_at_200_w_are_2000_j_whatever_the_counter_does(void **sta
 
 static void a_narrow_counter_wraps_and_a_failing_one_counts_as_stuck(void **state)
 {
-    struct energy energy = {.period_us = PERIOD_US};
+    struct energy energy = {.sensor.period_us = PERIOD_US};
 
     for (int64_t t = 0; t <= 100; t++)
         energy_add(&energy,
@@ -89,7 +89,7 @@ static void silence_with_no_counter_is_left_uncovered(void **state)
 
 static void power_is_not_integrated_across_a_stall(void **state)
 {
-    struct energy energy = {.period_us = PERIOD_US};
+    struct energy energy = {.sensor.period_us = PERIOD_US};
 
     energy_add(&energy, &(struct gpu_power){.power_uw = reading_of(200000000)}, 0);
     energy_add(&energy, &(struct gpu_power){.power_uw = reading_of(200000000)}, 60 * SECOND_US);
