@@ -1,5 +1,6 @@
 # A private Slurm cluster for one test; load it after ../support/common.  ./cluster says what it is
-# made of.  It runs this machine's Slurm, or with $GPUWARD_TEST_OS that of a root folder.
+# made of.  It runs this machine's Slurm; or the one that is installed in the prefix
+# $GPUWARD_TEST_SLURM, outside /tmp; or with $GPUWARD_TEST_OS that of a root folder.
 
 CLUSTER=$SOURCE/tests/slurm/cluster
 
@@ -17,12 +18,13 @@ need_cluster() {
         grep -qw memory "/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/cgroup.subtree_control" ||
             skip 'host: needs cgroup v1, or a cgroup v2 that hands its controllers down'
     fi
-    [[ -n ${GPUWARD_TEST_OS:-} ]] || need_tool slurmctld
+    [[ -n ${GPUWARD_TEST_OS:-}${GPUWARD_TEST_SLURM:-} ]] || need_tool slurmctld
 }
 
 # Run this test's cluster on Debian 13, with Slurm 24.11 and HTCondor.
 use_debian13() {
     need_root
+    GPUWARD_TEST_SLURM=
     GPUWARD_TEST_OS=${GPUWARD_DEBIAN13:-$SOURCE/build/debian13}
     [[ -e $GPUWARD_TEST_OS/etc/gpuward-packages ]] || skip 'no Debian 13 root; scripts/test --all makes one'
 }
@@ -48,6 +50,11 @@ cluster_prepare() {
     echo "${NODES:-n1 n2}" >"$C/etc/nodes"
     echo "127.0.0.1 localhost login $(<"$C/etc/nodes")" >"$C/etc/hosts"
     printf '%s\n' "DriverDir=$C/local/driver" "SysRoot=$C/local/root" >"$C/etc/gpuward.conf"
+    if [[ -n ${GPUWARD_TEST_SLURM:-} ]]; then
+        [[ -x $GPUWARD_TEST_SLURM/sbin/slurmctld ]] || fail "GPUWARD_TEST_SLURM: $GPUWARD_TEST_SLURM has no sbin/slurmctld"
+        ln -s "$(readlink -f "$GPUWARD_TEST_SLURM")" "$C/slurm"
+        command -v scontrol >/dev/null || echo "SlurmBinDir=$(readlink -f "$GPUWARD_TEST_SLURM")/bin" >>"$C/etc/gpuward.conf"
+    fi
     : >"$C/etc/plugstack.conf" && : >"$C/etc/gres.conf"
     write_slurm_conf
     write_host login 0 0
@@ -63,6 +70,21 @@ cluster_prepare() {
     cp "$BUILD"/sim/gpusim-{load,alloc} "$C/prefix/bin/"
     ln -s "$C/local/driver" "$C/prefix/bin/driver"
     ln -s "$C/local/driver/scenario" "$C/prefix/bin/scenario"
+    [[ -z ${GPUWARD_TEST_SLURM:-} ]] || rebuild_plugin "$GPUWARD_TEST_SLURM/include"
+}
+
+# rebuild_plugin HEADERS: replace the installed plugin with one for the Slurm of these headers.
+rebuild_plugin() {
+    local folder
+    folder=$BUILD/plugin-$(cksum <"$1/slurm/slurm_version.h" | cut -d' ' -f1)
+    mkdir -p "$folder/include"
+    (
+        flock 9 # test files run side by side
+        ln -sfn "$(readlink -f "$1")/slurm" "$folder/include/slurm"
+        cmake -S "$SOURCE" -B "$folder" -DGPUWARD_WERROR=ON "-DSLURM_INCLUDE_DIR=$folder/include" >/dev/null
+        cmake --build "$folder" --target spank_gpuward >/dev/null
+        cp "$folder/spank_gpuward.so" "$C/prefix/lib/gpuward/"
+    ) 9>"$folder/lock"
 }
 
 write_slurm_conf() {

@@ -1,8 +1,13 @@
 # Stopping and starting the daemons of a running test cluster; load it after ./cluster.
 
-# For the test's name: on 22.05 this machine's Slurm is used, on 24.11 Debian 13's.
+# For a test that names a release: on 22.05 this machine's Slurm is used, on 24.11 Debian 13's.  One
+# that $GPUWARD_TEST_SLURM names takes the tests of whichever it is more like.  Sets $TESTED_RELEASE.
 use_release() {
-    if [[ $1 == 24.11 ]]; then
+    TESTED_RELEASE=$1
+    if [[ -n ${GPUWARD_TEST_SLURM:-} ]]; then
+        TESTED_RELEASE=$("$GPUWARD_TEST_SLURM/sbin/slurmd" -V | grep -oE '[0-9]+\.[0-9]+' | head -n 1)
+        (((${TESTED_RELEASE/./} < 2311) == (${1/./} < 2311))) || skip "host: its Slurm is $TESTED_RELEASE"
+    elif [[ $1 == 24.11 ]]; then
         use_debian13
     else
         need_tool slurmd

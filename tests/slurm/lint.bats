@@ -116,7 +116,7 @@ agrees_with_slurm() {
         cp sound/* etc/
         echo "FirstJobId=$((++row * 10))" >>etc/slurm.conf # or slurmd takes the job for an old one
         sed -i "$script" "etc/$file.conf"
-        gw lint --json --slurm-version "$1" etc
+        gw lint --json --slurm-version "$TESTED_RELEASE" etc
         run_daemons
         [[ $VERDICT == "$([[ $CODE == 0 ]] && echo fine || echo refused)" ]] ||
             found+=("$rule $script: Slurm: $VERDICT, lint: $CODE" "$(cat log/*.out log/user | grep -E 'fatal|error' | tail -n 4)")

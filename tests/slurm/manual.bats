@@ -10,12 +10,13 @@ load profile
 
 # The hosts have Slurm's files in /etc/slurm, and gpuward in /usr and in /opt/gpuward.
 manual_prepare() {
-    local host
+    local host layers
     SHARDS=8 profile_prepare
     [[ -e $C/prefix/lib/gpuward/spank_gpuward.so ]] || skip 'the plugin was not built'
+    layers=$C/prefix:${GPUWARD_TEST_SLURM:+$GPUWARD_TEST_SLURM:}/usr
     for host in login n1 n2; do
         printf '%s\n' '#!/bin/sh -e' "mount -n --bind $C/etc /etc/slurm" \
-            "mount -n -t overlay -o lowerdir=$C/prefix:/usr overlay /usr" \
+            "mount -n -t overlay -o lowerdir=$layers overlay /usr" \
             'mount -n -t tmpfs -o mode=755 tmpfs /opt' "ln -s $C/prefix /opt/gpuward" >"$C/hosts/$host/boot"
         chmod +x "$C/hosts/$host/boot"
     done

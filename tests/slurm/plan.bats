@@ -12,7 +12,7 @@ start_planned() {
     sed -i '/^PartitionName/d; /^DefMemPerCPU/d' "$C/etc/slurm.conf"
     echo 'NodeName=n1 CPUs=56 Boards=1 SocketsPerBoard=2 CoresPerSocket=14 ThreadsPerCore=2 RealMemory=256000' >hardware
     sed -i 's/RealMemory=4000//' "$C/etc/slurm.conf"
-    gpuward plan etc/slurm.conf --hardware hardware --slurm-version "$1" --cpus-per-gpu 2 "${@:2}" -o planned >/dev/null
+    gpuward plan etc/slurm.conf --hardware hardware --slurm-version "$TESTED_RELEASE" --cpus-per-gpu 2 "${@:2}" -o planned >/dev/null
     cp planned/* etc/
     cluster_start
 }

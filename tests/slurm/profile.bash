@@ -21,18 +21,9 @@ profile_up() {
 
 # Install the plugin as documented, built for the cluster's Slurm.  Arguments are lines of gpuward.conf.
 use_plugin() {
-    local folder=$BUILD/plugin-debian13 plugin=$C/prefix/lib/gpuward/spank_gpuward.so
+    local plugin=$C/prefix/lib/gpuward/spank_gpuward.so
     [[ -e $plugin ]] || skip 'the plugin was not built'
-    if [[ -n ${GPUWARD_TEST_OS:-} && -z ${KEEP_OLD_PLUGIN:-} ]]; then
-        mkdir -p "$folder/include"
-        (
-            flock 9 # test files run side by side
-            ln -sfn "$(readlink -f "$GPUWARD_TEST_OS")/usr/include/slurm" "$folder/include/slurm"
-            cmake -S "$SOURCE" -B "$folder" -DGPUWARD_WERROR=ON "-DSLURM_INCLUDE_DIR=$folder/include" >/dev/null
-            cmake --build "$folder" --target spank_gpuward >/dev/null
-            cp "$folder/spank_gpuward.so" "$plugin"
-        ) 9>"$folder/lock"
-    fi
+    [[ -z ${GPUWARD_TEST_OS:-} || -n ${KEEP_OLD_PLUGIN:-} ]] || rebuild_plugin "$GPUWARD_TEST_OS/usr/include"
     echo "optional $plugin" >"$C/etc/plugstack.conf"
     (($# == 0)) || printf '%s\n' "$@" >>"$C/etc/gpuward.conf"
 }

@@ -116,11 +116,11 @@ END
 
 @test "under salloc on the login host, only the job's nodes are reported, with their marks" {
     profile_up
-    alice salloc -Q -N2 --gres=gpu:1 gpuward run -o rec srun sh -c 'gpuward mark work; exec app 0.7' 2>err
+    alice salloc -Q -N2 --gres=gpu:1 gpuward run -o rec srun sh -c 'gpuward mark work; exec app 1.1' 2>err
     same "$(summaries_in "$(<err)")" 1
     load_report "$HOME_DIR/rec"
     expect '(.nodes | map(.name)) == ["n1", "n2"] and .launchers[0].name == "login" and quiet'
-    expect_energy 2 0.7
+    expect_energy 2 1.1
     expect '.phases[-1] | .name == "work" and .count == 1'
     same "$(cluster on n2 root sh -c 'ls /tmp | grep -c marks')" 0
 }
