@@ -88,6 +88,7 @@ foreach(part IN LISTS parts)
 endforeach()
 
 add_subdirectory(sim)
+add_subdirectory(tests/gpu)
 if(GPUWARD_TESTS)
     add_subdirectory(tests)
     add_subdirectory(bench)

@@ -1,17 +1,22 @@
-"""frameworks.py torch|cupy|jax [CAP_MIB]: compute on the GPU; and under a cap, fill that.
+"""frameworks.py torch|cupy|jax WAY [CAP_MIB]: take a GPU's memory in that way, until a cap refuses.
 
 The framework must be told the cap as the GPU's size, raise its own out-of-memory error before it
-passes the cap, and work again once the memory is free.  Exits with 77 if it is not installed or
-finds no GPU.
+passes the cap, and work again once the memory is free.  With no cap, it takes a little in the same
+way.  It exits with 77 if the framework is not installed or finds no GPU.
 """
 
 import gc
 import importlib
+import multiprocessing
+import os
 import sys
+import tempfile
+import time
 
 MIB = 1 << 20
 PIECE_MIB = 256
 FLOATS = PIECE_MIB * MIB // 4
+SEEN_S = 1.2  # for which a peak is held, so that a sampler reads it
 
 
 class Torch:
@@ -72,46 +77,114 @@ def skip(reason):
     sys.exit(77)
 
 
+def load(name):
+    try:
+        module = importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        skip(f"{error.name} is not installed")
+    framework = {"torch": Torch, "cupy": Cupy, "jax": Jax}[name](module)
+    framework.name, framework.version = name, module.__version__
+    if not framework.has_gpu():
+        skip(f"{name} {module.__version__} finds no CUDA device")
+    compute(framework)
+    return framework
+
+
 def compute(framework):
     total = float(framework.ones()[:1000].sum())
     if total != 1000:
         sys.exit(f"a sum of 1000 ones gave {total}")
 
 
-def fill(framework, cap_mib):
-    """Returns how many MiB it held when it was refused."""
+def fill(framework, cap_mib, take=None, held_mib=0):
+    """Returns how many MiB were held at the refusal, of which `held_mib` were held before."""
     pieces = []
     try:
-        while len(pieces) * PIECE_MIB <= cap_mib:
-            pieces.append(framework.ones())
+        while held_mib <= (cap_mib or 2 * PIECE_MIB):
+            pieces.append((take or framework.ones)())
+            held_mib += PIECE_MIB
     except Exception as error:
-        if not framework.is_out_of_memory(error):
+        if not cap_mib or not framework.is_out_of_memory(error):
             raise
-        return len(pieces) * PIECE_MIB
-    sys.exit(f"it took {len(pieces) * PIECE_MIB} MiB under a cap of {cap_mib}")
+        time.sleep(SEEN_S)
+        return held_mib
+    if cap_mib:
+        sys.exit(f"it took {held_mib} MiB under a cap of {cap_mib}")
+    return held_mib
 
 
-def main(name, cap=None):
-    try:
-        module = importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        skip(f"{error.name} is not installed")
-    framework = {"torch": Torch, "cupy": Cupy, "jax": Jax}[name](module)
-    if not framework.has_gpu():
-        skip(f"{name} {module.__version__} finds no CUDA device")
-    compute(framework)
-    if cap is None:
-        return
+def graph(framework, cap_mib):
+    """Each piece is allocated while a graph is captured, and is first written by its replay."""
+    cuda = framework.torch.cuda
 
-    cap_mib, told_mib = int(cap), framework.total_bytes() // MIB
-    held_mib = fill(framework, cap_mib)
+    def take():
+        captured = cuda.CUDAGraph()
+        with cuda.graph(captured):
+            piece = framework.ones()
+        captured.replay()
+        if float(piece[:1000].sum()) != 1000:
+            sys.exit("a graph's replay did not write its memory")
+        return captured, piece
+
+    return fill(framework, cap_mib, take)
+
+
+def nccl(framework, cap_mib):
+    """NCCL maps buffers of its own, which count too."""
+    distributed = importlib.import_module("torch.distributed")
+    with tempfile.TemporaryDirectory() as folder:
+        distributed.init_process_group("nccl", f"file://{folder}/store", world_size=1, rank=0)
+        distributed.all_reduce(framework.ones())
+        held_mib = fill(framework, cap_mib)
+        distributed.destroy_process_group()
+    return held_mib
+
+
+def fill_beside(name, cap_mib, held_mib, result):
+    result.value = fill(load(name), cap_mib, held_mib=held_mib)
+
+
+def pair(framework, cap_mib):
+    """A second process gets only what the first has left."""
+    pieces = [framework.ones() for _ in range(4)]
+    context = multiprocessing.get_context("spawn")
+    result = context.Value("i")
+    second = context.Process(target=fill_beside, args=(framework.name, cap_mib, len(pieces) * PIECE_MIB, result))
+    second.start()
+    second.join()
+    if second.exitcode != 0:
+        sys.exit(f"the second process ended with status {second.exitcode}")
+    return result.value
+
+
+def fork(framework, cap_mib):
+    """Children such as a data loader's neither free their parent's memory nor count it again."""
+    pieces = [framework.ones() for _ in range(4)]
+    release, hold = os.pipe()
+    for stays in (False, True, True):
+        if (child := os.fork()) == 0:
+            os.close(hold)
+            if stays:
+                os.read(release, 1)
+            os._exit(0)
+        if not stays:
+            os.waitpid(child, 0)
+    held_mib = fill(framework, cap_mib, held_mib=len(pieces) * PIECE_MIB)
+    os.close(hold)
+    return held_mib
+
+
+def main(name, way, cap="0"):
+    framework, cap_mib = load(name), int(cap)
+    told_mib = framework.total_bytes() // MIB
+    held_mib = {"fill": fill, "graph": graph, "nccl": nccl, "pair": pair, "fork": fork}[way](framework, cap_mib)
     if held_mib < cap_mib // 2:
         sys.exit(f"it was refused at {held_mib} MiB, under a cap of {cap_mib}")
-    if told_mib > cap_mib:
+    if cap_mib and told_mib > cap_mib:
         sys.exit(f"it was told of {told_mib} MiB, under a cap of {cap_mib}")
     gc.collect()
     compute(framework)
-    print(f"held {held_mib} of {cap_mib} MiB, and went on after a refusal ({module.__version__})")
+    print(f"held {held_mib} MiB, and went on ({framework.version})")
 
 
 if __name__ == "__main__":
