@@ -24,6 +24,7 @@ documented_codes() {
 }
 
 # sweep JUDGE WORD...: run gpuward so under each fault, and call JUDGE with $CALL and $FAULT set.
+# shellcheck disable=SC2013 # each line is one word
 sweep() {
     local machine tried=0 wrong=()
     [[ -r ${GPUWARD_NVIDIA_INCLUDE:-}/nvml.h ]] || skip "NVIDIA's nvml.h is not installed"

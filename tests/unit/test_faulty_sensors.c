@@ -125,7 +125,8 @@ static void check_seeds(bool has_power, double least_covered)
         double missing_j = true_j - energy.joules,
                allowed_j = 0.01 * true_j + LIMIT_W * board.row_polls * clock_seconds(PERIOD_US);
         if (missing_j < gap_s * IDLE_W - allowed_j || missing_j > gap_s * LIMIT_W + allowed_j ||
-            gap_s > (1 - least_covered) * all_s || energy.greatest_uw.value > 1.5e6 * LIMIT_W)
+            gap_s > (1 - least_covered) * all_s ||
+            (double)energy.greatest_uw.value > 1.5e6 * LIMIT_W)
             fail_msg("seed %u: %.0f J of %.0f, with a gap of %.1f s", seed, energy.joules, true_j,
                      gap_s);
     }
