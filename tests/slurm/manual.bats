@@ -14,10 +14,11 @@ manual_prepare() {
     SHARDS=8 profile_prepare
     [[ -e $C/prefix/lib/gpuward/spank_gpuward.so ]] || skip 'the plugin was not built'
     layers=$C/prefix:${GPUWARD_TEST_SLURM:+$GPUWARD_TEST_SLURM:}/usr
+    mkdir "$C/opt" && ln -s "$C/prefix" "$C/opt/gpuward"
     for host in login n1 n2; do
         printf '%s\n' '#!/bin/sh -e' "mount -n --bind $C/etc /etc/slurm" \
             "mount -n -t overlay -o lowerdir=$layers overlay /usr" \
-            'mount -n -t tmpfs -o mode=755 tmpfs /opt' "ln -s $C/prefix /opt/gpuward" >"$C/hosts/$host/boot"
+            "mount -n -t overlay -o lowerdir=$C/opt:/opt overlay /opt" >"$C/hosts/$host/boot"
         chmod +x "$C/hosts/$host/boot"
     done
 }

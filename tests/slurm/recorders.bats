@@ -59,6 +59,7 @@ odd_shapes() {
 
 @test "if Slurm refuses one step for several nodes, each gets its own" {
     profile_up
+    [[ $(alice srun -V) =~ \ (22|23\.02)\. ]] || skip 'host: on its Slurm, recorders ask for no GPUs'
     refuse_srun '*--job-name=gpuward*--gres=gpu:*'
     batch -N2 -n4 --gpus-per-task=1 <<<'PATH=$PWD/bin:$PATH gpuward run srun app 1'
     expect '.complete and quiet and .steps[0].step == "2"'
