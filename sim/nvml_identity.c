@@ -57,9 +57,12 @@ static nvmlReturn_t give_text(char *to, unsigned int length, const char *text)
 nvmlReturn_t nvmlInit_v2(void)
 {
     const struct scenario *scenario = scenario_get();
-    nvmlReturn_t code =
-        scenario ? (nvmlReturn_t)sim_enter(__func__, NULL) : NVML_ERROR_DRIVER_NOT_LOADED;
 
+    /* A mistake in a test must not pass for a node without GPUs. */
+    if (!scenario)
+        return scenario_is_faulty() ? NVML_ERROR_UNKNOWN : NVML_ERROR_DRIVER_NOT_LOADED;
+
+    nvmlReturn_t code = (nvmlReturn_t)sim_enter(__func__, NULL);
     if (code != NVML_SUCCESS || started)
         return code;
     for (size_t i = 0; i < scenario->gpu_count; i++) {

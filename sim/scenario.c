@@ -290,6 +290,8 @@ static const char *beside_library(char path[PATH_MAX])
     return realpath(text_append(own, sizeof(own), "/scenario"), path);
 }
 
+static bool has_file;
+
 static int load(struct scenario *scenario, struct err *err)
 {
     char beside[PATH_MAX];
@@ -300,6 +302,7 @@ static int load(struct scenario *scenario, struct err *err)
         return err_set(err, 0, "$GPUWARD_SIM must name a scenario file");
 
     AUTO_CLOSE int fd = fs_open(AT_FDCWD, path, NULL, err);
+    has_file = fd >= 0;
     text_copy(scenario->path, sizeof(scenario->path), path);
     text_copy(scenario->version, sizeof(scenario->version), "simulated");
     scenario->loaded_s = sim_now_s();
@@ -320,6 +323,11 @@ const struct scenario *scenario_get(void)
         fprintf(stderr, "simulated GPU: %s\n", err.text);
     tried = true;
     return loaded ? &scenario : NULL;
+}
+
+bool scenario_is_faulty(void)
+{
+    return !scenario_get() && has_file;
 }
 
 bool sim_gpu_visible(const struct scenario *scenario, const struct sim_gpu *gpu)

@@ -81,6 +81,9 @@ const struct scenario *scenario_get(void);
 
 double sim_now_s(void);
 
+/* True if there is a scenario file, and it or a file that it names cannot be used. */
+bool scenario_is_faulty(void);
+
 /* The last of the models that is no newer than this compute capability. */
 const struct sim_model *sim_model_like(int major, int minor);
 

@@ -1,6 +1,6 @@
 /* plausible.h - telling what a sensor can have measured from what it cannot.  No I/O happens here.
  *
- * GPUs, the node's meters and imported logs all pass their readings through these two tests.
+ * GPUs, the node's meters and imported logs all pass their readings through these tests.
  */
 #ifndef BASE_PLAUSIBLE_H
 #define BASE_PLAUSIBLE_H
@@ -21,6 +21,17 @@
 static inline bool power_is_plausible(double watts, double limit_w)
 {
     return watts > 0 && watts <= POWER_OVERSHOOT * limit_w;
+}
+
+/* Over a run, readings have been up to this far above a board's limit; and for so long, twice. */
+#define SUSTAINED_OVERSHOOT 1.2
+#define BURST_S 0.3
+
+/* True if a device whose limit is at most `limit_w` can draw `joules` in `seconds`, or if the limit
+ * is NaN. */
+static inline bool energy_is_plausible(double joules, double seconds, double limit_w)
+{
+    return !(joules > limit_w * (SUSTAINED_OVERSHOOT * seconds + BURST_S));
 }
 
 /* What is remembered of a hardware counter from one reading to the next.  Zero-initialised is one

@@ -110,11 +110,23 @@ static void choose_shift(struct smi_gpu *gpu)
     }
 }
 
+/* An instantaneous reading of 0 W is none, so any other column is better. */
+static bool has_instant(const struct smi_row *row)
+{
+    if (!(row->known & SMI_BIT(SMI_POWER_INSTANT)))
+        return false;
+    return smi_number(row, SMI_POWER_INSTANT).value > 0 ||
+           (row->known & SMI_ANY_POWER) == SMI_BIT(SMI_POWER_INSTANT);
+}
+
 static void choose_power(struct smi_gpu *gpu, const struct smi_row *row)
 {
-    gpu->power_field = row->known & SMI_BIT(SMI_POWER_INSTANT) ? SMI_POWER_INSTANT
-                       : row->known & SMI_BIT(SMI_POWER)       ? SMI_POWER
-                                                               : SMI_POWER_AVERAGE;
+    if (has_instant(row))
+        gpu->power_field = SMI_POWER_INSTANT;
+    else if (row->known & SMI_BIT(SMI_POWER))
+        gpu->power_field = SMI_POWER;
+    else
+        gpu->power_field = SMI_POWER_AVERAGE;
     gpu->chosen_among = row->layout->fields;
     choose_shift(gpu);
 }
@@ -176,8 +188,7 @@ static struct reading take_power_mw(struct smi_gpu *gpu, const struct smi_row *r
 
 void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us)
 {
-    bool better_appeared =
-        gpu->power_field != SMI_POWER_INSTANT && row->known & SMI_BIT(SMI_POWER_INSTANT);
+    bool better_appeared = gpu->power_field != SMI_POWER_INSTANT && has_instant(row);
 
     if (row->known & SMI_ANY_POWER && (gpu->chosen_among != row->layout->fields || better_appeared))
         choose_power(gpu, row);

@@ -91,7 +91,10 @@ static void clear_pending(struct energy *energy)
 
 static void settle_by_power(struct energy *energy)
 {
-    energy->joules += energy->pending.joules;
+    double paid_j = fmin(energy->owed_j, energy->pending.joules);
+
+    energy->owed_j -= paid_j;
+    energy->joules += energy->pending.joules - paid_j;
     energy->integrated_us += energy->pending.integrated_us;
     clear_pending(energy);
 }
@@ -124,13 +127,17 @@ static void settle_by_counter(struct energy *energy, double joules)
     clear_pending(energy);
 }
 
-/* True if a step holds more than the power readings saw, and more than their lag can hide. */
+/* True if a step holds more than the power readings saw, and more than their lag or the
+ * board's limit can explain. */
 static bool outruns_power(const struct energy *energy, double joules)
 {
     double lag_s = clock_seconds(2 * energy->sensor.period_us + energy->sensor.window_us);
-    double hidden_j = lag_s * limit_w(energy, USUAL_SWING_W) + energy->shortfall_j;
+    double span_s = clock_seconds(energy->pending.us + energy->sensor.period_us);
+    double most_j = fmin(
+        WORST_GAIN * energy->pending.joules + lag_s * limit_w(energy, USUAL_SWING_W),
+        fmax(span_s * limit_w(energy, INFINITY), SUSTAINED_OVERSHOOT * energy->pending.joules));
 
-    return power_covers_pending(energy) && joules > WORST_GAIN * energy->pending.joules + hidden_j;
+    return power_covers_pending(energy) && joules > most_j + energy->shortfall_j;
 }
 
 /* A load that keeps in step with the power sensor makes every step outrun the readings, and a jump
@@ -164,18 +171,29 @@ static bool lost_time(const struct energy *energy, double joules)
     return energy->pending.stood_still && joules < MADE_UP_SHARE * expected_j;
 }
 
+/* The first fall may be the end of a spike that was small enough to be counted.  The counter is
+ * then ahead of the power readings by that much, which is taken off the rows that follow. */
+static void take_dip(struct energy *energy, double fall_j)
+{
+    double ahead_j = energy->check_counter_j - energy->check_power_j + energy->shortfall_j;
+
+    if (energy->dips++ == 0 && power_covers_pending(energy))
+        energy->owed_j = fmin(fmax(ahead_j, 0), fall_j + energy->pending.joules);
+}
+
 static void take_counter(struct energy *energy, const struct gpu_power *reading)
 {
     /* A value may be a period old.  A counter that was stuck may make up for any time. */
     double span_s = clock_seconds(energy->pending.us + energy->sensor.period_us);
     double most_j = POWER_OVERSHOOT * limit_w(energy, ANY_GPU_LIMIT_W) * span_s;
+    double fall_j = (double)rise(reading->energy_uj.value, energy->counter.last.value) / 1e6;
     struct counter_step step = counter_take(&energy->counter, reading->energy_uj.value,
                                             (uint64_t)(most_j * 1e6), reading->energy_wraps_at_uj);
 
     if (step.kind == COUNTER_RESTARTED)
         energy->resets++;
     if (step.kind == COUNTER_DIPPED)
-        energy->dips++;
+        take_dip(energy, fall_j);
     if (step.kind == COUNTER_JUMPED && energy->counter_trusted)
         energy->jumps++;
 
@@ -223,6 +241,17 @@ void energy_add(struct energy *energy, const struct gpu_power *reading, int64_t 
     energy->started = true;
     energy->last_us = now_us;
     energy->last_power_uw = power_uw;
+}
+
+int64_t energy_covered_us(const struct energy *energy)
+{
+    return energy->counter_us + energy->integrated_us;
+}
+
+bool energy_total_is_plausible(const struct energy *energy)
+{
+    return energy_is_plausible(energy->joules, clock_seconds(energy_covered_us(energy)),
+                               limit_w(energy, ANY_GPU_LIMIT_W));
 }
 
 void energy_finish(struct energy *energy)
@@ -307,6 +336,8 @@ void energy_finish_with_tail(struct energy *energy, const struct energy *tail)
     bool by_counter = tail->counter_us - energy->counter_us == span_us;
     bool by_power = tail->integrated_us - energy->integrated_us == span_us;
 
+    if (tail->pending.stood_still && tail->counter_us == energy->counter_us)
+        replace_counter(energy);
     if (tail->last_us < tail_end_us(energy) || (!by_counter && !by_power)) {
         energy_finish(energy);
         return;
@@ -320,7 +351,7 @@ void energy_finish_with_tail(struct energy *energy, const struct energy *tail)
     reading_keep_max(&energy->greatest_uw, tail->greatest_uw);
 
     /* The counter may hold a burst that fell between the power readings. */
-    double covered_s = clock_seconds(energy->counter_us + energy->integrated_us);
+    double covered_s = clock_seconds(energy_covered_us(energy));
     if (by_counter && covered_s > 0)
         note_power(energy, microwatts_of(
                                fmin(energy->joules / covered_s, limit_w(energy, ANY_GPU_LIMIT_W))));

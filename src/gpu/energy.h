@@ -34,6 +34,7 @@ struct energy {
     double counter_w;     /* its slope in the last step that was used */
     double shortfall_j;   /* by how much that step was below integrated power */
     double withheld_j;    /* of a step that the power readings did not bear out */
+    double owed_j;        /* counted in a spike that the counter has since taken back */
     bool outruns_power;   /* the last step was such a one */
     struct {
         int64_t us, integrated_us;
@@ -49,6 +50,12 @@ bool energy_power_is_plausible(struct reading highest_limit_uw, uint64_t power_u
 struct energy energy_of(const struct gpu *gpu);
 
 void energy_add(struct energy *energy, const struct gpu_power *reading, int64_t now_us);
+
+/* The time that `joules` is of. */
+int64_t energy_covered_us(const struct energy *energy);
+
+/* False if readings that each are possible add up to more than the board can draw for so long. */
+bool energy_total_is_plausible(const struct energy *energy);
 
 /* After the last reading: settle the time since the counter last moved. */
 void energy_finish(struct energy *energy);

@@ -137,11 +137,15 @@ double sensor_highest_limit_w(enum sensor_family family, const char *model)
         [SENSOR_TURING] = 520, [SENSOR_A100] = 500,    [SENSOR_AMPERE] = 550,
         [SENSOR_ADA] = 670,    [SENSOR_HOPPER] = 1000,
     };
-    const double slot_w = 75;
+    const double slot_w = 75, laptop_w = 200;
     char words[128];
 
     spell_as_words(model, words, sizeof(words));
-    if (names_one_of(words, "P4|T4|T4G|A2|L4")) /* these have no power cable */
+    if (names_one_of(words, "LAPTOP|MOBILE"))
+        return laptop_w;
+
+    /* These have no power cable. */
+    if (names_one_of(words, "P4|T4|T4G|A2|L4|[APT][46]00|[APT]1000|[AP]2000|2000 ADA|SFF"))
         return slot_w;
     return of_family_w[family] > 0 ? of_family_w[family] : ANY_GPU_LIMIT_W;
 }

@@ -1,11 +1,13 @@
 #include "gpu/pace.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
 /* The share of a sampler's time that one kind of call may take, for all its GPUs together. */
 #define POWER_SHARE 0.1
+#define USE_SHARE 0.25 /* for utilisation and for memory, which a report rests on */
 #define STATUS_SHARE 0.02
 #define LOCK_SHARE 0.014
 
@@ -92,17 +94,20 @@ int64_t pace_power_interval_us(const struct power_pace *pace, const struct gpu *
     return clock_next_tick_us(0, period_us, MIN(wanted_us, LONGEST_POWER_INTERVAL_US - 1));
 }
 
-/* A part is read in every so many rounds, or sooner if it has reached that age. */
-static const struct {
+/* A part is read in every so many rounds, or sooner if it has reached `oldest_us`.  If its calls
+ * would take more than `share` of the time, it is put off, but not beyond `longest_us`. */
+static const struct part_rate {
     unsigned rounds;
     int64_t oldest_us;
+    double share;
+    int64_t longest_us;
 } part_rates[GPU_STATUS_PART_COUNT] = {
-    [GPU_STATUS_BUSY] = {1, 0},
-    [GPU_STATUS_MEMORY] = {1, 0},
-    [GPU_STATUS_THROTTLE] = {2, 1900 * MS_US},
-    [GPU_STATUS_CLOCK] = {4, 1900 * MS_US},
-    [GPU_STATUS_TEMPERATURE] = {4, 1900 * MS_US},
-    [GPU_STATUS_MEMORY_CLOCK] = {12, 12 * SECOND_US},
+    [GPU_STATUS_BUSY] = {1, 0, USE_SHARE, 900 * MS_US},
+    [GPU_STATUS_MEMORY] = {1, 0, USE_SHARE, 900 * MS_US},
+    [GPU_STATUS_THROTTLE] = {2, 1900 * MS_US, STATUS_SHARE, 5 * SECOND_US},
+    [GPU_STATUS_CLOCK] = {4, 1900 * MS_US, STATUS_SHARE, 5 * SECOND_US},
+    [GPU_STATUS_TEMPERATURE] = {4, 1900 * MS_US, STATUS_SHARE, 5 * SECOND_US},
+    [GPU_STATUS_MEMORY_CLOCK] = {12, 12 * SECOND_US, STATUS_SHARE, 60 * SECOND_US},
 };
 
 /* Clocks change when work starts or stops, so then they are read at once. */
@@ -124,13 +129,14 @@ void pace_read_status(struct status_pace *pace, struct gpu *gpu, size_t gpu_coun
     bool reads_all = false;
 
     for (enum gpu_status_part which = 0; which < GPU_STATUS_PART_COUNT; which++) {
+        const struct part_rate *rate = &part_rates[which];
         struct part_pace *part = &pace->parts[which];
         int64_t began_us = clock_now_us(), age_us = began_us - part->read_us;
+        int64_t affordable_us = affordable_interval_us(&part->cost, gpu_count, rate->share);
         bool is_due = reads_all || part->cost.count == 0 ||
-                      part->skipped_rounds + 1 >= part_rates[which].rounds ||
-                      age_us >= part_rates[which].oldest_us;
+                      part->skipped_rounds + 1 >= rate->rounds || age_us >= rate->oldest_us;
 
-        if (!is_due || age_us < affordable_interval_us(&part->cost, gpu_count, STATUS_SHARE)) {
+        if (!is_due || age_us < MIN(affordable_us, rate->longest_us)) {
             part->skipped_rounds++;
             continue;
         }
@@ -161,6 +167,7 @@ bool lock_budget_has_spare(struct lock_budget *budget)
 
 void lock_budget_charge(struct lock_budget *budget, int64_t began_us)
 {
+    lock_budget_left_us(budget); /* time that has passed must not pay for this call */
     budget->spent_us += clock_now_us() - began_us;
 }
 
@@ -203,14 +210,22 @@ static void list_other_kinds(struct list_pace *pace, struct gpu *gpu)
     pace->has_other_kinds = pace->users.count > compute_count;
 }
 
-bool pace_read_users(struct list_pace *pace, struct gpu *gpu, struct reading used_bytes,
-                     struct list_rate rate, struct lock_budget *budget)
+/* A process that ends may leave its memory to another of the same size. */
+static size_t count_living(const struct gpu_users *users)
 {
-    pace->outdated |= !used_bytes.known || used_bytes.value != pace->used_bytes.value;
-    if (!list_is_due(pace, rate, budget))
-        return false;
+    size_t count = 0;
 
+    for (size_t i = 0; i < users->count; i++)
+        if (getpgid(users->users[i].pid) >= 0)
+            count++;
+    return count;
+}
+
+void pace_read_users_now(struct list_pace *pace, struct gpu *gpu, struct reading used_bytes,
+                         struct list_rate rate, struct lock_budget *budget)
+{
     int64_t began_us = clock_now_us();
+
     if (pace->listed_us == 0)
         pace->all_listed_us = began_us;
     pace->listed_us = began_us;
@@ -220,6 +235,18 @@ bool pace_read_users(struct list_pace *pace, struct gpu *gpu, struct reading use
     pace->listed = gpu_read_compute_users(gpu, &pace->users);
     if (pace->listed && needs_other_kinds(pace, rate))
         list_other_kinds(pace, gpu);
+    pace->living_count = count_living(&pace->users);
     lock_budget_charge(budget, began_us);
+}
+
+bool pace_read_users(struct list_pace *pace, struct gpu *gpu, struct reading used_bytes,
+                     struct list_rate rate, struct lock_budget *budget)
+{
+    if (!used_bytes.known || used_bytes.value != pace->used_bytes.value ||
+        count_living(&pace->users) < pace->living_count)
+        pace->outdated = true;
+    if (!list_is_due(pace, rate, budget))
+        return false;
+    pace_read_users_now(pace, gpu, used_bytes, rate, budget);
     return true;
 }

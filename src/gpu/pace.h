@@ -68,10 +68,11 @@ void lock_budget_charge(struct lock_budget *budget, int64_t began_us);
 struct list_pace {
     struct gpu_users users; /* as they were last listed */
     bool listed;            /* the driver gave that list */
-    bool outdated;          /* the GPU's memory has changed since */
+    bool outdated;          /* since then, the GPU's memory has changed or one of them has ended */
 
     int64_t listed_us, all_listed_us;
     struct reading used_bytes; /* when they were listed */
+    size_t living_count;       /* of them, then, in our pid namespace */
     uint64_t unlisted_bytes;   /* of that, held by no process when every kind was listed */
     bool has_other_kinds;
     double calls_owed;
@@ -90,5 +91,9 @@ extern const struct list_rate list_rate_early, list_rate_late, list_rate_always;
  * process cannot come, go or grow without changing `used_bytes`, which is cheap to read. */
 bool pace_read_users(struct list_pace *pace, struct gpu *gpu, struct reading used_bytes,
                      struct list_rate rate, struct lock_budget *budget);
+
+/* The same, whether or not it is due and affordable. */
+void pace_read_users_now(struct list_pace *pace, struct gpu *gpu, struct reading used_bytes,
+                         struct list_rate rate, struct lock_budget *budget);
 
 #endif

@@ -104,11 +104,20 @@ static void screen_energy(struct poller *poller, struct view_gpu *gpu)
         board->base_uj = power.energy_uj.value;
     board->energy.highest_limit_uw = gpu->highest_limit_uw;
     board->energy.least_uw = board->energy.greatest_uw = (struct reading){0};
+
+    int64_t covered_us = energy_covered_us(&board->energy);
     energy_add(&board->energy, &power, clock_now_us());
 
     /* With no power reading, that is the counter's slope. */
     gpu->power_uw = power.power_uw.known ? board->energy.last_power_uw : board->energy.greatest_uw;
     gpu->energy_uj.value = board->base_uj + (uint64_t)llround(board->energy.joules * 1e6);
+
+    /* A total that stood still would say that the board draws nothing. */
+    if (power.power_uw.known && !gpu->power_uw.known &&
+        energy_covered_us(&board->energy) == covered_us)
+        gpu->energy_uj.known = false;
+    if (!energy_total_is_plausible(&board->energy))
+        gpu->power_uw.known = gpu->energy_uj.known = false;
 }
 
 static int take_answer(struct poller *poller, int64_t deadline_us, struct err *err)

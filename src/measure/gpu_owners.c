@@ -53,7 +53,7 @@ static void note_doubt(struct owner_search *search, const char *text)
     search->doubt_noted = true;
 }
 
-static void count_listed(struct gpu_owners *owners, struct owner_search *search)
+static void count_listed(struct gpu_owners *owners, struct owner_search *search, bool is_first)
 {
     const struct gpu_users *users = &owners->pace.users;
     bool untraced = false;
@@ -73,6 +73,8 @@ static void count_listed(struct gpu_owners *owners, struct owner_search *search)
             owners->other_processes.value++;
         } else if (kinship == KIN_GONE && search->in_container) {
             untraced = true;
+            if (is_first) /* the command has not started */
+                owners->other_processes.value++;
         }
     }
     if (!untraced) {
@@ -83,8 +85,9 @@ static void count_listed(struct gpu_owners *owners, struct owner_search *search)
     if (++owners->untraced_lists < UNTRACED_LISTS_TO_WARN)
         owners->pace.outdated = true;
     else
-        note_doubt(search, "The driver reports pids from outside this container, so the command's "
-                           "own GPU memory, and whether a GPU is shared, are unknown.");
+        note_doubt(search,
+                   "The driver reports pids from outside this container, so the command's "
+                   "own GPU memory is unknown, and a neighbour that comes later goes unseen.");
 }
 
 /* From release 545 on, NVIDIA's driver lists only the processes of the caller's pid namespace.
@@ -119,25 +122,68 @@ static void count_hidden(struct gpu_owners *owners, struct owner_search *search)
                        "GPU is taken to be shared. The command's managed memory looks the same.");
 }
 
+static bool has_no_others(const struct gpu_owners *owners)
+{
+    return owners->other_processes.known && owners->other_processes.value == 0;
+}
+
+/* Lists are rationed, so a peak can fall between two.  If the job was alone on the GPU at the
+ * first, this notes what the job would hold if all that has been added since were its own. */
+static void follow_unlisted_peak(struct gpu_owners *owners, struct reading used_bytes)
+{
+    uint64_t added_bytes = rise(owners->pace.used_bytes.value, used_bytes.value);
+
+    if (added_bytes > 0 && owners->pace.used_bytes.known && has_no_others(owners) &&
+        owners->job_bytes.known && owners->job_processes.value > 0)
+        owners->unlisted_peak_bytes =
+            MAX(owners->unlisted_peak_bytes, owners->job_bytes.value + added_bytes);
+}
+
+static void take_list(struct gpu_owners *owners, struct owner_search *search, bool is_first)
+{
+    uint64_t peak_bytes = owners->unlisted_peak_bytes;
+
+    owners->unlisted_peak_bytes = 0;
+    owners->job_processes = owners->job_bytes = owners->other_processes = (struct reading){0};
+    owners->job_peak_bytes = (struct reading){0};
+    if (!owners->pace.listed)
+        return;
+    count_listed(owners, search, is_first);
+    if (search->in_container && gpu_runs_cuda(owners->gpu))
+        look_for_hidden(owners, search, is_first);
+
+    owners->job_peak_bytes = owners->job_bytes;
+    if (has_no_others(owners) && owners->unexplained_since_us == 0)
+        owners->job_peak_bytes.value = MAX(owners->job_bytes.value, peak_bytes);
+}
+
 void gpu_owners_update(struct gpu_owners *owners, struct owner_search *search,
                        struct reading used_bytes, bool is_early)
 {
     struct list_pace *pace = &owners->pace;
+    struct list_rate rate = is_early ? list_rate_early : list_rate_late;
     bool is_first = pace->listed_us == 0;
 
-    if (pace_read_users(pace, owners->gpu, used_bytes, is_early ? list_rate_early : list_rate_late,
-                        &search->budget)) {
-        owners->job_processes = owners->job_bytes = owners->other_processes = (struct reading){0};
-        if (!pace->listed)
-            return;
-        count_listed(owners, search);
-        if (search->in_container && gpu_runs_cuda(owners->gpu))
-            look_for_hidden(owners, search, is_first);
-    }
+    if (pace_read_users(pace, owners->gpu, used_bytes, rate, &search->budget)) {
+        take_list(owners, search, is_first);
+    } else {
+        follow_unlisted_peak(owners, used_bytes);
 
-    /* Until the next list, a GPU whose memory has changed must not pass for unused. */
-    if (pace->outdated && owners->job_processes.value == 0)
-        owners->job_processes = owners->job_bytes = (struct reading){0};
-    if (!pace->outdated)
+        /* Until the next list, a GPU whose memory has changed must not pass for unused. */
+        if (pace->outdated && owners->job_processes.value == 0)
+            owners->job_processes = owners->job_bytes = (struct reading){0};
+        owners->job_peak_bytes = owners->job_bytes;
+    }
+    if (pace->listed && !pace->outdated)
         count_hidden(owners, search);
+}
+
+bool gpu_owners_finish(struct gpu_owners *owners, struct owner_search *search,
+                       struct reading used_bytes)
+{
+    if (owners->unlisted_peak_bytes == 0)
+        return false;
+    pace_read_users_now(&owners->pace, owners->gpu, used_bytes, list_rate_late, &search->budget);
+    take_list(owners, search, false);
+    return true;
 }

@@ -24,8 +24,10 @@ struct gpu_owners {
 
     /* After gpu_owners_update().  Each is unknown if the driver does not tell. */
     struct reading job_processes, job_bytes, other_processes;
+    struct reading job_peak_bytes; /* job_bytes, or more that was held since the list before */
 
     struct list_pace pace;
+    uint64_t unlisted_peak_bytes; /* see follow_unlisted_peak() */
     unsigned untraced_lists;      /* in a row, that had a pid which is not in our namespace */
     int64_t unexplained_since_us; /* 0 while the listed processes explain the memory in use */
 };
@@ -36,5 +38,9 @@ void owner_search_open(struct owner_search *search);
  * now.  `is_early` is for the start of a run, when rows are frequent. */
 void gpu_owners_update(struct gpu_owners *owners, struct owner_search *search,
                        struct reading used_bytes, bool is_early);
+
+/* At the run's end: if a peak is waiting for the next list, take that list now and return true. */
+bool gpu_owners_finish(struct gpu_owners *owners, struct owner_search *search,
+                       struct reading used_bytes);
 
 #endif

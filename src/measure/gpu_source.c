@@ -123,10 +123,19 @@ static void keep_greatest(struct row *row, enum gpu_channel channel, struct read
     row_set(row, channel, reading);
 }
 
+static void keep_owners(struct watched *watched)
+{
+    const struct gpu_owners *owners = &watched->owners;
+    struct row *row = &watched->status;
+
+    keep_greatest(row, GPU_OTHER_PROCESSES, owners->other_processes);
+    keep_greatest(row, GPU_JOB_PROCESSES, owners->job_processes);
+    keep_greatest(row, GPU_JOB_MEMORY_KIB, reading_scale(owners->job_peak_bytes, 1, KIB));
+}
+
 static void read_status(struct gpus *gpus, struct watched *watched, bool is_early)
 {
     const struct gpu_status *status = &watched->status_pace.status;
-    const struct gpu_owners *owners = &watched->owners;
     struct row *row = &watched->status;
 
     if (watched->status_stored)
@@ -147,9 +156,7 @@ static void read_status(struct gpus *gpus, struct watched *watched, bool is_earl
                 reading_of(status->throttle.value | row_get(row, GPU_THROTTLE).value));
 
     gpu_owners_update(&watched->owners, &gpus->search, status->memory_used_bytes, is_early);
-    keep_greatest(row, GPU_OTHER_PROCESSES, owners->other_processes);
-    keep_greatest(row, GPU_JOB_PROCESSES, owners->job_processes);
-    keep_greatest(row, GPU_JOB_MEMORY_KIB, reading_scale(owners->job_bytes, 1, KIB));
+    keep_owners(watched);
 }
 
 static struct reading millijoules(double joules)
@@ -212,6 +219,10 @@ static void read_statuses(struct gpus *gpus, struct watched *const *held, size_t
 {
     int64_t age_us = tick->now_us - gpus->status_us;
 
+    for (size_t i = 0; i < count && tick->cause == TICK_LAST; i++)
+        if (gpu_owners_finish(&held[i]->owners, &gpus->search,
+                              held[i]->status_pace.status.memory_used_bytes))
+            keep_owners(held[i]);
     if (tick->cause == TICK_FIRST || tick->cause == TICK_LAST ||
         age_us < (tick->cause == TICK_POLL ? STATUS_PERIOD_US : STATUS_SPACING_US))
         return;

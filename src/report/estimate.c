@@ -3,6 +3,7 @@
 #include <math.h>
 #include <strings.h>
 
+#include "base/plausible.h"
 #include "gpu/sensor.h"
 
 /* Few boards of each family were checked against a meter, so no range is tighter than this. */
@@ -17,9 +18,8 @@
 /* The shortest window of any sensor with a period of 100 ms. */
 #define NARROWEST_WINDOW_S 0.025
 
-/* Over a run, readings have been up to this far above a board's limit; and for so long, twice. */
-#define SUSTAINED_OVERSHOOT 1.2
-#define BURST_S 0.3
+/* A gap shorter than this is filled, however short the run. */
+#define SMALL_GAP_S 1.0
 
 #define CHECK_WINDOW_S 5.0
 #define CHECK_TOLERANCE 0.10
@@ -188,8 +188,7 @@ static bool is_impossible(const struct evidence *evidence, double covered_s)
 {
     double limit_w = json_real_at(evidence->about, "highest_limit_mw") / 1000;
 
-    return !evidence->is_phase &&
-           evidence->span.joules > limit_w * (SUSTAINED_OVERSHOOT * covered_s + BURST_S);
+    return !evidence->is_phase && !energy_is_plausible(evidence->span.joules, covered_s, limit_w);
 }
 
 static struct estimate estimate_possible(const struct evidence *evidence, double covered_s)
@@ -237,7 +236,12 @@ struct estimate estimate_energy(const struct evidence *evidence)
     if (covered_s <= 0)
         return none;
     none.impossible = is_impossible(evidence, covered_s);
-    return none.impossible ? none : estimate_possible(evidence, covered_s);
+    none.too_sparse = evidence->seconds - covered_s > fmax(covered_s, SMALL_GAP_S);
+    if (none.too_sparse)
+        none.gap_s = evidence->seconds - covered_s;
+    if (none.impossible || none.too_sparse)
+        return none;
+    return estimate_possible(evidence, covered_s);
 }
 
 void estimate_add(struct estimate *sum, const struct estimate *part)

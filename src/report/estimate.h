@@ -45,6 +45,7 @@ struct estimate {
     double gap_s;
     bool too_short;  /* for the sensor */
     bool impossible; /* the readings came to more than the board can draw, so there is no figure */
+    bool too_sparse; /* they cover under half of the time, so there is no figure */
     bool partial;    /* a sum that lacks some GPU */
 };
 

@@ -42,6 +42,14 @@ json_t *render_energy_json(const struct estimate *total)
                        (struct json_member[]){{"partial", json_boolean(total->partial)}, {0}});
 }
 
+/* NaN for a GPU that has no energy for another reason than its gaps. */
+static double gap_seconds(const struct estimate *energy)
+{
+    if (energy->basis == BASIS_NONE && !energy->too_sparse)
+        return NAN;
+    return energy->gap_s;
+}
+
 static json_t *gpu_energy_json(const struct gpu_summary *gpu)
 {
     bool compared = gpu->check.counter_j > 0;
@@ -49,8 +57,7 @@ static json_t *gpu_energy_json(const struct gpu_summary *gpu)
     return json_extend(
         estimate_json(&gpu->energy),
         (struct json_member[]){
-            {"gap_seconds",
-             json_from_real(gpu->energy.basis == BASIS_NONE ? NAN : gpu->energy.gap_s)},
+            {"gap_seconds", json_from_real(gap_seconds(&gpu->energy))},
             {"checked_counter_joules", json_from_real(compared ? gpu->check.counter_j : NAN)},
             {"checked_integrated_joules", json_from_real(compared ? gpu->check.power_j : NAN)},
             {"sensor_period_seconds", json_from_real(gpu->period_s)},

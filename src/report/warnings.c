@@ -38,7 +38,13 @@ struct gpu_group gpus_where(const struct summary *summary,
 
 static bool has_no_energy(const struct gpu_summary *gpu)
 {
-    return gpu->energy.basis == BASIS_NONE && !gpu->counted_elsewhere && !gpu->energy.impossible;
+    return gpu->energy.basis == BASIS_NONE && !gpu->counted_elsewhere && !gpu->energy.impossible &&
+           !gpu->energy.too_sparse;
+}
+
+static bool is_too_sparse(const struct gpu_summary *gpu)
+{
+    return gpu->energy.too_sparse && !gpu->energy.impossible;
 }
 
 static bool is_impossible(const struct gpu_summary *gpu)
@@ -53,7 +59,7 @@ static bool is_too_short(const struct gpu_summary *gpu)
 
 static bool has_gap(const struct gpu_summary *gpu)
 {
-    return gpu->energy.gap_s > NOTABLE_GAP_S;
+    return gpu->energy.gap_s > NOTABLE_GAP_S && !gpu->energy.too_sparse;
 }
 
 static bool disagrees(const struct gpu_summary *gpu)
@@ -76,6 +82,15 @@ static bool has_assumed_sensor(const struct gpu_summary *gpu)
     return json_is_true(json_object_get(gpu->about, "sensor_assumed"));
 }
 
+static const char *why_no_energy(const struct summary *summary)
+{
+    if (run_is_imported(summary->run))
+        return "That takes two power readings.";
+    if (summary->wall_s < 0.2)
+        return "The run was over before the sensor moved.";
+    return "'gpuward doctor' says why.";
+}
+
 static void about_energy(const struct summary *summary, json_t *list)
 {
     struct gpu_group gpus;
@@ -83,14 +98,18 @@ static void about_energy(const struct summary *summary, json_t *list)
     if ((gpus = gpus_where(summary, has_no_energy)).first)
         notes_add(list, NOTE_WARNING, "energy.missing",
                   "%s: no energy was measured, so the total lacks it. %s", gpus.names,
-                  run_is_imported(summary->run) ? "That takes two power readings."
-                  : summary->wall_s < 0.2       ? "The run was over before the sensor moved."
-                                                : "'gpuward doctor' says why.");
+                  why_no_energy(summary));
     if ((gpus = gpus_where(summary, is_impossible)).first)
         notes_add(list, NOTE_WARNING, "energy.impossible",
                   "%s: the readings come to more than the power limit allows, so the total lacks "
                   "them. The sensor is at fault; tell an administrator.",
                   gpus.names);
+    if ((gpus = gpus_where(summary, is_too_sparse)).first)
+        notes_add(
+            list, NOTE_WARNING, "energy.gap",
+            "%s: no readings for %s, which is most of the run, so the total lacks its energy. "
+            "A part with readings can be reported with --from and --to.",
+            gpus.names, units_duration(gpus.first->energy.gap_s).text);
     if ((gpus = gpus_where(summary, is_too_short)).first)
         notes_add(
             list, NOTE_WARNING, "energy.too_short",

@@ -110,13 +110,13 @@ allow_only_minor() {
     expect 'warned("gpu.shared")'
 }
 
-@test "in a container, the host's pids are unknown owners and not strangers" {
+@test "in a container, a host's pid that was there before the command is a stranger" {
     need_root
     unshare -pf --mount-proc true || skip "host: cannot make a pid namespace"
     scenario 'Gpu=A100 Load=1' 'Process=31000 On=0 Memory=5000'
     wrap_in unshare -pf --mount-proc
     measure sleep 1.5
-    expect 'gpus[0] | .shared == false and .job_peak_memory_bytes == null'
+    expect 'gpus[0] | .shared and .job_peak_memory_bytes == null'
     expect 'warned("gpu.owners") and .advice == []'
 }
 

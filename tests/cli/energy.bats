@@ -79,9 +79,9 @@ load ../support/common
 
 @test "a time with no readings is a gap, which widens the range" {
     scenario 'Gpu=P100 Idle=100' 'Fault=* From=1 Until=2.5 Code=15'
-    measure sleep 3
+    measure sleep 4
     expect '(watts | near(100; 1)) and (gpus[0].energy.gap_seconds | near(1.5; 0.3))'
-    expect '.gpu_energy | .low_joules < 170 and .high_joules > 480'
+    expect '.gpu_energy | .low_joules < 270 and .high_joules > 580'
     expect 'warned("energy.gap")'
     contains "$ERR" 'fallen off the bus'
 }

@@ -17,7 +17,7 @@ measure_on_time() {
 }
 
 @test "a driver that hangs midway keeps the energy so far, and all of the host's figures" {
-    scenario 'Gpu=A100 Idle=100' 'Fault=* From=1.5 Hang=yes'
+    scenario 'Gpu=A100 Idle=100' 'Fault=* From=2.2 Hang=yes'
     measure_on_time 3
     expect 'warned("gpu.hung") and warned("energy.gap") and (.gpu_energy | covers(300))'
     expect_rows task 'length > 25'

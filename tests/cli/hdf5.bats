@@ -78,8 +78,10 @@ END
     { smi_log 1 && smi_log 1 20 43200; } >log
     gpuward export log -o job.h5
     report job.h5
-    expect 'gpus[0] | (.energy.gap_seconds | near(7180; 2)) and (.mean_power_watts | near(125; 4))
+    expect 'gpus[0] | (.energy.gap_seconds | near(7180; 2)) and .energy.joules == null
         and (.utilization_ratio | near(0.5; 0.02))'
+    report job.h5 --to 19s
+    expect 'watts | near(125; 4)'
 }
 
 @test "two jobs that had one id are not taken for one" {

@@ -325,8 +325,16 @@ END
     smi_log 1 | sed 's/NVIDIA A100-SXM4-40GB/Tesla T4/; s/1[05]0.[0-9]* W$/588.00 W/' >frozen
     smi_log 1 | sed 's/NVIDIA A100-SXM4-40GB/Tesla T4/; s/1[05]0.[0-9]* W$/105.00 W/' >above
     smi_log 1 | sed 's/NVIDIA A100-SXM4-40GB/Board/; 1s/$/, power.limit [W]/; s/1[05]0.[0-9]* W$/588.00 W, 70.00 W/' >limited
-    for log in frozen above limited; do
+    sed 's/Tesla T4/NVIDIA RTX A2000/' frozen >small
+    sed 's/Tesla T4/NVIDIA GeForce RTX 3050 Laptop GPU/' frozen >laptop
+    for log in frozen above limited small laptop; do
         report $log
         expect '.gpu_energy.joules == null and gpus[0].peak_power_watts == null and warned("energy.impossible")'
     done
+}
+
+@test "a column of zero watts gives way to one with readings" {
+    smi_log 1 | sed '1s/$/, power.draw.instant [W]/; 2,$s/$/, 0.00 W/' >log
+    report log
+    expect '(.gpu_energy.joules | near(2502; 5)) and quiet'
 }

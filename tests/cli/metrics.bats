@@ -149,12 +149,13 @@ pollers() {
 }
 
 @test "an impossible power is not exported, and a counter's jump does not reach the total" {
-    watched_node 'H100 Idle=100 Offset=500000 OffsetFrom=1' 'T4 Idle=588' "H100 Process=1 On=2 Memory=5"
+    watched_node 'H100 Idle=100 Offset=500000 OffsetFrom=1' 'T4 Idle=588' "H100 Process=1 On=2 Memory=5" 'T4 Idle=104'
     configure 'AllowedProcesses=*'
     start_watch
     first=$(metric 'gpuward_gpu_energy_joules_total{gpu="0"')
     eventually has_looked 90
     holds "$(metric 'gpuward_gpu_energy_joules_total{gpu="0"') - $first > 100"
     holds "$(metric 'gpuward_gpu_energy_joules_total{gpu="0"') - $first < 5000"
-    same "$(metric gpuward_gpu_power_watts)" '100 70'
+    await_metric gpuward_gpu_power_watts '100 70'
+    same "$(metric gpuward_gpu_energy_joules_total | wc -w)" 2
 }

@@ -103,6 +103,7 @@ END
     expect '(gpus[0].memory_total_bytes | mib) == 12032' # two compute instances have one memory
     scenario Capture=gpuward.conf
     contains "$(gpusim-load 1 2>&1)" "it is not the output of 'nvidia-smi -q'"
+    check_finds driver.error:fail
 }
 
 @test "the simulator takes a sensor from a power log" {

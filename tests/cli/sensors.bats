@@ -26,6 +26,18 @@ amd_files() {
     expect 'warned("energy.counter_faulty")'
 }
 
+@test "so do a small spike, a jump just past the limit, and a counter that stops at the very end" {
+    scenario 'Gpu=H100 Idle=100 '{'Offset=100 OffsetFrom=0.5 OffsetUntil=0.8','Offset=150 OffsetFrom=1','StuckFrom=1.85'}
+    measure sleep 2
+    expect 'gpus | length == 3 and all(.mean_power_watts | near(100; 6))'
+}
+
+@test "a moment of idling does not stand for a run whose other readings cannot be true" {
+    scenario 'Gpu=T4 Idle=30 Busy=588 Counter=no'
+    measure sh -c 'sleep 0.3; gpusim-load 2'
+    expect '.gpu_energy.joules == null and warned("energy.impossible") and warned("energy.gap")'
+}
+
 @test "beside a Grace, energy and power are both the GPU's and not the module's" {
     scenario 'Gpu=H100 Coherent=yes Idle=78 Module=82'
     measure sleep 1.2
@@ -114,6 +126,30 @@ amd_files() {
     measure sh -c 'for gpu in 0 1 2 3 4 5 6 7; do gpusim-load -g $gpu -m 2000 5 & done; wait'
     expect 'gpus | all(.job_peak_memory_bytes | mib == 2000)'
     holds "$(calls nvmlDeviceGetComputeRunningProcesses) <= 32 && $(calls nvmlDeviceGetCurrentClocksEventReasons) <= 56"
+}
+
+@test "use and memory are still seen where they are slow to read" {
+    gpu_node H100{,,,,,,,}
+    printf 'Fault=nvmlDeviceGet%s Delay=0.005\n' MemoryInfo_v2 UtilizationRates >>scenario
+    measure sh -c 'sleep 0.8; gpusim-load -g 3 -m 30000 1; sleep 0.5'
+    expect 'gpus[3] | .utilization_ratio > 0.2 and (.peak_memory_bytes | mib) >= 30000'
+}
+
+@test "a peak between two lists is the command's, unless a list has somebody else" {
+    gpu_node H100 H100
+    echo 'Fault=nvmlDeviceGetComputeRunningProcesses_v3 Delay=0.05' >>scenario # so that only four are affordable
+    start sh -c 'until [ -e begun ]; do sleep 0.05; done; exec gpusim-load -g 1 -m 20000 9'
+    measure sh -c 'gpusim-load -m 1000 2.5 & gpusim-load -g 1 -m 1000 2.5 &
+        sleep 1; touch begun; gpusim-load -m 30000 0.6; wait'
+    expect '(gpus[0].job_peak_memory_bytes | mib) == 31000 and (gpus[0].shared | not)'
+    expect '(gpus[1].job_peak_memory_bytes | mib) == 1000 and gpus[1].shared'
+}
+
+@test "a neighbour that takes over the memory of the command's process is seen" {
+    gpu_node H100
+    start sh -c 'until [ -e ended ]; do sleep 0.005; done; exec gpusim-load -m 1000 0.55'
+    measure sh -c 'gpusim-load -m 1000 0.45; touch ended; sleep 0.65'
+    expect 'gpus[0].shared'
 }
 
 @test "the self-test takes a GPU whose memory holds Linux's file cache" {
