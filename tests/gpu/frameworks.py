@@ -2,7 +2,7 @@
 
 The framework must be told the cap as the GPU's size, raise its own out-of-memory error before it
 passes the cap, and work again once the memory is free.  With no cap, it takes a little in the same
-way.  It exits with 77 if the framework is not installed or finds no GPU.
+way.  It exits with 77 if the framework is not installed.
 """
 
 import gc
@@ -85,7 +85,7 @@ def load(name):
     framework = {"torch": Torch, "cupy": Cupy, "jax": Jax}[name](module)
     framework.name, framework.version = name, module.__version__
     if not framework.has_gpu():
-        skip(f"{name} {module.__version__} finds no CUDA device")
+        sys.exit(f"{name} {module.__version__} finds no CUDA device")
     compute(framework)
     return framework
 

@@ -77,7 +77,7 @@ stage_selftest() {
     attempt selftest 180 "$GPUWARD" doctor --selftest "${devices[@]}"
     cat "$RESULTS/selftest.log"
     verdict Self-test
-    ! grep -q 'no longer free' "$RESULTS/selftest.log" || unusable='the GPU is no longer free'
+    ! grep -q 'no longer free' "$RESULTS/selftest.log" || find_gpu
 }
 
 # The driver lists processes, and answers at another speed, only while there is work.
@@ -86,8 +86,12 @@ stage_trace() {
     [[ -z $is_slice ]] || { note Trace skip "a MIG slice has no sensor of its own" && return; }
     can_load Trace || return 0
     attempt trace 45 "$TRACE" "$uuid" 15
-    ((status != 0)) || mv "$RESULTS"/trace.{log,csv}
-    verdict Trace "$(cat "$RESULTS"/trace.* | wc -l) rows in 15 s"
+    if ((status == 0)); then
+        mv "$RESULTS"/trace.{log,csv}
+        said=$(awk -F', ' '$2 + 0 > 0 { rows++; if (!($2 in seen)) values++; seen[$2] }
+            END { printf "%d rows with a power, of %d values", rows, values; exit values < 2 }' "$RESULTS/trace.csv") || status=1
+    fi
+    verdict Trace
 
     timeout 60 "$TRACE" "$uuid" 60 >"$RESULTS/load.csv" 2>/dev/null &
     loader=$!
@@ -107,7 +111,7 @@ stage_recordings() {
         if ((status == 0)); then
             "$GPUWARD" report "$RESULTS/$work" >"$RESULTS/$work.txt" || true
             joules=$(figure "$RESULTS/$work" energy joules) || joules=0
-            said="$said, $joules J"
+            said="$(sed -n 's/^result: //p' "$RESULTS/$work.log"), $joules J"
             ((joules > 0)) || [[ -n $is_slice ]] || status=1
         fi
         verdict "Recording: $work"
@@ -125,14 +129,14 @@ try_cap() {
         said="$(grep '^held ' "$recording.log"); NVML saw $used_mib of $CAP_MIB MiB"
         ((used_mib <= CAP_MIB && used_mib >= CAP_MIB / 2)) || status=1
     elif ((status != TIMED_OUT)); then
-        # A fault of ours must not pass for a framework that is absent or broken, nor the reverse.
+        # Whether it works with no cap tells a fault of the cap's from one of the trial's.
         local under_cap=$said
         attempt "no-cap-$2" $PYTHON_S "${script[@]}"
         case $status in
         0) status=1 said=$under_cap ;;
         "$SKIPPED") rm -r "$recording" ;;
         "$TIMED_OUT") ;;
-        *) status=$SKIPPED said="it fails with no cap too: $said" ;;
+        *) said="it fails with no cap too: $said" ;;
         esac
     fi
     verdict "Cap: $1"
@@ -165,6 +169,7 @@ stage_costs() {
             [[ $way != capped ]] || wrapper+=(--gpu-mem "$CAP_MIB")
             [[ $way != bare ]] || wrapper=()
             attempt costs $PYTHON_S "${wrapper[@]}" "${script[@]}"
+            ((status != 0)) || said=$(sed -n 's/^result: //p' "$RESULTS/costs.log" | grep .) || { status=1 && said='it gave no figures'; }
             ((status == 0)) || { verdict Costs && return; }
             echo "$way $said" >>"$RESULTS/costs.txt"
         done

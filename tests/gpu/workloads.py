@@ -1,6 +1,6 @@
 """workloads.py steady|starved|spin|leak|costs SECONDS [DEVICE]: PyTorch work of a known character.
 
-It exits with 77 if PyTorch is not installed or finds no GPU.
+It exits with 77 if PyTorch is not installed.
 """
 
 import os
@@ -113,9 +113,9 @@ def costs(seconds, device):
 
 def main(name, seconds, device="cuda"):
     if device == "cuda" and not (torch.version.cuda and torch.cuda.is_available()):
-        skip(f"torch {torch.__version__} finds no CUDA device")
+        sys.exit(f"torch {torch.__version__} finds no CUDA device")
     work = {"steady": steady, "starved": starved, "spin": spin, "leak": leak, "costs": costs}[name]
-    print(work(float(seconds), device))
+    print("result:", work(float(seconds), device))
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ harvest() {
     harvest 1 --only cap
     contains "$SUMMARY" 'Cap: CuPy fail held 3584 MiB, and went on (stand-in); NVML saw 4484 of 4096 MiB'
     contains "$SUMMARY" 'Cap: JAX fail AssertionError'
-    contains "$SUMMARY" 'Cap: NCCL skip it fails with no cap too: RuntimeError: no such kernel'
+    contains "$SUMMARY" 'Cap: NCCL fail it fails with no cap too: RuntimeError: no such kernel'
 }
 
 @test "a time-out is a failure, and the harvest still ends in time with its archive" {
