@@ -13,12 +13,12 @@ static void choose_gpus(const char *value)
 {
     struct gpu whole = {
         .backend = &gpu_intel, .uuid = "GPU-aa", .pci = "0000:3b:00.0", .allowed = true};
-    struct gpu split = {
-        .backend = &gpu_amd,
-        .uuid = "GPU-ab",
-        .allowed = true,
-        .part_count = 2,
-        .parts = {{"MIG-aa", "MIG-GPU-ab/1/0", true, false, 0}, {"MIG-ab", "", true, false, 1}}};
+    struct gpu split = {.backend = &gpu_amd,
+                        .uuid = "GPU-ab",
+                        .allowed = true,
+                        .part_count = 2,
+                        .parts = {{.uuid = "MIG-aa", .alias = "MIG-GPU-ab/1/0", .allowed = true},
+                                  {.uuid = "MIG-ab", .allowed = true, .handle = 1}}};
     struct gpu_list list = {.gpus = {&whole, &split}, .count = 2};
     char rocr[256], ze[256];
 
