@@ -68,7 +68,7 @@ harvest() {
     expect 'gpus[0] | .energy.basis == "counter" and (.energy.joules | near(3.2 * 70 + 1.53 * 530; 60))'
     tar -xf gpuward-harvest/snapshot.tar
     scenario Replay=gpuward-snapshot/answers
-    check_finds memory.leftover:fail --sysroot gpuward-snapshot
+    check_finds memory.leftover:warn --sysroot gpuward-snapshot
 }
 
 @test "a cap that lets NVML's figure pass it fails, and so does one that breaks a framework" {

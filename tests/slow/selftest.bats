@@ -29,7 +29,7 @@ ended() {
     beside unlisted layer3 'H100 Fault=nvmlDeviceGetComputeRunningProcesses_v3 Code=999'
     beside busy cuda 'H100 Load=0.5' 2>busy.said
     beside joined sensor,slowdown,layer2 "H100 Log=$WORK/joined.calls"
-    eventually grep -q nvmlDeviceGetFieldValues joined.calls
+    eventually awk '/GetFieldValues/ { calls++ } END { exit calls < 20 }' joined.calls # the first stage has begun
     GPUWARD_SIM=$WORK/joined gpusim-load 12 3>&-
     wait "${STARTED[@]}" || true
 
