@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/child.h"
@@ -14,11 +16,28 @@
 #include "job/owner.h"
 
 #define TOLD_WITHIN_US SECOND_US
+#define READ_WITHIN_US (300 * MS_US)
+#define PASSED_ON_US (20 * MS_US)
 
 struct telling {
     const struct process *process;
     const char *text;
 };
+
+/* Once srun hears that a task was killed, it may end without the output that is still on its way.
+ * So wait until slurmstepd has emptied the task's pipe, and has had a moment to pass that on. */
+static void await_reader(int stream)
+{
+    int64_t deadline_us = clock_now_us() + READ_WITHIN_US;
+    struct stat status;
+    int unread;
+
+    if (fstat(stream, &status) != 0 || !S_ISFIFO(status.st_mode))
+        return;
+    while (ioctl(stream, FIONREAD, &unread) == 0 && unread > 0 && clock_now_us() < deadline_us)
+        clock_poll_until(NULL, 0, clock_now_us() + MS_US);
+    clock_poll_until(NULL, 0, clock_now_us() + PASSED_ON_US);
+}
 
 /* Its stderr may be any file of the user's, so root does not write there.  A copy of the descriptor
  * shares its position, and works for pipes that only root could open again. */
@@ -38,8 +57,10 @@ static void tell_main(int fd, void *arg)
         stream = open(text_format(path, sizeof(path), "/proc/%d/fd/2", pid),
                       O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY);
     text_format(line, sizeof(line), "gpuward: %s\n", telling->text);
-    if (fs_write_all(stream, line, strlen(line)) == 0)
-        fs_write_all(fd, "", 1);
+    if (fs_write_all(stream, line, strlen(line)) != 0)
+        return;
+    await_reader(stream);
+    fs_write_all(fd, "", 1);
 }
 
 void offender_tell(const struct process *offender, uint32_t job, const struct slurm_site *site,
