@@ -5,9 +5,10 @@
 #include "answers.h"
 #include "base/arena.h"
 #include "base/text.h"
+#include "gpu/answers.h"
 #include "gpu/nvml_api.h"
 
-enum { FIRST_STAND_IN_PID = 1 << 22, MIG_DEVICES = 7 };
+enum { MIG_DEVICES = 7 };
 
 /* "Key : Value", or a heading.  The lines below it that are further indented are its parts. */
 struct line {
@@ -21,7 +22,6 @@ struct capture {
     struct answers *answers;
     struct LIST_OF(const struct line) lines;
     int gpu;
-    unsigned processes;
 };
 
 /* A path is of keys with slashes.  Bars part those that different releases use. */

@@ -49,7 +49,7 @@ static void take_readings(struct gpu *gpu, struct gpu_calls *readings, struct er
     gpu_calls_add(readings, "one reading of power", gpu_calls_now_s() - began_s, failed);
     began_s = gpu_calls_now_s();
     gpu_read_status(gpu, &status);
-    gpu_calls_add(readings, "one reading of use and memory", gpu_calls_now_s() - began_s, 0);
+    gpu_calls_add(readings, "one reading of use and memory", gpu_calls_now_s() - began_s, false);
     began_s = gpu_calls_now_s();
     failed = !gpu_read_users(gpu, &users);
     gpu_calls_add(readings, "one list of processes", gpu_calls_now_s() - began_s, failed);

@@ -9,6 +9,9 @@
 
 #include "gpu/gpu.h"
 
+/* Above any pid that Linux gives, so that a stand-in is no process of the machine that replays. */
+enum { FIRST_STAND_IN_PID = 1 << 22 };
+
 /* How far answers_write_nvml() has come, in memory that outlives it.  Zero-initialised is the
  * start. */
 struct answers_progress {

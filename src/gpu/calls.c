@@ -47,12 +47,12 @@ void gpu_call_ends(unsigned code)
     if (listening)
         listening->ends(code, seconds);
     if (watched) {
-        gpu_calls_add(watched, watched->under_way, seconds, code);
+        gpu_calls_add(watched, watched->under_way, seconds, code != 0);
         watched->under_way[0] = '\0';
     }
 }
 
-void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, unsigned code)
+void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, bool failed)
 {
     struct gpu_call *call = calls->of;
 
@@ -65,10 +65,8 @@ void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, un
     if (call->count < GPU_CALL_SAMPLES)
         call->first_s[call->count] = seconds;
     call->count++;
-    if (code != 0) {
+    if (failed)
         call->failures++;
-        call->code = code;
-    }
     call->worst_s = MAX(call->worst_s, seconds);
 }
 

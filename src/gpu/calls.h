@@ -13,7 +13,6 @@ struct gpu_calls {
     struct gpu_call {
         char name[GPU_CALL_NAME_SIZE];
         size_t count, failures;
-        unsigned code; /* of the last failure */
         double first_s[GPU_CALL_SAMPLES];
         double worst_s;
     } of[GPU_MAX_CALLS];
@@ -36,7 +35,7 @@ void gpu_call_begins(const char *name);
 void gpu_call_ends(unsigned code);
 
 /* For one that was timed in another way. */
-void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, unsigned code);
+void gpu_calls_add(struct gpu_calls *calls, const char *name, double seconds, bool failed);
 
 double gpu_call_median_s(const struct gpu_call *call);
 

@@ -13,9 +13,6 @@
 
 enum { TRIES = 3, MAX_PROCESSES = 64, COUNTER_STEPS = 3 };
 
-/* Above any pid that Linux gives, so that a stand-in is no process of the machine that replays. */
-enum { FIRST_STAND_IN_PID = 1 << 22 };
-
 #define COUNTER_WATCH_US (700 * MS_US)
 
 /* Whom the questions are about, and where the answers go. */
