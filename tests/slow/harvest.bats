@@ -81,6 +81,31 @@ harvest() {
     contains "$SUMMARY" 'Cap: NCCL fail it fails with no cap too: RuntimeError: no such kernel'
 }
 
+@test "workloads are recorded and timed, whatever they print after their result" {
+    harvest_node H100
+    cat >stand-in <<END
+#!/bin/sh
+[ "\$1" = tests/gpu/workloads.py ] || exec python3 "\$@"
+$RELEASE/sim/gpusim-load 0.3
+case "\$2 \${GPUWARD_MARKS:+run} \${LD_PRELOAD:+capped}" in
+'costs run capped') echo 'result: 800 launches and 50 allocations a second' ;;
+'costs run ') echo 'result: 960 launches and 100 allocations a second' ;;
+costs*) echo 'result: 1200 launches and 100 allocations a second' ;;
+spin*) exit 1 ;;
+*) echo 'result: it worked' ;;
+esac
+echo 'a warning at exit' >&2
+END
+    chmod +x stand-in
+    PYTHON=$WORK/stand-in harvest 1 --only recordings,costs
+    contains "$SUMMARY" 'Recording: leak pass it worked,'
+    contains "$SUMMARY" 'Recording: spin fail'
+    contains "$SUMMARY" 'launches pass 1200 a second; run takes +25.0% longer, and with a cap +50.0%'
+    contains "$SUMMARY" 'allocations pass 100 a second; run takes +0.0% longer, and with a cap +100.0%'
+    load_report gpuward-harvest/steady
+    expect '.complete and .gpu_energy.joules > 150'
+}
+
 @test "a time-out is a failure, and the harvest still ends in time with its archive" {
     harvest_node H100
     echo 'import time; time.sleep(600)' >python/torch.py
