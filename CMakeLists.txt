@@ -45,9 +45,9 @@ if(NOT JANSSON_INCLUDE_DIR OR NOT JANSSON_LIBRARY)
     message(FATAL_ERROR "jansson is missing: install libjansson-dev or jansson-devel")
 endif()
 
-# Every floor below the programs.  tests/lint/include-rule keeps them apart.
-file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli|preload|spank|tools)/[^/]*$")
+# Every layer below the programs.  tests/lint/include-rule keeps them apart.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "^src/(cli|preload|spank|tools)/")
 add_library(gpuward_core STATIC ${core_sources})
 target_include_directories(gpuward_core PUBLIC src)
 target_include_directories(gpuward_core SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
@@ -69,7 +69,7 @@ install(FILES LICENSE DESTINATION share/doc/gpuward)
 include(packaging/prefix.cmake)
 
 # Parts that need more than gpuward does, each left out with a message if that is absent.
-file(GLOB parts CONFIGURE_DEPENDS src/*/*.cmake man/*.cmake)
+file(GLOB parts CONFIGURE_DEPENDS src/*/*.cmake src/*/*/*.cmake man/*.cmake)
 set(optional_parts hdf5 man spank top topology)
 string(REPLACE "," ";" unwanted_parts "${GPUWARD_WITHOUT}")
 foreach(part_name IN LISTS unwanted_parts)

@@ -26,17 +26,17 @@ sources() {
     sources -name '*.bats' -o -name '*.bash' -o -perm -u+x ! -name rules | xargs -0 shellcheck
 }
 
-@test "folders include only from the floors below" {
+@test "folders include only from the layers below" {
     "$BATS_TEST_DIRNAME/include-rule" "$SOURCE/src"
 }
 
-@test "the include rule notices an include from above or beside, and a new folder" {
-    mkdir -p src/{base,gpu,extra}
+@test "the include rule notices an include from above or beside, in a subfolder too, and a new folder" {
+    mkdir -p src/{base,gpu/amd,extra}
     echo '#include "run/run.h"' >src/base/up.c
-    printf '#include "base/err.h"\n#include "node/proc.h"\n    puts("x");\n' >src/gpu/beside.h
+    printf '#include "base/err.h"\n#include "node/proc.h"\n    puts("x");\n' >src/gpu/amd/beside.h
     echo >src/extra/new.c
     "$BATS_TEST_DIRNAME/include-rule" src >found && fail 'it passed'
-    same "$(cut -d: -f1,2 found | xargs)" 'base/up.c:1 extra/new.c:1 gpu/beside.h:2 gpu/beside.h:3'
+    same "$(cut -d: -f1,2 found | xargs)" 'base/up.c:1 extra/new.c:1 gpu/amd/beside.h:2 gpu/amd/beside.h:3'
 }
 
 @test "every key of a report, and every id of a warning or of advice, is in the manual" {
