@@ -53,7 +53,7 @@ target_include_directories(gpuward_core PUBLIC src)
 target_include_directories(gpuward_core SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
 target_link_libraries(gpuward_core PUBLIC instrumentation ${JANSSON_LIBRARY} ZLIB::ZLIB m ${CMAKE_DL_LIBS})
 
-include(src/report/assets/embed.cmake)
+include(src/report/html/assets/embed.cmake)
 
 if(GPUWARD_FUZZ)
     add_subdirectory(tests/fuzz)

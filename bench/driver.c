@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "health/history.h"
+#include "health/kernel_log/history.h"
 
 static bool try_gpu(const char *driver_dir, const char *pci)
 {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "gpu/cuda_api.h"
+#include "gpu/nvidia/cuda_api.h"
 
 enum { BATCHES = 21, ROUNDS = 200000 };
 

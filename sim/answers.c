@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "slurm/keyvalue.h"
+#include "slurm/conf/keyvalue.h"
 
 /* A sleep cannot be shorter than the kernel's slack on timers. */
 #define SHORTEST_SLEEP_US 200

@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "base/text.h"
 #include "gpu/answers.h"
-#include "gpu/nvml_api.h"
+#include "gpu/nvidia/nvml_api.h"
 
 enum { MIG_DEVICES = 7 };
 

@@ -1,7 +1,7 @@
 /* The simulated CUDA: contexts and streams.  Work is done as soon as it is queued. */
 #include "board.h"
 #include "cuda_state.h"
-#include "gpu/nvml_api.h"
+#include "gpu/nvidia/nvml_api.h"
 
 enum { MAX_CONTEXTS = SIM_MAX_GPUS + 16, MAX_DEPTH = 8, MAX_STREAMS = 64 };
 

@@ -2,7 +2,7 @@
 #ifndef SIM_CUDA_STATE_H
 #define SIM_CUDA_STATE_H
 
-#include "gpu/cuda_memory_api.h"
+#include "gpu/nvidia/cuda_memory_api.h"
 #include "scenario.h"
 
 /* A board, or one MIG slice of it. */

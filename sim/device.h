@@ -3,7 +3,7 @@
 #define SIM_DEVICE_H
 
 #include "board.h"
-#include "gpu/nvml_api.h"
+#include "gpu/nvidia/nvml_api.h"
 
 struct nvmlDevice_st {
     const struct sim_gpu *gpu;

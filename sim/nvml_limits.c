@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "device.h"
-#include "gpu/nvml_limits_api.h"
+#include "gpu/nvidia/nvml_limits_api.h"
 #include "vram.h"
 
 static nvmlReturn_t name_limit(nvmlDevice_t device, const char *cgroup, struct vram_limit *limit)

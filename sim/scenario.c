@@ -15,7 +15,7 @@
 #include "base/fs.h"
 #include "base/self.h"
 #include "base/text.h"
-#include "slurm/keyvalue.h"
+#include "slurm/conf/keyvalue.h"
 
 /* Written apart from the product's table, so that a slip in one shows against the other. */
 static const struct sim_model models[] = {

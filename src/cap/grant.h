@@ -6,8 +6,8 @@
 #ifndef CAP_GRANT_H
 #define CAP_GRANT_H
 
-#include "slurm/command.h"
-#include "slurm/node_sharing.h"
+#include "slurm/conf/node_sharing.h"
+#include "slurm/query/command.h"
 
 struct grant {
     bool shared;

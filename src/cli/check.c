@@ -1,4 +1,4 @@
-#include "health/exam.h"
+#include "health/health_check.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/cli.h"
-#include "doctor/selftest.h"
-#include "doctor/snapshot.h"
+#include "doctor/selftest/selftest.h"
+#include "doctor/snapshot/snapshot.h"
 
 enum { SELFTEST, DEVICES, ONLY, SNAPSHOT, JSON };
 

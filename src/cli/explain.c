@@ -1,4 +1,4 @@
-#include "health/explain.h"
+#include "health/kernel_log/explain.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -9,8 +9,8 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "config/rules.h"
-#include "convert/lines.h"
+#include "config/lint/rules.h"
+#include "convert/logs/lines.h"
 #include "node/kmsg.h"
 
 enum { JSON };

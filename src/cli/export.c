@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "cli/inputs.h"
-#include "convert/export.h"
+#include "convert/export/export.h"
 #include "convert/hdf5_tool.h"
-#include "report/replay.h"
+#include "report/load/replay.h"
 
 enum { FORMAT, OUTPUT, SERIES, INPUT_OPTIONS };
 

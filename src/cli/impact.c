@@ -1,4 +1,4 @@
-#include "config/impact.h"
+#include "config/impact/impact.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #define CLI_INPUTS_H
 
 #include "cli/logs.h"
-#include "report/load.h"
+#include "report/load/load.h"
 
 /* These are consecutive rows of a command's table of options. */
 // clang-format off

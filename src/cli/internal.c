@@ -7,13 +7,13 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "doctor/selftest.h"
+#include "doctor/selftest/selftest.h"
 #include "live/admit.h"
 #include "node/syslog.h"
-#include "run/digest.h"
-#include "run/recap.h"
-#include "run/recorder.h"
-#include "run/step.h"
+#include "run/final_summary.h"
+#include "run/plugin/job_account.h"
+#include "run/plugin/step.h"
+#include "run/remote/recorder.h"
 
 enum { RUN, STEP, JOB, MARKS, INTERVAL, DEVICES };
 

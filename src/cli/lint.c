@@ -1,10 +1,10 @@
-#include "config/lint.h"
+#include "config/lint/lint.h"
 
 #include <unistd.h>
 
 #include "base/text.h"
 #include "cli/slurm_files.h"
-#include "slurm/conf_edit.h"
+#include "slurm/conf/edit.h"
 
 enum { RELEASE, HARDWARE, NODE, COMPARE, IGNORE, STRICT, JSON };
 

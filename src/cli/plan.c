@@ -1,4 +1,4 @@
-#include "config/plan.h"
+#include "config/plan/plan.h"
 
 #include <string.h>
 #include <unistd.h>

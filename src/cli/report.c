@@ -6,9 +6,9 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "cli/inputs.h"
-#include "report/html.h"
-#include "report/overview.h"
-#include "report/render.h"
+#include "report/html/html.h"
+#include "report/render/overview.h"
+#include "report/render/render.h"
 
 enum { JSON, CSV, HTML, INPUT_OPTIONS };
 

@@ -1,4 +1,4 @@
-#include "run/run.h"
+#include "run/local/run.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -11,10 +11,10 @@
 #include "base/fs.h"
 #include "base/units.h"
 #include "cli/cli.h"
-#include "report/render.h"
-#include "run/arrange.h"
-#include "run/gpu_mem.h"
-#include "run/recap.h"
+#include "report/render/render.h"
+#include "run/final_summary.h"
+#include "run/local/arrange.h"
+#include "run/local/gpu_mem.h"
 
 enum { OUTPUT, INTERVAL, DEVICES, GPU_MEM, RECORDERS, QUIET };
 enum { EXIT_BEFORE_START = 125 };

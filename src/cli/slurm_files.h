@@ -3,7 +3,7 @@
 #define CLI_SLURM_FILES_H
 
 #include "cli/cli.h"
-#include "slurm/conf.h"
+#include "slurm/conf/conf.h"
 
 #define CLI_RELEASE_OPTION                                                                         \
     {                                                                                              \

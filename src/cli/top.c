@@ -1,4 +1,4 @@
-#include "live/top.h"
+#include "live/top/top.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +9,8 @@
 #include "base/self.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "live/collector.h"
-#include "live/feed.h"
+#include "live/collect/collector.h"
+#include "live/collect/feed.h"
 
 #define SCREEN "gpuward-top"
 

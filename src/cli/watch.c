@@ -1,4 +1,4 @@
-#include "live/watch.h"
+#include "live/watch/watch.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>

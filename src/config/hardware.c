@@ -11,7 +11,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "slurm/hostlist.h"
-#include "slurm/show.h"
+#include "slurm/query/show.h"
 
 #define MAX_FILE_SIZE (256 * MIB)
 

@@ -3,7 +3,7 @@
 #define CONFIG_HARDWARE_H
 
 #include "settings/settings.h"
-#include "slurm/conf.h"
+#include "slurm/conf/conf.h"
 
 enum { MACHINE_MAX_GPUS = 256 };
 

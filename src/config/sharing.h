@@ -5,7 +5,7 @@
 #ifndef CONFIG_SHARING_H
 #define CONFIG_SHARING_H
 
-#include "slurm/conf.h"
+#include "slurm/conf/conf.h"
 
 /* Those that say so themselves.  If none does and several could take the whole node, the last of
  * them that does not look like a GPU partition; *guessed is then set. */

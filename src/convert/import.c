@@ -11,8 +11,8 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "convert/hdf5_tool.h"
-#include "convert/log_names.h"
-#include "convert/smi_log.h"
+#include "convert/logs/log_names.h"
+#include "convert/logs/smi_log.h"
 #include "record/reader.h"
 
 /* Of our magic number: those before its line end, which a transfer as text may have changed. */

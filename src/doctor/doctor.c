@@ -8,7 +8,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "doctor/probe.h"
+#include "doctor/probes/probe.h"
 #include "job/place.h"
 
 enum { DOCTOR_JSON_VERSION = 1 };

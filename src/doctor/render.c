@@ -1,5 +1,5 @@
 /* The document of doctor_examine(), as text. */
-#include "doctor/probe.h"
+#include "doctor/probes/probe.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define GPU_HEALTH_BACKEND_H
 
 #include "gpu/health.h"
-#include "gpu/nvidia.h"
+#include "gpu/nvidia/nvidia.h"
 
 #define PCI_DEVICES "sys/bus/pci/devices"
 #define NVIDIA_PROC_GPUS "proc/driver/nvidia/gpus"

@@ -1,4 +1,4 @@
-/* Every finding but those of the kernel's log, which are in meaning.c. */
+/* Every finding but those of the kernel's log, which are in health/kernel_log/xid_table.c. */
 #include "health/finding.h"
 
 #include <string.h>

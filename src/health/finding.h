@@ -2,7 +2,7 @@
 #ifndef HEALTH_FINDING_H
 #define HEALTH_FINDING_H
 
-#include "health/meaning.h"
+#include "health/kernel_log/xid_table.h"
 
 enum finding_trait {
     FINDING_MAY_PASS = 1 << 0, /* worth a short wait and another look */

@@ -3,7 +3,7 @@
 #define HEALTH_JUDGE_H
 
 #include "health/finding.h"
-#include "health/history.h"
+#include "health/kernel_log/history.h"
 #include "health/tenant.h"
 
 /* All that is known of one GPU. */

@@ -1,5 +1,5 @@
 /* A check's result, as text and as JSON. */
-#include "health/exam.h"
+#include "health/health_check.h"
 
 #include <string.h>
 

@@ -1,10 +1,11 @@
-/* survey.h - the GPUs that a node has and should have, and which of them a check is about. */
+/* survey.h - the GPUs that a node has and should have, and which of them a check
+ * is about. */
 #ifndef HEALTH_SURVEY_H
 #define HEALTH_SURVEY_H
 
 #include "health/finding.h"
 #include "health/probe.h"
-#include "job/offered.h"
+#include "job/slurm_gpus.h"
 #include "settings/settings.h"
 
 /* A probe's record. */

@@ -3,8 +3,8 @@
 #define HEALTH_TENANT_H
 
 #include "gpu/health.h"
+#include "job/active_jobs.h"
 #include "job/owner.h"
-#include "job/roster.h"
 #include "settings/settings.h"
 
 enum tenancy {

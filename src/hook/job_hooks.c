@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "health/exam.h"
+#include "health/health_check.h"
+#include "hook/backfill/handover.h"
 #include "hook/controller.h"
 #include "hook/drain.h"
-#include "hook/handover.h"
 
 #define WAIT_NOTICE                                                                                \
     "gpuward: waiting for backfill work to leave the node. Your job starts when it has gone."

@@ -2,9 +2,9 @@
 #include "hook/worker.h"
 
 #include "base/clock.h"
-#include "health/exam.h"
+#include "health/health_check.h"
+#include "hook/backfill/handover.h"
 #include "hook/drain.h"
-#include "hook/handover.h"
 #include "hook/sweep.h"
 
 /* No job waits, and the node may be busy, so the driver gets longer than in a prolog.  The limits

@@ -8,7 +8,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "node/process_list.h"
-#include "slurm/conf.h"
+#include "slurm/conf/conf.h"
 
 enum { MAX_GENERATIONS = 8 }; /* a site's own scripts may stand between */
 

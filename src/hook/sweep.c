@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "hook/backfill/handover.h"
 #include "hook/controller.h"
-#include "hook/handover.h"
+#include "job/active_jobs.h"
 #include "job/owner.h"
-#include "job/roster.h"
 
 static bool is_quiet(const struct roster_job *job, struct owners *owners)
 {

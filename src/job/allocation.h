@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 #include "job/place.h"
-#include "slurm/command.h"
+#include "slurm/query/command.h"
 
 /* Nodes that were each given the same. */
 struct allocation_share {

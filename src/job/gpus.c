@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "job/offered.h"
+#include "job/slurm_gpus.h"
 
 struct job_gpus job_gpus_of(char *const *environment, bool numbered_step)
 {

@@ -3,7 +3,7 @@
 #define JOB_GPUS_H
 
 #include "gpu/gpu.h"
-#include "slurm/node_gres.h"
+#include "slurm/conf/node_gres.h"
 
 /* What a task's variables say.  Under --gpus-per-task every task's list starts from 0, so only the
  * count can then be trusted. */

@@ -7,7 +7,7 @@
 
 #include "job/gpus.h"
 #include "job/place.h"
-#include "node/births.h"
+#include "node/new_pids.h"
 
 /* Whose work is being measured. */
 struct job_scope {

@@ -13,7 +13,7 @@
 #include "cap/variables.h"
 #include "job/cgroups.h"
 #include "job/plugin_protocol.h"
-#include "live/devices.h"
+#include "live/collect/devices.h"
 #include "node/syslog.h"
 
 /* Together, less than the plugin waits. */

@@ -9,7 +9,7 @@
 #include "base/child.h"
 #include "cap/allowance.h"
 #include "health/verdict.h"
-#include "live/trend.h"
+#include "live/collect/trend.h"
 #include "node/process_list.h"
 
 enum { VIEW_USER_SIZE = 40 };

@@ -3,7 +3,7 @@
 #define PRELOAD_DRIVER_H
 
 #include "base/util.h"
-#include "gpu/cuda_memory_api.h"
+#include "gpu/nvidia/cuda_memory_api.h"
 #include "preload/calls.h"
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration

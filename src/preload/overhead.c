@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "gpu/nvml_api.h"
+#include "gpu/nvidia/nvml_api.h"
 #include "preload/charge.h"
 #include "preload/graphs.h"
 #include "preload/libdl.h"

@@ -1,5 +1,5 @@
 /* timeline.h - a whole recording on one clock, with everything in it once: what plots and exports
- * are made from.  report/replay.h makes one.  Times count from the run's start.
+ * are made from.  report/load/replay.h makes one.  Times count from the run's start.
  */
 #ifndef RECORD_TIMELINE_H
 #define RECORD_TIMELINE_H

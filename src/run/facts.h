@@ -3,8 +3,8 @@
 #define RUN_FACTS_H
 
 #include "base/child.h"
-#include "run/command.h"
 #include "run/identity.h"
+#include "run/local/command.h"
 
 /* `argv` may be NULL. */
 json_t *facts_run(const struct identity *identity, char *const *argv, int64_t interval_us,

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "slurm/conf/keyvalue.h"
 #include "slurm/hostlist.h"
-#include "slurm/keyvalue.h"
 
 /* What a parser is given.  It stores the result at `value`. */
 struct field {

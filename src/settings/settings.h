@@ -6,7 +6,7 @@
 
 #include "base/buf.h"
 #include "base/err.h"
-#include "slurm/command.h"
+#include "slurm/query/command.h"
 
 enum { SETTINGS_LIST_SIZE = 2048 };
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "live/feed.h"
+#include "live/collect/feed.h"
 
 #define WHOLE_WITHIN_US (10 * SECOND_US) /* the rest of what has begun to arrive */
 #define LATE_AFTER_US (2 * SECOND_US)

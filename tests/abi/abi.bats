@@ -9,28 +9,28 @@ compare() {
 }
 
 @test "our NVML declarations are NVIDIA's, and none is left unchecked" {
-    api=$SOURCE/src/gpu/nvml_api.h
+    api=$SOURCE/src/gpu/nvidia/nvml_api.h
     compare "$api" nvml.h >result
     contains "$(<result)" "and $(grep -c '^nvmlReturn_t' "$api") prototypes agree"
 }
 
 @test "our CUDA declarations are NVIDIA's, and none is left unchecked" {
-    api=$SOURCE/src/gpu/cuda_api.h
+    api=$SOURCE/src/gpu/nvidia/cuda_api.h
     compare "$api" cuda.h >result
     contains "$(<result)" "and $(grep -c '^CUresult' "$api") prototypes agree"
 }
 
 @test "so are those of CUDA's memory calls, in every version that the library exports" {
-    compare "$SOURCE/src/gpu/cuda_api.h" cuda.h
-    api=$SOURCE/src/gpu/cuda_memory_api.h
+    compare "$SOURCE/src/gpu/nvidia/cuda_api.h" cuda.h
+    api=$SOURCE/src/gpu/nvidia/cuda_memory_api.h
     printf '#define __CUDA_API_VERSION_INTERNAL\n#include "%s"\n' "$GPUWARD_NVIDIA_INCLUDE/cuda.h" >every_version.h
     "$BATS_TEST_DIRNAME/compare" "$api" every_version.h >result
-    contains "$(<result)" "and $(cat "$api" "$SOURCE/src/gpu/cuda_api.h" | grep -c '^CUresult') prototypes agree"
+    contains "$(<result)" "and $(cat "$api" "$SOURCE/src/gpu/nvidia/cuda_api.h" | grep -c '^CUresult') prototypes agree"
 }
 
 @test "NVML's two calls for memory limits are unchecked, until a packaged header has them" {
-    api=$SOURCE/src/gpu/nvml_limits_api.h
-    compare "$SOURCE/src/gpu/nvml_api.h" nvml.h
+    api=$SOURCE/src/gpu/nvidia/nvml_limits_api.h
+    compare "$SOURCE/src/gpu/nvidia/nvml_api.h" nvml.h
     same "$(grep -oE 'nvmlDevice[A-Za-z]+_v1' "$api" | xargs)" 'nvmlDeviceSetMemoryLimits_v1 nvmlDeviceGetMemoryLimits_v1'
     if grep -q MemoryLimits "$GPUWARD_NVIDIA_INCLUDE/nvml.h"; then
         compare "$api" nvml.h
@@ -38,9 +38,9 @@ compare() {
 }
 
 @test "the comparison notices each kind of mistake" {
-    compare "$SOURCE/src/gpu/nvml_api.h" nvml.h
+    compare "$SOURCE/src/gpu/nvidia/nvml_api.h" nvml.h
     while read -r mistake; do
-        sed "$mistake" "$SOURCE/src/gpu/nvml_api.h" >wrong.h
+        sed "$mistake" "$SOURCE/src/gpu/nvidia/nvml_api.h" >wrong.h
         if compare wrong.h nvml.h; then
             fail "not noticed: $mistake"
         fi

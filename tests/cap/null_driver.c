@@ -2,7 +2,7 @@
  * threads, has no sanitizer, and builds anywhere. */
 #include <string.h>
 
-#include "gpu/cuda_memory_api.h"
+#include "gpu/nvidia/cuda_memory_api.h"
 
 CUresult cuInit(unsigned int flags)
 {

@@ -34,7 +34,7 @@ uncovered() {
 
 @test "the real driver has each function that we declare, and each that we exempt" {
     need_vendors libcuda.so.1
-    same "$(grep -oP '^CUresult \K\w+' "$SOURCE/src/gpu/cuda_memory_api.h" | grep -vxFf <(exported) | xargs)" ''
+    same "$(grep -oP '^CUresult \K\w+' "$SOURCE/src/gpu/nvidia/cuda_memory_api.h" | grep -vxFf <(exported) | xargs)" ''
     same "$(grep -v '^#' "$BATS_TEST_DIRNAME/exempt" | xargs -n1 | grep -vxFf <(exported) | xargs)" ''
 }
 

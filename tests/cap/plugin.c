@@ -1,7 +1,7 @@
 /* A library that links with CUDA, and that looks for its own successor.  It is built twice. */
 #include <dlfcn.h>
 
-#include "gpu/cuda_api.h"
+#include "gpu/nvidia/cuda_api.h"
 
 #ifndef NUMBER
 #define NUMBER 0

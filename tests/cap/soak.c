@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "gpu/cuda_memory_api.h"
+#include "gpu/nvidia/cuda_memory_api.h"
 
 #define LARGE (600 * MIB) /* only one fits */
 #define SMALL (16 * MIB)  /* one for each always fits beside it */

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "gpu/cuda_memory_api.h"
+#include "gpu/nvidia/cuda_memory_api.h"
 
 static void *open_or_exit(const char *library, int flags)
 {

@@ -342,12 +342,12 @@ END
 }
 
 @test "every id is in the manual, and every id that the code adds is in the catalogue" {
-    listed=$(grep -ohE '\{"[a-z]+(\.[a-z_]+)?",' "$SOURCE"/src/health/{catalogue,meaning}.c | grep -F . | tr -d '{",' | grep -v unlisted | sort -u)
+    listed=$(grep -ohE '\{"[a-z]+(\.[a-z_]+)?",' "$SOURCE"/src/health/{catalogue,kernel_log/xid_table}.c | grep -F . | tr -d '{",' | grep -v unlisted | sort -u)
     holds "$(wc -l <<<"$listed") > 60"
     for id in $listed; do
         grep -qF "\`$id\`" "$SOURCE/docs/check.md" || fail "docs/check.md lacks $id"
     done
     groups=$(cut -d. -f1 <<<"$listed" | sort -u | paste -sd'|')
-    same "$(grep -ohE "\"($groups)\.[a-z_]+\"" "$SOURCE"/src/{health,hook}/*.c "$SOURCE/src/cli/check.c" |
+    same "$(grep -rohE --include='*.c' "\"($groups)\.[a-z_]+\"" "$SOURCE"/src/{health,hook} "$SOURCE/src/cli/check.c" |
         tr -d '"' | grep -vxF "$listed" | sort -u | xargs)" check.unlisted
 }

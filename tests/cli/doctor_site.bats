@@ -200,7 +200,7 @@ END
 }
 
 @test "every id of doctor's is in its manual" {
-    ids=$(grep -ohE '"(site|slurm|cap|gpu|host|memory|cpu)\.[a-z_.]+"' "$SOURCE"/src/doctor/*.c | tr -d '"' | grep -v '\.conf$')
+    ids=$(grep -rohE '"(site|slurm|cap|gpu|host|memory|cpu)\.[a-z_.]+"' "$SOURCE/src/doctor" | tr -d '"' | grep -v '\.conf$')
     ids+=" $(gpuward doctor --selftest --only '?' 2>&1 | grep -oE '([a-z0-9]+,)+[a-z0-9]+' | tr , ' ')"
     holds "$(wc -w <<<"$ids") > 30"
     for id in $ids process $(gpuward doctor --json | jq -r '.sources[].id'); do

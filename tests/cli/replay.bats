@@ -42,7 +42,7 @@ replay_snapshot() {
 @test "a snapshot has every call that gpuward makes of NVML, with its time, which is replayed" {
     gpu_node 'A100 Slices=1 Fault=nvmlDeviceGetPowerUsage Delay=0.02 Fault=nvmlDeviceGetFieldValues Code=3'
     snapshot root
-    same "$(grep -oE '^nvmlReturn_t \w+' "$SOURCE/src/gpu/nvml_api.h" | cut -d' ' -f2 | while read -r call; do
+    same "$(grep -oE '^nvmlReturn_t \w+' "$SOURCE/src/gpu/nvidia/nvml_api.h" | cut -d' ' -f2 | while read -r call; do
         grep -q "^Answer=$call " gpuward-snapshot/answers || echo "$call"
     done | xargs)" 'nvmlShutdown nvmlDeviceGetHandleByUUID' # only the cap's library makes these two
     replay_snapshot

@@ -142,7 +142,7 @@ END
 @test "every key of the JSON, and every warning, is in the manual" {
     gpu_node "H100 Process=$$ On=0 Memory=1"
     look
-    for name in $(grep -ohE '\{"[a-z_.]+",' "$SOURCE"/src/live/top{,_json}.c | tr -d '{",') $(jq -r '[paths | .[] | strings] | unique[]' report.json); do
+    for name in $(grep -ohE '\{"[a-z_.]+",' "$SOURCE"/src/live/top/{top,json}.c | tr -d '{",') $(jq -r '[paths | .[] | strings] | unique[]' report.json); do
         grep -qF "\`$name\`" "$SOURCE/docs/top.md" || fail "docs/top.md lacks $name"
     done
 }

@@ -19,7 +19,7 @@ options_of() {
 
 @test "the rules in the manual are those that lint has" {
     same "$(grep -oE '^\| R[0-9]+ ' "$SOURCE/docs/lint.md" | tr -d '| ' | sort)" \
-        "$(grep -oE '\{"R[0-9]+"' "$SOURCE/src/config/rules.c" | tr -d '{"' | sort)"
+        "$(grep -oE '\{"R[0-9]+"' "$SOURCE/src/config/lint/rules.c" | tr -d '{"' | sort)"
 }
 
 @test "every command and option is in the manual" {

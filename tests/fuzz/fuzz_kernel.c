@@ -1,7 +1,7 @@
 /* Every file that the kernel or a driver gives us. */
 #include "fuzz.h"
-#include "gpu/amd_metrics.h"
-#include "gpu/drm_clients.h"
+#include "gpu/amd/metrics.h"
+#include "gpu/drm/clients.h"
 #include "node/cgroup.h"
 #include "node/meter_sources.h"
 #include "node/proc.h"

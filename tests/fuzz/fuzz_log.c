@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "health/explain.h"
+#include "health/kernel_log/explain.h"
 #include "hook/reason.h"
 #include "job/owner.h"
 

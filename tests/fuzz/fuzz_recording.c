@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "report/render.h"
+#include "report/render/render.h"
 #include "reseal.h"
 
 static void report(const void *data, size_t size)

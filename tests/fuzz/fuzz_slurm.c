@@ -2,8 +2,8 @@
  * the input into slurm.conf, gres.conf, cgroup.conf and the hardware. */
 #include <string.h>
 
-#include "config/impact.h"
-#include "config/plan.h"
+#include "config/impact/impact.h"
+#include "config/plan/plan.h"
 #include "fuzz.h"
 
 static void render_all(const struct conf *conf, const struct plan_request *request,

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "convert/import.h"
 #include "fuzz.h"
-#include "report/load.h"
+#include "report/load/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,10 +3,10 @@
 
 #include "base/fs.h"
 #include "base/text.h"
-#include "convert/export.h"
+#include "convert/export/export.h"
 #include "fuzz.h"
-#include "report/html.h"
-#include "report/replay.h"
+#include "report/html/html.h"
+#include "report/load/replay.h"
 #include "reseal.h"
 
 static void render(const struct recording *recording, const char *from, const char *to)

@@ -14,7 +14,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "gpu/nvml_query.h"
+#include "gpu/nvidia/nvml_query.h"
 #include "gpu/trial.h"
 #include "settings/settings.h"
 

@@ -32,7 +32,7 @@ sources() {
 
 @test "the include rule notices an include from above or beside, in a subfolder too, and a new folder" {
     mkdir -p src/{base,gpu/amd,extra}
-    echo '#include "run/run.h"' >src/base/up.c
+    echo '#include "run/local/run.h"' >src/base/up.c
     printf '#include "base/err.h"\n#include "node/proc.h"\n    puts("x");\n' >src/gpu/amd/beside.h
     echo >src/extra/new.c
     "$BATS_TEST_DIRNAME/include-rule" src >found && fail 'it passed'

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "report/load.h"
+#include "report/load/load.h"
 
 #define READING_US (2 * MS_US)
 

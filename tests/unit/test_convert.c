@@ -3,7 +3,7 @@
 
 #include "base/datetime.h"
 #include "base/escape.h"
-#include "convert/cells.h"
+#include "convert/logs/cells.h"
 #include "gpu/sensor.h"
 
 static void dates_as_programs_and_spreadsheets_write_them(void **state)

@@ -1,9 +1,9 @@
 /* AMD and Intel GPUs, on made-up sysfs and /proc trees. */
 #include "support.h"
 
-#include "gpu/amd_metrics.h"
+#include "gpu/amd/metrics.h"
 #include "gpu/backend.h"
-#include "gpu/drm_clients.h"
+#include "gpu/drm/clients.h"
 
 static struct gpu_list list;
 

@@ -3,7 +3,7 @@
 
 #include "gpu/energy.h"
 #include "measure/sampler.h"
-#include "report/estimate.h"
+#include "report/summary/estimate.h"
 
 #define PERIOD_US (100 * MS_US)
 

@@ -4,10 +4,10 @@
 #include "job/allocation.h"
 #include "job/cgroups.h"
 #include "job/gpus.h"
-#include "run/last.h"
-#include "run/launcher.h"
-#include "run/recipe.h"
-#include "run/wire.h"
+#include "run/elect_printer.h"
+#include "run/local/launcher.h"
+#include "run/remote/srun_args.h"
+#include "run/remote/wire.h"
 #include "support.h"
 
 static void a_task_knows_how_many_share_its_node(void **state)

@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include "base/escape.h"
-#include "live/holdings.h"
-#include "live/metrics.h"
-#include "live/recent.h"
-#include "live/top.h"
+#include "live/collect/job_gpu_usage.h"
+#include "live/collect/recent.h"
+#include "live/metrics/metrics.h"
+#include "live/top/top.h"
 
 /* One GPU of 80 GiB in 8 shards.  Jobs 1 and 2 have two each, and job 3 has none. */
 struct node {

@@ -1,7 +1,7 @@
 /* Properties of plans, over machines, requests and configurations drawn at random. */
 #include "support.h"
 
-#include "config/plan.h"
+#include "config/plan/plan.h"
 #include "config/sharing.h"
 
 enum { ROUNDS = 1500 };

@@ -1,8 +1,8 @@
 /* What a plot keeps of its samples. */
 #include "support.h"
 
-#include "report/axis.h"
-#include "report/crowd.h"
+#include "report/html/axis.h"
+#include "report/html/series_group.h"
 
 static void spikes_that_never_came_at_once_are_not_added_up(void **state)
 {

@@ -1,7 +1,7 @@
 #include "support.h"
 
-#include "slurm/conf_value.h"
-#include "slurm/queue.h"
+#include "slurm/conf/value.h"
+#include "slurm/query/queue.h"
 
 static int read_jobs(struct arena *arena, void *arg, struct err *err)
 {

@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "measure/usage_row.h"
-#include "report/render.h"
+#include "report/render/render.h"
 
 static struct tally *tally;
 static struct sink *sink;

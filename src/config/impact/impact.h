@@ -1,0 +1,101 @@
+/* impact.h - what a change of Slurm's files does to jobs.  docs/impact.md has the rules. */
+#ifndef CONFIG_IMPACT_IMPACT_H
+#define CONFIG_IMPACT_IMPACT_H
+
+#include <limits.h>
+#include <time.h>
+
+#include "config/lint/lint.h"
+#include "slurm/query/queue.h"
+#include "slurm/query/show.h"
+
+/* In both, the later outweighs the earlier. */
+enum impact_effect { IMPACT_NONE, IMPACT_DRAINS, IMPACT_REQUEUES, IMPACT_KILLS, IMPACT_UNKNOWN };
+enum impact_means { MEANS_NONE, MEANS_RECONFIGURE, MEANS_RESTART };
+
+/* Whose end a change is. */
+enum impact_reach {
+    REACH_NOBODY,
+    REACH_PER_JOB_GRES, /* jobs that use --gpus or its kin */
+    REACH_PARTITION,    /* jobs that name it */
+    REACH_GONE_NODES,   /* jobs on them, and jobs that ask for them by name */
+    REACH_NODES,        /* jobs on them */
+    REACH_DOWN_NODES,   /* the same, but they stay down */
+    REACH_GRES,         /* jobs that hold it on them */
+};
+
+struct impact_loss {
+    const struct queue_job *job;
+    enum impact_effect fate; /* from all changes together */
+};
+
+struct impact_victim {
+    const struct impact_loss *loss;
+    bool certain;
+};
+
+struct impact_change {
+    const char *text;
+    const char *detail;        /* what follows from it; may be NULL */
+    const char *says;          /* what Slurm then logs; may be NULL */
+    enum impact_effect effect; /* where it reaches somebody, on the jobs that there are */
+    enum impact_means means;
+    bool crashes_reconfigure, is_refused, needs_empty_cluster;
+
+    enum impact_reach reach;
+    struct conf_nodes nodes;
+    const char *partition, *gres, *type; /* NULL for any type */
+    struct LIST_OF(struct impact_victim) victims;
+    const struct lint_finding *finding;
+};
+
+/* What the controller shows. */
+struct impact_cluster {
+    unsigned release;
+    const struct show_record *config;
+    struct show_records nodes, partitions;
+    struct queue_jobs jobs;
+    bool hides_jobs; /* of other users, from us */
+};
+
+struct impact {
+    struct arena *arena;
+    const struct conf *new;
+    const struct conf *files; /* the old ones; NULL if they are not at hand */
+    const struct conf *old; /* what holds now: `files`, or those as the cluster has changed them */
+    const struct impact_cluster *cluster; /* NULL without one */
+    struct namemap machines;              /* as for lint */
+
+    struct LIST_OF(struct impact_change) changes;
+    struct LIST_OF(struct impact_loss) losses;
+    struct namemap changes_by_text;
+    struct texts remarks;
+    enum impact_effect worst;
+    enum impact_means means;
+    bool crashes_reconfigure, is_refused, has_errors;
+};
+
+int impact_observe(struct arena *arena, const struct slurm_site *site,
+                   struct impact_cluster *cluster, struct err *err);
+
+/* Fill in the rest from ->new, and ->files or ->cluster or both.  No I/O happens here. */
+void impact_assess(struct impact *impact);
+
+struct impact_step {
+    const char *text;
+    struct texts commands;
+};
+
+struct impact_steps LIST_OF(struct impact_step);
+
+/* The safe way to apply it. */
+struct impact_steps impact_procedure(const struct impact *impact, time_t now);
+
+/* Until the last running job that would be lost ends by its limit.  Unknown if one has none. */
+struct reading impact_seconds_to_wait(const struct impact *impact);
+
+void impact_render_steps(const struct impact *impact, time_t now, struct page *page);
+void impact_render_text(const struct impact *impact, time_t now, struct page *page);
+json_t *impact_render_json(const struct impact *impact, time_t now);
+
+#endif

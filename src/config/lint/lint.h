@@ -1,0 +1,66 @@
+/* lint.h - what Slurm will make of a configuration.  docs/lint.md describes the rules. */
+#ifndef CONFIG_LINT_LINT_H
+#define CONFIG_LINT_LINT_H
+
+#include "base/json.h"
+#include "base/page.h"
+#include "config/lint/rules.h"
+#include "slurm/conf/conf.h"
+
+/* A slurm.conf whose first line starts with this is not meant to be a whole one. */
+#define LINT_PART_MARK "# Part of a slurm.conf"
+
+/* An error means that Slurm will refuse the files, or that jobs will fail. */
+enum lint_severity { LINT_NOTE, LINT_WARNING, LINT_ERROR, LINT_SEVERITY_COUNT };
+
+struct lint_repeat {
+    const struct conf_line *line;
+    const char *fix;
+};
+
+struct lint_finding {
+    unsigned rule;
+    enum lint_severity severity;
+
+    /* Where.  Each implies those after it; with none it is slurm.conf as a whole. */
+    const struct conf_pair *pair;
+    const struct conf_line *line;
+    const struct conf_file *file;
+    struct conf_nodes nodes;
+
+    const char *text;
+    const char *kind;   /* findings of one kind are reported once; by default it is the text */
+    const char *says;   /* Slurm's own message, if it has one */
+    const char *advice; /* by default the rule's cure */
+    const char *fix;    /* the corrected line; "" to delete it */
+    const struct conf_file *add_to; /* `fix` is a new line for this file */
+
+    struct LIST_OF(struct lint_repeat) repeats; /* further lines with the same fault */
+};
+
+struct lint_options {
+    struct namemap machines;                   /* from NodeName to struct machine */
+    const struct conf *copy;                   /* another host's files, which should be the same */
+    const char *ignore;                        /* ids, with commas */
+    const char *settings_path, *settings_text; /* gpuward.conf */
+    const struct texts *plugins; /* the files of the Slurm that will read this, if we know them */
+};
+
+struct lint_result {
+    struct LIST_OF(struct lint_finding) findings; /* in the order of the files */
+    size_t counts[LINT_SEVERITY_COUNT], silenced;
+};
+
+/* No I/O happens here. */
+struct lint_result lint_check(const struct conf *conf, const struct lint_options *options);
+
+/* Read what lint_check() needs besides the configuration: gpuward.conf beside it, and with
+ * `installed` the names of this machine's plugins. */
+void lint_collect(const struct conf *conf, bool installed, struct lint_options *options);
+
+void lint_render_finding(const struct conf *conf, const struct lint_finding *finding,
+                         struct page *page);
+void lint_render_text(const struct conf *conf, const struct lint_result *result, struct page *page);
+json_t *lint_render_json(const struct conf *conf, const struct lint_result *result);
+
+#endif

@@ -1,0 +1,254 @@
+#include "config/lint/rules.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+static const struct rule rules[RULE_COUNT] = {
+    {"R01",
+     "Two NodeNames have the same address and port, and the one slurmd there refuses jobs that are "
+     "sent to its other name. Expired credentials read alike, so also compare the hosts' clocks "
+     "and munge keys.",
+     "Declare the machine once and put it in both partitions; 'gpuward plan slurm.conf' gives the "
+     "change.",
+     {"Invalid job credential", "Invalid node name specified",
+      "credential for user*not in hostlist", "credential for user*not in hostset",
+      "Header lengths are longer than data received"}},
+    {"R02",
+     "Two NodeNames have the same NodeHostname.",
+     "Declare the machine once.",
+     {"Duplicated NodeHostName*in the config file"}},
+    {"R03",
+     "A NodeName is declared twice.",
+     "Remove one of the two.",
+     {"Duplicated NodeName", "Duplicated NodeHostName*in config file"}},
+    {"R04",
+     "A job asks for more memory than any node has. A node without RealMemory has 1 MiB.",
+     "Set RealMemory a little below what 'slurmd -C' prints.",
+     {"Memory specification can not be satisfied"}},
+    {"R05",
+     "RealMemory is more than the node has.",
+     "Set it a little below what 'slurmd -C' prints.",
+     {"Low RealMemory"}},
+    {"R06",
+     "CPUs is not the number of the node's sockets, cores or threads.",
+     "Leave CPUs out.",
+     {"match no Sockets"}},
+    {"R07",
+     "The node is declared with more CPUs than it has.",
+     "Copy its shape from 'slurmd -C'.",
+     {"Low socket*core*thread count", "Low socket*core count", "Low CPUs"}},
+    {"R08",
+     "The node's sockets, cores and threads are not declared as they are.",
+     "Copy its shape from 'slurmd -C'.",
+     {"Node configuration differs from hardware"}},
+    {"R09",
+     "The node has both Sockets and SocketsPerBoard.",
+     "Keep one.",
+     {"SocketsPerBoard=# is invalid"}},
+    {"R10",
+     "MemSpecLimit, CoreSpecCount or CpuSpecList does not fit the node.",
+     "Correct the value.",
+     {"MemSpecLimit=*is invalid", "Ignoring CpuSpecList", "CoreSpecCount=*is invalid"}},
+    {"R11",
+     "A generic resource is not listed in GresTypes, or no node has what a job asked for.",
+     "Add its name to GresTypes, and restart the daemons.",
+     {"Ignoring gres.conf record, invalid name", "Invalid generic resource (gres) specification"}},
+    {"R12",
+     "slurm.conf gives the node GPUs, but gres.conf has no line for them and AutoDetect finds "
+     "none.",
+     "Add lines with File= to gres.conf.",
+     {"count reported lower than configured (0 <"}},
+    {"R13",
+     "A GPU line in gres.conf has no File.",
+     "Add File=.",
+     {"Ignoring file-less GPU", "config-only GPU due to lack of File"}},
+    {"R14",
+     "slurmd found fewer devices than Gres= promises.",
+     "Make gres.conf and slurm.conf agree; if they do, 'gpuward check' looks for a lost GPU.",
+     {"count reported lower than configured", "gres/*count too low"}},
+    {"R15",
+     "The node has more devices than Gres= says.",
+     "Raise Gres=.",
+     {"more configured than expected in slurm.conf", "autodetected GPUs are being ignored"}},
+    {"R16",
+     "The GPU's type is spelled differently in slurm.conf, in gres.conf or by the driver.",
+     "Use one spelling, which is part of the driver's name for the GPU.",
+     {"type (*) reported but not configured", "Setting system GRES type to NULL"}},
+    {"R17",
+     "Some of a resource's entries have a File or a Type, and others do not.",
+     "Give it to all or to none.",
+     {"specification while others do not", "gres.conf duplicate records for",
+      "have a type while others do not"}},
+    {"R18",
+     "Count in gres.conf is not the number of files, or a device is listed twice.",
+     "Leave Count out, and list each device once.",
+     {"count does not match File value", "duplicate device file name"}},
+    {"R19",
+     "Cores in gres.conf holds numbers of threads, not of cores.",
+     "Number the cores from 0, socket by socket.",
+     {"invalid GRES core specification",
+      "Invalid GRES data for*Cores=", "Invalid GRES data for*CPUs="}},
+    {"R20",
+     "A GPU is tied to part of a socket, which Slurm refuses from 24.11.",
+     "Name one whole socket, or make sockets smaller with l3cache_as_socket or numa_node_as_socket "
+     "in SlurmdParameters.",
+     {"match socket boundaries"}},
+    {"R21",
+     "Only some of a node's GPU lines have Cores.",
+     "Give it to all or to none.",
+     {"has CPUs configured for only some of the records"}},
+    {"R22",
+     "gres.conf names a device that the node lacks.",
+     "Start the line with NodeName=, and load the driver before slurmd.",
+     {"Waiting for gres.conf file", "can't stat gres.conf file"}},
+    {"R23",
+     "AutoDetect asks for a library that this Slurm was built without.",
+     "List the devices with File=, or from 24.11 use AutoDetect=nvidia.",
+     {"configured to autodetect*functionality", "unknown autodetect flag"}},
+    {"R24",
+     "Links is malformed, or a line has both File and MultipleFiles.",
+     "Give Links one entry per GPU, with -1 for the GPU itself; keep one of File and "
+     "MultipleFiles.",
+     {"Ignoring invalid Links=", "Invalid GRES Links value",
+      "File and MultipleFiles options are mutually exclusive",
+      "MultipleFiles does not contain multiple files"}},
+    {"R25",
+     "Shards or MPS are declared without the GPU that they share, or without select/cons_tres.",
+     "Declare the GPU as well, and use select/cons_tres.",
+     {"requires that gres/gpu also be configured", "Use of shared gres requires",
+      "Discarding gres/*without matching"}},
+    {"R26",
+     "Jobs can open GPUs that they were not given.",
+     "Set ConstrainDevices=yes in cgroup.conf.",
+     {0}},
+    {"R27", "cgroup.conf constrains nothing without task/cgroup.", "Add it to TaskPlugin.", {0}},
+    {"R28",
+     "The cgroup plugins are used without root, or together with OverMemoryKill.",
+     "Run slurmd as root, and keep one way to enforce memory.",
+     {"will not work unless SlurmdUser is root",
+      "constrained by both TaskPlugin cgroup and JobAcctGather"}},
+    {"R29",
+     "Memory is not scheduled, so it can be booked twice.",
+     "Set SelectTypeParameters=CR_Core_Memory.",
+     {0}},
+    {"R30",
+     "A job without --mem takes all of a node's memory.",
+     "Set DefMemPerCPU or DefMemPerGPU.",
+     {0}},
+    {"R31",
+     "Defaults for memory or CPUs exclude each other, or leave no room for all GPUs.",
+     "Keep one, small enough for every GPU to have it.",
+     {"MemPerCPU ignored, since it's mutually exclusive"}},
+    {"R32",
+     "CPU jobs can take every core of a GPU node.",
+     "Cap their partition; 'gpuward plan' does the arithmetic.",
+     {0}},
+    {"R33",
+     "RestrictedCoresPerGPU needs GPUs that are tied to enough cores.",
+     "Add Cores= in gres.conf, or lower it.",
+     {"RestrictedCoresPerGPU=*but no gpus", "don't have any topology on node",
+      "We can't restrict*per gpu"}},
+    {"R34",
+     "Only select/cons_tres serves --gpus, and select/cons_res is gone from 23.11.",
+     "Set SelectType=select/cons_tres.",
+     {"Requested GRES option unsupported by configured SelectType",
+      "find*plugin*for select/cons_res", "select context for select/cons_res"}},
+    {"R35",
+     "The configuration has an option that this release does not.",
+     "Delete or replace it; 'gpuward lint' says with what.",
+     {"option has been removed", "SallocDefaultCommand has been removed",
+      "Ignoring obsolete*option", "is defunct, please remove it", "Support for*has been removed",
+      "Invalid parameter MemLimitEnforce"}},
+    {"R36",
+     "Nothing holds a job to the memory that it asked for.",
+     "Set ConstrainRAMSpace=yes in cgroup.conf, and use task/cgroup.",
+     {"No memory enforcing mechanism configured"}},
+    {"R37",
+     "AccountingStorageTRES does not fit the way that accounts are kept.",
+     "List gres/gpu there if slurmdbd is used, and only then.",
+     {"slurmdbd is required to run with TRES"}},
+    {"R38",
+     "Profiling is only partly set up.",
+     "Set AcctGatherProfileType and JobAcctGatherType in slurm.conf, and ProfileHDF5Dir in "
+     "acct_gather.conf.",
+     {"No ProfileHDF5Dir in your acct_gather.conf", "Could not open/read/parse acct_gather.conf"}},
+    {"R39",
+     "salloc's shell stays on the login host, where the job's GPUs are not.",
+     "Set LaunchParameters=use_interactive_step.",
+     {0}},
+    {"R40",
+     "A partition or node set names an unknown node, or is declared twice.",
+     "Correct the name, or remove one of the two.",
+     {"Invalid node names in partition", "duplicate entry for partition"}},
+    {"R41",
+     "There is not exactly one default partition, or DefaultTime is above MaxTime.",
+     "Give one partition Default=YES, and keep DefaultTime within MaxTime.",
+     {"default partition not set", "changing default partition from", "DefaultTime exceeds MaxTime",
+      "No partition specified or system default partition"}},
+    {"R42",
+     "The cluster has no name or no controller.",
+     "Set ClusterName and SlurmctldHost.",
+     {"ClusterName needs to be specified", "No SlurmctldHost defined"}},
+    {"R43",
+     "slurm.conf differs between hosts, if only in a comment.",
+     "Copy one file to all hosts, then reconfigure.",
+     {"appears to have a different slurm.conf"}},
+    {"R44",
+     "config_overrides hides nodes that have lost memory or CPUs.",
+     "Remove it from SlurmdParameters.",
+     {0}},
+    {"R45",
+     "Slurm cannot read a line, or reads it otherwise than it looks.",
+     "'gpuward lint' shows the line and its correction.",
+     {"Parsing error at unrecognized key", "Parse error in file", "value*is not a valid number",
+      "does not support glob parsing", "\"Include\" failed in file",
+      "specified more than once, latest value used",
+      "reserved word disallowed for use with NodeName", "s_p_parse_file: cannot stat file"}},
+    {"R46",
+     "A key has a value that Slurm refuses.",
+     "'gpuward lint' shows the line and what it takes.",
+     {"Bad value \"*\" for", "Bad value for SelectTypeParameters", "Bad SelectTypeParameter",
+      "count must equal that of NodeName records", "are required as NodeName",
+      "Unable to create*list from", "fatal: Invalid state*from", "Invalid SelectTypeParameters",
+      "Can't find plugin for", "PreemptMode values incompatible", "PreemptMode=SUSPEND requires",
+      "Bad EnforcePartLimits", "Invalid PrologFlag", "Invalid Slurm*dDebug",
+      "Duplicate SlurmctldHost", "duplicate plugin ID with"}},
+    {"R47", "gpuward.conf has a mistake.", "Correct or delete the line.", {0}},
+};
+
+const struct rule *rule_numbered(unsigned number)
+{
+    return &rules[number - 1];
+}
+
+unsigned rule_number(const char *id)
+{
+    for (unsigned i = 0; i < RULE_COUNT; i++)
+        if (strcasecmp(id, rules[i].id) == 0)
+            return i + 1;
+    return 0;
+}
+
+static bool has_message(const char *line, const char *message)
+{
+    while (line && *message) {
+        char piece[128];
+        size_t length = strlen(text_copy_until(piece, sizeof(piece), message, '*'));
+
+        line = strcasestr(line, piece);
+        line = line ? line + length : NULL;
+        message += length + (message[length] == '*');
+    }
+    return line != NULL;
+}
+
+const struct rule *rule_for_message(const char *line)
+{
+    for (const struct rule *rule = rules; rule < rules + RULE_COUNT; rule++)
+        for (size_t i = 0; i < RULE_MAX_MESSAGES && rule->messages[i]; i++)
+            if (has_message(line, rule->messages[i]))
+                return rule;
+    return NULL;
+}

@@ -1,0 +1,98 @@
+/* What a plan had to assume, and what its release cannot guarantee. */
+#include "config/plan/parts.h"
+
+static void add_assumptions(struct plan *plan, const struct plan_split *split)
+{
+    const char *who = plan->splits.count > 1 ? plan_text(plan, " of %s", split->names) : "";
+    unsigned spare = 0;
+
+    if (split->is_declared)
+        plan_caveat(plan,
+                    "The sockets, cores and memory%s are worked out from the configuration. "
+                    "Confirm them: give the node's 'slurmd -C' as --hardware.",
+                    who);
+    if (split->sockets_guessed)
+        plan_caveat(plan,
+                    "The GPUs%s are assumed to be spread evenly over the sockets. Check with "
+                    "'nvidia-smi topo -m' and use --gpu-sockets, or run this on the node.",
+                    who);
+    if (split->files_guessed)
+        plan_caveat(plan,
+                    "The device files%s are assumed to be numbered in the order of the GPUs' PCI "
+                    "addresses. Run on the node, this asks the driver.",
+                    who);
+    for (unsigned socket = 0; socket < split->machine.sockets; socket++)
+        spare += split->free_cores[socket] * split->cpus_per_core;
+    if (spare > split->node_cap)
+        plan_caveat(plan,
+                    "One MaxCPUsPerSocket serves all sockets, so CPU jobs lose %u CPUs%s that no "
+                    "GPU needs. Slurm 24.05 can do better.",
+                    spare - split->node_cap, who);
+    if (split->machine.sockets > 1 && !split->socket_cap && !plan_restricts(plan))
+        plan_caveat(plan,
+                    "%s, so CPU jobs can fill one socket%s. Its GPUs then get cores on another, "
+                    "and with --gres-flags=enforce-binding they wait.",
+                    plan->release < 2302
+                        ? "Before 23.02 there is no cap for each socket"
+                        : "A socket has no core to spare, which MaxCPUsPerSocket cannot say",
+                    who);
+}
+
+static void add_losses_to_others(struct plan *plan, const struct plan_split *split)
+{
+    unsigned cpus = plan_shared_cpus(plan, split);
+    uint64_t mib = plan->limits.mem_per_cpu_cap * cpus,
+             own_mib = split->mem_per_cpu_cap * split->node_cap;
+
+    if (cpus < split->node_cap)
+        plan_caveat(plan,
+                    "One cap serves all of a partition's nodes, so CPU jobs could have %u CPUs of "
+                    "%s, but get %u. Unlike nodes need a CPU partition each.",
+                    split->node_cap, split->names, cpus);
+    else if (mib < own_mib)
+        plan_caveat(plan,
+                    "One MaxMemPerCPU serves all of a partition's nodes, so CPU jobs could have %s "
+                    "of %s, but get %s. Unlike nodes need a CPU partition each.",
+                    units_bytes((double)(own_mib * MIB)).text, split->names,
+                    units_bytes((double)(mib * MIB)).text);
+}
+
+void plan_caveats(struct plan *plan)
+{
+    const char *release = plan_text(plan, "%s", conf_release_name(plan->release).text);
+
+    list_each (split, plan->splits) {
+        add_assumptions(plan, split);
+        add_losses_to_others(plan, split);
+    }
+    if (!plan->request->mem_per_gpu_mib)
+        plan_caveat(plan, "Memory is one pool with no fixed split, so CPU jobs can book all of it "
+                          "while the kept cores are idle. --mem-per-gpu keeps a floor.");
+    else if (plan->release < 2302)
+        plan_caveat(plan,
+                    "On %s a large --mem slips past the CPU cap: Slurm raises such a job's CPUs "
+                    "only after it has checked the cap, so it can take from the kept cores and "
+                    "memory. --mem-per-cpu and -c stay within it.",
+                    release);
+    else if (!plan_restricts(plan))
+        plan_caveat(plan,
+                    "On 22.05 a large --mem slips past the CPU cap, and on %s that is untested. "
+                    "--mem-per-cpu and -c stay within it.",
+                    release);
+    if (!plan_restricts(plan))
+        plan_caveat(plan, "Before 24.05 nothing stops a job without GPUs in the GPU partition from "
+                          "taking every core.");
+    if (plan->cpu_partitions.count > 1 && !plan_restricts(plan))
+        plan_caveat(plan,
+                    "Each CPU partition has a cap of its own, so together they can take more.");
+    if (plan->request->mem_per_gpu_mib)
+        plan_caveat(plan, "The floor is kept from the CPU partition only: one job in the GPU "
+                          "partition can take it all.");
+    if (plan->request->shard_mib)
+        plan_caveat(plan,
+                    "Slurm only counts shards, and holds no job to its part of the GPU's memory.");
+    plan_caveat(plan, plan->release < 2302
+                          ? "An --exclusive job cannot run in the CPU partition."
+                          : "An --exclusive job, even in the CPU partition, still gets the whole "
+                            "node with its GPUs. Only a job_submit plugin can forbid that.");
+}

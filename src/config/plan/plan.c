@@ -1,0 +1,52 @@
+#include "config/plan/parts.h"
+
+const struct conf *plan_blank(struct arena *arena, unsigned release)
+{
+    const char *head = arena_format(arena, LINT_PART_MARK ", by 'gpuward plan' for Slurm %s.\n",
+                                    conf_release_name(release).text);
+
+    return conf_read(
+        arena, &(struct conf_source){"slurm.conf", .texts = {head}, .release = release}, NULL);
+}
+
+static int check_request(const struct plan_request *request, struct err *err)
+{
+    if (request->conf->incomplete)
+        return err_set(err, 0, "part of %s cannot be read; 'gpuward lint' says which",
+                       request->conf->files[SLURM_CONF]->path);
+    if (request->shard_mib && request->conf->release < 2205)
+        return err_set(err, 0, "--shard-size: shards only come with Slurm 22.05");
+    return 0;
+}
+
+static void check_result(struct plan *plan)
+{
+    struct conf_source source = {"slurm.conf", .release = plan->release};
+    struct lint_options options = {.ignore = plan->request->is_blank ? "R42" : NULL};
+
+    for (enum conf_kind kind = 0; kind < CONF_KIND_COUNT; kind++)
+        source.texts[kind] = plan->files[kind] = conf_patch_file(&plan->patch, kind);
+    plan->result = conf_read(plan->arena, &source, NULL);
+    plan->findings = lint_check(plan->result, &options);
+}
+
+int plan_make(struct plan *plan, const struct plan_request *request, struct err *err)
+{
+    const struct conf *conf = request->conf;
+
+    *plan = (struct plan){conf->arena, request, conf->release, .patch = conf_patch_new(conf)};
+    if (check_request(request, err) != 0 || plan_hosts(plan, err) != 0)
+        return -1;
+    list_each (split, plan->splits)
+        if (plan_split(plan, split, err) != 0)
+            return err_wrap(err, "%s", split->names);
+    plan->limits = plan_least_limits(plan);
+    plan_settings(plan);
+    plan_nodes(plan);
+    if (plan_partitions(plan, err) != 0)
+        return -1;
+    plan_gres(plan);
+    plan_caveats(plan);
+    check_result(plan);
+    return 0;
+}

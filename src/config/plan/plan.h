@@ -1,0 +1,76 @@
+/* plan.h - one node in two partitions, with cores kept for each GPU.  See docs/plan.md. */
+#ifndef CONFIG_PLAN_PLAN_H
+#define CONFIG_PLAN_PLAN_H
+
+#include "config/hardware.h"
+#include "config/lint/lint.h"
+#include "slurm/conf/patch.h"
+
+/* Of the figures, 0 is "not asked for". */
+struct plan_request {
+    const struct conf *conf; /* to change; see plan_blank() */
+    bool is_blank;
+    struct machines machines; /* none, if the configuration must do */
+    const char *nodes;        /* a host list, or NULL */
+    const char *gpu_sockets;  /* one for each GPU, with commas; or NULL */
+    uint64_t gpus, cpus_per_gpu, mem_per_gpu_mib, shard_mib, gpu_memory_mib;
+};
+
+/* The names under which one machine is declared. */
+struct plan_host {
+    struct conf_node *node; /* the one that stays */
+    struct conf_nodes names;
+    struct plan_split *split;
+};
+
+/* How machines that are alike are shared. */
+struct plan_split {
+    struct machine machine;  /* with a socket and a file for each GPU */
+    struct conf_nodes nodes; /* empty for nodes that are new */
+    const char *names;
+    bool is_declared; /* the hardware is only what the configuration says */
+    bool sockets_guessed, files_guessed;
+    bool keeps_devices; /* gres.conf lists these very GPUs */
+
+    uint64_t memory_mib, usable_mib;
+    unsigned cpus_per_core, system_cores, cores_per_gpu;
+    unsigned *free_cores;          /* by socket */
+    unsigned node_cap, socket_cap; /* the CPUs that CPU jobs get; 0 for no cap */
+    uint64_t mem_per_cpu_cap;
+    uint64_t *shards; /* by GPU */
+};
+
+/* One value serves all the nodes of a partition, so each is the least of the splits'. */
+struct plan_limits {
+    uint64_t node_cap, socket_cap, mem_per_cpu_cap, mem_per_cpu;
+};
+
+struct plan {
+    struct arena *arena;
+    const struct plan_request *request;
+    unsigned release;
+    struct LIST_OF(struct plan_split) splits;
+    struct plan_limits limits;
+    struct namemap hosts; /* from each name to its struct plan_host */
+    bool repairs;         /* a machine has two names */
+    struct texts cpu_partitions, caveats;
+
+    struct conf_patch patch;
+    const char *files[CONF_KIND_COUNT]; /* NULL for one that there is not */
+    const struct conf *result;
+    struct lint_result findings; /* of the result */
+};
+
+/* An empty configuration, for a request that comes without one. */
+const struct conf *plan_blank(struct arena *arena, unsigned release);
+
+/* No I/O happens here.  A plan whose findings hold an error must not be used. */
+int plan_make(struct plan *plan, const struct plan_request *request, struct err *err);
+
+/* What the user reads.  `folder` is where the files went, or NULL. */
+void plan_render(const struct plan *plan, const char *folder, struct page *page);
+
+/* All the files or none, and never over one that exists. */
+int plan_save(const struct plan *plan, const char *folder, struct err *err);
+
+#endif

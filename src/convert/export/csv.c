@@ -1,0 +1,104 @@
+/* A row for each series and interval.  The columns are an interface: add, but never rename one. */
+#include "convert/export/export.h"
+
+#include <math.h>
+
+#include "base/datetime.h"
+#include "base/escape.h"
+
+struct csv {
+    struct timeline_sink sink;
+    const struct timeline *timeline;
+    struct output *output;
+    int64_t second; /* that `date` shows */
+    struct label date;
+};
+
+static void put_text(struct buf *out, const char *text)
+{
+    buf_puts(out, ",");
+    if (*text)
+        escape_csv(out, text);
+}
+
+static void put_number(struct buf *out, double number, int decimals)
+{
+    buf_puts(out, ",");
+    if (isfinite(number))
+        buf_decimal(out, number, decimals);
+}
+
+static const char *phase_at(const struct timeline *timeline, int64_t time_us)
+{
+    size_t low = 0, high = timeline->phase_count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (timeline->phases[middle].from_us <= time_us)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 && time_us <= timeline->phases[low - 1].to_us ? timeline->phases[low - 1].name
+                                                                 : "";
+}
+
+static void put_time(struct csv *csv, const struct sample *sample)
+{
+    struct buf *out = &csv->output->text;
+    int64_t unix_us = csv->timeline->start_unix_us + sample->to_us + MS_US / 2;
+
+    if (csv->timeline->start_unix_us >= 0) {
+        if (unix_us / SECOND_US != csv->second)
+            csv->date = datetime_label(unix_us);
+        csv->second = unix_us / SECOND_US;
+        buf_printf(out, "%s.%03d", csv->date.text, (int)(unix_us % SECOND_US / MS_US));
+    }
+    put_number(out, clock_seconds(sample->to_us), 6);
+    put_number(out, clock_seconds(sample->to_us - sample->from_us), 6);
+}
+
+static void put_row(struct timeline_sink *sink, const struct timeline_series *series,
+                    const struct sample *sample)
+{
+    struct csv *csv = (struct csv *)sink;
+    struct buf *out = &csv->output->text;
+    enum series_kind kind = series->kind;
+
+    if (!output_drain(csv->output))
+        return;
+    put_time(csv, sample);
+    put_text(out, series->node->name);
+    put_text(out, schemas[kind].name);
+    put_text(out, series->name);
+    put_text(out, phase_at(csv->timeline, (sample->from_us + sample->to_us) / 2));
+    put_text(out, series->step == SIZE_MAX ? "" : series->node->steps[series->step].name);
+    put_number(out, kind == SERIES_TASK || kind == SERIES_PROCESS ? (double)series->number : NAN,
+               0);
+    put_number(out, kind == SERIES_PROCESS ? json_real_at(series->about, "pid") : NAN, 0);
+    put_number(out, kind == SERIES_GPU ? (double)series->number : NAN, 0);
+    put_text(out, json_text_at(series->about, "uuid"));
+    put_text(out, json_text_at(series->about, "covers"));
+    for (size_t i = 0; i < QUANTITY_COUNT; i++)
+        if (quantities[i].kinds & sink->kinds)
+            put_number(out, sample->of[i], quantities[i].decimals);
+    buf_puts(out, "\n");
+}
+
+int export_csv(const struct timeline *timeline, unsigned kinds, struct output *output,
+               struct err *err)
+{
+    struct csv csv = {{put_row, kinds}, timeline, output, -1, {""}};
+
+    buf_puts(&output->text, "time_utc,elapsed_seconds,interval_seconds,node,series,name,phase,step,"
+                            "task,pid,gpu_index,gpu_uuid,covers");
+    for (size_t i = 0; i < QUANTITY_COUNT; i++)
+        if (quantities[i].kinds & kinds)
+            put_text(&output->text, quantities[i].name);
+    buf_puts(&output->text, "\n");
+    for (size_t node = 0; node < timeline->node_count && output_drain(output); node++)
+        if (timeline->play(timeline, node, &csv.sink, err) != 0)
+            return -1;
+    return 0;
+}

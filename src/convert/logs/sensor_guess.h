@@ -1,0 +1,40 @@
+/* sensor_guess.h - what a log's readings give away about where they came from.  No I/O happens
+ * here. */
+#ifndef CONVERT_LOGS_SENSOR_GUESS_H
+#define CONVERT_LOGS_SENSOR_GUESS_H
+
+#include "gpu/sensor.h"
+
+enum { TURNS_ROWS = 256 };
+
+/* The first rows of what should be one GPU.  Zero-initialised is empty. */
+struct turns {
+    size_t count;
+    struct turn {
+        int64_t time_us;
+        float watts, celsius; /* NaN if missing */
+    } rows[TURNS_ROWS];
+};
+
+/* How many GPUs seem to take turns in them: 1 if nothing suggests several, and 0 if times repeat
+ * with no pattern, so that nobody could say. */
+size_t turns_count_gpus(const struct turns *turns);
+
+/* How one GPU's power reading behaves.  Zero-initialised is empty. */
+struct habits {
+    uint64_t changes, quick_changes, prompt_changes;
+    struct reading least_mw, greatest_mw;
+    uint64_t greatest_change_mw;
+    uint64_t compared, differed; /* the instantaneous reading with the plain one */
+    uint64_t last_mw;
+    int64_t last_us, changed_us;
+    bool jumped; /* further than a mean over a second can */
+};
+
+/* `plain_mw` is unknown unless `used_mw` is the instantaneous reading. */
+void habits_add(struct habits *habits, int64_t time_us, uint64_t used_mw, struct reading plain_mw);
+
+/* The narrowest family that behaves so. */
+enum sensor_family habits_family(const struct habits *habits);
+
+#endif

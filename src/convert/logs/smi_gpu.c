@@ -1,0 +1,262 @@
+#include "convert/logs/smi_gpu.h"
+
+#include <ctype.h>
+
+#include "base/plausible.h"
+#include "base/text.h"
+
+#define IDENTITY (SMI_BIT(SMI_IDENTITY_END) - SMI_BIT(SMI_UUID))
+
+static const char *identity(const struct smi_gpu *gpu, enum smi_field field)
+{
+    return gpu->identity[field - SMI_UUID].text;
+}
+
+static enum sensor_family find_family(const struct smi_gpu *gpu, const struct smi_row *row)
+{
+    enum sensor_family family = sensor_family_of_model(gpu->given_model ?: identity(gpu, SMI_NAME));
+    uint64_t capability;
+
+    if (!gpu->given_model &&
+        cell_number(smi_cell(row, SMI_CAPABILITY), "", false, &capability) == CELL_NUMBER &&
+        capability < 100000)
+        return sensor_family_of_capability((int)capability / 1000, (int)capability / 100 % 10);
+    return family;
+}
+
+void smi_gpu_init(struct smi_gpu *gpu, const struct smi_row *row, const char *model)
+{
+    gpu->index = reading_scale(smi_number(row, SMI_INDEX), 1, 1000);
+    gpu->has_index = gpu->index.known;
+    for (enum smi_field field = SMI_UUID; field < SMI_IDENTITY_END; field++) {
+        struct smi_text *kept = &gpu->identity[field - SMI_UUID];
+
+        if (!cell_is_missing(smi_cell(row, field)))
+            kept->size = strlen(slice_copy(kept->text, sizeof(kept->text), smi_cell(row, field)));
+    }
+    if (!cell_is_missing(smi_cell(row, SMI_DRIVER)))
+        slice_copy(gpu->driver, sizeof(gpu->driver), smi_cell(row, SMI_DRIVER));
+    gpu->given_model = model;
+    gpu->family = find_family(gpu, row);
+    gpu->rated_w = sensor_highest_limit_w(gpu->family, model ?: identity(gpu, SMI_NAME));
+}
+
+/* A name may be respelled from one row to the next; only another kind of GPU is another GPU. */
+static bool takes_name(struct smi_gpu *gpu, const struct smi_row *row)
+{
+    struct smi_text name, *kept = &gpu->identity[SMI_NAME - SMI_UUID];
+
+    name.size = strlen(slice_copy(name.text, sizeof(name.text), smi_cell(row, SMI_NAME)));
+
+    enum sensor_family before = sensor_family_of_model(kept->text),
+                       now = sensor_family_of_model(name.text);
+    if (!(row->layout->fields & (SMI_BIT(SMI_INDEX) | (IDENTITY & ~SMI_BIT(SMI_NAME)))) ||
+        (before != now && MAX(before, now) != SENSOR_NONE))
+        return false;
+    if (now != SENSOR_NONE || before == SENSOR_NONE)
+        *kept = name;
+    return true;
+}
+
+bool smi_gpu_matches(struct smi_gpu *gpu, const struct smi_row *row)
+{
+    struct reading index = smi_number(row, SMI_INDEX);
+
+    if (index.known && gpu->index.known && index.value != gpu->index.value * 1000)
+        return false;
+    for (uint32_t left = row->layout->fields & IDENTITY; left; left &= left - 1) {
+        enum smi_field field = (enum smi_field)__builtin_ctz(left);
+        const struct smi_text *kept = &gpu->identity[field - SMI_UUID];
+        struct slice cell = smi_cell(row, field);
+        bool same = MIN(cell.size, SMI_TEXT_SIZE - 1) == kept->size &&
+                    bytes_match(cell.at, kept->text, kept->size);
+
+        if (!same && kept->size > 0 && !cell_is_missing(cell) && !slice_is(cell, kept->text))
+            return field == SMI_NAME && takes_name(gpu, row);
+    }
+    return true;
+}
+
+const char *smi_gpu_uuid(const struct smi_gpu *gpu)
+{
+    const char *uuid = identity(gpu, SMI_UUID);
+
+    return uuid[strspn(uuid, "GPU-0xX*")] ? uuid : "";
+}
+
+/* Of the widest reading among `fields`. */
+static struct gpu_sensor timing(const struct smi_gpu *gpu, enum sensor_family family,
+                                uint32_t fields)
+{
+    /* In this one series of drivers, the plain reading is the instantaneous one. */
+    bool instant =
+        !(fields & SMI_BIT(SMI_POWER)) || text_after(gpu->driver, "530.") || gpu->habits.jumped;
+    struct gpu_sensor sensor = sensor_timing(family, instant);
+
+    if (fields & SMI_BIT(SMI_POWER_AVERAGE))
+        sensor.window_us = SECOND_US;
+    return sensor;
+}
+
+/* A value is a mean over the window, and on average half a period old. */
+static void choose_shift(struct smi_gpu *gpu)
+{
+    if (gpu->family != SENSOR_NONE) {
+        struct gpu_sensor sensor = timing(gpu, gpu->family, SMI_BIT(gpu->power_field));
+        int64_t shift_us = sensor.assumed ? 0 : (sensor.period_us + sensor.window_us) / 2;
+
+        /* Once begun, a track's time must not go back. */
+        gpu->track.shift_us = gpu->track.count == 0 ? shift_us : MIN(shift_us, gpu->track.shift_us);
+    }
+}
+
+/* An instantaneous reading of 0 W is none, so any other column is better. */
+static bool has_instant(const struct smi_row *row)
+{
+    if (!(row->known & SMI_BIT(SMI_POWER_INSTANT)))
+        return false;
+    return smi_number(row, SMI_POWER_INSTANT).value > 0 ||
+           (row->known & SMI_ANY_POWER) == SMI_BIT(SMI_POWER_INSTANT);
+}
+
+static void choose_power(struct smi_gpu *gpu, const struct smi_row *row)
+{
+    if (has_instant(row))
+        gpu->power_field = SMI_POWER_INSTANT;
+    else if (row->known & SMI_BIT(SMI_POWER))
+        gpu->power_field = SMI_POWER;
+    else
+        gpu->power_field = SMI_POWER_AVERAGE;
+    gpu->chosen_among = row->layout->fields;
+    choose_shift(gpu);
+}
+
+static struct reading whole(struct reading thousandths)
+{
+    return (struct reading){thousandths.known, (thousandths.value + 500) / 1000};
+}
+
+static struct reading either(const struct smi_row *row, enum smi_field first, enum smi_field second)
+{
+    return smi_number(row, row->known >> first & 1 ? first : second);
+}
+
+/* Most logs have few columns, so only those that are there cost anything. */
+static void take_status(struct smi_gpu *gpu, const struct smi_row *row, struct track_values *values)
+{
+    if (row->known & SMI_BIT(SMI_BUSY))
+        track_set(values, TRACK_BUSY_PERCENT, whole(smi_number(row, SMI_BUSY)));
+    if (row->known & SMI_BIT(SMI_MEMORY))
+        track_set(values, TRACK_MEMORY_KIB, reading_scale(smi_number(row, SMI_MEMORY), KIB, 1000));
+    if (row->known & SMI_BIT(SMI_TEMPERATURE))
+        track_set(values, TRACK_TEMPERATURE_C, whole(smi_number(row, SMI_TEMPERATURE)));
+    if (row->known & (SMI_BIT(SMI_CLOCK) | SMI_BIT(SMI_GRAPHICS_CLOCK)))
+        track_set(values, TRACK_CLOCK_MHZ, whole(either(row, SMI_CLOCK, SMI_GRAPHICS_CLOCK)));
+    if (row->known & SMI_BIT(SMI_MEMORY_CLOCK))
+        track_set(values, TRACK_MEMORY_CLOCK_MHZ, whole(smi_number(row, SMI_MEMORY_CLOCK)));
+    if (row->layout->fields & SMI_ANY_THROTTLE)
+        track_set(values, TRACK_THROTTLE, smi_throttle(row));
+    if (row->known & (SMI_BIT(SMI_ENFORCED_LIMIT) | SMI_BIT(SMI_POWER_LIMIT)))
+        reading_keep_max(&gpu->limit_mw, either(row, SMI_ENFORCED_LIMIT, SMI_POWER_LIMIT));
+    if (row->known & SMI_BIT(SMI_MEMORY_TOTAL))
+        reading_keep_max(&gpu->memory_total_bytes,
+                         reading_scale(smi_number(row, SMI_MEMORY_TOTAL), MIB, 1000));
+}
+
+/* A board whose limit has been set very low may not be able to keep to it. */
+static double highest_limit_w(const struct smi_gpu *gpu)
+{
+    double logged_w = (double)(int64_t)gpu->limit_mw.value / 1000;
+
+    if (logged_w == 0)
+        return gpu->rated_w;
+    return MAX(logged_w, MIN(2 * logged_w, gpu->rated_w));
+}
+
+/* The row's power; unknown if the board cannot have drawn it. */
+static struct reading take_power_mw(struct smi_gpu *gpu, const struct smi_row *row)
+{
+    struct reading power_mw = smi_number(row, gpu->power_field);
+
+    if (!power_mw.known ||
+        power_is_plausible((double)(int64_t)power_mw.value / 1000, highest_limit_w(gpu)))
+        return power_mw;
+    gpu->impossible_readings++;
+    gpu->impossible_mw = power_mw.value;
+    return (struct reading){0};
+}
+
+void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us)
+{
+    bool better_appeared = gpu->power_field != SMI_POWER_INSTANT && has_instant(row);
+
+    if (row->known & SMI_ANY_POWER && (gpu->chosen_among != row->layout->fields || better_appeared))
+        choose_power(gpu, row);
+
+    struct track_values values = {.busy_count = row->known >> SMI_BUSY & 1};
+
+    take_status(gpu, row, &values);
+
+    struct reading power_mw = take_power_mw(gpu, row);
+    track_set(&values, TRACK_LEAST_MW, power_mw);
+    track_set(&values, TRACK_GREATEST_MW, power_mw);
+    if (power_mw.known) {
+        bool had_jumped = gpu->habits.jumped;
+
+        gpu->used_fields |= SMI_BIT(gpu->power_field);
+        habits_add(&gpu->habits, time_us, power_mw.value,
+                   gpu->power_field == SMI_POWER_INSTANT ? either(row, SMI_POWER, SMI_POWER_AVERAGE)
+                                                         : (struct reading){0});
+        if (gpu->habits.jumped && !had_jumped)
+            choose_shift(gpu);
+    }
+    track_add(&gpu->track, time_us, &values);
+}
+
+/* nvidia-smi gives the domain eight digits, and sysfs four. */
+static json_t *pci_address(const char *logged)
+{
+    char address[SMI_TEXT_SIZE];
+
+    text_copy(address, sizeof(address),
+              strcspn(logged, ":") == 8 ? text_after(logged, "0000") ?: logged : logged);
+    for (char *at = address; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return json_from_text(*address ? address : NULL);
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return json_from_text(*text ? text : NULL);
+}
+
+json_t *smi_gpu_describe(const struct smi_gpu *gpu)
+{
+    enum sensor_family family =
+        gpu->family != SENSOR_NONE ? gpu->family : habits_family(&gpu->habits);
+    struct gpu_sensor sensor = timing(gpu, family, gpu->used_fields);
+    char model[SMI_TEXT_SIZE];
+
+    text_copy(model, sizeof(model), gpu->given_model ?: identity(gpu, SMI_NAME));
+    return json_object_of((struct json_member[]){
+        {"id", json_integer(gpu->track.series)},
+        {"kind", json_string(schemas[SERIES_GPU].name)},
+        {"vendor", json_string("NVIDIA")},
+        {"model", text_or_null(model)},
+        {"driver", text_or_null(gpu->driver)},
+        {"uuid", text_or_null(smi_gpu_uuid(gpu))},
+        {"pci", pci_address(identity(gpu, SMI_PCI))},
+        {"index",
+         json_integer(gpu->index.known ? (json_int_t)gpu->index.value : gpu->track.series - 1)},
+        {"period_us", json_integer(sensor.period_us)},
+        {"window_us", json_integer(sensor.window_us)},
+        {"sensor_assumed", json_boolean(sensor.assumed)},
+        {"sensor", json_string(sensor_family_name(family))},
+        {"spacing_us", json_integer(track_spacing_us(&gpu->track))},
+        {"shift_us", json_integer(gpu->track.shift_us)},
+        {"power_limit_mw", json_from_reading(gpu->limit_mw)},
+        {"highest_limit_mw", json_from_count(highest_limit_w(gpu) * 1000)},
+        {"memory_total_bytes", json_from_reading(gpu->memory_total_bytes)},
+        {0},
+    });
+}

@@ -1,0 +1,21 @@
+/* smi_log.h - read a log of nvidia-smi, as people really keep them, into a recording. */
+#ifndef CONVERT_LOGS_SMI_LOG_H
+#define CONVERT_LOGS_SMI_LOG_H
+
+#include "base/json.h"
+#include "convert/import.h"
+
+/* What the logs of one import share. */
+struct smi_import {
+    const struct import_options *options;
+    const char *folder;
+    const char *job_id; /* of the profiles that they are imported with, or NULL */
+    json_t *homes;      /* UUID -> the node that has it; an object, empty at first */
+    json_t *runs;       /* node -> the FRAME_RUN of its first file; an object */
+};
+
+/* `node` is the name for the node of rows that name none. */
+int smi_log_import(const char *path, const char *node, const struct smi_import *import,
+                   struct err *err);
+
+#endif

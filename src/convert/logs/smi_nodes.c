@@ -1,0 +1,394 @@
+#include "convert/logs/smi_nodes.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "record/role.h"
+
+/* Rows that wait to be written, shared out among the nodes. */
+#define BUFFER_BYTES (4 * MIB)
+#define FRAME_BYTES (64 * KIB)
+
+enum { TOLERATED_BACKWARD_ROWS = 3, MAX_KEPT_CHANGES = 12 };
+enum { NODE_NAME_SIZE = LOG_NAME_SIZE + SMI_TEXT_SIZE };
+
+static inline bool text_is(const struct smi_text *text, struct slice slice)
+{
+    return MIN(slice.size, SMI_TEXT_SIZE - 1) == text->size &&
+           bytes_match(text->text, slice.at, text->size);
+}
+
+/* Any host will do if `host` is NULL. */
+static inline bool is_node(const struct smi_node *node, struct slice label,
+                           const struct slice *host)
+{
+    return text_is(&node->label, label) && (!host || text_is(&node->host, *host));
+}
+
+static uint16_t *hint_for(struct smi_nodes *nodes, struct slice label, struct slice host)
+{
+    size_t hash = 0;
+
+    for (size_t i = 0; i < label.size + host.size; i++)
+        hash = hash * 37 + (uint8_t)(i < label.size ? label.at[i] : host.at[i - label.size]);
+    return &nodes->hints[hash % COUNT_OF(nodes->hints)];
+}
+
+static inline struct smi_node *find_node(struct smi_nodes *nodes, struct slice label,
+                                         const struct slice *host)
+{
+    uint16_t *hint = hint_for(nodes, label, host ? *host : (struct slice){"", 0});
+
+    if (nodes->count > 0 && is_node(nodes->all[*hint], label, host))
+        return nodes->all[*hint];
+    for (size_t i = 0; i < nodes->count; i++) {
+        if (is_node(nodes->all[i], label, host)) {
+            *hint = (uint16_t)i;
+            return nodes->all[i];
+        }
+    }
+    return NULL;
+}
+
+static char *name_node(const struct smi_nodes *nodes, const struct smi_node *node, char *name,
+                       size_t size)
+{
+    const char *label = node->label.text;
+
+    if (node->host.size > 0 || (*label && !isdigit((unsigned char)*label)))
+        return text_copy(name, size, node->host.size > 0 ? node->host.text : label);
+    text_copy(name, size, nodes->own_node);
+    return *label && nodes->count > 1 ? text_append(name, size, "-task%s", label) : name;
+}
+
+static struct smi_node *add_node(struct smi_nodes *nodes, struct slice label, struct slice host,
+                                 struct err *err)
+{
+    struct smi_node *node = calloc(1, sizeof(*node));
+    struct smi_node **place = node ? array_push(&nodes->all, &nodes->count, sizeof(void *)) : NULL;
+    char name[NODE_NAME_SIZE];
+
+    if (!place) {
+        free(node);
+        err_format(err, ENOMEM, "cannot read it");
+        return NULL;
+    }
+    *place = node;
+    nodes->frame_size = MIN(BUFFER_BYTES / nodes->count, FRAME_BYTES);
+    if (nodes->count > SMI_MAX_NODES) {
+        err_format(err, 0, "it names more nodes than the limit of %d", SMI_MAX_NODES);
+        return NULL;
+    }
+    node->label.size = strlen(slice_copy(node->label.text, SMI_TEXT_SIZE, label));
+    node->host.size = strlen(slice_copy(node->host.text, SMI_TEXT_SIZE, host));
+    if (archive_open(&node->archive, nodes->import->folder,
+                     name_node(nodes, node, name, sizeof(name)), err) != 0)
+        return NULL;
+    node->run = archive_reserve(&node->archive, FRAME_RUN, json_object());
+    return node;
+}
+
+static struct smi_gpu *add_gpu(struct smi_nodes *nodes, struct smi_node *node,
+                               const struct smi_row *row, struct err *err)
+{
+    if (node->gpu_count == GPU_MAX || nodes->gpu_count == SMI_MAX_GPUS) {
+        err_format(err, 0, "it has more GPUs than the limit of %d for a node, or %d in all",
+                   GPU_MAX, SMI_MAX_GPUS);
+        return NULL;
+    }
+
+    struct smi_gpu *gpu = calloc(1, sizeof(*gpu));
+    if (!gpu) {
+        err_format(err, ENOMEM, "cannot read it");
+        return NULL;
+    }
+    smi_gpu_init(gpu, row, nodes->import->options->gpu_model);
+    if (nodes->import->options->gpus > 1)
+        gpu->index.known = false;
+    if (!nodes->import->options->gpus && !*smi_gpu_uuid(gpu))
+        gpu->turns = calloc(1, sizeof(*gpu->turns));
+
+    /* One that turns up late has lived through the same changes of the clock. */
+    gpu->pace.offset_us = node->gpu_count > 0 && node->gpus[0]->pace.offset_us % HOUR_US == 0
+                              ? node->gpus[0]->pace.offset_us
+                              : 0;
+    node->gpus[node->gpu_count++] = gpu;
+    nodes->gpu_count++;
+    gpu->track.sink = &node->archive.encoder.sink;
+    gpu->track.series = (uint32_t)node->gpu_count;
+    gpu->slot = archive_reserve(
+        &node->archive, FRAME_SERIES,
+        json_pack("{siss}", "id", (int)gpu->track.series, "kind", schemas[SERIES_GPU].name));
+    return gpu;
+}
+
+static struct smi_gpu *find_gpu(struct smi_nodes *nodes, struct smi_node *node,
+                                const struct smi_row *row, struct err *err)
+{
+    size_t at = node->turn;
+
+    if (nodes->import->options->gpus > 1 && !(row->layout->fields & SMI_BIT(SMI_UUID))) {
+        at %= nodes->import->options->gpus;
+        node->turn = at + 1;
+        while (node->gpu_count <= at)
+            if (!add_gpu(nodes, node, row, err))
+                return NULL;
+        return node->gpus[at];
+    }
+    for (size_t tried = 0; tried < node->gpu_count; tried++, at++) {
+        at = at < node->gpu_count ? at : 0;
+        if (smi_gpu_matches(node->gpus[at], row)) {
+            node->turn = at + 1;
+            return node->gpus[at];
+        }
+    }
+    return add_gpu(nodes, node, row, err);
+}
+
+static int judge_turns(struct smi_gpu *gpu, struct err *err)
+{
+    size_t count = gpu->turns ? turns_count_gpus(gpu->turns) : 1;
+    bool coarse =
+        gpu->turns && gpu->track.count < gpu->turns->count * 2 / 3 && gpu->track.count > 1;
+
+    free(gpu->turns);
+    gpu->turns = NULL;
+
+    /* With an index, rows that share a time are one GPU's under a coarse clock, or several nodes'.
+     */
+    if (count == 1 || (count == 0 && gpu->index.known))
+        return 0;
+    if (gpu->index.known)
+        return err_set(
+            err, 0,
+            "GPU %" PRIu64
+            " comes %zu times in each round, as if several nodes wrote to the log, and no "
+            "column tells them apart. Log the uuid too, or use 'srun --label'. If it is one node's "
+            "log, give --gpus 1",
+            gpu->index.value, count);
+    if (count == 0)
+        return err_set(
+            err, 0,
+            "many rows have the same time, and no index or uuid column tells whether they are "
+            "several GPUs'. Give the number of GPUs, such as --gpus 1");
+    return err_set(
+        err, 0,
+        "the rows of %zu GPUs seem to take turns, and no index or uuid column tells them "
+        "apart. Give --gpus %zu, or --gpus 1 if it is one GPU%s",
+        count, count, coarse ? " under a coarse clock" : "");
+}
+
+static int gather_turn(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us,
+                       struct err *err)
+{
+    struct reading power = smi_number(row, gpu->power_field),
+                   heat = smi_number(row, SMI_TEMPERATURE);
+
+    gpu->turns->rows[gpu->turns->count++] =
+        (struct turn){time_us, power.known ? (float)power.value / 1000 : NAN,
+                      heat.known ? (float)heat.value / 1000 : NAN};
+    return gpu->turns->count == TURNS_ROWS ? judge_turns(gpu, err) : 0;
+}
+
+static int check_order(const struct smi_nodes *nodes, struct err *err)
+{
+    if (nodes->backward_rows <= TOLERATED_BACKWARD_ROWS * nodes->gpu_count ||
+        nodes->backward_rows < nodes->rows / 20)
+        return 0;
+    return err_set(err, 0,
+                   "its time keeps going back, first on line %" PRIu64
+                   ". Sort the rows by time, oldest first; "
+                   "if several nodes wrote them, log the uuid too, or use 'srun --label'",
+                   nodes->first_backward_line);
+}
+
+static int follow_clock(struct smi_nodes *nodes, struct smi_gpu *gpu, int64_t *time_us,
+                        uint64_t line, struct err *err)
+{
+    int64_t jump_us;
+    enum pace_event event = pace_follow(&gpu->pace, &nodes->stamps.latest, time_us, &jump_us);
+
+    if (*time_us > RECORD_MAX_TIME_US)
+        return err_set(err, 0, "by line %" PRIu64 " its times add up to centuries", line);
+    if (event == PACE_CLOCK_CHANGED && !nodes->clock_changes) {
+        nodes->clock_changes = json_array();
+        nodes->first_change_line = line;
+        nodes->first_change_us = jump_us;
+    }
+    if (event == PACE_CLOCK_CHANGED && gpu == nodes->all[0]->gpus[0] &&
+        json_array_size(nodes->clock_changes) < MAX_KEPT_CHANGES)
+        json_array_append_new(
+            nodes->clock_changes,
+            json_pack("{sIsI}", "time_us", (json_int_t)*time_us, "jump_us", (json_int_t)jump_us));
+    if (event != PACE_STEADY && jump_us <= 0 && nodes->backward_rows++ == 0)
+        nodes->first_backward_line = line;
+    return event == PACE_STEADY || nodes->rows < TURNS_ROWS ? 0 : check_order(nodes, err);
+}
+
+static int start_timing(struct smi_nodes *nodes, int64_t time_us, uint64_t line, struct err *err)
+{
+    const struct datetime *form = &nodes->stamps.latest;
+
+    if (nodes->rows > 0)
+        return err_set(err, 0,
+                       "its rows have timestamps only from line %" PRIu64
+                       " on; leave out --interval to skip those before",
+                       line);
+    nodes->timed = true;
+    if (form->has_zone && !form->wraps_us)
+        nodes->zone_us = datetime_clock_us(time_us) - time_us;
+    return 0;
+}
+
+int smi_nodes_add(struct smi_nodes *nodes, struct slice label, const struct smi_row *row,
+                  int64_t time_us, uint64_t line, struct err *err)
+{
+    struct slice host = smi_cell(row, SMI_HOST);
+
+    host.size = host.size > 0 && cell_is_missing(host) ? 0 : host.size;
+
+    struct smi_node *node = find_node(nodes, label, &host) ?: add_node(nodes, label, host, err);
+    struct smi_gpu *gpu = node ? find_gpu(nodes, node, row, err) : NULL;
+    if (!gpu)
+        return -1;
+    if (time_us >= 0 && !nodes->timed && start_timing(nodes, time_us, line, err) != 0)
+        return -1;
+    nodes->rows++;
+    if (time_us >= 0)
+        time_us = MAX(time_us + nodes->zone_us, 0);
+    else
+        time_us = gpu->pace.started ? gpu->pace.last_us - gpu->pace.offset_us +
+                                          nodes->import->options->interval_us
+                                    : 0;
+
+    int64_t logged_us = time_us;
+    if (follow_clock(nodes, gpu, &time_us, line, err) != 0)
+        return -1;
+    smi_gpu_add(gpu, row, time_us);
+    if (node->archive.encoder.rows.size >= nodes->frame_size)
+        archive_drain(&node->archive, 0);
+    if (node->archive.code)
+        return err_set(err, node->archive.code, "cannot write the recording");
+    return gpu->turns ? gather_turn(gpu, row, logged_us, err) : 0;
+}
+
+void smi_nodes_restart_turns(struct smi_nodes *nodes, struct slice label)
+{
+    struct smi_node *node = find_node(nodes, label, NULL);
+
+    if (node)
+        node->turn = 0;
+}
+
+void smi_nodes_skip_turn(struct smi_nodes *nodes, struct slice label)
+{
+    struct smi_node *node = find_node(nodes, label, NULL);
+
+    if (node && nodes->import->options->gpus > 1)
+        node->turn = node->turn % nodes->import->options->gpus + 1;
+}
+
+/* Two tasks, or two logs, that saw the same GPU were on the same node. */
+static json_t *settle_name(struct smi_nodes *nodes, const struct smi_node *node)
+{
+    char text[NODE_NAME_SIZE];
+    json_t *name = NULL;
+
+    for (size_t i = 0; i < node->gpu_count && !name; i++)
+        name = json_incref(json_object_get(nodes->import->homes, smi_gpu_uuid(node->gpus[i])));
+    name = name ?: json_from_text(name_node(nodes, node, text, sizeof(text)));
+    for (size_t i = 0; i < node->gpu_count; i++)
+        if (*smi_gpu_uuid(node->gpus[i]))
+            json_object_set(nodes->import->homes, smi_gpu_uuid(node->gpus[i]), name);
+    return name;
+}
+
+static json_t *describe_run(struct smi_nodes *nodes, const struct smi_node *node, int64_t start_us)
+{
+    const struct stamps *stamps = &nodes->stamps;
+    bool dated = nodes->timed && !stamps->latest.wraps_us, zoned = stamps->latest.has_zone;
+    int64_t clock_us = start_us + (stamps->undecided ? 0 : stamps->date_error_us);
+    char name[2 * SMI_TEXT_SIZE];
+
+    return json_object_of((struct json_member[]){
+        {"writer", json_string("gpuward " GPUWARD_VERSION)},
+        {"imported", json_string("nvidia-smi")},
+        {"node", settle_name(nodes, node)},
+        {"node_unnamed", json_boolean(node->host.size + node->label.size == 0)},
+        {"file", json_from_text(text_copy(name, sizeof(name), nodes->name))},
+        {"time_us", json_integer(start_us)},
+        {"unix_us",
+         dated ? json_integer(zoned ? clock_us - nodes->zone_us : datetime_unix_us(clock_us))
+               : json_null()},
+        {"clock_us", nodes->timed && !(dated && zoned) ? json_integer(clock_us) : json_null()},
+        {"clock_changes", json_incref(nodes->clock_changes) ?: json_null()},
+        {"job_id", json_from_text(nodes->import->job_id)},
+        {"interval_us", json_integer(track_spacing_us(&node->gpus[0]->track))},
+        {0},
+    });
+}
+
+/* A node has one clock, so its logs must say as much of the time as each other. */
+static int check_clock(const struct smi_nodes *nodes, json_t *run, struct err *err)
+{
+    const char *node = json_text_at(run, "node");
+    const json_t *first = json_object_get(nodes->import->runs, node);
+    enum run_dating ours = run_dating(run), theirs = first ? run_dating(first) : ours;
+
+    if (!first)
+        json_object_set(nodes->import->runs, node, run);
+    if (ours == theirs)
+        return 0;
+    return err_set(err, 0, "it and %s are of one node, but only %s has %s; report each by itself",
+                   json_text_at(first, "file"), json_text_at(ours < theirs ? run : first, "file"),
+                   MIN(ours, theirs) == RUN_DATED ? "dates" : "timestamps");
+}
+
+static int finish_node(struct smi_nodes *nodes, struct smi_node *node, struct err *err)
+{
+    int64_t start_us = NEVER_US, end_us = 0;
+
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        struct smi_gpu *gpu = node->gpus[i];
+
+        if (judge_turns(gpu, err) != 0)
+            return -1;
+        track_finish(&gpu->track);
+        archive_fill(&node->archive, &gpu->slot, smi_gpu_describe(gpu));
+        start_us = gpu->track.count > 0 ? MIN(start_us, gpu->track.first_us) : start_us;
+        end_us = MAX(end_us, gpu->track.last_us);
+    }
+
+    AUTO_JSON json_t *run = describe_run(nodes, node, start_us);
+    if (check_clock(nodes, run, err) != 0)
+        return -1;
+    archive_fill(&node->archive, &node->run, json_incref(run));
+    return archive_finish(&node->archive, end_us, err);
+}
+
+int smi_nodes_finish(struct smi_nodes *nodes, struct err *err)
+{
+    if (check_order(nodes, err) != 0)
+        return -1;
+    for (size_t i = 0; i < nodes->count; i++)
+        if (finish_node(nodes, nodes->all[i], err) != 0)
+            return -1;
+    return 0;
+}
+
+void smi_nodes_free(struct smi_nodes *nodes)
+{
+    for (size_t i = 0; i < nodes->count; i++) {
+        for (size_t j = 0; j < nodes->all[i]->gpu_count; j++) {
+            free(nodes->all[i]->gpus[j]->turns);
+            free(nodes->all[i]->gpus[j]);
+        }
+        archive_free(&nodes->all[i]->archive);
+        free(nodes->all[i]);
+    }
+    free(nodes->all);
+    json_decref(nodes->clock_changes);
+}

@@ -1,0 +1,74 @@
+/* Which layer would enforce a cap on GPU memory here, and what would give a stronger one. */
+#include "doctor/probes/probe.h"
+
+#include "base/text.h"
+#include "cap/hard.h"
+#include "cap/variables.h"
+#include "slurm/conf/node_sharing.h"
+
+enum { TEXT_SIZE = 1024 };
+
+static void report_layer(const struct probe *probe, const struct gpu *gpu)
+{
+    const struct settings *settings = probe->options->settings;
+    char text[TEXT_SIZE], library[PATH_MAX];
+    struct finding finding = {.id = "cap.layer",
+                              .title = "GPU memory cap",
+                              .status = STATUS_LIMITED,
+                              .detail = text,
+                              .of_site = true};
+    struct cgroup cgroup = {0};
+    struct err why, no_library = {0, "the library caps only CUDA"};
+    const char *layer = "none";
+
+    cgroup_find_own(&cgroup, NULL);
+    if (settings->gpu_memory_cap == CAP_OFF) {
+        finding.status = STATUS_ABSENT;
+        text_copy(text, sizeof(text), "off for jobs, by GpuMemoryCap=no");
+    } else if (hard_controller(&cgroup, gpu, &why)) {
+        layer = "driver";
+        finding.status = STATUS_OK;
+        text_format(text, sizeof(text),
+                    "layer 1: a hard limit on the job's cgroup, through its %s controller. Each "
+                    "job's is read back, and falls to the next layer if it did not hold",
+                    hard_controller(&cgroup, gpu, NULL));
+    } else if (settings->gpu_memory_cap == CAP_HARD_ONLY) {
+        finding.status = STATUS_FAILED;
+        text_format(text, sizeof(text),
+                    "jobs that need a cap are refused, as GpuMemoryCap=hard, and %s", why.text);
+    } else if (gpu_runs_cuda(gpu) && cap_find_library(library, &no_library) == 0) {
+        layer = "library";
+        text_format(text, sizeof(text),
+                    "layer 2: the preloaded library, which guards against accidents only. There is "
+                    "no hard limit, because %s",
+                    why.text);
+    } else {
+        text_format(text, sizeof(text), "only 'gpuward watch' can act: %s, and %s", no_library.text,
+                    why.text);
+    }
+    finding.extra = json_pack("{ss}", "layer", layer);
+    probe_report(probe, &finding);
+}
+
+void probe_cap(const struct probe *probe, const struct gpu_list *list)
+{
+    static struct node_sharing sharing;
+
+    if (list->count == 0 || node_sharing_read(probe->options->settings->slurm_conf,
+                                              settings_node_name(), &sharing, NULL) != 0)
+        return;
+    probe_report(
+        probe,
+        &(struct finding){
+            .id = "cap.fence",
+            .title = "GPU device fence",
+            .of_site = true,
+            .status = sharing.fenced ? STATUS_OK : STATUS_LIMITED,
+            .detail =
+                sharing.fenced
+                    ? "ConstrainDevices keeps each job to its own GPUs"
+                    : "ConstrainDevices is off, so a job can fill a GPU that it was not given; set "
+                      "ConstrainDevices=yes in cgroup.conf, and TaskPlugin=task/cgroup",
+        });
+    report_layer(probe, list->gpus[0]);
+}

@@ -1,0 +1,176 @@
+#include "doctor/probes/probe.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "gpu/energy.h"
+
+struct watch {
+    struct gpu_list list;
+    struct seen {
+        struct timing power, counter;
+        struct err why;
+    } seen[GPU_MAX];
+};
+
+static void read_all(void *arg)
+{
+    struct watch *watch = arg;
+
+    for (size_t i = 0; i < watch->list.count; i++) {
+        int64_t began_us = clock_now_us();
+        struct gpu_power power;
+
+        if (!watch->list.gpus[i]->selected)
+            continue;
+        gpu_read_power(watch->list.gpus[i], &power, &watch->seen[i].why);
+        timing_add(&watch->seen[i].power, power.power_uw, began_us);
+        timing_add(&watch->seen[i].counter, power.energy_uj, began_us);
+    }
+}
+
+static enum status describe_sensors(const struct gpu *gpu, const struct seen *seen, char *text,
+                                    size_t size)
+{
+    bool power = seen->power.last.known, counter = seen->counter.last.known;
+
+    if (!power && !counter) {
+        text_append(text, size, "no power or energy reading: %s", seen->why.text);
+        return STATUS_FAILED;
+    }
+    if (power && !energy_power_is_plausible(gpu->highest_limit_uw, seen->power.last.value)) {
+        text_append(text, size, "it reads %s, which it cannot draw, so its power is left out",
+                    units_power((double)seen->power.last.value / 1e6).text);
+        return STATUS_FAILED;
+    }
+    if (!power && seen->counter.changes == 0) {
+        text_append(text, size, "it gives no power, and its energy counter stands still");
+        return STATUS_LIMITED;
+    }
+    if (counter && seen->counter.changes == 0) {
+        text_append(text, size, "its energy counter stands still, so power is integrated");
+        return STATUS_LIMITED;
+    }
+    if (gpu->counter_covers_module)
+        text_append(text, size, "its energy counter includes the CPU, so power is integrated");
+    else if (!counter)
+        text_append(text, size, "no energy counter, so power is integrated");
+    else
+        text_append(text, size, "energy counter %s", power ? "and power" : "only");
+    if (power)
+        text_append(text, size, " (%s %s mean)", gpu->sensor.assumed ? "assumed" : "a",
+                    units_duration(clock_seconds(gpu->sensor.window_us)).text);
+    return STATUS_OK;
+}
+
+static const char *why_not_selected(const struct gpu *gpu)
+{
+    if (gpu->lacks_sensor || (gpu->allowed && gpu->includes_cpu))
+        return "it is part of the CPU";
+    return gpu->allowed ? "a *_VISIBLE_DEVICES variable hides it" : "it is not yours to use";
+}
+
+static void report_gpu(const struct probe *probe, struct gpu *gpu, const struct seen *seen)
+{
+    char title[32], detail[1024] = "";
+    struct finding finding = {
+        .id = "gpu",
+        .title = text_format(title, sizeof(title), "%s GPU %u", gpu_vendor(gpu), gpu->index),
+        .status = STATUS_ABSENT,
+        .detail = detail,
+        .extra = json_pack("{sososb}", "gpu_uuid", json_from_text(*gpu->uuid ? gpu->uuid : NULL),
+                           "gpu_pci", json_from_text(*gpu->pci ? gpu->pci : NULL), "selected",
+                           gpu->selected),
+    };
+
+    if (*gpu->pci)
+        text_format(detail, sizeof(detail), "%s at %s: ", gpu->model, gpu->pci);
+    if (!gpu->selected) {
+        text_append(detail, sizeof(detail), "not measured, as %s", why_not_selected(gpu));
+        probe_report(probe, &finding);
+        return;
+    }
+    finding.status = describe_sensors(gpu, seen, detail, sizeof(detail));
+    if (gpu_is_split(gpu))
+        text_append(detail, sizeof(detail), "; divided, so energy is the whole board's");
+
+    /* Steady power can repeat a value, but a counter moves with every refresh. */
+    finding.cost_s = timing_cost_s(&seen->power);
+    finding.period_s = timing_period_s(&seen->counter);
+    finding.period_seen = finding.period_s > 0;
+    if (!finding.period_seen && finding.status != STATUS_FAILED)
+        finding.period_s = clock_seconds(gpu->sensor.period_us);
+    probe_report(probe, &finding);
+}
+
+static void report_status_cost(const struct probe *probe, struct gpu_list *list)
+{
+    struct gpu_users users = {0};
+    struct timing timing = {0};
+    bool lists_users = true;
+
+    for (size_t i = 0; i < list->count; i++) {
+        int64_t began_us = clock_now_us();
+        struct gpu_status status;
+
+        if (!list->gpus[i]->selected)
+            continue;
+        gpu_read_status(list->gpus[i], &status);
+        lists_users &= gpu_read_users(list->gpus[i], &users);
+        timing_add(&timing, (struct reading){0}, began_us);
+    }
+    free(users.users);
+    probe_report(
+        probe,
+        &(struct finding){
+            .id = "gpu.status",
+            .title = "GPU use and memory",
+            .status = lists_users ? STATUS_OK : STATUS_LIMITED,
+            .detail = lists_users
+                          ? "with processes, clocks and throttling"
+                          : "the driver lists no processes, so the command's own memory is unknown",
+            .cost_s = timing_cost_s(&timing),
+        });
+}
+
+void probe_gpus(const struct probe *probe)
+{
+    static struct watch watch;
+    struct gpu_list *list = &watch.list;
+    struct err hidden;
+    bool any = false;
+
+    gpu_list_open(list, &(struct gpu_options){probe->root, open("/proc", O_PATH | O_CLOEXEC),
+                                              probe->options->settings->driver_dir});
+    if (gpu_select_visible(list, environ, &hidden) != 0)
+        probe_report(probe, &(struct finding){.id = "gpu.none",
+                                              .title = "GPUs",
+                                              .status = STATUS_LIMITED,
+                                              .detail = hidden.text});
+    for (size_t i = 0; i < list->problem_count; i++)
+        probe_report(probe, &(struct finding){.id = "gpu.driver",
+                                              .title = "GPU driver",
+                                              .status = STATUS_FAILED,
+                                              .detail = list->problems[i].text});
+    if (list->count == 0 && list->problem_count == 0)
+        probe_report(probe,
+                     &(struct finding){.id = "gpu.none",
+                                       .title = "GPUs",
+                                       .status = STATUS_ABSENT,
+                                       .detail = "no NVIDIA, AMD or Intel driver is loaded"});
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->gpus[i]->selected)
+            gpu_prepare(list, list->gpus[i]);
+        any |= list->gpus[i]->selected;
+    }
+    if (any)
+        probe_watch(read_all, &watch);
+    for (size_t i = 0; i < list->count; i++)
+        report_gpu(probe, list->gpus[i], &watch.seen[i]);
+    if (any)
+        report_status_cost(probe, list);
+    probe_cap(probe, list);
+}

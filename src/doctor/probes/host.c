@@ -1,0 +1,170 @@
+#include "doctor/probes/probe.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "node/cgroup.h"
+#include "node/cpufreq.h"
+#include "node/meter.h"
+
+enum { TRIES = 20 };
+
+static void probe_proc(const struct probe *probe)
+{
+    struct finding finding = {.id = "process",
+                              .title = "Processes",
+                              .detail = "CPU, memory and I/O; the cost is for each one that runs"};
+    AUTO_CLOSE int stat_fd = proc_open(getpid(), "stat");
+    AUTO_CLOSE int io_fd = proc_open(getpid(), "io");
+    struct timing timing = {0};
+    struct proc_stat stat;
+    struct err err;
+    char text[512];
+
+    if (proc_check(&err) != 0) {
+        finding.status = STATUS_FAILED;
+        finding.detail = err.text;
+    } else if (io_fd < 0) {
+        finding.status = STATUS_LIMITED;
+        finding.detail = "no I/O counts: the kernel lacks CONFIG_TASK_IO_ACCOUNTING";
+    }
+    for (int i = 0; i < TRIES && finding.status != STATUS_FAILED; i++) {
+        int64_t began_us = clock_now_us();
+
+        proc_reread_stat(stat_fd, &stat);
+        fs_reread(io_fd, text, sizeof(text));
+        timing_add(&timing, (struct reading){0}, began_us);
+    }
+    finding.cost_s = timing_cost_s(&timing);
+    probe_report(probe, &finding);
+}
+
+static void probe_peak_memory(const struct probe *probe)
+{
+    struct finding finding = {
+        .id = "memory.cgroup", .title = "Peak memory", .status = STATUS_LIMITED};
+    struct cgroup cgroup;
+    struct err err;
+    AUTO_CLOSE int fd = cgroup_find_own(&cgroup, &err) == 0 ? cgroup_open_peak(&cgroup, &err) : -1;
+    int64_t began_us = clock_now_us();
+
+    if (fs_reread_number(fd).known) {
+        finding.cost_s = clock_seconds(MAX(clock_now_us() - began_us, 1));
+        finding.status = cgroup_holds_only(&cgroup, getppid()) ? STATUS_OK : STATUS_LIMITED;
+        err_format(&err, 0,
+                   "other processes share this cgroup; a Slurm task or 'systemd-run --user "
+                   "--scope' has its own");
+    } else if (fd >= 0) {
+        err_format(&err, 0, "the cgroup's peak cannot be read");
+    }
+    err_prefix(&err, "only a lower bound");
+    finding.detail =
+        finding.status == STATUS_OK ? "from the cgroup, file cache included" : err.text;
+    probe_report(probe, &finding);
+}
+
+static void probe_cpufreq(const struct probe *probe)
+{
+    struct finding finding = {
+        .id = "cpu.frequency", .title = "CPU frequency", .detail = "from cpufreq"};
+    struct cpufreq cpufreq;
+    struct timing timing = {0};
+    struct err err;
+
+    if (cpufreq_open(&cpufreq, probe->root, &err) != 0) {
+        finding.status = STATUS_ABSENT;
+        finding.detail = err.text;
+    } else if (cpufreq.nominal_mhz.known) {
+        finding.status = STATUS_LIMITED;
+        finding.detail = "nominal only: no cpufreq driver is loaded";
+    }
+    for (int i = 0; i < TRIES && finding.status == STATUS_OK; i++) {
+        int64_t began_us = clock_now_us();
+
+        timing_add(&timing, cpufreq_read_mhz(&cpufreq, (unsigned)MAX(sched_getcpu(), 0)), began_us);
+    }
+    finding.cost_s = timing_cost_s(&timing);
+    probe_report(probe, &finding);
+}
+
+void probe_processes(const struct probe *probe)
+{
+    probe_proc(probe);
+    probe_peak_memory(probe);
+    probe_cpufreq(probe);
+}
+
+struct watched_source {
+    struct meter_list list;
+    struct timing timing;
+    struct err why;
+};
+
+/* The period is the first meter's, and the cost is of them all. */
+static void read_source(struct watched_source *source)
+{
+    int64_t began_us = clock_now_us();
+
+    for (size_t i = 0; i < source->list.count; i++)
+        meter_update(&source->list.meters[i], began_us);
+    timing_add(&source->timing, source->list.meters[0].inputs[0].counter.state.last, began_us);
+}
+
+static bool measures_energy(const struct watched_source *source)
+{
+    return source->list.count > 0 && meter_counts_energy(&source->list.meters[0]);
+}
+
+static void read_energy_sources(void *arg)
+{
+    struct watched_source *sources = arg;
+
+    for (size_t i = 0; i < meter_source_count; i++)
+        if (measures_energy(&sources[i]))
+            read_source(&sources[i]);
+}
+
+static void report_source(const struct probe *probe, const struct meter_source *kind,
+                          const struct watched_source *source)
+{
+    char id[32], names[256] = "";
+    struct finding finding = {
+        .id = text_format(id, sizeof(id), "node.%s", kind->id),
+        .title = kind->title,
+        .detail = source->list.count > 0 ? names : source->why.text,
+        .cost_s = timing_cost_s(&source->timing),
+        .period_s = timing_period_s(&source->timing),
+        .period_seen = true,
+    };
+
+    for (size_t i = 0; i < source->list.count; i++)
+        text_append(names, sizeof(names), "%s%s", i > 0 ? ", " : "", source->list.meters[i].name);
+    if (source->list.count == 0)
+        finding.status = source->why.code == ENOENT ? STATUS_ABSENT : STATUS_FAILED;
+    probe_report(probe, &finding);
+}
+
+void probe_meters(const struct probe *probe)
+{
+    AUTO_FREE struct watched_source *sources = calloc(meter_source_count, sizeof(*sources));
+    bool any_energy = false;
+
+    if (!sources)
+        return;
+    for (size_t i = 0; i < meter_source_count; i++) {
+        /* Traffic counters change with the traffic, so there is no period to wait for. */
+        if (meter_find(&meter_sources[i], probe->root, &sources[i].list, &sources[i].why) == 0)
+            read_source(&sources[i]);
+        any_energy |= measures_energy(&sources[i]);
+    }
+    if (any_energy)
+        probe_watch(read_energy_sources, sources);
+    for (size_t i = 0; i < meter_source_count; i++) {
+        report_source(probe, &meter_sources[i], &sources[i]);
+        meter_list_free(&sources[i].list);
+    }
+}

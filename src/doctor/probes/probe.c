@@ -1,0 +1,95 @@
+#include "doctor/probes/probe.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+
+#define WATCH_US (900 * MS_US)
+#define WATCH_STEP_US (2 * MS_US)
+
+json_t *finding_json(const struct finding *finding)
+{
+    static const char *const statuses[] = {"ok", "limited", "absent", "failed"};
+    bool has_period = finding->period_s > 0;
+    json_t *object = json_object_of((struct json_member[]){
+        {"id", json_string(finding->id)},
+        {"section", json_string(finding->of_site ? "site" : "measuring")},
+        {"title", json_from_text(finding->title)},
+        {"status", json_string(statuses[finding->status])},
+        {"text", json_from_text(finding->detail)},
+        {"read_seconds", json_from_real(finding->cost_s > 0 ? fmax(finding->cost_s, 1e-6) : NAN)},
+        {"period_seconds", json_from_real(has_period ? finding->period_s : NAN)},
+        {"period_basis", json_from_text(!has_period            ? NULL
+                                        : finding->period_seen ? "observed"
+                                                               : "model")},
+        {"fix", json_array()},
+        {0},
+    });
+
+    json_object_update(object, finding->extra);
+    json_decref(finding->extra);
+    return object;
+}
+
+/* A line each, so that what was found before a hang is not lost. */
+void probe_report(const struct probe *probe, const struct finding *finding)
+{
+    AUTO_JSON json_t *object = finding_json(finding);
+    AUTO_FREE char *line = json_dumps(object, JSON_COMPACT);
+
+    if (line && fs_write_all(probe->fd, line, strlen(line)) == 0)
+        fs_write_all(probe->fd, "\n", 1);
+}
+
+bool probe_collect(const struct child *child, struct buf *output, int64_t deadline_us)
+{
+    while (child->fd >= 0) {
+        char block[4096];
+
+        if (clock_poll_until(&(struct pollfd){.fd = child->fd, .events = POLLIN}, 1, deadline_us) <=
+            0)
+            return false;
+
+        ssize_t length = read(child->fd, block, sizeof(block));
+        if (length <= 0)
+            break;
+        buf_append(output, block, (size_t)length);
+    }
+    return true;
+}
+
+void timing_add(struct timing *timing, struct reading value, int64_t began_us)
+{
+    timing->reads++;
+    timing->busy_us += clock_now_us() - began_us;
+    if (value.known && timing->last.known && value.value != timing->last.value) {
+        if (timing->changes++ == 0)
+            timing->first_change_us = began_us;
+        timing->last_change_us = began_us;
+    }
+    timing->last = value;
+}
+
+double timing_cost_s(const struct timing *timing)
+{
+    return timing->reads > 0 ? clock_seconds(MAX(timing->busy_us, 1)) / (double)timing->reads : 0;
+}
+
+double timing_period_s(const struct timing *timing)
+{
+    if (timing->changes < 3)
+        return 0;
+    return clock_seconds(timing->last_change_us - timing->first_change_us) /
+           (double)(timing->changes - 1);
+}
+
+void probe_watch(void (*read)(void *arg), void *arg)
+{
+    for (int64_t end_us = clock_now_us() + WATCH_US; clock_now_us() < end_us;) {
+        read(arg);
+        clock_poll_until(NULL, 0, clock_now_us() + WATCH_STEP_US);
+    }
+}

@@ -1,0 +1,186 @@
+/* What the driver's calls and the health probe cost. */
+#include "doctor/selftest/worker.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "health/health_check.h"
+
+enum { READING_ROUNDS = 50, HEALTH_ROUNDS = 3 };
+
+#define READING_US (2 * SECOND_US)
+
+/* Of the sensor's period, for each GPU. */
+#define AFFORDABLE_READ_SHARE 0.1
+
+/* json_from_real() keeps only microseconds. */
+static json_t *fine_seconds(double seconds)
+{
+    return json_real(round(seconds * 1e9) / 1e9);
+}
+
+static json_t *calls_json(const struct gpu_calls *calls, json_t *list)
+{
+    for (const struct gpu_call *call = calls->of; call < calls->of + calls->count; call++)
+        json_array_append_new(list, json_object_of((struct json_member[]){
+                                        {"name", json_from_text(call->name)},
+                                        {"count", json_integer((json_int_t)call->count)},
+                                        {"failures", json_integer((json_int_t)call->failures)},
+                                        {"median_seconds", fine_seconds(gpu_call_median_s(call))},
+                                        {"worst_seconds", fine_seconds(call->worst_s)},
+                                        {0},
+                                    }));
+    return list;
+}
+
+/* As a sampler does.  Each of the three is one or more calls, or reads of files. */
+static void take_readings(struct gpu *gpu, struct gpu_calls *readings, struct err *why)
+{
+    struct gpu_users users = {0};
+    struct gpu_status status;
+    struct gpu_power power;
+    double began_s = gpu_calls_now_s();
+    bool failed = gpu_read_power(gpu, &power, why) != 0;
+
+    gpu_calls_add(readings, "one reading of power", gpu_calls_now_s() - began_s, failed);
+    began_s = gpu_calls_now_s();
+    gpu_read_status(gpu, &status);
+    gpu_calls_add(readings, "one reading of use and memory", gpu_calls_now_s() - began_s, false);
+    began_s = gpu_calls_now_s();
+    failed = !gpu_read_users(gpu, &users);
+    gpu_calls_add(readings, "one list of processes", gpu_calls_now_s() - began_s, failed);
+    free(users.users);
+}
+
+static void read_health(const struct stage *stage)
+{
+    static struct gpu_census census;
+    static struct gpu_health health;
+    const struct gpu_options options = selftest_hardware(stage->options->settings);
+
+    gpu_census_take(&options, 0, true, &census);
+    for (const struct gpu_board *board = census.boards; board < census.boards + census.count;
+         board++)
+        for (int i = 0; i < HEALTH_ROUNDS && strcmp(board->pci, stage->subject->pci) == 0; i++)
+            gpu_health_read(&options, board, memset(&health, 0, sizeof(health)));
+}
+
+void stage_calls(struct stage *stage)
+{
+    static struct gpu_calls readings;
+    struct gpu *gpu = stage_open_gpu(stage);
+    int64_t until_us = clock_now_us() + READING_US;
+    struct err why = {0};
+
+    if (!gpu)
+        return;
+    for (int i = 0; i < READING_ROUNDS && (i == 0 || clock_now_us() < until_us); i++)
+        take_readings(gpu, &readings, &why);
+    read_health(stage);
+    STAGE_FIGURES(
+        stage, {"calls", calls_json(&stage->subject->calls, calls_json(&readings, json_array()))});
+
+    const struct gpu_call *power = &readings.of[0];
+    double power_s = gpu_call_median_s(power), period_s = clock_seconds(gpu->sensor.period_us);
+    if (power->failures > 0)
+        stage_say(stage, OUTCOME_FAIL, "%zu of %zu readings of power failed: %s", power->failures,
+                  power->count, why.text);
+    else if (power_s > AFFORDABLE_READ_SHARE * period_s)
+        stage_say(stage, OUTCOME_WARN,
+                  "power takes %s to read, and 'gpuward run' reads it every %s",
+                  units_duration(power_s).text, units_duration(period_s).text);
+    else
+        stage_say(stage, OUTCOME_PASS, "power takes %s to read, use and memory %s, processes %s",
+                  units_duration(power_s).text,
+                  units_duration(gpu_call_median_s(&readings.of[1])).text,
+                  units_duration(gpu_call_median_s(&readings.of[2])).text);
+}
+
+void stage_cuda(struct stage *stage)
+{
+    static struct gpu_calls calls;
+    AUTO_CUDA_WORKER struct cuda_worker worker = CUDA_WORKER_NONE;
+    int64_t began_us = clock_now_us();
+    double per_second = 0;
+    struct err err;
+    int result = cuda_worker_start(&worker, stage, (struct confinement){0}, &err);
+    double start_s = clock_seconds(clock_now_us() - began_us);
+
+    if (result == 0)
+        cuda_worker_begin_load(&worker, 100 * MS_US);
+    if (result != 0 || cuda_worker_end_load(&worker, &per_second, &err) != 0 ||
+        cuda_worker_calls(&worker, &calls, &err) != 0) {
+        stage_say(stage, OUTCOME_FAIL, "%s", err.text);
+        return;
+    }
+    stage->subject->free_bytes = reading_of(worker.free_bytes);
+    STAGE_FIGURES(stage, {"start_seconds", json_from_real(start_s)},
+                  {"free_bytes", json_from_reading(stage->subject->free_bytes)},
+                  {"calls", calls_json(&calls, json_array())});
+    stage_say(stage, OUTCOME_PASS, "a program has a context in %s, and then %s free",
+              units_duration(start_s).text, units_bytes((double)worker.free_bytes).text);
+}
+
+static const struct finding *worst_finding(const struct findings *findings)
+{
+    const struct finding *worst = NULL;
+
+    for (size_t i = 0; i < findings->count; i++)
+        if (!worst || findings->items[i].verdict > worst->verdict)
+            worst = &findings->items[i];
+    return worst;
+}
+
+static void judge_exam(struct stage *stage, const struct exam *exam, double took_s,
+                       double allowed_s)
+{
+    const struct finding *worst = worst_finding(&exam->findings);
+    enum verdict verdict = findings_verdict(&exam->findings, NULL);
+    bool ran_kernel = exam_tried_cuda(exam), is_slow = took_s > allowed_s / 2;
+
+    stage_say(stage,
+              verdict == VERDICT_FAIL                             ? OUTCOME_FAIL
+              : verdict == VERDICT_WARN || is_slow || !ran_kernel ? OUTCOME_WARN
+                                                                  : OUTCOME_PASS,
+              "takes %s%s, %s CheckTimeout's %s; its verdict is %s", units_duration(took_s).text,
+              ran_kernel ? "" : " without its kernel", is_slow ? "over half of" : "of",
+              units_duration(allowed_s).text, verdict_name(verdict));
+    if (worst && verdict != VERDICT_OK)
+        text_append(stage->text, sizeof(stage->text), " (%s: %s)", worst->id, worst->text);
+    STAGE_FIGURES(stage, {"probe_seconds", json_from_real(took_s)},
+                  {"verdict", json_string(verdict_name(verdict))});
+}
+
+/* `gpuward check --devices`, whose own children call the driver. */
+void stage_health(struct stage *stage)
+{
+    const struct settings *settings = stage->options->settings;
+    int64_t began_us = clock_now_us(),
+            allowed_us = settings_time_us(settings, SETTING_CHECK_TIMEOUT);
+    AUTO_OWNERS struct owners owners = {0};
+    uint32_t job = owner_of(&owners, getpid()).job;
+    struct exam_request request = {
+        .settings = settings,
+        .scope = {.devices = stage->subject->unit, .of_job = job != 0, .from_inside = job != 0},
+        .job = job,
+        .timeout_us = MIN(allowed_us, stage->deadline_us - began_us),
+    };
+    struct err err;
+
+    gpu_calls_watch(NULL);
+    if (strcmp(stage->subject->vendor, "Intel") == 0) {
+        stage_say(stage, OUTCOME_SKIP, "'gpuward check' does not know Intel's GPUs");
+        return;
+    }
+
+    AUTO_EXAM struct exam *exam = exam_new(&request, &err);
+    if (!exam || exam_run(exam, &err) != 0)
+        stage_say(stage, OUTCOME_FAIL, "%s", err.text);
+    else
+        judge_exam(stage, exam, clock_seconds(clock_now_us() - began_us),
+                   clock_seconds(allowed_us));
+}

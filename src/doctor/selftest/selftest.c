@@ -1,0 +1,277 @@
+/* The table of stages, and running each under its deadline. */
+#include "doctor/selftest/stage.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/staging.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "doctor/probes/probe.h"
+
+enum { SELFTEST_JSON_VERSION = 1 };
+
+#define WHOLE_US (112 * SECOND_US)
+#define CHOICE_US (25 * SECOND_US) /* eight GPUs without persistence mode take long to wake */
+#define GUARD_US (6 * SECOND_US)
+#define LEAST_US (3 * SECOND_US)
+
+static const struct stage_kind {
+    const char *name, *title;
+    void (*run)(struct stage *stage);
+    int allowed_s;
+    bool needs_cuda;
+} kinds[] = {
+    {"calls", "Driver calls", stage_calls, 15, false},
+    {"cuda", "CUDA", stage_cuda, 20, false},
+    {"health", "Health probe", stage_health, 25, false},
+    {"sensor", "Sensor's period", stage_sensor, 15, false},
+    {"energy", "Counter and power", stage_energy, 25, true},
+    {"slowdown", "Cost of sampling", stage_slowdown, 20, true},
+    {"layer1", "Cap: the driver", stage_hard_limit, 30, true},
+    {"layer2", "Cap: the library", stage_library, 30, true},
+    {"layer3", "Cap: the watchdog", stage_watchdog, 30, true},
+};
+
+struct test {
+    const struct selftest_options *options;
+    struct subject_gpu *subject;
+    int64_t deadline_us;
+    const char *scratch;
+    struct child guard;
+    struct err stopped; /* why no more stages run, if it has a text */
+};
+
+struct errand {
+    const struct stage_kind *kind;
+    struct stage stage;
+};
+
+const char *outcome_name(enum outcome outcome)
+{
+    static const char *const names[] = {"pass", "warn", "fail", "skip"};
+
+    return names[outcome];
+}
+
+void stage_say(struct stage *stage, enum outcome outcome, const char *fmt, ...)
+{
+    char text[sizeof(stage->text)];
+    va_list args;
+
+    va_start(args, fmt);
+    vsnprintf(text, sizeof(text), fmt, args);
+    va_end(args);
+    stage->outcome = outcome;
+    text_copy(stage->text, sizeof(stage->text), text);
+}
+
+int selftest_check_names(const char *only, struct err *err)
+{
+    char names[256] = "", name[64];
+
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        text_append(names, sizeof(names), "%s%s", i > 0 ? "," : "", kinds[i].name);
+    while (only && text_take_entry(&only, name, sizeof(name)))
+        if (!text_list_has(names, name))
+            return err_set(err, 0, "there is no stage '%s'; they are %s", name, names);
+    return 0;
+}
+
+static bool is_wanted(const struct selftest_options *options, const struct stage_kind *kind)
+{
+    if (!options->only || text_list_has(options->only, kind->name))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(kinds) && kind->run == stage_cuda; i++)
+        if ((kinds[i].needs_cuda || kinds[i].run == stage_sensor) &&
+            text_list_has(options->only, kinds[i].name))
+            return true;
+    return false;
+}
+
+static json_t *result_json(const struct errand *errand)
+{
+    json_t *result = json_object_of((struct json_member[]){
+        {"id", json_string(errand->kind->name)},
+        {"title", json_string(errand->kind->title)},
+        {"status", json_string(outcome_name(errand->stage.outcome))},
+        {"text", json_from_text(errand->stage.text)},
+        {0},
+    });
+
+    json_object_update(result, errand->stage.figures);
+    return result;
+}
+
+static void stage_main(int fd, void *arg)
+{
+    struct errand *errand = arg;
+
+    errand->stage.figures = json_object();
+    gpu_calls_watch(&errand->stage.subject->calls);
+    errand->kind->run(&errand->stage);
+    json_dumpfd(result_json(errand), fd, JSON_COMPACT);
+}
+
+/* Say what a child that gave no answer was doing. */
+static int explain_silence(const struct test *test, int64_t began_us, int64_t deadline_us,
+                           struct err *err)
+{
+    const char *call = test->subject->calls.under_way;
+
+    if (clock_now_us() < deadline_us)
+        return err_set(err, 0, "its process crashed%s%s", *call ? " in " : "", call);
+    return err_set(err, 0, "no answer%s%s in %s", *call ? " from " : "", call,
+                   units_duration(clock_seconds(deadline_us - began_us)).text);
+}
+
+static json_t *run_in_child(const struct test *test, struct errand *errand)
+{
+    int64_t began_us = clock_now_us(),
+            deadline_us = MIN(began_us + errand->kind->allowed_s * SECOND_US, test->deadline_us);
+    AUTO_BUF struct buf answer = {0};
+    struct child child = CHILD_NONE;
+    struct err err;
+
+    /* The stage has the time to say what it was waiting for. */
+    errand->stage.deadline_us = deadline_us - SECOND_US;
+    memset(&test->subject->calls, 0, sizeof(test->subject->calls));
+    if (child_start(&child, "gw-selftest", CHILD_DIES_WITH_US, stage_main, errand, &err) == 0) {
+        probe_collect(&child, &answer, deadline_us);
+        explain_silence(test, began_us, deadline_us, &err);
+    }
+    child_kill(&child);
+    child_wait(&child, clock_now_us() + 200 * MS_US);
+    stage_say(&errand->stage, OUTCOME_FAIL, "%s", err.text);
+    return json_loads(buf_text(&answer), 0, NULL) ?: result_json(errand);
+}
+
+static int ask_guard(struct test *test, int64_t allowed_us, struct err *err)
+{
+    int64_t began_us = clock_now_us(), deadline_us = MIN(began_us + allowed_us, test->deadline_us);
+
+    if (!child_read(&test->guard, err, sizeof(*err), deadline_us)) {
+        explain_silence(test, began_us, deadline_us, err);
+        return err_wrap(err, "asking the GPU's driver");
+    }
+    return *err->text ? -1 : 0;
+}
+
+/* The first stage that cannot go on fails, so that a test that was cut short does not pass. */
+static bool may_go_on(struct test *test, struct stage *stage)
+{
+    if (*test->stopped.text) {
+        stage_say(stage, OUTCOME_SKIP, "the test was stopped");
+        return false;
+    }
+    if (test->deadline_us - clock_now_us() < LEAST_US)
+        err_format(&test->stopped, 0,
+                   "the two minutes are up; --only runs the stages that are left");
+    else if (send(test->guard.fd, "?", 1, MSG_NOSIGNAL) != 1)
+        err_format(&test->stopped, 0, "the process that holds the driver open has crashed");
+    else
+        ask_guard(test, GUARD_US, &test->stopped);
+    if (*test->stopped.text)
+        stage_say(stage, OUTCOME_FAIL, "stopped: %s", test->stopped.text);
+    return !*test->stopped.text;
+}
+
+static json_t *run_stage(struct test *test, const struct stage_kind *kind)
+{
+    struct errand errand = {
+        kind, {.options = test->options, .subject = test->subject, .scratch = test->scratch}};
+    int64_t began_us = clock_now_us();
+    json_t *result = NULL;
+
+    test->options->progress(kind->title);
+    if ((kind->needs_cuda || kind->run == stage_cuda) && !test->subject->runs_cuda)
+        stage_say(&errand.stage, OUTCOME_SKIP, "it needs CUDA, and this GPU is %s's",
+                  test->subject->vendor);
+    else if (kind->needs_cuda && !test->subject->free_bytes.known)
+        stage_say(&errand.stage, OUTCOME_SKIP, "it needs CUDA, which did not work");
+    else if (may_go_on(test, &errand.stage))
+        result = run_in_child(test, &errand);
+    return json_extend(result ?: result_json(&errand),
+                       (struct json_member[]){
+                           {"seconds", json_from_real(clock_seconds(clock_now_us() - began_us))},
+                           {0},
+                       });
+}
+
+/* Nothing in it tells one machine from another of its kind. */
+static json_t *describe(const struct subject_gpu *subject, json_t *stages, int64_t began_us)
+{
+    struct utsname system = {0};
+    bool passed = true;
+
+    uname(&system);
+    for (size_t i = 0; i < json_array_size(stages); i++)
+        passed &= strcmp(json_text_at(json_array_get(stages, i), "status"), "fail") != 0;
+    return json_object_of((struct json_member[]){
+        {"version", json_integer(SELFTEST_JSON_VERSION)},
+        {"passed", json_boolean(passed)},
+        {"simulated", json_boolean(text_after(subject->model, "Simulated"))},
+        {"seconds", json_from_real(clock_seconds(clock_now_us() - began_us))},
+        {"release", json_string(GPUWARD_VERSION)},
+        {"kernel", json_from_text(system.release)},
+        {"machine", json_from_text(system.machine)},
+        {"as_root", json_boolean(geteuid() == 0)},
+        {"gpu_pci", json_from_text(subject->pci)},
+        {"model", json_from_text(subject->model)},
+        {"driver", json_from_text(*subject->driver ? subject->driver : NULL)},
+        {"is_slice", json_boolean(subject->is_slice)},
+        {"memory_total_bytes", json_from_reading(subject->memory_bytes)},
+        {"power_limit_watts",
+         json_from_reading(reading_scale(subject->power_limit_uw, 1, 1000000))},
+        {"stages", stages},
+        {0},
+    });
+}
+
+static void guard_main(int fd, void *arg)
+{
+    const struct test *test = arg;
+
+    gpu_calls_watch(&test->subject->calls);
+    selftest_guard(fd, test->options, test->subject);
+}
+
+json_t *selftest_run(const struct selftest_options *options, struct err *err)
+{
+    int64_t began_us = clock_now_us();
+    AUTO_STAGING struct staging scratch = {0};
+    struct test test = {options, NULL, began_us + WHOLE_US, scratch.path, .guard = CHILD_NONE};
+    json_t *document = NULL;
+
+    if (staging_folder(&scratch, "/dev/shm", NULL) != 0 && staging_folder(&scratch, NULL, err) != 0)
+        return NULL;
+    test.subject = mmap(NULL, sizeof(*test.subject), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (test.subject == MAP_FAILED) {
+        err_format(err, errno, "cannot start the self-test");
+        return NULL;
+    }
+    options->progress("Choosing a GPU");
+    if (child_start(&test.guard, "gw-guard", CHILD_DIES_WITH_US, guard_main, &test, err) == 0 &&
+        ask_guard(&test, CHOICE_US, err) == 0) {
+        json_t *stages = json_array();
+
+        for (const struct stage_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
+            if (is_wanted(options, kind))
+                json_array_append_new(stages, run_stage(&test, kind));
+        document = describe(test.subject, stages, began_us);
+    }
+    child_kill(&test.guard);
+    child_wait(&test.guard, clock_now_us() + 200 * MS_US);
+    munmap(test.subject, sizeof(*test.subject));
+    return document;
+}

@@ -1,0 +1,141 @@
+/* The other side of the handover: HTCondor's configuration, or the site's own commands. */
+#include "doctor/site/site.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/exec.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/trust.h"
+
+#define OUR_FILE "99-gpuward.conf"
+
+/* The lines that condor_config_val prints, trimmed. */
+static int ask_condor(const struct site *site, const char *question, struct texts *lines,
+                      struct err *err)
+{
+    const char *config = site->settings->condor_config;
+    const char *env[] = {*config ? arena_format(site->arena, "CONDOR_CONFIG=%s", config) : NULL,
+                         NULL};
+    const char *argv[] = {"condor_config_val", question, NULL};
+    AUTO_EXEC_RESULT struct exec_result result = {0};
+    char path[PATH_MAX];
+
+    if (exec_find(argv[0], site->settings->condor_bin_dir, path, err) != 0 ||
+        (*config && trust_path(config, err) != 0) ||
+        exec_capture(&(struct exec_request){path, argv, env}, clock_now_us() + 3 * SECOND_US, MIB,
+                     &result, err) != 0)
+        return -1;
+    if (result.status != 0) {
+        const char *why = result.errors.size > 0 ? text_trim(result.errors.data) : "";
+
+        return err_set(err, 0, "%s failed: %.*s", argv[0], (int)strcspn(why, "\n"), why);
+    }
+    for (const char *line = buf_text(&result.out); line; line = text_next_line(line))
+        list_add(site->arena, *lines,
+                 text_trim(arena_copy(site->arena, line, strcspn(line, "\n"))));
+    return 0;
+}
+
+/* One that builds on the START before it keeps our False, as far as can be told from its text. */
+static bool overrides_start(const char *line)
+{
+    const char *rest =
+        strncasecmp(line, "START", strlen("START")) == 0 ? line + strlen("START") : "";
+
+    rest += strspn(rest, " \t");
+    return *rest == '=' && !(strcasestr(rest, "$(START)") && !strstr(rest, "||"));
+}
+
+struct scan {
+    const char *last_file;
+    const char *included_by, *overridden_by; /* the second only if it comes after the first */
+};
+
+static void scan_file(const struct site *site, const char *file, const char *closed,
+                      struct scan *scan)
+{
+    struct texts lines = site_read_lines(site, file);
+
+    scan->last_file = file;
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = text_trim(arena_format(site->arena, "%s", lines.items[i]));
+
+        if (strncasecmp(line, "include", strlen("include")) == 0 && text_ends_with(line, closed))
+            *scan = (struct scan){file, file, NULL};
+        else if (scan->included_by && overrides_start(line))
+            scan->overridden_by = arena_format(site->arena, "%s line %zu", file, i + 1);
+    }
+}
+
+/* A file of our own, if HTCondor would read that last. */
+static const char *place_for_include(const struct site *site, const char *last_file)
+{
+    struct texts folders = {0};
+
+    if (ask_condor(site, "LOCAL_CONFIG_DIR", &folders, NULL) != 0 || folders.count == 0 ||
+        strpbrk(folders.items[0], ", ") || !fs_exists(AT_FDCWD, folders.items[0], NULL))
+        return last_file;
+
+    const char *ours = arena_format(site->arena, "%s/" OUR_FILE, folders.items[0]);
+    return text_after(last_file, folders.items[0]) && strcmp(last_file, ours) < 0 ? ours
+                                                                                  : last_file;
+}
+
+static void check_htcondor(struct row *row)
+{
+    const struct site *site = row->site;
+    const char *closed =
+        arena_format(site->arena, "%s/backfill/htcondor.conf", settings_state_dir(site->settings));
+    struct texts files = {0};
+    struct scan scan = {0};
+    struct err why;
+
+    if (ask_condor(site, "-config", &files, &why) != 0) {
+        row_say(row, STATUS_FAILED, "Backfill=htcondor, but %s; see CondorBinDir and CondorConfig",
+                why.text);
+        return;
+    }
+    list_each (file, files)
+        if (*file == '/' && strcmp(file, closed) != 0)
+            scan_file(site, file, closed, &scan);
+    if (scan.included_by && !scan.overridden_by) {
+        row_say(row, STATUS_OK, "HTCondor, which %s keeps closed across a restart",
+                scan.included_by);
+        return;
+    }
+    row_say(row, STATUS_FAILED, "a startd that restarts would take work under Slurm's jobs: %s",
+            scan.included_by
+                ? arena_format(site->arena, "%s sets START after our file", scan.overridden_by)
+                : arena_format(site->arena, "HTCondor does not read %s", closed));
+    if (scan.last_file)
+        fix_add(row, place_for_include(site, scan.last_file),
+                arena_format(site->arena, "include ifexist : %s", closed));
+}
+
+static void check_commands(struct row *row)
+{
+    const struct settings *settings = row->site->settings;
+    const char *programs[] = {settings->backfill_stop, settings->backfill_start};
+    struct err why;
+
+    row_say(row, STATUS_OK, "stopped by %s, and started by %s", programs[0], programs[1]);
+    for (size_t i = 0; i < COUNT_OF(programs); i++) {
+        if (access(programs[i], geteuid() == 0 ? X_OK : F_OK) != 0)
+            row_say(row, STATUS_FAILED, "%s is no program on this host", programs[i]);
+        else if (trust_path(programs[i], &why) != 0)
+            row_say(row, STATUS_FAILED, "%s", why.text);
+    }
+}
+
+void site_check_backfill(struct row *row)
+{
+    if (row->site->settings->backfill == BACKFILL_HTCONDOR)
+        check_htcondor(row);
+    else if (row->site->settings->backfill == BACKFILL_COMMANDS)
+        check_commands(row);
+}

@@ -1,0 +1,153 @@
+/* The plugin: Slurm leaves one of another release out, with a line in a log that nobody reads. */
+#include "doctor/site/site.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "base/trust.h"
+#include "job/plugin_protocol.h"
+#include "slurm/conf/plugstack.h"
+
+#define PLUGIN_NAME "spank_gpuward.so"
+
+/* The line that lists it. */
+struct listing {
+    struct plugstack_entry entry;
+    const char *verb, *plugin, *arguments; /* the last starts with a blank, unless it is empty */
+    const char *program;                   /* after program=, or NULL */
+    bool has_return;
+};
+
+static void read_listing(const struct site *site, struct listing *listing)
+{
+    struct texts lines = site_read_lines(site, listing->entry.file);
+    const char *line =
+        listing->entry.line <= lines.count ? lines.items[listing->entry.line - 1] : "";
+    char *words = arena_copy(site->arena, line, strcspn(line, "#")), *rest;
+
+    listing->has_return = strchr(words, '\r');
+    listing->verb = strtok_r(words, " \t\r", &rest) ?: "";
+    listing->plugin = strtok_r(NULL, " \t\r", &rest) ?: "";
+    listing->arguments = "";
+    for (const char *word; (word = strtok_r(NULL, " \t\r", &rest));) {
+        listing->arguments = arena_format(site->arena, "%s %s", listing->arguments, word);
+        listing->program = listing->program ?: text_after(word, "program=");
+    }
+}
+
+static void fix_listing(struct row *row, const struct listing *listing, const char *plugin)
+{
+    fix_replace(row, listing->entry.file, listing->entry.line, 1,
+                arena_format(row->site->arena, "optional %s%s", plugin, listing->arguments));
+}
+
+/* 0 if it cannot be read. */
+static unsigned release_of_plugin(const char *path, struct err *err)
+{
+    AUTO_BUF struct buf bytes = {0};
+
+    if (fs_load(AT_FDCWD, path, NULL, 16 * MIB, &bytes, err) != 0)
+        return 0;
+
+    const char *mark =
+        memmem(buf_text(&bytes), bytes.size, PLUGIN_RELEASE_MARK, strlen(PLUGIN_RELEASE_MARK));
+    err_format(err, 0, "%s is not gpuward's plugin", path);
+    return mark ? slurm_parse_release(mark) : 0;
+}
+
+/* As the plugin itself finds it. */
+static const char *program_of(const struct site *site, const struct listing *listing)
+{
+    char path[PATH_MAX];
+
+    if (listing->program || !realpath(listing->entry.plugin, path))
+        return listing->program ?: "";
+    for (int level = 0; level < 3; level++)
+        *(strrchr(path, '/') ?: path) = '\0';
+    return arena_format(site->arena, "%s/bin/gpuward", path);
+}
+
+static bool fits(const struct site *site, unsigned built_for)
+{
+    return built_for != 0 && (built_for == site->release || site->release == 0);
+}
+
+static void judge_plugin(struct row *row, const struct listing *listing, const char *ours)
+{
+    const struct site *site = row->site;
+    const struct plugstack_entry *entry = &listing->entry;
+    const char *program = program_of(site, listing);
+    struct err err;
+    unsigned built_for = release_of_plugin(entry->plugin, &err);
+
+    if (built_for == 0) {
+        row_say(row, STATUS_FAILED, "%s line %u: %s", entry->file, entry->line, err.text);
+    } else if (!fits(site, built_for)) {
+        row_say(row, STATUS_FAILED,
+                "%s was built for Slurm %s, and this is %s, so Slurm leaves it out and its options "
+                "are unknown. Build it again with this release's headers",
+                entry->plugin, conf_release_name(built_for).text,
+                conf_release_name(site->release).text);
+    } else if (access(program, X_OK) != 0) {
+        row_say(row, STATUS_FAILED, "it starts %s, which is no program on this host", program);
+    } else if (trust_path(program, &err) != 0) {
+        row_say(row, STATUS_FAILED, "%s", err.text);
+        return;
+    } else if (entry->required) {
+        row_say(row, STATUS_LIMITED,
+                "%s line %u says 'required', so after an upgrade of Slurm, slurmd will not start",
+                entry->file, entry->line);
+        fix_listing(row, listing, listing->plugin);
+    } else {
+        row_say(row, STATUS_OK, "--gpuward works; built for Slurm %s",
+                conf_release_name(built_for).text);
+    }
+    if (row->status == STATUS_FAILED && !listing->program &&
+        fits(site, release_of_plugin(ours, NULL)))
+        fix_listing(row, listing, ours);
+}
+
+static void offer_plugin(struct row *row, const char *file, const char *ours)
+{
+    unsigned built_for = release_of_plugin(ours, NULL);
+
+    row_say(row, STATUS_ABSENT,
+            "no job is capped, and sbatch has no --gpuward; 'gpuward run' needs no plugin");
+    if (fits(row->site, built_for))
+        fix_add(row, file, arena_format(row->site->arena, "optional %s", ours));
+    else if (!row->site->unfit)
+        row_say(row, STATUS_ABSENT, "%s. %s is %s: build it with this Slurm's headers", row->text,
+                ours, built_for ? "of another release" : "missing");
+}
+
+void site_check_plugin(struct row *row)
+{
+    const struct site *site = row->site;
+    const char *ours = arena_format(site->arena, "%slib/gpuward/" PLUGIN_NAME, site->prefix);
+    struct listing *listing = ARENA_NEW(site->arena, struct listing);
+    const struct plugstack_entry *entry = &listing->entry;
+
+    if (!plugstack_find(site->conf, site->conf_path, PLUGIN_NAME, &listing->entry)) {
+        offer_plugin(row, entry->file, ours);
+        return;
+    }
+    read_listing(site, listing);
+    if (listing->has_return) {
+        row_say(row, STATUS_FAILED,
+                "%s has Windows line ends, and Slurm takes the carriage return for part of a word",
+                entry->file);
+        fix_run(row, (const char *[]){"sed", "-i", "s/\\r//", entry->file, NULL});
+    } else if (strcmp(listing->verb, "optional") != 0 && strcmp(listing->verb, "required") != 0) {
+        row_say(row, STATUS_FAILED, "%s line %u starts with %s, where Slurm takes only 'optional'",
+                entry->file, entry->line,
+                text_after(listing->verb, "\xef\xbb\xbf")
+                    ? "a byte-order mark"
+                    : arena_format(site->arena, "'%s'", listing->verb));
+        fix_listing(row, listing, listing->plugin);
+    } else {
+        judge_plugin(row, listing, ours);
+    }
+}

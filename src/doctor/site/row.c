@@ -1,0 +1,125 @@
+/* Writing down what a check of the site found, and the steps that would close the gap. */
+#include "doctor/site/site.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/escape.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "slurm/conf/edit.h"
+#include "slurm/conf/keyvalue.h"
+
+void row_say(struct row *row, enum status status, const char *fmt, ...)
+{
+    char text[2 * PATH_MAX];
+    va_list args;
+
+    va_start(args, fmt);
+    vsnprintf(text, sizeof(text), fmt, args);
+    va_end(args);
+    row->status = status;
+    row->text = arena_format(row->site->arena, "%s", text);
+}
+
+static void add_step(struct row *row, const char *action, const char *file, unsigned line,
+                     unsigned count, const char *text)
+{
+    json_array_append_new(row->fix, json_object_of((struct json_member[]){
+                                        {"action", json_string(action)},
+                                        {"file", json_from_text(file)},
+                                        {"line", line ? json_integer(line) : json_null()},
+                                        {"line_count", line ? json_integer(count) : json_null()},
+                                        {"text", json_from_text(text)},
+                                        {0},
+                                    }));
+}
+
+void fix_add(struct row *row, const char *file, const char *text)
+{
+    add_step(row, "add", file, 0, 0, text);
+}
+
+void fix_replace(struct row *row, const char *file, unsigned line, unsigned count, const char *text)
+{
+    add_step(row, "replace", file, line, count, text);
+}
+
+void fix_run(struct row *row, const char *const *words)
+{
+    const char *command = site_quote(row->site, *words);
+
+    while (*++words)
+        command = arena_format(row->site->arena, "%s %s", command, site_quote(row->site, *words));
+    add_step(row, "run", NULL, 0, 0, command);
+}
+
+const char *site_slurm_line(const struct site *site, const char *key, const char *value)
+{
+    const char *quote = strchr(value, ' ') ? "\"" : "";
+
+    return conf_escape(site->arena,
+                       arena_format(site->arena, "%s=%s%s%s", key, quote, value, quote));
+}
+
+void fix_slurm_key(struct row *row, const char *key, const char *value)
+{
+    const struct conf_pair *pair = conf_setting(row->site->conf, key);
+    const char *text = site_slurm_line(row->site, key, value);
+
+    if (pair)
+        fix_replace(row, pair->line->file->path, pair->line->row, pair->line->row_count, text);
+    else
+        fix_add(row, row->site->conf->files[SLURM_CONF]->path, text);
+}
+
+/* A line that has more on it, such as NodeName=, is left alone: the last value holds. */
+void fix_setting(struct row *row, const char *key, const char *value)
+{
+    const struct site *site = row->site;
+    const char *text = arena_format(site->arena, "%s=%s", key, value);
+    struct texts lines = site_read_lines(site, site->settings_path);
+    unsigned alone_at = 0;
+    bool continued = false;
+
+    for (size_t i = 0; i < lines.count; i++) {
+        struct buf joined = {0};
+        bool continues = keyvalue_join(lines.items[i], &joined);
+        const char *line = text_trim(arena_take(site->arena, &joined));
+        struct keyvalue_span span;
+
+        if (strcasestr(line, key))
+            alone_at = !continued && !continues && strcasestr(line, key) == line &&
+                               keyvalue_match(line, &span) == KEYVALUE_PAIR && !*span.end
+                           ? (unsigned)i + 1
+                           : 0;
+        continued = continues;
+    }
+    if (alone_at)
+        fix_replace(row, site->settings_path, alone_at, 1, text);
+    else
+        fix_add(row, site->settings_path, text);
+}
+
+struct texts site_read_lines(const struct site *site, const char *path)
+{
+    AUTO_BUF struct buf text = {0};
+    struct texts lines = {0};
+
+    if (!fs_try_load(path, &text) || text.size == 0 || memchr(text.data, '\0', text.size))
+        return lines;
+    for (const char *line = text.data; line; line = text_next_line(line))
+        list_add(site->arena, lines, arena_copy(site->arena, line, strcspn(line, "\n")));
+    return lines;
+}
+
+const char *site_quote(const struct site *site, const char *word)
+{
+    struct buf quoted = {0};
+
+    escape_shell(&quoted, word);
+    return arena_take(site->arena, &quoted);
+}

@@ -1,0 +1,59 @@
+/* The watchdog's service. */
+#include "doctor/site/site.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/fs.h"
+#include "base/text.h"
+#include "cap/store.h"
+#include "slurm/conf/node_sharing.h"
+
+#define UNIT "gpuward-watch.service"
+
+static bool is_running(const struct settings *settings)
+{
+    AUTO_CAP_STORE struct cap_store store = {STATE_NONE, NULL};
+
+    if (fs_exists(AT_FDCWD, settings_state_dir(settings), "caps"))
+        cap_store_open(&store, settings_state_dir(settings), NULL);
+    return cap_store_has_watcher(&store);
+}
+
+/* The unit has the prefix that it was installed in, and the tree may have been moved since. */
+static void offer_service(struct row *row)
+{
+    const struct site *site = row->site;
+    const char *unit = arena_format(site->arena, "%slib/systemd/system/" UNIT, site->prefix);
+    struct texts lines = site_read_lines(site, unit);
+    bool on_path = strcmp(site->prefix, "/usr/") == 0 || strcmp(site->prefix, "/usr/local/") == 0;
+
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *command = text_after(lines.items[i], "ExecStart=");
+        const char *arguments = command ? strstr(command, " watch") : NULL;
+
+        if (arguments &&
+            !fs_exists(AT_FDCWD, arena_copy(site->arena, command, (size_t)(arguments - command)),
+                       NULL))
+            fix_replace(row, unit, (unsigned)i + 1, 1,
+                        arena_format(site->arena, "ExecStart=%s%s", site->program, arguments));
+    }
+    fix_run(row, (const char *[]){"systemctl", "enable", "--now", on_path ? UNIT : unit, NULL});
+}
+
+void site_check_watch(struct row *row)
+{
+    const struct site *site = row->site;
+    struct node_sharing *sharing = ARENA_NEW(site->arena, struct node_sharing);
+
+    if (is_running(site->settings)) {
+        row_say(row, STATUS_OK, "layer 3 is running, and %s",
+                site->settings->kill_on_overuse
+                    ? "ends a job's processes that are over its cap"
+                    : "only reports; OnOveruse=kill would end offenders");
+    } else if (node_sharing_read(site->conf_path, settings_node_name(), sharing, NULL) == 0 &&
+               sharing->gpus > 0) {
+        row_say(row, STATUS_ABSENT, "layer 3 is not running");
+        offer_service(row);
+    }
+}

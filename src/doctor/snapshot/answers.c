@@ -1,0 +1,137 @@
+/* Getting the driver's answers for a snapshot, from children that may hang or crash in it. */
+#include "doctor/snapshot/parts.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "doctor/probes/probe.h"
+#include "doctor/selftest/stage.h"
+#include "gpu/answers.h"
+
+/* Without persistence mode, a healthy driver takes seconds over one call. */
+#define ONE_CALL_US (10 * SECOND_US)
+
+enum { MAX_HANGS = 3 };
+
+/* In memory that the children share with us. */
+struct inquiry {
+    const struct settings *settings;
+    struct answers_progress progress;
+    struct free_gpu {
+        unsigned index;
+        char uuid[GPU_UUID_SIZE]; /* of the board, or of its first slice */
+    } free_gpus[GPU_MAX];
+    size_t free_count, tried_count;
+};
+
+static void ask_nvml(int fd, void *arg)
+{
+    struct inquiry *inquiry = arg;
+    const struct gpu_options options = selftest_hardware(inquiry->settings);
+
+    answers_write_nvml(&options, &inquiry->progress, fd);
+}
+
+static void ask_cuda(int fd, void *arg)
+{
+    const struct inquiry *inquiry = arg;
+    const struct gpu_options options = selftest_hardware(inquiry->settings);
+
+    answers_write_cuda(&options, fd);
+}
+
+/* A context must not be made on a GPU that is someone's. */
+static void find_free_gpus(int fd, void *arg)
+{
+    static struct gpu_list list;
+    static struct settings settings;
+    struct inquiry *inquiry = arg;
+    const struct gpu_options options = selftest_hardware(inquiry->settings);
+
+    (void)fd;
+
+    /* The hooks' list of jobs is read where there is one, but a snapshot makes no StateDir. */
+    settings = *inquiry->settings;
+    if (access(settings_state_dir(&settings), F_OK) != 0)
+        text_copy(settings.state_dir, sizeof(settings.state_dir), SNAPSHOT_NO_STATE);
+    gpu_list_open(&list, &options);
+    for (size_t i = 0; i < list.count; i++) {
+        struct gpu *gpu = list.gpus[i];
+        struct free_gpu *found = &inquiry->free_gpus[inquiry->free_count];
+
+        if (!gpu_runs_cuda(gpu) || !gpu->allowed)
+            continue;
+        gpu->parts[0].selected = gpu->part_count > 0;
+        gpu_prepare(&list, gpu);
+        if (selftest_check_free(&(struct selftest_options){.settings = &settings}, gpu, NULL) != 0)
+            continue;
+        found->index = gpu->index;
+        text_copy(found->uuid, sizeof(found->uuid),
+                  gpu->part_count > 0 ? gpu->parts[0].uuid : gpu->uuid);
+        inquiry->free_count++;
+    }
+}
+
+static void try_kernel(int fd, void *arg)
+{
+    const struct inquiry *inquiry = arg;
+    const struct gpu_options options = selftest_hardware(inquiry->settings);
+    const struct free_gpu *gpu = &inquiry->free_gpus[inquiry->tried_count];
+
+    answers_write_kernel(&options, gpu->uuid, gpu->index, fd);
+}
+
+/* Append what a child writes, for as long as it goes on writing.  If it stops in a call, end that
+ * call's line with what happened, and return false. */
+static bool listen_to(void (*main)(int fd, void *arg), struct inquiry *inquiry, struct buf *answers)
+{
+    struct child child;
+    bool ended = false;
+
+    if (child_start(&child, "gw-snapshot", CHILD_DIES_WITH_US, main, inquiry, NULL) != 0)
+        return false;
+    for (int64_t heard_us = clock_now_us(); !ended && clock_now_us() < heard_us + ONE_CALL_US;) {
+        size_t size = answers->size;
+
+        ended = probe_collect(&child, answers, clock_now_us() + 100 * MS_US);
+        if (answers->size > size)
+            heard_us = clock_now_us();
+    }
+    child_kill(&child);
+    child_wait(&child, clock_now_us() + 200 * MS_US);
+    if (answers->size == 0 || text_ends_with(answers->data, "\n"))
+        return ended;
+    buf_puts(answers, ended ? " Crash=yes\n" : " Hang=yes\n");
+    return false;
+}
+
+static void ask_all(struct inquiry *inquiry, struct buf *answers)
+{
+    int hangs = 0;
+
+    while (!listen_to(ask_nvml, inquiry, answers))
+        if (!inquiry->progress.has_started || ++hangs == MAX_HANGS)
+            return;
+    if (inquiry->progress.gpu_count == 0 || !listen_to(ask_cuda, inquiry, answers) || hangs > 0)
+        return;
+    listen_to(find_free_gpus, inquiry, answers);
+    for (; inquiry->tried_count < inquiry->free_count && hangs < MAX_HANGS; inquiry->tried_count++)
+        if (!listen_to(try_kernel, inquiry, answers))
+            hangs++;
+}
+
+void snapshot_ask_driver(const struct settings *settings, struct buf *answers)
+{
+    struct inquiry *inquiry =
+        mmap(NULL, sizeof(*inquiry), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (inquiry == MAP_FAILED) {
+        answers->failed = true;
+        return;
+    }
+    inquiry->settings = settings;
+    ask_all(inquiry, answers);
+    munmap(inquiry, sizeof(*inquiry));
+}

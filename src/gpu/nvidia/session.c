@@ -1,0 +1,82 @@
+#include "gpu/nvidia/session.h"
+
+#define LIBRARY "libcuda.so.1"
+
+static const struct {
+    CUresult code;
+    enum gpu_fault fault;
+    const char *text;
+} meanings[] = {
+    {CUDA_ERROR_OUT_OF_MEMORY, GPU_FAULT_CUDA, "CUDA finds no free memory on it"},
+    {CUDA_ERROR_STUB_LIBRARY, GPU_FAULT_NO_LIBRARY, LIBRARY " is the toolkit's stub for linking"},
+    {CUDA_ERROR_DEVICE_UNAVAILABLE, GPU_FAULT_CUDA, "CUDA finds it busy or unavailable"},
+    {CUDA_ERROR_NO_DEVICE, GPU_FAULT_CUDA, "CUDA does not see it, although NVML does"},
+    {CUDA_ERROR_ECC_UNCORRECTABLE, GPU_FAULT_CUDA, "CUDA met an uncorrectable memory error"},
+    {CUDA_ERROR_INVALID_PTX, GPU_FAULT_CUDA_NO_JIT, "the driver did not compile our test kernel"},
+    {CUDA_ERROR_JIT_COMPILER_NOT_FOUND, GPU_FAULT_CUDA_NO_JIT,
+     "the driver's PTX compiler, libnvidia-ptxjitcompiler, is missing"},
+    {CUDA_ERROR_UNSUPPORTED_PTX_VERSION, GPU_FAULT_CUDA_NO_JIT,
+     "the driver does not take our test kernel's version of PTX"},
+    {CUDA_ERROR_JIT_COMPILATION_DISABLED, GPU_FAULT_CUDA_NO_JIT, "compiling PTX is switched off"},
+    {CUDA_ERROR_SYSTEM_NOT_READY, GPU_FAULT_FABRIC_MANAGER,
+     "CUDA cannot start, because the fabric manager has not set up the NVSwitches"},
+    {CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, GPU_FAULT_MISMATCH,
+     LIBRARY " is from a forward-compatibility package that this GPU cannot use"},
+};
+
+bool nvidia_session_note(struct nvidia_session *session, CUresult code)
+{
+    struct gpu_trail *trail = session->trail;
+    size_t i = 0;
+
+    gpu_call_ends(code);
+    session->code = code;
+    while (i < COUNT_OF(meanings) && meanings[i].code != code)
+        i++;
+    if (code == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH)
+        nvidia_note_mismatch(session->root, session->cuda, LIBRARY, trail);
+    else if (i < COUNT_OF(meanings))
+        trail_fault(trail, meanings[i].fault, "%s (%s gave error %u)", meanings[i].text,
+                    trail->step, code);
+    else if (code != CUDA_SUCCESS)
+        trail_fault(trail, GPU_FAULT_CUDA, "CUDA does not work on it (%s gave error %u)",
+                    trail->step, code);
+    return code == CUDA_SUCCESS;
+}
+
+void *nvidia_session_find(struct nvidia_session *session, const char *function)
+{
+    void *found = dlsym(session->cuda, function);
+
+    trail_step(session->trail, function);
+    session->code = CUDA_ERROR_NOT_SUPPORTED;
+    if (found)
+        gpu_call_begins(function);
+    else
+        trail_fault(session->trail, GPU_FAULT_NO_LIBRARY, LIBRARY " lacks %s", function);
+    return found;
+}
+
+bool nvidia_session_open(struct nvidia_session *session, const struct gpu_options *options,
+                         const char *uuid, struct gpu_trail *trail)
+{
+    CUcontext context;
+
+    nvidia_clear_cuda_variables();
+    setenv("CUDA_VISIBLE_DEVICES", uuid, 1);
+    *session = (struct nvidia_session){
+        .cuda = nvidia_load_noting(options, LIBRARY, trail), .root = options->root, .trail = trail};
+    session->has_context = session->cuda && CUDA_DO(session, cuInit, 0) &&
+                           CUDA_DO(session, cuDeviceGet, &session->device, 0) &&
+                           CUDA_DO(session, cuDevicePrimaryCtxRetain, &context, session->device);
+    return session->has_context && CUDA_DO(session, cuCtxSetCurrent, context);
+}
+
+void nvidia_session_close(struct nvidia_session *session)
+{
+    if (!session->has_context)
+        return;
+    trail_step(session->trail, "cuDevicePrimaryCtxRelease");
+    (void)CUDA_TRY(session->cuda, cuDevicePrimaryCtxRelease_v2, session->device);
+    session->has_context = false;
+}

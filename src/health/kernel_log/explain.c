@@ -1,0 +1,205 @@
+#include "health/kernel_log/explain.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/escape.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "node/kmsg.h"
+
+enum { KEY_SIZE = KMSG_HOST_SIZE + 128, QUOTED_COLUMNS = 200 };
+
+static const char *keep(struct explanation *explanation, const char *text)
+{
+    return arena_copy(explanation->arena, text, strlen(text));
+}
+
+/* The entry for `key`.  A new one has a count of 0. */
+static struct explained *fold(struct explanation *explanation, const char *key, const char *line)
+{
+    struct explained *entry = namemap_get(&explanation->folded, key);
+
+    if (!entry) {
+        entry = ARENA_NEW(explanation->arena, struct explained);
+        entry->line = keep(explanation, line);
+        entry->first_line = explanation->line_count;
+        namemap_claim(explanation->arena, &explanation->folded, keep(explanation, key), entry);
+        list_add(explanation->arena, explanation->entries, entry);
+    }
+    entry->last_line = explanation->line_count;
+    return entry;
+}
+
+static const char *key_of(const char *host, const struct gpu_event *event, char key[KEY_SIZE])
+{
+    return text_format(key, KEY_SIZE, "%s %s %u %u %d %" PRIu64 " %d %" PRIu64 " %d", host,
+                       event->pci, event->kind, event->code, event->instance.known,
+                       event->instance.value, event->recovery.known, event->recovery.value,
+                       event->fatal);
+}
+
+/* A reset that has ended is judged by the line that says how. */
+static void note_end_of_reset(struct explanation *explanation, const char *host,
+                              struct gpu_event event)
+{
+    char key[KEY_SIZE];
+
+    event.kind = GPU_EVENT_AMD_RESET_BEGIN;
+
+    struct explained *begun = namemap_get(&explanation->folded, key_of(host, &event, key));
+    if (!begun)
+        return;
+    begun->meaning.verdict = VERDICT_OK;
+    begun->meaning.advice = "A later line says how it ended.";
+    text_copy(begun->meaning.text, sizeof(begun->meaning.text),
+              "the driver began to reset the GPU");
+}
+
+static void add_event(struct explanation *explanation, const char *host,
+                      const struct gpu_event *event, const char *line)
+{
+    struct gpu_event fatal = *event;
+    char key[KEY_SIZE];
+
+    /* The lines that add detail to an SXid do not all repeat that it was fatal. */
+    fatal.fatal = true;
+    if (event->follows && namemap_get(&explanation->folded, key_of(host, &fatal, key)))
+        event = &fatal;
+
+    struct explained *entry = fold(explanation, key_of(host, event, key), line);
+    entry->count += entry->count == 0 || !event->follows;
+    entry->host = entry->host ?: keep(explanation, host);
+    entry->event = *event;
+    entry->meaning = meaning_of(event);
+    verdict_override(explanation->overrides, entry->meaning.id, &entry->meaning.verdict);
+    if (event->kind == GPU_EVENT_AMD_RESET_OK || event->kind == GPU_EVENT_AMD_RESET_FAILED)
+        note_end_of_reset(explanation, host, *event);
+}
+
+bool explanation_add_line(struct explanation *explanation, const char *line, uint64_t number)
+{
+    char host[KMSG_HOST_SIZE];
+    const char *message = kmsg_message(line, host);
+    struct gpu_event_parser *known = namemap_get(&explanation->parsers, host), fresh = {0};
+    struct gpu_event event;
+
+    explanation->line_count = number;
+    if (explanation->in_users_text && isblank((unsigned char)*line))
+        return false;
+    explanation->in_users_text = gpu_event_quotes_user(message);
+
+    bool found = gpu_event_parse(known ?: &fresh, message, &event);
+    if (fresh.lines_left > 0) {
+        known =
+            memcpy(ARENA_NEW(explanation->arena, struct gpu_event_parser), &fresh, sizeof(fresh));
+        namemap_claim(explanation->arena, &explanation->parsers, keep(explanation, host), known);
+    }
+    if (found)
+        add_event(explanation, host, &event, message);
+    return found;
+}
+
+void explanation_add_slurm(struct explanation *explanation, const char *line, const char *rule,
+                           const char *cause, const char *cure)
+{
+    struct explained *entry = fold(explanation, rule, line);
+
+    entry->count++;
+    entry->host = "";
+    entry->cause = cause;
+    entry->meaning =
+        (struct meaning){.advice = cure, .blame = BLAME_SETUP, .verdict = VERDICT_WARN};
+    text_copy(entry->meaning.id, sizeof(entry->meaning.id), rule);
+}
+
+static void put_heading(const struct explained *entry, struct page *page)
+{
+    const struct gpu_event *event = &entry->event;
+    char text[512] = "";
+
+    if (entry->cause)
+        text_format(text, sizeof(text), "Slurm's configuration (%s)", entry->meaning.id);
+    if (*entry->host)
+        text_append(text, sizeof(text), "%s: ", entry->host);
+    if (*event->pci)
+        text_append(text, sizeof(text), "%s %s", event->kind == GPU_EVENT_SXID ? "NVSwitch" : "GPU",
+                    event->pci);
+    if (event->instance.known)
+        text_append(text, sizeof(text), ", MIG instance %" PRIu64, event->instance.value);
+    text_append(text, sizeof(text), "%s%s", *event->pci ? ": " : "", entry->meaning.text);
+    verdict_put(page, entry->meaning.verdict);
+    page_wrap(page, PAGE_BOLD, VERDICT_COLUMNS, text);
+}
+
+static void put_entry(const struct explained *entry, struct page *page)
+{
+    AUTO_BUF struct buf advice = {0}, source = {0};
+
+    buf_printf(&advice, "%s %s", entry->cause ?: blame_sentence(entry->meaning.blame),
+               entry->meaning.advice);
+    if (entry->count > 1)
+        buf_printf(&source, "%" PRIu64 " times up to line %" PRIu64 ". ", entry->count,
+                   entry->last_line);
+    buf_printf(&source, "Line %" PRIu64 ": ", entry->first_line);
+    escape_terminal(&source, entry->line, QUOTED_COLUMNS);
+    put_heading(entry, page);
+    page_wrap(page, PAGE_PLAIN, VERDICT_COLUMNS, buf_text(&advice));
+    page_wrap(page, PAGE_DIM, VERDICT_COLUMNS, buf_text(&source));
+}
+
+void explanation_render_text(const struct explanation *explanation, struct page *page)
+{
+    size_t shown = 0;
+
+    list_each (entry, explanation->entries) {
+        if (entry->meaning.verdict == VERDICT_OFF)
+            continue;
+        if (shown++ > 0)
+            page_newline(page);
+        put_entry(entry, page);
+    }
+    if (shown == 0)
+        buf_printf(&page->text, "No GPU errors in %" PRIu64 " line%s.\n", explanation->line_count,
+                   units_plural(explanation->line_count));
+}
+
+static json_t *entry_json(const struct explained *entry)
+{
+    const struct gpu_event *event = &entry->event;
+    bool numbered = !entry->cause && event->kind <= GPU_EVENT_SXID;
+
+    return json_object_of((struct json_member[]){
+        {"id", json_from_text(entry->meaning.id)},
+        {"kind", json_from_text(entry->cause ? "slurm" : gpu_event_kind_name(event->kind))},
+        {"code", json_from_reading((struct reading){numbered, event->code})},
+        {"host", json_from_text(*entry->host ? entry->host : NULL)},
+        {"gpu_pci", json_from_text(*event->pci ? event->pci : NULL)},
+        {"mig_instance", json_from_reading(event->instance)},
+        {"verdict", json_from_text(verdict_name(entry->meaning.verdict))},
+        {"blame", json_from_text(blame_name(entry->meaning.blame))},
+        {"text", json_from_text(entry->cause ?: entry->meaning.text)},
+        {"advice", json_from_text(entry->meaning.advice)},
+        {"count", json_from_reading(reading_of(entry->count))},
+        {"first_line", json_from_reading(reading_of(entry->first_line))},
+        {"last_line", json_from_reading(reading_of(entry->last_line))},
+        {"message", json_from_text(entry->line)},
+        {0},
+    });
+}
+
+json_t *explanation_render_json(const struct explanation *explanation)
+{
+    json_t *events = json_array();
+
+    list_each (entry, explanation->entries)
+        if (entry->meaning.verdict != VERDICT_OFF)
+            json_array_append_new(events, entry_json(entry));
+    return json_object_of((struct json_member[]){
+        {"version", json_integer(1)},
+        {"lines", json_from_reading(reading_of(explanation->line_count))},
+        {"events", events},
+        {0},
+    });
+}

@@ -1,0 +1,59 @@
+/* history.h - what one look cannot show: the events since boot, and how long a thing has lasted.
+ *
+ * The kernel's log is a ring, so its GPU events are saved in StateDir as they are met.
+ */
+#ifndef HEALTH_KERNEL_LOG_HISTORY_H
+#define HEALTH_KERNEL_LOG_HISTORY_H
+
+#include "gpu/health.h"
+#include "node/state.h"
+
+enum { HISTORY_MAX_EVENTS = 512 };
+
+struct past_event {
+    struct gpu_event event;
+    uint64_t count;
+    int64_t seen_us; /* when we met the last of them */
+};
+
+struct past_board {
+    char pci[GPU_PCI_SIZE];
+    int64_t probed_us;          /* the newest probe that was learned from */
+    int64_t needed_recovery_us; /* when it was last seen to need one; 0 if not since */
+    int64_t slowed_since_us;    /* it was slowed in each of `slowed_looks` since */
+    int64_t slowed_looks;
+    int64_t corrected_before, corrected_since_us; /* the count at the start of the present hour */
+    int64_t uncorrected_cleared;                  /* by an administrator */
+};
+
+/* Zero-initialised is a node that has just booted. */
+struct history {
+    uint64_t next_record; /* of the kernel's log */
+    int64_t read_us;      /* when that was last read */
+    size_t event_count, board_count;
+    struct past_event events[HISTORY_MAX_EVENTS];
+    struct past_board boards[GPU_MAX];
+    bool detached; /* it holds more than StateDir does, so is not loaded again */
+};
+
+/* These have no I/O.  The board is NULL only if there is no room. */
+void history_add_event(struct history *history, const struct gpu_event *event, int64_t now_us);
+struct past_board *history_board(struct history *history, const char *pci);
+void history_learn(struct history *history, const char *pci, const struct gpu_health *health,
+                   int64_t probed_us);
+
+/* Forget the events of one GPU, or with NULL all. */
+void history_clear(struct history *history, const char *pci);
+
+/* When an event that may concern this GPU was last met; 0 if never. */
+int64_t history_changed_us(const struct history *history, const char *pci);
+
+/* Changes go between these two, which lock, load and save.  Where that cannot be done the changes
+ * are only ours.  The first returns what to give the second. */
+int history_begin(struct history *history, const struct state *state, int64_t deadline_us);
+int history_end(struct history *history, const struct state *state, int lock, struct err *err);
+
+/* Take in what is new in the kernel's log. */
+int history_read_log(struct history *history, int root, struct err *err);
+
+#endif

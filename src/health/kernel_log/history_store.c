@@ -1,0 +1,146 @@
+/* Where the history comes from: the kernel's log, and its own file in StateDir. */
+#include "health/kernel_log/history.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+#include "node/kmsg.h"
+
+#define FILE_NAME "history"
+
+static const struct {
+    const char *key;
+    size_t offset;
+} board_members[] = {
+    {"probed_us", offsetof(struct past_board, probed_us)},
+    {"needed_recovery_us", offsetof(struct past_board, needed_recovery_us)},
+    {"slowed_since_us", offsetof(struct past_board, slowed_since_us)},
+    {"slowed_looks", offsetof(struct past_board, slowed_looks)},
+    {"corrected_before", offsetof(struct past_board, corrected_before)},
+    {"corrected_since_us", offsetof(struct past_board, corrected_since_us)},
+    {"uncorrected_cleared", offsetof(struct past_board, uncorrected_cleared)},
+};
+
+static int64_t *member(struct past_board *board, size_t index)
+{
+    return (int64_t *)((char *)board + board_members[index].offset);
+}
+
+static void load_event(struct history *history, const json_t *saved)
+{
+    struct past_event past = {
+        .event = {.kind = gpu_event_kind_named(json_text_at(saved, "kind")),
+                  .code = (unsigned)json_reading_at(saved, "code").value,
+                  .recovery = json_reading_at(saved, "recovery"),
+                  .fatal = json_is_true(json_object_get(saved, "fatal"))},
+        .count = json_reading_at(saved, "count").value,
+        .seen_us = (int64_t)json_reading_at(saved, "seen_us").value,
+    };
+
+    text_copy(past.event.pci, sizeof(past.event.pci), json_text_at(saved, "pci"));
+    if (past.event.kind < GPU_EVENT_KIND_COUNT && history->event_count < HISTORY_MAX_EVENTS)
+        history->events[history->event_count++] = past;
+}
+
+static void load(struct history *history, const struct state *state)
+{
+    AUTO_JSON json_t *file = state_read(state, FILE_NAME);
+    json_t *saved;
+    size_t index;
+
+    history->next_record = json_reading_at(file, "next_record").value;
+    history->read_us = (int64_t)json_reading_at(file, "read_us").value;
+    history->event_count = history->board_count = 0;
+    json_array_foreach (json_object_get(file, "events"), index, saved)
+        load_event(history, saved);
+    json_array_foreach (json_object_get(file, "boards"), index, saved) {
+        struct past_board *board = history_board(history, json_text_at(saved, "pci"));
+
+        for (size_t i = 0; board && i < COUNT_OF(board_members); i++)
+            *member(board, i) = (int64_t)json_reading_at(saved, board_members[i].key).value;
+    }
+}
+
+static json_t *event_json(const struct past_event *past)
+{
+    return json_object_of((struct json_member[]){
+        {"kind", json_from_text(gpu_event_kind_name(past->event.kind))},
+        {"code", json_integer(past->event.code)},
+        {"pci", json_from_text(past->event.pci)},
+        {"recovery", json_from_reading(past->event.recovery)},
+        {"fatal", json_boolean(past->event.fatal)},
+        {"count", json_from_reading(reading_of(past->count))},
+        {"seen_us", json_integer(past->seen_us)},
+        {0},
+    });
+}
+
+static json_t *history_json(struct history *history)
+{
+    json_t *events = json_array(), *boards = json_array();
+
+    for (size_t i = 0; i < history->event_count; i++)
+        json_array_append_new(events, event_json(&history->events[i]));
+    for (size_t i = 0; i < history->board_count; i++) {
+        json_t *board = json_object();
+
+        json_object_set_new(board, "pci", json_from_text(history->boards[i].pci));
+        for (size_t k = 0; k < COUNT_OF(board_members); k++)
+            json_object_set_new(board, board_members[k].key,
+                                json_integer(*member(&history->boards[i], k)));
+        json_array_append_new(boards, board);
+    }
+    return json_object_of((struct json_member[]){
+        {"next_record", json_from_reading(reading_of(history->next_record))},
+        {"read_us", json_integer(history->read_us)},
+        {"events", events},
+        {"boards", boards},
+        {0},
+    });
+}
+
+int history_begin(struct history *history, const struct state *state, int64_t deadline_us)
+{
+    int lock = history->detached ? -1 : state_lock(state, FILE_NAME ".lock", deadline_us);
+
+    if (!history->detached && (lock >= 0 || history->read_us == 0))
+        load(history, state);
+    history->detached = lock < 0;
+    return lock;
+}
+
+int history_end(struct history *history, const struct state *state, int lock, struct err *err)
+{
+    int result = lock < 0 ? 0 : state_write(state, FILE_NAME, history_json(history), err);
+
+    history->detached |= result != 0;
+    fs_close(&lock);
+    return result;
+}
+
+struct reader {
+    struct history *history;
+    struct gpu_event_parser parser;
+};
+
+static void take_message(const char *message, void *arg)
+{
+    struct reader *reader = arg;
+    struct gpu_event event;
+
+    if (gpu_event_parse(&reader->parser, message, &event))
+        history_add_event(reader->history, &event, clock_now_us());
+}
+
+int history_read_log(struct history *history, int root, struct err *err)
+{
+    int64_t began_us = clock_now_us();
+
+    if (kmsg_read(root, &history->next_record, take_message, &(struct reader){.history = history},
+                  err) != 0)
+        return -1;
+    history->read_us = began_us;
+    return 0;
+}

@@ -1,0 +1,167 @@
+/* Reopening backfill once the node has been idle for the settling time. */
+#include "hook/backfill/handover.h"
+
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/fs.h"
+#include "hook/sweep.h"
+#include "job/active_jobs.h"
+#include "job/owner.h"
+
+/* A job's slurmstepd can outlive its epilog for a moment. */
+#define LINGER_US (10 * SECOND_US)
+
+void handover_note_end(const struct worker *worker)
+{
+    AUTO_STATE struct state state;
+
+    if (worker->settings->backfill == BACKFILL_NONE)
+        return;
+    state_open(&state, settings_state_dir(worker->settings), "backfill", NULL);
+
+    AUTO_CLOSE int lock = state_lock(&state, "ended.lock", clock_now_us() + 200 * MS_US);
+    if (lock >= 0)
+        state_write(
+            &state, "ended",
+            json_object_of((struct json_member[]){{"at_us", json_integer(clock_now_us())}, {0}}),
+            NULL);
+}
+
+static int64_t settled_us(const struct worker *worker, const struct state *state)
+{
+    AUTO_JSON json_t *saved = state_read(state, "ended");
+    struct reading ended_us = json_reading_at(saved, "at_us");
+
+    return ended_us.known ? (int64_t)ended_us.value +
+                                settings_time_us(worker->settings, SETTING_BACKFILL_SETTLE)
+                          : 0;
+}
+
+static bool roster_is_empty(const struct worker *worker)
+{
+    AUTO_ROSTER struct roster roster = {0};
+    AUTO_STATE struct state state;
+
+    roster_open(&state, settings_state_dir(worker->settings), NULL);
+    roster_read(&state, &roster);
+    return roster.count == 0;
+}
+
+/* A job may have started before the hooks were installed. */
+static bool any_step_runs(void)
+{
+    AUTO_OWNERS struct owners owners = {0};
+
+    return owners_know(&owners)->count > 0;
+}
+
+/* A prolog may be waiting for the lock, so this takes at most half of its time. */
+static void open_gate(const struct worker *worker, struct gate *gate)
+{
+    const struct settings *settings = worker->settings;
+    AUTO_PROCESS_LIST struct process_list all = {0};
+    struct backfill_call call = {
+        .settings = settings,
+        .state = &gate->state,
+        .deadline_us = clock_now_us() + settings_time_us(settings, SETTING_BACKFILL_TIMEOUT) / 2,
+    };
+    struct err err;
+
+    gate->position = GATE_UNKNOWN;
+    gate_save(gate);
+    htcondor_set_closed(&gate->state, false, NULL);
+    if (settings->backfill == BACKFILL_HTCONDOR) {
+        process_list_read(&all);
+        call.daemon = htcondor_find_startd(&all);
+    }
+    if (handover_system(settings)->start(&call, &err) != 0) {
+        worker_log(worker, LOG_ERR, "cannot reopen backfill, and 'periodic' will try again: %s",
+                   err.text);
+        return;
+    }
+    gate->position = GATE_OPEN;
+    gate_save(gate);
+    worker_log(worker, LOG_INFO, "reopened backfill");
+}
+
+/* Returns when to try again, or 0.  A job that is in the way will have an epilog of its own. */
+static int64_t try_to_reopen(const struct worker *worker, const struct state *state)
+{
+    int64_t now_us = clock_now_us();
+
+    if (now_us >= settled_us(worker, state))
+        sweep_roster(worker);
+    if (now_us < settled_us(worker, state))
+        return settled_us(worker, state);
+
+    AUTO_GATE struct gate gate;
+    gate_take(&gate, worker,
+              now_us + 2 * settings_time_us(worker->settings, SETTING_BACKFILL_TIMEOUT));
+    if (gate.lock < 0 || gate.position == GATE_OPEN || !roster_is_empty(worker))
+        return 0;
+
+    int64_t due_us = settled_us(worker, state);
+    if (clock_now_us() < due_us)
+        return due_us;
+    if (any_step_runs())
+        return now_us < due_us + LINGER_US ? now_us + 200 * MS_US : 0;
+    open_gate(worker, &gate);
+    return 0;
+}
+
+/* Only one timer sleeps.  It looks after it has let go of the lock, so no epilog is missed. */
+static void timer_main(int socket, void *arg)
+{
+    const struct worker *hook = arg;
+    struct worker worker = {"backfill", hook->settings, hook->job_left, .deadline_us = NEVER_US,
+                            .parent = -1};
+    AUTO_STATE struct state state;
+
+    close(socket);
+    setpgid(0, 0);
+    state_open(&state, settings_state_dir(worker.settings), "backfill", NULL);
+    for (int64_t due_us; state.writable && (due_us = try_to_reopen(&worker, &state)) != 0;) {
+        AUTO_CLOSE int lock = state_lock(&state, "timer.lock", 0);
+
+        if (lock < 0)
+            return;
+        while (clock_now_us() < due_us)
+            clock_poll_until(NULL, 0, due_us);
+    }
+}
+
+void handover_reopen_later(const struct worker *worker)
+{
+    struct child timer;
+    struct err err;
+
+    if (worker->settings->backfill == BACKFILL_NONE)
+        return;
+    if (child_start(&timer, "gw-timer", 0, timer_main, (void *)worker, &err) != 0)
+        worker_log(worker, LOG_ERR, "%s; 'periodic' will reopen backfill", err.text);
+    fs_close(&timer.fd);
+}
+
+static void recall_stuck(const struct worker *worker, int64_t deadline_us,
+                         struct findings *findings)
+{
+    AUTO_GATE struct gate gate;
+
+    gate_take(&gate, worker, deadline_us);
+    if (process_is_alive(&gate.stuck) && process_read(gate.stuck.pid, &gate.stuck))
+        findings_add(findings, "backfill.stuck", NULL, "backfill process %d (%s) would not end",
+                     gate.stuck.pid, gate.stuck.name);
+}
+
+void handover_mend(const struct worker *worker, int64_t deadline_us, struct findings *findings)
+{
+    if (worker->settings->backfill == BACKFILL_NONE)
+        return;
+    if (!roster_is_empty(worker) || any_step_runs())
+        handover_close(worker, deadline_us, findings);
+    else
+        recall_stuck(worker, deadline_us, findings);
+    handover_reopen_later(worker);
+}

@@ -1,0 +1,79 @@
+#include "job/active_jobs.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+
+enum { NAME_SIZE = 16 };
+
+int roster_open(struct state *state, const char *state_dir, struct err *err)
+{
+    return state_open(state, state_dir, "jobs", err);
+}
+
+int roster_enter(const struct state *state, uint32_t job, const char *gpus, struct err *err)
+{
+    struct process self = {0};
+    char name[NAME_SIZE];
+
+    process_read(getpid(), &self);
+    return state_write(state, text_format(name, sizeof(name), "%u", job),
+                       json_object_of((struct json_member[]){
+                           {"since_us", json_integer(clock_now_us())},
+                           {"prolog_pid", json_integer(self.pid)},
+                           {"prolog_start_ticks", json_from_reading(reading_of(self.start_ticks))},
+                           {"gpus", json_from_text(gpus)},
+                           {0},
+                       }),
+                       err);
+}
+
+void roster_leave(const struct state *state, uint32_t job)
+{
+    char name[NAME_SIZE];
+
+    state_remove(state, text_format(name, sizeof(name), "%u", job));
+}
+
+void roster_read(const struct state *state, struct roster *roster)
+{
+    AUTO_NAMES struct fs_names names = {0};
+
+    roster_free(roster);
+    fs_list(state->folder, ".", "", &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_JSON json_t *entry = state_read(state, names.names[i]);
+        struct roster_job *job;
+
+        if (!entry || !(job = array_push(&roster->jobs, &roster->count, sizeof(*job))))
+            continue;
+        job->id = (uint32_t)text_number(names.names[i]).value;
+        job->since_us = (int64_t)json_reading_at(entry, "since_us").value;
+        job->prolog.pid = (pid_t)json_reading_at(entry, "prolog_pid").value;
+        job->prolog.start_ticks = json_reading_at(entry, "prolog_start_ticks").value;
+        job->let_in = json_is_string(json_object_get(entry, "gpus"));
+        text_copy(job->gpus, sizeof(job->gpus), json_text_at(entry, "gpus"));
+    }
+}
+
+void roster_free(struct roster *roster)
+{
+    free(roster->jobs);
+    *roster = (struct roster){0};
+}
+
+const struct roster_job *roster_find(const struct roster *roster, uint32_t job)
+{
+    for (size_t i = 0; i < roster->count; i++)
+        if (roster->jobs[i].id == job)
+            return &roster->jobs[i];
+    return NULL;
+}
+
+bool roster_job_holds(const struct roster_job *job, const char *gpu)
+{
+    return text_list_has(job->gpus, gpu);
+}

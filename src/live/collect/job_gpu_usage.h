@@ -1,0 +1,24 @@
+/* job_gpu_usage.h - from processes and jobs to who has what on each GPU.  No I/O happens here. */
+#ifndef LIVE_COLLECT_JOB_GPU_USAGE_H
+#define LIVE_COLLECT_JOB_GPU_USAGE_H
+
+#include "live/collect/jobs.h"
+#include "live/view.h"
+
+/* A process on a GPU, and whose it is. */
+struct sighting {
+    size_t gpu;
+    uint32_t job;       /* 0 if it is in none */
+    struct reading uid; /* unknown if we cannot see the process */
+    struct view_process process;
+};
+
+/* Add the holdings and processes to a view that has its GPUs.  The sightings are reordered. */
+void holdings_add(struct view *view, struct sighting *sightings, size_t count,
+                  const struct jobs *jobs);
+
+/* Set its allowance from what is now known of the job. */
+void holdings_judge(const struct view *view, struct view_holding *holding,
+                    const struct live_job *job);
+
+#endif

@@ -1,0 +1,213 @@
+#include "live/collect/jobs.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "job/active_jobs.h"
+#include "live/collect/job_query.h"
+
+#define ASK_AGAIN_AFTER_US (20 * SECOND_US)
+#define ASK_IDLE_AGAIN_AFTER_US (120 * SECOND_US)
+#define ASKING_US SECOND_US /* at one look, about jobs that can wait */
+
+/* By then a job that will use its GPU has mostly done so, or had its cap stored. */
+enum { LOOKS_BEFORE_ASKING = 3 };
+
+void jobs_open(struct jobs *jobs, const struct settings *settings, const struct cap_store *store)
+{
+    *jobs = (struct jobs){.settings = settings, .store = store};
+    steps_open(&jobs->steps);
+    roster_open(&jobs->roster, settings_state_dir(settings), NULL);
+}
+
+void jobs_close(struct jobs *jobs)
+{
+    for (size_t i = 0; i < jobs->count; i++)
+        free(jobs->all[i]);
+    free(jobs->all);
+    steps_close(&jobs->steps);
+    state_close(&jobs->roster);
+}
+
+static int by_id(const void *id, const void *job)
+{
+    uint32_t left = *(const uint32_t *)id, right = (*(struct live_job *const *)job)->id;
+
+    return (left > right) - (left < right);
+}
+
+struct live_job *jobs_find(const struct jobs *jobs, uint32_t id)
+{
+    struct live_job **found =
+        jobs->count > 0 ? bsearch(&id, jobs->all, jobs->count, sizeof(void *), by_id) : NULL;
+
+    return found ? *found : NULL;
+}
+
+static struct live_job *find_or_add(struct jobs *jobs, uint32_t id)
+{
+    struct live_job *job = jobs_find(jobs, id), **slot;
+
+    if (job || !(job = calloc(1, sizeof(*job))))
+        return job;
+    if (!(slot = array_push(&jobs->all, &jobs->count, sizeof(void *)))) {
+        free(job);
+        return NULL;
+    }
+    for (; slot > jobs->all && slot[-1]->id > id; slot--)
+        *slot = slot[-1];
+    job->id = id;
+    job->is_new = true;
+    return *slot = job;
+}
+
+/* Files there are only ever replaced, which changes the folder's time.  That time is coarse, so a
+ * recent one is not remembered. */
+static bool has_changed(const struct state *state, struct timespec *seen)
+{
+    struct stat status;
+
+    if (state->folder < 0 || fstat(state->folder, &status) != 0 ||
+        memcmp(&status.st_mtim, seen, sizeof(*seen)) == 0)
+        return false;
+    if (llabs(time(NULL) - status.st_mtim.tv_sec) > 1)
+        *seen = status.st_mtim;
+    return true;
+}
+
+static void read_roster(struct jobs *jobs)
+{
+    AUTO_ROSTER struct roster roster = {0};
+
+    roster_read(&jobs->roster, &roster);
+    for (size_t i = 0; i < jobs->count; i++)
+        jobs->all[i]->in_roster = false;
+    for (size_t i = 0; i < roster.count; i++) {
+        const struct roster_job *entry = &roster.jobs[i];
+        struct live_job *job = entry->let_in ? find_or_add(jobs, entry->id) : NULL;
+
+        if (!job)
+            continue;
+        job->in_roster = true;
+        if (!*entry->gpus && !job->asked_for_gpu) /* its prolog saw that it has none */
+            job->ask_after_us = NEVER_US;
+    }
+}
+
+bool jobs_look(struct jobs *jobs, bool thorough)
+{
+    bool any = false;
+
+    steps_look(&jobs->steps, thorough);
+    if (has_changed(&jobs->roster, &jobs->roster_changed))
+        read_roster(jobs);
+    for (size_t i = 0; i < jobs->count; i++) {
+        jobs->all[i]->has_step = jobs->all[i]->on_gpu = false;
+        any |= jobs->all[i]->in_roster;
+    }
+    for (size_t i = 0; i < jobs->steps.count; i++) {
+        struct live_job *job = find_or_add(jobs, jobs->steps.all[i].job);
+
+        if (job)
+            job->has_step = true;
+    }
+    return any || jobs->steps.count > 0;
+}
+
+void jobs_meet(struct jobs *jobs, uint32_t id, struct reading uid)
+{
+    struct live_job *job = find_or_add(jobs, id);
+
+    if (!job)
+        return;
+    job->on_gpu = true;
+    if (!job->uid.known)
+        job->uid = uid;
+}
+
+static void ask(struct jobs *jobs, struct live_job *job, bool for_grant)
+{
+    int64_t began_us = clock_now_us();
+    struct inquiry inquiry = {
+        .settings = jobs->settings,
+        .job = job->id,
+        .for_grant = for_grant,
+        .stores = job->on_gpu && jobs->store->state.writable,
+        .has_cap = !for_grant,
+        .cap = job->cap,
+        .uid = job->uid,
+    };
+
+    inquiry_make(&inquiry);
+    job->has_cap = inquiry.has_cap;
+    job->cap = inquiry.cap;
+    job->uid = inquiry.uid;
+    job->why_not = inquiry.why_not;
+    job->asked_for_gpu = job->on_gpu;
+    job->ask_after_us =
+        clock_now_us() + (job->on_gpu ? ASK_AGAIN_AFTER_US : ASK_IDLE_AGAIN_AFTER_US);
+    if (clock_now_us() - began_us >= INQUIRY_WITHIN_US)
+        jobs->quiet_until_us = clock_now_us() + ASK_AGAIN_AFTER_US;
+}
+
+void jobs_ask_again(struct jobs *jobs, struct live_job *job)
+{
+    ask(jobs, job, true);
+}
+
+static void drop_departed(struct jobs *jobs)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < jobs->count; i++) {
+        struct live_job *job = jobs->all[i];
+
+        if (job->has_step || job->in_roster || job->on_gpu)
+            jobs->all[kept++] = job;
+        else
+            free(job);
+    }
+    jobs->count = kept;
+}
+
+static void read_store(struct jobs *jobs)
+{
+    bool changed = has_changed(&jobs->store->state, &jobs->store_changed);
+    struct job_cap stored;
+
+    for (size_t i = 0; i < jobs->count; i++) {
+        struct live_job *job = jobs->all[i];
+
+        if ((changed || job->is_new) && cap_store_read(jobs->store, job->id, &stored)) {
+            job->cap = stored;
+            job->has_cap = true;
+        }
+        job->is_new = false;
+    }
+}
+
+void jobs_learn(struct jobs *jobs, bool patient)
+{
+    int64_t began_us = clock_now_us(), now_us = began_us;
+
+    drop_departed(jobs);
+    read_store(jobs);
+    for (size_t i = 0; i < jobs->count; i++) {
+        struct live_job *job = jobs->all[i];
+        bool lacks = !job->has_cap || (!job->uid.known && grant_has_any(&job->cap.grant));
+        bool due = now_us >= job->ask_after_us;
+
+        job->looks += job->looks < LOOKS_BEFORE_ASKING;
+        if (job->on_gpu)
+            due |= !job->asked_for_gpu;
+        else
+            due &=
+                now_us >= jobs->quiet_until_us &&
+                (patient || (job->looks == LOOKS_BEFORE_ASKING && now_us < began_us + ASKING_US));
+        if (lacks && due) {
+            ask(jobs, job, !job->has_cap);
+            now_us = clock_now_us();
+        }
+    }
+}

@@ -1,0 +1,57 @@
+/* jobs.h - the jobs on this node, whose they are, and what each was given.
+ *
+ * A job is here if it has a step, a prolog that has run, or a process on a GPU.  What it was given
+ * comes from StateDir, or else from one question to the controller, which is never polled.
+ */
+#ifndef LIVE_COLLECT_JOBS_H
+#define LIVE_COLLECT_JOBS_H
+
+#include "base/idmap.h"
+#include "cap/store.h"
+#include "live/collect/steps.h"
+#include "settings/settings.h"
+
+struct live_job {
+    uint32_t id;
+    struct reading uid;
+    bool has_cap;
+    struct job_cap cap;
+    struct err why_not; /* "" if nobody has asked yet */
+
+    bool is_new, in_roster, has_step, on_gpu; /* at this look */
+    unsigned looks;
+    int64_t ask_after_us;
+    bool asked_for_gpu;
+};
+
+struct jobs {
+    const struct settings *settings;
+    const struct cap_store *store;
+    struct live_job **all; /* by id */
+    size_t count;
+
+    struct steps steps;
+    struct state roster;
+    struct timespec roster_changed, store_changed;
+    int64_t quiet_until_us; /* the controller is struggling, so is spared what can wait */
+};
+
+void jobs_open(struct jobs *jobs, const struct settings *settings, const struct cap_store *store);
+void jobs_close(struct jobs *jobs);
+
+/* A look is: this; jobs_meet() for each process on a GPU; and jobs_learn().  Returns whether any
+ * job has a step or is in the roster. */
+bool jobs_look(struct jobs *jobs, bool thorough);
+void jobs_meet(struct jobs *jobs, uint32_t id, struct reading uid);
+
+/* Drop those that have left, and find out about the new.  Jobs with no process on a GPU are asked
+ * about only when they have lasted a few looks, and a few at a time, unless `patient`. */
+void jobs_learn(struct jobs *jobs, bool patient);
+
+/* Ask the controller now, whatever is stored.  A requeued job keeps its id. */
+void jobs_ask_again(struct jobs *jobs, struct live_job *job);
+
+/* NULL if it is not here. */
+struct live_job *jobs_find(const struct jobs *jobs, uint32_t id);
+
+#endif

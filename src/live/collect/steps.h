@@ -1,0 +1,24 @@
+/* steps.h - the slurmstepds of this node, followed without reading all of /proc at each look. */
+#ifndef LIVE_COLLECT_STEPS_H
+#define LIVE_COLLECT_STEPS_H
+
+#include "job/owner.h"
+#include "node/new_pids.h"
+
+struct steps {
+    struct live_step {
+        struct process daemon;
+        uint32_t job;
+    } * all;
+    size_t count;
+    struct births births;
+};
+
+/* Soon after our own start. */
+void steps_open(struct steps *steps);
+void steps_close(struct steps *steps);
+
+/* Only a `thorough` look notices that a daemon has gone if its pid is in use again. */
+void steps_look(struct steps *steps, bool thorough);
+
+#endif

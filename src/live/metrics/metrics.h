@@ -1,0 +1,39 @@
+/* metrics.h - a view in Prometheus's text format.  Names and labels are an interface, and
+ * docs/metrics.md lists them.  No I/O happens here. */
+#ifndef LIVE_METRICS_METRICS_H
+#define LIVE_METRICS_METRICS_H
+
+#include "live/view.h"
+
+/* What has one sample each, which also settles the labels. */
+enum metric_scope {
+    METRIC_OF_NODE,
+    METRIC_OF_BUILD,
+    METRIC_OF_GPU,
+    METRIC_OF_GPU_MODEL,
+    METRIC_OF_JOB,
+    METRIC_OF_JOB_USER,
+    METRIC_OF_FINDING,
+    METRIC_SCOPE_COUNT
+};
+
+/* The last two are NULL outside their scopes. */
+struct metric_subject {
+    const struct view *view;
+    const struct view_gpu *gpu;
+    const struct view_holding *holding;
+};
+
+struct metric {
+    const char *name, *type;
+    enum metric_scope scope;
+    double (*get)(const struct metric_subject *of); /* NaN leaves the sample out */
+    const char *help;
+};
+
+/* NULL past the last. */
+const struct metric *metric_at(size_t index);
+
+void metrics_render(const struct view *view, struct buf *out);
+
+#endif

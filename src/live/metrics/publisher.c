@@ -1,0 +1,185 @@
+#include "live/metrics/publisher.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fs.h"
+#include "base/staging.h"
+#include "base/text.h"
+#include "base/trust.h"
+#include "live/metrics/metrics.h"
+
+#define METRICS_FILE "gpuward.prom"
+
+/* The draft's name does not end in .prom, so node_exporter passes it by. */
+static int replace_file(const char *folder, const char *name, const struct buf *text,
+                        struct err *err)
+{
+    AUTO_OUTPUT struct output output = OUTPUT_NONE;
+    char path[PATH_MAX];
+
+    if (text->failed)
+        return err_set(err, ENOMEM, "cannot write %s/%s", folder, name);
+    if (trust_make_folder(folder, 0755, err) != 0 ||
+        output_open(&output, text_format(path, sizeof(path), "%s/%s", folder, name), err) != 0)
+        return -1;
+    if (fchmod(output.fd, 0644) != 0 || fs_write_all(output.fd, text->data, text->size) != 0)
+        return err_set(err, errno, "cannot write %s", path);
+    return output_commit(&output, err);
+}
+
+static int keep_file(const char *folder, const char *name, const struct buf *text, struct err *err)
+{
+    AUTO_BUF struct buf old = {0};
+
+    if (fs_load(AT_FDCWD, folder, name, MIB, &old, NULL) == 0 &&
+        strcmp(buf_text(&old), buf_text(text)) == 0)
+        return 0;
+    return replace_file(folder, name, text, err);
+}
+
+/* A job on each line, in a file named as the GPU is.  The compute instances of one GPU instance
+ * share a name.  A free GPU's file is empty: one that vanished would fail a scrape under way. */
+static int map_for_dcgm(const char *folder, const struct view *view, const struct view_gpu *gpu,
+                        struct err *err)
+{
+    AUTO_BUF struct buf text = {0};
+
+    for (size_t i = 0; i < view->holding_count; i++)
+        if (view_holds(&view->holdings[i]) &&
+            strcmp(view->gpus[view->holdings[i].gpu].name, gpu->name) == 0 &&
+            !(i > 0 && text.size > 0 && view->holdings[i - 1].job == view->holdings[i].job))
+            buf_printf(&text, "%u\n", view->holdings[i].job);
+    return keep_file(folder, gpu->name, &text, err);
+}
+
+/* "JOB UID", in a file named by the UUID.  It has room for one job, and would charge that with all
+ * that its neighbours do, so a shared GPU has no file. */
+static int map_for_jobstats(const char *folder, const struct view *view, const struct view_gpu *gpu,
+                            struct err *err)
+{
+    AUTO_BUF struct buf text = {0};
+    char path[PATH_MAX];
+    size_t count = 0;
+
+    if (!*gpu->device.uuid || strchr(gpu->device.uuid, '/'))
+        return 0;
+    for (size_t i = 0; i < view->holding_count; i++) {
+        const struct view_holding *holding = &view->holdings[i];
+
+        if (&view->gpus[holding->gpu] != gpu || !view_holds(holding))
+            continue;
+        count++;
+        buf_printf(&text, "%u", holding->job);
+        if (holding->uid.known)
+            buf_printf(&text, " %u", (unsigned)holding->uid.value);
+        buf_puts(&text, "\n");
+    }
+    if (count == 1)
+        return keep_file(folder, gpu->device.uuid, &text, err);
+    if (unlink(text_format(path, sizeof(path), "%s/%s", folder, gpu->device.uuid)) != 0 &&
+        errno != ENOENT)
+        return err_set(err, errno, "cannot remove %s", path);
+    return 0;
+}
+
+static int write_maps(const struct settings *settings, const struct view *view, struct err *err)
+{
+    int result = 0;
+
+    for (size_t i = 0; i < view->gpu_count; i++) {
+        const struct view_gpu *gpu = &view->gpus[i];
+
+        if (*settings->dcgm_job_map_dir && gpu->device.runs_cuda)
+            result |= map_for_dcgm(settings->dcgm_job_map_dir, view, gpu, err);
+        if (*settings->jobstats_dir && !gpu->has_slices)
+            result |= map_for_jobstats(settings->jobstats_dir, view, gpu, err);
+    }
+    return result;
+}
+
+static int write_metrics(const char *folder, const struct view *view, struct err *err)
+{
+    AUTO_BUF struct buf text = {0};
+
+    metrics_render(view, &text);
+    return replace_file(folder, METRICS_FILE, &text, err);
+}
+
+static bool holders_changed(struct publisher *publisher, const struct view *view)
+{
+    AUTO_BUF struct buf before = publisher->holders;
+
+    publisher->holders = (struct buf){0};
+    for (size_t i = 0; i < view->holding_count; i++) {
+        const struct view_holding *holding = &view->holdings[i];
+        const uint64_t holder[] = {holding->job, holding->gpu, holding->uid.value};
+
+        if (view_holds(holding))
+            buf_append(&publisher->holders, holder, sizeof(holder));
+    }
+    return before.size != publisher->holders.size ||
+           memcmp(buf_text(&before), buf_text(&publisher->holders), before.size) != 0;
+}
+
+int publisher_update(struct publisher *publisher, const struct view *view, struct err *err)
+{
+    const struct settings *settings = publisher->settings;
+    bool up = !view->problem.text[0];
+    bool due = publisher->written_us == 0 || up != publisher->was_up ||
+               view->taken_us - publisher->written_us >=
+                   settings_time_us(settings, SETTING_METRICS_INTERVAL);
+    int result = 0;
+
+    if (holders_changed(publisher, view) || due)
+        result |= write_maps(settings, view, err);
+    if (due && *settings->metrics_dir)
+        result |= write_metrics(settings->metrics_dir, view, err);
+    publisher->was_up = up;
+    if (due || result != 0)
+        publisher->written_us = result == 0 ? view->taken_us : 0;
+    return result;
+}
+
+void publisher_retract(const struct publisher *publisher, const struct view *last)
+{
+    const struct settings *settings = publisher->settings;
+
+    write_maps(settings, &(struct view){.gpus = last->gpus, .gpu_count = last->gpu_count}, NULL);
+    if (*settings->metrics_dir)
+        write_metrics(settings->metrics_dir,
+                      &(struct view){.unix_us = clock_read_us(CLOCK_REALTIME),
+                                     .problem.text = "watch has stopped",
+                                     .events = last->events},
+                      NULL);
+}
+
+static int prepare_folder(const char *path, struct err *err)
+{
+    AUTO_CLOSE int fd = trust_make_folder(path, 0755, err) == 0 ? fs_open_root(path, err) : -1;
+
+    return fd < 0 ? -1 : 0;
+}
+
+int publisher_open(struct publisher *publisher, const struct settings *settings, struct err *err)
+{
+    const struct {
+        const char *key, *path;
+    } folders[] = {{"MetricsDir", settings->metrics_dir},
+                   {"DcgmJobMapDir", settings->dcgm_job_map_dir},
+                   {"JobstatsDir", settings->jobstats_dir}};
+
+    *publisher = (struct publisher){.settings = settings};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (*folders[i].path && prepare_folder(folders[i].path, err) != 0)
+            return err_wrap(err, "%s", folders[i].key);
+    return 0;
+}
+
+void publisher_close(struct publisher *publisher)
+{
+    buf_free(&publisher->holders);
+}

@@ -1,0 +1,182 @@
+#include "live/top/top.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+enum { VERSION = 1 };
+
+static json_t *text_or_null(const char *text)
+{
+    return json_from_text(*text ? text : NULL);
+}
+
+static json_t *number(struct reading reading, double times)
+{
+    return json_from_real(view_number(reading, times));
+}
+
+static json_t *flag(bool known, bool value)
+{
+    return known ? json_boolean(value) : json_null();
+}
+
+static json_t *health_json(const struct view *view, struct reading verdict, struct reading at_us)
+{
+    return json_object_of((struct json_member[]){
+        {"verdict",
+         json_from_text(verdict.known ? verdict_name((enum verdict)verdict.value) : NULL)},
+        {"age_seconds",
+         number((struct reading){at_us.known, rise(at_us.value, (uint64_t)view->taken_us)}, 1e-6)},
+        {0},
+    });
+}
+
+static json_t *processes_json(const struct view *view, const struct view_holding *holding)
+{
+    json_t *list = holding->counted ? json_array() : json_null();
+
+    for (size_t i = 0; i < holding->process_count && holding->counted; i++) {
+        const struct view_process *process = &view->processes[holding->first_process + i];
+
+        json_array_append_new(list, json_object_of((struct json_member[]){
+                                        {"pid", json_integer(process->process.pid)},
+                                        {"name", text_or_null(process->process.name)},
+                                        {"memory_used_bytes", json_from_reading(process->bytes)},
+                                        {0},
+                                    }));
+    }
+    return list;
+}
+
+static json_t *holding_json(const struct view *view, const struct view_holding *holding)
+{
+    json_t *holder = json_object_of((struct json_member[]){
+        {"uid", json_from_reading(holding->uid)},
+        {"user", text_or_null(holding->user)},
+        {"utilization_ratio", number(holding->busy_percent, 0.01)},
+        {"memory_used_bytes", json_from_reading(holding->bytes)},
+        {"processes", processes_json(view, holding)},
+        {0},
+    });
+    char id[16];
+
+    if (holding->job == 0)
+        return holder;
+
+    json_t *job = json_object_of((struct json_member[]){
+        {"job_id", json_string(text_format(id, sizeof(id), "%u", holding->job))},
+        {"granted", flag(holding->judged, holding->allowance.granted)},
+        {"share_ratio", json_from_real(view_share(holding))},
+        {"memory_cap_bytes", json_from_reading(holding->allowance.cap_bytes)},
+        {"over_cap", flag(holding->judged && holding->bytes.known, view_overuses(holding))},
+        {"refusals", json_from_reading(holding->refusals)},
+        {"idle", flag(holding->idle_us.known, view_is_idle(holding))},
+        {"idle_seconds", number(holding->idle_us, 1e-6)},
+        {0},
+    });
+    json_object_update(job, holder);
+    json_decref(holder);
+    return job;
+}
+
+static json_t *cells_json(const struct trend *trend, enum trend_kind kind, double times)
+{
+    json_t *cells = json_array();
+
+    for (size_t i = TREND_CELLS - trend_length(trend); i < TREND_CELLS; i++)
+        json_array_append_new(cells, json_from_real(round(trend_mean(trend, kind, i, 1)) * times));
+    return cells;
+}
+
+static json_t *throttles_json(struct reading reasons)
+{
+    static const struct {
+        enum gpu_throttle bit;
+        const char *name;
+    } names[] = {{GPU_THROTTLED_BY_POWER, "power"},
+                 {GPU_THROTTLED_BY_HEAT, "heat"},
+                 {GPU_THROTTLED_BY_HARDWARE, "hardware"}};
+    json_t *list = reasons.known ? json_array() : json_null();
+
+    for (size_t i = 0; i < COUNT_OF(names) && reasons.known; i++)
+        if (reasons.value & names[i].bit)
+            json_array_append_new(list, json_string(names[i].name));
+    return list;
+}
+
+static json_t *gpu_json(const struct view *view, size_t index, const struct top_choice *choice)
+{
+    const struct view_gpu *gpu = &view->gpus[index];
+    json_t *jobs = json_array(), *others = json_array();
+
+    for (size_t i = 0; i < view->holding_count; i++)
+        if (view->holdings[i].gpu == index && top_shows_holding(choice, &view->holdings[i]))
+            json_array_append_new(view->holdings[i].job != 0 ? jobs : others,
+                                  holding_json(view, &view->holdings[i]));
+    return json_object_of((struct json_member[]){
+        {"gpu", json_from_text(gpu->name)},
+        {"gpu_uuid", text_or_null(gpu->device.uuid)},
+        {"gpu_pci", text_or_null(gpu->device.pci)},
+        {"model", text_or_null(gpu->model)},
+        {"slice", json_boolean(gpu->device.is_slice)},
+        {"utilization_ratio", number(gpu->status.busy_percent, 0.01)},
+        {"memory_used_bytes", json_from_reading(gpu->status.memory_used_bytes)},
+        {"memory_usable_bytes", json_from_reading(gpu->device.usable_bytes)},
+        {"power_watts", number(gpu->power_uw, 1e-6)},
+        {"power_limit_watts", number(gpu->power_limit_uw, 1e-6)},
+        {"temperature_celsius", json_from_reading(gpu->status.temperature_c)},
+        {"throttled_by", throttles_json(gpu->status.throttle)},
+        {"health", health_json(view, gpu->verdict, gpu->checked_us)},
+        {"history", json_object_of((struct json_member[]){
+                        {"step_seconds", json_integer(TREND_CELL_US / SECOND_US)},
+                        {"utilization_ratio", cells_json(&gpu->trend, TREND_BUSY_PERCENT, 0.01)},
+                        {"power_watts", cells_json(&gpu->trend, TREND_POWER_W, 1)},
+                        {0},
+                    })},
+        {"jobs", jobs},
+        {"others", others},
+        {0},
+    });
+}
+
+static json_t *findings_json(const struct view *view)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < view->finding_count; i++) {
+        const struct view_finding *finding = &view->findings[i];
+
+        json_array_append_new(list, json_object_of((struct json_member[]){
+                                        {"id", json_from_text(finding->id)},
+                                        {"verdict", json_string(verdict_name(finding->verdict))},
+                                        {"gpu_pci", text_or_null(finding->pci)},
+                                        {"text", json_from_text(finding->text)},
+                                        {0},
+                                    }));
+    }
+    return list;
+}
+
+json_t *top_json(const struct view *view, const struct top_choice *choice)
+{
+    json_t *gpus = json_array(), *warnings = json_array();
+    struct top_warning warning;
+
+    for (size_t i = 0; i < view->gpu_count; i++)
+        if (top_shows_gpu(choice, view, i))
+            json_array_append_new(gpus, gpu_json(view, i, choice));
+    for (size_t next = 0; top_next_warning(view, &next, &warning);)
+        json_array_append_new(
+            warnings, json_pack("{ssso}", "id", warning.id, "text", json_from_text(warning.text)));
+    return json_object_of((struct json_member[]){
+        {"version", json_integer(VERSION)},
+        {"node", json_from_text(view->node)},
+        {"unix_seconds", json_from_real(round(clock_seconds(view->unix_us) * 1000) / 1000)},
+        {"health", health_json(view, view->verdict, view->checked_us)},
+        {"findings", findings_json(view)},
+        {"gpus", gpus},
+        {"warnings", warnings},
+        {0},
+    });
+}

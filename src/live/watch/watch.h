@@ -1,0 +1,40 @@
+/* watch.h - find the jobs that are over their cap on a GPU, or on one that is not theirs, and
+ * publish what was seen. */
+#ifndef LIVE_WATCH_WATCH_H
+#define LIVE_WATCH_WATCH_H
+
+#include "live/collect/collector.h"
+#include "live/metrics/publisher.h"
+
+struct watch {
+    const struct settings *settings;
+    void (*say)(const char *text); /* gets what syslog does */
+    int64_t interval_us;
+
+    struct collector collector;
+    struct view view; /* of the last look */
+    struct view_events events;
+    struct publisher publisher;
+    bool collects, publishes; /* those two are open */
+    int lock_fd;
+
+    json_t *said, *saying; /* the last round's troubles and this one's, so each is told once */
+    int64_t pruned_us;
+    uint64_t vacant_rounds; /* in a row, with no job on the node and no process on a GPU */
+};
+
+/* With `alone`, fails if another runs; otherwise it leaves the files to one that does.  It must not
+ * move, and must be closed either way. */
+int watch_open(struct watch *watch, const struct settings *settings, int64_t interval_us,
+               bool alone, void (*say)(const char *text), struct err *err);
+
+/* Look once, and act as the settings say.  Fails if the driver cannot be read or a file cannot be
+ * written, having said so. */
+int watch_round(struct watch *watch);
+
+/* Take back the published figures and job maps, which nobody will keep true. */
+void watch_retract(struct watch *watch);
+
+void watch_close(struct watch *watch);
+
+#endif

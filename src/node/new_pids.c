@@ -1,0 +1,144 @@
+#include "node/new_pids.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "base/text.h"
+
+enum { MAX_PROBES = 512 }; /* beyond this, listing /proc is cheaper than trying each pid */
+
+/* Pids can go all the way round between two looks, so now and then everything is offered. */
+#define FULL_LIST_US (60 * SECOND_US)
+
+#define RETRY_FOR_US (5 * SECOND_US)
+
+static pid_t latest_pid(int loadavg_fd)
+{
+    char text[128];
+    const char *last_field = loadavg_fd >= 0 && fs_reread(loadavg_fd, text, sizeof(text)) > 0
+                                 ? strrchr(text, ' ')
+                                 : NULL;
+
+    return last_field ? (pid_t)text_number(last_field).value : 0;
+}
+
+void births_open(struct births *births, pid_t first, int64_t now_us)
+{
+    *births = (struct births){
+        .loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
+        .latest = {first - 1, first - 1},
+        .listed_us = first > 0 ? now_us : now_us - FULL_LIST_US,
+    };
+
+    pid_t ahead = latest_pid(births->loadavg_fd) - getpid();
+    if (first == 0)
+        births->latest[0] = getpid();
+    if (ahead < 0 || ahead > 8 * MAX_PROBES)
+        fs_close(&births->loadavg_fd);
+}
+
+/* Is `pid` in (after, upto], a range that may wrap? */
+static bool in_range(pid_t pid, pid_t after, pid_t upto)
+{
+    return after <= upto ? pid > after && pid <= upto : pid > after || pid <= upto;
+}
+
+struct look {
+    struct births *births;
+    const struct births_visitor *visitor;
+    struct candidate {
+        struct proc_stat stat;
+        int64_t until_us;
+    } * candidates;
+    size_t count;
+};
+
+static void retry(struct births *births, pid_t pid, int64_t until_us)
+{
+    struct births_retry *slot =
+        births->retry_count < MAX_PROBES
+            ? array_push(&births->retries, &births->retry_count, sizeof(*slot))
+            : NULL;
+
+    if (slot)
+        *slot = (struct births_retry){pid, until_us};
+}
+
+static void consider(struct look *look, pid_t pid, int64_t until_us)
+{
+    struct candidate *slot;
+    struct proc_stat stat;
+
+    if (look->visitor->knows(pid, look->visitor->arg))
+        return;
+    if (!proc_read_stat(pid, &stat)) {
+        if (look->births->waits_for_hidden && getpgid(pid) >= 0)
+            retry(look->births, pid, until_us);
+    } else if (!stat.is_thread &&
+               (slot = array_push(&look->candidates, &look->count, sizeof(*slot)))) {
+        *slot = (struct candidate){stat, until_us};
+    }
+}
+
+static void consider_new(struct look *look, int64_t now_us)
+{
+    struct births *births = look->births;
+    pid_t after = births->latest[1], upto = latest_pid(births->loadavg_fd);
+    bool everything = upto == 0 || (upto != after && now_us - births->listed_us >= FULL_LIST_US);
+
+    births->latest[1] = births->latest[0];
+    births->latest[0] = upto;
+    if (!everything && upto >= after && upto - after <= MAX_PROBES) {
+        for (pid_t pid = after + 1; pid <= upto; pid++)
+            consider(look, pid, now_us + RETRY_FOR_US);
+        return;
+    }
+
+    AUTO_NAMES struct fs_names list = {0};
+    fs_list(AT_FDCWD, "/proc", "", &list, NULL);
+    for (size_t i = 0; i < list.count; i++) {
+        struct reading pid = text_number(list.names[i]);
+
+        if (pid.known && (everything || in_range((pid_t)pid.value, after, upto)))
+            consider(look, (pid_t)pid.value, now_us + RETRY_FOR_US);
+    }
+    if (everything)
+        births->listed_us = now_us;
+}
+
+static int by_age(const void *left, const void *right)
+{
+    const struct proc_stat *a = left, *b = right;
+
+    return (a->start_ticks > b->start_ticks) - (a->start_ticks < b->start_ticks) ?: a->pid - b->pid;
+}
+
+void births_look(struct births *births, int64_t now_us, const struct births_visitor *visitor)
+{
+    struct look look = {.births = births, .visitor = visitor};
+    AUTO_FREE struct births_retry *retries = births->retries;
+    size_t retry_count = births->retry_count;
+
+    births->retries = NULL;
+    births->retry_count = 0;
+    births->asked_again = false;
+    for (size_t i = 0; i < retry_count; i++)
+        if (now_us < retries[i].until_us)
+            consider(&look, retries[i].pid, retries[i].until_us);
+    consider_new(&look, now_us);
+    if (look.count > 1)
+        qsort(look.candidates, look.count, sizeof(*look.candidates), by_age);
+    for (size_t i = 0; i < look.count; i++) {
+        const struct proc_stat *stat = &look.candidates[i].stat;
+
+        if ((i == 0 || stat->pid != look.candidates[i - 1].stat.pid) &&
+            visitor->visit(stat, visitor->arg)) {
+            retry(births, stat->pid, now_us + RETRY_FOR_US);
+            births->asked_again = true;
+        }
+    }
+    free(look.candidates);
+}

@@ -1,0 +1,40 @@
+/* new_pids.h - which processes may have started since we last looked.
+ *
+ * Listing /proc costs a millisecond on a large node, and reading every thread's `children` costs
+ * more in a job with many threads.  But pids are handed out in order, and /proc/loadavg shows the
+ * latest, so most looks cost one read.
+ */
+#ifndef NODE_NEW_PIDS_H
+#define NODE_NEW_PIDS_H
+
+#include "node/proc.h"
+
+struct births_visitor {
+    bool (*knows)(pid_t pid, void *arg); /* so that it need not be read */
+    /* Returns true to be offered it again at the next look. */
+    bool (*visit)(const struct proc_stat *stat, void *arg);
+    void *arg;
+};
+
+struct births {
+    int loadavg_fd;  /* -1 where a container fakes the file */
+    pid_t latest[2]; /* at the last look, and the one before */
+    int64_t listed_us;
+    bool waits_for_hidden; /* with hidepid, a process shows only once it has become ours */
+    struct births_retry {
+        pid_t pid;
+        int64_t until_us;
+    } * retries;
+    size_t retry_count;
+    bool asked_again; /* by the visitor, at the last look */
+};
+
+/* Start watching for `first` and later pids, or with 0 for all there are.  The caller must itself
+ * be only just born. */
+void births_open(struct births *births, pid_t first, int64_t now_us);
+
+/* Offer each candidate, the oldest first; it may be far from new.  Each is offered in two looks
+ * running, since a pid can be handed out before /proc shows it. */
+void births_look(struct births *births, int64_t now_us, const struct births_visitor *visitor);
+
+#endif

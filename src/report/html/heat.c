@@ -1,0 +1,107 @@
+/* A heat map: a row for each GPU or node, or for each few of them. */
+#include "report/html/parts.h"
+
+#include <math.h>
+
+#include "report/html/png.h"
+
+enum { LEVELS = PNG_COLOURS - 1, LABEL_PIXELS = 14, LEAST_PIXELS = 112 };
+
+/* Blue to yellow, growing lighter all the way, so it reads with any colour vision and in grey. */
+static const uint8_t stops[][3] = {
+    {28, 26, 82}, {42, 86, 146}, {48, 146, 148}, {134, 200, 112}, {252, 234, 110}};
+
+static void make_palette(struct png *png)
+{
+    const size_t spans = COUNT_OF(stops) - 1;
+
+    for (size_t level = 0; level < LEVELS; level++) {
+        double at = (double)(level * spans) / (LEVELS - 1);
+        size_t stop = MIN((size_t)at, spans - 1);
+
+        for (size_t i = 0; i < 3; i++)
+            png->palette[1 + level][i] = (uint8_t)lround(
+                stops[stop][i] + (at - (double)stop) * (stops[stop + 1][i] - stops[stop][i]));
+    }
+}
+
+static double top_of(const struct plot *plot)
+{
+    double top = 0;
+
+    for (size_t row = 0; row < plot->crowd.row_count; row++)
+        for (size_t cell = 0; cell < CROWD_CELLS; cell++)
+            top = fmax(top, plot->crowd.rows[row].greatest[cell]);
+    return plot->measure->unit == UNIT_FRACTION || top == 0 ? 1 : top;
+}
+
+static void put_picture(struct buf *out, const struct crowd *crowd, double top)
+{
+    uint8_t pixels[CROWD_ROWS * CROWD_CELLS];
+    struct png png = {CROWD_CELLS, crowd->row_count, pixels, {{0}}};
+
+    make_palette(&png);
+    for (size_t row = 0; row < crowd->row_count; row++) {
+        for (size_t cell = 0; cell < CROWD_CELLS; cell++) {
+            double heat = crowd_heat(crowd, row, cell, top);
+
+            pixels[row * CROWD_CELLS + cell] =
+                isnan(heat) ? 0 : (uint8_t)(1 + lround(fmin(heat / top, 1) * (LEVELS - 1)));
+        }
+    }
+    png_put_url(out, &png);
+}
+
+static void put_member(struct canvas *canvas, const struct plot *plot, size_t member)
+{
+    escape_html(canvas->out, plot_member_name(plot, canvas->summary, member).text,
+                HTML_NAME_COLUMNS / 2);
+}
+
+static void put_row_names(struct canvas *canvas, const struct plot *plot)
+{
+    const struct crowd *crowd = &plot->crowd;
+
+    for (size_t row = 0; row < crowd->row_count; row++) {
+        size_t first = crowd_first_in_row(crowd, row),
+               last = crowd_first_in_row(crowd, row + 1) - 1;
+
+        put_member(canvas, plot, first);
+        if (last > first) {
+            buf_puts(canvas->out, " to ");
+            put_member(canvas, plot, last);
+        }
+        buf_puts(canvas->out, "\n");
+    }
+}
+
+void html_put_heat_map(struct canvas *canvas, const struct plot *plot)
+{
+    const struct crowd *crowd = &plot->crowd;
+    size_t rows = MAX(crowd->row_count, 1);
+    size_t row_pixels = rows <= 16 ? LABEL_PIXELS : (LEAST_PIXELS + rows - 1) / rows;
+    size_t rows_per_label = rows <= 16 ? 1 : (2 * LABEL_PIXELS + row_pixels - 1) / row_pixels;
+    double top = top_of(plot);
+    struct buf *out = canvas->out;
+
+    buf_printf(out, "\n<div class=heat style=height:%zupx data-rows=\"", rows * row_pixels);
+    put_row_names(canvas, plot);
+    buf_printf(out, "\"><img alt=\"%s of each over time, as a heat map\" src=\"",
+               plot->measure->title);
+    put_picture(out, crowd, top);
+    buf_puts(out, "\">");
+    for (size_t row = 0; row < rows; row += rows_per_label) {
+        buf_printf(out, "<span class=tick style=bottom:%.1f%%>",
+                   100 - 100 * ((double)row + 0.5) / (double)rows);
+        put_member(canvas, plot, crowd_first_in_row(crowd, row));
+        buf_puts(out, "</span>");
+    }
+    buf_puts(out, "</div><p class=ramp>");
+    if (crowd->size > rows)
+        buf_printf(out, "<span>A row is the mean of about %zu, or the one that stands out.</span>",
+                   (crowd->size + rows / 2) / rows);
+    buf_puts(out, "0<i style=\"background:linear-gradient(90deg");
+    for (size_t i = 0; i < COUNT_OF(stops); i++)
+        buf_printf(out, ",#%02x%02x%02x", stops[i][0], stops[i][1], stops[i][2]);
+    buf_printf(out, ")\"></i>%s</p>\n", axis_value_label(plot->measure->unit, top).text);
+}

@@ -1,0 +1,245 @@
+/* One plot.  Its paths are also its data: assets/crosshair.js reads values back from them. */
+#include "report/html/parts.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+/* A limit further above the data than this would flatten it, and is only named. */
+#define FURTHEST_LIMIT 25.0
+
+enum { HEIGHT = 10000, FEWEST_FOR_PERCENTILES = 16, NAME_SIZE = 128 };
+
+struct panel {
+    struct buf *out;
+    struct buf legend;
+    struct axis axis;
+    bool covered[CURVE_COLUMNS];
+};
+
+static long height_of(const struct panel *panel, double value)
+{
+    return HEIGHT - lround(fmin(value / panel->axis.top, 1) * HEIGHT);
+}
+
+/* Steps through the values from one column to another, either way.  Returns the last height. */
+static long put_steps(const struct panel *panel, const float *values, long from, long to, long y)
+{
+    long step = to > from ? 1 : -1, back = step < 0;
+
+    for (long x = from, run_from = from; x != to; run_from = x) {
+        long next_y = height_of(panel, values[x - back]);
+
+        while (x != to && height_of(panel, values[x - back]) == next_y)
+            x += step;
+        if (next_y != y)
+            buf_printf(panel->out, "v%ld", next_y - y);
+        buf_printf(panel->out, "h%ld", x - run_from);
+        y = next_y;
+    }
+    return y;
+}
+
+/* A line along the means, or else the outline of the extremes. */
+static void put_path(struct panel *panel, const struct curve *curve, bool outline)
+{
+    const float *upper = outline ? curve->greatest : curve->mean;
+
+    buf_printf(panel->out, "<path class=%s d=\"", outline ? "shade" : "line");
+    for (long first = 0, end = 0; first < CURVE_COLUMNS; first = ++end) {
+        while (end < CURVE_COLUMNS && curve->weight[end] > 0)
+            panel->covered[end++] = true;
+        if (end == first)
+            continue;
+
+        long y = height_of(panel, upper[first]);
+        buf_printf(panel->out, "M%ld %ld", first, y);
+        y = put_steps(panel, upper, first, end, y);
+        if (outline) {
+            put_steps(panel, curve->least, end, first, y);
+            buf_puts(panel->out, "z");
+        }
+    }
+    buf_puts(panel->out, "\"/>");
+}
+
+enum { WITH_SHADE = 1, WITH_LINE = 2 };
+
+static void put_curve(struct panel *panel, const char *style, const char *name,
+                      const struct curve *curve, unsigned parts)
+{
+    const struct extent extent = curve_extent(curve, 0, CURVE_COLUMNS);
+    enum plot_unit unit = panel->axis.unit;
+
+    buf_printf(panel->out, "<g class=%s>", style);
+    if (parts & WITH_SHADE)
+        put_path(panel, curve, true);
+    if (parts & WITH_LINE)
+        put_path(panel, curve, false);
+    buf_puts(panel->out, "</g>\n");
+
+    buf_printf(&panel->legend, "<li class=%s><i></i><b>", style);
+    escape_html(&panel->legend, name, HTML_NAME_COLUMNS);
+    buf_puts(&panel->legend, "</b> <output>");
+    if (isnan(extent.mean))
+        buf_puts(&panel->legend, "no readings");
+    else if (parts & WITH_LINE)
+        buf_printf(&panel->legend, "mean %s", axis_value_label(unit, extent.mean).text);
+    if (!isnan(extent.mean) && parts == (WITH_SHADE | WITH_LINE))
+        buf_printf(&panel->legend, ", peak %s", axis_value_label(unit, extent.greatest).text);
+    buf_puts(&panel->legend, "</output>");
+}
+
+static const char *noun_of(const struct plot *plot)
+{
+    return plot->measure->kind == SERIES_GPU ? "GPU" : "node";
+}
+
+static void put_curves(struct panel *panel, const struct summary *summary, const struct plot *plots,
+                       size_t count)
+{
+    bool crowded = plot_is_crowded(plots);
+    char name[NAME_SIZE], style[16];
+    size_t drawn = 0;
+
+    if (crowded)
+        put_curve(panel, "all",
+                  text_format(name, sizeof(name), "%zu %s%s", plots->crowd.seen, noun_of(plots),
+                              units_plural(plots->crowd.seen)),
+                  &plots->crowd.all, WITH_SHADE | WITH_LINE);
+    if (plots->crowd.seen >= FEWEST_FOR_PERCENTILES)
+        put_curve(panel, "middle", "middle 80%", &plots->crowd.middle, WITH_SHADE);
+    for (const struct plot *plot = plots; plot < plots + count; plot++) {
+        for (size_t i = 0; i < plot->line_count && plot->crowd.seen > 0; i++) {
+            if (plot->crowd.size == 1 && plot->measure->kind != SERIES_GPU)
+                text_copy(name, sizeof(name), plot->measure->part ?: "used");
+            else
+                text_copy(name, sizeof(name),
+                          plot_member_name(plot, summary, plot->lines[i].member).text);
+            put_curve(panel, text_format(style, sizeof(style), "s%zu", drawn++ + crowded), name,
+                      &plot->lines[i].curve, crowded ? WITH_LINE : WITH_SHADE | WITH_LINE);
+        }
+    }
+}
+
+static void put_gaps(struct panel *panel, struct canvas *canvas)
+{
+    bool any = false;
+
+    for (size_t first = 0, end = 0; first < CURVE_COLUMNS; first = ++end) {
+        while (end < CURVE_COLUMNS && !panel->covered[end])
+            end++;
+        if (end > first)
+            buf_printf(panel->out, "<div class=gap style=left:%.2f%%;width:%.2f%%></div>",
+                       html_percent((double)first), html_percent((double)(end - first)));
+        any |= end > first;
+    }
+    if (any && !canvas->explained_gaps)
+        buf_puts(&panel->legend, "<li class=key><i class=gap></i>no readings");
+    canvas->explained_gaps |= any;
+}
+
+static void put_grid(const struct panel *panel, const struct canvas *canvas)
+{
+    buf_puts(panel->out, "<path class=grid d=\"");
+    for (int tick = 0; tick <= panel->axis.steps; tick++)
+        buf_printf(panel->out, "M0 %ldH%d", height_of(panel, panel->axis.step * tick),
+                   CURVE_COLUMNS);
+    buf_puts(panel->out, "\"/>");
+    if (canvas->edges.size > 0)
+        buf_printf(panel->out, "<path class=edges d=\"%s\"/>", buf_text(&canvas->edges));
+}
+
+static void put_scale(struct panel *panel, const struct plot *plot)
+{
+    const struct axis *axis = &panel->axis;
+
+    for (int tick = 0; tick <= axis->steps; tick++)
+        buf_printf(panel->out, "<span class=tick style=bottom:%.1f%%>%s</span>",
+                   100.0 * tick / axis->steps, axis_tick_label(axis, tick).text);
+    if (!(plot->limit > 0))
+        return;
+
+    bool drawn = plot->limit <= axis->top;
+    if (drawn)
+        buf_printf(panel->out, "<div class=limit style=bottom:%.2f%%></div>",
+                   100 * plot->limit / axis->top);
+    buf_printf(&panel->legend, "<li class=key>%s%s ", drawn ? "<i class=limit></i>" : "",
+               plot->measure->limit_name);
+    if (axis->unit == UNIT_CORES)
+        buf_printf(&panel->legend, "%.0f", plot->limit);
+    else
+        buf_puts(&panel->legend, axis_value_label(axis->unit, plot->limit).text);
+    buf_puts(&panel->legend, drawn ? "" : ", off the scale");
+}
+
+static void put_outliers(struct canvas *canvas, const struct plot *plot)
+{
+    const struct crowd *crowd = &plot->crowd;
+    enum plot_unit unit = plot->measure->unit;
+
+    if (crowd->outlier_count == 0)
+        return;
+    buf_printf(canvas->out,
+               "<p class=outliers>Unlike the typical %s, whose mean is %s: ", noun_of(plot),
+               axis_value_label(unit, crowd->median).text);
+    for (size_t i = 0; i < MIN(crowd->outlier_count, CROWD_OUTLIERS); i++) {
+        buf_puts(canvas->out, i > 0 ? ", <b>" : "<b>");
+        escape_html(canvas->out, plot_member_name(plot, canvas->summary, crowd->outliers[i]).text,
+                    HTML_NAME_COLUMNS);
+        buf_printf(canvas->out, "</b> %s",
+                   axis_value_label(unit, crowd->means[crowd->outliers[i]]).text);
+    }
+    if (crowd->outlier_count > CROWD_OUTLIERS)
+        buf_printf(canvas->out, ", and %zu more", crowd->outlier_count - CROWD_OUTLIERS);
+    buf_puts(canvas->out, ".</p>\n");
+}
+
+static struct axis choose_axis(const struct plot *plots, size_t count)
+{
+    double greatest = 0;
+
+    for (size_t i = 0; i < count; i++)
+        greatest = fmax(greatest, curve_extent(&plots[i].crowd.all, 0, CURVE_COLUMNS).greatest);
+    if (plots->limit > greatest && (plots->limit <= FURTHEST_LIMIT * greatest || greatest == 0))
+        greatest = plots->limit;
+    return axis_for(plots->measure->unit, greatest);
+}
+
+void html_put_panel(struct canvas *canvas, const struct plot *plots, size_t count)
+{
+    static const char *const unit_names[] = {
+        [UNIT_WATTS] = "watts",      [UNIT_FRACTION] = "fraction", [UNIT_BYTES] = "bytes",
+        [UNIT_BYTES_PER_S] = "rate", [UNIT_CORES] = "cores",       [UNIT_CELSIUS] = "celsius"};
+    const struct measure *measure = plots->measure;
+    AUTO_BUF struct buf drawing = {0};
+    struct panel panel = {.out = &drawing, .axis = choose_axis(plots, count)};
+    char title[NAME_SIZE];
+
+    text_copy(title, sizeof(title), measure->title);
+    if (measure->part && plots->crowd.size > 1)
+        text_append(title, sizeof(title), ", %s", measure->part);
+    buf_printf(
+        &drawing,
+        "<svg viewBox=\"0 0 %d %d\" preserveAspectRatio=none role=img aria-label=\"%s over time\">",
+        CURVE_COLUMNS, HEIGHT, title);
+    put_grid(&panel, canvas);
+    put_curves(&panel, canvas->summary, plots, count);
+    buf_puts(&drawing, "</svg>");
+    put_scale(&panel, plots);
+    put_gaps(&panel, canvas);
+
+    buf_printf(
+        canvas->out,
+        "<figure data-top=%.9g data-unit=%s><figcaption><h3>%s</h3><ul>%s</ul></figcaption>\n<div "
+        "class=plot>%s</div>",
+        panel.axis.top, unit_names[measure->unit], title, buf_text(&panel.legend),
+        buf_text(&drawing));
+    html_put_time_axis(canvas);
+    if (plot_is_crowded(plots) && measure->has_heat_map)
+        html_put_heat_map(canvas, plots);
+    put_outliers(canvas, plots);
+    buf_puts(canvas->out, "</figure>\n");
+    canvas->out->failed |= drawing.failed || panel.legend.failed;
+    buf_free(&panel.legend);
+}

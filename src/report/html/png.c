@@ -1,0 +1,69 @@
+#include "report/html/png.h"
+
+#include <endian.h>
+#include <zlib.h>
+
+static void put_word(struct buf *out, uint64_t word)
+{
+    uint32_t stored = htobe32((uint32_t)word);
+
+    buf_append(out, &stored, sizeof(stored));
+}
+
+static void put_chunk(struct buf *out, const char type[4], const void *data, size_t size)
+{
+    put_word(out, size);
+    buf_append(out, type, 4);
+    buf_append(out, data, size);
+    put_word(out, crc32(crc32(0, (const Bytef *)type, 4), data, (uInt)size));
+}
+
+/* Each row starts with its filter, which is none, and a byte holds two pixels. */
+static void put_pixels(struct buf *out, const struct png *png)
+{
+    size_t stride = 1 + (png->width + 1) / 2;
+    uLongf size = compressBound(stride * png->height);
+    AUTO_FREE uint8_t *rows = array_new(png->height, stride), *packed = array_new(size, 1);
+
+    for (size_t y = 0; rows && y < png->height; y++)
+        for (size_t x = 0; x < png->width; x++)
+            rows[y * stride + 1 + x / 2] |=
+                (uint8_t)(png->pixels[y * png->width + x] << (x % 2 ? 0 : 4));
+    if (rows && packed && compress(packed, &size, rows, stride * png->height) == Z_OK)
+        put_chunk(out, "IDAT", packed, size);
+    else
+        out->failed = true;
+}
+
+static void put_base64(struct buf *out, const uint8_t *data, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+    for (size_t at = 0; at < size; at += 3) {
+        uint32_t group = 0;
+
+        for (size_t i = at; i < at + 3; i++)
+            group = group << 8 | (i < size ? data[i] : 0);
+        for (size_t i = 0; i < 4; i++)
+            buf_append(out, at + i <= size ? &digits[group >> (18 - 6 * i) & 63] : "=", 1);
+    }
+}
+
+void png_put_url(struct buf *out, const struct png *png)
+{
+    AUTO_BUF struct buf header = {0};
+    AUTO_BUF struct buf file = {0};
+
+    put_word(&header, png->width);
+    put_word(&header, png->height);
+    buf_append(&header, "\4\3\0\0\0", 5); /* four bits that index a palette; not interlaced */
+    buf_puts(&file, "\x89PNG\r\n\x1a\n");
+    put_chunk(&file, "IHDR", header.data, header.size);
+    put_chunk(&file, "PLTE", png->palette, sizeof(png->palette));
+    put_chunk(&file, "tRNS", "", 1);
+    put_pixels(&file, png);
+    put_chunk(&file, "IEND", "", 0);
+    buf_puts(out, "data:image/png;base64,");
+    put_base64(out, (const uint8_t *)file.data, file.size);
+    out->failed |= header.failed || file.failed;
+}

@@ -1,0 +1,67 @@
+/* catalog.h - which files make up which recordings.
+ *
+ * The files of one attempt at one job are one recording, whatever folders they are in.
+ */
+#ifndef REPORT_LOAD_CATALOG_H
+#define REPORT_LOAD_CATALOG_H
+
+#include "base/fs.h"
+#include "base/json.h"
+
+struct recording_file {
+    char *path;
+    json_t *run;    /* its FRAME_RUN; NULL for a pipe, which can be read only once */
+    size_t source;  /* counts the calls that added files */
+    bool by_job_id; /* and not by a path */
+};
+
+struct recording {
+    const struct recording_file *files; /* in the order to read them */
+    size_t file_count;
+    size_t earlier_attempts, unreadable_files;
+    struct err unreadable_why;
+};
+
+/* Zero-initialised is empty. */
+struct catalog {
+    struct recording_file *files;
+    struct unreadable_file {
+        char *path;
+        size_t source;
+        struct err why;
+    } * unreadable;
+    size_t file_count, unreadable_count, source_count;
+
+    /* From catalog_group(). */
+    struct recording *recordings;
+    size_t count;
+    struct fs_names lost;     /* why each run that has no readable file cannot be read */
+    struct fs_names repeated; /* the place of each that is left out because another holds it */
+};
+
+#define AUTO_CATALOG __attribute__((cleanup(catalog_free)))
+
+/* A file, a folder of them, or a folder of such folders. */
+int catalog_add_path(struct catalog *catalog, const char *path, struct err *err);
+
+/* "ID", "ID_TASK" or "ID+COMPONENT", as in sacct, with or without ".STEP". */
+int catalog_add_job(struct catalog *catalog, const char *job, struct err *err);
+int catalog_add_job_in(struct catalog *catalog, const char *job, const char *folder,
+                       struct err *err);
+
+/* A path; or if none has that name and it looks like one, a job. */
+int catalog_add(struct catalog *catalog, const char *what, struct err *err);
+
+/* Sort the files into recordings: by the call that added them, then by job.  Of a job that was
+ * asked for by its id, only the last attempt is kept. */
+int catalog_group(struct catalog *catalog, struct err *err);
+
+/* The folder of its first file, or that file if it is a pipe.  Returns `place`. */
+char *recording_place(const struct recording *recording, char *place, size_t size);
+
+/* Does a file's name say that it is of this job, "17" or "17_3", or of a task of this array? */
+bool catalog_names_job(const char *path, const char *job);
+
+void catalog_free(struct catalog *catalog);
+
+#endif

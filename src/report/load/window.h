@@ -1,0 +1,30 @@
+/* window.h - pass on a file's events as if its run had been only a part of what it was.
+ * No I/O happens here.
+ *
+ * Counters are interpolated at both edges and start again from zero, so that what receives the
+ * events needs to know nothing of windows.
+ */
+#ifndef REPORT_LOAD_WINDOW_H
+#define REPORT_LOAD_WINDOW_H
+
+#include "report/load/bounds.h"
+
+struct window_filter {
+    struct sink sink;
+    struct sink *next;
+    struct window window; /* on the file's own clock */
+    struct idmap series;  /* of struct window_series */
+    json_t *run;          /* NULL until it comes */
+    json_t *mark;         /* the latest before the window, until something follows it */
+};
+
+/* `offset_us` takes the file's clock to the timeline. */
+void window_filter_init(struct window_filter *filter, const struct window *window,
+                        int64_t offset_us, struct sink *next);
+
+/* After the last event.  If they went to `part`, tell its GPUs what was drawn around the window's
+ * edges and in the whole run, and how coarse the rows at the edges were: the energy range depends
+ * on these. */
+void window_filter_finish(struct window_filter *filter, struct part *part);
+
+#endif

@@ -1,0 +1,39 @@
+/* overview.h - the head of a report, in the words that the text and the HTML page share. */
+#ifndef REPORT_RENDER_OVERVIEW_H
+#define REPORT_RENDER_OVERVIEW_H
+
+#include "base/page.h"
+#include "base/units.h"
+#include "report/summary/summary.h"
+
+enum { OVERVIEW_LINE_SIZE = 512, OVERVIEW_MAX_FIGURES = 12 };
+
+struct overview {
+    char verdict[OVERVIEW_LINE_SIZE];
+    enum page_style verdict_style;
+
+    struct figure {
+        const char *label;
+        double fraction;       /* of what there was; NaN with nothing to measure against */
+        struct label headline; /* with which `text` starts; "" if no one number sums it up */
+        char text[OVERVIEW_LINE_SIZE];
+        enum page_style style;
+    } figures[OVERVIEW_MAX_FIGURES];
+    size_t figure_count;
+};
+
+void overview_make(const struct summary *summary, struct overview *overview);
+
+/* Append what was run, as a shell would read it, or what was imported. */
+void overview_title(const struct summary *summary, struct buf *title);
+
+/* "1234" or "1234_7", as in sacct; "" outside Slurm. */
+struct job_label {
+    char text[64];
+};
+struct job_label overview_job(const struct summary *summary);
+
+/* "finished", "running" or "partial". */
+const char *run_state_name(enum run_state state);
+
+#endif

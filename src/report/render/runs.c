@@ -1,0 +1,164 @@
+#include "report/render/runs.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "report/summary/judge.h"
+
+static struct run_figures figures_none(void)
+{
+    return (struct run_figures){.cpu_s = NAN, .peak_memory_bytes = NAN, .energy = estimate_none()};
+}
+
+struct runs runs_none(void)
+{
+    return (struct runs){
+        .total = {.complete = true,
+                  .start_unix_s = NAN,
+                  .ending = {NAN, NAN},
+                  .figures = figures_none()},
+        .unread = json_array(),
+    };
+}
+
+static void add_figures(struct run_figures *sum, const struct run_figures *term)
+{
+    sum->wall_s += term->wall_s;
+    add_known(&sum->cpu_s, term->cpu_s);
+    sum->peak_memory_bytes = fmax(sum->peak_memory_bytes, term->peak_memory_bytes);
+    sum->gpus += term->gpus;
+    sum->gpu_s += term->gpu_s;
+    sum->busy_s += term->busy_s;
+    sum->busy_known_s += term->busy_known_s;
+    if (term->energy.basis != BASIS_NONE)
+        estimate_add(&sum->energy, &term->energy);
+    sum->energy.partial |= term->energy.partial;
+}
+
+/* Returns the entry that it went into, or NULL when memory runs out. */
+static struct hardware *add_hardware(struct run_row *row, const struct hardware *term)
+{
+    for (size_t i = 0; i < row->hardware_count; i++) {
+        struct hardware *known = &row->hardware[i];
+
+        if (strcmp(known->model, term->model) == 0 && strcmp(known->driver, term->driver) == 0 &&
+            fmax(known->limit_w, -1) == fmax(term->limit_w, -1)) {
+            add_figures(&known->figures, &term->figures);
+            return known;
+        }
+    }
+
+    struct hardware *sum = array_push(&row->hardware, &row->hardware_count, sizeof(*sum));
+    if (sum)
+        *sum = *term;
+    return sum;
+}
+
+static bool add_gpu(struct run_row *row, const struct gpu_summary *gpu)
+{
+    struct hardware one = {.limit_w = gpu->limit_w, .figures = figures_none()};
+
+    text_copy(one.model, sizeof(one.model), json_text_at(gpu->about, "model"));
+    text_copy(one.driver, sizeof(one.driver), json_text_at(gpu->about, "driver"));
+    one.figures.gpus = 1;
+    one.figures.gpu_s = gpu->seconds;
+    one.figures.busy_s = gpu->tally->span.busy_s;
+    one.figures.busy_known_s = gpu->tally->span.busy_known_s;
+    if (!gpu->counted_elsewhere)
+        estimate_add(&one.figures.energy, &gpu->energy);
+    add_figures(&row->figures, &one.figures);
+    row->shared |= gpu->shared;
+    return add_hardware(row, &one);
+}
+
+static void describe_outcome(const struct summary *summary, struct run_row *row)
+{
+    char *outcome = row->outcome;
+
+    if (*summary->job.ended_by)
+        text_copy(outcome, sizeof(row->outcome), summary->job.ended_by);
+    else if (summary->ending.code > 0)
+        text_format(outcome, sizeof(row->outcome), "exit %.0f", summary->ending.code);
+    else if (summary->ending.signal > 0)
+        text_format(outcome, sizeof(row->outcome), "signal %.0f", summary->ending.signal);
+    else
+        text_copy(outcome, sizeof(row->outcome), run_state_name(summary->state));
+    row->succeeded = strcmp(outcome, run_state_name(RUN_FINISHED)) == 0;
+}
+
+static bool fill_row(struct run_row *row, const struct summary *summary, const char *name)
+{
+    struct buf command = {0};
+    const json_t *warning;
+    size_t i;
+
+    overview_title(summary, &command);
+    *row = (struct run_row){
+        .name = strdup(name),
+        .command = command.data,
+        .complete = summary->state == RUN_FINISHED,
+        .start_unix_s = summary->start_unix_s,
+        .ending = summary->ending,
+        .node_count = summary->node_count,
+        .figures = {summary->wall_s, summary->usage.cpu_s, summary->fullest->memory.bytes,
+                    .energy = estimate_none()},
+        .warnings = json_array(),
+    };
+    text_copy(row->job, sizeof(row->job), overview_job(summary).text);
+    describe_outcome(summary, row);
+    json_array_foreach (summary->warnings, i, warning)
+        if (note_is_warning(warning))
+            json_array_append_new(row->warnings, json_from_text(json_text_at(warning, "id")));
+    for (i = 0; i < summary->gpu_count; i++)
+        if (!add_gpu(row, &summary->gpus[i]))
+            return false;
+    row->figures.energy.partial |= summary->state == RUN_CUT_SHORT && summary->gpu_count > 0;
+    return row->name;
+}
+
+int runs_add(struct runs *runs, const struct summary *summary, const char *name, struct err *err)
+{
+    struct run_row *row = array_push(&runs->rows, &runs->count, sizeof(*row)),
+                   *total = &runs->total;
+
+    if (!row || !fill_row(row, summary, name))
+        return err_set(err, ENOMEM, "cannot add up the runs");
+    add_figures(&total->figures, &row->figures);
+    total->complete &= row->complete;
+    total->shared |= row->shared;
+    total->node_count += row->node_count;
+    total->start_unix_s = fmin(total->start_unix_s, row->start_unix_s);
+    for (size_t i = 0; i < row->hardware_count; i++) {
+        struct hardware *sum = add_hardware(total, &row->hardware[i]);
+
+        if (!sum)
+            return err_set(err, ENOMEM, "cannot add up the runs");
+        sum->runs++;
+    }
+    return 0;
+}
+
+void runs_leave_out(struct runs *runs, const struct err *why)
+{
+    json_array_append_new(runs->unread, json_from_text(why->text));
+    runs->total.complete = false;
+    runs->total.figures.energy.partial = true;
+}
+
+static void free_row(struct run_row *row)
+{
+    free(row->name);
+    free(row->command);
+    free(row->hardware);
+    json_decref(row->warnings);
+}
+
+void runs_free(struct runs *runs)
+{
+    for (size_t i = 0; i < runs->count; i++)
+        free_row(&runs->rows[i]);
+    free_row(&runs->total);
+    free(runs->rows);
+    json_decref(runs->unread);
+}

@@ -1,0 +1,67 @@
+/* runs.h - many runs at once: a row for each, and the totals that a paper needs.
+ * No I/O happens here. */
+#ifndef REPORT_RENDER_RUNS_H
+#define REPORT_RENDER_RUNS_H
+
+#include "report/render/overview.h"
+
+#define JOULES_PER_KWH 3.6e6
+
+/* What adds up.  NaN is unknown. */
+struct run_figures {
+    double wall_s, cpu_s, peak_memory_bytes;
+    double gpus, gpu_s;
+    double busy_s, busy_known_s;
+    struct estimate energy;
+};
+
+/* GPUs that a paper would describe in the same words. */
+struct hardware {
+    char model[96], driver[32];
+    double limit_w;
+    size_t runs;
+    struct run_figures figures; /* only those of GPUs */
+};
+
+struct run_row {
+    char *name, *command;
+    char job[64], outcome[40];
+    bool complete, succeeded, shared;
+    double start_unix_s;
+    struct ending ending;
+    size_t node_count;
+    struct run_figures figures;
+    struct hardware *hardware;
+    size_t hardware_count;
+    json_t *warnings; /* the ids of those that the text report would show */
+};
+
+/* Start from runs_none(). */
+struct runs {
+    struct run_row *rows;
+    size_t count;
+    struct run_row total;
+    json_t *unread; /* why each run that is left out could not be read */
+};
+
+#define AUTO_RUNS __attribute__((cleanup(runs_free)))
+
+struct runs runs_none(void);
+int runs_add(struct runs *runs, const struct summary *summary, const char *name, struct err *err);
+void runs_leave_out(struct runs *runs, const struct err *why);
+void runs_free(struct runs *runs);
+
+/* Call put() with each sentence that a reader of the totals should see. */
+void runs_warn(const struct runs *runs, void (*put)(void *context, const char *text),
+               void *context);
+
+/* For people.  The caller frees a table's cells. */
+void runs_overview(const struct runs *runs, struct overview *overview);
+struct page_table runs_table(const struct runs *runs, size_t name_columns);
+struct page_table runs_hardware_table(const struct runs *runs);
+
+void runs_render_text(const struct runs *runs, struct page *page);
+void runs_render_csv(const struct runs *runs, struct buf *out);
+json_t *runs_render_json(const struct runs *runs);
+
+#endif

@@ -1,0 +1,110 @@
+/* One screen: a verdict, usage bars, a row per GPU, phases, then warnings and advice. */
+#include "report/render/render.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/escape.h"
+#include "base/text.h"
+#include "report/render/overview.h"
+#include "report/render/tables.h"
+
+enum { LABEL_COLUMNS = 13, BAR_CELLS = 20 };
+
+static void put_title(const struct summary *summary, struct page *page)
+{
+    AUTO_BUF struct buf title = {0};
+    AUTO_BUF struct buf line = {0};
+
+    overview_title(summary, &title);
+    buf_puts(&line, "gpuward: ");
+    escape_terminal(&line, buf_text(&title), PAGE_COLUMNS - line.size);
+    page_put(page, PAGE_BOLD, buf_text(&line), 0);
+    page_newline(page);
+}
+
+/* With nothing to measure against, there is no bar, only the text. */
+static void put_figure(const struct figure *figure, struct page *page)
+{
+    char bar[BAR_CELLS + 16] = "";
+
+    if (!isnan(figure->fraction)) {
+        bar[0] = '[';
+        for (int cell = 0; cell < BAR_CELLS; cell++)
+            bar[cell + 1] = cell + 0.5 < figure->fraction * BAR_CELLS ? '#' : '.';
+        text_append(bar, sizeof(bar), "] %4s  ", units_percent(fmin(figure->fraction, 9.99)).text);
+    }
+    page_put(page, PAGE_PLAIN, figure->label, LABEL_COLUMNS);
+    page_put(page, PAGE_PLAIN, bar, 0);
+    page_wrap(page, figure->style, LABEL_COLUMNS + strlen(bar), figure->text);
+}
+
+void render_overview(const struct overview *overview, struct page *page)
+{
+    page_wrap(page, overview->verdict_style, 0, overview->verdict);
+    for (size_t i = 0; i < overview->figure_count; i++)
+        put_figure(&overview->figures[i], page);
+}
+
+static void put_table(void *page, const char *title, struct page_table *table, const char *rest)
+{
+    char line[OVERVIEW_LINE_SIZE];
+
+    (void)title;
+    page_newline(page);
+    page_table(page, table);
+    if (rest)
+        page_wrap(page, PAGE_DIM, 0,
+                  text_format(line, sizeof(line), "and %s, in 'gpuward report --json'", rest));
+}
+
+static void put_remark(struct page *page, const char *label, enum page_style style,
+                       const json_t *remark)
+{
+    page_put(page, style, label, strlen("Warning: "));
+    page_wrap(page, PAGE_PLAIN, strlen("Warning: "), json_text_at(remark, "text"));
+}
+
+static void put_remarks(const struct summary *summary, struct page *page)
+{
+    const json_t *remark;
+    size_t i;
+
+    page_newline(page);
+    json_array_foreach (summary->warnings, i, remark)
+        if (note_is_warning(remark))
+            put_remark(page, "Warning:", PAGE_YELLOW, remark);
+    json_array_foreach (summary->advice, i, remark) {
+        put_remark(page, "Advice:", PAGE_BOLD, remark);
+        page_put(page, PAGE_PLAIN, "", strlen("Warning:   "));
+        page_put(page, PAGE_BOLD, json_text_at(remark, "paste"), 0);
+        page_newline(page);
+    }
+}
+
+static void put_footer(const struct summary *summary, const char *recording, struct page *page)
+{
+    AUTO_BUF struct buf line = {0};
+
+    if (!isnan(summary->own_cpu_s))
+        buf_printf(&line, "Measuring cost %s of CPU time. ",
+                   units_duration(summary->own_cpu_s).text);
+    if (recording) {
+        buf_puts(&line, "Recorded in ");
+        escape_shell(&line, recording);
+    }
+    if (line.size > 0)
+        page_wrap(page, PAGE_DIM, 0, buf_text(&line));
+}
+
+void render_text(const struct summary *summary, const char *recording, struct page *page)
+{
+    struct overview overview;
+
+    overview_make(summary, &overview);
+    put_title(summary, page);
+    render_overview(&overview, page);
+    tables_put(summary, &(struct table_outlet){TABLES_FOR_A_SCREEN, put_table, page});
+    put_remarks(summary, page);
+    put_footer(summary, recording, page);
+}

@@ -1,0 +1,32 @@
+/* caps.h - caps on GPU memory: what was used of each, and what it refused. */
+#ifndef REPORT_SUMMARY_CAPS_H
+#define REPORT_SUMMARY_CAPS_H
+
+#include "report/summary/summary.h"
+
+/* One cap on one GPU.  Figures are NaN where unknown, and strings belong to the tally. */
+struct cap_summary {
+    const struct node_summary *node;
+    const struct gpu_summary *gpu; /* NULL if it was not measured */
+    const char *gpu_id;            /* "" for a cap on every GPU, none of which was used */
+    const char *name, *advice, *layer;
+    double bytes, peak_bytes, refusals, largest_refused_bytes;
+};
+
+/* Keep a FRAME_CAP. */
+void caps_take(struct node_tally *node, json_t *fact);
+
+/* Call visit() for each of a node's, in the order in which they were first recorded. */
+void caps_each(const struct node_summary *node,
+               void (*visit)(const struct cap_summary *cap, void *arg), void *arg);
+
+/* The one to show: that with the most refusals, or else the fullest, or else the lowest.  False if
+ * there is none. */
+bool caps_tightest(const struct summary *summary, struct cap_summary *tightest);
+
+/* "GPU 0", "GPU n1:0", or the UUID of one that was not measured. */
+struct gpu_label caps_gpu_label(const struct summary *summary, const struct cap_summary *cap);
+
+void warnings_about_caps(const struct summary *summary, json_t *list);
+
+#endif

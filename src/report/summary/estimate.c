@@ -1,0 +1,270 @@
+#include "report/summary/estimate.h"
+
+#include <math.h>
+#include <strings.h>
+
+#include "base/plausible.h"
+#include "gpu/sensor.h"
+
+/* Few boards of each family were checked against a meter, so no range is tighter than this. */
+#define TOLERANCE 0.10
+
+/* NVIDIA's own figure, taken as the scatter of readings about a board's steady error. */
+#define SCATTER_W 5.0
+
+/* For how many readings a periodic load may keep in step with the sensor. */
+#define READINGS_IN_STEP 20.0
+
+/* The shortest window of any sensor with a period of 100 ms. */
+#define NARROWEST_WINDOW_S 0.025
+
+/* A gap shorter than this is filled, however short the run. */
+#define SMALL_GAP_S 1.0
+
+#define CHECK_WINDOW_S 5.0
+#define CHECK_TOLERANCE 0.10
+
+void cross_check_settle(struct cross_check *check)
+{
+    double excess_j = check->window.counter_j - check->window.power_j;
+    double allowed_j = CHECK_TOLERANCE * fmax(check->window.counter_j, check->window.power_j) +
+                       2 * check->lag_s * check->window.peak_w;
+
+    if (fabs(excess_j) > allowed_j) {
+        check->disagreed_s += check->window.seconds;
+        check->counter_over_j += fmax(excess_j, 0);
+        check->power_over_j += fmax(-excess_j, 0);
+    }
+    check->window = (typeof(check->window)){0};
+}
+
+void cross_check_add(struct cross_check *check, double counter_j, double power_j, double seconds,
+                     double peak_w)
+{
+    check->counter_j += counter_j;
+    check->power_j += power_j;
+    check->window.counter_j += counter_j;
+    check->window.power_j += power_j;
+    check->window.seconds += seconds;
+    check->window.peak_w = fmax(check->window.peak_w, peak_w);
+
+    /* Each end of a window may be off by the lag, so a slow sensor needs a longer one. */
+    if (check->window.seconds >= fmax(CHECK_WINDOW_S, 20 * check->lag_s))
+        cross_check_settle(check);
+}
+
+double estimate_shortest_s(double period_s, double window_s)
+{
+    return fmax(10 * period_s, 5 * (period_s + window_s));
+}
+
+struct estimate estimate_none(void)
+{
+    return (struct estimate){.joules = NAN, .low_joules = NAN, .high_joules = NAN};
+}
+
+/* A log may have been written less often than the sensor changed. */
+static double spacing_s(const struct evidence *evidence)
+{
+    return fmax(evidence->period_s, json_real_at(evidence->about, "spacing_us") / 1e6);
+}
+
+struct watts {
+    double bottom, top;
+};
+
+/* What report/load/window.h left in the declaration; NaN for a whole run. */
+static struct watts watts_at(const struct evidence *evidence, const char *least,
+                             const char *greatest)
+{
+    return (struct watts){json_real_at(evidence->about, least) / 1000,
+                          json_real_at(evidence->about, greatest) / 1000};
+}
+
+/* The readings describe a time that began and ended a little before the run did.  The error is what
+ * was drawn in that lag at one edge, less what was drawn at the other. */
+static double edge_joules(const struct evidence *evidence, struct watts watts)
+{
+    double lag_s = (evidence->period_s + spacing_s(evidence) + evidence->window_s) / 2;
+
+    /* Where a window's edge cuts a row, the row's energy was shared out by time. */
+    double cut_s = fmax(json_real_at(evidence->about, "cut_us"), 0) / 1e6;
+    double joules = (lag_s + cut_s / 4) * (watts.top - watts.bottom);
+
+    /* Each end of a counter is stale by its own amount, so even steady power does not cancel. */
+    if (evidence->span.counter_s > 0)
+        joules += evidence->period_s * watts.bottom;
+    return joules * (double)evidence->occurrences;
+}
+
+/* One refresh of the counter more or less can give a mean power that was never drawn: kilowatts,
+ * in a run of milliseconds.  That much is taken back; more is a real disagreement, and stays. */
+static double plausible_joules(const struct evidence *evidence, double covered_s)
+{
+    double joules = evidence->span.joules;
+    double refresh_j =
+        evidence->period_s * fmax(evidence->greatest_w, 0) * (double)evidence->occurrences;
+    double nearest_j =
+        fmin(fmax(joules, evidence->least_w * covered_s), evidence->greatest_w * covered_s);
+
+    return fabs(nearest_j - joules) <= 1.01 * refresh_j ? nearest_j : joules;
+}
+
+/* A recording from before the sensor was named in it has only the model. */
+static enum sensor_family family_of(const json_t *about)
+{
+    enum sensor_family family = sensor_family_named(json_text_at(about, "sensor"));
+
+    return family == SENSOR_NONE && strcasecmp(json_text_at(about, "vendor"), "nvidia") == 0
+               ? sensor_family_of_model(json_text_at(about, "model"))
+               : family;
+}
+
+/* For how long the power may have been at an extreme, between the windows that the readings cover.
+ * Over many readings the errors mostly cancel, and two standard deviations are left. */
+static double unseen_s(const struct evidence *evidence, enum sensor_family family)
+{
+    bool in_doubt = json_is_true(json_object_get(evidence->about, "sensor_assumed")) &&
+                    !sensor_is_smooth(family);
+    double seen_s = in_doubt ? fmin(evidence->window_s, NARROWEST_WINDOW_S) : evidence->window_s;
+    double readings = evidence->span.integrated_s / spacing_s(evidence);
+
+    if (!(spacing_s(evidence) > seen_s))
+        return 0;
+    return (spacing_s(evidence) - seen_s) *
+           fmin(readings, fmax(READINGS_IN_STEP, 2 * sqrt(readings)));
+}
+
+struct joules {
+    double below, above;
+};
+
+/* A load in step with the sensor can hide its other level all through a window.  The rest of the
+ * run shows how far off that may be, and utilisation for how long it may have been there. */
+static struct joules unseen_joules(const struct evidence *evidence, enum sensor_family family,
+                                   struct watts seen, double mean_w)
+{
+    const struct gpu_span *span = &evidence->span;
+    struct watts run = watts_at(evidence, "run_min_mw", "run_max_mw");
+    double seconds = unseen_s(evidence, family);
+    double busy = span->busy_known_s > 0 ? span->busy_s / span->busy_known_s : NAN;
+
+    return (struct joules){
+        fmax(seconds * (mean_w - seen.bottom),
+             fmin(seconds, (1 - busy) * evidence->seconds) * (mean_w - run.bottom)),
+        fmax(seconds * (seen.top - mean_w),
+             fmin(seconds, busy * evidence->seconds) * (run.top - mean_w)),
+    };
+}
+
+/* Over more readings than a load keeps in step for, what they miss is a matter of chance. */
+static struct joules with_unseen(const struct evidence *evidence, struct joules error,
+                                 struct joules unseen)
+{
+    if (evidence->span.integrated_s <= READINGS_IN_STEP * spacing_s(evidence))
+        return (struct joules){error.below + unseen.below, error.above + unseen.above};
+    return (struct joules){hypot(error.below, unseen.below), hypot(error.above, unseen.above)};
+}
+
+/* Widen by the sensor's own error. */
+static struct joules with_steady_error(const struct evidence *evidence, enum sensor_family family,
+                                       struct joules error, double joules, double covered_s)
+{
+    struct sensor_error published = sensor_published_error(family, joules / covered_s);
+    double tolerance = evidence->tolerance > 0 ? evidence->tolerance : TOLERANCE;
+    double uncalibrated_s = evidence->tolerance > 0 ? 0 : covered_s;
+
+    return (struct joules){
+        error.below + fmax(tolerance * (joules - error.below),
+                           hypot(published.below_w, SCATTER_W) * uncalibrated_s),
+        error.above + fmax(tolerance * (joules + error.above),
+                           hypot(published.above_w, SCATTER_W) * uncalibrated_s),
+    };
+}
+
+/* True if no board with this limit can have drawn so much.  A stretch of a run can hold a step of
+ * the counter that belongs beside it, so only the whole is judged. */
+static bool is_impossible(const struct evidence *evidence, double covered_s)
+{
+    double limit_w = json_real_at(evidence->about, "highest_limit_mw") / 1000;
+
+    return !evidence->is_phase && !energy_is_plausible(evidence->span.joules, covered_s, limit_w);
+}
+
+static struct estimate estimate_possible(const struct evidence *evidence, double covered_s)
+{
+    const struct gpu_span *span = &evidence->span;
+    enum sensor_family family = family_of(evidence->about);
+    double shortest_s = estimate_shortest_s(evidence->period_s, evidence->window_s);
+    bool too_short = evidence->seconds < (double)evidence->occurrences * shortest_s;
+    double joules = plausible_joules(evidence, covered_s), mean_w = joules / covered_s;
+    double gap_s = fmax(evidence->seconds - covered_s, 0);
+    struct watts edges = watts_at(evidence, "edge_min_mw", "edge_max_mw");
+    const struct watts seen = {fmin(fmin(evidence->least_w, mean_w), edges.bottom),
+                               fmax(fmax(evidence->greatest_w, mean_w), edges.top)};
+    double ceiling_w = fmax(evidence->limit_w, seen.top);
+
+    /* Phases have edges of their own, wherever a window's are. */
+    if (!(edges.top >= edges.bottom) || evidence->is_phase)
+        edges = seen;
+
+    /* In too short a run the sensor may never have shown the power that was really drawn. */
+    struct joules error = {
+        evidence->counter_over_j + edge_joules(evidence, edges),
+        evidence->power_over_j + gap_s * ceiling_w +
+            edge_joules(evidence, too_short ? (struct watts){seen.bottom, ceiling_w} : edges),
+    };
+    error = with_steady_error(evidence, family, error, joules, covered_s);
+
+    error = with_unseen(evidence, error, unseen_joules(evidence, family, seen, mean_w));
+    return (struct estimate){
+        .joules = joules + gap_s * mean_w,
+        .low_joules = fmax(joules - error.below, 0),
+        .high_joules = joules + error.above,
+        .basis = (span->counter_s > 0 ? BASIS_COUNTER : 0) |
+                 (span->integrated_s > 0 ? BASIS_INTEGRATED : 0),
+        .gap_s = gap_s,
+        .too_short = too_short,
+    };
+}
+
+struct estimate estimate_energy(const struct evidence *evidence)
+{
+    double covered_s = evidence->span.counter_s + evidence->span.integrated_s;
+    struct estimate none = estimate_none();
+
+    if (covered_s <= 0)
+        return none;
+    none.impossible = is_impossible(evidence, covered_s);
+    none.too_sparse = evidence->seconds - covered_s > fmax(covered_s, SMALL_GAP_S);
+    if (none.too_sparse)
+        none.gap_s = evidence->seconds - covered_s;
+    if (none.impossible || none.too_sparse)
+        return none;
+    return estimate_possible(evidence, covered_s);
+}
+
+void estimate_add(struct estimate *sum, const struct estimate *part)
+{
+    if (part->basis == BASIS_NONE) {
+        sum->partial = true;
+        return;
+    }
+    if (sum->basis == BASIS_NONE)
+        sum->joules = sum->low_joules = sum->high_joules = 0;
+
+    /* Boards of one model can share a bias, so the ranges add in full. */
+    sum->joules += part->joules;
+    sum->low_joules += part->low_joules;
+    sum->high_joules += part->high_joules;
+    sum->basis |= part->basis;
+    sum->gap_s = fmax(sum->gap_s, part->gap_s);
+    sum->too_short |= part->too_short;
+}
+
+const char *basis_name(enum basis basis)
+{
+    static const char *const names[] = {NULL, "counter", "integrated", "mixed"};
+
+    return names[basis];
+}

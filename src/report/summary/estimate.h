@@ -1,0 +1,64 @@
+/* estimate.h - how far to trust an energy figure.  docs/energy.md gives the method.
+ * No I/O happens here. */
+#ifndef REPORT_SUMMARY_ESTIMATE_H
+#define REPORT_SUMMARY_ESTIMATE_H
+
+#include "base/json.h"
+#include "report/summary/phases.h"
+
+/* The energy counter against integrated power, a few seconds at a time, so that errors of opposite
+ * sign cannot hide each other.  Set `lag_s` to the sensor's period plus its window. */
+struct cross_check {
+    double lag_s;
+    double counter_j, power_j; /* over the whole run */
+    double disagreed_s;
+    double counter_over_j, power_over_j; /* by how much each was the higher, while they disagreed */
+    struct {
+        double counter_j, power_j, seconds, peak_w;
+    } window;
+};
+
+void cross_check_add(struct cross_check *check, double counter_j, double power_j, double seconds,
+                     double peak_w);
+
+/* Judge what is left of the last window. */
+void cross_check_settle(struct cross_check *check);
+
+/* NaN is unknown, here and in all of report/. */
+struct evidence {
+    struct gpu_span span;
+    double seconds;     /* asked about; what the span does not cover is a gap */
+    size_t occurrences; /* each has two edges */
+    bool is_phase;
+    double period_s, window_s;
+    double least_w, greatest_w, limit_w;
+    double counter_over_j, power_over_j;
+    const json_t *about; /* the GPU's declaration, for what it says of the sensor; may be NULL */
+    double tolerance;    /* of a calibrated sensor, as a fraction; 0 for the published errors */
+};
+
+enum basis { BASIS_NONE = 0, BASIS_COUNTER = 1, BASIS_INTEGRATED = 2, BASIS_MIXED = 3 };
+
+struct estimate {
+    double joules, low_joules, high_joules;
+    enum basis basis;
+    double gap_s;
+    bool too_short;  /* for the sensor */
+    bool impossible; /* the readings came to more than the board can draw, so there is no figure */
+    bool too_sparse; /* they cover under half of the time, so there is no figure */
+    bool partial;    /* a sum that lacks some GPU */
+};
+
+struct estimate estimate_energy(const struct evidence *evidence);
+
+/* The shortest time that this sensor measures well. */
+double estimate_shortest_s(double period_s, double window_s);
+
+/* Start a sum from estimate_none(). */
+struct estimate estimate_none(void);
+void estimate_add(struct estimate *sum, const struct estimate *part);
+
+/* NULL for BASIS_NONE. */
+const char *basis_name(enum basis basis);
+
+#endif

@@ -1,0 +1,209 @@
+#include "report/summary/judge.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum { NOISE_PERCENT = 2 }; /* of use, which an idle GPU can show */
+
+static struct estimate estimate_span(const struct summary *summary, const struct gpu_summary *gpu,
+                                     const struct gpu_span *span, double seconds,
+                                     size_t occurrences)
+{
+    /* When the two sources disagreed is not kept, so a phase bears its share by time. */
+    double share = fmin(ratio(seconds, gpu->check.disagreed_s), 1);
+
+    if (gpu->energy.impossible)
+        return gpu->energy;
+    return estimate_energy(&(struct evidence){
+        .about = gpu->about,
+        .tolerance = summary->tolerance,
+        .span = *span,
+        .seconds = seconds,
+        .occurrences = occurrences,
+        .is_phase = span != &gpu->tally->span,
+        .period_s = gpu->period_s,
+        .window_s = gpu->window_s,
+        .least_w = gpu->least_w,
+        .greatest_w = gpu->peak_w,
+        .limit_w = gpu->limit_w,
+        .counter_over_j = share * gpu->check.counter_over_j,
+        .power_over_j = share * gpu->check.power_over_j,
+    });
+}
+
+static void judge_owners(struct gpu_summary *gpu, const struct levels *levels)
+{
+    /* "Never" means something only if we watched for nearly all the run. */
+    bool owners_watched = levels->of[GPU_JOB_PROCESSES].known_s >= 0.9 * gpu->seconds;
+    bool use_watched = levels->of[GPU_BUSY_PERCENT].known_s >= 0.9 * gpu->seconds;
+    bool was_busy = levels_greatest(levels, GPU_BUSY_PERCENT, 1) > NOISE_PERCENT;
+    double job_bytes = levels_greatest(levels, GPU_JOB_MEMORY_KIB, KIB);
+
+    gpu->has_strangers = levels_greatest(levels, GPU_OTHER_PROCESSES, 1) > 0;
+    gpu->shared = gpu->has_strangers || json_is_true(json_object_get(gpu->about, "split"));
+    gpu->never_busy = use_watched && !was_busy;
+
+    /* Work with no process to show for it was done by one that lived between two readings. */
+    gpu->never_used = owners_watched && levels_greatest(levels, GPU_JOB_PROCESSES, 1) == 0 &&
+                      (gpu->has_strangers || !was_busy);
+    gpu->job_peak_memory_bytes = job_bytes > 0 || gpu->never_used ? job_bytes : NAN;
+}
+
+static double seconds_held(const struct coverage *coverage)
+{
+    int64_t by_others_us =
+        intervals_length_us(&coverage->seen) - intervals_length_us(&coverage->credited);
+
+    return clock_seconds(MAX(intervals_length_us(&coverage->due) - by_others_us, 0));
+}
+
+static struct gpu_summary judge_gpu(const struct summary *summary, const struct node_summary *node,
+                                    const struct gpu_tally *tally)
+{
+    const struct levels *levels = &tally->levels;
+    const json_t *about = tally->about;
+    struct gpu_summary gpu = {
+        .tally = tally,
+        .node = node,
+        .about = about,
+        .index = (unsigned)json_reading_at(about, "index").value,
+        .seconds = seconds_held(&tally->coverage),
+        .counted_elsewhere = *json_text_at(about, "counted_with"),
+        .check = tally->check,
+        .period_s = fmax(json_real_at(about, "period_us") / 1e6, 0),
+        .window_s = fmax(json_real_at(about, "window_us") / 1e6, 0),
+        .stuck_s = tally->stuck_ms * 1e-3,
+        .resets = tally->resets,
+        .least_w = levels_least(levels, GPU_POWER_MIN_MW, 1e-3),
+        .peak_w = levels_greatest(levels, GPU_POWER_MAX_MW, 1e-3),
+        .limit_w = json_real_at(about, "power_limit_mw") / 1000,
+        .busy = ratio(tally->span.busy_s, tally->span.busy_known_s),
+        .memory_total_bytes = json_real_at(about, "memory_total_bytes"),
+        .peak_memory_bytes = levels_greatest(levels, GPU_MEMORY_KIB, KIB),
+        .peak_temperature_c = levels_greatest(levels, GPU_TEMPERATURE_C, 1),
+        .clock_hz = levels_mean(levels, GPU_CLOCK_MHZ, 1e6),
+        .memory_clock_hz = levels_mean(levels, GPU_MEMORY_CLOCK_MHZ, 1e6),
+    };
+
+    for (int bit = 0; bit < THROTTLE_BIT_COUNT; bit++)
+        gpu.throttled[bit] = ratio(tally->throttled_s[bit], levels->of[GPU_THROTTLE].known_s);
+    judge_owners(&gpu, levels);
+    gpu.energy = estimate_span(summary, &gpu, &tally->span, gpu.seconds, 1);
+    gpu.mean_w = ratio(gpu.energy.joules, gpu.seconds);
+    if (gpu.energy.impossible)
+        gpu.least_w = gpu.peak_w = NAN;
+    return gpu;
+}
+
+/* A recorder watches all the job's GPUs, and other runs in the job may hold some of them. */
+static bool is_the_runs(const struct gpu_tally *gpu)
+{
+    return gpu->given || gpu->claimed[CLAIM_OURS] ||
+           (gpu->reachable && !gpu->claimed[CLAIM_THEIRS]);
+}
+
+static int by_index(const void *a, const void *b)
+{
+    const struct gpu_summary *left = a, *right = b;
+
+    return left->index != right->index ? (left->index < right->index ? -1 : 1)
+                                       : (left > right) - (left < right);
+}
+
+static int by_pci(const void *a, const void *b)
+{
+    return strcmp(json_text_at(((const struct gpu_summary *)a)->about, "pci"),
+                  json_text_at(((const struct gpu_summary *)b)->about, "pci"));
+}
+
+/* Tasks that are each shown one GPU all call it number 0. */
+static void number_gpus(struct gpu_summary *gpus, size_t count)
+{
+    bool clash = false;
+
+    qsort(gpus, count, sizeof(*gpus), by_index);
+    for (size_t i = 1; i < count; i++)
+        clash |= gpus[i].index == gpus[i - 1].index;
+    if (!clash)
+        return;
+    qsort(gpus, count, sizeof(*gpus), by_pci);
+    for (size_t i = 0; i < count; i++)
+        gpus[i].index = (unsigned)i;
+}
+
+void judge_node_gpus(struct summary *summary, struct node_summary *node)
+{
+    struct gpu_span all = {0};
+
+    node->gpus = summary->gpus + summary->gpu_count;
+    node->gpu_energy = estimate_none();
+    for (size_t i = 0; i < node->tally->gpu_count; i++)
+        if (is_the_runs(node->tally->gpus[i]))
+            node->gpus[node->gpu_count++] = judge_gpu(summary, node, node->tally->gpus[i]);
+    number_gpus(node->gpus, node->gpu_count);
+    for (const struct gpu_summary *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+        if (!gpu->counted_elsewhere) {
+            estimate_add(&node->gpu_energy, &gpu->energy);
+            estimate_add(&summary->gpu_energy, &gpu->energy);
+            spread_add(&summary->gpu_energy_spread, gpu->energy.joules, summary->gpu_count);
+        }
+        spread_add(&summary->gpu_busy_spread, gpu->busy, summary->gpu_count++);
+        gpu_span_add(&all, &gpu->tally->span, 1);
+    }
+    node->gpu_busy = ratio(all.busy_s, all.busy_known_s);
+}
+
+static double covered_s(const struct gpu_span *span)
+{
+    return span->counter_s + span->integrated_s;
+}
+
+void judge_phase_gpus(const struct summary *summary, size_t index, struct phase_summary *phase)
+{
+    struct gpu_span all = {0};
+
+    phase->energy = estimate_none();
+    for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
+         gpu++) {
+        const struct gpu_tally *tally = gpu->tally;
+        const struct gpu_span span =
+            index < tally->phase_count ? tally->by_phase[index] : (struct gpu_span){0};
+
+        /* A GPU that was the run's for only some of the time has no gap while it was not. */
+        bool throughout = gpu->seconds >= 0.99 * summary->wall_s;
+        double seconds = throughout
+                             ? phase->seconds
+                             : covered_s(&span) * ratio(gpu->seconds, covered_s(&tally->span));
+        const struct estimate part =
+            estimate_span(summary, gpu, &span, seconds, phase->phase->count);
+
+        if (!gpu->counted_elsewhere && seconds != 0)
+            estimate_add(&phase->energy, &part);
+        gpu_span_add(&all, &span, 1);
+    }
+    phase->busy = ratio(all.busy_s, all.busy_known_s);
+}
+
+/* A counter sees what falls between the power readings, and the board's power cannot have stayed
+ * on one side of its mean. */
+void judge_power_ranges(struct summary *summary)
+{
+    for (struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count; gpu++) {
+        if (gpu->mean_w < gpu->least_w)
+            gpu->least_w = gpu->mean_w;
+        if (gpu->mean_w > gpu->peak_w)
+            gpu->peak_w = gpu->mean_w;
+    }
+}
+
+struct gpu_label summary_gpu_label(const struct summary *summary, const struct gpu_summary *gpu)
+{
+    struct gpu_label label = {""};
+
+    if (summary->node_count > 1)
+        text_format(label.text, sizeof(label.text), "%.80s:", gpu->node->name);
+    text_append(label.text, sizeof(label.text), "%u", gpu->index);
+    return label;
+}

@@ -1,0 +1,94 @@
+#include "report/summary/spark.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+#define FIRST_CELL_US MS_US
+
+static void halve(struct spark *spark)
+{
+    for (size_t i = 0; i < SPARK_CELLS; i++) {
+        bool inside = i < SPARK_CELLS / 2;
+
+        spark->sum[i] = inside ? spark->sum[2 * i] + spark->sum[2 * i + 1] : 0;
+        spark->seconds[i] = inside ? spark->seconds[2 * i] + spark->seconds[2 * i + 1] : 0;
+    }
+    spark->cell_us *= 2;
+}
+
+static int64_t cell_start_us(const struct spark *spark, size_t cell)
+{
+    return spark->origin_us + (int64_t)cell * spark->cell_us;
+}
+
+static int64_t overlap_us(const struct spark *spark, size_t cell, int64_t from_us, int64_t to_us)
+{
+    return MIN(to_us, cell_start_us(spark, cell + 1)) - MAX(from_us, cell_start_us(spark, cell));
+}
+
+void spark_add(struct spark *spark, const struct row *row, int64_t from_us,
+               const struct gpu_span *span)
+{
+    double covered_s = span->counter_s + span->integrated_s;
+    struct reading busy = row_get(row, GPU_BUSY_PERCENT);
+
+    if (covered_s > 0 ? !spark->of_power : !spark->cell_us)
+        *spark = (struct spark){from_us, FIRST_CELL_US, 0, covered_s > 0, {0}, {0}};
+    if (spark->of_power ? covered_s <= 0 : !busy.known)
+        return;
+
+    double value =
+        spark->of_power ? fmin(span->joules / covered_s, 1e9) : (double)MIN(busy.value, 100);
+    while (row->time_us > cell_start_us(spark, SPARK_CELLS))
+        halve(spark);
+    if (from_us < cell_start_us(spark, spark->latest))
+        spark->latest = 0;
+    for (size_t cell = spark->latest; cell_start_us(spark, cell) < row->time_us; cell++) {
+        double seconds = clock_seconds(MAX(overlap_us(spark, cell, from_us, row->time_us), 0));
+
+        spark->sum[cell] += (float)(value * seconds);
+        spark->seconds[cell] += (float)seconds;
+        spark->latest = cell;
+    }
+}
+
+double spark_mean(const struct spark *spark, int64_t from_us, int64_t to_us)
+{
+    double sum = 0, seconds = 0;
+
+    for (size_t cell = 0; spark->cell_us && cell < SPARK_CELLS; cell++) {
+        double share =
+            (double)MAX(overlap_us(spark, cell, from_us, to_us), 0) / (double)spark->cell_us;
+
+        sum += share * spark->sum[cell];
+        seconds += share * spark->seconds[cell];
+    }
+    return seconds > 0 ? sum / seconds : NAN;
+}
+
+static bool locale_is_utf8(void)
+{
+    for (const char *const *name = (const char *[]){"LC_ALL", "LC_CTYPE", "LANG", NULL}; *name;
+         name++) {
+        const char *locale = getenv(*name);
+
+        if (locale && *locale)
+            return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
+    }
+    return false;
+}
+
+void spark_put_level(struct buf *out, double fraction)
+{
+    static const char ascii[] = "_.-=+*%#";
+    int level = (int)fmin(fmax(fraction * 8, 0), 7);
+
+    if (isnan(fraction))
+        buf_puts(out, " ");
+    else if (locale_is_utf8())
+        buf_printf(out, "\xe2\x96%c", 0x81 + level); /* U+2581 to U+2588 */
+    else
+        buf_append(out, &ascii[level], 1);
+}

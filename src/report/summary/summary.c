@@ -1,0 +1,156 @@
+#include "report/summary/judge.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "report/diagnose/remarks.h"
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(((const struct node_summary *)a)->name,
+                      ((const struct node_summary *)b)->name);
+}
+
+/* Returns false if there is nothing to summarise, or no memory. */
+static bool make_room(struct summary *summary)
+{
+    const struct tally *tally = summary->tally;
+    size_t gpus = 1, meters = 1, tasks = 1;
+    bool has_workers = false;
+
+    summary->nodes = calloc(tally->node_count + 1, sizeof(*summary->nodes));
+    for (size_t i = 0; summary->nodes && i < tally->node_count; i++) {
+        const struct node_tally *node = tally->nodes[i];
+
+        if (node->placed)
+            summary->nodes[summary->node_count++] =
+                (struct node_summary){.tally = node, .name = node->name};
+        gpus += node->gpu_count;
+        meters += node->meter_count;
+        tasks += node->task_count;
+    }
+    for (size_t i = 0; i < tally->part_count; i++)
+        has_workers |= tally->parts[i]->run && tally->parts[i]->role != ROLE_LAUNCHER;
+    if (summary->node_count == 0)
+        return false;
+    qsort(summary->nodes, summary->node_count, sizeof(*summary->nodes), by_name);
+    summary->gpus = calloc(gpus, sizeof(*summary->gpus));
+    summary->meters = calloc(meters, sizeof(*summary->meters));
+    summary->tasks = calloc(tasks, sizeof(*summary->tasks));
+
+    /* A launcher that is all there is has to stand for the run. */
+    summary->launchers = has_workers ? calloc(tasks, sizeof(*summary->launchers)) : NULL;
+    return summary->gpus && summary->meters && summary->tasks;
+}
+
+static bool only_launched(const struct summary *summary, const struct node_tally *node)
+{
+    for (size_t i = 0; i < summary->tally->part_count; i++) {
+        const struct part *part = summary->tally->parts[i];
+
+        if (part->node == node && part->role != ROLE_LAUNCHER && part->run)
+            return false;
+    }
+    return true;
+}
+
+static void judge_nodes(struct summary *summary)
+{
+    struct gpu_span all = {0};
+    size_t kept = 0;
+
+    summary->usage = usage_unknown;
+    summary->gpu_energy = estimate_none();
+    summary->gpu_busy_spread = summary->gpu_energy_spread = spread_unknown;
+    summary->fullest = summary->nodes;
+    for (size_t i = 0; i < summary->node_count; i++) {
+        struct node_summary *node = &summary->nodes[kept];
+        size_t launchers = summary->launcher_count;
+
+        *node = summary->nodes[i];
+        judge_node_tasks(summary, node);
+        if (summary->launcher_count > launchers && only_launched(summary, node->tally))
+            continue;
+        kept++;
+        judge_node_memory(summary, node);
+        judge_node_gpus(summary, node);
+        judge_node_meters(summary, node);
+        if (node->memory.bytes > summary->fullest->memory.bytes ||
+            isnan(summary->fullest->memory.bytes))
+            summary->fullest = node;
+    }
+    summary->node_count = kept;
+    for (size_t i = 0; i < summary->gpu_count; i++)
+        gpu_span_add(&all, &summary->gpus[i].tally->span, 1);
+    summary->gpu_busy = ratio(all.busy_s, all.busy_known_s);
+    summary->gpu_energy.partial |=
+        summary->state == RUN_CUT_SHORT &&
+        summary->tally->part_count + json_object_size(summary->job.missing_nodes) > 1;
+}
+
+static void add_tasks_in_phase(struct task_span *sum, const struct task_summary *tasks,
+                               size_t count, size_t phase)
+{
+    for (size_t i = 0; i < count; i++)
+        if (phase < tasks[i].tally->phase_count)
+            task_span_add(sum, &tasks[i].tally->by_phase[phase], 1);
+}
+
+static void judge_phases(struct summary *summary)
+{
+    const struct phases *phases = &summary->tally->phases;
+
+    if (phases->count == 0 || (phases->count == 1 && !phases->all[0].name))
+        return;
+    summary->phase_count = phases->count;
+    for (size_t i = 0; i < phases->count; i++) {
+        struct phase_summary *phase = &summary->phases[i];
+
+        phase->phase = &phases->all[i];
+        phase->start_s = clock_seconds(MAX(phase->phase->first_us - summary->start_us, 0));
+        phase->seconds = phase_seconds(phases, i, summary->end_us);
+        add_tasks_in_phase(&phase->task, summary->tasks, summary->task_count, i);
+        add_tasks_in_phase(&phase->task, summary->launchers, summary->launcher_count, i);
+        judge_phase_gpus(summary, i, phase);
+    }
+}
+
+struct summary *summary_new(const struct tally *tally, double tolerance)
+{
+    struct summary *summary = calloc(1, sizeof(*summary));
+
+    if (!summary)
+        return NULL;
+    summary->tally = tally;
+    summary->tolerance = tolerance;
+    summary->job.missing_nodes = json_object();
+    if (!make_room(summary)) {
+        summary_free(summary);
+        return NULL;
+    }
+    judge_run(summary);
+    judge_nodes(summary);
+    judge_steps(summary);
+    judge_job(summary);
+    judge_phases(summary);
+    judge_power_ranges(summary);
+    summary->warnings = warnings_about(summary);
+    summary->advice = advice_about(summary);
+    return summary;
+}
+
+void summary_free(struct summary *summary)
+{
+    if (!summary)
+        return;
+    json_decref(summary->warnings);
+    json_decref(summary->advice);
+    json_decref(summary->job.missing_nodes);
+    free(summary->nodes);
+    free(summary->gpus);
+    free(summary->meters);
+    free(summary->tasks);
+    free(summary->launchers);
+    free(summary->steps);
+    free(summary);
+}

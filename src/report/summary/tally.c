@@ -1,0 +1,322 @@
+#include "report/summary/streams.h"
+
+#include <math.h>
+
+#include "base/datetime.h"
+#include "base/text.h"
+#include "report/summary/caps.h"
+
+static const struct stream_kind *const kinds[SERIES_KIND_COUNT] = {
+    [SERIES_GPU] = &gpu_stream,         [SERIES_TASK] = &task_stream,
+    [SERIES_PROCESS] = &process_stream, [SERIES_METER] = &meter_stream,
+    [SERIES_TRAFFIC] = &meter_stream,   [SERIES_STEP] = &step_stream,
+};
+
+void *tally_push_new(void *array, size_t *count, size_t element_size)
+{
+    void *element = calloc(1, element_size);
+    void **slot = element ? array_push(array, count, sizeof(*slot)) : NULL;
+
+    if (!slot) {
+        free(element);
+        return NULL;
+    }
+    return *slot = element;
+}
+
+static void close_stream(struct stream *stream)
+{
+    if (kinds[stream->kind]->close)
+        kinds[stream->kind]->close(stream);
+}
+
+static void on_row(struct sink *sink, const struct row *row)
+{
+    struct part *part = (struct part *)sink;
+    struct stream *stream = idmap_get(&part->streams, row->series);
+
+    if (!stream)
+        return;
+    if (row->present == 0) {
+        close_stream(stream);
+        idmap_remove(&part->streams, row->series);
+        return;
+    }
+
+    /* The first row is normally all zeros.  If it is not, the rows before it were lost. */
+    kinds[stream->kind]->row(stream, row,
+                             MIN(stream->has_rows ? stream->last_us : row->time_us, row->time_us));
+    stream->has_rows = true;
+    stream->last_us = row->time_us;
+    part->last_us = MAX(part->last_us, row->time_us);
+}
+
+static void take_series(struct part *part, json_t *about)
+{
+    enum series_kind kind = schema_kind_named(json_text_at(about, "kind"));
+    uint32_t id = (uint32_t)json_reading_at(about, "id").value;
+    struct stream *stream;
+
+    if (kind == SERIES_KIND_COUNT || idmap_get(&part->streams, id) ||
+        !(stream = idmap_add(&part->streams, id, sizeof(*stream))))
+        return;
+    stream->kind = kind;
+    stream->part = part;
+    if (!kinds[kind]->open(stream, about))
+        idmap_remove(&part->streams, id);
+}
+
+static void take_note(struct part *part, json_t *note)
+{
+    json_t *notes = part->tally->notes, *entry = NULL;
+
+    for (size_t i = 0; i < json_array_size(notes) && !entry; i++)
+        if (json_equal(json_object_get(json_array_get(notes, i), "note"), note))
+            entry = json_array_get(notes, i);
+    if (!entry && json_array_size(notes) < TALLY_MAX_NOTES)
+        json_array_append_new(notes, entry = json_pack("{sOs{}}", "note", note, "nodes"));
+    json_object_set_new(json_object_get(entry, "nodes"), part->node->name, json_true());
+}
+
+/* How long after `first` it began by the wall clocks.  A log may have only the time of day, and one
+ * without even that is taken to begin with the rest. */
+static int64_t began_after_us(const json_t *run, const json_t *first)
+{
+    if (run_dating(run) == RUN_DATED && run_dating(first) == RUN_DATED)
+        return fact_time_us(run, "unix_us") - fact_time_us(first, "unix_us");
+    if (fact_time_us(run, "clock_us") < 0 || fact_time_us(first, "clock_us") < 0)
+        return 0;
+    return llround(remainder(
+        (double)(fact_time_us(run, "clock_us") - fact_time_us(first, "clock_us")), DAY_US));
+}
+
+/* Nodes' clocks may differ by anything, but what was launched together began together. */
+static void place_node(struct part *part)
+{
+    struct tally *tally = part->tally;
+    struct node_tally *node = part->node;
+    const struct part *first = tally->parts[0];
+    const char *launch = json_text_at(part->run, "launch");
+    const json_t *known = *launch ? json_object_get(tally->launches, launch) : NULL;
+    int64_t launched_us = part->start_us - MAX(fact_time_us(part->run, "delay_us"), 0);
+
+    if (!node->placed && known) {
+        node->offset_us = json_integer_value(json_array_get(known, 0)) - launched_us;
+        node->guessed = json_is_true(json_array_get(known, 1));
+    } else if (!node->placed && first->run && first->node != node) {
+        node->offset_us = first->start_us + first->node->offset_us - part->start_us +
+                          began_after_us(part->run, first->run);
+        node->guessed = true;
+    }
+    node->offset_us = MAX(MIN(node->offset_us, RECORD_MAX_TIME_US), -RECORD_MAX_TIME_US);
+    node->placed = true;
+    if (*launch && !known)
+        json_object_set_new(
+            tally->launches, launch,
+            json_pack("[Ib]", (json_int_t)launched_us + node->offset_us, node->guessed));
+}
+
+/* Phases are named by one command at a time: those of runs side by side would mean nothing. */
+static void offer_phases(struct part *part)
+{
+    struct tally *tally = part->tally;
+    const struct part *marker = tally->marker;
+    int64_t start_us = part->start_us + part->node->offset_us;
+
+    part->names_phases = role_leads(part->run) &&
+                         (!marker || start_us >= part_end_us(marker) + marker->node->offset_us);
+    if (tally->phases.mark_count == 0 || (part->names_phases && marker))
+        phases_mark(&tally->phases, NULL, start_us);
+}
+
+static void take_run(struct part *part, json_t *run, int64_t time_us)
+{
+    part->run = json_incref(run);
+    part->role = role_of(run);
+    part->start_us = time_us;
+    if (!*part->node->name)
+        text_copy(part->node->name, sizeof(part->node->name), json_text_at(run, "node"));
+    place_node(part);
+    offer_phases(part);
+}
+
+static void take_task_exit(const struct part *part, json_t *exit)
+{
+    for (size_t i = part->node->task_count; i-- > 0;) {
+        struct task_tally *task = part->node->tasks[i];
+
+        if (task->part == part && !task->exit &&
+            json_equal(json_object_get(task->about, "task"), json_object_get(exit, "task"))) {
+            task->exit = json_incref(exit);
+            return;
+        }
+    }
+}
+
+static void take_job(const struct part *part, json_t *facts, int64_t time_us)
+{
+    struct tally *tally = part->tally;
+    const char *key;
+    json_t *value;
+
+    if (time_us >= 0 && (json_object_get(facts, "terminated") || *json_text_at(facts, "ended_by")))
+        tally->ended_us = MIN(tally->ended_us, MIN(time_us, part->exit_us) + part->node->offset_us);
+    json_object_foreach (facts, key, value)
+        if (!json_is_null(value))
+            json_object_set(tally->job, key, value);
+}
+
+static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
+{
+    struct part *part = (struct part *)sink;
+    int64_t time_us = fact_time_us(body, "time_us");
+
+    part->last_us = MAX(part->last_us, time_us);
+    if (type == FRAME_RUN && !part->run && time_us >= 0) {
+        take_run(part, body, time_us);
+    } else if (type == FRAME_EXIT && !part->exit && time_us >= 0) {
+        part->exit = json_incref(body);
+        part->exit_us = time_us;
+    } else if (type == FRAME_END && !part->end) {
+        part->end = json_incref(body);
+    } else if (type == FRAME_MARK && time_us >= 0 && (part->names_phases || !part->run)) {
+        part->tally->marker = part;
+        phases_mark(&part->tally->phases, json_text_at(body, "name"),
+                    time_us + part->node->offset_us);
+    } else if (type == FRAME_SERIES) {
+        take_series(part, body);
+    } else if (type == FRAME_NOTE) {
+        take_note(part, body);
+    } else if (type == FRAME_JOB) {
+        take_job(part, body, time_us);
+    } else if (type == FRAME_TASK_EXIT) {
+        take_task_exit(part, body);
+    } else if (type == FRAME_CAP) {
+        caps_take(part->node, body);
+    }
+}
+
+struct tally *tally_new(void)
+{
+    struct tally *tally = calloc(1, sizeof(*tally));
+
+    if (tally) {
+        tally->job = json_object();
+        tally->ended_us = NEVER_US;
+        tally->notes = json_array();
+        tally->node_numbers = json_object();
+        tally->launches = json_object();
+    }
+    return tally;
+}
+
+static struct node_tally *node_named(struct tally *tally, const char *name)
+{
+    struct reading number = json_reading_at(tally->node_numbers, name);
+
+    if (number.known)
+        return tally->nodes[number.value];
+
+    struct node_tally *node = tally_push_new(&tally->nodes, &tally->node_count, sizeof(*node));
+    if (node) {
+        text_copy(node->name, sizeof(node->name), name);
+        json_object_set_new(tally->node_numbers, name,
+                            json_integer((json_int_t)tally->node_count - 1));
+    }
+    return node;
+}
+
+struct part *tally_add_part(struct tally *tally, const char *node_name)
+{
+    struct node_tally *node = node_named(tally, node_name ?: "");
+    struct part *part =
+        node ? tally_push_new(&tally->parts, &tally->part_count, sizeof(*part)) : NULL;
+
+    if (part)
+        *part = (struct part){.sink = {on_fact, on_row},
+                              .tally = tally,
+                              .node = node,
+                              .start_us = -1,
+                              .exit_us = NEVER_US};
+    return part;
+}
+
+void tally_end_part(struct part *part)
+{
+    for (size_t i = 0; i < part->streams.capacity; i++)
+        if (part->streams.slots[i].value)
+            close_stream(part->streams.slots[i].value);
+    idmap_free(&part->streams);
+
+    /* A command that no sampler saw still has the totals from reaping it. */
+    if (part->run && !role_follows(part->role) && !run_is_imported(part->run) &&
+        !part->first_task) {
+        AUTO_JSON json_t *about = json_object();
+
+        task_stream.open(&(struct stream){.part = part}, about);
+    }
+}
+
+void tally_finish(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->part_count; i++)
+        tally_end_part(tally->parts[i]);
+    for (size_t n = 0; n < tally->node_count; n++)
+        for (size_t i = 0; i < tally->nodes[n]->gpu_count; i++)
+            cross_check_settle(&tally->nodes[n]->gpus[i]->check);
+}
+
+static void free_node(struct node_tally *node)
+{
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        json_decref(node->gpus[i]->about);
+        coverage_free(&node->gpus[i]->coverage);
+        free(node->gpus[i]->by_phase);
+        free(node->gpus[i]);
+    }
+    for (size_t i = 0; i < node->meter_count; i++) {
+        json_decref(node->meters[i]->about);
+        coverage_free(&node->meters[i]->coverage);
+        free(node->meters[i]);
+    }
+    for (size_t i = 0; i < node->task_count; i++) {
+        json_decref(node->tasks[i]->about);
+        json_decref(node->tasks[i]->exit);
+        free(node->tasks[i]->by_phase);
+        free(node->tasks[i]->busiest);
+        free(node->tasks[i]);
+    }
+    for (size_t i = 0; i < node->step_count; i++) {
+        json_decref(node->steps[i]->about);
+        free(node->steps[i]);
+    }
+    json_decref(node->caps);
+    free(node->gpus);
+    free(node->meters);
+    free(node->tasks);
+    free(node->steps);
+    free(node);
+}
+
+void tally_free(struct tally *tally)
+{
+    if (!tally)
+        return;
+    tally_finish(tally);
+    for (size_t i = 0; i < tally->part_count; i++) {
+        json_decref(tally->parts[i]->run);
+        json_decref(tally->parts[i]->exit);
+        json_decref(tally->parts[i]->end);
+        free(tally->parts[i]);
+    }
+    for (size_t i = 0; i < tally->node_count; i++)
+        free_node(tally->nodes[i]);
+    free(tally->parts);
+    free(tally->nodes);
+    phases_free(&tally->phases);
+    json_decref(tally->job);
+    json_decref(tally->notes);
+    json_decref(tally->node_numbers);
+    json_decref(tally->launches);
+    free(tally);
+}

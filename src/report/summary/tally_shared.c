@@ -1,0 +1,226 @@
+/* GPUs and meters, which belong to the node, and which several parts may have watched. */
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "report/summary/streams.h"
+
+#define GPU_COUNTERS                                                                               \
+    (CHANNEL_BIT(GPU_ENERGY_MJ) | CHANNEL_BIT(GPU_COUNTER_MS) | CHANNEL_BIT(GPU_INTEGRATED_MS) |   \
+     CHANNEL_BIT(GPU_CHECK_COUNTER_MJ) | CHANNEL_BIT(GPU_CHECK_POWER_MJ) |                         \
+     CHANNEL_BIT(GPU_STUCK_MS) | CHANNEL_BIT(GPU_RESETS))
+
+bool coverage_admits(struct coverage *coverage, const struct stream *stream)
+{
+    coverage->feeder = coverage->feeder ?: stream;
+    return coverage->feeder == stream;
+}
+
+void coverage_close(struct coverage *coverage, struct stream *stream)
+{
+    intervals_add(&coverage->due, stream->part->start_us, part_end_us(stream->part));
+    intervals_absorb(&coverage->seen, &stream->seen);
+    intervals_absorb(&coverage->credited, &stream->credited);
+    if (coverage->feeder == stream)
+        coverage->feeder = NULL;
+}
+
+void coverage_free(struct coverage *coverage)
+{
+    intervals_free(&coverage->due);
+    intervals_free(&coverage->seen);
+    intervals_free(&coverage->credited);
+}
+
+double part_clip(const struct part *part, int64_t *from_us, int64_t *to_us)
+{
+    int64_t whole_us = *to_us - *from_us;
+
+    *from_us = MAX(*from_us, part->start_us);
+    *to_us = MIN(*to_us, part->exit_us);
+    return *to_us > *from_us ? (double)(*to_us - *from_us) / (double)whole_us : 0;
+}
+
+/* An imported log may name a GPU by nothing but its index, and Slurm's profiles by its `place`. */
+static bool is_same_gpu(const json_t *a, const json_t *b)
+{
+    return (*json_text_at(a, "uuid") || *json_text_at(a, "pci") || *json_text_at(a, "place")) &&
+           facts_agree(a, b, "place") && facts_agree(a, b, "uuid") && facts_agree(a, b, "pci");
+}
+
+static bool open_gpu(struct stream *stream, json_t *about)
+{
+    struct node_tally *node = stream->part->node;
+    struct gpu_tally *gpu = NULL;
+
+    for (size_t i = 0; i < node->gpu_count && !gpu; i++)
+        gpu = is_same_gpu(node->gpus[i]->about, about) ? node->gpus[i] : NULL;
+    if (!gpu) {
+        if (node->gpu_count == TALLY_MAX_GPUS ||
+            !(gpu = tally_push_new(&node->gpus, &node->gpu_count, sizeof(*gpu))))
+            return false;
+        gpu->about = json_incref(about);
+        gpu->check.lag_s = (fmax(json_real_at(about, "period_us"), 0) +
+                            fmax(json_real_at(about, "window_us"), 0)) /
+                           1e6;
+    }
+    gpu->given |= !json_is_true(json_object_get(about, "needs_claim"));
+    gpu->reachable |= json_is_true(json_object_get(about, "reachable"));
+    stream->gpu = gpu;
+    return true;
+}
+
+/* Credit what happened between two times.  A slow driver's first and last readings can fall well
+ * outside the run, and that part is not the command's.  Joules beyond what `peak_w` gives in that
+ * time are earlier work that the sensor showed late, so all of those are. */
+static void credit_gpu(struct stream *stream, const struct gpu_span *span, double peak_w,
+                       int64_t from_us, int64_t to_us)
+{
+    struct gpu_tally *gpu = stream->gpu;
+    double most_j = to_us > stream->part->start_us ? peak_w * clock_seconds(to_us - from_us) : NAN;
+    double late_j = fmax(span->joules - most_j, 0);
+    double within = part_clip(stream->part, &from_us, &to_us);
+    double fresh = intervals_outside(&gpu->coverage.credited, from_us, to_us);
+    int64_t offset_us = stream->part->node->offset_us;
+    struct phase_walk walk = {.from_us = from_us + offset_us, .to_us = to_us + offset_us};
+    struct gpu_span inside = {0}, *slot;
+
+    if (fresh <= 0 || (within <= 0 && late_j <= 0))
+        return;
+    gpu_span_add(&inside, span, within * fresh);
+    inside.joules += late_j * (1 - within) * fresh;
+    gpu_span_add(&gpu->span, &inside, 1);
+    while (phases_walk(&stream->part->tally->phases, &walk))
+        if ((slot = phases_slot(&gpu->by_phase, &gpu->phase_count, sizeof(*slot), walk.phase)))
+            gpu_span_add(slot, &inside, walk.share);
+}
+
+/* What a row adds to each counter. */
+struct gpu_rises {
+    struct gpu_span span;
+    double check_counter_j, check_power_j, stuck_ms, resets;
+};
+
+static struct gpu_rises take_rises(struct stream *stream, const struct row *row)
+{
+    return (struct gpu_rises){
+        .span.joules = stream_rise(stream, row, GPU_ENERGY_MJ) * 1e-3,
+        .span.counter_s = stream_rise(stream, row, GPU_COUNTER_MS) * 1e-3,
+        .span.integrated_s = stream_rise(stream, row, GPU_INTEGRATED_MS) * 1e-3,
+        .check_counter_j = stream_rise(stream, row, GPU_CHECK_COUNTER_MJ) * 1e-3,
+        .check_power_j = stream_rise(stream, row, GPU_CHECK_POWER_MJ) * 1e-3,
+        .stuck_ms = stream_rise(stream, row, GPU_STUCK_MS),
+        .resets = stream_rise(stream, row, GPU_RESETS),
+    };
+}
+
+static void count_gpu_row(struct stream *stream, const struct row *row, struct gpu_rises *rises,
+                          int64_t from_us)
+{
+    struct gpu_tally *gpu = stream->gpu;
+    struct gpu_span *span = &rises->span;
+    struct reading busy = row_get(row, GPU_BUSY_PERCENT), peak = row_get(row, GPU_POWER_MAX_MW);
+    double peak_w = peak.known ? (double)peak.value / 1000 : NAN;
+    double seconds = clock_seconds(row->time_us - from_us);
+    double fresh = intervals_outside(&gpu->coverage.credited, from_us, row->time_us);
+
+    if (fresh > 0)
+        spark_add(&gpu->spark, row, from_us, span);
+
+    /* Energy can be settled late, so it may reach further back than the row before. */
+    double covered_us = fmin((span->counter_s + span->integrated_s) * 1e6, (double)row->time_us);
+    int64_t energy_from_us = MIN(from_us, row->time_us - (int64_t)covered_us);
+    if (energy_from_us < from_us) {
+        credit_gpu(stream, span, peak_w, energy_from_us, row->time_us);
+        *span = (struct gpu_span){0};
+    }
+    span->busy_s = seconds * (double)MIN(busy.value, 100) / 100;
+    span->busy_known_s = busy.known ? seconds : 0;
+    credit_gpu(stream, span, peak_w, from_us, row->time_us);
+
+    seconds *= fresh;
+    levels_add(&gpu->levels, row, ~GPU_COUNTERS, seconds);
+    for (int bit = 0; bit < THROTTLE_BIT_COUNT; bit++)
+        gpu->throttled_s[bit] += row_get(row, GPU_THROTTLE).value >> bit & 1 ? seconds : 0;
+    gpu->stuck_ms += fresh * rises->stuck_ms;
+    gpu->resets += fresh * rises->resets;
+    cross_check_add(&gpu->check, fresh * rises->check_counter_j, fresh * rises->check_power_j,
+                    seconds, (double)row_get(row, GPU_POWER_MAX_MW).value / 1000);
+}
+
+static void take_gpu_row(struct stream *stream, const struct row *row, int64_t from_us)
+{
+    struct gpu_rises rises = take_rises(stream, row);
+    uint64_t claim = MIN(row_get(row, GPU_CLAIM).value, CLAIM_OURS);
+    int64_t to_us = row->time_us;
+
+    if (!coverage_admits(&stream->gpu->coverage, stream))
+        return;
+    stream->gpu->claimed[claim] = true;
+    if (claim != CLAIM_THEIRS)
+        count_gpu_row(stream, row, &rises, from_us);
+    part_clip(stream->part, &from_us, &to_us);
+    intervals_add(&stream->seen, from_us, to_us);
+    if (claim != CLAIM_THEIRS)
+        intervals_add(&stream->credited, from_us, to_us);
+}
+
+static void close_gpu(struct stream *stream)
+{
+    coverage_close(&stream->gpu->coverage, stream);
+}
+
+const struct stream_kind gpu_stream = {open_gpu, take_gpu_row, close_gpu};
+
+static bool open_meter(struct stream *stream, json_t *about)
+{
+    struct node_tally *node = stream->part->node;
+
+    for (size_t i = 0; i < node->meter_count; i++) {
+        stream->meter = node->meters[i];
+        if (stream->meter->kind == stream->kind &&
+            facts_agree(stream->meter->about, about, "name") &&
+            facts_agree(stream->meter->about, about, "source") &&
+            stream->meter->opener != stream->part) {
+            stream->meter->opener = stream->part;
+            return true;
+        }
+    }
+    if (node->meter_count == TALLY_MAX_METERS ||
+        !(stream->meter =
+              tally_push_new(&node->meters, &node->meter_count, sizeof(*stream->meter))))
+        return false;
+    stream->meter->about = json_incref(about);
+    stream->meter->kind = stream->kind;
+    stream->meter->opener = stream->part;
+    return true;
+}
+
+static void take_meter_row(struct stream *stream, const struct row *row, int64_t from_us)
+{
+    struct meter_tally *meter = stream->meter;
+    int64_t to_us = row->time_us;
+    double share = coverage_admits(&meter->coverage, stream);
+
+    /* Counters that root reads for the plugin are read on a grid, so up to a tick outside. */
+    if (stream->part->role == ROLE_STEP && stream->has_rows)
+        share *= part_clip(stream->part, &from_us, &to_us);
+    /* The first row is all zeros, or else it also speaks for the rows before it that were lost. */
+    if (!stream->has_rows && row_get(row, 0).value > 0)
+        from_us = MAX(MIN(stream->part->start_us, to_us), 0);
+    share *= intervals_outside(&meter->coverage.seen, from_us, to_us);
+    for (size_t i = 0; i < schemas[stream->kind].channel_count; i++)
+        meter->totals[i] += share * stream_rise(stream, row, i);
+    meter->seen |= row->present;
+    if (meter->coverage.feeder == stream) {
+        part_clip(stream->part, &from_us, &to_us);
+        intervals_add(&stream->seen, from_us, to_us);
+    }
+}
+
+static void close_meter(struct stream *stream)
+{
+    coverage_close(&stream->meter->coverage, stream);
+}
+
+const struct stream_kind meter_stream = {open_meter, take_meter_row, close_meter};

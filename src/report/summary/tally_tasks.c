@@ -1,0 +1,125 @@
+/* Tasks, their processes, and the cgroups of their steps. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "report/summary/streams.h"
+
+/* CPU time comes in steps of a scheduler tick, so a rate over less than this means little. */
+#define SHORTEST_RATE_S 0.09
+
+static bool open_task(struct stream *stream, json_t *about)
+{
+    struct part *part = stream->part;
+    struct node_tally *node = part->node;
+    struct task_tally *task = tally_push_new(&node->tasks, &node->task_count, sizeof(*task));
+
+    if (!task)
+        return false;
+    task->about = json_incref(about);
+    task->part = part;
+    task->peak_cpu_cores = NAN;
+    task->first_us = task->last_us = fact_time_us(about, "time_us");
+    part->first_task = part->first_task ?: task;
+    stream->task = task;
+
+    /* One that is followed is found some time after it began. */
+    stream->has_rows = task->first_us >= 0;
+    stream->last_us = task->first_us;
+    return true;
+}
+
+static void take_task_row(struct stream *stream, const struct row *row, int64_t from_us)
+{
+    struct task_tally *task = stream->task;
+    struct reading mhz = row_get(row, TASK_CPU_MHZ);
+    double seconds = clock_seconds(row->time_us - from_us);
+    int64_t offset_us = stream->part->node->offset_us;
+    struct phase_walk walk = {.from_us = from_us + offset_us, .to_us = row->time_us + offset_us};
+    struct task_span *slot;
+    const struct task_span span = {
+        .cpu_s = levels_rise(&task->levels, row, TASK_CPU_US) * 1e-6,
+        .read_bytes = levels_rise(&task->levels, row, TASK_READ_BYTES),
+        .written_bytes = levels_rise(&task->levels, row, TASK_WRITE_BYTES),
+    };
+
+    while (phases_walk(&stream->part->tally->phases, &walk))
+        if ((slot = phases_slot(&task->by_phase, &task->phase_count, sizeof(*slot), walk.phase)))
+            task_span_add(slot, &span, walk.share);
+    if (seconds >= SHORTEST_RATE_S)
+        task->peak_cpu_cores = fmax(task->peak_cpu_cores, span.cpu_s / seconds);
+    if (mhz.known) {
+        task->clock_sum_mhz += (double)mhz.value * span.cpu_s;
+        task->clock_cpu_s += span.cpu_s;
+    }
+    levels_add(&task->levels, row, 0, seconds);
+    task->first_us = task->first_us < 0 ? row->time_us : task->first_us;
+    task->last_us = row->time_us;
+}
+
+const struct stream_kind task_stream = {open_task, take_task_row, NULL};
+
+static bool open_process(struct stream *stream, json_t *about)
+{
+    const struct stream *of =
+        idmap_get(&stream->part->streams, (uint32_t)json_reading_at(about, "of").value);
+
+    stream->task = of && of->kind == SERIES_TASK ? of->task : NULL;
+    stream->process = (struct process_tally){json_reading_at(about, "pid"), "", NAN, NAN};
+    text_copy(stream->process.name, sizeof(stream->process.name), json_text_at(about, "name"));
+    return true;
+}
+
+static void take_process_row(struct stream *stream, const struct row *row, int64_t from_us)
+{
+    (void)from_us;
+    stream_rise(stream, row, TASK_CPU_US);
+    stream_rise(stream, row, TASK_RSS_KIB);
+    if (row->present & CHANNEL_BIT(TASK_CPU_US))
+        stream->process.cpu_s = (double)stream->counted[TASK_CPU_US] * 1e-6;
+    if (row->present & CHANNEL_BIT(TASK_RSS_KIB))
+        stream->process.peak_rss_bytes = (double)stream->counted[TASK_RSS_KIB] * KIB;
+}
+
+static void rank_process(struct stream *stream)
+{
+    const struct process_tally *process = &stream->process;
+    struct task_tally *task = stream->task ?: stream->part->first_task;
+    size_t at = 0;
+
+    if (!task || isnan(process->cpu_s))
+        return;
+
+    /* After exec a process goes on in a new series, with the same counters. */
+    while (at < task->busiest_count && task->busiest[at].pid.value != process->pid.value)
+        at++;
+    if (at == TALLY_BUSIEST)
+        at--;
+    if (at == task->busiest_count
+            ? !array_push(&task->busiest, &task->busiest_count, sizeof(*process))
+            : task->busiest[at].cpu_s > process->cpu_s)
+        return;
+    for (; at > 0 && task->busiest[at - 1].cpu_s < process->cpu_s; at--)
+        task->busiest[at] = task->busiest[at - 1];
+    task->busiest[at] = *process;
+}
+
+const struct stream_kind process_stream = {open_process, take_process_row, rank_process};
+
+static bool open_step(struct stream *stream, json_t *about)
+{
+    struct node_tally *node = stream->part->node;
+
+    stream->step = tally_push_new(&node->steps, &node->step_count, sizeof(*stream->step));
+    if (stream->step)
+        stream->step->about = json_incref(about);
+    return stream->step != NULL;
+}
+
+static void take_step_row(struct stream *stream, const struct row *row, int64_t from_us)
+{
+    (void)from_us;
+    levels_add(&stream->step->levels, row, 0, 0);
+}
+
+const struct stream_kind step_stream = {open_step, take_step_row, NULL};

@@ -1,0 +1,195 @@
+#include "run/local/relay.h"
+
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fs.h"
+#include "node/proc.h"
+
+/* Twice the spread that we allow between the deliveries of one signal to every process. */
+#define HOLD_US (20 * MS_US)
+
+/* How long before us a witness may have seen a signal.  We may be slow to get a CPU. */
+#define LOOK_BACK_US (500 * MS_US)
+
+void relay_open(struct relay *relay, const struct witness_setup *setup)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    relay->command = setup->command;
+    relay->held_count = 0;
+    relay->asleep_since_us = NEVER_US;
+    for (int i = 0; i < WITNESS_COUNT; i++)
+        witness_start(&relay->witnesses[i], i == WITNESS_INSIDE, setup, NULL);
+    relay->fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+void relay_close(struct relay *relay)
+{
+    fs_close(&relay->fd);
+}
+
+bool relay_holds(const struct relay *relay, int signal)
+{
+    for (size_t i = 0; i < relay->held_count; i++)
+        if (relay->held[i].signal == signal)
+            return true;
+    return false;
+}
+
+/* Stop holding a signal, and find which witnesses got it too. */
+static struct held_signal take(struct relay *relay, size_t index, bool seen[WITNESS_COUNT])
+{
+    const struct held_signal held = relay->held[index];
+    sigset_t pending;
+
+    relay->held_count--;
+    memmove(&relay->held[index], &relay->held[index + 1],
+            (relay->held_count - index) * sizeof(held));
+    for (int i = 0; i < WITNESS_COUNT; i++) {
+        witness_question(&relay->witnesses[i]);
+        seen[i] = witness_claim(&relay->witnesses[i], held.signal, held.since_us);
+
+        /* Two in a row can merge for us and not for it, and the spare must not cancel a third. */
+        if (sigpending(&pending) == 0 && !sigismember(&pending, held.signal) &&
+            !relay_holds(relay, held.signal))
+            witness_dismiss(&relay->witnesses[i], held.signal, held.due_us - HOLD_US / 2);
+    }
+    return held;
+}
+
+static void deliver_oldest(struct relay *relay)
+{
+    bool seen[WITNESS_COUNT];
+    const struct held_signal held = take(relay, 0, seen);
+
+    /* What the command sends to its parent is meant for whoever started us. */
+    if (held.from_command && !seen[WITNESS_INSIDE]) {
+        if (getppid() > 1)
+            kill(getppid(), held.signal);
+        return;
+    }
+    if (relay->command_gone)
+        return;
+
+    /* A command such as `timeout` leaves our group, and then misses what is sent to it. */
+    pid_t group = getpgid(relay->command);
+    if (seen[WITNESS_INSIDE] && (seen[WITNESS_OUTSIDE] || group == getpgrp()))
+        return;
+    if (held.queued)
+        sigqueue(relay->command, held.signal, held.value);
+    else
+        kill(seen[WITNESS_INSIDE] && group == relay->command ? -group : relay->command,
+             held.signal);
+}
+
+/* A stop that is still held is out of date once the command has stopped, or been told to go on. */
+static void drop_stops(struct relay *relay)
+{
+    bool seen[WITNESS_COUNT];
+
+    for (size_t i = relay->held_count; i-- > 0;) {
+        int signal = relay->held[i].signal;
+
+        if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
+            take(relay, i, seen);
+    }
+}
+
+static void hold(struct relay *relay, const struct signalfd_siginfo *info)
+{
+    int64_t now_us = clock_now_us();
+
+    if (info->ssi_signo == SIGCONT)
+        drop_stops(relay);
+    if (relay->held_count == COUNT_OF(relay->held))
+        deliver_oldest(relay);
+    relay->held[relay->held_count++] = (struct held_signal){
+        .signal = (int)info->ssi_signo,
+        .from_command = info->ssi_code <= 0 && (pid_t)info->ssi_pid == relay->command,
+        .queued = info->ssi_code == SI_QUEUE,
+        .value.sival_int = info->ssi_int,
+        .since_us = MIN(now_us, relay->asleep_since_us) - LOOK_BACK_US,
+        .due_us = now_us + HOLD_US,
+    };
+}
+
+/* With hidepid, or from a container, root's processes cannot be seen. */
+static bool is_slurm(pid_t sender)
+{
+    struct proc_stat stat;
+
+    return proc_read_stat(sender, &stat) ? strcmp(stat.name, "slurmstepd") == 0 : geteuid() != 0;
+}
+
+bool relay_receive(struct relay *relay)
+{
+    struct signalfd_siginfo info;
+    bool child_changed = false;
+
+    while (read(relay->fd, &info, sizeof(info)) == sizeof(info)) {
+        pid_t sender = (pid_t)info.ssi_pid;
+        bool sent = info.ssi_code <= 0; /* by a process, not by the kernel */
+        bool ours = sent && sender != 0 &&
+                    (sender == getpid() || sender == relay->witnesses[WITNESS_OUTSIDE].child.pid);
+
+        relay->terminated_by_slurm |=
+            sent && !ours && info.ssi_signo == SIGTERM && info.ssi_uid == 0 && is_slurm(sender);
+        child_changed |= info.ssi_signo == SIGCHLD;
+        if (!ours && (sent || info.ssi_signo != SIGCHLD))
+            hold(relay, &info);
+    }
+    relay->asleep_since_us = NEVER_US;
+    return child_changed;
+}
+
+int64_t relay_due_us(const struct relay *relay)
+{
+    return relay->held_count > 0 ? relay->held[0].due_us : NEVER_US;
+}
+
+void relay_deliver(struct relay *relay, int64_t now_us)
+{
+    while (relay_due_us(relay) <= now_us)
+        deliver_oldest(relay);
+}
+
+void relay_deliver_all(struct relay *relay)
+{
+    while (relay->held_count > 0)
+        deliver_oldest(relay);
+}
+
+void relay_forget_command(struct relay *relay)
+{
+    relay->command_gone = true;
+    relay_deliver_all(relay);
+}
+
+void relay_stop_with_command(struct relay *relay, int signal)
+{
+    struct witness *guard = &relay->witnesses[WITNESS_OUTSIDE];
+    struct sigaction before;
+    sigset_t only;
+
+    /* With nobody to wake us, staying awake is the lesser harm. */
+    drop_stops(relay);
+    if (guard->child.pid == 0)
+        return;
+    relay_deliver_all(relay);
+
+    sigemptyset(&only);
+    sigaddset(&only, signal);
+    witness_guard_sleep(guard, true);
+    relay->asleep_since_us = clock_now_us();
+    bool changed = sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, &before) == 0;
+    kill(getpid(), signal);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+    if (changed)
+        sigaction(signal, &before, NULL);
+    witness_guard_sleep(guard, false);
+}

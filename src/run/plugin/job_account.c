@@ -1,0 +1,170 @@
+#include "run/plugin/job_account.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/trust.h"
+#include "node/syslog.h"
+#include "record/reader.h"
+#include "report/load/load.h"
+#include "report/render/render.h"
+
+enum { ACCOUNT_JSON_VERSION = 1 };
+
+#define FORGOTTEN_AFTER_US (7 * 86400 * SECOND_US)
+
+/* Digests are "profile/JOB.UID/STEP.gwr", so the ids are Slurm's and not the recording's. */
+static char *top_folder(const struct settings *settings, char path[PATH_MAX])
+{
+    return text_format(path, PATH_MAX, "%s/profile", settings_state_dir(settings));
+}
+
+int digest_create(const struct settings *settings, const char *job, const char *step, uid_t uid,
+                  struct err *err)
+{
+    char path[PATH_MAX];
+
+    if (trust_make_folder(settings_state_dir(settings), 0755, err) != 0 ||
+        trust_make_folder(top_folder(settings, path), 0700, err) != 0 ||
+        trust_make_folder(text_append(path, sizeof(path), "/%s.%u", job, uid), 0700, err) != 0)
+        return -1;
+
+    int fd = open(text_append(path, sizeof(path), "/%s" RECORD_SUFFIX, step),
+                  O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return fd >= 0 ? fd : err_set(err, errno, "cannot create %s", path);
+}
+
+static int load(const struct settings *settings, const char *folder, struct report *report,
+                struct err *err)
+{
+    AUTO_CATALOG struct catalog catalog = {0};
+
+    if (trust_path(folder, err) != 0 || catalog_add_path(&catalog, folder, err) != 0 ||
+        catalog_group(&catalog, err) != 0)
+        return -1;
+
+    /* However a user's variables may have labelled them, they are one job's. */
+    struct recording whole = catalog.recordings[0];
+    whole.file_count = catalog.file_count;
+    return report_load(report, &whole,
+                       &(struct report_options){.tolerance = settings->power_tolerance}, err);
+}
+
+int digest_render(const struct settings *settings, const char *job, struct page *page,
+                  struct err *err)
+{
+    AUTO_NAMES struct fs_names found = {0};
+    AUTO_REPORT struct report report = {0};
+    char path[PATH_MAX], prefix[32];
+
+    fs_list(AT_FDCWD, top_folder(settings, path), text_format(prefix, sizeof(prefix), "%s.", job),
+            &found, NULL);
+    if (found.count == 0)
+        return err_set(err, ENOENT, "job %s has no digest", job);
+    if (load(settings, text_append(path, sizeof(path), "/%s", found.names[0]), &report, err) != 0)
+        return -1;
+    page_newline(page);
+    render_text(report.summary, NULL, page);
+    page_wrap(
+        page, PAGE_PLAIN, 0,
+        "This covers one node. For all of them, and a recording to keep, use sbatch --gpuward.");
+    return 0;
+}
+
+static json_t *account_json(const char *name, const struct summary *summary)
+{
+    const struct estimate *energy = &summary->gpu_energy;
+    double gpu_s = 0, gpu_bytes = NAN;
+    char job[32];
+
+    for (size_t i = 0; i < summary->gpu_count; i++) {
+        gpu_s += summary->gpus[i].seconds;
+        gpu_bytes = fmax(gpu_bytes, summary->gpus[i].job_peak_memory_bytes);
+    }
+    return json_object_of((struct json_member[]){
+        {"version", json_integer(ACCOUNT_JSON_VERSION)},
+        {"job_id", json_from_text(text_copy_until(job, sizeof(job), name, '.'))},
+        {"uid", json_from_reading(text_number(name + strlen(job) + 1))},
+        {"node", json_from_text(summary->nodes->name)},
+        {"complete", json_boolean(summary->state == RUN_FINISHED)},
+        {"wall_seconds", json_from_real(summary->wall_s)},
+        {"cpu_seconds", json_from_real(summary->usage.cpu_s)},
+        {"peak_memory_bytes", json_from_count(summary->fullest->memory.bytes)},
+        {"read_bytes", json_from_count(summary->usage.read_bytes)},
+        {"written_bytes", json_from_count(summary->usage.written_bytes)},
+        {"gpu_count", json_integer((json_int_t)summary->gpu_count)},
+        {"gpu_seconds", json_from_real(gpu_s)},
+        {"gpu_joules", json_from_real(energy->joules)},
+        {"gpu_low_joules", json_from_real(energy->low_joules)},
+        {"gpu_high_joules", json_from_real(energy->high_joules)},
+        {"gpu_utilization_ratio", json_from_real(summary->gpu_busy)},
+        {"gpu_peak_memory_bytes", json_from_count(gpu_bytes)},
+        {"cpu_dram_joules", json_from_real(summary->cpu_dram_joules)},
+        {"node_joules", json_from_real(summary->node_joules)},
+        {0},
+    });
+}
+
+static void settle(const struct settings *settings, const char *name)
+{
+    AUTO_NAMES struct fs_names files = {0};
+    AUTO_REPORT struct report report = {0};
+    char folder[PATH_MAX];
+    struct stat status;
+    struct err err;
+
+    /* Both the plugin and the epilog hook may be at it. */
+    AUTO_CLOSE int lock =
+        open(text_append(top_folder(settings, folder), sizeof(folder), "/%s", name),
+             O_RDONLY | O_CLOEXEC);
+    if (flock(lock, LOCK_EX | LOCK_NB) != 0 || stat(folder, &status) != 0)
+        return;
+    if (load(settings, folder, &report, &err) == 0) {
+        AUTO_JSON json_t *line = account_json(name, report.summary);
+        AUTO_FREE char *text =
+            json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+
+        syslog_send(LOG_INFO, "%s", text ?: "");
+    } else {
+        syslog_send(LOG_WARNING, "no account of job %.*s: %s", (int)strcspn(name, "."), name,
+                    err.text);
+    }
+    reader_list(folder, &files, NULL);
+    for (size_t i = 0; i < files.count; i++)
+        unlink(files.names[i]);
+    rmdir(folder);
+}
+
+static bool is_forgotten(const char *top, const char *name)
+{
+    AUTO_NAMES struct fs_names files = {0};
+    char folder[PATH_MAX];
+    struct stat status;
+
+    reader_list(text_format(folder, sizeof(folder), "%s/%s", top, name), &files, NULL);
+    for (size_t i = 0; i < files.count; i++)
+        if (stat(files.names[i], &status) == 0 &&
+            clock_read_us(CLOCK_REALTIME) - status.st_mtime * SECOND_US < FORGOTTEN_AFTER_US)
+            return false;
+    return files.count > 0;
+}
+
+void digest_account(const struct settings *settings, const char *job)
+{
+    AUTO_NAMES struct fs_names found = {0};
+    char top[PATH_MAX], prefix[32];
+
+    text_format(prefix, sizeof(prefix), "%s.", job);
+    if (trust_path(top_folder(settings, top), NULL) == 0)
+        fs_list(AT_FDCWD, top, "", &found, NULL);
+    for (size_t i = 0; i < found.count; i++)
+        if (text_after(found.names[i], prefix) || is_forgotten(top, found.names[i]))
+            settle(settings, found.names[i]);
+}

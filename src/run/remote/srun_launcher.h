@@ -1,0 +1,29 @@
+/* srun_launcher.h - the child that deals with Slurm for a run: it asks the controller about the
+ * job, and starts the recorders.  It takes the orders of wire.h, and answers in its lines.
+ *
+ * Its own frames are FRAME_JOB, notes, and a FRAME_ACK whenever one of these changes:
+ * {"launching": it starts recorders, "expected": how many may still answer, "asking": it is busy}.
+ */
+#ifndef RUN_REMOTE_SRUN_LAUNCHER_H
+#define RUN_REMOTE_SRUN_LAUNCHER_H
+
+#include "run/identity.h"
+#include "slurm/query/command.h"
+
+#define AGENT_GONE_BY_US (4 * SECOND_US) /* after WIRE_FINISH */
+
+enum recorders { RECORDERS_AUTO, RECORDERS_ALWAYS, RECORDERS_NEVER };
+
+struct agent_plan {
+    const struct identity *identity;
+    struct slurm_site site;
+    enum recorders recorders;
+    char *const *argv;                 /* of the command */
+    const char *const *recorder_words; /* that follow `gpuward` */
+    int64_t ask_after_us;
+};
+
+/* `plan` is a struct agent_plan. */
+void agent_main(int fd, void *plan);
+
+#endif

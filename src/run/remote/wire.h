@@ -1,0 +1,29 @@
+/* wire.h - frames as lines of text, which is all that srun carries whole from many tasks at once.
+ *
+ * A line is "gw NODE BASE64", and shorter than the 1024 bytes after which Slurm splits one.
+ */
+#ifndef RUN_REMOTE_WIRE_H
+#define RUN_REMOTE_WIRE_H
+
+#include "record/encoder.h"
+
+#define WIRE_AGENT "." /* in place of a node's name */
+
+/* The other way go single letters. */
+enum wire_order {
+    WIRE_LAUNCH = 'l', /* this and the next are for the agent alone */
+    WIRE_ASK = 'a',
+    WIRE_START = 's',
+    WIRE_MARK = 'm',
+    WIRE_FINISH = 'f',
+};
+
+void wire_encode(const char *node, const void *data, size_t size, struct buf *out);
+
+/* Flush the encoder, and write all that it holds.  Returns 0, or -1 if nobody listens. */
+int wire_send(int fd, const char *node, struct encoder *encoder);
+
+/* Decode one line, without its newline, in place.  False if it is not ours. */
+bool wire_decode(char *line, const char **node, const void **data, size_t *size);
+
+#endif

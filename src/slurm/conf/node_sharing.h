@@ -1,0 +1,31 @@
+/* node_sharing.h - the shards and MPS shares that Slurm's files divide one node's GPUs into. */
+#ifndef SLURM_CONF_NODE_SHARING_H
+#define SLURM_CONF_NODE_SHARING_H
+
+#include "slurm/conf/node_gres.h"
+
+enum node_sharing_kind { SHARING_SHARD, SHARING_MPS, SHARING_KIND_COUNT };
+
+/* How the node's GPUs are divided, and whether jobs are kept from each other's. */
+struct node_sharing {
+    uint64_t gpus;
+    bool fenced; /* ConstrainDevices=yes */
+    struct node_parts {
+        uint64_t total;
+        size_t file_count; /* 0 if they are spread over all the GPUs */
+        struct {
+            char file[NODE_GRES_FILE_SIZE];
+            uint64_t count;
+        } files[NODE_GRES_MAX];
+    } parts[SHARING_KIND_COUNT];
+};
+
+/* `slurm_conf` and `node` are as for node_gres_read(). */
+int node_sharing_read(const char *slurm_conf, const char *node, struct node_sharing *sharing,
+                      struct err *err);
+
+/* How many parts the GPU with this index and device file has; 0 if none. */
+uint64_t node_sharing_parts(const struct node_sharing *sharing, enum node_sharing_kind kind,
+                            size_t index, const char *file);
+
+#endif

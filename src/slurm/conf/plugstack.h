@@ -1,0 +1,20 @@
+/* plugstack.h - the SPANK plugins that a site has listed. */
+#ifndef SLURM_CONF_PLUGSTACK_H
+#define SLURM_CONF_PLUGSTACK_H
+
+#include <limits.h>
+
+#include "slurm/conf/conf.h"
+
+struct plugstack_entry {
+    char file[PATH_MAX]; /* that lists it; or if none does, where it would go */
+    unsigned line;
+    bool required;
+    char plugin[PATH_MAX]; /* found in PluginDir if need be */
+};
+
+/* Find the first plugin whose file is called `name`. */
+bool plugstack_find(const struct conf *conf, const char *conf_path, const char *name,
+                    struct plugstack_entry *entry);
+
+#endif

@@ -1,0 +1,35 @@
+/* queue.h - the jobs that the controller knows.
+ *
+ * Users write parts of what squeue prints, so its fields are parted by a random word, which they
+ * cannot know.
+ */
+#ifndef SLURM_QUERY_QUEUE_H
+#define SLURM_QUERY_QUEUE_H
+
+#include "base/arena.h"
+#include "slurm/query/command.h"
+
+struct queue_job {
+    uint64_t id;
+    const char *label; /* as users know it: 12, 12_3 or 12_[4-9] */
+    const char *user, *name, *state;
+    const char *partitions;
+    const char *nodes, *required_nodes; /* host lists; "" for none */
+    const char *requests;               /* of generic resources, with commas */
+    bool is_pending, is_batch, may_requeue, is_exclusive;
+    bool asks_per_job; /* by --gpus or its kin, not by --gres */
+
+    struct reading seconds_left; /* unknown if it has no limit */
+};
+
+struct queue_jobs LIST_OF(struct queue_job);
+
+/* Those that are pending, running or suspended, also in hidden partitions. */
+int queue_read(struct arena *arena, const struct slurm_site *site, int64_t deadline_us,
+               struct queue_jobs *jobs, struct err *err);
+
+/* The second step of that.  Each field of `text` ends with `mark`. */
+int queue_parse(struct arena *arena, const char *text, const char *mark, struct queue_jobs *jobs,
+                struct err *err);
+
+#endif

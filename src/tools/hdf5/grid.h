@@ -1,0 +1,61 @@
+/* grid.h - a node's GPUs, meters and traffic, side by side on whole seconds.
+ *
+ * One of Slurm's tables holds several of our series, which may come from different files.  A large
+ * grid lives in a scratch file, so that memory does not grow with the run.
+ */
+#ifndef TOOLS_HDF5_GRID_H
+#define TOOLS_HDF5_GRID_H
+
+#include "record/timeline.h"
+
+enum { GRID_POWER, GRID_NETWORK_IN, GRID_NETWORK_OUT, GRID_READ, GRID_WRITTEN, GRID_NODE_COLUMNS };
+
+/* Each GPU has these columns, and they are the fields of its own table. */
+enum { GRID_GPU_POWER, GRID_GPU_BUSY, GRID_GPU_MEMORY, GRID_GPU_JOB_MEMORY, GRID_GPU_COLUMNS = 9 };
+
+struct grid_field {
+    const char *name;
+    enum quantity quantity;
+    double scale;
+    enum {
+        GRID_MEAN,
+        GRID_SUM,
+        GRID_FURTHER_SUM, /* over time that another series covers too */
+        GRID_LEAST,
+        GRID_GREATEST
+    } how;
+};
+
+extern const struct grid_field grid_gpu_fields[GRID_GPU_COLUMNS];
+
+/* Row k ends k periods after `origin_s`, the whole second in which the run began. */
+struct grid {
+    struct timeline_sink sink;
+    int64_t origin_s, lead_us, period_us;
+    size_t row_count, gpu_count, column_count;
+    const struct timeline_series *meter; /* the first of those that give the power, or NULL */
+    struct grid_cell *cells;
+    size_t mapped_size, uses;
+};
+
+#define AUTO_GRID __attribute__((cleanup(grid_free)))
+
+int grid_fill(struct grid *grid, const struct timeline *timeline, size_t number, struct err *err);
+void grid_free(struct grid *grid);
+
+/* The row that a time of the run falls in, and the Unix time at which a row ends. */
+size_t grid_row_at(const struct grid *grid, int64_t time_us);
+double grid_epoch_s(const struct grid *grid, size_t row);
+
+/* NaN if unknown. */
+double grid_value(struct grid *grid, size_t row, size_t column);
+
+static inline size_t grid_gpu_column(size_t gpu, size_t field)
+{
+    return GRID_NODE_COLUMNS + gpu * GRID_GPU_COLUMNS + field;
+}
+
+/* The first of the two columns that traffic adds to. */
+size_t grid_traffic_column(const struct timeline_series *series);
+
+#endif

@@ -1,0 +1,42 @@
+/* job.h - the file that an export is writing, and the node that it has come to. */
+#ifndef TOOLS_HDF5_JOB_H
+#define TOOLS_HDF5_JOB_H
+
+#include "tools/hdf5/grid.h"
+#include "tools/hdf5/table.h"
+
+enum { NAME_SIZE = 256, TRAFFIC_TABLE_COUNT = 2 };
+
+/* The first fields of every table. */
+enum { ELAPSED, EPOCH, TIME_FIELD_COUNT };
+
+struct job_file {
+    const struct timeline *timeline;
+    hid_t steps;
+    json_t *node_counts; /* by step */
+
+    /* sh5util refuses a series that any step or node lacks. */
+    bool has_energy, has_traffic[TRAFFIC_TABLE_COUNT];
+
+    const struct timeline_node *node;
+    struct grid *grid;
+};
+
+/* Of the current node in one of its steps. */
+hid_t job_open_group(const struct job_file *job, const struct timeline_slice *step);
+
+/* The grid's row that ends as the step begins, or just before; and how many the step has. */
+size_t job_first_row(const struct job_file *job, const struct timeline_slice *step);
+size_t job_count_rows(const struct job_file *job, const struct timeline_slice *step);
+
+/* With only the fields of time so far. */
+struct table job_new_table(void);
+
+/* Fill in the times of a row of the grid, and append `values`. */
+void job_put_row(const struct job_file *job, struct table *table, const struct timeline_slice *step,
+                 size_t row, double *values);
+
+/* Write the table of each of the node's tasks. */
+int job_put_tasks(const struct job_file *job, struct err *err);
+
+#endif

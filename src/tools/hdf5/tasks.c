@@ -1,0 +1,167 @@
+/* The Tasks group of an export. */
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "tools/hdf5/job.h"
+
+enum {
+    CPU_FREQUENCY = TIME_FIELD_COUNT,
+    CPU_TIME,
+    CPU_UTILIZATION,
+    GPU_MEM_MB,
+    GPU_UTILIZATION,
+    RSS,
+    VM_SIZE,
+    PAGES,
+    READ_MB,
+    WRITE_MB,
+    TASK_FIELD_COUNT
+};
+
+static const struct table_field task_fields[TASK_FIELD_COUNT] = {
+    [CPU_FREQUENCY] = {"CPUFrequency", true},
+    {"CPUTime", false},
+    {"CPUUtilization", false},
+    {"GPUMemMB", true},
+    {"GPUUtilization", false},
+    {"RSS", true},
+    {"VMSize", true},
+    {"Pages", true},
+    {"ReadMB", false},
+    {"WriteMB", false},
+};
+
+/* A task's table is open from its first sample to its last. */
+struct task {
+    struct table *table;
+    size_t row; /* of the grid, which `values` is being gathered for */
+    double values[TASK_FIELD_COUNT], seconds;
+    bool owns_gpus, after_gap;
+};
+
+struct tasks {
+    struct timeline_sink sink;
+    const struct job_file *job;
+    struct task *all; /* beside the node's series */
+    bool lacks_memory;
+};
+
+static void settle_task(const struct job_file *job, const struct timeline_series *series,
+                        struct task *task)
+{
+    double *values = task->values;
+
+    values[CPU_UTILIZATION] = task->seconds > 0 ? 100 * values[CPU_TIME] / task->seconds : 0;
+    for (size_t i = 0; task->owns_gpus && i < job->grid->gpu_count; i++) {
+        double own_mb = grid_value(job->grid, task->row, grid_gpu_column(i, GRID_GPU_JOB_MEMORY));
+
+        if (job->node->series[i].writer != series->writer)
+            continue;
+        values[GPU_MEM_MB] += fmax(
+            isnan(own_mb) ? grid_value(job->grid, task->row, grid_gpu_column(i, GRID_GPU_MEMORY))
+                          : own_mb,
+            0);
+        values[GPU_UTILIZATION] +=
+            fmax(grid_value(job->grid, task->row, grid_gpu_column(i, GRID_GPU_BUSY)), 0);
+    }
+    job_put_row(job, task->table, &job->node->steps[series->step], task->row, values);
+    values[CPU_TIME] = values[GPU_MEM_MB] = values[GPU_UTILIZATION] = values[READ_MB] =
+        values[WRITE_MB] = 0;
+    values[RSS] = values[VM_SIZE] = task->seconds = 0;
+}
+
+static void close_task(const struct job_file *job, const struct timeline_series *series,
+                       struct task *task)
+{
+    if (!task->table)
+        return;
+    settle_task(job, series, task);
+    table_close(task->table);
+    free(task->table);
+    task->table = NULL;
+}
+
+/* A GPU is a task's own only if no other task was recorded with it. */
+static bool is_alone(const struct timeline_series *task)
+{
+    for (const struct timeline_series *other = task->node->series;
+         other < task->node->series + task->node->series_count; other++)
+        if (other != task && other->kind == SERIES_TASK && other->writer == task->writer)
+            return false;
+    return true;
+}
+
+/* As in Slurm, the first row is the start, and has nothing used yet. */
+static bool open_task(const struct job_file *job, const struct timeline_series *series,
+                      struct task *task)
+{
+    const struct timeline_slice *step = &job->node->steps[series->step];
+    AUTO_ID hid_t group = job_open_group(job, step);
+    AUTO_ID hid_t tasks = h5_make_group(group, "Tasks");
+    char name[NAME_SIZE];
+
+    /* Runs that follow each other in a batch script share its task's table. */
+    if (series > job->node->series && series[-1].kind == SERIES_TASK &&
+        series[-1].step == series->step && series[-1].number == series->number)
+        close_task(job, series - 1, task - 1);
+    if (!(task->table = malloc(sizeof(*task->table))))
+        return false;
+    *task->table = job_new_table();
+    for (size_t i = TIME_FIELD_COUNT; i < TASK_FIELD_COUNT; i++)
+        table_add_field(task->table, task_fields[i].name, task_fields[i].is_whole);
+    table_create(task->table, tasks, text_format(name, sizeof(name), "%" PRIu64, series->number),
+                 job_count_rows(job, step));
+    task->row = MAX(grid_row_at(job->grid, series->from_us + 1) - 1, job_first_row(job, step));
+    task->owns_gpus = is_alone(series);
+    if (!task->owns_gpus && job->grid->gpu_count > 0)
+        h5_put_text(task->table->dataset, "Unmeasured", "GPUMemMB GPUUtilization");
+    return true;
+}
+
+static void on_task_sample(struct timeline_sink *sink, const struct timeline_series *series,
+                           const struct sample *sample)
+{
+    struct tasks *tasks = (struct tasks *)sink;
+    const struct job_file *job = tasks->job;
+    struct task *task = &tasks->all[series - series->node->series];
+    size_t row = grid_row_at(job->grid, sample->to_us);
+    double *values = task->values;
+    const double *of = sample->of;
+
+    if (!task->table && !open_task(job, series, task)) {
+        tasks->lacks_memory = true;
+        return;
+    }
+    /* What was used in a gap goes into the row after it. */
+    if (row > task->row && !task->after_gap)
+        settle_task(job, series, task);
+    task->after_gap = sample->is_gap;
+    task->row = MAX(task->row, row);
+    task->seconds += clock_seconds(sample->to_us - sample->from_us);
+    values[CPU_FREQUENCY] = isnan(of[Q_CPU_CLOCK]) ? values[CPU_FREQUENCY] : of[Q_CPU_CLOCK] / 1e6;
+    values[CPU_TIME] += fmax(of[Q_CPU_TIME], 0);
+    values[RSS] = fmax(values[RSS], of[Q_RSS] / KIB);
+    values[VM_SIZE] = fmax(values[VM_SIZE], of[Q_VIRTUAL] / KIB);
+    values[PAGES] += fmax(of[Q_MAJOR_FAULTS], 0);
+    values[READ_MB] += fmax(of[Q_READ], 0) / MIB;
+    values[WRITE_MB] += fmax(of[Q_WRITTEN], 0) / MIB;
+}
+
+int job_put_tasks(const struct job_file *job, struct err *err)
+{
+    const struct timeline_node *node = job->node;
+    AUTO_FREE struct task *all = array_new(node->series_count, sizeof(*all));
+    struct tasks tasks = {{on_task_sample, 1U << SERIES_TASK}, job, all, false};
+
+    if (!all)
+        return err_set(err, ENOMEM, "cannot export the run");
+
+    int result =
+        job->timeline->play(job->timeline, (size_t)(node - job->timeline->nodes), &tasks.sink, err);
+    for (size_t i = 0; i < node->series_count; i++)
+        close_task(job, &node->series[i], &all[i]);
+    return tasks.lacks_memory ? err_set(err, ENOMEM, "cannot export the run") : result;
+}
