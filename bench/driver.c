@@ -22,7 +22,7 @@ static bool try_gpu(const char *driver_dir, const char *pci)
     text_copy(board.pci, sizeof(board.pci), pci);
     gpu_health_read(&options, &board, &health);
     gpu_health_exercise(&options, 0, &health);
-    return !gpu_trail_has_faults(&health.trail);
+    return !driver_errors_any(&health.errors);
 }
 
 /* CUDA's choice of device is made once in a process. */

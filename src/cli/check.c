@@ -24,14 +24,14 @@ static int exit_status(enum verdict verdict, bool only_failure)
 
 /* These variables are the user's to set, but they choose only what that user has checked.  A login
  * that pam_slurm_adopt has put in a job has none of them. */
-static struct exam_request request_of(const struct cli_call *call)
+static struct health_check_request request_of(const struct cli_call *call)
 {
     uint32_t job = (uint32_t)text_number(getenv("SLURM_JOB_ID") ?: "").value;
     AUTO_OWNERS struct owners owners = {0};
     struct job_place place;
 
     job_place_read(&place);
-    return (struct exam_request){
+    return (struct health_check_request){
         .settings = &call->settings,
         .scope = {.devices = call->values[DEVICES],
                   .of_job = job != 0,
@@ -44,43 +44,44 @@ static struct exam_request request_of(const struct cli_call *call)
     };
 }
 
-static void explain_none(struct exam *exam)
+static void explain_none(struct health_check *check)
 {
     struct job_place place;
     char text[320];
 
-    if (exam->patient_count > 0 || findings_verdict(&exam->findings, NULL) != VERDICT_OK)
+    if (check->gpu_count > 0 || findings_verdict(&check->findings, NULL) != VERDICT_OK)
         return;
-    if (exam->survey.census.has_others) {
-        findings_add(&exam->findings, "gpu.unsupported", NULL,
+    if (check->survey.census.has_others) {
+        findings_add(&check->findings, "gpu.unsupported", NULL,
                      "only NVIDIA's and AMD's GPUs are checked");
         return;
     }
     job_place_read(&place);
     if (!job_place_explain(&place, text, sizeof(text)))
         text_copy(text, sizeof(text),
-                  exam->request.scope.of_job      ? "this job has no GPUs here"
-                  : exam->survey.census.count > 0 ? "no GPU here is for this process to use"
-                                                  : "this node has no GPUs, and none are expected");
-    findings_add(&exam->findings, "gpu.none", NULL, "%s", text);
+                  check->request.scope.of_job ? "this job has no GPUs here"
+                  : check->survey.census.count > 0
+                      ? "no GPU here is for this process to use"
+                      : "this node has no GPUs, and none are expected");
+    findings_add(&check->findings, "gpu.none", NULL, "%s", text);
 }
 
 /* With the defaults in place of the site's settings, a healthy node might fail. */
-static int examine(const struct cli_call *call, struct exam *exam, struct err *err)
+static int examine(const struct cli_call *call, struct health_check *check, struct err *err)
 {
     if (call->settings.broken) {
-        findings_add(&exam->findings, "settings.broken", NULL, "nothing was checked: %s",
+        findings_add(&check->findings, "settings.broken", NULL, "nothing was checked: %s",
                      call->settings.broken_by.text);
         return 0;
     }
     cli_progress("Checking the GPUs");
 
-    int result = exam_run(exam, err);
+    int result = health_check_run(check, err);
     cli_progress(NULL);
     if (result == 0 && call->values[CLEAR])
         syslog_send(LOG_NOTICE, "check: past errors of %s were cleared by hand",
                     call->values[DEVICES] ?: "all GPUs");
-    explain_none(exam);
+    explain_none(check);
     return result;
 }
 
@@ -88,7 +89,7 @@ static int check_main(struct cli_call *call)
 {
     const char *fail_on = call->values[FAIL_ON] ?: "warn";
     struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
-    struct exam_request request = request_of(call);
+    struct health_check_request request = request_of(call);
     struct err err;
 
     if (call->operand_count > 0)
@@ -97,15 +98,15 @@ static int check_main(struct cli_call *call)
     if (strcmp(fail_on, "warn") != 0 && strcmp(fail_on, "fail") != 0)
         return cli_usage_error(call, "--fail-on takes warn or fail, not '%s'", fail_on);
 
-    AUTO_EXAM struct exam *exam = exam_new(&request, &err);
-    if (!exam || examine(call, exam, &err) != 0)
+    AUTO_HEALTH_CHECK struct health_check *check = health_check_new(&request, &err);
+    if (!check || examine(call, check, &err) != 0)
         return cli_failure(call, &err);
     if (!call->values[JSON])
-        exam_render_text(exam, &page);
+        health_check_render_text(check, &page);
 
-    enum verdict verdict = findings_verdict(&exam->findings, NULL);
-    if ((call->values[JSON] ? cli_print_json(exam_render_json(exam)) : cli_print_page(&page)) !=
-            0 &&
+    enum verdict verdict = findings_verdict(&check->findings, NULL);
+    if ((call->values[JSON] ? cli_print_json(health_check_render_json(check))
+                            : cli_print_page(&page)) != 0 &&
         verdict != VERDICT_FAIL)
         verdict = VERDICT_UNKNOWN;
     return exit_status(verdict, strcmp(fail_on, "fail") == 0);

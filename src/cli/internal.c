@@ -41,10 +41,10 @@ static bool admit(const struct plugin_link *link, struct plugin_request *request
     static struct admission admission;
     const struct fs_names *added = &admission.variables;
 
-    admit_step(&(struct admit_request){(uint32_t)text_number(request->job).value, request->step,
-                                       request->uid, request->tasks->pid,
-                                       request->environment.names},
-               settings, &admission);
+    cap_apply(&(struct cap_apply_request){(uint32_t)text_number(request->job).value, request->step,
+                                          request->uid, request->tasks->pid,
+                                          request->environment.names},
+              settings, &admission);
     for (size_t i = 0; i < added->count; i++)
         plugin_link_send(link, "setenv", "%s", added->names[i]);
     if (admission.warning.text[0])
@@ -78,7 +78,7 @@ static int be_step(struct cli_call *call)
 }
 
 /* For srun and salloc, as they exit. */
-static int print_recap(struct cli_call *call)
+static int print_final_summary(struct cli_call *call)
 {
     struct page page = {.colour = page_colour_allowed(STDERR_FILENO)};
     char folder[PATH_MAX], job[IDENTITY_ID_SIZE];
@@ -91,8 +91,8 @@ static int print_recap(struct cli_call *call)
         setenv("SLURM_JOB_ID", call->values[JOB], 1);
     }
     identity_read_step(&identity, call->values[STEP] ?: "", 0);
-    if (recap_make(
-            &(struct recap){
+    if (final_summary_make(
+            &(struct final_summary_request){
                 .folder =
                     step_folder(getenv(PLUGIN_FOLDER_VARIABLE) ?: "", &identity.place, folder),
                 .job = identity_job_name(&identity, call->values[STEP], job),
@@ -106,12 +106,12 @@ static int print_recap(struct cli_call *call)
     return EXIT_SUCCESS;
 }
 
-static int print_digest(struct cli_call *call)
+static int print_job_account(struct cli_call *call)
 {
     const struct plugin_link link = {.fd = STDIN_FILENO};
     struct page page = {0};
 
-    digest_render(&call->settings, call->values[JOB] ?: "", &page, NULL);
+    job_account_render(&call->settings, call->values[JOB] ?: "", &page, NULL);
     plugin_link_say(&link, buf_text(&page.text));
     buf_free(&page.text);
     return EXIT_SUCCESS;
@@ -127,8 +127,8 @@ static void job_left_main(int fd, void *arg)
     const struct job_left *left = arg;
 
     (void)fd;
-    admit_forget((uint32_t)text_number(left->job).value, left->settings);
-    digest_account(left->settings, left->job);
+    cap_forget((uint32_t)text_number(left->job).value, left->settings);
+    job_account_log(left->settings, left->job);
 }
 
 void cli_job_left(const struct settings *settings, const char *job)
@@ -161,8 +161,8 @@ static int internal_main(struct cli_call *call)
         const char *name;
         int (*main)(struct cli_call *call);
     } roles[] = {
-        {"recorder", be_recorder}, {"step", be_step},        {"recap", print_recap},
-        {"digest", print_digest},  {"account", log_account}, {"selftest", be_worker},
+        {"recorder", be_recorder},     {"step", be_step},        {"recap", print_final_summary},
+        {"digest", print_job_account}, {"account", log_account}, {"selftest", be_worker},
     };
 
     for (size_t i = 0; i < COUNT_OF(roles) && call->operand_count == 1; i++)

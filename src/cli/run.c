@@ -72,12 +72,12 @@ static void print_summary(struct tally *tally, const struct run_result *result, 
 {
     const struct identity *identity = &result->identity;
     struct page page = {.colour = page_colour_allowed(STDERR_FILENO)};
-    const struct recap recap = {result->recording, identity->id, tolerance,
-                                page.colour,       identity,     began_us};
+    const struct final_summary_request summary_request = {
+        result->recording, identity->id, tolerance, page.colour, identity, began_us};
     struct err err;
 
     if (!identity->has_siblings ||
-        ((!*result->recording || recap_make(&recap, &page.text, &err) != 0) &&
+        ((!*result->recording || final_summary_make(&summary_request, &page.text, &err) != 0) &&
          identity->place.task == 0))
         render_own(tally, result->recording, tolerance, &page);
     stay_killable();

@@ -18,7 +18,7 @@ enum { DOCTOR_JSON_VERSION = 1 };
 
 static const struct group {
     const char *id, *title, *stuck;
-    void (*probe)(const struct probe *probe);
+    void (*probe)(const struct doctor_probe *probe);
 } groups[] = {
     {"gpu.hung", "GPU driver", "if nvidia-smi hangs too, tell an administrator", probe_gpus},
     {"host.hung", "Processes", "a read of /proc or the cgroup is stuck", probe_processes},
@@ -37,8 +37,8 @@ static void probe_main(int fd, void *arg)
 {
     const struct job *job = arg;
 
-    job->group->probe(
-        &(struct probe){fd, fs_open_root(job->options->settings->sys_root, NULL), job->options});
+    job->group->probe(&(struct doctor_probe){
+        fd, fs_open_root(job->options->settings->sys_root, NULL), job->options});
     fs_write_all(fd, "true\n", strlen("true\n")); /* the end, as opposed to a crash */
 }
 
@@ -60,7 +60,7 @@ static void collect(struct job *job, int64_t deadline_us, json_t *sources)
     if (!finished)
         json_array_append_new(
             sources,
-            finding_json(&(struct finding){
+            finding_json(&(struct doctor_finding){
                 .id = job->group->id,
                 .title = job->group->title,
                 .status = STATUS_FAILED,

@@ -13,19 +13,19 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-void trail_step(struct gpu_trail *trail, const char *step)
+void driver_note_call(struct driver_errors *errors, const char *step)
 {
-    text_copy(trail->step, sizeof(trail->step), step);
+    text_copy(errors->step, sizeof(errors->step), step);
 }
 
-void trail_fault(struct gpu_trail *trail, enum gpu_fault fault, const char *fmt, ...)
+void driver_note_fault(struct driver_errors *errors, enum gpu_fault fault, const char *fmt, ...)
 {
     va_list args;
 
-    if (*trail->faults[fault])
+    if (*errors->faults[fault])
         return;
     va_start(args, fmt);
-    vsnprintf(trail->faults[fault], sizeof(trail->faults[fault]), fmt, args);
+    vsnprintf(errors->faults[fault], sizeof(errors->faults[fault]), fmt, args);
     va_end(args);
 }
 
@@ -36,28 +36,28 @@ static void add_omission(struct gpu_omissions *omissions, const char *fmt, va_li
         vsnprintf(omissions->first, sizeof(omissions->first), fmt, args);
 }
 
-void trail_skipped(struct gpu_trail *trail, const char *fmt, ...)
+void driver_note_skipped(struct driver_errors *errors, const char *fmt, ...)
 {
     va_list args;
 
     va_start(args, fmt);
-    add_omission(&trail->skipped, fmt, args);
+    add_omission(&errors->skipped, fmt, args);
     va_end(args);
 }
 
-void trail_unanswered(struct gpu_trail *trail, const char *fmt, ...)
+void driver_note_unanswered(struct driver_errors *errors, const char *fmt, ...)
 {
     va_list args;
 
     va_start(args, fmt);
-    add_omission(&trail->unanswered, fmt, args);
+    add_omission(&errors->unanswered, fmt, args);
     va_end(args);
 }
 
-bool gpu_trail_has_faults(const struct gpu_trail *trail)
+bool driver_errors_any(const struct driver_errors *errors)
 {
     for (size_t i = 0; i < GPU_FAULT_COUNT; i++)
-        if (*trail->faults[i])
+        if (*errors->faults[i])
             return true;
     return false;
 }
@@ -127,7 +127,7 @@ static void count_bus(int root, struct gpu_census *census)
 {
     AUTO_NAMES struct fs_names devices = {0};
 
-    trail_step(&census->trail, "/" PCI_DEVICES);
+    driver_note_call(&census->errors, "/" PCI_DEVICES);
     fs_list(root, PCI_DEVICES, "", &devices, NULL);
     for (size_t i = 0; i < devices.count; i++)
         count_device(root, devices.names[i], census);
@@ -168,22 +168,22 @@ void health_add_tenants(struct gpu_health *health, size_t unit, const struct gpu
         health->tenants[health->tenant_count++] = (struct gpu_tenant){users->users[i], unit};
 }
 
-void health_check_device(int root, const char *path, int64_t major, int64_t minor,
-                         enum gpu_fault fault, struct gpu_trail *trail)
+void gpu_check_device_file(int root, const char *path, int64_t major, int64_t minor,
+                           enum gpu_fault fault, struct driver_errors *errors)
 {
     struct stat status;
 
     if (fstatat(root, path + 1, &status, 0) != 0)
-        trail_fault(trail, fault, "%s is missing", path);
+        driver_note_fault(errors, fault, "%s is missing", path);
     else if (!S_ISCHR(status.st_mode))
-        trail_fault(trail, fault, "%s is not a character device", path);
+        driver_note_fault(errors, fault, "%s is not a character device", path);
     else if (major >= 0 &&
              (major(status.st_rdev) != major || (minor >= 0 && minor(status.st_rdev) != minor)))
-        trail_fault(trail, fault, "%s is device %u:%u, where the driver has %d:%d", path,
-                    major(status.st_rdev), minor(status.st_rdev), (int)major, (int)minor);
+        driver_note_fault(errors, fault, "%s is device %u:%u, where the driver has %d:%d", path,
+                          major(status.st_rdev), minor(status.st_rdev), (int)major, (int)minor);
     else if (!gpu_device_allowed(root, path + 1))
-        trail_fault(trail, GPU_FAULT_DENIED, "%s may not be opened: %s", path,
-                    errno == EPERM ? "a device cgroup forbids it" : "its mode forbids it");
+        driver_note_fault(errors, GPU_FAULT_DENIED, "%s may not be opened: %s", path,
+                          errno == EPERM ? "a device cgroup forbids it" : "its mode forbids it");
 }
 
 /* A device that does not answer reads as all ones. */
@@ -201,10 +201,10 @@ static bool is_off_the_bus(int root, const char *pci)
 void gpu_health_read(const struct gpu_options *options, const struct gpu_board *board,
                      struct gpu_health *health)
 {
-    trail_step(&health->trail, "reading its PCI configuration");
+    driver_note_call(&health->errors, "reading its PCI configuration");
     if (is_off_the_bus(options->root, board->pci))
-        trail_fault(&health->trail, GPU_FAULT_LOST,
-                    "it has fallen off the PCIe bus: its registers read as all ones");
+        driver_note_fault(&health->errors, GPU_FAULT_LOST,
+                          "it has fallen off the PCIe bus: its registers read as all ones");
     else if (board->maker == GPU_BY_AMD)
         amd_read_health(options, board, health);
     else

@@ -34,7 +34,7 @@ enum gpu_fault {
     GPU_FAULT_COUNT
 };
 
-struct gpu_trail {
+struct driver_errors {
     char step[GPU_STEP_SIZE];          /* the call that is under way, or was last */
     char faults[GPU_FAULT_COUNT][224]; /* a clause for the first of each kind, or "" */
 
@@ -45,7 +45,7 @@ struct gpu_trail {
     } skipped, unanswered;
 };
 
-bool gpu_trail_has_faults(const struct gpu_trail *trail);
+bool driver_errors_any(const struct driver_errors *errors);
 
 enum gpu_maker { GPU_BY_NVIDIA, GPU_BY_AMD };
 
@@ -63,7 +63,7 @@ struct gpu_board {
 
 /* NVIDIA's boards in the order of the bus, then AMD's. */
 struct gpu_census {
-    struct gpu_trail trail;
+    struct driver_errors errors;
     bool asked_driver;
     bool has_others; /* GPUs of a maker whose health we cannot read */
     size_t count;
@@ -90,7 +90,7 @@ enum gpu_fabric {
 
 /* A flag that could not be read is false. */
 struct gpu_health {
-    struct gpu_trail trail;
+    struct driver_errors errors;
     bool answers; /* the driver knows the GPU, so the rest was asked for */
     char uuid[GPU_SLICE_UUID_SIZE];
 
@@ -128,8 +128,8 @@ struct gpu_health {
 void gpu_health_read(const struct gpu_options *options, const struct gpu_board *board,
                      struct gpu_health *health);
 
-/* Make a context on one unit, run a kernel and check its results.  Faults go to health->trail.  It
- * changes the environment, and works once in a process.  NVIDIA only. */
+/* Make a context on one unit, run a kernel and check its results.  Faults go to health->record of
+ * errors.  It changes the environment, and works once in a process.  NVIDIA only. */
 void gpu_health_exercise(const struct gpu_options *options, size_t unit, struct gpu_health *health);
 
 /* Does the device cgroup let this process use the board?  Calls no driver. */

@@ -123,6 +123,6 @@ bool finding_pattern_is_known(const char *pattern)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         known |= verdict_pattern_covers(pattern, kinds[i].id);
     for (unsigned kind = 0; kind < GPU_EVENT_KIND_COUNT; kind++)
-        known |= verdict_pattern_covers(pattern, meaning_of(&(struct gpu_event){.kind = kind}).id);
+        known |= verdict_pattern_covers(pattern, xid_lookup(&(struct gpu_event){.kind = kind}).id);
     return known;
 }

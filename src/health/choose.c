@@ -83,25 +83,25 @@ static bool is_fenced(const struct chooser *chooser)
  * image with the others, and so may have the library or lack it. */
 static bool shows_a_driver(const struct gpu_census *census)
 {
-    if (census->trail.unanswered.count > 0 || census->trail.skipped.count > 0)
+    if (census->errors.unanswered.count > 0 || census->errors.skipped.count > 0)
         return true;
-    return gpu_trail_has_faults(&census->trail) && !*census->trail.faults[GPU_FAULT_NO_DRIVER] &&
-           !*census->trail.faults[GPU_FAULT_NO_LIBRARY];
+    return driver_errors_any(&census->errors) && !*census->errors.faults[GPU_FAULT_NO_DRIVER] &&
+           !*census->errors.faults[GPU_FAULT_NO_LIBRARY];
 }
 
 /* True if the driver itself is the cause, so that no single GPU need be blamed. */
 static bool explain_absence(struct chooser *chooser, const char *file)
 {
-    const struct gpu_trail *trail = &chooser->census->trail;
+    const struct driver_errors *errors = &chooser->census->errors;
     struct subject subject = subject_of("", file);
     bool any_driven = false;
 
     each_board (board, chooser->census)
         any_driven |= board->driven;
     if (!chooser->explained)
-        judge_trail(trail, &subject, VERDICT_FAIL, chooser->findings);
+        judge_driver_errors(errors, &subject, VERDICT_FAIL, chooser->findings);
     chooser->explained = true;
-    if (!any_driven && gpu_trail_has_faults(trail))
+    if (!any_driven && driver_errors_any(errors))
         return true;
     each_board (board, chooser->census)
         if (!board->driven)
@@ -123,7 +123,7 @@ static void miss_file(struct chooser *chooser, const char *file)
         findings_add(chooser->findings, "mig.missing", &subject,
                      "Slurm hands it out, but its GPU is gone or has no MIG instances");
     else if (chooser->survey->gres.file_count == 0 && chooser->choices->count == 0 &&
-             !gpu_trail_has_faults(&chooser->census->trail))
+             !driver_errors_any(&chooser->census->errors))
         findings_add(chooser->findings, "check.unmapped", &subject,
                      "Slurm's files do not say which GPU the job has, and there is none here");
     else

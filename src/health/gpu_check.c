@@ -8,123 +8,124 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-static struct neighbours neighbours_of(const struct exam_request *request)
+static struct neighbours neighbours_of(const struct health_check_request *request)
 {
     struct neighbours neighbours = {
         .settings = request->settings,
         .job = request->job,
-        .ended_job = request->purpose == EXAM_EPILOG ? request->job : 0,
+        .ended_job = request->purpose == CHECK_BY_EPILOG ? request->job : 0,
     };
 
     neighbours_read(&neighbours);
     return neighbours;
 }
 
-static bool is_chosen(const struct patient *patient, const struct gpu_unit *unit)
+static bool is_chosen(const struct gpu_check *gpu, const struct gpu_unit *unit)
 {
-    return !*patient->slices || (*unit->slice && strstr(patient->slices, unit->slice));
+    return !*gpu->slices || (*unit->slice && strstr(gpu->slices, unit->slice));
 }
 
 /* Slurm keeps others off a job's own GPUs, but for those who share them, and they had a prolog. */
-static bool may_be_held(const struct patient *patient, struct neighbours *neighbours)
+static bool may_be_held(const struct gpu_check *gpu, struct neighbours *neighbours)
 {
-    const struct scope *scope = &patient->exam->request.scope;
+    const struct scope *scope = &gpu->check->request.scope;
 
     return (!scope->of_job || scope->devices) && neighbours_any_unknown(neighbours);
 }
 
-static enum cuda_trial consider(const struct patient *patient, struct neighbours *neighbours,
+static enum cuda_trial consider(const struct gpu_check *gpu, struct neighbours *neighbours,
                                 const struct gpu_health *health, size_t unit)
 {
-    if (neighbours_holder(neighbours, patient->board.pci, health->units[unit].slice))
+    if (neighbours_holder(neighbours, gpu->board.pci, health->units[unit].slice))
         return CUDA_HELD;
     for (size_t i = 0; i < health->tenant_count; i++)
         if (health->tenants[i].unit == unit &&
             (health->compute_exclusive ||
-             tenant_identify(neighbours, patient->board.pci, health, i, false).tenancy !=
+             tenant_identify(neighbours, gpu->board.pci, health, i, false).tenancy !=
                  TENANT_DAEMON))
             return CUDA_IN_USE;
     if (health->units[unit].users_unknown && health->compute_exclusive)
         return CUDA_IN_USE;
     if (judge_is_unfit_for_cuda(health, unit))
         return CUDA_UNFIT;
-    return may_be_held(patient, neighbours) ? CUDA_MAY_BE_HELD : CUDA_TRIED;
+    return may_be_held(gpu, neighbours) ? CUDA_MAY_BE_HELD : CUDA_TRIED;
 }
 
-/* The roster is read under the probe's lock, which exam_admit() relies on.  CUDA shows a process
- * only one MIG slice, so the first that is free stands for the others. */
-static void decide_trial(const struct patient *patient, struct visit *visit)
+/* The list of active jobs is read under the probe's lock, which health_check_admit() relies on.
+ * CUDA shows a process only one MIG slice, so the first that is free stands for the others. */
+static void decide_trial(const struct gpu_check *gpu, struct probe_result *result)
 {
-    const struct exam_request *request = &patient->exam->request;
+    const struct health_check_request *request = &gpu->check->request;
     AUTO_NEIGHBOURS struct neighbours neighbours = neighbours_of(request);
     enum verdict verdict = VERDICT_FAIL;
 
     verdict_override(request->settings->verdicts, "cuda.failed", &verdict);
-    visit->trial = patient->board.maker != GPU_BY_NVIDIA ? CUDA_NOT_APPLICABLE
-                   : verdict == VERDICT_OFF              ? CUDA_SWITCHED_OFF
-                                                         : CUDA_UNFIT;
-    if (visit->trial != CUDA_UNFIT)
+    result->trial = gpu->board.maker != GPU_BY_NVIDIA ? CUDA_NOT_APPLICABLE
+                    : verdict == VERDICT_OFF          ? CUDA_SWITCHED_OFF
+                                                      : CUDA_UNFIT;
+    if (result->trial != CUDA_UNFIT)
         return;
-    for (size_t i = 0; i < visit->health.unit_count && visit->trial != CUDA_TRIED; i++) {
-        visit->tried_unit = i;
-        if (is_chosen(patient, &visit->health.units[i]))
-            visit->trial = consider(patient, &neighbours, &visit->health, i);
+    for (size_t i = 0; i < result->health.unit_count && result->trial != CUDA_TRIED; i++) {
+        result->tried_unit = i;
+        if (is_chosen(gpu, &result->health.units[i]))
+            result->trial = consider(gpu, &neighbours, &result->health, i);
     }
 }
 
-static void make_visit(void *record, void *arg)
+static void probe_gpu(void *record, void *arg)
 {
-    const struct patient *patient = arg;
-    const struct settings *settings = patient->exam->request.settings;
+    const struct gpu_check *gpu = arg;
+    const struct settings *settings = gpu->check->request.settings;
     AUTO_CLOSE int root = fs_open_root(settings->sys_root, NULL);
     AUTO_CLOSE int proc = fs_open_root("/proc", NULL);
     struct gpu_options options = {root, proc, settings->driver_dir};
-    struct visit *visit = record;
+    struct probe_result *result = record;
 
-    gpu_health_read(&options, &patient->board, &visit->health);
-    visit->head.lenient = visit->health.persistence_off;
-    visit->health.trail.step[0] = '\0';
-    decide_trial(patient, visit);
-    if (visit->trial == CUDA_TRIED)
-        gpu_health_exercise(&options, visit->tried_unit, &visit->health);
+    gpu_health_read(&options, &gpu->board, &result->health);
+    result->head.lenient = result->health.persistence_off;
+    result->health.errors.step[0] = '\0';
+    decide_trial(gpu, result);
+    if (result->trial == CUDA_TRIED)
+        gpu_health_exercise(&options, result->tried_unit, &result->health);
 }
 
-static bool is_still_held(const struct patient *patient)
+static bool is_still_held(const struct gpu_check *gpu)
 {
-    AUTO_NEIGHBOURS struct neighbours neighbours = neighbours_of(&patient->exam->request);
+    AUTO_NEIGHBOURS struct neighbours neighbours = neighbours_of(&gpu->check->request);
 
-    return neighbours_holder(&neighbours, patient->board.pci, "") != 0;
+    return neighbours_holder(&neighbours, gpu->board.pci, "") != 0;
 }
 
 /* A job is owed the CUDA test, if it can be had now. */
-static bool visit_serves(const void *record, void *arg)
+static bool result_serves(const void *record, void *arg)
 {
-    const struct visit *visit = record;
-    const struct patient *patient = arg;
+    const struct probe_result *result = record;
+    const struct gpu_check *gpu = arg;
 
-    if ((visit->trial == CUDA_HELD || visit->trial == CUDA_IN_USE) &&
-        visit->head.finished_us < patient->exam->began_us && !is_still_held(patient))
+    if ((result->trial == CUDA_HELD || result->trial == CUDA_IN_USE) &&
+        result->head.finished_us < gpu->check->began_us && !is_still_held(gpu))
         return false;
-    if (visit->trial == CUDA_MAY_BE_HELD)
-        return !patient->exam->request.scope.of_job;
-    return !visit->health.mig_on || !*patient->slices ||
-           (visit->trial == CUDA_TRIED &&
-            is_chosen(patient, &visit->health.units[visit->tried_unit]));
+    if (result->trial == CUDA_MAY_BE_HELD)
+        return !gpu->check->request.scope.of_job;
+    return !result->health.mig_on || !*gpu->slices ||
+           (result->trial == CUDA_TRIED &&
+            is_chosen(gpu, &result->health.units[result->tried_unit]));
 }
 
-void patient_open(struct patient *patient, struct exam *exam, const struct gpu_board *board)
+void gpu_check_open(struct gpu_check *gpu, struct health_check *check,
+                    const struct gpu_board *board)
 {
-    patient->exam = exam;
-    patient->probe = (struct probe){
-        .record = &patient->visit.head,
-        .size = sizeof(patient->visit),
-        .work = make_visit,
-        .serves = visit_serves,
-        .arg = patient,
-        .started_after_us = exam->survey_probe.started_after_us,
-        .finished_after_us = exam->survey_probe.finished_after_us,
+    gpu->check = check;
+    gpu->probe = (struct probe){
+        .record = &gpu->result.head,
+        .size = sizeof(gpu->result),
+        .work = probe_gpu,
+        .serves = result_serves,
+        .arg = gpu,
+        .started_after_us = check->survey_probe.started_after_us,
+        .finished_after_us = check->survey_probe.finished_after_us,
     };
-    probe_open(&patient->probe, &exam->state, board->pci);
+    probe_open(&gpu->probe, &check->state, board->pci);
 }
 
 /* A recorded tree may say how long its node had been up. */
@@ -142,55 +143,55 @@ static int64_t read_uptime_us(int root)
 
 /* Where work runs by right, its processes may end between the probe's look and ours.  And a user
  * may be unable to see others' processes at all. */
-static void find_units(const struct patient *patient, struct neighbours *neighbours,
-                       struct evidence *evidence)
+static void find_units(const struct gpu_check *gpu, struct neighbours *neighbours,
+                       struct gpu_evidence *evidence)
 {
-    const struct exam_request *request = &patient->exam->request;
+    const struct health_check_request *request = &gpu->check->request;
     const struct gpu_health *health = evidence->health;
     bool busy =
-        (request->purpose == EXAM_CHECK && (geteuid() != 0 || request->scope.from_inside)) ||
+        (request->purpose == CHECK_BY_COMMAND && (geteuid() != 0 || request->scope.from_inside)) ||
         (health->tenant_count > 0 && !evidence->job_waits &&
          request->settings->backfill != BACKFILL_NONE) ||
-        may_be_held(patient, neighbours);
+        may_be_held(gpu, neighbours);
 
     for (size_t i = 0; i < health->unit_count; i++) {
         bool in_use = false;
 
         for (size_t k = 0; k < health->tenant_count; k++)
             in_use |= health->tenants[k].unit == i;
-        if (is_chosen(patient, &health->units[i]))
+        if (is_chosen(gpu, &health->units[i]))
             evidence->units |= 1U << i;
-        if (neighbours_holder(neighbours, patient->board.pci, health->units[i].slice) ||
-            (busy && (in_use || may_be_held(patient, neighbours))))
+        if (neighbours_holder(neighbours, gpu->board.pci, health->units[i].slice) ||
+            (busy && (in_use || may_be_held(gpu, neighbours))))
             evidence->units_held |= 1U << i;
     }
 }
 
-static void find_tenants(struct patient *patient, struct evidence *evidence)
+static void find_tenants(struct gpu_check *gpu, struct gpu_evidence *evidence)
 {
-    struct exam *exam = patient->exam;
-    AUTO_NEIGHBOURS struct neighbours neighbours = neighbours_of(&exam->request);
+    struct health_check *check = gpu->check;
+    AUTO_NEIGHBOURS struct neighbours neighbours = neighbours_of(&check->request);
 
-    find_units(patient, &neighbours, evidence);
+    find_units(gpu, &neighbours, evidence);
     for (size_t i = 0; i < evidence->health->tenant_count; i++) {
         struct tenant *tenant = &evidence->tenants[i], *kept;
 
-        *tenant = tenant_identify(&neighbours, patient->board.pci, evidence->health, i, false);
+        *tenant = tenant_identify(&neighbours, gpu->board.pci, evidence->health, i, false);
 
         bool unwelcome = judge_is_unwelcome(evidence, tenant);
         if (unwelcome || evidence->health->compute_exclusive)
-            *tenant = tenant_identify(&neighbours, patient->board.pci, evidence->health, i, true);
+            *tenant = tenant_identify(&neighbours, gpu->board.pci, evidence->health, i, true);
         if (unwelcome && tenant->tenancy != TENANT_UNSEEN &&
-            (kept = array_push(&exam->strangers, &exam->stranger_count, sizeof(*kept))))
+            (kept = array_push(&check->strangers, &check->stranger_count, sizeof(*kept))))
             *kept = *tenant;
     }
 }
 
-static void miss_slices(const struct patient *patient, const struct subject *subject,
+static void miss_slices(const struct gpu_check *gpu, const struct subject *subject,
                         struct findings *findings)
 {
-    const struct gpu_health *health = &patient->visit.health;
-    const char *list = patient->slices;
+    const struct gpu_health *health = &gpu->result.health;
+    const char *list = gpu->slices;
 
     for (char slice[GPU_SLICE_UUID_SIZE]; health->answers && !health->slices_unknown &&
                                           text_take_entry(&list, slice, sizeof(slice));) {
@@ -203,22 +204,22 @@ static void miss_slices(const struct patient *patient, const struct subject *sub
     }
 }
 
-void patient_judge(struct patient *patient, struct past_board past)
+void gpu_check_judge(struct gpu_check *gpu, struct past_board past)
 {
-    struct exam *exam = patient->exam;
-    const struct exam_request *request = &exam->request;
-    struct evidence evidence = {
+    struct health_check *check = gpu->check;
+    const struct health_check_request *request = &check->request;
+    struct gpu_evidence evidence = {
         .settings = request->settings,
-        .subject = subject_of(patient->board.pci, patient->board.device),
-        .health = &patient->visit.health,
+        .subject = subject_of(gpu->board.pci, gpu->board.device),
+        .health = &gpu->result.health,
         .past = past,
-        .probed_us = patient->visit.head.started_us,
-        .uptime_us = read_uptime_us(exam->root),
-        .job_waits = request->purpose == EXAM_PROLOG,
+        .probed_us = gpu->result.head.started_us,
+        .uptime_us = read_uptime_us(check->root),
+        .job_waits = request->purpose == CHECK_BY_PROLOG,
         .if_denied = geteuid() == 0 && !request->scope.from_inside ? VERDICT_FAIL : VERDICT_UNKNOWN,
     };
 
-    find_tenants(patient, &evidence);
-    judge_gpu(&evidence, &exam->findings);
-    miss_slices(patient, &evidence.subject, &exam->findings);
+    find_tenants(gpu, &evidence);
+    judge_gpu(&evidence, &check->findings);
+    miss_slices(gpu, &evidence.subject, &check->findings);
 }

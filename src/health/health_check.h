@@ -6,11 +6,11 @@
 #include "health/judge.h"
 #include "health/survey.h"
 
-enum exam_purpose { EXAM_CHECK, EXAM_PROLOG, EXAM_EPILOG, EXAM_PERIODIC };
+enum health_check_purpose { CHECK_BY_COMMAND, CHECK_BY_PROLOG, CHECK_BY_EPILOG, CHECK_BY_PERIODIC };
 
-struct exam_request {
+struct health_check_request {
     const struct settings *settings;
-    enum exam_purpose purpose;
+    enum health_check_purpose purpose;
     struct scope scope;
     uint32_t job;             /* that we run for, or in; 0 if none */
     bool clear;               /* first forget the chosen GPUs' past errors */
@@ -32,27 +32,27 @@ enum cuda_trial {
 };
 
 /* A probe's record. */
-struct visit {
+struct probe_result {
     struct probe_head head;
     enum cuda_trial trial;
     size_t tried_unit;
     struct gpu_health health;
 };
 
-struct patient {
-    struct exam *exam;
+struct gpu_check {
+    struct health_check *check;
     struct gpu_board board;
     char slices[GPU_MAX_PARTS * GPU_SLICE_UUID_SIZE]; /* those chosen, with commas; "" for all */
     bool chosen;                                      /* in the latest round */
     struct probe probe;
-    struct visit visit;
+    struct probe_result result;
 };
 
-struct exam {
-    struct exam_request request;
+struct health_check {
+    struct health_check_request request;
     struct findings findings;
-    struct patient *patients[GPU_MAX];
-    size_t patient_count;
+    struct gpu_check *gpus[GPU_MAX];
+    size_t gpu_count;
     struct tenant *strangers; /* the processes that the findings name */
     size_t stranger_count;
     int64_t patience_us; /* until when a finding that may pass is waited out */
@@ -67,26 +67,29 @@ struct exam {
     struct history history;
 };
 
-#define AUTO_EXAM __attribute__((cleanup(exam_free)))
+#define AUTO_HEALTH_CHECK __attribute__((cleanup(health_check_free)))
 
 /* NULL on failure. */
-struct exam *exam_new(const struct exam_request *request, struct err *err);
-void exam_free(struct exam **exam);
+struct health_check *health_check_new(const struct health_check_request *request, struct err *err);
+void health_check_free(struct health_check **check);
 
 /* Replace the findings.  Fails only on a request that makes no sense. */
-int exam_run(struct exam *exam, struct err *err);
+int health_check_run(struct health_check *check, struct err *err);
 
-/* Enter the job in the roster with the chosen GPUs.  After this, no probe has a context on them. */
-int exam_admit(struct exam *exam, const struct state *roster, struct err *err);
+/* Enter the job in the list of active jobs with the chosen GPUs.  After this, no probe has a
+ * context on them. */
+int health_check_admit(struct health_check *check, const struct state *active_jobs,
+                       struct err *err);
 
 /* Did every GPU that can run our kernel try it? */
-bool exam_tried_cuda(const struct exam *exam);
+bool health_check_tried_cuda(const struct health_check *check);
 
-/* For health_check.c: a patient's probe, and the judgement of what it brought back. */
-void patient_open(struct patient *patient, struct exam *exam, const struct gpu_board *board);
-void patient_judge(struct patient *patient, struct past_board past);
+/* For health_check.c: a GPU's probe, and the judgement of what it brought back. */
+void gpu_check_open(struct gpu_check *gpu, struct health_check *check,
+                    const struct gpu_board *board);
+void gpu_check_judge(struct gpu_check *gpu, struct past_board past);
 
-void exam_render_text(const struct exam *exam, struct page *page);
-json_t *exam_render_json(const struct exam *exam);
+void health_check_render_text(const struct health_check *check, struct page *page);
+json_t *health_check_render_json(const struct health_check *check);
 
 #endif

@@ -28,8 +28,8 @@ static void judge_omissions(const struct gpu_omissions *omissions, const char *i
                      omissions->count, omissions->first);
 }
 
-void judge_trail(const struct gpu_trail *trail, const struct subject *subject,
-                 enum verdict if_denied, struct findings *findings)
+void judge_driver_errors(const struct driver_errors *errors, const struct subject *subject,
+                         enum verdict if_denied, struct findings *findings)
 {
     static const struct {
         const char *id;
@@ -60,40 +60,40 @@ void judge_trail(const struct gpu_trail *trail, const struct subject *subject,
         struct finding_kind kind = *finding_kind(faults[i].id);
 
         kind.verdict = i == GPU_FAULT_DENIED ? if_denied : kind.verdict;
-        if (*trail->faults[i])
+        if (*errors->faults[i])
             findings_add_as(findings, &kind, faults[i].of_the_node ? NULL : subject,
-                            trail->faults[i]);
+                            errors->faults[i]);
     }
-    judge_omissions(&trail->unanswered, "check.incomplete", subject, findings);
-    judge_omissions(&trail->skipped, "check.skipped", subject, findings);
+    judge_omissions(&errors->unanswered, "check.incomplete", subject, findings);
+    judge_omissions(&errors->skipped, "check.skipped", subject, findings);
 }
 
-static bool is_booting(const struct evidence *evidence)
+static bool is_booting(const struct gpu_evidence *evidence)
 {
     return evidence->uptime_us < settings_time_us(evidence->settings, SETTING_BOOT_GRACE);
 }
 
-static void judge_faults(const struct evidence *evidence, struct findings *findings)
+static void judge_faults(const struct gpu_evidence *evidence, struct findings *findings)
 {
     const struct gpu_health *health = evidence->health;
-    struct gpu_trail trail = health->trail;
+    struct driver_errors errors = health->errors;
     bool starting =
-        health->fabric == GPU_FABRIC_STARTING || *trail.faults[GPU_FAULT_FABRIC_MANAGER];
+        health->fabric == GPU_FABRIC_STARTING || *errors.faults[GPU_FAULT_FABRIC_MANAGER];
 
     /* No job could run yet, but that is no reason to drain a node that none waits for. */
     if (starting && is_booting(evidence) && !evidence->job_waits) {
-        trail.faults[GPU_FAULT_FABRIC_MANAGER][0] = '\0';
+        errors.faults[GPU_FAULT_FABRIC_MANAGER][0] = '\0';
         FOUND(evidence, findings, "fabric.starting",
               "the node has just booted, and the fabric manager has not set it up yet");
     } else if (health->fabric == GPU_FABRIC_STARTING) {
         FOUND(evidence, findings, "fabric.down", "the fabric manager has not set it up");
     }
     if (gpu_recovery_is_needed(health->recovery.value))
-        trail.faults[GPU_FAULT_RESET_NEEDED][0] = '\0';
-    judge_trail(&trail, &evidence->subject, evidence->if_denied, findings);
+        errors.faults[GPU_FAULT_RESET_NEEDED][0] = '\0';
+    judge_driver_errors(&errors, &evidence->subject, evidence->if_denied, findings);
 }
 
-static void judge_recovery(const struct evidence *evidence, struct findings *findings)
+static void judge_recovery(const struct gpu_evidence *evidence, struct findings *findings)
 {
     uint64_t action = evidence->health->recovery.value;
     struct finding_kind kind =
@@ -108,7 +108,7 @@ static void judge_recovery(const struct evidence *evidence, struct findings *fin
                                     recovery_text(action)));
 }
 
-static void judge_flags(const struct evidence *evidence, struct findings *findings)
+static void judge_flags(const struct gpu_evidence *evidence, struct findings *findings)
 {
     const struct gpu_health *health = evidence->health;
     const struct {
@@ -145,7 +145,7 @@ static void judge_flags(const struct evidence *evidence, struct findings *findin
             FOUND(evidence, findings, flags[i].id, "%s", flags[i].text);
 }
 
-static void judge_errors(const struct evidence *evidence, struct findings *findings)
+static void judge_errors(const struct gpu_evidence *evidence, struct findings *findings)
 {
     const struct gpu_health *health = evidence->health;
     const struct past_board *past = &evidence->past;
@@ -173,7 +173,7 @@ static void judge_errors(const struct evidence *evidence, struct findings *findi
 }
 
 /* Only the site knows how many NVLinks are wired, and an idle PCIe link drops its speed. */
-static void judge_links(const struct evidence *evidence, struct findings *findings)
+static void judge_links(const struct gpu_evidence *evidence, struct findings *findings)
 {
     const struct gpu_health *health = evidence->health;
     struct reading links = evidence->settings->expected_nvlinks;
@@ -190,7 +190,7 @@ static void judge_links(const struct evidence *evidence, struct findings *findin
               "its PCIe link has %" PRIu64 " of %" PRIu64 " lanes", health->lanes.value, wanted);
 }
 
-static void judge_slowdown(const struct evidence *evidence, struct findings *findings)
+static void judge_slowdown(const struct gpu_evidence *evidence, struct findings *findings)
 {
     unsigned slowdown = evidence->health->slowdown;
     int64_t lasted_us = evidence->probed_us - evidence->past.slowed_since_us;
@@ -208,7 +208,7 @@ static void judge_slowdown(const struct evidence *evidence, struct findings *fin
               why);
 }
 
-bool judge_is_unwelcome(const struct evidence *evidence, const struct tenant *tenant)
+bool judge_is_unwelcome(const struct gpu_evidence *evidence, const struct tenant *tenant)
 {
     if (!(evidence->units & 1U << tenant->unit))
         return false;
@@ -219,7 +219,7 @@ bool judge_is_unwelcome(const struct evidence *evidence, const struct tenant *te
             (tenant->tenancy == TENANT_INTRUDER || tenant->tenancy == TENANT_BACKFILL));
 }
 
-static void judge_tenants(const struct evidence *evidence, struct findings *findings)
+static void judge_tenants(const struct gpu_evidence *evidence, struct findings *findings)
 {
     for (size_t i = 0; i < evidence->health->tenant_count; i++) {
         const struct tenant *tenant = &evidence->tenants[i];
@@ -243,7 +243,8 @@ static bool is_occupied(const struct gpu_unit *unit, uint64_t bytes)
 
 /* What a context itself takes is not counted for its process, so only a quiet unit can be judged.
  */
-static void judge_memory(const struct evidence *evidence, size_t index, struct findings *findings)
+static void judge_memory(const struct gpu_evidence *evidence, size_t index,
+                         struct findings *findings)
 {
     const struct gpu_unit *unit = &evidence->health->units[index];
 
@@ -265,7 +266,7 @@ static void judge_memory(const struct evidence *evidence, size_t index, struct f
               units_bytes((double)unit->used_bytes.value).text);
 }
 
-void judge_gpu(const struct evidence *evidence, struct findings *findings)
+void judge_gpu(const struct gpu_evidence *evidence, struct findings *findings)
 {
     judge_recovery(evidence, findings);
     judge_faults(evidence, findings);
@@ -278,17 +279,17 @@ void judge_gpu(const struct evidence *evidence, struct findings *findings)
         judge_memory(evidence, i, findings);
 }
 
-bool judge_trail_stops_cuda(const struct gpu_trail *trail)
+bool judge_driver_errors_stops_cuda(const struct driver_errors *errors)
 {
     for (size_t i = 0; i < GPU_FAULT_COUNT; i++)
-        if (*trail->faults[i] && i != GPU_FAULT_INFOROM && i != GPU_FAULT_UVM_REPAIRED)
+        if (*errors->faults[i] && i != GPU_FAULT_INFOROM && i != GPU_FAULT_UVM_REPAIRED)
             return true;
     return false;
 }
 
 bool judge_is_unfit_for_cuda(const struct gpu_health *health, size_t unit)
 {
-    return judge_trail_stops_cuda(&health->trail) || !health->answers ||
+    return judge_driver_errors_stops_cuda(&health->errors) || !health->answers ||
            health->compute_prohibited || gpu_recovery_is_needed(health->recovery.value) ||
            health->fabric == GPU_FABRIC_STARTING ||
            is_occupied(&health->units[unit], health->units[unit].used_bytes.value);
@@ -298,8 +299,8 @@ void judge_event(const struct past_event *past, const struct subject *subject,
                  const struct gpu_health *health, struct findings *findings)
 {
     const struct gpu_event *event = &past->event;
-    struct meaning meaning = meaning_of(event);
-    struct finding_kind kind = {meaning.id, meaning.verdict, 0, meaning.advice};
+    struct xid_entry entry = xid_lookup(event);
+    struct finding_kind kind = {entry.id, entry.verdict, 0, entry.advice};
     enum verdict chosen = VERDICT_OK;
     char text[256];
 
@@ -307,7 +308,7 @@ void judge_event(const struct past_event *past, const struct subject *subject,
     if (event->recovery.known && health && health->recovery.known)
         return;
     if (event->kind == GPU_EVENT_INIT_FAILED && health && health->answers)
-        kind = (struct finding_kind){meaning.id, VERDICT_WARN, 0, "It has started since. " WATCH};
+        kind = (struct finding_kind){entry.id, VERDICT_WARN, 0, "It has started since. " WATCH};
 
     /* A line that names no device may be about one that is none of ours. */
     if (!*event->pci)
@@ -315,10 +316,10 @@ void judge_event(const struct past_event *past, const struct subject *subject,
             event->kind == GPU_EVENT_INIT_FAILED ? VERDICT_OK : MIN(kind.verdict, VERDICT_WARN);
     if (event->kind == GPU_EVENT_AMD_RESET_BEGIN)
         kind.traits = FINDING_MAY_PASS;
-    verdict_override(findings->overrides, meaning.id, &chosen);
+    verdict_override(findings->overrides, entry.id, &chosen);
     if (kind.verdict == VERDICT_OK && chosen <= VERDICT_OK)
         return;
-    text_format(text, sizeof(text), "%s (in the kernel's log", meaning.text);
+    text_format(text, sizeof(text), "%s (in the kernel's log", entry.text);
     if (past->count > 1)
         text_append(text, sizeof(text), " %" PRIu64 " times", past->count);
     findings_add_as(findings, &kind, subject, text_append(text, sizeof(text), ")"));

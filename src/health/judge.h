@@ -7,7 +7,7 @@
 #include "health/tenant.h"
 
 /* All that is known of one GPU. */
-struct evidence {
+struct gpu_evidence {
     const struct settings *settings;
     struct subject subject;
     const struct gpu_health *health;
@@ -21,20 +21,20 @@ struct evidence {
     struct tenant tenants[GPU_MAX_TENANTS]; /* beside health->tenants */
 };
 
-void judge_gpu(const struct evidence *evidence, struct findings *findings);
+void judge_gpu(const struct gpu_evidence *evidence, struct findings *findings);
 
 /* Is this process a reason not to start a job?  An unseen one may be, but cannot be killed. */
-bool judge_is_unwelcome(const struct evidence *evidence, const struct tenant *tenant);
+bool judge_is_unwelcome(const struct gpu_evidence *evidence, const struct tenant *tenant);
 
-void judge_trail(const struct gpu_trail *trail, const struct subject *subject,
-                 enum verdict if_denied, struct findings *findings);
+void judge_driver_errors(const struct driver_errors *errors, const struct subject *subject,
+                         enum verdict if_denied, struct findings *findings);
 
 /* `health` is NULL if the event's GPU was not probed, or it names none. */
 void judge_event(const struct past_event *past, const struct subject *subject,
                  const struct gpu_health *health, struct findings *findings);
 
 /* Does it hold a fault that no kernel can run with? */
-bool judge_trail_stops_cuda(const struct gpu_trail *trail);
+bool judge_driver_errors_stops_cuda(const struct driver_errors *errors);
 
 /* Do these facts already show that a context would fail, and perhaps hang? */
 bool judge_is_unfit_for_cuda(const struct gpu_health *health, size_t unit);

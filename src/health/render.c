@@ -20,38 +20,38 @@ static const struct {
     [CUDA_MAY_BE_HELD] = {"may_be_held", "a job may have it"},
 };
 
-static const char *describe_trial(const struct patient *patient, bool for_people)
+static const char *describe_trial(const struct gpu_check *gpu, bool for_people)
 {
-    const struct gpu_trail *trail = &patient->visit.health.trail;
-    enum cuda_trial trial = patient->probe.outcome == PROBE_DONE && patient->board.driven
-                                ? patient->visit.trial
+    const struct driver_errors *errors = &gpu->result.health.errors;
+    enum cuda_trial trial = gpu->probe.outcome == PROBE_DONE && gpu->board.driven
+                                ? gpu->result.trial
                                 : CUDA_NOT_REACHED;
 
-    if (trial == CUDA_TRIED && judge_trail_stops_cuda(trail))
+    if (trial == CUDA_TRIED && judge_driver_errors_stops_cuda(errors))
         return "fails";
     return for_people ? trials[trial].text : trials[trial].name;
 }
 
 /* What is wrong with the node is wrong with each of its GPUs. */
-static enum verdict verdict_of(const struct exam *exam, const struct patient *patient)
+static enum verdict verdict_of(const struct health_check *check, const struct gpu_check *gpu)
 {
-    return MAX(findings_verdict(&exam->findings, patient->board.pci),
-               findings_verdict(&exam->findings, ""));
+    return MAX(findings_verdict(&check->findings, gpu->board.pci),
+               findings_verdict(&check->findings, ""));
 }
 
 /* The first line is all that a monitoring system shows. */
-static void put_headline(const struct exam *exam, size_t checked, struct page *page)
+static void put_headline(const struct health_check *check, size_t checked, struct page *page)
 {
-    enum verdict worst = findings_verdict(&exam->findings, NULL);
+    enum verdict worst = findings_verdict(&check->findings, NULL);
     char text[256] = "";
 
-    for (size_t i = 0; i < exam->findings.count && worst != VERDICT_OK; i++) {
-        const struct finding *finding = &exam->findings.items[i];
+    for (size_t i = 0; i < check->findings.count && worst != VERDICT_OK; i++) {
+        const struct finding *finding = &check->findings.items[i];
         bool repeated = false;
 
         for (size_t k = 0; k < i; k++)
-            repeated |= strcmp(exam->findings.items[k].id, finding->id) == 0 &&
-                        exam->findings.items[k].verdict == worst;
+            repeated |= strcmp(check->findings.items[k].id, finding->id) == 0 &&
+                        check->findings.items[k].verdict == worst;
         if (finding->verdict == worst && !repeated)
             text_append(text, sizeof(text), "%s%s", *text ? ", " : "", finding->id);
     }
@@ -61,7 +61,7 @@ static void put_headline(const struct exam *exam, size_t checked, struct page *p
     page_wrap(page, PAGE_BOLD, VERDICT_COLUMNS, text);
 }
 
-static void put_gpus(const struct exam *exam, struct page *page)
+static void put_gpus(const struct health_check *check, struct page *page)
 {
     struct page_table table = {
         .columns = {{.title = "GPU"},
@@ -72,16 +72,16 @@ static void put_gpus(const struct exam *exam, struct page *page)
         .column_count = 5,
     };
 
-    for (size_t i = 0; i < exam->patient_count; i++) {
-        const struct patient *patient = exam->patients[i];
+    for (size_t i = 0; i < check->gpu_count; i++) {
+        const struct gpu_check *gpu = check->gpus[i];
 
-        if (!patient->chosen)
+        if (!gpu->chosen)
             continue;
-        page_table_add(&table, patient->board.pci);
-        page_table_add(&table, *patient->board.device ? patient->board.device : "-");
-        page_table_add(&table, *patient->board.model ? patient->board.model : "-");
-        page_table_add(&table, describe_trial(patient, true));
-        page_table_add(&table, verdict_name(verdict_of(exam, patient)));
+        page_table_add(&table, gpu->board.pci);
+        page_table_add(&table, *gpu->board.device ? gpu->board.device : "-");
+        page_table_add(&table, *gpu->board.model ? gpu->board.model : "-");
+        page_table_add(&table, describe_trial(gpu, true));
+        page_table_add(&table, verdict_name(verdict_of(check, gpu)));
     }
     page_newline(page);
     page_table(page, &table);
@@ -99,19 +99,19 @@ static void put_finding(const struct finding *finding, struct page *page)
         page_wrap(page, PAGE_DIM, VERDICT_COLUMNS, finding->advice);
 }
 
-void exam_render_text(const struct exam *exam, struct page *page)
+void health_check_render_text(const struct health_check *check, struct page *page)
 {
     size_t checked = 0;
 
-    for (size_t i = 0; i < exam->patient_count; i++)
-        checked += exam->patients[i]->chosen;
-    put_headline(exam, checked, page);
+    for (size_t i = 0; i < check->gpu_count; i++)
+        checked += check->gpus[i]->chosen;
+    put_headline(check, checked, page);
     if (checked > 0)
-        put_gpus(exam, page);
+        put_gpus(check, page);
     for (int verdict = VERDICT_FAIL; verdict >= VERDICT_OK; verdict--)
-        for (size_t i = 0; i < exam->findings.count; i++)
-            if ((int)exam->findings.items[i].verdict == verdict)
-                put_finding(&exam->findings.items[i], page);
+        for (size_t i = 0; i < check->findings.count; i++)
+            if ((int)check->findings.items[i].verdict == verdict)
+                put_finding(&check->findings.items[i], page);
 }
 
 static json_t *text_or_null(const char *text)
@@ -119,17 +119,17 @@ static json_t *text_or_null(const char *text)
     return json_from_text(*text ? text : NULL);
 }
 
-static json_t *patient_json(const struct exam *exam, const struct patient *patient)
+static json_t *gpu_json(const struct health_check *check, const struct gpu_check *gpu)
 {
-    const struct gpu_board *board = &patient->board;
+    const struct gpu_board *board = &gpu->board;
 
     return json_object_of((struct json_member[]){
         {"gpu_pci", json_from_text(board->pci)},
-        {"gpu_uuid", text_or_null(*board->uuid ? board->uuid : patient->visit.health.uuid)},
+        {"gpu_uuid", text_or_null(*board->uuid ? board->uuid : gpu->result.health.uuid)},
         {"model", text_or_null(board->model)},
         {"device", text_or_null(board->device)},
-        {"cuda", json_from_text(describe_trial(patient, false))},
-        {"verdict", json_from_text(verdict_name(verdict_of(exam, patient)))},
+        {"cuda", json_from_text(describe_trial(gpu, false))},
+        {"verdict", json_from_text(verdict_name(verdict_of(check, gpu)))},
         {0},
     });
 }
@@ -146,18 +146,18 @@ static json_t *finding_json(const struct finding *finding)
     });
 }
 
-json_t *exam_render_json(const struct exam *exam)
+json_t *health_check_render_json(const struct health_check *check)
 {
     json_t *gpus = json_array(), *findings = json_array();
 
-    for (size_t i = 0; i < exam->patient_count; i++)
-        if (exam->patients[i]->chosen)
-            json_array_append_new(gpus, patient_json(exam, exam->patients[i]));
-    for (size_t i = 0; i < exam->findings.count; i++)
-        json_array_append_new(findings, finding_json(&exam->findings.items[i]));
+    for (size_t i = 0; i < check->gpu_count; i++)
+        if (check->gpus[i]->chosen)
+            json_array_append_new(gpus, gpu_json(check, check->gpus[i]));
+    for (size_t i = 0; i < check->findings.count; i++)
+        json_array_append_new(findings, finding_json(&check->findings.items[i]));
     return json_object_of((struct json_member[]){
         {"version", json_integer(1)},
-        {"verdict", json_from_text(verdict_name(findings_verdict(&exam->findings, NULL)))},
+        {"verdict", json_from_text(verdict_name(findings_verdict(&check->findings, NULL)))},
         {"gpus", gpus},
         {"findings", findings},
         {0},

@@ -13,7 +13,7 @@ struct survey {
     struct probe_head head;
     struct node_gres gres;
     struct gpu_census
-        census; /* last, with its boards; its trail has no step until `gres` is read */
+        census; /* last, with its boards; its record of errors has no step until `gres` is read */
 };
 
 /* May block for ever. */

@@ -17,27 +17,27 @@ void neighbours_read(struct neighbours *neighbours)
 {
     AUTO_STATE struct state state;
 
-    roster_open(&state, settings_state_dir(neighbours->settings), NULL);
-    roster_read(&state, &neighbours->roster);
+    active_jobs_open(&state, settings_state_dir(neighbours->settings), NULL);
+    active_jobs_read(&state, &neighbours->active_jobs);
 }
 
 void neighbours_free(struct neighbours *neighbours)
 {
-    roster_free(&neighbours->roster);
+    active_jobs_free(&neighbours->active_jobs);
     owners_free(&neighbours->owners);
 }
 
 /* Where Slurm did not name a job's slices, it may have any. */
-static bool holds(const struct roster_job *job, const char *pci, const char *slice)
+static bool holds(const struct active_job *job, const char *pci, const char *slice)
 {
-    return roster_job_holds(job, pci) &&
-           (!*slice || !strstr(job->gpus, "MIG-") || roster_job_holds(job, slice));
+    return active_job_holds(job, pci) &&
+           (!*slice || !strstr(job->gpus, "MIG-") || active_job_holds(job, slice));
 }
 
 uint32_t neighbours_holder(const struct neighbours *neighbours, const char *pci, const char *slice)
 {
-    for (size_t i = 0; i < neighbours->roster.count; i++) {
-        const struct roster_job *job = &neighbours->roster.jobs[i];
+    for (size_t i = 0; i < neighbours->active_jobs.count; i++) {
+        const struct active_job *job = &neighbours->active_jobs.jobs[i];
 
         if (job->id != neighbours->job && holds(job, pci, slice))
             return job->id;
@@ -50,7 +50,8 @@ bool neighbours_any_unknown(struct neighbours *neighbours)
     const struct owners *owners = owners_know(&neighbours->owners);
 
     for (size_t i = 0; i < owners->count; i++) {
-        const struct roster_job *job = roster_find(&neighbours->roster, owners->jobs[i].id);
+        const struct active_job *job =
+            active_jobs_find(&neighbours->active_jobs, owners->jobs[i].id);
 
         if ((owners->jobs[i].id == 0 || owners->jobs[i].id != neighbours->job) &&
             (!job || !job->let_in))
@@ -99,7 +100,7 @@ static enum tenancy tenancy_of(struct neighbours *neighbours, const struct proce
                                uint64_t uid, struct owner owner, const char *pci, const char *slice)
 {
     const struct settings *settings = neighbours->settings;
-    const struct roster_job *job = roster_find(&neighbours->roster, owner.job);
+    const struct active_job *job = active_jobs_find(&neighbours->active_jobs, owner.job);
 
     if (is_system_daemon(process, uid) || is_allowed(settings->allowed_processes, process, uid))
         return TENANT_DAEMON;

@@ -30,7 +30,7 @@ struct neighbours {
     const struct settings *settings;
     uint32_t job;       /* that we act for; 0 if none */
     uint32_t ended_job; /* whose epilog we are; 0 if none */
-    struct roster roster;
+    struct active_jobs active_jobs;
     struct owners owners;
 };
 

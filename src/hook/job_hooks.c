@@ -14,12 +14,13 @@
     "gpuward: waiting for backfill work to leave the node. Your job starts when it has gone."
 
 /* slurmd sets these itself, and passes on none of the user's. */
-static struct exam_request request_of(const struct worker *worker, enum exam_purpose purpose)
+static struct health_check_request request_of(const struct worker *worker,
+                                              enum health_check_purpose purpose)
 {
     int64_t timeout_us = settings_time_us(worker->settings, SETTING_CHECK_TIMEOUT);
     const char *indexes = getenv("SLURM_JOB_GPUS");
 
-    return (struct exam_request){
+    return (struct health_check_request){
         .settings = worker->settings,
         .purpose = purpose,
         .scope = {.of_job = true,
@@ -31,13 +32,13 @@ static struct exam_request request_of(const struct worker *worker, enum exam_pur
 }
 
 /* Backfill has had its grace time.  Returns whether any was killed. */
-static bool kill_strangers(const struct worker *worker, const struct exam *exam)
+static bool kill_strangers(const struct worker *worker, const struct health_check *check)
 {
     const struct settings *settings = worker->settings;
     bool any = false;
 
-    for (size_t i = 0; i < exam->stranger_count; i++) {
-        const struct tenant *stranger = &exam->strangers[i];
+    for (size_t i = 0; i < check->stranger_count; i++) {
+        const struct tenant *stranger = &check->strangers[i];
         char cgroups[PROCESS_CGROUPS_SIZE];
 
         if (!settings->kill_strangers &&
@@ -57,22 +58,23 @@ static bool kill_strangers(const struct worker *worker, const struct exam *exam)
 }
 
 /* NULL if the job has no GPUs, or they cannot be checked. */
-static struct exam *examine(const struct worker *worker, const struct exam_request *request)
+static struct health_check *examine(const struct worker *worker,
+                                    const struct health_check_request *request)
 {
     struct err err;
-    struct exam *exam = request->scope.indexes ? exam_new(request, &err) : NULL;
+    struct health_check *check = request->scope.indexes ? health_check_new(request, &err) : NULL;
 
-    if (!exam) {
+    if (!check) {
         if (request->scope.indexes)
             worker_log(worker, LOG_CRIT, "no GPU is checked: %s", err.text);
         return NULL;
     }
-    exam_run(exam, NULL);
-    if (findings_verdict(&exam->findings, NULL) == VERDICT_FAIL && kill_strangers(worker, exam)) {
-        exam->patience_us += request->timeout_us * 3 / 8;
-        exam_run(exam, NULL);
+    health_check_run(check, NULL);
+    if (findings_verdict(&check->findings, NULL) == VERDICT_FAIL && kill_strangers(worker, check)) {
+        check->patience_us += request->timeout_us * 3 / 8;
+        health_check_run(check, NULL);
     }
-    return exam;
+    return check;
 }
 
 /* Returns whether the hook fails. */
@@ -94,7 +96,7 @@ static bool refuses_job(const struct worker *worker, const struct findings *find
 }
 
 /* Evicted work may still be letting go of a GPU, even if another prolog evicted it. */
-static bool hand_over(const struct worker *worker, struct exam_request *request)
+static bool hand_over(const struct worker *worker, struct health_check_request *request)
 {
     int64_t timeout_us = settings_time_us(worker->settings, SETTING_BACKFILL_TIMEOUT);
     int64_t deadline_us = clock_now_us() + timeout_us;
@@ -111,13 +113,13 @@ static bool hand_over(const struct worker *worker, struct exam_request *request)
 
 void worker_prolog(const struct worker *worker)
 {
-    struct exam_request request = request_of(worker, EXAM_PROLOG);
+    struct health_check_request request = request_of(worker, CHECK_BY_PROLOG);
     struct child announcer = CHILD_NONE;
-    AUTO_STATE struct state roster;
+    AUTO_STATE struct state active_jobs;
     struct err err;
 
-    if (roster_open(&roster, settings_state_dir(worker->settings), &err) != 0 ||
-        roster_enter(&roster, worker->job, request.scope.indexes ? NULL : "", &err) != 0)
+    if (active_jobs_open(&active_jobs, settings_state_dir(worker->settings), &err) != 0 ||
+        active_jobs_enter(&active_jobs, worker->job, request.scope.indexes ? NULL : "", &err) != 0)
         worker_log(worker, LOG_CRIT, "%s; correct StateDir=", err.text);
     if (worker->settings->backfill != BACKFILL_NONE) {
         announcer = controller_announce_wait(worker, WAIT_NOTICE);
@@ -127,27 +129,28 @@ void worker_prolog(const struct worker *worker)
             child_kill(&announcer);
     }
 
-    AUTO_EXAM struct exam *exam = examine(worker, &request);
+    AUTO_HEALTH_CHECK struct health_check *check = examine(worker, &request);
     child_kill(&announcer);
-    if (!exam || refuses_job(worker, &exam->findings))
+    if (!check || refuses_job(worker, &check->findings))
         return;
-    exam_admit(exam, &roster, NULL);
+    health_check_admit(check, &active_jobs, NULL);
     worker_log(worker, LOG_INFO, "the job may start; the verdict on its %zu GPU%s is %s",
-               exam->patient_count, units_plural(exam->patient_count),
-               verdict_name(findings_verdict(&exam->findings, NULL)));
+               check->gpu_count, units_plural(check->gpu_count),
+               verdict_name(findings_verdict(&check->findings, NULL)));
 }
 
 void worker_epilog(const struct worker *worker)
 {
-    struct exam_request request = request_of(worker, EXAM_EPILOG);
-    AUTO_STATE struct state roster;
+    struct health_check_request request = request_of(worker, CHECK_BY_EPILOG);
+    AUTO_STATE struct state active_jobs;
 
-    /* The job leaves the roster last, so that backfill does not come in while we look. */
-    AUTO_EXAM struct exam *exam = examine(worker, &request);
+    /* The job leaves the list of active jobs last, so that backfill does not come in while we look.
+     */
+    AUTO_HEALTH_CHECK struct health_check *check = examine(worker, &request);
     handover_note_end(worker);
-    roster_open(&roster, settings_state_dir(worker->settings), NULL);
-    roster_leave(&roster, worker->job);
+    active_jobs_open(&active_jobs, settings_state_dir(worker->settings), NULL);
+    active_jobs_leave(&active_jobs, worker->job);
     handover_reopen_later(worker);
-    if (exam)
-        act_on(worker, &exam->findings);
+    if (check)
+        act_on(worker, &check->findings);
 }

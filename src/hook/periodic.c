@@ -9,7 +9,7 @@
 
 /* No job waits, and the node may be busy, so the driver gets longer than in a prolog.  The limits
  * leave time for the controller within slurmd's minute. */
-enum { PATIENT_TIMES = 3 };
+enum { LENIENT_TIMES = 3 };
 #define LONGEST_CHECK_US (25 * SECOND_US)
 #define LONGEST_HANDOVER_US (10 * SECOND_US)
 
@@ -25,32 +25,32 @@ static bool is_in_doubt(const struct findings *findings)
 void worker_periodic(const struct worker *worker)
 {
     const struct settings *settings = worker->settings;
-    struct exam_request request = {
+    struct health_check_request request = {
         .settings = settings,
-        .purpose = EXAM_PERIODIC,
+        .purpose = CHECK_BY_PERIODIC,
         .scope.only_if_offered = true,
-        .timeout_us = MIN(PATIENT_TIMES * settings_time_us(settings, SETTING_CHECK_TIMEOUT),
+        .timeout_us = MIN(LENIENT_TIMES * settings_time_us(settings, SETTING_CHECK_TIMEOUT),
                           LONGEST_CHECK_US),
     };
     struct err err;
 
-    sweep_roster(worker);
+    sweep_active_jobs(worker);
 
-    AUTO_EXAM struct exam *exam = exam_new(&request, &err);
-    if (!exam) {
+    AUTO_HEALTH_CHECK struct health_check *check = health_check_new(&request, &err);
+    if (!check) {
         worker_log(worker, LOG_CRIT, "no GPU is checked: %s", err.text);
         return;
     }
-    exam_run(exam, NULL);
+    health_check_run(check, NULL);
     handover_mend(worker,
                   clock_now_us() + MIN(settings_time_us(settings, SETTING_BACKFILL_TIMEOUT),
                                        LONGEST_HANDOVER_US),
-                  &exam->findings);
-    worker_log_findings(worker, &exam->findings);
-    if (findings_cause(&exam->findings))
-        drain_for(worker, findings_cause(&exam->findings), false);
-    else if (is_in_doubt(&exam->findings))
+                  &check->findings);
+    worker_log_findings(worker, &check->findings);
+    if (findings_cause(&check->findings))
+        drain_for(worker, findings_cause(&check->findings), false);
+    else if (is_in_doubt(&check->findings))
         drain_doubt(worker);
     else
-        drain_lift(worker, exam_tried_cuda(exam));
+        drain_lift(worker, health_check_tried_cuda(check));
 }

@@ -7,7 +7,7 @@
 #include "job/active_jobs.h"
 #include "job/owner.h"
 
-static bool is_quiet(const struct roster_job *job, struct owners *owners)
+static bool is_quiet(const struct active_job *job, struct owners *owners)
 {
     return !process_is_alive(&job->prolog) && !owners_is_running(owners, job->id);
 }
@@ -20,10 +20,10 @@ static bool is_listed(const char *lines, uint32_t job)
     return false;
 }
 
-void sweep_roster(const struct worker *worker)
+void sweep_active_jobs(const struct worker *worker)
 {
     const char *const argv[] = {"squeue", "-h", "-a", "-w", settings_node_name(), "-o", "%A", NULL};
-    AUTO_ROSTER struct roster roster = {0};
+    AUTO_ACTIVE_JOBS struct active_jobs active_jobs = {0};
     AUTO_OWNERS struct owners owners = {0};
     AUTO_BUF struct buf listed = {0};
     AUTO_STATE struct state state;
@@ -31,23 +31,23 @@ void sweep_roster(const struct worker *worker)
     bool any_quiet = false;
     char id[16];
 
-    roster_open(&state, settings_state_dir(worker->settings), NULL);
-    roster_read(&state, &roster);
-    for (size_t i = 0; i < roster.count; i++)
-        any_quiet |= is_quiet(&roster.jobs[i], &owners);
+    active_jobs_open(&state, settings_state_dir(worker->settings), NULL);
+    active_jobs_read(&state, &active_jobs);
+    for (size_t i = 0; i < active_jobs.count; i++)
+        any_quiet |= is_quiet(&active_jobs.jobs[i], &owners);
     if (!any_quiet || !controller_ask(worker, argv, &listed))
         return;
 
     /* A job that was requeued meanwhile has a new entry. */
-    roster_read(&state, &roster);
-    for (size_t i = 0; i < roster.count; i++) {
-        const struct roster_job *job = &roster.jobs[i];
+    active_jobs_read(&state, &active_jobs);
+    for (size_t i = 0; i < active_jobs.count; i++) {
+        const struct active_job *job = &active_jobs.jobs[i];
 
         if (job->since_us < asked_us && is_quiet(job, &owners) &&
             !is_listed(buf_text(&listed), job->id)) {
             handover_note_end(worker);
             worker->job_left(worker->settings, text_format(id, sizeof(id), "%u", job->id));
-            roster_leave(&state, job->id);
+            active_jobs_leave(&state, job->id);
             worker_log(worker, LOG_NOTICE, "job %u is over, but its epilog never ran", job->id);
         }
     }

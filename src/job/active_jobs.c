@@ -9,12 +9,12 @@
 
 enum { NAME_SIZE = 16 };
 
-int roster_open(struct state *state, const char *state_dir, struct err *err)
+int active_jobs_open(struct state *state, const char *state_dir, struct err *err)
 {
     return state_open(state, state_dir, "jobs", err);
 }
 
-int roster_enter(const struct state *state, uint32_t job, const char *gpus, struct err *err)
+int active_jobs_enter(const struct state *state, uint32_t job, const char *gpus, struct err *err)
 {
     struct process self = {0};
     char name[NAME_SIZE];
@@ -31,24 +31,24 @@ int roster_enter(const struct state *state, uint32_t job, const char *gpus, stru
                        err);
 }
 
-void roster_leave(const struct state *state, uint32_t job)
+void active_jobs_leave(const struct state *state, uint32_t job)
 {
     char name[NAME_SIZE];
 
     state_remove(state, text_format(name, sizeof(name), "%u", job));
 }
 
-void roster_read(const struct state *state, struct roster *roster)
+void active_jobs_read(const struct state *state, struct active_jobs *active_jobs)
 {
     AUTO_NAMES struct fs_names names = {0};
 
-    roster_free(roster);
+    active_jobs_free(active_jobs);
     fs_list(state->folder, ".", "", &names, NULL);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_JSON json_t *entry = state_read(state, names.names[i]);
-        struct roster_job *job;
+        struct active_job *job;
 
-        if (!entry || !(job = array_push(&roster->jobs, &roster->count, sizeof(*job))))
+        if (!entry || !(job = array_push(&active_jobs->jobs, &active_jobs->count, sizeof(*job))))
             continue;
         job->id = (uint32_t)text_number(names.names[i]).value;
         job->since_us = (int64_t)json_reading_at(entry, "since_us").value;
@@ -59,21 +59,21 @@ void roster_read(const struct state *state, struct roster *roster)
     }
 }
 
-void roster_free(struct roster *roster)
+void active_jobs_free(struct active_jobs *active_jobs)
 {
-    free(roster->jobs);
-    *roster = (struct roster){0};
+    free(active_jobs->jobs);
+    *active_jobs = (struct active_jobs){0};
 }
 
-const struct roster_job *roster_find(const struct roster *roster, uint32_t job)
+const struct active_job *active_jobs_find(const struct active_jobs *active_jobs, uint32_t job)
 {
-    for (size_t i = 0; i < roster->count; i++)
-        if (roster->jobs[i].id == job)
-            return &roster->jobs[i];
+    for (size_t i = 0; i < active_jobs->count; i++)
+        if (active_jobs->jobs[i].id == job)
+            return &active_jobs->jobs[i];
     return NULL;
 }
 
-bool roster_job_holds(const struct roster_job *job, const char *gpu)
+bool active_job_holds(const struct active_job *job, const char *gpu)
 {
     return text_list_has(job->gpus, gpu);
 }

@@ -10,7 +10,7 @@
 #include "node/process_list.h"
 #include "node/state.h"
 
-struct roster_job {
+struct active_job {
     uint32_t id;
     int64_t since_us;
     struct process prolog;
@@ -18,23 +18,23 @@ struct roster_job {
     char gpus[4096]; /* known from then on: PCI addresses and MIG UUIDs, with commas */
 };
 
-struct roster {
-    struct roster_job *jobs;
+struct active_jobs {
+    struct active_job *jobs;
     size_t count;
 };
 
-#define AUTO_ROSTER __attribute__((cleanup(roster_free)))
+#define AUTO_ACTIVE_JOBS __attribute__((cleanup(active_jobs_free)))
 
-int roster_open(struct state *state, const char *state_dir, struct err *err);
+int active_jobs_open(struct state *state, const char *state_dir, struct err *err);
 
 /* Enter the job whose prolog we are, or replace its entry.  `gpus` is NULL until it is let in. */
-int roster_enter(const struct state *state, uint32_t job, const char *gpus, struct err *err);
-void roster_leave(const struct state *state, uint32_t job);
+int active_jobs_enter(const struct state *state, uint32_t job, const char *gpus, struct err *err);
+void active_jobs_leave(const struct state *state, uint32_t job);
 
-void roster_read(const struct state *state, struct roster *roster);
-void roster_free(struct roster *roster);
+void active_jobs_read(const struct state *state, struct active_jobs *active_jobs);
+void active_jobs_free(struct active_jobs *active_jobs);
 
-const struct roster_job *roster_find(const struct roster *roster, uint32_t job);
-bool roster_job_holds(const struct roster_job *job, const char *gpu);
+const struct active_job *active_jobs_find(const struct active_jobs *active_jobs, uint32_t job);
+bool active_job_holds(const struct active_job *job, const char *gpu);
 
 #endif

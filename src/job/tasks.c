@@ -121,15 +121,16 @@ static bool visit(const struct proc_stat *stat, void *arg)
 void task_finder_open(struct task_finder *finder, const struct job_scope *scope, int64_t now_us)
 {
     *finder = (struct task_finder){.scope = *scope, .eager_since_us = now_us};
-    births_open(&finder->births, 0, now_us);
-    finder->births.waits_for_hidden = true;
+    new_pids_open(&finder->new_pids, 0, now_us);
+    finder->new_pids.waits_for_hidden = true;
 }
 
 void task_finder_look(struct task_finder *finder, int64_t now_us,
                       const struct task_visitor *visitor)
 {
-    births_look(&finder->births, now_us,
-                &(struct births_visitor){knows, visit, &(struct search){&finder->scope, visitor}});
+    new_pids_look(
+        &finder->new_pids, now_us,
+        &(struct new_pids_visitor){knows, visit, &(struct search){&finder->scope, visitor}});
 }
 
 int64_t task_finder_due_us(struct task_finder *finder, int64_t origin_us, int64_t now_us,
@@ -140,6 +141,6 @@ int64_t task_finder_due_us(struct task_finder *finder, int64_t origin_us, int64_
     if (any_running)
         finder->eager_since_us = now_us;
     return clock_next_tick_us(
-        origin_us, eager || finder->births.asked_again ? SHORTEST_WAIT_US : LONGEST_WAIT_US,
+        origin_us, eager || finder->new_pids.asked_again ? SHORTEST_WAIT_US : LONGEST_WAIT_US,
         now_us);
 }

@@ -39,7 +39,7 @@ struct task_visitor {
 
 struct task_finder {
     struct job_scope scope;
-    struct births births;
+    struct new_pids new_pids;
     int64_t eager_since_us;
 };
 

@@ -27,8 +27,8 @@ struct fitting {
     struct err not_hard; /* "" if every cap on the job's own GPUs is a hard limit */
 };
 
-struct admit {
-    const struct admit_request *request;
+struct cap_apply {
+    const struct cap_apply_request *request;
     const struct settings *settings;
     struct admission *admission;
     struct reading job_asked, step_asked;
@@ -56,7 +56,7 @@ static bool shows_gpus(char *const *environment)
 }
 
 /* Most steps of most sites need no cap, and must not cost the controller a question. */
-static bool may_need_cap(const struct admit *self)
+static bool may_need_cap(const struct cap_apply *self)
 {
     static struct node_sharing sharing;
     bool is_extern = strcmp(self->request->step, "extern") == 0;
@@ -78,7 +78,7 @@ static bool may_need_cap(const struct admit *self)
 static void fit_main(int fd, void *arg)
 {
     static struct devices devices;
-    struct admit *self = arg;
+    struct cap_apply *self = arg;
     struct fitting *fitting = &self->fitting;
 
     devices_open(&devices, self->settings);
@@ -101,7 +101,7 @@ static void fit_main(int fd, void *arg)
     fs_write_all(fd, fitting, sizeof(*fitting));
 }
 
-static int fit(struct admit *self, struct err *err)
+static int fit(struct cap_apply *self, struct err *err)
 {
     struct child child;
 
@@ -120,7 +120,7 @@ static int fit(struct admit *self, struct err *err)
     return answered ? 0 : err_set(err, 0, "the GPU driver did not answer");
 }
 
-static void add_terms(struct admit *self, struct cap_terms *terms, const char *step)
+static void add_terms(struct cap_apply *self, struct cap_terms *terms, const char *step)
 {
     struct admission *admission = self->admission;
     AUTO_FREE char **environment = text_overlay(
@@ -141,7 +141,7 @@ static void add_terms(struct admit *self, struct cap_terms *terms, const char *s
 }
 
 /* A ceiling of the user's own, on whichever GPU. */
-static void add_ceiling(struct admit *self, uint64_t bytes, const char *step)
+static void add_ceiling(struct cap_apply *self, uint64_t bytes, const char *step)
 {
     static struct cap_terms terms;
 
@@ -150,7 +150,7 @@ static void add_ceiling(struct admit *self, uint64_t bytes, const char *step)
     add_terms(self, &terms, step);
 }
 
-static void run_uncapped(struct admit *self, const struct err *why)
+static void run_uncapped(struct cap_apply *self, const struct err *why)
 {
     syslog_send(LOG_WARNING, "job %s runs without a cap on GPU memory: %s", self->job, why->text);
     if (self->job_asked.known)
@@ -162,7 +162,7 @@ static void run_uncapped(struct admit *self, const struct err *why)
 }
 
 /* Returns whether any of the job's own GPUs has a cap. */
-static bool list_terms(struct admit *self, struct cap_terms *terms, struct err *unknown)
+static bool list_terms(struct cap_apply *self, struct cap_terms *terms, struct err *unknown)
 {
     char name[64];
     bool capped = false;
@@ -196,7 +196,7 @@ static bool list_terms(struct admit *self, struct cap_terms *terms, struct err *
     return capped;
 }
 
-static void enforce(struct admit *self)
+static void enforce(struct cap_apply *self)
 {
     static struct cap_terms terms;
     struct admission *admission = self->admission;
@@ -222,9 +222,9 @@ static void enforce(struct admit *self)
         add_terms(self, &terms, "");
 }
 
-static int learn_cap(struct admit *self, int64_t deadline_us, struct err *err)
+static int learn_cap(struct cap_apply *self, int64_t deadline_us, struct err *err)
 {
-    const struct admit_request *request = self->request;
+    const struct cap_apply_request *request = self->request;
     const struct slurm_site site = settings_slurm(self->settings);
 
     /* SPANK's own count is always 0.  The user's can only make us ask again. */
@@ -241,7 +241,7 @@ static int learn_cap(struct admit *self, int64_t deadline_us, struct err *err)
 }
 
 /* The job's first step here asks the controller, and any that start meanwhile wait for it. */
-static void cap_job(struct admit *self)
+static void cap_job(struct cap_apply *self)
 {
     int64_t deadline_us = clock_now_us() + CONTROLLER_WITHIN_US;
     struct err err;
@@ -279,13 +279,13 @@ static void cap_job(struct admit *self)
         syslog_send(LOG_WARNING, "the cap of job %s is not remembered: %s", self->job, err.text);
 }
 
-void admit_step(const struct admit_request *request, const struct settings *settings,
-                struct admission *admission)
+void cap_apply(const struct cap_apply_request *request, const struct settings *settings,
+               struct admission *admission)
 {
-    static struct admit self;
+    static struct cap_apply self;
     char folder[PATH_MAX];
 
-    self = (struct admit){
+    self = (struct cap_apply){
         .request = request,
         .settings = settings,
         .admission = admission,
@@ -318,7 +318,7 @@ void admit_step(const struct admit_request *request, const struct settings *sett
     cap_store_close(&self.store);
 }
 
-void admit_forget(uint32_t job, const struct settings *settings)
+void cap_forget(uint32_t job, const struct settings *settings)
 {
     AUTO_CAP_STORE struct cap_store store = {STATE_NONE, NULL};
 

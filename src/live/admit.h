@@ -8,7 +8,7 @@
 #include "base/fs.h"
 #include "settings/settings.h"
 
-struct admit_request {
+struct cap_apply_request {
     uint32_t job;
     const char *step;
     uid_t uid;
@@ -22,10 +22,10 @@ struct admission {
     struct err warning, refusal;
 };
 
-void admit_step(const struct admit_request *request, const struct settings *settings,
-                struct admission *admission);
+void cap_apply(const struct cap_apply_request *request, const struct settings *settings,
+               struct admission *admission);
 
 /* The job has left this node. */
-void admit_forget(uint32_t job, const struct settings *settings);
+void cap_forget(uint32_t job, const struct settings *settings);
 
 #endif

@@ -15,22 +15,22 @@ enum { SLACK_PERCENT = 2 };
 /* Catches most upgrades that come between the start of `top` and that of its screen. */
 #define LAYOUT                                                                                     \
     (sizeof(struct view) << 48 ^ sizeof(struct view_gpu) << 32 ^                                   \
-     sizeof(struct view_holding) << 16 ^ sizeof(struct view_process))
+     sizeof(struct job_gpu_usage) << 16 ^ sizeof(struct view_process))
 
 void view_free(struct view *view)
 {
     free(view->gpus);
-    free(view->holdings);
+    free(view->usages);
     free(view->processes);
     free(view->findings);
     *view = (struct view){0};
 }
 
-const struct view_holding *view_find(const struct view *view, uint32_t job, size_t gpu)
+const struct job_gpu_usage *view_find(const struct view *view, uint32_t job, size_t gpu)
 {
-    for (size_t i = 0; i < view->holding_count; i++)
-        if (view->holdings[i].job == job && view->holdings[i].gpu == gpu)
-            return &view->holdings[i];
+    for (size_t i = 0; i < view->usage_count; i++)
+        if (view->usages[i].job == job && view->usages[i].gpu == gpu)
+            return &view->usages[i];
     return NULL;
 }
 
@@ -42,33 +42,33 @@ bool view_exceeds(const struct allowance *allowance, uint64_t bytes)
            bytes > cap_bytes + MAX(SLACK_BYTES, cap_bytes / 100 * SLACK_PERCENT);
 }
 
-bool view_intrudes(const struct view_holding *holding)
+bool view_intrudes(const struct job_gpu_usage *usage)
 {
-    return holding->judged && !holding->allowance.granted && holding->process_count > 0;
+    return usage->judged && !usage->allowance.granted && usage->process_count > 0;
 }
 
-bool view_overuses(const struct view_holding *holding)
+bool view_overuses(const struct job_gpu_usage *usage)
 {
-    return holding->judged && holding->allowance.granted &&
-           view_exceeds(&holding->allowance, holding->bytes.value);
+    return usage->judged && usage->allowance.granted &&
+           view_exceeds(&usage->allowance, usage->bytes.value);
 }
 
-bool view_holds(const struct view_holding *holding)
+bool view_holds(const struct job_gpu_usage *usage)
 {
-    return holding->job != 0 && (!holding->judged || holding->allowance.granted);
+    return usage->job != 0 && (!usage->judged || usage->allowance.granted);
 }
 
-bool view_is_idle(const struct view_holding *holding)
+bool view_is_idle(const struct job_gpu_usage *usage)
 {
-    return view_holds(holding) && holding->idle_us.known &&
-           (holding->process_count == 0 || holding->idle_us.value >= IDLE_AFTER_US);
+    return view_holds(usage) && usage->idle_us.known &&
+           (usage->process_count == 0 || usage->idle_us.value >= IDLE_AFTER_US);
 }
 
-double view_share(const struct view_holding *holding)
+double view_share(const struct job_gpu_usage *usage)
 {
-    const struct allowance *allowance = &holding->allowance;
+    const struct allowance *allowance = &usage->allowance;
 
-    if (holding->judged && !allowance->granted)
+    if (usage->judged && !allowance->granted)
         return 0;
     return allowance->of > 0 ? (double)allowance->parts / (double)allowance->of : NAN;
 }
@@ -91,8 +91,8 @@ int view_send(const struct view *view, int fd)
     buf_append(&data, view, sizeof(*view));
     if (view->gpu_count > 0)
         buf_append(&data, view->gpus, view->gpu_count * sizeof(*view->gpus));
-    if (view->holding_count > 0)
-        buf_append(&data, view->holdings, view->holding_count * sizeof(*view->holdings));
+    if (view->usage_count > 0)
+        buf_append(&data, view->usages, view->usage_count * sizeof(*view->usages));
     if (view->process_count > 0)
         buf_append(&data, view->processes, view->process_count * sizeof(*view->processes));
     if (view->finding_count > 0)
@@ -119,8 +119,8 @@ bool view_receive(struct view *view, const struct child *from, int64_t deadline_
     bool well = child_read(from, &layout, sizeof(layout), deadline_us) && layout == LAYOUT &&
                 child_read(from, view, sizeof(*view), deadline_us);
     view->gpus = receive_array(from, view->gpu_count, sizeof(*view->gpus), deadline_us, &well);
-    view->holdings =
-        receive_array(from, view->holding_count, sizeof(*view->holdings), deadline_us, &well);
+    view->usages =
+        receive_array(from, view->usage_count, sizeof(*view->usages), deadline_us, &well);
     view->processes =
         receive_array(from, view->process_count, sizeof(*view->processes), deadline_us, &well);
     view->findings =

@@ -36,7 +36,7 @@ struct view_process {
 };
 
 /* What one job has on one GPU; or with job 0, what one user has there outside any job. */
-struct view_holding {
+struct job_gpu_usage {
     uint32_t job;
     size_t gpu;
     struct reading uid;
@@ -72,10 +72,10 @@ struct view {
     struct view_events events;
 
     struct view_gpu *gpus;
-    struct view_holding *holdings; /* by GPU, then by job, and those of no job last */
+    struct job_gpu_usage *usages; /* by GPU, then by job, and those of no job last */
     struct view_process *processes;
     struct view_finding *findings;
-    size_t gpu_count, holding_count, process_count, finding_count;
+    size_t gpu_count, usage_count, process_count, finding_count;
 };
 
 #define AUTO_VIEW __attribute__((cleanup(view_free)))
@@ -83,23 +83,23 @@ struct view {
 void view_free(struct view *view);
 
 /* NULL if there is none. */
-const struct view_holding *view_find(const struct view *view, uint32_t job, size_t gpu);
+const struct job_gpu_usage *view_find(const struct view *view, uint32_t job, size_t gpu);
 
 /* Is that more than the cap, by more than the driver's own overheads could explain? */
 bool view_exceeds(const struct allowance *allowance, uint64_t bytes);
 
 /* It has processes on a GPU that it was not given; it is over the cap of one that it was. */
-bool view_intrudes(const struct view_holding *holding);
-bool view_overuses(const struct view_holding *holding);
+bool view_intrudes(const struct job_gpu_usage *usage);
+bool view_overuses(const struct job_gpu_usage *usage);
 
 /* A job that has the GPU by right, as far as we know. */
-bool view_holds(const struct view_holding *holding);
+bool view_holds(const struct job_gpu_usage *usage);
 
 /* Such a job with no process there, or none that has worked for a while. */
-bool view_is_idle(const struct view_holding *holding);
+bool view_is_idle(const struct job_gpu_usage *usage);
 
 /* The part of the GPU that it was given; NaN if that is unknown. */
-double view_share(const struct view_holding *holding);
+double view_share(const struct job_gpu_usage *usage);
 
 /* A reading as a number in base units; NaN if it is unknown. */
 double view_number(struct reading reading, double times);

@@ -16,7 +16,7 @@ struct command {
     struct task_kit kit;
     struct task task;
     struct plan_command plan;
-    struct births births;
+    struct new_pids new_pids;
     uint64_t start_ticks;
     bool in_job, launcher_noted, dropped_noted;
 
@@ -131,7 +131,8 @@ static void refresh(struct command *self, bool last_time)
     for (size_t i = 0; i < USAGE_FIELD_COUNT; i++)
         reaped.of[i] = __atomic_load_n(&self->plan.reaped->of[i], __ATOMIC_ACQUIRE);
     task_refresh(&self->task, self->task.now_us, last_time);
-    births_look(&self->births, self->task.now_us, &(struct births_visitor){knows, adopt, self});
+    new_pids_look(&self->new_pids, self->task.now_us,
+                  &(struct new_pids_visitor){knows, adopt, self});
     task_add_up(&self->task, &reaped, last_time);
     note_unseen_work(self);
 }
@@ -164,7 +165,7 @@ static void *open_command(const struct sampler_plan *plan, struct outlet *outlet
     if (!task_kit_open(&self.kit, outlet))
         return NULL;
     proc_read_stat(plan->command.pid, &command);
-    births_open(&self.births, plan->command.pid, clock_now_us());
+    new_pids_open(&self.new_pids, plan->command.pid, clock_now_us());
     self.plan = plan->command;
     self.start_ticks = command.start_ticks;
     self.in_job = plan->scope.job != NULL;

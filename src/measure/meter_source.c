@@ -105,7 +105,7 @@ static void *open_meters(const struct sampler_plan *plan, struct outlet *outlet)
 
     meters.outlet = outlet;
     meters.share = SHARE_OF("meters", plan);
-    meters.on_grid = plan->lane == LANE_ROOT;
+    meters.on_grid = plan->kind == SAMPLER_ROOT;
     for (size_t i = 0; i < meters.list.count; i++) {
         const struct meter *meter = &meters.list.meters[i];
 

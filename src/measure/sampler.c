@@ -36,7 +36,7 @@ uint32_t outlet_declare(struct outlet *outlet, enum series_kind kind, json_t *at
 {
     uint32_t series = outlet->next_series;
 
-    outlet->next_series += LANE_COUNT; /* so the lanes' numbers never meet */
+    outlet->next_series += SAMPLER_KIND_COUNT; /* so the lanes' numbers never meet */
     sink_series(outlet->sink, series, kind, attributes);
     return series;
 }
@@ -175,15 +175,15 @@ static bool open_sources(struct sampler *sampler)
 {
     const struct sampler_plan *plan = sampler->plan;
     const struct source *tasks = plan->command.pid > 0 ? &command_source : &steps_source;
-    const struct source *const lanes[LANE_COUNT][MAX_SOURCES] = {
-        [LANE_GPU] = {&gpu_source},
-        [LANE_ROOT] = {&meter_source},
-        [LANE_HOST] = {tasks, plan->without_meters ? NULL : &meter_source, &cap_source},
+    const struct source *const samplers[SAMPLER_KIND_COUNT][MAX_SOURCES] = {
+        [SAMPLER_GPU] = {&gpu_source},
+        [SAMPLER_ROOT] = {&meter_source},
+        [SAMPLER_HOST] = {tasks, plan->without_meters ? NULL : &meter_source, &cap_source},
     };
     bool any = false;
 
-    for (size_t i = 0; i < MAX_SOURCES && lanes[plan->lane][i]; i++) {
-        sampler->sources[i] = lanes[plan->lane][i];
+    for (size_t i = 0; i < MAX_SOURCES && samplers[plan->kind][i]; i++) {
+        sampler->sources[i] = samplers[plan->kind][i];
         sampler->states[i] = sampler->sources[i]->open(plan, &sampler->outlet);
         any |= sampler->states[i] != NULL;
     }
@@ -206,7 +206,7 @@ void sampler_main(int fd, void *plan)
         .sink = &sampler.encoder.sink,
         .root = fs_open_root(sampler.plan->sys_root, &err),
         .watch_fd = epoll_create1(EPOLL_CLOEXEC),
-        .next_series = 1 + sampler.plan->lane,
+        .next_series = 1 + sampler.plan->kind,
     };
     if (sampler.outlet.root < 0)
         sampler.outlet.refusal = err;

@@ -10,7 +10,7 @@
 
 /* A stuck GPU driver must not cost the figures of the host, so each has its own process.  The
  * meters are in the host's, unless root reads them. */
-enum sampler_lane { LANE_GPU, LANE_ROOT, LANE_HOST, LANE_COUNT };
+enum sampler_kind { SAMPLER_GPU, SAMPLER_ROOT, SAMPLER_HOST, SAMPLER_KIND_COUNT };
 
 struct sampler_order {
     enum order_kind { ORDER_START, ORDER_MARK, ORDER_FINISH } kind;
@@ -50,13 +50,13 @@ enum plan_gpus {
 };
 
 struct sampler_plan {
-    enum sampler_lane lane;
+    enum sampler_kind kind;
     int64_t interval_us; /* between rows; 0 to choose */
     const char *sys_root, *driver_dir;
     const char *devices; /* overrides `gpus`, unless NULL */
     enum plan_gpus gpus;
     char *const *environment;
-    bool without_meters;   /* for the host's lane */
+    bool without_meters;   /* for the host's sampler */
     bool never_takes_over; /* from another sampler with its key */
 
     struct job_scope scope;

@@ -25,19 +25,19 @@ static pid_t latest_pid(int loadavg_fd)
     return last_field ? (pid_t)text_number(last_field).value : 0;
 }
 
-void births_open(struct births *births, pid_t first, int64_t now_us)
+void new_pids_open(struct new_pids *new_pids, pid_t first, int64_t now_us)
 {
-    *births = (struct births){
+    *new_pids = (struct new_pids){
         .loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
         .latest = {first - 1, first - 1},
         .listed_us = first > 0 ? now_us : now_us - FULL_LIST_US,
     };
 
-    pid_t ahead = latest_pid(births->loadavg_fd) - getpid();
+    pid_t ahead = latest_pid(new_pids->loadavg_fd) - getpid();
     if (first == 0)
-        births->latest[0] = getpid();
+        new_pids->latest[0] = getpid();
     if (ahead < 0 || ahead > 8 * MAX_PROBES)
-        fs_close(&births->loadavg_fd);
+        fs_close(&new_pids->loadavg_fd);
 }
 
 /* Is `pid` in (after, upto], a range that may wrap? */
@@ -47,8 +47,8 @@ static bool in_range(pid_t pid, pid_t after, pid_t upto)
 }
 
 struct look {
-    struct births *births;
-    const struct births_visitor *visitor;
+    struct new_pids *new_pids;
+    const struct new_pids_visitor *visitor;
     struct candidate {
         struct proc_stat stat;
         int64_t until_us;
@@ -56,15 +56,15 @@ struct look {
     size_t count;
 };
 
-static void retry(struct births *births, pid_t pid, int64_t until_us)
+static void retry(struct new_pids *new_pids, pid_t pid, int64_t until_us)
 {
-    struct births_retry *slot =
-        births->retry_count < MAX_PROBES
-            ? array_push(&births->retries, &births->retry_count, sizeof(*slot))
+    struct new_pids_retry *slot =
+        new_pids->retry_count < MAX_PROBES
+            ? array_push(&new_pids->retries, &new_pids->retry_count, sizeof(*slot))
             : NULL;
 
     if (slot)
-        *slot = (struct births_retry){pid, until_us};
+        *slot = (struct new_pids_retry){pid, until_us};
 }
 
 static void consider(struct look *look, pid_t pid, int64_t until_us)
@@ -75,8 +75,8 @@ static void consider(struct look *look, pid_t pid, int64_t until_us)
     if (look->visitor->knows(pid, look->visitor->arg))
         return;
     if (!proc_read_stat(pid, &stat)) {
-        if (look->births->waits_for_hidden && getpgid(pid) >= 0)
-            retry(look->births, pid, until_us);
+        if (look->new_pids->waits_for_hidden && getpgid(pid) >= 0)
+            retry(look->new_pids, pid, until_us);
     } else if (!stat.is_thread &&
                (slot = array_push(&look->candidates, &look->count, sizeof(*slot)))) {
         *slot = (struct candidate){stat, until_us};
@@ -85,12 +85,12 @@ static void consider(struct look *look, pid_t pid, int64_t until_us)
 
 static void consider_new(struct look *look, int64_t now_us)
 {
-    struct births *births = look->births;
-    pid_t after = births->latest[1], upto = latest_pid(births->loadavg_fd);
-    bool everything = upto == 0 || (upto != after && now_us - births->listed_us >= FULL_LIST_US);
+    struct new_pids *new_pids = look->new_pids;
+    pid_t after = new_pids->latest[1], upto = latest_pid(new_pids->loadavg_fd);
+    bool everything = upto == 0 || (upto != after && now_us - new_pids->listed_us >= FULL_LIST_US);
 
-    births->latest[1] = births->latest[0];
-    births->latest[0] = upto;
+    new_pids->latest[1] = new_pids->latest[0];
+    new_pids->latest[0] = upto;
     if (!everything && upto >= after && upto - after <= MAX_PROBES) {
         for (pid_t pid = after + 1; pid <= upto; pid++)
             consider(look, pid, now_us + RETRY_FOR_US);
@@ -106,7 +106,7 @@ static void consider_new(struct look *look, int64_t now_us)
             consider(look, (pid_t)pid.value, now_us + RETRY_FOR_US);
     }
     if (everything)
-        births->listed_us = now_us;
+        new_pids->listed_us = now_us;
 }
 
 static int by_age(const void *left, const void *right)
@@ -116,15 +116,16 @@ static int by_age(const void *left, const void *right)
     return (a->start_ticks > b->start_ticks) - (a->start_ticks < b->start_ticks) ?: a->pid - b->pid;
 }
 
-void births_look(struct births *births, int64_t now_us, const struct births_visitor *visitor)
+void new_pids_look(struct new_pids *new_pids, int64_t now_us,
+                   const struct new_pids_visitor *visitor)
 {
-    struct look look = {.births = births, .visitor = visitor};
-    AUTO_FREE struct births_retry *retries = births->retries;
-    size_t retry_count = births->retry_count;
+    struct look look = {.new_pids = new_pids, .visitor = visitor};
+    AUTO_FREE struct new_pids_retry *retries = new_pids->retries;
+    size_t retry_count = new_pids->retry_count;
 
-    births->retries = NULL;
-    births->retry_count = 0;
-    births->asked_again = false;
+    new_pids->retries = NULL;
+    new_pids->retry_count = 0;
+    new_pids->asked_again = false;
     for (size_t i = 0; i < retry_count; i++)
         if (now_us < retries[i].until_us)
             consider(&look, retries[i].pid, retries[i].until_us);
@@ -136,8 +137,8 @@ void births_look(struct births *births, int64_t now_us, const struct births_visi
 
         if ((i == 0 || stat->pid != look.candidates[i - 1].stat.pid) &&
             visitor->visit(stat, visitor->arg)) {
-            retry(births, stat->pid, now_us + RETRY_FOR_US);
-            births->asked_again = true;
+            retry(new_pids, stat->pid, now_us + RETRY_FOR_US);
+            new_pids->asked_again = true;
         }
     }
     free(look.candidates);

@@ -9,19 +9,19 @@
 
 #include "node/proc.h"
 
-struct births_visitor {
+struct new_pids_visitor {
     bool (*knows)(pid_t pid, void *arg); /* so that it need not be read */
     /* Returns true to be offered it again at the next look. */
     bool (*visit)(const struct proc_stat *stat, void *arg);
     void *arg;
 };
 
-struct births {
+struct new_pids {
     int loadavg_fd;  /* -1 where a container fakes the file */
     pid_t latest[2]; /* at the last look, and the one before */
     int64_t listed_us;
     bool waits_for_hidden; /* with hidepid, a process shows only once it has become ours */
-    struct births_retry {
+    struct new_pids_retry {
         pid_t pid;
         int64_t until_us;
     } * retries;
@@ -31,10 +31,11 @@ struct births {
 
 /* Start watching for `first` and later pids, or with 0 for all there are.  The caller must itself
  * be only just born. */
-void births_open(struct births *births, pid_t first, int64_t now_us);
+void new_pids_open(struct new_pids *new_pids, pid_t first, int64_t now_us);
 
 /* Offer each candidate, the oldest first; it may be far from new.  Each is offered in two looks
  * running, since a pid can be handed out before /proc shows it. */
-void births_look(struct births *births, int64_t now_us, const struct births_visitor *visitor);
+void new_pids_look(struct new_pids *new_pids, int64_t now_us,
+                   const struct new_pids_visitor *visitor);
 
 #endif

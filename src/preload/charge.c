@@ -4,7 +4,7 @@
 #include "preload/overhead.h"
 #include "preload/pools.h"
 
-struct table charged_addresses = TABLE_INIT, charged_arrays = TABLE_INIT;
+struct address_table charged_addresses = TABLE_INIT, charged_arrays = TABLE_INIT;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
@@ -83,7 +83,8 @@ void charge_credit(const struct holding *holding)
     accounts_release(holding->device, holding->bytes);
 }
 
-CUresult charge_end(struct table *table, struct holding *holding, CUresult code, uint64_t key)
+CUresult charge_end(struct address_table *table, struct holding *holding, CUresult code,
+                    uint64_t key)
 {
     if (holding->device == NO_DEVICE)
         return code;
@@ -101,7 +102,7 @@ CUresult charge_end(struct table *table, struct holding *holding, CUresult code,
     return code;
 }
 
-struct holding charge_take(struct table *table, uint64_t key)
+struct holding charge_take(struct address_table *table, uint64_t key)
 {
     struct holding holding = {0};
 
@@ -110,7 +111,7 @@ struct holding charge_take(struct table *table, uint64_t key)
     return holding;
 }
 
-CUresult charge_settle(struct table *table, struct holding *holding, CUresult code)
+CUresult charge_settle(struct address_table *table, struct holding *holding, CUresult code)
 {
     if (holding->key != 0 && (code == CUDA_SUCCESS || table_put(table, holding)))
         charge_credit(holding);

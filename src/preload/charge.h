@@ -22,11 +22,12 @@ void charge_reclaim(CUdevice device);
 
 /* Around the driver's call for memory of the current context.  charge_end() returns `code`. */
 CUresult charge_begin(struct holding *holding, uint64_t bytes, enum holding_kind kind);
-CUresult charge_end(struct table *table, struct holding *holding, CUresult code, uint64_t key);
+CUresult charge_end(struct address_table *table, struct holding *holding, CUresult code,
+                    uint64_t key);
 
 /* Around the driver's call that frees it.  The key is 0 for memory that we never charged. */
-struct holding charge_take(struct table *table, uint64_t key);
-CUresult charge_settle(struct table *table, struct holding *holding, CUresult code);
+struct holding charge_take(struct address_table *table, uint64_t key);
+CUresult charge_settle(struct address_table *table, struct holding *holding, CUresult code);
 
 void charge_credit(const struct holding *holding);
 
@@ -43,7 +44,7 @@ void charge_lock(void);
 void charge_unlock(void);
 
 /* What cuMemFree() frees, and what the two calls for arrays do. */
-extern struct table charged_addresses, charged_arrays;
+extern struct address_table charged_addresses, charged_arrays;
 
 static inline uint64_t saturating_product(uint64_t a, uint64_t b)
 {

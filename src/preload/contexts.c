@@ -6,7 +6,7 @@
 #define LEAST_CONTEXT_BYTES MIB
 
 /* Those other than the primary.  The runtime may make that one in ways of its own. */
-static struct table created = TABLE_INIT;
+static struct address_table created = TABLE_INIT;
 
 static bool is_capped(CUdevice device)
 {

@@ -10,7 +10,7 @@ struct needs {
 };
 
 /* Only those that allocate; the owner of each is its needs. */
-static struct table graphs = TABLE_INIT;
+static struct address_table graphs = TABLE_INIT;
 static bool any_graph;
 
 /* Under charge_lock(). */

@@ -4,7 +4,7 @@
 #include "preload/overhead.h"
 
 /* Those that are on a GPU, by handle, with their charges.  Changed under charge_lock(). */
-static struct table pools = TABLE_INIT;
+static struct address_table pools = TABLE_INIT;
 static bool any_pool;
 
 /* The calls that differ with the meaning of stream 0. */

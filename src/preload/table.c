@@ -3,13 +3,13 @@
 
 enum { FIRST_SIZE = 64 };
 
-static size_t home_of(const struct table *table, uint64_t key)
+static size_t home_of(const struct address_table *table, uint64_t key)
 {
     return (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> (__builtin_clzll(table->size) + 1));
 }
 
 /* The key's cell, or the empty one where it would go. */
-static struct holding *cell_of(const struct table *table, uint64_t key)
+static struct holding *cell_of(const struct address_table *table, uint64_t key)
 {
     size_t at = home_of(table, key);
 
@@ -18,7 +18,7 @@ static struct holding *cell_of(const struct table *table, uint64_t key)
     return &table->cells[at];
 }
 
-static bool grow(struct table *table)
+static bool grow(struct address_table *table)
 {
     struct holding *old = table->cells;
     size_t old_size = table->size, size = MAX(2 * old_size, FIRST_SIZE);
@@ -36,7 +36,7 @@ static bool grow(struct table *table)
 }
 
 /* Later cells of the run move up, so that no search stops short at the gap. */
-static void empty_cell(struct table *table, size_t gap)
+static void empty_cell(struct address_table *table, size_t gap)
 {
     const size_t mask = table->size - 1;
 
@@ -50,7 +50,7 @@ static void empty_cell(struct table *table, size_t gap)
     table->count--;
 }
 
-bool table_put(struct table *table, struct holding *holding)
+bool table_put(struct address_table *table, struct holding *holding)
 {
     bool replaced = false;
 
@@ -69,7 +69,7 @@ bool table_put(struct table *table, struct holding *holding)
     return replaced;
 }
 
-static bool find(struct table *table, uint64_t key, struct holding *holding, bool take)
+static bool find(struct address_table *table, uint64_t key, struct holding *holding, bool take)
 {
     pthread_mutex_lock(&table->lock);
 
@@ -83,17 +83,18 @@ static bool find(struct table *table, uint64_t key, struct holding *holding, boo
     return found;
 }
 
-bool table_get(struct table *table, uint64_t key, struct holding *holding)
+bool table_get(struct address_table *table, uint64_t key, struct holding *holding)
 {
     return find(table, key, holding, false);
 }
 
-bool table_take(struct table *table, uint64_t key, struct holding *holding)
+bool table_take(struct address_table *table, uint64_t key, struct holding *holding)
 {
     return find(table, key, holding, true);
 }
 
-void table_sweep(struct table *table, bool (*visit)(struct holding *holding, void *arg), void *arg)
+void table_sweep(struct address_table *table, bool (*visit)(struct holding *holding, void *arg),
+                 void *arg)
 {
     pthread_mutex_lock(&table->lock);
     for (size_t at = 0; at < table->size; at++)

@@ -20,7 +20,7 @@ struct holding {
     enum holding_kind kind;
 };
 
-struct table {
+struct address_table {
     pthread_mutex_t lock;
     struct holding *cells;
     size_t size, count;
@@ -33,13 +33,14 @@ struct table {
 
 /* Returns true if it took the place of one with its key, which is then in *holding.  When memory
  * runs out it is not stored, so whatever it was charged stays charged. */
-bool table_put(struct table *table, struct holding *holding);
+bool table_put(struct address_table *table, struct holding *holding);
 
-bool table_get(struct table *table, uint64_t key, struct holding *holding);
-bool table_take(struct table *table, uint64_t key, struct holding *holding);
+bool table_get(struct address_table *table, uint64_t key, struct holding *holding);
+bool table_take(struct address_table *table, uint64_t key, struct holding *holding);
 
 /* Show each to visit(), at least once, and drop those for which it returns true.  It may change
  * all but the key, and must not use this table. */
-void table_sweep(struct table *table, bool (*visit)(struct holding *holding, void *arg), void *arg);
+void table_sweep(struct address_table *table, bool (*visit)(struct holding *holding, void *arg),
+                 void *arg);
 
 #endif

@@ -12,7 +12,7 @@ struct block {
 };
 
 /* The owner of each is its block.  A mapping of a block that we do not charge has none. */
-static struct table handles = TABLE_INIT, mappings = TABLE_INIT;
+static struct address_table handles = TABLE_INIT, mappings = TABLE_INIT;
 
 static struct block *hold(struct block *block)
 {
@@ -110,7 +110,7 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
 struct unmapping {
     CUdeviceptr address;
     size_t size;
-    struct table taken;
+    struct address_table taken;
 };
 
 static bool take_if_within(struct holding *mapping, void *arg)

@@ -44,7 +44,7 @@ static bool has_others(const char *folder, const char *ours, int64_t until_us)
     }
 }
 
-int last_to_finish(const struct identity *identity, const char *folder, int64_t began_us)
+int elect_printer(const struct identity *identity, const char *folder, int64_t began_us)
 {
     const struct job_place *place = &identity->place;
     char ours[NAME_MAX + 1], label[IDENTITY_ID_SIZE], stem[PATH_MAX];

@@ -10,6 +10,6 @@
 #include "run/identity.h"
 
 /* Call once our file is closed.  It may block.  Returns 1 if we are the one, 0 if not, or -1. */
-int last_to_finish(const struct identity *identity, const char *folder, int64_t began_us);
+int elect_printer(const struct identity *identity, const char *folder, int64_t began_us);
 
 #endif

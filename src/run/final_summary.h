@@ -5,7 +5,7 @@
 
 #include "run/identity.h"
 
-struct recap {
+struct final_summary_request {
     const char *folder, *job; /* the job is as `report` takes it */
     double tolerance;
     bool colour;
@@ -16,6 +16,7 @@ struct recap {
 
 /* Append it to `text`, or nothing if it is for another task to print.  The work is a child's, so
  * this returns in time whatever the file system does. */
-int recap_make(const struct recap *recap, struct buf *text, struct err *err);
+int final_summary_make(const struct final_summary_request *summary_request, struct buf *text,
+                       struct err *err);
 
 #endif

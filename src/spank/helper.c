@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "base/trust.h"
 
-static const char *site_value(const struct site *site, const char *key)
+static const char *site_value(const struct plugin_settings *site, const char *key)
 {
     for (int i = 0; i < site->count; i++)
         if (text_after(site->words[i], key))
@@ -24,7 +24,7 @@ static const char *site_value(const struct site *site, const char *key)
 }
 
 /* We are PREFIX/lib/gpuward/spank_gpuward.so, perhaps behind a link in Slurm's own folder. */
-static int find_program(const struct site *site, char path[PATH_MAX], struct err *err)
+static int find_program(const struct plugin_settings *site, char path[PATH_MAX], struct err *err)
 {
     static const char anchor;
     Dl_info self;
@@ -82,8 +82,8 @@ static int spawn(const char *path, const char *const *argv, int fd, pid_t *pid)
     return code;
 }
 
-static int start(struct helper *helper, const struct site *site, const char *const *words,
-                 struct err *err)
+static int start(struct helper *helper, const struct plugin_settings *site,
+                 const char *const *words, struct err *err)
 {
     const char *argv[16] = {"gpuward", "internal"}, **next = argv + 2;
     char path[PATH_MAX];
@@ -106,7 +106,8 @@ static int start(struct helper *helper, const struct site *site, const char *con
     return code == 0 ? 0 : err_set(err, code, "cannot run %s", path);
 }
 
-void helper_start(struct helper *helper, const struct site *site, const char *const *words)
+void helper_start(struct helper *helper, const struct plugin_settings *site,
+                  const char *const *words)
 {
     struct err err;
 
@@ -190,7 +191,7 @@ void helper_close(struct helper *helper)
     buf_free(&helper->inbox);
 }
 
-void helper_run(const struct site *site, const char *const *words, int64_t deadline_us)
+void helper_run(const struct plugin_settings *site, const char *const *words, int64_t deadline_us)
 {
     struct helper helper;
 

@@ -7,7 +7,7 @@
 #include "base/buf.h"
 
 /* The words after the plugin's path in plugstack.conf: program=PATH and config=FILE. */
-struct site {
+struct plugin_settings {
     int count;
     char **words;
 };
@@ -21,7 +21,8 @@ struct helper {
 
 /* `words` follow "internal".  In slurmstepd it gets none of our variables or streams.  A failure is
  * logged. */
-void helper_start(struct helper *helper, const struct site *site, const char *const *words);
+void helper_start(struct helper *helper, const struct plugin_settings *site,
+                  const char *const *words);
 
 /* Queue a record; and send and empty the queue. */
 void helper_put(struct buf *records, const char *key, const char *value);
@@ -37,6 +38,6 @@ void helper_reap(struct helper *helper, int64_t deadline_us);
 void helper_close(struct helper *helper);
 
 /* All of these, for one that needs no request. */
-void helper_run(const struct site *site, const char *const *words, int64_t deadline_us);
+void helper_run(const struct plugin_settings *site, const char *const *words, int64_t deadline_us);
 
 #endif

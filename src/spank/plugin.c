@@ -61,7 +61,7 @@ int slurm_spank_local_user_init(spank_t spank, int count, char **words)
 
 int slurm_spank_task_post_fork(spank_t spank, int count, char **words)
 {
-    remote_task_forked(spank, &(struct site){count, words});
+    remote_task_forked(spank, &(struct plugin_settings){count, words});
     return 0;
 }
 
@@ -75,21 +75,21 @@ int slurm_spank_task_init(spank_t spank, int count, char **words)
 
 int slurm_spank_task_exit(spank_t spank, int count, char **words)
 {
-    remote_task_ended(spank, &(struct site){count, words});
+    remote_task_ended(spank, &(struct plugin_settings){count, words});
     return 0;
 }
 
 int slurm_spank_exit(spank_t spank, int count, char **words)
 {
     if (submits())
-        submit_end(&(struct site){count, words});
+        submit_end(&(struct plugin_settings){count, words});
     else if (spank_remote(spank))
-        remote_end(spank, &(struct site){count, words});
+        remote_end(spank, &(struct plugin_settings){count, words});
     return 0;
 }
 
 int slurm_spank_job_epilog(spank_t spank, int count, char **words)
 {
-    remote_job_left(spank, &(struct site){count, words});
+    remote_job_left(spank, &(struct plugin_settings){count, words});
     return 0;
 }

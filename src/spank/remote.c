@@ -99,7 +99,7 @@ static void describe_step(spank_t spank)
     helper_put(&request, "start", "");
 }
 
-static void start_recorder(spank_t spank, const struct site *site)
+static void start_recorder(spank_t spank, const struct plugin_settings *site)
 {
     int64_t deadline_us = clock_now_us() + READY_WITHIN_US;
     const char *record;
@@ -118,7 +118,7 @@ static void start_recorder(spank_t spank, const struct site *site)
     getrusage(RUSAGE_CHILDREN, &reaped);
 }
 
-void remote_task_forked(spank_t spank, const struct site *site)
+void remote_task_forked(spank_t spank, const struct plugin_settings *site)
 {
     char task[32];
 
@@ -162,7 +162,7 @@ void remote_task_starts(spank_t spank)
 }
 
 /* slurmstepd reaps one task at a time, so the rise in its children's usage is this task's. */
-void remote_task_ended(spank_t spank, const struct site *site)
+void remote_task_ended(spank_t spank, const struct plugin_settings *site)
 {
     const struct rusage before = reaped;
     char line[160];
@@ -181,23 +181,23 @@ void remote_task_ended(spank_t spank, const struct site *site)
         remote_end(spank, site);
 }
 
-void remote_end(spank_t spank, const struct site *site)
+void remote_end(spank_t spank, const struct plugin_settings *site)
 {
     int64_t deadline_us = clock_now_us() + DONE_WITHIN_US;
-    bool has_digest = false;
+    bool has_account = false;
 
     helper_put(&request, "finish", "");
     helper_send(&recorder, &request, clock_now_us() + SENT_WITHIN_US);
     for (const char *record; (record = helper_next(&recorder, deadline_us));)
-        has_digest |= text_after(record, "digest=") != NULL;
+        has_account |= text_after(record, "digest=") != NULL;
     helper_close(&recorder);
-    if (has_digest)
+    if (has_account)
         helper_run(site,
                    (const char *[]){"digest", "--job", digits_of(item(spank, S_JOB_ID)).text, NULL},
                    deadline_us);
 }
 
-void remote_job_left(spank_t spank, const struct site *site)
+void remote_job_left(spank_t spank, const struct plugin_settings *site)
 {
     helper_run(site,
                (const char *[]){"account", "--job", digits_of(item(spank, S_JOB_ID)).text, NULL},

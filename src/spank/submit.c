@@ -83,7 +83,7 @@ void submit_note_step(spank_t spank)
 
 /* salloc has put its job's id in its own environment.  sbatch has not: its job's output gets the
  * summary. */
-void submit_end(const struct site *site)
+void submit_end(const struct plugin_settings *site)
 {
     const char *now = getenv("SLURM_JOB_ID") ?: outer_job;
 

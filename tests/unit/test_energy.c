@@ -96,9 +96,9 @@ static void power_is_not_integrated_across_a_stall(void **state)
     assert_int_equal(energy.integrated_us, 0);
 }
 
-static struct evidence steady(double watts, double seconds)
+static struct energy_evidence steady(double watts, double seconds)
 {
-    return (struct evidence){
+    return (struct energy_evidence){
         .span = {.joules = watts * seconds, .integrated_s = seconds},
         .seconds = seconds,
         .occurrences = 1,
@@ -110,7 +110,7 @@ static struct evidence steady(double watts, double seconds)
     };
 }
 
-static void assert_range(struct evidence evidence, double low, double joules, double high)
+static void assert_range(struct energy_evidence evidence, double low, double joules, double high)
 {
     const struct estimate estimate = estimate_energy(&evidence);
 
@@ -127,7 +127,7 @@ static void tolerance_is_a_tenth_and_at_least_five_watts(void **state)
 
 static void edges_cost_the_lag_times_the_swing(void **state)
 {
-    struct evidence evidence = steady(200, 10);
+    struct energy_evidence evidence = steady(200, 10);
 
     evidence.least_w = 100;
     evidence.greatest_w = 300;
@@ -142,7 +142,7 @@ static void edges_cost_the_lag_times_the_swing(void **state)
 
 static void a_gap_may_hold_anything_up_to_the_limit(void **state)
 {
-    struct evidence evidence = steady(200, 6);
+    struct energy_evidence evidence = steady(200, 6);
 
     evidence.seconds = 10;
     assert_range(evidence, 1200 * 0.9, 2000, (1200 + 4 * 700) * 1.1);
@@ -150,7 +150,7 @@ static void a_gap_may_hold_anything_up_to_the_limit(void **state)
 
 static void a_run_shorter_than_the_window_may_have_drawn_the_limit(void **state)
 {
-    struct evidence evidence = steady(100, 0.5);
+    struct energy_evidence evidence = steady(100, 0.5);
 
     evidence.window_s = 1;
     assert_true(estimate_energy(&evidence).too_short);
@@ -159,7 +159,7 @@ static void a_run_shorter_than_the_window_may_have_drawn_the_limit(void **state)
 
 static void one_refresh_in_a_moment_is_not_kilowatts(void **state)
 {
-    struct evidence evidence = steady(70, 0.002);
+    struct energy_evidence evidence = steady(70, 0.002);
 
     evidence.span = (struct gpu_span){.joules = 7, .counter_s = 0.002};
     assert_near(estimate_energy(&evidence).joules, 0.14, 1e-9);
@@ -167,7 +167,7 @@ static void one_refresh_in_a_moment_is_not_kilowatts(void **state)
 
 static void no_readings_are_unknown_not_zero(void **state)
 {
-    struct evidence evidence = steady(200, 10);
+    struct energy_evidence evidence = steady(200, 10);
     struct estimate sum = estimate_none(), known = estimate_energy(&evidence);
 
     evidence.span = (struct gpu_span){0};

@@ -133,7 +133,7 @@ static void a_flood_of_events_hides_no_fault(void **state)
                               &(struct gpu_event){.code = code == 1001 ? 79 : 48, .pci = PCI}, 1);
     }
     for (size_t i = 0; i < history.event_count; i++)
-        faults += meaning_of(&history.events[i].event).verdict == VERDICT_FAIL;
+        faults += xid_lookup(&history.events[i].event).verdict == VERDICT_FAIL;
     assert_int_equal(faults, 2);
 }
 
@@ -157,7 +157,7 @@ static bool warns_of_rate(uint64_t count, int64_t before, int64_t minutes)
 {
     static struct settings settings;
     static struct gpu_health health;
-    static struct evidence evidence = {.settings = &settings, .health = &health};
+    static struct gpu_evidence evidence = {.settings = &settings, .health = &health};
     struct findings findings = {.overrides = ""};
 
     health.corrected = reading_of(count);

@@ -120,15 +120,15 @@ static void an_allocation_is_summed_over_its_own_job_only(void **state)
 static void old_slurm_needs_a_step_for_each_count_of_gpus(void **state)
 {
     AUTO_ALLOCATION struct allocation allocation = {0};
-    struct recipe *recipes;
+    struct srun_args *sruns;
 
     allocation_parse(shown, &(struct job_place){.job = "7"}, &allocation, NULL);
-    assert_int_equal(recipes_make(&allocation, 2302, &recipes), 2);
-    assert_string_equal(buf_text(&recipes->nodes), "n[1-2],n9");
-    assert_string_equal(recipes->options.names[recipes->options.count - 1], "--gres=gpu:2");
-    recipes_free(recipes, 2);
-    assert_int_equal(recipes_make(&allocation, 2311, &recipes), 1);
-    recipes_free(recipes, 1);
+    assert_int_equal(srun_args_make(&allocation, 2302, &sruns), 2);
+    assert_string_equal(buf_text(&sruns->nodes), "n[1-2],n9");
+    assert_string_equal(sruns->options.names[sruns->options.count - 1], "--gres=gpu:2");
+    srun_args_free(sruns, 2);
+    assert_int_equal(srun_args_make(&allocation, 2311, &sruns), 1);
+    srun_args_free(sruns, 1);
 }
 
 static void a_launcher_is_a_word_of_its_own_outside_a_comment(void **state)
@@ -195,7 +195,7 @@ static void of_tasks_that_finish_at_once_exactly_one_is_last(void **state)
 
         text_format(identity.node, sizeof(identity.node), "n%d", (int)task / 7);
         if (fork() == 0)
-            _exit(last_to_finish(&identity, folder, 0));
+            _exit(elect_printer(&identity, folder, 0));
     }
     while (wait(&status) > 0)
         winners += WEXITSTATUS(status);

@@ -261,7 +261,7 @@ static bool is_odd(struct holding *holding, void *arg)
 
 static void the_table_finds_all_that_is_left_after_any_removals(void **state)
 {
-    struct table table = TABLE_INIT;
+    struct address_table table = TABLE_INIT;
     struct holding found;
 
     for (uint64_t i = 1; i <= 5000; i++)

@@ -48,8 +48,9 @@ static struct sighting process_of(uint32_t job, uint64_t gib, struct reading bus
                              .process = {{.pid = (pid_t)gib}, reading_of(gib * GIB), busy_percent}};
 }
 
-static const struct view_holding *look(struct node *node, int64_t at_s, struct reading busy_percent,
-                                       struct sighting *sightings, size_t count)
+static const struct job_gpu_usage *look(struct node *node, int64_t at_s,
+                                        struct reading busy_percent, struct sighting *sightings,
+                                        size_t count)
 {
     struct view *view = &node->view;
 
@@ -60,9 +61,9 @@ static const struct view_holding *look(struct node *node, int64_t at_s, struct r
     *gpu = (struct view_gpu){.name = "0", .listed = true, .status.busy_percent = busy_percent};
     gpu->device = (struct cap_device){
         .index = reading_of(0), .uuid = "GPU-a", .usable_bytes = reading_of(80 * GIB)};
-    holdings_add(view, sightings, count, &node->jobs);
+    job_gpu_usage_add(view, sightings, count, &node->jobs);
     recent_add(&node->recent, view);
-    return view->holdings;
+    return view->usages;
 }
 
 static const struct reading unknown;
@@ -72,7 +73,7 @@ static void use_is_a_jobs_only_where_it_can_be_told_apart(void **state)
     struct sighting alone[] = {process_of(1, 1, unknown), process_of(1, 2, unknown)};
     struct sighting mixed[] = {process_of(2, 1, unknown), process_of(1, 2, unknown)};
     struct sighting split[] = {process_of(2, 1, reading_of(0)), process_of(1, 2, reading_of(70))};
-    const struct view_holding *of = look(*state, 1, reading_of(90), alone, 2);
+    const struct job_gpu_usage *of = look(*state, 1, reading_of(90), alone, 2);
 
     assert_reading(of[0].busy_percent, 90);
     assert_reading(of[0].bytes, 3.0 * GIB);
@@ -89,7 +90,7 @@ static void use_is_a_jobs_only_where_it_can_be_told_apart(void **state)
 static void a_hidden_process_may_be_any_jobs(void **state)
 {
     struct sighting hidden = {.process.bytes = reading_of(GIB)};
-    const struct view_holding *of = look(*state, 1, reading_of(90), &hidden, 1);
+    const struct job_gpu_usage *of = look(*state, 1, reading_of(90), &hidden, 1);
 
     assert_false(of[0].counted || of[0].bytes.known || view_is_idle(&of[0]));
     assert_int_equal(of[2].job, 0);
@@ -102,7 +103,7 @@ static void offences_allow_for_the_drivers_overheads(void **state)
 
     seen[2].process.bytes.value += 400 * MIB;
 
-    const struct view_holding *of = look(*state, 1, unknown, seen, 3);
+    const struct job_gpu_usage *of = look(*state, 1, unknown, seen, 3);
     assert_true(!view_overuses(&of[0]) && view_overuses(&of[1]) && !view_intrudes(&of[1]));
     assert_true(view_intrudes(&of[2]) && !view_overuses(&of[2]) && !view_holds(&of[2]));
 }
@@ -119,7 +120,7 @@ static void idle_time_pauses_while_use_is_unknown_and_survives_a_handover(void *
     AUTO_JSON json_t *saved = recent_to_json(&node->recent);
     recent_from_json(&node->recent, saved);
     assert_true(view_is_idle(look(node, 1115, reading_of(0), &seen, 1)));
-    assert_reading(node->view.holdings->idle_us, 35.0 * SECOND_US);
+    assert_reading(node->view.usages->idle_us, 35.0 * SECOND_US);
     assert_int_equal(trend_length(&node->view.gpus->trend), 24);
     assert_reading(look(node, 1120, reading_of(1), &seen, 1)->idle_us, 0);
     assert_reading(look(node, 1200, reading_of(0), &seen, 1)->idle_us, 0);
@@ -144,7 +145,7 @@ static void a_users_text_stays_inside_its_label(void **state)
     AUTO_BUF struct buf text = {0};
 
     look(node, 1, unknown, NULL, 0);
-    text_copy(node->view.holdings->user, VIEW_USER_SIZE, "a\"} 1\nb\\\xff");
+    text_copy(node->view.usages->user, VIEW_USER_SIZE, "a\"} 1\nb\\\xff");
     metrics_render(&node->view, &text);
     assert_contains(buf_text(&text),
                     "\ngpuward_job_info{gpu=\"0\",gpu_uuid=\"GPU-a\",jobid=\"1\",uid=\"1000\","
@@ -172,7 +173,7 @@ static void no_line_is_wider_than_its_screen(void **state)
 
     look(node, 1000, reading_of(100), seen, 2);
     look(node, 1595, reading_of(100), seen, 2);
-    text_copy(node->view.holdings->user, VIEW_USER_SIZE, "\xe6\x9d\x8e\xe6\x9d\x8e\x1b long name");
+    text_copy(node->view.usages->user, VIEW_USER_SIZE, "\xe6\x9d\x8e\xe6\x9d\x8e\x1b long name");
     err_format(&node->view.problem, 0, "some words, and %0200d", 0);
     for (size_t columns = 1; columns < 200; columns++) {
         struct ruler ruler = {0};

@@ -33,47 +33,47 @@ static void a_spike_between_two_instants_or_two_samples_is_kept(void **state)
     assert_near(curve.mean[2], 10, 0);
 }
 
-static void add_flat(struct crowd *crowd, size_t member, double value, double until)
+static void add_flat(struct series_group *group, size_t member, double value, double until)
 {
     struct curve curve;
 
     curve_clear(&curve);
     curve_add(&curve, 0, until, (struct extent){value, value, value});
-    crowd_add(crowd, member, &curve);
+    series_group_add(group, member, &curve);
 }
 
 static void one_among_thousands_is_named_and_shows_in_the_heat_map(void **state)
 {
-    struct crowd crowd = {0};
+    struct series_group group = {0};
 
-    assert_true(crowd_init(&crowd, 6400));
-    for (size_t i = 0; i < crowd.size; i++)
-        add_flat(&crowd, i,
+    assert_true(series_group_init(&group, 6400));
+    for (size_t i = 0; i < group.size; i++)
+        add_flat(&group, i,
                  i == 4321 ? 100
                  : i == 17 ? 300
                            : 490 + (double)(i % 21),
                  i == 250 ? 450 : CURVE_COLUMNS);
-    crowd_finish(&crowd);
-    assert_int_equal(crowd.outlier_count, 2);
-    assert_int_equal(crowd.outliers[0], 4321);
-    assert_int_equal(crowd.outliers[1], 17);
-    assert_near(crowd_heat(&crowd, 43, 0, 510), 100, 0);
-    assert_near(crowd_heat(&crowd, 44, 0, 510), 500, 1);
-    assert_true(isnan(crowd_heat(&crowd, 2, CROWD_CELLS - 1, 510)));
-    assert_near(crowd.middle.least[0], 492, 2);
-    crowd_free(&crowd);
+    series_group_finish(&group);
+    assert_int_equal(group.outlier_count, 2);
+    assert_int_equal(group.outliers[0], 4321);
+    assert_int_equal(group.outliers[1], 17);
+    assert_near(series_group_heat(&group, 43, 0, 510), 100, 0);
+    assert_near(series_group_heat(&group, 44, 0, 510), 500, 1);
+    assert_true(isnan(series_group_heat(&group, 2, SERIES_GROUP_CELLS - 1, 510)));
+    assert_near(group.middle.least[0], 492, 2);
+    series_group_free(&group);
 }
 
 static void a_slight_difference_makes_no_outlier(void **state)
 {
-    struct crowd crowd = {0};
+    struct series_group group = {0};
 
-    assert_true(crowd_init(&crowd, 8));
-    for (size_t i = 0; i < crowd.size; i++)
-        add_flat(&crowd, i, i == 3 ? 460 : 500, CURVE_COLUMNS);
-    crowd_finish(&crowd);
-    assert_int_equal(crowd.outlier_count, 0);
-    crowd_free(&crowd);
+    assert_true(series_group_init(&group, 8));
+    for (size_t i = 0; i < group.size; i++)
+        add_flat(&group, i, i == 3 ? 460 : 500, CURVE_COLUMNS);
+    series_group_finish(&group);
+    assert_int_equal(group.outlier_count, 0);
+    series_group_free(&group);
 }
 
 static void scales_end_on_round_numbers(void **state)

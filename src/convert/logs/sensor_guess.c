@@ -94,48 +94,49 @@ size_t turns_count_gpus(const struct turns *turns)
     return count;
 }
 
-void habits_add(struct habits *habits, int64_t time_us, uint64_t used_mw, struct reading plain_mw)
+void sensor_guess_add(struct sensor_guess *guess, int64_t time_us, uint64_t used_mw,
+                      struct reading plain_mw)
 {
-    habits->compared += plain_mw.known;
+    guess->compared += plain_mw.known;
 
     /* The two are read a moment apart, so even one sensor differs from itself now and then. */
-    habits->differed += plain_mw.known && plain_mw.value != used_mw;
-    if (used_mw != habits->last_mw) {
-        uint64_t change_mw = habits->least_mw.known
-                                 ? rise(used_mw, habits->last_mw) + rise(habits->last_mw, used_mw)
+    guess->differed += plain_mw.known && plain_mw.value != used_mw;
+    if (used_mw != guess->last_mw) {
+        uint64_t change_mw = guess->least_mw.known
+                                 ? rise(used_mw, guess->last_mw) + rise(guess->last_mw, used_mw)
                                  : 0;
 
-        habits->jumped |=
-            change_mw * SECOND_US > (uint64_t)MIN(time_us - habits->last_us + STALE_US, SECOND_US) *
-                                        MAX(MAX(used_mw, habits->last_mw), BIGGEST_BOARD_MW);
-        habits->changes++;
-        habits->quick_changes += time_us - habits->changed_us < QUICK_CHANGE_US;
-        habits->prompt_changes += time_us - habits->changed_us < PROMPT_CHANGE_US;
-        habits->greatest_change_mw = MAX(habits->greatest_change_mw, change_mw);
-        reading_keep_min(&habits->least_mw, reading_of(used_mw));
-        reading_keep_max(&habits->greatest_mw, reading_of(used_mw));
-        habits->changed_us = time_us;
-        habits->last_mw = used_mw;
+        guess->jumped |=
+            change_mw * SECOND_US > (uint64_t)MIN(time_us - guess->last_us + STALE_US, SECOND_US) *
+                                        MAX(MAX(used_mw, guess->last_mw), BIGGEST_BOARD_MW);
+        guess->changes++;
+        guess->quick_changes += time_us - guess->changed_us < QUICK_CHANGE_US;
+        guess->prompt_changes += time_us - guess->changed_us < PROMPT_CHANGE_US;
+        guess->greatest_change_mw = MAX(guess->greatest_change_mw, change_mw);
+        reading_keep_min(&guess->least_mw, reading_of(used_mw));
+        reading_keep_max(&guess->greatest_mw, reading_of(used_mw));
+        guess->changed_us = time_us;
+        guess->last_mw = used_mw;
     }
-    habits->last_us = time_us;
+    guess->last_us = time_us;
 }
 
 /* A mean of ten readings moves by a tenth of a step at a time, or two if a row came late. */
-static bool seems_averaged(const struct habits *habits)
+static bool seems_averaged(const struct sensor_guess *guess)
 {
-    uint64_t swing_mw = habits->greatest_mw.value - habits->least_mw.value;
+    uint64_t swing_mw = guess->greatest_mw.value - guess->least_mw.value;
 
-    return habits->prompt_changes > habits->changes / 2 && swing_mw >= CLEAR_SWING_MW &&
-           habits->greatest_change_mw <= swing_mw / 4;
+    return guess->prompt_changes > guess->changes / 2 && swing_mw >= CLEAR_SWING_MW &&
+           guess->greatest_change_mw <= swing_mw / 4;
 }
 
-enum sensor_family habits_family(const struct habits *habits)
+enum sensor_family sensor_guess_family(const struct sensor_guess *guess)
 {
-    if (habits->changes < ENOUGH_CHANGES)
+    if (guess->changes < ENOUGH_CHANGES)
         return SENSOR_ANY;
-    if (habits->quick_changes > habits->changes / 2)
+    if (guess->quick_changes > guess->changes / 2)
         return SENSOR_LIKE_PASCAL;
-    if (habits->compared == 0)
-        return seems_averaged(habits) ? SENSOR_LIKE_AVERAGE : SENSOR_ANY;
-    return habits->differed > habits->compared / 4 ? SENSOR_LIKE_AMPERE : SENSOR_LIKE_A100;
+    if (guess->compared == 0)
+        return seems_averaged(guess) ? SENSOR_LIKE_AVERAGE : SENSOR_ANY;
+    return guess->differed > guess->compared / 4 ? SENSOR_LIKE_AMPERE : SENSOR_LIKE_A100;
 }

@@ -21,7 +21,7 @@ struct turns {
 size_t turns_count_gpus(const struct turns *turns);
 
 /* How one GPU's power reading behaves.  Zero-initialised is empty. */
-struct habits {
+struct sensor_guess {
     uint64_t changes, quick_changes, prompt_changes;
     struct reading least_mw, greatest_mw;
     uint64_t greatest_change_mw;
@@ -32,9 +32,10 @@ struct habits {
 };
 
 /* `plain_mw` is unknown unless `used_mw` is the instantaneous reading. */
-void habits_add(struct habits *habits, int64_t time_us, uint64_t used_mw, struct reading plain_mw);
+void sensor_guess_add(struct sensor_guess *guess, int64_t time_us, uint64_t used_mw,
+                      struct reading plain_mw);
 
 /* The narrowest family that behaves so. */
-enum sensor_family habits_family(const struct habits *habits);
+enum sensor_family sensor_guess_family(const struct sensor_guess *guess);
 
 #endif

@@ -90,7 +90,7 @@ static struct gpu_sensor timing(const struct smi_gpu *gpu, enum sensor_family fa
 {
     /* In this one series of drivers, the plain reading is the instantaneous one. */
     bool instant =
-        !(fields & SMI_BIT(SMI_POWER)) || text_after(gpu->driver, "530.") || gpu->habits.jumped;
+        !(fields & SMI_BIT(SMI_POWER)) || text_after(gpu->driver, "530.") || gpu->guess.jumped;
     struct gpu_sensor sensor = sensor_timing(family, instant);
 
     if (fields & SMI_BIT(SMI_POWER_AVERAGE))
@@ -106,7 +106,8 @@ static void choose_shift(struct smi_gpu *gpu)
         int64_t shift_us = sensor.assumed ? 0 : (sensor.period_us + sensor.window_us) / 2;
 
         /* Once begun, a track's time must not go back. */
-        gpu->track.shift_us = gpu->track.count == 0 ? shift_us : MIN(shift_us, gpu->track.shift_us);
+        gpu->series.shift_us =
+            gpu->series.count == 0 ? shift_us : MIN(shift_us, gpu->series.shift_us);
     }
 }
 
@@ -142,20 +143,22 @@ static struct reading either(const struct smi_row *row, enum smi_field first, en
 }
 
 /* Most logs have few columns, so only those that are there cost anything. */
-static void take_status(struct smi_gpu *gpu, const struct smi_row *row, struct track_values *values)
+static void take_status(struct smi_gpu *gpu, const struct smi_row *row,
+                        struct log_series_values *values)
 {
     if (row->known & SMI_BIT(SMI_BUSY))
-        track_set(values, TRACK_BUSY_PERCENT, whole(smi_number(row, SMI_BUSY)));
+        log_series_set(values, LOG_BUSY_PERCENT, whole(smi_number(row, SMI_BUSY)));
     if (row->known & SMI_BIT(SMI_MEMORY))
-        track_set(values, TRACK_MEMORY_KIB, reading_scale(smi_number(row, SMI_MEMORY), KIB, 1000));
+        log_series_set(values, LOG_MEMORY_KIB,
+                       reading_scale(smi_number(row, SMI_MEMORY), KIB, 1000));
     if (row->known & SMI_BIT(SMI_TEMPERATURE))
-        track_set(values, TRACK_TEMPERATURE_C, whole(smi_number(row, SMI_TEMPERATURE)));
+        log_series_set(values, LOG_TEMPERATURE_C, whole(smi_number(row, SMI_TEMPERATURE)));
     if (row->known & (SMI_BIT(SMI_CLOCK) | SMI_BIT(SMI_GRAPHICS_CLOCK)))
-        track_set(values, TRACK_CLOCK_MHZ, whole(either(row, SMI_CLOCK, SMI_GRAPHICS_CLOCK)));
+        log_series_set(values, LOG_CLOCK_MHZ, whole(either(row, SMI_CLOCK, SMI_GRAPHICS_CLOCK)));
     if (row->known & SMI_BIT(SMI_MEMORY_CLOCK))
-        track_set(values, TRACK_MEMORY_CLOCK_MHZ, whole(smi_number(row, SMI_MEMORY_CLOCK)));
+        log_series_set(values, LOG_MEMORY_CLOCK_MHZ, whole(smi_number(row, SMI_MEMORY_CLOCK)));
     if (row->layout->fields & SMI_ANY_THROTTLE)
-        track_set(values, TRACK_THROTTLE, smi_throttle(row));
+        log_series_set(values, LOG_THROTTLE, smi_throttle(row));
     if (row->known & (SMI_BIT(SMI_ENFORCED_LIMIT) | SMI_BIT(SMI_POWER_LIMIT)))
         reading_keep_max(&gpu->limit_mw, either(row, SMI_ENFORCED_LIMIT, SMI_POWER_LIMIT));
     if (row->known & SMI_BIT(SMI_MEMORY_TOTAL))
@@ -193,24 +196,25 @@ void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us
     if (row->known & SMI_ANY_POWER && (gpu->chosen_among != row->layout->fields || better_appeared))
         choose_power(gpu, row);
 
-    struct track_values values = {.busy_count = row->known >> SMI_BUSY & 1};
+    struct log_series_values values = {.busy_count = row->known >> SMI_BUSY & 1};
 
     take_status(gpu, row, &values);
 
     struct reading power_mw = take_power_mw(gpu, row);
-    track_set(&values, TRACK_LEAST_MW, power_mw);
-    track_set(&values, TRACK_GREATEST_MW, power_mw);
+    log_series_set(&values, LOG_LEAST_MW, power_mw);
+    log_series_set(&values, LOG_GREATEST_MW, power_mw);
     if (power_mw.known) {
-        bool had_jumped = gpu->habits.jumped;
+        bool had_jumped = gpu->guess.jumped;
 
         gpu->used_fields |= SMI_BIT(gpu->power_field);
-        habits_add(&gpu->habits, time_us, power_mw.value,
-                   gpu->power_field == SMI_POWER_INSTANT ? either(row, SMI_POWER, SMI_POWER_AVERAGE)
-                                                         : (struct reading){0});
-        if (gpu->habits.jumped && !had_jumped)
+        sensor_guess_add(&gpu->guess, time_us, power_mw.value,
+                         gpu->power_field == SMI_POWER_INSTANT
+                             ? either(row, SMI_POWER, SMI_POWER_AVERAGE)
+                             : (struct reading){0});
+        if (gpu->guess.jumped && !had_jumped)
             choose_shift(gpu);
     }
-    track_add(&gpu->track, time_us, &values);
+    log_series_add(&gpu->series, time_us, &values);
 }
 
 /* nvidia-smi gives the domain eight digits, and sysfs four. */
@@ -233,13 +237,13 @@ static json_t *text_or_null(const char *text)
 json_t *smi_gpu_describe(const struct smi_gpu *gpu)
 {
     enum sensor_family family =
-        gpu->family != SENSOR_NONE ? gpu->family : habits_family(&gpu->habits);
+        gpu->family != SENSOR_NONE ? gpu->family : sensor_guess_family(&gpu->guess);
     struct gpu_sensor sensor = timing(gpu, family, gpu->used_fields);
     char model[SMI_TEXT_SIZE];
 
     text_copy(model, sizeof(model), gpu->given_model ?: identity(gpu, SMI_NAME));
     return json_object_of((struct json_member[]){
-        {"id", json_integer(gpu->track.series)},
+        {"id", json_integer(gpu->series.series)},
         {"kind", json_string(schemas[SERIES_GPU].name)},
         {"vendor", json_string("NVIDIA")},
         {"model", text_or_null(model)},
@@ -247,13 +251,13 @@ json_t *smi_gpu_describe(const struct smi_gpu *gpu)
         {"uuid", text_or_null(smi_gpu_uuid(gpu))},
         {"pci", pci_address(identity(gpu, SMI_PCI))},
         {"index",
-         json_integer(gpu->index.known ? (json_int_t)gpu->index.value : gpu->track.series - 1)},
+         json_integer(gpu->index.known ? (json_int_t)gpu->index.value : gpu->series.series - 1)},
         {"period_us", json_integer(sensor.period_us)},
         {"window_us", json_integer(sensor.window_us)},
         {"sensor_assumed", json_boolean(sensor.assumed)},
         {"sensor", json_string(sensor_family_name(family))},
-        {"spacing_us", json_integer(track_spacing_us(&gpu->track))},
-        {"shift_us", json_integer(gpu->track.shift_us)},
+        {"spacing_us", json_integer(log_series_spacing_us(&gpu->series))},
+        {"shift_us", json_integer(gpu->series.shift_us)},
         {"power_limit_mw", json_from_reading(gpu->limit_mw)},
         {"highest_limit_mw", json_from_count(highest_limit_w(gpu) * 1000)},
         {"memory_total_bytes", json_from_reading(gpu->memory_total_bytes)},

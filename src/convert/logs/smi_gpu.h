@@ -30,9 +30,9 @@ struct smi_gpu {
 
     struct archive_slot slot;
     struct pace pace;
-    struct habits habits;
+    struct sensor_guess guess;
     struct turns *turns; /* while its first rows are gathered; else NULL */
-    struct track track;
+    struct log_series series;
 };
 
 /* From its first row.  `model` is the user's word for it, or NULL. */

@@ -117,11 +117,11 @@ static struct smi_gpu *add_gpu(struct smi_nodes *nodes, struct smi_node *node,
                               : 0;
     node->gpus[node->gpu_count++] = gpu;
     nodes->gpu_count++;
-    gpu->track.sink = &node->archive.encoder.sink;
-    gpu->track.series = (uint32_t)node->gpu_count;
+    gpu->series.sink = &node->archive.encoder.sink;
+    gpu->series.series = (uint32_t)node->gpu_count;
     gpu->slot = archive_reserve(
         &node->archive, FRAME_SERIES,
-        json_pack("{siss}", "id", (int)gpu->track.series, "kind", schemas[SERIES_GPU].name));
+        json_pack("{siss}", "id", (int)gpu->series.series, "kind", schemas[SERIES_GPU].name));
     return gpu;
 }
 
@@ -152,7 +152,7 @@ static int judge_turns(struct smi_gpu *gpu, struct err *err)
 {
     size_t count = gpu->turns ? turns_count_gpus(gpu->turns) : 1;
     bool coarse =
-        gpu->turns && gpu->track.count < gpu->turns->count * 2 / 3 && gpu->track.count > 1;
+        gpu->turns && gpu->series.count < gpu->turns->count * 2 / 3 && gpu->series.count > 1;
 
     free(gpu->turns);
     gpu->turns = NULL;
@@ -326,7 +326,7 @@ static json_t *describe_run(struct smi_nodes *nodes, const struct smi_node *node
         {"clock_us", nodes->timed && !(dated && zoned) ? json_integer(clock_us) : json_null()},
         {"clock_changes", json_incref(nodes->clock_changes) ?: json_null()},
         {"job_id", json_from_text(nodes->import->job_id)},
-        {"interval_us", json_integer(track_spacing_us(&node->gpus[0]->track))},
+        {"interval_us", json_integer(log_series_spacing_us(&node->gpus[0]->series))},
         {0},
     });
 }
@@ -356,10 +356,10 @@ static int finish_node(struct smi_nodes *nodes, struct smi_node *node, struct er
 
         if (judge_turns(gpu, err) != 0)
             return -1;
-        track_finish(&gpu->track);
+        log_series_finish(&gpu->series);
         archive_fill(&node->archive, &gpu->slot, smi_gpu_describe(gpu));
-        start_us = gpu->track.count > 0 ? MIN(start_us, gpu->track.first_us) : start_us;
-        end_us = MAX(end_us, gpu->track.last_us);
+        start_us = gpu->series.count > 0 ? MIN(start_us, gpu->series.first_us) : start_us;
+        end_us = MAX(end_us, gpu->series.last_us);
     }
 
     AUTO_JSON json_t *run = describe_run(nodes, node, start_us);

@@ -8,15 +8,15 @@
 
 enum { TEXT_SIZE = 1024 };
 
-static void report_layer(const struct probe *probe, const struct gpu *gpu)
+static void report_layer(const struct doctor_probe *probe, const struct gpu *gpu)
 {
     const struct settings *settings = probe->options->settings;
     char text[TEXT_SIZE], library[PATH_MAX];
-    struct finding finding = {.id = "cap.layer",
-                              .title = "GPU memory cap",
-                              .status = STATUS_LIMITED,
-                              .detail = text,
-                              .of_site = true};
+    struct doctor_finding finding = {.id = "cap.layer",
+                                     .title = "GPU memory cap",
+                                     .status = STATUS_LIMITED,
+                                     .detail = text,
+                                     .of_site = true};
     struct cgroup cgroup = {0};
     struct err why, no_library = {0, "the library caps only CUDA"};
     const char *layer = "none";
@@ -50,7 +50,7 @@ static void report_layer(const struct probe *probe, const struct gpu *gpu)
     probe_report(probe, &finding);
 }
 
-void probe_cap(const struct probe *probe, const struct gpu_list *list)
+void probe_cap(const struct doctor_probe *probe, const struct gpu_list *list)
 {
     static struct node_sharing sharing;
 
@@ -59,7 +59,7 @@ void probe_cap(const struct probe *probe, const struct gpu_list *list)
         return;
     probe_report(
         probe,
-        &(struct finding){
+        &(struct doctor_finding){
             .id = "cap.fence",
             .title = "GPU device fence",
             .of_site = true,

@@ -73,10 +73,10 @@ static const char *why_not_selected(const struct gpu *gpu)
     return gpu->allowed ? "a *_VISIBLE_DEVICES variable hides it" : "it is not yours to use";
 }
 
-static void report_gpu(const struct probe *probe, struct gpu *gpu, const struct seen *seen)
+static void report_gpu(const struct doctor_probe *probe, struct gpu *gpu, const struct seen *seen)
 {
     char title[32], detail[1024] = "";
-    struct finding finding = {
+    struct doctor_finding finding = {
         .id = "gpu",
         .title = text_format(title, sizeof(title), "%s GPU %u", gpu_vendor(gpu), gpu->index),
         .status = STATUS_ABSENT,
@@ -106,7 +106,7 @@ static void report_gpu(const struct probe *probe, struct gpu *gpu, const struct 
     probe_report(probe, &finding);
 }
 
-static void report_status_cost(const struct probe *probe, struct gpu_list *list)
+static void report_status_cost(const struct doctor_probe *probe, struct gpu_list *list)
 {
     struct gpu_users users = {0};
     struct timing timing = {0};
@@ -125,7 +125,7 @@ static void report_status_cost(const struct probe *probe, struct gpu_list *list)
     free(users.users);
     probe_report(
         probe,
-        &(struct finding){
+        &(struct doctor_finding){
             .id = "gpu.status",
             .title = "GPU use and memory",
             .status = lists_users ? STATUS_OK : STATUS_LIMITED,
@@ -136,7 +136,7 @@ static void report_status_cost(const struct probe *probe, struct gpu_list *list)
         });
 }
 
-void probe_gpus(const struct probe *probe)
+void probe_gpus(const struct doctor_probe *probe)
 {
     static struct watch watch;
     struct gpu_list *list = &watch.list;
@@ -146,21 +146,21 @@ void probe_gpus(const struct probe *probe)
     gpu_list_open(list, &(struct gpu_options){probe->root, open("/proc", O_PATH | O_CLOEXEC),
                                               probe->options->settings->driver_dir});
     if (gpu_select_visible(list, environ, &hidden) != 0)
-        probe_report(probe, &(struct finding){.id = "gpu.none",
-                                              .title = "GPUs",
-                                              .status = STATUS_LIMITED,
-                                              .detail = hidden.text});
+        probe_report(probe, &(struct doctor_finding){.id = "gpu.none",
+                                                     .title = "GPUs",
+                                                     .status = STATUS_LIMITED,
+                                                     .detail = hidden.text});
     for (size_t i = 0; i < list->problem_count; i++)
-        probe_report(probe, &(struct finding){.id = "gpu.driver",
-                                              .title = "GPU driver",
-                                              .status = STATUS_FAILED,
-                                              .detail = list->problems[i].text});
+        probe_report(probe, &(struct doctor_finding){.id = "gpu.driver",
+                                                     .title = "GPU driver",
+                                                     .status = STATUS_FAILED,
+                                                     .detail = list->problems[i].text});
     if (list->count == 0 && list->problem_count == 0)
-        probe_report(probe,
-                     &(struct finding){.id = "gpu.none",
-                                       .title = "GPUs",
-                                       .status = STATUS_ABSENT,
-                                       .detail = "no NVIDIA, AMD or Intel driver is loaded"});
+        probe_report(
+            probe, &(struct doctor_finding){.id = "gpu.none",
+                                            .title = "GPUs",
+                                            .status = STATUS_ABSENT,
+                                            .detail = "no NVIDIA, AMD or Intel driver is loaded"});
     for (size_t i = 0; i < list->count; i++) {
         if (list->gpus[i]->selected)
             gpu_prepare(list, list->gpus[i]);

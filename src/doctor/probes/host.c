@@ -13,11 +13,12 @@
 
 enum { TRIES = 20 };
 
-static void probe_proc(const struct probe *probe)
+static void probe_proc(const struct doctor_probe *probe)
 {
-    struct finding finding = {.id = "process",
-                              .title = "Processes",
-                              .detail = "CPU, memory and I/O; the cost is for each one that runs"};
+    struct doctor_finding finding = {.id = "process",
+                                     .title = "Processes",
+                                     .detail =
+                                         "CPU, memory and I/O; the cost is for each one that runs"};
     AUTO_CLOSE int stat_fd = proc_open(getpid(), "stat");
     AUTO_CLOSE int io_fd = proc_open(getpid(), "io");
     struct timing timing = {0};
@@ -43,9 +44,9 @@ static void probe_proc(const struct probe *probe)
     probe_report(probe, &finding);
 }
 
-static void probe_peak_memory(const struct probe *probe)
+static void probe_peak_memory(const struct doctor_probe *probe)
 {
-    struct finding finding = {
+    struct doctor_finding finding = {
         .id = "memory.cgroup", .title = "Peak memory", .status = STATUS_LIMITED};
     struct cgroup cgroup;
     struct err err;
@@ -67,9 +68,9 @@ static void probe_peak_memory(const struct probe *probe)
     probe_report(probe, &finding);
 }
 
-static void probe_cpufreq(const struct probe *probe)
+static void probe_cpufreq(const struct doctor_probe *probe)
 {
-    struct finding finding = {
+    struct doctor_finding finding = {
         .id = "cpu.frequency", .title = "CPU frequency", .detail = "from cpufreq"};
     struct cpufreq cpufreq;
     struct timing timing = {0};
@@ -91,7 +92,7 @@ static void probe_cpufreq(const struct probe *probe)
     probe_report(probe, &finding);
 }
 
-void probe_processes(const struct probe *probe)
+void probe_processes(const struct doctor_probe *probe)
 {
     probe_proc(probe);
     probe_peak_memory(probe);
@@ -128,11 +129,11 @@ static void read_energy_sources(void *arg)
             read_source(&sources[i]);
 }
 
-static void report_source(const struct probe *probe, const struct meter_source *kind,
+static void report_source(const struct doctor_probe *probe, const struct meter_source *kind,
                           const struct watched_source *source)
 {
     char id[32], names[256] = "";
-    struct finding finding = {
+    struct doctor_finding finding = {
         .id = text_format(id, sizeof(id), "node.%s", kind->id),
         .title = kind->title,
         .detail = source->list.count > 0 ? names : source->why.text,
@@ -148,7 +149,7 @@ static void report_source(const struct probe *probe, const struct meter_source *
     probe_report(probe, &finding);
 }
 
-void probe_meters(const struct probe *probe)
+void probe_meters(const struct doctor_probe *probe)
 {
     AUTO_FREE struct watched_source *sources = calloc(meter_source_count, sizeof(*sources));
     bool any_energy = false;

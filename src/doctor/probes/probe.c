@@ -10,7 +10,7 @@
 #define WATCH_US (900 * MS_US)
 #define WATCH_STEP_US (2 * MS_US)
 
-json_t *finding_json(const struct finding *finding)
+json_t *finding_json(const struct doctor_finding *finding)
 {
     static const char *const statuses[] = {"ok", "limited", "absent", "failed"};
     bool has_period = finding->period_s > 0;
@@ -35,7 +35,7 @@ json_t *finding_json(const struct finding *finding)
 }
 
 /* A line each, so that what was found before a hang is not lost. */
-void probe_report(const struct probe *probe, const struct finding *finding)
+void probe_report(const struct doctor_probe *probe, const struct doctor_finding *finding)
 {
     AUTO_JSON json_t *object = finding_json(finding);
     AUTO_FREE char *line = json_dumps(object, JSON_COMPACT);

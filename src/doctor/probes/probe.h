@@ -17,7 +17,7 @@ enum status {
     STATUS_FAILED,
 };
 
-struct finding {
+struct doctor_finding {
     const char *id; /* stable */
     const char *title;
     enum status status;
@@ -29,15 +29,15 @@ struct finding {
     json_t *extra;    /* more members, or NULL; it is released */
 };
 
-json_t *finding_json(const struct finding *finding);
+json_t *finding_json(const struct doctor_finding *finding);
 
-struct probe {
+struct doctor_probe {
     int fd;
     int root;
     const struct doctor_options *options;
 };
 
-void probe_report(const struct probe *probe, const struct finding *finding);
+void probe_report(const struct doctor_probe *probe, const struct doctor_finding *finding);
 
 /* Append all that a child sends, until it ends.  False if the deadline passes first. */
 bool probe_collect(const struct child *child, struct buf *output, int64_t deadline_us);
@@ -58,12 +58,12 @@ double timing_period_s(const struct timing *timing);
 /* Call read(arg) every few milliseconds, for about a second. */
 void probe_watch(void (*read)(void *arg), void *arg);
 
-void probe_gpus(const struct probe *probe);
-void probe_processes(const struct probe *probe);
-void probe_meters(const struct probe *probe);
-void probe_site(const struct probe *probe);
+void probe_gpus(const struct doctor_probe *probe);
+void probe_processes(const struct doctor_probe *probe);
+void probe_meters(const struct doctor_probe *probe);
+void probe_site(const struct doctor_probe *probe);
 
 /* Says nothing unless this is a Slurm node with GPUs. */
-void probe_cap(const struct probe *probe, const struct gpu_list *list);
+void probe_cap(const struct doctor_probe *probe, const struct gpu_list *list);
 
 #endif

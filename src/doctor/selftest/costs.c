@@ -135,12 +135,12 @@ static const struct finding *worst_finding(const struct findings *findings)
     return worst;
 }
 
-static void judge_exam(struct stage *stage, const struct exam *exam, double took_s,
-                       double allowed_s)
+static void judge_check(struct stage *stage, const struct health_check *check, double took_s,
+                        double allowed_s)
 {
-    const struct finding *worst = worst_finding(&exam->findings);
-    enum verdict verdict = findings_verdict(&exam->findings, NULL);
-    bool ran_kernel = exam_tried_cuda(exam), is_slow = took_s > allowed_s / 2;
+    const struct finding *worst = worst_finding(&check->findings);
+    enum verdict verdict = findings_verdict(&check->findings, NULL);
+    bool ran_kernel = health_check_tried_cuda(check), is_slow = took_s > allowed_s / 2;
 
     stage_say(stage,
               verdict == VERDICT_FAIL                             ? OUTCOME_FAIL
@@ -163,7 +163,7 @@ void stage_health(struct stage *stage)
             allowed_us = settings_time_us(settings, SETTING_CHECK_TIMEOUT);
     AUTO_OWNERS struct owners owners = {0};
     uint32_t job = owner_of(&owners, getpid()).job;
-    struct exam_request request = {
+    struct health_check_request request = {
         .settings = settings,
         .scope = {.devices = stage->subject->unit, .of_job = job != 0, .from_inside = job != 0},
         .job = job,
@@ -177,10 +177,10 @@ void stage_health(struct stage *stage)
         return;
     }
 
-    AUTO_EXAM struct exam *exam = exam_new(&request, &err);
-    if (!exam || exam_run(exam, &err) != 0)
+    AUTO_HEALTH_CHECK struct health_check *check = health_check_new(&request, &err);
+    if (!check || health_check_run(check, &err) != 0)
         stage_say(stage, OUTCOME_FAIL, "%s", err.text);
     else
-        judge_exam(stage, exam, clock_seconds(clock_now_us() - began_us),
-                   clock_seconds(allowed_us));
+        judge_check(stage, check, clock_seconds(clock_now_us() - began_us),
+                    clock_seconds(allowed_us));
 }

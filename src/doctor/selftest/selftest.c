@@ -51,7 +51,7 @@ struct test {
     struct err stopped; /* why no more stages run, if it has a text */
 };
 
-struct errand {
+struct stage_call {
     const struct stage_kind *kind;
     struct stage stage;
 };
@@ -98,28 +98,28 @@ static bool is_wanted(const struct selftest_options *options, const struct stage
     return false;
 }
 
-static json_t *result_json(const struct errand *errand)
+static json_t *result_json(const struct stage_call *call)
 {
     json_t *result = json_object_of((struct json_member[]){
-        {"id", json_string(errand->kind->name)},
-        {"title", json_string(errand->kind->title)},
-        {"status", json_string(outcome_name(errand->stage.outcome))},
-        {"text", json_from_text(errand->stage.text)},
+        {"id", json_string(call->kind->name)},
+        {"title", json_string(call->kind->title)},
+        {"status", json_string(outcome_name(call->stage.outcome))},
+        {"text", json_from_text(call->stage.text)},
         {0},
     });
 
-    json_object_update(result, errand->stage.figures);
+    json_object_update(result, call->stage.figures);
     return result;
 }
 
 static void stage_main(int fd, void *arg)
 {
-    struct errand *errand = arg;
+    struct stage_call *call = arg;
 
-    errand->stage.figures = json_object();
-    gpu_calls_watch(&errand->stage.subject->calls);
-    errand->kind->run(&errand->stage);
-    json_dumpfd(result_json(errand), fd, JSON_COMPACT);
+    call->stage.figures = json_object();
+    gpu_calls_watch(&call->stage.subject->calls);
+    call->kind->run(&call->stage);
+    json_dumpfd(result_json(call), fd, JSON_COMPACT);
 }
 
 /* Say what a child that gave no answer was doing. */
@@ -134,25 +134,25 @@ static int explain_silence(const struct test *test, int64_t began_us, int64_t de
                    units_duration(clock_seconds(deadline_us - began_us)).text);
 }
 
-static json_t *run_in_child(const struct test *test, struct errand *errand)
+static json_t *run_in_child(const struct test *test, struct stage_call *call)
 {
     int64_t began_us = clock_now_us(),
-            deadline_us = MIN(began_us + errand->kind->allowed_s * SECOND_US, test->deadline_us);
+            deadline_us = MIN(began_us + call->kind->allowed_s * SECOND_US, test->deadline_us);
     AUTO_BUF struct buf answer = {0};
     struct child child = CHILD_NONE;
     struct err err;
 
     /* The stage has the time to say what it was waiting for. */
-    errand->stage.deadline_us = deadline_us - SECOND_US;
+    call->stage.deadline_us = deadline_us - SECOND_US;
     memset(&test->subject->calls, 0, sizeof(test->subject->calls));
-    if (child_start(&child, "gw-selftest", CHILD_DIES_WITH_US, stage_main, errand, &err) == 0) {
+    if (child_start(&child, "gw-selftest", CHILD_DIES_WITH_US, stage_main, call, &err) == 0) {
         probe_collect(&child, &answer, deadline_us);
         explain_silence(test, began_us, deadline_us, &err);
     }
     child_kill(&child);
     child_wait(&child, clock_now_us() + 200 * MS_US);
-    stage_say(&errand->stage, OUTCOME_FAIL, "%s", err.text);
-    return json_loads(buf_text(&answer), 0, NULL) ?: result_json(errand);
+    stage_say(&call->stage, OUTCOME_FAIL, "%s", err.text);
+    return json_loads(buf_text(&answer), 0, NULL) ?: result_json(call);
 }
 
 static int ask_guard(struct test *test, int64_t allowed_us, struct err *err)
@@ -187,20 +187,20 @@ static bool may_go_on(struct test *test, struct stage *stage)
 
 static json_t *run_stage(struct test *test, const struct stage_kind *kind)
 {
-    struct errand errand = {
+    struct stage_call call = {
         kind, {.options = test->options, .subject = test->subject, .scratch = test->scratch}};
     int64_t began_us = clock_now_us();
     json_t *result = NULL;
 
     test->options->progress(kind->title);
     if ((kind->needs_cuda || kind->run == stage_cuda) && !test->subject->runs_cuda)
-        stage_say(&errand.stage, OUTCOME_SKIP, "it needs CUDA, and this GPU is %s's",
+        stage_say(&call.stage, OUTCOME_SKIP, "it needs CUDA, and this GPU is %s's",
                   test->subject->vendor);
     else if (kind->needs_cuda && !test->subject->free_bytes.known)
-        stage_say(&errand.stage, OUTCOME_SKIP, "it needs CUDA, which did not work");
-    else if (may_go_on(test, &errand.stage))
-        result = run_in_child(test, &errand);
-    return json_extend(result ?: result_json(&errand),
+        stage_say(&call.stage, OUTCOME_SKIP, "it needs CUDA, which did not work");
+    else if (may_go_on(test, &call.stage))
+        result = run_in_child(test, &call);
+    return json_extend(result ?: result_json(&call),
                        (struct json_member[]){
                            {"seconds", json_from_real(clock_seconds(clock_now_us() - began_us))},
                            {0},

@@ -86,7 +86,7 @@ static const char *place_for_include(const struct site *site, const char *last_f
                                                                                   : last_file;
 }
 
-static void check_htcondor(struct row *row)
+static void check_htcondor(struct site_result *row)
 {
     const struct site *site = row->site;
     const char *closed =
@@ -117,7 +117,7 @@ static void check_htcondor(struct row *row)
                 arena_format(site->arena, "include ifexist : %s", closed));
 }
 
-static void check_commands(struct row *row)
+static void check_commands(struct site_result *row)
 {
     const struct settings *settings = row->site->settings;
     const char *programs[] = {settings->backfill_stop, settings->backfill_start};
@@ -132,7 +132,7 @@ static void check_commands(struct row *row)
     }
 }
 
-void site_check_backfill(struct row *row)
+void site_check_backfill(struct site_result *row)
 {
     if (row->site->settings->backfill == BACKFILL_HTCONDOR)
         check_htcondor(row);

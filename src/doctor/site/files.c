@@ -13,7 +13,7 @@
 #include "cap/variables.h"
 
 /* Of a path that is gpuward's alone.  The folders above it may be anyone's, so they get no step. */
-static void mend_mode(struct row *row, const char *path)
+static void mend_mode(struct site_result *row, const char *path)
 {
     struct stat status;
 
@@ -38,7 +38,7 @@ static void mend_mode(struct row *row, const char *path)
 }
 
 /* Only root can tell this. */
-static void check_way_to(struct row *row, const char *path)
+static void check_way_to(struct site_result *row, const char *path)
 {
     struct err why;
 
@@ -46,7 +46,7 @@ static void check_way_to(struct row *row, const char *path)
         row_say(row, STATUS_FAILED, "%s", why.text);
 }
 
-void site_check_tree(struct row *row)
+void site_check_tree(struct site_result *row)
 {
     static const char *const parts[] = {
         "bin/gpuward",
@@ -70,7 +70,7 @@ void site_check_tree(struct row *row)
         row_say(row, STATUS_OK, "in %s: root's, and readable by all", site->prefix);
 }
 
-void site_check_settings(struct row *row)
+void site_check_settings(struct site_result *row)
 {
     const struct site *site = row->site;
     const struct settings *settings = site->settings;
@@ -95,7 +95,7 @@ void site_check_settings(struct row *row)
         row_say(row, STATUS_OK, "the defaults; others would go in %s", site->settings_path);
 }
 
-void site_check_mode(struct row *row)
+void site_check_mode(struct site_result *row)
 {
     if (row->site->settings->broken)
         return;
@@ -109,7 +109,7 @@ void site_check_mode(struct row *row)
     fix_setting(row, "OnFailure", "drain");
 }
 
-void site_check_state(struct row *row)
+void site_check_state(struct site_result *row)
 {
     const struct site *site = row->site;
     const char *path = settings_state_dir(site->settings);

@@ -140,7 +140,8 @@ static struct conf_pairs pairs_of(const struct site *site, const struct hook *ho
     return pairs;
 }
 
-static void replace_line(struct row *row, const struct conf_pair *pair, const struct hook *hook)
+static void replace_line(struct site_result *row, const struct conf_pair *pair,
+                         const struct hook *hook)
 {
     const struct conf_line *line = pair->line;
 
@@ -148,7 +149,7 @@ static void replace_line(struct row *row, const struct conf_pair *pair, const st
                 site_slurm_line(row->site, hook->key, our_hook(row->site, hook)));
 }
 
-static void judge_ours(struct row *row, const char *path, enum kin kin)
+static void judge_ours(struct site_result *row, const char *path, enum kin kin)
 {
     char real[PATH_MAX] = "";
     struct stat status;
@@ -170,7 +171,8 @@ static void judge_ours(struct row *row, const char *path, enum kin kin)
 }
 
 /* Returns whether the line has to do with us. */
-static bool judge_line(struct row *row, const struct conf_pair *pair, const struct hook *hook)
+static bool judge_line(struct site_result *row, const struct conf_pair *pair,
+                       const struct hook *hook)
 {
     const struct site *site = row->site;
     const char *named = path_of(site, pair);
@@ -234,7 +236,7 @@ static const char *name_within(const struct site *site, const char *pattern,
 }
 
 /* The other program goes first, as it did.  After a job's hook has failed, Slurm runs no more. */
-static void offer_script(struct row *row, const char *other, const struct hook *hook)
+static void offer_script(struct site_result *row, const char *other, const struct hook *hook)
 {
     const struct site *site = row->site;
     const char *ours = site_quote(site, our_hook(site, hook)), *script = NULL;
@@ -254,7 +256,7 @@ static void offer_script(struct row *row, const char *other, const struct hook *
     fix_slurm_key(row, hook->key, script);
 }
 
-static void offer_place(struct row *row, struct conf_pairs taken, const struct hook *hook)
+static void offer_place(struct site_result *row, struct conf_pairs taken, const struct hook *hook)
 {
     const struct site *site = row->site;
     const char *ours = our_hook(site, hook), *other = NULL, *link = NULL;
@@ -282,7 +284,7 @@ static void offer_place(struct row *row, struct conf_pairs taken, const struct h
                 other);
 }
 
-static void check_hook(struct row *row, const struct hook *hook)
+static void check_hook(struct site_result *row, const struct hook *hook)
 {
     struct conf_pairs pairs = pairs_of(row->site, hook);
 
@@ -292,17 +294,17 @@ static void check_hook(struct row *row, const struct hook *hook)
     offer_place(row, pairs, hook);
 }
 
-void site_check_prolog(struct row *row)
+void site_check_prolog(struct site_result *row)
 {
     check_hook(row, &hooks[0]);
 }
 
-void site_check_epilog(struct row *row)
+void site_check_epilog(struct site_result *row)
 {
     check_hook(row, &hooks[1]);
 }
 
-void site_check_periodic(struct row *row)
+void site_check_periodic(struct site_result *row)
 {
     check_hook(row, &hooks[2]);
 }

@@ -38,7 +38,7 @@ static void read_listing(const struct site *site, struct listing *listing)
     }
 }
 
-static void fix_listing(struct row *row, const struct listing *listing, const char *plugin)
+static void fix_listing(struct site_result *row, const struct listing *listing, const char *plugin)
 {
     fix_replace(row, listing->entry.file, listing->entry.line, 1,
                 arena_format(row->site->arena, "optional %s%s", plugin, listing->arguments));
@@ -75,7 +75,7 @@ static bool fits(const struct site *site, unsigned built_for)
     return built_for != 0 && (built_for == site->release || site->release == 0);
 }
 
-static void judge_plugin(struct row *row, const struct listing *listing, const char *ours)
+static void judge_plugin(struct site_result *row, const struct listing *listing, const char *ours)
 {
     const struct site *site = row->site;
     const struct plugstack_entry *entry = &listing->entry;
@@ -110,7 +110,7 @@ static void judge_plugin(struct row *row, const struct listing *listing, const c
         fix_listing(row, listing, ours);
 }
 
-static void offer_plugin(struct row *row, const char *file, const char *ours)
+static void offer_plugin(struct site_result *row, const char *file, const char *ours)
 {
     unsigned built_for = release_of_plugin(ours, NULL);
 
@@ -123,7 +123,7 @@ static void offer_plugin(struct row *row, const char *file, const char *ours)
                 ours, built_for ? "of another release" : "missing");
 }
 
-void site_check_plugin(struct row *row)
+void site_check_plugin(struct site_result *row)
 {
     const struct site *site = row->site;
     const char *ours = arena_format(site->arena, "%slib/gpuward/" PLUGIN_NAME, site->prefix);

@@ -13,7 +13,7 @@
 #include "slurm/conf/edit.h"
 #include "slurm/conf/keyvalue.h"
 
-void row_say(struct row *row, enum status status, const char *fmt, ...)
+void row_say(struct site_result *row, enum status status, const char *fmt, ...)
 {
     char text[2 * PATH_MAX];
     va_list args;
@@ -25,7 +25,7 @@ void row_say(struct row *row, enum status status, const char *fmt, ...)
     row->text = arena_format(row->site->arena, "%s", text);
 }
 
-static void add_step(struct row *row, const char *action, const char *file, unsigned line,
+static void add_step(struct site_result *row, const char *action, const char *file, unsigned line,
                      unsigned count, const char *text)
 {
     json_array_append_new(row->fix, json_object_of((struct json_member[]){
@@ -38,17 +38,18 @@ static void add_step(struct row *row, const char *action, const char *file, unsi
                                     }));
 }
 
-void fix_add(struct row *row, const char *file, const char *text)
+void fix_add(struct site_result *row, const char *file, const char *text)
 {
     add_step(row, "add", file, 0, 0, text);
 }
 
-void fix_replace(struct row *row, const char *file, unsigned line, unsigned count, const char *text)
+void fix_replace(struct site_result *row, const char *file, unsigned line, unsigned count,
+                 const char *text)
 {
     add_step(row, "replace", file, line, count, text);
 }
 
-void fix_run(struct row *row, const char *const *words)
+void fix_run(struct site_result *row, const char *const *words)
 {
     const char *command = site_quote(row->site, *words);
 
@@ -65,7 +66,7 @@ const char *site_slurm_line(const struct site *site, const char *key, const char
                        arena_format(site->arena, "%s=%s%s%s", key, quote, value, quote));
 }
 
-void fix_slurm_key(struct row *row, const char *key, const char *value)
+void fix_slurm_key(struct site_result *row, const char *key, const char *value)
 {
     const struct conf_pair *pair = conf_setting(row->site->conf, key);
     const char *text = site_slurm_line(row->site, key, value);
@@ -77,7 +78,7 @@ void fix_slurm_key(struct row *row, const char *key, const char *value)
 }
 
 /* A line that has more on it, such as NodeName=, is left alone: the last value holds. */
-void fix_setting(struct row *row, const char *key, const char *value)
+void fix_setting(struct site_result *row, const char *key, const char *value)
 {
     const struct site *site = row->site;
     const char *text = arena_format(site->arena, "%s=%s", key, value);

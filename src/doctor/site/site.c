@@ -18,7 +18,7 @@ enum {
 
 static const struct check {
     const char *id, *title;
-    void (*check)(struct row *row);
+    void (*check)(struct site_result *row);
     unsigned flags;
 } checks[] = {
     {"site.slurm", "Slurm", site_check_slurm, WITHOUT_SLURM},
@@ -86,7 +86,7 @@ static const char *find_settings(const struct site *site)
 
 static int run_checks(struct arena *arena, void *arg, struct err *err)
 {
-    const struct probe *probe = arg;
+    const struct doctor_probe *probe = arg;
     struct site site = {.arena = arena,
                         .settings = probe->options->settings,
                         .settings_are_named = probe->options->settings_are_named};
@@ -97,24 +97,24 @@ static int run_checks(struct arena *arena, void *arg, struct err *err)
     site.settings_path = find_settings(&site);
     for (const struct check *check = checks; check < checks + COUNT_OF(checks); check++) {
         AUTO_JSON json_t *fix = json_array();
-        struct row row = {.site = &site, .fix = fix};
+        struct site_result row = {.site = &site, .fix = fix};
 
         if (site.conf || check->flags & WITHOUT_SLURM)
             check->check(&row);
         if (site.unfit && check->flags & NAMES_US)
             json_array_clear(fix);
         if (row.text)
-            probe_report(probe, &(struct finding){.id = check->id,
-                                                  .title = check->title,
-                                                  .status = row.status,
-                                                  .detail = row.text,
-                                                  .of_site = true,
-                                                  .extra = json_pack("{sO}", "fix", fix)});
+            probe_report(probe, &(struct doctor_finding){.id = check->id,
+                                                         .title = check->title,
+                                                         .status = row.status,
+                                                         .detail = row.text,
+                                                         .of_site = true,
+                                                         .extra = json_pack("{sO}", "fix", fix)});
     }
     return 0;
 }
 
-void probe_site(const struct probe *probe)
+void probe_site(const struct doctor_probe *probe)
 {
     struct err err;
 

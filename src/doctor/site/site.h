@@ -19,24 +19,24 @@ struct site {
 };
 
 /* What a check found.  One that leaves `text` NULL has nothing to say on this host. */
-struct row {
+struct site_result {
     const struct site *site;
     enum status status;
     const char *text;
     json_t *fix; /* the steps that close the gap, in order */
 };
 
-void row_say(struct row *row, enum status status, const char *fmt, ...) PRINTF(3, 4);
+void row_say(struct site_result *row, enum status status, const char *fmt, ...) PRINTF(3, 4);
 
 /* The three kinds of step.  `text` may be several lines, and `words` ends with NULL. */
-void fix_add(struct row *row, const char *file, const char *text);
-void fix_replace(struct row *row, const char *file, unsigned line, unsigned count,
+void fix_add(struct site_result *row, const char *file, const char *text);
+void fix_replace(struct site_result *row, const char *file, unsigned line, unsigned count,
                  const char *text);
-void fix_run(struct row *row, const char *const *words);
+void fix_run(struct site_result *row, const char *const *words);
 
 /* The step that gives a key of slurm.conf or of gpuward.conf this value, where it now stands. */
-void fix_slurm_key(struct row *row, const char *key, const char *value);
-void fix_setting(struct row *row, const char *key, const char *value);
+void fix_slurm_key(struct site_result *row, const char *key, const char *value);
+void fix_setting(struct site_result *row, const char *key, const char *value);
 
 /* The lines of a text file of modest size, with any carriage returns; none if it is not one. */
 struct texts site_read_lines(const struct site *site, const char *path);
@@ -45,19 +45,19 @@ struct texts site_read_lines(const struct site *site, const char *path);
 const char *site_slurm_line(const struct site *site, const char *key, const char *value);
 const char *site_quote(const struct site *site, const char *word);
 
-void site_check_slurm(struct row *row);
-void site_check_prolog(struct row *row);
-void site_check_epilog(struct row *row);
-void site_check_periodic(struct row *row);
-void site_check_schedule(struct row *row);
-void site_check_requeue(struct row *row);
-void site_check_timeouts(struct row *row);
-void site_check_plugin(struct row *row);
-void site_check_settings(struct row *row);
-void site_check_mode(struct row *row);
-void site_check_tree(struct row *row);
-void site_check_state(struct row *row);
-void site_check_backfill(struct row *row);
-void site_check_watch(struct row *row);
+void site_check_slurm(struct site_result *row);
+void site_check_prolog(struct site_result *row);
+void site_check_epilog(struct site_result *row);
+void site_check_periodic(struct site_result *row);
+void site_check_schedule(struct site_result *row);
+void site_check_requeue(struct site_result *row);
+void site_check_timeouts(struct site_result *row);
+void site_check_plugin(struct site_result *row);
+void site_check_settings(struct site_result *row);
+void site_check_mode(struct site_result *row);
+void site_check_tree(struct site_result *row);
+void site_check_state(struct site_result *row);
+void site_check_backfill(struct site_result *row);
+void site_check_watch(struct site_result *row);
 
 #endif

@@ -10,7 +10,7 @@
 
 enum { DEFAULT_MESSAGE_TIMEOUT_S = 10, DEFAULT_BATCH_START_TIMEOUT_S = 10, MARGIN_S = 2 };
 
-void site_check_slurm(struct row *row)
+void site_check_slurm(struct site_result *row)
 {
     const struct site *site = row->site;
 
@@ -44,7 +44,7 @@ static bool reaches_drained_nodes(struct arena *arena, const char *states)
     return !restricted || conf_list_has(states, "ANY") || conf_list_has(states, "IDLE");
 }
 
-void site_check_schedule(struct row *row)
+void site_check_schedule(struct site_result *row)
 {
     const struct site *site = row->site;
     uint64_t interval_s = conf_number(conf_setting(site->conf, "HealthCheckInterval"), 0);
@@ -68,7 +68,7 @@ void site_check_schedule(struct row *row)
     }
 }
 
-void site_check_requeue(struct row *row)
+void site_check_requeue(struct site_result *row)
 {
     static const char key[] = "SchedulerParameters", parameter[] = "nohold_on_prolog_fail";
     const struct site *site = row->site;
@@ -84,7 +84,7 @@ void site_check_requeue(struct row *row)
         conf_list_with(site->arena, conf_text(conf_setting(site->conf, key), NULL), parameter));
 }
 
-static void raise_limit(struct row *row, const char *key, int64_t needed_us)
+static void raise_limit(struct site_result *row, const char *key, int64_t needed_us)
 {
     fix_slurm_key(row, key,
                   arena_format(row->site->arena, "%" PRId64,
@@ -99,7 +99,7 @@ static int64_t limit_us(const struct site *site, const char *key, uint64_t fallb
 
 /* Slurm kills a hook that is over its limit, and drains the node.  Returns the key that it blamed.
  */
-static const char *check_kill_limit(struct row *row, const char *own_key, int64_t needed_us,
+static const char *check_kill_limit(struct site_result *row, const char *own_key, int64_t needed_us,
                                     const char *blamed)
 {
     const char *key = conf_setting(row->site->conf, own_key) ? own_key : "PrologEpilogTimeout";
@@ -115,7 +115,7 @@ static const char *check_kill_limit(struct row *row, const char *own_key, int64_
     return key;
 }
 
-void site_check_timeouts(struct row *row)
+void site_check_timeouts(struct site_result *row)
 {
     const struct site *site = row->site;
     int64_t check_us = settings_time_us(site->settings, SETTING_CHECK_TIMEOUT);

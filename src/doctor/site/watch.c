@@ -21,7 +21,7 @@ static bool is_running(const struct settings *settings)
 }
 
 /* The unit has the prefix that it was installed in, and the tree may have been moved since. */
-static void offer_service(struct row *row)
+static void offer_service(struct site_result *row)
 {
     const struct site *site = row->site;
     const char *unit = arena_format(site->arena, "%slib/systemd/system/" UNIT, site->prefix);
@@ -41,7 +41,7 @@ static void offer_service(struct row *row)
     fix_run(row, (const char *[]){"systemctl", "enable", "--now", on_path ? UNIT : unit, NULL});
 }
 
-void site_check_watch(struct row *row)
+void site_check_watch(struct site_result *row)
 {
     const struct site *site = row->site;
     struct node_sharing *sharing = ARENA_NEW(site->arena, struct node_sharing);

@@ -16,7 +16,7 @@
 enum { MAX_HANGS = 3 };
 
 /* In memory that the children share with us. */
-struct inquiry {
+struct answers_request {
     const struct settings *settings;
     struct answers_progress progress;
     struct free_gpu {
@@ -28,16 +28,16 @@ struct inquiry {
 
 static void ask_nvml(int fd, void *arg)
 {
-    struct inquiry *inquiry = arg;
-    const struct gpu_options options = selftest_hardware(inquiry->settings);
+    struct answers_request *request = arg;
+    const struct gpu_options options = selftest_hardware(request->settings);
 
-    answers_write_nvml(&options, &inquiry->progress, fd);
+    answers_write_nvml(&options, &request->progress, fd);
 }
 
 static void ask_cuda(int fd, void *arg)
 {
-    const struct inquiry *inquiry = arg;
-    const struct gpu_options options = selftest_hardware(inquiry->settings);
+    const struct answers_request *request = arg;
+    const struct gpu_options options = selftest_hardware(request->settings);
 
     answers_write_cuda(&options, fd);
 }
@@ -47,19 +47,19 @@ static void find_free_gpus(int fd, void *arg)
 {
     static struct gpu_list list;
     static struct settings settings;
-    struct inquiry *inquiry = arg;
-    const struct gpu_options options = selftest_hardware(inquiry->settings);
+    struct answers_request *request = arg;
+    const struct gpu_options options = selftest_hardware(request->settings);
 
     (void)fd;
 
     /* The hooks' list of jobs is read where there is one, but a snapshot makes no StateDir. */
-    settings = *inquiry->settings;
+    settings = *request->settings;
     if (access(settings_state_dir(&settings), F_OK) != 0)
         text_copy(settings.state_dir, sizeof(settings.state_dir), SNAPSHOT_NO_STATE);
     gpu_list_open(&list, &options);
     for (size_t i = 0; i < list.count; i++) {
         struct gpu *gpu = list.gpus[i];
-        struct free_gpu *found = &inquiry->free_gpus[inquiry->free_count];
+        struct free_gpu *found = &request->free_gpus[request->free_count];
 
         if (!gpu_runs_cuda(gpu) || !gpu->allowed)
             continue;
@@ -70,27 +70,28 @@ static void find_free_gpus(int fd, void *arg)
         found->index = gpu->index;
         text_copy(found->uuid, sizeof(found->uuid),
                   gpu->part_count > 0 ? gpu->parts[0].uuid : gpu->uuid);
-        inquiry->free_count++;
+        request->free_count++;
     }
 }
 
 static void try_kernel(int fd, void *arg)
 {
-    const struct inquiry *inquiry = arg;
-    const struct gpu_options options = selftest_hardware(inquiry->settings);
-    const struct free_gpu *gpu = &inquiry->free_gpus[inquiry->tried_count];
+    const struct answers_request *request = arg;
+    const struct gpu_options options = selftest_hardware(request->settings);
+    const struct free_gpu *gpu = &request->free_gpus[request->tried_count];
 
     answers_write_kernel(&options, gpu->uuid, gpu->index, fd);
 }
 
 /* Append what a child writes, for as long as it goes on writing.  If it stops in a call, end that
  * call's line with what happened, and return false. */
-static bool listen_to(void (*main)(int fd, void *arg), struct inquiry *inquiry, struct buf *answers)
+static bool listen_to(void (*main)(int fd, void *arg), struct answers_request *request,
+                      struct buf *answers)
 {
     struct child child;
     bool ended = false;
 
-    if (child_start(&child, "gw-snapshot", CHILD_DIES_WITH_US, main, inquiry, NULL) != 0)
+    if (child_start(&child, "gw-snapshot", CHILD_DIES_WITH_US, main, request, NULL) != 0)
         return false;
     for (int64_t heard_us = clock_now_us(); !ended && clock_now_us() < heard_us + ONE_CALL_US;) {
         size_t size = answers->size;
@@ -107,31 +108,31 @@ static bool listen_to(void (*main)(int fd, void *arg), struct inquiry *inquiry, 
     return false;
 }
 
-static void ask_all(struct inquiry *inquiry, struct buf *answers)
+static void ask_all(struct answers_request *request, struct buf *answers)
 {
     int hangs = 0;
 
-    while (!listen_to(ask_nvml, inquiry, answers))
-        if (!inquiry->progress.has_started || ++hangs == MAX_HANGS)
+    while (!listen_to(ask_nvml, request, answers))
+        if (!request->progress.has_started || ++hangs == MAX_HANGS)
             return;
-    if (inquiry->progress.gpu_count == 0 || !listen_to(ask_cuda, inquiry, answers) || hangs > 0)
+    if (request->progress.gpu_count == 0 || !listen_to(ask_cuda, request, answers) || hangs > 0)
         return;
-    listen_to(find_free_gpus, inquiry, answers);
-    for (; inquiry->tried_count < inquiry->free_count && hangs < MAX_HANGS; inquiry->tried_count++)
-        if (!listen_to(try_kernel, inquiry, answers))
+    listen_to(find_free_gpus, request, answers);
+    for (; request->tried_count < request->free_count && hangs < MAX_HANGS; request->tried_count++)
+        if (!listen_to(try_kernel, request, answers))
             hangs++;
 }
 
 void snapshot_ask_driver(const struct settings *settings, struct buf *answers)
 {
-    struct inquiry *inquiry =
-        mmap(NULL, sizeof(*inquiry), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct answers_request *request =
+        mmap(NULL, sizeof(*request), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-    if (inquiry == MAP_FAILED) {
+    if (request == MAP_FAILED) {
         answers->failed = true;
         return;
     }
-    inquiry->settings = settings;
-    ask_all(inquiry, answers);
-    munmap(inquiry, sizeof(*inquiry));
+    request->settings = settings;
+    ask_all(request, answers);
+    munmap(request, sizeof(*request));
 }

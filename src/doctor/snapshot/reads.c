@@ -102,8 +102,8 @@ void snapshot_note_reads(const struct settings *settings, struct snapshot_notes 
     text_copy(passive.verdicts, sizeof(passive.verdicts), "cuda.failed:off");
     text_copy(passive.state_dir, sizeof(passive.state_dir), SNAPSHOT_NO_STATE);
 
-    const struct exam_request request = {.settings = &passive, .timeout_us = CHECK_US};
-    AUTO_EXAM struct exam *exam = exam_new(&request, &err);
-    if (exam)
-        exam_run(exam, &err);
+    const struct health_check_request request = {.settings = &passive, .timeout_us = CHECK_US};
+    AUTO_HEALTH_CHECK struct health_check *check = health_check_new(&request, &err);
+    if (check)
+        health_check_run(check, &err);
 }

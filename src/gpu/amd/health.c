@@ -14,7 +14,7 @@ void amd_count(const struct gpu_options *options, struct gpu_census *census)
 {
     struct gpu_list list = {.options = *options};
 
-    trail_step(&census->trail, "/sys/class/drm");
+    driver_note_call(&census->errors, "/sys/class/drm");
     gpu_amd.find(&list);
     for (size_t i = 0; i < list.count; i++) {
         const struct gpu *gpu = list.gpus[i];
@@ -39,12 +39,12 @@ void amd_count(const struct gpu_options *options, struct gpu_census *census)
 }
 
 /* A file that this GPU does not have is no trouble. */
-static void note_unread(struct gpu_trail *trail, const struct err *err)
+static void note_unread(struct driver_errors *errors, const struct err *err)
 {
     if (err->code == EACCES || err->code == EPERM)
-        trail_skipped(trail, "%s", err->text);
+        driver_note_skipped(errors, "%s", err->text);
     else if (err->code != ENOENT && err->code != EOPNOTSUPP)
-        trail_unanswered(trail, "%s", err->text);
+        driver_note_unanswered(errors, "%s", err->text);
 }
 
 /* Each line is "PAGE : SIZE : FLAG". */
@@ -54,7 +54,7 @@ static void read_bad_pages(int root, const char *ras, struct gpu_health *health)
     struct err err;
 
     if (fs_load(root, ras, "gpu_vram_bad_pages", 16 * MIB, &text, &err) != 0) {
-        note_unread(&health->trail, &err);
+        note_unread(&health->errors, &err);
         return;
     }
     health->pages_pending = strstr(buf_text(&text), ": P") != NULL;
@@ -83,14 +83,14 @@ static void read_errors(const struct drm_card *card, struct gpu_health *health)
 
         if (!holds_counts(card->root, ras, files.names[i]))
             continue;
-        trail_step(&health->trail, files.names[i]);
+        driver_note_call(&health->errors, files.names[i]);
         if (fs_read(card->root, ras, files.names[i], text, sizeof(text), &err) != 0)
-            note_unread(&health->trail, &err);
+            note_unread(&health->errors, &err);
         reading_add(&health->uncorrected, text_field_number(text, "ue:"));
         reading_add(&health->corrected, text_field_number(text, "ce:"));
         reading_add(&health->deferred, text_field_number(text, "de:"));
     }
-    trail_step(&health->trail, "gpu_vram_bad_pages");
+    driver_note_call(&health->errors, "gpu_vram_bad_pages");
     read_bad_pages(card->root, ras, health);
 }
 
@@ -119,7 +119,7 @@ static void read_tenants(struct gpu *gpu, struct gpu_health *health)
     struct reading used = fs_read_number(card->root, card->device, "mem_info_vram_used");
     struct gpu_users users = {0};
 
-    trail_step(&health->trail, "listing its processes");
+    driver_note_call(&health->errors, "listing its processes");
     for (size_t i = 0; i < gpu->part_count; i++)
         gpu->parts[i].selected = true;
     gpu_read_users(gpu, &users);
@@ -138,10 +138,11 @@ static void read_gpu(struct gpu *gpu, struct gpu_health *health)
     health->answers = true;
     text_copy(health->uuid, sizeof(health->uuid), gpu->uuid);
     if (fs_exists(card->root, "dev/null", NULL)) { /* a recorded tree may have no /dev */
-        health_check_device(card->root, "/dev/kfd", -1, -1, GPU_FAULT_DEVICE_FILE, &health->trail);
+        gpu_check_device_file(card->root, "/dev/kfd", -1, -1, GPU_FAULT_DEVICE_FILE,
+                              &health->errors);
         if (*gpu->device)
-            health_check_device(card->root, gpu->device, -1, -1, GPU_FAULT_DEVICE_FILE,
-                                &health->trail);
+            gpu_check_device_file(card->root, gpu->device, -1, -1, GPU_FAULT_DEVICE_FILE,
+                                  &health->errors);
     }
     read_errors(card, health);
     read_lanes(card, health);
@@ -153,12 +154,13 @@ void amd_read_health(const struct gpu_options *options, const struct gpu_board *
 {
     struct gpu_list list = {.options = *options};
 
-    trail_step(&health->trail, "/sys/class/drm");
+    driver_note_call(&health->errors, "/sys/class/drm");
     gpu_amd.find(&list);
     for (size_t i = 0; i < list.count; i++)
         if (strcmp(list.gpus[i]->pci, board->pci) == 0)
             read_gpu(list.gpus[i], health);
     if (!health->answers)
-        trail_fault(&health->trail, GPU_FAULT_NOT_FOUND, "the amdgpu driver no longer has it");
+        driver_note_fault(&health->errors, GPU_FAULT_NOT_FOUND,
+                          "the amdgpu driver no longer has it");
     gpu_list_close(&list);
 }

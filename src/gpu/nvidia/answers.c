@@ -415,6 +415,6 @@ void answers_write_kernel(const struct gpu_options *options, const char *uuid, u
     text_copy(health.uuid, sizeof(health.uuid), uuid);
     gpu_calls_listen(&writer);
     gpu_health_exercise(options, 0, &health);
-    if (*health.trail.faults[GPU_FAULT_CUDA_WRONG_RESULT])
+    if (*health.errors.faults[GPU_FAULT_CUDA_WRONG_RESULT])
         dprintf(fd, "Answer=wrong_results%s\n", kernel_asker.subject);
 }

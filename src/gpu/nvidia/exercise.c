@@ -45,8 +45,8 @@ static void run_kernel(struct nvidia_session *session)
     for (uint32_t thread = 0; thread < THREADS; thread++)
         wrong += results[thread] != thread * MULTIPLIER + seed;
     if (wrong > 0)
-        trail_fault(session->trail, GPU_FAULT_CUDA_WRONG_RESULT,
-                    "a test kernel got %u of its %d results wrong", wrong, THREADS);
+        driver_note_fault(session->errors, GPU_FAULT_CUDA_WRONG_RESULT,
+                          "a test kernel got %u of its %d results wrong", wrong, THREADS);
 }
 
 void gpu_health_exercise(const struct gpu_options *options, size_t unit, struct gpu_health *health)
@@ -55,10 +55,10 @@ void gpu_health_exercise(const struct gpu_options *options, size_t unit, struct 
     struct nvidia_session session;
 
     if (!*uuid) {
-        trail_skipped(&health->trail, "it has no UUID by which to name it to CUDA");
+        driver_note_skipped(&health->errors, "it has no UUID by which to name it to CUDA");
         return;
     }
-    if (nvidia_session_open(&session, options, uuid, &health->trail))
+    if (nvidia_session_open(&session, options, uuid, &health->errors))
         run_kernel(&session);
     nvidia_session_close(&session);
 }

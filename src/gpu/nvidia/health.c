@@ -11,11 +11,12 @@ struct session {
     bool is_coherent;
 };
 
-/* Both leave a trail, and are true on success: for a function of NVML, and for one of ours. */
+/* Both note their errors, and are true on success: for a function of NVML, and for one of ours. */
 #define ASK(session, function, ...)                                                                \
     NOTE(session, #function, NVML_CALL_ON((session)->device, function, ##__VA_ARGS__))
 #define NOTE(session, step, call)                                                                  \
-    (trail_step(&(session)->health->trail, step), nvml_note(&(session)->health->trail, call))
+    (driver_note_call(&(session)->health->errors, step),                                           \
+     nvml_note(&(session)->health->errors, call))
 
 /* The value of a call whose last parameter receives a number. */
 #define READ(type, session, function, ...)                                                         \
@@ -33,10 +34,10 @@ static void read_fields(const struct session *session, struct gpu_health *health
         {.fieldId = NVML_FI_DEV_RETIRED_DBE},
     };
 
-    trail_step(&health->trail, "nvmlDeviceGetFieldValues");
+    driver_note_call(&health->errors, "nvmlDeviceGetFieldValues");
     nvml_read_fields(session->device, fields, COUNT_OF(fields));
     for (size_t i = 0; i < COUNT_OF(fields); i++)
-        nvml_note(&health->trail, fields[i].nvmlReturn);
+        nvml_note(&health->errors, fields[i].nvmlReturn);
     health->recovery = nvml_field_value(&fields[0]);
     reading_add(&health->retired_pages, nvml_field_value(&fields[1]));
     reading_add(&health->retired_pages, nvml_field_value(&fields[2]));
@@ -139,10 +140,10 @@ static enum gpu_fabric read_fabric(const struct session *session)
 
 static struct reading count_nvlinks_up(const struct session *session)
 {
-    struct gpu_trail *trail = &session->health->trail;
+    struct driver_errors *errors = &session->health->errors;
     struct reading up = {0};
 
-    trail_step(trail, "nvmlDeviceGetNvLinkState");
+    driver_note_call(errors, "nvmlDeviceGetNvLinkState");
     for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; link++) {
         nvmlEnableState_t active = NVML_FEATURE_DISABLED;
         nvmlReturn_t code = NVML_CALL_ON(session->device, nvmlDeviceGetNvLinkState, link, &active);
@@ -150,7 +151,7 @@ static struct reading count_nvlinks_up(const struct session *session)
         /* That is the answer for a link that the GPU does not have. */
         if (code == NVML_ERROR_INVALID_ARGUMENT || nvml_is_refusal(code))
             continue;
-        if (!nvml_note(trail, code))
+        if (!nvml_note(errors, code))
             return (struct reading){0};
         reading_add(&up, reading_of(active));
     }
@@ -186,18 +187,18 @@ static unsigned read_slowdown(const struct session *session)
 /* Add every kind of process to `users`.  False if the list may lack some. */
 static bool list_users(const struct session *session, struct gpu_users *users)
 {
-    struct gpu_trail *trail = &session->health->trail;
+    struct driver_errors *errors = &session->health->errors;
 
-    trail_step(trail, "nvmlDeviceGetComputeRunningProcesses");
+    driver_note_call(errors, "nvmlDeviceGetComputeRunningProcesses");
 
     nvmlReturn_t code = nvml_list_compute_users(session->device, users);
     if (nvml_is_refusal(code))
-        trail_skipped(trail, "the driver does not list its processes");
-    if (!nvml_note(trail, code))
+        driver_note_skipped(errors, "the driver does not list its processes");
+    if (!nvml_note(errors, code))
         return false;
-    trail_step(trail, "listing its graphics and MPS processes");
+    driver_note_call(errors, "listing its graphics and MPS processes");
     code = nvml_list_other_users(session->device, users);
-    return nvml_note(trail, code) || nvml_is_refusal(code);
+    return nvml_note(errors, code) || nvml_is_refusal(code);
 }
 
 static void read_unit(const struct session *session)
@@ -244,35 +245,35 @@ static void read_units(const struct session *session)
 static bool open_device(struct session *session, const struct gpu_board *board)
 {
     struct gpu_health *health = session->health;
-    struct gpu_trail *trail = &health->trail;
+    struct driver_errors *errors = &health->errors;
 
-    trail_step(trail, "nvmlDeviceGetHandleByPciBusId_v2");
+    driver_note_call(errors, "nvmlDeviceGetHandleByPciBusId_v2");
 
     nvmlReturn_t code = NVML_CALL(session->device.nvml, nvmlDeviceGetHandleByPciBusId_v2,
                                   board->pci, &session->device.handle);
     if (code == NVML_SUCCESS) {
-        trail_step(trail, "nvmlDeviceGetUUID");
+        driver_note_call(errors, "nvmlDeviceGetUUID");
         text_copy(health->uuid, sizeof(health->uuid), board->uuid);
         code = NVML_CALL_ON(session->device, nvmlDeviceGetUUID, health->uuid, sizeof(health->uuid));
         if (code == NVML_SUCCESS || nvml_is_refusal(code))
             return true;
     }
-    if (nvml_note_fault(trail, code))
+    if (nvml_note_fault(errors, code))
         return false;
     if (code == NVML_ERROR_NO_PERMISSION)
-        trail_fault(trail, GPU_FAULT_DENIED, "the driver does not let this process use it");
+        driver_note_fault(errors, GPU_FAULT_DENIED, "the driver does not let this process use it");
     else if (code == NVML_ERROR_NOT_FOUND || code == NVML_ERROR_GPU_NOT_FOUND)
-        trail_fault(trail, GPU_FAULT_NOT_FOUND, "the driver's library does not find it");
+        driver_note_fault(errors, GPU_FAULT_NOT_FOUND, "the driver's library does not find it");
     else
-        trail_fault(trail, GPU_FAULT_OTHER, "the driver cannot open it (%s gave error %u)",
-                    trail->step, code);
+        driver_note_fault(errors, GPU_FAULT_OTHER, "the driver cannot open it (%s gave error %u)",
+                          errors->step, code);
     return false;
 }
 
 void nvidia_read_health(const struct gpu_options *options, const struct gpu_board *board,
                         struct gpu_health *health)
 {
-    struct session session = {.device.nvml = nvidia_start_noting(options, &health->trail),
+    struct session session = {.device.nvml = nvidia_start_noting(options, &health->errors),
                               .health = health};
 
     if (!session.device.nvml)
@@ -280,7 +281,7 @@ void nvidia_read_health(const struct gpu_options *options, const struct gpu_boar
 
     /* For root the library makes missing device files, so they are looked at afterwards. */
     health->answers = open_device(&session, board);
-    nvidia_check_devices(options, board, &health->trail);
+    nvidia_check_devices(options, board, &health->errors);
     if (!health->answers)
         return;
 

@@ -46,7 +46,7 @@ bool nvidia_count(int root, struct gpu_census *census)
     AUTO_NAMES struct fs_names gpus = {0};
     bool any_mig = false;
 
-    trail_step(&census->trail, "/" NVIDIA_PROC_GPUS);
+    driver_note_call(&census->errors, "/" NVIDIA_PROC_GPUS);
     fs_list(root, NVIDIA_PROC_GPUS, "", &gpus, NULL);
     for (size_t i = 0; i < gpus.count; i++) {
         char text[INFORMATION_SIZE], pci[GPU_PCI_SIZE];
@@ -87,24 +87,24 @@ static void describe(struct nvml_device device, struct gpu_board *board)
 
 void nvidia_count_by_driver(const struct gpu_options *options, struct gpu_census *census)
 {
-    struct gpu_trail *trail = &census->trail;
-    void *nvml = nvidia_start_noting(options, trail);
+    struct driver_errors *errors = &census->errors;
+    void *nvml = nvidia_start_noting(options, errors);
     unsigned count = 0;
 
-    if (!nvml || !NVML_ASK(trail, nvml, nvmlDeviceGetCount_v2, &count))
+    if (!nvml || !NVML_ASK(errors, nvml, nvmlDeviceGetCount_v2, &count))
         return;
     for (unsigned i = 0; i < count; i++) {
         char pci[GPU_PCI_SIZE];
         nvmlPciInfo_t address = {0};
         nvmlDevice_t device = NULL;
 
-        if (!NVML_ASK(trail, nvml, nvmlDeviceGetHandleByIndex_v2, i, &device) ||
-            !NVML_ASK(trail, nvml, nvmlDeviceGetPciInfo_v3, device, &address))
+        if (!NVML_ASK(errors, nvml, nvmlDeviceGetHandleByIndex_v2, i, &device) ||
+            !NVML_ASK(errors, nvml, nvmlDeviceGetPciInfo_v3, device, &address))
             continue;
         gpu_format_pci(pci, address.domain, address.bus, address.device, 0);
 
         struct gpu_board *board = census_board(census, GPU_BY_NVIDIA, pci);
-        trail_step(trail, "asking for a GPU's name and slices");
+        driver_note_call(errors, "asking for a GPU's name and slices");
         if (board)
             describe((struct nvml_device){.nvml = nvml, .handle = device}, board);
     }

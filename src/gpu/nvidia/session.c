@@ -26,7 +26,7 @@ static const struct {
 
 bool nvidia_session_note(struct nvidia_session *session, CUresult code)
 {
-    struct gpu_trail *trail = session->trail;
+    struct driver_errors *errors = session->errors;
     size_t i = 0;
 
     gpu_call_ends(code);
@@ -34,13 +34,13 @@ bool nvidia_session_note(struct nvidia_session *session, CUresult code)
     while (i < COUNT_OF(meanings) && meanings[i].code != code)
         i++;
     if (code == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH)
-        nvidia_note_mismatch(session->root, session->cuda, LIBRARY, trail);
+        nvidia_note_mismatch(session->root, session->cuda, LIBRARY, errors);
     else if (i < COUNT_OF(meanings))
-        trail_fault(trail, meanings[i].fault, "%s (%s gave error %u)", meanings[i].text,
-                    trail->step, code);
+        driver_note_fault(errors, meanings[i].fault, "%s (%s gave error %u)", meanings[i].text,
+                          errors->step, code);
     else if (code != CUDA_SUCCESS)
-        trail_fault(trail, GPU_FAULT_CUDA, "CUDA does not work on it (%s gave error %u)",
-                    trail->step, code);
+        driver_note_fault(errors, GPU_FAULT_CUDA, "CUDA does not work on it (%s gave error %u)",
+                          errors->step, code);
     return code == CUDA_SUCCESS;
 }
 
@@ -48,24 +48,25 @@ void *nvidia_session_find(struct nvidia_session *session, const char *function)
 {
     void *found = dlsym(session->cuda, function);
 
-    trail_step(session->trail, function);
+    driver_note_call(session->errors, function);
     session->code = CUDA_ERROR_NOT_SUPPORTED;
     if (found)
         gpu_call_begins(function);
     else
-        trail_fault(session->trail, GPU_FAULT_NO_LIBRARY, LIBRARY " lacks %s", function);
+        driver_note_fault(session->errors, GPU_FAULT_NO_LIBRARY, LIBRARY " lacks %s", function);
     return found;
 }
 
 bool nvidia_session_open(struct nvidia_session *session, const struct gpu_options *options,
-                         const char *uuid, struct gpu_trail *trail)
+                         const char *uuid, struct driver_errors *errors)
 {
     CUcontext context;
 
     nvidia_clear_cuda_variables();
     setenv("CUDA_VISIBLE_DEVICES", uuid, 1);
-    *session = (struct nvidia_session){
-        .cuda = nvidia_load_noting(options, LIBRARY, trail), .root = options->root, .trail = trail};
+    *session = (struct nvidia_session){.cuda = nvidia_load_noting(options, LIBRARY, errors),
+                                       .root = options->root,
+                                       .errors = errors};
     session->has_context = session->cuda && CUDA_DO(session, cuInit, 0) &&
                            CUDA_DO(session, cuDeviceGet, &session->device, 0) &&
                            CUDA_DO(session, cuDevicePrimaryCtxRetain, &context, session->device);
@@ -76,7 +77,7 @@ void nvidia_session_close(struct nvidia_session *session)
 {
     if (!session->has_context)
         return;
-    trail_step(session->trail, "cuDevicePrimaryCtxRelease");
+    driver_note_call(session->errors, "cuDevicePrimaryCtxRelease");
     (void)CUDA_TRY(session->cuda, cuDevicePrimaryCtxRelease_v2, session->device);
     session->has_context = false;
 }

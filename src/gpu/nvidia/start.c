@@ -14,7 +14,7 @@
 
 enum { NVIDIA_MAJOR = 195, CONTROL_MINOR = 255, VERSION_SIZE = 32 };
 
-bool nvml_note_fault(struct gpu_trail *trail, nvmlReturn_t code)
+bool nvml_note_fault(struct driver_errors *errors, nvmlReturn_t code)
 {
     static const struct {
         nvmlReturn_t code;
@@ -33,43 +33,43 @@ bool nvml_note_fault(struct gpu_trail *trail, nvmlReturn_t code)
 
     for (size_t i = 0; i < COUNT_OF(meanings); i++) {
         if (meanings[i].code == code) {
-            trail_fault(trail, meanings[i].fault, "%s (%s gave error %u)", meanings[i].text,
-                        trail->step, code);
+            driver_note_fault(errors, meanings[i].fault, "%s (%s gave error %u)", meanings[i].text,
+                              errors->step, code);
             return true;
         }
     }
     return false;
 }
 
-bool nvml_note(struct gpu_trail *trail, nvmlReturn_t code)
+bool nvml_note(struct driver_errors *errors, nvmlReturn_t code)
 {
-    if (code == NVML_SUCCESS || nvml_is_refusal(code) || nvml_note_fault(trail, code))
+    if (code == NVML_SUCCESS || nvml_is_refusal(code) || nvml_note_fault(errors, code))
         return code == NVML_SUCCESS;
     if (code == NVML_ERROR_NO_PERMISSION)
-        trail_skipped(trail, "this user may not call %s", trail->step);
+        driver_note_skipped(errors, "this user may not call %s", errors->step);
     else if (code == NVML_ERROR_INVALID_ARGUMENT) /* as a virtual GPU may answer */
-        trail_skipped(trail, "the driver does not take %s for this device", trail->step);
+        driver_note_skipped(errors, "the driver does not take %s for this device", errors->step);
     else
-        trail_unanswered(trail, "%s gave error %u", trail->step, code);
+        driver_note_unanswered(errors, "%s gave error %u", errors->step, code);
     return false;
 }
 
 void *nvidia_load_noting(const struct gpu_options *options, const char *name,
-                         struct gpu_trail *trail)
+                         struct driver_errors *errors)
 {
     char path[PATH_MAX];
     struct err err;
 
-    trail_step(trail, name);
+    driver_note_call(errors, name);
     text_format(path, sizeof(path), "%s/%s", options->driver_dir, name);
     if (*options->driver_dir && trust_path(path, &err) != 0 && err.code == 0) {
-        trail_fault(trail, GPU_FAULT_UNTRUSTED_LIBRARY, "%s", err.text);
+        driver_note_fault(errors, GPU_FAULT_UNTRUSTED_LIBRARY, "%s", err.text);
         return NULL;
     }
 
     void *library = nvidia_load(options->driver_dir, name, &err);
     if (!library)
-        trail_fault(trail, GPU_FAULT_NO_LIBRARY, "%s cannot be loaded: %s", name, err.text);
+        driver_note_fault(errors, GPU_FAULT_NO_LIBRARY, "%s cannot be loaded: %s", name, err.text);
     return library;
 }
 
@@ -84,7 +84,7 @@ static const char *find_version(const char *text, char version[VERSION_SIZE])
     return "another version";
 }
 
-void nvidia_note_mismatch(int root, void *library, const char *name, struct gpu_trail *trail)
+void nvidia_note_mismatch(int root, void *library, const char *name, struct driver_errors *errors)
 {
     char text[256], path[PATH_MAX], module[VERSION_SIZE], own[VERSION_SIZE];
     const char *suffix = NULL;
@@ -94,10 +94,10 @@ void nvidia_note_mismatch(int root, void *library, const char *name, struct gpu_
     if (dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 && realpath(map->l_name, path))
         suffix = strstr(strrchr(path, '/'), ".so.");
     fs_read(root, "proc/driver/nvidia/version", NULL, text, sizeof(text), NULL);
-    trail_fault(trail, GPU_FAULT_MISMATCH,
-                "the NVIDIA driver and its library do not match: the kernel has %s, and %s is %s",
-                find_version(text, module), name,
-                find_version(suffix ? suffix + strlen(".so.") : "", own));
+    driver_note_fault(
+        errors, GPU_FAULT_MISMATCH,
+        "the NVIDIA driver and its library do not match: the kernel has %s, and %s is %s",
+        find_version(text, module), name, find_version(suffix ? suffix + strlen(".so.") : "", own));
 }
 
 /* The major number that /proc/devices gives for a name; -1 if none. */
@@ -124,14 +124,14 @@ static bool module_is_loaded(int root)
            find_major(root, "nvidia-frontend") >= 0;
 }
 
-void *nvidia_start_noting(const struct gpu_options *options, struct gpu_trail *trail)
+void *nvidia_start_noting(const struct gpu_options *options, struct driver_errors *errors)
 {
     static const char name[] = "libnvidia-ml.so.1";
-    void *nvml = nvidia_load_noting(options, name, trail);
+    void *nvml = nvidia_load_noting(options, name, errors);
 
     if (!nvml)
         return NULL;
-    trail_step(trail, "nvmlInit_v2");
+    driver_note_call(errors, "nvmlInit_v2");
 
     nvmlReturn_t code = NVML_CALL(nvml, nvmlInit_v2);
     if (code == NVML_SUCCESS)
@@ -139,18 +139,18 @@ void *nvidia_start_noting(const struct gpu_options *options, struct gpu_trail *t
 
     /* The library blames the driver for a bad control file, so that is looked at first. */
     if (module_is_loaded(options->root))
-        health_check_device(options->root, "/dev/nvidiactl", NVIDIA_MAJOR, CONTROL_MINOR,
-                            GPU_FAULT_DEVICE_FILE, trail);
+        gpu_check_device_file(options->root, "/dev/nvidiactl", NVIDIA_MAJOR, CONTROL_MINOR,
+                              GPU_FAULT_DEVICE_FILE, errors);
     if (code == NVML_ERROR_LIB_RM_VERSION_MISMATCH)
-        nvidia_note_mismatch(options->root, nvml, name, trail);
+        nvidia_note_mismatch(options->root, nvml, name, errors);
     else if (code == NVML_ERROR_FUNCTION_NOT_FOUND)
-        trail_fault(trail, GPU_FAULT_NO_LIBRARY, "%s is not NVIDIA's library", name);
+        driver_note_fault(errors, GPU_FAULT_NO_LIBRARY, "%s is not NVIDIA's library", name);
     else if (code == NVML_ERROR_NO_PERMISSION)
-        trail_fault(trail, GPU_FAULT_DENIED, "this user may not talk to the NVIDIA driver");
-    else if (!gpu_trail_has_faults(trail))
-        nvml_note_fault(trail, code);
-    if (!gpu_trail_has_faults(trail))
-        trail_fault(trail, GPU_FAULT_OTHER, "NVML did not start: %s", nvml_explain(code));
+        driver_note_fault(errors, GPU_FAULT_DENIED, "this user may not talk to the NVIDIA driver");
+    else if (!driver_errors_any(errors))
+        nvml_note_fault(errors, code);
+    if (!driver_errors_any(errors))
+        driver_note_fault(errors, GPU_FAULT_OTHER, "NVML did not start: %s", nvml_explain(code));
     return NULL;
 }
 
@@ -171,37 +171,38 @@ static void repair_uvm(const struct gpu_options *options)
                      clock_now_us() + 5 * SECOND_US, MIB, &result, NULL);
 }
 
-static void check_uvm(int root, struct gpu_trail *trail)
+static void check_uvm(int root, struct driver_errors *errors)
 {
     int64_t major = find_major(root, "nvidia-uvm");
 
     if (major < 0)
-        trail_fault(trail, GPU_FAULT_UVM, "the nvidia-uvm module, which CUDA needs, is not loaded");
+        driver_note_fault(errors, GPU_FAULT_UVM,
+                          "the nvidia-uvm module, which CUDA needs, is not loaded");
     else
-        health_check_device(root, "/dev/nvidia-uvm", major, 0, GPU_FAULT_UVM, trail);
+        gpu_check_device_file(root, "/dev/nvidia-uvm", major, 0, GPU_FAULT_UVM, errors);
 }
 
 void nvidia_check_devices(const struct gpu_options *options, const struct gpu_board *board,
-                          struct gpu_trail *trail)
+                          struct driver_errors *errors)
 {
     const char *minor = text_after(board->device, "/dev/nvidia");
-    struct gpu_trail first = {0};
+    struct driver_errors first = {0};
 
-    trail_step(trail, "looking at its device files");
+    driver_note_call(errors, "looking at its device files");
     if (!module_is_loaded(options->root))
         return;
-    health_check_device(options->root, "/dev/nvidiactl", NVIDIA_MAJOR, CONTROL_MINOR,
-                        GPU_FAULT_DEVICE_FILE, trail);
+    gpu_check_device_file(options->root, "/dev/nvidiactl", NVIDIA_MAJOR, CONTROL_MINOR,
+                          GPU_FAULT_DEVICE_FILE, errors);
     if (minor)
-        health_check_device(options->root, board->device, NVIDIA_MAJOR,
-                            (int64_t)text_number(minor).value, GPU_FAULT_DEVICE_FILE, trail);
+        gpu_check_device_file(options->root, board->device, NVIDIA_MAJOR,
+                              (int64_t)text_number(minor).value, GPU_FAULT_DEVICE_FILE, errors);
     check_uvm(options->root, &first);
-    if (!gpu_trail_has_faults(&first))
+    if (!driver_errors_any(&first))
         return;
-    trail_step(trail, "nvidia-modprobe");
+    driver_note_call(errors, "nvidia-modprobe");
     repair_uvm(options);
-    check_uvm(options->root, trail);
-    if (*first.faults[GPU_FAULT_UVM] && !*trail->faults[GPU_FAULT_UVM])
-        trail_fault(trail, GPU_FAULT_UVM_REPAIRED, "nvidia-modprobe repaired this: %s",
-                    first.faults[GPU_FAULT_UVM]);
+    check_uvm(options->root, errors);
+    if (*first.faults[GPU_FAULT_UVM] && !*errors->faults[GPU_FAULT_UVM])
+        driver_note_fault(errors, GPU_FAULT_UVM_REPAIRED, "nvidia-modprobe repaired this: %s",
+                          first.faults[GPU_FAULT_UVM]);
 }

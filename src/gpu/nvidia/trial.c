@@ -51,9 +51,9 @@ const char gpu_trial_ptx[] = ".version 3.2\n"
 int trial_failure(struct gpu_trial *trial, struct err *err)
 {
     for (size_t i = 0; i < GPU_FAULT_COUNT; i++)
-        if (*trial->trail.faults[i])
-            err_format(err, 0, "%s", trial->trail.faults[i]);
-    trial->trail = (struct gpu_trail){0};
+        if (*trial->errors.faults[i])
+            err_format(err, 0, "%s", trial->errors.faults[i]);
+    trial->errors = (struct driver_errors){0};
     return -1;
 }
 
@@ -62,7 +62,7 @@ struct gpu_trial *gpu_trial_open(const struct gpu_options *options, const char *
 {
     static struct gpu_trial trial;
 
-    if (nvidia_session_open(&trial.session, options, uuid, &trial.trail))
+    if (nvidia_session_open(&trial.session, options, uuid, &trial.errors))
         return &trial;
     trial_failure(&trial, err);
     return NULL;

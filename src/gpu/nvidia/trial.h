@@ -8,13 +8,13 @@
 
 struct gpu_trial {
     struct nvidia_session session;
-    struct gpu_trail trail;
+    struct driver_errors errors;
     CUfunction kernel;
     CUdeviceptr results;
     uint32_t rounds; /* 0 until the kernel is loaded and sized */
 };
 
-/* Move the trail's fault to `err`, and return -1. */
+/* Move the record of errors's fault to `err`, and return -1. */
 int trial_failure(struct gpu_trial *trial, struct err *err);
 
 #endif

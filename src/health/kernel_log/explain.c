@@ -51,10 +51,9 @@ static void note_end_of_reset(struct explanation *explanation, const char *host,
     struct explained *begun = namemap_get(&explanation->folded, key_of(host, &event, key));
     if (!begun)
         return;
-    begun->meaning.verdict = VERDICT_OK;
-    begun->meaning.advice = "A later line says how it ended.";
-    text_copy(begun->meaning.text, sizeof(begun->meaning.text),
-              "the driver began to reset the GPU");
+    begun->entry.verdict = VERDICT_OK;
+    begun->entry.advice = "A later line says how it ended.";
+    text_copy(begun->entry.text, sizeof(begun->entry.text), "the driver began to reset the GPU");
 }
 
 static void add_event(struct explanation *explanation, const char *host,
@@ -72,8 +71,8 @@ static void add_event(struct explanation *explanation, const char *host,
     entry->count += entry->count == 0 || !event->follows;
     entry->host = entry->host ?: keep(explanation, host);
     entry->event = *event;
-    entry->meaning = meaning_of(event);
-    verdict_override(explanation->overrides, entry->meaning.id, &entry->meaning.verdict);
+    entry->entry = xid_lookup(event);
+    verdict_override(explanation->overrides, entry->entry.id, &entry->entry.verdict);
     if (event->kind == GPU_EVENT_AMD_RESET_OK || event->kind == GPU_EVENT_AMD_RESET_FAILED)
         note_end_of_reset(explanation, host, *event);
 }
@@ -109,9 +108,9 @@ void explanation_add_slurm(struct explanation *explanation, const char *line, co
     entry->count++;
     entry->host = "";
     entry->cause = cause;
-    entry->meaning =
-        (struct meaning){.advice = cure, .blame = BLAME_SETUP, .verdict = VERDICT_WARN};
-    text_copy(entry->meaning.id, sizeof(entry->meaning.id), rule);
+    entry->entry =
+        (struct xid_entry){.advice = cure, .blame = BLAME_SETUP, .verdict = VERDICT_WARN};
+    text_copy(entry->entry.id, sizeof(entry->entry.id), rule);
 }
 
 static void put_heading(const struct explained *entry, struct page *page)
@@ -120,7 +119,7 @@ static void put_heading(const struct explained *entry, struct page *page)
     char text[512] = "";
 
     if (entry->cause)
-        text_format(text, sizeof(text), "Slurm's configuration (%s)", entry->meaning.id);
+        text_format(text, sizeof(text), "Slurm's configuration (%s)", entry->entry.id);
     if (*entry->host)
         text_append(text, sizeof(text), "%s: ", entry->host);
     if (*event->pci)
@@ -128,8 +127,8 @@ static void put_heading(const struct explained *entry, struct page *page)
                     event->pci);
     if (event->instance.known)
         text_append(text, sizeof(text), ", MIG instance %" PRIu64, event->instance.value);
-    text_append(text, sizeof(text), "%s%s", *event->pci ? ": " : "", entry->meaning.text);
-    verdict_put(page, entry->meaning.verdict);
+    text_append(text, sizeof(text), "%s%s", *event->pci ? ": " : "", entry->entry.text);
+    verdict_put(page, entry->entry.verdict);
     page_wrap(page, PAGE_BOLD, VERDICT_COLUMNS, text);
 }
 
@@ -137,8 +136,8 @@ static void put_entry(const struct explained *entry, struct page *page)
 {
     AUTO_BUF struct buf advice = {0}, source = {0};
 
-    buf_printf(&advice, "%s %s", entry->cause ?: blame_sentence(entry->meaning.blame),
-               entry->meaning.advice);
+    buf_printf(&advice, "%s %s", entry->cause ?: blame_sentence(entry->entry.blame),
+               entry->entry.advice);
     if (entry->count > 1)
         buf_printf(&source, "%" PRIu64 " times up to line %" PRIu64 ". ", entry->count,
                    entry->last_line);
@@ -154,7 +153,7 @@ void explanation_render_text(const struct explanation *explanation, struct page 
     size_t shown = 0;
 
     list_each (entry, explanation->entries) {
-        if (entry->meaning.verdict == VERDICT_OFF)
+        if (entry->entry.verdict == VERDICT_OFF)
             continue;
         if (shown++ > 0)
             page_newline(page);
@@ -171,16 +170,16 @@ static json_t *entry_json(const struct explained *entry)
     bool numbered = !entry->cause && event->kind <= GPU_EVENT_SXID;
 
     return json_object_of((struct json_member[]){
-        {"id", json_from_text(entry->meaning.id)},
+        {"id", json_from_text(entry->entry.id)},
         {"kind", json_from_text(entry->cause ? "slurm" : gpu_event_kind_name(event->kind))},
         {"code", json_from_reading((struct reading){numbered, event->code})},
         {"host", json_from_text(*entry->host ? entry->host : NULL)},
         {"gpu_pci", json_from_text(*event->pci ? event->pci : NULL)},
         {"mig_instance", json_from_reading(event->instance)},
-        {"verdict", json_from_text(verdict_name(entry->meaning.verdict))},
-        {"blame", json_from_text(blame_name(entry->meaning.blame))},
-        {"text", json_from_text(entry->cause ?: entry->meaning.text)},
-        {"advice", json_from_text(entry->meaning.advice)},
+        {"verdict", json_from_text(verdict_name(entry->entry.verdict))},
+        {"blame", json_from_text(blame_name(entry->entry.blame))},
+        {"text", json_from_text(entry->cause ?: entry->entry.text)},
+        {"advice", json_from_text(entry->entry.advice)},
         {"count", json_from_reading(reading_of(entry->count))},
         {"first_line", json_from_reading(reading_of(entry->first_line))},
         {"last_line", json_from_reading(reading_of(entry->last_line))},
@@ -194,7 +193,7 @@ json_t *explanation_render_json(const struct explanation *explanation)
     json_t *events = json_array();
 
     list_each (entry, explanation->entries)
-        if (entry->meaning.verdict != VERDICT_OFF)
+        if (entry->entry.verdict != VERDICT_OFF)
             json_array_append_new(events, entry_json(entry));
     return json_object_of((struct json_member[]){
         {"version", json_integer(1)},

@@ -9,7 +9,7 @@
 /* One event, and all its repeats. */
 struct explained {
     struct gpu_event event;
-    struct meaning meaning;
+    struct xid_entry entry;
     const char *cause; /* set only for a message of Slurm's, which has no event */
     const char *host;
     const char *line; /* the first of them */

@@ -78,9 +78,9 @@ static struct past_event *place_for(struct history *history, const struct gpu_ev
         history->event_count++;
     } else {
         for (past = history->events; past < end; past++)
-            if (meaning_of(&past->event).verdict < meaning_of(&mildest->event).verdict)
+            if (xid_lookup(&past->event).verdict < xid_lookup(&mildest->event).verdict)
                 mildest = past;
-        if (meaning_of(&mildest->event).verdict > meaning_of(event).verdict)
+        if (xid_lookup(&mildest->event).verdict > xid_lookup(event).verdict)
             return NULL;
         past = mildest;
     }
@@ -137,7 +137,7 @@ void history_learn(struct history *history, const char *pci, const struct gpu_he
     if (!board || probed_us <= board->probed_us)
         return;
     board->probed_us = probed_us;
-    if (*health->trail.faults[GPU_FAULT_RESET_NEEDED])
+    if (*health->errors.faults[GPU_FAULT_RESET_NEEDED])
         learn_recovery(history, board, GPU_RECOVERY_RESET, probed_us);
     else if (health->recovery.known)
         learn_recovery(history, board, health->recovery.value, probed_us);

@@ -175,48 +175,47 @@ const char *recovery_text(uint64_t action)
     return action < COUNT_OF(texts) ? texts[action] : "a recovery that we do not know";
 }
 
-static void describe_recovery(uint64_t action, struct meaning *meaning)
+static void describe_recovery(uint64_t action, struct xid_entry *entry)
 {
-    text_append(meaning->text, sizeof(meaning->text), "the GPU now needs %s",
-                recovery_text(action));
-    meaning->blame = BLAME_OTHER;
+    text_append(entry->text, sizeof(entry->text), "the GPU now needs %s", recovery_text(action));
+    entry->blame = BLAME_OTHER;
     if (gpu_recovery_is_needed(action)) {
-        meaning->verdict = VERDICT_FAIL;
-        meaning->advice = gpu_recovery_needs_reboot(action) ? REBOOT : RESET;
+        entry->verdict = VERDICT_FAIL;
+        entry->advice = gpu_recovery_needs_reboot(action) ? REBOOT : RESET;
     } else if (action == GPU_RECOVERY_NONE) {
-        meaning->verdict = VERDICT_OK;
-        meaning->advice = NOTHING;
+        entry->verdict = VERDICT_OK;
+        entry->advice = NOTHING;
     } else {
-        meaning->verdict = VERDICT_WARN;
-        meaning->advice = "Jobs within this node can go on.";
+        entry->verdict = VERDICT_WARN;
+        entry->advice = "Jobs within this node can go on.";
     }
 }
 
-struct meaning meaning_of(const struct gpu_event *event)
+struct xid_entry xid_lookup(const struct gpu_event *event)
 {
     const struct row *row = find_row(event);
-    struct meaning meaning = {.advice = row->advice, .blame = row->blame, .verdict = row->verdict};
+    struct xid_entry entry = {.advice = row->advice, .blame = row->blame, .verdict = row->verdict};
     bool of_a_switch = event->kind == GPU_EVENT_SXID;
 
-    text_copy(meaning.id, sizeof(meaning.id), others[event->kind].id ?: "xid");
+    text_copy(entry.id, sizeof(entry.id), others[event->kind].id ?: "xid");
     if (event->kind == GPU_EVENT_XID || of_a_switch) {
-        text_append(meaning.id, sizeof(meaning.id), ".%u", event->code);
-        text_format(meaning.text, sizeof(meaning.text), "%sXid %u: ", of_a_switch ? "S" : "",
+        text_append(entry.id, sizeof(entry.id), ".%u", event->code);
+        text_format(entry.text, sizeof(entry.text), "%sXid %u: ", of_a_switch ? "S" : "",
                     event->code);
     }
     if (event->recovery.known) {
-        describe_recovery(event->recovery.value, &meaning);
-        return meaning;
+        describe_recovery(event->recovery.value, &entry);
+        return entry;
     }
-    text_append(meaning.text, sizeof(meaning.text), "%s%s", row->text,
+    text_append(entry.text, sizeof(entry.text), "%s%s", row->text,
                 event->fatal ? ", and a reset is needed" : "");
     if (event->fatal) {
-        meaning.verdict = VERDICT_FAIL;
-        meaning.advice = of_a_switch ? "Drain the node, and reset all its GPUs and NVSwitches, or "
-                                       "reboot."
-                                     : RESET;
+        entry.verdict = VERDICT_FAIL;
+        entry.advice = of_a_switch ? "Drain the node, and reset all its GPUs and NVSwitches, or "
+                                     "reboot."
+                                   : RESET;
     }
-    return meaning;
+    return entry;
 }
 
 static const struct {

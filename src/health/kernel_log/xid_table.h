@@ -7,7 +7,7 @@
 
 enum blame { BLAME_PROGRAM, BLAME_DRIVER, BLAME_HARDWARE, BLAME_SETUP, BLAME_OTHER, BLAME_UNCLEAR };
 
-struct meaning {
+struct xid_entry {
     char id[HEALTH_ID_SIZE]; /* "xid.79" */
     char text[160];          /* a clause: "Xid 79: the GPU fell off the PCIe bus" */
     const char *advice;      /* whole sentences */
@@ -15,7 +15,7 @@ struct meaning {
     enum verdict verdict;
 };
 
-struct meaning meaning_of(const struct gpu_event *event);
+struct xid_entry xid_lookup(const struct gpu_event *event);
 
 /* A word for JSON, and a sentence for people. */
 const char *blame_name(enum blame blame);

@@ -94,7 +94,7 @@ static bool hear_stopper(struct child *stopper, int64_t until_us, struct err *an
 }
 
 /* Returns 0 if backfill said that it has stopped.  The work is killed on time either way. */
-static int evict(struct eviction *eviction, const struct gate *gate, struct err *err)
+static int evict(struct eviction *eviction, const struct backfill_state *state, struct err *err)
 {
     struct backfill_call call = {
         .settings = eviction->worker->settings,
@@ -108,7 +108,7 @@ static int evict(struct eviction *eviction, const struct gate *gate, struct err 
     bool killed = false;
 
     err_format(err, ETIMEDOUT, "no answer came");
-    child_start_with(&stopper, "gw-backfill", 0, gate->lock, stop_main, &call, err);
+    child_start_with(&stopper, "gw-backfill", 0, state->lock, stop_main, &call, err);
     for (int64_t began_us = clock_now_us(), now_us = began_us; now_us < eviction->deadline_us;
          now_us = clock_now_us()) {
         int64_t pause_us = MIN(MS_US + (now_us - began_us) / 16, 50 * MS_US);
@@ -129,33 +129,34 @@ static int evict(struct eviction *eviction, const struct gate *gate, struct err 
     return *err->text ? -1 : 0;
 }
 
-static bool is_closed(const struct gate *gate, const struct eviction *eviction)
+static bool is_closed(const struct backfill_state *state, const struct eviction *eviction)
 {
     /* A startd that did not answer has been told to read our file, which will do for a job. */
-    return (gate->position == GATE_CLOSED ||
-            (gate->position == GATE_CLOSED_UNASKED && eviction->worker->job != 0)) &&
-           eviction->work.count == 0 && gate->daemon.pid == eviction->daemon.pid &&
-           gate->daemon.start_ticks == eviction->daemon.start_ticks;
+    return (state->position == BACKFILL_CLOSED ||
+            (state->position == BACKFILL_CLOSED_UNASKED && eviction->worker->job != 0)) &&
+           eviction->work.count == 0 && state->daemon.pid == eviction->daemon.pid &&
+           state->daemon.start_ticks == eviction->daemon.start_ticks;
 }
 
-static void close_gate(struct gate *gate, struct eviction *eviction, struct findings *findings)
+static void close_backfill(struct backfill_state *state, struct eviction *eviction,
+                           struct findings *findings)
 {
     int64_t began_us = clock_now_us();
     struct err err;
 
-    gate->position = GATE_UNKNOWN;
-    gate->daemon = eviction->daemon;
-    gate_save(gate);
+    state->position = BACKFILL_UNKNOWN;
+    state->daemon = eviction->daemon;
+    backfill_state_save(state);
 
-    bool answered = evict(eviction, gate, &err) == 0;
+    bool answered = evict(eviction, state, &err) == 0;
     if (!answered)
         findings_add(findings, "backfill.stop_failed", NULL, "backfill may not have stopped: %s",
                      err.text);
     if (eviction->had_work)
-        gate->evicted_us = clock_now_us();
-    gate->position = answered                  ? GATE_CLOSED
-                     : eviction->rule.htcondor ? GATE_CLOSED_UNASKED
-                                               : GATE_UNKNOWN;
+        state->evicted_us = clock_now_us();
+    state->position = answered                  ? BACKFILL_CLOSED
+                      : eviction->rule.htcondor ? BACKFILL_CLOSED_UNASKED
+                                                : BACKFILL_UNKNOWN;
     if (eviction->work.count == 0)
         worker_log(eviction->worker, LOG_INFO, "closed backfill%s in %s",
                    eviction->had_work ? " and evicted its work" : "",
@@ -170,27 +171,27 @@ int64_t handover_close(const struct worker *worker, int64_t deadline_us, struct 
         .rule = {settings->backfill == BACKFILL_HTCONDOR, settings->backfill_users},
         .deadline_us = deadline_us,
     };
-    AUTO_GATE struct gate gate;
+    AUTO_BACKFILL_STATE struct backfill_state state;
     struct err err;
 
     /* Whoever has the lock came before us, so has an earlier deadline. */
-    gate_take(&gate, worker, deadline_us);
+    backfill_state_take(&state, worker, deadline_us);
     eviction.kill_at_us = clock_now_us() + MIN(settings_time_us(settings, SETTING_BACKFILL_GRACE),
                                                (deadline_us - clock_now_us()) * 3 / 4);
-    if (eviction.rule.htcondor && gate.lock >= 0 &&
-        htcondor_set_closed(&gate.state, true, &err) != 0)
+    if (eviction.rule.htcondor && state.lock >= 0 &&
+        htcondor_set_closed(&state.state, true, &err) != 0)
         worker_log(worker, LOG_ERR, "%s; a startd that restarts will take jobs", err.text);
     look(&eviction);
-    if (is_closed(&gate, &eviction))
-        return gate.evicted_us;
-    close_gate(&gate, &eviction, findings);
+    if (is_closed(&state, &eviction))
+        return state.evicted_us;
+    close_backfill(&state, &eviction, findings);
     if (eviction.work.count > 0)
         look(&eviction);
-    gate.stuck = eviction.work.count > 0 ? eviction.work.processes[0] : (struct process){0};
-    if (gate.stuck.pid != 0)
+    state.stuck = eviction.work.count > 0 ? eviction.work.processes[0] : (struct process){0};
+    if (state.stuck.pid != 0)
         findings_add(findings, "backfill.stuck", NULL, "backfill process %d (%s) would not end",
-                     gate.stuck.pid, gate.stuck.name);
-    gate_save(&gate);
+                     state.stuck.pid, state.stuck.name);
+    backfill_state_save(&state);
     process_list_free(&eviction.work);
-    return gate.evicted_us;
+    return state.evicted_us;
 }

@@ -39,14 +39,14 @@ static int64_t settled_us(const struct worker *worker, const struct state *state
                           : 0;
 }
 
-static bool roster_is_empty(const struct worker *worker)
+static bool active_jobs_none(const struct worker *worker)
 {
-    AUTO_ROSTER struct roster roster = {0};
+    AUTO_ACTIVE_JOBS struct active_jobs active_jobs = {0};
     AUTO_STATE struct state state;
 
-    roster_open(&state, settings_state_dir(worker->settings), NULL);
-    roster_read(&state, &roster);
-    return roster.count == 0;
+    active_jobs_open(&state, settings_state_dir(worker->settings), NULL);
+    active_jobs_read(&state, &active_jobs);
+    return active_jobs.count == 0;
 }
 
 /* A job may have started before the hooks were installed. */
@@ -58,20 +58,20 @@ static bool any_step_runs(void)
 }
 
 /* A prolog may be waiting for the lock, so this takes at most half of its time. */
-static void open_gate(const struct worker *worker, struct gate *gate)
+static void open_backfill(const struct worker *worker, struct backfill_state *state)
 {
     const struct settings *settings = worker->settings;
     AUTO_PROCESS_LIST struct process_list all = {0};
     struct backfill_call call = {
         .settings = settings,
-        .state = &gate->state,
+        .state = &state->state,
         .deadline_us = clock_now_us() + settings_time_us(settings, SETTING_BACKFILL_TIMEOUT) / 2,
     };
     struct err err;
 
-    gate->position = GATE_UNKNOWN;
-    gate_save(gate);
-    htcondor_set_closed(&gate->state, false, NULL);
+    state->position = BACKFILL_UNKNOWN;
+    backfill_state_save(state);
+    htcondor_set_closed(&state->state, false, NULL);
     if (settings->backfill == BACKFILL_HTCONDOR) {
         process_list_read(&all);
         call.daemon = htcondor_find_startd(&all);
@@ -81,8 +81,8 @@ static void open_gate(const struct worker *worker, struct gate *gate)
                    err.text);
         return;
     }
-    gate->position = GATE_OPEN;
-    gate_save(gate);
+    state->position = BACKFILL_OPEN;
+    backfill_state_save(state);
     worker_log(worker, LOG_INFO, "reopened backfill");
 }
 
@@ -92,14 +92,14 @@ static int64_t try_to_reopen(const struct worker *worker, const struct state *st
     int64_t now_us = clock_now_us();
 
     if (now_us >= settled_us(worker, state))
-        sweep_roster(worker);
+        sweep_active_jobs(worker);
     if (now_us < settled_us(worker, state))
         return settled_us(worker, state);
 
-    AUTO_GATE struct gate gate;
-    gate_take(&gate, worker,
-              now_us + 2 * settings_time_us(worker->settings, SETTING_BACKFILL_TIMEOUT));
-    if (gate.lock < 0 || gate.position == GATE_OPEN || !roster_is_empty(worker))
+    AUTO_BACKFILL_STATE struct backfill_state backfill;
+    backfill_state_take(&backfill, worker,
+                        now_us + 2 * settings_time_us(worker->settings, SETTING_BACKFILL_TIMEOUT));
+    if (backfill.lock < 0 || backfill.position == BACKFILL_OPEN || !active_jobs_none(worker))
         return 0;
 
     int64_t due_us = settled_us(worker, state);
@@ -107,7 +107,7 @@ static int64_t try_to_reopen(const struct worker *worker, const struct state *st
         return due_us;
     if (any_step_runs())
         return now_us < due_us + LINGER_US ? now_us + 200 * MS_US : 0;
-    open_gate(worker, &gate);
+    open_backfill(worker, &backfill);
     return 0;
 }
 
@@ -147,19 +147,19 @@ void handover_reopen_later(const struct worker *worker)
 static void recall_stuck(const struct worker *worker, int64_t deadline_us,
                          struct findings *findings)
 {
-    AUTO_GATE struct gate gate;
+    AUTO_BACKFILL_STATE struct backfill_state state;
 
-    gate_take(&gate, worker, deadline_us);
-    if (process_is_alive(&gate.stuck) && process_read(gate.stuck.pid, &gate.stuck))
+    backfill_state_take(&state, worker, deadline_us);
+    if (process_is_alive(&state.stuck) && process_read(state.stuck.pid, &state.stuck))
         findings_add(findings, "backfill.stuck", NULL, "backfill process %d (%s) would not end",
-                     gate.stuck.pid, gate.stuck.name);
+                     state.stuck.pid, state.stuck.name);
 }
 
 void handover_mend(const struct worker *worker, int64_t deadline_us, struct findings *findings)
 {
     if (worker->settings->backfill == BACKFILL_NONE)
         return;
-    if (!roster_is_empty(worker) || any_step_runs())
+    if (!active_jobs_none(worker) || any_step_runs())
         handover_close(worker, deadline_us, findings);
     else
         recall_stuck(worker, deadline_us, findings);

@@ -20,41 +20,42 @@ static json_t *process_json(const struct process *process)
     });
 }
 
-void gate_take(struct gate *gate, const struct worker *worker, int64_t deadline_us)
+void backfill_state_take(struct backfill_state *state, const struct worker *worker,
+                         int64_t deadline_us)
 {
     struct err err;
 
-    *gate = (struct gate){0};
-    if (state_open(&gate->state, settings_state_dir(worker->settings), "backfill", &err) != 0)
+    *state = (struct backfill_state){0};
+    if (state_open(&state->state, settings_state_dir(worker->settings), "backfill", &err) != 0)
         worker_log(worker, LOG_CRIT, "%s; backfill cannot be reopened until that is corrected",
                    err.text);
-    gate->lock = state_lock(&gate->state, "lock", deadline_us);
+    state->lock = state_lock(&state->state, "lock", deadline_us);
 
-    AUTO_JSON json_t *saved = state_read(&gate->state, "gate");
+    AUTO_JSON json_t *saved = state_read(&state->state, "gate");
     uint64_t position = json_reading_at(saved, "position").value;
-    gate->position = position <= GATE_CLOSED_UNASKED ? (unsigned)position : GATE_UNKNOWN;
-    gate->daemon = process_at(saved, "daemon");
-    gate->stuck = process_at(saved, "stuck");
-    gate->evicted_us = (int64_t)json_reading_at(saved, "evicted_us").value;
+    state->position = position <= BACKFILL_CLOSED_UNASKED ? (unsigned)position : BACKFILL_UNKNOWN;
+    state->daemon = process_at(saved, "daemon");
+    state->stuck = process_at(saved, "stuck");
+    state->evicted_us = (int64_t)json_reading_at(saved, "evicted_us").value;
 }
 
-void gate_save(const struct gate *gate)
+void backfill_state_save(const struct backfill_state *state)
 {
     /* Where it cannot be saved, it must not be taken for what it was. */
-    if (gate->lock >= 0 && state_write(&gate->state, "gate",
-                                       json_object_of((struct json_member[]){
-                                           {"position", json_integer(gate->position)},
-                                           {"daemon", process_json(&gate->daemon)},
-                                           {"stuck", process_json(&gate->stuck)},
-                                           {"evicted_us", json_integer(gate->evicted_us)},
-                                           {0},
-                                       }),
-                                       NULL) != 0)
-        state_remove(&gate->state, "gate");
+    if (state->lock >= 0 && state_write(&state->state, "gate",
+                                        json_object_of((struct json_member[]){
+                                            {"position", json_integer(state->position)},
+                                            {"daemon", process_json(&state->daemon)},
+                                            {"stuck", process_json(&state->stuck)},
+                                            {"evicted_us", json_integer(state->evicted_us)},
+                                            {0},
+                                        }),
+                                        NULL) != 0)
+        state_remove(&state->state, "gate");
 }
 
-void gate_release(struct gate *gate)
+void backfill_state_release(struct backfill_state *state)
 {
-    fs_close(&gate->lock);
-    state_close(&gate->state);
+    fs_close(&state->lock);
+    state_close(&state->state);
 }

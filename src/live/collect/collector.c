@@ -58,7 +58,7 @@ void collector_close(struct collector *collector)
     idmap_free(&collector->owners);
     idmap_free(&collector->names);
     recent_free(&collector->recent);
-    checkup_free(&collector->checkup);
+    last_health_free(&collector->last_health);
     refusals_free(&collector->refusals);
 }
 
@@ -86,7 +86,7 @@ static struct sighting identify(struct collector *collector, const struct occupa
     return seen;
 }
 
-static void add_holdings(struct collector *collector, struct view *view, bool first)
+static void add_usages(struct collector *collector, struct view *view, bool first)
 {
     const struct poller *poller = &collector->poller;
     AUTO_FREE struct sighting *sightings = array_new(poller->occupant_count, sizeof(*sightings));
@@ -103,7 +103,7 @@ static void add_holdings(struct collector *collector, struct view *view, bool fi
     }
     if (view->gpu_count > 0)
         jobs_learn(&collector->jobs, first && collector->role == COLLECT_AS_VISITOR);
-    holdings_add(view, sightings, count, &collector->jobs);
+    job_gpu_usage_add(view, sightings, count, &collector->jobs);
     for (size_t i = 0; i < collector->jobs.count && !view->job_problem.text[0]; i++) {
         const struct live_job *job = collector->jobs.all[i];
 
@@ -118,11 +118,11 @@ static void read_slow_facts(struct collector *collector, const struct view *view
     refusals_read(&collector->refusals, &collector->store, view,
                   collector->role == COLLECT_AS_WATCHER);
     if (collector->shared.writable) {
-        checkup_read(&collector->checkup, collector->settings);
+        last_health_read(&collector->last_health, collector->settings);
     } else {
         AUTO_JSON json_t *saved = state_read(&collector->shared, SHARED_FILE);
 
-        checkup_from_json(&collector->checkup, json_object_get(saved, "checkup"));
+        last_health_from_json(&collector->last_health, json_object_get(saved, "checkup"));
     }
 }
 
@@ -131,7 +131,7 @@ static void share(const struct collector *collector)
     state_write(&collector->shared, SHARED_FILE,
                 json_object_of((struct json_member[]){
                     {"recent", recent_to_json(&collector->recent)},
-                    {"checkup", checkup_to_json(&collector->checkup)},
+                    {"checkup", last_health_to_json(&collector->last_health)},
                     {0},
                 }),
                 NULL);
@@ -154,21 +154,21 @@ int collector_look(struct collector *collector, struct view *view)
     }
     collector->was_thorough =
         first || view->taken_us - collector->thorough_us >= collector->thorough_every_us;
-    add_holdings(collector, view, first);
+    add_usages(collector, view, first);
     if (collector->was_thorough) {
         collector->thorough_us = view->taken_us;
         read_slow_facts(collector, view);
     }
-    for (size_t i = 0; i < view->holding_count; i++) {
-        struct view_holding *holding = &view->holdings[i];
+    for (size_t i = 0; i < view->usage_count; i++) {
+        struct job_gpu_usage *usage = &view->usages[i];
 
-        holding->refusals = refusals_of(&collector->refusals, holding->job, holding->gpu);
-        if (holding->uid.known)
-            text_copy(holding->user, sizeof(holding->user),
-                      users_name(&collector->names, (uint32_t)holding->uid.value));
+        usage->refusals = refusals_of(&collector->refusals, usage->job, usage->gpu);
+        if (usage->uid.known)
+            text_copy(usage->user, sizeof(usage->user),
+                      users_name(&collector->names, (uint32_t)usage->uid.value));
     }
     view->events.refused_jobs = collector->refusals.refused_jobs;
-    checkup_show(&collector->checkup, view);
+    last_health_show(&collector->last_health, view);
     recent_add(&collector->recent, view);
     if (collector->was_thorough && collector->role == COLLECT_AS_WATCHER)
         share(collector);

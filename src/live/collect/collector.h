@@ -30,7 +30,7 @@ struct collector {
     /* What changes slowly, or costs more, is read only at a thorough look. */
     int64_t thorough_us, thorough_every_us;
     bool was_thorough; /* the last look */
-    struct checkup checkup;
+    struct last_health last_health;
     struct refusals refusals;
 };
 

@@ -14,11 +14,11 @@ struct sighting {
 };
 
 /* Add the holdings and processes to a view that has its GPUs.  The sightings are reordered. */
-void holdings_add(struct view *view, struct sighting *sightings, size_t count,
-                  const struct jobs *jobs);
+void job_gpu_usage_add(struct view *view, struct sighting *sightings, size_t count,
+                       const struct jobs *jobs);
 
 /* Set its allowance from what is now known of the job. */
-void holdings_judge(const struct view *view, struct view_holding *holding,
-                    const struct live_job *job);
+void job_gpu_usage_judge(const struct view *view, struct job_gpu_usage *usage,
+                         const struct live_job *job);
 
 #endif

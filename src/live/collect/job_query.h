@@ -7,9 +7,9 @@
 #include "cap/store.h"
 #include "settings/settings.h"
 
-#define INQUIRY_WITHIN_US (3 * SECOND_US)
+#define JOB_QUERY_WITHIN_US (3 * SECOND_US)
 
-struct inquiry {
+struct job_query {
     const struct settings *settings;
     uint32_t job;
     bool for_grant; /* otherwise `cap` is known, and only the user is wanted */
@@ -24,6 +24,6 @@ struct inquiry {
     struct reading uid; /* asked for if it is unknown, and the job has GPUs */
 };
 
-void inquiry_make(struct inquiry *inquiry);
+void job_query_run(struct job_query *query);
 
 #endif

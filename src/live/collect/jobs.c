@@ -18,7 +18,7 @@ void jobs_open(struct jobs *jobs, const struct settings *settings, const struct 
 {
     *jobs = (struct jobs){.settings = settings, .store = store};
     steps_open(&jobs->steps);
-    roster_open(&jobs->roster, settings_state_dir(settings), NULL);
+    active_jobs_open(&jobs->active_jobs, settings_state_dir(settings), NULL);
 }
 
 void jobs_close(struct jobs *jobs)
@@ -27,7 +27,7 @@ void jobs_close(struct jobs *jobs)
         free(jobs->all[i]);
     free(jobs->all);
     steps_close(&jobs->steps);
-    state_close(&jobs->roster);
+    state_close(&jobs->active_jobs);
 }
 
 static int by_id(const void *id, const void *job)
@@ -76,20 +76,20 @@ static bool has_changed(const struct state *state, struct timespec *seen)
     return true;
 }
 
-static void read_roster(struct jobs *jobs)
+static void read_active_jobs(struct jobs *jobs)
 {
-    AUTO_ROSTER struct roster roster = {0};
+    AUTO_ACTIVE_JOBS struct active_jobs active_jobs = {0};
 
-    roster_read(&jobs->roster, &roster);
+    active_jobs_read(&jobs->active_jobs, &active_jobs);
     for (size_t i = 0; i < jobs->count; i++)
-        jobs->all[i]->in_roster = false;
-    for (size_t i = 0; i < roster.count; i++) {
-        const struct roster_job *entry = &roster.jobs[i];
+        jobs->all[i]->is_active = false;
+    for (size_t i = 0; i < active_jobs.count; i++) {
+        const struct active_job *entry = &active_jobs.jobs[i];
         struct live_job *job = entry->let_in ? find_or_add(jobs, entry->id) : NULL;
 
         if (!job)
             continue;
-        job->in_roster = true;
+        job->is_active = true;
         if (!*entry->gpus && !job->asked_for_gpu) /* its prolog saw that it has none */
             job->ask_after_us = NEVER_US;
     }
@@ -100,11 +100,11 @@ bool jobs_look(struct jobs *jobs, bool thorough)
     bool any = false;
 
     steps_look(&jobs->steps, thorough);
-    if (has_changed(&jobs->roster, &jobs->roster_changed))
-        read_roster(jobs);
+    if (has_changed(&jobs->active_jobs, &jobs->active_jobs_changed))
+        read_active_jobs(jobs);
     for (size_t i = 0; i < jobs->count; i++) {
         jobs->all[i]->has_step = jobs->all[i]->on_gpu = false;
-        any |= jobs->all[i]->in_roster;
+        any |= jobs->all[i]->is_active;
     }
     for (size_t i = 0; i < jobs->steps.count; i++) {
         struct live_job *job = find_or_add(jobs, jobs->steps.all[i].job);
@@ -129,7 +129,7 @@ void jobs_meet(struct jobs *jobs, uint32_t id, struct reading uid)
 static void ask(struct jobs *jobs, struct live_job *job, bool for_grant)
 {
     int64_t began_us = clock_now_us();
-    struct inquiry inquiry = {
+    struct job_query query = {
         .settings = jobs->settings,
         .job = job->id,
         .for_grant = for_grant,
@@ -139,15 +139,15 @@ static void ask(struct jobs *jobs, struct live_job *job, bool for_grant)
         .uid = job->uid,
     };
 
-    inquiry_make(&inquiry);
-    job->has_cap = inquiry.has_cap;
-    job->cap = inquiry.cap;
-    job->uid = inquiry.uid;
-    job->why_not = inquiry.why_not;
+    job_query_run(&query);
+    job->has_cap = query.has_cap;
+    job->cap = query.cap;
+    job->uid = query.uid;
+    job->why_not = query.why_not;
     job->asked_for_gpu = job->on_gpu;
     job->ask_after_us =
         clock_now_us() + (job->on_gpu ? ASK_AGAIN_AFTER_US : ASK_IDLE_AGAIN_AFTER_US);
-    if (clock_now_us() - began_us >= INQUIRY_WITHIN_US)
+    if (clock_now_us() - began_us >= JOB_QUERY_WITHIN_US)
         jobs->quiet_until_us = clock_now_us() + ASK_AGAIN_AFTER_US;
 }
 
@@ -163,7 +163,7 @@ static void drop_departed(struct jobs *jobs)
     for (size_t i = 0; i < jobs->count; i++) {
         struct live_job *job = jobs->all[i];
 
-        if (job->has_step || job->in_roster || job->on_gpu)
+        if (job->has_step || job->is_active || job->on_gpu)
             jobs->all[kept++] = job;
         else
             free(job);
@@ -187,7 +187,7 @@ static void read_store(struct jobs *jobs)
     }
 }
 
-void jobs_learn(struct jobs *jobs, bool patient)
+void jobs_learn(struct jobs *jobs, bool gpu)
 {
     int64_t began_us = clock_now_us(), now_us = began_us;
 
@@ -202,9 +202,8 @@ void jobs_learn(struct jobs *jobs, bool patient)
         if (job->on_gpu)
             due |= !job->asked_for_gpu;
         else
-            due &=
-                now_us >= jobs->quiet_until_us &&
-                (patient || (job->looks == LOOKS_BEFORE_ASKING && now_us < began_us + ASKING_US));
+            due &= now_us >= jobs->quiet_until_us &&
+                   (gpu || (job->looks == LOOKS_BEFORE_ASKING && now_us < began_us + ASKING_US));
         if (lacks && due) {
             ask(jobs, job, !job->has_cap);
             now_us = clock_now_us();

@@ -18,7 +18,7 @@ struct live_job {
     struct job_cap cap;
     struct err why_not; /* "" if nobody has asked yet */
 
-    bool is_new, in_roster, has_step, on_gpu; /* at this look */
+    bool is_new, is_active, has_step, on_gpu; /* at this look */
     unsigned looks;
     int64_t ask_after_us;
     bool asked_for_gpu;
@@ -31,8 +31,8 @@ struct jobs {
     size_t count;
 
     struct steps steps;
-    struct state roster;
-    struct timespec roster_changed, store_changed;
+    struct state active_jobs;
+    struct timespec active_jobs_changed, store_changed;
     int64_t quiet_until_us; /* the controller is struggling, so is spared what can wait */
 };
 
@@ -40,13 +40,13 @@ void jobs_open(struct jobs *jobs, const struct settings *settings, const struct 
 void jobs_close(struct jobs *jobs);
 
 /* A look is: this; jobs_meet() for each process on a GPU; and jobs_learn().  Returns whether any
- * job has a step or is in the roster. */
+ * job has a step or is in the list of active jobs. */
 bool jobs_look(struct jobs *jobs, bool thorough);
 void jobs_meet(struct jobs *jobs, uint32_t id, struct reading uid);
 
 /* Drop those that have left, and find out about the new.  Jobs with no process on a GPU are asked
  * about only when they have lasted a few looks, and a few at a time, unless `patient`. */
-void jobs_learn(struct jobs *jobs, bool patient);
+void jobs_learn(struct jobs *jobs, bool gpu);
 
 /* Ask the controller now, whatever is stored.  A requeued job keeps its id. */
 void jobs_ask_again(struct jobs *jobs, struct live_job *job);

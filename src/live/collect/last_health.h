@@ -9,7 +9,7 @@
 #include "settings/settings.h"
 
 /* Zero-initialised is a node that was never checked. */
-struct checkup {
+struct last_health {
     struct reading checked_us; /* the latest check of any kind */
     struct checked_gpu {
         char pci[GPU_PCI_SIZE];
@@ -21,14 +21,14 @@ struct checkup {
 };
 
 /* While a check is under way, it stays as it was. */
-void checkup_read(struct checkup *checkup, const struct settings *settings);
-void checkup_free(struct checkup *checkup);
+void last_health_read(struct last_health *last_health, const struct settings *settings);
+void last_health_free(struct last_health *last_health);
 
 /* Give the view its findings and verdicts. */
-void checkup_show(const struct checkup *checkup, struct view *view);
+void last_health_show(const struct last_health *last_health, struct view *view);
 
 /* For those who cannot read the records. */
-json_t *checkup_to_json(const struct checkup *checkup);
-void checkup_from_json(struct checkup *checkup, const json_t *saved);
+json_t *last_health_to_json(const struct last_health *last_health);
+void last_health_from_json(struct last_health *last_health, const json_t *saved);
 
 #endif

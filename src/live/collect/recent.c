@@ -29,18 +29,18 @@ static void add_idler(struct recent_gpu *gpu, uint32_t job, uint64_t idle_us)
         *idler = (struct recent_idler){job, idle_us};
 }
 
-static void add_holding(struct recent_gpu *gpu, const struct recent_gpu *before, uint64_t passed_us,
-                        struct view_holding *holding)
+static void add_usage(struct recent_gpu *gpu, const struct recent_gpu *before, uint64_t passed_us,
+                      struct job_gpu_usage *usage)
 {
-    struct reading busy = holding->busy_percent, idle_us = {0};
+    struct reading busy = usage->busy_percent, idle_us = {0};
 
     for (size_t i = 0; i < before->idler_count; i++)
-        if (before->idlers[i].job == holding->job)
+        if (before->idlers[i].job == usage->job)
             idle_us = reading_of(before->idlers[i].idle_us + (busy.known ? passed_us : 0));
     if (busy.known)
-        holding->idle_us = reading_of(busy.value == 0 ? idle_us.value : 0);
+        usage->idle_us = reading_of(busy.value == 0 ? idle_us.value : 0);
     if (busy.known ? busy.value == 0 : idle_us.known)
-        add_idler(gpu, holding->job, idle_us.value);
+        add_idler(gpu, usage->job, idle_us.value);
 }
 
 void recent_add(struct recent *recent, struct view *view)
@@ -63,9 +63,9 @@ void recent_add(struct recent *recent, struct view *view)
         const struct recent_gpu before = {.idlers = gpu->idlers, .idler_count = gpu->idler_count};
         gpu->idlers = NULL;
         gpu->idler_count = 0;
-        for (size_t k = 0; k < view->holding_count; k++)
-            if (view->holdings[k].gpu == i && view->holdings[k].job != 0)
-                add_holding(gpu, &before, passed_us, &view->holdings[k]);
+        for (size_t k = 0; k < view->usage_count; k++)
+            if (view->usages[k].gpu == i && view->usages[k].job != 0)
+                add_usage(gpu, &before, passed_us, &view->usages[k]);
         free(before.idlers);
     }
 }

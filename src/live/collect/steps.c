@@ -41,13 +41,13 @@ static bool visit(const struct proc_stat *stat, void *arg)
 void steps_open(struct steps *steps)
 {
     *steps = (struct steps){0};
-    births_open(&steps->births, 0, clock_now_us());
+    new_pids_open(&steps->new_pids, 0, clock_now_us());
 }
 
 void steps_close(struct steps *steps)
 {
-    fs_close(&steps->births.loadavg_fd);
-    free(steps->births.retries);
+    fs_close(&steps->new_pids.loadavg_fd);
+    free(steps->new_pids.retries);
     free(steps->all);
 }
 
@@ -61,6 +61,7 @@ void steps_look(struct steps *steps, bool thorough)
                      : getpgid(steps->all[i].daemon.pid) >= 0)
             steps->all[kept++] = steps->all[i];
     steps->count = kept;
-    births_look(&steps->births, clock_now_us(), &(struct births_visitor){knows, visit, &look});
+    new_pids_look(&steps->new_pids, clock_now_us(),
+                  &(struct new_pids_visitor){knows, visit, &look});
     owners_free(&look.owners);
 }

@@ -11,7 +11,7 @@ struct steps {
         uint32_t job;
     } * all;
     size_t count;
-    struct births births;
+    struct new_pids new_pids;
 };
 
 /* Soon after our own start. */

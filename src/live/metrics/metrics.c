@@ -51,20 +51,20 @@ static void list_jobs(const struct view *view, size_t gpu, const struct buf *gpu
 {
     char number[24];
 
-    for (size_t i = 0; i < view->holding_count; i++) {
-        const struct view_holding *holding = &view->holdings[i];
-        const struct metric_subject of = {view, &view->gpus[gpu], holding};
+    for (size_t i = 0; i < view->usage_count; i++) {
+        const struct job_gpu_usage *usage = &view->usages[i];
+        const struct metric_subject of = {view, &view->gpus[gpu], usage};
         AUTO_BUF struct buf labels = {0};
 
-        if (holding->gpu != gpu || holding->job == 0)
+        if (usage->gpu != gpu || usage->job == 0)
             continue;
         buf_puts(&labels, buf_text(gpu_labels));
-        put_label(&labels, "jobid", text_format(number, sizeof(number), "%u", holding->job));
+        put_label(&labels, "jobid", text_format(number, sizeof(number), "%u", usage->job));
         add_sample(&scopes[METRIC_OF_JOB], of, &labels);
-        if (holding->uid.known) {
+        if (usage->uid.known) {
             put_label(&labels, "uid",
-                      text_format(number, sizeof(number), "%u", (unsigned)holding->uid.value));
-            put_label(&labels, "user", holding->user);
+                      text_format(number, sizeof(number), "%u", (unsigned)usage->uid.value));
+            put_label(&labels, "user", usage->user);
         }
         add_sample(&scopes[METRIC_OF_JOB_USER], of, &labels);
     }

@@ -21,7 +21,7 @@ enum metric_scope {
 struct metric_subject {
     const struct view *view;
     const struct view_gpu *gpu;
-    const struct view_holding *holding;
+    const struct job_gpu_usage *usage;
 };
 
 struct metric {

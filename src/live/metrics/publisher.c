@@ -48,11 +48,11 @@ static int map_for_dcgm(const char *folder, const struct view *view, const struc
 {
     AUTO_BUF struct buf text = {0};
 
-    for (size_t i = 0; i < view->holding_count; i++)
-        if (view_holds(&view->holdings[i]) &&
-            strcmp(view->gpus[view->holdings[i].gpu].name, gpu->name) == 0 &&
-            !(i > 0 && text.size > 0 && view->holdings[i - 1].job == view->holdings[i].job))
-            buf_printf(&text, "%u\n", view->holdings[i].job);
+    for (size_t i = 0; i < view->usage_count; i++)
+        if (view_holds(&view->usages[i]) &&
+            strcmp(view->gpus[view->usages[i].gpu].name, gpu->name) == 0 &&
+            !(i > 0 && text.size > 0 && view->usages[i - 1].job == view->usages[i].job))
+            buf_printf(&text, "%u\n", view->usages[i].job);
     return keep_file(folder, gpu->name, &text, err);
 }
 
@@ -67,15 +67,15 @@ static int map_for_jobstats(const char *folder, const struct view *view, const s
 
     if (!*gpu->device.uuid || strchr(gpu->device.uuid, '/'))
         return 0;
-    for (size_t i = 0; i < view->holding_count; i++) {
-        const struct view_holding *holding = &view->holdings[i];
+    for (size_t i = 0; i < view->usage_count; i++) {
+        const struct job_gpu_usage *usage = &view->usages[i];
 
-        if (&view->gpus[holding->gpu] != gpu || !view_holds(holding))
+        if (&view->gpus[usage->gpu] != gpu || !view_holds(usage))
             continue;
         count++;
-        buf_printf(&text, "%u", holding->job);
-        if (holding->uid.known)
-            buf_printf(&text, " %u", (unsigned)holding->uid.value);
+        buf_printf(&text, "%u", usage->job);
+        if (usage->uid.known)
+            buf_printf(&text, " %u", (unsigned)usage->uid.value);
         buf_puts(&text, "\n");
     }
     if (count == 1)
@@ -114,11 +114,11 @@ static bool holders_changed(struct publisher *publisher, const struct view *view
     AUTO_BUF struct buf before = publisher->holders;
 
     publisher->holders = (struct buf){0};
-    for (size_t i = 0; i < view->holding_count; i++) {
-        const struct view_holding *holding = &view->holdings[i];
-        const uint64_t holder[] = {holding->job, holding->gpu, holding->uid.value};
+    for (size_t i = 0; i < view->usage_count; i++) {
+        const struct job_gpu_usage *usage = &view->usages[i];
+        const uint64_t holder[] = {usage->job, usage->gpu, usage->uid.value};
 
-        if (view_holds(holding))
+        if (view_holds(usage))
             buf_append(&publisher->holders, holder, sizeof(holder));
     }
     return before.size != publisher->holders.size ||

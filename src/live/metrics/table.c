@@ -129,8 +129,8 @@ static double gpu_jobs(const struct metric_subject *of)
     const struct view *view = of->view;
     size_t count = 0;
 
-    for (size_t i = 0; i < view->holding_count; i++)
-        count += &view->gpus[view->holdings[i].gpu] == of->gpu && view_holds(&view->holdings[i]);
+    for (size_t i = 0; i < view->usage_count; i++)
+        count += &view->gpus[view->usages[i].gpu] == of->gpu && view_holds(&view->usages[i]);
     return of->gpu->has_slices ? NAN : (double)count;
 }
 
@@ -139,9 +139,9 @@ static double strays(const struct metric_subject *of)
     const struct view *view = of->view;
     size_t count = 0;
 
-    for (size_t i = 0; i < view->holding_count; i++)
-        if (&view->gpus[view->holdings[i].gpu] == of->gpu && view->holdings[i].job == 0)
-            count += view->holdings[i].process_count;
+    for (size_t i = 0; i < view->usage_count; i++)
+        if (&view->gpus[view->usages[i].gpu] == of->gpu && view->usages[i].job == 0)
+            count += view->usages[i].process_count;
     return of->gpu->listed ? (double)count : NAN;
 }
 
@@ -157,45 +157,44 @@ static double gpu_checked(const struct metric_subject *of)
 
 static double share(const struct metric_subject *of)
 {
-    return view_share(of->holding);
+    return view_share(of->usage);
 }
 
 static double job_use(const struct metric_subject *of)
 {
-    return view_number(of->holding->busy_percent, 0.01);
+    return view_number(of->usage->busy_percent, 0.01);
 }
 
 static double idle(const struct metric_subject *of)
 {
-    return view_number(of->holding->idle_us, 1e-6);
+    return view_number(of->usage->idle_us, 1e-6);
 }
 
 static double processes(const struct metric_subject *of)
 {
-    return of->holding->counted ? (double)of->holding->process_count : NAN;
+    return of->usage->counted ? (double)of->usage->process_count : NAN;
 }
 
 static double job_memory(const struct metric_subject *of)
 {
-    return view_number(of->holding->bytes, 1);
+    return view_number(of->usage->bytes, 1);
 }
 
 static double cap(const struct metric_subject *of)
 {
-    return view_number(of->holding->allowance.cap_bytes, 1);
+    return view_number(of->usage->allowance.cap_bytes, 1);
 }
 
 static double exceeded(const struct metric_subject *of)
 {
-    if (view_intrudes(of->holding))
+    if (view_intrudes(of->usage))
         return 1;
-    return of->holding->judged && of->holding->bytes.known ? (double)view_overuses(of->holding)
-                                                           : NAN;
+    return of->usage->judged && of->usage->bytes.known ? (double)view_overuses(of->usage) : NAN;
 }
 
 static double refusals(const struct metric_subject *of)
 {
-    return view_number(of->holding->refusals, 1);
+    return view_number(of->usage->refusals, 1);
 }
 
 static const struct metric metrics[] = {

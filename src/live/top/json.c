@@ -32,12 +32,12 @@ static json_t *health_json(const struct view *view, struct reading verdict, stru
     });
 }
 
-static json_t *processes_json(const struct view *view, const struct view_holding *holding)
+static json_t *processes_json(const struct view *view, const struct job_gpu_usage *usage)
 {
-    json_t *list = holding->counted ? json_array() : json_null();
+    json_t *list = usage->counted ? json_array() : json_null();
 
-    for (size_t i = 0; i < holding->process_count && holding->counted; i++) {
-        const struct view_process *process = &view->processes[holding->first_process + i];
+    for (size_t i = 0; i < usage->process_count && usage->counted; i++) {
+        const struct view_process *process = &view->processes[usage->first_process + i];
 
         json_array_append_new(list, json_object_of((struct json_member[]){
                                         {"pid", json_integer(process->process.pid)},
@@ -49,30 +49,30 @@ static json_t *processes_json(const struct view *view, const struct view_holding
     return list;
 }
 
-static json_t *holding_json(const struct view *view, const struct view_holding *holding)
+static json_t *usage_json(const struct view *view, const struct job_gpu_usage *usage)
 {
     json_t *holder = json_object_of((struct json_member[]){
-        {"uid", json_from_reading(holding->uid)},
-        {"user", text_or_null(holding->user)},
-        {"utilization_ratio", number(holding->busy_percent, 0.01)},
-        {"memory_used_bytes", json_from_reading(holding->bytes)},
-        {"processes", processes_json(view, holding)},
+        {"uid", json_from_reading(usage->uid)},
+        {"user", text_or_null(usage->user)},
+        {"utilization_ratio", number(usage->busy_percent, 0.01)},
+        {"memory_used_bytes", json_from_reading(usage->bytes)},
+        {"processes", processes_json(view, usage)},
         {0},
     });
     char id[16];
 
-    if (holding->job == 0)
+    if (usage->job == 0)
         return holder;
 
     json_t *job = json_object_of((struct json_member[]){
-        {"job_id", json_string(text_format(id, sizeof(id), "%u", holding->job))},
-        {"granted", flag(holding->judged, holding->allowance.granted)},
-        {"share_ratio", json_from_real(view_share(holding))},
-        {"memory_cap_bytes", json_from_reading(holding->allowance.cap_bytes)},
-        {"over_cap", flag(holding->judged && holding->bytes.known, view_overuses(holding))},
-        {"refusals", json_from_reading(holding->refusals)},
-        {"idle", flag(holding->idle_us.known, view_is_idle(holding))},
-        {"idle_seconds", number(holding->idle_us, 1e-6)},
+        {"job_id", json_string(text_format(id, sizeof(id), "%u", usage->job))},
+        {"granted", flag(usage->judged, usage->allowance.granted)},
+        {"share_ratio", json_from_real(view_share(usage))},
+        {"memory_cap_bytes", json_from_reading(usage->allowance.cap_bytes)},
+        {"over_cap", flag(usage->judged && usage->bytes.known, view_overuses(usage))},
+        {"refusals", json_from_reading(usage->refusals)},
+        {"idle", flag(usage->idle_us.known, view_is_idle(usage))},
+        {"idle_seconds", number(usage->idle_us, 1e-6)},
         {0},
     });
     json_object_update(job, holder);
@@ -110,10 +110,10 @@ static json_t *gpu_json(const struct view *view, size_t index, const struct top_
     const struct view_gpu *gpu = &view->gpus[index];
     json_t *jobs = json_array(), *others = json_array();
 
-    for (size_t i = 0; i < view->holding_count; i++)
-        if (view->holdings[i].gpu == index && top_shows_holding(choice, &view->holdings[i]))
-            json_array_append_new(view->holdings[i].job != 0 ? jobs : others,
-                                  holding_json(view, &view->holdings[i]));
+    for (size_t i = 0; i < view->usage_count; i++)
+        if (view->usages[i].gpu == index && top_shows_usage(choice, &view->usages[i]))
+            json_array_append_new(view->usages[i].job != 0 ? jobs : others,
+                                  usage_json(view, &view->usages[i]));
     return json_object_of((struct json_member[]){
         {"gpu", json_from_text(gpu->name)},
         {"gpu_uuid", text_or_null(gpu->device.uuid)},

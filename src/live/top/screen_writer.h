@@ -5,22 +5,24 @@
 
 #include "live/top/top.h"
 
-struct pen {
+struct screen_writer {
     const struct top_canvas *canvas;
     size_t line, column;
 };
 
-size_t pen_room(const struct pen *pen);
-void pen_put(struct pen *pen, enum page_style style, const char *text);
+size_t screen_room(const struct screen_writer *writer);
+void screen_put(struct screen_writer *writer, enum page_style style, const char *text);
 
 /* In a field of this width, of which one column stays blank: the last, or on the right the first.
  */
-void pen_left(struct pen *pen, enum page_style style, const char *text, size_t width);
-void pen_right(struct pen *pen, enum page_style style, const char *text, size_t width);
+void screen_left(struct screen_writer *writer, enum page_style style, const char *text,
+                 size_t width);
+void screen_right(struct screen_writer *writer, enum page_style style, const char *text,
+                  size_t width);
 
 /* Over as many lines as it takes, each from the present column; then a new line. */
-void pen_wrap(struct pen *pen, enum page_style style, const char *text);
+void screen_wrap(struct screen_writer *writer, enum page_style style, const char *text);
 
-void pen_newline(struct pen *pen);
+void screen_newline(struct screen_writer *writer);
 
 #endif

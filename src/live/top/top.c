@@ -3,17 +3,16 @@
 
 #include "base/text.h"
 
-bool top_shows_holding(const struct top_choice *choice, const struct view_holding *holding)
+bool top_shows_usage(const struct top_choice *choice, const struct job_gpu_usage *usage)
 {
-    return (!choice->uid.known ||
-            (holding->uid.known && holding->uid.value == choice->uid.value)) &&
-           (!choice->only_idle || view_is_idle(holding));
+    return (!choice->uid.known || (usage->uid.known && usage->uid.value == choice->uid.value)) &&
+           (!choice->only_idle || view_is_idle(usage));
 }
 
 bool top_shows_gpu(const struct top_choice *choice, const struct view *view, size_t gpu)
 {
-    for (size_t i = 0; i < view->holding_count; i++)
-        if (view->holdings[i].gpu == gpu && top_shows_holding(choice, &view->holdings[i]))
+    for (size_t i = 0; i < view->usage_count; i++)
+        if (view->usages[i].gpu == gpu && top_shows_usage(choice, &view->usages[i]))
             return true;
     return !choice->uid.known && !choice->only_idle;
 }
@@ -43,8 +42,8 @@ static const char *job_unknown(const struct view *view)
 
 static const char *process_hidden(const struct view *view)
 {
-    for (size_t i = 0; i < view->holding_count; i++)
-        if (view->holdings[i].job == 0 && !view->holdings[i].uid.known)
+    for (size_t i = 0; i < view->usage_count; i++)
+        if (view->usages[i].job == 0 && !view->usages[i].uid.known)
             return "";
     return NULL;
 }

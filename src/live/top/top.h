@@ -11,7 +11,7 @@ struct top_choice {
     bool processes; /* a line for each */
 };
 
-bool top_shows_holding(const struct top_choice *choice, const struct view_holding *holding);
+bool top_shows_usage(const struct top_choice *choice, const struct job_gpu_usage *usage);
 bool top_shows_gpu(const struct top_choice *choice, const struct view *view, size_t gpu);
 
 /* Why something is not shown. */

@@ -41,59 +41,57 @@ static bool PRINTF(4, 5) tell(struct watch *watch, const char *key, int level, c
     return true;
 }
 
-static char *key_of(const struct view_holding *holding, char key[KEY_SIZE])
+static char *key_of(const struct job_gpu_usage *usage, char key[KEY_SIZE])
 {
-    return text_format(key, KEY_SIZE, "%" PRIu32 " %zu", holding->job, holding->gpu);
+    return text_format(key, KEY_SIZE, "%" PRIu32 " %zu", usage->job, usage->gpu);
 }
 
 /* Nobody is accused on the strength of a stored answer alone. */
-static bool offends(struct watch *watch, const struct view *view, struct view_holding *holding)
+static bool offends(struct watch *watch, const struct view *view, struct job_gpu_usage *usage)
 {
-    struct live_job *job = jobs_find(&watch->collector.jobs, holding->job);
+    struct live_job *job = jobs_find(&watch->collector.jobs, usage->job);
     char key[KEY_SIZE];
 
-    if (!job || holding->process_count == 0 || !view->gpus[holding->gpu].device.index.known)
+    if (!job || usage->process_count == 0 || !view->gpus[usage->gpu].device.index.known)
         return false;
-    if ((view_intrudes(holding) || view_overuses(holding)) &&
-        !json_object_get(watch->said, key_of(holding, key)) &&
-        !json_object_get(watch->saying, key)) {
+    if ((view_intrudes(usage) || view_overuses(usage)) &&
+        !json_object_get(watch->said, key_of(usage, key)) && !json_object_get(watch->saying, key)) {
         jobs_ask_again(&watch->collector.jobs, job);
-        holdings_judge(view, holding, job);
+        job_gpu_usage_judge(view, usage, job);
     }
     if (!job->has_cap)
         tell(watch, text_format(key, sizeof(key), "%" PRIu32 " unknown", job->id), LOG_WARNING,
              "job %" PRIu32 " is not watched, as its share is unknown: %s", job->id,
              job->why_not.text);
-    return view_intrudes(holding) || view_overuses(holding);
+    return view_intrudes(usage) || view_overuses(usage);
 }
 
 /* Of one that offends(). */
-static const struct job_cap *cap_of(const struct watch *watch, const struct view_holding *holding)
+static const struct job_cap *cap_of(const struct watch *watch, const struct job_gpu_usage *usage)
 {
-    return &jobs_find(&watch->collector.jobs, holding->job)->cap;
+    return &jobs_find(&watch->collector.jobs, usage->job)->cap;
 }
 
 static char *describe(const struct watch *watch, const struct view *view,
-                      const struct view_holding *holding, char *text, size_t size)
+                      const struct job_gpu_usage *usage, char *text, size_t size)
 {
-    const struct cap_device *device = &view->gpus[holding->gpu].device;
+    const struct cap_device *device = &view->gpus[usage->gpu].device;
     char name[64];
 
-    text_format(text, size, "job %" PRIu32 " ", holding->job);
-    if (!holding->allowance.granted)
+    text_format(text, size, "job %" PRIu32 " ", usage->job);
+    if (!usage->allowance.granted)
         return text_append(text, size, "is on GPU %u (%s), which it was not given", device->number,
                            device->pci);
-    return text_append(
-        text, size, "has %s on GPU %u (%s), over its cap of %s, which is its %s",
-        units_bytes((double)holding->bytes.value).text, device->number, device->pci,
-        units_bytes((double)holding->allowance.cap_bytes.value).text,
-        allowance_name(cap_of(watch, holding), &holding->allowance, name, sizeof(name)));
+    return text_append(text, size, "has %s on GPU %u (%s), over its cap of %s, which is its %s",
+                       units_bytes((double)usage->bytes.value).text, device->number, device->pci,
+                       units_bytes((double)usage->allowance.cap_bytes.value).text,
+                       allowance_name(cap_of(watch, usage), &usage->allowance, name, sizeof(name)));
 }
 
-static bool was_in(const struct view *view, const struct view_holding *now,
+static bool was_in(const struct view *view, const struct job_gpu_usage *now,
                    const struct process *process)
 {
-    const struct view_holding *before = view_find(view, now->job, now->gpu);
+    const struct job_gpu_usage *before = view_find(view, now->job, now->gpu);
 
     for (size_t i = 0; before && i < before->process_count; i++) {
         const struct process *known = &view->processes[before->first_process + i].process;
@@ -107,28 +105,27 @@ static bool was_in(const struct view *view, const struct view_holding *now,
 /* The largest go first, until what is left fits.  Each must have been known before this reading,
  * since its pid could otherwise be that of a process that has come and gone. */
 static void end_offenders(struct watch *watch, const struct view *view,
-                          const struct view_holding *holding)
+                          const struct job_gpu_usage *usage)
 {
     const struct slurm_site site = settings_slurm(watch->settings);
-    const struct allowance *allowance = &holding->allowance;
+    const struct allowance *allowance = &usage->allowance;
     char what[512], advice[256], text[1024];
-    uint64_t bytes = holding->bytes.value;
+    uint64_t bytes = usage->bytes.value;
 
-    describe(watch, view, holding, what, sizeof(what));
-    allowance_advice(cap_of(watch, holding), allowance, advice, sizeof(advice));
+    describe(watch, view, usage, what, sizeof(what));
+    allowance_advice(cap_of(watch, usage), allowance, advice, sizeof(advice));
     for (size_t i = 0;
-         i < holding->process_count && (!allowance->granted || view_exceeds(allowance, bytes));
-         i++) {
-        const struct view_process *offender = &view->processes[holding->first_process + i];
+         i < usage->process_count && (!allowance->granted || view_exceeds(allowance, bytes)); i++) {
+        const struct view_process *offender = &view->processes[usage->first_process + i];
         const struct process *process = &offender->process;
 
         bytes -= offender->bytes.value;
-        if (!was_in(&watch->view, holding, process))
+        if (!was_in(&watch->view, usage, process))
             continue;
-        offender_tell(process, holding->job, &site,
+        offender_tell(process, usage->job, &site,
                       text_format(text, sizeof(text), "killing process %d, because %s. %s",
                                   process->pid, what, advice));
-        if (!offender_end(process, holding->job))
+        if (!offender_end(process, usage->job))
             continue;
         watch->events.kills++;
         tell(watch, NULL, LOG_WARNING, "killed process %d (%s): %s", process->pid, process->name,
@@ -141,9 +138,9 @@ static void confirm_and_end(struct watch *watch)
     AUTO_VIEW struct view second = {0};
 
     collector_look(&watch->collector, &second);
-    for (size_t i = 0; i < second.holding_count; i++)
-        if (offends(watch, &second, &second.holdings[i]))
-            end_offenders(watch, &second, &second.holdings[i]);
+    for (size_t i = 0; i < second.usage_count; i++)
+        if (offends(watch, &second, &second.usages[i]))
+            end_offenders(watch, &second, &second.usages[i]);
 }
 
 static void guard(struct watch *watch)
@@ -152,17 +149,17 @@ static void guard(struct watch *watch)
     char key[KEY_SIZE], what[512];
     bool any = false;
 
-    for (size_t i = 0; i < view->holding_count; i++) {
-        struct view_holding *holding = &view->holdings[i];
+    for (size_t i = 0; i < view->usage_count; i++) {
+        struct job_gpu_usage *usage = &view->usages[i];
 
-        if (!offends(watch, view, holding))
+        if (!offends(watch, view, usage))
             continue;
 
-        const struct process *largest = &view->processes[holding->first_process].process;
+        const struct process *largest = &view->processes[usage->first_process].process;
         any = true;
-        if (tell(watch, key_of(holding, key), LOG_WARNING, "%s; its largest process is %d (%s)",
-                 describe(watch, view, holding, what, sizeof(what)), largest->pid, largest->name))
-            ++*(holding->allowance.granted ? &watch->events.overuses : &watch->events.intrusions);
+        if (tell(watch, key_of(usage, key), LOG_WARNING, "%s; its largest process is %d (%s)",
+                 describe(watch, view, usage, what, sizeof(what)), largest->pid, largest->name))
+            ++*(usage->allowance.granted ? &watch->events.overuses : &watch->events.intrusions);
     }
     if (any && watch->settings->kill_on_overuse)
         confirm_and_end(watch);

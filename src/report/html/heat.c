@@ -29,23 +29,23 @@ static double top_of(const struct plot *plot)
 {
     double top = 0;
 
-    for (size_t row = 0; row < plot->crowd.row_count; row++)
-        for (size_t cell = 0; cell < CROWD_CELLS; cell++)
-            top = fmax(top, plot->crowd.rows[row].greatest[cell]);
+    for (size_t row = 0; row < plot->group.row_count; row++)
+        for (size_t cell = 0; cell < SERIES_GROUP_CELLS; cell++)
+            top = fmax(top, plot->group.rows[row].greatest[cell]);
     return plot->measure->unit == UNIT_FRACTION || top == 0 ? 1 : top;
 }
 
-static void put_picture(struct buf *out, const struct crowd *crowd, double top)
+static void put_picture(struct buf *out, const struct series_group *group, double top)
 {
-    uint8_t pixels[CROWD_ROWS * CROWD_CELLS];
-    struct png png = {CROWD_CELLS, crowd->row_count, pixels, {{0}}};
+    uint8_t pixels[SERIES_GROUP_ROWS * SERIES_GROUP_CELLS];
+    struct png png = {SERIES_GROUP_CELLS, group->row_count, pixels, {{0}}};
 
     make_palette(&png);
-    for (size_t row = 0; row < crowd->row_count; row++) {
-        for (size_t cell = 0; cell < CROWD_CELLS; cell++) {
-            double heat = crowd_heat(crowd, row, cell, top);
+    for (size_t row = 0; row < group->row_count; row++) {
+        for (size_t cell = 0; cell < SERIES_GROUP_CELLS; cell++) {
+            double heat = series_group_heat(group, row, cell, top);
 
-            pixels[row * CROWD_CELLS + cell] =
+            pixels[row * SERIES_GROUP_CELLS + cell] =
                 isnan(heat) ? 0 : (uint8_t)(1 + lround(fmin(heat / top, 1) * (LEVELS - 1)));
         }
     }
@@ -60,11 +60,11 @@ static void put_member(struct canvas *canvas, const struct plot *plot, size_t me
 
 static void put_row_names(struct canvas *canvas, const struct plot *plot)
 {
-    const struct crowd *crowd = &plot->crowd;
+    const struct series_group *group = &plot->group;
 
-    for (size_t row = 0; row < crowd->row_count; row++) {
-        size_t first = crowd_first_in_row(crowd, row),
-               last = crowd_first_in_row(crowd, row + 1) - 1;
+    for (size_t row = 0; row < group->row_count; row++) {
+        size_t first = series_group_first_in_row(group, row),
+               last = series_group_first_in_row(group, row + 1) - 1;
 
         put_member(canvas, plot, first);
         if (last > first) {
@@ -77,8 +77,8 @@ static void put_row_names(struct canvas *canvas, const struct plot *plot)
 
 void html_put_heat_map(struct canvas *canvas, const struct plot *plot)
 {
-    const struct crowd *crowd = &plot->crowd;
-    size_t rows = MAX(crowd->row_count, 1);
+    const struct series_group *group = &plot->group;
+    size_t rows = MAX(group->row_count, 1);
     size_t row_pixels = rows <= 16 ? LABEL_PIXELS : (LEAST_PIXELS + rows - 1) / rows;
     size_t rows_per_label = rows <= 16 ? 1 : (2 * LABEL_PIXELS + row_pixels - 1) / row_pixels;
     double top = top_of(plot);
@@ -88,18 +88,18 @@ void html_put_heat_map(struct canvas *canvas, const struct plot *plot)
     put_row_names(canvas, plot);
     buf_printf(out, "\"><img alt=\"%s of each over time, as a heat map\" src=\"",
                plot->measure->title);
-    put_picture(out, crowd, top);
+    put_picture(out, group, top);
     buf_puts(out, "\">");
     for (size_t row = 0; row < rows; row += rows_per_label) {
         buf_printf(out, "<span class=tick style=bottom:%.1f%%>",
                    100 - 100 * ((double)row + 0.5) / (double)rows);
-        put_member(canvas, plot, crowd_first_in_row(crowd, row));
+        put_member(canvas, plot, series_group_first_in_row(group, row));
         buf_puts(out, "</span>");
     }
     buf_puts(out, "</div><p class=ramp>");
-    if (crowd->size > rows)
+    if (group->size > rows)
         buf_printf(out, "<span>A row is the mean of about %zu, or the one that stands out.</span>",
-                   (crowd->size + rows / 2) / rows);
+                   (group->size + rows / 2) / rows);
     buf_puts(out, "0<i style=\"background:linear-gradient(90deg");
     for (size_t i = 0; i < COUNT_OF(stops); i++)
         buf_printf(out, ",#%02x%02x%02x", stops[i][0], stops[i][1], stops[i][2]);

@@ -104,14 +104,14 @@ static void put_curves(struct panel *panel, const struct summary *summary, const
 
     if (crowded)
         put_curve(panel, "all",
-                  text_format(name, sizeof(name), "%zu %s%s", plots->crowd.seen, noun_of(plots),
-                              units_plural(plots->crowd.seen)),
-                  &plots->crowd.all, WITH_SHADE | WITH_LINE);
-    if (plots->crowd.seen >= FEWEST_FOR_PERCENTILES)
-        put_curve(panel, "middle", "middle 80%", &plots->crowd.middle, WITH_SHADE);
+                  text_format(name, sizeof(name), "%zu %s%s", plots->group.seen, noun_of(plots),
+                              units_plural(plots->group.seen)),
+                  &plots->group.all, WITH_SHADE | WITH_LINE);
+    if (plots->group.seen >= FEWEST_FOR_PERCENTILES)
+        put_curve(panel, "middle", "middle 80%", &plots->group.middle, WITH_SHADE);
     for (const struct plot *plot = plots; plot < plots + count; plot++) {
-        for (size_t i = 0; i < plot->line_count && plot->crowd.seen > 0; i++) {
-            if (plot->crowd.size == 1 && plot->measure->kind != SERIES_GPU)
+        for (size_t i = 0; i < plot->line_count && plot->group.seen > 0; i++) {
+            if (plot->group.size == 1 && plot->measure->kind != SERIES_GPU)
                 text_copy(name, sizeof(name), plot->measure->part ?: "used");
             else
                 text_copy(name, sizeof(name),
@@ -175,23 +175,23 @@ static void put_scale(struct panel *panel, const struct plot *plot)
 
 static void put_outliers(struct canvas *canvas, const struct plot *plot)
 {
-    const struct crowd *crowd = &plot->crowd;
+    const struct series_group *group = &plot->group;
     enum plot_unit unit = plot->measure->unit;
 
-    if (crowd->outlier_count == 0)
+    if (group->outlier_count == 0)
         return;
     buf_printf(canvas->out,
                "<p class=outliers>Unlike the typical %s, whose mean is %s: ", noun_of(plot),
-               axis_value_label(unit, crowd->median).text);
-    for (size_t i = 0; i < MIN(crowd->outlier_count, CROWD_OUTLIERS); i++) {
+               axis_value_label(unit, group->median).text);
+    for (size_t i = 0; i < MIN(group->outlier_count, SERIES_GROUP_OUTLIERS); i++) {
         buf_puts(canvas->out, i > 0 ? ", <b>" : "<b>");
-        escape_html(canvas->out, plot_member_name(plot, canvas->summary, crowd->outliers[i]).text,
+        escape_html(canvas->out, plot_member_name(plot, canvas->summary, group->outliers[i]).text,
                     HTML_NAME_COLUMNS);
         buf_printf(canvas->out, "</b> %s",
-                   axis_value_label(unit, crowd->means[crowd->outliers[i]]).text);
+                   axis_value_label(unit, group->means[group->outliers[i]]).text);
     }
-    if (crowd->outlier_count > CROWD_OUTLIERS)
-        buf_printf(canvas->out, ", and %zu more", crowd->outlier_count - CROWD_OUTLIERS);
+    if (group->outlier_count > SERIES_GROUP_OUTLIERS)
+        buf_printf(canvas->out, ", and %zu more", group->outlier_count - SERIES_GROUP_OUTLIERS);
     buf_puts(canvas->out, ".</p>\n");
 }
 
@@ -200,7 +200,7 @@ static struct axis choose_axis(const struct plot *plots, size_t count)
     double greatest = 0;
 
     for (size_t i = 0; i < count; i++)
-        greatest = fmax(greatest, curve_extent(&plots[i].crowd.all, 0, CURVE_COLUMNS).greatest);
+        greatest = fmax(greatest, curve_extent(&plots[i].group.all, 0, CURVE_COLUMNS).greatest);
     if (plots->limit > greatest && (plots->limit <= FURTHEST_LIMIT * greatest || greatest == 0))
         greatest = plots->limit;
     return axis_for(plots->measure->unit, greatest);
@@ -217,7 +217,7 @@ void html_put_panel(struct canvas *canvas, const struct plot *plots, size_t coun
     char title[NAME_SIZE];
 
     text_copy(title, sizeof(title), measure->title);
-    if (measure->part && plots->crowd.size > 1)
+    if (measure->part && plots->group.size > 1)
         text_append(title, sizeof(title), ", %s", measure->part);
     buf_printf(
         &drawing,

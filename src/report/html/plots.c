@@ -201,11 +201,11 @@ static bool connect_plot(struct gatherer *gatherer, const struct timeline_node *
     return true;
 }
 
-/* The first time round for the crowd, and the second for the lines of its outliers. */
+/* The first time round for the group, and the second for the lines of its outliers. */
 static void take_curve(struct plot *plot, size_t member, const struct curve *curve, bool again)
 {
     if (!again)
-        crowd_add(&plot->crowd, member, curve);
+        series_group_add(&plot->group, member, curve);
     for (size_t i = 0; i < plot->line_count; i++)
         if (plot->lines[i].member == member)
             plot->lines[i].curve = *curve;
@@ -268,7 +268,7 @@ static bool prepare(struct plot *plot, const struct measure *measure, const stru
         plot->lines[plot->line_count].member = plot->line_count;
         curve_clear(&plot->lines[plot->line_count].curve);
     }
-    return crowd_init(&plot->crowd, size);
+    return series_group_init(&plot->group, size);
 }
 
 /* Which are outliers is known only once all have been read, so their nodes are read once more. */
@@ -280,11 +280,11 @@ static int gather_outliers(struct gatherer *gatherer, struct err *err)
     for (struct plot *plot = gatherer->plots->all;
          wanted && plot < gatherer->plots->all + PLOT_COUNT; plot++) {
         if (plot_is_crowded(plot))
-            crowd_finish(&plot->crowd);
-        for (; plot->line_count < MIN(plot->crowd.outlier_count, PLOT_OUTLIER_LINES);
+            series_group_finish(&plot->group);
+        for (; plot->line_count < MIN(plot->group.outlier_count, PLOT_OUTLIER_LINES);
              plot->line_count++) {
             size_t member = plot->lines[plot->line_count].member =
-                plot->crowd.outliers[plot->line_count];
+                plot->group.outliers[plot->line_count];
 
             wanted[plot->measure->kind == SERIES_GPU
                        ? (size_t)(summary->gpus[member].node - summary->nodes)
@@ -333,7 +333,7 @@ struct plots *plots_gather(const struct replay *replay, struct err *err)
 void plots_free(struct plots *plots)
 {
     for (size_t i = 0; plots && i < PLOT_COUNT; i++)
-        crowd_free(&plots->all[i].crowd);
+        series_group_free(&plots->all[i].group);
     free(plots);
 }
 

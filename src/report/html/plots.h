@@ -23,7 +23,7 @@ enum { PLOT_MAX_LINES = 4, PLOT_OUTLIER_LINES = 3, PLOT_COUNT = 19 };
 
 struct plot {
     const struct measure *measure;
-    struct crowd crowd;
+    struct series_group group;
     double limit; /* the greatest of its members'; NaN if there is none */
 
     /* Every member if they are few, and otherwise the outliers. */
@@ -44,7 +44,7 @@ void plots_free(struct plots *plots);
 
 static inline bool plot_is_crowded(const struct plot *plot)
 {
-    return plot->crowd.size > PLOT_MAX_LINES;
+    return plot->group.size > PLOT_MAX_LINES;
 }
 
 /* "GPU 3", "n1:3" or "n1". */

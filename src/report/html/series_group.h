@@ -5,37 +5,39 @@
 
 #include "report/html/curve.h"
 
-enum { CROWD_ROWS = 64, CROWD_CELLS = CURVE_COLUMNS / 3, CROWD_OUTLIERS = 6 };
+enum { SERIES_GROUP_ROWS = 64, SERIES_GROUP_CELLS = CURVE_COLUMNS / 3, SERIES_GROUP_OUTLIERS = 6 };
 
-struct crowd {
+struct series_group {
     size_t size, seen; /* members, and those that had readings */
     float *means;      /* of each over the run; NaN if it had none */
     struct curve all;
 
     /* Each stands for one member, or for neighbours once there are too many. */
-    struct crowd_row {
-        float least[CROWD_CELLS], greatest[CROWD_CELLS], sum[CROWD_CELLS], count[CROWD_CELLS];
+    struct series_group_row {
+        float least[SERIES_GROUP_CELLS], greatest[SERIES_GROUP_CELLS], sum[SERIES_GROUP_CELLS],
+            count[SERIES_GROUP_CELLS];
         float example[CURVE_COLUMNS]; /* the means of one of them, picked by lot */
         size_t seen;
     } * rows;
     size_t row_count;
 
-    /* From crowd_finish(). */
+    /* From series_group_finish(). */
     struct curve middle; /* from the 10th to the 90th percentile of the examples */
     double median;       /* of the means */
-    size_t outliers[CROWD_OUTLIERS], outlier_count; /* the furthest come first, and are kept */
+    size_t outliers[SERIES_GROUP_OUTLIERS],
+        outlier_count; /* the furthest come first, and are kept */
 };
 
 /* False when memory runs out. */
-bool crowd_init(struct crowd *crowd, size_t size);
-void crowd_add(struct crowd *crowd, size_t member, const struct curve *curve);
-void crowd_finish(struct crowd *crowd);
-void crowd_free(struct crowd *crowd);
+bool series_group_init(struct series_group *group, size_t size);
+void series_group_add(struct series_group *group, size_t member, const struct curve *curve);
+void series_group_finish(struct series_group *group);
+void series_group_free(struct series_group *group);
 
-size_t crowd_first_in_row(const struct crowd *crowd, size_t row);
+size_t series_group_first_in_row(const struct series_group *group, size_t row);
 
 /* A row's mean, unless one of its members stands out, or has a gap and so makes it NaN: a heat map
  * must not average those away. */
-double crowd_heat(const struct crowd *crowd, size_t row, size_t cell, double top);
+double series_group_heat(const struct series_group *group, size_t row, size_t cell, double top);
 
 #endif

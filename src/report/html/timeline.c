@@ -144,8 +144,8 @@ void html_put_time_axis(struct canvas *canvas)
 static bool any_has(const struct plot *plots, size_t count, bool above_zero)
 {
     for (size_t i = 0; i < count; i++)
-        if (plots[i].crowd.seen > 0 &&
-            (!above_zero || curve_extent(&plots[i].crowd.all, 0, CURVE_COLUMNS).greatest > 0))
+        if (plots[i].group.seen > 0 &&
+            (!above_zero || curve_extent(&plots[i].group.all, 0, CURVE_COLUMNS).greatest > 0))
             return true;
     return false;
 }
@@ -173,7 +173,7 @@ static void put_panels(struct canvas *canvas, const struct plots *plots)
             text_append(unknown, sizeof(unknown), ", %s", measure->title);
         else if (any_has(first, count, false) && !any_has(first, count, may_be_idle))
             text_append(zero, sizeof(zero), ", %s", measure->title);
-        else if (first->crowd.size == 1 && any_has(first, count, false))
+        else if (first->group.size == 1 && any_has(first, count, false))
             html_put_panel(canvas, first, count);
         else
             for (const struct plot *plot = first; plot < next; plot++)

@@ -8,7 +8,7 @@
 
 struct report_options {
     struct bounds bounds;
-    double tolerance; /* of the power sensors, as in struct evidence */
+    double tolerance; /* of the power sensors, as in struct energy_evidence */
     struct slurm_site slurm;
     bool asks_slurm;  /* why a job ended, if its recording does not say */
     bool will_replay; /* keep what report/load/replay.h needs */

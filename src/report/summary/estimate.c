@@ -64,7 +64,7 @@ struct estimate estimate_none(void)
 }
 
 /* A log may have been written less often than the sensor changed. */
-static double spacing_s(const struct evidence *evidence)
+static double spacing_s(const struct energy_evidence *evidence)
 {
     return fmax(evidence->period_s, json_real_at(evidence->about, "spacing_us") / 1e6);
 }
@@ -74,7 +74,7 @@ struct watts {
 };
 
 /* What report/load/window.h left in the declaration; NaN for a whole run. */
-static struct watts watts_at(const struct evidence *evidence, const char *least,
+static struct watts watts_at(const struct energy_evidence *evidence, const char *least,
                              const char *greatest)
 {
     return (struct watts){json_real_at(evidence->about, least) / 1000,
@@ -83,7 +83,7 @@ static struct watts watts_at(const struct evidence *evidence, const char *least,
 
 /* The readings describe a time that began and ended a little before the run did.  The error is what
  * was drawn in that lag at one edge, less what was drawn at the other. */
-static double edge_joules(const struct evidence *evidence, struct watts watts)
+static double edge_joules(const struct energy_evidence *evidence, struct watts watts)
 {
     double lag_s = (evidence->period_s + spacing_s(evidence) + evidence->window_s) / 2;
 
@@ -99,7 +99,7 @@ static double edge_joules(const struct evidence *evidence, struct watts watts)
 
 /* One refresh of the counter more or less can give a mean power that was never drawn: kilowatts,
  * in a run of milliseconds.  That much is taken back; more is a real disagreement, and stays. */
-static double plausible_joules(const struct evidence *evidence, double covered_s)
+static double plausible_joules(const struct energy_evidence *evidence, double covered_s)
 {
     double joules = evidence->span.joules;
     double refresh_j =
@@ -122,7 +122,7 @@ static enum sensor_family family_of(const json_t *about)
 
 /* For how long the power may have been at an extreme, between the windows that the readings cover.
  * Over many readings the errors mostly cancel, and two standard deviations are left. */
-static double unseen_s(const struct evidence *evidence, enum sensor_family family)
+static double unseen_s(const struct energy_evidence *evidence, enum sensor_family family)
 {
     bool in_doubt = json_is_true(json_object_get(evidence->about, "sensor_assumed")) &&
                     !sensor_is_smooth(family);
@@ -141,8 +141,8 @@ struct joules {
 
 /* A load in step with the sensor can hide its other level all through a window.  The rest of the
  * run shows how far off that may be, and utilisation for how long it may have been there. */
-static struct joules unseen_joules(const struct evidence *evidence, enum sensor_family family,
-                                   struct watts seen, double mean_w)
+static struct joules unseen_joules(const struct energy_evidence *evidence,
+                                   enum sensor_family family, struct watts seen, double mean_w)
 {
     const struct gpu_span *span = &evidence->span;
     struct watts run = watts_at(evidence, "run_min_mw", "run_max_mw");
@@ -158,7 +158,7 @@ static struct joules unseen_joules(const struct evidence *evidence, enum sensor_
 }
 
 /* Over more readings than a load keeps in step for, what they miss is a matter of chance. */
-static struct joules with_unseen(const struct evidence *evidence, struct joules error,
+static struct joules with_unseen(const struct energy_evidence *evidence, struct joules error,
                                  struct joules unseen)
 {
     if (evidence->span.integrated_s <= READINGS_IN_STEP * spacing_s(evidence))
@@ -167,8 +167,9 @@ static struct joules with_unseen(const struct evidence *evidence, struct joules 
 }
 
 /* Widen by the sensor's own error. */
-static struct joules with_steady_error(const struct evidence *evidence, enum sensor_family family,
-                                       struct joules error, double joules, double covered_s)
+static struct joules with_steady_error(const struct energy_evidence *evidence,
+                                       enum sensor_family family, struct joules error,
+                                       double joules, double covered_s)
 {
     struct sensor_error published = sensor_published_error(family, joules / covered_s);
     double tolerance = evidence->tolerance > 0 ? evidence->tolerance : TOLERANCE;
@@ -184,14 +185,14 @@ static struct joules with_steady_error(const struct evidence *evidence, enum sen
 
 /* True if no board with this limit can have drawn so much.  A stretch of a run can hold a step of
  * the counter that belongs beside it, so only the whole is judged. */
-static bool is_impossible(const struct evidence *evidence, double covered_s)
+static bool is_impossible(const struct energy_evidence *evidence, double covered_s)
 {
     double limit_w = json_real_at(evidence->about, "highest_limit_mw") / 1000;
 
     return !evidence->is_phase && !energy_is_plausible(evidence->span.joules, covered_s, limit_w);
 }
 
-static struct estimate estimate_possible(const struct evidence *evidence, double covered_s)
+static struct estimate estimate_possible(const struct energy_evidence *evidence, double covered_s)
 {
     const struct gpu_span *span = &evidence->span;
     enum sensor_family family = family_of(evidence->about);
@@ -228,7 +229,7 @@ static struct estimate estimate_possible(const struct evidence *evidence, double
     };
 }
 
-struct estimate estimate_energy(const struct evidence *evidence)
+struct estimate estimate_energy(const struct energy_evidence *evidence)
 {
     double covered_s = evidence->span.counter_s + evidence->span.integrated_s;
     struct estimate none = estimate_none();

@@ -25,7 +25,7 @@ void cross_check_add(struct cross_check *check, double counter_j, double power_j
 void cross_check_settle(struct cross_check *check);
 
 /* NaN is unknown, here and in all of report/. */
-struct evidence {
+struct energy_evidence {
     struct gpu_span span;
     double seconds;     /* asked about; what the span does not cover is a gap */
     size_t occurrences; /* each has two edges */
@@ -49,7 +49,7 @@ struct estimate {
     bool partial;    /* a sum that lacks some GPU */
 };
 
-struct estimate estimate_energy(const struct evidence *evidence);
+struct estimate estimate_energy(const struct energy_evidence *evidence);
 
 /* The shortest time that this sensor measures well. */
 double estimate_shortest_s(double period_s, double window_s);

@@ -16,7 +16,7 @@ static struct estimate estimate_span(const struct summary *summary, const struct
 
     if (gpu->energy.impossible)
         return gpu->energy;
-    return estimate_energy(&(struct evidence){
+    return estimate_energy(&(struct energy_evidence){
         .about = gpu->about,
         .tolerance = summary->tolerance,
         .span = *span,

@@ -126,7 +126,7 @@ struct job_summary {
 struct summary {
     const struct tally *tally;
     const json_t *run; /* the FRAME_RUN that speaks for the whole */
-    double tolerance;  /* of the power sensors, as in struct evidence */
+    double tolerance;  /* of the power sensors, as in struct energy_evidence */
     enum run_state state;
     int64_t start_us, end_us; /* on the timeline */
     double wall_s, start_unix_s;

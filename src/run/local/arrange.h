@@ -5,7 +5,7 @@
 #include "run/local/run.h"
 
 struct arrangement {
-    struct agent_plan plan;
+    struct srun_launcher_plan plan;
     bool has_agent;
     const char *words[24];
     char interval[32];

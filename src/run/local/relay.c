@@ -11,10 +11,10 @@
 /* Twice the spread that we allow between the deliveries of one signal to every process. */
 #define HOLD_US (20 * MS_US)
 
-/* How long before us a witness may have seen a signal.  We may be slow to get a CPU. */
+/* How long before us a sentinel may have seen a signal.  We may be slow to get a CPU. */
 #define LOOK_BACK_US (500 * MS_US)
 
-void relay_open(struct relay *relay, const struct witness_setup *setup)
+void relay_open(struct relay *relay, const struct sentinel_setup *setup)
 {
     sigset_t all;
 
@@ -22,8 +22,8 @@ void relay_open(struct relay *relay, const struct witness_setup *setup)
     relay->command = setup->command;
     relay->held_count = 0;
     relay->asleep_since_us = NEVER_US;
-    for (int i = 0; i < WITNESS_COUNT; i++)
-        witness_start(&relay->witnesses[i], i == WITNESS_INSIDE, setup, NULL);
+    for (int i = 0; i < SENTINEL_COUNT; i++)
+        sentinel_start(&relay->sentinels[i], i == SENTINEL_INSIDE, setup, NULL);
     relay->fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
@@ -40,8 +40,8 @@ bool relay_holds(const struct relay *relay, int signal)
     return false;
 }
 
-/* Stop holding a signal, and find which witnesses got it too. */
-static struct held_signal take(struct relay *relay, size_t index, bool seen[WITNESS_COUNT])
+/* Stop holding a signal, and find which sentinels got it too. */
+static struct held_signal take(struct relay *relay, size_t index, bool seen[SENTINEL_COUNT])
 {
     const struct held_signal held = relay->held[index];
     sigset_t pending;
@@ -49,25 +49,25 @@ static struct held_signal take(struct relay *relay, size_t index, bool seen[WITN
     relay->held_count--;
     memmove(&relay->held[index], &relay->held[index + 1],
             (relay->held_count - index) * sizeof(held));
-    for (int i = 0; i < WITNESS_COUNT; i++) {
-        witness_question(&relay->witnesses[i]);
-        seen[i] = witness_claim(&relay->witnesses[i], held.signal, held.since_us);
+    for (int i = 0; i < SENTINEL_COUNT; i++) {
+        sentinel_question(&relay->sentinels[i]);
+        seen[i] = sentinel_claim(&relay->sentinels[i], held.signal, held.since_us);
 
         /* Two in a row can merge for us and not for it, and the spare must not cancel a third. */
         if (sigpending(&pending) == 0 && !sigismember(&pending, held.signal) &&
             !relay_holds(relay, held.signal))
-            witness_dismiss(&relay->witnesses[i], held.signal, held.due_us - HOLD_US / 2);
+            sentinel_dismiss(&relay->sentinels[i], held.signal, held.due_us - HOLD_US / 2);
     }
     return held;
 }
 
 static void deliver_oldest(struct relay *relay)
 {
-    bool seen[WITNESS_COUNT];
+    bool seen[SENTINEL_COUNT];
     const struct held_signal held = take(relay, 0, seen);
 
     /* What the command sends to its parent is meant for whoever started us. */
-    if (held.from_command && !seen[WITNESS_INSIDE]) {
+    if (held.from_command && !seen[SENTINEL_INSIDE]) {
         if (getppid() > 1)
             kill(getppid(), held.signal);
         return;
@@ -77,19 +77,19 @@ static void deliver_oldest(struct relay *relay)
 
     /* A command such as `timeout` leaves our group, and then misses what is sent to it. */
     pid_t group = getpgid(relay->command);
-    if (seen[WITNESS_INSIDE] && (seen[WITNESS_OUTSIDE] || group == getpgrp()))
+    if (seen[SENTINEL_INSIDE] && (seen[SENTINEL_OUTSIDE] || group == getpgrp()))
         return;
     if (held.queued)
         sigqueue(relay->command, held.signal, held.value);
     else
-        kill(seen[WITNESS_INSIDE] && group == relay->command ? -group : relay->command,
+        kill(seen[SENTINEL_INSIDE] && group == relay->command ? -group : relay->command,
              held.signal);
 }
 
 /* A stop that is still held is out of date once the command has stopped, or been told to go on. */
 static void drop_stops(struct relay *relay)
 {
-    bool seen[WITNESS_COUNT];
+    bool seen[SENTINEL_COUNT];
 
     for (size_t i = relay->held_count; i-- > 0;) {
         int signal = relay->held[i].signal;
@@ -134,7 +134,7 @@ bool relay_receive(struct relay *relay)
         pid_t sender = (pid_t)info.ssi_pid;
         bool sent = info.ssi_code <= 0; /* by a process, not by the kernel */
         bool ours = sent && sender != 0 &&
-                    (sender == getpid() || sender == relay->witnesses[WITNESS_OUTSIDE].child.pid);
+                    (sender == getpid() || sender == relay->sentinels[SENTINEL_OUTSIDE].child.pid);
 
         relay->terminated_by_slurm |=
             sent && !ours && info.ssi_signo == SIGTERM && info.ssi_uid == 0 && is_slurm(sender);
@@ -171,7 +171,7 @@ void relay_forget_command(struct relay *relay)
 
 void relay_stop_with_command(struct relay *relay, int signal)
 {
-    struct witness *guard = &relay->witnesses[WITNESS_OUTSIDE];
+    struct signal_sentinel *guard = &relay->sentinels[SENTINEL_OUTSIDE];
     struct sigaction before;
     sigset_t only;
 
@@ -183,7 +183,7 @@ void relay_stop_with_command(struct relay *relay, int signal)
 
     sigemptyset(&only);
     sigaddset(&only, signal);
-    witness_guard_sleep(guard, true);
+    sentinel_guard_sleep(guard, true);
     relay->asleep_since_us = clock_now_us();
     bool changed = sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, &before) == 0;
     kill(getpid(), signal);
@@ -191,5 +191,5 @@ void relay_stop_with_command(struct relay *relay, int signal)
     sigprocmask(SIG_BLOCK, &only, NULL);
     if (changed)
         sigaction(signal, &before, NULL);
-    witness_guard_sleep(guard, false);
+    sentinel_guard_sleep(guard, false);
 }

@@ -1,6 +1,6 @@
 /* relay.h - see that each signal reaches the command exactly once.
  *
- * We hold a signal for 20 ms, then pass it on unless a witness shows that the command was sent it
+ * We hold a signal for 20 ms, then pass it on unless a sentinel shows that the command was sent it
  * as well.  docs/measuring.md gives the limits.
  */
 #ifndef RUN_LOCAL_RELAY_H
@@ -10,14 +10,14 @@
 
 #include "run/local/signal_sentinel.h"
 
-enum { WITNESS_INSIDE, WITNESS_OUTSIDE, WITNESS_COUNT }; /* our process group */
+enum { SENTINEL_INSIDE, SENTINEL_OUTSIDE, SENTINEL_COUNT }; /* our process group */
 
 struct relay {
     int fd; /* readable when a signal has come */
     pid_t command;
     bool command_gone;
     bool terminated_by_slurm; /* for the caller to clear */
-    struct witness witnesses[WITNESS_COUNT];
+    struct signal_sentinel sentinels[SENTINEL_COUNT];
     struct held_signal {
         int signal;
         bool from_command;
@@ -29,9 +29,9 @@ struct relay {
     int64_t asleep_since_us; /* the signals that we find on waking may be this old */
 };
 
-/* Every signal must be blocked already, and the command forked.  Without its witnesses the relay
+/* Every signal must be blocked already, and the command forked.  Without its sentinels the relay
  * still works, but passes on everything. */
-void relay_open(struct relay *relay, const struct witness_setup *setup);
+void relay_open(struct relay *relay, const struct sentinel_setup *setup);
 void relay_close(struct relay *relay);
 
 /* Take in the signals that have come.  Returns true if a child has changed state. */

@@ -63,32 +63,32 @@ static bool user_gave_up(const struct supervisor *self)
 
 static bool is_decided(const struct supervisor *self)
 {
-    return self->fleet.decided;
+    return self->remotes.decided;
 }
 
 static bool is_ready(const struct supervisor *self)
 {
-    return lanes_reached(&self->lanes, STAGE_READY) && self->writer.answered;
+    return samplers_reached(&self->samplers, STAGE_READY) && self->writer.answered;
 }
 
 static bool recorders_are_ready(const struct supervisor *self)
 {
-    return fleet_ready(&self->fleet);
+    return remote_recorders_ready(&self->remotes);
 }
 
 static bool has_started(const struct supervisor *self)
 {
-    return lanes_reached(&self->lanes, STAGE_STARTED);
+    return samplers_reached(&self->samplers, STAGE_STARTED);
 }
 
 static bool recorders_are_gone(const struct supervisor *self)
 {
-    return self->fleet.child.fd < 0;
+    return self->remotes.child.fd < 0;
 }
 
 static bool has_finished(const struct supervisor *self)
 {
-    return lanes_reached(&self->lanes, STAGE_FINISHED) && recorders_are_gone(self);
+    return samplers_reached(&self->samplers, STAGE_FINISHED) && recorders_are_gone(self);
 }
 
 static void await(struct supervisor *self, bool (*done)(const struct supervisor *self),
@@ -98,7 +98,7 @@ static void await(struct supervisor *self, bool (*done)(const struct supervisor 
         supervisor_serve(self, deadline_us);
 }
 
-static void start_lanes(struct supervisor *self)
+static void start_samplers(struct supervisor *self)
 {
     const struct run_options *options = self->options;
     AUTO_FREE char **environment = environment_of_command(options->argv, environ);
@@ -108,23 +108,23 @@ static void start_lanes(struct supervisor *self)
         .sys_root = options->sys_root,
         .driver_dir = options->driver_dir,
         .devices = options->devices,
-        .gpus = self->fleet.launching ? GPUS_REACHABLE : GPUS_VISIBLE,
+        .gpus = self->remotes.launching ? GPUS_REACHABLE : GPUS_VISIBLE,
         .environment = environment ?: environ,
         .without_meters = only_launches,
         .scope = identity_scope(&self->identity),
         .command = {.pid = self->command.pid, .reaper = getpid(), .reaped = self->command.reaped},
     };
 
-    plan.lane = LANE_GPU;
+    plan.kind = SAMPLER_GPU;
     if (!only_launches)
-        lanes_open(&self->lanes, &plan);
+        samplers_open(&self->samplers, &plan);
 
     /* The host's sampler is the last, so it knows every helper but itself. */
     _Static_assert((int)HELPER_COUNT <= (int)PLAN_MAX_HELPERS, "");
     for (size_t i = 0; i < HELPER_COUNT; i++)
         plan.command.helpers[i] = self->helpers[i]->pid;
-    plan.lane = LANE_HOST;
-    lanes_open(&self->lanes, &plan);
+    plan.kind = SAMPLER_HOST;
+    samplers_open(&self->samplers, &plan);
 }
 
 static void start_helpers(struct supervisor *self, int64_t begin_us)
@@ -135,32 +135,33 @@ static void start_helpers(struct supervisor *self, int64_t begin_us)
     size_t count = 0;
 
     relay_open(&self->relay,
-               &(struct witness_setup){options->argv, self->command.pid, self->marks.path});
+               &(struct sentinel_setup){options->argv, self->command.pid, self->marks.path});
     identity_plan_folder(&self->identity, options->output, &folder);
     writer_init(&self->writer);
     writer_open(&self->writer, &folder);
-    lanes_init(&self->lanes, &self->own.sink);
+    samplers_init(&self->samplers, &self->own.sink);
     arrange_agent(&self->arrangement, options, &self->identity, self->marks.path);
 
     /* On a node of the job, its first task is here, and writes to our own file of marks. */
-    fleet_open(&self->fleet, self->arrangement.has_agent ? &self->arrangement.plan : NULL,
-               &(struct fleet_owner){&self->own.sink, add_node,
-                                     place->off_allocation ? supervisor_mark : NULL, self});
-    for (size_t i = 0; i < WITNESS_COUNT; i++)
-        self->helpers[count++] = &self->relay.witnesses[i].child;
+    remote_recorders_open(
+        &self->remotes, self->arrangement.has_agent ? &self->arrangement.plan : NULL,
+        &(struct remote_recorders_owner){&self->own.sink, add_node,
+                                         place->off_allocation ? supervisor_mark : NULL, self});
+    for (size_t i = 0; i < SENTINEL_COUNT; i++)
+        self->helpers[count++] = &self->relay.sentinels[i].child;
     self->helpers[count++] = &self->writer.child;
-    self->helpers[count++] = &self->fleet.child;
-    for (size_t i = 0; i < LANE_COUNT; i++)
-        self->helpers[count++] = &self->lanes.all[i].child;
+    self->helpers[count++] = &self->remotes.child;
+    for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++)
+        self->helpers[count++] = &self->samplers.all[i].child;
 
     self->task_exit_fd = place->task_pid > 0 && place->task_pid != getpid() &&
                                  proc_kinship(getpid(), place->task_pid) == KIN_DESCENDANT
                              ? proc_open_pidfd(place->task_pid)
                              : -1;
     await(self, is_decided, begin_us + DECIDED_BY_US);
-    if (self->fleet.launching && (place->off_allocation || launcher_is_srun(options->argv)))
+    if (self->remotes.launching && (place->off_allocation || launcher_is_srun(options->argv)))
         self->identity.role = ROLE_LAUNCHER;
-    start_lanes(self);
+    start_samplers(self);
 }
 
 /* Tasks of one step share what they both see only if they also share the folder. */
@@ -182,7 +183,7 @@ static int check_can_start(const struct supervisor *self, struct err *err)
     if (self->writer.failure.code == EEXIST && self->options->output)
         return err_set(err, 0, "%s already holds a recording; remove it, or choose another -o",
                        self->options->output);
-    return self->lanes.refusal.text[0] ? err_set(err, 0, "%s", self->lanes.refusal.text) : 0;
+    return self->samplers.refusal.text[0] ? err_set(err, 0, "%s", self->samplers.refusal.text) : 0;
 }
 
 static void supervise(struct supervisor *self)
@@ -190,7 +191,7 @@ static void supervise(struct supervisor *self)
     relay_deliver_all(&self->relay);
 
     int64_t start_us = self->start_us = clock_now_us();
-    fleet_order(&self->fleet, WIRE_START);
+    remote_recorders_order(&self->remotes, WIRE_START);
     command_release(&self->command);
     self->released = true;
     sink_give(
@@ -198,7 +199,7 @@ static void supervise(struct supervisor *self)
         facts_run(&self->identity, self->options->argv, self->options->interval_us, start_us));
     writer_begin(&self->writer, start_us);
     if (!*self->identity.place.job && launcher_is_srun(self->options->argv))
-        text_copy(self->lanes.launcher, sizeof(self->lanes.launcher), "srun");
+        text_copy(self->samplers.launcher, sizeof(self->samplers.launcher), "srun");
 
     /* From now on the file opens, whatever happens.  But a mistyped command should leave none. */
     if (command_exec_error(&self->command, start_us + EXEC_BY_US) == 0)
@@ -239,9 +240,9 @@ static int64_t await_samplers(struct supervisor *self, int64_t end_us)
 {
     for (;;) {
         await(self, has_finished, end_us + LAST_ROWS_BY_US);
-        if (self->lanes.lingers_until_us - SENSOR_BY_US <= end_us)
+        if (self->samplers.lingers_until_us - SENSOR_BY_US <= end_us)
             return end_us;
-        end_us = self->lanes.lingers_until_us - SENSOR_BY_US;
+        end_us = self->samplers.lingers_until_us - SENSOR_BY_US;
     }
 }
 
@@ -250,17 +251,18 @@ static int64_t take_last_rows(struct supervisor *self)
 {
     int64_t end_us = self->command.end_us;
     bool worth_asking =
-        self->fleet.launching || (self->arrangement.plan.ask_after_us <= end_us - self->start_us);
+        self->remotes.launching || (self->arrangement.plan.ask_after_us <= end_us - self->start_us);
 
-    lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_FINISH,
-                                                     .awaits_sensor = should_await_sensor(self)});
+    samplers_order(
+        &self->samplers,
+        (struct sampler_order){.kind = ORDER_FINISH, .awaits_sensor = should_await_sensor(self)});
     take_last_marks(self);
     sink_give(&self->own.sink, FRAME_EXIT, facts_exit(&self->command));
     if (self->command.status != 0 && worth_asking)
-        fleet_order(&self->fleet, WIRE_ASK);
-    fleet_order(&self->fleet, WIRE_FINISH);
+        remote_recorders_order(&self->remotes, WIRE_ASK);
+    remote_recorders_order(&self->remotes, WIRE_FINISH);
     end_us = await_samplers(self, end_us);
-    if (!self->fleet.launching)
+    if (!self->remotes.launching)
         return end_us;
     await(self, recorders_are_gone, end_us + RECORDERS_GONE_BY_US);
     return MAX(end_us, clock_now_us() - LAST_ROWS_BY_US);
@@ -270,11 +272,11 @@ static void finish(struct supervisor *self, bool keep)
 {
     int64_t end_us = keep ? take_last_rows(self) : self->command.end_us;
 
-    fleet_close(&self->fleet);
-    lanes_close(&self->lanes, end_us + SAMPLERS_GONE_BY_US);
+    remote_recorders_close(&self->remotes);
+    samplers_close(&self->samplers, end_us + SAMPLERS_GONE_BY_US);
     sink_give(&self->own.sink, FRAME_END, facts_end(self->helpers, HELPER_COUNT));
-    for (size_t i = 0; i < WITNESS_COUNT; i++)
-        child_kill(&self->relay.witnesses[i].child);
+    for (size_t i = 0; i < SENTINEL_COUNT; i++)
+        child_kill(&self->relay.sentinels[i].child);
     writer_finish(&self->writer, !keep, end_us + WRITTEN_BY_US);
     child_kill(&self->writer.child);
     marks_close(&self->marks);
@@ -308,7 +310,7 @@ int run_command(const struct run_options *options, struct run_result *result, st
     tee_init(&self.own, part, &self.writer.encoder.sink);
 
     /* The command is forked before anything else, so that it is in our group for every signal
-     * that a witness sees, and inherits nothing of ours. */
+     * that a sentinel sees, and inherits nothing of ours. */
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &on_child);
@@ -330,10 +332,10 @@ int run_command(const struct run_options *options, struct run_result *result, st
         return -1;
     }
     await(&self, recorders_are_ready, begin_us + RECORDERS_READY_BY_US);
-    if (self.fleet.launching)
+    if (self.remotes.launching)
         begin_us = MAX(begin_us, clock_now_us() - READY_BY_US);
-    lanes_order(&self.lanes,
-                (struct sampler_order){.kind = ORDER_START, .share_key = share_key(&self)});
+    samplers_order(&self.samplers,
+                   (struct sampler_order){.kind = ORDER_START, .share_key = share_key(&self)});
     await(&self, has_started, begin_us + STARTED_BY_US);
 
     supervise(&self);

@@ -16,7 +16,7 @@ enum { ASK = '?', GUARD = 'g', STAND_DOWN = 's' };
 #define ANSWER_WAIT_US (300 * MS_US)
 #define GUARD_PERIOD_US (50 * MS_US)
 
-/* `pkill -f gpuward` and `pidof gpuward` must miss a witness, or their signal would be taken for
+/* `pkill -f gpuward` and `pidof gpuward` must miss a sentinel, or their signal would be taken for
  * one that the command got too.  `pkill -f train.py` hits us and the command, so must hit it. */
 static void disguise(char *const *argv)
 {
@@ -51,9 +51,9 @@ static bool is_stopped(pid_t pid)
     return proc_read_stat(pid, &stat) && (stat.state == 'T' || stat.state == 't');
 }
 
-static void witness_main(int fd, void *arg)
+static void sentinel_main(int fd, void *arg)
 {
-    const struct witness_setup *setup = arg;
+    const struct sentinel_setup *setup = arg;
     pid_t parent = getppid();
     bool guarding = false;
     sigset_t all;
@@ -81,68 +81,68 @@ static void witness_main(int fd, void *arg)
         unlink(setup->leftover);
 }
 
-int witness_start(struct witness *witness, bool in_our_group, const struct witness_setup *setup,
-                  struct err *err)
+int sentinel_start(struct signal_sentinel *sentinel, bool in_our_group,
+                   const struct sentinel_setup *setup, struct err *err)
 {
-    witness->count = 0;
-    return child_start(&witness->child, "gw-witness", in_our_group ? CHILD_SAME_GROUP : 0,
-                       witness_main, (void *)setup, err);
+    sentinel->count = 0;
+    return child_start(&sentinel->child, "gw-witness", in_our_group ? CHILD_SAME_GROUP : 0,
+                       sentinel_main, (void *)setup, err);
 }
 
-static bool tell(const struct witness *witness, char order)
+static bool tell(const struct signal_sentinel *sentinel, char order)
 {
-    return witness->child.pid > 0 && send(witness->child.fd, &order, 1, MSG_NOSIGNAL) == 1;
+    return sentinel->child.pid > 0 && send(sentinel->child.fd, &order, 1, MSG_NOSIGNAL) == 1;
 }
 
-static void forget(struct witness *witness, size_t index)
+static void forget(struct signal_sentinel *sentinel, size_t index)
 {
-    witness->count--;
-    memmove(&witness->sightings[index], &witness->sightings[index + 1],
-            (witness->count - index) * sizeof(witness->sightings[0]));
+    sentinel->count--;
+    memmove(&sentinel->sightings[index], &sentinel->sightings[index + 1],
+            (sentinel->count - index) * sizeof(sentinel->sightings[0]));
 }
 
 /* Asking, rather than waiting for it to speak, keeps a busy node from doubling a signal. */
-void witness_question(struct witness *witness)
+void sentinel_question(struct signal_sentinel *sentinel)
 {
-    struct pollfd answer = {.fd = witness->child.fd, .events = POLLIN};
+    struct pollfd answer = {.fd = sentinel->child.fd, .events = POLLIN};
     struct sighting sighting;
 
-    if (!tell(witness, ASK))
+    if (!tell(sentinel, ASK))
         return;
     for (int timeouts = 0; timeouts < 2;) {
         if (clock_poll_until(&answer, 1, clock_now_us() + ANSWER_WAIT_US) <= 0) {
-            kill(witness->child.pid, SIGCONT); /* stopped with the group, and we alone woken */
+            kill(sentinel->child.pid, SIGCONT); /* stopped with the group, and we alone woken */
             timeouts++;
             continue;
         }
         if (read(answer.fd, &sighting, sizeof(sighting)) != sizeof(sighting) ||
             sighting.signal == 0)
             return;
-        if (witness->count == COUNT_OF(witness->sightings))
-            forget(witness, 0);
-        witness->sightings[witness->count++] = sighting;
+        if (sentinel->count == COUNT_OF(sentinel->sightings))
+            forget(sentinel, 0);
+        sentinel->sightings[sentinel->count++] = sighting;
     }
 }
 
-bool witness_claim(struct witness *witness, int signal, int64_t since_us)
+bool sentinel_claim(struct signal_sentinel *sentinel, int signal, int64_t since_us)
 {
-    for (size_t i = 0; i < witness->count; i++) {
-        if (witness->sightings[i].signal == signal && witness->sightings[i].time_us >= since_us) {
-            forget(witness, i);
+    for (size_t i = 0; i < sentinel->count; i++) {
+        if (sentinel->sightings[i].signal == signal && sentinel->sightings[i].time_us >= since_us) {
+            forget(sentinel, i);
             return true;
         }
     }
     return false;
 }
 
-void witness_dismiss(struct witness *witness, int signal, int64_t until_us)
+void sentinel_dismiss(struct signal_sentinel *sentinel, int signal, int64_t until_us)
 {
-    for (size_t i = witness->count; i-- > 0;)
-        if (witness->sightings[i].signal == signal && witness->sightings[i].time_us < until_us)
-            forget(witness, i);
+    for (size_t i = sentinel->count; i-- > 0;)
+        if (sentinel->sightings[i].signal == signal && sentinel->sightings[i].time_us < until_us)
+            forget(sentinel, i);
 }
 
-void witness_guard_sleep(struct witness *witness, bool on)
+void sentinel_guard_sleep(struct signal_sentinel *sentinel, bool on)
 {
-    tell(witness, on ? GUARD : STAND_DOWN);
+    tell(sentinel, on ? GUARD : STAND_DOWN);
 }

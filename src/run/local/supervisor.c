@@ -30,16 +30,16 @@ static bool reap_helper(pid_t pid, void *arg)
 /* Recorders come late, but most of a job is still ahead. */
 static void answer_launcher(struct supervisor *self)
 {
-    if (strcmp(self->lanes.launcher, "srun") == 0 && self->fleet.child.fd >= 0 &&
+    if (strcmp(self->samplers.launcher, "srun") == 0 && self->remotes.child.fd >= 0 &&
         !self->command.ended && self->arrangement.plan.recorders != RECORDERS_NEVER) {
-        fleet_order(&self->fleet, WIRE_LAUNCH);
+        remote_recorders_order(&self->remotes, WIRE_LAUNCH);
     } else if (!self->launcher_noted &&
-               !(self->fleet.launching && strcmp(self->lanes.launcher, "srun") == 0)) {
+               !(self->remotes.launching && strcmp(self->samplers.launcher, "srun") == 0)) {
         self->launcher_noted = true;
-        arrange_note_launcher(&self->own.sink, self->lanes.launcher, self->options,
+        arrange_note_launcher(&self->own.sink, self->samplers.launcher, self->options,
                               &self->identity);
     }
-    self->lanes.launcher[0] = '\0';
+    self->samplers.launcher[0] = '\0';
 }
 
 /* Slurm signals only a task's first process, such as the batch shell, and kills all the rest within
@@ -53,8 +53,8 @@ static void answer_termination(struct supervisor *self, int64_t now_us)
         if (self->relay.terminated_by_slurm || on_interrupt.sa_handler != SIG_IGN)
             sink_give(&self->own.sink, FRAME_JOB, facts_terminated(now_us));
         writer_flush(&self->writer);
-        lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_MARK});
-        fleet_order(&self->fleet, WIRE_ASK);
+        samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_MARK});
+        remote_recorders_order(&self->remotes, WIRE_ASK);
         self->hurry_until_us = now_us + HURRY_FOR_US;
     }
     self->relay.terminated_by_slurm = false;
@@ -65,15 +65,15 @@ void supervisor_serve(struct supervisor *self, int64_t deadline_us)
 {
     enum { SIGNALS, MARKS, WRITER, FLEET, TASK, FIRST_LANE };
     bool running = self->released && !self->command.ended;
-    struct pollfd fds[FIRST_LANE + LANE_COUNT] = {
+    struct pollfd fds[FIRST_LANE + SAMPLER_KIND_COUNT] = {
         [SIGNALS] = {.fd = self->relay.fd, .events = POLLIN},
         [MARKS] = {.fd = running ? self->marks.watch_fd : -1, .events = POLLIN},
         [WRITER] = writer_pollfd(&self->writer),
-        [FLEET] = {.fd = self->fleet.child.fd, .events = POLLIN},
+        [FLEET] = {.fd = self->remotes.child.fd, .events = POLLIN},
         [TASK] = {.fd = running ? self->task_exit_fd : -1, .events = POLLIN},
     };
 
-    lanes_pollfds(&self->lanes, fds + FIRST_LANE);
+    samplers_pollfds(&self->samplers, fds + FIRST_LANE);
     if (running)
         deadline_us = MIN(MIN(deadline_us, relay_due_us(&self->relay)),
                           MIN(self->marks.next_look_us, self->writer.flush_us));
@@ -83,10 +83,10 @@ void supervisor_serve(struct supervisor *self, int64_t deadline_us)
     if (fds[MARKS].revents || (running && now_us >= self->marks.next_look_us))
         marks_look(&self->marks, false, supervisor_mark, self);
     if (fds[FLEET].revents)
-        fleet_receive(&self->fleet);
+        remote_recorders_receive(&self->remotes);
     if (self->marked && running) {
-        lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_MARK});
-        fleet_order(&self->fleet, WIRE_MARK);
+        samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_MARK});
+        remote_recorders_order(&self->remotes, WIRE_MARK);
     }
     self->marked = false;
     if (fds[SIGNALS].revents && relay_receive(&self->relay))
@@ -97,8 +97,8 @@ void supervisor_serve(struct supervisor *self, int64_t deadline_us)
         relay_forget_command(&self->relay);
     else if (running)
         relay_deliver(&self->relay, now_us);
-    lanes_receive(&self->lanes, fds + FIRST_LANE);
-    if (self->lanes.launcher[0])
+    samplers_receive(&self->samplers, fds + FIRST_LANE);
+    if (self->samplers.launcher[0])
         answer_launcher(self);
     self->writer.hurried = now_us < self->hurry_until_us;
     writer_serve(&self->writer, fds[WRITER].revents, now_us);

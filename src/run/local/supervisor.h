@@ -11,7 +11,7 @@
 #include "run/sampler_client.h"
 #include "run/writer.h"
 
-enum { HELPER_COUNT = WITNESS_COUNT + 2 + LANE_COUNT };
+enum { HELPER_COUNT = SENTINEL_COUNT + 2 + SAMPLER_KIND_COUNT };
 
 struct supervisor {
     const struct run_options *options;
@@ -24,8 +24,8 @@ struct supervisor {
     struct relay relay;
     struct marks marks;
     struct writer writer;
-    struct lanes lanes;
-    struct fleet fleet;
+    struct sampler_clients samplers;
+    struct remote_recorders remotes;
     struct child *helpers[HELPER_COUNT];
     int task_exit_fd; /* of the Slurm task that we descend from */
     int64_t start_us, hurry_until_us;

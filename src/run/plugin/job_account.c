@@ -26,8 +26,8 @@ static char *top_folder(const struct settings *settings, char path[PATH_MAX])
     return text_format(path, PATH_MAX, "%s/profile", settings_state_dir(settings));
 }
 
-int digest_create(const struct settings *settings, const char *job, const char *step, uid_t uid,
-                  struct err *err)
+int job_account_create(const struct settings *settings, const char *job, const char *step,
+                       uid_t uid, struct err *err)
 {
     char path[PATH_MAX];
 
@@ -57,8 +57,8 @@ static int load(const struct settings *settings, const char *folder, struct repo
                        &(struct report_options){.tolerance = settings->power_tolerance}, err);
 }
 
-int digest_render(const struct settings *settings, const char *job, struct page *page,
-                  struct err *err)
+int job_account_render(const struct settings *settings, const char *job, struct page *page,
+                       struct err *err)
 {
     AUTO_NAMES struct fs_names found = {0};
     AUTO_REPORT struct report report = {0};
@@ -156,7 +156,7 @@ static bool is_forgotten(const char *top, const char *name)
     return files.count > 0;
 }
 
-void digest_account(const struct settings *settings, const char *job)
+void job_account_log(const struct settings *settings, const char *job)
 {
     AUTO_NAMES struct fs_names found = {0};
     char top[PATH_MAX], prefix[32];

@@ -9,17 +9,17 @@
 #include "base/page.h"
 #include "settings/settings.h"
 
-#define DIGEST_INTERVAL_US (10 * SECOND_US)
+#define JOB_ACCOUNT_INTERVAL_US (10 * SECOND_US)
 
 /* Returns the descriptor of a new file, or -1. */
-int digest_create(const struct settings *settings, const char *job, const char *step, uid_t uid,
-                  struct err *err);
+int job_account_create(const struct settings *settings, const char *job, const char *step,
+                       uid_t uid, struct err *err);
 
 /* The summary of the job on this node. */
-int digest_render(const struct settings *settings, const char *job, struct page *page,
-                  struct err *err);
+int job_account_render(const struct settings *settings, const char *job, struct page *page,
+                       struct err *err);
 
 /* Log and remove the job's digests, if it has any, and those that a lost epilog left long ago. */
-void digest_account(const struct settings *settings, const char *job);
+void job_account_log(const struct settings *settings, const char *job);
 
 #endif

@@ -33,15 +33,15 @@ struct step {
     const struct settings *settings;
     struct identity identity;
     char folder[PATH_MAX]; /* "" unless the user asked for one */
-    int digest_fd;
+    int account_fd;
 
     struct sink *sink;
     struct tee both;
     struct thin thin;
     struct writer writers[WRITER_COUNT];
-    struct lanes lanes;
+    struct sampler_clients samplers;
     struct marks marks;
-    struct fleet fleet;
+    struct remote_recorders remotes;
     int worst_status;
     bool finishing;
 };
@@ -72,7 +72,7 @@ static void on_mark(const char *name, void *arg)
     struct step *self = arg;
 
     sink_give(self->sink, FRAME_MARK, facts_mark(name, clock_now_us()));
-    lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_MARK});
+    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_MARK});
 }
 
 static void take_exit(struct step *self, const char *at)
@@ -106,34 +106,34 @@ static void listen_to_plugin(struct step *self)
 static void serve(struct step *self, int64_t deadline_us)
 {
     enum { PLUGIN, MARKS, FLEET, FIRST_WRITER, FIRST_LANE = FIRST_WRITER + WRITER_COUNT };
-    struct pollfd fds[FIRST_LANE + LANE_COUNT] = {
+    struct pollfd fds[FIRST_LANE + SAMPLER_KIND_COUNT] = {
         [PLUGIN] = {.fd = self->finishing ? -1 : self->link->fd, .events = POLLIN},
         [MARKS] = {.fd = self->marks.watch_fd, .events = POLLIN},
-        [FLEET] = {.fd = self->fleet.child.fd, .events = POLLIN},
+        [FLEET] = {.fd = self->remotes.child.fd, .events = POLLIN},
     };
 
     for (size_t i = 0; i < WRITER_COUNT; i++) {
         fds[FIRST_WRITER + i] = writer_pollfd(&self->writers[i]);
         deadline_us = MIN(deadline_us, self->writers[i].flush_us);
     }
-    lanes_pollfds(&self->lanes, fds + FIRST_LANE);
+    samplers_pollfds(&self->samplers, fds + FIRST_LANE);
     clock_poll_until(fds, COUNT_OF(fds), MIN(deadline_us, self->marks.next_look_us));
     if (fds[MARKS].revents || clock_now_us() >= self->marks.next_look_us)
         marks_look(&self->marks, false, on_mark, self);
     if (fds[FLEET].revents)
-        fleet_receive(&self->fleet);
-    lanes_receive(&self->lanes, fds + FIRST_LANE);
+        remote_recorders_receive(&self->remotes);
+    samplers_receive(&self->samplers, fds + FIRST_LANE);
     if (fds[PLUGIN].revents)
         listen_to_plugin(self);
     for (size_t i = 0; i < WRITER_COUNT; i++)
         writer_serve(&self->writers[i], fds[FIRST_WRITER + i].revents, clock_now_us());
 }
 
-static struct sampler_plan plan_of(const struct step *self, enum sampler_lane lane)
+static struct sampler_plan plan_of(const struct step *self, enum sampler_kind lane)
 {
     return (struct sampler_plan){
-        .lane = lane,
-        .interval_us = *self->folder ? 0 : DIGEST_INTERVAL_US,
+        .kind = lane,
+        .interval_us = *self->folder ? 0 : JOB_ACCOUNT_INTERVAL_US,
         .sys_root = self->settings->sys_root,
         .driver_dir = self->settings->driver_dir,
         .gpus = GPUS_OF_STEP,
@@ -144,13 +144,13 @@ static struct sampler_plan plan_of(const struct step *self, enum sampler_lane la
     };
 }
 
-static void open_lane(struct step *self, enum sampler_lane lane)
+static void open_sampler(struct step *self, enum sampler_kind lane)
 {
     struct sampler_plan plan = plan_of(self, lane);
 
-    if (lane != LANE_ROOT)
+    if (lane != SAMPLER_ROOT)
         plan.scope = identity_scope(&self->identity);
-    lanes_open(&self->lanes, &plan);
+    samplers_open(&self->samplers, &plan);
 }
 
 static void open_as_root(struct step *self)
@@ -158,25 +158,25 @@ static void open_as_root(struct step *self)
     const struct plugin_request *request = self->request;
     struct err err;
 
-    self->digest_fd = -1;
+    self->account_fd = -1;
     if (self->settings->profile_all_jobs &&
-        (self->digest_fd =
-             digest_create(self->settings, request->job, request->step, request->uid, &err)) < 0)
+        (self->account_fd = job_account_create(self->settings, request->job, request->step,
+                                               request->uid, &err)) < 0)
         syslog_send(LOG_WARNING, "no account of job %s: %s", request->job, err.text);
     for (size_t i = 0; i < WRITER_COUNT; i++)
         writer_init(&self->writers[i]);
-    self->sink =
-        tee_init(&self->both, &self->writers[KEPT].encoder.sink,
-                 thin_init(&self->thin, DIGEST_INTERVAL_US, &self->writers[DIGEST].encoder.sink));
-    lanes_init(&self->lanes, self->sink);
+    self->sink = tee_init(
+        &self->both, &self->writers[KEPT].encoder.sink,
+        thin_init(&self->thin, JOB_ACCOUNT_INTERVAL_US, &self->writers[DIGEST].encoder.sink));
+    samplers_init(&self->samplers, self->sink);
     if (self->settings->share_root_counters)
-        open_lane(self, LANE_ROOT);
+        open_sampler(self, SAMPLER_ROOT);
 }
 
 static void open_as_user(struct step *self)
 {
     const struct job_place *place = &self->identity.place;
-    struct agent_plan agent = {
+    struct srun_launcher_plan agent = {
         &self->identity, settings_slurm(self->settings), RECORDERS_NEVER, NULL, NULL, 0};
     struct appender_plan plan;
     char pattern[PATH_MAX];
@@ -190,16 +190,16 @@ static void open_as_user(struct step *self)
         identity_plan_folder(&self->identity, self->folder, &plan);
         writer_open(&self->writers[KEPT], &plan);
     }
-    if (self->digest_fd >= 0)
-        writer_open(&self->writers[DIGEST], &(struct appender_plan){.fd = self->digest_fd});
-    fs_close(&self->digest_fd);
+    if (self->account_fd >= 0)
+        writer_open(&self->writers[DIGEST], &(struct appender_plan){.fd = self->account_fd});
+    fs_close(&self->account_fd);
 
     /* A step with no GPU must not wait for a driver, or hang in one. */
     if (job_gpus_of(environ, job_step_is_numbered(place->step)).count > 0)
-        open_lane(self, LANE_GPU);
-    open_lane(self, LANE_HOST);
-    fleet_open(&self->fleet, *self->folder && place->task == 0 ? &agent : NULL,
-               &(struct fleet_owner){.sink = self->sink});
+        open_sampler(self, SAMPLER_GPU);
+    open_sampler(self, SAMPLER_HOST);
+    remote_recorders_open(&self->remotes, *self->folder && place->task == 0 ? &agent : NULL,
+                          &(struct remote_recorders_owner){.sink = self->sink});
     marks_open_remote(&self->marks, NULL);
     if (*self->folder && marks_open(&self->marks, NULL) == 0)
         plugin_link_send(self->link, "setenv", MARKS_VARIABLE "=%s", self->marks.path);
@@ -211,19 +211,19 @@ static void start(struct step *self, int64_t begin_us)
     char *const *argv =
         job_step_is_numbered(self->request->step) ? self->request->argv.names : NULL;
 
-    while (!(lanes_reached(&self->lanes, STAGE_READY) && kept->answered) &&
+    while (!(samplers_reached(&self->samplers, STAGE_READY) && kept->answered) &&
            clock_now_us() < begin_us + READY_BY_US)
         serve(self, begin_us + READY_BY_US);
-    lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_START,
-                                                     .share_key = identity_share_key(
-                                                         &self->identity, self->request->job,
-                                                         kept->device, kept->inode)});
-    lanes_await(&self->lanes, STAGE_STARTED, begin_us + STARTED_BY_US);
+    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_START,
+                                                           .share_key = identity_share_key(
+                                                               &self->identity, self->request->job,
+                                                               kept->device, kept->inode)});
+    samplers_await(&self->samplers, STAGE_STARTED, begin_us + STARTED_BY_US);
 
     int64_t start_us = clock_now_us();
     sink_give(self->sink, FRAME_RUN,
-              facts_run(&self->identity, argv, plan_of(self, LANE_HOST).interval_us, start_us));
-    fleet_order(&self->fleet, WIRE_START);
+              facts_run(&self->identity, argv, plan_of(self, SAMPLER_HOST).interval_us, start_us));
+    remote_recorders_order(&self->remotes, WIRE_START);
     plugin_link_send(self->link, "ready", "%s", "");
     for (size_t i = 0; i < WRITER_COUNT; i++) {
         writer_begin(&self->writers[i], start_us);
@@ -233,25 +233,27 @@ static void start(struct step *self, int64_t begin_us)
 
 static void finish(struct step *self)
 {
-    struct child *const helpers[] = {
-        &self->lanes.all[LANE_GPU].child,  &self->lanes.all[LANE_ROOT].child,
-        &self->lanes.all[LANE_HOST].child, &self->writers[KEPT].child,
-        &self->writers[DIGEST].child,      &self->fleet.child};
+    struct child *const helpers[] = {&self->samplers.all[SAMPLER_GPU].child,
+                                     &self->samplers.all[SAMPLER_ROOT].child,
+                                     &self->samplers.all[SAMPLER_HOST].child,
+                                     &self->writers[KEPT].child,
+                                     &self->writers[DIGEST].child,
+                                     &self->remotes.child};
     int64_t end_us = clock_now_us();
 
-    lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_FINISH});
+    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_FINISH});
     marks_look(&self->marks, true, on_mark, self);
     marks_close(&self->marks);
     self->marks.next_look_us = NEVER_US;
     sink_give(self->sink, FRAME_EXIT, facts_ending(self->worst_status, &(struct row){0}, end_us));
     if (self->worst_status != 0)
-        fleet_order(&self->fleet, WIRE_ASK);
-    fleet_order(&self->fleet, WIRE_FINISH);
-    while (!(lanes_reached(&self->lanes, STAGE_FINISHED) && self->fleet.child.fd < 0) &&
+        remote_recorders_order(&self->remotes, WIRE_ASK);
+    remote_recorders_order(&self->remotes, WIRE_FINISH);
+    while (!(samplers_reached(&self->samplers, STAGE_FINISHED) && self->remotes.child.fd < 0) &&
            clock_now_us() < end_us + LAST_ROWS_BY_US)
         serve(self, end_us + LAST_ROWS_BY_US);
-    fleet_close(&self->fleet);
-    lanes_close(&self->lanes, clock_now_us() + 200 * MS_US);
+    remote_recorders_close(&self->remotes);
+    samplers_close(&self->samplers, clock_now_us() + 200 * MS_US);
     sink_give(self->sink, FRAME_END, facts_end(helpers, COUNT_OF(helpers)));
     for (size_t i = WRITER_COUNT; i-- > 0;) {
         writer_finish(&self->writers[i], false, end_us + WRITTEN_BY_US);
@@ -283,11 +285,12 @@ static void tell_user(const struct step *self)
         return;
     if (!*kept->path && self->settings->profile_all_jobs)
         plugin_link_send(self->link, "digest", "%s", "");
-    else if (*kept->path &&
-             recap_make(&(struct recap){.folder = kept->path,
-                                        .job = identity_job_name(&self->identity, false, job),
-                                        .tolerance = self->settings->power_tolerance},
-                        &text, &err) != 0)
+    else if (*kept->path && final_summary_make(
+                                &(struct final_summary_request){
+                                    .folder = kept->path,
+                                    .job = identity_job_name(&self->identity, false, job),
+                                    .tolerance = self->settings->power_tolerance},
+                                &text, &err) != 0)
         say_why(self, "there is no summary", &err);
     plugin_link_say(self->link, buf_text(&text));
 }

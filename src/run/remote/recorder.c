@@ -19,7 +19,7 @@ struct recorder {
     struct identity identity;
     const struct sampler_plan *plan;
     struct encoder encoder;
-    struct lanes lanes;
+    struct sampler_clients samplers;
     struct marks marks;
     int signal_fd;
     int64_t signalled_us[2]; /* by SIGCONT, and by SIGTERM */
@@ -38,9 +38,9 @@ static void start(struct recorder *self)
 
     sink_give(&self->encoder.sink, FRAME_RUN,
               facts_run(identity, NULL, self->plan->interval_us, clock_now_us()));
-    lanes_order(&self->lanes, (struct sampler_order){
-                                  .kind = ORDER_START,
-                                  .share_key = identity_share_key(identity, identity->id, 0, 0)});
+    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_START,
+                                                           .share_key = identity_share_key(
+                                                               identity, identity->id, 0, 0)});
 }
 
 /* Returns false when it is time to finish. */
@@ -53,7 +53,7 @@ static bool obey(struct recorder *self)
         if (orders[i] == WIRE_START)
             start(self);
         else if (orders[i] == WIRE_MARK)
-            lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_MARK});
+            samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_MARK});
         else if (orders[i] == WIRE_FINISH)
             return false;
     }
@@ -70,14 +70,14 @@ static void take_signal(struct recorder *self)
     self->signalled_us[info.ssi_signo == SIGTERM] = clock_now_us();
     self->job_ends |= self->signalled_us[0] > 0 &&
                       llabs(self->signalled_us[1] - self->signalled_us[0]) < SECOND_US;
-    lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_MARK});
+    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_MARK});
 }
 
 /* Everything is sent at once: when a job is cancelled, its steps are killed with little warning. */
 static bool serve(struct recorder *self)
 {
     enum { ORDERS, SIGNALS, MARKS, FIRST_LANE };
-    struct pollfd fds[FIRST_LANE + LANE_COUNT] = {
+    struct pollfd fds[FIRST_LANE + SAMPLER_KIND_COUNT] = {
         [ORDERS] = {.fd = STDIN_FILENO, .events = POLLIN},
         [SIGNALS] = {.fd = self->signal_fd, .events = POLLIN},
         [MARKS] = {.fd = self->marks.watch_fd, .events = POLLIN},
@@ -85,28 +85,28 @@ static bool serve(struct recorder *self)
 
     if (wire_send(STDOUT_FILENO, self->identity.node, &self->encoder) != 0)
         return false;
-    lanes_pollfds(&self->lanes, fds + FIRST_LANE);
+    samplers_pollfds(&self->samplers, fds + FIRST_LANE);
     clock_poll_until(fds, COUNT_OF(fds), self->marks.next_look_us);
     if (fds[SIGNALS].revents)
         take_signal(self);
     if (fds[MARKS].revents || clock_now_us() >= self->marks.next_look_us)
         marks_look(&self->marks, false, on_mark, self);
-    lanes_receive(&self->lanes, fds + FIRST_LANE);
-    return (!fds[ORDERS].revents || obey(self)) && !(self->job_ends && self->lanes.running == 0);
+    samplers_receive(&self->samplers, fds + FIRST_LANE);
+    return (!fds[ORDERS].revents || obey(self)) && !(self->job_ends && self->samplers.running == 0);
 }
 
 static void finish(struct recorder *self)
 {
-    struct child *const helpers[] = {&self->lanes.all[LANE_GPU].child,
-                                     &self->lanes.all[LANE_HOST].child};
+    struct child *const helpers[] = {&self->samplers.all[SAMPLER_GPU].child,
+                                     &self->samplers.all[SAMPLER_HOST].child};
     int64_t end_us = clock_now_us();
 
-    lanes_order(&self->lanes, (struct sampler_order){.kind = ORDER_FINISH});
+    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_FINISH});
     marks_look(&self->marks, true, on_mark, self);
     marks_close(&self->marks);
     sink_give(&self->encoder.sink, FRAME_EXIT, json_pack("{sI}", "time_us", (json_int_t)end_us));
-    lanes_await(&self->lanes, STAGE_FINISHED, end_us + LAST_ROWS_WITHIN_US);
-    lanes_close(&self->lanes, clock_now_us() + 200 * MS_US);
+    samplers_await(&self->samplers, STAGE_FINISHED, end_us + LAST_ROWS_WITHIN_US);
+    samplers_close(&self->samplers, clock_now_us() + 200 * MS_US);
     sink_give(&self->encoder.sink, FRAME_END, facts_end(helpers, COUNT_OF(helpers)));
     wire_send(STDOUT_FILENO, self->identity.node, &self->encoder);
     encoder_free(&self->encoder);
@@ -133,13 +133,13 @@ void recorder_main(struct sampler_plan *plan, const char *marks_path)
     plan->environment = environ;
     plan->never_takes_over = true;
     encoder_init(&self.encoder);
-    lanes_init(&self.lanes, &self.encoder.sink);
-    plan->lane = LANE_GPU;
-    lanes_open(&self.lanes, plan);
-    plan->lane = LANE_HOST;
-    lanes_open(&self.lanes, plan);
+    samplers_init(&self.samplers, &self.encoder.sink);
+    plan->kind = SAMPLER_GPU;
+    samplers_open(&self.samplers, plan);
+    plan->kind = SAMPLER_HOST;
+    samplers_open(&self.samplers, plan);
     marks_open_remote(&self.marks, marks_path);
-    lanes_await(&self.lanes, STAGE_READY, clock_now_us() + READY_WITHIN_US);
+    samplers_await(&self.samplers, STAGE_READY, clock_now_us() + READY_WITHIN_US);
     sink_give(&self.encoder.sink, FRAME_ACK, json_object());
     while (serve(&self))
         continue;

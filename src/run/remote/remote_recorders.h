@@ -9,7 +9,7 @@
 #include "run/remote/srun_launcher.h"
 #include "run/remote/wire.h"
 
-struct fleet_owner {
+struct remote_recorders_owner {
     struct sink *sink; /* for what the agent learns */
     /* A recorder has answered: where its events go, or NULL. */
     struct sink *(*add_node)(const char *node, void *arg);
@@ -17,41 +17,41 @@ struct fleet_owner {
     void *arg;
 };
 
-struct fleet {
+struct remote_recorders {
     struct child child;
     bool decided; /* whether to launch at once */
     bool launching, asking;
     size_t expected, ready;
 
-    struct fleet_owner owner;
-    struct fleet_member {
+    struct remote_recorders_owner owner;
+    struct remote_recorder {
         struct sink sink;
-        struct fleet *fleet;
+        struct remote_recorders *remotes;
         struct sink *next;
         struct decoder decoder;
         char node[HOST_NAME_MAX + 1];
     } agent;
-    struct fleet_member **members;
+    struct remote_recorder **members;
     size_t member_count;
     json_t *numbers; /* of the members, by name */
-    const struct fleet_member *marker;
+    const struct remote_recorder *marker;
     struct buf inbox;
     int64_t start_us;
     bool late_noted;
 };
 
 /* With a NULL plan there is no agent, and all else does nothing. */
-void fleet_open(struct fleet *fleet, const struct agent_plan *plan,
-                const struct fleet_owner *owner);
+void remote_recorders_open(struct remote_recorders *remotes, const struct srun_launcher_plan *plan,
+                           const struct remote_recorders_owner *owner);
 
-void fleet_order(struct fleet *fleet, enum wire_order order);
+void remote_recorders_order(struct remote_recorders *remotes, enum wire_order order);
 
 /* Call when ->child.fd is readable.  It is closed once the agent has gone. */
-void fleet_receive(struct fleet *fleet);
+void remote_recorders_receive(struct remote_recorders *remotes);
 
 /* Is every recorder that will start waiting for the command? */
-bool fleet_ready(const struct fleet *fleet);
+bool remote_recorders_ready(const struct remote_recorders *remotes);
 
-void fleet_close(struct fleet *fleet);
+void remote_recorders_close(struct remote_recorders *remotes);
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/fs.h"
 #include "job/allocation.h"
 
-struct recipe {
+struct srun_args {
     struct fs_names options; /* of srun */
     struct buf nodes;
     uint64_t node_count;
@@ -15,16 +15,17 @@ struct recipe {
 };
 
 /* `release` is as from slurm_release().  Returns how many there are. */
-size_t recipes_make(const struct allocation *allocation, unsigned release, struct recipe **recipes);
+size_t srun_args_make(const struct allocation *allocation, unsigned release,
+                      struct srun_args **sruns);
 
 /* Before 23.11, Slurm may refuse --gres in a job whose nodes have different counts of GPUs.  It
  * takes a step for each node.  Returns 0 if that would be no different. */
-size_t recipes_split(const struct recipe *refused, struct recipe **recipes);
+size_t srun_args_split(const struct srun_args *refused, struct srun_args **sruns);
 
-void recipes_free(struct recipe *recipes, size_t count);
+void srun_args_free(struct srun_args *sruns, size_t count);
 
 /* Ours, less all that would make srun treat a recorder like the user's tasks.  It ends with NULL,
  * and one free() releases it. */
-const char **recipe_environment(void);
+const char **srun_args_environment(void);
 
 #endif

@@ -20,7 +20,7 @@
 enum { MAX_SRUNS = 256 };
 
 struct srun {
-    const struct recipe *recipe;
+    const struct srun_args *args;
     struct child child;
     int orders_fd, output_fd;
     struct buf partial_line;
@@ -28,32 +28,32 @@ struct srun {
     bool heard;
 };
 
-struct agent {
+struct srun_launcher {
     int fd;
-    const struct agent_plan *plan;
+    const struct srun_launcher_plan *plan;
     struct encoder encoder;
     struct allocation allocation;
-    struct recipe *recipes;
+    struct srun_args *args;
     struct srun sruns[MAX_SRUNS];
     size_t count;
     bool launching, started, finishing;
     int64_t start_us, ask_us, give_up_us;
 };
 
-static void acknowledge(struct agent *self, bool asking)
+static void acknowledge(struct srun_launcher *self, bool asking)
 {
     uint64_t expected = 0;
 
     for (size_t i = 0; i < self->count; i++)
         if (self->sruns[i].output_fd >= 0 || self->sruns[i].heard)
-            expected += self->sruns[i].recipe->node_count;
+            expected += self->sruns[i].args->node_count;
     sink_give(&self->encoder.sink, FRAME_ACK,
               json_pack("{sbsIsb}", "launching", self->launching, "expected", (json_int_t)expected,
                         "asking", asking));
     wire_send(self->fd, WIRE_AGENT, &self->encoder);
 }
 
-static int ask(struct agent *self, int64_t within_us, struct allocation *allocation,
+static int ask(struct srun_launcher *self, int64_t within_us, struct allocation *allocation,
                struct err *err)
 {
     self->ask_us = NEVER_US;
@@ -71,7 +71,7 @@ static int ask(struct agent *self, int64_t within_us, struct allocation *allocat
     return 0;
 }
 
-static void ask_for_the_record(struct agent *self, int64_t within_us)
+static void ask_for_the_record(struct srun_launcher *self, int64_t within_us)
 {
     AUTO_ALLOCATION struct allocation allocation = {0};
     struct err err;
@@ -82,10 +82,10 @@ static void ask_for_the_record(struct agent *self, int64_t within_us)
     acknowledge(self, false);
 }
 
-static int start_srun(struct agent *self, struct srun *srun, struct err *err)
+static int start_srun(struct srun_launcher *self, struct srun *srun, struct err *err)
 {
-    AUTO_FREE const char **environment = recipe_environment();
-    const struct fs_names *options = &srun->recipe->options;
+    AUTO_FREE const char **environment = srun_args_environment();
+    const struct fs_names *options = &srun->args->options;
     char path[PATH_MAX], program[PATH_MAX];
     const char *argv[64] = {"srun"}, **next = argv + 1;
     int in[2] = {-1, -1}, out[2] = {-1, -1};
@@ -117,13 +117,13 @@ static void tell(const struct srun *srun, char order)
     fs_write_all(srun->orders_fd, (char[]){order, '\n'}, 2);
 }
 
-static void pass_on(struct agent *self, char order)
+static void pass_on(struct srun_launcher *self, char order)
 {
     for (size_t i = 0; i < self->count; i++)
         tell(&self->sruns[i], order);
 }
 
-static int start_recorders(struct agent *self, struct err *err)
+static int start_recorders(struct srun_launcher *self, struct err *err)
 {
     AUTO_BUF struct buf nodes = {0};
     unsigned release = 0;
@@ -132,22 +132,22 @@ static int start_recorders(struct agent *self, struct err *err)
         slurm_release(&self->plan->site, clock_now_us() + ANSWER_WITHIN_US, &release, err) != 0)
         return -1;
 
-    size_t count = recipes_make(&self->allocation, release, &self->recipes);
+    size_t count = srun_args_make(&self->allocation, release, &self->args);
     if (count == 0 || count > MAX_SRUNS)
         return err_set(err, 0, "the job has %zu kinds of node", count);
     for (size_t i = 0; i < count; i++)
-        buf_printf(&nodes, "%s%s", i > 0 ? "," : "", buf_text(&self->recipes[i].nodes));
+        buf_printf(&nodes, "%s%s", i > 0 ? "," : "", buf_text(&self->args[i].nodes));
     sink_give(&self->encoder.sink, FRAME_JOB,
               json_pack("{so}", "recorded_nodes", json_from_text(buf_text(&nodes))));
     for (; self->count < count; self->count++) {
-        self->sruns[self->count].recipe = &self->recipes[self->count];
+        self->sruns[self->count].args = &self->args[self->count];
         if (start_srun(self, &self->sruns[self->count], err) != 0)
             return -1;
     }
     return 0;
 }
 
-static void note_failure(struct agent *self, const char *nodes, const char *why)
+static void note_failure(struct srun_launcher *self, const char *nodes, const char *why)
 {
     sink_note(&self->encoder.sink, NOTE_WARNING, "job.recorders",
               "No recorder ran on %.200s, so the steps there were not measured: %s. Try gpuward "
@@ -155,13 +155,13 @@ static void note_failure(struct agent *self, const char *nodes, const char *why)
               nodes, why);
 }
 
-static void note_silence(struct agent *self, const struct srun *srun)
+static void note_silence(struct srun_launcher *self, const struct srun *srun)
 {
-    note_failure(self, buf_text(&srun->recipe->nodes),
+    note_failure(self, buf_text(&srun->args->nodes),
                  *srun->complaint ? srun->complaint : "its step never started");
 }
 
-static void launch(struct agent *self)
+static void launch(struct srun_launcher *self)
 {
     struct err err;
 
@@ -175,8 +175,8 @@ static void launch(struct agent *self)
     acknowledge(self, false);
 }
 
-static void take_line(struct agent *self, struct srun *srun, const char *line, size_t length,
-                      struct buf *out)
+static void take_line(struct srun_launcher *self, struct srun *srun, const char *line,
+                      size_t length, struct buf *out)
 {
     if (text_after(line, "gw ")) {
         buf_append(out, line, length + 1);
@@ -187,20 +187,20 @@ static void take_line(struct agent *self, struct srun *srun, const char *line, s
 }
 
 /* Returns false if there is nothing else to try. */
-static bool retry_by_node(struct agent *self, const struct srun *refused)
+static bool retry_by_node(struct srun_launcher *self, const struct srun *refused)
 {
-    struct recipe *recipes; /* kept for as long as we run */
-    size_t count = recipes_split(refused->recipe, &recipes);
+    struct srun_args *halves; /* kept for as long as we run */
+    size_t count = srun_args_split(refused->args, &halves);
     struct err err;
 
     if (count == 0 || count > MAX_SRUNS - self->count || self->finishing) {
-        recipes_free(recipes, count);
+        srun_args_free(halves, count);
         return false;
     }
     for (size_t i = 0; i < count; i++) {
         struct srun *srun = &self->sruns[self->count++];
 
-        srun->recipe = &recipes[i];
+        srun->args = &halves[i];
         if (start_srun(self, srun, &err) != 0)
             text_copy(srun->complaint, sizeof(srun->complaint), err.text);
         else if (self->started)
@@ -209,7 +209,7 @@ static bool retry_by_node(struct agent *self, const struct srun *refused)
     return true;
 }
 
-static void read_srun(struct agent *self, struct srun *srun)
+static void read_srun(struct srun_launcher *self, struct srun *srun)
 {
     static char block[64 * 1024];
     AUTO_BUF struct buf out = {0};
@@ -232,7 +232,7 @@ static void read_srun(struct agent *self, struct srun *srun)
     acknowledge(self, false);
 }
 
-static void obey(struct agent *self)
+static void obey(struct srun_launcher *self)
 {
     char orders[256];
     ssize_t length = read(self->fd, orders, sizeof(orders));
@@ -256,7 +256,7 @@ static void obey(struct agent *self)
 }
 
 /* Returns false when there is nothing more to wait for. */
-static bool serve(struct agent *self)
+static bool serve(struct srun_launcher *self)
 {
     struct pollfd fds[1 + MAX_SRUNS] = {{.fd = self->finishing ? -1 : self->fd, .events = POLLIN}};
     bool any = !self->finishing;
@@ -278,11 +278,11 @@ static bool serve(struct agent *self)
     return true;
 }
 
-void agent_main(int fd, void *plan)
+void srun_launcher_main(int fd, void *plan)
 {
-    static struct agent self;
+    static struct srun_launcher self;
 
-    self = (struct agent){.fd = fd, .plan = plan, .give_up_us = NEVER_US};
+    self = (struct srun_launcher){.fd = fd, .plan = plan, .give_up_us = NEVER_US};
     self.ask_us =
         self.plan->ask_after_us == NEVER_US ? NEVER_US : clock_now_us() + self.plan->ask_after_us;
     encoder_init(&self.encoder);

@@ -14,7 +14,7 @@
 
 enum recorders { RECORDERS_AUTO, RECORDERS_ALWAYS, RECORDERS_NEVER };
 
-struct agent_plan {
+struct srun_launcher_plan {
     const struct identity *identity;
     struct slurm_site site;
     enum recorders recorders;
@@ -23,7 +23,7 @@ struct agent_plan {
     int64_t ask_after_us;
 };
 
-/* `plan` is a struct agent_plan. */
-void agent_main(int fd, void *plan);
+/* `plan` is a struct srun_launcher_plan. */
+void srun_launcher_main(int fd, void *plan);
 
 #endif

@@ -63,8 +63,8 @@ size_t job_count_rows(const struct job_file *job, const struct timeline_slice *s
     return rise(job_first_row(job, step), grid_row_at(job->grid, step->to_us)) + 1;
 }
 
-void job_put_row(const struct job_file *job, struct table *table, const struct timeline_slice *step,
-                 size_t row, double *values)
+void job_put_row(const struct job_file *job, struct hdf5_table *table,
+                 const struct timeline_slice *step, size_t row, double *values)
 {
     values[EPOCH] = grid_epoch_s(job->grid, row);
     values[ELAPSED] = values[EPOCH] - grid_epoch_s(job->grid, job_first_row(job, step));
@@ -72,7 +72,7 @@ void job_put_row(const struct job_file *job, struct table *table, const struct t
 }
 
 /* Each field after the times comes from a column of the grid, or is 0 where that is SIZE_MAX. */
-static void put_columns(const struct job_file *job, struct table *table,
+static void put_columns(const struct job_file *job, struct hdf5_table *table,
                         const struct timeline_slice *step, const size_t *columns)
 {
     size_t first = job_first_row(job, step), end = first + job_count_rows(job, step);
@@ -90,9 +90,9 @@ static void put_columns(const struct job_file *job, struct table *table,
     }
 }
 
-struct table job_new_table(void)
+struct hdf5_table job_new_table(void)
 {
-    struct table table = TABLE_NONE;
+    struct hdf5_table table = TABLE_NONE;
 
     table_add_field(&table, "ElapsedTime", true);
     table_add_field(&table, "EpochTime", true);
@@ -102,7 +102,7 @@ struct table job_new_table(void)
 static void put_energy(const struct job_file *job, hid_t group, const struct timeline_slice *step)
 {
     const struct grid *grid = job->grid;
-    AUTO_TABLE struct table table = job_new_table();
+    AUTO_TABLE struct hdf5_table table = job_new_table();
     size_t columns[TABLE_MAX_FIELDS + 1];
     char name[NAME_SIZE];
 
@@ -125,7 +125,7 @@ static void put_energy(const struct job_file *job, hid_t group, const struct tim
 static void put_traffic(const struct job_file *job, hid_t group, const struct timeline_slice *step,
                         const struct traffic_table *kind)
 {
-    AUTO_TABLE struct table table = job_new_table();
+    AUTO_TABLE struct hdf5_table table = job_new_table();
     size_t columns[TABLE_MAX_FIELDS];
 
     for (size_t i = 0; i < COUNT_OF(kind->fields); i++) {
@@ -144,7 +144,7 @@ static void put_gpu(const struct job_file *job, hid_t group, const struct timeli
 {
     const struct timeline_series *series = &job->node->series[gpu];
     AUTO_ID hid_t gpus = h5_make_group(group, "GPUs");
-    AUTO_TABLE struct table table = job_new_table();
+    AUTO_TABLE struct hdf5_table table = job_new_table();
     size_t columns[TABLE_MAX_FIELDS];
     char name[NAME_SIZE];
 

@@ -30,11 +30,11 @@ size_t job_first_row(const struct job_file *job, const struct timeline_slice *st
 size_t job_count_rows(const struct job_file *job, const struct timeline_slice *step);
 
 /* With only the fields of time so far. */
-struct table job_new_table(void);
+struct hdf5_table job_new_table(void);
 
 /* Fill in the times of a row of the grid, and append `values`. */
-void job_put_row(const struct job_file *job, struct table *table, const struct timeline_slice *step,
-                 size_t row, double *values);
+void job_put_row(const struct job_file *job, struct hdf5_table *table,
+                 const struct timeline_slice *step, size_t row, double *values);
 
 /* Write the table of each of the node's tasks. */
 int job_put_tasks(const struct job_file *job, struct err *err);

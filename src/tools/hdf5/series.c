@@ -35,7 +35,7 @@ struct mapping {
 };
 
 /* Of one row, as Unix time.  Returns the row, or NULL. */
-static const double *read_time(struct table *table, hsize_t number, int64_t *time_us,
+static const double *read_time(struct hdf5_table *table, hsize_t number, int64_t *time_us,
                                struct err *err)
 {
     const double *row = table_row(table, number);
@@ -87,7 +87,7 @@ static double read_field(const double *row, size_t field, enum series_kind kind,
 }
 
 /* Takes over `about`. */
-static int convert(struct profile *profile, struct table *table, enum series_kind kind,
+static int convert(struct profile *profile, struct hdf5_table *table, enum series_kind kind,
                    json_t *about, const struct mapping *mappings, struct err *err)
 {
     struct sink *sink = &profile->archive.encoder.sink;
@@ -159,7 +159,7 @@ static json_t *describe_gpu(struct profile *profile, uint64_t index, const char 
 }
 
 /* Slurm adds up a task's use of all its GPUs, so each task that shows any stands for one. */
-static int convert_task_gpu(struct profile *profile, struct table *table, uint64_t task,
+static int convert_task_gpu(struct profile *profile, struct hdf5_table *table, uint64_t task,
                             struct err *err)
 {
     const struct mapping mappings[] = {{"GPUUtilization", GPU_BUSY_PERCENT, 1, AS_IT_IS},
@@ -181,7 +181,7 @@ static int convert_task_gpu(struct profile *profile, struct table *table, uint64
         mappings, err);
 }
 
-static int convert_task(struct profile *profile, struct table *table, const char *name,
+static int convert_task(struct profile *profile, struct hdf5_table *table, const char *name,
                         struct err *err)
 {
     bool has_memory = table_greatest(table, "RSS") > 0;
@@ -213,7 +213,7 @@ static int convert_task(struct profile *profile, struct table *table, const char
 }
 
 /* A table that `gpuward export` wrote. */
-static int convert_gpu(struct profile *profile, struct table *table, const char *name,
+static int convert_gpu(struct profile *profile, struct hdf5_table *table, const char *name,
                        struct err *err)
 {
     static const struct mapping mappings[] = {
@@ -247,7 +247,7 @@ static json_t *describe_meter(const char *name, const char *covers)
 }
 
 /* Each of Slurm's energy plugins names its fields in its own way, but all end in Power. */
-static int convert_energy(struct profile *profile, struct table *table, const char *name,
+static int convert_energy(struct profile *profile, struct hdf5_table *table, const char *name,
                           struct err *err)
 {
     bool had_gpus = profile->has_gpus;
@@ -288,7 +288,7 @@ static int convert_energy(struct profile *profile, struct table *table, const ch
     return result;
 }
 
-static int convert_traffic(struct profile *profile, struct table *table, const char *name,
+static int convert_traffic(struct profile *profile, struct hdf5_table *table, const char *name,
                            struct err *err)
 {
     bool is_network = strcmp(name, "Network") == 0;
@@ -301,7 +301,7 @@ static int convert_traffic(struct profile *profile, struct table *table, const c
                    describe_meter(name, is_network ? "network" : "lustre"), mappings, err);
 }
 
-typedef int table_reader(struct profile *profile, struct table *table, const char *name,
+typedef int table_reader(struct profile *profile, struct hdf5_table *table, const char *name,
                          struct err *err);
 
 /* In this order, so that the best account of the GPUs is found first. */
@@ -320,7 +320,7 @@ static const struct place {
 static int read_table(struct profile *profile, hid_t group, const char *name, table_reader *reader,
                       struct err *err)
 {
-    AUTO_TABLE struct table table = TABLE_NONE;
+    AUTO_TABLE struct hdf5_table table = TABLE_NONE;
 
     if (!table_open(&table, group, name))
         return err_set(err, 0, "%s is damaged, or no table", name);
@@ -355,7 +355,7 @@ static int by_value(const void *a, const void *b)
 }
 
 /* The interval is the median of the first steps, since a mean would spread a gap over them all. */
-static int survey_table(struct profile *profile, struct table *table, const char *name,
+static int survey_table(struct profile *profile, struct hdf5_table *table, const char *name,
                         struct err *err)
 {
     int64_t first_us = 0, time_us = 0, steps_us[SURVEYED_STEPS] = {0};

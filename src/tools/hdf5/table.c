@@ -112,7 +112,7 @@ hid_t h5_open(hid_t group, const char *name, H5I_type_t kind)
     return -1;
 }
 
-void table_add_field(struct table *table, const char *name, bool is_whole)
+void table_add_field(struct hdf5_table *table, const char *name, bool is_whole)
 {
     if (table->field_count == TABLE_MAX_FIELDS || table_find(table, name) != SIZE_MAX)
         return;
@@ -122,7 +122,7 @@ void table_add_field(struct table *table, const char *name, bool is_whole)
     field->is_whole = is_whole;
 }
 
-size_t table_find(const struct table *table, const char *field)
+size_t table_find(const struct hdf5_table *table, const char *field)
 {
     for (size_t i = 0; i < table->field_count; i++)
         if (strcmp(table->fields[i].name, field) == 0)
@@ -130,12 +130,12 @@ size_t table_find(const struct table *table, const char *field)
     return SIZE_MAX;
 }
 
-static size_t row_size(const struct table *table)
+static size_t row_size(const struct hdf5_table *table)
 {
     return table->field_count * sizeof(double);
 }
 
-static hid_t make_row_type(const struct table *table, bool in_file)
+static hid_t make_row_type(const struct hdf5_table *table, bool in_file)
 {
     hid_t type = H5Tcreate(H5T_COMPOUND, row_size(table));
 
@@ -158,7 +158,7 @@ static hsize_t count_rows(hid_t dataset)
                : 0;
 }
 
-void table_create(struct table *table, hid_t group, const char *name, size_t expected_rows)
+void table_create(struct hdf5_table *table, hid_t group, const char *name, size_t expected_rows)
 {
     AUTO_ID hid_t type = make_row_type(table, true);
     AUTO_ID hid_t space = H5Screate_simple(1, (hsize_t[]){0}, (hsize_t[]){H5S_UNLIMITED});
@@ -174,7 +174,7 @@ void table_create(struct table *table, hid_t group, const char *name, size_t exp
     table->is_output = true;
 }
 
-static herr_t transfer(struct table *table, hsize_t first, hsize_t count)
+static herr_t transfer(struct hdf5_table *table, hsize_t first, hsize_t count)
 {
     AUTO_ID hid_t in_file = H5Dget_space(table->dataset);
     AUTO_ID hid_t in_memory = H5Screate_simple(1, &count, NULL);
@@ -188,7 +188,7 @@ static herr_t transfer(struct table *table, hsize_t first, hsize_t count)
                                       H5P_DEFAULT, table->rows.data);
 }
 
-static void flush(struct table *table)
+static void flush(struct hdf5_table *table)
 {
     hsize_t first = count_rows(table->dataset), count = table->rows.size / row_size(table);
 
@@ -198,7 +198,7 @@ static void flush(struct table *table)
     buf_consume(&table->rows, SIZE_MAX);
 }
 
-void table_append(struct table *table, const double *row)
+void table_append(struct hdf5_table *table, const double *row)
 {
     double stored[TABLE_MAX_FIELDS];
 
@@ -209,7 +209,7 @@ void table_append(struct table *table, const double *row)
         flush(table);
 }
 
-bool table_open(struct table *table, hid_t group, const char *name)
+bool table_open(struct hdf5_table *table, hid_t group, const char *name)
 {
     table->dataset = h5_open(group, name, H5I_DATASET);
 
@@ -230,7 +230,7 @@ bool table_open(struct table *table, hid_t group, const char *name)
     return true;
 }
 
-const double *table_row(struct table *table, hsize_t row)
+const double *table_row(struct hdf5_table *table, hsize_t row)
 {
     if (row < table->first_row || (row - table->first_row) * row_size(table) >= table->rows.size) {
         hsize_t count = MIN(rise(row, table->row_count), BLOCK_ROWS);
@@ -246,7 +246,7 @@ const double *table_row(struct table *table, hsize_t row)
     return (const double *)table->rows.data + (row - table->first_row) * table->field_count;
 }
 
-double table_greatest(struct table *table, const char *field)
+double table_greatest(struct hdf5_table *table, const char *field)
 {
     const double *row;
 
@@ -257,7 +257,7 @@ double table_greatest(struct table *table, const char *field)
     return table_value(table->greatest, table_find(table, field));
 }
 
-void table_close(struct table *table)
+void table_close(struct hdf5_table *table)
 {
     if (table->is_output)
         flush(table);

@@ -38,7 +38,7 @@ struct table_field {
 };
 
 /* In memory every field is a double.  Start from TABLE_NONE. */
-struct table {
+struct hdf5_table {
     hid_t dataset, row_type;
     struct table_field fields[TABLE_MAX_FIELDS];
     size_t field_count;
@@ -50,34 +50,34 @@ struct table {
     double greatest[TABLE_MAX_FIELDS];
 };
 
-#define TABLE_NONE ((struct table){.dataset = -1, .row_type = -1})
+#define TABLE_NONE ((struct hdf5_table){.dataset = -1, .row_type = -1})
 #define AUTO_TABLE __attribute__((cleanup(table_close)))
 
-void table_add_field(struct table *table, const char *name, bool is_whole);
+void table_add_field(struct hdf5_table *table, const char *name, bool is_whole);
 
 /* With the fields that were added; or if the group has one of that name, add to that. */
-void table_create(struct table *table, hid_t group, const char *name, size_t expected_rows);
+void table_create(struct hdf5_table *table, hid_t group, const char *name, size_t expected_rows);
 
 /* NaN in a field of whole numbers becomes 0. */
-void table_append(struct table *table, const double *row);
+void table_append(struct hdf5_table *table, const double *row);
 
 /* To read its fields that are numbers.  False if there is no such table. */
-bool table_open(struct table *table, hid_t group, const char *name);
+bool table_open(struct hdf5_table *table, hid_t group, const char *name);
 
 /* NULL if it cannot be read. */
-const double *table_row(struct table *table, hsize_t row);
+const double *table_row(struct hdf5_table *table, hsize_t row);
 
 /* Of a field over all the rows that can be read; NaN if there is no such field. */
-double table_greatest(struct table *table, const char *field);
+double table_greatest(struct hdf5_table *table, const char *field);
 
 /* SIZE_MAX if there is none. */
-size_t table_find(const struct table *table, const char *field);
+size_t table_find(const struct hdf5_table *table, const char *field);
 
 static inline double table_value(const double *row, size_t field)
 {
     return field == SIZE_MAX ? __builtin_nan("") : row[field];
 }
 
-void table_close(struct table *table);
+void table_close(struct hdf5_table *table);
 
 #endif

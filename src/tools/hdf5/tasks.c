@@ -36,7 +36,7 @@ static const struct table_field task_fields[TASK_FIELD_COUNT] = {
 
 /* A task's table is open from its first sample to its last. */
 struct task {
-    struct table *table;
+    struct hdf5_table *table;
     size_t row; /* of the grid, which `values` is being gathered for */
     double values[TASK_FIELD_COUNT], seconds;
     bool owns_gpus, after_gap;
