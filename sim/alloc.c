@@ -86,7 +86,7 @@ static CUresult print_info(const char *nothing)
 
 static CUresult hold(const char *seconds)
 {
-    clock_poll_until(NULL, 0, clock_now_us() + (int64_t)(strtod(seconds, NULL) * 1e6));
+    clock_sleep_for((int64_t)(strtod(seconds, NULL) * 1e6));
     return CUDA_SUCCESS;
 }
 

@@ -111,6 +111,6 @@ unsigned answer_act(const struct answer *answer)
         until_us = clock_now_us() + (int64_t)(MIN(MAX(answer->seconds, 0), 3600) * 1e6);
     while (clock_now_us() < until_us)
         if (until_us - clock_now_us() > SHORTEST_SLEEP_US)
-            clock_poll_until(NULL, 0, until_us);
+            clock_sleep_until(until_us);
     return answer->code;
 }

@@ -66,7 +66,7 @@ static void keep_busy(const struct ptx_kernel *kernel, void **parameters, double
 
     sim_await_unblocked();
     board_work(device->gpu, device->slice, seconds);
-    clock_poll_until(NULL, 0, clock_now_us() + (int64_t)(seconds * 1e6));
+    clock_sleep_for((int64_t)(seconds * 1e6));
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned int grid_x, unsigned int grid_y,

@@ -40,6 +40,6 @@ int main(int argc, char **argv)
         perror("gpusim-load: cannot write beside the scenario");
         return 1;
     }
-    clock_poll_until(NULL, 0, (int64_t)(load.until_s * 1e6));
+    clock_sleep_until((int64_t)(load.until_s * 1e6));
     return 0;
 }

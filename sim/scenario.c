@@ -426,9 +426,8 @@ int sim_enter(const char *call, const struct sim_gpu *gpu)
             raise(SIGKILL);
 
         AUTO_CLOSE int lock = fault->blocks > 0 ? lock_driver(scenario) : -1;
-        clock_poll_until(NULL, 0,
-                         fault->hangs > 0 ? NEVER_US
-                                          : clock_now_us() + (int64_t)(fault->delay_s * 1e6));
+        clock_sleep_until(fault->hangs > 0 ? NEVER_US
+                                           : clock_now_us() + (int64_t)(fault->delay_s * 1e6));
         if (fault->code > 0)
             return (int)fault->code;
     }

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 #define MAX_SIZE (2 * GIB)
 #ifdef __SANITIZE_ADDRESS__
 #define BLOCK_SIZE 0 /* one for each object, so that ASan sees their ends */
@@ -51,7 +53,8 @@ int arena_run(int (*work)(struct arena *arena, void *arg, struct err *err), void
 
 static void *add_block(struct arena *arena, size_t size)
 {
-    struct block *block = size <= MAX_SIZE - arena->size ? calloc(1, sizeof(*block) + size) : NULL;
+    struct block *block =
+        size <= MAX_SIZE - arena->size ? array_new(1, sizeof(*block) + size) : NULL;
 
     if (!block)
         longjmp(arena->escape, 1);

@@ -15,7 +15,7 @@ static char *extend(struct buf *buf, size_t size)
 {
     if (!buf->data || buf->size + size >= buf->capacity) {
         size_t capacity = MAX(2 * buf->capacity, buf->size + size + 64);
-        char *data = realloc(buf->data, capacity);
+        char *data = memory_resize(buf->data, capacity, 1);
 
         if (!data) {
             buf->failed = true;
@@ -103,24 +103,4 @@ void buf_consume(struct buf *buf, size_t size)
 const char *buf_text(const struct buf *buf)
 {
     return buf->data ? buf->data : "";
-}
-
-void *array_new(size_t count, size_t element_size)
-{
-    return calloc(MAX(count, 1), element_size);
-}
-
-void *array_push(void *array, size_t *count, size_t element_size)
-{
-    char *elements;
-
-    memcpy(&elements, array, sizeof(elements));
-    bool full = (*count & (*count - 1)) == 0; /* zero, or a power of two */
-    if (full) {
-        elements = reallocarray(elements, MAX(2 * *count, 1), element_size);
-        if (!elements)
-            return NULL;
-        memcpy(array, &elements, sizeof(elements));
-    }
-    return memset(elements + (*count)++ * element_size, 0, element_size);
 }

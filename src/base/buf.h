@@ -1,8 +1,8 @@
-/* buf.h - memory that grows: a byte buffer, and room in an array. */
+/* buf.h - a buffer of bytes that grows. */
 #ifndef BASE_BUF_H
 #define BASE_BUF_H
 
-#include "base/util.h"
+#include "base/memory.h"
 
 /* Zero-initialised is empty.  The bytes are always followed by a NUL.  When memory runs out an
  * append is dropped whole and `failed` stays set, so a caller may check once, at the end. */
@@ -29,14 +29,5 @@ void buf_consume(struct buf *buf, size_t size);
 
 /* Never NULL. */
 const char *buf_text(const struct buf *buf);
-
-/* Zeroed, and NULL only when memory runs out.  Use it with AUTO_FREE: clang's analyser knows
- * calloc() but not cleanup attributes, so would report a leak. */
-void *array_new(size_t count, size_t element_size);
-
-/* Append a zeroed element to a heap array of `*count` elements, and return it, or NULL when memory
- * runs out.  `array` is the address of the array's pointer, which may move.  The capacity is
- * implied by the count, so the array must only ever have grown through this function. */
-void *array_push(void *array, size_t *count, size_t element_size);
 
 #endif

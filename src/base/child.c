@@ -12,7 +12,14 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/memory.h"
+#include "base/poll.h"
 #include "base/text.h"
+
+#define REAPED_WITHIN_US (100 * MS_US)
+
+/* Children that were killed, and had not yet died when we went on. */
+static struct child unreaped[64];
 
 static void close_unless_kept(int fd, const int *keep, size_t count)
 {
@@ -95,6 +102,7 @@ int child_start_with(struct child *child, const char *name, unsigned flags, int 
     if (pid == 0) {
         close(ends[0]);
         isolate(name, flags, parent, (int[]){ends[1], kept_fd});
+        memory_start_afresh();
         main(ends[1], arg);
         _exit(0);
     }
@@ -113,14 +121,15 @@ int child_start_with(struct child *child, const char *name, unsigned flags, int 
 
 bool child_read(const struct child *child, void *data, size_t size, int64_t deadline_us)
 {
-    for (size_t done = 0; done < size;) {
+    size_t done = 0;
+
+    while (done < size) {
         ssize_t length = read(child->fd, (char *)data + done, size - done);
 
-        if (length == 0 || (length < 0 && (errno != EAGAIN || clock_now_us() >= deadline_us)))
+        if (length > 0)
+            done += (size_t)length;
+        else if (length == 0 || errno != EAGAIN || poll_one(child->fd, POLLIN, deadline_us) <= 0)
             return false;
-        if (length < 0)
-            clock_poll_until(&(struct pollfd){.fd = child->fd, .events = POLLIN}, 1, deadline_us);
-        done += (size_t)MAX(length, 0);
     }
     return true;
 }
@@ -151,7 +160,23 @@ bool child_wait(struct child *child, int64_t deadline_us)
 
         if (now_us >= deadline_us)
             return false;
-        clock_poll_until(NULL, 0, MIN(now_us + pause_us, deadline_us));
+        clock_sleep_until(MIN(now_us + pause_us, deadline_us));
     }
     return true;
+}
+
+void child_end(struct child *child)
+{
+    for (size_t i = 0; i < COUNT_OF(unreaped); i++)
+        child_reap(&unreaped[i]);
+    child_kill(child);
+    if (child_wait(child, clock_now_us() + REAPED_WITHIN_US))
+        return;
+    for (size_t i = 0; i < COUNT_OF(unreaped); i++) {
+        if (unreaped[i].pid == 0) {
+            unreaped[i] = *child;
+            break;
+        }
+    }
+    *child = CHILD_NONE;
 }

@@ -2,7 +2,8 @@
  *
  * A call into a driver or a shared file system can hang in the kernel, and a hung thread keeps its
  * whole process from exiting.  So whoever must answer on time hands such work to a child, talks to
- * it over a socket, and gives up on it at a deadline.
+ * it over a socket, and gives up on it at a deadline.  For one question and its answer, use
+ * child_call.h; this file is for children that live longer.
  */
 #ifndef BASE_CHILD_H
 #define BASE_CHILD_H
@@ -45,6 +46,10 @@ void child_kill(struct child *child);
 
 /* Wait until it is gone or the deadline passes, and say whether it is gone. */
 bool child_wait(struct child *child, int64_t deadline_us);
+
+/* Kill it and reap it.  One that is stuck in the kernel is not waited for beyond a tenth of a
+ * second; a later call reaps it. */
+void child_end(struct child *child);
 
 /* Close every descriptor above stderr but those listed. */
 void child_close_others(const int *keep, size_t count);

@@ -23,16 +23,22 @@ int64_t clock_next_tick_us(int64_t origin_us, int64_t period_us, int64_t now_us)
     return origin_us + ((now_us - origin_us) / period_us + 1) * period_us;
 }
 
-int clock_poll_until(struct pollfd *fds, nfds_t count, int64_t deadline_us)
+struct timespec clock_timespec(int64_t us)
 {
-    for (;;) {
-        int64_t left_us = MAX(deadline_us - clock_now_us(), 0);
-        struct timespec left = {left_us / SECOND_US, left_us % SECOND_US * 1000};
-        int ready = ppoll(fds, count, deadline_us == NEVER_US ? NULL : &left, NULL);
+    return (struct timespec){.tv_sec = us / SECOND_US, .tv_nsec = us % SECOND_US * 1000};
+}
 
-        if (ready >= 0 || errno != EINTR)
-            return ready;
-    }
+void clock_sleep_until(int64_t deadline_us)
+{
+    struct timespec until = clock_timespec(MAX(deadline_us, 0));
+
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+        continue;
+}
+
+void clock_sleep_for(int64_t us)
+{
+    clock_sleep_until(clock_now_us() + us);
 }
 
 int64_t clock_timeval_us(struct timeval tv)

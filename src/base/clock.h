@@ -2,7 +2,6 @@
 #ifndef BASE_CLOCK_H
 #define BASE_CLOCK_H
 
-#include <poll.h>
 #include <stdint.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -20,9 +19,11 @@ int64_t clock_read_us(clockid_t clock);
 /* The first instant after `now_us` on the grid that starts at `origin_us`. */
 int64_t clock_next_tick_us(int64_t origin_us, int64_t period_us, int64_t now_us);
 
-/* poll() until a monotonic deadline, which may be NEVER_US or already past. */
-int clock_poll_until(struct pollfd *fds, nfds_t count, int64_t deadline_us);
+/* Sleep until an instant of the monotonic clock, or for so long.  No signal cuts it short. */
+void clock_sleep_until(int64_t deadline_us);
+void clock_sleep_for(int64_t us);
 
+struct timespec clock_timespec(int64_t us);
 int64_t clock_timeval_us(struct timeval tv);
 
 /* User plus system time. */

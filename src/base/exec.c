@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/poll.h"
 #include "base/text.h"
 #include "base/trust.h"
 
@@ -110,7 +111,7 @@ static int drain(struct pollfd fds[2], int64_t deadline_us, size_t limit,
     struct buf *into[2] = {&result->out, &result->errors};
 
     while (fds[0].fd >= 0 || fds[1].fd >= 0) {
-        if (clock_poll_until(fds, 2, deadline_us) <= 0 && clock_now_us() >= deadline_us)
+        if (poll_until(fds, 2, deadline_us) <= 0 && clock_now_us() >= deadline_us)
             return ETIMEDOUT;
         for (int i = 0; i < 2; i++) {
             char block[16384];
@@ -135,7 +136,7 @@ static int await_status(pid_t pid, int64_t deadline_us, int *status)
             return found == pid ? 0 : errno;
         if (clock_now_us() >= deadline_us)
             return ETIMEDOUT;
-        clock_poll_until(NULL, 0, MIN(clock_now_us() + pause_us, deadline_us));
+        clock_sleep_until(MIN(clock_now_us() + pause_us, deadline_us));
     }
 }
 

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 
 static void (*tell)(int root, const char *path, bool opened);
@@ -203,7 +204,7 @@ int fs_list(int root, const char *dir, const char *prefix, struct fs_names *list
 
 int fs_names_add(struct fs_names *list, const char *name, struct err *err)
 {
-    char *copy = strdup(name);
+    char *copy = memory_copy_text(name);
     char **slot = copy ? array_push(&list->names, &list->count, sizeof(*slot)) : NULL;
 
     if (!slot) {

@@ -1,5 +1,7 @@
 #include "base/idmap.h"
 
+#include "base/memory.h"
+
 static size_t home_of(const struct idmap *map, uint32_t id)
 {
     return (size_t)((id * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & (map->capacity - 1);
@@ -19,7 +21,7 @@ static bool grow(struct idmap *map)
 {
     struct idmap bigger = {.capacity = MAX(2 * map->capacity, 16), .count = map->count};
 
-    bigger.slots = calloc(bigger.capacity, sizeof(*bigger.slots));
+    bigger.slots = array_new(bigger.capacity, sizeof(*bigger.slots));
     if (!bigger.slots)
         return false;
     for (size_t i = 0; i < map->capacity; i++)
@@ -40,7 +42,7 @@ void *idmap_add(struct idmap *map, uint32_t id, size_t value_size)
     if (2 * (map->count + 1) > map->capacity && !grow(map))
         return NULL;
 
-    void *value = calloc(1, value_size);
+    void *value = array_new(1, value_size);
     if (value) {
         *probe(map, id) = (struct idmap_slot){id, value};
         map->count++;

@@ -4,6 +4,11 @@
 
 #include "base/escape.h"
 
+void json_use_our_memory(void)
+{
+    json_set_alloc_funcs(memory_alloc, free);
+}
+
 json_t *json_extend(json_t *object, const struct json_member *members)
 {
     for (; members->key; members++)

@@ -13,6 +13,10 @@ static inline void json_release(json_t **value)
     json_decref(*value);
 }
 
+/* Make jansson allocate through base/memory.h, so that no insert fails unnoticed.  Every program
+ * calls it first. */
+void json_use_our_memory(void);
+
 struct json_member {
     const char *key;
     json_t *value;

@@ -146,6 +146,8 @@ bool output_drain(struct output *output)
 int output_commit(struct output *output, struct err *err)
 {
     write_out(output);
+    if (memory_ran_out() && !output->code)
+        output->code = ENOMEM;
     if (close(output->fd) != 0 && !output->code)
         output->code = errno;
     output->fd = -1;

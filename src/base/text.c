@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 char *text_copy(char *to, size_t size, const char *from)
 {
     size_t length = strnlen(from, size - 1);
@@ -156,7 +158,7 @@ char **text_overlay(char *const *added, size_t count, char *const *environment)
     while (environment[length])
         length++;
 
-    char **list = calloc(count + length + 1, sizeof(*list));
+    char **list = array_new(count + length + 1, sizeof(*list));
     for (size_t i = 0; list && i < count + length; i++)
         list[i] = i < count ? added[count - 1 - i] : environment[i - count];
     return list;

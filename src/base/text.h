@@ -9,6 +9,14 @@ char *text_copy(char *to, size_t size, const char *from);
 char *text_format(char *to, size_t size, const char *fmt, ...) PRINTF(3, 4);
 char *text_append(char *to, size_t size, const char *fmt, ...) PRINTF(3, 4);
 
+/* Return `text`, or `fallback` if it is NULL. */
+static inline const char *text_or(const char *text, const char *fallback)
+{
+    if (text)
+        return text;
+    return fallback;
+}
+
 /* Like text_copy(), but only up to the first `stop`. */
 char *text_copy_until(char *to, size_t size, const char *from, char stop);
 

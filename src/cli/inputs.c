@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "convert/hdf5_tool.h"
 #include "record/reader.h"
@@ -174,7 +175,7 @@ int inputs_gather(struct inputs *inputs, const struct cli_call *call, size_t fir
     inputs->options.progress = cli_progress;
 
     AUTO_FREE char **node_files = array_new((size_t)call->operand_count, sizeof(*node_files));
-    inputs->converted = calloc((size_t)call->operand_count + 1, sizeof(*inputs->converted));
+    inputs->converted = array_new((size_t)call->operand_count + 1, sizeof(*inputs->converted));
     if (!node_files || !inputs->converted)
         return cli_failure(call, &err);
     add_all(inputs, call, values[JOB], node_files);

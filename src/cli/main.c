@@ -42,6 +42,7 @@ static void hold_closed_streams(void)
 
 int main(int argc, char **argv)
 {
+    json_use_our_memory();
     hold_closed_streams();
     if (argc == 1 && cli_hook_called_as(argv[0]))
         return cli_dispatch(&cli_hook, (char *[]){(char *)cli_hook_called_as(argv[0]), NULL});

@@ -66,20 +66,24 @@ int cli_failure(const struct cli_call *call, const struct err *err)
 
 int cli_print_page(struct page *page)
 {
-    bool written =
-        !page->text.failed && fs_write_all(STDOUT_FILENO, page->text.data, page->text.size) == 0;
+    int code = 0;
 
-    if (!written)
-        cli_say("cannot write the result: %s", strerror(page->text.failed ? ENOMEM : errno));
+    if (memory_ran_out())
+        code = ENOMEM;
+    else if (fs_write_all(STDOUT_FILENO, page->text.data, page->text.size) != 0)
+        code = errno;
     buf_free(&page->text);
-    return written ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (code == 0)
+        return EXIT_SUCCESS;
+    cli_say("cannot write the result: %s", strerror(code));
+    return EXIT_FAILURE;
 }
 
 static int print_json(json_t *document, size_t layout)
 {
     /* With more digits than this, 0.1 prints as 0.10000000000000001. */
     AUTO_FREE char *text = json_dumps(document, layout | JSON_REAL_PRECISION(15));
-    struct page page = {.text.failed = !text};
+    struct page page = {0};
 
     json_decref(document);
     buf_printf(&page.text, "%s\n", text ?: "");

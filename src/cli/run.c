@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/poll.h"
 #include "base/units.h"
 #include "cli/cli.h"
 #include "report/render/render.h"
@@ -24,7 +25,7 @@ enum { EXIT_BEFORE_START = 125 };
 
 static bool stderr_has_room(void)
 {
-    return clock_poll_until(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
+    return poll_one(STDERR_FILENO, POLLOUT, 0) > 0;
 }
 
 /* Our signals are blocked, so if nobody reads stderr, only SIGKILL could end the wait. */

@@ -8,6 +8,7 @@
 
 #include "base/self.h"
 #include "base/text.h"
+#include "base/user.h"
 #include "cli/cli.h"
 #include "live/collect/collector.h"
 #include "live/collect/feed.h"
@@ -57,7 +58,7 @@ static int print_looks(const struct cli_call *call, const struct feed_head *plan
     while (status == EXIT_SUCCESS && streams) {
         collector_look(&collector, &view);
         status = cli_print_json_line(top_json(&view, &plan->choice));
-        clock_poll_until(NULL, 0, clock_next_tick_us(origin_us, plan->interval_us, clock_now_us()));
+        clock_sleep_until(clock_next_tick_us(origin_us, plan->interval_us, clock_now_us()));
     }
     if (status == EXIT_SUCCESS) {
         cli_progress("Looking at the GPUs");
@@ -116,8 +117,18 @@ static int top_main(struct cli_call *call)
                                call->operands[0]);
     if (cli_parse_look_interval(call, values[INTERVAL], &plan.interval_us) != 0)
         return EXIT_USAGE;
-    if (values[USER] && !(plan.choice.uid = process_find_user(values[USER])).known)
-        return cli_usage_error(call, "--user: there is no user called '%s'", values[USER]);
+    if (values[USER]) {
+        uint32_t uid;
+        enum user_answer answer = user_find(values[USER], &uid);
+
+        if (answer == USER_NO_ANSWER)
+            return cli_usage_error(
+                call, "--user: the directory of users does not answer; give the uid of '%s'",
+                values[USER]);
+        if (answer == USER_UNKNOWN)
+            return cli_usage_error(call, "--user: there is no user called '%s'", values[USER]);
+        plan.choice.uid = reading_of(uid);
+    }
     if (values[ONCE] || values[JSON] || !has_screen())
         return print_looks(call, &plan, values[JSON] && values[INTERVAL] && !values[ONCE]);
     become_screen(call, &plan, &err);

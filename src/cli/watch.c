@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/poll.h"
 #include "base/units.h"
 #include "cli/cli.h"
 
@@ -48,9 +49,8 @@ static void keep_watching(struct watch *watch, sigset_t *stops)
         sigprocmask(SIG_UNBLOCK, stops, NULL);
     do
         watch_round(watch);
-    while (clock_poll_until(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
-                            clock_next_tick_us(origin_us, watch->interval_us, clock_now_us())) <=
-           0);
+    while (poll_one(fd, POLLIN,
+                    clock_next_tick_us(origin_us, watch->interval_us, clock_now_us())) <= 0);
     watch_retract(watch);
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 enum { SLOT_SIZE = 2048, NAME_SIZE = 128 };
@@ -44,7 +45,7 @@ int archive_open(struct archive *archive, const char *folder, const char *name, 
     }
     close(fd);
 
-    *archive = (struct archive){.path = strdup(path)};
+    *archive = (struct archive){.path = memory_copy_text(path)};
     encoder_init(&archive->encoder);
     record_header_make(header);
     buf_append(&archive->encoder.out, header, sizeof(header));

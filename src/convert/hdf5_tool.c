@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/exec.h"
 #include "base/fs.h"
+#include "base/poll.h"
 #include "base/self.h"
 #include "base/text.h"
 
@@ -47,7 +48,7 @@ static void listen_to(int fd, char *said, size_t size, void (*waiting)(const cha
     char block[256];
 
     for (;;) {
-        if (clock_poll_until(&(struct pollfd){fd, POLLIN, 0}, 1, clock_now_us() + SECOND_US) <= 0) {
+        if (poll_one(fd, POLLIN, clock_now_us() + SECOND_US) <= 0) {
             if (waiting)
                 waiting(path, NAN);
             continue;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/buf.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 const struct gpu_backend *const gpu_backends[] = {&gpu_nvidia, &gpu_amd, &gpu_intel};
@@ -32,9 +33,9 @@ void gpu_list_close(struct gpu_list *list)
 
 struct gpu *gpu_add(struct gpu_list *list, const struct gpu_backend *backend, size_t state_size)
 {
-    struct gpu *gpu = list->count < GPU_MAX ? calloc(1, sizeof(*gpu)) : NULL;
+    struct gpu *gpu = list->count < GPU_MAX ? array_new(1, sizeof(*gpu)) : NULL;
 
-    if (!gpu || !(gpu->state = calloc(1, state_size))) {
+    if (!gpu || !(gpu->state = array_new(1, state_size))) {
         free(gpu);
         gpu_problem(list, "no room for more than %zu GPUs", list->count);
         return NULL;

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -52,7 +53,7 @@ static void open_state(struct health_check *check)
 
 struct health_check *health_check_new(const struct health_check_request *request, struct err *err)
 {
-    struct health_check *check = calloc(1, sizeof(*check));
+    struct health_check *check = array_new(1, sizeof(*check));
     char cgroups[PROCESS_CGROUPS_SIZE], key[OWNER_KEY_SIZE];
 
     if (!check || (check->root = fs_open_root(request->settings->sys_root, err)) < 0) {
@@ -132,7 +133,7 @@ static void take_in(struct health_check *check, const struct choice *choice)
     struct gpu_check *gpu = find_gpu(check, choice->board->pci);
 
     if (!gpu) {
-        if (check->gpu_count == GPU_MAX || !(gpu = calloc(1, sizeof(*gpu))))
+        if (check->gpu_count == GPU_MAX || !(gpu = array_new(1, sizeof(*gpu))))
             return;
         check->gpus[check->gpu_count++] = gpu;
         gpu_check_open(gpu, check, choice->board);
@@ -401,7 +402,7 @@ int health_check_run(struct health_check *check, struct err *err)
         if (clock_now_us() + pause_us + 2 * took_us > times_now(check).deadline_us ||
             !plan_round(check))
             return 0;
-        clock_poll_until(NULL, 0, clock_now_us() + pause_us);
+        clock_sleep_for(pause_us);
         since_us = clock_now_us();
     }
 }

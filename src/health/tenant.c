@@ -1,11 +1,11 @@
 #include "health/tenant.h"
 
 #include <fnmatch.h>
-#include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/user.h"
 #include "job/backfill.h"
 
 enum { FIRST_USERS_UID = 1000 };
@@ -89,8 +89,14 @@ static bool is_allowed(const char *list, const struct process *process, uint64_t
             (fnmatch(name, process->name, 0) != 0 && !(cut && text_after(name, process->name))))
             continue;
 
-        struct reading allowed = user ? process_find_user(user) : reading_of(uid);
-        if (allowed.known && allowed.value == uid)
+        if (!user)
+            return true;
+
+        /* While the directory is silent, a process with the right name has the benefit of the
+         * doubt. */
+        uint32_t allowed;
+        enum user_answer answer = user_find(user, &allowed);
+        if (answer == USER_NO_ANSWER || (answer == USER_FOUND && allowed == uid))
             return true;
     }
     return false;
@@ -117,14 +123,11 @@ static enum tenancy tenancy_of(struct neighbours *neighbours, const struct proce
 
 static void describe(struct tenant *tenant, uint64_t uid, struct owner owner)
 {
-    const struct passwd *user = getpwuid((uid_t)uid);
+    char user[USER_NAME_SIZE];
     size_t size = sizeof(tenant->name);
 
-    text_append(tenant->name, size, " (%s) of user ", tenant->process.name);
-    if (user)
-        text_append(tenant->name, size, "%s", user->pw_name);
-    else
-        text_append(tenant->name, size, "%u", (unsigned)uid);
+    text_append(tenant->name, size, " (%s) of user %s", tenant->process.name,
+                user_name((uint32_t)uid, user));
     if (owner.job != 0)
         text_append(tenant->name, size, ", from job %u,", owner.job);
     else if (owner.in_job || tenant->tenancy == TENANT_BACKFILL)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/poll.h"
 #include "base/text.h"
 
 #define CALL_US (10 * SECOND_US)
@@ -90,7 +91,7 @@ static void announce(int socket, void *arg)
     struct announcement *announcement = arg;
 
     announcement->worker.parent = -1;
-    if (clock_poll_until(&(struct pollfd){socket, POLLIN, 0}, 1, clock_now_us() + SECOND_US) == 0)
+    if (poll_one(socket, POLLIN, clock_now_us() + SECOND_US) == 0)
         notify(&announcement->worker, announcement->text);
 }
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/fs.h"
+#include "base/poll.h"
 #include "base/text.h"
 
 /* slurmd gives HealthCheckProgram a minute. */
@@ -88,7 +89,7 @@ static bool listen_to(int socket, int64_t deadline_us, void (*say)(const char *t
 
     for (;;) {
         char block[4096];
-        int ready = clock_poll_until(&(struct pollfd){socket, POLLIN, 0}, 1, deadline_us);
+        int ready = poll_one(socket, POLLIN, deadline_us);
         ssize_t length = read(socket, block, sizeof(block));
 
         if (length == 0 || (length < 0 && ready <= 0 && clock_now_us() >= deadline_us))

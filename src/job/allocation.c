@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "slurm/hostlist.h"
 
@@ -72,7 +73,7 @@ static int add_share(struct allocation *allocation, const char *line, struct err
     struct allocation_share *share =
         array_push(&allocation->shares, &allocation->share_count, sizeof(*share));
 
-    if (!share || !(share->nodes = strndup(nodes, strcspn(nodes, " \n"))))
+    if (!share || !(share->nodes = memory_copy_prefix(nodes, strcspn(nodes, " \n"))))
         return err_set(err, ENOMEM, "cannot list the job's nodes");
     if (hostlist_parse(share->nodes, &list, err) != 0)
         return err_wrap(err, "scontrol");

@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/text.h"
+#include "base/user.h"
 
 enum { MAX_GENERATIONS = 256, MAX_USERS = 64 };
 
@@ -18,11 +19,11 @@ static struct users look_up(const char *list)
     struct users users = {0};
 
     for (char name[64]; users.count < MAX_USERS && text_take_entry(&list, name, sizeof(name));) {
-        struct reading uid = process_find_user(name);
+        uint32_t uid;
 
         /* Root's processes are the node itself. */
-        if (uid.known && uid.value != 0)
-            users.uids[users.count++] = uid.value;
+        if (user_find(name, &uid) == USER_FOUND && uid != 0)
+            users.uids[users.count++] = uid;
     }
     return users;
 }
@@ -37,6 +38,15 @@ static bool is_run_by(const struct users *users, pid_t pid)
     return false;
 }
 
+static bool is_root_or_condor(struct reading uid)
+{
+    uint32_t condor;
+
+    if (!uid.known)
+        return false;
+    return uid.value == 0 || (user_find("condor", &condor) == USER_FOUND && uid.value == condor);
+}
+
 bool backfill_is_daemon(const struct process *process, const char *name)
 {
     AUTO_OWNERS struct owners owners = {0};
@@ -45,8 +55,8 @@ bool backfill_is_daemon(const struct process *process, const char *name)
         return false;
 
     struct reading uid = process_uid(process->pid);
-    return uid.known && (uid.value == 0 || uid.value == process_find_user("condor").value) &&
-           !process_is_contained(process->pid) && !owner_of(&owners, process->pid).in_job;
+    return is_root_or_condor(uid) && !process_is_contained(process->pid) &&
+           !owner_of(&owners, process->pid).in_job;
 }
 
 /* Without a list, each ancestor is read from /proc. */

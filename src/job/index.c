@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "base/text.h"
+#include "base/user.h"
 
 enum { JOBS_PER_SHELF = 1000 };
 
@@ -43,9 +43,10 @@ bool job_name_parse(const char *text, struct job_name *name)
 static bool shelf_of(const char *id, bool by_variable, char path[PATH_MAX])
 {
     const char *top = getenv(by_variable ? "XDG_STATE_HOME" : "HOME");
-    const struct passwd *user = top || by_variable ? NULL : getpwuid(geteuid());
+    char home[PATH_MAX];
 
-    top = user ? user->pw_dir : top;
+    if (!top && !by_variable && user_home(geteuid(), home))
+        top = home;
     if (!top || *top != '/')
         return false;
     text_format(path, PATH_MAX, "%s%s/gpuward/jobs/%" PRIu64, top,

@@ -102,7 +102,7 @@ static bool visit(const struct proc_stat *stat, void *arg)
         for (int look = 0;
              look < (belonging == NO_VARIABLES ? BARE_LOOKS : 1) && belonging != THE_JOBS; look++) {
             if (look > 0)
-                clock_poll_until(NULL, 0, clock_now_us() + MS_US);
+                clock_sleep_for(MS_US);
             if (!has_arguments(stat->pid))
                 return stat->state != 'Z';
             belonging = read_task(search->scope, stat->pid, &task);

@@ -7,12 +7,11 @@
 #define LIVE_VIEW_H
 
 #include "base/child.h"
+#include "base/user.h"
 #include "cap/allowance.h"
 #include "health/verdict.h"
 #include "live/collect/trend.h"
 #include "node/process_list.h"
-
-enum { VIEW_USER_SIZE = 40 };
 
 /* A board, or a MIG slice, which follows its board and has only memory and processes of its own. */
 struct view_gpu {
@@ -40,7 +39,7 @@ struct job_gpu_usage {
     uint32_t job;
     size_t gpu;
     struct reading uid;
-    char user[VIEW_USER_SIZE]; /* "" if the uid is unknown */
+    char user[USER_NAME_SIZE]; /* "" if the uid is unknown */
 
     bool judged; /* its allowance is known */
     struct allowance allowance;

@@ -1,5 +1,6 @@
 /* The whole node's energy meters and traffic counters. */
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "measure/share.h"
 #include "node/meter.h"
@@ -71,7 +72,7 @@ static int64_t step(void *state, const struct tick *tick)
     tick = was_held ? tick : &first;
     for (int64_t due_us = clock_next_tick_us(0, ROOT_GRID_US, clock_now_us());
          meters->on_grid && clock_now_us() < due_us;)
-        clock_poll_until(NULL, 0, due_us);
+        clock_sleep_until(due_us);
     for (size_t i = 0; i < meters->list.count; i++) {
         struct schedule *schedule = &meters->schedules[i];
         bool affordable = tick->cause != TICK_POLL && tick->now_us >= schedule->earliest_us;
@@ -100,7 +101,7 @@ static void *open_meters(const struct sampler_plan *plan, struct outlet *outlet)
                       meter_sources[i].title, err.text);
     }
     if (meters.list.count == 0 ||
-        !(meters.schedules = calloc(meters.list.count, sizeof(*meters.schedules))))
+        !(meters.schedules = array_new(meters.list.count, sizeof(*meters.schedules))))
         return NULL;
 
     meters.outlet = outlet;

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/poll.h"
 #include "measure/source.h"
 #include "record/encoder.h"
 
@@ -122,7 +123,7 @@ static void linger(struct sampler *sampler)
             sink_give(sampler->outlet.sink, FRAME_ACK,
                       json_pack("{sI}", "lingers_until_us", (json_int_t)next_us));
             send_frames(sampler);
-            clock_poll_until(NULL, 0, next_us);
+            clock_sleep_until(next_us);
         }
     }
 }
@@ -217,7 +218,7 @@ void sampler_main(int fd, void *plan)
         struct pollfd fds[] = {{.fd = fd, .events = POLLIN},
                                {.fd = sampler.outlet.watch_fd, .events = POLLIN}};
 
-        clock_poll_until(fds, COUNT_OF(fds), next_due_us(&sampler));
+        poll_until(fds, COUNT_OF(fds), next_due_us(&sampler));
         sampler.woken = fds[1].revents != 0;
         if (fds[0].revents && !obey(&sampler))
             return;

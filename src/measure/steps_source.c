@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/memory.h"
 #include "job/cgroups.h"
 #include "measure/step_cgroups.h"
 #include "measure/task.h"
@@ -38,7 +39,7 @@ struct steps {
 
 static struct cgroup *own_cgroup(const struct cgroup *found)
 {
-    struct cgroup *own = found ? malloc(sizeof(*own)) : NULL;
+    struct cgroup *own = found ? memory_alloc(sizeof(*own)) : NULL;
 
     if (own && job_cgroup_climb(memcpy(own, found, sizeof(*own)), JOB_LEVEL_TASK))
         return own;
@@ -53,7 +54,7 @@ static struct step_cgroups *step_named(struct steps *self, const char *name,
         if (strcmp(self->tasks[i]->step->name, name) == 0)
             return self->tasks[i]->step;
 
-    struct step_cgroups *step = malloc(sizeof(*step));
+    struct step_cgroups *step = memory_alloc(sizeof(*step));
     if (step)
         step_cgroups_open(step, name, memory, self->kit.outlet);
     if (step && step->peak_fd < 0 && !self->bound_noted) {
@@ -73,7 +74,7 @@ static void follow(struct steps *self, const struct proc_stat *stat, const char 
     const struct cgroup *memory =
         cgroup_find(stat->pid, "memory", &cgroup, NULL) == 0 ? &cgroup : NULL;
     struct step_cgroups *step = step_named(self, step_name, memory);
-    struct followed *new = step ? calloc(1, sizeof(*new)) : NULL;
+    struct followed *new = step ? array_new(1, sizeof(*new)) : NULL;
     struct followed **slot = new ? array_push(&self->tasks, &self->count, sizeof(void *)) : NULL;
 
     if (!slot)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 
 /* Reaping gives most high-water marks, so this is for a run that is cut short. */
 #define HIGH_WATER_READ_US (30 * SECOND_US)
@@ -43,7 +44,7 @@ static bool borrows_memory(const struct tree *tree, const struct tree_process *p
 
 static struct reading sum_pss(const struct tree *tree)
 {
-    struct reading *pss = calloc(tree->count, sizeof(*pss));
+    struct reading *pss = array_new(tree->count, sizeof(*pss));
     struct reading sum = {0};
 
     for (size_t i = 0; pss && i < tree->count; i++)

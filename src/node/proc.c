@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 /* Field numbers of /proc/PID/stat, as proc(5) counts them. */
@@ -153,7 +154,7 @@ char **proc_read_environment(pid_t pid, const char *prefix)
     for (size_t at = 0; at < all.size; at += strlen(all.data + at) + 1)
         count++;
 
-    char **list = calloc(1, count * sizeof(*list) + all.size + 1), **next = list;
+    char **list = array_new(1, count * sizeof(*list) + all.size + 1), **next = list;
     char *block = list ? memcpy(list + count, buf_text(&all), all.size) : NULL;
     for (size_t at = 0; list && at < all.size; at += strlen(block + at) + 1)
         if (text_after(block + at, prefix))

@@ -1,7 +1,6 @@
 #include "node/process_list.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -116,12 +115,4 @@ bool process_signal(const struct process *process, const char *cgroups, int numb
     /* Before Linux 5.3 there is no way to close the gap between that look and the signal. */
     return (fd >= 0 ? syscall(pidfd_send_signal, fd, number, NULL, 0)
                     : kill(process->pid, number)) == 0;
-}
-
-struct reading process_find_user(const char *name)
-{
-    struct reading number = text_number(name);
-    const struct passwd *entry = number.known || !*name ? NULL : getpwnam(name);
-
-    return entry ? reading_of(entry->pw_uid) : number;
 }

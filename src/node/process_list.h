@@ -41,7 +41,4 @@ bool process_is_alive(const struct process *process);
 /* Signal this very process, if it is alive and its cgroups are still `cgroups`. */
 bool process_signal(const struct process *process, const char *cgroups, int number);
 
-/* The user with this name or number; unknown if there is none. */
-struct reading process_find_user(const char *name);
-
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/child.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "job/index.h"
 
@@ -75,7 +76,7 @@ static void add_file(struct appender *self, int fd, const char *path)
 
     if (!file)
         _exit(1);
-    *file = (struct file){fd, strdup(path), false, clock_now_us()};
+    *file = (struct file){fd, memory_copy_text(path), false, clock_now_us()};
 }
 
 static void list_folder(int fd, void *arg)

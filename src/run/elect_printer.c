@@ -32,7 +32,7 @@ static int win_knockout(const char *stem, uint64_t place, uint64_t count)
 /* Is there a file whose name does not start with `ours`? */
 static bool has_others(const char *folder, const char *ours, int64_t until_us)
 {
-    for (;; clock_poll_until(NULL, 0, clock_now_us() + 50 * MS_US)) {
+    for (;; clock_sleep_for(50 * MS_US)) {
         AUTO_NAMES struct fs_names files = {0};
 
         fs_list(AT_FDCWD, folder, "", &files, NULL);

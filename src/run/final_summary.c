@@ -6,6 +6,7 @@
 
 #include "base/child.h"
 #include "base/clock.h"
+#include "base/poll.h"
 #include "report/load/load.h"
 #include "report/render/render.h"
 #include "run/elect_printer.h"
@@ -65,9 +66,7 @@ int final_summary_make(const struct final_summary_request *summary_request, stru
         int64_t deadline_us = began_us + (answer.size > 0 ? READ_WITHIN_US : ELECTED_WITHIN_US);
 
         length =
-            clock_poll_until(&(struct pollfd){.fd = child.fd, .events = POLLIN}, 1, deadline_us) > 0
-                ? read(child.fd, block, sizeof(block))
-                : 0;
+            poll_one(child.fd, POLLIN, deadline_us) > 0 ? read(child.fd, block, sizeof(block)) : 0;
     }
     child_kill(&child);
     child_wait(&child, clock_now_us() + 100 * MS_US);

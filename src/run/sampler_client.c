@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/poll.h"
 #include "base/text.h"
 
 static const struct {
@@ -127,7 +128,7 @@ void samplers_await(struct sampler_clients *samplers, enum sampler_stage stage, 
 
     while (!samplers_reached(samplers, stage) && clock_now_us() < deadline_us) {
         samplers_pollfds(samplers, fds);
-        clock_poll_until(fds, SAMPLER_KIND_COUNT, deadline_us);
+        poll_until(fds, SAMPLER_KIND_COUNT, deadline_us);
         samplers_receive(samplers, fds);
     }
 }

@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/memory.h"
+#include "base/poll.h"
 #include "base/text.h"
 
 /* Rows are cheaper in long frames, but must be on disk within 10 s of being read.  The first
@@ -41,7 +43,7 @@ static void post(struct writer *writer, size_t file, const void *data, size_t si
 
 struct sink *writer_add_file(struct writer *writer, const char *name)
 {
-    struct encoder *encoder = malloc(sizeof(*encoder));
+    struct encoder *encoder = memory_alloc(sizeof(*encoder));
     struct encoder **slot =
         encoder ? array_push(&writer->others, &writer->other_count, sizeof(void *)) : NULL;
 
@@ -161,7 +163,7 @@ void writer_finish(struct writer *writer, bool discard, int64_t deadline_us)
 
         if (writer->outbox.size == 0)
             shutdown(writer->child.fd, SHUT_WR);
-        if (clock_poll_until(&wait, 1, deadline_us) <= 0) {
+        if (poll_until(&wait, 1, deadline_us) <= 0) {
             fail(writer, &(struct err){0, "the file system did not answer in time"});
             break;
         }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #define SEPARATORS ", \t\n"
@@ -138,7 +139,7 @@ static int parse_term(struct hostlist *list, char **cursor, struct err *err)
 
 int hostlist_parse(const char *text, struct hostlist *list, struct err *err)
 {
-    *list = (struct hostlist){.text = strdup(text)};
+    *list = (struct hostlist){.text = memory_copy_text(text)};
     if (!list->text)
         return err_set(err, ENOMEM, "cannot keep the list");
     for (char *at = list->text; *(at += strspn(at, SEPARATORS));) {

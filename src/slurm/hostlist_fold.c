@@ -5,6 +5,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/memory.h"
+
 enum { MAX_DIGITS = 18, MAX_RANGE = 64 * 1024 };
 
 struct split {
@@ -42,7 +44,7 @@ static int compare_splits(const void *left, const void *right)
 
 static bool sort_names(const char **names, size_t count)
 {
-    AUTO_FREE struct split *splits = calloc(count + 1, sizeof(*splits));
+    AUTO_FREE struct split *splits = array_new(count + 1, sizeof(*splits));
 
     if (!splits)
         return false;

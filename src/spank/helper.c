@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/poll.h"
 #include "base/text.h"
 #include "base/trust.h"
 
@@ -129,7 +130,7 @@ void helper_put(struct buf *records, const char *key, const char *value)
 static bool await(int fd, short events, int64_t deadline_us)
 {
     while (fd >= 0 && clock_now_us() < deadline_us)
-        if (clock_poll_until(&(struct pollfd){.fd = fd, .events = events}, 1, deadline_us) > 0)
+        if (poll_one(fd, events, deadline_us) > 0)
             return true;
     return false;
 }
@@ -177,7 +178,7 @@ void helper_reap(struct helper *helper, int64_t deadline_us)
             kill(helper->pid, SIGKILL);
             break;
         }
-        clock_poll_until(NULL, 0, clock_now_us() + (pause_us = MIN(pause_us, 10 * MS_US)));
+        clock_sleep_for((pause_us = MIN(pause_us, 10 * MS_US)));
     }
     helper->pid = 0;
 }

@@ -7,7 +7,7 @@ endif()
 
 file(GLOB spank_sources CONFIGURE_DEPENDS src/spank/*.c)
 add_library(spank_gpuward MODULE ${spank_sources} src/base/buf.c src/base/clock.c src/base/err.c
-                                 src/base/text.c src/base/trust.c src/base/units.c)
+                                 src/base/memory.c src/base/poll.c src/base/text.c src/base/trust.c src/base/units.c)
 target_include_directories(spank_gpuward PRIVATE src)
 target_include_directories(spank_gpuward SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
 target_link_libraries(spank_gpuward PRIVATE m ${CMAKE_DL_LIBS})

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/poll.h"
 #include "base/text.h"
 #include "live/collect/feed.h"
 

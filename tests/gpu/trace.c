@@ -13,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/poll.h"
 #include "base/text.h"
 #include "gpu/nvidia/nvml_query.h"
 #include "gpu/trial.h"
@@ -37,7 +38,7 @@ static int make_waves(const struct gpu_options *options, const char *uuid, int f
         if (i % 2)
             works = gpu_trial_work(trial, half_us, &per_second, &err) == 0;
         else
-            clock_poll_until(NULL, 0, clock_now_us() + half_us);
+            clock_sleep_for(half_us);
     }
     fprintf(stderr, "gpuward-trace: %s\n", err.text);
     return 1;
@@ -86,7 +87,7 @@ static bool print_trace(struct nvml_device gpu, int levels, int64_t duration_us)
         print_row(gpu, load);
 
         int64_t next_us = clock_next_tick_us(origin_us, MS_US, clock_now_us());
-        while (clock_poll_until(&(struct pollfd){.fd = levels, .events = POLLIN}, 1, next_us) > 0)
+        while (poll_one(levels, POLLIN, next_us) > 0)
             if (read(levels, &load, 1) != 1)
                 return false;
     }

@@ -145,7 +145,7 @@ static void a_users_text_stays_inside_its_label(void **state)
     AUTO_BUF struct buf text = {0};
 
     look(node, 1, unknown, NULL, 0);
-    text_copy(node->view.usages->user, VIEW_USER_SIZE, "a\"} 1\nb\\\xff");
+    text_copy(node->view.usages->user, USER_NAME_SIZE, "a\"} 1\nb\\\xff");
     metrics_render(&node->view, &text);
     assert_contains(buf_text(&text),
                     "\ngpuward_job_info{gpu=\"0\",gpu_uuid=\"GPU-a\",jobid=\"1\",uid=\"1000\","
@@ -173,7 +173,7 @@ static void no_line_is_wider_than_its_screen(void **state)
 
     look(node, 1000, reading_of(100), seen, 2);
     look(node, 1595, reading_of(100), seen, 2);
-    text_copy(node->view.usages->user, VIEW_USER_SIZE, "\xe6\x9d\x8e\xe6\x9d\x8e\x1b long name");
+    text_copy(node->view.usages->user, USER_NAME_SIZE, "\xe6\x9d\x8e\xe6\x9d\x8e\x1b long name");
     err_format(&node->view.problem, 0, "some words, and %0200d", 0);
     for (size_t columns = 1; columns < 200; columns++) {
         struct ruler ruler = {0};

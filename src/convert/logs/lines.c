@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 #define UTF8_MARK "\xef\xbb\xbf"
 
 enum { READ_SIZE = 128 * 1024, SNIFF_SIZE = 64 };
@@ -22,7 +24,7 @@ int lines_open(struct lines *lines, const char *path, struct err *err)
     if (!lines->file)
         close(fd);
     lines->next = lines->end = lines->newline = lines->carriage_return = lines->block =
-        malloc(LINES_MAX_SIZE + 1 + READ_SIZE);
+        memory_alloc(LINES_MAX_SIZE + 1 + READ_SIZE);
     return lines->file && lines->block ? 0 : err_set(err, ENOMEM, "cannot open it");
 }
 

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "record/role.h"
 
@@ -67,7 +68,7 @@ static char *name_node(const struct smi_nodes *nodes, const struct smi_node *nod
 static struct smi_node *add_node(struct smi_nodes *nodes, struct slice label, struct slice host,
                                  struct err *err)
 {
-    struct smi_node *node = calloc(1, sizeof(*node));
+    struct smi_node *node = array_new(1, sizeof(*node));
     struct smi_node **place = node ? array_push(&nodes->all, &nodes->count, sizeof(void *)) : NULL;
     char name[NODE_NAME_SIZE];
 
@@ -100,7 +101,7 @@ static struct smi_gpu *add_gpu(struct smi_nodes *nodes, struct smi_node *node,
         return NULL;
     }
 
-    struct smi_gpu *gpu = calloc(1, sizeof(*gpu));
+    struct smi_gpu *gpu = array_new(1, sizeof(*gpu));
     if (!gpu) {
         err_format(err, ENOMEM, "cannot read it");
         return NULL;
@@ -109,7 +110,7 @@ static struct smi_gpu *add_gpu(struct smi_nodes *nodes, struct smi_node *node,
     if (nodes->import->options->gpus > 1)
         gpu->index.known = false;
     if (!nodes->import->options->gpus && !*smi_gpu_uuid(gpu))
-        gpu->turns = calloc(1, sizeof(*gpu->turns));
+        gpu->turns = array_new(1, sizeof(*gpu->turns));
 
     /* One that turns up late has lived through the same changes of the clock. */
     gpu->pace.offset_us = node->gpu_count > 0 && node->gpus[0]->pace.offset_us % HOUR_US == 0

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "node/cgroup.h"
 #include "node/cpufreq.h"
@@ -151,7 +152,7 @@ static void report_source(const struct doctor_probe *probe, const struct meter_s
 
 void probe_meters(const struct doctor_probe *probe)
 {
-    AUTO_FREE struct watched_source *sources = calloc(meter_source_count, sizeof(*sources));
+    AUTO_FREE struct watched_source *sources = array_new(meter_source_count, sizeof(*sources));
     bool any_energy = false;
 
     if (!sources)

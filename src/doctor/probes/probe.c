@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/poll.h"
 
 #define WATCH_US (900 * MS_US)
 #define WATCH_STEP_US (2 * MS_US)
@@ -49,8 +50,7 @@ bool probe_collect(const struct child *child, struct buf *output, int64_t deadli
     while (child->fd >= 0) {
         char block[4096];
 
-        if (clock_poll_until(&(struct pollfd){.fd = child->fd, .events = POLLIN}, 1, deadline_us) <=
-            0)
+        if (poll_one(child->fd, POLLIN, deadline_us) <= 0)
             return false;
 
         ssize_t length = read(child->fd, block, sizeof(block));
@@ -90,6 +90,6 @@ void probe_watch(void (*read)(void *arg), void *arg)
 {
     for (int64_t end_us = clock_now_us() + WATCH_US; clock_now_us() < end_us;) {
         read(arg);
-        clock_poll_until(NULL, 0, clock_now_us() + WATCH_STEP_US);
+        clock_sleep_for(WATCH_STEP_US);
     }
 }

@@ -227,7 +227,7 @@ static bool find_user(struct gpu *gpu, pid_t pid, struct reading *bytes)
 
 static bool pause_before(int64_t until_us)
 {
-    clock_poll_until(NULL, 0, clock_now_us() + 10 * MS_US);
+    clock_sleep_for(10 * MS_US);
     return clock_now_us() < until_us;
 }
 

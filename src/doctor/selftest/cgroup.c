@@ -24,7 +24,7 @@ static void keeper_main(int fd, void *arg)
         continue;
     for (int64_t until_us = clock_now_us() + PATIENCE_US;
          code == 0 && rmdir(dir) != 0 && errno == EBUSY && clock_now_us() < until_us;)
-        clock_poll_until(NULL, 0, clock_now_us() + 20 * MS_US);
+        clock_sleep_for(20 * MS_US);
 }
 
 int scratch_cgroup_make(struct scratch_cgroup *scratch, const struct cgroup *own, struct err *err)

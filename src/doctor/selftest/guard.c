@@ -104,7 +104,7 @@ static int check_free(const struct selftest_options *options, struct gpu *gpu, b
         return MIN(daemons, 0);
     gpu_read_status(gpu, &status);
     if (status.busy_percent.value > BUSY_PERCENT) {
-        clock_poll_until(NULL, 0, clock_now_us() + USE_LAGS_US);
+        clock_sleep_for(USE_LAGS_US);
         gpu_read_status(gpu, &status);
     }
     if (status.busy_percent.value > BUSY_PERCENT)
@@ -192,7 +192,7 @@ void selftest_guard(int fd, const struct selftest_options *options, struct subje
         bool is_free;
 
         while (!(is_free = check_free(options, gpu, true, &err) == 0) && clock_now_us() < until_us)
-            clock_poll_until(NULL, 0, clock_now_us() + 50 * MS_US);
+            clock_sleep_for(50 * MS_US);
         err_prefix(&err, "the GPU is no longer free");
         fs_write_all(fd, is_free ? &all_clear : &err, sizeof(err));
     }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/median.h"
+#include "base/poll.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "gpu/energy.h"
@@ -52,8 +53,7 @@ static void look_until(struct rig *rig, int64_t until_us, int fd)
             rig->look(rig);
 
         int64_t next_us = clock_next_tick_us(origin_us, rig->every_us, clock_now_us());
-        if (clock_poll_until(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
-                             MIN(next_us, until_us)) > 0)
+        if (poll_one(fd, POLLIN, MIN(next_us, until_us)) > 0)
             return;
     }
 }

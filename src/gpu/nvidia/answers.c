@@ -131,7 +131,7 @@ static void save_counter(const struct asker *asker)
         return;
     until_us = clock_now_us() + COUNTER_WATCH_US;
     for (int steps = 0; steps <= COUNTER_STEPS && clock_now_us() < until_us;) {
-        clock_poll_until(NULL, 0, clock_now_us() + MS_US);
+        clock_sleep_for(MS_US);
         if (NVML_CALL_ON(asker->device, nvmlDeviceGetTotalEnergyConsumption, &now_mj) !=
                 NVML_SUCCESS ||
             now_mj == last_mj)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/fs.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "gpu/nvidia/cuda_api.h"
 
@@ -171,7 +172,7 @@ static bool order_matters(const char *value, const struct gpu_order *order)
 void nvidia_visible(struct gpu_list *list, char *const *environment, struct gpu_order *order)
 {
     const char *given = text_variable(environment, "CUDA_VISIBLE_DEVICES");
-    char *value = given ? strdup(given) : NULL; /* asking CUDA changes the environment */
+    char *value = given ? memory_copy_text(given) : NULL; /* asking CUDA changes the environment */
 
     if (!ordinals_follow_pci(environment, order) && order_matters(value, order) &&
         !ask_cuda_for_order(list, order))

@@ -8,6 +8,7 @@
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/poll.h"
 #include "base/units.h"
 #include "job/backfill.h"
 
@@ -80,7 +81,7 @@ static bool hear_stopper(struct child *stopper, int64_t until_us, struct err *an
 {
     struct err heard;
 
-    clock_poll_until(&(struct pollfd){stopper->fd, POLLIN, 0}, 1, until_us);
+    poll_one(stopper->fd, POLLIN, until_us);
     if (stopper->fd < 0)
         return true;
 

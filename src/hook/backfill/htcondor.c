@@ -123,7 +123,7 @@ static int stop(const struct backfill_call *call, struct err *err)
             reconfigure(call);
             return -1;
         }
-        clock_poll_until(NULL, 0, clock_now_us() + 100 * MS_US);
+        clock_sleep_for(100 * MS_US);
     }
     return 0;
 }

@@ -128,7 +128,7 @@ static void timer_main(int socket, void *arg)
         if (lock < 0)
             return;
         while (clock_now_us() < due_us)
-            clock_poll_until(NULL, 0, due_us);
+            clock_sleep_until(due_us);
     }
 }
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/user.h"
 #include "live/collect/job_gpu_usage.h"
-#include "live/users.h"
 
 #define SHARED_FILE "recent.json"
 #define THOROUGH_EVERY_US (15 * SECOND_US)
@@ -56,7 +56,6 @@ void collector_close(struct collector *collector)
     cap_store_close(&collector->store);
     state_close(&collector->shared);
     idmap_free(&collector->owners);
-    idmap_free(&collector->names);
     recent_free(&collector->recent);
     last_health_free(&collector->last_health);
     refusals_free(&collector->refusals);
@@ -164,8 +163,7 @@ int collector_look(struct collector *collector, struct view *view)
 
         usage->refusals = refusals_of(&collector->refusals, usage->job, usage->gpu);
         if (usage->uid.known)
-            text_copy(usage->user, sizeof(usage->user),
-                      users_name(&collector->names, (uint32_t)usage->uid.value));
+            user_name((uint32_t)usage->uid.value, usage->user);
     }
     view->events.refused_jobs = collector->refusals.refused_jobs;
     last_health_show(&collector->last_health, view);

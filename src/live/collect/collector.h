@@ -24,7 +24,7 @@ struct collector {
     struct state shared;
     struct poller poller;
     struct jobs jobs;
-    struct idmap owners, names; /* of pids, and of uids */
+    struct idmap owners; /* of pids */
     struct recent recent;
 
     /* What changes slowly, or costs more, is read only at a thorough look. */

@@ -26,7 +26,7 @@ static void feed_main(int fd, void *arg)
         collector_look(&collector, &view);
         if (view_send(&view, fd) != 0)
             return;
-        clock_poll_until(NULL, 0, clock_next_tick_us(origin_us, interval_us, clock_now_us()));
+        clock_sleep_until(clock_next_tick_us(origin_us, interval_us, clock_now_us()));
     }
 }
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/child_call.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "live/errand.h"
 
 static int ask_and_store(struct job_query *query, const struct slurm_site *site,
                          int64_t deadline_us, struct err *err)
@@ -64,7 +64,7 @@ static void inquire(void *record)
 void job_query_run(struct job_query *query)
 {
     /* The child keeps its own deadline, and needs a moment more to end squeue. */
-    if (!errand_run("gw-ask", inquire, query, sizeof(*query),
-                    clock_now_us() + JOB_QUERY_WITHIN_US + SECOND_US))
+    if (child_call_record("gw-ask", inquire, query, sizeof(*query),
+                          clock_now_us() + JOB_QUERY_WITHIN_US + SECOND_US, NULL) != CHILD_OK)
         err_format(&query->why_not, 0, "the controller did not answer");
 }

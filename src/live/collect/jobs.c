@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "job/active_jobs.h"
 #include "live/collect/job_query.h"
 
@@ -49,7 +50,7 @@ static struct live_job *find_or_add(struct jobs *jobs, uint32_t id)
 {
     struct live_job *job = jobs_find(jobs, id), **slot;
 
-    if (job || !(job = calloc(1, sizeof(*job))))
+    if (job || !(job = array_new(1, sizeof(*job))))
         return job;
     if (!(slot = array_push(&jobs->all, &jobs->count, sizeof(void *)))) {
         free(job);

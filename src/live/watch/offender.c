@@ -35,8 +35,8 @@ static void await_reader(int stream)
     if (fstat(stream, &status) != 0 || !S_ISFIFO(status.st_mode))
         return;
     while (ioctl(stream, FIONREAD, &unread) == 0 && unread > 0 && clock_now_us() < deadline_us)
-        clock_poll_until(NULL, 0, clock_now_us() + MS_US);
-    clock_poll_until(NULL, 0, clock_now_us() + PASSED_ON_US);
+        clock_sleep_for(MS_US);
+    clock_sleep_for(PASSED_ON_US);
 }
 
 /* Its stderr may be any file of the user's, so root does not write there.  A copy of the descriptor

@@ -4,13 +4,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "slurm/hostlist.h"
 
 struct node_names node_names_of(json_t *names)
 {
-    const char **list = calloc(json_object_size(names) + 1, sizeof(*list));
+    const char **list = array_new(json_object_size(names) + 1, sizeof(*list));
     AUTO_BUF struct buf folded = {0};
     struct node_names result;
     size_t count = 0;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/memory.h"
+
 /* Far beyond any real figure, and far within a float's reach. */
 #define GREATEST_VALUE 1e24
 
@@ -88,7 +90,7 @@ void sum_grid_add(struct sum_grid *grid, double from, double to, double value, d
     size_t count = grid->per_column * CURVE_COLUMNS;
 
     if (!grid->cells) {
-        if (!(grid->cells = malloc(count * sizeof(*grid->cells))))
+        if (!(grid->cells = memory_alloc(count * sizeof(*grid->cells))))
             return;
         for (size_t i = 0; i < count; i++)
             grid->cells[i] = NAN;

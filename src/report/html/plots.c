@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 
 /* Counters move in steps, such as a scheduler's tick, so a rate over less would show false spikes.
@@ -193,7 +194,7 @@ static bool connect_plot(struct gatherer *gatherer, const struct timeline_node *
                               .grid = &gatherer->grids[number],
                               .ceiling_bytes = ceiling_of(gatherer, &node->series[i]),
                               .processes = NAN};
-        if (measure->kind == SERIES_GPU && !(feed->curve = malloc(sizeof(*feed->curve))))
+        if (measure->kind == SERIES_GPU && !(feed->curve = memory_alloc(sizeof(*feed->curve))))
             return false;
         if (feed->curve)
             curve_clear(feed->curve);
@@ -241,7 +242,7 @@ static int gather_node(struct gatherer *gatherer, size_t number, bool again, str
     int64_t instants = 2 * timeline->length_us / (node->interval_us ?: SECOND_US);
     bool connected = true;
 
-    if (!(gatherer->feeds = calloc(node->series_count + 1, sizeof(*gatherer->feeds))))
+    if (!(gatherer->feeds = array_new(node->series_count + 1, sizeof(*gatherer->feeds))))
         return err_set(err, ENOMEM, "cannot plot the run");
     for (size_t i = 0; i < PLOT_COUNT; i++) {
         gatherer->grids[i].per_column =
@@ -315,7 +316,7 @@ static int gather(struct gatherer *gatherer, struct err *err)
 struct plots *plots_gather(const struct replay *replay, struct err *err)
 {
     AUTO_FREE struct gatherer *gatherer = array_new(1, sizeof(*gatherer));
-    struct plots *plots = calloc(1, sizeof(*plots));
+    struct plots *plots = array_new(1, sizeof(*plots));
 
     err_format(err, ENOMEM, "cannot plot the run");
     if (gatherer && plots) {

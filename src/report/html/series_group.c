@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/buf.h"
+#include "base/memory.h"
 
 /* An outlier's mean is this many median deviations from the median, which is four standard ones; */
 #define OUTLYING_DEVIATIONS 6.0
@@ -19,8 +20,8 @@ bool series_group_init(struct series_group *group, size_t size)
 {
     group->size = size;
     group->row_count = MIN(size, SERIES_GROUP_ROWS);
-    group->means = malloc((size + 1) * sizeof(*group->means));
-    group->rows = calloc(group->row_count + 1, sizeof(*group->rows));
+    group->means = memory_alloc((size + 1) * sizeof(*group->means));
+    group->rows = array_new(group->row_count + 1, sizeof(*group->rows));
     for (size_t i = 0; group->means && i < size; i++)
         group->means[i] = NAN;
     curve_clear(&group->all);

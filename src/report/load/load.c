@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "node/proc.h"
@@ -168,7 +169,7 @@ static int summarise(struct report *report, const struct tally *whole, struct er
     struct tally *tally = report->tally = tally_new();
 
     if (report->options.will_replay)
-        report->files = calloc(recording->file_count, sizeof(*report->files));
+        report->files = array_new(recording->file_count, sizeof(*report->files));
     if (!tally || (report->options.will_replay && !report->files))
         return err_set(err, ENOMEM, "cannot read %s", recording->files->path);
     tally->earlier_attempts = recording->earlier_attempts;

@@ -8,6 +8,8 @@
 
 #include "report/render/overview.h"
 
+#include "base/memory.h"
+
 static int64_t microseconds(double seconds)
 {
     return seconds > 0 && seconds < 1e11 ? llround(seconds * 1e6) : 0;
@@ -105,9 +107,9 @@ static bool add_node(struct replay *replay, size_t number)
 
     node->name = summary->name;
     node->cpus = summary->cpus;
-    node->series = calloc(room, sizeof(*node->series));
-    node->steps = calloc(summary->task_count + 1, sizeof(*node->steps));
-    own->tallies = calloc(room, sizeof(*own->tallies));
+    node->series = array_new(room, sizeof(*node->series));
+    node->steps = array_new(summary->task_count + 1, sizeof(*node->steps));
+    own->tallies = array_new(room, sizeof(*own->tallies));
     if (!node->series || !node->steps || !own->tallies)
         return false;
     for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
@@ -211,10 +213,10 @@ int replay_init(struct replay *replay, struct report *report, struct err *err)
         .job = keep_name(replay, overview_job(summary).text),
         .start_unix_us = microseconds(summary->start_unix_s) ?: -1,
         .length_us = summary->end_us - summary->start_us,
-        .nodes = calloc(summary->node_count, sizeof(*timeline->nodes)),
+        .nodes = array_new(summary->node_count, sizeof(*timeline->nodes)),
         .play = replay_play,
     };
-    replay->nodes = calloc(summary->node_count, sizeof(*replay->nodes));
+    replay->nodes = array_new(summary->node_count, sizeof(*replay->nodes));
 
     bool made = timeline->nodes && replay->nodes && add_slices(replay);
     while (made && timeline->node_count < summary->node_count)

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <math.h>
 
+#include "base/memory.h"
+
 /* One series of the file being read. */
 struct voice {
     const struct timeline_series *series;
@@ -180,7 +182,7 @@ int replay_play(const struct timeline *timeline, size_t node, struct timeline_si
         .replay = (const struct replay *)timeline,
         .next = sink,
         .node = node,
-        .played = calloc(series_count + 1, sizeof(*player.played)),
+        .played = array_new(series_count + 1, sizeof(*player.played)),
     };
     const struct replay_node *own = &player.replay->nodes[node];
     int result = 0;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "report/summary/judge.h"
 
@@ -95,7 +96,7 @@ static bool fill_row(struct run_row *row, const struct summary *summary, const c
 
     overview_title(summary, &command);
     *row = (struct run_row){
-        .name = strdup(name),
+        .name = memory_copy_text(name),
         .command = command.data,
         .complete = summary->state == RUN_FINISHED,
         .start_unix_s = summary->start_unix_s,

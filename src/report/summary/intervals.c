@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/memory.h"
+
 /* The index of the first that ends at `time_us` or later. */
 static size_t first_reaching(const struct intervals *set, int64_t time_us)
 {
@@ -23,7 +25,7 @@ static bool make_room(struct intervals *set)
     if (set->count < set->capacity)
         return true;
 
-    struct interval *list = reallocarray(set->list, 2 * set->capacity + 1, sizeof(*list));
+    struct interval *list = memory_resize(set->list, 2 * set->capacity + 1, sizeof(*list));
     if (list) {
         set->list = list;
         set->capacity = 2 * set->capacity + 1;

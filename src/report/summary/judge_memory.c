@@ -2,6 +2,8 @@
  * that holds them all is asked first, and a sum is called a sum. */
 #include "report/summary/judge.h"
 
+#include "base/memory.h"
+
 struct edge {
     double time_s;
     struct peak_memory memory;
@@ -71,7 +73,7 @@ struct peak_memory judge_memory_of(const struct task_summary *tasks, size_t coun
     if (!isnan(step_bytes))
         return (struct peak_memory){step_bytes, MEMORY_CGROUP};
 
-    AUTO_FREE struct edge *edges = calloc(2 * count + 1, sizeof(*edges));
+    AUTO_FREE struct edge *edges = array_new(2 * count + 1, sizeof(*edges));
     size_t edge_count = 0;
     for (size_t i = 0; edges && i < count; i++)
         add_edges(edges, &edge_count, tasks[i].memory, &tasks[i], 1);
@@ -81,7 +83,7 @@ struct peak_memory judge_memory_of(const struct task_summary *tasks, size_t coun
 void judge_node_memory(const struct summary *summary, struct node_summary *node)
 {
     const struct task_summary *end = node->tasks + node->task_count;
-    AUTO_FREE struct edge *edges = calloc(2 * node->task_count + 1, sizeof(*edges));
+    AUTO_FREE struct edge *edges = array_new(2 * node->task_count + 1, sizeof(*edges));
     size_t edge_count = 0;
 
     node->memory.bytes = node->memory_limit_bytes = NAN;

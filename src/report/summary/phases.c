@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "base/memory.h"
 
 void gpu_span_add(struct gpu_span *sum, const struct gpu_span *part, double share)
 {
@@ -53,7 +54,7 @@ static size_t phase_named(struct phases *phases, const char *name, int64_t time_
         name = "(other phases)";
     }
 
-    char *copy = name ? strdup(name) : NULL;
+    char *copy = name ? memory_copy_text(name) : NULL;
     if (name && !copy)
         return PHASES_MAX;
     phases->all[phases->count] = (struct phase){.name = copy, .first_us = time_us};

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "report/diagnose/remarks.h"
 
 static int by_name(const void *a, const void *b)
@@ -18,7 +19,7 @@ static bool make_room(struct summary *summary)
     size_t gpus = 1, meters = 1, tasks = 1;
     bool has_workers = false;
 
-    summary->nodes = calloc(tally->node_count + 1, sizeof(*summary->nodes));
+    summary->nodes = array_new(tally->node_count + 1, sizeof(*summary->nodes));
     for (size_t i = 0; summary->nodes && i < tally->node_count; i++) {
         const struct node_tally *node = tally->nodes[i];
 
@@ -34,12 +35,12 @@ static bool make_room(struct summary *summary)
     if (summary->node_count == 0)
         return false;
     qsort(summary->nodes, summary->node_count, sizeof(*summary->nodes), by_name);
-    summary->gpus = calloc(gpus, sizeof(*summary->gpus));
-    summary->meters = calloc(meters, sizeof(*summary->meters));
-    summary->tasks = calloc(tasks, sizeof(*summary->tasks));
+    summary->gpus = array_new(gpus, sizeof(*summary->gpus));
+    summary->meters = array_new(meters, sizeof(*summary->meters));
+    summary->tasks = array_new(tasks, sizeof(*summary->tasks));
 
     /* A launcher that is all there is has to stand for the run. */
-    summary->launchers = has_workers ? calloc(tasks, sizeof(*summary->launchers)) : NULL;
+    summary->launchers = has_workers ? array_new(tasks, sizeof(*summary->launchers)) : NULL;
     return summary->gpus && summary->meters && summary->tasks;
 }
 
@@ -117,7 +118,7 @@ static void judge_phases(struct summary *summary)
 
 struct summary *summary_new(const struct tally *tally, double tolerance)
 {
-    struct summary *summary = calloc(1, sizeof(*summary));
+    struct summary *summary = array_new(1, sizeof(*summary));
 
     if (!summary)
         return NULL;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/datetime.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "report/summary/caps.h"
 
@@ -14,7 +15,7 @@ static const struct stream_kind *const kinds[SERIES_KIND_COUNT] = {
 
 void *tally_push_new(void *array, size_t *count, size_t element_size)
 {
-    void *element = calloc(1, element_size);
+    void *element = array_new(1, element_size);
     void **slot = element ? array_push(array, count, sizeof(*slot)) : NULL;
 
     if (!slot) {
@@ -198,7 +199,7 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
 
 struct tally *tally_new(void)
 {
-    struct tally *tally = calloc(1, sizeof(*tally));
+    struct tally *tally = array_new(1, sizeof(*tally));
 
     if (tally) {
         tally->job = json_object();

@@ -11,6 +11,7 @@
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/poll.h"
 #include "base/text.h"
 
 enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
@@ -166,7 +167,7 @@ int command_exec_error(const struct command *command, int64_t deadline_us)
 {
     int code;
 
-    clock_poll_until(&(struct pollfd){.fd = command->gate_fd, .events = POLLIN}, 1, deadline_us);
+    poll_one(command->gate_fd, POLLIN, deadline_us);
     return recv(command->gate_fd, &code, sizeof(code), MSG_PEEK | MSG_DONTWAIT) == sizeof(code)
                ? code
                : 0;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 
 static size_t length_of(char *const *list)
@@ -51,7 +52,8 @@ static void apply_env(char *const *word, char **environment)
 
 char **environment_of_command(char *const *argv, char *const *inherited)
 {
-    char **environment = calloc(length_of(inherited) + length_of(argv) + 1, sizeof(*environment));
+    char **environment =
+        array_new(length_of(inherited) + length_of(argv) + 1, sizeof(*environment));
 
     if (!environment)
         return NULL;

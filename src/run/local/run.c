@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "run/facts.h"
 #include "run/local/environment.h"
@@ -47,7 +48,7 @@ static struct sink *add_node(const char *node, void *arg)
     struct sink *file = part ? writer_add_file(&self->writer, name) : NULL;
     struct tee **slot =
         file ? array_push(&self->remote, &self->remote_count, sizeof(void *)) : NULL;
-    return slot && (*slot = malloc(sizeof(**slot))) ? tee_init(*slot, part, file) : NULL;
+    return slot && (*slot = memory_alloc(sizeof(**slot))) ? tee_init(*slot, part, file) : NULL;
 }
 
 static void warn_once(struct supervisor *self, bool last_chance)

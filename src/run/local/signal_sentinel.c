@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/poll.h"
 #include "node/proc.h"
 
 enum { ASK = '?', GUARD = 'g', STAND_DOWN = 's' };
@@ -64,8 +65,7 @@ static void sentinel_main(int fd, void *arg)
                            {.fd = signalfd(-1, &all, SFD_NONBLOCK), .events = POLLIN}};
     for (;;) {
         char order = 0;
-        int ready =
-            clock_poll_until(fds, 2, guarding ? clock_now_us() + GUARD_PERIOD_US : NEVER_US);
+        int ready = poll_until(fds, 2, guarding ? clock_now_us() + GUARD_PERIOD_US : NEVER_US);
 
         if (fds[0].revents && read(fd, &order, 1) != 1)
             break;
@@ -110,7 +110,7 @@ void sentinel_question(struct signal_sentinel *sentinel)
     if (!tell(sentinel, ASK))
         return;
     for (int timeouts = 0; timeouts < 2;) {
-        if (clock_poll_until(&answer, 1, clock_now_us() + ANSWER_WAIT_US) <= 0) {
+        if (poll_until(&answer, 1, clock_now_us() + ANSWER_WAIT_US) <= 0) {
             kill(sentinel->child.pid, SIGCONT); /* stopped with the group, and we alone woken */
             timeouts++;
             continue;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/poll.h"
 #include "run/facts.h"
 
 /* After Slurm's SIGTERM, its SIGKILL may come at any moment until KillWait has passed. */
@@ -77,7 +78,7 @@ void supervisor_serve(struct supervisor *self, int64_t deadline_us)
     if (running)
         deadline_us = MIN(MIN(deadline_us, relay_due_us(&self->relay)),
                           MIN(self->marks.next_look_us, self->writer.flush_us));
-    clock_poll_until(fds, COUNT_OF(fds), deadline_us);
+    poll_until(fds, COUNT_OF(fds), deadline_us);
 
     int64_t now_us = clock_now_us();
     if (fds[MARKS].revents || (running && now_us >= self->marks.next_look_us))

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/escape.h"
+#include "base/poll.h"
 #include "base/text.h"
 #include "node/syslog.h"
 #include "record/thin.h"
@@ -117,7 +118,7 @@ static void serve(struct step *self, int64_t deadline_us)
         deadline_us = MIN(deadline_us, self->writers[i].flush_us);
     }
     samplers_pollfds(&self->samplers, fds + FIRST_LANE);
-    clock_poll_until(fds, COUNT_OF(fds), MIN(deadline_us, self->marks.next_look_us));
+    poll_until(fds, COUNT_OF(fds), MIN(deadline_us, self->marks.next_look_us));
     if (fds[MARKS].revents || clock_now_us() >= self->marks.next_look_us)
         marks_look(&self->marks, false, on_mark, self);
     if (fds[FLEET].revents)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/poll.h"
 #include "base/text.h"
 #include "run/facts.h"
 #include "run/marks.h"
@@ -86,7 +87,7 @@ static bool serve(struct recorder *self)
     if (wire_send(STDOUT_FILENO, self->identity.node, &self->encoder) != 0)
         return false;
     samplers_pollfds(&self->samplers, fds + FIRST_LANE);
-    clock_poll_until(fds, COUNT_OF(fds), self->marks.next_look_us);
+    poll_until(fds, COUNT_OF(fds), self->marks.next_look_us);
     if (fds[SIGNALS].revents)
         take_signal(self);
     if (fds[MARKS].revents || clock_now_us() >= self->marks.next_look_us)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -95,7 +96,7 @@ static struct remote_recorder *member_named(struct remote_recorders *remotes, co
     if (strcmp(node, WIRE_AGENT) == 0)
         return &remotes->agent;
 
-    struct remote_recorder *member = remotes->owner.add_node ? malloc(sizeof(*member)) : NULL;
+    struct remote_recorder *member = remotes->owner.add_node ? memory_alloc(sizeof(*member)) : NULL;
     struct remote_recorder **slot =
         member ? array_push(&remotes->members, &remotes->member_count, sizeof(void *)) : NULL;
     if (!slot) {

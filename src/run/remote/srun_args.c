@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "slurm/hostlist.h"
 
@@ -156,7 +157,7 @@ const char **srun_args_environment(void)
     while (environ[count])
         count++;
 
-    const char **list = calloc(count + 2, sizeof(*list)), **next = list;
+    const char **list = array_new(count + 2, sizeof(*list)), **next = list;
     if (!list)
         return NULL;
     *next++ = JOB_RECORDER_VARIABLE "=1";

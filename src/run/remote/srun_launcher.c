@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/exec.h"
+#include "base/poll.h"
 #include "base/self.h"
 #include "base/text.h"
 #include "run/local/launcher.h"
@@ -267,7 +268,7 @@ static bool serve(struct srun_launcher *self)
     }
     if (!any || clock_now_us() >= self->give_up_us)
         return false;
-    clock_poll_until(fds, 1 + self->count, MIN(self->ask_us, self->give_up_us));
+    poll_until(fds, 1 + self->count, MIN(self->ask_us, self->give_up_us));
     for (size_t i = 0, polled = self->count; i < polled; i++)
         if (fds[1 + i].revents)
             read_srun(self, &self->sruns[i]);

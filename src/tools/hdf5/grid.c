@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/memory.h"
 #include "base/staging.h"
 #include "base/text.h"
 
@@ -166,7 +167,7 @@ int grid_fill(struct grid *grid, const struct timeline *timeline, size_t number,
     size_t size = grid->row_count * grid->column_count * sizeof(*grid->cells);
     if (size > MOST_IN_MEMORY && map_scratch(grid, size, err) != 0)
         return -1;
-    if (!grid->cells && !(grid->cells = calloc(1, size)))
+    if (!grid->cells && !(grid->cells = array_new(1, size)))
         return err_set(err, ENOMEM, "cannot export the run");
     return timeline->play(timeline, number, &grid->sink, err);
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "tools/hdf5/job.h"
 
@@ -107,7 +108,7 @@ static bool open_task(const struct job_file *job, const struct timeline_series *
     if (series > job->node->series && series[-1].kind == SERIES_TASK &&
         series[-1].step == series->step && series[-1].number == series->number)
         close_task(job, series - 1, task - 1);
-    if (!(task->table = malloc(sizeof(*task->table))))
+    if (!(task->table = memory_alloc(sizeof(*task->table))))
         return false;
     *task->table = job_new_table();
     for (size_t i = TIME_FIELD_COUNT; i < TASK_FIELD_COUNT; i++)
