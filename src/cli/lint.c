@@ -15,9 +15,9 @@ static int choose_silenced(struct arena *arena, const struct cli_call *call,
 
     options->ignore = call->settings.lint_ignore;
     list_each (id, ids) {
-        if (!rule_number(id))
-            return err_set(err, 0, "--ignore: no rule is called '%.40s'; they are R01 to R%d", id,
-                           RULE_COUNT);
+        if (!rule_for_id(id))
+            return err_set(err, 0, "--ignore: no rule is called '%.40s'; they are %s", id,
+                           rule_id_range().text);
         options->ignore = conf_list_with(arena, options->ignore, id);
     }
     return 0;
@@ -42,11 +42,10 @@ static int print_result(const struct cli_call *call, const struct conf *conf,
 /* That may be why no node matches the hardware. */
 static bool has_bad_grammar(const struct conf *conf)
 {
-    enum { GRAMMAR = 45 };
     struct lint_result result = lint_check(conf, &(struct lint_options){0});
 
     list_each (finding, result.findings)
-        if (finding->rule == GRAMMAR && finding->severity == LINT_ERROR)
+        if (finding->rule == RULE_BAD_SYNTAX && finding->severity == LINT_ERROR)
             return true;
     return false;
 }

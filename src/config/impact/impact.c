@@ -34,7 +34,11 @@ const char *impact_difference(const struct impact *impact, const char *key, cons
 /* These leave the daemons running, and the jobs. */
 static bool only_drains(const struct lint_finding *finding)
 {
-    static const unsigned rules[] = {5, 7, 12, 13, 14, 16, 19, 20, 33};
+    static const enum rule_name rules[] = {
+        RULE_TOO_MUCH_MEMORY,    RULE_TOO_MANY_CPUS,      RULE_GPUS_UNLISTED,
+        RULE_GPU_WITHOUT_FILE,   RULE_TOO_FEW_DEVICES,    RULE_TYPES_DISAGREE,
+        RULE_CORES_OUT_OF_RANGE, RULE_CORES_NOT_A_SOCKET, RULE_BAD_RESTRICTED_CORES,
+    };
 
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if (finding->rule == rules[i])
@@ -77,7 +81,7 @@ static void add_errors(struct impact *impact, const struct conf *known)
         impact_add(
             impact, NULL,
             (struct impact_change){
-                impact_text(impact, "Error %s in %s%s: %s", rule_numbered(finding->rule)->id,
+                impact_text(impact, "Error %s in %s%s: %s", rule_get(finding->rule)->id,
                             finding->file->path,
                             finding->line ? impact_text(impact, ":%u", finding->line->row) : "",
                             finding->text),

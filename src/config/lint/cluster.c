@@ -27,14 +27,16 @@ static void check_identity(struct lint *lint)
     if (!*value_of(lint, "ClusterName"))
         lint_want(lint, "ClusterName", "<name>",
                   (struct lint_finding){
-                      42, severity, .text = "Without a ClusterName, no daemon or command starts.",
+                      RULE_NO_CLUSTER_IDENTITY, severity,
+                      .text = "Without a ClusterName, no daemon or command starts.",
                       .says = "ClusterName needs to be specified", .advice = "Name the cluster."});
     if (!*value_of(lint, "SlurmctldHost") && !*value_of(lint, "ControlMachine"))
-        lint_want(lint, "SlurmctldHost", "<host>",
-                  (struct lint_finding){
-                      42, severity, .text = "Without a SlurmctldHost, no daemon or command starts.",
-                      .says = "No SlurmctldHost defined.",
-                      .advice = "Name the controller's host."});
+        lint_want(
+            lint, "SlurmctldHost", "<host>",
+            (struct lint_finding){RULE_NO_CLUSTER_IDENTITY, severity,
+                                  .text = "Without a SlurmctldHost, no daemon or command starts.",
+                                  .says = "No SlurmctldHost defined.",
+                                  .advice = "Name the controller's host."});
 }
 
 static void check_confinement(struct lint *lint)
@@ -49,7 +51,7 @@ static void check_confinement(struct lint *lint)
     if (lint->first_gpus && !devices)
         lint_want(lint, "ConstrainDevices", "yes",
                   (struct lint_finding){
-                      26, LINT_WARNING, .pair = lint->first_gpus,
+                      RULE_DEVICES_UNCONSTRAINED, LINT_WARNING, .pair = lint->first_gpus,
                       .text = lint_text(lint,
                                         "Without ConstrainDevices, a job can open every GPU of its "
                                         "node, also those of other jobs.%s",
@@ -62,14 +64,15 @@ static void check_confinement(struct lint *lint)
                                  has_plugin(lint, "TaskPlugin") ? value_of(lint, "TaskPlugin")
                                                                 : "task/affinity",
                                  "task/cgroup"),
-                  (struct lint_finding){27, LINT_WARNING, .pair = any,
+                  (struct lint_finding){RULE_NO_TASK_CGROUP, LINT_WARNING, .pair = any,
                                         .text = "TaskPlugin lacks task/cgroup, so the Constrain "
                                                 "settings of cgroup.conf do nothing."});
     if (!memory && !switched_on(lint, "ConstrainSwapSpace") &&
         !conf_list_has(value_of(lint, "JobAcctGatherParams"), "OverMemoryKill"))
         lint_want(
             lint, "ConstrainRAMSpace", "yes",
-            (struct lint_finding){36, conf_schedules_memory(lint->conf) ? LINT_WARNING : LINT_NOTE,
+            (struct lint_finding){RULE_MEMORY_UNENFORCED,
+                                  conf_schedules_memory(lint->conf) ? LINT_WARNING : LINT_NOTE,
                                   .pair = conf_setting(lint->conf, "SelectTypeParameters"),
                                   .text = lint_text(lint,
                                                     "Nothing holds a job to the memory that it "
@@ -87,7 +90,7 @@ static void check_cgroup_plugins(struct lint *lint)
     if (user && !conf_list_has("root,0", user->value) &&
         (confines || conf_mentions(lint->conf, "ProctrackType", "cgroup")))
         lint_error(
-            lint, 28, .pair = user, .fix = lint_with(lint, user, "root"),
+            lint, RULE_CGROUP_CONFLICT, .pair = user, .fix = lint_with(lint, user, "root"),
             .advice = "Run slurmd as root.",
             .text = "Only root can make the cgroups that the plugins need, so jobs fail to start.",
             .says = lint_text(lint, "%s/cgroup plugin will not work unless SlurmdUser is root",
@@ -97,8 +100,8 @@ static void check_cgroup_plugins(struct lint *lint)
         const char *rest = conf_list_without(lint->arena, params->value, "OverMemoryKill");
 
         lint_error(
-            lint, 28, .pair = params, .fix = *rest ? lint_with(lint, params, rest) : "",
-            .advice = "Leave it to the cgroup.",
+            lint, RULE_CGROUP_CONFLICT, .pair = params,
+            .fix = *rest ? lint_with(lint, params, rest) : "", .advice = "Leave it to the cgroup.",
             .text =
                 "OverMemoryKill and cgroup.conf both enforce memory, so slurmctld does not start.",
             .says = "Jobs memory is being constrained by both TaskPlugin cgroup and JobAcctGather "
@@ -117,7 +120,7 @@ static void check_selection(struct lint *lint)
     if (is_res && lint->release >= 2311)
         lint_want(lint, "SelectType", "select/cons_tres",
                   (struct lint_finding){
-                      34, LINT_ERROR,
+                      RULE_WRONG_SELECT_TYPE, LINT_ERROR,
                       .text = "select/cons_res is gone from 23.11, so slurmctld does not start.",
                       .says = "Can't find plugin for select/cons_res",
                       .advice = "Use select/cons_tres; this one switch keeps all jobs."});
@@ -125,7 +128,8 @@ static void check_selection(struct lint *lint)
         lint_want(
             lint, "SelectType", "select/cons_tres",
             (struct lint_finding){
-                34, lint->first_gpus ? LINT_WARNING : LINT_NOTE, .pair = lint->first_gpus,
+                RULE_WRONG_SELECT_TYPE, lint->first_gpus ? LINT_WARNING : LINT_NOTE,
+                .pair = lint->first_gpus,
                 .text = is_res
                             ? "select/cons_res refuses --gpus and its kin, and is gone from 23.11."
                             : "select/linear gives each job whole nodes, and refuses --gpus and "
@@ -139,7 +143,7 @@ static void check_selection(struct lint *lint)
         lint_want(
             lint, "SelectTypeParameters", "CR_Core_Memory",
             (struct lint_finding){
-                46, LINT_ERROR, .pair = conf_setting(lint->conf, "SelectType"),
+                RULE_BAD_VALUE, LINT_ERROR, .pair = conf_setting(lint->conf, "SelectType"),
                 .advice = "Name one.",
                 .text = lint_text(
                     lint,
@@ -154,7 +158,7 @@ static void check_selection(struct lint *lint)
         lint_want(lint, "SelectTypeParameters",
                   conf_list_with(lint->arena, conf_list_without(lint->arena, parameters, unit),
                                  lint_text(lint, "%s_Memory", unit)),
-                  (struct lint_finding){29, LINT_WARNING,
+                  (struct lint_finding){RULE_MEMORY_UNSCHEDULED, LINT_WARNING,
                                         .text = "Memory is not scheduled, so jobs on one node can "
                                                 "together be promised more than it has.",
                                         .advice = "Schedule it, and set DefMemPerCPU."});
@@ -168,14 +172,14 @@ static void check_accounting(struct lint *lint)
     bool has_database = conf_mentions(lint->conf, "AccountingStorageType", "slurmdbd");
 
     if (tres && !has_database && strcasestr(list, "gres/"))
-        lint_error(lint, 37, .pair = tres, .fix = "",
+        lint_error(lint, RULE_BAD_ACCOUNTING_TRES, .pair = tres, .fix = "",
                    .advice = "Delete it, or keep accounts with slurmdbd.",
                    .text =
                        "Only slurmdbd can count a generic resource, so slurmctld does not start.",
                    .says = "slurmdbd is required to run with TRES gres/gpu");
     else if (has_database && lint->first_gpus && !strcasestr(list, "gres/gpu"))
         lint_want(lint, "AccountingStorageTRES", conf_list_with(lint->arena, list, "gres/gpu"),
-                  (struct lint_finding){37, LINT_WARNING,
+                  (struct lint_finding){RULE_BAD_ACCOUNTING_TRES, LINT_WARNING,
                                         .pair = conf_setting(lint->conf, "AccountingStorageType"),
                                         .text = "GPUs are not in the accounts, so sacct shows none "
                                                 "and no limit can count them.",
@@ -204,7 +208,7 @@ static void check_gatherers(struct lint *lint)
                 !conf_mentions(lint->conf, owners[i].key, owners[i].other))
                 lint_want(lint, owners[i].key, owners[i].plugin,
                           (struct lint_finding){
-                              38, LINT_ERROR, .pair = pair,
+                              RULE_PROFILING_INCOMPLETE, LINT_ERROR, .pair = pair,
                               .text = lint_text(lint,
                                                 "acct_gather.conf has %s keys but their plugin is "
                                                 "not loaded, so the daemons do not start.",
@@ -220,16 +224,17 @@ static void check_profiling(struct lint *lint)
                            *folder = conf_setting(lint->conf, "ProfileHDF5Dir");
 
     if (conf_mentions(lint->conf, "AcctGatherProfileType", "hdf5") && !folder)
-        lint_error(
-            lint, 38, .pair = type, .add_to = lint->conf->files[ACCT_GATHER_CONF],
-            .fix = "ProfileHDF5Dir=<folder>", .advice = "Name a folder that all nodes share.",
-            .text = "The HDF5 plugin has no folder to write to, so the daemons do not start.",
-            .says = "No ProfileHDF5Dir in your acct_gather.conf file.");
+        lint_error(lint, RULE_PROFILING_INCOMPLETE, .pair = type,
+                   .add_to = lint->conf->files[ACCT_GATHER_CONF], .fix = "ProfileHDF5Dir=<folder>",
+                   .advice = "Name a folder that all nodes share.",
+                   .text =
+                       "The HDF5 plugin has no folder to write to, so the daemons do not start.",
+                   .says = "No ProfileHDF5Dir in your acct_gather.conf file.");
     if ((folder || has_plugin(lint, "AcctGatherProfileType")) &&
         !has_plugin(lint, "JobAcctGatherType"))
         lint_want(lint, "JobAcctGatherType", "jobacct_gather/cgroup",
                   (struct lint_finding){
-                      38, LINT_WARNING, .pair = type ?: folder,
+                      RULE_PROFILING_INCOMPLETE, LINT_WARNING, .pair = type ?: folder,
                       .text = "Nothing samples tasks, so --profile=task records nothing.",
                       .advice = "Name a plugin that does."});
 }
@@ -242,7 +247,7 @@ static void check_parameters(struct lint *lint)
         lint_want(
             lint, "LaunchParameters",
             conf_list_with(lint->arena, value_of(lint, "LaunchParameters"), "use_interactive_step"),
-            (struct lint_finding){39, LINT_NOTE, .pair = lint->first_gpus,
+            (struct lint_finding){RULE_NO_INTERACTIVE_STEP, LINT_NOTE, .pair = lint->first_gpus,
                                   .text = "salloc's shell stays on the login host, so nvidia-smi "
                                           "there shows none of the job's GPUs.",
                                   .advice = "Let salloc start it on the node."});
@@ -250,8 +255,8 @@ static void check_parameters(struct lint *lint)
         const char *rest = conf_list_without(lint->arena, slurmd->value, "config_overrides");
 
         lint_warning(
-            lint, 44, .pair = slurmd, .fix = *rest ? lint_with(lint, slurmd, rest) : "",
-            .advice = "Keep it for tests only.",
+            lint, RULE_CONFIG_OVERRIDES, .pair = slurmd,
+            .fix = *rest ? lint_with(lint, slurmd, rest) : "", .advice = "Keep it for tests only.",
             .text = "With config_overrides, a node that has lost memory or CPUs is not drained.");
     }
 }

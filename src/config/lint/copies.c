@@ -19,7 +19,7 @@ static void compare_files(struct lint *lint, const struct conf_file *ours,
     }
 
     const char *other = theirs->text + (line->source - ours->text);
-    lint_warning(lint, 43, .line = line,
+    lint_warning(lint, RULE_COPIES_DIFFER, .line = line,
                  .text = lint_text(lint, "From here on %s differs. It has: %.*s", theirs->path,
                                    *other ? (int)MIN(strcspn(other, "\n"), 200) : 16,
                                    *other ? other : "no more lines."),
@@ -44,7 +44,7 @@ void lint_copies(struct lint *lint)
     list_each (line, ours)
         if (conf_mentions(lint->conf, "SlurmctldParameters", "enable_configless") &&
             strchr(line->include, '/'))
-            lint_warning(lint, 43, .line = line,
+            lint_warning(lint, RULE_COPIES_DIFFER, .line = line,
                          .text = "The controller sends configless nodes only included files whose "
                                  "name has no slash, so each node needs its own copy of this one.",
                          .advice =

@@ -25,8 +25,8 @@ static void report_threads(struct lint *lint, const struct node_view *view,
     unsigned socket = (unsigned)(text_take_number(&text).value / group->cores % group->sockets);
 
     lint_report(
-        lint, lint->release >= 2411 ? view->severity : LINT_WARNING, 19, .pair = device->cores,
-        .nodes = view->nodes, .kind = lint_text(lint, "%u", total),
+        lint, lint->release >= 2411 ? view->severity : LINT_WARNING, RULE_CORES_OUT_OF_RANGE,
+        .pair = device->cores, .nodes = view->nodes, .kind = lint_text(lint, "%u", total),
         .text = lint_text(lint,
                           "The node's cores are 0 to %u, numbered socket by socket and without "
                           "threads. These are not among them, so Slurm ignores them, and from "
@@ -54,8 +54,8 @@ static void check_boundaries(struct lint *lint, const struct node_view *view,
         if (here == 0 || (here == group->cores && here == total))
             continue;
         lint_report(
-            lint, lint->release >= since ? view->severity : LINT_NOTE, 20, .pair = device->cores,
-            .nodes = view->nodes,
+            lint, lint->release >= since ? view->severity : LINT_NOTE, RULE_CORES_NOT_A_SOCKET,
+            .pair = device->cores, .nodes = view->nodes,
             .text = lint_text(lint, "The GPU is tied to %s. From %s on, that drains the node.",
                               since == 2411 ? "part of a socket" : "several sockets but not all",
                               conf_release_name(since).text),
@@ -92,7 +92,7 @@ static void check_restricted(struct lint *lint, const struct node_view *view, bo
     if (conf_number(pair, 0) == 0 || lint->release < 2405)
         return;
     if (group->gpus == 0)
-        lint_error(lint, 33, .pair = pair, .nodes = view->nodes,
+        lint_error(lint, RULE_BAD_RESTRICTED_CORES, .pair = pair, .nodes = view->nodes,
                    .text = "The node has no GPU to keep cores for, so it is drained.",
                    .advice = "Set it only for GPU nodes.", .fix = lint_without(lint, pair),
                    .says = lint_text(lint, "RestrictedCoresPerGPU=%s but no gpus on node %s",
@@ -100,7 +100,8 @@ static void check_restricted(struct lint *lint, const struct node_view *view, bo
     else if (!enough ||
              pair->number * MIN(group->gpus, UINT16_MAX) > (uint64_t)group->sockets * group->cores)
         lint_error(
-            lint, 33, .pair = pair, .nodes = view->nodes, .advice = "Lower it.",
+            lint, RULE_BAD_RESTRICTED_CORES, .pair = pair, .nodes = view->nodes,
+            .advice = "Lower it.",
             .text = lint_text(
                 lint, "The GPUs' sockets do not have %s cores for each, so the node is drained.",
                 pair->value),
@@ -108,7 +109,8 @@ static void check_restricted(struct lint *lint, const struct node_view *view, bo
                               pair->value));
     else if (!any_tied && !view->autodetects && view->devices.count > 0)
         lint_report(
-            lint, tolerated ? LINT_WARNING : view->severity, 33, .pair = pair, .nodes = view->nodes,
+            lint, tolerated ? LINT_WARNING : view->severity, RULE_BAD_RESTRICTED_CORES,
+            .pair = pair, .nodes = view->nodes,
             .text = tolerated ? "No GPU has Cores in gres.conf, so Slurm keeps no core."
                               : "No GPU has Cores in gres.conf, so Slurm cannot choose cores to "
                                 "keep, and the node is drained.",
@@ -144,7 +146,7 @@ void lint_cores(struct lint *lint, const struct node_view *view)
         }
     }
     if (tied && loose && !view->autodetects)
-        lint_warning(lint, 21, .line = loose->line, .nodes = view->nodes,
+        lint_warning(lint, RULE_CORES_ON_SOME_GPUS, .line = loose->line, .nodes = view->nodes,
                      .text = "This GPU line has no Cores but another has, so Slurm takes these "
                              "GPUs to be near every core.",
                      .says = lint_text(

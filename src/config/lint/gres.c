@@ -49,7 +49,7 @@ static bool check_uniform(struct lint *lint, const struct listing *listing)
                                                           : NULL;
         if (key)
             lint_error(
-                lint, 17, .line = device->line, .nodes = view->nodes,
+                lint, RULE_MIXED_ENTRIES, .line = device->line, .nodes = view->nodes,
                 .text = lint_text(
                     lint, "Only some of the node's %s lines have a %.4s, so slurmd does not start.",
                     listing->name, key),
@@ -58,7 +58,7 @@ static bool check_uniform(struct lint *lint, const struct listing *listing)
                     "gres.conf for %s, some records have \"%s\" specification while others do not",
                     listing->name, key));
         else if (!device->file && !device->type)
-            lint_error(lint, 17, .line = device->line, .nodes = view->nodes,
+            lint_error(lint, RULE_MIXED_ENTRIES, .line = device->line, .nodes = view->nodes,
                        .advice = "Keep one line, with the sum as its Count.",
                        .text = lint_text(lint,
                                          "The node has two %s lines with neither File nor Type, so "
@@ -87,8 +87,8 @@ static void check_gpu_files(struct lint *lint, const struct node_view *view)
             if (is_named(device, "gpu") && !conf_own(device->line, "MultipleFiles") &&
                 namemap_claim(lint->arena, &owners, file, device))
                 lint_warning(
-                    lint, 18, .pair = device->file, .nodes = view->nodes, .kind = "twice",
-                    .advice = "List each device once.",
+                    lint, RULE_BAD_DEVICE_COUNT, .pair = device->file, .nodes = view->nodes,
+                    .kind = "twice", .advice = "List each device once.",
                     .text = lint_text(
                         lint, "%.100s is listed twice, so two jobs can be given the same GPU.",
                         file),
@@ -98,8 +98,9 @@ static void check_gpu_files(struct lint *lint, const struct node_view *view)
             if (conf_gres_is_share(device->name) && !view->autodetects && owners.count > 0 &&
                 !namemap_get(&owners, file))
                 lint_report(
-                    lint, view->severity, 25, .pair = device->file, .nodes = view->nodes,
-                    .kind = "stranger", .advice = "Name the file of one of the node's GPUs.",
+                    lint, view->severity, RULE_BAD_SHARED_GRES, .pair = device->file,
+                    .nodes = view->nodes, .kind = "stranger",
+                    .advice = "Name the file of one of the node's GPUs.",
                     .text = lint_text(lint,
                                       "%.100s is none of the node's GPUs, so its shares are "
                                       "dropped and the node is drained.",
@@ -141,8 +142,9 @@ static void report_unlisted(struct lint *lint, const struct listing *listing)
                          "gres.conf has neither a line nor AutoDetect for the node's GPUs, so "
                          "slurmd finds none and the node is drained.%s",
                          certain ? "" : UNLESS_FOREIGN);
-    lint_report(lint, error_if(certain), 12, .pair = listing->gres, .nodes = view->nodes,
-                .says = too_few(lint, listing, 0), .add_to = file, .text = text,
+    lint_report(lint, error_if(certain), RULE_GPUS_UNLISTED, .pair = listing->gres,
+                .nodes = view->nodes, .says = too_few(lint, listing, 0), .add_to = file,
+                .text = text,
                 .fix = lint_text(lint, "NodeName=%s Name=gpu%s%s File=%s",
                                  conf_line_name(view->node->group->line), type ? " Type=" : "",
                                  type ?: "", device_files(lint, listing->promised)));
@@ -189,8 +191,9 @@ static bool check_types(struct lint *lint, const struct listing *listing)
         if (found >= promised || (!odd && found == listing->count))
             continue;
         if (odd)
-            lint_report(lint, view->severity, 16, .pair = conf_own(odd->line, "Type"),
-                        .line = odd->line, .nodes = view->nodes,
+            lint_report(lint, view->severity, RULE_TYPES_DISAGREE,
+                        .pair = conf_own(odd->line, "Type"), .line = odd->line,
+                        .nodes = view->nodes,
                         .text = lint_text(lint,
                                           "slurm.conf calls the type %s, but here it is %s, so "
                                           "these are not counted and the node is drained.%s",
@@ -199,7 +202,8 @@ static bool check_types(struct lint *lint, const struct listing *listing)
                         .fix = conf_edit_set(lint->arena, odd->line->text, "Type", gres->type),
                         .advice = "Use one spelling.");
         else
-            lint_report(lint, view->severity, 14, .pair = listing->gres, .nodes = view->nodes,
+            lint_report(lint, view->severity, RULE_TOO_FEW_DEVICES, .pair = listing->gres,
+                        .nodes = view->nodes,
                         .says = too_few(lint, listing, rise(promised - found, listing->promised)),
                         .text = lint_text(lint,
                                           "Gres promises %" PRIu64
@@ -232,18 +236,19 @@ static void check_count(struct lint *lint, const struct listing *listing)
     const struct conf_pair *own = conf_own(line, "Gres");
 
     if (listing->count < listing->promised && !view->autodetects)
-        lint_report(
-            lint, view->severity, 14, .pair = own, .line = line, .nodes = view->nodes,
-            .says = too_few(lint, listing, listing->count), .fix = with_count(lint, listing),
-            .text = lint_text(lint,
-                              "Gres promises %" PRIu64 " of %s but gres.conf lists %" PRIu64
-                              ", so the node is drained.%s",
-                              listing->promised, listing->name, listing->count, if_shared(view)),
-            .advice = lint_text(lint, "Add the others after %s, or promise fewer.",
-                                lint_place(lint, listing->last->line)));
+        lint_report(lint, view->severity, RULE_TOO_FEW_DEVICES, .pair = own, .line = line,
+                    .nodes = view->nodes, .says = too_few(lint, listing, listing->count),
+                    .fix = with_count(lint, listing),
+                    .text = lint_text(lint,
+                                      "Gres promises %" PRIu64 " of %s but gres.conf lists %" PRIu64
+                                      ", so the node is drained.%s",
+                                      listing->promised, listing->name, listing->count,
+                                      if_shared(view)),
+                    .advice = lint_text(lint, "Add the others after %s, or promise fewer.",
+                                        lint_place(lint, listing->last->line)));
     else if (listing->count > listing->promised)
         lint_warning(
-            lint, 15, .pair = own, .line = line, .nodes = view->nodes,
+            lint, RULE_UNUSED_DEVICES, .pair = own, .line = line, .nodes = view->nodes,
             .fix = with_count(lint, listing),
             .text = lint_text(lint,
                               "gres.conf lists %" PRIu64 " of %s but Gres promises %" PRIu64
@@ -266,7 +271,7 @@ static void report_unscoped(struct lint *lint, const struct listing *listing)
 {
     lint->scoped_line = lint->scoped_line ?: scoped_to_gpu_nodes(lint, listing->first->line);
     lint_warning(
-        lint, 22, .line = listing->first->line, .nodes = listing->view->nodes,
+        lint, RULE_DEVICE_ABSENT, .line = listing->first->line, .nodes = listing->view->nodes,
         .fix = lint->scoped_line,
         .text = "A line without NodeName is for every node that reads this file. If nodes without "
                 "GPUs do, their slurmd does not start.",
@@ -288,7 +293,7 @@ static void check_listing(struct lint *lint, const struct listing *listing)
         return; /* Slurm makes up a bare count from slurm.conf */
     } else if (!first->file && listing->promised > 0) {
         lint_report(
-            lint, view->severity, 13, .line = first->line, .nodes = view->nodes,
+            lint, view->severity, RULE_GPU_WITHOUT_FILE, .line = first->line, .nodes = view->nodes,
             .text = "A GPU without File is dropped, so slurmd finds none and the node is drained.",
             .says = lint_text(lint, "Ignoring file-less GPU gpu:%s from final GRES list; then: %s",
                               first->type ?: "(null)", too_few(lint, listing, 0)),

@@ -20,8 +20,8 @@ static void check_memory(struct lint *lint, const struct node_view *view)
     if (pair && machine_knows_memory(view->machine) &&
         (double)real * 100 < (double)group->memory_mib * percent)
         lint_report(
-            lint, error_if(!is_overridden(lint)), 5, .pair = pair, .nodes = view->nodes,
-            .kind = "low",
+            lint, error_if(!is_overridden(lint)), RULE_TOO_MUCH_MEMORY, .pair = pair,
+            .nodes = view->nodes, .kind = "low",
             .text = lint_text(lint, "%s has %" PRIu64 " MiB, less than RealMemory, so %s.",
                               view->node->name, real,
                               is_overridden(lint) ? "jobs can be promised memory that is not there"
@@ -45,8 +45,9 @@ static void check_shape(struct lint *lint, const struct node_view *view)
         return;
     if (machine->from_controller && declared >= machine_cpus(machine))
         return;
-    lint_report(lint, error_if(too_many && !is_overridden(lint)), too_many ? 7 : 8,
-                .line = group->line, .nodes = view->nodes,
+    lint_report(lint, error_if(too_many && !is_overridden(lint)),
+                too_many ? RULE_TOO_MANY_CPUS : RULE_WRONG_SHAPE, .line = group->line,
+                .nodes = view->nodes,
                 .text = lint_text(lint,
                                   "The node has %u sockets x %u cores x %u threads, but is "
                                   "declared with %u x %u x %u, so %s.",
@@ -80,7 +81,8 @@ static void check_detected_types(struct lint *lint, const struct node_view *view
         }
         if (other && matches < gres->count)
             lint_error(
-                lint, 16, .pair = conf_get(group->line, "Gres"), .nodes = view->nodes,
+                lint, RULE_TYPES_DISAGREE, .pair = conf_get(group->line, "Gres"),
+                .nodes = view->nodes,
                 .text = lint_text(lint,
                                   "AutoDetect calls the GPU %s, and %s is no part of that, so it "
                                   "is not counted and the node is drained.",
@@ -106,8 +108,9 @@ static void check_files(struct lint *lint, const struct node_view *view)
             if (minor.known && minor.value >= count &&
                 !(device->for_all && view->node->group->gpus == 0))
                 lint_report(
-                    lint, view->severity, 22, .pair = device->file, .nodes = view->nodes,
-                    .kind = "absent", .advice = "List only the devices that the node has.",
+                    lint, view->severity, RULE_DEVICE_ABSENT, .pair = device->file,
+                    .nodes = view->nodes, .kind = "absent",
+                    .advice = "List only the devices that the node has.",
                     .text = lint_text(
                         lint, "The node has %zu GPU%s, so no %s. slurmd waits for it, then exits.",
                         count, units_plural(count), file),
@@ -134,7 +137,7 @@ static void check_gpus(struct lint *lint, const struct node_view *view)
     bool sliced = is_sliced(view, gres);
 
     if (group->gpus > count && !sliced && !view->machine->from_controller)
-        lint_error(lint, 14, .pair = gres, .nodes = view->nodes,
+        lint_error(lint, RULE_TOO_FEW_DEVICES, .pair = gres, .nodes = view->nodes,
                    .text = lint_text(lint,
                                      "Gres promises %" PRIu64
                                      " GPUs but the node has %zu, so it is drained.",
@@ -144,7 +147,8 @@ static void check_gpus(struct lint *lint, const struct node_view *view)
                        count, group->gpus),
                    .advice = "Promise fewer, or look for the lost GPU with 'gpuward check'.");
     else if (group->gpus < count && !view->node->twin)
-        lint_warning(lint, 15, .pair = gres, .line = group->line, .nodes = view->nodes,
+        lint_warning(lint, RULE_UNUSED_DEVICES, .pair = gres, .line = group->line,
+                     .nodes = view->nodes,
                      .text = lint_text(lint,
                                        "The node has %zu GPU%s but Gres promises %" PRIu64
                                        ", so no job gets the rest.",

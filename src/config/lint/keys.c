@@ -54,7 +54,7 @@ static bool check_stray(struct lint *lint, const struct conf_pair *pair,
     if (line->is_record || !before || !before->is_record || before->file != line->file ||
         !conf_keys_find(&lint->conf->keys, before->section, pair->name))
         return false;
-    lint_error(lint, 45, .pair = pair, .says = unrecognized(lint, pair),
+    lint_error(lint, RULE_BAD_SYNTAX, .pair = pair, .says = unrecognized(lint, pair),
                .text =
                    lint_text(lint, "%s belongs to the line before, which does not continue here.",
                              pair->name),
@@ -77,13 +77,14 @@ static void check_unknown(struct lint *lint, const struct conf_pair *pair)
             home = section_homes[section];
     if (home)
         lint_report(
-            lint, error_if(lint->release <= CONF_NEWEST), 45, .pair = pair,
+            lint, error_if(lint->release <= CONF_NEWEST), RULE_BAD_SYNTAX, .pair = pair,
             .says = unrecognized(lint, pair),
             .text = lint_text(lint, "%s cannot stand here, so Slurm refuses the file.", pair->name),
             .advice = lint_text(lint, "It belongs %s.", home), .fix = lint_without(lint, pair));
     else
         lint_report(
-            lint, error_if(!may_exist), 45, .pair = pair, .says = unrecognized(lint, pair),
+            lint, error_if(!may_exist), RULE_BAD_SYNTAX, .pair = pair,
+            .says = unrecognized(lint, pair),
             .text = lint_text(lint,
                               "No release up to %s has the key %.60s, so Slurm refuses the file%s.",
                               conf_release_name(CONF_NEWEST).text, pair->name,
@@ -100,7 +101,7 @@ static void check_fast_schedule(struct lint *lint, const struct conf_pair *pair)
 {
     bool ignored = pair->number == 1;
 
-    lint_report(lint, error_if(!ignored), 35, .pair = pair,
+    lint_report(lint, error_if(!ignored), RULE_NOT_IN_RELEASE, .pair = pair,
                 .text = ignored
                             ? "FastSchedule is gone; Slurm logs an error and goes on."
                             : "FastSchedule is gone, and with this value slurmctld does not start.",
@@ -125,7 +126,7 @@ static void check_age(struct lint *lint, const struct conf_pair *pair)
     bool fatal = old && lint->release >= old->fatal_since &&
                  !(switched_off && strcmp(key->name, "TaskAffinity") == 0);
     if (lint->release < key->since)
-        lint_error(lint, 35, .pair = pair, .says = unrecognized(lint, pair),
+        lint_error(lint, RULE_NOT_IN_RELEASE, .pair = pair, .says = unrecognized(lint, pair),
                    .fix = lint_without(lint, pair),
                    .text = lint_text(lint, "%s only comes with Slurm %s, so %s refuses the file.",
                                      key->name, conf_release_name(key->since).text,
@@ -133,7 +134,8 @@ static void check_age(struct lint *lint, const struct conf_pair *pair)
                    .advice = "Leave it out until you upgrade.");
     else if (gone || fatal)
         lint_error(
-            lint, 35, .pair = pair, .says = gone ? unrecognized(lint, pair) : old->says,
+            lint, RULE_NOT_IN_RELEASE, .pair = pair,
+            .says = gone ? unrecognized(lint, pair) : old->says,
             .text = lint_text(
                 lint, "%s is removed, and from %s on Slurm does not start with it.", key->name,
                 old ? conf_release_name(old->fatal_since).text : name_after(lint, key->until)),
@@ -142,7 +144,7 @@ static void check_age(struct lint *lint, const struct conf_pair *pair)
                    : pair->start == 0 ? ""
                                       : lint_without(lint, pair));
     else if (key->defunct && lint->release >= key->defunct)
-        lint_warning(lint, 35, .pair = pair, .advice = "Delete it.",
+        lint_warning(lint, RULE_NOT_IN_RELEASE, .pair = pair, .advice = "Delete it.",
                      .fix = lint_without(lint, pair),
                      .text = lint_text(lint, "%s does nothing from %s on.", key->name,
                                        conf_release_name(key->defunct).text),
@@ -162,8 +164,8 @@ static void check_repeat(struct lint *lint, const struct conf_pair *pair)
         (lint->release >= 2405 &&
          conf_list_has("Prolog,Epilog,PrologSlurmctld,EpilogSlurmctld", name)))
         return;
-    lint_report(lint, strcasecmp(last->value, pair->value) == 0 ? LINT_NOTE : LINT_WARNING, 45,
-                .pair = pair,
+    lint_report(lint, strcasecmp(last->value, pair->value) == 0 ? LINT_NOTE : LINT_WARNING,
+                RULE_BAD_SYNTAX, .pair = pair,
                 .text = lint_text(lint, "%s is set again %s, and only that counts.", name,
                                   line->is_record
                                       ? "later in the line"

@@ -35,7 +35,7 @@ static void merge(struct lint *lint, struct lint_finding *into, const struct lin
 
 void lint_add(struct lint *lint, struct lint_finding finding)
 {
-    const char *id = rule_numbered(finding.rule)->id;
+    const char *id = rule_get(finding.rule)->id;
 
     finding.line = finding.pair ? finding.pair->line : finding.line;
     finding.file = finding.line ? finding.line->file : finding.file ?: lint->conf->files[SLURM_CONF];
@@ -51,7 +51,7 @@ void lint_add(struct lint *lint, struct lint_finding finding)
 
         *first = finding;
         first->nodes = (struct conf_nodes){0};
-        first->advice = finding.advice ?: rule_numbered(finding.rule)->cure;
+        first->advice = finding.advice ?: rule_get(finding.rule)->cure;
         (*(silenced ? &lint->result.silenced : &lint->result.counts[finding.severity]))++;
         if (!silenced)
             list_add(lint->arena, lint->result.findings, first);

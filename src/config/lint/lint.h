@@ -19,7 +19,7 @@ struct lint_repeat {
 };
 
 struct lint_finding {
-    unsigned rule;
+    enum rule_name rule;
     enum lint_severity severity;
 
     /* Where.  Each implies those after it; with none it is slurm.conf as a whole. */

@@ -8,8 +8,9 @@ static void check_twin(struct lint *lint, struct conf_node *node)
 
     if (strcasecmp(node->address, twin->address) == 0)
         lint_error(
-            lint, 1, .pair = conf_get(line, "NodeAddr") ?: conf_get(line, "NodeHostname"),
-            .line = line, .nodes = {&node, 1}, .kind = "address",
+            lint, RULE_SHARED_ADDRESS,
+            .pair = conf_get(line, "NodeAddr") ?: conf_get(line, "NodeHostname"), .line = line,
+            .nodes = {&node, 1}, .kind = "address",
             .text =
                 lint_text(lint,
                           "%s and %s (%s) are one machine, %s port %s. Its slurmd answers to one "
@@ -22,7 +23,7 @@ static void check_twin(struct lint *lint, struct conf_node *node)
                                 "plan %s' gives the whole change, and a safe order for it.",
                                 lint->conf->files[SLURM_CONF]->path));
     else if (strcasecmp(node->hostname, twin->hostname) != 0)
-        lint_error(lint, 1, .line = line, .nodes = {&node, 1}, .kind = "crossed",
+        lint_error(lint, RULE_SHARED_ADDRESS, .line = line, .nodes = {&node, 1}, .kind = "crossed",
                    .says = "Invalid job credential; or: Invalid node name specified",
                    .text = lint_text(lint,
                                      "The address of one of %s and %s (%s) is the other's host "
@@ -36,7 +37,8 @@ static void check_names(struct lint *lint, const struct conf_group *group, struc
 
     list_each (node, group->nodes) {
         if (node->namesake) {
-            lint_error(lint, 3, .pair = line->pairs.items[0], .nodes = {&node, 1}, .kind = "twice",
+            lint_error(lint, RULE_DUPLICATE_NODE, .pair = line->pairs.items[0], .nodes = {&node, 1},
+                       .kind = "twice",
                        .text = lint_text(
                            lint, "%s is already declared at %s, so slurmctld does not start.",
                            node->name, lint_place(lint, node->namesake->group->line)),
@@ -52,8 +54,8 @@ static void check_names(struct lint *lint, const struct conf_group *group, struc
 
         const struct conf_node *other = namemap_claim(lint->arena, hosts, node->hostname, node);
         if (other && node->twin)
-            lint_error(lint, 2, .pair = conf_get(line, "NodeHostname"), .line = line,
-                       .nodes = {&node, 1}, .kind = "host",
+            lint_error(lint, RULE_SHARED_HOSTNAME, .pair = conf_get(line, "NodeHostname"),
+                       .line = line, .nodes = {&node, 1}, .kind = "host",
                        .text = lint_text(
                            lint,
                            "%s has the host name and port of %s, so Slurm cannot tell them apart.",
@@ -62,14 +64,15 @@ static void check_names(struct lint *lint, const struct conf_group *group, struc
                                          node->hostname));
         if (strcasecmp(node->name, "all") == 0 && lint->release >= 2205)
             lint_error(
-                lint, 45, .pair = line->pairs.items[0], .text = "No node may be called ALL.",
+                lint, RULE_BAD_SYNTAX, .pair = line->pairs.items[0],
+                .text = "No node may be called ALL.",
                 .says = lint_text(lint, "'%s' is a reserved word disallowed for use with NodeName",
                                   node->name),
                 .advice =
                     "List the nodes, or write NodeName=DEFAULT for values that later lines share.");
     }
     if (group->miscounted)
-        lint_error(lint, 46, .pair = group->miscounted,
+        lint_error(lint, RULE_BAD_VALUE, .pair = group->miscounted,
                    .text = lint_text(lint,
                                      "%s has neither one entry, nor one for each of the %zu nodes, "
                                      "so slurmctld does not start.",
@@ -85,7 +88,7 @@ static void check_defaults(struct lint *lint, const struct conf_line *line)
 
     for (size_t i = 0; i < COUNT_OF(personal); i++)
         if (conf_own(line, personal[i]))
-            lint_error(lint, 46, .pair = conf_own(line, personal[i]),
+            lint_error(lint, RULE_BAD_VALUE, .pair = conf_own(line, personal[i]),
                        .fix = lint_without(lint, conf_own(line, personal[i])),
                        .text = lint_text(lint, "%s has no default, so Slurm refuses the file.",
                                          personal[i]),
@@ -103,7 +106,8 @@ static void check_memory(struct lint *lint, const struct conf_group *group)
     if (!conf_get(line, "RealMemory")) {
         bool needed = conf_schedules_memory(lint->conf);
 
-        lint_report(lint, error_if(needed), 4, .line = line, .nodes = group->nodes,
+        lint_report(lint, error_if(needed), RULE_NO_REAL_MEMORY, .line = line,
+                    .nodes = group->nodes,
                     .text = "Without RealMemory a node has 1 MiB (RealMemory=1), so a job that "
                             "asks for memory is refused.",
                     .says = "Memory specification can not be satisfied",
@@ -112,7 +116,8 @@ static void check_memory(struct lint *lint, const struct conf_group *group)
                                                   machine_memory_to_declare(machine))
                                : conf_edit_set(lint->arena, line->text, "RealMemory", "<MiB>"));
     } else if (conf_number(kept, 0) > group->reserved_mib) {
-        lint_warning(lint, 10, .pair = kept, .nodes = group->nodes, .fix = lint_without(lint, kept),
+        lint_warning(lint, RULE_BAD_SPEC_RESOURCES, .pair = kept, .nodes = group->nodes,
+                     .fix = lint_without(lint, kept),
                      .text = "MemSpecLimit is all of RealMemory or more, so Slurm ignores it and "
                              "keeps nothing for the system.",
                      .says = lint_text(lint, "MemSpecLimit=%" PRIu64 " is invalid, reset to 0",
@@ -129,7 +134,7 @@ static void check_shape(struct lint *lint, const struct conf_group *group)
 
     if (conf_number(cpus, group->cpus) != group->cpus)
         lint_warning(
-            lint, 6, .pair = cpus, .nodes = group->nodes,
+            lint, RULE_CPUS_DISAGREE, .pair = cpus, .nodes = group->nodes,
             .text = lint_text(
                 lint, "%s=%s does not fit %u sockets x %u cores x %u threads, so Slurm counts %u.",
                 cpus->name, cpus->value, group->sockets, group->cores, group->threads, group->cpus),
@@ -139,14 +144,14 @@ static void check_shape(struct lint *lint, const struct conf_group *group)
                               cpus->value),
             .fix = lint_without(lint, cpus));
     if (sockets && per_board && sockets->line == per_board->line)
-        lint_warning(lint, 9, .pair = sockets, .nodes = group->nodes,
+        lint_warning(lint, RULE_SOCKETS_TWICE, .pair = sockets, .nodes = group->nodes,
                      .fix = lint_without(lint, sockets),
                      .text = "Beside SocketsPerBoard, Sockets is ignored.",
                      .says = "Sockets=# and SocketsPerBoard=# is invalid , using SocketsPerBoard");
     if (cpus && group->gpus > 0 && group->cpus > 1 && !sockets && !per_board &&
         !conf_get(line, "CoresPerSocket") &&
         !namemap_get(&lint->options->machines, group->nodes.items[0]->name))
-        lint_warning(lint, 8, .pair = cpus, .nodes = group->nodes,
+        lint_warning(lint, RULE_WRONG_SHAPE, .pair = cpus, .nodes = group->nodes,
                      .text = "With only CPUs given, Slurm takes each core for a socket, and cannot "
                              "keep a job near its GPU.");
 }
@@ -158,19 +163,21 @@ static void check_kept_cores(struct lint *lint, const struct conf_group *group)
     static bool members[UINT16_MAX];
 
     if (list && !conf_parse_ranges(list->value, members, group->cpus))
-        lint_warning(lint, 10, .pair = list, .nodes = group->nodes, .says = "Ignoring CpuSpecList.",
+        lint_warning(lint, RULE_BAD_SPEC_RESOURCES, .pair = list, .nodes = group->nodes,
+                     .says = "Ignoring CpuSpecList.",
                      .text = lint_text(
                          lint,
                          "CpuSpecList is not a list of CPUs from 0 to %u, so Slurm ignores it.",
                          group->cpus - 1));
     else if (list && conf_number(count, 0) > 0)
-        lint_warning(
-            lint, 10, .pair = count, .nodes = group->nodes, .fix = lint_without(lint, count),
-            .advice = "Keep one.", .text = "Beside CpuSpecList, CoreSpecCount is ignored.",
-            .says = lint_text(lint, "CoreSpecCount=%s is invalid with CPUSpecList, reset to 0",
-                              count->value));
+        lint_warning(lint, RULE_BAD_SPEC_RESOURCES, .pair = count, .nodes = group->nodes,
+                     .fix = lint_without(lint, count), .advice = "Keep one.",
+                     .text = "Beside CpuSpecList, CoreSpecCount is ignored.",
+                     .says =
+                         lint_text(lint, "CoreSpecCount=%s is invalid with CPUSpecList, reset to 0",
+                                   count->value));
     else if (conf_number(count, 0) >= (uint64_t)group->sockets * group->cores)
-        lint_warning(lint, 10, .pair = count, .nodes = group->nodes,
+        lint_warning(lint, RULE_BAD_SPEC_RESOURCES, .pair = count, .nodes = group->nodes,
                      .text = "CoreSpecCount leaves no core for jobs, so Slurm makes it 1.",
                      .says =
                          lint_text(lint, "CoreSpecCount=%s is invalid, reset to 1", count->value));

@@ -26,7 +26,7 @@ static void check_names(struct lint *lint, const struct conf_partition *partitio
 
     if (partition->namesake)
         lint_report(
-            lint, error_if(!is_set), 40, .pair = line->pairs.items[0],
+            lint, error_if(!is_set), RULE_BAD_PARTITION_NAMES, .pair = line->pairs.items[0],
             .advice = "Remove one of the two.", .fix = "",
             .text = lint_text(lint, "%s is already declared at %s%s.", partition->name,
                               lint_place(lint, partition->namesake->line),
@@ -34,8 +34,8 @@ static void check_names(struct lint *lint, const struct conf_partition *partitio
             .says = is_set ? NULL
                            : lint_text(lint, "duplicate entry for partition %s", partition->name));
     if (is_set && conf_find_node(lint->conf, partition->name))
-        lint_error(lint, 40, .pair = line->pairs.items[0], .advice = "Rename the set.",
-                   .text = "A node set may not have a node's name.",
+        lint_error(lint, RULE_BAD_PARTITION_NAMES, .pair = line->pairs.items[0],
+                   .advice = "Rename the set.", .text = "A node set may not have a node's name.",
                    .says =
                        lint_text(lint, "NodeSet with name %s overlaps with an existing NodeName",
                                  partition->name));
@@ -46,7 +46,7 @@ static void check_names(struct lint *lint, const struct conf_partition *partitio
                *nearest = nearest_node(lint, partition);
     /* Dynamic nodes join a set when they register. */
     lint_report(
-        lint, error_if(!is_set), 40, .pair = nodes,
+        lint, error_if(!is_set), RULE_BAD_PARTITION_NAMES, .pair = nodes,
         .text = lint_text(lint, "No NodeName line declares %.200s%s.", strangers,
                           is_set ? "" : ", so slurmctld does not start"),
         .says =
@@ -72,8 +72,8 @@ static void check_default(struct lint *lint)
             continue;
         if (chosen)
             lint_warning(
-                lint, 41, .pair = conf_own(partition->line, "Default"), .line = partition->line,
-                .kind = "several", .advice = "Keep one default.",
+                lint, RULE_BAD_PARTITION_DEFAULTS, .pair = conf_own(partition->line, "Default"),
+                .line = partition->line, .kind = "several", .advice = "Keep one default.",
                 .text = lint_text(lint, "%s is the default partition too, and the last one wins.",
                                   chosen->name),
                 .says = lint_text(lint, "changing default partition from %s to %s", chosen->name,
@@ -84,7 +84,7 @@ static void check_default(struct lint *lint)
     if (!chosen && lint->conf->partitions.count > 0 && !lint->conf->incomplete) {
         const struct conf_line *first = lint->conf->partitions.items[0]->line;
 
-        lint_warning(lint, 41, .line = first,
+        lint_warning(lint, RULE_BAD_PARTITION_DEFAULTS, .line = first,
                      .text = "No partition is the default, so a job that names none is refused.",
                      .says = "default partition not set.",
                      .advice = "Give one partition Default=YES.",
@@ -101,8 +101,8 @@ static void check_times(struct lint *lint, const struct conf_line *line)
 
     if (usual && most && usual_minutes.known && most_minutes.known &&
         usual_minutes.value > most_minutes.value)
-        lint_warning(lint, 41, .pair = conf_own(line, "DefaultTime"), .line = line,
-                     .text = "DefaultTime is above MaxTime, so Slurm ignores it.",
+        lint_warning(lint, RULE_BAD_PARTITION_DEFAULTS, .pair = conf_own(line, "DefaultTime"),
+                     .line = line, .text = "DefaultTime is above MaxTime, so Slurm ignores it.",
                      .says = "DefaultTime exceeds MaxTime", .advice = "Lower it.",
                      .fix = conf_edit_set(lint->arena, line->text, "DefaultTime", most->value));
 }
@@ -130,8 +130,8 @@ static void check_rivals(struct lint *lint, const struct conf_line *line)
 
         if (loser && winner && (logged || loser->line == winner->line || !line))
             lint_report(
-                lint, logged ? LINT_WARNING : LINT_NOTE, 31, .pair = loser, .advice = "Keep one.",
-                .fix = lint_without(lint, loser),
+                lint, logged ? LINT_WARNING : LINT_NOTE, RULE_BAD_JOB_DEFAULTS, .pair = loser,
+                .advice = "Keep one.", .fix = lint_without(lint, loser),
                 .text = lint_text(lint,
                                   logged ? "Beside %s, %s is ignored."
                                          : "Slurm's manual calls %s and %s mutually exclusive.",
@@ -149,13 +149,13 @@ static void check_per_gpu(struct lint *lint, const struct conf_pair *pair, struc
     uint64_t gpus = node->group->gpus;
 
     if (pair && pair->number > has / gpus)
-        lint_warning(lint, 31, .pair = pair, .nodes = {&node, 1}, .advice = "Lower it.",
-                     .fix = lint_with(lint, pair, lint_text(lint, "%" PRIu64, MAX(has / gpus, 1))),
-                     .text = lint_text(lint,
-                                       "%" PRIu64 " GPUs x %" PRIu64
-                                       " %s is more than the node's %" PRIu64
-                                       ", so jobs with the default leave %" PRIu64 " of them idle.",
-                                       gpus, pair->number, unit, has, gpus - has / pair->number));
+        lint_warning(
+            lint, RULE_BAD_JOB_DEFAULTS, .pair = pair, .nodes = {&node, 1}, .advice = "Lower it.",
+            .fix = lint_with(lint, pair, lint_text(lint, "%" PRIu64, MAX(has / gpus, 1))),
+            .text = lint_text(lint,
+                              "%" PRIu64 " GPUs x %" PRIu64 " %s is more than the node's %" PRIu64
+                              ", so jobs with the default leave %" PRIu64 " of them idle.",
+                              gpus, pair->number, unit, has, gpus - has / pair->number));
 }
 
 static void check_defaults(struct lint *lint, const struct conf_partition *partition)
@@ -185,7 +185,7 @@ static void check_defaults(struct lint *lint, const struct conf_partition *parti
         has_default |= limit(lint, line, keys[i]) || limit(lint, NULL, keys[i]);
     if (!has_default && share != UINT64_MAX && conf_schedules_memory(lint->conf) &&
         strcmp(conf_select_type(lint->conf), "linear") != 0)
-        lint_warning(lint, 30, .line = line,
+        lint_warning(lint, RULE_NO_DEFAULT_MEMORY, .line = line,
                      .text = "Here a job without --mem takes all of a node's memory, so no other "
                              "can run beside it.",
                      .fix =
@@ -211,7 +211,7 @@ static void check_starvation(struct lint *lint, struct conf_node *node)
     bool alone = sharing_cap(greediest, group) == group->cpus;
     lint_report(
         lint, guessed && sharing_has_terms_of_its_own(greediest, node) ? LINT_NOTE : LINT_WARNING,
-        32, .line = greediest->line, .nodes = {&node, 1},
+        RULE_GPU_STARVATION, .line = greediest->line, .nodes = {&node, 1},
         .text = lint_text(lint,
                           "Jobs without GPUs in %s%s can take every CPU of a GPU node. GPU jobs "
                           "then wait while the GPUs are idle.",
@@ -228,7 +228,8 @@ static void check_double_cap(struct lint *lint, struct conf_node *node)
                                           ?: conf_get(partition->line, "MaxCPUsPerSocket");
 
         if (cap && sharing_cap(partition, node->group) < node->group->cpus)
-            lint_note(lint, 33, .pair = cap, .nodes = {&node, 1}, .fix = lint_without(lint, cap),
+            lint_note(lint, RULE_BAD_RESTRICTED_CORES, .pair = cap, .nodes = {&node, 1},
+                      .fix = lint_without(lint, cap),
                       .advice = "RestrictedCoresPerGPU is enough by itself.",
                       .text = "Slurm 24.11 counts restricted cores against this cap too, and can "
                               "then refuse a job that would fit.");

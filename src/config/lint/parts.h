@@ -30,9 +30,9 @@ struct lint {
 
 void lint_add(struct lint *lint, struct lint_finding finding);
 
-/* After the rule's number come members of struct lint_finding, by name. */
-#define lint_report(lint, how, number, ...)                                                        \
-    lint_add(lint, (struct lint_finding){number, how, __VA_ARGS__})
+/* After the rule's name come members of struct lint_finding, by name. */
+#define lint_report(lint, how, name, ...)                                                          \
+    lint_add(lint, (struct lint_finding){.rule = (name), .severity = (how), __VA_ARGS__})
 #define lint_error(lint, ...) lint_report(lint, LINT_ERROR, __VA_ARGS__)
 #define lint_warning(lint, ...) lint_report(lint, LINT_WARNING, __VA_ARGS__)
 #define lint_note(lint, ...) lint_report(lint, LINT_NOTE, __VA_ARGS__)

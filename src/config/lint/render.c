@@ -137,7 +137,7 @@ void lint_render_finding(const struct conf *conf, const struct lint_finding *fin
              0);
     page_put(page, severities[finding->severity].style,
              arena_format(arena, "%s %s", severities[finding->severity].name,
-                          rule_numbered(finding->rule)->id),
+                          rule_get(finding->rule)->id),
              0);
     page_newline(page);
     page_wrap(page, PAGE_PLAIN, 2, finding->text);
@@ -191,7 +191,7 @@ static json_t *finding_json(struct arena *arena, const struct lint_finding *find
                 {0},
             }));
     return json_object_of((struct json_member[]){
-        {"id", json_string(rule_numbered(finding->rule)->id)},
+        {"id", json_string(rule_get(finding->rule)->id)},
         {"severity", json_string(severities[finding->severity].name)},
         {"file", json_from_text(finding->file->path)},
         {"line", finding->line ? json_integer(row_of(finding)) : json_null()},

@@ -20,7 +20,7 @@ static void check_names(struct lint *lint, const struct conf_line *line)
 
         if (nearest && strcasecmp(nearest, name) == 0)
             continue;
-        lint_warning(lint, 47, .line = line,
+        lint_warning(lint, RULE_BAD_GPUWARD_CONF, .line = line,
                      .text = lint_text(lint, "gpuward has no setting %s, and ignores it.", name),
                      .advice = nearest ? lint_text(lint, "Did you mean %s?", nearest) : NULL,
                      .fix = nearest ? lint_text(lint, "%.*s%s%s", (int)(at - line->text),
@@ -37,7 +37,7 @@ static void check_verdicts(struct lint *lint, const struct conf_line *line, cons
         const char *pattern = arena_copy(lint->arena, entry, strcspn(entry, ":"));
 
         if (!finding_pattern_is_known(pattern))
-            lint_warning(lint, 47, .line = line,
+            lint_warning(lint, RULE_BAD_GPUWARD_CONF, .line = line,
                          .text = lint_text(
                              lint,
                              "'gpuward check' has no finding %s, so this verdict does nothing.",
@@ -55,18 +55,18 @@ static void check_line(struct lint *lint, const struct conf_line *line, struct s
     check_verdicts(lint, line, scratch->verdicts);
     settings_free(scratch);
     if (result != 0)
-        lint_warning(lint, 47, .line = line,
+        lint_warning(lint, RULE_BAD_GPUWARD_CONF, .line = line,
                      .text = lint_text(lint, "gpuward will go on without any of this file: %s.",
                                        text_after(err.text, "line 1: ") ?: err.text));
     else
         check_names(lint, line);
     list_each (id, ids) {
-        if (rule_number(id))
+        if (rule_for_id(id))
             lint->ignore = conf_list_with(lint->arena, lint->ignore, id);
         else
-            lint_warning(lint, 47, .line = line,
-                         .text = lint_text(lint, "No rule is called %s; they are R01 to R%d.", id,
-                                           RULE_COUNT));
+            lint_warning(lint, RULE_BAD_GPUWARD_CONF, .line = line,
+                         .text = lint_text(lint, "No rule is called %s; they are %s.", id,
+                                           rule_id_range().text));
     }
 }
 

@@ -53,7 +53,7 @@ static bool check_lookalikes(struct lint *lint, const struct conf_line *line)
         return false;
     buf_puts(&plain, copied);
     lint_report(
-        lint, error_if(is_refused(line)), 45, .line = line,
+        lint, error_if(is_refused(line)), RULE_BAD_SYNTAX, .line = line,
         .text = lint_text(
             lint, "The line holds a %s, which Slurm takes for a letter like any other.", name),
         .says = is_refused(line) ? parse_error(lint, line) : NULL, .advice = "Type the line anew.",
@@ -71,7 +71,7 @@ static void check_include(struct lint *lint, const struct conf_line *line)
 
     if (!bare || line->junk)
         lint_error(
-            lint, 45, .line = line,
+            lint, RULE_BAD_SYNTAX, .line = line,
             .text = "Slurm takes Include only in the first column, followed by one path with no "
                     "'=', quotes or blanks.",
             .says = strpbrk(line->text, "\"'") && !indented ? "s_p_parse_file: cannot stat file"
@@ -80,16 +80,17 @@ static void check_include(struct lint *lint, const struct conf_line *line)
             .fix = line->junk || !*line->include ? NULL
                                                  : lint_text(lint, "Include %s", line->include));
     else if (!file->text && strpbrk(line->include, "*?["))
-        lint_error(lint, 45, .line = line, .text = "Slurm expands no wildcards in Include.",
+        lint_error(lint, RULE_BAD_SYNTAX, .line = line,
+                   .text = "Slurm expands no wildcards in Include.",
                    .says = lint->release >= 2311 ? "Slurm does not support glob parsing"
                                                  : "s_p_parse_file: cannot stat file",
                    .advice = "Give each file an Include line of its own.");
     else if (!file->text && strstr(file->path, "%c"))
-        lint_error(lint, 45, .line = line,
+        lint_error(lint, RULE_BAD_SYNTAX, .line = line,
                    .text = "%c stands for the ClusterName, which is not set before this line.",
                    .advice = "Move ClusterName up.");
     else if (!file->text)
-        lint_error(lint, 45, .line = line,
+        lint_error(lint, RULE_BAD_SYNTAX, .line = line,
                    .text = lint_text(lint, "The Include fails: %s.", file->problem.text),
                    .says = file->problem.code == ENOENT ? "s_p_parse_file: cannot stat file" : NULL,
                    .advice = file->problem.code == ENOENT
@@ -97,7 +98,7 @@ static void check_include(struct lint *lint, const struct conf_line *line)
                                    "slurm.conf, also in an included file."
                                  : "Correct or delete the line.");
     else if (file->is_spare)
-        lint_note(lint, 45, .line = line,
+        lint_note(lint, RULE_BAD_SYNTAX, .line = line,
                   .text = lint_text(lint, "That file is not here, so %s was read in its place.",
                                     file->path),
                   .advice = "Make sure that the cluster has it.");
@@ -137,7 +138,7 @@ static void check_junk(struct lint *lint, const struct conf_line *line)
             before = pair;
     if (before)
         fix = mend_junk(lint, before, &advice);
-    lint_error(lint, 45, .line = line, .pair = before, .fix = fix, .advice = advice,
+    lint_error(lint, RULE_BAD_SYNTAX, .line = line, .pair = before, .fix = fix, .advice = advice,
                .says = parse_error(lint, line),
                .text = lint_text(lint, "'%.*s' is not Key=Value, so Slurm refuses the file.",
                                  (int)MIN(strcspn(line->junk, KEYVALUE_BLANKS), 60), line->junk));
@@ -152,12 +153,12 @@ static void check_crowding(struct lint *lint, const struct conf_line *line)
     if (!first->key)
         return;
     if (strchr(text_trim(lint_text(lint, "%s", row)), '\r'))
-        lint_error(lint, 45, .line = line,
+        lint_error(lint, RULE_BAD_SYNTAX, .line = line,
                    .text = "Lines end in a bare carriage return, so Slurm sees them as one.",
                    .says = parse_error(lint, line),
                    .advice = "Convert the file with: tr '\\r' '\\n'");
     else
-        lint_error(lint, 45, .pair = second, .says = parse_error(lint, line),
+        lint_error(lint, RULE_BAD_SYNTAX, .pair = second, .says = parse_error(lint, line),
                    .text = lint_text(lint, "%s must have its line to itself.", first->name),
                    .advice = "Start a new line for each setting.",
                    .fix = lint_text(lint, "%.*s\n%s", (int)first->end, line->text,
@@ -170,7 +171,7 @@ static void check_number(struct lint *lint, const struct conf_pair *pair)
     struct reading decimal = text_number(value);
 
     if (*value == '0' && decimal.known && decimal.value != pair->number)
-        lint_warning(lint, 45, .pair = pair,
+        lint_warning(lint, RULE_BAD_SYNTAX, .pair = pair,
                      .text = lint_text(
                          lint,
                          "A leading zero makes a number octal, so Slurm reads %s as %" PRIu64 ".",
@@ -178,7 +179,7 @@ static void check_number(struct lint *lint, const struct conf_pair *pair)
                      .advice = "Leave the zero out.",
                      .fix = lint_with(lint, pair, value + strspn(value, "0")));
     else if (isdigit((unsigned char)*value) && tolower((unsigned char)*last) == 'k')
-        lint_warning(lint, 45, .pair = pair,
+        lint_warning(lint, RULE_BAD_SYNTAX, .pair = pair,
                      .text = lint_text(
                          lint,
                          "K means times 1024, not kilobytes, so Slurm reads %s as %" PRIu64 "%s.",
@@ -208,7 +209,7 @@ static void check_fault(struct lint *lint, const struct conf_pair *pair)
         advice = "Write it in MiB, with no unit.";
         better = lint_text(lint, "%" PRIu64, bytes / MIB);
     }
-    lint_error(lint, 45, .pair = pair, .advice = advice,
+    lint_error(lint, RULE_BAD_SYNTAX, .pair = pair, .advice = advice,
                .fix = better ? lint_with(lint, pair, better) : NULL,
                .text =
                    lint_text(lint, "'%.60s' cannot be a value of %s, so Slurm refuses the file.",
@@ -229,14 +230,14 @@ static void check_pair(struct lint *lint, const struct conf_pair *pair)
                     conf_keys_find(&lint->conf->keys, line->section, first);
 
     if (pair->empty)
-        lint_error(lint, 45, .pair = pair, .says = parse_error(lint, line),
+        lint_error(lint, RULE_BAD_SYNTAX, .pair = pair, .says = parse_error(lint, line),
                    .fix = lint_without(lint, pair),
                    .text =
                        lint_text(lint, "%s has no value, so Slurm refuses the file.", pair->name),
                    .advice = "Leave it out, or write \"\" for an empty value.");
     else if (swallows)
         lint_report(
-            lint, error_if(pair->fault != CONF_FINE), 45, .pair = pair,
+            lint, error_if(pair->fault != CONF_FINE), RULE_BAD_SYNTAX, .pair = pair,
             .text = lint_text(
                 lint, "%s has no value, so Slurm takes the next pair for it, and %s is never set.",
                 pair->name, first),
@@ -251,14 +252,14 @@ static void check_pair(struct lint *lint, const struct conf_pair *pair)
              !strchr(line->text + pair->start + strcspn(line->text + pair->start, "\"") + 1, '"') &&
              strchr(conf_source_row(lint->arena, line, pair->row), '#'))
         lint_warning(
-            lint, 45, .pair = pair,
+            lint, RULE_BAD_SYNTAX, .pair = pair,
             .text = lint_text(lint, "# starts a comment even inside quotes, so %s is just %.60s.",
                               pair->name, pair->value),
             .advice = "Write \\# for it.",
             .fix = line->row_count == 1 ? conf_source_row(lint->arena, line, pair->row) : NULL);
     if (pair->sign)
         lint_warning(
-            lint, 45, .pair = pair,
+            lint, RULE_BAD_SYNTAX, .pair = pair,
             .text =
                 lint_text(lint, "Slurm reads %c= as a plain =, so this replaces any earlier %s.",
                           pair->sign, pair->name),
@@ -274,7 +275,7 @@ static void check_mark(struct lint *lint, const struct conf_file *file)
     *line = (struct conf_line){
         file,     file->text,     "",
         .row = 1, .row_count = 1, .order = file->lines.count > 0 ? file->lines.items[0]->order : 0};
-    lint_error(lint, 45, .line = line, .says = parse_error(lint, line),
+    lint_error(lint, RULE_BAD_SYNTAX, .line = line, .says = parse_error(lint, line),
                .text = "The file starts with a byte-order mark (BOM), so Slurm refuses it.",
                .advice =
                    "Save it as UTF-8 without one, or run: sed -i '1s/^\\xef\\xbb\\xbf//' FILE");
@@ -306,7 +307,7 @@ void lint_syntax(struct lint *lint)
 
         check_mark(lint, file);
         if (!file->text && file->problem.code != ENOENT)
-            lint_report(lint, error_if(file->problem.code != EACCES), 45, .file = file,
+            lint_report(lint, error_if(file->problem.code != EACCES), RULE_BAD_SYNTAX, .file = file,
                         .text = lint_text(lint, "Not checked: %s.", file->problem.text),
                         .advice = "Make it a readable text file.");
     }

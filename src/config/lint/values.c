@@ -101,7 +101,7 @@ static void check_choice(struct lint *lint, const struct conf_pair *pair,
 
         const char *nearest = spelling_nearest(word, arena_split(lint->arena, choice->words));
         lint_report(
-            lint, error_if(lint->release <= CONF_NEWEST), 46, .pair = pair,
+            lint, error_if(lint->release <= CONF_NEWEST), RULE_BAD_VALUE, .pair = pair,
             .text = lint_text(lint, "%s cannot be '%.60s', so Slurm refuses the file.", choice->key,
                               word),
             .says = choice->says
@@ -116,7 +116,7 @@ static void check_time(struct lint *lint, const struct conf_pair *pair)
 {
     if (pair && *pair->value && !conf_parse_minutes(pair->value).known)
         lint_error(
-            lint, 46, .pair = pair,
+            lint, RULE_BAD_VALUE, .pair = pair,
             .text =
                 lint_text(lint, "'%.60s' is not a time, so Slurm refuses the file.", pair->value),
             .says = lint_text(lint, "Bad value \"%.60s\" for %s", pair->value, pair->key->name),
@@ -145,7 +145,7 @@ static void check_controllers(struct lint *lint)
             pair ? arena_copy(lint->arena, pair->value, strcspn(pair->value, "(")) : NULL;
 
         if (host && namemap_claim(lint->arena, &hosts, host, pair))
-            lint_error(lint, 46, .pair = pair, .fix = "", .advice = "Delete it.",
+            lint_error(lint, RULE_BAD_VALUE, .pair = pair, .fix = "", .advice = "Delete it.",
                        .text = "A controller cannot be its own backup, so Slurm refuses the file.",
                        .says = lint_text(lint, "Duplicate SlurmctldHost records: %.60s", host));
     }
@@ -161,14 +161,14 @@ static void check_units(struct lint *lint)
         units += conf_list_has(
             "CR_CPU,CR_CPU_Memory,CR_Core,CR_Core_Memory,CR_Socket,CR_Socket_Memory", word);
     if (units > 1)
-        lint_error(lint, 46, .pair = pair, .advice = "Keep one.",
+        lint_error(lint, RULE_BAD_VALUE, .pair = pair, .advice = "Keep one.",
                    .text = "Only one of CR_CPU, CR_Core and CR_Socket can be given, so Slurm "
                            "refuses the file.",
                    .says = "Bad SelectTypeParameter");
     else if (units == 1 && !lint->conf->incomplete &&
              strcmp(conf_select_type(lint->conf), "linear") == 0)
         lint_want(lint, "SelectType", "select/cons_tres",
-                  (struct lint_finding){46, LINT_ERROR, .pair = pair,
+                  (struct lint_finding){RULE_BAD_VALUE, LINT_ERROR, .pair = pair,
                                         .advice = "Use the plugin that has them.",
                                         .text = "select/linear takes no CR_CPU, CR_Core or "
                                                 "CR_Socket, so the daemons do not start.",
@@ -194,7 +194,7 @@ static void check_plugin_names(struct lint *lint, const struct conf_pair *pair, 
         if (strcmp(word, meant) != 0 && !(may_be_bare && strcmp(word, nearest) == 0) &&
             strcasecmp(name, "none") != 0)
             lint_error(
-                lint, 46, .pair = pair, .fix = swap_word(lint, pair, word, meant),
+                lint, RULE_BAD_VALUE, .pair = pair, .fix = swap_word(lint, pair, word, meant),
                 .text = lint_text(lint, "Slurm has no plugin %.60s, so it does not start.", word),
                 .says = lint_text(lint, "Couldn't find the specified plugin name for %.60s", word),
                 .advice = lint_text(lint, "Did you mean %s?", meant));
@@ -214,7 +214,7 @@ static void check_plugins(struct lint *lint)
         if (pair && strcasecmp(pair->value, plugin_ages[i].name) == 0 &&
             (lint->release < plugin_ages[i].since ||
              (plugin_ages[i].until && lint->release > plugin_ages[i].until)))
-            lint_error(lint, 35, .pair = pair,
+            lint_error(lint, RULE_NOT_IN_RELEASE, .pair = pair,
                        .text = lint_text(lint, "Slurm %s does not start with %s.",
                                          conf_release_name(lint->release).text, pair->value),
                        .advice = heir ? "Replace it." : "Delete it.",
@@ -232,14 +232,14 @@ static void check_preemption(struct lint *lint)
                 conf_list_has(modes, "suspend");
 
     if (strcasecmp(modes, "suspend") == 0)
-        lint_error(lint, 46, .pair = mode,
+        lint_error(lint, RULE_BAD_VALUE, .pair = mode,
                    .text =
                        "Only gang scheduling resumes a suspended job, so Slurm refuses the file.",
                    .says = "PreemptMode=SUSPEND requires GANG too", .advice = "Add GANG.",
                    .fix = lint_with(lint, mode, "SUSPEND,GANG"));
     else if ((acts && !has_type) || (has_type && text_after(type->value, "preempt/") &&
                                      (!mode || conf_list_has("off,gang", modes))))
-        lint_error(lint, 46, .pair = type ?: mode,
+        lint_error(lint, RULE_BAD_VALUE, .pair = type ?: mode,
                    .text = "Only one of PreemptType and PreemptMode switches preemption on, so "
                            "Slurm refuses the file.",
                    .says = "PreemptType and PreemptMode values incompatible",
@@ -252,13 +252,13 @@ static void check_list(struct lint *lint, const struct conf_names *list)
 
     if (list->problem)
         lint_error(
-            lint, 46, .pair = pair,
+            lint, RULE_BAD_VALUE, .pair = pair,
             .text = lint_text(lint, "%s is no usable host list: %s.", pair->name, list->problem),
             .says = lint_text(lint, "Unable to create %s list from %.60s", pair->name, pair->value),
             .advice = "Write it like n[01-16,20],login.");
     else if (lint->release < 2311)
         lint_error(
-            lint, 46, .pair = pair,
+            lint, RULE_BAD_VALUE, .pair = pair,
             .text = "Before 23.11, a name cannot go on after its last bracket.",
             .says = lint_text(lint, "Unable to create %s list from %.60s", pair->name, pair->value),
             .advice = "Write the names out, with commas.");
