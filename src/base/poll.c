@@ -4,6 +4,8 @@
 
 #include "base/util.h"
 
+#define REFUSED_PAUSE_US (20 * MS_US)
+
 int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline_us)
 {
     int ready;
@@ -24,4 +26,30 @@ int poll_one(int fd, short events, int64_t deadline_us)
     struct pollfd watched = {.fd = fd, .events = events};
 
     return poll_until(&watched, 1, deadline_us);
+}
+
+void poll_set_add(struct poll_set *set, int fd, short events, enum poll_state *slot)
+{
+    *slot = POLL_IDLE;
+    if (fd < 0 || set->count == POLL_SET_MAX)
+        return;
+    set->fds[set->count] = (struct pollfd){.fd = fd, .events = events};
+    set->slots[set->count] = slot;
+    set->count++;
+}
+
+void poll_set_wait(struct poll_set *set, int64_t deadline_us)
+{
+    set->refused = poll_until(set->fds, set->count, deadline_us) < 0;
+    if (set->refused) {
+        int64_t again_us = clock_now_us() + REFUSED_PAUSE_US;
+
+        clock_sleep_until(MIN(again_us, deadline_us));
+    }
+    for (nfds_t i = 0; i < set->count; i++) {
+        if (set->refused)
+            *set->slots[i] = POLL_UNKNOWN;
+        else if (set->fds[i].revents != 0)
+            *set->slots[i] = POLL_READY;
+    }
 }
