@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include "base/base64.h"
 #include "base/escape.h"
 #include "base/idmap.h"
 #include "base/page.h"
@@ -125,6 +126,19 @@ static void idmap_agrees_with_an_array(void **state)
     idmap_free(&map);
 }
 
+static void base64_gives_the_vectors_of_rfc_4648(void **state)
+{
+    static const char *const texts[] = {"",         "Zg==",     "Zm8=",    "Zm9v",
+                                        "Zm9vYg==", "Zm9vYmE=", "Zm9vYmFy"};
+
+    for (size_t size = 0; size < COUNT_OF(texts); size++) {
+        AUTO_BUF struct buf out = {0};
+
+        base64_encode(&out, "foobar", size);
+        assert_string_equal(buf_text(&out), texts[size]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -135,6 +149,7 @@ int main(void)
         cmocka_unit_test(bad_bytes_become_valid_utf8),
         cmocka_unit_test(shell_words_survive_pasting),
         cmocka_unit_test(wide_table_shrinks_to_the_page),
+        cmocka_unit_test(base64_gives_the_vectors_of_rfc_4648),
         cmocka_unit_test(idmap_agrees_with_an_array),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

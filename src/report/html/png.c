@@ -3,6 +3,8 @@
 #include <endian.h>
 #include <zlib.h>
 
+#include "base/base64.h"
+
 static void put_word(struct buf *out, uint64_t word)
 {
     uint32_t stored = htobe32((uint32_t)word);
@@ -35,20 +37,6 @@ static void put_pixels(struct buf *out, const struct png *png)
         out->failed = true;
 }
 
-static void put_base64(struct buf *out, const uint8_t *data, size_t size)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-    for (size_t at = 0; at < size; at += 3) {
-        uint32_t group = 0;
-
-        for (size_t i = at; i < at + 3; i++)
-            group = group << 8 | (i < size ? data[i] : 0);
-        for (size_t i = 0; i < 4; i++)
-            buf_append(out, at + i <= size ? &digits[group >> (18 - 6 * i) & 63] : "=", 1);
-    }
-}
-
 void png_put_url(struct buf *out, const struct png *png)
 {
     AUTO_BUF struct buf header = {0};
@@ -64,6 +52,6 @@ void png_put_url(struct buf *out, const struct png *png)
     put_pixels(&file, png);
     put_chunk(&file, "IEND", "", 0);
     buf_puts(out, "data:image/png;base64,");
-    put_base64(out, (const uint8_t *)file.data, file.size);
+    base64_encode(out, file.data, file.size);
     out->failed |= header.failed || file.failed;
 }

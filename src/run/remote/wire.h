@@ -7,6 +7,7 @@
 
 #include "record/encoder.h"
 
+#define WIRE_LINE_PREFIX "gw "
 #define WIRE_AGENT "." /* in place of a node's name */
 
 /* The other way go single letters. */
