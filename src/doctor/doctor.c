@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/child.h"
+#include "base/child_call.h"
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
@@ -16,8 +16,10 @@ enum { DOCTOR_JSON_VERSION = 1 };
 /* Without persistence mode, a healthy NVIDIA driver takes seconds to start. */
 #define DEADLINE_US (8 * SECOND_US)
 
-static const struct group {
-    const char *id, *title, *stuck;
+/* Each group of sources is probed by a child of its own, and all at the same time. */
+static const struct probe_group {
+    const char *id, *title; /* of the finding that says that the probe did not finish */
+    const char *advice;     /* for when it hangs */
     void (*probe)(const struct doctor_probe *probe);
 } groups[] = {
     {"gpu.hung", "GPU driver", "if nvidia-smi hangs too, tell an administrator", probe_gpus},
@@ -26,46 +28,52 @@ static const struct group {
     {"host.hung", "Installation", "a read of the site's files is stuck", probe_site},
 };
 
-struct job {
-    const struct group *group;
+struct probe_run {
+    const struct probe_group *group;
     const struct doctor_options *options;
-    struct child child;
-    struct buf output;
+    struct child_call call;
 };
 
 static void probe_main(int fd, void *arg)
 {
-    const struct job *job = arg;
+    const struct probe_run *run = arg;
+    const struct doctor_probe probe = {
+        .fd = fd,
+        .root = fs_open_root(run->options->settings->sys_root, NULL),
+        .options = run->options,
+    };
 
-    job->group->probe(&(struct doctor_probe){
-        fd, fs_open_root(job->options->settings->sys_root, NULL), job->options});
-    fs_write_all(fd, "true\n", strlen("true\n")); /* the end, as opposed to a crash */
+    run->group->probe(&probe);
 }
 
-static void collect(struct job *job, int64_t deadline_us, json_t *sources)
+/* Wait for the probe, and append its findings to `sources`.  If it hangs or crashes, append those
+ * that it had sent, and one more that says what happened. */
+static void finish_probe(struct probe_run *run, json_t *sources)
 {
-    bool finished = false, timed_out = !probe_collect(&job->child, &job->output, deadline_us);
-    char detail[256];
+    enum child_outcome outcome = child_call_finish(&run->call);
 
-    for (const char *line = buf_text(&job->output); line; line = text_next_line(line)) {
-        AUTO_JSON json_t *value = json_loadb(line, strcspn(line, "\n"), JSON_DECODE_ANY, NULL);
+    for (const char *line = buf_text(&run->call.answer); line; line = text_next_line(line)) {
+        json_t *source = json_loadb(line, strcspn(line, "\n"), 0, NULL);
 
-        finished = json_is_true(value);
-        if (json_is_object(value))
-            json_array_append(sources, value);
+        if (source)
+            json_array_append_new(sources, source);
     }
-    if (timed_out)
+    child_call_free(&run->call);
+    if (outcome == CHILD_OK)
+        return;
+
+    char detail[256] = "the process that reads it crashed, or could not start";
+    const struct doctor_finding finding = {
+        .id = run->group->id,
+        .title = run->group->title,
+        .status = STATUS_FAILED,
+        .detail = detail,
+    };
+
+    if (outcome == CHILD_TIMED_OUT)
         text_format(detail, sizeof(detail), "no answer in %s; %s",
-                    units_duration(clock_seconds(DEADLINE_US)).text, job->group->stuck);
-    if (!finished)
-        json_array_append_new(
-            sources,
-            finding_json(&(struct doctor_finding){
-                .id = job->group->id,
-                .title = job->group->title,
-                .status = STATUS_FAILED,
-                .detail =
-                    timed_out ? detail : "the process that reads it crashed, or could not start"}));
+                    units_duration(clock_seconds(DEADLINE_US)).text, run->group->advice);
+    json_array_append_new(sources, finding_json(&finding));
 }
 
 /* The shortest interval between rows that is both informative and cheap. */
@@ -109,19 +117,20 @@ static json_t *place_json(void)
 json_t *doctor_examine(const struct doctor_options *options)
 {
     int64_t deadline_us = clock_now_us() + DEADLINE_US;
-    struct job jobs[COUNT_OF(groups)];
+    struct probe_run runs[COUNT_OF(groups)];
     json_t *sources = json_array();
 
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        jobs[i] = (struct job){.group = &groups[i], .options = options};
-        child_start(&jobs[i].child, "gw-probe", CHILD_DIES_WITH_US, probe_main, &jobs[i], NULL);
+        struct probe_run *run = &runs[i];
+
+        run->group = &groups[i];
+        run->options = options;
+        run->call = (struct child_call){
+            .name = "gw-probe", .work = probe_main, .arg = run, .deadline_us = deadline_us};
+        child_call_start(&run->call);
     }
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        collect(&jobs[i], deadline_us, sources);
-        child_kill(&jobs[i].child);
-        child_wait(&jobs[i].child, clock_now_us() + 200 * MS_US);
-        buf_free(&jobs[i].output);
-    }
+    for (size_t i = 0; i < COUNT_OF(groups); i++)
+        finish_probe(&runs[i], sources);
     return json_pack("{sisososo}", "version", DOCTOR_JSON_VERSION, "place", place_json(),
                      "shortest_interval_seconds", json_from_real(sensible_interval_s(sources)),
                      "sources", sources);

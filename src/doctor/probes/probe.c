@@ -2,11 +2,9 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
-#include "base/poll.h"
 
 #define WATCH_US (900 * MS_US)
 #define WATCH_STEP_US (2 * MS_US)
@@ -43,22 +41,6 @@ void probe_report(const struct doctor_probe *probe, const struct doctor_finding 
 
     if (line && fs_write_all(probe->fd, line, strlen(line)) == 0)
         fs_write_all(probe->fd, "\n", 1);
-}
-
-bool probe_collect(const struct child *child, struct buf *output, int64_t deadline_us)
-{
-    while (child->fd >= 0) {
-        char block[4096];
-
-        if (poll_one(child->fd, POLLIN, deadline_us) <= 0)
-            return false;
-
-        ssize_t length = read(child->fd, block, sizeof(block));
-        if (length <= 0)
-            break;
-        buf_append(output, block, (size_t)length);
-    }
-    return true;
 }
 
 void timing_add(struct timing *timing, struct reading value, int64_t began_us)

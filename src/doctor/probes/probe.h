@@ -2,7 +2,6 @@
 #ifndef DOCTOR_PROBES_PROBE_H
 #define DOCTOR_PROBES_PROBE_H
 
-#include "base/child.h"
 #include "base/json.h"
 #include "doctor/doctor.h"
 #include "gpu/gpu.h"
@@ -38,9 +37,6 @@ struct doctor_probe {
 };
 
 void probe_report(const struct doctor_probe *probe, const struct doctor_finding *finding);
-
-/* Append all that a child sends, until it ends.  False if the deadline passes first. */
-bool probe_collect(const struct child *child, struct buf *output, int64_t deadline_us);
 
 /* Timing a sensor that is read over and over.  Zero-initialised is ready. */
 struct timing {

@@ -10,13 +10,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/child.h"
+#include "base/child_call.h"
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/staging.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "doctor/probes/probe.h"
 
 enum { SELFTEST_JSON_VERSION = 1 };
 
@@ -51,7 +50,7 @@ struct test {
     struct err stopped; /* why no more stages run, if it has a text */
 };
 
-struct stage_call {
+struct stage_run {
     const struct stage_kind *kind;
     struct stage stage;
 };
@@ -98,7 +97,7 @@ static bool is_wanted(const struct selftest_options *options, const struct stage
     return false;
 }
 
-static json_t *result_json(const struct stage_call *call)
+static json_t *result_json(const struct stage_run *call)
 {
     json_t *result = json_object_of((struct json_member[]){
         {"id", json_string(call->kind->name)},
@@ -114,7 +113,7 @@ static json_t *result_json(const struct stage_call *call)
 
 static void stage_main(int fd, void *arg)
 {
-    struct stage_call *call = arg;
+    struct stage_run *call = arg;
 
     call->stage.figures = json_object();
     gpu_calls_watch(&call->stage.subject->calls);
@@ -122,37 +121,50 @@ static void stage_main(int fd, void *arg)
     json_dumpfd(result_json(call), fd, JSON_COMPACT);
 }
 
-/* Say what a child that gave no answer was doing. */
-static int explain_silence(const struct test *test, int64_t began_us, int64_t deadline_us,
-                           struct err *err)
+/* Put in `err` what a child that gave no answer was doing.  It either crashed, or timed out after
+ * `allowed_us`. */
+static void explain_silence(const struct test *test, bool timed_out, int64_t allowed_us,
+                            struct err *err)
 {
     const char *call = test->subject->calls.under_way;
+    double allowed_s = clock_seconds(allowed_us);
 
-    if (clock_now_us() < deadline_us)
-        return err_set(err, 0, "its process crashed%s%s", *call ? " in " : "", call);
-    return err_set(err, 0, "no answer%s%s in %s", *call ? " from " : "", call,
-                   units_duration(clock_seconds(deadline_us - began_us)).text);
+    if (timed_out && *call)
+        err_format(err, 0, "no answer from %s in %s", call, units_duration(allowed_s).text);
+    else if (timed_out)
+        err_format(err, 0, "no answer in %s", units_duration(allowed_s).text);
+    else if (*call)
+        err_format(err, 0, "its process crashed in %s", call);
+    else
+        err_format(err, 0, "its process crashed");
 }
 
-static json_t *run_in_child(const struct test *test, struct stage_call *call)
+/* Run the stage in a child, and return its result.  If the child gives none, return NULL and fail
+ * run->stage with the reason. */
+static json_t *run_in_child(const struct test *test, struct stage_run *run)
 {
-    int64_t began_us = clock_now_us(),
-            deadline_us = MIN(began_us + call->kind->allowed_s * SECOND_US, test->deadline_us);
-    AUTO_BUF struct buf answer = {0};
-    struct child child = CHILD_NONE;
-    struct err err;
+    int64_t began_us = clock_now_us();
+    int64_t deadline_us = MIN(began_us + run->kind->allowed_s * SECOND_US, test->deadline_us);
+    AUTO_CHILD_CALL struct child_call call = {
+        .name = "gw-selftest", .work = stage_main, .arg = run, .deadline_us = deadline_us};
 
-    /* The stage has the time to say what it was waiting for. */
-    call->stage.deadline_us = deadline_us - SECOND_US;
+    /* The stage's own deadline is earlier, so that it can say what it was waiting for. */
+    run->stage.deadline_us = deadline_us - SECOND_US;
     memset(&test->subject->calls, 0, sizeof(test->subject->calls));
-    if (child_start(&child, "gw-selftest", CHILD_DIES_WITH_US, stage_main, call, &err) == 0) {
-        probe_collect(&child, &answer, deadline_us);
-        explain_silence(test, began_us, deadline_us, &err);
+
+    enum child_outcome outcome = child_call(&call);
+    if (outcome == CHILD_OK) {
+        json_t *result = json_loads(buf_text(&call.answer), 0, NULL);
+
+        if (result)
+            return result;
     }
-    child_kill(&child);
-    child_wait(&child, clock_now_us() + 200 * MS_US);
-    stage_say(&call->stage, OUTCOME_FAIL, "%s", err.text);
-    return json_loads(buf_text(&answer), 0, NULL) ?: result_json(call);
+
+    struct err why = call.why;
+    if (outcome != CHILD_NOT_STARTED)
+        explain_silence(test, outcome == CHILD_TIMED_OUT, deadline_us - began_us, &why);
+    stage_say(&run->stage, OUTCOME_FAIL, "%s", why.text);
+    return NULL;
 }
 
 static int ask_guard(struct test *test, int64_t allowed_us, struct err *err)
@@ -160,7 +172,7 @@ static int ask_guard(struct test *test, int64_t allowed_us, struct err *err)
     int64_t began_us = clock_now_us(), deadline_us = MIN(began_us + allowed_us, test->deadline_us);
 
     if (!child_read(&test->guard, err, sizeof(*err), deadline_us)) {
-        explain_silence(test, began_us, deadline_us, err);
+        explain_silence(test, clock_now_us() >= deadline_us, deadline_us - began_us, err);
         return err_wrap(err, "asking the GPU's driver");
     }
     return *err->text ? -1 : 0;
@@ -187,7 +199,7 @@ static bool may_go_on(struct test *test, struct stage *stage)
 
 static json_t *run_stage(struct test *test, const struct stage_kind *kind)
 {
-    struct stage_call call = {
+    struct stage_run call = {
         kind, {.options = test->options, .subject = test->subject, .scratch = test->scratch}};
     int64_t began_us = clock_now_us();
     json_t *result = NULL;
@@ -270,8 +282,7 @@ json_t *selftest_run(const struct selftest_options *options, struct err *err)
                 json_array_append_new(stages, run_stage(&test, kind));
         document = describe(test.subject, stages, began_us);
     }
-    child_kill(&test.guard);
-    child_wait(&test.guard, clock_now_us() + 200 * MS_US);
+    child_end(&test.guard);
     munmap(test.subject, sizeof(*test.subject));
     return document;
 }

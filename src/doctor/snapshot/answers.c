@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/child_call.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "doctor/probes/probe.h"
 #include "doctor/selftest/stage.h"
 #include "gpu/answers.h"
 
@@ -83,28 +83,35 @@ static void try_kernel(int fd, void *arg)
     answers_write_kernel(&options, gpu->uuid, gpu->index, fd);
 }
 
-/* Append what a child writes, for as long as it goes on writing.  If it stops in a call, end that
- * call's line with what happened, and return false. */
-static bool listen_to(void (*main)(int fd, void *arg), struct answers_request *request,
-                      struct buf *answers)
+static bool has_gone_silent(const struct child_call *call)
 {
-    struct child child;
-    bool ended = false;
+    return clock_now_us() - call->heard_us >= ONE_CALL_US;
+}
 
-    if (child_start(&child, "gw-snapshot", CHILD_DIES_WITH_US, main, request, NULL) != 0)
-        return false;
-    for (int64_t heard_us = clock_now_us(); !ended && clock_now_us() < heard_us + ONE_CALL_US;) {
-        size_t size = answers->size;
+/* Run `work` in a child, and append what it writes for as long as it goes on writing.  If it stops
+ * in a call, end that call's line with what happened.  Return false then, and also if the child
+ * hangs elsewhere or cannot start. */
+static bool ask_in_child(void (*work)(int fd, void *arg), struct answers_request *request,
+                         struct buf *answers)
+{
+    AUTO_CHILD_CALL struct child_call call = {
+        .name = "gw-snapshot",
+        .work = work,
+        .arg = request,
+        .deadline_us = NEVER_US,
+        .is_stuck = has_gone_silent,
+    };
+    enum child_outcome outcome = child_call(&call);
 
-        ended = probe_collect(&child, answers, clock_now_us() + 100 * MS_US);
-        if (answers->size > size)
-            heard_us = clock_now_us();
-    }
-    child_kill(&child);
-    child_wait(&child, clock_now_us() + 200 * MS_US);
-    if (answers->size == 0 || text_ends_with(answers->data, "\n"))
-        return ended;
-    buf_puts(answers, ended ? " Crash=yes\n" : " Hang=yes\n");
+    buf_append(answers, buf_text(&call.answer), call.answer.size);
+    if (call.answer.failed)
+        answers->failed = true;
+    if (call.answer.size == 0 || text_ends_with(call.answer.data, "\n"))
+        return outcome != CHILD_TIMED_OUT && outcome != CHILD_NOT_STARTED;
+    if (outcome == CHILD_TIMED_OUT)
+        buf_puts(answers, " Hang=yes\n");
+    else
+        buf_puts(answers, " Crash=yes\n");
     return false;
 }
 
@@ -112,14 +119,14 @@ static void ask_all(struct answers_request *request, struct buf *answers)
 {
     int hangs = 0;
 
-    while (!listen_to(ask_nvml, request, answers))
+    while (!ask_in_child(ask_nvml, request, answers))
         if (!request->progress.has_started || ++hangs == MAX_HANGS)
             return;
-    if (request->progress.gpu_count == 0 || !listen_to(ask_cuda, request, answers) || hangs > 0)
+    if (request->progress.gpu_count == 0 || !ask_in_child(ask_cuda, request, answers) || hangs > 0)
         return;
-    listen_to(find_free_gpus, request, answers);
+    ask_in_child(find_free_gpus, request, answers);
     for (; request->tried_count < request->free_count && hangs < MAX_HANGS; request->tried_count++)
-        if (!listen_to(try_kernel, request, answers))
+        if (!ask_in_child(try_kernel, request, answers))
             hangs++;
 }
 

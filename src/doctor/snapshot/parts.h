@@ -29,7 +29,6 @@ struct snapshot_notes {
     size_t stuck_count;
 
     struct snapshot_counts counts;
-    bool finished;
 };
 
 /* Do what doctor and check do, and note each path that they touch.  It changes the environment. */

@@ -8,9 +8,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/child_call.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "doctor/probes/probe.h"
 
 #define NOTING_US (40 * SECOND_US)
 #define COPYING_US (120 * SECOND_US)
@@ -19,7 +19,7 @@
 #define DEVICES_TAR "devices.tar"
 #define ANSWERS_FILE "answers"
 
-struct job {
+struct snapshot {
     const struct settings *settings;
     struct snapshot_notes *notes;
     int fd;
@@ -99,10 +99,10 @@ static struct tar_entry scrubbed(struct scrubber *scrubber, struct tar_entry ent
 
 static int send_archive(struct arena *arena, void *arg, struct err *err)
 {
-    const struct job *job = arg;
-    struct snapshot_counts *counts = &job->notes->counts;
+    const struct snapshot *snapshot = arg;
+    struct snapshot_counts *counts = &snapshot->notes->counts;
     struct snapshot_files files =
-        snapshot_copy(arena, fs_open_root(job->settings->sys_root, err), job->notes);
+        snapshot_copy(arena, fs_open_root(snapshot->settings->sys_root, err), snapshot->notes);
     struct scrubber scrubber = scrubber_for_this_host(arena);
     struct layout layout = {.arena = arena};
 
@@ -119,107 +119,133 @@ static int send_archive(struct arena *arena, void *arg, struct err *err)
         if (file->problem)
             buf_printf(&layout.unread, "    /%s: %s\n", entry.path, file->problem);
     }
-    if (job->answers.size > 0) {
-        const char *answers = scrub_ids(&scrubber, job->answers.data);
+    if (snapshot->answers.size > 0) {
+        const char *answers = scrub_ids(&scrubber, snapshot->answers.data);
 
         put(&layout, (struct tar_entry){ANSWERS_FILE, S_IFREG | 0644, answers, strlen(answers), 0});
         counts->files++;
     }
-    put_readme(&layout, job->answers.size > 0);
+    put_readme(&layout, snapshot->answers.size > 0);
     if (layout.devices.size > 0) {
         tar_finish(&layout.devices);
         put_file(&layout, DEVICES_TAR, &layout.devices);
     }
     tar_finish(&layout.archive);
-    job->notes->finished = !layout.archive.failed &&
-                           fs_write_all(job->fd, layout.archive.data, layout.archive.size) == 0;
+    if (!layout.archive.failed)
+        fs_write_all(snapshot->fd, layout.archive.data, layout.archive.size);
     return 0;
 }
 
 static void copy_main(int fd, void *arg)
 {
-    struct job *job = arg;
+    struct snapshot *snapshot = arg;
     struct err err;
 
-    job->fd = fd;
-    arena_run(send_archive, job, &err);
+    snapshot->fd = fd;
+    arena_run(send_archive, snapshot, &err);
 }
 
 static void note_main(int fd, void *arg)
 {
-    const struct job *job = arg;
+    const struct snapshot *snapshot = arg;
 
-    snapshot_note_reads(job->settings, job->notes);
-    fs_write_all(fd, "done", strlen("done"));
+    (void)fd;
+    snapshot_note_reads(snapshot->settings, snapshot->notes);
 }
 
-static bool is_stuck(const struct snapshot_notes *notes)
+/* Return true if the child that copies has spent too long on one file. */
+static bool is_stuck_on_file(const struct child_call *call)
 {
-    int64_t since_us = __atomic_load_n(&notes->reading_since_us, __ATOMIC_RELAXED);
+    const struct snapshot *snapshot = call->arg;
+    int64_t since_us = __atomic_load_n(&snapshot->notes->reading_since_us, __ATOMIC_RELAXED);
 
     return since_us > 0 && clock_now_us() - since_us > ONE_READ_US;
 }
 
-/* Until it ends, is stuck on a file, or runs out of time. */
-static int run_child(struct job *job, void (*main)(int fd, void *arg), int64_t deadline_us,
-                     struct buf *output, struct err *err)
+/* Have a child note which files gpuward reads.  Fail unless it noted them all. */
+static int note_files(struct snapshot *snapshot, struct err *err)
 {
-    struct child child;
+    AUTO_CHILD_CALL struct child_call call = {
+        .name = "gw-snapshot",
+        .work = note_main,
+        .arg = snapshot,
+        .deadline_us = clock_now_us() + NOTING_US,
+    };
+    enum child_outcome outcome = child_call(&call);
 
-    if (child_start(&child, "gw-snapshot", CHILD_DIES_WITH_US, main, job, err) != 0)
+    if (outcome == CHILD_NOT_STARTED) {
+        *err = call.why;
         return -1;
-    while (!probe_collect(&child, output, clock_now_us() + 100 * MS_US) && !is_stuck(job->notes) &&
-           clock_now_us() < deadline_us)
-        continue;
-    child_kill(&child);
-    child_wait(&child, clock_now_us() + 200 * MS_US);
+    }
+    if (outcome != CHILD_OK)
+        return err_set(err, 0, "the process that looks at the hardware hung or crashed");
+    if (snapshot->notes->overflowed)
+        return err_set(err, 0, "this node has over %d such files, or one with a very long name",
+                       SNAPSHOT_MAX_PATHS);
     return 0;
 }
 
-/* A sick GPU's files may never answer, and that is when a snapshot is wanted most. */
-static int take(struct job *job, struct buf *archive, struct err *err)
+/* Have a child copy the noted files, and append its archive to `archive`.  A sick GPU's files may
+ * never answer, and that is when a snapshot is wanted most.  So if the child is stuck on a file,
+ * another begins again and leaves that file out. */
+static int copy_files(struct snapshot *snapshot, struct buf *archive, struct err *err)
 {
-    struct snapshot_notes *notes = job->notes;
-    AUTO_BUF struct buf said = {0};
+    struct snapshot_notes *notes = snapshot->notes;
+    AUTO_CHILD_CALL struct child_call call = {
+        .name = "gw-snapshot",
+        .work = copy_main,
+        .arg = snapshot,
+        .deadline_us = clock_now_us() + COPYING_US,
+        .is_stuck = is_stuck_on_file,
+    };
 
-    if (run_child(job, note_main, clock_now_us() + NOTING_US, &said, err) != 0)
-        return -1;
-    if (said.size == 0)
-        return err_set(err, 0, "the process that looks at the hardware hung or crashed");
-    if (notes->overflowed)
-        return err_set(err, 0, "this node has over %d such files, or one with a very long name",
-                       SNAPSHOT_MAX_PATHS);
-    snapshot_ask_driver(job->settings, &job->answers);
-    if (job->answers.failed)
-        return err_set(err, ENOMEM, "cannot keep the driver's answers");
-    for (int64_t deadline_us = clock_now_us() + COPYING_US;;) {
-        if (run_child(job, copy_main, deadline_us, archive, err) != 0)
+    for (;;) {
+        enum child_outcome outcome = child_call(&call);
+
+        if (outcome == CHILD_NOT_STARTED) {
+            *err = call.why;
             return -1;
-        if (notes->finished)
-            return 0;
-        if (!is_stuck(notes) || notes->stuck_count == SNAPSHOT_MAX_STUCK)
+        }
+        if (outcome == CHILD_OK && call.answer.size > 0)
+            break;
+        if (!is_stuck_on_file(&call) || notes->stuck_count == SNAPSHOT_MAX_STUCK)
             return err_set(err, 0, "copying hung or crashed, at or after /%s", notes->reading);
-        text_copy(notes->stuck[notes->stuck_count++], FS_PATH_SIZE, notes->reading);
+        text_copy(notes->stuck[notes->stuck_count], FS_PATH_SIZE, notes->reading);
+        notes->stuck_count++;
         notes->reading_since_us = 0;
     }
+    buf_append(archive, call.answer.data, call.answer.size);
+    if (archive->failed)
+        return err_set(err, ENOMEM, "cannot keep the archive");
+    return 0;
+}
+
+static int run_steps(struct snapshot *snapshot, struct buf *archive, struct err *err)
+{
+    if (note_files(snapshot, err) != 0)
+        return -1;
+    snapshot_ask_driver(snapshot->settings, &snapshot->answers);
+    if (snapshot->answers.failed)
+        return err_set(err, ENOMEM, "cannot keep the driver's answers");
+    return copy_files(snapshot, archive, err);
 }
 
 int snapshot_take(const struct settings *settings, struct buf *archive,
                   struct snapshot_counts *counts, struct err *err)
 {
-    struct job job = {
-        .settings = settings,
-        .notes = mmap(NULL, sizeof(*job.notes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-                      -1, 0),
-        .fd = -1,
-    };
+    struct snapshot_notes *notes =
+        mmap(NULL, sizeof(*notes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-    if (job.notes == MAP_FAILED)
+    if (notes == MAP_FAILED)
         return err_set(err, errno, "cannot take a snapshot");
 
-    int result = take(&job, archive, err);
-    *counts = job.notes->counts;
-    buf_free(&job.answers);
-    munmap(job.notes, sizeof(*job.notes));
-    return result == 0 ? 0 : err_wrap(err, "cannot take a snapshot");
+    struct snapshot snapshot = {.settings = settings, .notes = notes, .fd = -1};
+    int result = run_steps(&snapshot, archive, err);
+
+    *counts = notes->counts;
+    buf_free(&snapshot.answers);
+    munmap(notes, sizeof(*notes));
+    if (result != 0)
+        return err_wrap(err, "cannot take a snapshot");
+    return 0;
 }
