@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "gpu/calls.h"
 #include "health/health_check.h"
 
 enum { READING_ROUNDS = 50, HEALTH_ROUNDS = 3 };
@@ -23,14 +24,15 @@ static json_t *fine_seconds(double seconds)
     return json_real(round(seconds * 1e9) / 1e9);
 }
 
-static json_t *calls_json(const struct gpu_calls *calls, json_t *list)
+static json_t *calls_json(const struct call_table *calls, json_t *list)
 {
-    for (const struct gpu_call *call = calls->of; call < calls->of + calls->count; call++)
+    for (const struct call_times *call = calls->functions; call < calls->functions + calls->count;
+         call++)
         json_array_append_new(list, json_object_of((struct json_member[]){
                                         {"name", json_from_text(call->name)},
                                         {"count", json_integer((json_int_t)call->count)},
                                         {"failures", json_integer((json_int_t)call->failures)},
-                                        {"median_seconds", fine_seconds(gpu_call_median_s(call))},
+                                        {"median_seconds", fine_seconds(call_times_median_s(call))},
                                         {"worst_seconds", fine_seconds(call->worst_s)},
                                         {0},
                                     }));
@@ -38,7 +40,7 @@ static json_t *calls_json(const struct gpu_calls *calls, json_t *list)
 }
 
 /* As a sampler does.  Each of the three is one or more calls, or reads of files. */
-static void take_readings(struct gpu *gpu, struct gpu_calls *readings, struct err *why)
+static void take_readings(struct gpu *gpu, struct call_table *readings, struct err *why)
 {
     struct gpu_users users = {0};
     struct gpu_status status;
@@ -46,13 +48,13 @@ static void take_readings(struct gpu *gpu, struct gpu_calls *readings, struct er
     double began_s = gpu_calls_now_s();
     bool failed = gpu_read_power(gpu, &power, why) != 0;
 
-    gpu_calls_add(readings, "one reading of power", gpu_calls_now_s() - began_s, failed);
+    call_table_add(readings, "one reading of power", gpu_calls_now_s() - began_s, failed);
     began_s = gpu_calls_now_s();
     gpu_read_status(gpu, &status);
-    gpu_calls_add(readings, "one reading of use and memory", gpu_calls_now_s() - began_s, false);
+    call_table_add(readings, "one reading of use and memory", gpu_calls_now_s() - began_s, false);
     began_s = gpu_calls_now_s();
     failed = !gpu_read_users(gpu, &users);
-    gpu_calls_add(readings, "one list of processes", gpu_calls_now_s() - began_s, failed);
+    call_table_add(readings, "one list of processes", gpu_calls_now_s() - began_s, failed);
     free(users.users);
 }
 
@@ -71,7 +73,7 @@ static void read_health(const struct stage *stage)
 
 void stage_calls(struct stage *stage)
 {
-    static struct gpu_calls readings;
+    static struct call_table readings;
     struct gpu *gpu = stage_open_gpu(stage);
     int64_t until_us = clock_now_us() + READING_US;
     struct err why = {0};
@@ -84,8 +86,8 @@ void stage_calls(struct stage *stage)
     STAGE_FIGURES(
         stage, {"calls", calls_json(&stage->subject->calls, calls_json(&readings, json_array()))});
 
-    const struct gpu_call *power = &readings.of[0];
-    double power_s = gpu_call_median_s(power), period_s = clock_seconds(gpu->sensor.period_us);
+    const struct call_times *power = &readings.functions[0];
+    double power_s = call_times_median_s(power), period_s = clock_seconds(gpu->sensor.period_us);
     if (power->failures > 0)
         stage_say(stage, OUTCOME_FAIL, "%zu of %zu readings of power failed: %s", power->failures,
                   power->count, why.text);
@@ -96,13 +98,13 @@ void stage_calls(struct stage *stage)
     else
         stage_say(stage, OUTCOME_PASS, "power takes %s to read, use and memory %s, processes %s",
                   units_duration(power_s).text,
-                  units_duration(gpu_call_median_s(&readings.of[1])).text,
-                  units_duration(gpu_call_median_s(&readings.of[2])).text);
+                  units_duration(call_times_median_s(&readings.functions[1])).text,
+                  units_duration(call_times_median_s(&readings.functions[2])).text);
 }
 
 void stage_cuda(struct stage *stage)
 {
-    static struct gpu_calls calls;
+    static struct call_table calls;
     AUTO_CUDA_WORKER struct cuda_worker worker = CUDA_WORKER_NONE;
     int64_t began_us = clock_now_us();
     double per_second = 0;
@@ -171,7 +173,7 @@ void stage_health(struct stage *stage)
     };
     struct err err;
 
-    gpu_calls_watch(NULL);
+    gpu_calls_observe(NULL);
     if (strcmp(stage->subject->vendor, "Intel") == 0) {
         stage_say(stage, OUTCOME_SKIP, "'gpuward check' does not know Intel's GPUs");
         return;

@@ -116,7 +116,7 @@ static void stage_main(int fd, void *arg)
     struct stage_run *call = arg;
 
     call->stage.figures = json_object();
-    gpu_calls_watch(&call->stage.subject->calls);
+    call_table_observe(&call->stage.subject->calls);
     call->kind->run(&call->stage);
     json_dumpfd(result_json(call), fd, JSON_COMPACT);
 }
@@ -253,7 +253,7 @@ static void guard_main(int fd, void *arg)
 {
     const struct test *test = arg;
 
-    gpu_calls_watch(&test->subject->calls);
+    call_table_observe(&test->subject->calls);
     selftest_guard(fd, test->options, test->subject);
 }
 

@@ -2,8 +2,8 @@
 #ifndef DOCTOR_SELFTEST_STAGE_H
 #define DOCTOR_SELFTEST_STAGE_H
 
+#include "doctor/selftest/call_table.h"
 #include "doctor/selftest/selftest.h"
-#include "gpu/calls.h"
 #include "gpu/gpu.h"
 
 /* In memory that all of them share. */
@@ -14,7 +14,7 @@ struct subject_gpu {
     struct reading memory_bytes, power_limit_uw;
 
     struct reading free_bytes; /* beside a context; known once CUDA has worked */
-    struct gpu_calls calls;    /* of the stage at hand, so that a hang has a name */
+    struct call_table calls;   /* of the stage at hand, so that a hang has a name */
 };
 
 enum outcome { OUTCOME_PASS, OUTCOME_WARN, OUTCOME_FAIL, OUTCOME_SKIP };

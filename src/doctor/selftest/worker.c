@@ -38,14 +38,14 @@ static bool receive(int fd, void *data, size_t size)
 
 void selftest_worker_main(int fd)
 {
-    static struct gpu_calls calls;
+    static struct call_table calls;
     struct reply reply = {.answer = GPU_BROKE};
     struct briefing briefing;
     struct order order;
 
     if (!receive(fd, &briefing, sizeof(briefing)))
         return;
-    gpu_calls_watch(&calls);
+    call_table_observe(&calls);
 
     struct gpu_trial *trial = gpu_trial_open(
         &(struct gpu_options){fs_open_root(briefing.sys_root, NULL), -1, briefing.driver_dir},
@@ -166,7 +166,7 @@ enum gpu_answer cuda_worker_take(struct cuda_worker *worker, size_t path, uint64
     return await_reply(worker, &reply, err);
 }
 
-int cuda_worker_calls(struct cuda_worker *worker, struct gpu_calls *calls, struct err *err)
+int cuda_worker_calls(struct cuda_worker *worker, struct call_table *calls, struct err *err)
 {
     tell(worker, "answering", &(struct order){.kind = ORDER_CALLS}, sizeof(struct order));
     return hear(worker, calls, sizeof(*calls), err);

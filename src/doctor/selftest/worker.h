@@ -40,6 +40,6 @@ enum gpu_answer cuda_worker_take(struct cuda_worker *worker, size_t path, uint64
                                  struct err *err);
 
 /* What its calls have cost so far. */
-int cuda_worker_calls(struct cuda_worker *worker, struct gpu_calls *calls, struct err *err);
+int cuda_worker_calls(struct cuda_worker *worker, struct call_table *calls, struct err *err);
 
 #endif

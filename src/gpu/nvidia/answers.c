@@ -391,30 +391,30 @@ void answers_write_cuda(const struct gpu_options *options, int fd)
     }
 }
 
-static struct asker kernel_asker;
-
-static void write_call_begins(const char *name)
+static void write_call_begins(const char *name, void *asker)
 {
-    begin_line(&kernel_asker, name, "");
+    begin_line(asker, name, "");
 }
 
-static void write_call_ends(unsigned code, double seconds)
+static void write_call_ends(unsigned code, double seconds, void *asker)
 {
-    if (put_code(&kernel_asker, code, seconds))
-        put_values(&kernel_asker, NULL, 0);
+    if (put_code(asker, code, seconds))
+        put_values(asker, NULL, 0);
 }
 
 void answers_write_kernel(const struct gpu_options *options, const char *uuid, unsigned index,
                           int fd)
 {
-    static const struct gpu_call_listener writer = {write_call_begins, write_call_ends};
     static struct gpu_health health;
+    struct asker asker = {.fd = fd};
+    const struct gpu_call_observer writer = {
+        .begins = write_call_begins, .ends = write_call_ends, .arg = &asker};
 
-    kernel_asker.fd = fd;
-    text_format(kernel_asker.subject, sizeof(kernel_asker.subject), " On=%u", index);
+    text_format(asker.subject, sizeof(asker.subject), " On=%u", index);
     text_copy(health.uuid, sizeof(health.uuid), uuid);
-    gpu_calls_listen(&writer);
+    gpu_calls_observe(&writer);
     gpu_health_exercise(options, 0, &health);
+    gpu_calls_observe(NULL);
     if (*health.errors.faults[GPU_FAULT_CUDA_WRONG_RESULT])
-        dprintf(fd, "Answer=wrong_results%s\n", kernel_asker.subject);
+        dprintf(fd, "Answer=wrong_results%s\n", asker.subject);
 }
