@@ -1,3 +1,4 @@
+/* This file is the command `gpuward doctor`, with its self-test and its snapshot. */
 #include "doctor/doctor.h"
 
 #include <string.h>
@@ -13,6 +14,8 @@
 
 enum { SELFTEST, DEVICES, ONLY, SNAPSHOT, JSON };
 
+/* Print the document as JSON, or as text through `render`, and release it.  Return the exit status.
+ */
 static int print(const struct cli_call *call, json_t *document,
                  void (*render)(const json_t *document, struct page *page))
 {
@@ -26,10 +29,25 @@ static int print(const struct cli_call *call, json_t *document,
     return cli_print_page(&page);
 }
 
+static int run_probes(const struct cli_call *call)
+{
+    const struct doctor_options options = {
+        .settings = &call->settings,
+        .settings_are_named = call->named_config != NULL,
+    };
+
+    cli_progress("Watching the sensors for a moment");
+    return print(call, doctor_examine(&options), doctor_render_text);
+}
+
 static int run_selftest(const struct cli_call *call)
 {
-    const struct selftest_options options = {&call->settings, call->values[DEVICES],
-                                             call->values[ONLY], cli_progress};
+    const struct selftest_options options = {
+        .settings = &call->settings,
+        .device = call->values[DEVICES],
+        .only = call->values[ONLY],
+        .progress = cli_progress,
+    };
     struct err err;
 
     if (options.device && strchr(options.device, ','))
@@ -44,7 +62,9 @@ static int run_selftest(const struct cli_call *call)
     }
 
     bool passed = json_is_true(json_object_get(document, "passed"));
-    return print(call, document, selftest_render_text) == 0 && passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (print(call, document, selftest_render_text) != 0 || !passed)
+        return EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }
 
 static int save_snapshot(const struct cli_call *call, const char *path)
@@ -54,9 +74,10 @@ static int save_snapshot(const struct cli_call *call, const char *path)
     struct snapshot_counts counts;
     struct err err;
 
-    if (call->values[SELFTEST] || call->values[JSON])
-        return cli_usage_error(call, "--snapshot does not go with --%s",
-                               call->values[JSON] ? "json" : "selftest");
+    if (call->values[JSON])
+        return cli_usage_error(call, "--snapshot does not go with --json");
+    if (call->values[SELFTEST])
+        return cli_usage_error(call, "--snapshot does not go with --selftest");
     if (output_open(&output, path, &err) != 0)
         return cli_failure(call, &err);
     if (isatty(output.fd))
@@ -65,11 +86,13 @@ static int save_snapshot(const struct cli_call *call, const char *path)
 
     int result = snapshot_take(&call->settings, &archive, &counts, &err);
     cli_progress(NULL);
+    if (result != 0)
+        return cli_failure(call, &err);
     if (text_ends_with(path, ".tar"))
         buf_append(&output.text, buf_text(&archive), archive.size);
     else
         tar_compress(&archive, &output.text);
-    if (result != 0 || output_commit(&output, &err) != 0)
+    if (output_commit(&output, &err) != 0)
         return cli_failure(call, &err);
     if (counts.unread > 0)
         cli_say("warning: %zu of the files could not be read; the README among them says why",
@@ -84,17 +107,15 @@ static int doctor_main(struct cli_call *call)
 {
     if (call->operand_count > 0)
         return cli_usage_error(call, "unexpected '%s'", call->operands[0]);
-    if (!call->values[SELFTEST] && (call->values[DEVICES] || call->values[ONLY]))
-        return cli_usage_error(call, "--%s goes with --selftest",
-                               call->values[DEVICES] ? "devices" : "only");
+    if (call->values[DEVICES] && !call->values[SELFTEST])
+        return cli_usage_error(call, "--devices goes with --selftest");
+    if (call->values[ONLY] && !call->values[SELFTEST])
+        return cli_usage_error(call, "--only goes with --selftest");
     if (call->values[SNAPSHOT])
         return save_snapshot(call, call->values[SNAPSHOT]);
     if (call->values[SELFTEST])
         return run_selftest(call);
-    cli_progress("Watching the sensors for a moment");
-    return print(
-        call, doctor_examine(&(struct doctor_options){&call->settings, call->named_config != NULL}),
-        doctor_render_text);
+    return run_probes(call);
 }
 
 const struct cli_command cli_doctor = {

@@ -76,11 +76,12 @@ static void finish_probe(struct probe_run *run, json_t *sources)
     json_array_append_new(sources, finding_json(&finding));
 }
 
-/* The shortest interval between rows that is both informative and cheap. */
+/* Return the shortest interval between rows that is both informative and cheap. */
 static double sensible_interval_s(const json_t *sources)
 {
     static const double steps_s[] = {0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10};
-    double row_cost_s = 0, gpu_period_s = NAN;
+    double row_cost_s = 0;
+    double gpu_period_s = NAN;
     size_t step = 0;
 
     for (size_t i = 0; i < json_array_size(sources); i++) {
@@ -98,6 +99,7 @@ static double sensible_interval_s(const json_t *sources)
     return steps_s[step];
 }
 
+/* Return where this process runs: in which job and step, if any. */
 static json_t *place_json(void)
 {
     struct job_place place;
@@ -105,10 +107,11 @@ static json_t *place_json(void)
 
     job_place_read(&place);
     job_place_explain(&place, text, sizeof(text));
+    text_append(text, sizeof(text), ".");
     return json_object_of((struct json_member[]){
-        {"text", json_from_text(text_append(text, sizeof(text), "."))},
-        {"job_id", json_from_text(*place.job ? place.job : NULL)},
-        {"step", json_from_text(*place.step ? place.step : NULL)},
+        {"text", json_from_text(text)},
+        {"job_id", json_text_or_null(place.job)},
+        {"step", json_text_or_null(place.step)},
         {"off_allocation", json_boolean(place.off_allocation)},
         {0},
     });
@@ -131,7 +134,11 @@ json_t *doctor_examine(const struct doctor_options *options)
     }
     for (size_t i = 0; i < COUNT_OF(groups); i++)
         finish_probe(&runs[i], sources);
-    return json_pack("{sisososo}", "version", DOCTOR_JSON_VERSION, "place", place_json(),
-                     "shortest_interval_seconds", json_from_real(sensible_interval_s(sources)),
-                     "sources", sources);
+    return json_object_of((struct json_member[]){
+        {"version", json_integer(DOCTOR_JSON_VERSION)},
+        {"place", place_json()},
+        {"shortest_interval_seconds", json_from_real(sensible_interval_s(sources))},
+        {"sources", sources},
+        {0},
+    });
 }

@@ -15,6 +15,7 @@ struct doctor_options {
  * prints.  It takes about a second, to see the sensors change. */
 json_t *doctor_examine(const struct doctor_options *options);
 
+/* Append the document of doctor_examine() to `page`, as text. */
 void doctor_render_text(const json_t *document, struct page *page);
 
 #endif

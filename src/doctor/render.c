@@ -1,4 +1,4 @@
-/* The document of doctor_examine(), as text. */
+/* This file lays out the document of doctor_examine() as text. */
 #include "doctor/probes/probe.h"
 
 #include <math.h>
@@ -9,12 +9,13 @@
 
 enum { TITLE_COLUMNS = 21, STATUS_COLUMNS = 9, STEP_INDENT = 2, LINE_INDENT = 4 };
 
-/* What is to be copied has lines of its own, and is never wrapped. */
+/* Put one step of a fix.  What the reader is to copy has lines of its own, and is never wrapped. */
 static void put_step(const json_t *step, struct page *page)
 {
-    const char *action = json_text_at(step, "action"), *file = json_text_at(step, "file");
-    unsigned first = (unsigned)json_reading_at(step, "line").value,
-             count = (unsigned)json_reading_at(step, "line_count").value;
+    const char *action = json_text_at(step, "action");
+    const char *file = json_text_at(step, "file");
+    unsigned first = (unsigned)json_reading_at(step, "line").value;
+    unsigned count = (unsigned)json_reading_at(step, "line_count").value;
     char text[2 * PATH_MAX];
 
     if (strcmp(action, "run") == 0)
@@ -28,39 +29,50 @@ static void put_step(const json_t *step, struct page *page)
         text_format(text, sizeof(text), "make line %u of %s:", first, file);
     page_wrap(page, PAGE_DIM, STEP_INDENT, text);
     for (const char *line = json_text_at(step, "text"); line; line = text_next_line(line)) {
+        text_copy_until(text, sizeof(text), line, '\n');
         page_put(page, PAGE_PLAIN, "", LINE_INDENT);
-        page_put(page, PAGE_BOLD, text_copy_until(text, sizeof(text), line, '\n'), 0);
+        page_put(page, PAGE_BOLD, text, 0);
         page_newline(page);
     }
 }
 
+/* Put what a read of the source costs and how often it changes, as far as they are known. */
 static void put_timing(const json_t *source, struct page *page)
 {
-    double cost_s = json_real_at(source, "read_seconds"),
-           period_s = json_real_at(source, "period_seconds");
+    double cost_s = json_real_at(source, "read_seconds");
+    double period_s = json_real_at(source, "period_seconds");
     bool observed = strcmp(json_text_at(source, "period_basis"), "observed") == 0;
     char line[128];
 
     if (isnan(cost_s))
         return;
     text_format(line, sizeof(line), "%s a read", units_duration(cost_s).text);
-    if (!isnan(period_s))
-        text_append(line, sizeof(line), "; %s every %s",
-                    observed ? "changes" : "this model changes", units_duration(period_s).text);
+    if (!isnan(period_s) && observed)
+        text_append(line, sizeof(line), "; changes every %s", units_duration(period_s).text);
+    else if (!isnan(period_s))
+        text_append(line, sizeof(line), "; this model changes every %s",
+                    units_duration(period_s).text);
     page_wrap(page, PAGE_DIM, TITLE_COLUMNS + STATUS_COLUMNS, line);
+}
+
+static enum page_style style_of_status(const char *status)
+{
+    if (strcmp(status, "ok") == 0)
+        return PAGE_GREEN;
+    if (strcmp(status, "failed") == 0)
+        return PAGE_RED;
+    if (strcmp(status, "absent") == 0)
+        return PAGE_DIM;
+    return PAGE_YELLOW;
 }
 
 static void put_source(const json_t *source, struct page *page)
 {
     const char *status = json_text_at(source, "status");
     const json_t *fix = json_object_get(source, "fix");
-    enum page_style style = strcmp(status, "ok") == 0       ? PAGE_GREEN
-                            : strcmp(status, "failed") == 0 ? PAGE_RED
-                            : strcmp(status, "absent") == 0 ? PAGE_DIM
-                                                            : PAGE_YELLOW;
 
     page_put(page, PAGE_PLAIN, json_text_at(source, "title"), TITLE_COLUMNS);
-    page_put(page, style, status, STATUS_COLUMNS);
+    page_put(page, style_of_status(status), status, STATUS_COLUMNS);
     page_wrap(page, PAGE_PLAIN, TITLE_COLUMNS + STATUS_COLUMNS, json_text_at(source, "text"));
     put_timing(source, page);
     for (size_t i = 0; i < json_array_size(fix); i++)
@@ -72,9 +84,11 @@ static bool is_of_site(const json_t *source)
     return strcmp(json_text_at(source, "section"), "site") == 0;
 }
 
+/* Put the findings about the site's installation under a heading, if there are any. */
 static void put_site(const json_t *sources, struct page *page)
 {
-    size_t rows = 0, gaps = 0;
+    bool has_heading = false;
+    size_t gaps = 0;
     char text[256];
 
     for (size_t i = 0; i < json_array_size(sources); i++) {
@@ -82,45 +96,57 @@ static void put_site(const json_t *sources, struct page *page)
 
         if (!is_of_site(source))
             continue;
-        if (rows++ == 0) {
+        if (!has_heading) {
+            has_heading = true;
             page_newline(page);
             page_wrap(page, PAGE_BOLD, 0, "The site's installation, which measuring does not need");
             page_newline(page);
         }
         put_source(source, page);
-        gaps += json_array_size(json_object_get(source, "fix")) > 0;
+        if (json_array_size(json_object_get(source, "fix")) > 0)
+            gaps++;
     }
     if (gaps == 0)
         return;
+    text_format(text, sizeof(text),
+                "Root can close %zu gap%s with the lines above. Change Slurm's files "
+                "where their master copy is; once every node has them, run 'scontrol "
+                "reconfigure'.",
+                gaps, units_plural(gaps));
     page_newline(page);
-    page_wrap(page, PAGE_PLAIN, 0,
-              text_format(text, sizeof(text),
-                          "Root can close %zu gap%s with the lines above. Change Slurm's files "
-                          "where their master copy is; once every node has them, run 'scontrol "
-                          "reconfigure'.",
-                          gaps, units_plural(gaps)));
+    page_wrap(page, PAGE_PLAIN, 0, text);
+}
+
+static void put_interval(double interval_s, struct page *page)
+{
+    char interval[32], text[512];
+
+    if (interval_s < 1)
+        text_format(interval, sizeof(interval), "%.0fms", interval_s * 1000);
+    else
+        text_format(interval, sizeof(interval), "%.0fs", interval_s);
+    text_format(text, sizeof(text),
+                "The shortest --interval that makes sense here is %s: below that, sensors "
+                "repeat themselves or reading them takes over %s of a core. Without the "
+                "option, rows come every 100 ms at first and every second later; energy is "
+                "as exact either way.",
+                interval, units_percent(AFFORDABLE_SHARE).text);
+    page_wrap(page, PAGE_PLAIN, 0, text);
 }
 
 void doctor_render_text(const json_t *document, struct page *page)
 {
     const json_t *sources = json_object_get(document, "sources");
-    double interval_s = json_real_at(document, "shortest_interval_seconds");
-    char line[512];
 
     page_wrap(page, PAGE_BOLD, 0, json_text_at(json_object_get(document, "place"), "text"));
     page_newline(page);
-    for (size_t i = 0; i < json_array_size(sources); i++)
-        if (!is_of_site(json_array_get(sources, i)))
-            put_source(json_array_get(sources, i), page);
+    for (size_t i = 0; i < json_array_size(sources); i++) {
+        const json_t *source = json_array_get(sources, i);
+
+        if (!is_of_site(source))
+            put_source(source, page);
+    }
     page_newline(page);
-    page_wrap(
-        page, PAGE_PLAIN, 0,
-        text_format(line, sizeof(line),
-                    "The shortest --interval that makes sense here is %.0f%s: below that, sensors "
-                    "repeat themselves or reading them takes over %s of a core. Without the "
-                    "option, rows come every 100 ms at first and every second later; energy is "
-                    "as exact either way.",
-                    interval_s < 1 ? interval_s * 1000 : interval_s, interval_s < 1 ? "ms" : "s",
-                    units_percent(AFFORDABLE_SHARE).text));
+    put_interval(json_real_at(document, "shortest_interval_seconds"), page);
     put_site(sources, page);
 }

@@ -1,4 +1,4 @@
-/* Which layer would enforce a cap on GPU memory here, and what would give a stronger one. */
+/* This probe says which layer would cap GPU memory here, and what would give a stronger one. */
 #include "doctor/probes/probe.h"
 
 #include "base/text.h"
@@ -18,20 +18,25 @@ static void report_layer(const struct doctor_probe *probe, const struct gpu *gpu
                                      .detail = text,
                                      .of_site = true};
     struct cgroup cgroup = {0};
-    struct err why, no_library = {0, "the library caps only CUDA"};
+    struct err no_library = {.text = "the library caps only CUDA"};
+    struct err why;
     const char *layer = "none";
+    const char *controller = NULL;
 
     cgroup_find_own(&cgroup, NULL);
+    if (settings->gpu_memory_cap != CAP_OFF)
+        controller = hard_controller(&cgroup, gpu, &why);
+
     if (settings->gpu_memory_cap == CAP_OFF) {
         finding.status = STATUS_ABSENT;
         text_copy(text, sizeof(text), "off for jobs, by GpuMemoryCap=no");
-    } else if (hard_controller(&cgroup, gpu, &why)) {
+    } else if (controller) {
         layer = "driver";
         finding.status = STATUS_OK;
         text_format(text, sizeof(text),
                     "layer 1: a hard limit on the job's cgroup, through its %s controller. Each "
                     "job's is read back, and falls to the next layer if it did not hold",
-                    hard_controller(&cgroup, gpu, NULL));
+                    controller);
     } else if (settings->gpu_memory_cap == CAP_HARD_ONLY) {
         finding.status = STATUS_FAILED;
         text_format(text, sizeof(text),
@@ -50,25 +55,31 @@ static void report_layer(const struct doctor_probe *probe, const struct gpu *gpu
     probe_report(probe, &finding);
 }
 
+static void report_fence(const struct doctor_probe *probe, bool fenced)
+{
+    struct doctor_finding finding = {
+        .id = "cap.fence", .title = "GPU device fence", .of_site = true};
+
+    if (fenced) {
+        finding.status = STATUS_OK;
+        finding.detail = "ConstrainDevices keeps each job to its own GPUs";
+    } else {
+        finding.status = STATUS_LIMITED;
+        finding.detail = "ConstrainDevices is off, so a job can fill a GPU that it was not given; "
+                         "set ConstrainDevices=yes in cgroup.conf, and TaskPlugin=task/cgroup";
+    }
+    probe_report(probe, &finding);
+}
+
 void probe_cap(const struct doctor_probe *probe, const struct gpu_list *list)
 {
     static struct node_sharing sharing;
+    const struct settings *settings = probe->options->settings;
 
-    if (list->count == 0 || node_sharing_read(probe->options->settings->slurm_conf,
-                                              settings_node_name(), &sharing, NULL) != 0)
+    if (list->count == 0)
         return;
-    probe_report(
-        probe,
-        &(struct doctor_finding){
-            .id = "cap.fence",
-            .title = "GPU device fence",
-            .of_site = true,
-            .status = sharing.fenced ? STATUS_OK : STATUS_LIMITED,
-            .detail =
-                sharing.fenced
-                    ? "ConstrainDevices keeps each job to its own GPUs"
-                    : "ConstrainDevices is off, so a job can fill a GPU that it was not given; set "
-                      "ConstrainDevices=yes in cgroup.conf, and TaskPlugin=task/cgroup",
-        });
+    if (node_sharing_read(settings->slurm_conf, settings_node_name(), &sharing, NULL) != 0)
+        return;
+    report_fence(probe, sharing.fenced);
     report_layer(probe, list->gpus[0]);
 }

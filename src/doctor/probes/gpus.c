@@ -1,3 +1,4 @@
+/* This probe tries the GPUs' drivers, and watches each GPU's power sensor and energy counter. */
 #include "doctor/probes/probe.h"
 
 #include <fcntl.h>
@@ -8,17 +9,20 @@
 #include "base/units.h"
 #include "gpu/energy.h"
 
-struct watch {
-    struct gpu_list list;
-    struct seen {
-        struct timing power, counter;
-        struct err why;
-    } seen[GPU_MAX];
+struct sensor_timings {
+    struct timing power, counter;
+    struct err why; /* a read failed */
 };
 
+struct watched_gpus {
+    struct gpu_list list;
+    struct sensor_timings seen[GPU_MAX];
+};
+
+/* Read the power of each selected GPU once. */
 static void read_all(void *arg)
 {
-    struct watch *watch = arg;
+    struct watched_gpus *watch = arg;
 
     for (size_t i = 0; i < watch->list.count; i++) {
         int64_t began_us = clock_now_us();
@@ -32,10 +36,12 @@ static void read_all(void *arg)
     }
 }
 
-static enum status describe_sensors(const struct gpu *gpu, const struct seen *seen, char *text,
-                                    size_t size)
+/* Append to `text` how this GPU's energy would be measured, and return how well that works. */
+static enum status describe_sensors(const struct gpu *gpu, const struct sensor_timings *seen,
+                                    char *text, size_t size)
 {
-    bool power = seen->power.last.known, counter = seen->counter.last.known;
+    bool power = seen->power.last.known;
+    bool counter = seen->counter.last.known;
 
     if (!power && !counter) {
         text_append(text, size, "no power or energy reading: %s", seen->why.text);
@@ -58,11 +64,16 @@ static enum status describe_sensors(const struct gpu *gpu, const struct seen *se
         text_append(text, size, "its energy counter includes the CPU, so power is integrated");
     else if (!counter)
         text_append(text, size, "no energy counter, so power is integrated");
+    else if (power)
+        text_append(text, size, "energy counter and power");
     else
-        text_append(text, size, "energy counter %s", power ? "and power" : "only");
-    if (power)
-        text_append(text, size, " (%s %s mean)", gpu->sensor.assumed ? "assumed" : "a",
-                    units_duration(clock_seconds(gpu->sensor.window_us)).text);
+        text_append(text, size, "energy counter only");
+
+    double window_s = clock_seconds(gpu->sensor.window_us);
+    if (power && gpu->sensor.assumed)
+        text_append(text, size, " (assumed %s mean)", units_duration(window_s).text);
+    else if (power)
+        text_append(text, size, " (a %s mean)", units_duration(window_s).text);
     return STATUS_OK;
 }
 
@@ -70,22 +81,30 @@ static const char *why_not_selected(const struct gpu *gpu)
 {
     if (gpu->lacks_sensor || (gpu->allowed && gpu->includes_cpu))
         return "it is part of the CPU";
-    return gpu->allowed ? "a *_VISIBLE_DEVICES variable hides it" : "it is not yours to use";
+    if (gpu->allowed)
+        return "a *_VISIBLE_DEVICES variable hides it";
+    return "it is not yours to use";
 }
 
-static void report_gpu(const struct doctor_probe *probe, struct gpu *gpu, const struct seen *seen)
+static void report_gpu(const struct doctor_probe *probe, struct gpu *gpu,
+                       const struct sensor_timings *seen)
 {
-    char title[32], detail[1024] = "";
+    char title[32];
+    char detail[1024] = "";
     struct doctor_finding finding = {
         .id = "gpu",
-        .title = text_format(title, sizeof(title), "%s GPU %u", gpu_vendor(gpu), gpu->index),
+        .title = title,
         .status = STATUS_ABSENT,
         .detail = detail,
-        .extra = json_pack("{sososb}", "gpu_uuid", json_from_text(*gpu->uuid ? gpu->uuid : NULL),
-                           "gpu_pci", json_from_text(*gpu->pci ? gpu->pci : NULL), "selected",
-                           gpu->selected),
+        .extra = json_object_of((struct json_member[]){
+            {"gpu_uuid", json_text_or_null(gpu->uuid)},
+            {"gpu_pci", json_text_or_null(gpu->pci)},
+            {"selected", json_boolean(gpu->selected)},
+            {0},
+        }),
     };
 
+    text_format(title, sizeof(title), "%s GPU %u", gpu_vendor(gpu), gpu->index);
     if (*gpu->pci)
         text_format(detail, sizeof(detail), "%s at %s: ", gpu->model, gpu->pci);
     if (!gpu->selected) {
@@ -106,11 +125,17 @@ static void report_gpu(const struct doctor_probe *probe, struct gpu *gpu, const 
     probe_report(probe, &finding);
 }
 
+/* Report what it costs to read a GPU's use, memory and processes. */
 static void report_status_cost(const struct doctor_probe *probe, struct gpu_list *list)
 {
+    struct doctor_finding finding = {
+        .id = "gpu.status",
+        .title = "GPU use and memory",
+        .status = STATUS_OK,
+        .detail = "with processes, clocks and throttling",
+    };
     struct gpu_users users = {0};
     struct timing timing = {0};
-    bool lists_users = true;
 
     for (size_t i = 0; i < list->count; i++) {
         int64_t began_us = clock_now_us();
@@ -119,58 +144,65 @@ static void report_status_cost(const struct doctor_probe *probe, struct gpu_list
         if (!list->gpus[i]->selected)
             continue;
         gpu_read_status(list->gpus[i], &status);
-        lists_users &= gpu_read_users(list->gpus[i], &users);
+        if (!gpu_read_users(list->gpus[i], &users)) {
+            finding.status = STATUS_LIMITED;
+            finding.detail =
+                "the driver lists no processes, so the command's own memory is unknown";
+        }
         timing_add(&timing, (struct reading){0}, began_us);
     }
     free(users.users);
-    probe_report(
-        probe,
-        &(struct doctor_finding){
-            .id = "gpu.status",
-            .title = "GPU use and memory",
-            .status = lists_users ? STATUS_OK : STATUS_LIMITED,
-            .detail = lists_users
-                          ? "with processes, clocks and throttling"
-                          : "the driver lists no processes, so the command's own memory is unknown",
-            .cost_s = timing_cost_s(&timing),
-        });
+    finding.cost_s = timing_cost_s(&timing);
+    probe_report(probe, &finding);
+}
+
+static void report_no_gpus(const struct doctor_probe *probe, enum status status, const char *why)
+{
+    const struct doctor_finding finding = {
+        .id = "gpu.none", .title = "GPUs", .status = status, .detail = why};
+
+    probe_report(probe, &finding);
+}
+
+static void report_driver_problem(const struct doctor_probe *probe, const char *problem)
+{
+    const struct doctor_finding finding = {
+        .id = "gpu.driver", .title = "GPU driver", .status = STATUS_FAILED, .detail = problem};
+
+    probe_report(probe, &finding);
 }
 
 void probe_gpus(const struct doctor_probe *probe)
 {
-    static struct watch watch;
+    static struct watched_gpus watch;
+    const struct gpu_options options = {
+        .root = probe->root,
+        .proc = open("/proc", O_PATH | O_CLOEXEC),
+        .driver_dir = probe->options->settings->driver_dir,
+    };
     struct gpu_list *list = &watch.list;
     struct err hidden;
-    bool any = false;
+    bool any_selected = false;
 
-    gpu_list_open(list, &(struct gpu_options){probe->root, open("/proc", O_PATH | O_CLOEXEC),
-                                              probe->options->settings->driver_dir});
+    gpu_list_open(list, &options);
     if (gpu_select_visible(list, environ, &hidden) != 0)
-        probe_report(probe, &(struct doctor_finding){.id = "gpu.none",
-                                                     .title = "GPUs",
-                                                     .status = STATUS_LIMITED,
-                                                     .detail = hidden.text});
+        report_no_gpus(probe, STATUS_LIMITED, hidden.text);
     for (size_t i = 0; i < list->problem_count; i++)
-        probe_report(probe, &(struct doctor_finding){.id = "gpu.driver",
-                                                     .title = "GPU driver",
-                                                     .status = STATUS_FAILED,
-                                                     .detail = list->problems[i].text});
+        report_driver_problem(probe, list->problems[i].text);
     if (list->count == 0 && list->problem_count == 0)
-        probe_report(
-            probe, &(struct doctor_finding){.id = "gpu.none",
-                                            .title = "GPUs",
-                                            .status = STATUS_ABSENT,
-                                            .detail = "no NVIDIA, AMD or Intel driver is loaded"});
+        report_no_gpus(probe, STATUS_ABSENT, "no NVIDIA, AMD or Intel driver is loaded");
+
     for (size_t i = 0; i < list->count; i++) {
-        if (list->gpus[i]->selected)
-            gpu_prepare(list, list->gpus[i]);
-        any |= list->gpus[i]->selected;
+        if (!list->gpus[i]->selected)
+            continue;
+        gpu_prepare(list, list->gpus[i]);
+        any_selected = true;
     }
-    if (any)
+    if (any_selected)
         probe_watch(read_all, &watch);
     for (size_t i = 0; i < list->count; i++)
         report_gpu(probe, list->gpus[i], &watch.seen[i]);
-    if (any)
+    if (any_selected)
         report_status_cost(probe, list);
     probe_cap(probe, list);
 }

@@ -1,3 +1,4 @@
+/* These probes try the host's sources: /proc, the cgroup, cpufreq and the node's meters. */
 #include "doctor/probes/probe.h"
 
 #include <errno.h>
@@ -16,10 +17,11 @@ enum { TRIES = 20 };
 
 static void probe_proc(const struct doctor_probe *probe)
 {
-    struct doctor_finding finding = {.id = "process",
-                                     .title = "Processes",
-                                     .detail =
-                                         "CPU, memory and I/O; the cost is for each one that runs"};
+    struct doctor_finding finding = {
+        .id = "process",
+        .title = "Processes",
+        .detail = "CPU, memory and I/O; the cost is for each one that runs",
+    };
     AUTO_CLOSE int stat_fd = proc_open(getpid(), "stat");
     AUTO_CLOSE int io_fd = proc_open(getpid(), "io");
     struct timing timing = {0};
@@ -30,11 +32,14 @@ static void probe_proc(const struct doctor_probe *probe)
     if (proc_check(&err) != 0) {
         finding.status = STATUS_FAILED;
         finding.detail = err.text;
-    } else if (io_fd < 0) {
+        probe_report(probe, &finding);
+        return;
+    }
+    if (io_fd < 0) {
         finding.status = STATUS_LIMITED;
         finding.detail = "no I/O counts: the kernel lacks CONFIG_TASK_IO_ACCOUNTING";
     }
-    for (int i = 0; i < TRIES && finding.status != STATUS_FAILED; i++) {
+    for (int i = 0; i < TRIES; i++) {
         int64_t began_us = clock_now_us();
 
         proc_reread_stat(stat_fd, &stat);
@@ -45,27 +50,47 @@ static void probe_proc(const struct doctor_probe *probe)
     probe_report(probe, &finding);
 }
 
+/* Fail, with the reason, unless our cgroup's peak of memory would be the command's alone.  Set
+ * *cost_s if the peak can be read at all. */
+static int check_cgroup_peak(double *cost_s, struct err *err)
+{
+    struct cgroup cgroup;
+
+    if (cgroup_find_own(&cgroup, err) != 0)
+        return -1;
+
+    AUTO_CLOSE int fd = cgroup_open_peak(&cgroup, err);
+    if (fd < 0)
+        return -1;
+
+    int64_t began_us = clock_now_us();
+    if (!fs_reread_number(fd).known)
+        return err_set(err, 0, "the cgroup's peak cannot be read");
+
+    int64_t took_us = clock_now_us() - began_us;
+    *cost_s = clock_seconds(MAX(took_us, 1));
+    if (!cgroup_holds_only(&cgroup, getppid()))
+        return err_set(err, 0,
+                       "other processes share this cgroup; a Slurm task or 'systemd-run --user "
+                       "--scope' has its own");
+    return 0;
+}
+
 static void probe_peak_memory(const struct doctor_probe *probe)
 {
     struct doctor_finding finding = {
-        .id = "memory.cgroup", .title = "Peak memory", .status = STATUS_LIMITED};
-    struct cgroup cgroup;
+        .id = "memory.cgroup",
+        .title = "Peak memory",
+        .status = STATUS_OK,
+        .detail = "from the cgroup, file cache included",
+    };
     struct err err;
-    AUTO_CLOSE int fd = cgroup_find_own(&cgroup, &err) == 0 ? cgroup_open_peak(&cgroup, &err) : -1;
-    int64_t began_us = clock_now_us();
 
-    if (fs_reread_number(fd).known) {
-        finding.cost_s = clock_seconds(MAX(clock_now_us() - began_us, 1));
-        finding.status = cgroup_holds_only(&cgroup, getppid()) ? STATUS_OK : STATUS_LIMITED;
-        err_format(&err, 0,
-                   "other processes share this cgroup; a Slurm task or 'systemd-run --user "
-                   "--scope' has its own");
-    } else if (fd >= 0) {
-        err_format(&err, 0, "the cgroup's peak cannot be read");
+    if (check_cgroup_peak(&finding.cost_s, &err) != 0) {
+        err_prefix(&err, "only a lower bound");
+        finding.status = STATUS_LIMITED;
+        finding.detail = err.text;
     }
-    err_prefix(&err, "only a lower bound");
-    finding.detail =
-        finding.status == STATUS_OK ? "from the cgroup, file cache included" : err.text;
     probe_report(probe, &finding);
 }
 
@@ -83,11 +108,14 @@ static void probe_cpufreq(const struct doctor_probe *probe)
     } else if (cpufreq.nominal_mhz.known) {
         finding.status = STATUS_LIMITED;
         finding.detail = "nominal only: no cpufreq driver is loaded";
-    }
-    for (int i = 0; i < TRIES && finding.status == STATUS_OK; i++) {
-        int64_t began_us = clock_now_us();
+    } else {
+        for (int i = 0; i < TRIES; i++) {
+            int64_t began_us = clock_now_us();
+            int cpu = sched_getcpu();
+            struct reading mhz = cpufreq_read_mhz(&cpufreq, (unsigned)MAX(cpu, 0));
 
-        timing_add(&timing, cpufreq_read_mhz(&cpufreq, (unsigned)MAX(sched_getcpu(), 0)), began_us);
+            timing_add(&timing, mhz, began_us);
+        }
     }
     finding.cost_s = timing_cost_s(&timing);
     probe_report(probe, &finding);
@@ -106,7 +134,8 @@ struct watched_source {
     struct err why;
 };
 
-/* The period is the first meter's, and the cost is of them all. */
+/* Read each of the source's meters once.  The period is the first meter's, and the cost is of them
+ * all. */
 static void read_source(struct watched_source *source)
 {
     int64_t began_us = clock_now_us();
@@ -133,20 +162,27 @@ static void read_energy_sources(void *arg)
 static void report_source(const struct doctor_probe *probe, const struct meter_source *kind,
                           const struct watched_source *source)
 {
-    char id[32], names[256] = "";
+    char id[32];
+    char names[256] = "";
     struct doctor_finding finding = {
-        .id = text_format(id, sizeof(id), "node.%s", kind->id),
+        .id = id,
         .title = kind->title,
-        .detail = source->list.count > 0 ? names : source->why.text,
+        .detail = names,
         .cost_s = timing_cost_s(&source->timing),
         .period_s = timing_period_s(&source->timing),
         .period_seen = true,
     };
 
-    for (size_t i = 0; i < source->list.count; i++)
-        text_append(names, sizeof(names), "%s%s", i > 0 ? ", " : "", source->list.meters[i].name);
-    if (source->list.count == 0)
+    text_format(id, sizeof(id), "node.%s", kind->id);
+    for (size_t i = 0; i < source->list.count; i++) {
+        if (i > 0)
+            text_append(names, sizeof(names), ", ");
+        text_append(names, sizeof(names), "%s", source->list.meters[i].name);
+    }
+    if (source->list.count == 0) {
         finding.status = source->why.code == ENOENT ? STATUS_ABSENT : STATUS_FAILED;
+        finding.detail = source->why.text;
+    }
     probe_report(probe, &finding);
 }
 
@@ -158,11 +194,13 @@ void probe_meters(const struct doctor_probe *probe)
     if (!sources)
         return;
     for (size_t i = 0; i < meter_source_count; i++) {
-        /* Traffic counters change with the traffic, so there is no period to wait for. */
         if (meter_find(&meter_sources[i], probe->root, &sources[i].list, &sources[i].why) == 0)
             read_source(&sources[i]);
-        any_energy |= measures_energy(&sources[i]);
+        if (measures_energy(&sources[i]))
+            any_energy = true;
     }
+
+    /* Traffic counters change with the traffic, so they have no period to wait for. */
     if (any_energy)
         probe_watch(read_energy_sources, sources);
     for (size_t i = 0; i < meter_source_count; i++) {

@@ -9,21 +9,44 @@
 #define WATCH_US (900 * MS_US)
 #define WATCH_STEP_US (2 * MS_US)
 
+json_t *json_text_or_null(const char *text)
+{
+    if (!*text)
+        return json_null();
+    return json_from_text(text);
+}
+
 json_t *finding_json(const struct doctor_finding *finding)
 {
-    static const char *const statuses[] = {"ok", "limited", "absent", "failed"};
-    bool has_period = finding->period_s > 0;
+    static const char *const statuses[] = {
+        [STATUS_OK] = "ok",
+        [STATUS_LIMITED] = "limited",
+        [STATUS_ABSENT] = "absent",
+        [STATUS_FAILED] = "failed",
+    };
+    const char *section = "measuring";
+    const char *period_basis = NULL;
+    double cost_s = NAN;
+    double period_s = NAN;
+
+    if (finding->of_site)
+        section = "site";
+    if (finding->cost_s > 0)
+        cost_s = fmax(finding->cost_s, 1e-6);
+    if (finding->period_s > 0) {
+        period_s = finding->period_s;
+        period_basis = finding->period_seen ? "observed" : "model";
+    }
+
     json_t *object = json_object_of((struct json_member[]){
         {"id", json_string(finding->id)},
-        {"section", json_string(finding->of_site ? "site" : "measuring")},
+        {"section", json_string(section)},
         {"title", json_from_text(finding->title)},
         {"status", json_string(statuses[finding->status])},
         {"text", json_from_text(finding->detail)},
-        {"read_seconds", json_from_real(finding->cost_s > 0 ? fmax(finding->cost_s, 1e-6) : NAN)},
-        {"period_seconds", json_from_real(has_period ? finding->period_s : NAN)},
-        {"period_basis", json_from_text(!has_period            ? NULL
-                                        : finding->period_seen ? "observed"
-                                                               : "model")},
+        {"read_seconds", json_from_real(cost_s)},
+        {"period_seconds", json_from_real(period_s)},
+        {"period_basis", json_from_text(period_basis)},
         {"fix", json_array()},
         {0},
     });
@@ -33,7 +56,6 @@ json_t *finding_json(const struct doctor_finding *finding)
     return object;
 }
 
-/* A line each, so that what was found before a hang is not lost. */
 void probe_report(const struct doctor_probe *probe, const struct doctor_finding *finding)
 {
     AUTO_JSON json_t *object = finding_json(finding);
@@ -48,8 +70,9 @@ void timing_add(struct timing *timing, struct reading value, int64_t began_us)
     timing->reads++;
     timing->busy_us += clock_now_us() - began_us;
     if (value.known && timing->last.known && value.value != timing->last.value) {
-        if (timing->changes++ == 0)
+        if (timing->changes == 0)
             timing->first_change_us = began_us;
+        timing->changes++;
         timing->last_change_us = began_us;
     }
     timing->last = value;
@@ -57,7 +80,9 @@ void timing_add(struct timing *timing, struct reading value, int64_t began_us)
 
 double timing_cost_s(const struct timing *timing)
 {
-    return timing->reads > 0 ? clock_seconds(MAX(timing->busy_us, 1)) / (double)timing->reads : 0;
+    if (timing->reads == 0)
+        return 0;
+    return clock_seconds(MAX(timing->busy_us, 1)) / (double)timing->reads;
 }
 
 double timing_period_s(const struct timing *timing)
@@ -70,7 +95,9 @@ double timing_period_s(const struct timing *timing)
 
 void probe_watch(void (*read)(void *arg), void *arg)
 {
-    for (int64_t end_us = clock_now_us() + WATCH_US; clock_now_us() < end_us;) {
+    int64_t end_us = clock_now_us() + WATCH_US;
+
+    while (clock_now_us() < end_us) {
         read(arg);
         clock_sleep_for(WATCH_STEP_US);
     }

@@ -25,41 +25,58 @@ struct doctor_finding {
     double period_s;  /* between changes; 0 if unknown */
     bool period_seen; /* otherwise it is what is known of the model */
     bool of_site;     /* it is about the installation, and not about what can be measured */
-    json_t *extra;    /* more members, or NULL; it is released */
+    json_t *extra;    /* more members, or NULL */
 };
 
+/* Return the finding as an element of the document's "sources".  This releases finding->extra. */
 json_t *finding_json(const struct doctor_finding *finding);
 
+/* Return `text` as a JSON string, or null if it is empty. */
+json_t *json_text_or_null(const char *text);
+
 struct doctor_probe {
-    int fd;
-    int root;
+    int fd;   /* where the findings go */
+    int root; /* of the hardware's files */
     const struct doctor_options *options;
 };
 
+/* Send the finding to the parent, and release finding->extra.  Each is a line of JSON that is sent
+ * at once, so that what was found before a hang is not lost. */
 void probe_report(const struct doctor_probe *probe, const struct doctor_finding *finding);
 
-/* Timing a sensor that is read over and over.  Zero-initialised is ready. */
+/* The cost and the changes of a sensor that is read over and over.  Zero-initialised is ready. */
 struct timing {
     size_t reads, changes;
     int64_t busy_us, first_change_us, last_change_us;
     struct reading last;
 };
 
+/* Count a read that began at `began_us`, has just ended, and gave `value`. */
 void timing_add(struct timing *timing, struct reading value, int64_t began_us);
+
+/* Return the mean duration of a read, or 0 if there was none. */
 double timing_cost_s(const struct timing *timing);
 
-/* 0 if it changed too seldom to tell. */
+/* Return the mean time between changes, or 0 if the sensor changed too seldom to tell. */
 double timing_period_s(const struct timing *timing);
 
 /* Call read(arg) every few milliseconds, for about a second. */
 void probe_watch(void (*read)(void *arg), void *arg);
 
+/* Report on the drivers and each GPU's sensors, and then call probe_cap(). */
 void probe_gpus(const struct doctor_probe *probe);
+
+/* Report on what /proc, the cgroup and cpufreq tell of processes. */
 void probe_processes(const struct doctor_probe *probe);
+
+/* Report on each source of the node's meters. */
 void probe_meters(const struct doctor_probe *probe);
+
+/* Report on the site's installation, with the steps that would close each gap. */
 void probe_site(const struct doctor_probe *probe);
 
-/* Says nothing unless this is a Slurm node with GPUs. */
+/* Report on how GPU memory would be capped.  It says nothing unless this is a Slurm node with GPUs.
+ */
 void probe_cap(const struct doctor_probe *probe, const struct gpu_list *list);
 
 #endif

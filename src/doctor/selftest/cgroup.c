@@ -10,21 +10,30 @@
 #include "base/text.h"
 
 /* A killed process stays in its cgroup until the driver has taken back its memory. */
-#define PATIENCE_US (60 * SECOND_US)
+#define EMPTY_WITHIN_US (60 * SECOND_US)
 
-/* Its socket closes even if we are killed, and it blocks every signal that it can. */
+/* Make the cgroup, send the errno of that or 0, and remove the cgroup once the socket closes.  It
+ * closes even if the parent is killed, and this child blocks every signal that it can. */
 static void keeper_main(int fd, void *arg)
 {
     const char *dir = arg;
-    int code = mkdir(dir, 0755) == 0 ? 0 : errno;
+    int code = 0;
     char nothing;
 
+    if (mkdir(dir, 0755) != 0)
+        code = errno;
     fs_write_all(fd, &code, sizeof(code));
-    while (code == 0 && read(fd, &nothing, 1) > 0)
+    if (code != 0)
+        return;
+    while (read(fd, &nothing, 1) > 0)
         continue;
-    for (int64_t until_us = clock_now_us() + PATIENCE_US;
-         code == 0 && rmdir(dir) != 0 && errno == EBUSY && clock_now_us() < until_us;)
+
+    int64_t until_us = clock_now_us() + EMPTY_WITHIN_US;
+    while (rmdir(dir) != 0) {
+        if (errno != EBUSY || clock_now_us() >= until_us)
+            return;
         clock_sleep_for(20 * MS_US);
+    }
 }
 
 int scratch_cgroup_make(struct scratch_cgroup *scratch, const struct cgroup *own, struct err *err)
@@ -37,7 +46,9 @@ int scratch_cgroup_make(struct scratch_cgroup *scratch, const struct cgroup *own
     if (child_start(&scratch->keeper, "gw-cgroup", 0, keeper_main, cgroup->dir, err) != 0)
         return -1;
     child_read(&scratch->keeper, &code, sizeof(code), clock_now_us() + 5 * SECOND_US);
-    return code == 0 ? 0 : err_set(err, code, "cannot make the cgroup %s", cgroup->dir);
+    if (code != 0)
+        return err_set(err, code, "cannot make the cgroup %s", cgroup->dir);
+    return 0;
 }
 
 int scratch_cgroup_remove(struct scratch_cgroup *scratch, int64_t deadline_us, struct err *err)

@@ -10,9 +10,12 @@ struct scratch_cgroup {
     struct child keeper;
 };
 
+/* Make the cgroup below `own`, through a child that removes it when we end.  Fail if it is not
+ * there within five seconds. */
 int scratch_cgroup_make(struct scratch_cgroup *scratch, const struct cgroup *own, struct err *err);
 
-/* Its processes must have ended.  Fails if it is still there at the deadline. */
+/* Have the cgroup removed; its processes must have ended.  Fail if it is still there at the
+ * deadline. */
 int scratch_cgroup_remove(struct scratch_cgroup *scratch, int64_t deadline_us, struct err *err);
 
 #endif

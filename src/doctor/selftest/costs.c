@@ -1,4 +1,4 @@
-/* What the driver's calls and the health probe cost. */
+/* These stages measure what the driver's calls, CUDA's start and the health probe cost. */
 #include "doctor/selftest/worker.h"
 
 #include <math.h>
@@ -15,31 +15,35 @@ enum { READING_ROUNDS = 50, HEALTH_ROUNDS = 3 };
 
 #define READING_US (2 * SECOND_US)
 
-/* Of the sensor's period, for each GPU. */
+/* A read of one GPU's power may take this share of its sensor's period. */
 #define AFFORDABLE_READ_SHARE 0.1
 
-/* json_from_real() keeps only microseconds. */
+/* Return a duration to the nanosecond; json_from_real() keeps only microseconds. */
 static json_t *fine_seconds(double seconds)
 {
     return json_real(round(seconds * 1e9) / 1e9);
 }
 
-static json_t *calls_json(const struct call_table *calls, json_t *list)
+/* Append an object to `list` for each function in the table. */
+static void append_calls(json_t *list, const struct call_table *calls)
 {
-    for (const struct call_times *call = calls->functions; call < calls->functions + calls->count;
-         call++)
-        json_array_append_new(list, json_object_of((struct json_member[]){
-                                        {"name", json_from_text(call->name)},
-                                        {"count", json_integer((json_int_t)call->count)},
-                                        {"failures", json_integer((json_int_t)call->failures)},
-                                        {"median_seconds", fine_seconds(call_times_median_s(call))},
-                                        {"worst_seconds", fine_seconds(call->worst_s)},
-                                        {0},
-                                    }));
-    return list;
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct call_times *times = &calls->functions[i];
+        json_t *object = json_object_of((struct json_member[]){
+            {"name", json_from_text(times->name)},
+            {"count", json_integer((json_int_t)times->count)},
+            {"failures", json_integer((json_int_t)times->failures)},
+            {"median_seconds", fine_seconds(call_times_median_s(times))},
+            {"worst_seconds", fine_seconds(times->worst_s)},
+            {0},
+        });
+
+        json_array_append_new(list, object);
+    }
 }
 
-/* As a sampler does.  Each of the three is one or more calls, or reads of files. */
+/* Read power, status and processes as a sampler does, and add their times to `readings` in that
+ * order.  Each of the three is one or more calls, or reads of files. */
 static void take_readings(struct gpu *gpu, struct call_table *readings, struct err *why)
 {
     struct gpu_users users = {0};
@@ -58,17 +62,24 @@ static void take_readings(struct gpu *gpu, struct call_table *readings, struct e
     free(users.users);
 }
 
+/* Read the GPU's health a few times, so that those calls are timed too. */
 static void read_health(const struct stage *stage)
 {
-    static struct gpu_census census;
+    static struct gpu_census inventory;
     static struct gpu_health health;
     const struct gpu_options options = selftest_hardware(stage->options->settings);
 
-    gpu_census_take(&options, 0, true, &census);
-    for (const struct gpu_board *board = census.boards; board < census.boards + census.count;
-         board++)
-        for (int i = 0; i < HEALTH_ROUNDS && strcmp(board->pci, stage->subject->pci) == 0; i++)
-            gpu_health_read(&options, board, memset(&health, 0, sizeof(health)));
+    gpu_census_take(&options, 0, true, &inventory);
+    for (size_t i = 0; i < inventory.count; i++) {
+        const struct gpu_board *board = &inventory.boards[i];
+
+        if (strcmp(board->pci, stage->subject->pci) != 0)
+            continue;
+        for (int turn = 0; turn < HEALTH_ROUNDS; turn++) {
+            memset(&health, 0, sizeof(health));
+            gpu_health_read(&options, board, &health);
+        }
+    }
 }
 
 void stage_calls(struct stage *stage)
@@ -80,14 +91,21 @@ void stage_calls(struct stage *stage)
 
     if (!gpu)
         return;
-    for (int i = 0; i < READING_ROUNDS && (i == 0 || clock_now_us() < until_us); i++)
+    for (int i = 0; i < READING_ROUNDS; i++) {
         take_readings(gpu, &readings, &why);
+        if (clock_now_us() >= until_us)
+            break;
+    }
     read_health(stage);
-    STAGE_FIGURES(
-        stage, {"calls", calls_json(&stage->subject->calls, calls_json(&readings, json_array()))});
+
+    json_t *list = json_array();
+    append_calls(list, &readings);
+    append_calls(list, &stage->subject->calls);
+    STAGE_FIGURES(stage, {"calls", list});
 
     const struct call_times *power = &readings.functions[0];
-    double power_s = call_times_median_s(power), period_s = clock_seconds(gpu->sensor.period_us);
+    double power_s = call_times_median_s(power);
+    double period_s = clock_seconds(gpu->sensor.period_us);
     if (power->failures > 0)
         stage_say(stage, OUTCOME_FAIL, "%zu of %zu readings of power failed: %s", power->failures,
                   power->count, why.text);
@@ -109,20 +127,25 @@ void stage_cuda(struct stage *stage)
     int64_t began_us = clock_now_us();
     double per_second = 0;
     struct err err;
-    int result = cuda_worker_start(&worker, stage, (struct confinement){0}, &err);
-    double start_s = clock_seconds(clock_now_us() - began_us);
 
-    if (result == 0)
-        cuda_worker_begin_load(&worker, 100 * MS_US);
-    if (result != 0 || cuda_worker_end_load(&worker, &per_second, &err) != 0 ||
+    if (cuda_worker_start(&worker, stage, (struct confinement){0}, &err) != 0) {
+        stage_say(stage, OUTCOME_FAIL, "%s", err.text);
+        return;
+    }
+
+    double start_s = clock_seconds(clock_now_us() - began_us);
+    cuda_worker_begin_load(&worker, 100 * MS_US);
+    if (cuda_worker_end_load(&worker, &per_second, &err) != 0 ||
         cuda_worker_calls(&worker, &calls, &err) != 0) {
         stage_say(stage, OUTCOME_FAIL, "%s", err.text);
         return;
     }
+
+    json_t *list = json_array();
+    append_calls(list, &calls);
     stage->subject->free_bytes = reading_of(worker.free_bytes);
     STAGE_FIGURES(stage, {"start_seconds", json_from_real(start_s)},
-                  {"free_bytes", json_from_reading(stage->subject->free_bytes)},
-                  {"calls", calls_json(&calls, json_array())});
+                  {"free_bytes", json_from_reading(stage->subject->free_bytes)}, {"calls", list});
     stage_say(stage, OUTCOME_PASS, "a program has a context in %s, and then %s free",
               units_duration(start_s).text, units_bytes((double)worker.free_bytes).text);
 }
@@ -142,27 +165,34 @@ static void judge_check(struct stage *stage, const struct health_check *check, d
 {
     const struct finding *worst = worst_finding(&check->findings);
     enum verdict verdict = findings_verdict(&check->findings, NULL);
-    bool ran_kernel = health_check_tried_cuda(check), is_slow = took_s > allowed_s / 2;
+    bool ran_kernel = health_check_tried_cuda(check);
+    bool is_slow = took_s > allowed_s / 2;
+    enum outcome outcome = OUTCOME_PASS;
+    const char *lack = "";
+    const char *share = "of";
 
-    stage_say(stage,
-              verdict == VERDICT_FAIL                             ? OUTCOME_FAIL
-              : verdict == VERDICT_WARN || is_slow || !ran_kernel ? OUTCOME_WARN
-                                                                  : OUTCOME_PASS,
-              "takes %s%s, %s CheckTimeout's %s; its verdict is %s", units_duration(took_s).text,
-              ran_kernel ? "" : " without its kernel", is_slow ? "over half of" : "of",
-              units_duration(allowed_s).text, verdict_name(verdict));
+    if (!ran_kernel)
+        lack = " without its kernel";
+    if (is_slow)
+        share = "over half of";
+    if (verdict == VERDICT_FAIL)
+        outcome = OUTCOME_FAIL;
+    else if (verdict == VERDICT_WARN || is_slow || !ran_kernel)
+        outcome = OUTCOME_WARN;
+    stage_say(stage, outcome, "takes %s%s, %s CheckTimeout's %s; its verdict is %s",
+              units_duration(took_s).text, lack, share, units_duration(allowed_s).text,
+              verdict_name(verdict));
     if (worst && verdict != VERDICT_OK)
         text_append(stage->text, sizeof(stage->text), " (%s: %s)", worst->id, worst->text);
     STAGE_FIGURES(stage, {"probe_seconds", json_from_real(took_s)},
                   {"verdict", json_string(verdict_name(verdict))});
 }
 
-/* `gpuward check --devices`, whose own children call the driver. */
 void stage_health(struct stage *stage)
 {
     const struct settings *settings = stage->options->settings;
-    int64_t began_us = clock_now_us(),
-            allowed_us = settings_time_us(settings, SETTING_CHECK_TIMEOUT);
+    int64_t began_us = clock_now_us();
+    int64_t allowed_us = settings_time_us(settings, SETTING_CHECK_TIMEOUT);
     AUTO_OWNERS struct owners owners = {0};
     uint32_t job = owner_of(&owners, getpid()).job;
     struct health_check_request request = {
@@ -173,6 +203,7 @@ void stage_health(struct stage *stage)
     };
     struct err err;
 
+    /* The check's own children call the driver, and must not write to the shared table. */
     gpu_calls_observe(NULL);
     if (strcmp(stage->subject->vendor, "Intel") == 0) {
         stage_say(stage, OUTCOME_SKIP, "'gpuward check' does not know Intel's GPUs");

@@ -1,4 +1,4 @@
-/* Choosing the GPU to test, and seeing that it is nobody else's. */
+/* This file chooses the GPU to test, and sees that it is nobody else's. */
 #include "doctor/selftest/stage.h"
 
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 #include "base/units.h"
 #include "health/tenant.h"
 
-/* For work whose processes are hidden from us, as in a container. */
+/* These limits reveal work whose processes are hidden from us, as in a container. */
 enum { BUSY_PERCENT = 10 };
 #define UNEXPLAINED_BYTES GIB
 #define USE_LAGS_US (1100 * MS_US) /* behind work that has ended */
@@ -21,8 +21,11 @@ enum { BUSY_PERCENT = 10 };
 
 struct gpu_options selftest_hardware(const struct settings *settings)
 {
-    return (struct gpu_options){fs_open_root(settings->sys_root, NULL), fs_open_root("/proc", NULL),
-                                settings->driver_dir};
+    return (struct gpu_options){
+        .root = fs_open_root(settings->sys_root, NULL),
+        .proc = fs_open_root("/proc", NULL),
+        .driver_dir = settings->driver_dir,
+    };
 }
 
 struct gpu *stage_open_gpu(struct stage *stage)
@@ -38,25 +41,32 @@ struct gpu *stage_open_gpu(struct stage *stage)
             return list.gpus[i];
         }
     }
-    stage_say(stage, OUTCOME_FAIL, "%s",
-              list.problem_count > 0 ? list.problems[0].text
-                                     : "the driver no longer shows the GPU");
+    if (list.problem_count > 0)
+        stage_say(stage, OUTCOME_FAIL, "%s", list.problems[0].text);
+    else
+        stage_say(stage, OUTCOME_FAIL, "the driver no longer shows the GPU");
     return NULL;
 }
 
-/* CUDA shows a process only one slice. */
+/* Leave only the first selected slice selected, since CUDA shows a process only one.  Return its
+ * UUID, or "" if there is none. */
 static const char *keep_one_slice(struct gpu *gpu)
 {
     const char *slice = "";
 
-    for (size_t i = 0; i < gpu->part_count && gpu_runs_cuda(gpu); i++) {
-        gpu->parts[i].selected &= !*slice;
-        if (gpu->parts[i].selected)
+    if (!gpu_runs_cuda(gpu))
+        return "";
+    for (size_t i = 0; i < gpu->part_count; i++) {
+        if (*slice)
+            gpu->parts[i].selected = false;
+        else if (gpu->parts[i].selected)
             slice = gpu->parts[i].uuid;
     }
     return slice;
 }
 
+/* Fail if Slurm has given the GPU to another job.  Unless the user `named` it, fail also if Slurm
+ * may have. */
 static int check_jobs(struct neighbours *neighbours, struct gpu *gpu, bool named, struct err *err)
 {
     uint32_t holder = neighbours_holder(neighbours, gpu->pci, keep_one_slice(gpu));
@@ -68,7 +78,7 @@ static int check_jobs(struct neighbours *neighbours, struct gpu *gpu, bool named
     return 0;
 }
 
-/* Returns how many of the system's daemons are on it, or -1. */
+/* Return how many of the system's daemons are on the GPU.  Return -1 if any other process is. */
 static int check_processes(struct neighbours *neighbours, struct gpu *gpu, struct err *err)
 {
     static struct gpu_health seen;
@@ -76,18 +86,22 @@ static int check_processes(struct neighbours *neighbours, struct gpu *gpu, struc
     int daemons = 0;
 
     gpu_read_users(gpu, &users);
-    for (size_t i = 0; i < users.count && daemons >= 0; i++) {
+    for (size_t i = 0; i < users.count; i++) {
         seen.tenants[0].user = users.users[i];
 
-        struct tenant tenant = tenant_identify(neighbours, gpu->pci, &seen, 0, true);
-        daemons = tenant.tenancy == TENANT_DAEMON ? daemons + 1
-                                                  : err_set(err, 0, "%s is on it", tenant.name);
+        struct tenant process = tenant_identify(neighbours, gpu->pci, &seen, 0, true);
+        if (process.tenancy != TENANT_DAEMON) {
+            free(users.users);
+            return err_set(err, 0, "%s is on it", process.name);
+        }
+        daemons++;
     }
     free(users.users);
     return daemons;
 }
 
-/* Once we have begun, its use and its memory may be our own. */
+/* Fail, with the reason, if someone else has the GPU.  Once the test has `begun`, only jobs and
+ * processes count, since its use and its memory may be our own. */
 static int check_free(const struct selftest_options *options, struct gpu *gpu, bool begun,
                       struct err *err)
 {
@@ -100,8 +114,10 @@ static int check_free(const struct selftest_options *options, struct gpu *gpu, b
         return -1;
 
     int daemons = check_processes(&neighbours, gpu, err);
-    if (daemons < 0 || begun)
-        return MIN(daemons, 0);
+    if (daemons < 0)
+        return -1;
+    if (begun)
+        return 0;
     gpu_read_status(gpu, &status);
     if (status.busy_percent.value > BUSY_PERCENT) {
         clock_sleep_for(USE_LAGS_US);
@@ -121,17 +137,24 @@ int selftest_check_free(const struct selftest_options *options, struct gpu *gpu,
     return check_free(options, gpu, false, err);
 }
 
+/* Select the GPU that `device` names, or else all that are visible. */
 static int select_candidates(struct gpu_list *list, const char *device, struct err *err)
 {
-    if (list->count == 0)
-        return err_set(err, 0, "there is no GPU to test: %s",
-                       list->problem_count > 0 ? list->problems[0].text
-                                               : "no NVIDIA, AMD or Intel driver shows one here");
-    if (device)
-        return gpu_select_named(list, device, err) == 0 ? 0 : err_wrap(err, "--devices");
-    return gpu_select_visible(list, environ, err);
+    if (list->count == 0) {
+        const char *why = "no NVIDIA, AMD or Intel driver shows one here";
+
+        if (list->problem_count > 0)
+            why = list->problems[0].text;
+        return err_set(err, 0, "there is no GPU to test: %s", why);
+    }
+    if (!device)
+        return gpu_select_visible(list, environ, err);
+    if (gpu_select_named(list, device, err) != 0)
+        return err_wrap(err, "--devices");
+    return 0;
 }
 
+/* Return the first candidate that is free, prepared; or NULL, with what is wrong with the last. */
 static struct gpu *choose(struct gpu_list *list, const struct selftest_options *options,
                           struct err *err)
 {
@@ -158,19 +181,34 @@ static struct gpu *choose(struct gpu_list *list, const struct selftest_options *
 static void describe(struct gpu *gpu, struct subject_gpu *subject)
 {
     const char *slice = keep_one_slice(gpu);
+    const char *unit = gpu->pci;
 
-    text_copy(subject->unit, sizeof(subject->unit),
-              *slice               ? slice
-              : gpu_runs_cuda(gpu) ? gpu->uuid
-                                   : gpu->pci);
+    if (*slice)
+        unit = slice;
+    else if (gpu_runs_cuda(gpu))
+        unit = gpu->uuid;
+    text_copy(subject->unit, sizeof(subject->unit), unit);
     text_copy(subject->pci, sizeof(subject->pci), gpu->pci);
     text_copy(subject->vendor, sizeof(subject->vendor), gpu_vendor(gpu));
     text_copy(subject->model, sizeof(subject->model), gpu->model);
     text_copy(subject->driver, sizeof(subject->driver), gpu->driver);
     subject->runs_cuda = gpu_runs_cuda(gpu);
-    subject->is_slice = *slice;
+    subject->is_slice = *slice != '\0';
     subject->memory_bytes = gpu->memory_total_bytes;
     subject->power_limit_uw = gpu->power_limit_uw;
+}
+
+/* Give our own last process the time to leave the GPU.  Fail if someone still has it then. */
+static int wait_until_free(const struct selftest_options *options, struct gpu *gpu, struct err *err)
+{
+    int64_t until_us = clock_now_us() + LEAVING_US;
+
+    while (check_free(options, gpu, true, err) != 0) {
+        if (clock_now_us() >= until_us)
+            return err_wrap(err, "the GPU is no longer free");
+        clock_sleep_for(50 * MS_US);
+    }
+    return 0;
 }
 
 void selftest_guard(int fd, const struct selftest_options *options, struct subject_gpu *subject)
@@ -184,16 +222,16 @@ void selftest_guard(int fd, const struct selftest_options *options, struct subje
     gpu_list_open(&list, &hardware);
 
     struct gpu *gpu = choose(&list, options, &err);
-    if (gpu)
-        describe(gpu, subject);
-    fs_write_all(fd, gpu ? &all_clear : &err, sizeof(err));
-    while (gpu && read(fd, &question, 1) == 1) {
-        int64_t until_us = clock_now_us() + LEAVING_US;
-        bool is_free;
-
-        while (!(is_free = check_free(options, gpu, true, &err) == 0) && clock_now_us() < until_us)
-            clock_sleep_for(50 * MS_US);
-        err_prefix(&err, "the GPU is no longer free");
-        fs_write_all(fd, is_free ? &all_clear : &err, sizeof(err));
+    if (!gpu) {
+        fs_write_all(fd, &err, sizeof(err));
+        return;
+    }
+    describe(gpu, subject);
+    fs_write_all(fd, &all_clear, sizeof(all_clear));
+    while (read(fd, &question, 1) == 1) {
+        if (wait_until_free(options, gpu, &err) == 0)
+            fs_write_all(fd, &all_clear, sizeof(all_clear));
+        else
+            fs_write_all(fd, &err, sizeof(err));
     }
 }

@@ -1,7 +1,10 @@
-/* The power sensor under a load of our own, and what reading it costs that load. */
+/* These stages try the power sensor under a load of our own, and measure what reading it costs that
+ * load. */
 #include "doctor/selftest/worker.h"
 
+#include <errno.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/median.h"
@@ -17,7 +20,7 @@ enum { MAX_GAPS = 256, WAVES = 4, PAIRS = 10 };
 #define WATCH_STEP_US MS_US
 #define FLICKER_US (170 * MS_US)
 
-/* No multiple of a sensor's period, so that the edges fall on different parts of it. */
+/* This is no multiple of a sensor's period, so that the edges fall on different parts of it. */
 #define HALF_WAVE_US (1030 * MS_US)
 
 #define SLICE_US (250 * MS_US)
@@ -30,12 +33,13 @@ enum { MAX_GAPS = 256, WAVES = 4, PAIRS = 10 };
 #define FAIL_SLOWDOWN 0.05
 #define STANDARD_ERRORS 4 /* by which a slowdown must pass those, so that noise does not */
 
+/* A rig loads the GPU or lets it rest, and meanwhile calls look() at a steady interval. */
 struct rig {
     struct stage *stage;
     struct gpu *gpu;
     struct cuda_worker worker;
     void (*look)(struct rig *rig); /* NULL to leave the GPU alone */
-    void *seen;
+    void *seen;                    /* where look() keeps its results */
     int64_t every_us;
 };
 
@@ -46,55 +50,87 @@ static void rig_close(struct rig *rig)
 
 #define AUTO_RIG __attribute__((cleanup(rig_close)))
 
-static void look_until(struct rig *rig, int64_t until_us, int fd)
+/* Look at the GPU, and return when the next look is due, but no later than `until_us`. */
+static int64_t look_once(struct rig *rig, int64_t origin_us, int64_t until_us)
 {
-    for (int64_t origin_us = clock_now_us(); clock_now_us() < until_us;) {
-        if (rig->look)
-            rig->look(rig);
+    if (rig->look)
+        rig->look(rig);
 
-        int64_t next_us = clock_next_tick_us(origin_us, rig->every_us, clock_now_us());
-        if (poll_one(fd, POLLIN, MIN(next_us, until_us)) > 0)
-            return;
+    int64_t next_us = clock_next_tick_us(origin_us, rig->every_us, clock_now_us());
+    return MIN(next_us, until_us);
+}
+
+/* Leave the GPU idle for `duration_us`, and look at it meanwhile. */
+static void rest(struct rig *rig, int64_t duration_us)
+{
+    int64_t origin_us = clock_now_us();
+    int64_t until_us = origin_us + duration_us;
+
+    while (clock_now_us() < until_us) {
+        int64_t next_us = look_once(rig, origin_us, until_us);
+
+        clock_sleep_until(next_us);
     }
 }
 
-static void rest(struct rig *rig, int64_t duration_us)
-{
-    look_until(rig, clock_now_us() + duration_us, -1);
-}
-
-/* Returns kernels a second; or NaN, and the stage has failed. */
+/* Load the GPU for `duration_us`, look at it meanwhile, and return the kernels run in a second.  On
+ * failure, fail the stage and return NaN. */
 static double work(struct rig *rig, int64_t duration_us)
 {
     double per_second = NAN;
     struct err err;
 
     cuda_worker_begin_load(&rig->worker, duration_us);
-    look_until(rig, rig->stage->deadline_us, rig->worker.child.fd);
+
+    int64_t origin_us = clock_now_us();
+    while (clock_now_us() < rig->stage->deadline_us) {
+        int64_t next_us = look_once(rig, origin_us, rig->stage->deadline_us);
+        int ready = poll_one(rig->worker.child.fd, POLLIN, next_us);
+
+        if (ready > 0)
+            break;
+        if (ready < 0) {
+            stage_say(rig->stage, OUTCOME_FAIL, "cannot wait for the test's CUDA process: %s",
+                      strerror(errno));
+            return NAN;
+        }
+    }
     if (cuda_worker_end_load(&rig->worker, &per_second, &err) != 0)
         stage_say(rig->stage, OUTCOME_FAIL, "%s", err.text);
     return per_second;
 }
 
-/* It has a worker if CUDA works.  On failure the stage has failed. */
+/* Open the GPU, and start a worker if CUDA works.  On failure, fail the stage and return false. */
 static bool rig_open(struct rig *rig, struct stage *stage)
 {
     struct err err;
 
-    *rig = (struct rig){stage, stage_open_gpu(stage), CUDA_WORKER_NONE, .every_us = SECOND_US};
-    if (!rig->gpu || !stage->subject->free_bytes.known)
-        return rig->gpu != NULL;
-    if (cuda_worker_start(&rig->worker, stage, (struct confinement){0}, &err) == 0)
-        return !isnan(work(rig, 0));
-    stage_say(stage, OUTCOME_FAIL, "%s", err.text);
-    return false;
+    *rig = (struct rig){
+        .stage = stage,
+        .gpu = stage_open_gpu(stage),
+        .worker = CUDA_WORKER_NONE,
+        .every_us = SECOND_US,
+    };
+    if (!rig->gpu)
+        return false;
+    if (!stage->subject->free_bytes.known)
+        return true;
+    if (cuda_worker_start(&rig->worker, stage, (struct confinement){0}, &err) != 0) {
+        stage_say(stage, OUTCOME_FAIL, "%s", err.text);
+        return false;
+    }
+    return !isnan(work(rig, 0));
 }
 
 struct changes {
     struct reading last;
-    int64_t last_us;
-    double gaps_s[MAX_GAPS];
+    int64_t last_us;         /* when it last changed, or 0 */
+    double gaps_s[MAX_GAPS]; /* between changes */
     size_t count;
+};
+
+struct sensor_changes {
+    struct changes power, counter;
 };
 
 static void note_value(struct changes *changes, struct reading value)
@@ -106,52 +142,70 @@ static void note_value(struct changes *changes, struct reading value)
             changes->gaps_s[changes->count++] = clock_seconds(now_us - changes->last_us);
         changes->last_us = now_us;
     }
-    changes->last = value.known ? value : changes->last;
+    if (value.known)
+        changes->last = value;
 }
 
 static void look_for_changes(struct rig *rig)
 {
-    struct changes *changes = rig->seen;
+    struct sensor_changes *changes = rig->seen;
     struct gpu_power power = {0};
     struct err err;
 
     gpu_read_power(rig->gpu, &power, &err);
-    note_value(&changes[0], power.power_uw);
-    note_value(&changes[1], power.energy_uj);
+    note_value(&changes->power, power.power_uw);
+    note_value(&changes->counter, power.energy_uj);
 }
 
-/* A steady power can repeat its value, so a gap of two periods or more counts for nothing. */
+/* Return the median gap between changes, or NaN if there were too few.  A steady power can repeat
+ * its value, so a gap of two periods or more counts for nothing. */
 static double period_of(struct changes *changes)
 {
-    size_t count = changes->count < 3 ? 0 : changes->count;
+    size_t count = changes->count;
 
-    median_of(changes->gaps_s, count);
-    while (count > 0 && changes->gaps_s[count - 1] > 1.5 * changes->gaps_s[changes->count / 4])
+    if (count < 3)
+        return NAN;
+    median_of(changes->gaps_s, count); /* to sort them */
+
+    double longest_s = 1.5 * changes->gaps_s[count / 4];
+    while (count > 0 && changes->gaps_s[count - 1] > longest_s)
         count--;
     return median_of(changes->gaps_s, count);
 }
 
-static void judge_periods(struct stage *stage, const struct gpu *gpu, struct changes changes[2])
+static void judge_periods(struct stage *stage, const struct gpu *gpu,
+                          struct sensor_changes *changes)
 {
-    double power_s = period_of(&changes[0]), counter_s = period_of(&changes[1]),
-           expected_s = clock_seconds(gpu->sensor.period_us);
-    double seen_s = isnan(counter_s) ? power_s : counter_s;
-    bool is_stuck = changes[1].last.known && changes[1].last_us == 0;
-    char power[64] = "is not seen to change", counter[64] = "is not seen to change";
+    double power_s = period_of(&changes->power);
+    double counter_s = period_of(&changes->counter);
+    double expected_s = clock_seconds(gpu->sensor.period_us);
+    double seen_s = counter_s;
+    bool has_power = changes->power.last.known;
+    bool has_counter = changes->counter.last.known;
+    bool is_stuck = has_counter && changes->counter.last_us == 0;
+    enum outcome outcome = OUTCOME_WARN;
+    char power[64] = "is not seen to change";
+    char counter[64] = "is not seen to change";
 
-    if (!isnan(power_s))
+    if (!has_power)
+        text_copy(power, sizeof(power), "is not given");
+    else if (!isnan(power_s))
         text_format(power, sizeof(power), "changes every %s", units_duration(power_s).text);
-    if (!isnan(counter_s))
+
+    if (!has_counter)
+        text_copy(counter, sizeof(counter), "is not given");
+    else if (is_stuck)
+        text_copy(counter, sizeof(counter), "stands still");
+    else if (!isnan(counter_s))
         text_format(counter, sizeof(counter), "every %s", units_duration(counter_s).text);
-    stage_say(stage,
-              is_stuck || (!changes[0].last.known && !changes[1].last.known) ? OUTCOME_FAIL
-              : fabs(seen_s / expected_s - 1) <= PERIOD_TOLERANCE            ? OUTCOME_PASS
-                                                                             : OUTCOME_WARN,
-              "power %s, the counter %s; gpuward expects %s",
-              changes[0].last.known ? power : "is not given",
-              is_stuck                ? "stands still"
-              : changes[1].last.known ? counter
-                                      : "is not given",
+
+    if (isnan(seen_s))
+        seen_s = power_s;
+    if (is_stuck || (!has_power && !has_counter))
+        outcome = OUTCOME_FAIL;
+    else if (fabs(seen_s / expected_s - 1) <= PERIOD_TOLERANCE)
+        outcome = OUTCOME_PASS;
+    stage_say(stage, outcome, "power %s, the counter %s; gpuward expects %s", power, counter,
               units_duration(expected_s).text);
     STAGE_FIGURES(stage, {"power_period_seconds", json_from_real(power_s)},
                   {"counter_period_seconds", json_from_real(counter_s)},
@@ -160,20 +214,22 @@ static void judge_periods(struct stage *stage, const struct gpu *gpu, struct cha
 
 void stage_sensor(struct stage *stage)
 {
-    static struct changes changes[2];
+    static struct sensor_changes changes;
     AUTO_RIG struct rig rig;
 
     if (!rig_open(&rig, stage))
         return;
     rig.look = look_for_changes;
-    rig.seen = changes;
+    rig.seen = &changes;
     rig.every_us = WATCH_STEP_US;
-    for (int64_t until_us = clock_now_us() + WATCH_US; clock_now_us() < until_us;) {
+
+    int64_t until_us = clock_now_us() + WATCH_US;
+    while (clock_now_us() < until_us) {
         if (rig.worker.child.pid && isnan(work(&rig, FLICKER_US)))
             return;
         rest(&rig, FLICKER_US / 2);
     }
-    judge_periods(stage, rig.gpu, changes);
+    judge_periods(stage, rig.gpu, &changes);
 }
 
 static void look_at_energy(struct rig *rig)
@@ -185,45 +241,73 @@ static void look_at_energy(struct rig *rig)
     energy_add(rig->seen, &power, clock_now_us());
 }
 
+/* Return true if the counter ran well enough to be compared with the integrated power. */
+static bool is_comparable(const struct energy *energy)
+{
+    return energy->check_power_j > 0 && energy->stuck_us == 0 && energy->resets == 0;
+}
+
 static void judge_energy(struct stage *stage, const struct energy *energy)
 {
-    double idle_w = (double)energy->least_uw.value / 1e6,
-           busy_w = (double)energy->greatest_uw.value / 1e6;
-    double excess = energy->check_counter_j / energy->check_power_j - 1;
-    bool compared = energy->check_power_j > 0 && energy->stuck_us == 0 && energy->resets == 0;
+    double idle_w = (double)energy->least_uw.value / 1e6;
+    double busy_w = (double)energy->greatest_uw.value / 1e6;
     char swing[96];
 
     text_format(swing, sizeof(swing), "the load took power from %s to %s", units_power(idle_w).text,
                 units_power(busy_w).text);
-    if (!energy->least_uw.known && energy->impossible_readings > 0)
+    if (!energy->least_uw.known && energy->impossible_readings > 0) {
         stage_say(stage, OUTCOME_FAIL, "power read %s, which this board cannot draw",
                   units_power((double)energy->impossible_uw / 1e6).text);
-    else if (energy->dips + energy->jumps > 0)
-        stage_say(stage, OUTCOME_FAIL, "the counter %s; %s",
-                  energy->dips > 0 ? "fell" : "rose by more than the board can draw", swing);
-    else if (!energy->counter.last.known)
+    } else if (energy->dips > 0) {
+        stage_say(stage, OUTCOME_FAIL, "the counter fell; %s", swing);
+    } else if (energy->jumps > 0) {
+        stage_say(stage, OUTCOME_FAIL, "the counter rose by more than the board can draw; %s",
+                  swing);
+    } else if (!energy->counter.last.known) {
         stage_say(stage, OUTCOME_SKIP, "this GPU has no energy counter; %s", swing);
-    else if (!energy->last_power_uw.known)
+    } else if (!energy->last_power_uw.known) {
         stage_say(stage, OUTCOME_SKIP, "this GPU gives no power to hold against its counter");
-    else if (!compared)
-        stage_say(stage, OUTCOME_FAIL, "the counter %s; %s",
-                  energy->resets > 0 ? "went back" : "stood still", swing);
-    else
-        stage_say(stage,
-                  fabs(excess) > ENERGY_TOLERANCE       ? OUTCOME_FAIL
-                  : busy_w < idle_w * (1 + LEAST_SWING) ? OUTCOME_WARN
-                                                        : OUTCOME_PASS,
-                  "the counter gave %s, %+.1f%% on the %s of integrated power; %s",
+    } else if (energy->resets > 0) {
+        stage_say(stage, OUTCOME_FAIL, "the counter went back; %s", swing);
+    } else if (!is_comparable(energy)) {
+        stage_say(stage, OUTCOME_FAIL, "the counter stood still; %s", swing);
+    } else {
+        double excess = energy->check_counter_j / energy->check_power_j - 1;
+        enum outcome outcome = OUTCOME_PASS;
+
+        if (fabs(excess) > ENERGY_TOLERANCE)
+            outcome = OUTCOME_FAIL;
+        else if (busy_w < idle_w * (1 + LEAST_SWING))
+            outcome = OUTCOME_WARN;
+        stage_say(stage, outcome, "the counter gave %s, %+.1f%% on the %s of integrated power; %s",
                   units_energy(energy->check_counter_j).text, 100 * excess,
                   units_energy(energy->check_power_j).text, swing);
-    STAGE_FIGURES(stage,
-                  {"counter_joules", json_from_real(compared ? energy->check_counter_j : NAN)},
-                  {"integrated_joules", json_from_real(compared ? energy->check_power_j : NAN)},
-                  {"least_watts", json_from_real(energy->least_uw.known ? idle_w : NAN)},
-                  {"greatest_watts", json_from_real(energy->greatest_uw.known ? busy_w : NAN)});
+    }
 }
 
-/* It begins and ends at rest, so that the sensor's lag takes nothing from either figure. */
+static json_t *watts_json(struct reading power_uw)
+{
+    if (!power_uw.known)
+        return json_null();
+    return json_from_real((double)power_uw.value / 1e6);
+}
+
+static void add_energy_figures(struct stage *stage, const struct energy *energy)
+{
+    double counter_j = NAN;
+    double integrated_j = NAN;
+
+    if (is_comparable(energy)) {
+        counter_j = energy->check_counter_j;
+        integrated_j = energy->check_power_j;
+    }
+    STAGE_FIGURES(stage, {"counter_joules", json_from_real(counter_j)},
+                  {"integrated_joules", json_from_real(integrated_j)},
+                  {"least_watts", watts_json(energy->least_uw)},
+                  {"greatest_watts", watts_json(energy->greatest_uw)});
+}
+
+/* The load begins and ends at rest, so that the sensor's lag takes nothing from either figure. */
 void stage_energy(struct stage *stage)
 {
     struct energy energy = {0};
@@ -242,13 +326,16 @@ void stage_energy(struct stage *stage)
     for (int wave = 1; wave <= WAVES; wave++) {
         if (isnan(work(&rig, HALF_WAVE_US)))
             return;
-        rest(&rig, wave < WAVES ? HALF_WAVE_US : lag_us + energy.sensor.period_us);
+        if (wave < WAVES)
+            rest(&rig, HALF_WAVE_US);
     }
+    rest(&rig, lag_us + energy.sensor.period_us);
     energy_finish(&energy);
     judge_energy(stage, &energy);
+    add_energy_figures(stage, &energy);
 }
 
-/* What a sampler keeps for one GPU. */
+/* A sampler keeps these for each GPU. */
 struct paces {
     struct status_pace status;
     struct list_pace list;
@@ -270,22 +357,29 @@ static void look_as_sampler(struct rig *rig)
                     &paces->budget);
 }
 
+/* Judge the share of its speed that the load lost in each pair of turns. */
 static void judge_slowdown(struct stage *stage, const double losses[PAIRS])
 {
-    double mean = 0, squares = 0;
+    double mean = 0;
+    double squares = 0;
 
     for (int i = 0; i < PAIRS; i++)
         mean += losses[i] / PAIRS;
     for (int i = 0; i < PAIRS; i++)
         squares += (losses[i] - mean) * (losses[i] - mean);
 
-    double error = sqrt(squares / (PAIRS - 1) / PAIRS), least = mean - STANDARD_ERRORS * error;
-    stage_say(stage,
-              least > FAIL_SLOWDOWN   ? OUTCOME_FAIL
-              : least > WARN_SLOWDOWN ? OUTCOME_WARN
-                                      : OUTCOME_PASS,
+    double error = sqrt(squares / (PAIRS - 1) / PAIRS);
+    double least = mean - STANDARD_ERRORS * error;
+    const char *direction = mean < 0 ? "faster" : "slower";
+    enum outcome outcome = OUTCOME_PASS;
+
+    if (least > FAIL_SLOWDOWN)
+        outcome = OUTCOME_FAIL;
+    else if (least > WARN_SLOWDOWN)
+        outcome = OUTCOME_WARN;
+    stage_say(stage, outcome,
               "short kernels run %.2f%% %s while the GPU is sampled, give or take %.2f%%",
-              100 * fabs(mean), mean < 0 ? "faster" : "slower", 200 * error);
+              100 * fabs(mean), direction, 200 * error);
     STAGE_FIGURES(stage, {"slowdown_ratio", json_from_real(mean)},
                   {"standard_error_ratio", json_from_real(error)});
 }
@@ -302,16 +396,25 @@ void stage_slowdown(struct stage *stage)
     rig.seen = &paces;
     rig.every_us = rig.gpu->sensor.period_us;
     for (int pair = 0; pair < PAIRS; pair++) {
-        double rates[2];
+        double alone_rate = NAN;
+        double sampled_rate = NAN;
 
         for (int turn = 0; turn < 2; turn++) {
-            int sampled = (pair + turn) % 2;
+            bool is_sampled = (pair + turn) % 2 == 1;
 
-            rig.look = sampled ? look_as_sampler : NULL;
-            if (isnan(rates[sampled] = work(&rig, SLICE_US)))
+            rig.look = NULL;
+            if (is_sampled)
+                rig.look = look_as_sampler;
+
+            double rate = work(&rig, SLICE_US);
+            if (isnan(rate))
                 return;
+            if (is_sampled)
+                sampled_rate = rate;
+            else
+                alone_rate = rate;
         }
-        losses[pair] = 1 - rates[1] / rates[0];
+        losses[pair] = 1 - sampled_rate / alone_rate;
     }
     judge_slowdown(stage, losses);
 }

@@ -1,4 +1,4 @@
-/* The document of selftest_run(), as text for a bug report. */
+/* This file lays out the document of selftest_run() as text for a bug report. */
 #include "doctor/selftest/selftest.h"
 
 #include <math.h>
@@ -9,27 +9,47 @@
 
 enum { TITLE_COLUMNS = 19, STATUS_COLUMNS = 6 };
 
+static const struct status_look {
+    const char *status;
+    const char *counted_as; /* in the last line */
+    enum page_style style;
+} looks[] = {
+    {"pass", "passed", PAGE_GREEN},
+    {"warn", "with a warning", PAGE_YELLOW},
+    {"fail", "failed", PAGE_RED},
+    {"skip", "skipped", PAGE_DIM},
+};
+
+static bool is_set(const json_t *document, const char *key)
+{
+    return json_is_true(json_object_get(document, key));
+}
+
 static void put_heading(const json_t *document, struct page *page)
 {
-    char text[512];
+    const char *who = is_set(document, "as_root") ? "root" : "a user";
+    const char *driver = json_text_at(document, "driver");
+    double limit_w = json_real_at(document, "power_limit_watts");
+    char title[512];
+    char gpu[512] = "";
 
-    page_wrap(
-        page, PAGE_BOLD, 0,
-        text_format(text, sizeof(text), "Self-test of gpuward %s on Linux %s, %s, %s",
-                    json_text_at(document, "release"), json_text_at(document, "kernel"),
-                    json_text_at(document, "machine"),
-                    json_is_true(json_object_get(document, "as_root")) ? "as root" : "as a user"));
-    text_format(text, sizeof(text), "%s%s at %s, with %s",
-                json_is_true(json_object_get(document, "is_slice")) ? "A MIG slice of " : "",
-                json_text_at(document, "model"), json_text_at(document, "gpu_pci"),
+    text_format(title, sizeof(title), "Self-test of gpuward %s on Linux %s, %s, as %s",
+                json_text_at(document, "release"), json_text_at(document, "kernel"),
+                json_text_at(document, "machine"), who);
+    page_wrap(page, PAGE_BOLD, 0, title);
+
+    if (is_set(document, "is_slice"))
+        text_append(gpu, sizeof(gpu), "A MIG slice of ");
+    text_append(gpu, sizeof(gpu), "%s at %s, with %s", json_text_at(document, "model"),
+                json_text_at(document, "gpu_pci"),
                 units_bytes(json_real_at(document, "memory_total_bytes")).text);
-    if (!isnan(json_real_at(document, "power_limit_watts")))
-        text_append(text, sizeof(text), ", limited to %s",
-                    units_power(json_real_at(document, "power_limit_watts")).text);
-    if (*json_text_at(document, "driver"))
-        text_append(text, sizeof(text), "; driver %s", json_text_at(document, "driver"));
-    page_wrap(page, PAGE_PLAIN, 0, text);
-    if (json_is_true(json_object_get(document, "simulated")))
+    if (!isnan(limit_w))
+        text_append(gpu, sizeof(gpu), ", limited to %s", units_power(limit_w).text);
+    if (*driver)
+        text_append(gpu, sizeof(gpu), "; driver %s", driver);
+    page_wrap(page, PAGE_PLAIN, 0, gpu);
+
+    if (is_set(document, "simulated"))
         page_wrap(page, PAGE_YELLOW, 0,
                   "This driver is the simulator, so nothing below was measured on a GPU.");
     page_newline(page);
@@ -38,17 +58,17 @@ static void put_heading(const json_t *document, struct page *page)
 static void put_stage(const json_t *stage, struct page *page)
 {
     const char *status = json_text_at(stage, "status");
+    enum page_style style = PAGE_YELLOW;
 
+    for (size_t i = 0; i < COUNT_OF(looks); i++)
+        if (strcmp(status, looks[i].status) == 0)
+            style = looks[i].style;
     page_put(page, PAGE_PLAIN, json_text_at(stage, "title"), TITLE_COLUMNS);
-    page_put(page,
-             strcmp(status, "pass") == 0   ? PAGE_GREEN
-             : strcmp(status, "fail") == 0 ? PAGE_RED
-             : strcmp(status, "skip") == 0 ? PAGE_DIM
-                                           : PAGE_YELLOW,
-             status, STATUS_COLUMNS);
+    page_put(page, style, status, STATUS_COLUMNS);
     page_wrap(page, PAGE_PLAIN, TITLE_COLUMNS + STATUS_COLUMNS, json_text_at(stage, "text"));
 }
 
+/* Put the table after an empty line, unless it has no rows. */
 static void put_table(struct page *page, struct page_table *table)
 {
     if (table->cells.size == 0)
@@ -57,6 +77,8 @@ static void put_table(struct page *page, struct page_table *table)
     page_table(page, table);
 }
 
+/* Put a table with a row for each path to the GPU's memory, and a column for each layer of the cap
+ * that was tried. */
 static void put_paths(const json_t *stages, struct page *page)
 {
     struct page_table table = {.columns = {{.title = "Past the cap by"}}, .column_count = 1};
@@ -64,9 +86,13 @@ static void put_paths(const json_t *stages, struct page *page)
 
     for (size_t i = 0; i < json_array_size(stages); i++) {
         const json_t *stage = json_array_get(stages, i);
+        const json_t *paths = json_object_get(stage, "paths");
 
-        if ((layers[table.column_count] = json_object_get(stage, "paths")))
-            table.columns[table.column_count++].title = json_text_at(stage, "title");
+        if (!paths)
+            continue;
+        layers[table.column_count] = paths;
+        table.columns[table.column_count].title = json_text_at(stage, "title");
+        table.column_count++;
     }
     for (size_t row = 0; row < json_array_size(layers[1]); row++) {
         page_table_add(&table, json_text_at(json_array_get(layers[1], row), "call"));
@@ -75,68 +101,87 @@ static void put_paths(const json_t *stages, struct page *page)
 
             text_copy(result, sizeof(result),
                       json_text_at(json_array_get(layers[i], row), "result"));
-            if (strchr(result, '_'))
-                *strchr(result, '_') = ' ';
+
+            char *underscore = strchr(result, '_');
+            if (underscore)
+                *underscore = ' ';
             page_table_add(&table, result);
         }
     }
     put_table(page, &table);
 }
 
+static void add_call_row(struct page_table *table, const json_t *call)
+{
+    double failures = json_real_at(call, "failures");
+    char times[32];
+    char refused[32] = "";
+
+    text_format(times, sizeof(times), "%.0f", json_real_at(call, "count"));
+    if (failures > 0)
+        text_format(refused, sizeof(refused), "%.0f", failures);
+    page_table_add(table, json_text_at(call, "name"));
+    page_table_add(table, times);
+    page_table_add(table, refused);
+    page_table_add(table, units_duration(json_real_at(call, "median_seconds")).text);
+    page_table_add(table, units_duration(json_real_at(call, "worst_seconds")).text);
+}
+
 static void put_calls(const json_t *stages, struct page *page)
 {
     struct page_table table = {
-        .columns = {{"Call", false, true},
-                    {"Times", true, false},
-                    {"Refused", true, false},
-                    {"Median", true, false},
-                    {"Worst", true, false}},
+        .columns = {{.title = "Call", .shrinks = true},
+                    {.title = "Times", .right_aligned = true},
+                    {.title = "Refused", .right_aligned = true},
+                    {.title = "Median", .right_aligned = true},
+                    {.title = "Worst", .right_aligned = true}},
         .column_count = 5,
     };
 
     for (size_t i = 0; i < json_array_size(stages); i++) {
         const json_t *calls = json_object_get(json_array_get(stages, i), "calls");
 
-        for (size_t k = 0; k < json_array_size(calls); k++) {
-            const json_t *call = json_array_get(calls, k);
-            double failures = json_real_at(call, "failures");
-            char number[32];
-
-            page_table_add(&table, json_text_at(call, "name"));
-            page_table_add(
-                &table, text_format(number, sizeof(number), "%.0f", json_real_at(call, "count")));
-            page_table_add(
-                &table, failures > 0 ? text_format(number, sizeof(number), "%.0f", failures) : "");
-            page_table_add(&table, units_duration(json_real_at(call, "median_seconds")).text);
-            page_table_add(&table, units_duration(json_real_at(call, "worst_seconds")).text);
-        }
+        for (size_t k = 0; k < json_array_size(calls); k++)
+            add_call_row(&table, json_array_get(calls, k));
     }
     put_table(page, &table);
 }
 
+static size_t count_stages(const json_t *stages, const char *status)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < json_array_size(stages); i++)
+        if (strcmp(json_text_at(json_array_get(stages, i), "status"), status) == 0)
+            count++;
+    return count;
+}
+
 static void put_verdict(const json_t *document, const json_t *stages, struct page *page)
 {
-    static const char *const statuses[][2] = {
-        {"pass", "passed"}, {"warn", "with a warning"}, {"fail", "failed"}, {"skip", "skipped"}};
-    bool passed = json_is_true(json_object_get(document, "passed"));
-    const char *before = " Stages: ";
-    char text[256];
+    const char *separator = " Stages: ";
+    enum page_style style = PAGE_BOLD;
+    char text[256] = "Passed";
 
-    text_format(text, sizeof(text), "%s%s, in %s.", passed ? "Passed" : "Failed",
-                json_is_true(json_object_get(document, "simulated")) ? " on the simulator" : "",
+    if (!is_set(document, "passed")) {
+        style = PAGE_RED;
+        text_copy(text, sizeof(text), "Failed");
+    }
+    if (is_set(document, "simulated"))
+        text_append(text, sizeof(text), " on the simulator");
+    text_append(text, sizeof(text), ", in %s.",
                 units_duration(json_real_at(document, "seconds")).text);
-    for (size_t k = 0; k < COUNT_OF(statuses); k++) {
-        size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(looks); i++) {
+        size_t count = count_stages(stages, looks[i].status);
 
-        for (size_t i = 0; i < json_array_size(stages); i++)
-            count += strcmp(json_text_at(json_array_get(stages, i), "status"), statuses[k][0]) == 0;
         if (count == 0)
             continue;
-        text_append(text, sizeof(text), "%s%zu %s", before, count, statuses[k][1]);
-        before = ", ";
+        text_append(text, sizeof(text), "%s%zu %s", separator, count, looks[i].counted_as);
+        separator = ", ";
     }
+    text_append(text, sizeof(text), ".");
     page_newline(page);
-    page_wrap(page, passed ? PAGE_BOLD : PAGE_RED, 0, text_append(text, sizeof(text), "."));
+    page_wrap(page, style, 0, text);
 }
 
 void selftest_render_text(const json_t *document, struct page *page)

@@ -1,4 +1,4 @@
-/* The table of stages, and running each under its deadline. */
+/* This file has the table of the self-test's stages, and runs each under its deadline. */
 #include "doctor/selftest/stage.h"
 
 #include <errno.h>
@@ -16,6 +16,7 @@
 #include "base/staging.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "doctor/probes/probe.h"
 
 enum { SELFTEST_JSON_VERSION = 1 };
 
@@ -41,7 +42,7 @@ static const struct stage_kind {
     {"layer3", "Cap: the watchdog", stage_watchdog, 30, true},
 };
 
-struct test {
+struct selftest {
     const struct selftest_options *options;
     struct subject_gpu *subject;
     int64_t deadline_us;
@@ -55,12 +56,12 @@ struct stage_run {
     struct stage stage;
 };
 
-const char *outcome_name(enum outcome outcome)
-{
-    static const char *const names[] = {"pass", "warn", "fail", "skip"};
-
-    return names[outcome];
-}
+static const char *const outcome_names[] = {
+    [OUTCOME_PASS] = "pass",
+    [OUTCOME_WARN] = "warn",
+    [OUTCOME_FAIL] = "fail",
+    [OUTCOME_SKIP] = "skip",
+};
 
 void stage_say(struct stage *stage, enum outcome outcome, const char *fmt, ...)
 {
@@ -76,54 +77,64 @@ void stage_say(struct stage *stage, enum outcome outcome, const char *fmt, ...)
 
 int selftest_check_names(const char *only, struct err *err)
 {
-    char names[256] = "", name[64];
+    char names[256] = "";
+    char name[64];
 
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        text_append(names, sizeof(names), "%s%s", i > 0 ? "," : "", kinds[i].name);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (i > 0)
+            text_append(names, sizeof(names), ",");
+        text_append(names, sizeof(names), "%s", kinds[i].name);
+    }
     while (only && text_take_entry(&only, name, sizeof(name)))
         if (!text_list_has(names, name))
             return err_set(err, 0, "there is no stage '%s'; they are %s", name, names);
     return 0;
 }
 
+/* Return true if the stage was asked for.  The CUDA stage also runs for each stage that uses its
+ * result. */
 static bool is_wanted(const struct selftest_options *options, const struct stage_kind *kind)
 {
     if (!options->only || text_list_has(options->only, kind->name))
         return true;
-    for (size_t i = 0; i < COUNT_OF(kinds) && kind->run == stage_cuda; i++)
-        if ((kinds[i].needs_cuda || kinds[i].run == stage_sensor) &&
-            text_list_has(options->only, kinds[i].name))
+    if (kind->run != stage_cuda)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        bool uses_cuda = kinds[i].needs_cuda || kinds[i].run == stage_sensor;
+
+        if (uses_cuda && text_list_has(options->only, kinds[i].name))
             return true;
+    }
     return false;
 }
 
-static json_t *result_json(const struct stage_run *call)
+static json_t *result_json(const struct stage_run *run)
 {
     json_t *result = json_object_of((struct json_member[]){
-        {"id", json_string(call->kind->name)},
-        {"title", json_string(call->kind->title)},
-        {"status", json_string(outcome_name(call->stage.outcome))},
-        {"text", json_from_text(call->stage.text)},
+        {"id", json_string(run->kind->name)},
+        {"title", json_string(run->kind->title)},
+        {"status", json_string(outcome_names[run->stage.outcome])},
+        {"text", json_from_text(run->stage.text)},
         {0},
     });
 
-    json_object_update(result, call->stage.figures);
+    json_object_update(result, run->stage.figures);
     return result;
 }
 
 static void stage_main(int fd, void *arg)
 {
-    struct stage_run *call = arg;
+    struct stage_run *run = arg;
 
-    call->stage.figures = json_object();
-    call_table_observe(&call->stage.subject->calls);
-    call->kind->run(&call->stage);
-    json_dumpfd(result_json(call), fd, JSON_COMPACT);
+    run->stage.figures = json_object();
+    call_table_observe(&run->stage.subject->calls);
+    run->kind->run(&run->stage);
+    json_dumpfd(result_json(run), fd, JSON_COMPACT);
 }
 
 /* Put in `err` what a child that gave no answer was doing.  It either crashed, or timed out after
  * `allowed_us`. */
-static void explain_silence(const struct test *test, bool timed_out, int64_t allowed_us,
+static void explain_silence(const struct selftest *test, bool timed_out, int64_t allowed_us,
                             struct err *err)
 {
     const char *call = test->subject->calls.under_way;
@@ -141,7 +152,7 @@ static void explain_silence(const struct test *test, bool timed_out, int64_t all
 
 /* Run the stage in a child, and return its result.  If the child gives none, return NULL and fail
  * run->stage with the reason. */
-static json_t *run_in_child(const struct test *test, struct stage_run *run)
+static json_t *run_in_child(const struct selftest *test, struct stage_run *run)
 {
     int64_t began_us = clock_now_us();
     int64_t deadline_us = MIN(began_us + run->kind->allowed_s * SECOND_US, test->deadline_us);
@@ -167,19 +178,25 @@ static json_t *run_in_child(const struct test *test, struct stage_run *run)
     return NULL;
 }
 
-static int ask_guard(struct test *test, int64_t allowed_us, struct err *err)
+/* Wait for the guard's next answer.  Fail if it objects to the GPU, or does not answer. */
+static int hear_guard(struct selftest *test, int64_t allowed_us, struct err *err)
 {
-    int64_t began_us = clock_now_us(), deadline_us = MIN(began_us + allowed_us, test->deadline_us);
+    int64_t began_us = clock_now_us();
+    int64_t deadline_us = MIN(began_us + allowed_us, test->deadline_us);
 
     if (!child_read(&test->guard, err, sizeof(*err), deadline_us)) {
         explain_silence(test, clock_now_us() >= deadline_us, deadline_us - began_us, err);
         return err_wrap(err, "asking the GPU's driver");
     }
-    return *err->text ? -1 : 0;
+    if (*err->text)
+        return -1;
+    return 0;
 }
 
-/* The first stage that cannot go on fails, so that a test that was cut short does not pass. */
-static bool may_go_on(struct test *test, struct stage *stage)
+/* Return true if there is time for another stage and the GPU is still free.  Otherwise give the
+ * stage its outcome: the first that cannot go on fails, so that a test that was cut short does not
+ * pass, and the rest are skipped. */
+static bool may_go_on(struct selftest *test, struct stage *stage)
 {
     if (*test->stopped.text) {
         stage_say(stage, OUTCOME_SKIP, "the test was stopped");
@@ -191,35 +208,40 @@ static bool may_go_on(struct test *test, struct stage *stage)
     else if (send(test->guard.fd, "?", 1, MSG_NOSIGNAL) != 1)
         err_format(&test->stopped, 0, "the process that holds the driver open has crashed");
     else
-        ask_guard(test, GUARD_US, &test->stopped);
-    if (*test->stopped.text)
-        stage_say(stage, OUTCOME_FAIL, "stopped: %s", test->stopped.text);
-    return !*test->stopped.text;
+        hear_guard(test, GUARD_US, &test->stopped);
+    if (!*test->stopped.text)
+        return true;
+    stage_say(stage, OUTCOME_FAIL, "stopped: %s", test->stopped.text);
+    return false;
 }
 
-static json_t *run_stage(struct test *test, const struct stage_kind *kind)
+/* Run or skip one stage, and return its result. */
+static json_t *run_stage(struct selftest *test, const struct stage_kind *kind)
 {
-    struct stage_run call = {
-        kind, {.options = test->options, .subject = test->subject, .scratch = test->scratch}};
+    struct stage_run run = {
+        .kind = kind,
+        .stage = {.options = test->options, .subject = test->subject, .scratch = test->scratch},
+    };
     int64_t began_us = clock_now_us();
     json_t *result = NULL;
 
     test->options->progress(kind->title);
     if ((kind->needs_cuda || kind->run == stage_cuda) && !test->subject->runs_cuda)
-        stage_say(&call.stage, OUTCOME_SKIP, "it needs CUDA, and this GPU is %s's",
+        stage_say(&run.stage, OUTCOME_SKIP, "it needs CUDA, and this GPU is %s's",
                   test->subject->vendor);
     else if (kind->needs_cuda && !test->subject->free_bytes.known)
-        stage_say(&call.stage, OUTCOME_SKIP, "it needs CUDA, which did not work");
-    else if (may_go_on(test, &call.stage))
-        result = run_in_child(test, &call);
-    return json_extend(result ?: result_json(&call),
-                       (struct json_member[]){
-                           {"seconds", json_from_real(clock_seconds(clock_now_us() - began_us))},
-                           {0},
-                       });
+        stage_say(&run.stage, OUTCOME_SKIP, "it needs CUDA, which did not work");
+    else if (may_go_on(test, &run.stage))
+        result = run_in_child(test, &run);
+    if (!result)
+        result = result_json(&run);
+    json_object_set_new(result, "seconds",
+                        json_from_real(clock_seconds(clock_now_us() - began_us)));
+    return result;
 }
 
-/* Nothing in it tells one machine from another of its kind. */
+/* Return the whole document, which takes over `stages`.  Nothing in it tells one machine from
+ * another of its kind. */
 static json_t *describe(const struct subject_gpu *subject, json_t *stages, int64_t began_us)
 {
     struct utsname system = {0};
@@ -227,7 +249,8 @@ static json_t *describe(const struct subject_gpu *subject, json_t *stages, int64
 
     uname(&system);
     for (size_t i = 0; i < json_array_size(stages); i++)
-        passed &= strcmp(json_text_at(json_array_get(stages, i), "status"), "fail") != 0;
+        if (strcmp(json_text_at(json_array_get(stages, i), "status"), "fail") == 0)
+            passed = false;
     return json_object_of((struct json_member[]){
         {"version", json_integer(SELFTEST_JSON_VERSION)},
         {"passed", json_boolean(passed)},
@@ -239,7 +262,7 @@ static json_t *describe(const struct subject_gpu *subject, json_t *stages, int64
         {"as_root", json_boolean(geteuid() == 0)},
         {"gpu_pci", json_from_text(subject->pci)},
         {"model", json_from_text(subject->model)},
-        {"driver", json_from_text(*subject->driver ? subject->driver : NULL)},
+        {"driver", json_text_or_null(subject->driver)},
         {"is_slice", json_boolean(subject->is_slice)},
         {"memory_total_bytes", json_from_reading(subject->memory_bytes)},
         {"power_limit_watts",
@@ -251,7 +274,7 @@ static json_t *describe(const struct subject_gpu *subject, json_t *stages, int64
 
 static void guard_main(int fd, void *arg)
 {
-    const struct test *test = arg;
+    const struct selftest *test = arg;
 
     call_table_observe(&test->subject->calls);
     selftest_guard(fd, test->options, test->subject);
@@ -261,7 +284,12 @@ json_t *selftest_run(const struct selftest_options *options, struct err *err)
 {
     int64_t began_us = clock_now_us();
     AUTO_STAGING struct staging scratch = {0};
-    struct test test = {options, NULL, began_us + WHOLE_US, scratch.path, .guard = CHILD_NONE};
+    struct selftest test = {
+        .options = options,
+        .deadline_us = began_us + WHOLE_US,
+        .scratch = scratch.path,
+        .guard = CHILD_NONE,
+    };
     json_t *document = NULL;
 
     if (staging_folder(&scratch, "/dev/shm", NULL) != 0 && staging_folder(&scratch, NULL, err) != 0)
@@ -274,12 +302,12 @@ json_t *selftest_run(const struct selftest_options *options, struct err *err)
     }
     options->progress("Choosing a GPU");
     if (child_start(&test.guard, "gw-guard", CHILD_DIES_WITH_US, guard_main, &test, err) == 0 &&
-        ask_guard(&test, CHOICE_US, err) == 0) {
+        hear_guard(&test, CHOICE_US, err) == 0) {
         json_t *stages = json_array();
 
-        for (const struct stage_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
-            if (is_wanted(options, kind))
-                json_array_append_new(stages, run_stage(&test, kind));
+        for (size_t i = 0; i < COUNT_OF(kinds); i++)
+            if (is_wanted(options, &kinds[i]))
+                json_array_append_new(stages, run_stage(&test, &kinds[i]));
         document = describe(test.subject, stages, began_us);
     }
     child_end(&test.guard);

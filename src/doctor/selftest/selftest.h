@@ -16,10 +16,12 @@ struct selftest_options {
 /* Fail if `only` has a name that is no stage's. */
 int selftest_check_names(const char *only, struct err *err);
 
-/* The document that `doctor --selftest --json` prints, within two minutes.  Fails only if there is
- * no GPU that may be tested. */
+/* Run the stages within two minutes, and return the document that `doctor --selftest --json`
+ * prints.  Return NULL only if the test cannot begin, as when there is no GPU that may be tested.
+ */
 json_t *selftest_run(const struct selftest_options *options, struct err *err);
 
+/* Append the document of selftest_run() to `page`, as text for a bug report. */
 void selftest_render_text(const json_t *document, struct page *page);
 
 /* For `gpuward internal selftest`: carry out a stage's orders from `fd`, until it closes. */

@@ -6,7 +6,7 @@
 #include "doctor/selftest/selftest.h"
 #include "gpu/gpu.h"
 
-/* In memory that all of them share. */
+/* The GPU under test is described in memory that all the stages share. */
 struct subject_gpu {
     char unit[GPU_UUID_SIZE]; /* the UUID of the board or of its slice, or else its address */
     char pci[GPU_PCI_SIZE], vendor[16], model[96], driver[80];
@@ -30,17 +30,18 @@ struct stage {
     json_t *figures; /* an object */
 };
 
+/* Set the stage's outcome and its text.  An argument may be the text that it had. */
 void stage_say(struct stage *stage, enum outcome outcome, const char *fmt, ...) PRINTF(3, 4);
 
-/* Takes over the members. */
+/* Add members to the stage's figures, which take over their values. */
 #define STAGE_FIGURES(stage, ...)                                                                  \
     json_extend((stage)->figures, (struct json_member[]){__VA_ARGS__, {0}})
 
-const char *outcome_name(enum outcome outcome);
-
+/* Return the options that reach the GPUs under these settings.  Their descriptors stay open, so it
+ * is for children. */
 struct gpu_options selftest_hardware(const struct settings *settings);
 
-/* The subject, ready to be read; or NULL, and the stage has failed. */
+/* Return the GPU under test, ready to be read.  If it is gone, fail the stage and return NULL. */
 struct gpu *stage_open_gpu(struct stage *stage);
 
 /* Fail, with the reason, unless nobody uses this prepared GPU or has been given it. */
@@ -50,14 +51,32 @@ int selftest_check_free(const struct selftest_options *options, struct gpu *gpu,
  * that it is sent, with a struct err, whose text is empty while nobody else uses the GPU. */
 void selftest_guard(int fd, const struct selftest_options *options, struct subject_gpu *subject);
 
+/* Time the driver's calls, as a sampler and a health check make them. */
 void stage_calls(struct stage *stage);
+
+/* Start CUDA and run a kernel.  If that works, set subject->free_bytes, which later stages need. */
 void stage_cuda(struct stage *stage);
+
+/* Time `gpuward check` on the GPU, and pass on its verdict. */
 void stage_health(struct stage *stage);
+
+/* Measure how often the power and the energy counter change, and compare that with what we expect.
+ */
 void stage_sensor(struct stage *stage);
+
+/* Compare the energy counter with the integrated power, under a square wave of load. */
 void stage_energy(struct stage *stage);
+
+/* Measure how much sampling slows short kernels down. */
 void stage_slowdown(struct stage *stage);
+
+/* Try each path to the GPU's memory against the cap's layer 1, the driver's limit on a cgroup. */
 void stage_hard_limit(struct stage *stage);
+
+/* The same against layer 2, the preloaded library. */
 void stage_library(struct stage *stage);
+
+/* The same against layer 3, which ends a process that is over its cap. */
 void stage_watchdog(struct stage *stage);
 
 #endif

@@ -1,4 +1,4 @@
-/* Getting the driver's answers for a snapshot, from children that may hang or crash in it. */
+/* This file gets the driver's answers for a snapshot, from children that may hang or crash. */
 #include "doctor/snapshot/parts.h"
 
 #include <sys/mman.h>
@@ -15,7 +15,7 @@
 
 enum { MAX_HANGS = 3 };
 
-/* In memory that the children share with us. */
+/* The request is in memory that the children share with us. */
 struct answers_request {
     const struct settings *settings;
     struct answers_progress progress;
@@ -42,13 +42,14 @@ static void ask_cuda(int fd, void *arg)
     answers_write_cuda(&options, fd);
 }
 
-/* A context must not be made on a GPU that is someone's. */
+/* Fill request->free_gpus, since a context must not be made on a GPU that is someone's. */
 static void find_free_gpus(int fd, void *arg)
 {
     static struct gpu_list list;
     static struct settings settings;
     struct answers_request *request = arg;
     const struct gpu_options options = selftest_hardware(request->settings);
+    const struct selftest_options test = {.settings = &settings};
 
     (void)fd;
 
@@ -65,11 +66,13 @@ static void find_free_gpus(int fd, void *arg)
             continue;
         gpu->parts[0].selected = gpu->part_count > 0;
         gpu_prepare(&list, gpu);
-        if (selftest_check_free(&(struct selftest_options){.settings = &settings}, gpu, NULL) != 0)
+        if (selftest_check_free(&test, gpu, NULL) != 0)
             continue;
         found->index = gpu->index;
-        text_copy(found->uuid, sizeof(found->uuid),
-                  gpu->part_count > 0 ? gpu->parts[0].uuid : gpu->uuid);
+        if (gpu->part_count > 0)
+            text_copy(found->uuid, sizeof(found->uuid), gpu->parts[0].uuid);
+        else
+            text_copy(found->uuid, sizeof(found->uuid), gpu->uuid);
         request->free_count++;
     }
 }
@@ -115,19 +118,27 @@ static bool ask_in_child(void (*work)(int fd, void *arg), struct answers_request
     return false;
 }
 
+/* Ask NVML, then CUDA, and then run a kernel on each free GPU.  After a hang or a crash in NVML, a
+ * new child goes on with the next GPU, but no kernel is run. */
 static void ask_all(struct answers_request *request, struct buf *answers)
 {
     int hangs = 0;
 
-    while (!ask_in_child(ask_nvml, request, answers))
-        if (!request->progress.has_started || ++hangs == MAX_HANGS)
+    while (!ask_in_child(ask_nvml, request, answers)) {
+        hangs++;
+        if (!request->progress.has_started || hangs == MAX_HANGS)
             return;
-    if (request->progress.gpu_count == 0 || !ask_in_child(ask_cuda, request, answers) || hangs > 0)
+    }
+    if (request->progress.gpu_count == 0)
+        return;
+    if (!ask_in_child(ask_cuda, request, answers) || hangs > 0)
         return;
     ask_in_child(find_free_gpus, request, answers);
-    for (; request->tried_count < request->free_count && hangs < MAX_HANGS; request->tried_count++)
+    while (request->tried_count < request->free_count && hangs < MAX_HANGS) {
         if (!ask_in_child(try_kernel, request, answers))
             hangs++;
+        request->tried_count++;
+    }
 }
 
 void snapshot_ask_driver(const struct settings *settings, struct buf *answers)

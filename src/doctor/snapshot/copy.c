@@ -1,4 +1,5 @@
-/* Copying the noted files.  Links stay links, since a reader may go up from where one leads. */
+/* This file copies the noted files.  Links stay links, since a reader may go up from where one
+ * leads. */
 #include "doctor/snapshot/parts.h"
 
 #include <errno.h>
@@ -30,11 +31,13 @@ static size_t depth_of(const char *path)
     size_t depth = 0;
 
     for (; *path; path++)
-        depth += *path == '/';
+        if (*path == '/')
+            depth++;
     return depth;
 }
 
-/* The target, if it is a link that stays inside the tree.  Any other is taken for what it names. */
+/* Return the target of `path` if it is a link that stays inside the tree, or else NULL.  Any other
+ * link is copied as the thing that it names. */
 static const char *inner_link(const struct copier *copier, const char *path)
 {
     char target[PATH_MAX] = "";
@@ -42,22 +45,30 @@ static const char *inner_link(const struct copier *copier, const char *path)
 
     if (readlinkat(copier->root, path, target, sizeof(target) - 1) <= 0 || *target == '/')
         return NULL;
-    for (const char *at = target; (at = strstr(at, "..")); at += 2)
+    for (const char *at = strstr(target, ".."); at; at = strstr(at + 2, ".."))
         ups++;
-    return ups <= depth_of(path) ? arena_format(copier->arena, "%s", target) : NULL;
+    if (ups > depth_of(path))
+        return NULL;
+    return arena_format(copier->arena, "%s", target);
 }
 
-/* NULL with errno set, if there is no such thing. */
+/* Return the entry for `path`, which is added without content if it is new.  Return NULL with errno
+ * set if there is no such thing. */
 static struct snapshot_file *enter(struct copier *copier, const char *path)
 {
     struct snapshot_file *file = namemap_get(&copier->by_path, path);
-    const char *target = file ? NULL : inner_link(copier, path);
+
+    if (file)
+        return file;
+
+    const char *target = inner_link(copier, path);
     struct stat status = {.st_mode = S_IFLNK};
 
-    if (file || (!target && fstatat(copier->root, path, &status, 0) != 0))
-        return file;
+    if (!target && fstatat(copier->root, path, &status, 0) != 0)
+        return NULL;
     file = ARENA_NEW(copier->arena, struct snapshot_file);
-    file->entry = (struct tar_entry){path, S_IFREG | 0644, target ?: "", 0, 0};
+    file->entry =
+        (struct tar_entry){.path = path, .mode = S_IFREG | 0644, .data = text_or(target, "")};
     if (target || S_ISDIR(status.st_mode)) {
         file->entry.mode = (status.st_mode & S_IFMT) | 0755;
     } else if (S_ISCHR(status.st_mode) && strcmp(path, "dev/kmsg") != 0) {
@@ -69,46 +80,67 @@ static struct snapshot_file *enter(struct copier *copier, const char *path)
     return file;
 }
 
-static void close_off(struct snapshot_file *file, int code)
+/* Record that the file could not be read.  If we were denied, its copy denies everyone too. */
+static void mark_unread(struct snapshot_file *file, int code)
 {
     file->problem = strerror(code);
     if (code == EACCES || code == EPERM)
         file->entry.mode &= S_IFMT;
 }
 
-/* Enter each step of the path, as the kernel would take them.  Returns the last, or NULL. */
+/* Return the folder above `folder`.  Each ends with a slash, except the root, which is "". */
+static const char *folder_above(struct arena *arena, const char *folder)
+{
+    if (!*folder)
+        return "";
+
+    const char *slash = memrchr(folder, '/', strlen(folder) - 1);
+    if (!slash)
+        return "";
+    return arena_copy(arena, folder, (size_t)(slash + 1 - folder));
+}
+
+/* Enter each step of the path, as the kernel would take them.  Return the last, or NULL if the path
+ * leads nowhere or ends with dots. */
 static struct snapshot_file *follow(struct copier *copier, const char *rest)
 {
     struct arena *arena = copier->arena;
     struct snapshot_file *file = NULL;
     const char *folder = ""; /* with a slash at its end */
+    int links = 0;
 
-    for (int links = 0; *(rest += strspn(rest, "/"));) {
+    for (;;) {
+        rest += strspn(rest, "/");
+        if (!*rest)
+            return file;
+
         const char *name = arena_copy(arena, rest, strcspn(rest, "/"));
         struct snapshot_file *above = file;
 
         rest += strlen(name);
-        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0) {
-            const char *slash =
-                *folder && name[1] ? memrchr(folder, '/', strlen(folder) - 1) : NULL;
-
-            folder = !name[1] ? folder
-                     : slash  ? arena_copy(arena, folder, (size_t)(slash + 1 - folder))
-                              : "";
-            file = NULL;
-        } else if (!(file = enter(copier, arena_format(arena, "%s%s", folder, name)))) {
-            if (errno == EACCES && above && S_ISDIR(above->entry.mode))
-                close_off(above, errno);
-            return NULL;
-        } else if (!S_ISLNK(file->entry.mode)) {
-            folder = arena_format(arena, "%s/", file->entry.path);
-        } else if (++links > MAX_LINKS) {
-            return NULL;
-        } else {
-            rest = arena_format(arena, "%s/%s", file->entry.data, rest);
+        file = NULL;
+        if (strcmp(name, ".") == 0)
+            continue;
+        if (strcmp(name, "..") == 0) {
+            folder = folder_above(arena, folder);
+            continue;
         }
+
+        file = enter(copier, arena_format(arena, "%s%s", folder, name));
+        if (!file) {
+            if (errno == EACCES && above && S_ISDIR(above->entry.mode))
+                mark_unread(above, errno);
+            return NULL;
+        }
+        if (!S_ISLNK(file->entry.mode)) {
+            folder = arena_format(arena, "%s/", file->entry.path);
+            continue;
+        }
+        links++;
+        if (links > MAX_LINKS)
+            return NULL;
+        rest = arena_format(arena, "%s/%s", file->entry.data, rest);
     }
-    return file;
 }
 
 struct log_filter {
@@ -117,17 +149,20 @@ struct log_filter {
     unsigned count;
 };
 
-/* The rest of the kernel's log has users, addresses and the names of other machines. */
+/* Keep a message of the kernel's log if it is part of a GPU's event, less the program's name.  The
+ * rest of the log has users, addresses and the names of other machines. */
 static void keep_if_event(const char *message, void *arg)
 {
     struct log_filter *filter = arg;
     const char *name = strstr(message, ", name=");
     struct gpu_event event;
+    bool is_event = gpu_event_parse(&filter->parser, message, &event);
+    bool is_part_of_one = filter->parser.lines_left > 0 && text_after(message, "NVRM: ");
 
-    if (!gpu_event_parse(&filter->parser, message, &event) &&
-        !(filter->parser.lines_left > 0 && text_after(message, "NVRM: ")))
+    if (!is_event && !is_part_of_one)
         return;
-    buf_printf(filter->kept, "4,%u,0,-;", ++filter->count);
+    filter->count++;
+    buf_printf(filter->kept, "4,%u,0,-;", filter->count);
     if (name)
         buf_printf(filter->kept, "%.*s, name=program%s\n", (int)(name - message), message,
                    strchrnul(name + 1, ','));
@@ -135,14 +170,17 @@ static void keep_if_event(const char *message, void *arg)
         buf_printf(filter->kept, "%s\n", message);
 }
 
-static int read_whole(const struct copier *copier, const char *path, struct buf *bytes,
-                      struct err *err)
+/* Append to `bytes` what the snapshot keeps of a file: the GPUs' events of the kernel's log, the
+ * header of a PCI device's registers, and all of any other. */
+static int read_content(const struct copier *copier, const char *path, struct buf *bytes,
+                        struct err *err)
 {
-    uint64_t first = 0;
+    if (strcmp(path, "dev/kmsg") == 0) {
+        struct log_filter filter = {.kept = bytes};
+        uint64_t first = 0;
 
-    if (strcmp(path, "dev/kmsg") == 0)
-        return kmsg_read(copier->root, &first, keep_if_event, &(struct log_filter){.kept = bytes},
-                         err);
+        return kmsg_read(copier->root, &first, keep_if_event, &filter, err);
+    }
 
     AUTO_CLOSE int fd = fs_open(copier->root, path, NULL, err);
     if (fd < 0)
@@ -158,6 +196,8 @@ static int read_whole(const struct copier *copier, const char *path, struct buf 
     return 0;
 }
 
+/* Read the file's content, or record why it has none.  The notes say meanwhile what is being read.
+ */
 static void fill(struct copier *copier, struct snapshot_file *file)
 {
     struct snapshot_notes *notes = copier->notes;
@@ -174,24 +214,28 @@ static void fill(struct copier *copier, struct snapshot_file *file)
     }
     text_copy(notes->reading, sizeof(notes->reading), path);
     notes->reading_since_us = clock_now_us();
-    if (read_whole(copier, path, &bytes, &err) == 0) {
+    if (read_content(copier, path, &bytes, &err) == 0) {
         file->entry.size = bytes.size;
         file->entry.data = arena_copy(copier->arena, buf_text(&bytes), bytes.size);
+    } else if (err.code != 0) {
+        mark_unread(file, err.code);
     } else {
-        close_off(file, err.code ?: EFBIG);
+        mark_unread(file, EFBIG);
     }
     notes->reading_since_us = 0;
 }
 
 static int by_path(const void *a, const void *b)
 {
-    return strcmp((*(const struct noted_path *const *)a)->path,
-                  (*(const struct noted_path *const *)b)->path);
+    const struct noted_path *const *left = a;
+    const struct noted_path *const *right = b;
+
+    return strcmp((*left)->path, (*right)->path);
 }
 
 struct snapshot_files snapshot_copy(struct arena *arena, int root, struct snapshot_notes *notes)
 {
-    struct copier copier = {arena, root, notes, {0}, {0}};
+    struct copier copier = {.arena = arena, .root = root, .notes = notes};
     struct LIST_OF(const struct noted_path) sorted = {0};
 
     for (size_t i = 0; i < SNAPSHOT_MAX_PATHS; i++)

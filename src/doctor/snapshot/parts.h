@@ -8,12 +8,13 @@
 #include "base/tar.h"
 #include "doctor/snapshot/snapshot.h"
 
-/* A StateDir that cannot be made. */
+/* This StateDir cannot be made, so that a snapshot leaves no state behind. */
 #define SNAPSHOT_NO_STATE "/dev/null/none"
 
 enum { SNAPSHOT_MAX_PATHS = 1 << 16, SNAPSHOT_MAX_STUCK = 16 };
 
-/* In memory that all the processes of a snapshot share.  Zero-initialised is empty. */
+/* The notes are in memory that all the processes of a snapshot share.  Zero-initialised is empty.
+ */
 struct snapshot_notes {
     struct noted_path {
         uint64_t hash; /* 0 if the place is free */
@@ -34,10 +35,11 @@ struct snapshot_notes {
 /* Do what doctor and check do, and note each path that they touch.  It changes the environment. */
 void snapshot_note_reads(const struct settings *settings, struct snapshot_notes *into);
 
-/* Append the lines of gpu/answers.h.  Only children call the driver, so it does not hang. */
+/* Append the lines of gpu/answers.h.  Only children call the driver, so it does not hang.  If
+ * memory runs out, answers->failed is set. */
 void snapshot_ask_driver(const struct settings *settings, struct buf *answers);
 
-/* With no link in its path, and after its folder. */
+/* A copied file has no link in its path, and comes after its folder in the list. */
 struct snapshot_file {
     struct tar_entry entry;
     bool was_read;
@@ -46,7 +48,8 @@ struct snapshot_file {
 
 struct snapshot_files LIST_OF(struct snapshot_file);
 
-/* What was noted, and every folder and link on the way to it. */
+/* Copy what was noted below `root`, and every folder and link on the way to it.  A read may hang;
+ * `notes` then says which. */
 struct snapshot_files snapshot_copy(struct arena *arena, int root, struct snapshot_notes *notes);
 
 /* What tells this machine from another of its kind gets a stand-in, the same wherever it occurs. */
@@ -56,11 +59,17 @@ struct scrubber {
     struct namemap stand_ins;
 };
 
+/* Return a scrubber that knows this host's names.  Its results live in `arena`. */
 struct scrubber scrubber_for_this_host(struct arena *arena);
+
+/* Return `path` with stand-ins for the host names and ids in it. */
 const char *scrub_path(struct scrubber *scrubber, const char *path);
+
+/* Return `text`, which is the content of the file `path`, with stand-ins for its host names, serial
+ * numbers and other ids. */
 const char *scrub_text(struct scrubber *scrubber, const char *path, const char *text);
 
-/* For text that has no other secrets than UUIDs and addresses. */
+/* The same for text that has no other secrets than UUIDs and addresses. */
 const char *scrub_ids(struct scrubber *scrubber, const char *text);
 
 #endif

@@ -1,4 +1,4 @@
-/* Running the steps of a snapshot under their deadlines, and laying out its archive. */
+/* This file runs the steps of a snapshot under their deadlines, and lays out its archive. */
 #include "doctor/snapshot/parts.h"
 
 #include <errno.h>
@@ -22,37 +22,47 @@
 struct snapshot {
     const struct settings *settings;
     struct snapshot_notes *notes;
-    int fd;
+    int fd;             /* where the child that copies sends the archive */
     struct buf answers; /* of NVIDIA's driver */
 };
 
-struct layout {
+struct archive_layout {
     struct arena *arena;
     struct buf archive;
     struct buf devices; /* what only root can unpack */
     struct buf unread;  /* a line for each */
-    bool hides_numbers;
+    bool hides_numbers; /* of NVIDIA's devices; see put_entry() */
 };
 
-static void put(struct layout *layout, struct tar_entry entry)
+/* Add the entry to the archive, below SNAPSHOT_FOLDER. */
+static void put(struct archive_layout *layout, struct tar_entry entry)
 {
     entry.path = arena_format(layout->arena, SNAPSHOT_FOLDER "/%s", entry.path);
     tar_add(&layout->archive, &entry);
 }
 
-static void put_file(struct layout *layout, const char *path, const struct buf *bytes)
+static void put_bytes(struct archive_layout *layout, const char *path, const char *data,
+                      size_t size)
 {
-    layout->archive.failed |= bytes->failed;
-    put(layout, (struct tar_entry){path, S_IFREG | 0644, bytes->data, bytes->size, 0});
+    put(layout,
+        (struct tar_entry){.path = path, .mode = S_IFREG | 0644, .data = data, .size = size});
 }
 
-/* A user cannot make a device, so a link to /dev/null stands in.  That has the wrong numbers for
- * NVIDIA's, which `check` compares only if /proc/devices names the driver. */
-static void put_entry(struct layout *layout, const struct tar_entry *entry)
+static void put_file(struct archive_layout *layout, const char *path, const struct buf *bytes)
+{
+    if (bytes->failed)
+        layout->archive.failed = true;
+    put_bytes(layout, path, bytes->data, bytes->size);
+}
+
+/* Add a copied entry.  A user cannot make a device, so a link to /dev/null stands in.  That has the
+ * wrong numbers for NVIDIA's, which `check` compares only if /proc/devices names the driver. */
+static void put_entry(struct archive_layout *layout, const struct tar_entry *entry)
 {
     if (S_ISCHR(entry->mode)) {
         tar_add(&layout->devices, entry);
-        put(layout, (struct tar_entry){entry->path, S_IFLNK | 0777, "/dev/null", 0, 0});
+        put(layout,
+            (struct tar_entry){.path = entry->path, .mode = S_IFLNK | 0777, .data = "/dev/null"});
     } else if (layout->hides_numbers && strcmp(entry->path, "proc/devices") == 0) {
         tar_add(&layout->devices, entry);
     } else {
@@ -60,17 +70,18 @@ static void put_entry(struct layout *layout, const struct tar_entry *entry)
     }
 }
 
-static void put_readme(struct layout *layout, bool has_answers)
+static void put_readme(struct archive_layout *layout, bool has_answers)
 {
     AUTO_BUF struct buf text = {0};
     struct utsname system = {0};
+    const char *who = geteuid() == 0 ? "root" : "a user";
 
     uname(&system);
     buf_printf(&text,
                "The hardware files that gpuward " GPUWARD_VERSION " read on Linux %s, %s, as %s.\n"
                "Serial numbers, UUIDs, addresses and host names are replaced.\n\n"
                "    gpuward check --sysroot " SNAPSHOT_FOLDER "\n",
-               system.release, system.machine, geteuid() == 0 ? "root" : "a user");
+               system.release, system.machine, who);
     if (has_answers)
         buf_puts(&text,
                  "\nThe file " ANSWERS_FILE " has what NVIDIA's driver said. gpuward's simulated\n"
@@ -85,6 +96,8 @@ static void put_readme(struct layout *layout, bool has_answers)
     put_file(layout, "README", &text);
 }
 
+/* Return the entry with stand-ins in its path, and in its target or its text.  Binary data stays.
+ */
 static struct tar_entry scrubbed(struct scrubber *scrubber, struct tar_entry entry)
 {
     if (S_ISLNK(entry.mode)) {
@@ -97,32 +110,36 @@ static struct tar_entry scrubbed(struct scrubber *scrubber, struct tar_entry ent
     return entry;
 }
 
+/* Copy and scrub the noted files, and write their archive to snapshot->fd.  If memory runs out,
+ * write nothing. */
 static int send_archive(struct arena *arena, void *arg, struct err *err)
 {
     const struct snapshot *snapshot = arg;
     struct snapshot_counts *counts = &snapshot->notes->counts;
-    struct snapshot_files files =
-        snapshot_copy(arena, fs_open_root(snapshot->settings->sys_root, err), snapshot->notes);
+    int root = fs_open_root(snapshot->settings->sys_root, err);
+    struct snapshot_files files = snapshot_copy(arena, root, snapshot->notes);
     struct scrubber scrubber = scrubber_for_this_host(arena);
-    struct layout layout = {.arena = arena};
+    struct archive_layout layout = {.arena = arena};
 
     list_each (file, files)
-        layout.hides_numbers |=
-            S_ISCHR(file->entry.mode) && text_after(file->entry.path, "dev/nvidia");
+        if (S_ISCHR(file->entry.mode) && text_after(file->entry.path, "dev/nvidia"))
+            layout.hides_numbers = true;
     put(&layout, (struct tar_entry){.path = "", .mode = S_IFDIR | 0755});
     list_each (file, files) {
         struct tar_entry entry = scrubbed(&scrubber, file->entry);
 
         put_entry(&layout, &entry);
-        counts->files += S_ISREG(entry.mode);
-        counts->unread += file->problem != NULL;
-        if (file->problem)
+        if (S_ISREG(entry.mode))
+            counts->files++;
+        if (file->problem) {
+            counts->unread++;
             buf_printf(&layout.unread, "    /%s: %s\n", entry.path, file->problem);
+        }
     }
     if (snapshot->answers.size > 0) {
         const char *answers = scrub_ids(&scrubber, snapshot->answers.data);
 
-        put(&layout, (struct tar_entry){ANSWERS_FILE, S_IFREG | 0644, answers, strlen(answers), 0});
+        put_bytes(&layout, ANSWERS_FILE, answers, strlen(answers));
         counts->files++;
     }
     put_readme(&layout, snapshot->answers.size > 0);

@@ -12,7 +12,8 @@ struct snapshot_counts {
     size_t unread; /* they are in it as empty files, and its README says why */
 };
 
-/* Append a tar of SNAPSHOT_FOLDER.  Only children touch the hardware, so it does not hang. */
+/* Append a tar of SNAPSHOT_FOLDER to `archive`.  Only children touch the hardware, so this does not
+ * hang, but fails if they do. */
 int snapshot_take(const struct settings *settings, struct buf *archive,
                   struct snapshot_counts *counts, struct err *err);
 
