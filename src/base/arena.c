@@ -28,6 +28,8 @@ struct arena {
     jmp_buf escape;
 };
 
+/* Call work(), or fail when an allocation jumps back here.  This is a function of its own because
+ * after longjmp() the locals of the one that called setjmp() cannot be trusted. */
 static int guard(struct arena *arena, int (*work)(struct arena *, void *, struct err *), void *arg,
                  struct err *err)
 {
@@ -51,11 +53,13 @@ int arena_run(int (*work)(struct arena *arena, void *arg, struct err *err), void
     return result;
 }
 
+/* Return `size` zeroed bytes in a block of their own, or abandon the work. */
 static void *add_block(struct arena *arena, size_t size)
 {
-    struct block *block =
-        size <= MAX_SIZE - arena->size ? array_new(1, sizeof(*block) + size) : NULL;
+    if (size > MAX_SIZE - arena->size)
+        longjmp(arena->escape, 1);
 
+    struct block *block = array_new(1, sizeof(*block) + size);
     if (!block)
         longjmp(arena->escape, 1);
     block->older = arena->newest;
@@ -115,18 +119,24 @@ void *arena_make_room(struct arena *arena, void *pointers, size_t count)
         return arena_alloc(arena, sizeof(void *));
     if ((count & (count - 1)) != 0) /* it is full at each power of two */
         return pointers;
-    return memcpy(arena_alloc(arena, 2 * count * sizeof(void *)), pointers, count * sizeof(void *));
+
+    void *larger = arena_alloc(arena, 2 * count * sizeof(void *));
+    return memcpy(larger, pointers, count * sizeof(void *));
 }
 
 struct texts arena_split(struct arena *arena, const char *text)
 {
     struct texts pieces = {0};
 
-    while (text && *(text += strspn(text, ","))) {
+    if (!text)
+        return pieces;
+    text += strspn(text, ",");
+    while (*text) {
         size_t length = strcspn(text, ",");
 
         list_add(arena, pieces, arena_copy(arena, text, length));
         text += length;
+        text += strspn(text, ",");
     }
     return pieces;
 }

@@ -15,15 +15,19 @@ struct arena;
 int arena_run(int (*work)(struct arena *arena, void *arg, struct err *err), void *arg,
               struct err *err);
 
-/* Zeroed. */
+/* Return `size` zeroed bytes. */
 void *arena_alloc(struct arena *arena, size_t size) __attribute__((returns_nonnull));
 #define ARENA_NEW(arena, type) ((type *)arena_alloc(arena, sizeof(type)))
 
-/* All three give terminated text.  arena_take() frees the buffer. */
+/* Return a terminated copy of the first `length` bytes of `text`. */
 char *arena_copy(struct arena *arena, const char *text, size_t length)
     __attribute__((returns_nonnull));
+
+/* Return the text that printf() would print. */
 char *arena_format(struct arena *arena, const char *fmt, ...) PRINTF(2, 3)
     __attribute__((returns_nonnull));
+
+/* Return a terminated copy of the buffer's text, and free the buffer. */
 char *arena_take(struct arena *arena, struct buf *buf) __attribute__((returns_nonnull));
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` are parts of declarations
@@ -35,23 +39,26 @@ char *arena_take(struct arena *arena, struct buf *buf) __attribute__((returns_no
         size_t count;                                                                              \
     }
 
+/* Append `item` to the list. */
 #define list_add(arena, list, item)                                                                \
     ((list).items = arena_make_room(arena, (list).items, (list).count),                            \
      (void)((list).items[(list).count++] = (item)))
 
+/* Loop over the list, with a new variable `item`.  A NULL item ends the loop. */
 #define list_each(item, list)                                                                      \
     for (__typeof__(*(list).items) *item##_at = (list).items, item;                                \
          item##_at && item##_at < (list).items + (list).count && (item = *item##_at); item##_at++)
 
 // NOLINTEND(bugprone-macro-parentheses)
 
-/* For list_add(). */
+/* Return a list of `count` pointers, moved if need be so that one more fits.  list_add() calls
+ * it. */
 void *arena_make_room(struct arena *arena, void *pointers, size_t count)
     __attribute__((returns_nonnull));
 
 struct texts LIST_OF(const char);
 
-/* The pieces of `text` between commas, empty ones left out.  NULL has none. */
+/* Return the pieces of `text` between commas, with empty ones left out.  NULL has no pieces. */
 struct texts arena_split(struct arena *arena, const char *text);
 
 #endif

@@ -1,8 +1,11 @@
 #include "base/buf.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "base/text.h"
 
 void buf_free(struct buf *buf)
 {
@@ -10,7 +13,8 @@ void buf_free(struct buf *buf)
     *buf = (struct buf){0};
 }
 
-/* Lengthen the buffer, and return the new bytes for the caller to fill. */
+/* Lengthen the buffer, and return the new bytes for the caller to fill, or NULL if memory runs
+ * out. */
 static char *extend(struct buf *buf, size_t size)
 {
     if (!buf->data || buf->size + size >= buf->capacity) {
@@ -50,7 +54,10 @@ void buf_printf(struct buf *buf, const char *fmt, ...)
     int length = vsnprintf(NULL, 0, fmt, args);
     va_end(args);
 
-    char *room = length < 0 ? NULL : extend(buf, (size_t)length);
+    if (length < 0)
+        return;
+
+    char *room = extend(buf, (size_t)length);
     if (!room)
         return;
     va_start(args, fmt);
@@ -69,8 +76,10 @@ void buf_repeat(struct buf *buf, char byte, size_t count)
 void buf_decimal(struct buf *buf, double number, int decimals)
 {
     static const double scales[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
-    double scaled = (number < 0 ? -number : number) * scales[decimals] + 0.5;
-    char text[32], *end = text + sizeof(text), *at = end;
+    double scaled = fabs(number) * scales[decimals] + 0.5;
+    char text[32];
+    char *end = text + sizeof(text);
+    char *at = end;
 
     if (!(scaled < 1e18)) {
         buf_printf(buf, "%.0f", number);
@@ -78,12 +87,17 @@ void buf_decimal(struct buf *buf, double number, int decimals)
     }
 
     uint64_t digits = (uint64_t)scaled;
-    for (; decimals > 0 && digits % 10 == 0; decimals--)
+    while (decimals > 0 && digits % 10 == 0) {
         digits /= 10;
+        decimals--;
+    }
+
+    /* The digits are written from the last to the first. */
     do {
         *--at = (char)('0' + digits % 10);
         digits /= 10;
-        if (--decimals == 0)
+        decimals--;
+        if (decimals == 0)
             *--at = '.';
     } while (digits > 0 || decimals >= 0);
     if (number < 0 && scaled >= 1)
@@ -102,5 +116,5 @@ void buf_consume(struct buf *buf, size_t size)
 
 const char *buf_text(const struct buf *buf)
 {
-    return buf->data ? buf->data : "";
+    return text_or(buf->data, "");
 }

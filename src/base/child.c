@@ -30,11 +30,13 @@ static void close_unless_kept(int fd, const int *keep, size_t count)
         close(fd);
 }
 
+/* Close every descriptor above stderr but those listed.  Return false if the kernel cannot. */
 static bool close_ranges(const int *keep, size_t count)
 {
     const long close_range = 436; /* on every architecture; glibc 2.28 has no name for it */
+    unsigned first = STDERR_FILENO + 1;
 
-    for (unsigned first = STDERR_FILENO + 1;;) {
+    for (;;) {
         unsigned kept = UINT_MAX;
 
         for (size_t i = 0; i < count; i++)
@@ -62,6 +64,8 @@ void child_close_others(const int *keep, size_t count)
         close_unless_kept((int)text_number(open_fds.names[i]).value, keep, count);
 }
 
+/* In a new child, take its name, block its signals, and close all descriptors but those in
+ * `keep`. */
 static void isolate(const char *name, unsigned flags, pid_t parent, const int keep[2])
 {
     sigset_t all;
@@ -126,9 +130,13 @@ bool child_read(const struct child *child, void *data, size_t size, int64_t dead
     while (done < size) {
         ssize_t length = read(child->fd, (char *)data + done, size - done);
 
-        if (length > 0)
+        if (length > 0) {
             done += (size_t)length;
-        else if (length == 0 || errno != EAGAIN || poll_one(child->fd, POLLIN, deadline_us) <= 0)
+            continue;
+        }
+        if (length == 0 || errno != EAGAIN)
+            return false;
+        if (poll_one(child->fd, POLLIN, deadline_us) <= 0)
             return false;
     }
     return true;
@@ -155,12 +163,15 @@ void child_kill(struct child *child)
 
 bool child_wait(struct child *child, int64_t deadline_us)
 {
-    for (int64_t pause_us = 50; !child_reap(child); pause_us = MIN(2 * pause_us, 10 * MS_US)) {
+    int64_t pause_us = 50;
+
+    while (!child_reap(child)) {
         int64_t now_us = clock_now_us();
 
         if (now_us >= deadline_us)
             return false;
         clock_sleep_until(MIN(now_us + pause_us, deadline_us));
+        pause_us = MIN(2 * pause_us, 10 * MS_US);
     }
     return true;
 }

@@ -27,28 +27,30 @@ enum child_flags {
 
 /* Run main(fd, arg) in a child that `ps` calls `name`.  The child has every signal blocked,
  * /dev/null for its standard streams and no other descriptor than `fd`, so that even if it hangs
- * it keeps no pipe or terminal open. */
+ * it keeps no pipe or terminal open.  Fail if the system gives no socket or no process. */
 int child_start(struct child *child, const char *name, unsigned flags,
                 void (*main)(int fd, void *arg), void *arg, struct err *err);
 
-/* The same, but the child keeps `kept_fd` too, and with it any lock on that file. */
+/* Work as child_start() does, but let the child keep `kept_fd` too, and with it any lock on that
+ * file. */
 int child_start_with(struct child *child, const char *name, unsigned flags, int kept_fd,
                      void (*main)(int fd, void *arg), void *arg, struct err *err);
 
-/* Read exactly `size` bytes from it.  False if it ends first, or the deadline passes. */
+/* Read exactly `size` bytes from the child.  Return false if it ends first, or the deadline
+ * passes. */
 bool child_read(const struct child *child, void *data, size_t size, int64_t deadline_us);
 
-/* Reap the child if it has exited, and say whether it is gone. */
+/* Reap the child if it has exited, and return true if it is gone. */
 bool child_reap(struct child *child);
 
-/* Close its socket and kill it; child_wait() then reaps it. */
+/* Close the child's socket and kill it.  child_wait() then reaps it. */
 void child_kill(struct child *child);
 
-/* Wait until it is gone or the deadline passes, and say whether it is gone. */
+/* Wait until the child is gone or the deadline passes, and return true if it is gone. */
 bool child_wait(struct child *child, int64_t deadline_us);
 
-/* Kill it and reap it.  One that is stuck in the kernel is not waited for beyond a tenth of a
- * second; a later call reaps it. */
+/* Kill the child and reap it.  One that is stuck in the kernel is not waited for beyond a tenth of
+ * a second; a later call reaps it. */
 void child_end(struct child *child);
 
 /* Close every descriptor above stderr but those listed. */

@@ -14,6 +14,7 @@
  * inherit an ignored SIGCHLD, and a process that has a driver open can take long to exit. */
 static const char end_mark[] = "\0end of the answer";
 
+/* In the child, do the work, and mark the answer as whole unless memory ran out. */
 static void call_main(int fd, void *arg)
 {
     const struct child_call *call = arg;
@@ -110,6 +111,7 @@ struct record_work {
     size_t size;
 };
 
+/* In the child, do the work of child_call_record(), and send the record. */
 static void fill_record(int fd, void *arg)
 {
     const struct record_work *self = arg;

@@ -9,7 +9,7 @@
 #define HOUR_US (60 * MINUTE_US)
 #define DAY_US (24 * HOUR_US)
 
-/* Of a date that ends with its year. */
+/* Which comes first in a date that ends with its year. */
 enum date_order { DATE_ORDER_UNKNOWN, DATE_DAY_FIRST, DATE_MONTH_FIRST };
 
 struct datetime {
@@ -21,15 +21,17 @@ struct datetime {
     bool ambiguous;        /* it allows both, and they differ */
 };
 
-/* All of the `size` bytes: a date and a time, a date, a time, or seconds since 1970.  An ambiguous
- * date is read day first unless `order` says otherwise. */
+/* Parse all `size` bytes as a date and a time, a date, a time, or seconds since 1970.  An ambiguous
+ * date is read day first unless `order` says otherwise.  Return false if the text is none of
+ * these. */
 bool datetime_parse(const char *text, size_t size, enum date_order order, struct datetime *out);
 
-/* Between what a clock in the local time zone shows and Unix time. */
+/* These convert what a clock in the local time zone shows to Unix time, and back. */
 int64_t datetime_unix_us(int64_t clock_us);
 int64_t datetime_clock_us(int64_t unix_us);
 
-/* "2026-07-14 08:12:53", of a clock's time; without the date on the first day of 1970. */
+/* Format a clock's time as "2026-07-14 08:12:53".  The date is left out on the first day of
+ * 1970. */
 struct label datetime_label(int64_t clock_us);
 
 #endif

@@ -14,12 +14,15 @@ struct err {
     char text[512];
 };
 
-/* Both accept a NULL err, from callers that need no reason.  Text that does not fit is cut. */
+/* Set the error's code and text.  A code other than 0 adds the system's words for it.  Text that
+ * does not fit is cut.  `err` may be NULL, for a caller that needs no reason. */
 void err_format(struct err *err, int code, const char *fmt, ...) PRINTF(3, 4);
+
+/* Put more text and a colon in front of the error's text.  `err` may be NULL. */
 void err_prefix(struct err *err, const char *fmt, ...) PRINTF(2, 3);
 
-/* The same with the value -1, so that a failure path is one statement.  They are macros because
- * compilers and analysers do not look inside a variadic function for its result. */
+/* These do the same and have the value -1, so that a failure path is one statement.  They are
+ * macros because compilers and analysers do not look inside a variadic function for its result. */
 #define err_set(...) (err_format(__VA_ARGS__), err_failure())
 #define err_wrap(...) (err_prefix(__VA_ARGS__), err_failure())
 

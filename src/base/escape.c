@@ -2,18 +2,22 @@
 
 #include <string.h>
 
-/* Length of the well-formed character at `text`, or 0. */
+/* Decode the UTF-8 character at `text`.  Return its length, or 0 if it is malformed. */
 static size_t decode(const char *text, uint32_t *code)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;
-    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    size_t length = 2;
 
     *code = bytes[0];
     if (bytes[0] < 0x80)
         return 1;
     if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
         return 0;
+    if (bytes[0] >= 0xf0)
+        length = 4;
+    else if (bytes[0] >= 0xe0)
+        length = 3;
     *code &= 0x7fU >> length;
     for (size_t i = 1; i < length; i++) {
         if ((bytes[i] & 0xc0) != 0x80)
@@ -21,7 +25,9 @@ static size_t decode(const char *text, uint32_t *code)
         *code = *code << 6 | (bytes[i] & 0x3fU);
     }
     bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
+    if (*code < least[length] || *code > 0x10ffff || surrogate)
+        return 0;
+    return length;
 }
 
 static bool is_control(uint32_t code)
@@ -31,7 +37,8 @@ static bool is_control(uint32_t code)
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders_text;
 }
 
-/* wcwidth() needs a locale, which a batch job often lacks. */
+/* Return how many columns a character takes.  wcwidth() needs a locale, which a batch job often
+ * lacks. */
 static size_t columns_of(uint32_t code)
 {
     bool wide = (code >= 0x2e80 && code <= 0xd7a3) || (code >= 0xff01 && code <= 0xff60) ||
@@ -56,14 +63,16 @@ void escape_utf8(struct buf *out, const char *text)
 
 void escape_terminal(struct buf *out, const char *text, size_t max_columns)
 {
-    size_t columns = 0, cut_at = out->size;
+    size_t columns = 0;
+    size_t cut_at = out->size;
 
     while (*text) {
         uint32_t code;
         size_t length = decode(text, &code);
 
         if (length == 0 || is_control(code)) {
-            buf_printf(out, "\\x%02x", (unsigned char)*text++);
+            buf_printf(out, "\\x%02x", (unsigned char)*text);
+            text++;
             columns += 4;
         } else {
             buf_append(out, text, length);
@@ -121,14 +130,19 @@ void escape_html(struct buf *out, const char *text, size_t max_columns)
     AUTO_BUF struct buf plain = {0};
 
     escape_terminal(&plain, text, max_columns);
-    out->failed |= plain.failed;
-    for (const char *at = buf_text(&plain); *at;) {
+    if (plain.failed)
+        out->failed = true;
+
+    const char *at = buf_text(&plain);
+    while (*at) {
         size_t length = strcspn(at, "&<>\"'");
 
         buf_append(out, at, length);
         at += length;
-        if (*at)
-            buf_printf(out, "&#%d;", *at++);
+        if (*at) {
+            buf_printf(out, "&#%d;", *at);
+            at++;
+        }
     }
 }
 
@@ -140,14 +154,22 @@ void escape_csv(struct buf *out, const char *text)
     if (*first && strchr("=+-@", *first))
         buf_puts(&plain, "'");
     escape_terminal(&plain, text, SIZE_MAX);
-    out->failed |= plain.failed;
+    if (plain.failed)
+        out->failed = true;
 
     /* Some spreadsheets split at semicolons too. */
-    bool quoted = strpbrk(buf_text(&plain), ",;\"");
-    buf_repeat(out, '"', quoted);
-    for (const char *at = buf_text(&plain); *at; at++)
-        buf_repeat(out, *at, *at == '"' ? 2 : 1);
-    buf_repeat(out, '"', quoted);
+    if (!strpbrk(buf_text(&plain), ",;\"")) {
+        buf_puts(out, buf_text(&plain));
+        return;
+    }
+    buf_puts(out, "\"");
+    for (const char *at = buf_text(&plain); *at; at++) {
+        if (*at == '"')
+            buf_puts(out, "\"\"");
+        else
+            buf_append(out, at, 1);
+    }
+    buf_puts(out, "\"");
 }
 
 void escape_json(struct buf *out, const char *text)
@@ -155,7 +177,8 @@ void escape_json(struct buf *out, const char *text)
     AUTO_BUF struct buf plain = {0};
 
     escape_utf8(&plain, text);
-    out->failed |= plain.failed;
+    if (plain.failed)
+        out->failed = true;
     for (const char *at = buf_text(&plain); *at; at++)
         if ((unsigned char)*at < ' ' || *at == '"' || *at == '\\')
             buf_printf(out, "\\u%04x", *at);

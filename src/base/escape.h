@@ -14,17 +14,19 @@ void escape_terminal(struct buf *out, const char *text, size_t max_columns);
 /* Append `word` so that a POSIX shell reads it back as one word. */
 void escape_shell(struct buf *out, const char *word);
 
-/* As for a terminal, and safe in an element or a quoted attribute of HTML or SVG. */
+/* Append `text` as escape_terminal() does, and so that it is safe in an element or a quoted
+ * attribute of HTML or SVG. */
 void escape_html(struct buf *out, const char *text, size_t max_columns);
 
-/* One cell, on one line.  What a spreadsheet would take for a formula gets an apostrophe first. */
+/* Append `text` as one cell, on one line.  What a spreadsheet would take for a formula gets an
+ * apostrophe first. */
 void escape_csv(struct buf *out, const char *text);
 
-/* The inside of a JSON string, for output that is too large to build as a tree. */
+/* Append `text` as the inside of a JSON string, for output that is too large to build as a tree. */
 void escape_json(struct buf *out, const char *text);
 
-/* Columns that the first `size` bytes of escaped text take: one for each character, two for wide
- * East Asian ones, none for a colour sequence. */
+/* Return how many columns the first `size` bytes of escaped text take: one for each character, two
+ * for a wide East Asian one, and none for a colour sequence. */
 size_t escape_columns(const char *text, size_t size);
 
 #endif

@@ -24,30 +24,41 @@ static bool is_program(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-/* Relative folders are left out: they would name whatever the working directory holds. */
+/* Look for a program in a list of folders with colons between them, and return true if it is found.
+ * Relative folders are left out: they would name whatever the working directory holds. */
 static bool search(const char *name, const char *folders, char path[PATH_MAX])
 {
-    for (size_t length; *folders; folders += length + (folders[length] == ':')) {
-        length = strcspn(folders, ":");
-        if (*folders == '/' &&
-            is_program(text_format(path, PATH_MAX, "%.*s/%s", (int)length, folders, name)))
-            return true;
+    while (*folders) {
+        size_t length = strcspn(folders, ":");
+
+        if (*folders == '/') {
+            text_format(path, PATH_MAX, "%.*s/%s", (int)length, folders, name);
+            if (is_program(path))
+                return true;
+        }
+        folders += length;
+        if (*folders == ':')
+            folders++;
     }
     return false;
 }
 
 int exec_find(const char *name, const char *folder, char path[PATH_MAX], struct err *err)
 {
+    const char *users_folders = text_or(getenv("PATH"), "");
+
     if (folder && *folder) {
-        if (!is_program(text_format(path, PATH_MAX, "%s/%s", folder, name)))
+        text_format(path, PATH_MAX, "%s/%s", folder, name);
+        if (!is_program(path))
             return err_set(err, ENOENT, "cannot run %s", path);
-    } else if (!search(name, getenv("PATH") ?: "", path) && !search(name, USUAL_FOLDERS, path)) {
+    } else if (!search(name, users_folders, path) && !search(name, USUAL_FOLDERS, path)) {
         return err_set(err, ENOENT, "cannot find %s", name);
     }
     return trust_path(path, err);
 }
 
-/* Returns only on failure, with the reason.  `report` stays open until the exec. */
+/* In a new child, set up its streams and signals and execute the program.  Return only on failure,
+ * with an errno value.  `report` stays open until the exec. */
 static int become(const struct exec_request *request, const int streams[3], int report)
 {
     int copies[3];
@@ -55,9 +66,12 @@ static int become(const struct exec_request *request, const int streams[3], int 
 
     setpgid(0, 0);
     for (int i = 0; i < 3; i++) {
-        int fd = streams[i] < 0 ? open("/dev/null", O_RDWR | O_CLOEXEC) : streams[i];
+        int fd = streams[i];
 
-        if ((copies[i] = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) < 0)
+        if (fd < 0)
+            fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+        copies[i] = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        if (copies[i] < 0)
             return errno;
     }
     for (int i = 0; i < 3; i++)
@@ -71,10 +85,13 @@ static int become(const struct exec_request *request, const int streams[3], int 
     return errno;
 }
 
+/* Work as exec_start() does.  The program gets the signal `at_our_death`, unless that is 0, when we
+ * die. */
 static int start(const struct exec_request *request, const int streams[3], int at_our_death,
                  struct child *child, struct err *err)
 {
-    int report[2], code = 0;
+    int report[2];
+    int code = 0;
 
     *child = CHILD_NONE;
     if (pipe2(report, O_CLOEXEC) != 0)
@@ -87,7 +104,8 @@ static int start(const struct exec_request *request, const int streams[3], int a
         fs_write_all(report[1], &code, sizeof(code));
         _exit(127);
     }
-    code = pid < 0 ? errno : 0;
+    if (pid < 0)
+        code = errno;
     close(report[1]);
     if (pid > 0 && TEMP_FAILURE_RETRY(read(report[0], &code, sizeof(code))) > 0)
         waitpid(pid, NULL, 0);
@@ -104,63 +122,107 @@ int exec_start(const struct exec_request *request, const int streams[3], struct 
     return start(request, streams, 0, child, err);
 }
 
-/* Read both streams to their ends.  Returns 0 or an errno value. */
+/* Append what a ready stream holds to `into`, and close the stream at its end.  Return 0 or an
+ * errno value. */
+static int read_stream(int *fd, size_t limit, struct buf *into)
+{
+    char block[16384];
+    ssize_t length = TEMP_FAILURE_RETRY(read(*fd, block, sizeof(block)));
+
+    if (length < 0)
+        return errno;
+    if (length == 0)
+        fs_close(fd);
+    buf_append(into, block, (size_t)length);
+    if (into->failed)
+        return ENOMEM;
+    if (into->size > limit)
+        return EFBIG;
+    return 0;
+}
+
+/* Read both of the program's streams to their ends.  Return 0 or an errno value. */
 static int drain(struct pollfd fds[2], int64_t deadline_us, size_t limit,
                  struct exec_result *result)
 {
     struct buf *into[2] = {&result->out, &result->errors};
 
     while (fds[0].fd >= 0 || fds[1].fd >= 0) {
-        if (poll_until(fds, 2, deadline_us) <= 0 && clock_now_us() >= deadline_us)
+        int ready = poll_until(fds, 2, deadline_us);
+
+        if (ready < 0)
+            return errno;
+        if (ready == 0)
             return ETIMEDOUT;
         for (int i = 0; i < 2; i++) {
-            char block[16384];
-            ssize_t length = fds[i].revents ? read(fds[i].fd, block, sizeof(block)) : -1;
+            if (!fds[i].revents)
+                continue;
 
-            if (length == 0)
-                fs_close(&fds[i].fd);
-            buf_append(into[i], block, (size_t)MAX(length, 0));
-            if (into[i]->failed || into[i]->size > limit)
-                return into[i]->failed ? ENOMEM : EFBIG;
+            int code = read_stream(&fds[i].fd, limit, into[i]);
+            if (code != 0)
+                return code;
         }
     }
     return 0;
 }
 
+/* Wait for the program to exit, and reap it.  Return 0 or an errno value. */
 static int await_status(pid_t pid, int64_t deadline_us, int *status)
 {
-    for (int64_t pause_us = 50;; pause_us = MIN(2 * pause_us, 10 * MS_US)) {
+    int64_t pause_us = 50;
+
+    for (;;) {
         pid_t found = waitpid(pid, status, WNOHANG);
 
+        if (found == pid)
+            return 0;
         if (found != 0)
-            return found == pid ? 0 : errno;
+            return errno;
         if (clock_now_us() >= deadline_us)
             return ETIMEDOUT;
         clock_sleep_until(MIN(clock_now_us() + pause_us, deadline_us));
+        pause_us = MIN(2 * pause_us, 10 * MS_US);
     }
+}
+
+/* Start the program with a pipe for each of stdout and stderr, and put the ends that we read in
+ * `fds`.  The caller closes those, even after a failure. */
+static int start_with_pipes(const struct exec_request *request, struct pollfd fds[2],
+                            struct child *child, struct err *err)
+{
+    int out[2] = {-1, -1};
+    int errors[2] = {-1, -1};
+    int result;
+
+    if (pipe2(out, O_CLOEXEC) != 0 || pipe2(errors, O_CLOEXEC) != 0)
+        result = err_set(err, errno, "cannot run %s", request->path);
+    else
+        result = start(request, (int[]){-1, out[1], errors[1]}, SIGKILL, child, err);
+    fs_close(&out[1]);
+    fs_close(&errors[1]);
+    fds[0] = (struct pollfd){.fd = out[0], .events = POLLIN};
+    fds[1] = (struct pollfd){.fd = errors[0], .events = POLLIN};
+    return result;
 }
 
 int exec_capture(const struct exec_request *request, int64_t deadline_us, size_t limit,
                  struct exec_result *result, struct err *err)
 {
-    int out[2] = {-1, -1}, errors[2] = {-1, -1}, code = 0;
     struct child child = CHILD_NONE;
+    struct pollfd fds[2];
+    bool started = start_with_pipes(request, fds, &child, err) == 0;
+    int code = 0;
 
-    if (pipe2(out, O_CLOEXEC) != 0 || pipe2(errors, O_CLOEXEC) != 0)
-        err_format(err, errno, "cannot run %s", request->path);
-    else
-        start(request, (int[]){-1, out[1], errors[1]}, SIGKILL, &child, err);
-    fs_close(&out[1]);
-    fs_close(&errors[1]);
-
-    struct pollfd fds[2] = {{.fd = out[0], .events = POLLIN}, {.fd = errors[0], .events = POLLIN}};
-    if (child.pid > 0)
-        code = drain(fds, deadline_us, limit, result)
-                   ?: await_status(child.pid, deadline_us, &result->status);
+    if (started)
+        code = drain(fds, deadline_us, limit, result);
     fs_close(&fds[0].fd);
     fs_close(&fds[1].fd);
+    if (!started)
+        return -1;
     if (code == 0)
-        return child.pid > 0 ? 0 : -1;
+        code = await_status(child.pid, deadline_us, &result->status);
+    if (code == 0)
+        return 0;
     if (code != ECHILD)
         kill(-child.pid, SIGKILL); /* it is not reaped yet, so the number is still its own */
     child_wait(&child, clock_now_us() + 100 * MS_US);

@@ -4,13 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/poll.h"
 #include "base/text.h"
 
 static void (*tell)(int root, const char *path, bool opened);
@@ -20,22 +20,26 @@ void fs_observe(void (*observer)(int root, const char *path, bool opened))
     tell = observer;
 }
 
-static const char *observed(int root, const char *path, bool opened)
+static void tell_observer(int root, const char *path, bool opened)
 {
     if (tell)
         tell(root, path, opened);
-    return path;
 }
 
+/* Return dir/name, built in `path`, or `dir` itself if `name` is NULL. */
 static const char *join(char path[PATH_MAX], const char *dir, const char *name)
 {
-    return name ? text_format(path, PATH_MAX, "%s/%s", dir, name) : dir;
+    if (!name)
+        return dir;
+    return text_format(path, PATH_MAX, "%s/%s", dir, name);
 }
 
-/* What to put before `dir` in a message. */
+/* Return what to put before `dir` in a message, so that a path below a root looks absolute. */
 static const char *slash(int root, const char *dir)
 {
-    return root == AT_FDCWD || dir[0] == '/' ? "" : "/";
+    if (root == AT_FDCWD || dir[0] == '/')
+        return "";
+    return "/";
 }
 
 void fs_close(int *fd)
@@ -49,24 +53,33 @@ void fs_allow_all_descriptors(void)
 {
     struct rlimit files;
 
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return;
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
 }
 
 int fs_open_root(const char *path, struct err *err)
 {
-    int fd = open(*path ? path : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const char *folder = *path ? path : "/";
+    int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-    return fd < 0 ? err_set(err, errno, "cannot open the folder %s", path) : fd;
+    if (fd < 0)
+        return err_set(err, errno, "cannot open the folder %s", path);
+    return fd;
 }
 
 int fs_open(int root, const char *dir, const char *name, struct err *err)
 {
     char joined[PATH_MAX];
     const char *path = join(joined, dir, name);
-    int fd = openat(root, observed(root, path, true), O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
-    return fd < 0 ? err_set(err, errno, "cannot open %s%s", slash(root, dir), path) : fd;
+    tell_observer(root, path, true);
+
+    int fd = openat(root, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return err_set(err, errno, "cannot open %s%s", slash(root, dir), path);
+    return fd;
 }
 
 ssize_t fs_reread(int fd, char *text, size_t size)
@@ -81,8 +94,9 @@ struct reading fs_reread_number(int fd)
 {
     char text[32];
 
-    return fd >= 0 && fs_reread(fd, text, sizeof(text)) > 0 ? text_number(text)
-                                                            : (struct reading){0};
+    if (fd < 0 || fs_reread(fd, text, sizeof(text)) <= 0)
+        return (struct reading){0};
+    return text_number(text);
 }
 
 int fs_read(int root, const char *dir, const char *name, char *text, size_t size, struct err *err)
@@ -111,9 +125,11 @@ struct reading fs_read_number(int root, const char *dir, const char *name)
 
 bool fs_exists(int root, const char *dir, const char *name)
 {
-    char path[PATH_MAX];
+    char joined[PATH_MAX];
+    const char *path = join(joined, dir, name);
 
-    return faccessat(root, observed(root, join(path, dir, name), false), F_OK, 0) == 0;
+    tell_observer(root, path, false);
+    return faccessat(root, path, F_OK, 0) == 0;
 }
 
 int fs_read_all(int fd, size_t limit, struct buf *out, struct err *err)
@@ -156,15 +172,20 @@ bool fs_try_load(const char *path, struct buf *out)
 
 int fs_write_all(int fd, const void *data, size_t size)
 {
-    for (size_t done = 0; done < size;) {
+    size_t done = 0;
+
+    while (done < size) {
         ssize_t length = write(fd, (const char *)data + done, size - done);
 
-        /* A command can leave a stream that it shares with us non-blocking. */
-        if (length < 0 && errno == EAGAIN)
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        else if (length < 0 && errno != EINTR)
+        if (length >= 0) {
+            done += (size_t)length;
+        } else if (errno == EAGAIN) {
+            /* A command can leave a stream that it shares with us non-blocking. */
+            if (poll_one(fd, POLLOUT, NEVER_US) < 0)
+                return -1;
+        } else if (errno != EINTR) {
             return -1;
-        done += (size_t)MAX(length, 0);
+        }
     }
     return 0;
 }
@@ -174,18 +195,33 @@ static int by_version(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* Open a folder for readdir().  Return NULL on failure. */
+static DIR *open_folder(int root, const char *dir, struct err *err)
+{
+    tell_observer(root, dir, false);
+
+    int fd = openat(root, dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *stream = NULL;
+    if (fd >= 0)
+        stream = fdopendir(fd);
+    if (stream)
+        return stream;
+    if (errno == ENOMEM)
+        memory_note_failure();
+    err_format(err, errno, "cannot list %s%s", slash(root, dir), dir);
+    fs_close(&fd);
+    return NULL;
+}
+
 int fs_list(int root, const char *dir, const char *prefix, struct fs_names *list, struct err *err)
 {
+    DIR *stream = open_folder(root, dir, err);
+    const struct dirent *entry;
     char path[PATH_MAX];
-    int fd = openat(root, observed(root, dir, false), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *stream = fd < 0 ? NULL : fdopendir(fd);
 
-    if (!stream) {
-        err_format(err, errno, "cannot list %s%s", slash(root, dir), dir);
-        fs_close(&fd);
+    if (!stream)
         return -1;
-    }
-    for (const struct dirent *entry; (entry = readdir(stream));) {
+    while ((entry = readdir(stream)) != NULL) {
         if (entry->d_name[0] == '.' || !text_after(entry->d_name, prefix))
             continue;
         if (tell)
@@ -205,8 +241,10 @@ int fs_list(int root, const char *dir, const char *prefix, struct fs_names *list
 int fs_names_add(struct fs_names *list, const char *name, struct err *err)
 {
     char *copy = memory_copy_text(name);
-    char **slot = copy ? array_push(&list->names, &list->count, sizeof(*slot)) : NULL;
+    char **slot = NULL;
 
+    if (copy)
+        slot = array_push(&list->names, &list->count, sizeof(*slot));
     if (!slot) {
         free(copy);
         return err_set(err, ENOMEM, "cannot list %s", name);
@@ -230,15 +268,23 @@ int fs_make_folders(const char *path, mode_t mode, struct err *err)
 
     if (strlen(path) >= sizeof(part))
         return err_set(err, ENAMETOOLONG, "cannot make the folder");
-    for (const char *end = path; *end; end += strspn(end, "/")) {
+
+    const char *end = path;
+    while (*end) {
         end += strspn(end, "/");
         end += strcspn(end, "/");
         text_copy(part, (size_t)(end - path) + 1, path);
         made = mkdir(part, mode) == 0;
 
         int code = errno;
-        if (!made && access(part, F_OK) != 0)
-            return err_set(err, code == EEXIST ? ENOENT : code, "cannot make the folder %s", part);
+        if (!made && access(part, F_OK) != 0) {
+            if (code == EEXIST) /* it is a link that leads nowhere */
+                code = ENOENT;
+            return err_set(err, code, "cannot make the folder %s", part);
+        }
+        end += strspn(end, "/");
     }
-    return made;
+    if (made)
+        return 1;
+    return 0;
 }

@@ -2,12 +2,13 @@
 
 #include "base/memory.h"
 
+/* Return the slot where a search for `id` begins. */
 static size_t home_of(const struct idmap *map, uint32_t id)
 {
     return (size_t)((id * UINT64_C(0x9e3779b97f4a7c15)) >> 32) & (map->capacity - 1);
 }
 
-/* The slot that holds `id`, or the empty one where it belongs. */
+/* Return the slot that holds `id`, or the empty one where it belongs. */
 static struct idmap_slot *probe(const struct idmap *map, uint32_t id)
 {
     size_t at = home_of(map, id);
@@ -17,6 +18,7 @@ static struct idmap_slot *probe(const struct idmap *map, uint32_t id)
     return &map->slots[at];
 }
 
+/* Double the table.  Return false, and leave it as it was, if memory runs out. */
 static bool grow(struct idmap *map)
 {
     struct idmap bigger = {.capacity = MAX(2 * map->capacity, 16), .count = map->count};
@@ -34,7 +36,9 @@ static bool grow(struct idmap *map)
 
 void *idmap_get(const struct idmap *map, uint32_t id)
 {
-    return map->count > 0 ? probe(map, id)->value : NULL;
+    if (map->count == 0)
+        return NULL;
+    return probe(map, id)->value;
 }
 
 void *idmap_add(struct idmap *map, uint32_t id, size_t value_size)
@@ -44,7 +48,7 @@ void *idmap_add(struct idmap *map, uint32_t id, size_t value_size)
 
     void *value = array_new(1, value_size);
     if (value) {
-        *probe(map, id) = (struct idmap_slot){id, value};
+        *probe(map, id) = (struct idmap_slot){.id = id, .value = value};
         map->count++;
     }
     return value;
@@ -52,9 +56,11 @@ void *idmap_add(struct idmap *map, uint32_t id, size_t value_size)
 
 void idmap_remove(struct idmap *map, uint32_t id)
 {
-    struct idmap_slot *hole = map->count > 0 ? probe(map, id) : NULL;
+    if (map->count == 0)
+        return;
 
-    if (!hole || !hole->value)
+    struct idmap_slot *hole = probe(map, id);
+    if (!hole->value)
         return;
     free(hole->value);
     hole->value = NULL;
@@ -62,8 +68,8 @@ void idmap_remove(struct idmap *map, uint32_t id)
 
     /* Entries after the hole may have probed past it, so each is placed again. */
     size_t mask = map->capacity - 1;
-    for (size_t at = (size_t)(hole - map->slots + 1) & mask; map->slots[at].value;
-         at = (at + 1) & mask) {
+    size_t next = (size_t)(hole - map->slots + 1) & mask;
+    for (size_t at = next; map->slots[at].value; at = (at + 1) & mask) {
         struct idmap_slot moved = map->slots[at];
 
         map->slots[at].value = NULL;

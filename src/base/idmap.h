@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-/* Zero-initialised is empty.  To visit every entry, walk `slots` and skip NULL values. */
+/* Zero-initialised is empty.  To see every entry, walk `slots` and skip NULL values. */
 struct idmap {
     struct idmap_slot {
         uint32_t id;
@@ -14,15 +14,17 @@ struct idmap {
     size_t count;
 };
 
-/* NULL if absent. */
+/* Return the value of `id`, or NULL if it is absent. */
 void *idmap_get(const struct idmap *map, uint32_t id);
 
-/* Add an id that is absent, with a zeroed value that the map owns.  NULL when memory runs out. */
+/* Add an id that is absent, and return its zeroed value, which the map owns.  Return NULL if memory
+ * runs out. */
 void *idmap_add(struct idmap *map, uint32_t id, size_t value_size);
 
-/* Frees the value.  An absent id is fine. */
+/* Remove `id` and free its value.  An absent id is fine. */
 void idmap_remove(struct idmap *map, uint32_t id);
 
+/* Free every value, and leave the map empty. */
 void idmap_free(struct idmap *map);
 
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/escape.h"
+#include "base/text.h"
 
 void json_use_our_memory(void)
 {
@@ -34,25 +35,30 @@ json_t *json_from_text(const char *text)
 json_t *json_from_real(double value)
 {
     /* No source resolves more than a millionth of its unit. */
-    return isfinite(value * 1e6) ? json_real(round(value * 1e6) / 1e6) : json_null();
+    if (!isfinite(value * 1e6))
+        return json_null();
+    return json_real(round(value * 1e6) / 1e6);
 }
 
 json_t *json_from_count(double value)
 {
-    return fabs(value) < 9e18 ? json_integer(llround(value)) : json_null();
+    if (fabs(value) < 9e18)
+        return json_integer(llround(value));
+    return json_null();
 }
 
 json_t *json_from_reading(struct reading reading)
 {
-    return reading.known && reading.value <= INT64_MAX ? json_integer((json_int_t)reading.value)
-                                                       : json_null();
+    if (!reading.known || reading.value > INT64_MAX)
+        return json_null();
+    return json_integer((json_int_t)reading.value);
 }
 
 const char *json_text_at(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));
 
-    return text ? text : "";
+    return text_or(text, "");
 }
 
 struct reading json_reading_at(const json_t *object, const char *key)
@@ -68,5 +74,7 @@ double json_real_at(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);
 
-    return json_is_number(value) && json_number_value(value) >= 0 ? json_number_value(value) : NAN;
+    if (json_is_number(value) && json_number_value(value) >= 0)
+        return json_number_value(value);
+    return NAN;
 }

@@ -22,20 +22,22 @@ struct json_member {
     json_t *value;
 };
 
-/* Both take over the values of a list that ends with {0}, and return the object. */
+/* These set members of a new object, or of a given one, and return the object.  They take over the
+ * values of `members`, a list that ends with {0}. */
 json_t *json_object_of(const struct json_member *members);
 json_t *json_extend(json_t *object, const struct json_member *members);
 
-/* A string from any bytes; null for NULL. */
+/* Return a string made from any bytes, or null for NULL. */
 json_t *json_from_text(const char *text);
 
-/* Null where the figure is unknown: NaN, or a reading that was not taken. */
+/* These return a number, or null where the figure is unknown: NaN, or a reading that was not
+ * taken. */
 json_t *json_from_real(double value);
 json_t *json_from_count(double value);
 json_t *json_from_reading(struct reading reading);
 
-/* Members of an object that came from a file, so may be missing or of any type.  The fallbacks
- * are "", unknown and NaN; a negative number counts as missing. */
+/* These return a member of an object that came from a file, and so may be missing or of any type.
+ * The fallbacks are "", unknown and NaN.  A negative number counts as missing. */
 const char *json_text_at(const json_t *object, const char *key);
 struct reading json_reading_at(const json_t *object, const char *key);
 double json_real_at(const json_t *object, const char *key);

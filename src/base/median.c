@@ -5,9 +5,14 @@
 
 static int ascending(const void *a, const void *b)
 {
-    double left = *(const double *)a, right = *(const double *)b;
+    double left = *(const double *)a;
+    double right = *(const double *)b;
 
-    return (left > right) - (left < right);
+    if (left < right)
+        return -1;
+    if (left > right)
+        return 1;
+    return 0;
 }
 
 double median_of(double *values, size_t count)

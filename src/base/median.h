@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* It sorts them.  NaN if there are none. */
+/* Sort the values and return their median, or NaN if there are none. */
 double median_of(double *values, size_t count);
 
 #endif

@@ -4,6 +4,7 @@
 
 static bool ran_out;
 
+/* Return the allocation, and remember if it failed. */
 static void *note_failure(void *allocation)
 {
     if (!allocation)
@@ -58,6 +59,11 @@ void *array_push(void *array, size_t *count, size_t element_size)
 bool memory_ran_out(void)
 {
     return ran_out;
+}
+
+void memory_note_failure(void)
+{
+    ran_out = true;
 }
 
 void memory_start_afresh(void)

@@ -24,9 +24,11 @@ void *array_new(size_t count, size_t element_size);
  * implied by the count, so the array must only ever have grown through this function. */
 void *array_push(void *array, size_t *count, size_t element_size);
 
-/* Return true if an allocation has failed since the program began, or since memory_start_afresh().
- */
+/* Return true if an allocation has failed since the program began or last started afresh. */
 bool memory_ran_out(void);
+
+/* Count a failure of a library that allocates for itself, such as libc or zlib, as one of ours. */
+void memory_note_failure(void);
 
 /* Forget earlier failures.  A program that makes one result after another calls it before each. */
 void memory_start_afresh(void);

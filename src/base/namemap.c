@@ -9,7 +9,7 @@ struct namemap_slot {
     uint64_t hash;
 };
 
-/* FNV-1a, blind to the bit that tells the cases apart. */
+/* Return the name's FNV-1a hash, ignoring the bit that tells upper case from lower. */
 static uint64_t hash_of(const char *name)
 {
     uint64_t hash = 0xcbf29ce484222325;
@@ -19,20 +19,31 @@ static uint64_t hash_of(const char *name)
     return hash ^ hash >> 32;
 }
 
+static bool same_name(const struct namemap *map, const char *a, const char *b)
+{
+    if (map->ignores_case)
+        return strcasecmp(a, b) == 0;
+    return strcmp(a, b) == 0;
+}
+
+/* Return the slot that holds `name`, or the empty one where it belongs. */
 static struct namemap_slot *find(const struct namemap *map, const char *name, uint64_t hash)
 {
     for (uint64_t i = hash;; i++) {
         struct namemap_slot *slot = &map->slots[i & (map->capacity - 1)];
 
-        if (!slot->name || (slot->hash == hash &&
-                            (map->ignores_case ? strcasecmp : strcmp)(slot->name, name) == 0))
+        if (!slot->name)
+            return slot;
+        if (slot->hash == hash && same_name(map, slot->name, name))
             return slot;
     }
 }
 
 void *namemap_get(const struct namemap *map, const char *name)
 {
-    return map->count > 0 ? find(map, name, hash_of(name))->value : NULL;
+    if (map->count == 0)
+        return NULL;
+    return find(map, name, hash_of(name))->value;
 }
 
 static void grow(struct arena *arena, struct namemap *map)
@@ -63,8 +74,10 @@ void **namemap_slot(struct arena *arena, struct namemap *map, const char *name)
 
 void *namemap_claim(struct arena *arena, struct namemap *map, const char *name, const void *value)
 {
-    void **slot = namemap_slot(arena, map, name), *earlier = *slot;
+    void **slot = namemap_slot(arena, map, name);
+    void *earlier = *slot;
 
-    *slot = earlier ?: (void *)value;
+    if (!earlier)
+        *slot = (void *)value;
     return earlier;
 }

@@ -11,14 +11,14 @@ struct namemap {
     bool ignores_case;
 };
 
-/* NULL if absent. */
+/* Return the value of `name`, or NULL if it is absent. */
 void *namemap_get(const struct namemap *map, const char *name);
 
-/* Where the value for `name` is kept, until the next call.  A new one is NULL.  The name is not
- * copied. */
+/* Return where the value of `name` is kept, until the next call.  A name that is absent is added
+ * with the value NULL, and is not copied. */
 void **namemap_slot(struct arena *arena, struct namemap *map, const char *name);
 
-/* Add `value` unless the name has one, and return that earlier one, or NULL. */
+/* Give `name` this value unless it has one.  Return that earlier value, or NULL. */
 void *namemap_claim(struct arena *arena, struct namemap *map, const char *name, const void *value);
 
 #endif

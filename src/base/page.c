@@ -9,11 +9,17 @@ enum { COLUMN_GAP = 2, NARROWEST_COLUMN = 8 };
 
 bool page_colour_allowed(int fd)
 {
-    const char *no_color = getenv("NO_COLOR"), *term = getenv("TERM");
+    const char *no_color = getenv("NO_COLOR");
+    const char *term = getenv("TERM");
 
-    return !(no_color && *no_color) && term && strcmp(term, "dumb") != 0 && isatty(fd);
+    if (no_color && *no_color)
+        return false;
+    if (!term || strcmp(term, "dumb") == 0)
+        return false;
+    return isatty(fd);
 }
 
+/* Append text that is already escaped, in its style if the page has colour. */
 static void put_escaped(struct page *page, enum page_style style, const char *text, size_t size)
 {
     static const char *const codes[] = {[PAGE_BOLD] = "1",
@@ -30,12 +36,15 @@ static void put_escaped(struct page *page, enum page_style style, const char *te
 
 static size_t current_column(const struct page *page)
 {
-    const char *text = buf_text(&page->text), *newline = memrchr(text, '\n', page->text.size);
-    const char *line = newline ? newline + 1 : text;
+    const char *line = buf_text(&page->text);
+    const char *newline = memrchr(line, '\n', page->text.size);
 
+    if (newline)
+        line = newline + 1;
     return escape_columns(line, strlen(line));
 }
 
+/* Escape `text` and append it, padded to `least` columns and cut to `most`. */
 static void put_field(struct page *page, enum page_style style, const char *text, size_t least,
                       size_t most, bool right_aligned)
 {
@@ -43,9 +52,11 @@ static void put_field(struct page *page, enum page_style style, const char *text
 
     escape_terminal(&safe, text, most);
     size_t padding = rise(escape_columns(buf_text(&safe), safe.size), least);
-    buf_repeat(&page->text, ' ', right_aligned ? padding : 0);
+    if (right_aligned)
+        buf_repeat(&page->text, ' ', padding);
     put_escaped(page, style, buf_text(&safe), safe.size);
-    buf_repeat(&page->text, ' ', right_aligned ? 0 : padding);
+    if (!right_aligned)
+        buf_repeat(&page->text, ' ', padding);
 }
 
 void page_put(struct page *page, enum page_style style, const char *text, size_t columns)
@@ -60,7 +71,8 @@ void page_newline(struct page *page)
     buf_puts(&page->text, "\n");
 }
 
-/* Bytes of `text` that fit in `room` columns, ending at a word; at least one word. */
+/* Return how many bytes of `text` fit in `room` columns, in whole words.  The first word always
+ * counts. */
 static size_t fitting_words(const char *text, size_t room)
 {
     size_t fits = strcspn(text, " ");
@@ -99,33 +111,49 @@ void page_table_add(struct page_table *table, const char *cell)
 
 static size_t next_column(const struct page_table *table, size_t i)
 {
-    return i + 1 < table->column_count ? i + 1 : 0;
+    if (i + 1 < table->column_count)
+        return i + 1;
+    return 0;
 }
 
+/* Set each column's width to that of its widest cell or its title. */
 static void measure_columns(const struct page_table *table, size_t *widths)
+{
+    size_t column = 0;
+    size_t at = 0;
+
+    for (size_t i = 0; i < table->column_count; i++)
+        widths[i] = strlen(table->columns[i].title);
+    while (at < table->cells.size) {
+        AUTO_BUF struct buf safe = {0};
+        const char *cell = table->cells.data + at;
+
+        escape_terminal(&safe, cell, SIZE_MAX);
+        widths[column] = MAX(widths[column], escape_columns(buf_text(&safe), safe.size));
+        at += strlen(cell) + 1;
+        column = next_column(table, column);
+    }
+}
+
+/* Narrow the columns that may shrink, from the left, until the table fits the page. */
+static void shrink_columns(const struct page_table *table, size_t *widths)
 {
     size_t total = COLUMN_GAP * (table->column_count - 1);
 
     for (size_t i = 0; i < table->column_count; i++)
-        widths[i] = strlen(table->columns[i].title);
-    for (size_t at = 0, i = 0; at < table->cells.size; i = next_column(table, i)) {
-        AUTO_BUF struct buf safe = {0};
-
-        escape_terminal(&safe, table->cells.data + at, SIZE_MAX);
-        widths[i] = MAX(widths[i], escape_columns(buf_text(&safe), safe.size));
-        at += strlen(table->cells.data + at) + 1;
-    }
-    for (size_t i = 0; i < table->column_count; i++)
         total += widths[i];
     for (size_t i = 0; i < table->column_count; i++) {
-        size_t spare = table->columns[i].shrinks ? rise(NARROWEST_COLUMN, widths[i]) : 0;
-        size_t given = MIN(spare, rise(PAGE_COLUMNS, total));
+        if (!table->columns[i].shrinks)
+            continue;
 
+        size_t spare = rise(NARROWEST_COLUMN, widths[i]);
+        size_t given = MIN(spare, rise(PAGE_COLUMNS, total));
         widths[i] -= given;
         total -= given;
     }
 }
 
+/* Append a cell of column `i`, and end the line after the last column. */
 static void put_cell(struct page *page, const struct page_table *table, size_t i, size_t width,
                      enum page_style style, const char *text)
 {
@@ -138,13 +166,19 @@ static void put_cell(struct page *page, const struct page_table *table, size_t i
 void page_table(struct page *page, struct page_table *table)
 {
     size_t widths[PAGE_MAX_TABLE_COLUMNS] = {0};
+    size_t column = 0;
+    size_t at = 0;
 
     measure_columns(table, widths);
+    shrink_columns(table, widths);
     for (size_t i = 0; i < table->column_count; i++)
         put_cell(page, table, i, widths[i], PAGE_BOLD, table->columns[i].title);
-    for (size_t at = 0, i = 0; at < table->cells.size; i = next_column(table, i)) {
-        put_cell(page, table, i, widths[i], PAGE_PLAIN, table->cells.data + at);
-        at += strlen(table->cells.data + at) + 1;
+    while (at < table->cells.size) {
+        const char *cell = table->cells.data + at;
+
+        put_cell(page, table, column, widths[column], PAGE_PLAIN, cell);
+        at += strlen(cell) + 1;
+        column = next_column(table, column);
     }
     buf_free(&table->cells);
 }

@@ -16,7 +16,7 @@ struct page {
     bool colour;
 };
 
-/* Whether what is written to `fd` may have colour. */
+/* Return true if what is written to `fd` may have colour. */
 bool page_colour_allowed(int fd);
 
 /* Append `text` to the current line, padded to at least `columns`. */
@@ -26,6 +26,7 @@ void page_put(struct page *page, enum page_style style, const char *text, size_t
  * and end the line.  A word too long for any line, such as a path, is left whole. */
 void page_wrap(struct page *page, enum page_style style, size_t indent, const char *text);
 
+/* End the current line, without its trailing spaces. */
 void page_newline(struct page *page);
 
 struct page_column {
@@ -41,6 +42,7 @@ struct page_table {
     struct buf cells; /* each ends with a NUL */
 };
 
+/* Append the next cell to the table. */
 void page_table_add(struct page_table *table, const char *cell);
 
 /* Append the table, and free its cells. */

@@ -1,5 +1,7 @@
 #include "base/plausible.h"
 
+/* Judge a rise of `added`.  It is a jump if it is above `most`, or only makes up for an earlier
+ * dip. */
 static struct counter_step take_rise(struct counter_state *state, uint64_t added, uint64_t most)
 {
     bool makes_up = state->dip > 0 && added >= state->dip && added - state->dip >= state->last_rise;

@@ -17,18 +17,20 @@
  */
 #define POWER_OVERSHOOT 1.5
 
-/* True if a running device whose limit is at most `limit_w` can draw `watts` for a moment. */
+/* Return true if a running device whose limit is at most `limit_w` can draw `watts` for a
+ * moment. */
 static inline bool power_is_plausible(double watts, double limit_w)
 {
     return watts > 0 && watts <= POWER_OVERSHOOT * limit_w;
 }
 
-/* Over a run, readings have been up to this far above a board's limit; and for so long, twice. */
+/* Over a whole run, readings have been up to SUSTAINED_OVERSHOOT times a board's limit.  For
+ * BURST_S they have been twice the limit. */
 #define SUSTAINED_OVERSHOOT 1.2
 #define BURST_S 0.3
 
-/* True if a device whose limit is at most `limit_w` can draw `joules` in `seconds`, or if the limit
- * is NaN. */
+/* Return true if a device whose limit is at most `limit_w` can draw `joules` in `seconds`, or if
+ * the limit is NaN. */
 static inline bool energy_is_plausible(double joules, double seconds, double limit_w)
 {
     return !(joules > limit_w * (SUSTAINED_OVERSHOOT * seconds + BURST_S));

@@ -21,9 +21,15 @@ int self_program(char path[PATH_MAX], struct err *err)
     return 0;
 }
 
+/* Cut the last name and its slash off `path`. */
 static void go_up(char *path)
 {
-    *(strrchr(path, '/') ?: path) = '\0';
+    char *slash = strrchr(path, '/');
+
+    if (slash)
+        *slash = '\0';
+    else
+        path[0] = '\0';
 }
 
 int self_prefix(char path[PATH_MAX], struct err *err)
@@ -43,7 +49,8 @@ int self_find_tool(const char *name, char path[PATH_MAX], struct err *err)
     if (self_program(folder, err) != 0)
         return -1;
     go_up(folder);
-    if (access(text_format(path, PATH_MAX, "%s/%s", folder, name), F_OK) != 0) {
+    text_format(path, PATH_MAX, "%s/%s", folder, name);
+    if (access(path, F_OK) != 0) {
         go_up(folder);
         text_append(folder, sizeof(folder), "/libexec/gpuward");
     }

@@ -19,22 +19,34 @@ enum { DRAIN_SIZE = 64 * 1024 };
 
 static struct staging *volatile in_use;
 
-/* With system calls alone, since a signal handler calls it. */
+/* Remove a file, or a folder of plain files.  It uses system calls alone, since a signal handler
+ * calls it. */
 static void remove_path(const char *path)
 {
     _Alignas(struct dirent64) char entries[4096];
-    int fd = unlink(path) == 0 ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     long size;
 
+    if (unlink(path) == 0)
+        return;
+
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return;
-    while ((size = syscall(SYS_getdents64, fd, entries, sizeof(entries))) > 0)
-        for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen)
-            unlinkat(fd, ((struct dirent64 *)(entries + at))->d_name, 0);
+    while ((size = syscall(SYS_getdents64, fd, entries, sizeof(entries))) > 0) {
+        long at = 0;
+
+        while (at < size) {
+            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+
+            unlinkat(fd, entry->d_name, 0);
+            at += entry->d_reclen;
+        }
+    }
     close(fd);
     rmdir(path);
 }
 
+/* Remove everything that is staged, and then die of the signal. */
 static void on_signal(int number)
 {
     for (const struct staging *staging = in_use; staging; staging = staging->next)
@@ -42,6 +54,8 @@ static void on_signal(int number)
     raise(number);
 }
 
+/* Have the path removed if a fatal signal comes, unless the program handles or ignores that
+ * signal. */
 static void remember(struct staging *staging)
 {
     static const int fatal[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU, SIGXFSZ};
@@ -55,6 +69,7 @@ static void remember(struct staging *staging)
             sigaction(fatal[i], &action, NULL);
 }
 
+/* Undo remember(), and leave the path where it is. */
 static void forget(struct staging *staging)
 {
     struct staging *volatile *link = &in_use;
@@ -66,14 +81,25 @@ static void forget(struct staging *staging)
     staging->path[0] = '\0';
 }
 
+static const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+
+    if (folder && *folder)
+        return folder;
+    return "/tmp";
+}
+
 int staging_folder(struct staging *staging, const char *parent, struct err *err)
 {
-    const char *scratch = getenv("TMPDIR");
-    const char *folder = parent ?: scratch && *scratch ? scratch : "/tmp";
+    const char *folder = text_or(parent, temporary_folder());
 
-    if (!mkdtemp(text_format(staging->path, sizeof(staging->path), "%s/" TEMPLATE, folder))) {
+    text_format(staging->path, sizeof(staging->path), "%s/" TEMPLATE, folder);
+    if (!mkdtemp(staging->path)) {
         staging->path[0] = '\0';
-        return err_set(err, errno, "cannot write in %s%s", folder, parent ? "" : " ($TMPDIR)");
+        if (parent)
+            return err_set(err, errno, "cannot write in %s", folder);
+        return err_set(err, errno, "cannot write in %s ($TMPDIR)", folder);
     }
     remember(staging);
     return 0;
@@ -86,16 +112,20 @@ void staging_discard(struct staging *staging)
     forget(staging);
 }
 
-/* Beside the target, because a rename cannot leave its file system. */
+/* Make the temporary file beside the target, because a rename cannot leave its file system.  It
+ * gets the mode of the `old` file, unless that is NULL.  Return its descriptor, or -1 with errno
+ * set. */
 static int open_beside(struct output *output, const struct stat *old)
 {
     const char *slash = strrchr(output->target, '/');
     char *path = output->staging.path;
+    int folder_length = 0;
     mode_t mask = umask(0);
 
     umask(mask);
-    text_format(path, PATH_MAX, "%.*s" TEMPLATE, slash ? (int)(slash + 1 - output->target) : 0,
-                output->target);
+    if (slash)
+        folder_length = (int)(slash + 1 - output->target);
+    text_format(path, PATH_MAX, "%.*s" TEMPLATE, folder_length, output->target);
 
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0) {
@@ -103,8 +133,19 @@ static int open_beside(struct output *output, const struct stat *old)
         return -1;
     }
     remember(&output->staging);
-    fchmod(fd, old ? old->st_mode & 0777 : 0666 & ~mask);
+    if (old)
+        fchmod(fd, old->st_mode & 0777);
+    else
+        fchmod(fd, 0666 & ~mask);
     return fd;
+}
+
+/* Return true if `path` is a pipe, a device or one of our own descriptors, which no rename can
+ * replace. */
+static bool is_stream(const char *path, const struct stat *status)
+{
+    return !S_ISREG(status->st_mode) || text_after(path, "/dev/std") ||
+           text_after(path, "/dev/fd/");
 }
 
 int output_open(struct output *output, const char *path, struct err *err)
@@ -116,20 +157,25 @@ int output_open(struct output *output, const char *path, struct err *err)
     if (strcmp(path, "-") == 0) {
         output->name = "the result";
         output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    } else if (exists && (!S_ISREG(status.st_mode) || text_after(path, "/dev/std") ||
-                          text_after(path, "/dev/fd/"))) {
+    } else if (!exists) {
+        text_copy(output->target, sizeof(output->target), path);
+        output->fd = open_beside(output, NULL);
+    } else if (is_stream(path, &status)) {
         output->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    } else if (!exists || access(path, W_OK) == 0) {
-        if (!exists || !realpath(path, output->target))
+    } else if (access(path, W_OK) == 0) {
+        if (!realpath(path, output->target))
             text_copy(output->target, sizeof(output->target), path);
-        output->fd = open_beside(output, exists ? &status : NULL);
+        output->fd = open_beside(output, &status);
     }
-    return output->fd < 0 ? err_set(err, errno, "cannot write %s", output->name) : 0;
+    if (output->fd < 0)
+        return err_set(err, errno, "cannot write %s", output->name);
+    return 0;
 }
 
+/* Write and empty the text, unless something has failed.  The first failure stays in `code`. */
 static void write_out(struct output *output)
 {
-    if (output->text.failed && !output->code)
+    if ((output->text.failed || memory_ran_out()) && !output->code)
         output->code = ENOMEM;
     if (!output->code && fs_write_all(output->fd, output->text.data, output->text.size) != 0)
         output->code = errno;
@@ -146,8 +192,6 @@ bool output_drain(struct output *output)
 int output_commit(struct output *output, struct err *err)
 {
     write_out(output);
-    if (memory_ran_out() && !output->code)
-        output->code = ENOMEM;
     if (close(output->fd) != 0 && !output->code)
         output->code = errno;
     output->fd = -1;

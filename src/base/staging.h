@@ -18,10 +18,11 @@ struct staging {
 
 #define AUTO_STAGING __attribute__((cleanup(staging_discard)))
 
-/* A new private folder, to hold plain files only, in `parent` or with NULL in $TMPDIR. */
+/* Make a private folder in `parent`, or with NULL in $TMPDIR.  It may hold plain files only.  Fail
+ * if it cannot be made. */
 int staging_folder(struct staging *staging, const char *parent, struct err *err);
 
-/* Remove it and what it holds. */
+/* Remove the staged file or folder, and what it holds. */
 void staging_discard(struct staging *staging);
 
 /* A file being written.  Append to `text`, and call output_drain() now and then. */
@@ -37,14 +38,17 @@ struct output {
 #define AUTO_OUTPUT __attribute__((cleanup(output_discard)))
 #define OUTPUT_NONE ((struct output){.fd = -1})
 
-/* "-" is stdout.  That, a pipe and a device are written in place. */
+/* Begin a file that output_commit() will put at `path`, or fail if that cannot be written.  "-" is
+ * stdout.  That, a pipe and a device are written in place. */
 int output_open(struct output *output, const char *path, struct err *err);
 
-/* Write `text` out if there is enough of it.  False once anything has failed. */
+/* Write `text` out if there is enough of it.  Return false once anything has failed. */
 bool output_drain(struct output *output);
 
-/* Write the rest, and give the file its name. */
+/* Write the rest, and give the file its name.  Fail if any write did, or if memory has run out. */
 int output_commit(struct output *output, struct err *err);
+
+/* Release the output, and remove its file unless that was committed. */
 void output_discard(struct output *output);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "base/buf.h"
 
-/* It belongs to root, under no name. */
+/* One member of an archive.  It is stored as owned by uid 0, with no user name. */
 struct tar_entry {
     const char *path;
     mode_t mode;      /* with the type: a file, a folder, a link or a character device */
@@ -15,7 +15,10 @@ struct tar_entry {
     dev_t device;
 };
 
+/* Append the entry to the archive. */
 void tar_add(struct buf *archive, const struct tar_entry *entry);
+
+/* Append the blocks that end an archive. */
 void tar_finish(struct buf *archive);
 
 /* Append `archive` to `out` as gzip.  If memory runs out, out->failed is set. */

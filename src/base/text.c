@@ -18,7 +18,9 @@ char *text_copy(char *to, size_t size, const char *from)
 
 char *text_copy_until(char *to, size_t size, const char *from, char stop)
 {
-    return text_copy(to, MIN((size_t)(strchrnul(from, stop) - from) + 1, size), from);
+    size_t length = (size_t)(strchrnul(from, stop) - from);
+
+    return text_copy(to, MIN(length + 1, size), from);
 }
 
 char *text_format(char *to, size_t size, const char *fmt, ...)
@@ -46,12 +48,15 @@ const char *text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
 
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+    if (strncmp(text, prefix, length) != 0)
+        return NULL;
+    return text + length;
 }
 
 bool text_ends_with(const char *text, const char *suffix)
 {
-    size_t length = strlen(text), tail = strlen(suffix);
+    size_t length = strlen(text);
+    size_t tail = strlen(suffix);
 
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
@@ -62,14 +67,19 @@ bool text_take_entry(const char **list, char *entry, size_t size)
         return false;
 
     const char *comma = strchr(*list, ',');
-    text_trim(text_copy_until(entry, size, *list, ','));
-    *list = comma ? comma + 1 : NULL;
+    text_copy_until(entry, size, *list, ',');
+    text_trim(entry);
+    if (comma)
+        *list = comma + 1;
+    else
+        *list = NULL;
     return true;
 }
 
 char *text_trim(char *text)
 {
-    size_t start = 0, end = strlen(text);
+    size_t start = 0;
+    size_t end = strlen(text);
 
     while (end > 0 && isspace((unsigned char)text[end - 1]))
         end--;
@@ -82,7 +92,9 @@ const char *text_next_line(const char *line)
 {
     const char *end = strchr(line, '\n');
 
-    return end && end[1] ? end + 1 : NULL;
+    if (!end || end[1] == '\0')
+        return NULL;
+    return end + 1;
 }
 
 struct reading text_take_number(const char **cursor)
@@ -107,7 +119,9 @@ struct reading text_number(const char *text)
 {
     struct reading number = text_take_number(&text);
 
-    return text[strspn(text, " \t\r\n")] == '\0' ? number : (struct reading){0};
+    if (text[strspn(text, " \t\r\n")] != '\0')
+        return (struct reading){0};
+    return number;
 }
 
 const char *text_field(const char *text, const char *key)
@@ -127,14 +141,18 @@ struct reading text_field_number(const char *text, const char *key)
 {
     const char *field = text_field(text, key);
 
-    return field ? text_take_number(&field) : (struct reading){0};
+    if (!field)
+        return (struct reading){0};
+    return text_take_number(&field);
 }
 
 bool text_list_has(const char *list, const char *entry)
 {
     char found[256] = "";
 
-    while (*entry && text_take_entry(&list, found, sizeof(found)))
+    if (!*entry)
+        return false;
+    while (text_take_entry(&list, found, sizeof(found)))
         if (strcmp(found, entry) == 0)
             return true;
     return false;
@@ -159,7 +177,11 @@ char **text_overlay(char *const *added, size_t count, char *const *environment)
         length++;
 
     char **list = array_new(count + length + 1, sizeof(*list));
-    for (size_t i = 0; list && i < count + length; i++)
-        list[i] = i < count ? added[count - 1 - i] : environment[i - count];
+    if (!list)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        list[i] = added[count - 1 - i];
+    for (size_t i = 0; i < length; i++)
+        list[count + i] = environment[i];
     return list;
 }

@@ -10,6 +10,8 @@
 
 enum { MAX_LINKS = 40 }; /* as in the kernel */
 
+/* Fail if anyone but root can change this part of a path.  `last` says that it is the final
+ * part. */
 static int judge(const char *path, const struct stat *status, bool last, struct err *err)
 {
     bool sticky_above = !last && S_ISDIR(status->st_mode) && (status->st_mode & S_ISVTX);
@@ -23,14 +25,17 @@ static int judge(const char *path, const struct stat *status, bool last, struct 
     return 0;
 }
 
-/* Resolve `rest` by hand, as the kernel would: realpath() would hide who owns the links. */
+/* Check every folder and link on the way to `rest`, an absolute path that is used up meanwhile.  It
+ * is resolved by hand, as the kernel would: realpath() would hide who owns the links. */
 static int walk(char rest[PATH_MAX], struct err *err)
 {
     char done[PATH_MAX] = "";
+    int links = 0;
 
-    for (int links = 0;;) {
+    for (;;) {
         const char *name = rest + strspn(rest, "/");
-        size_t length = strcspn(name, "/"), parent = strlen(done);
+        size_t length = strcspn(name, "/");
+        size_t parent = strlen(done);
         char target[PATH_MAX];
         struct stat status;
 
@@ -42,17 +47,26 @@ static int walk(char rest[PATH_MAX], struct err *err)
         text_copy(rest, PATH_MAX, name + length);
         if (lstat(done, &status) != 0)
             return err_set(err, errno, "cannot examine %s", done);
-        if (judge(done, &status, rest[strspn(rest, "/")] == '\0', err) != 0)
+
+        bool last = rest[strspn(rest, "/")] == '\0';
+        if (judge(done, &status, last, err) != 0)
             return -1;
         if (!S_ISLNK(status.st_mode))
             continue;
 
         ssize_t size = readlink(done, target, sizeof(target) - 1);
-        if (size < 0 || ++links > MAX_LINKS || (size_t)size + strlen(rest) >= PATH_MAX)
-            return err_set(err, size < 0 ? errno : ELOOP, "cannot follow %s", done);
+        if (size < 0)
+            return err_set(err, errno, "cannot follow %s", done);
+        links++;
+        if (links > MAX_LINKS || (size_t)size + strlen(rest) >= PATH_MAX)
+            return err_set(err, ELOOP, "cannot follow %s", done);
         target[size] = '\0';
-        done[target[0] == '/' ? 0 : parent] = '\0';
-        text_copy(rest, PATH_MAX, text_append(target, sizeof(target), "%s", rest));
+        if (target[0] == '/')
+            done[0] = '\0';
+        else
+            done[parent] = '\0';
+        text_append(target, sizeof(target), "%s", rest);
+        text_copy(rest, PATH_MAX, target);
     }
 }
 
@@ -69,14 +83,18 @@ int trust_path(const char *path, struct err *err)
     text_append(absolute, sizeof(absolute), "/%s", path);
     if (walk(absolute, err) == 0)
         return 0;
-    return err && err->code != 0 ? -1 : err_wrap(err, "root will not use %s", path);
+    if (err && err->code != 0)
+        return -1;
+    return err_wrap(err, "root will not use %s", path);
 }
 
 int trust_make_folder(const char *path, unsigned mode, struct err *err)
 {
     mode_t mask = umask(0);
-    int code = mkdir(path, mode) == 0 ? 0 : errno;
+    int code = 0;
 
+    if (mkdir(path, mode) != 0)
+        code = errno;
     umask(mask);
     if (code != 0 && code != EEXIST)
         return err_set(err, code, "cannot make the folder %s", path);

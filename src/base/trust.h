@@ -1,4 +1,4 @@
-/* trust.h - may root rely on this path? */
+/* trust.h - the check that root makes before it relies on a path. */
 #ifndef BASE_TRUST_H
 #define BASE_TRUST_H
 
@@ -9,7 +9,7 @@
  * they can only harm themselves. */
 int trust_path(const char *path, struct err *err);
 
-/* Make the folder, with exactly `mode`, unless it is there; then the same check. */
+/* Make the folder, with exactly `mode`, unless it is there.  Then check it with trust_path(). */
 int trust_make_folder(const char *path, unsigned mode, struct err *err);
 
 #endif

@@ -7,14 +7,15 @@
 
 #include "base/text.h"
 
-/* Split "1.5 GiB" into its number, as text and as a value, and its unit.  NULL if it has no number.
- */
+/* Split "1.5 GiB" into its number, as text and as a value, and its unit.  Return the unit, or NULL
+ * if there is no number. */
 static const char *take_quantity(const char *text, char number[32], double *value)
 {
     size_t digits = strspn(text, "0123456789.");
     char *end;
 
-    *value = strtod(text_copy(number, MIN(digits + 1, 32), text), &end);
+    text_copy(number, MIN(digits + 1, 32), text);
+    *value = strtod(number, &end);
     if (digits == 0 || (size_t)(end - number) != digits)
         return NULL;
     return text + digits + strspn(text + digits, " ");
@@ -47,28 +48,46 @@ int units_parse_duration(const char *text, int64_t *us, struct err *err)
     return err_set(err, 0, "'%s' has an unknown unit; use ms, s, min, h or d", text);
 }
 
-int units_parse_size(const char *text, uint64_t *bytes, struct err *err)
+/* Return the power of 1024 that a unit such as "G", "GB" or "GiB" stands for, or -1 if it is
+ * unknown. */
+static int power_of_unit(const char *unit)
 {
     static const char prefixes[] = "KMGTP";
+
+    if (*unit == '\0')
+        unit = "M";
+    if (strcasecmp(unit, "B") == 0)
+        return 0;
+
+    const char *prefix = strchr(prefixes, toupper((unsigned char)*unit));
+    const char *rest = unit + 1;
+    if (!prefix)
+        return -1;
+    if (*rest && strcasecmp(rest, "B") != 0 && strcasecmp(rest, "iB") != 0)
+        return -1;
+    return (int)(prefix - prefixes) + 1;
+}
+
+int units_parse_size(const char *text, uint64_t *bytes, struct err *err)
+{
     char number[32];
     double value;
     const char *unit = take_quantity(text, number, &value);
 
     if (!unit)
         return err_set(err, 0, "'%s' is not a size such as 512M, 4G or 1.5GiB", text);
-    if (strcasecmp(unit, "B") != 0) {
-        const char *prefix = strchr(prefixes, *unit ? toupper((unsigned char)*unit++) : 'M');
 
-        if (!prefix || (*unit && strcasecmp(unit, "B") != 0 && strcasecmp(unit, "iB") != 0))
-            return err_set(err, 0, "'%s' has an unknown unit; use K, M, G or T", text);
-        value = ldexp(value, 10 * (int)(prefix - prefixes + 1));
-    }
+    int power = power_of_unit(unit);
+    if (power < 0)
+        return err_set(err, 0, "'%s' has an unknown unit; use K, M, G or T", text);
+    value = ldexp(value, 10 * power);
     if (value > 4e18)
         return err_set(err, 0, "'%s' is too large a size", text);
     *bytes = (uint64_t)llround(value);
     return 0;
 }
 
+/* Format a value and its unit, or give "-" if the value is not finite. */
 static struct label labelled(double value, int decimals, const char *space, const char *unit)
 {
     struct label label = {"-"};
@@ -78,16 +97,24 @@ static struct label labelled(double value, int decimals, const char *space, cons
     return label;
 }
 
+/* Return how many decimals give three significant digits, but at most two. */
 static int decimals_for(double value)
 {
-    return value == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    if (value == 0 || value >= 99.95)
+        return 0;
+    if (value >= 9.995)
+        return 1;
+    return 2;
 }
 
-/* `units` ends with NULL. */
+/* Format a value in the first unit that keeps it below 1000.  Each of `units` is `step` times the
+ * one before, and the list ends with NULL. */
 static struct label scaled(double value, double step, const char *const *units)
 {
-    for (; value >= 999.5 && units[1]; units++)
+    while (value >= 999.5 && units[1]) {
         value /= step;
+        units++;
+    }
     return labelled(value, decimals_for(value), " ", *units);
 }
 
@@ -99,9 +126,12 @@ struct label units_number(double value)
 struct label units_significant(double value)
 {
     int decimals = decimals_for(value);
+    double scaled_up = value;
 
-    for (double scaled_up = value; scaled_up > 0 && scaled_up < 0.9995 && decimals < 12; decimals++)
+    while (scaled_up > 0 && scaled_up < 0.9995 && decimals < 12) {
         scaled_up *= 10;
+        decimals++;
+    }
     return labelled(value, decimals, "", "");
 }
 
@@ -109,7 +139,9 @@ struct label units_bytes(double bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", NULL};
 
-    return bytes < 999.5 ? labelled(bytes, 0, " ", "B") : scaled(bytes, 1024, units);
+    if (bytes < 999.5)
+        return labelled(bytes, 0, " ", "B");
+    return scaled(bytes, 1024, units);
 }
 
 struct label units_energy(double joules)
@@ -131,10 +163,14 @@ struct label units_duration(double seconds)
     static const char *const units[] = {"us", "ms", "s", NULL};
     struct label label;
 
+    if (seconds == 0)
+        return labelled(0, 0, " ", "s");
     if (!(seconds >= 59.95 && seconds < 1e15))
-        return seconds == 0 ? labelled(0, 0, " ", "s") : scaled(seconds * 1e6, 1000, units);
+        return scaled(seconds * 1e6, 1000, units);
 
-    long long s = llround(seconds), min = llround(seconds / 60), h = llround(seconds / 3600);
+    long long s = llround(seconds);
+    long long min = llround(seconds / 60);
+    long long h = llround(seconds / 3600);
     if (s < 3600)
         text_format(label.text, sizeof(label.text), "%lld min %02lld s", s / 60, s % 60);
     else if (min < 2880)

@@ -4,33 +4,34 @@
 
 #include "base/err.h"
 
-/* "500ms", "1.5s", "2min", "1h".  A bare number is refused: Slurm reads one as minutes in some
- * places and seconds in others. */
+/* Parse a duration such as "500ms", "1.5s", "2min" or "1h", or fail and say how to write one.  A
+ * bare number is refused: Slurm reads one as minutes in some places and seconds in others. */
 int units_parse_duration(const char *text, int64_t *us, struct err *err);
 
-/* "4G", "1.5GiB", "4gb", or as in Slurm a bare number of MiB.  Every unit is a power of 1024. */
+/* Parse a size such as "4G", "1.5GiB" or "4gb", or fail and say how to write one.  As in Slurm, a
+ * bare number is MiB and every unit is a power of 1024. */
 int units_parse_size(const char *text, uint64_t *bytes, struct err *err);
 
-/* Returned by value, so that units_energy(x).text can be an argument of printf(). */
+/* A label is returned by value, so that units_energy(x).text can be an argument of printf(). */
 struct label {
     char text[40];
 };
 
-/* Three significant digits and a fitting unit; "-" for NaN. */
+/* These format a quantity with three significant digits and a fitting unit, or as "-" for NaN. */
 struct label units_number(double value);
 struct label units_bytes(double bytes);
 struct label units_energy(double joules);
 struct label units_watt_hours(double joules);
 struct label units_duration(double seconds);
 
-/* Three significant digits however small it is, and no exponent. */
+/* Format a number with three significant digits however small it is, and with no exponent. */
 struct label units_significant(double value);
 
-/* Whole numbers; "-" for NaN. */
+/* These format a quantity as a whole number, or as "-" for NaN. */
 struct label units_power(double watts);
 struct label units_percent(double fraction);
 
-/* "" for a count of one, else "s". */
+/* Return "" for a count of one, and otherwise "s". */
 const char *units_plural(size_t count);
 
 #endif

@@ -32,6 +32,7 @@ static struct {
     int64_t silent_until_us;
 } cache;
 
+/* In the child, put the directory's answer into a struct lookup. */
 static void look_up(void *record)
 {
     struct lookup *lookup = record;
@@ -52,6 +53,7 @@ static void look_up(void *record)
     text_copy(lookup->home, sizeof(lookup->home), user->pw_dir);
 }
 
+/* Have a child answer the question, unless the directory was silent a short while ago. */
 static void ask_directory(struct lookup *lookup)
 {
     lookup->entry.answer = USER_NO_ANSWER;
@@ -62,6 +64,7 @@ static void ask_directory(struct lookup *lookup)
         cache.silent_until_us = clock_now_us() + SILENCE_LASTS_US;
 }
 
+/* Return the kept answer to this question, however old it is, or NULL. */
 static struct entry *find_cached(const struct entry *question)
 {
     for (size_t i = 0; i < cache.count; i++) {

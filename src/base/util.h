@@ -16,15 +16,18 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
+/* Free what a pointer variable points to, for AUTO_FREE. */
 static inline void free_pointee(void *pointer)
 {
     free(*(void **)pointer);
 }
 
-/* How far a counter rose; 0 if it fell. */
+/* Return how far a counter rose, or 0 if it fell. */
 static inline uint64_t rise(uint64_t from, uint64_t to)
 {
-    return to > from ? to - from : 0;
+    if (to > from)
+        return to - from;
+    return 0;
 }
 
 /* One figure from a sensor.  Zero-initialised means "not measured", never "measured as zero". */
@@ -33,29 +36,33 @@ struct reading {
     uint64_t value;
 };
 
+/* Return a known reading of this value. */
 static inline struct reading reading_of(uint64_t value)
 {
-    return (struct reading){true, value};
+    return (struct reading){.known = true, .value = value};
 }
 
-/* Change the unit, keeping an unknown unknown. */
+/* Return the reading in another unit.  An unknown one stays unknown. */
 static inline struct reading reading_scale(struct reading r, uint64_t times, uint64_t over)
 {
-    return (struct reading){r.known, r.value * times / over};
+    return (struct reading){.known = r.known, .value = r.value * times / over};
 }
 
+/* Replace *kept with `r` if that is known, and is higher or the first to be known. */
 static inline void reading_keep_max(struct reading *kept, struct reading r)
 {
     if (r.known && (!kept->known || r.value > kept->value))
         *kept = r;
 }
 
+/* Replace *kept with `r` if that is known, and is lower or the first to be known. */
 static inline void reading_keep_min(struct reading *kept, struct reading r)
 {
     if (r.known && (!kept->known || r.value < kept->value))
         *kept = r;
 }
 
+/* Add `r` to the sum if it is known, which makes the sum known. */
 static inline void reading_add(struct reading *sum, struct reading r)
 {
     if (r.known)
