@@ -11,54 +11,80 @@
 
 enum { MAX_DEPTH = 8 };
 
-/* Lines are "ID:CONTROLLERS:PATH".  On a hybrid system v1 has the controller. */
+/* Find a controller's path in /proc/PID/cgroup, whose lines are "ID:CONTROLLERS:PATH".  Return its
+ * cgroup version, or 0 if there is none.  On a hybrid system v1 has the controller. */
 static int parse_membership(const char *text, const char *controller, char path[PATH_MAX])
 {
     int version = 0;
 
-    for (const char *line = text; line && version != 1; line = text_next_line(line)) {
+    for (const char *line = text; line; line = text_next_line(line)) {
         char copy[PATH_MAX + 512];
         char *rest = text_copy_until(copy, sizeof(copy), line, '\n');
 
         strsep(&rest, ":");
         const char *controllers = strsep(&rest, ":");
-        if (rest && (text_list_has(controllers, controller) || !*controllers)) {
-            version = *controllers ? 1 : 2;
+        if (!rest)
+            continue;
+        if (!*controllers) {
             text_copy(path, PATH_MAX, rest);
+            version = 2;
+        } else if (text_list_has(controllers, controller)) {
+            text_copy(path, PATH_MAX, rest);
+            return 1;
         }
     }
     return version;
 }
 
-/* The part of `path` below `top`: "" or "/...".  NULL if it is elsewhere. */
+/* Return the part of `path` below `top`, which is "" or "/...", or NULL if it is elsewhere. */
 static const char *below(const char *path, const char *top)
 {
-    const char *rest = strcmp(top, "/") == 0 ? path : text_after(path, top);
+    const char *rest = path;
 
+    if (strcmp(top, "/") != 0)
+        rest = text_after(path, top);
     if (!rest || (*rest && *rest != '/'))
         return NULL;
-    return strcmp(rest, "/") == 0 ? "" : rest;
+    if (strcmp(rest, "/") == 0)
+        return "";
+    return rest;
 }
 
-/* mountinfo writes a space as \040 and a backslash, which systemd's names hold, as \134. */
-static char *unescape(char *field)
+/* Undo mountinfo's escapes in place.  It writes a space as \040, and a backslash, which systemd's
+ * names hold, as \134. */
+static void unescape(char *field)
 {
+    const char *at = field;
     char *to = field;
 
-    for (const char *at = field; *at; to++) {
-        bool octal = at[0] == '\\' && strspn(at + 1, "01234567") >= 3;
-
-        *to = (char)(octal ? (at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0') : at[0]);
-        at += octal ? 4 : 1;
+    while (*at) {
+        if (at[0] == '\\' && strspn(at + 1, "01234567") >= 3) {
+            *to = (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0'));
+            at += 4;
+        } else {
+            *to = *at;
+            at++;
+        }
+        to++;
     }
     *to = '\0';
-    return field;
 }
 
-/* A line is "ID PARENT DEVICE ROOT MOUNTPOINT OPTIONS... - TYPE SOURCE OPTIONS". */
+/* Return true if a mount of this type and with these options can show a controller's cgroups. */
+static bool shows_controller(const char *type, const char *options, int version,
+                             const char *controller)
+{
+    if (version == 1)
+        return strcmp(type, "cgroup") == 0 && text_list_has(options, controller);
+    return strcmp(type, "cgroup2") == 0;
+}
+
+/* If this line of mountinfo shows the cgroup, set its folder and return true.  A line is "ID PARENT
+ * DEVICE ROOT MOUNTPOINT OPTIONS... - TYPE SOURCE OPTIONS". */
 static bool try_mount(char *line, const char *controller, struct cgroup *cgroup)
 {
-    char *tail = strstr(line, " - "), *head[5], *kind[3];
+    char *tail = strstr(line, " - ");
+    char *head[5], *kind[3];
 
     if (!tail)
         return false;
@@ -68,14 +94,20 @@ static bool try_mount(char *line, const char *controller, struct cgroup *cgroup)
         head[i] = strsep(&line, " ");
     for (size_t i = 0; i < COUNT_OF(kind); i++)
         kind[i] = strsep(&tail, " ");
-    if (!head[4] || !kind[2] || strcmp(kind[0], cgroup->version == 1 ? "cgroup" : "cgroup2") != 0 ||
-        (cgroup->version == 1 && !text_list_has(kind[2], controller)))
-        return false;
 
-    const char *rest = below(cgroup->path, unescape(head[3]));
+    char *root = head[3];
+    char *mount_point = head[4];
+    if (!mount_point || !kind[2] ||
+        !shows_controller(kind[0], kind[2], cgroup->version, controller))
+        return false;
+    unescape(root);
+    unescape(mount_point);
+
+    const char *rest = below(cgroup->path, root);
     if (!rest)
         return false;
-    cgroup->mount_length = strlen(text_copy(cgroup->dir, PATH_MAX, unescape(head[4])));
+    text_copy(cgroup->dir, PATH_MAX, mount_point);
+    cgroup->mount_length = strlen(cgroup->dir);
     text_append(cgroup->dir, PATH_MAX, "%s", rest);
     return true;
 }
@@ -89,7 +121,8 @@ int cgroup_locate(const char *membership, const char *mounts, const char *contro
     for (const char *line = mounts; line; line = text_next_line(line)) {
         char copy[2 * PATH_MAX];
 
-        if (try_mount(text_copy_until(copy, sizeof(copy), line, '\n'), controller, cgroup))
+        text_copy_until(copy, sizeof(copy), line, '\n');
+        if (try_mount(copy, controller, cgroup))
             return 0;
     }
     return err_set(err, 0, "the %s cgroup %s is not mounted here", controller, cgroup->path);
@@ -108,9 +141,12 @@ int cgroup_find(pid_t pid, const char *controller, struct cgroup *cgroup, struct
 
     if (pid > 0)
         text_format(dir, sizeof(dir), "/proc/%d", pid);
-    if (read_file(dir, "cgroup", &membership, err) != 0 ||
-        (mounts.size == 0 && read_file("/proc/self", "mountinfo", &mounts, err) != 0))
+    if (read_file(dir, "cgroup", &membership, err) != 0)
         return -1;
+    if (mounts.size == 0 && read_file("/proc/self", "mountinfo", &mounts, err) != 0) {
+        buf_free(&mounts); /* or the next call would take a part for the whole */
+        return -1;
+    }
     return cgroup_locate(buf_text(&membership), buf_text(&mounts), controller, cgroup, err);
 }
 
@@ -126,17 +162,22 @@ bool cgroup_go_up(struct cgroup *cgroup)
     if (!slash)
         return false;
     *slash = '\0';
-    slash = strrchr(cgroup->path, '/') ?: cgroup->path;
-    slash[slash == cgroup->path] = '\0';
+    slash = strrchr(cgroup->path, '/');
+    if (slash && slash != cgroup->path)
+        *slash = '\0';
+    else
+        cgroup->path[1] = '\0'; /* the root keeps its slash */
     return true;
 }
 
 int cgroup_open_charge(const struct cgroup *cgroup)
 {
-    return fs_open(AT_FDCWD, cgroup->dir,
-                   cgroup->version == 1 ? "memory.usage_in_bytes" : "memory.current", NULL);
+    if (cgroup->version == 1)
+        return fs_open(AT_FDCWD, cgroup->dir, "memory.usage_in_bytes", NULL);
+    return fs_open(AT_FDCWD, cgroup->dir, "memory.current", NULL);
 }
 
+/* Return the number after `key` in one of the cgroup's files. */
 static struct reading read_field(const struct cgroup *cgroup, const char *name, const char *key)
 {
     char text[1024];
@@ -147,15 +188,18 @@ static struct reading read_field(const struct cgroup *cgroup, const char *name, 
 
 struct reading cgroup_oom_kills(const struct cgroup *cgroup)
 {
-    return read_field(cgroup, cgroup->version == 1 ? "memory.oom_control" : "memory.events",
-                      "oom_kill");
+    if (cgroup->version == 1)
+        return read_field(cgroup, "memory.oom_control", "oom_kill");
+    return read_field(cgroup, "memory.events", "oom_kill");
 }
 
 struct reading cgroup_cpu_us(const struct cgroup *cgroup)
 {
-    return cgroup->version == 1
-               ? reading_scale(fs_read_number(AT_FDCWD, cgroup->dir, "cpuacct.usage"), 1, 1000)
-               : read_field(cgroup, "cpu.stat", "usage_usec");
+    if (cgroup->version != 1)
+        return read_field(cgroup, "cpu.stat", "usage_usec");
+
+    struct reading cpu_ns = fs_read_number(AT_FDCWD, cgroup->dir, "cpuacct.usage");
+    return reading_scale(cpu_ns, 1, 1000);
 }
 
 int cgroup_open_peak(const struct cgroup *cgroup, struct err *err)
@@ -187,6 +231,22 @@ struct reading cgroup_limit_bytes(const struct cgroup *cgroup)
     return lowest;
 }
 
+/* Return true if any of these pids, one to a line, is alive and does not descend from
+ * `ancestor`. */
+static bool lists_a_stranger(const char *pids, pid_t ancestor)
+{
+    if (!*pids)
+        return false;
+    for (const char *line = pids; line; line = text_next_line(line)) {
+        const char *at = line;
+        pid_t pid = (pid_t)text_take_number(&at).value;
+
+        if (proc_kinship(pid, ancestor) == KIN_STRANGER)
+            return true;
+    }
+    return false;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_DEPTH */
 static bool dir_holds_only(const char *dir, pid_t ancestor, int depth)
 {
@@ -195,12 +255,8 @@ static bool dir_holds_only(const char *dir, pid_t ancestor, int depth)
 
     if (depth > MAX_DEPTH || read_file(dir, "cgroup.procs", &pids, NULL) != 0)
         return false;
-    for (const char *line = pids.size ? pids.data : NULL; line; line = text_next_line(line)) {
-        const char *at = line;
-
-        if (proc_kinship((pid_t)text_take_number(&at).value, ancestor) == KIN_STRANGER)
-            return false;
-    }
+    if (lists_a_stranger(buf_text(&pids), ancestor))
+        return false;
     fs_list(AT_FDCWD, dir, "", &entries, NULL);
     for (size_t i = 0; i < entries.count; i++) {
         char child[PATH_MAX];

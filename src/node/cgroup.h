@@ -14,35 +14,40 @@ struct cgroup {
     size_t mount_length; /* the part of `dir` that is the mount point */
 };
 
-/* Found from /proc, never by building a path: Slurm's names vary with its release and build. */
+/* Find a controller's cgroup for a process, or for us if `pid` is 0.  Fail if it has none that is
+ * mounted here.  The answer comes from /proc, never from building a path: Slurm's names vary with
+ * its release and build. */
 int cgroup_find(pid_t pid, const char *controller, struct cgroup *cgroup, struct err *err);
-int cgroup_find_own(struct cgroup *cgroup, struct err *err); /* of memory */
 
-/* The same from the text of /proc/PID/cgroup and /proc/PID/mountinfo. */
+/* Find our own memory cgroup. */
+int cgroup_find_own(struct cgroup *cgroup, struct err *err);
+
+/* Work as cgroup_find() does, from the text of /proc/PID/cgroup and /proc/PID/mountinfo. */
 int cgroup_locate(const char *membership, const char *mounts, const char *controller,
                   struct cgroup *cgroup, struct err *err);
 
-/* Make it its parent.  False at the top of what is mounted. */
+/* Change `cgroup` into its parent.  Return false at the top of what is mounted. */
 bool cgroup_go_up(struct cgroup *cgroup);
 
-/* Its charge now, file cache included.  Returns a descriptor of the file, or -1. */
+/* Open the file of the cgroup's present charge, file cache included.  Return a descriptor or -1. */
 int cgroup_open_charge(const struct cgroup *cgroup);
 
+/* Return how many of its processes were killed for want of memory, if the kernel says. */
 struct reading cgroup_oom_kills(const struct cgroup *cgroup);
 
-/* Of one that was found for "cpuacct". */
+/* Return the CPU time of a cgroup that was found for "cpuacct", if the kernel says. */
 struct reading cgroup_cpu_us(const struct cgroup *cgroup);
 
-/* Its highest charge so far, file cache included.  Returns a descriptor of the file, or -1. */
+/* Open the file of the cgroup's highest charge, file cache included.  Return a descriptor or -1. */
 int cgroup_open_peak(const struct cgroup *cgroup, struct err *err);
 
-/* The lowest limit on it or above it; unknown if there is none. */
+/* Return the lowest limit on the cgroup or above it.  That is unknown if there is none. */
 struct reading cgroup_limit_bytes(const struct cgroup *cgroup);
 
-/* Is every process in it, and in the cgroups below it, `ancestor` or one of its descendants? */
+/* Return true if every process in and below the cgroup is `ancestor` or one of its descendants. */
 bool cgroup_holds_only(const struct cgroup *cgroup, pid_t ancestor);
 
-/* Is `pid` alive, and somewhere other than in or below it? */
+/* Return true if `pid` is alive, and is neither in nor below the cgroup. */
 bool cgroup_was_left_by(const struct cgroup *cgroup, pid_t pid);
 
 #endif

@@ -20,6 +20,8 @@ struct counter {
     int64_t last_us;
 };
 
+/* Take the next reading.  What it adds goes to `total`.  If that cannot be known, the time since
+ * the last reading goes to `unknown_us`. */
 void counter_update(struct counter *counter, struct reading now, int64_t now_us);
 
 #endif

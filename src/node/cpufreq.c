@@ -19,8 +19,10 @@ int cpufreq_open(struct cpufreq *cpufreq, int root, struct err *err)
 
     fs_read(root, "proc/cpuinfo", NULL, text, sizeof(text), NULL);
     const char *field = text_field(text, "cpu MHz");
-    if (field && *field++ == ':')
+    if (field && *field == ':') {
+        field++;
         cpufreq->nominal_mhz = text_take_number(&field);
+    }
     if (!cpufreq->nominal_mhz.known)
         return err_set(err, 0, "this kernel has no cpufreq driver loaded");
     return 0;
@@ -38,7 +40,9 @@ struct reading cpufreq_read_mhz(const struct cpufreq *cpufreq, unsigned cpu)
 
 struct reading cpufreq_of_tree(const struct cpufreq *cpufreq, const struct tree *tree)
 {
-    uint64_t busiest_us = 0, weight = 0, sum = 0;
+    uint64_t busiest_us = 0;
+    uint64_t weight = 0;
+    uint64_t sum = 0;
     int reads = 0;
 
     for (size_t i = 0; i < tree->count; i++)
@@ -51,8 +55,12 @@ struct reading cpufreq_of_tree(const struct cpufreq *cpufreq, const struct tree 
         reads++;
 
         struct reading mhz = cpufreq_read_mhz(cpufreq, process->stat.last_cpu);
-        weight += mhz.known ? process->ran_us : 0;
-        sum += mhz.value * process->ran_us;
+        if (mhz.known) {
+            weight += process->ran_us;
+            sum += mhz.value * process->ran_us;
+        }
     }
-    return weight > 0 ? reading_of(sum / weight) : (struct reading){0};
+    if (weight == 0)
+        return (struct reading){0};
+    return reading_of(sum / weight);
 }

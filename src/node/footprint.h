@@ -24,7 +24,8 @@ struct footprint {
     int64_t paid_off_us; /* when the budget will have covered the reads so far */
 };
 
-/* Call after each tree_refresh().  Returns the summed PSS if it was read this time. */
+/* Bring the bound up to date, after each tree_refresh().  Return the summed PSS if it was read this
+ * time. */
 struct reading footprint_update(struct footprint *footprint, struct tree *tree, int64_t now_us,
                                 bool last_time);
 

@@ -16,8 +16,8 @@
  * which is 0. */
 enum { KERNEL_PRIORITIES = 8, RECORD_SIZE = 8192 };
 
-/* "PRIORITY,NUMBER,TIME,FLAGS[,...];MESSAGE", as Documentation/ABI/testing/dev-kmsg has it.  NULL
- * for anything else. */
+/* Parse "PRIORITY,NUMBER,TIME,FLAGS[,...];MESSAGE", as Documentation/ABI/testing/dev-kmsg has it.
+ * Return the message, or NULL for anything else. */
 static const char *split_record(const char *record, uint64_t *priority, uint64_t *number)
 {
     uint64_t time;
@@ -27,11 +27,37 @@ static const char *split_record(const char *record, uint64_t *priority, uint64_t
         if (!isdigit((unsigned char)*record))
             return NULL;
         *fields[i] = text_take_number(&record).value;
-        if (*record++ != ',')
+        if (*record != ',')
             return NULL;
+        record++;
     }
     record += strcspn(record, "; ");
-    return *record == ';' ? record + 1 : NULL;
+    if (*record != ';')
+        return NULL;
+    return record + 1;
+}
+
+/* Treat each whole line in `block` as kmsg_read() describes.  Return how many bytes those lines
+ * took. */
+static size_t take_records(char *block, size_t size, uint64_t *next,
+                           void (*visit)(const char *message, void *arg), void *arg)
+{
+    size_t used = 0;
+    char *end;
+
+    while ((end = memchr(block + used, '\n', size - used)) != NULL) {
+        uint64_t priority, number;
+
+        *end = '\0';
+        const char *message = split_record(block + used, &priority, &number);
+        used = (size_t)(end + 1 - block);
+        if (!message || number < *next)
+            continue;
+        *next = number + 1;
+        if (priority < KERNEL_PRIORITIES)
+            visit(message, arg);
+    }
+    return used;
 }
 
 int kmsg_read(int root, uint64_t *next, void (*visit)(const char *message, void *arg), void *arg,
@@ -45,79 +71,92 @@ int kmsg_read(int root, uint64_t *next, void (*visit)(const char *message, void 
         return err_set(err, errno, "cannot open /dev/kmsg");
     for (;;) {
         ssize_t length = read(fd, block + held, sizeof(block) - held);
-        char *line = block;
 
         /* EPIPE says that the oldest record was overwritten while we read. */
         if (length < 0 && (errno == EPIPE || errno == EINTR))
             continue;
+        if (length < 0 && errno != EAGAIN)
+            return err_set(err, errno, "cannot read /dev/kmsg");
         if (length <= 0)
-            return length == 0 || errno == EAGAIN ? 0
-                                                  : err_set(err, errno, "cannot read /dev/kmsg");
+            return 0;
         held += (size_t)length;
-        for (char *end; (end = memchr(line, '\n', held - (size_t)(line - block))); line = end + 1) {
-            uint64_t priority, number;
 
-            *end = '\0';
-            const char *message = split_record(line, &priority, &number);
-            if (!message || number < *next)
-                continue;
-            *next = number + 1;
-            if (priority < KERNEL_PRIORITIES)
-                visit(message, arg);
-        }
-        held -= (size_t)(line - block);
-        held = held < RECORD_SIZE ? held : 0;
-        memmove(block, line, held);
+        size_t used = take_records(block, held, next, visit, arg);
+        held -= used;
+        if (held >= RECORD_SIZE) /* no record is that long */
+            held = 0;
+        memmove(block, block + used, held);
     }
 }
 
+/* Return true if the first `length` bytes of `word` are, in either case, one of the spaced
+ * `words`. */
 static bool is_one_of(const char *word, size_t length, const char *words)
 {
-    for (size_t own; *words; words += own + (words[own] == ' ')) {
-        own = strcspn(words, " ");
+    while (*words) {
+        size_t own = strcspn(words, " ");
+
         if (own == length && strncasecmp(word, words, length) == 0)
             return true;
+        words += own;
+        if (*words == ' ')
+            words++;
     }
     return false;
 }
 
-/* The length of the time, level or facility that `text` starts with, or 0. */
+/* Return the length of the time, level or facility that `text` starts with, or 0. */
 static size_t decoration_length(const char *text)
 {
     static const char names[] =
         "jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun am pm "
         "kern emerg alert crit err error warn warning notice info debug";
-    size_t word = strcspn(text, BLANKS), letters = strcspn(text, BLANKS ":.");
+    size_t word = strcspn(text, BLANKS);
+    size_t letters = strcspn(text, BLANKS ":.");
 
-    if (*text == '[' && !text_after(text, "[drm"))
-        return strchr(text, ']') ? (size_t)(strchr(text, ']') - text) + 1 : 0;
+    if (*text == '[' && !text_after(text, "[drm")) {
+        const char *bracket = strchr(text, ']');
+
+        if (!bracket)
+            return 0;
+        return (size_t)(bracket - text) + 1;
+    }
     if (*text == '<' && text[1] >= '0' && text[1] < '0' + KERNEL_PRIORITIES && text[2] == '>')
         return 3;
     if (*text == ':' || (*text == '.' && isalpha((unsigned char)text[1])))
         return 1;
     if (isdigit((unsigned char)*text) && strspn(text, "0123456789-+:.,/TZ") == word)
         return word;
-    return is_one_of(text, letters, names) ? letters : 0;
+    if (is_one_of(text, letters, names))
+        return letters;
+    return 0;
 }
 
+/* Return what follows all the blanks, times, levels and facilities that `text` starts with. */
 static const char *skip_decorations(const char *text)
 {
-    for (size_t length = 1; length > 0; text += length) {
+    size_t length;
+
+    do {
         text += strspn(text, BLANKS);
         length = decoration_length(text);
-    }
+        text += length;
+    } while (length > 0);
     return text;
 }
 
-/* Past "[ZONE] [HOST] kernel:", or RFC 5424's "HOST kernel - - -".  NULL if that is not there. */
+/* Return what follows "[ZONE] [HOST] kernel:", or RFC 5424's "HOST kernel - - -", and set `host` if
+ * one is named.  Return NULL if that tag is not there. */
 static const char *skip_kernel_tag(const char *text, char host[KMSG_HOST_SIZE])
 {
     const char *before = "";
 
     for (int words = 0; words < 3; words++) {
-        const char *rest = text_after(text, "kernel:") ?: text_after(text, "kernel - - -");
+        const char *rest = text_after(text, "kernel:");
         size_t length = strcspn(text, BLANKS);
 
+        if (!rest)
+            rest = text_after(text, "kernel - - -");
         if (rest) {
             if (*before)
                 text_copy(host, MIN(strcspn(before, BLANKS) + 1, KMSG_HOST_SIZE), before);
@@ -131,14 +170,16 @@ static const char *skip_kernel_tag(const char *text, char host[KMSG_HOST_SIZE])
     return NULL;
 }
 
-/* pdsh, clush and grep start a line with "NAME: ", and so does many a driver.  It is taken for a
- * host if it is not the start of a GPU driver's message. */
+/* Return what follows a leading "HOST:", and set `host`, or else return the whole line.  pdsh,
+ * clush and grep start a line with "NAME: ", and so does many a driver.  The name is taken for a
+ * host unless it starts a GPU driver's message. */
 static const char *skip_origin(const char *line, char host[KMSG_HOST_SIZE])
 {
     size_t length = strcspn(line, BLANKS ":[<");
 
-    if (line[length] != ':' || length == 0 || decoration_length(line) > 0 ||
-        is_one_of(line, length, "kernel NVRM amdgpu") || text_after(line, "nvidia-"))
+    if (line[length] != ':' || length == 0 || decoration_length(line) > 0)
+        return line;
+    if (is_one_of(line, length, "kernel NVRM amdgpu") || text_after(line, "nvidia-"))
         return line;
     text_copy(host, MIN(length + 1, KMSG_HOST_SIZE), line);
     return line + length + 1;
@@ -150,18 +191,23 @@ const char *kmsg_message(const char *line, char host[KMSG_HOST_SIZE])
     const char *message = split_record(line, &priority, &number);
 
     host[0] = '\0';
+    if (message && priority < KERNEL_PRIORITIES)
+        return message;
     if (message)
-        return priority < KERNEL_PRIORITIES ? message : line;
+        return line;
     message = skip_decorations(skip_origin(line, host));
 
     const char *tagged = skip_kernel_tag(message, host);
-    return tagged ? skip_decorations(tagged) : message;
+    if (tagged)
+        return skip_decorations(tagged);
+    return message;
 }
 
 bool kmsg_is_marked(const char *line)
 {
     uint64_t priority, number;
 
-    return (line[0] == '[' && line[1 + strspn(line + 1, " 0123456789.")] == ']') ||
-           strstr(line, " kernel: ") || split_record(line, &priority, &number);
+    if (line[0] == '[' && line[1 + strspn(line + 1, " 0123456789.")] == ']')
+        return true;
+    return strstr(line, " kernel: ") || split_record(line, &priority, &number);
 }

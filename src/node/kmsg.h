@@ -7,16 +7,17 @@
 enum { KMSG_HOST_SIZE = 64 };
 
 /* Call visit() with each message of the kernel's own that is numbered *next or later, and move
- * *next past the last.  Below a recorded root, dev/kmsg is a plain file of the same records. */
+ * *next past the last.  Fail if /dev/kmsg cannot be read.  Below a recorded root, that is a plain
+ * file of the same records. */
 int kmsg_read(int root, uint64_t *next, void (*visit)(const char *message, void *arg), void *arg,
               struct err *err);
 
-/* The message in a line from dmesg, the journal, syslog or /dev/kmsg, and the host if the line
- * names one.  Only what such programs put in front is removed, so a line from a user's program
+/* Return the message in a line from dmesg, the journal, syslog or /dev/kmsg, and set `host` if the
+ * line names one.  Only what such programs put in front is removed, so a line from a user's program
  * keeps its tag, and cannot pass for the kernel's. */
 const char *kmsg_message(const char *line, char host[KMSG_HOST_SIZE]);
 
-/* A quick look: does the line bear the kernel's tag, or its kind of time? */
+/* Return true if, at a quick look, the line bears the kernel's tag or its kind of time. */
 bool kmsg_is_marked(const char *line);
 
 #endif

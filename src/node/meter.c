@@ -24,7 +24,9 @@ static struct reading read_input(const struct meter_input *input)
 {
     char text[8192];
 
-    return fs_reread(input->fd, text, sizeof(text)) > 0 ? input->parse(text) : (struct reading){0};
+    if (fs_reread(input->fd, text, sizeof(text)) <= 0)
+        return (struct reading){0};
+    return input->parse(text);
 }
 
 static void close_inputs(struct meter *meter)
@@ -33,12 +35,15 @@ static void close_inputs(struct meter *meter)
         fs_close(&meter->inputs[i].fd);
 }
 
+/* Open each file as an input, and fail unless it gives a number.  The caller closes them even
+ * then. */
 static int open_inputs(struct meter *meter, int root, const char *dir,
                        const struct meter_file *files, size_t count, struct err *err)
 {
     for (size_t i = 0; i < count; i++) {
-        struct meter_input *input = &meter->inputs[meter->input_count++];
+        struct meter_input *input = &meter->inputs[meter->input_count];
 
+        meter->input_count++;
         input->parse = files[i].parse;
         input->fd = fs_open(root, dir, files[i].name, err);
         if (input->fd < 0)
@@ -53,12 +58,14 @@ struct meter *meter_add(struct meter_list *list, int root, const char *dir, cons
                         const char *covers, const struct meter_file *files, size_t count,
                         struct err *err)
 {
-    struct meter meter = {.covers = covers}, *slot;
-    struct err why = {ENOMEM, "out of memory"};
+    struct meter meter = {.covers = covers};
+    struct meter *slot = NULL;
+    struct err why = {.code = ENOMEM, .text = "out of memory"};
 
     text_copy(meter.name, sizeof(meter.name), name);
-    if (open_inputs(&meter, root, dir, files, count, &why) == 0 &&
-        (slot = array_push(&list->meters, &list->count, sizeof(*slot)))) {
+    if (open_inputs(&meter, root, dir, files, count, &why) == 0)
+        slot = array_push(&list->meters, &list->count, sizeof(*slot));
+    if (slot) {
         *slot = meter;
         return slot;
     }
@@ -82,7 +89,7 @@ int meter_find(const struct meter_source *source, int root, struct meter_list *l
     if (is_refusal(err))
         text_append(err->text, sizeof(err->text), "; an administrator can make it readable");
     else if (err->code == ENOENT || !err->text[0])
-        *err = (struct err){ENOENT, "this node has none"};
+        *err = (struct err){.code = ENOENT, .text = "this node has none"};
     return -1;
 }
 

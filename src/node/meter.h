@@ -21,6 +21,7 @@ struct meter {
     size_t input_count;
 };
 
+/* Return true for a meter of energy, and false for one of traffic. */
 static inline bool meter_counts_energy(const struct meter *meter)
 {
     return meter->input_count == 1;
@@ -45,8 +46,11 @@ extern const size_t meter_source_count;
  * with the code ENOENT where the node has no such meter. */
 int meter_find(const struct meter_source *source, int root, struct meter_list *list,
                struct err *err);
+
+/* Close every meter, and leave the list empty. */
 void meter_list_free(struct meter_list *list);
 
+/* Read the meter's inputs, and update their counters. */
 void meter_update(struct meter *meter, int64_t now_us);
 
 #endif

@@ -1,5 +1,5 @@
-/* Finding a node's energy meters, and labelling each with what it covers so that a report never
- * adds two that overlap. */
+/* This file finds a node's energy meters, and labels each with what it covers, so that a report
+ * never adds two that overlap. */
 #include "node/meter_sources.h"
 
 #include <string.h>
@@ -11,14 +11,16 @@
 /* No RAPL zone draws this much, so none wraps twice in wraps_at / MAX_ZONE_WATTS. */
 enum { MAX_ZONE_WATTS = 2000 };
 
-/* NULL for core and uncore, which are inside the package. */
+/* Return what a RAPL zone covers, or NULL for core and uncore, which are inside the package. */
 static const char *rapl_covers(const char *zone)
 {
     if (text_after(zone, "package"))
         return "cpu";
     if (strcmp(zone, "dram") == 0)
         return "dram";
-    return strcmp(zone, "psys") == 0 ? "platform" : NULL;
+    if (strcmp(zone, "psys") == 0)
+        return "platform";
+    return NULL;
 }
 
 /* The first zone of a socket that has one for each die. */
@@ -27,8 +29,8 @@ struct first_die {
     char dir[FS_PATH_SIZE];
 };
 
-/* True if a zone only repeats the counter of its socket's first die, as AMD's do.  A value that
- * lies between two readings of that counter is one of its own. */
+/* Return true if a zone only repeats the counter of its socket's first die, as AMD's do.  A value
+ * that lies between two readings of that counter is taken to come from it. */
 static bool mirrors_first_die(int root, const char *dir, const char *name, struct first_die *first)
 {
     const char *die = strstr(name, "-die-");
@@ -81,12 +83,14 @@ void meter_find_rapl(int root, struct meter_list *list, struct err *err)
     }
 }
 
-/* "1234 J 1690000000000000 us" */
+/* The text is like "1234 J 1690000000000000 us". */
 struct reading meter_parse_cray_joules(const char *text)
 {
     struct reading joules = text_take_number(&text);
 
-    return text_after(text, " J") ? reading_scale(joules, 1000000, 1) : (struct reading){0};
+    if (!text_after(text, " J"))
+        return (struct reading){0};
+    return reading_scale(joules, 1000000, 1);
 }
 
 void meter_find_cray(int root, struct meter_list *list, struct err *err)
@@ -128,11 +132,15 @@ void meter_find_hwmon(int root, struct meter_list *list, struct err *err)
 
         /* Grace has several such meters, each for a part of one socket, and they overlap. */
         fs_read(root, dir, "power1_oem_info", text, sizeof(text), NULL);
-        bool is_part = strstr(text, "Socket") != NULL;
-        text_format(name, sizeof(name), "%s (%s)", is_part ? text : "power_meter", chips.names[i]);
+        const char *title = "power_meter";
+        const char *covers = "node";
+        if (strstr(text, "Socket")) {
+            title = text;
+            covers = "part";
+        }
+        text_format(name, sizeof(name), "%s (%s)", title, chips.names[i]);
 
-        struct meter *meter =
-            meter_add(list, root, dir, name, is_part ? "part" : "node", &file, 1, err);
+        struct meter *meter = meter_add(list, root, dir, name, covers, &file, 1, err);
         if (meter)
             meter->inputs[0].counter = (struct counter){.is_rate = true,
                                                         .longest_gap_us = 10 * SECOND_US,

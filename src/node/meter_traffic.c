@@ -1,4 +1,4 @@
-/* Finding a node's network ports and Lustre mounts. */
+/* This file finds the counters of a node's network ports and Lustre mounts. */
 #include "node/meter_sources.h"
 
 #include <errno.h>
@@ -13,7 +13,9 @@ struct reading meter_parse_infiniband_words(const char *text)
 {
     struct reading words = text_number(text);
 
-    return words.value == UINT32_MAX ? (struct reading){0} : reading_scale(words, 4, 1);
+    if (words.value == UINT32_MAX)
+        return (struct reading){0};
+    return reading_scale(words, 4, 1);
 }
 
 void meter_find_infiniband(int root, struct meter_list *list, struct err *err)
@@ -37,6 +39,8 @@ void meter_find_infiniband(int root, struct meter_list *list, struct err *err)
     }
 }
 
+/* Add a meter for each Ethernet interface that is not down, or only for those that have a
+ * device. */
 static void add_interfaces(int root, const struct fs_names *interfaces, bool physical_only,
                            struct meter_list *list, struct err *err)
 {
@@ -51,8 +55,9 @@ static void add_interfaces(int root, const struct fs_names *interfaces, bool phy
 
         /* IP over InfiniBand has another type: its bytes are in the port's counters already. */
         struct reading type = fs_read_number(root, dir, "type");
-        if (type.value == ARPHRD_ETHER && strcmp(state, "down") != 0 &&
-            (!physical_only || fs_exists(root, dir, "device")))
+        if (type.value != ARPHRD_ETHER || strcmp(state, "down") == 0)
+            continue;
+        if (!physical_only || fs_exists(root, dir, "device"))
             meter_add(list, root, dir, interfaces->names[i], "ethernet", files, 2, err);
     }
 }
@@ -70,15 +75,24 @@ void meter_find_ethernet(int root, struct meter_list *list, struct err *err)
         add_interfaces(root, &interfaces, false, list, err);
 }
 
-/* "read_bytes 12 samples [bytes] MIN MAX SUM".  The line appears with the first read. */
+/* Return the sum in a line such as "read_bytes 12 samples [bytes] MIN MAX SUM".  The line appears
+ * with the first read, so a sound file without it means 0. */
 static struct reading lustre_sum(const char *text, const char *key)
 {
     const char *line = text_field(text, key);
 
+    if (!line && text_field(text, "snapshot_time"))
+        return reading_of(0);
     if (!line)
-        return text_field(text, "snapshot_time") ? reading_of(0) : (struct reading){0};
+        return (struct reading){0};
     line += strcspn(line, "]\n");
-    if (*line++ != ']' || !text_take_number(&line).known || !text_take_number(&line).known)
+    if (*line != ']')
+        return (struct reading){0};
+    line++;
+
+    struct reading least = text_take_number(&line);
+    struct reading most = text_take_number(&line);
+    if (!least.known || !most.known)
         return (struct reading){0};
     return text_take_number(&line);
 }

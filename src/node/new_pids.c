@@ -10,19 +10,23 @@
 
 enum { MAX_PROBES = 512 }; /* beyond this, listing /proc is cheaper than trying each pid */
 
-/* Pids can go all the way round between two looks, so now and then everything is offered. */
+/* Pids can go all the way round between two looks, so now and then all of /proc is listed. */
 #define FULL_LIST_US (60 * SECOND_US)
 
 #define RETRY_FOR_US (5 * SECOND_US)
 
+/* Return the pid that was handed out last, or 0 if /proc/loadavg does not say. */
 static pid_t latest_pid(int loadavg_fd)
 {
     char text[128];
-    const char *last_field = loadavg_fd >= 0 && fs_reread(loadavg_fd, text, sizeof(text)) > 0
-                                 ? strrchr(text, ' ')
-                                 : NULL;
 
-    return last_field ? (pid_t)text_number(last_field).value : 0;
+    if (loadavg_fd < 0 || fs_reread(loadavg_fd, text, sizeof(text)) <= 0)
+        return 0;
+
+    const char *last_field = strrchr(text, ' ');
+    if (!last_field)
+        return 0;
+    return (pid_t)text_number(last_field).value;
 }
 
 void new_pids_open(struct new_pids *new_pids, pid_t first, int64_t now_us)
@@ -30,8 +34,10 @@ void new_pids_open(struct new_pids *new_pids, pid_t first, int64_t now_us)
     *new_pids = (struct new_pids){
         .loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
         .latest = {first - 1, first - 1},
-        .listed_us = first > 0 ? now_us : now_us - FULL_LIST_US,
+        .listed_us = now_us,
     };
+    if (first <= 0)
+        new_pids->listed_us -= FULL_LIST_US;
 
     pid_t ahead = latest_pid(new_pids->loadavg_fd) - getpid();
     if (first == 0)
@@ -40,10 +46,12 @@ void new_pids_open(struct new_pids *new_pids, pid_t first, int64_t now_us)
         fs_close(&new_pids->loadavg_fd);
 }
 
-/* Is `pid` in (after, upto], a range that may wrap? */
+/* Return true if `pid` is above `after` and at most `upto`, in a range that may wrap. */
 static bool in_range(pid_t pid, pid_t after, pid_t upto)
 {
-    return after <= upto ? pid > after && pid <= upto : pid > after || pid <= upto;
+    if (after <= upto)
+        return pid > after && pid <= upto;
+    return pid > after || pid <= upto;
 }
 
 struct look {
@@ -56,20 +64,22 @@ struct look {
     size_t count;
 };
 
+/* Have `pid` tried again at the next look, if that is before `until_us` and not too many are
+ * waiting. */
 static void retry(struct new_pids *new_pids, pid_t pid, int64_t until_us)
 {
-    struct new_pids_retry *slot =
-        new_pids->retry_count < MAX_PROBES
-            ? array_push(&new_pids->retries, &new_pids->retry_count, sizeof(*slot))
-            : NULL;
+    if (new_pids->retry_count >= MAX_PROBES)
+        return;
 
+    struct new_pids_retry *slot =
+        array_push(&new_pids->retries, &new_pids->retry_count, sizeof(*slot));
     if (slot)
-        *slot = (struct new_pids_retry){pid, until_us};
+        *slot = (struct new_pids_retry){.pid = pid, .until_us = until_us};
 }
 
+/* Make `pid` a candidate if it is a process that the visitor does not know. */
 static void consider(struct look *look, pid_t pid, int64_t until_us)
 {
-    struct candidate *slot;
     struct proc_stat stat;
 
     if (look->visitor->knows(pid, look->visitor->arg))
@@ -77,16 +87,22 @@ static void consider(struct look *look, pid_t pid, int64_t until_us)
     if (!proc_read_stat(pid, &stat)) {
         if (look->new_pids->waits_for_hidden && getpgid(pid) >= 0)
             retry(look->new_pids, pid, until_us);
-    } else if (!stat.is_thread &&
-               (slot = array_push(&look->candidates, &look->count, sizeof(*slot)))) {
-        *slot = (struct candidate){stat, until_us};
+        return;
     }
+    if (stat.is_thread)
+        return;
+
+    struct candidate *slot = array_push(&look->candidates, &look->count, sizeof(*slot));
+    if (slot)
+        *slot = (struct candidate){.stat = stat, .until_us = until_us};
 }
 
+/* Consider every pid that was handed out since the look before the last. */
 static void consider_new(struct look *look, int64_t now_us)
 {
     struct new_pids *new_pids = look->new_pids;
-    pid_t after = new_pids->latest[1], upto = latest_pid(new_pids->loadavg_fd);
+    pid_t after = new_pids->latest[1];
+    pid_t upto = latest_pid(new_pids->loadavg_fd);
     bool everything = upto == 0 || (upto != after && now_us - new_pids->listed_us >= FULL_LIST_US);
 
     new_pids->latest[1] = new_pids->latest[0];
@@ -111,9 +127,14 @@ static void consider_new(struct look *look, int64_t now_us)
 
 static int by_age(const void *left, const void *right)
 {
-    const struct proc_stat *a = left, *b = right;
+    const struct proc_stat *a = left;
+    const struct proc_stat *b = right;
 
-    return (a->start_ticks > b->start_ticks) - (a->start_ticks < b->start_ticks) ?: a->pid - b->pid;
+    if (a->start_ticks < b->start_ticks)
+        return -1;
+    if (a->start_ticks > b->start_ticks)
+        return 1;
+    return a->pid - b->pid;
 }
 
 void new_pids_look(struct new_pids *new_pids, int64_t now_us,
@@ -135,8 +156,9 @@ void new_pids_look(struct new_pids *new_pids, int64_t now_us,
     for (size_t i = 0; i < look.count; i++) {
         const struct proc_stat *stat = &look.candidates[i].stat;
 
-        if ((i == 0 || stat->pid != look.candidates[i - 1].stat.pid) &&
-            visitor->visit(stat, visitor->arg)) {
+        if (i > 0 && stat->pid == look.candidates[i - 1].stat.pid)
+            continue;
+        if (visitor->visit(stat, visitor->arg)) {
             retry(new_pids, stat->pid, now_us + RETRY_FOR_US);
             new_pids->asked_again = true;
         }

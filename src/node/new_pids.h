@@ -11,7 +11,7 @@
 
 struct new_pids_visitor {
     bool (*knows)(pid_t pid, void *arg); /* so that it need not be read */
-    /* Returns true to be offered it again at the next look. */
+    /* This returns true to be given the process again at the next look. */
     bool (*visit)(const struct proc_stat *stat, void *arg);
     void *arg;
 };
@@ -30,11 +30,11 @@ struct new_pids {
 };
 
 /* Start watching for `first` and later pids, or with 0 for all there are.  The caller must itself
- * be only just born. */
+ * have only just started. */
 void new_pids_open(struct new_pids *new_pids, pid_t first, int64_t now_us);
 
-/* Offer each candidate, the oldest first; it may be far from new.  Each is offered in two looks
- * running, since a pid can be handed out before /proc shows it. */
+/* Give the visitor each process that may be new, the oldest first.  Some may be far from new.  Each
+ * comes in two looks running, since a pid can be handed out before /proc shows it. */
 void new_pids_look(struct new_pids *new_pids, int64_t now_us,
                    const struct new_pids_visitor *visitor);
 

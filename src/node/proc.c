@@ -52,9 +52,11 @@ int proc_open(pid_t pid, const char *name)
 {
     char path[64];
 
-    return open(text_format(path, sizeof(path), "/proc/%d/%s", pid, name), O_RDONLY | O_CLOEXEC);
+    text_format(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+/* Return the usage that the four fields of /proc/PID/stat with these numbers hold. */
 static struct usage usage_from(const uint64_t *field, int utime, int stime, int minflt, int majflt)
 {
     uint64_t tick_us = (uint64_t)(SECOND_US / sysconf(_SC_CLK_TCK));
@@ -70,23 +72,28 @@ static struct usage usage_from(const uint64_t *field, int utime, int stime, int 
 bool proc_parse_stat(const char *text, struct proc_stat *stat)
 {
     /* The process chooses its name, which may hold spaces and brackets. */
-    const char *name = strchr(text, '('), *at = strrchr(text, ')');
+    const char *name = strchr(text, '(');
+    const char *name_end = strrchr(text, ')');
     struct reading pid = text_take_number(&text);
     uint64_t field[STAT_PROCESSOR + 1];
 
-    if (!pid.known || !name || !at || at < name || at[1] != ' ' || !at[2])
+    if (!pid.known || !name || !name_end || name_end < name)
+        return false;
+    if (name_end[1] != ' ' || name_end[2] == '\0')
         return false;
 
-    const char *name_end = at;
-    at += 3;
+    const char *at = name_end + 3; /* past the state */
     for (int i = STAT_PPID; i <= STAT_PROCESSOR; i++) {
         bool negative = at[0] == ' ' && at[1] == '-';
 
-        at += negative ? 2 : 0;
+        if (negative)
+            at += 2;
         struct reading number = text_take_number(&at);
         if (!number.known)
             return false;
-        field[i] = negative ? -number.value : number.value;
+        field[i] = number.value;
+        if (negative)
+            field[i] = -field[i];
     }
     *stat = (struct proc_stat){
         .pid = (pid_t)pid.value,
@@ -154,19 +161,25 @@ char **proc_read_environment(pid_t pid, const char *prefix)
     for (size_t at = 0; at < all.size; at += strlen(all.data + at) + 1)
         count++;
 
-    char **list = array_new(1, count * sizeof(*list) + all.size + 1), **next = list;
-    char *block = list ? memcpy(list + count, buf_text(&all), all.size) : NULL;
-    for (size_t at = 0; list && at < all.size; at += strlen(block + at) + 1)
+    /* The text follows the pointers, in the same allocation. */
+    char **list = array_new(1, count * sizeof(*list) + all.size + 1);
+    if (!list)
+        return NULL;
+
+    char *block = memcpy(list + count, buf_text(&all), all.size);
+    size_t kept = 0;
+    for (size_t at = 0; at < all.size; at += strlen(block + at) + 1)
         if (text_after(block + at, prefix))
-            *next++ = block + at;
+            list[kept++] = block + at;
     return list;
 }
 
 int64_t proc_start_us(const struct proc_stat *stat)
 {
     int64_t since_boot_us = (int64_t)stat->start_ticks * (SECOND_US / sysconf(_SC_CLK_TCK));
+    int64_t age_us = clock_read_us(CLOCK_BOOTTIME) - since_boot_us;
 
-    return clock_now_us() - MAX(clock_read_us(CLOCK_BOOTTIME) - since_boot_us, 0);
+    return clock_now_us() - MAX(age_us, 0);
 }
 
 int proc_open_pidfd(pid_t pid)
@@ -182,22 +195,27 @@ enum kinship proc_kinship(pid_t pid, pid_t ancestor)
     for (int attempt = 0; attempt < 3; attempt++) {
         struct proc_stat stat = {.parent = pid};
 
-        while (stat.parent > 0 && stat.parent != ancestor && proc_read_stat(stat.parent, &stat))
-            continue;
+        while (stat.parent > 0 && stat.parent != ancestor)
+            if (!proc_read_stat(stat.parent, &stat))
+                break;
         if (stat.parent == ancestor)
             return KIN_DESCENDANT;
         if (stat.parent <= 0)
             return KIN_STRANGER;
     }
     /* With hidepid, other users' processes are missing from /proc, but the kernel knows them. */
-    return getpgid(pid) < 0 && errno == ESRCH ? KIN_GONE : KIN_STRANGER;
+    if (getpgid(pid) < 0 && errno == ESRCH)
+        return KIN_GONE;
+    return KIN_STRANGER;
 }
 
 uint64_t proc_namespace(void)
 {
     struct stat status;
 
-    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+    if (stat("/proc/self/ns/pid", &status) != 0)
+        return 0;
+    return status.st_ino;
 }
 
 bool proc_in_nested_namespace(void)

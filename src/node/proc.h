@@ -24,6 +24,7 @@ struct usage {
     uint64_t of[USAGE_FIELD_COUNT];
 };
 
+/* Add each of the counters in `usage` to those in `sum`. */
 void usage_add(struct usage *sum, const struct usage *usage);
 
 struct proc_stat {
@@ -38,31 +39,35 @@ struct proc_stat {
     struct usage own, reaped; /* without I/O */
 };
 
-/* Fails if /proc is missing or belongs to another pid namespace. */
+/* Fail if /proc is missing or belongs to another pid namespace. */
 int proc_check(struct err *err);
 
 /* Open /proc/PID/name.  Returns the descriptor or -1. */
 int proc_open(pid_t pid, const char *name);
 
-/* False if the process is gone, or the text is not of this form. */
+/* These fill `stat` from the text of /proc/PID/stat, from that file when it is open, and from a
+ * pid.  They return false if the process is gone, or the text is not of this form. */
 bool proc_parse_stat(const char *text, struct proc_stat *stat);
 bool proc_reread_stat(int fd, struct proc_stat *stat);
 bool proc_read_stat(pid_t pid, struct proc_stat *stat);
 
-/* Set the I/O fields, which include reaped children.  False, and nothing set, on failure. */
+/* Set the I/O fields, which include reaped children, from the text of /proc/PID/io.  Return false,
+ * with nothing set, if it is not of this form. */
 bool proc_parse_io(const char *text, struct usage *usage);
 
-/* A "Key: N kB" line of /proc/PID/name. */
+/* Return the number in a "Key: N kB" line of /proc/PID/name.  It is unknown on any failure. */
 struct reading proc_read_kib(pid_t pid, const char *name, const char *key);
 
-/* Those of a process's first variables that start with `prefix`.  Returns a list that ends with
- * NULL and that one free() releases, or NULL if it is gone or another user's. */
+/* Return those variables that a process started with whose names begin with `prefix`.  The list
+ * ends with NULL, and one free() releases it.  Return NULL if the process is gone or another
+ * user's. */
 char **proc_read_environment(pid_t pid, const char *prefix);
 
-/* When it started, on the monotonic clock and to a tick. */
+/* Return when the process started, on the monotonic clock and to a tick. */
 int64_t proc_start_us(const struct proc_stat *stat);
 
-/* Readable once the process has exited.  -1 before Linux 5.3. */
+/* Return a descriptor that is readable once the process has exited, or -1, as always before Linux
+ * 5.3. */
 int proc_open_pidfd(pid_t pid);
 
 enum kinship {
@@ -71,15 +76,16 @@ enum kinship {
     KIN_GONE,
 };
 
+/* Follow the parents of `pid`, and return how it is related to `ancestor`. */
 enum kinship proc_kinship(pid_t pid, pid_t ancestor);
 
-/* Names our pid namespace on this boot; 0 if unknown. */
+/* Return a number that names our pid namespace on this boot, or 0 if it is unknown. */
 uint64_t proc_namespace(void);
 
-/* In a container, where a driver may report pids that mean nothing to us. */
+/* Return true if we are in a container, where a driver may report pids that mean nothing to us. */
 bool proc_in_nested_namespace(void);
 
-/* Differs on every boot of every machine; "" if unknown. */
+/* Put in `id` a text that differs on every boot of every machine, or "" if it is unknown. */
 void proc_boot_id(char *id, size_t size);
 
 #endif

@@ -8,6 +8,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 
+/* Read as much of /proc/PID/name as fits into `text`, and return that.  It is "" on failure. */
 static const char *read_text(pid_t pid, const char *name, char *text, size_t size)
 {
     AUTO_CLOSE int fd = proc_open(pid, name);
@@ -18,13 +19,15 @@ static const char *read_text(pid_t pid, const char *name, char *text, size_t siz
     return text;
 }
 
-/* What follows the key on a line of /proc/PID/status, or "". */
+/* Copy what follows `key` on a line of /proc/PID/status, or "", into `value`, and return that. */
 static const char *read_status(pid_t pid, const char *key, char value[64])
 {
     char text[4096];
 
-    return text_copy_until(
-        value, 64, text_field(read_text(pid, "status", text, sizeof(text)), key) ?: "", '\n');
+    read_text(pid, "status", text, sizeof(text));
+
+    const char *field = text_or(text_field(text, key), "");
+    return text_copy_until(value, 64, field, '\n');
 }
 
 bool process_read(pid_t pid, struct process *process)
@@ -38,7 +41,7 @@ bool process_read(pid_t pid, struct process *process)
     /* A process whose first thread has ended is shown as a zombie, but the others run on. */
     if (strchr("ZX", stat.state) && text_number(read_status(pid, "Threads:", threads)).value <= 1)
         return false;
-    *process = (struct process){pid, stat.parent, stat.start_ticks, ""};
+    *process = (struct process){.pid = pid, .parent = stat.parent, .start_ticks = stat.start_ticks};
     text_copy(process->name, sizeof(process->name), stat.name);
     return true;
 }
@@ -50,10 +53,14 @@ void process_list_read(struct process_list *list)
     process_list_free(list);
     fs_list(AT_FDCWD, "/proc", "", &entries, NULL);
     for (size_t i = 0; i < entries.count; i++) {
-        struct process process, *kept;
+        pid_t pid = (pid_t)text_number(entries.names[i]).value;
+        struct process process;
 
-        if (process_read((pid_t)text_number(entries.names[i]).value, &process) &&
-            (kept = array_push(&list->processes, &list->count, sizeof(*kept))))
+        if (!process_read(pid, &process))
+            continue;
+
+        struct process *kept = array_push(&list->processes, &list->count, sizeof(*kept));
+        if (kept)
             *kept = process;
     }
 }
@@ -65,9 +72,9 @@ static int by_pid(const void *pid, const void *process)
 
 const struct process *process_list_find(const struct process_list *list, pid_t pid)
 {
-    return list->count == 0
-               ? NULL
-               : bsearch(&pid, list->processes, list->count, sizeof(*list->processes), by_pid);
+    if (list->count == 0)
+        return NULL;
+    return bsearch(&pid, list->processes, list->count, sizeof(*list->processes), by_pid);
 }
 
 void process_list_free(struct process_list *list)
@@ -112,7 +119,9 @@ bool process_signal(const struct process *process, const char *cgroups, int numb
     if (strcmp(process_cgroups(process->pid, now), cgroups) != 0 || !process_is_alive(process))
         return false;
 
+    if (fd >= 0)
+        return syscall(pidfd_send_signal, fd, number, NULL, 0) == 0;
+
     /* Before Linux 5.3 there is no way to close the gap between that look and the signal. */
-    return (fd >= 0 ? syscall(pidfd_send_signal, fd, number, NULL, 0)
-                    : kill(process->pid, number)) == 0;
+    return kill(process->pid, number) == 0;
 }

@@ -27,12 +27,17 @@ int state_open(struct state *state, const char *state_dir, const char *name, str
 
     *state = STATE_NONE;
     text_format(path, sizeof(path), "%s/%s", state_dir, name);
-    if ((trust_make_folder(state_dir, 0755, err) != 0 || trust_make_folder(path, 0755, err) != 0) &&
-        geteuid() == 0)
+
+    bool is_root = geteuid() == 0;
+    bool trusted =
+        trust_make_folder(state_dir, 0755, err) == 0 && trust_make_folder(path, 0755, err) == 0;
+    if (!trusted && is_root)
         return -1;
     state->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (state->folder < 0 && is_root)
+        return err_set(err, errno, "cannot open %s", path);
     if (state->folder < 0)
-        return geteuid() == 0 ? err_set(err, errno, "cannot open %s", path) : 0;
+        return 0;
     state->writable = fstat(state->folder, &status) == 0 && status.st_uid == geteuid();
     return 0;
 }
@@ -90,8 +95,9 @@ int state_write(const struct state *state, const char *name, json_t *object, str
                                                    {0}});
     AUTO_FREE char *text = json_dumps(whole, 0);
 
-    return text ? state_write_text(state, name, text, err)
-                : err_set(err, ENOMEM, "cannot save %s in StateDir", name);
+    if (!text || memory_ran_out())
+        return err_set(err, ENOMEM, "cannot save %s in StateDir", name);
+    return state_write_text(state, name, text, err);
 }
 
 bool state_remove(const struct state *state, const char *name)
@@ -101,9 +107,12 @@ bool state_remove(const struct state *state, const char *name)
 
 int state_open_private(const struct state *state, const char *name)
 {
-    return state->writable ? openat(state->folder, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (!state->writable)
+        return -1;
+    return openat(state->folder, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 }
 
+/* This handler does nothing, but having one makes the alarm interrupt flock(). */
 static void interrupt(int number)
 {
     (void)number;
@@ -120,14 +129,18 @@ bool state_lock_file(int fd, int64_t deadline_us)
         return locked;
 
     /* The alarm repeats, in case the first comes just before the call. */
-    struct itimerval timer = {{0, 10 * MS_US}, {left_us / SECOND_US, left_us % SECOND_US}};
+    struct itimerval timer = {
+        .it_value = {.tv_sec = left_us / SECOND_US, .tv_usec = left_us % SECOND_US},
+        .it_interval = {.tv_usec = 10 * MS_US},
+    };
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt}, &old_action);
     sigprocmask(SIG_UNBLOCK, &alarm, &old_mask);
     setitimer(ITIMER_REAL, &timer, NULL);
-    while (!(locked = flock(fd, LOCK_EX) == 0) && errno == EINTR && clock_now_us() < deadline_us)
-        continue;
+    do {
+        locked = flock(fd, LOCK_EX) == 0;
+    } while (!locked && errno == EINTR && clock_now_us() < deadline_us);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     sigprocmask(SIG_SETMASK, &old_mask, NULL);
     sigaction(SIGALRM, &old_action, NULL);

@@ -21,31 +21,36 @@ struct state {
 /* Open the folder `name` of StateDir.  Both are made if we may, and a user who may not gets what
  * is there to read.  On failure the state is STATE_NONE, and can still be used. */
 int state_open(struct state *state, const char *state_dir, const char *name, struct err *err);
+
+/* Close the folder, which leaves STATE_NONE. */
 void state_close(struct state *state);
 
+/* Return the id of this boot, which every file bears, or "" if it is unknown. */
 const char *state_boot_id(void);
 
-/* The object, or NULL if it is missing, damaged, or from another boot or version. */
+/* Return the object in a file, or NULL if it is missing, damaged, or from another boot or
+ * version. */
 json_t *state_read(const struct state *state, const char *name);
 
-/* Takes over `object`.  Only one process at a time may write a name. */
+/* Replace a file with `object`, which is taken over.  Fail, and leave the file as it was, if we may
+ * not write or memory has run out.  Only one process at a time may write a name. */
 int state_write(const struct state *state, const char *name, json_t *object, struct err *err);
 
-/* The same for a file that another program reads.  It bears no version or boot. */
+/* Replace a file that another program reads with `text`.  It bears no version or boot. */
 int state_write_text(const struct state *state, const char *name, const char *text,
                      struct err *err);
 
-/* Returns whether it was there. */
+/* Remove a file, and return true if it was there. */
 bool state_remove(const struct state *state, const char *name);
 
-/* A file that only we can open, made if need be.  Returns a descriptor or -1. */
+/* Open a file that only we can open, and make it if need be.  Return a descriptor or -1. */
 int state_open_private(const struct state *state, const char *name);
 
-/* Lock an open file against all others, until it is closed.  False if the deadline passes first.
- * Waiting uses SIGALRM. */
+/* Lock an open file against all others, until it is closed.  Return false if the deadline passes
+ * first.  Waiting uses SIGALRM. */
 bool state_lock_file(int fd, int64_t deadline_us);
 
-/* Both in one. */
+/* Open a private file and lock it.  Return the descriptor that holds the lock, or -1. */
 int state_lock(const struct state *state, const char *name, int64_t deadline_us);
 
 #endif

@@ -13,8 +13,8 @@
 
 void syslog_send(int level, const char *fmt, ...)
 {
-    static const struct sockaddr_un address = {AF_UNIX, "/dev/log"};
-    static const struct timeval patience = {.tv_usec = 100 * MS_US};
+    static const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "/dev/log"};
+    static const struct timeval timeout = {.tv_usec = 100 * MS_US};
     static int flags = MSG_NOSIGNAL;
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     AUTO_BUF struct buf line = {0};
@@ -28,9 +28,10 @@ void syslog_send(int level, const char *fmt, ...)
     escape_terminal(&line, text, SIZE_MAX);
 
     /* A burst can fill the daemon's queue, so we wait a little, but only until it fails us once. */
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    if (sendto(fd, line.data, line.size, flags, (const struct sockaddr *)&address,
-               sizeof(address)) < 0 &&
-        errno == EAGAIN)
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+
+    ssize_t sent =
+        sendto(fd, line.data, line.size, flags, (const struct sockaddr *)&address, sizeof(address));
+    if (sent < 0 && errno == EAGAIN)
         flags |= MSG_DONTWAIT;
 }

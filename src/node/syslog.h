@@ -6,7 +6,7 @@
 
 #include "base/util.h"
 
-/* One escaped line, as "gpuward" of the daemon facility.  It is dropped if nobody takes it. */
+/* Log one escaped line, as "gpuward" of the daemon facility.  It is dropped if nobody takes it. */
 void syslog_send(int level, const char *fmt, ...) PRINTF(2, 3);
 
 #endif

@@ -11,7 +11,7 @@
 
 enum { RESERVED_FDS = 128 }; /* these, and half of all, are left for cgroups and meters */
 
-/* Of all trees together. */
+/* How many descriptors all trees together keep open. */
 static size_t open_fds;
 
 static bool has_spare_fds(void)
@@ -33,18 +33,33 @@ struct tree_process *tree_find(const struct tree *tree, pid_t pid)
     return idmap_get(&tree->by_pid, (uint32_t)pid);
 }
 
-/* A zombie or a setuid program refuses this, and then keeps its last figures. */
+/* Read a process's I/O counters.  A zombie or a setuid program refuses, and keeps its last
+ * figures. */
 static void read_io(struct tree_process *process)
 {
-    AUTO_CLOSE int once_fd = process->io_fd < 0 ? proc_open(process->stat.pid, "io") : -1;
-    int fd = MAX(process->io_fd, once_fd);
+    AUTO_CLOSE int once_fd = -1;
+    int fd = process->io_fd;
     char text[512];
 
-    if (fd >= 0 && fs_reread(fd, text, sizeof(text)) > 0)
-        process->io_known |= proc_parse_io(text, &process->stat.own);
+    if (fd < 0) {
+        once_fd = proc_open(process->stat.pid, "io");
+        fd = once_fd;
+    }
+    if (fd < 0 || fs_reread(fd, text, sizeof(text)) <= 0)
+        return;
+    if (proc_parse_io(text, &process->stat.own))
+        process->io_known = true;
 }
 
-/* Returns false if the process is gone. */
+/* Read /proc/PID/stat, through the open descriptor if there is one.  Return false if it is gone. */
+static bool read_stat(const struct tree_process *process, struct proc_stat *stat)
+{
+    if (process->stat_fd >= 0)
+        return proc_reread_stat(process->stat_fd, stat);
+    return proc_read_stat(process->stat.pid, stat);
+}
+
+/* Read a process again if it may have changed.  Return false if it is gone. */
 static bool refresh_process(struct tree_process *process, int64_t now_us, bool thorough)
 {
     /* Its CPU clock costs a tenth of its files, and they cannot change unless it runs. */
@@ -58,9 +73,7 @@ static bool refresh_process(struct tree_process *process, int64_t now_us, bool t
     if (!due)
         return true;
 
-    bool exists = process->stat_fd >= 0 ? proc_reread_stat(process->stat_fd, &stat)
-                                        : proc_read_stat(process->stat.pid, &stat);
-    if (!exists || stat.start_ticks != process->stat.start_ticks)
+    if (!read_stat(process, &stat) || stat.start_ticks != process->stat.start_ticks)
         return false;
     if (cpu_us >= 0)
         stat.own.of[USAGE_CPU_US] = (uint64_t)cpu_us;
@@ -74,21 +87,26 @@ static bool refresh_process(struct tree_process *process, int64_t now_us, bool t
     return true;
 }
 
-/* A parent that has gone too took its child's usage with it. */
+/* Return true if the usage of a process that has gone went to nobody whom we count.  A parent that
+ * has gone too took its child's usage with it. */
 static bool goes_uncounted(const struct tree *tree, const struct tree_process *process)
 {
     const struct tree_process *parent = tree_find(tree, process->stat.parent);
 
-    return parent ? parent->stat.ignores_children || parent->uncounted : !tree->has_reaper;
+    if (!parent)
+        return !tree->has_reaper;
+    return parent->stat.ignores_children || parent->uncounted;
 }
 
+/* Free a process that has gone, and keep its usage if nobody else has it. */
 static void forget(struct tree *tree, struct tree_process *process)
 {
     if (process->uncounted) {
         usage_add(&tree->dropped, &process->stat.own);
         usage_add(&tree->dropped, &process->stat.reaped);
     }
-    open_fds -= process->stat_fd >= 0 ? 2 : 0;
+    if (process->stat_fd >= 0)
+        open_fds -= 2;
     fs_close(&process->stat_fd);
     fs_close(&process->io_fd);
     idmap_remove(&tree->by_pid, (uint32_t)process->stat.pid);
@@ -97,11 +115,13 @@ static void forget(struct tree *tree, struct tree_process *process)
 void tree_adopt(struct tree *tree, const struct proc_stat *stat, int64_t now_us)
 {
     struct tree_process **slot = array_push(&tree->processes, &tree->count, sizeof(void *));
-    struct tree_process *process =
-        slot ? idmap_add(&tree->by_pid, (uint32_t)stat->pid, sizeof(*process)) : NULL;
 
+    if (!slot)
+        return;
+
+    struct tree_process *process = idmap_add(&tree->by_pid, (uint32_t)stat->pid, sizeof(*process));
     if (!process) {
-        tree->count -= slot != NULL;
+        tree->count--;
         return;
     }
     *slot = process;
@@ -109,7 +129,9 @@ void tree_adopt(struct tree *tree, const struct proc_stat *stat, int64_t now_us)
     process->stat.own.of[USAGE_CPU_US] = 0;
     if (clock_getcpuclockid(stat->pid, &process->cpu_clock) != 0)
         process->cpu_clock = INT32_MAX; /* no such clock, so it is read every time */
-    if (has_spare_fds() && (process->stat_fd = proc_open(stat->pid, "stat")) >= 0) {
+    if (has_spare_fds())
+        process->stat_fd = proc_open(stat->pid, "stat");
+    if (process->stat_fd >= 0) {
         process->io_fd = proc_open(stat->pid, "io");
         open_fds += 2;
     }

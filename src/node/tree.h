@@ -31,9 +31,10 @@ struct tree {
     struct idmap by_pid;
 };
 
-/* Only once it is empty. */
+/* Release a tree that has no process left. */
 void tree_free(struct tree *tree);
 
+/* Add a process to the tree and read it.  It is left out if memory runs out. */
 void tree_adopt(struct tree *tree, const struct proc_stat *stat, int64_t now_us);
 
 /* Bring every process up to date, and drop those that have gone after calling gone().  With
@@ -41,9 +42,11 @@ void tree_adopt(struct tree *tree, const struct proc_stat *stat, int64_t now_us)
 void tree_refresh(struct tree *tree, int64_t now_us, bool thorough,
                   void (*gone)(const struct tree_process *process, void *arg), void *arg);
 
+/* Return the tree's process with this pid, or NULL. */
 struct tree_process *tree_find(const struct tree *tree, pid_t pid);
 
-/* Of the living and of all they have reaped.  The reaper knows the rest. */
+/* Return the usage of the living processes and of all that they have reaped.  The reaper knows the
+ * rest. */
 struct usage tree_usage(const struct tree *tree);
 
 #endif
