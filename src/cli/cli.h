@@ -17,9 +17,8 @@ struct cli_option {
 
 struct cli_call {
     const struct cli_command *command;
-    const char
-        *values[CLI_MAX_OPTIONS]; /* beside command->options: NULL if absent, "" for a flag */
-    char **operands;              /* ends with NULL */
+    const char *values[CLI_MAX_OPTIONS]; /* one for each option: NULL if absent, "" for a flag */
+    char **operands;                     /* ends with NULL */
     int operand_count;
     struct settings settings;
     const char *named_config, *named_sys_root; /* on the command line, or NULL */
@@ -43,31 +42,34 @@ extern const struct cli_command cli_run, cli_mark, cli_peak, cli_report, cli_exp
     cli_check, cli_explain, cli_hook, cli_lint, cli_plan, cli_impact, cli_doctor, cli_watch,
     cli_top, cli_internal;
 
-/* The hook that slurmd means by running us under this name, with no arguments; or NULL. */
+/* Return the hook that slurmd means by running us under this name with no arguments, or NULL. */
 const char *cli_hook_called_as(const char *program);
 
-/* Parse the words after the command's name, and call it.  Returns the exit status. */
+/* Parse the words after the command's name, load the settings, and call the command.  Return the
+ * exit status. */
 int cli_dispatch(const struct cli_command *command, char **argv);
 
-/* A job has left this node: log its account, and forget its cap.  Both the plugin and the epilog
- * hook call it, since under PrologFlags=RunInJob Slurm calls no plugin's epilog. */
+/* Log the account of a job that has left this node, and forget its cap.  Both the plugin and the
+ * epilog hook call this, since under PrologFlags=RunInJob Slurm calls no plugin's epilog. */
 void cli_job_left(const struct settings *settings, const char *job);
 
-/* "gpuward: ..." on stderr, escaped. */
+/* Print "gpuward: " and the escaped message on stderr. */
 void cli_say(const char *fmt, ...) PRINTF(1, 2);
 
 /* On a terminal, show one line on stderr that the next call replaces, and NULL removes. */
 void cli_progress(const char *text);
 
-/* Both say it and return the command's exit status for such a case. */
+/* These print the message, and return the command's exit status for wrong usage or for a
+ * failure. */
 int cli_usage_error(const struct cli_call *call, const char *fmt, ...) PRINTF(2, 3);
 int cli_failure(const struct cli_call *call, const struct err *err);
 
-/* The value of an option --interval that sets how often the GPUs are looked at; NULL gives the
- * default.  Returns 0, or says what is wrong and returns the exit status. */
+/* Parse the value of an option --interval that sets how often the GPUs are looked at.  NULL gives
+ * the default.  Return 0, or say what is wrong and return the exit status. */
 int cli_parse_look_interval(const struct cli_call *call, const char *text, int64_t *us);
 
-/* Write a result to stdout and free it.  Returns the exit status, so a full disk is a failure. */
+/* These write a result to stdout, free it, and return the exit status.  A full disk is a failure.
+ * So is memory having run out, and then nothing is printed. */
 int cli_print_page(struct page *page);
 int cli_print_json(json_t *document);
 int cli_print_json_line(json_t *document); /* for output that several tasks share */

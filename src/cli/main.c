@@ -1,3 +1,4 @@
+/* The program's entry, which picks the command that the first argument names. */
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@ static const struct cli_command *const commands[] = {
 
 enum { SUMMARY_INDENT = 12 };
 
+/* Return the page that lists the commands. */
 static struct page overview(void)
 {
     struct page page = {0};
@@ -28,44 +30,72 @@ static struct page overview(void)
     return page;
 }
 
-/* If a standard stream is closed, the next file we open would take its number and our messages.
- * The stand-in is read-only, so writes still fail, and closes on exec, so a command finds it as
- * it was. */
+/* Open a stand-in for each standard stream that is closed, or the next file we open would take its
+ * number and our messages.  The stand-in is read-only, so writes still fail, and closes on exec, so
+ * a command finds the stream as it was. */
 static void hold_closed_streams(void)
 {
     int fd;
 
-    while ((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
-        continue;
+    do {
+        fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    } while (fd >= 0 && fd <= STDERR_FILENO);
     fs_close(&fd);
+}
+
+/* Return the command of this name, or NULL. */
+static const struct cli_command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(name, commands[i]->name) == 0)
+            return commands[i];
+    return NULL;
+}
+
+static bool asks_for_help(const char *word)
+{
+    return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+/* Act as a hook if our name is that of one, and otherwise list the commands on stderr.  Return the
+ * exit status. */
+static int run_without_arguments(const char *program)
+{
+    const char *hook = NULL;
+
+    if (program)
+        hook = cli_hook_called_as(program);
+    if (hook)
+        return cli_dispatch(&cli_hook, (char *[]){(char *)hook, NULL});
+
+    struct page page = overview();
+    fs_write_all(STDERR_FILENO, page.text.data, page.text.size);
+    buf_free(&page.text);
+    return EXIT_USAGE;
 }
 
 int main(int argc, char **argv)
 {
     json_use_our_memory();
     hold_closed_streams();
-    if (argc == 1 && cli_hook_called_as(argv[0]))
-        return cli_dispatch(&cli_hook, (char *[]){(char *)cli_hook_called_as(argv[0]), NULL});
-    if (argc < 2) {
-        struct page page = overview();
+    if (argc < 2)
+        return run_without_arguments(argv[0]);
 
-        fs_write_all(STDERR_FILENO, page.text.data, page.text.size);
-        buf_free(&page.text);
-        return EXIT_USAGE;
-    }
-
-    bool help = strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 ||
-                strcmp(argv[1], "-h") == 0;
-    const char *name = help && argc > 2 ? argv[2] : argv[1];
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(name, commands[i]->name) == 0)
-            return cli_dispatch(commands[i], help ? (char *[]){"--help", NULL} : argv + 2);
-
+    const char *name = argv[1];
+    bool help = asks_for_help(name);
     if (help && argc == 2) {
         struct page page = overview();
 
         return cli_print_page(&page);
     }
+    if (help)
+        name = argv[2];
+
+    const struct cli_command *command = find_command(name);
+    if (command && help)
+        return cli_dispatch(command, (char *[]){"--help", NULL});
+    if (command)
+        return cli_dispatch(command, argv + 2);
     if (strcmp(name, "--version") == 0) {
         struct page page = {0};
 

@@ -1,5 +1,6 @@
-/* One table of options drives both the parser and the help.  The man pages (man/generate) and bash
- * completion are made from the help, and rely on two spaces or a new line after each option. */
+/* The parser of a command's options, and its help.  One table of options drives both.  The man
+ * pages (man/generate) and bash completion are made from the help, and rely on two spaces or a new
+ * line after each option. */
 #include "cli/cli.h"
 
 #include <string.h>
@@ -17,19 +18,21 @@ static const struct cli_option common[COMMON_COUNT] = {
 struct parser {
     struct cli_call call;
     const char *common_values[COMMON_COUNT];
-    char **next; /* word */
+    char **next; /* the word to parse next */
 };
 
+/* Append the help of at most `count` options, up to the first with no name. */
 static void put_options(struct page *page, const struct cli_option *options, size_t count)
 {
-    for (const struct cli_option *option = options; option < options + count && option->name;
-         option++) {
+    for (size_t i = 0; i < count && options[i].name; i++) {
+        const struct cli_option *option = &options[i];
         char left[64] = "      ";
 
         if (option->letter)
             text_format(left, sizeof(left), "  -%c, ", option->letter);
-        text_append(left, sizeof(left), "--%s%s%s", option->name, option->value ? " " : "",
-                    option->value ?: "");
+        text_append(left, sizeof(left), "--%s", option->name);
+        if (option->value)
+            text_append(left, sizeof(left), " %s", option->value);
         page_put(page, PAGE_PLAIN, left, 0);
         if (strlen(left) + 2 > HELP_INDENT)
             page_newline(page);
@@ -51,38 +54,71 @@ static int show_help(const struct cli_command *command)
     return cli_print_page(&page);
 }
 
-/* By long name, or with a NULL name by letter.  Abbreviations are refused: one that works today
- * would break when a later release adds an option. */
+/* Return true if the option has this long name, or with a NULL name this letter.  Abbreviations are
+ * refused: one that works today would break when a later release adds an option. */
+static bool is_called(const struct cli_option *option, const char *name, size_t length, char letter)
+{
+    if (!option->name)
+        return false;
+    if (!name)
+        return option->letter == letter;
+    return strlen(option->name) == length && strncmp(option->name, name, length) == 0;
+}
+
+/* Find an option among the command's own and then the common ones, and set *value to where its
+ * value goes.  Return NULL if there is none. */
 static const struct cli_option *find_option(struct parser *parser, const char *name, size_t length,
                                             char letter, const char ***value)
 {
-    for (size_t i = 0; i < CLI_MAX_OPTIONS + COMMON_COUNT; i++) {
-        bool own = i < CLI_MAX_OPTIONS;
-        const struct cli_option *option =
-            own ? &parser->call.command->options[i] : &common[i - CLI_MAX_OPTIONS];
+    const struct cli_option *own = parser->call.command->options;
 
-        if (option->name &&
-            (name ? strlen(option->name) == length && strncmp(option->name, name, length) == 0
-                  : option->letter == letter)) {
-            *value = own ? &parser->call.values[i] : &parser->common_values[i - CLI_MAX_OPTIONS];
-            return option;
+    for (size_t i = 0; i < CLI_MAX_OPTIONS; i++) {
+        if (is_called(&own[i], name, length, letter)) {
+            *value = &parser->call.values[i];
+            return &own[i];
+        }
+    }
+    for (size_t i = 0; i < COMMON_COUNT; i++) {
+        if (is_called(&common[i], name, length, letter)) {
+            *value = &parser->common_values[i];
+            return &common[i];
         }
     }
     return NULL;
 }
 
-/* `attached` is the text after "--name=" or "-x", or NULL. */
+/* Return the next word and move past it, or return NULL at the end. */
+static char *take_word(struct parser *parser)
+{
+    char *word = *parser->next;
+
+    if (word)
+        parser->next++;
+    return word;
+}
+
+/* Set an option's value from `attached`, the text after "--name=" or "-x", or if that is NULL from
+ * the next word.  Fail if a flag has a value, or another option has none. */
 static int take_value(struct parser *parser, const struct cli_option *option, const char *attached,
                       const char **value, struct err *err)
 {
     if (!option->value) {
+        if (attached)
+            return err_set(err, 0, "--%s takes no value", option->name);
         *value = "";
-        return attached ? err_set(err, 0, "--%s takes no value", option->name) : 0;
+        return 0;
     }
-    *value = attached ?: *parser->next ? *parser->next++ : "";
-    return **value ? 0 : err_set(err, 0, "--%s needs a %s", option->name, option->value);
+
+    const char *text = attached;
+    if (!text)
+        text = take_word(parser);
+    if (!text || !*text)
+        return err_set(err, 0, "--%s needs a %s", option->name, option->value);
+    *value = text;
+    return 0;
 }
 
+/* Parse what follows "--" in a word: "name" or "name=value". */
 static int take_long(struct parser *parser, const char *name, struct err *err)
 {
     size_t length = strcspn(name, "=");
@@ -91,9 +127,13 @@ static int take_long(struct parser *parser, const char *name, struct err *err)
 
     if (!option)
         return err_set(err, 0, "unknown option '--%.*s'", (int)length, name);
-    return take_value(parser, option, name[length] ? name + length + 1 : NULL, value, err);
+    if (name[length] == '=')
+        return take_value(parser, option, name + length + 1, value, err);
+    return take_value(parser, option, NULL, value, err);
 }
 
+/* Parse what follows "-" in a word: any number of flags, and then perhaps an option with a
+ * value. */
 static int take_letters(struct parser *parser, const char *letters, struct err *err)
 {
     for (const char *at = letters; *at; at++) {
@@ -102,29 +142,34 @@ static int take_letters(struct parser *parser, const char *letters, struct err *
 
         if (!option)
             return err_set(err, 0, "unknown option '-%s'", letters);
+        if (option->value && at[1])
+            return take_value(parser, option, at + 1, value, err);
         if (option->value)
-            return take_value(parser, option, at[1] ? at + 1 : NULL, value, err);
+            return take_value(parser, option, NULL, value, err);
         *value = "";
     }
     return 0;
 }
 
-/* Operands are gathered at the front of argv.  The strings themselves stay where they are. */
+/* Parse every word, and fail at the first wrong option.  Operands are gathered at the front of
+ * argv.  The strings themselves stay where they are. */
 static int parse(struct parser *parser, struct err *err)
 {
     struct cli_call *call = &parser->call;
     bool options_ended = false;
+    char *word;
 
-    while (*parser->next) {
-        char *word = *parser->next++;
-
+    while ((word = take_word(parser)) != NULL) {
         if (options_ended || word[0] != '-' || !word[1]) {
             call->operands[call->operand_count++] = word;
-            options_ended |= call->command->wraps_command;
+            if (call->command->wraps_command)
+                options_ended = true;
         } else if (strcmp(word, "--") == 0) {
             options_ended = true;
-        } else if ((word[1] == '-' ? take_long(parser, word + 2, err)
-                                   : take_letters(parser, word + 1, err)) != 0) {
+        } else if (word[1] == '-') {
+            if (take_long(parser, word + 2, err) != 0)
+                return -1;
+        } else if (take_letters(parser, word + 1, err) != 0) {
             return -1;
         }
     }
@@ -132,13 +177,15 @@ static int parse(struct parser *parser, struct err *err)
     return 0;
 }
 
+/* Load the settings as --config and --sysroot ask, and print their warnings. */
 static int load_settings(struct parser *parser, struct err *err)
 {
     struct settings *settings = &parser->call.settings;
     const char *sysroot = parser->common_values[SYSROOT];
 
     parser->call.named_config = parser->common_values[CONFIG];
-    parser->call.named_sys_root = sysroot ? settings->sys_root : NULL;
+    if (sysroot)
+        parser->call.named_sys_root = settings->sys_root;
     if (parser->call.command->judges_settings)
         settings_load_or_warn(settings, parser->common_values[CONFIG]);
     else if (settings_load(settings, parser->common_values[CONFIG], err) != 0)

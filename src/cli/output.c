@@ -1,3 +1,4 @@
+/* How every command prints its messages and its result. */
 #include "cli/cli.h"
 
 #include <errno.h>
@@ -12,15 +13,19 @@
 
 enum { MESSAGE_SIZE = 2048 };
 
-/* On one line, so that a search of a job's log finds all of it. */
+/* Print a message on one line, so that a search of a job's log finds all of it. */
 static void say(const char *text)
 {
+    static const char no_memory[] = "gpuward: out of memory\n";
     AUTO_BUF struct buf line = {0};
 
     buf_puts(&line, "gpuward: ");
     escape_terminal(&line, text, SIZE_MAX);
     buf_puts(&line, "\n");
-    fs_write_all(STDERR_FILENO, line.data, line.size);
+    if (line.failed)
+        fs_write_all(STDERR_FILENO, no_memory, strlen(no_memory));
+    else
+        fs_write_all(STDERR_FILENO, line.data, line.size);
 }
 
 void cli_say(const char *fmt, ...)
@@ -39,9 +44,12 @@ void cli_progress(const char *text)
     static bool showing;
     char line[PAGE_COLUMNS + 2];
 
-    if ((!text && !showing) || !isatty(STDERR_FILENO))
+    if (!text && !showing)
         return;
-    text_format(line, sizeof(line), "\r%-*.*s\r", PAGE_COLUMNS - 1, PAGE_COLUMNS - 1, text ?: "");
+    if (!isatty(STDERR_FILENO))
+        return;
+    text_format(line, sizeof(line), "\r%-*.*s\r", PAGE_COLUMNS - 1, PAGE_COLUMNS - 1,
+                text_or(text, ""));
     fs_write_all(STDERR_FILENO, line, strlen(line));
     showing = text != NULL;
 }
@@ -54,7 +62,8 @@ int cli_usage_error(const struct cli_call *call, const char *fmt, ...)
     va_start(args, fmt);
     vsnprintf(text, sizeof(text), fmt, args);
     va_end(args);
-    say(text_append(text, sizeof(text), " (see 'gpuward %s --help')", call->command->name));
+    text_append(text, sizeof(text), " (see 'gpuward %s --help')", call->command->name);
+    say(text);
     return call->command->usage_status;
 }
 
@@ -79,6 +88,7 @@ int cli_print_page(struct page *page)
     return EXIT_FAILURE;
 }
 
+/* Print a document with jansson's `layout` flags, release it, and return the exit status. */
 static int print_json(json_t *document, size_t layout)
 {
     /* With more digits than this, 0.1 prints as 0.10000000000000001. */
@@ -86,7 +96,7 @@ static int print_json(json_t *document, size_t layout)
     struct page page = {0};
 
     json_decref(document);
-    buf_printf(&page.text, "%s\n", text ?: "");
+    buf_printf(&page.text, "%s\n", text_or(text, ""));
     return cli_print_page(&page);
 }
 

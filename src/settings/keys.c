@@ -15,27 +15,39 @@ struct field {
     void *value;
 };
 
-char *keep_folder(char *path)
+void keep_folder(char *path)
 {
     char *slash = strrchr(path, '/');
 
-    *(slash ? slash + 1 : path) = '\0';
-    return path;
+    if (slash)
+        slash[1] = '\0';
+    else
+        path[0] = '\0';
 }
 
+/* Parse a path.  A relative one is taken from the folder of the settings file. */
 static int parse_path(const struct field *field, struct err *err)
 {
+    char *path = field->value;
+
     if (strlen(field->file) + strlen(field->text) >= PATH_MAX)
         return err_set(err, 0, "it is too long for a path");
-    text_copy(field->value, PATH_MAX, *field->text && *field->text != '/' ? field->file : "");
-    text_append(keep_folder(field->value), PATH_MAX, "%s", field->text);
+    path[0] = '\0';
+    if (*field->text && *field->text != '/') {
+        text_copy(path, PATH_MAX, field->file);
+        keep_folder(path);
+    }
+    text_append(path, PATH_MAX, "%s", field->text);
     return 0;
 }
 
+/* Parse one of two words into a bool, which is true for `yes`. */
 static int parse_either(const struct field *field, const char *yes, const char *no, struct err *err)
 {
-    *(bool *)field->value = strcasecmp(field->text, yes) == 0;
-    if (!*(bool *)field->value && strcasecmp(field->text, no) != 0)
+    bool *value = field->value;
+
+    *value = strcasecmp(field->text, yes) == 0;
+    if (!*value && strcasecmp(field->text, no) != 0)
         return err_set(err, 0, "'%.60s' is neither %s nor %s", field->text, yes, no);
     return 0;
 }
@@ -55,7 +67,7 @@ static int parse_on_overuse(const struct field *field, struct err *err)
     return parse_either(field, "kill", "report", err);
 }
 
-/* Into an enum whose values are the places of these three names. */
+/* Parse one of three names into an enum whose values are their places. */
 static int parse_one_of(const struct field *field, const char *const names[3], struct err *err)
 {
     for (unsigned i = 0; i < 3; i++) {
@@ -85,30 +97,38 @@ static int parse_backfill(const struct field *field, struct err *err)
     return parse_one_of(field, names, err);
 }
 
-/* A list that may be given several times. */
+/* Add to a list, whose key may be given several times. */
 static int parse_list(const struct field *field, struct err *err)
 {
     char *list = field->value;
 
     if (strlen(list) + strlen(field->text) + 2 > SETTINGS_LIST_SIZE)
         return err_set(err, 0, "the list is too long");
-    text_append(list, SETTINGS_LIST_SIZE, "%s%s", *list ? "," : "", field->text);
+    if (*list)
+        text_append(list, SETTINGS_LIST_SIZE, ",");
+    text_append(list, SETTINGS_LIST_SIZE, "%s", field->text);
     return 0;
+}
+
+static bool ends_with_verdict(const char *entry)
+{
+    static const char *const verdicts[] = {":ok", ":warn", ":fail", ":off"};
+    const char *ending = strchrnul(entry, ':');
+
+    for (size_t i = 0; i < COUNT_OF(verdicts); i++)
+        if (strcasecmp(ending, verdicts[i]) == 0)
+            return true;
+    return false;
 }
 
 static int parse_verdicts(const struct field *field, struct err *err)
 {
-    static const char *const verdicts[] = {":ok", ":warn", ":fail", ":off"};
+    const char *list = field->text;
     char entry[80];
 
-    for (const char *list = field->text; text_take_entry(&list, entry, sizeof(entry));) {
-        bool known = !*entry;
-
-        for (size_t i = 0; i < COUNT_OF(verdicts); i++)
-            known |= strcasecmp(strchrnul(entry, ':'), verdicts[i]) == 0;
-        if (!known)
+    while (text_take_entry(&list, entry, sizeof(entry)))
+        if (*entry && !ends_with_verdict(entry))
             return err_set(err, 0, "'%s' is not ID:ok, ID:warn, ID:fail or ID:off", entry);
-    }
     return parse_list(field, err);
 }
 
@@ -128,7 +148,9 @@ static int parse_count(const struct field *field, struct err *err)
     struct reading count = text_number(field->text);
 
     *(struct reading *)field->value = count;
-    return count.known ? 0 : err_set(err, 0, "'%.60s' is not a whole number", field->text);
+    if (!count.known)
+        return err_set(err, 0, "'%.60s' is not a whole number", field->text);
+    return 0;
 }
 
 static int parse_time(const struct field *field, struct err *err)
@@ -141,7 +163,7 @@ static int parse_time(const struct field *field, struct err *err)
     return 0;
 }
 
-/* With no time to answer, every GPU would seem to hang. */
+/* Parse a time within limits.  With no time to answer, every GPU would seem to hang. */
 static int parse_timeout(const struct field *field, struct err *err)
 {
     const struct reading *us = field->value;
@@ -201,7 +223,9 @@ static const struct key {
 
 const char *settings_key_name(size_t index)
 {
-    return index < COUNT_OF(keys) ? keys[index].name : NULL;
+    if (index >= COUNT_OF(keys))
+        return NULL;
+    return keys[index].name;
 }
 
 int64_t settings_time_us(const struct settings *settings, enum setting_time which)
@@ -216,7 +240,9 @@ int64_t settings_time_us(const struct settings *settings, enum setting_time whic
     };
     struct reading chosen = settings->times_us[which];
 
-    return chosen.known ? (int64_t)chosen.value : default_s[which] * SECOND_US;
+    if (chosen.known)
+        return (int64_t)chosen.value;
+    return default_s[which] * SECOND_US;
 }
 
 struct reader {
@@ -225,6 +251,7 @@ struct reader {
     unsigned elsewhere_line;
 };
 
+/* Take a NodeName.  Unless it names this node, the rest of its line goes to reader->elsewhere. */
 static int take_node_names(struct reader *reader, const struct keyvalue *pair, struct err *err)
 {
     AUTO_HOSTLIST struct hostlist nodes = {0};
@@ -232,43 +259,68 @@ static int take_node_names(struct reader *reader, const struct keyvalue *pair, s
     if (hostlist_parse(pair->value, &nodes, err) != 0)
         return err_wrap(err, "NodeName");
     memset(reader->elsewhere, 0, sizeof(*reader->elsewhere));
-    reader->elsewhere_line = hostlist_find(&nodes, settings_node_name(), NULL) ? 0 : pair->line;
+    if (hostlist_find(&nodes, settings_node_name(), NULL))
+        reader->elsewhere_line = 0;
+    else
+        reader->elsewhere_line = pair->line;
     return 0;
 }
 
-static int apply(const struct keyvalue *pair, void *arg, struct err *err)
+/* Return the setting of this name, in either case, or NULL. */
+static const struct key *find_key(const char *name)
 {
-    struct reader *reader = arg;
-    struct settings *settings = reader->settings;
-    char *into = (char *)(pair->line == reader->elsewhere_line ? reader->elsewhere : settings);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcasecmp(name, keys[i].name) == 0)
+            return &keys[i];
+    return NULL;
+}
 
-    if (strcasecmp(pair->key, "NodeName") == 0)
-        return take_node_names(reader, pair, err);
-    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
-        if (strcasecmp(pair->key, key->name) == 0)
-            return key->parse(&(struct field){settings->file, pair->value, into + key->offset},
-                              err) == 0
-                       ? 0
-                       : err_wrap(err, "%s", key->name);
+static void warn_of_unknown_key(struct settings *settings, const struct keyvalue *pair)
+{
     buf_printf(&settings->warnings,
                "%s: line %u: unknown setting %.60s is ignored (known:", settings->file, pair->line,
                pair->key);
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         buf_printf(&settings->warnings, " %s", keys[i].name);
     buf_puts(&settings->warnings, ")\n");
+}
+
+/* Apply one Key=Value of the file.  Fail, and name the key, if the value is bad. */
+static int apply(const struct keyvalue *pair, void *arg, struct err *err)
+{
+    struct reader *reader = arg;
+    struct settings *into = reader->settings;
+
+    if (strcasecmp(pair->key, "NodeName") == 0)
+        return take_node_names(reader, pair, err);
+
+    const struct key *key = find_key(pair->key);
+    if (!key) {
+        warn_of_unknown_key(reader->settings, pair);
+        return 0;
+    }
+    if (pair->line == reader->elsewhere_line)
+        into = reader->elsewhere;
+
+    const struct field field = {
+        .file = reader->settings->file, .text = pair->value, .value = (char *)into + key->offset};
+    if (key->parse(&field, err) != 0)
+        return err_wrap(err, "%s", key->name);
     return 0;
 }
 
 int keys_apply(struct settings *settings, const char *text, struct err *err)
 {
     struct settings elsewhere;
+    struct reader reader = {.settings = settings, .elsewhere = &elsewhere};
 
-    return keyvalue_parse(text, apply, &(struct reader){settings, &elsewhere, 0}, err);
+    return keyvalue_parse(text, apply, &reader, err);
 }
 
 int keys_check(struct settings *settings, struct err *err)
 {
-    bool stop = *settings->backfill_stop, start = *settings->backfill_start;
+    bool stop = settings->backfill_stop[0] != '\0';
+    bool start = settings->backfill_start[0] != '\0';
 
     if (settings_set_folder(settings->driver_dir, settings->driver_dir, err) != 0)
         return err_wrap(err, "DriverDir");

@@ -4,13 +4,14 @@
 
 #include "settings/settings.h"
 
-/* Apply the text of a file, with no I/O. */
+/* Apply the text of a settings file, with no I/O.  Fail at the first bad value.  An unknown key
+ * only adds a warning. */
 int keys_apply(struct settings *settings, const char *text, struct err *err);
 
 /* Fail if a folder that must exist does not, or if settings contradict each other. */
 int keys_check(struct settings *settings, struct err *err);
 
-/* Cut `path` after its last slash, or to nothing. */
-char *keep_folder(char *path);
+/* Cut `path` after its last slash, or to nothing if it has none. */
+void keep_folder(char *path);
 
 #endif

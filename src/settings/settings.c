@@ -1,5 +1,6 @@
 #include "settings/settings.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,18 +18,22 @@
  * returns for line ends. */
 static void normalise(const char *data, size_t size, struct buf *text)
 {
-    for (size_t at = 0; at < size; at++) {
+    size_t at = 0;
+
+    while (at < size) {
         size_t left = size - at;
 
         if (left >= 3 && memcmp(data + at, "\xef\xbb\xbf", 3) == 0) {
-            at += 2;
+            at += 3;
         } else if (left >= 2 && memcmp(data + at, "\xc2\xa0", 2) == 0) {
             buf_puts(text, " ");
+            at += 2;
+        } else if (data[at] == '\r' && (left == 1 || data[at + 1] != '\n')) {
+            buf_puts(text, "\n");
             at++;
         } else {
-            bool bare_return = data[at] == '\r' && (left == 1 || data[at + 1] != '\n');
-
-            buf_append(text, bare_return ? "\n" : data + at, 1);
+            buf_append(text, data + at, 1);
+            at++;
         }
     }
 }
@@ -40,6 +45,8 @@ int settings_parse(struct settings *settings, const char *data, size_t size, str
     if (memchr(data, '\0', size))
         return err_set(err, 0, "it is UTF-16 or not text at all; save it as UTF-8");
     normalise(data, size, &text);
+    if (text.failed)
+        return err_set(err, ENOMEM, "cannot read it");
     return keys_apply(settings, buf_text(&text), err);
 }
 
@@ -53,6 +60,7 @@ int settings_set_folder(char setting[PATH_MAX], const char *path, struct err *er
     return 0;
 }
 
+/* Read, apply and check a settings file.  Root refuses one that others could change. */
 static int load(struct settings *settings, const char *file, struct err *err)
 {
     AUTO_CLOSE int fd = fs_open(AT_FDCWD, file, NULL, err);
@@ -62,14 +70,18 @@ static int load(struct settings *settings, const char *file, struct err *err)
         return -1;
     text_copy(settings->file, sizeof(settings->file), file);
     if (fs_read_all(fd, MAX_FILE_SIZE, &data, err) != 0 ||
-        settings_parse(settings, buf_text(&data), data.size, err) != 0)
+        settings_parse(settings, buf_text(&data), data.size, err) != 0 ||
+        keys_check(settings, err) != 0)
         return err_wrap(err, "%s", file);
-    return keys_check(settings, err) == 0 ? 0 : err_wrap(err, "%s", file);
+    return 0;
 }
 
+/* Put in `path` the file `name` in the folder of the file `other`, and return true if it exists. */
 static bool found_beside(const char *other, const char *name, char path[PATH_MAX])
 {
-    text_append(keep_folder(text_copy(path, PATH_MAX, other)), PATH_MAX, "%s", name);
+    text_copy(path, PATH_MAX, other);
+    keep_folder(path);
+    text_append(path, PATH_MAX, "%s", name);
     return access(path, F_OK) == 0;
 }
 
@@ -78,8 +90,10 @@ bool settings_find_slurm_file(const struct settings *settings, const char *name,
 {
     static const char *const usual[] = {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
                                         "/run/slurm/conf/slurm.conf"};
-    const char *slurm_conf = *settings->slurm_conf ? settings->slurm_conf : getenv("SLURM_CONF");
+    const char *slurm_conf = settings->slurm_conf;
 
+    if (!*slurm_conf)
+        slurm_conf = getenv("SLURM_CONF");
     if (slurm_conf && *slurm_conf)
         return found_beside(slurm_conf, name, path);
     for (size_t i = 0; i < COUNT_OF(usual); i++)
@@ -88,6 +102,8 @@ bool settings_find_slurm_file(const struct settings *settings, const char *name,
     return false;
 }
 
+/* Look for gpuward.conf beside slurm.conf, and then in etc/ of our prefix.  Return true if it is
+ * found. */
 static bool find_site_file(const struct settings *settings, char path[PATH_MAX])
 {
     char prefix[PATH_MAX] = "";
@@ -98,7 +114,8 @@ static bool find_site_file(const struct settings *settings, char path[PATH_MAX])
         return false;
     if (strcmp(prefix, "/usr/") == 0)
         text_copy(prefix, sizeof(prefix), "/");
-    return found_beside(text_append(prefix, sizeof(prefix), "etc/"), FILE_NAME, path);
+    text_append(prefix, sizeof(prefix), "etc/");
+    return found_beside(prefix, FILE_NAME, path);
 }
 
 void settings_load_or_warn(struct settings *settings, const char *file)
@@ -106,7 +123,9 @@ void settings_load_or_warn(struct settings *settings, const char *file)
     char path[PATH_MAX];
     struct err why;
 
-    if ((file || find_site_file(settings, path)) && load(settings, file ?: path, &why) != 0) {
+    if (!file && !find_site_file(settings, path))
+        return;
+    if (load(settings, text_or(file, path), &why) != 0) {
         settings_free(settings);
         settings->broken = true;
         settings->broken_by = why;

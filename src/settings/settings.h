@@ -62,35 +62,42 @@ struct settings {
  * nobody's job. */
 int settings_load(struct settings *settings, const char *file, struct err *err);
 
-/* The same, but no fault is an error. */
+/* Work as settings_load() does, but turn every fault into a warning and set ->broken. */
 void settings_load_or_warn(struct settings *settings, const char *file);
 
-/* Apply the bytes of a file, with no I/O.  Relative paths are taken from the folder of ->file. */
+/* Apply the bytes of a file, with no I/O.  Relative paths are taken from the folder of ->file.
+ * Fail at the first bad value. */
 int settings_parse(struct settings *settings, const char *data, size_t size, struct err *err);
 
-/* Set a folder, as the command line does.  It must exist, and root must be able to trust it. */
+/* Set a folder, as the command line does.  Fail unless it exists and root can trust it. */
 int settings_set_folder(char setting[PATH_MAX], const char *path, struct err *err);
 
+/* Release the warnings, and go back to the defaults. */
 void settings_free(struct settings *settings);
 
-/* NULL past the last. */
+/* Return the name of the setting with this index, or NULL past the last. */
 const char *settings_key_name(size_t index);
 
-/* What the site chose, or else the default. */
+/* Return the time that the site chose, or else the default. */
 int64_t settings_time_us(const struct settings *settings, enum setting_time which);
 
-/* Slurm's name for this node where it tells us, and otherwise the short host name. */
+/* Return Slurm's name for this node where it tells us, and otherwise the short host name. */
 const char *settings_node_name(void);
 
-/* The path of another of Slurm's files, such as "gres.conf".  False if there is none. */
+/* Put the path of another of Slurm's files, such as "gres.conf", in `path`.  Return false if there
+ * is none. */
 bool settings_find_slurm_file(const struct settings *settings, const char *name,
                               char path[PATH_MAX]);
 
+/* Return StateDir, or else its default. */
 static inline const char *settings_state_dir(const struct settings *settings)
 {
-    return *settings->state_dir ? settings->state_dir : "/run/gpuward";
+    if (*settings->state_dir)
+        return settings->state_dir;
+    return "/run/gpuward";
 }
 
+/* Return where Slurm's commands and slurm.conf are, for those who ask Slurm. */
 static inline struct slurm_site settings_slurm(const struct settings *settings)
 {
     return (struct slurm_site){settings->slurm_bin_dir, settings->slurm_conf};
