@@ -15,13 +15,13 @@
 #define BLOCK_SIZE (64 * KIB)
 #endif
 
-struct block {
-    struct block *older;
+struct arena_block {
+    struct arena_block *older;
     uint64_t data[];
 };
 
 struct arena {
-    struct block *newest;
+    struct arena_block *newest;
     char *next;
     size_t left;
     uint64_t size;
@@ -45,7 +45,7 @@ int arena_run(int (*work)(struct arena *arena, void *arg, struct err *err), void
     int result = guard(&arena, work, arg, err);
 
     while (arena.newest) {
-        struct block *block = arena.newest;
+        struct arena_block *block = arena.newest;
 
         arena.newest = block->older;
         free(block);
@@ -59,7 +59,7 @@ static void *add_block(struct arena *arena, size_t size)
     if (size > MAX_SIZE - arena->size)
         longjmp(arena->escape, 1);
 
-    struct block *block = array_new(1, sizeof(*block) + size);
+    struct arena_block *block = array_new(1, sizeof(*block) + size);
     if (!block)
         longjmp(arena->escape, 1);
     block->older = arena->newest;

@@ -8,17 +8,17 @@
 
 enum { FIRST_YEAR = 1970, LAST_YEAR = 2200 };
 
-struct scan {
+struct date_scan {
     const char *at, *end;
 };
 
-static bool at_digit(const struct scan *scan)
+static bool at_digit(const struct date_scan *scan)
 {
     return scan->at < scan->end && isdigit((unsigned char)*scan->at);
 }
 
 /* Move past one character if it is among `any`, and return true if it was. */
-static bool take(struct scan *scan, const char *any)
+static bool take(struct date_scan *scan, const char *any)
 {
     if (scan->at >= scan->end || !*scan->at || !strchr(any, *scan->at))
         return false;
@@ -26,7 +26,7 @@ static bool take(struct scan *scan, const char *any)
     return true;
 }
 
-static void skip(struct scan *scan, const char *any)
+static void skip(struct date_scan *scan, const char *any)
 {
     while (take(scan, any))
         continue;
@@ -34,7 +34,7 @@ static void skip(struct scan *scan, const char *any)
 
 /* Move past the first `length` bytes of `word`, in either case, and return true if they were
  * there. */
-static bool take_word(struct scan *scan, const char *word, size_t length)
+static bool take_word(struct date_scan *scan, const char *word, size_t length)
 {
     if ((size_t)(scan->end - scan->at) < length || strncasecmp(scan->at, word, length) != 0)
         return false;
@@ -43,7 +43,7 @@ static bool take_word(struct scan *scan, const char *word, size_t length)
 }
 
 /* Read a number of at most `most` digits, and return how many it had. */
-static int take_digits(struct scan *scan, int most, int64_t *value)
+static int take_digits(struct date_scan *scan, int most, int64_t *value)
 {
     int count = 0;
 
@@ -57,7 +57,7 @@ static int take_digits(struct scan *scan, int most, int64_t *value)
 }
 
 /* Read a decimal point or comma and its digits.  Return their value, or -1 if there is no point. */
-static double take_fraction(struct scan *scan)
+static double take_fraction(struct date_scan *scan)
 {
     double fraction = 0;
     double place = 1;
@@ -82,7 +82,7 @@ static int64_t part_of(double fraction, int64_t whole)
 
 /* Read one of `names`, which have three letters each and may be spelled out in the text.  Return
  * its place, counted from 1, or 0 if none is there. */
-static int take_name(struct scan *scan, const char *names)
+static int take_name(struct date_scan *scan, const char *names)
 {
     for (const char *name = names; *name; name += 3) {
         if (take_word(scan, name, 3)) {
@@ -129,7 +129,8 @@ static enum date_order order_shown_by(int64_t first, int64_t second)
 
 /* Read a date as days since 1970, and note in `out` what it shows of the order of day and month.
  * Return false if it is no date. */
-static bool take_date(struct scan *scan, enum date_order order, struct datetime *out, int64_t *days)
+static bool take_date(struct date_scan *scan, enum date_order order, struct datetime *out,
+                      int64_t *days)
 {
     int64_t part[3];
     int digits[3];
@@ -176,7 +177,7 @@ static bool take_date(struct scan *scan, enum date_order order, struct datetime 
 }
 
 /* Read a time of day and add it to out->clock_us.  Return false if it is no time. */
-static bool take_time(struct scan *scan, struct datetime *out)
+static bool take_time(struct date_scan *scan, struct datetime *out)
 {
     int64_t part[3] = {0};
     int count = 0;
@@ -213,7 +214,7 @@ static bool take_time(struct scan *scan, struct datetime *out)
 }
 
 /* Read the time zone, if there is one.  Return false if it is malformed or anything follows it. */
-static bool take_zone(struct scan *scan, struct datetime *out)
+static bool take_zone(struct date_scan *scan, struct datetime *out)
 {
     int64_t hours = 0;
     int64_t minutes = 0;
@@ -237,7 +238,7 @@ static bool take_zone(struct scan *scan, struct datetime *out)
 
 /* Read all of the text as Unix seconds or milliseconds, or as a spreadsheet's days.  Return false
  * if it is none of these. */
-static bool take_count(struct scan scan, struct datetime *out)
+static bool take_count(struct date_scan scan, struct datetime *out)
 {
     int64_t whole;
     int digits = take_digits(&scan, 13, &whole);
@@ -268,7 +269,7 @@ static bool take_count(struct scan scan, struct datetime *out)
 
 bool datetime_parse(const char *text, size_t size, enum date_order order, struct datetime *out)
 {
-    struct scan scan = {.at = text, .end = text + size};
+    struct date_scan scan = {.at = text, .end = text + size};
     int64_t days = 0;
 
     *out = (struct datetime){0};

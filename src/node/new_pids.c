@@ -54,7 +54,7 @@ static bool in_range(pid_t pid, pid_t after, pid_t upto)
     return pid > after || pid <= upto;
 }
 
-struct look {
+struct pid_look {
     struct new_pids *new_pids;
     const struct new_pids_visitor *visitor;
     struct candidate {
@@ -78,7 +78,7 @@ static void retry(struct new_pids *new_pids, pid_t pid, int64_t until_us)
 }
 
 /* Make `pid` a candidate if it is a process that the visitor does not know. */
-static void consider(struct look *look, pid_t pid, int64_t until_us)
+static void consider(struct pid_look *look, pid_t pid, int64_t until_us)
 {
     struct proc_stat stat;
 
@@ -98,7 +98,7 @@ static void consider(struct look *look, pid_t pid, int64_t until_us)
 }
 
 /* Consider every pid that was handed out since the look before the last. */
-static void consider_new(struct look *look, int64_t now_us)
+static void consider_new(struct pid_look *look, int64_t now_us)
 {
     struct new_pids *new_pids = look->new_pids;
     pid_t after = new_pids->latest[1];
@@ -140,7 +140,7 @@ static int by_age(const void *left, const void *right)
 void new_pids_look(struct new_pids *new_pids, int64_t now_us,
                    const struct new_pids_visitor *visitor)
 {
-    struct look look = {.new_pids = new_pids, .visitor = visitor};
+    struct pid_look look = {.new_pids = new_pids, .visitor = visitor};
     AUTO_FREE struct new_pids_retry *retries = new_pids->retries;
     size_t retry_count = new_pids->retry_count;
 

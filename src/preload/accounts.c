@@ -11,7 +11,7 @@
 #pragma weak __register_atfork /* what pthread_atfork() calls; musl has none */
 int __register_atfork(void (*before)(void), void (*parent)(void), void (*child)(void), void *dso);
 
-enum state { STATE_UNREAD, STATE_FREE, STATE_CAPPED };
+enum cap_state { STATE_UNREAD, STATE_FREE, STATE_CAPPED };
 
 static struct cap {
     struct cap_terms terms;
@@ -22,7 +22,7 @@ static size_t cap_count;
 static struct account {
     bool open;
     char uuid[LEDGER_UUID_SIZE];
-    struct stake {
+    struct cap_column {
         struct ledger *ledger;
         int column;
         uint64_t limit;
@@ -31,7 +31,7 @@ static struct account {
 
 /* Held to change any of the above, and across a fork, which must not copy a ledger's descriptor. */
 static pthread_mutex_t setup = PTHREAD_MUTEX_INITIALIZER;
-static enum state state;
+static enum cap_state state;
 static bool joined;
 
 static void lock_setup(void)
@@ -116,14 +116,14 @@ static bool read_uuid(CUdevice device, char text[LEDGER_UUID_SIZE])
     return true;
 }
 
-static bool open_stakes(struct account *account)
+static bool find_columns(struct account *account)
 {
     for (size_t i = 0; i < cap_count; i++) {
         struct cap *cap = &caps[i];
 
-        account->in[i] = (struct stake){&cap->ledger,
-                                        join(cap) ? ledger_column(&cap->ledger, account->uuid) : -1,
-                                        terms_bytes(&cap->terms, account->uuid)};
+        account->in[i] = (struct cap_column){
+            &cap->ledger, join(cap) ? ledger_column(&cap->ledger, account->uuid) : -1,
+            terms_bytes(&cap->terms, account->uuid)};
         if (account->in[i].column < 0)
             return false;
     }
@@ -142,7 +142,7 @@ bool accounts_open(CUdevice device)
     lock_setup();
     if (!account->open) {
         memcpy(account->uuid, uuid, strlen(uuid) + 1);
-        __atomic_store_n(&account->open, open_stakes(account), __ATOMIC_RELEASE);
+        __atomic_store_n(&account->open, find_columns(account), __ATOMIC_RELEASE);
     }
     unlock_setup();
     return account->open;
@@ -153,17 +153,17 @@ const char *accounts_uuid(CUdevice device)
     return accounts[device].uuid;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `stake` is declared
-#define each_stake(stake, device)                                                                  \
-    for (const struct stake *stake = accounts[device].in; stake < accounts[device].in + cap_count; \
-         stake++)
+// NOLINTBEGIN(bugprone-macro-parentheses): `in_cap` is declared
+#define each_stake(in_cap, device)                                                                 \
+    for (const struct cap_column *in_cap = accounts[device].in;                                    \
+         in_cap < accounts[device].in + cap_count; in_cap++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 bool accounts_reserve(CUdevice device, uint64_t bytes)
 {
-    each_stake (stake, device) {
-        if (!ledger_reserve(stake->ledger, stake->column, bytes, stake->limit)) {
-            for (const struct stake *done = accounts[device].in; done < stake; done++)
+    each_stake (in_cap, device) {
+        if (!ledger_reserve(in_cap->ledger, in_cap->column, bytes, in_cap->limit)) {
+            for (const struct cap_column *done = accounts[device].in; done < in_cap; done++)
                 ledger_release(done->ledger, done->column, bytes);
             return false;
         }
@@ -173,20 +173,20 @@ bool accounts_reserve(CUdevice device, uint64_t bytes)
 
 void accounts_impose(CUdevice device, uint64_t bytes)
 {
-    each_stake (stake, device)
-        ledger_impose(stake->ledger, stake->column, bytes);
+    each_stake (in_cap, device)
+        ledger_impose(in_cap->ledger, in_cap->column, bytes);
 }
 
 void accounts_release(CUdevice device, uint64_t bytes)
 {
-    each_stake (stake, device)
-        ledger_release(stake->ledger, stake->column, bytes);
+    each_stake (in_cap, device)
+        ledger_release(in_cap->ledger, in_cap->column, bytes);
 }
 
 void accounts_note_grant(CUdevice device)
 {
-    each_stake (stake, device)
-        ledger_note_grant(stake->ledger, stake->column);
+    each_stake (in_cap, device)
+        ledger_note_grant(in_cap->ledger, in_cap->column);
 }
 
 uint64_t accounts_own(CUdevice device)
@@ -198,22 +198,23 @@ uint64_t accounts_limit(CUdevice device)
 {
     uint64_t limit = UINT64_MAX;
 
-    each_stake (stake, device)
-        limit = MIN(limit, stake->limit);
+    each_stake (in_cap, device)
+        limit = MIN(limit, in_cap->limit);
     return limit;
 }
 
 /* Of equals the outermost, since raising an inner one would not help. */
-static const struct stake *tightest(CUdevice device, uint64_t *used)
+static const struct cap_column *tightest(CUdevice device, uint64_t *used)
 {
-    const struct stake *found = accounts[device].in;
+    const struct cap_column *found = accounts[device].in;
 
     *used = ledger_total(found->ledger, found->column);
-    for (const struct stake *stake = found + 1; stake < accounts[device].in + cap_count; stake++) {
-        uint64_t total = ledger_total(stake->ledger, stake->column);
+    for (const struct cap_column *in_cap = found + 1; in_cap < accounts[device].in + cap_count;
+         in_cap++) {
+        uint64_t total = ledger_total(in_cap->ledger, in_cap->column);
 
-        if (rise(total, stake->limit) < rise(*used, found->limit)) {
-            found = stake;
+        if (rise(total, in_cap->limit) < rise(*used, found->limit)) {
+            found = in_cap;
             *used = total;
         }
     }
@@ -232,18 +233,18 @@ CUresult accounts_refuse(CUdevice device, uint64_t bytes)
 {
     static bool explained;
     uint64_t used;
-    const struct stake *stake = tightest(device, &used);
-    const struct cap_terms *terms = &caps[stake - accounts[device].in].terms;
+    const struct cap_column *in_cap = tightest(device, &used);
+    const struct cap_terms *terms = &caps[in_cap - accounts[device].in].terms;
 
-    ledger_note_refusal(stake->ledger, stake->column, bytes);
+    ledger_note_refusal(in_cap->ledger, in_cap->column, bytes);
     if (__atomic_exchange_n(&explained, true, __ATOMIC_SEQ_CST))
         return CUDA_ERROR_OUT_OF_MEMORY;
-    if (stake->limit == 0)
+    if (in_cap->limit == 0)
         say("out of GPU memory: CUDA device %d (GPU-%s) is no part of %s. %s", device,
             accounts[device].uuid, terms->name, terms->advice);
     else
         say("out of GPU memory: %s more on CUDA device %d would pass %s (%s, with %s in use). %s",
-            say_bytes(bytes).text, device, terms->name, say_bytes(stake->limit).text,
+            say_bytes(bytes).text, device, terms->name, say_bytes(in_cap->limit).text,
             say_bytes(used).text, terms->advice);
     return CUDA_ERROR_OUT_OF_MEMORY;
 }

@@ -55,70 +55,69 @@ static uint64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned int l
                            1)                                                                      \
              : 0)
 
-static CUresult end_array(struct holding *holding, CUresult code, const CUarray *array)
+static CUresult end_array(struct charge *charge, CUresult code, const CUarray *array)
 {
-    return charge_end(&charged_arrays, holding, code, code == CUDA_SUCCESS ? (uintptr_t)*array : 0);
+    return charge_end(&charged_arrays, charge, code, code == CUDA_SUCCESS ? (uintptr_t)*array : 0);
 }
 
 CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)
 {
-    struct holding holding;
+    struct charge charge;
 
-    return charge_begin(&holding, BYTES_OF_2D(shape), HOLDING_PLAIN)
-               ?: end_array(&holding, driver.cuArrayCreate_v2(array, shape), array);
+    return charge_begin(&charge, BYTES_OF_2D(shape), CHARGE_PLAIN)
+               ?: end_array(&charge, driver.cuArrayCreate_v2(array, shape), array);
 }
 
 CUresult cuArrayCreate(CUarray *array, const CUDA_ARRAY_DESCRIPTOR_v1 *shape)
 {
-    struct holding holding;
+    struct charge charge;
 
-    return charge_begin(&holding, BYTES_OF_2D(shape), HOLDING_PLAIN)
-               ?: end_array(&holding, driver.cuArrayCreate(array, shape), array);
+    return charge_begin(&charge, BYTES_OF_2D(shape), CHARGE_PLAIN)
+               ?: end_array(&charge, driver.cuArrayCreate(array, shape), array);
 }
 
 CUresult cuArray3DCreate_v2(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape)
 {
-    struct holding holding;
+    struct charge charge;
 
-    return charge_begin(&holding, array_bytes(shape, 1), HOLDING_PLAIN)
-               ?: end_array(&holding, driver.cuArray3DCreate_v2(array, shape), array);
+    return charge_begin(&charge, array_bytes(shape, 1), CHARGE_PLAIN)
+               ?: end_array(&charge, driver.cuArray3DCreate_v2(array, shape), array);
 }
 
 CUresult cuArray3DCreate(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR_v1 *shape)
 {
     CUDA_ARRAY3D_DESCRIPTOR wide = {0};
-    struct holding holding;
+    struct charge charge;
 
     if (shape)
         wide = (CUDA_ARRAY3D_DESCRIPTOR){shape->Width,  shape->Height,      shape->Depth,
                                          shape->Format, shape->NumChannels, shape->Flags};
-    return charge_begin(&holding, array_bytes(&wide, 1), HOLDING_PLAIN)
-               ?: end_array(&holding, driver.cuArray3DCreate(array, shape), array);
+    return charge_begin(&charge, array_bytes(&wide, 1), CHARGE_PLAIN)
+               ?: end_array(&charge, driver.cuArray3DCreate(array, shape), array);
 }
 
 CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape,
                                 unsigned int levels)
 {
-    struct holding holding;
-    CUresult code = charge_begin(&holding, array_bytes(shape, levels), HOLDING_PLAIN);
+    struct charge charge;
+    CUresult code = charge_begin(&charge, array_bytes(shape, levels), CHARGE_PLAIN);
 
     if (code != CUDA_SUCCESS)
         return code;
     code = driver.cuMipmappedArrayCreate(array, shape, levels);
-    return charge_end(&charged_arrays, &holding, code,
-                      code == CUDA_SUCCESS ? (uintptr_t)*array : 0);
+    return charge_end(&charged_arrays, &charge, code, code == CUDA_SUCCESS ? (uintptr_t)*array : 0);
 }
 
 CUresult cuArrayDestroy(CUarray array)
 {
-    struct holding holding = charge_take(&charged_arrays, (uintptr_t)array);
+    struct charge charge = charge_take(&charged_arrays, (uintptr_t)array);
 
-    return charge_settle(&charged_arrays, &holding, driver.cuArrayDestroy(array));
+    return charge_settle(&charged_arrays, &charge, driver.cuArrayDestroy(array));
 }
 
 CUresult cuMipmappedArrayDestroy(CUmipmappedArray array)
 {
-    struct holding holding = charge_take(&charged_arrays, (uintptr_t)array);
+    struct charge charge = charge_take(&charged_arrays, (uintptr_t)array);
 
-    return charge_settle(&charged_arrays, &holding, driver.cuMipmappedArrayDestroy(array));
+    return charge_settle(&charged_arrays, &charge, driver.cuMipmappedArrayDestroy(array));
 }

@@ -58,63 +58,62 @@ CUresult charge_reserve(CUdevice device, uint64_t bytes, uint64_t asked_bytes)
     return accounts_reserve(device, bytes) ? CUDA_SUCCESS : accounts_refuse(device, asked_bytes);
 }
 
-CUresult charge_begin(struct holding *holding, uint64_t bytes, enum holding_kind kind)
+CUresult charge_begin(struct charge *charge, uint64_t bytes, enum charge_kind kind)
 {
     CUcontext context = NULL;
     CUdevice device = charge_current_device(&context);
 
-    *holding = (struct holding){.bytes = bytes, .owner = context, .device = device, .kind = kind};
+    *charge = (struct charge){.bytes = bytes, .owner = context, .device = device, .kind = kind};
     if (device == NO_DEVICE)
         return CUDA_SUCCESS;
     overhead_keep_fresh(device);
 
     CUresult code = charge_reserve(device, bytes, bytes);
-    if (code == CUDA_SUCCESS && kind == HOLDING_MANAGED)
+    if (code == CUDA_SUCCESS && kind == CHARGE_MANAGED)
         overhead_count_managed(device, (int64_t)bytes);
     return code;
 }
 
-void charge_credit(const struct holding *holding)
+void charge_credit(const struct charge *charge)
 {
-    if (holding->kind == HOLDING_POOLED)
+    if (charge->kind == CHARGE_POOLED)
         return;
-    if (holding->kind == HOLDING_MANAGED)
-        overhead_count_managed(holding->device, -(int64_t)holding->bytes);
-    accounts_release(holding->device, holding->bytes);
+    if (charge->kind == CHARGE_MANAGED)
+        overhead_count_managed(charge->device, -(int64_t)charge->bytes);
+    accounts_release(charge->device, charge->bytes);
 }
 
-CUresult charge_end(struct address_table *table, struct holding *holding, CUresult code,
-                    uint64_t key)
+CUresult charge_end(struct address_table *table, struct charge *charge, CUresult code, uint64_t key)
 {
-    if (holding->device == NO_DEVICE)
+    if (charge->device == NO_DEVICE)
         return code;
     if (code != CUDA_SUCCESS) {
-        charge_credit(holding);
+        charge_credit(charge);
         return code;
     }
 
     /* If the key is in use, its memory was freed in a way that we did not see. */
-    CUdevice device = holding->device;
-    holding->key = key;
-    if (table_put(table, holding))
-        charge_credit(holding);
+    CUdevice device = charge->device;
+    charge->key = key;
+    if (table_put(table, charge))
+        charge_credit(charge);
     accounts_note_grant(device);
     return code;
 }
 
-struct holding charge_take(struct address_table *table, uint64_t key)
+struct charge charge_take(struct address_table *table, uint64_t key)
 {
-    struct holding holding = {0};
+    struct charge charge = {0};
 
     if (accounts_apply())
-        table_take(table, key, &holding);
-    return holding;
+        table_take(table, key, &charge);
+    return charge;
 }
 
-CUresult charge_settle(struct address_table *table, struct holding *holding, CUresult code)
+CUresult charge_settle(struct address_table *table, struct charge *charge, CUresult code)
 {
-    if (holding->key != 0 && (code == CUDA_SUCCESS || table_put(table, holding)))
-        charge_credit(holding);
+    if (charge->key != 0 && (code == CUDA_SUCCESS || table_put(table, charge)))
+        charge_credit(charge);
     return code;
 }
 

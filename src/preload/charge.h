@@ -21,15 +21,15 @@ CUresult charge_reserve(CUdevice device, uint64_t bytes, uint64_t asked_bytes);
 void charge_reclaim(CUdevice device);
 
 /* Around the driver's call for memory of the current context.  charge_end() returns `code`. */
-CUresult charge_begin(struct holding *holding, uint64_t bytes, enum holding_kind kind);
-CUresult charge_end(struct address_table *table, struct holding *holding, CUresult code,
+CUresult charge_begin(struct charge *charge, uint64_t bytes, enum charge_kind kind);
+CUresult charge_end(struct address_table *table, struct charge *charge, CUresult code,
                     uint64_t key);
 
 /* Around the driver's call that frees it.  The key is 0 for memory that we never charged. */
-struct holding charge_take(struct address_table *table, uint64_t key);
-CUresult charge_settle(struct address_table *table, struct holding *holding, CUresult code);
+struct charge charge_take(struct address_table *table, uint64_t key);
+CUresult charge_settle(struct address_table *table, struct charge *charge, CUresult code);
 
-void charge_credit(const struct holding *holding);
+void charge_credit(const struct charge *charge);
 
 /* Make *charged, the charge for memory that the driver holds, equal to `bytes`. */
 void charge_follow(CUdevice device, uint64_t *charged, uint64_t bytes);

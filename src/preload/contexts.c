@@ -25,13 +25,13 @@ static CUresult check_room(CUdevice device)
     return code;
 }
 
-static CUresult admit_created(CUresult code, const CUcontext *context, CUdevice device)
+static CUresult charge_created(CUresult code, const CUcontext *context, CUdevice device)
 {
     if (code != CUDA_SUCCESS || !is_capped(device))
         return code;
     overhead_count_contexts(device, 1);
-    if ((code = overhead_admit(device)) == CUDA_SUCCESS) {
-        table_put(&created, &(struct holding){.key = (uintptr_t)*context, .device = device});
+    if ((code = overhead_measure_within(device)) == CUDA_SUCCESS) {
+        table_put(&created, &(struct charge){.key = (uintptr_t)*context, .device = device});
     } else {
         driver.cuCtxDestroy_v2(*context);
         overhead_count_contexts(device, -1);
@@ -42,29 +42,29 @@ static CUresult admit_created(CUresult code, const CUcontext *context, CUdevice 
 CUresult cuCtxCreate(CUcontext *context, unsigned int flags, CUdevice device)
 {
     return check_room(device)
-               ?: admit_created(driver.cuCtxCreate(context, flags, device), context, device);
+               ?: charge_created(driver.cuCtxCreate(context, flags, device), context, device);
 }
 
 CUresult cuCtxCreate_v2(CUcontext *context, unsigned int flags, CUdevice device)
 {
     return check_room(device)
-               ?: admit_created(driver.cuCtxCreate_v2(context, flags, device), context, device);
+               ?: charge_created(driver.cuCtxCreate_v2(context, flags, device), context, device);
 }
 
 CUresult cuCtxCreate_v3(CUcontext *context, struct CUexecAffinityParam_st *affinities, int count,
                         unsigned int flags, CUdevice device)
 {
     return check_room(device)
-               ?: admit_created(driver.cuCtxCreate_v3(context, affinities, count, flags, device),
-                                context, device);
+               ?: charge_created(driver.cuCtxCreate_v3(context, affinities, count, flags, device),
+                                 context, device);
 }
 
 CUresult cuCtxCreate_v4(CUcontext *context, struct CUctxCreateParams_st *parameters,
                         unsigned int flags, CUdevice device)
 {
     return check_room(device)
-               ?: admit_created(driver.cuCtxCreate_v4(context, parameters, flags, device), context,
-                                device);
+               ?: charge_created(driver.cuCtxCreate_v4(context, parameters, flags, device), context,
+                                 device);
 }
 
 static bool primary_is_active(CUdevice device)
@@ -81,35 +81,35 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
         return driver.cuDevicePrimaryCtxRetain(context, device);
 
     CUresult code = check_room(device) ?: driver.cuDevicePrimaryCtxRetain(context, device);
-    if (code == CUDA_SUCCESS && (code = overhead_admit(device)) != CUDA_SUCCESS &&
+    if (code == CUDA_SUCCESS && (code = overhead_measure_within(device)) != CUDA_SUCCESS &&
         driver.cuDevicePrimaryCtxRelease_v2(device) == CUDA_ERROR_NOT_SUPPORTED)
         driver.cuDevicePrimaryCtxRelease(device);
     return code;
 }
 
-struct ending {
+struct context_ending {
     CUdevice device;
     bool primary_lives;
     CUcontext destroyed; /* or NULL */
 };
 
-static bool credit_if_ended(struct holding *holding, void *arg)
+static bool credit_if_ended(struct charge *charge, void *arg)
 {
-    const struct ending *ending = arg;
-    struct holding other;
+    const struct context_ending *ending = arg;
+    struct charge other;
 
-    if (holding->kind == HOLDING_POOLED || !holding->owner || holding->device != ending->device)
+    if (charge->kind == CHARGE_POOLED || !charge->owner || charge->device != ending->device)
         return false;
-    if (holding->owner != ending->destroyed &&
-        (ending->primary_lives || table_get(&created, (uintptr_t)holding->owner, &other)))
+    if (charge->owner != ending->destroyed &&
+        (ending->primary_lives || table_get(&created, (uintptr_t)charge->owner, &other)))
         return false;
-    charge_credit(holding);
+    charge_credit(charge);
     return true;
 }
 
 static void after_ending(CUdevice device, CUcontext destroyed)
 {
-    struct ending ending = {device, primary_is_active(device), destroyed};
+    struct context_ending ending = {device, primary_is_active(device), destroyed};
 
     if (ending.primary_lives && !destroyed)
         return;
@@ -119,7 +119,7 @@ static void after_ending(CUdevice device, CUcontext destroyed)
     overhead_measure(device);
 }
 
-static CUresult after_destroying(CUresult code, CUcontext context, struct holding *entry)
+static CUresult after_destroying(CUresult code, CUcontext context, struct charge *entry)
 {
     if (entry->key != 0 && code != CUDA_SUCCESS) {
         table_put(&created, entry);
@@ -132,14 +132,14 @@ static CUresult after_destroying(CUresult code, CUcontext context, struct holdin
 
 CUresult cuCtxDestroy(CUcontext context)
 {
-    struct holding entry = charge_take(&created, (uintptr_t)context);
+    struct charge entry = charge_take(&created, (uintptr_t)context);
 
     return after_destroying(driver.cuCtxDestroy(context), context, &entry);
 }
 
 CUresult cuCtxDestroy_v2(CUcontext context)
 {
-    struct holding entry = charge_take(&created, (uintptr_t)context);
+    struct charge entry = charge_take(&created, (uintptr_t)context);
 
     return after_destroying(driver.cuCtxDestroy_v2(context), context, &entry);
 }

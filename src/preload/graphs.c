@@ -6,7 +6,7 @@
  */
 struct needs {
     uint64_t largest[MAX_DEVICES];
-    uint64_t admitted_at; /* `trims` + 1 when it was last found to fit */
+    uint64_t fitted_at; /* `trims` + 1 when it was last found to fit */
 };
 
 /* Only those that allocate; the owner of each is its needs. */
@@ -67,7 +67,7 @@ static bool note_node(CUgraphNode node, struct needs *needs)
 }
 
 /* Returns whether it allocates. */
-static bool survey(CUgraph graph, struct needs *needs) // NOLINT(misc-no-recursion): graphs nest
+static bool note_graph(CUgraph graph, struct needs *needs) // NOLINT(misc-no-recursion): graphs nest
 {
     size_t count = 0;
     bool allocates = false;
@@ -87,7 +87,7 @@ static bool survey(CUgraph graph, struct needs *needs) // NOLINT(misc-no-recursi
             allocates |= note_node(nodes[i], needs);
         else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
                  driver.cuGraphChildGraphNodeGetGraph(nodes[i], &child) == CUDA_SUCCESS)
-            allocates |= survey(child, needs);
+            allocates |= note_graph(child, needs);
     }
     free(nodes);
     return allocates;
@@ -105,7 +105,7 @@ static CUresult remember(CUresult code, const CUgraphExec *exec, CUgraph graph)
 {
     struct needs found = {0}, *needs;
 
-    if (code != CUDA_SUCCESS || !accounts_apply() || !survey(graph, &found) ||
+    if (code != CUDA_SUCCESS || !accounts_apply() || !note_graph(graph, &found) ||
         !(needs = malloc(sizeof(*needs))))
         return code;
     *needs = found;
@@ -113,7 +113,7 @@ static CUresult remember(CUresult code, const CUgraphExec *exec, CUgraph graph)
     follow(needs);
     charge_unlock();
 
-    struct holding entry = {.key = (uintptr_t)*exec, .owner = needs};
+    struct charge entry = {.key = (uintptr_t)*exec, .owner = needs};
     if (table_put(&graphs, &entry))
         free(entry.owner);
     __atomic_store_n(&any_graph, true, __ATOMIC_RELEASE);
@@ -156,7 +156,7 @@ CUresult cuGraphInstantiateWithParams_ptsz(CUgraphExec *exec, CUgraph graph,
 
 CUresult cuGraphExecDestroy(CUgraphExec exec)
 {
-    struct holding entry = charge_take(&graphs, (uintptr_t)exec);
+    struct charge entry = charge_take(&graphs, (uintptr_t)exec);
     CUresult code = driver.cuGraphExecDestroy(exec);
 
     if (entry.key != 0 && (code == CUDA_SUCCESS || table_put(&graphs, &entry)))
@@ -180,7 +180,8 @@ static CUresult prepay(CUdevice device, uint64_t largest, uint64_t *prepaid)
 typedef CUresult graph_call(CUgraphExec exec, CUstream stream);
 
 /* An upload takes the memory and runs nothing, so one that took too much can be undone. */
-static CUresult admit(struct needs *needs, graph_call *upload, CUgraphExec exec, CUstream stream)
+static CUresult upload_within(struct needs *needs, graph_call *upload, CUgraphExec exec,
+                              CUstream stream)
 {
     uint64_t prepaid[MAX_DEVICES] = {0};
     CUresult code = CUDA_SUCCESS;
@@ -201,13 +202,13 @@ static CUresult admit(struct needs *needs, graph_call *upload, CUgraphExec exec,
     for (CUdevice device = 0; device < MAX_DEVICES && code != CUDA_SUCCESS; device++)
         if (needs->largest[device] > 0)
             trim(device);
-    needs->admitted_at = code == CUDA_SUCCESS ? trims + 1 : 0;
+    needs->fitted_at = code == CUDA_SUCCESS ? trims + 1 : 0;
     return code;
 }
 
 static CUresult run(graph_call *call, graph_call *upload, CUgraphExec exec, CUstream stream)
 {
-    struct holding entry;
+    struct charge entry;
 
     if (!__atomic_load_n(&any_graph, __ATOMIC_ACQUIRE) || !accounts_apply() ||
         !table_get(&graphs, (uintptr_t)exec, &entry))
@@ -216,7 +217,7 @@ static CUresult run(graph_call *call, graph_call *upload, CUgraphExec exec, CUst
     struct needs *needs = entry.owner;
     charge_lock();
     CUresult code =
-        needs->admitted_at == trims + 1 ? CUDA_SUCCESS : admit(needs, upload, exec, stream);
+        needs->fitted_at == trims + 1 ? CUDA_SUCCESS : upload_within(needs, upload, exec, stream);
     charge_unlock();
     if (code != CUDA_SUCCESS)
         return code;

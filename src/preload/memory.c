@@ -11,70 +11,70 @@
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size)
 {
-    struct holding holding;
-    CUresult code = charge_begin(&holding, size, HOLDING_PLAIN);
+    struct charge charge;
+    CUresult code = charge_begin(&charge, size, CHARGE_PLAIN);
 
     if (code != CUDA_SUCCESS)
         return code;
     code = driver.cuMemAlloc_v2(address, size);
-    return charge_end(&charged_addresses, &holding, code, code == CUDA_SUCCESS ? *address : 0);
+    return charge_end(&charged_addresses, &charge, code, code == CUDA_SUCCESS ? *address : 0);
 }
 
 CUresult cuMemAlloc(CUdeviceptr_v1 *address, unsigned int size)
 {
-    struct holding holding;
-    CUresult code = charge_begin(&holding, size, HOLDING_PLAIN);
+    struct charge charge;
+    CUresult code = charge_begin(&charge, size, CHARGE_PLAIN);
 
     if (code != CUDA_SUCCESS)
         return code;
     code = driver.cuMemAlloc(address, size);
-    return charge_end(&charged_addresses, &holding, code, code == CUDA_SUCCESS ? *address : 0);
+    return charge_end(&charged_addresses, &charge, code, code == CUDA_SUCCESS ? *address : 0);
 }
 
 /* The driver chooses the pitch, so a guess is charged first, and then put right. */
-static CUresult begin_pitched(struct holding *holding, uint64_t width, uint64_t height)
+static CUresult begin_pitched(struct charge *charge, uint64_t width, uint64_t height)
 {
     uint64_t pitch = MAX(width, roundup(width, USUAL_PITCH_BYTES));
 
-    return charge_begin(holding, saturating_product(pitch, height), HOLDING_PLAIN);
+    return charge_begin(charge, saturating_product(pitch, height), CHARGE_PLAIN);
 }
 
-static bool pitch_fits(struct holding *holding, uint64_t bytes)
+static bool pitch_fits(struct charge *charge, uint64_t bytes)
 {
-    return holding->device == NO_DEVICE ||
-           charge_follow_within(holding->device, &holding->bytes, bytes, 0, bytes) == CUDA_SUCCESS;
+    return charge->device == NO_DEVICE ||
+           charge_follow_within(charge->device, &charge->bytes, bytes, 0, bytes) == CUDA_SUCCESS;
 }
 
 CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, size_t height,
                             unsigned int element_size)
 {
-    struct holding holding;
-    CUresult code = begin_pitched(&holding, width, height);
+    struct charge charge;
+    CUresult code = begin_pitched(&charge, width, height);
 
     if (code != CUDA_SUCCESS)
         return code;
     code = driver.cuMemAllocPitch_v2(address, pitch, width, height, element_size);
-    if (code == CUDA_SUCCESS && !pitch_fits(&holding, *pitch * height)) {
+    if (code == CUDA_SUCCESS && !pitch_fits(&charge, *pitch * height)) {
         driver.cuMemFree_v2(*address);
         code = CUDA_ERROR_OUT_OF_MEMORY;
     }
-    return charge_end(&charged_addresses, &holding, code, code == CUDA_SUCCESS ? *address : 0);
+    return charge_end(&charged_addresses, &charge, code, code == CUDA_SUCCESS ? *address : 0);
 }
 
 CUresult cuMemAllocPitch(CUdeviceptr_v1 *address, unsigned int *pitch, unsigned int width,
                          unsigned int height, unsigned int element_size)
 {
-    struct holding holding;
-    CUresult code = begin_pitched(&holding, width, height);
+    struct charge charge;
+    CUresult code = begin_pitched(&charge, width, height);
 
     if (code != CUDA_SUCCESS)
         return code;
     code = driver.cuMemAllocPitch(address, pitch, width, height, element_size);
-    if (code == CUDA_SUCCESS && !pitch_fits(&holding, (uint64_t)*pitch * height)) {
+    if (code == CUDA_SUCCESS && !pitch_fits(&charge, (uint64_t)*pitch * height)) {
         driver.cuMemFree(*address);
         code = CUDA_ERROR_OUT_OF_MEMORY;
     }
-    return charge_end(&charged_addresses, &holding, code, code == CUDA_SUCCESS ? *address : 0);
+    return charge_end(&charged_addresses, &charge, code, code == CUDA_SUCCESS ? *address : 0);
 }
 
 /* Nobody can tell how much of it is on the GPU, so the user chooses. */
@@ -83,7 +83,7 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags
     static bool explained;
     const char *policy = accounts_apply() ? getenv(MANAGED_VARIABLE) ?: "" : "ignore";
     bool denied = strcmp(policy, "deny") == 0;
-    struct holding holding;
+    struct charge charge;
 
     if (strcmp(policy, "ignore") == 0)
         return driver.cuMemAllocManaged(address, size, flags);
@@ -93,19 +93,18 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned int flags
                    : "warning: $" MANAGED_VARIABLE " is not charge, ignore or deny, so managed "
                      "memory is charged");
 
-    CUresult code =
-        denied ? CUDA_ERROR_OUT_OF_MEMORY : charge_begin(&holding, size, HOLDING_MANAGED);
+    CUresult code = denied ? CUDA_ERROR_OUT_OF_MEMORY : charge_begin(&charge, size, CHARGE_MANAGED);
     if (code != CUDA_SUCCESS)
         return code;
     code = driver.cuMemAllocManaged(address, size, flags);
-    return charge_end(&charged_addresses, &holding, code, code == CUDA_SUCCESS ? *address : 0);
+    return charge_end(&charged_addresses, &charge, code, code == CUDA_SUCCESS ? *address : 0);
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address)
 {
-    struct holding holding = charge_take(&charged_addresses, address);
-    bool pooled = holding.kind == HOLDING_POOLED;
-    CUresult code = charge_settle(&charged_addresses, &holding, driver.cuMemFree_v2(address));
+    struct charge charge = charge_take(&charged_addresses, address);
+    bool pooled = charge.kind == CHARGE_POOLED;
+    CUresult code = charge_settle(&charged_addresses, &charge, driver.cuMemFree_v2(address));
 
     if (pooled)
         pools_follow();
@@ -114,23 +113,23 @@ CUresult cuMemFree_v2(CUdeviceptr address)
 
 CUresult cuMemFree(CUdeviceptr_v1 address)
 {
-    struct holding holding = charge_take(&charged_addresses, address);
+    struct charge charge = charge_take(&charged_addresses, address);
 
-    return charge_settle(&charged_addresses, &holding, driver.cuMemFree(address));
+    return charge_settle(&charged_addresses, &charge, driver.cuMemFree(address));
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
-    struct holding holding = charge_take(&charged_addresses, address);
+    struct charge charge = charge_take(&charged_addresses, address);
 
-    return charge_settle(&charged_addresses, &holding, driver.cuMemFreeAsync(address, stream));
+    return charge_settle(&charged_addresses, &charge, driver.cuMemFreeAsync(address, stream));
 }
 
 CUresult cuMemFreeAsync_ptsz(CUdeviceptr address, CUstream stream)
 {
-    struct holding holding = charge_take(&charged_addresses, address);
+    struct charge charge = charge_take(&charged_addresses, address);
 
-    return charge_settle(&charged_addresses, &holding, driver.cuMemFreeAsync_ptsz(address, stream));
+    return charge_settle(&charged_addresses, &charge, driver.cuMemFreeAsync_ptsz(address, stream));
 }
 
 struct ceilings {

@@ -127,7 +127,7 @@ void overhead_measure(CUdevice device)
     charge_unlock();
 }
 
-CUresult overhead_admit(CUdevice device)
+CUresult overhead_measure_within(CUdevice device)
 {
     uint64_t *charged = &overheads[device].charged;
 

@@ -11,7 +11,7 @@ void overhead_load_nvml(void);
 void overhead_measure(CUdevice device);
 
 /* The same if it fits; else count a refusal, and the caller must undo what it did. */
-CUresult overhead_admit(CUdevice device);
+CUresult overhead_measure_within(CUdevice device);
 
 /* Measure it if the last time was in another second, or before overhead_has_changed().  Code is
  * loaded at a kernel's first launch, which we do not see. */

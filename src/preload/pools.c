@@ -8,16 +8,17 @@ static struct address_table pools = TABLE_INIT;
 static bool any_pool;
 
 /* The calls that differ with the meaning of stream 0. */
-struct flavour {
+struct stream_calls {
     __typeof__(cuMemAllocAsync) *allocate;
     __typeof__(cuMemAllocFromPoolAsync) *allocate_from;
     __typeof__(cuMemFreeAsync) *free;
     __typeof__(cuStreamIsCapturing) *is_capturing;
 };
 
-#define FLAVOUR(suffix)                                                                            \
-    (&(struct flavour){driver.cuMemAllocAsync##suffix, driver.cuMemAllocFromPoolAsync##suffix,     \
-                       driver.cuMemFreeAsync##suffix, driver.cuStreamIsCapturing##suffix})
+#define STREAM_CALLS(suffix)                                                                       \
+    (&(struct stream_calls){driver.cuMemAllocAsync##suffix,                                        \
+                            driver.cuMemAllocFromPoolAsync##suffix, driver.cuMemFreeAsync##suffix, \
+                            driver.cuStreamIsCapturing##suffix})
 
 static uint64_t attribute_of(CUmemoryPool pool, CUmemPool_attribute attribute, uint64_t otherwise)
 {
@@ -27,12 +28,12 @@ static uint64_t attribute_of(CUmemoryPool pool, CUmemPool_attribute attribute, u
                                                                                  : otherwise;
 }
 
-static uint64_t reserved_by(const struct holding *pool)
+static uint64_t reserved_by(const struct charge *pool)
 {
     return attribute_of(pool->owner, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, pool->bytes);
 }
 
-static bool follow(struct holding *pool, void *trimmed_device)
+static bool follow(struct charge *pool, void *trimmed_device)
 {
     if (trimmed_device && pool->device == *(CUdevice *)trimmed_device)
         driver.cuMemPoolTrimTo(pool->owner, 0);
@@ -62,12 +63,12 @@ void pools_trim(CUdevice device)
 static void add_pool(CUmemoryPool handle, CUdevice device)
 {
     table_put(&pools,
-              &(struct holding){.key = (uintptr_t)handle, .owner = handle, .device = device});
+              &(struct charge){.key = (uintptr_t)handle, .owner = handle, .device = device});
     __atomic_store_n(&any_pool, true, __ATOMIC_RELAXED);
 }
 
 /* One that is neither made by us nor a device's default is on the host, or another process's. */
-static bool find_pool(CUmemoryPool handle, struct holding *pool)
+static bool find_pool(CUmemoryPool handle, struct charge *pool)
 {
     int count = 0;
 
@@ -85,14 +86,14 @@ static bool find_pool(CUmemoryPool handle, struct holding *pool)
 }
 
 /* How much it must grow at the least. */
-static uint64_t shortfall(const struct holding *pool, size_t size)
+static uint64_t shortfall(const struct charge *pool, size_t size)
 {
     uint64_t used = attribute_of(pool->owner, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, pool->bytes);
 
     return rise(rise(used, pool->bytes), size);
 }
 
-static CUresult prepay(struct holding *pool, size_t size, uint64_t *prepaid)
+static CUresult prepay(struct charge *pool, size_t size, uint64_t *prepaid)
 {
     overhead_keep_fresh(pool->device);
     if (accounts_reserve(pool->device, *prepaid = shortfall(pool, size)))
@@ -107,7 +108,7 @@ static CUresult prepay(struct holding *pool, size_t size, uint64_t *prepaid)
 }
 
 /* The pool grows in steps of its own choosing.  If one goes too far, the allocation is undone. */
-static CUresult allocate_within(const struct flavour *flavour, struct holding *pool,
+static CUresult allocate_within(const struct stream_calls *calls, struct charge *pool,
                                 CUdeviceptr *address, size_t size, CUstream stream)
 {
     uint64_t prepaid;
@@ -115,16 +116,16 @@ static CUresult allocate_within(const struct flavour *flavour, struct holding *p
 
     if (code != CUDA_SUCCESS)
         return code;
-    if ((code = flavour->allocate_from(address, size, pool->owner, stream)) != CUDA_SUCCESS) {
+    if ((code = calls->allocate_from(address, size, pool->owner, stream)) != CUDA_SUCCESS) {
         accounts_release(pool->device, prepaid);
         return code;
     }
     code = charge_follow_within(pool->device, &pool->bytes, reserved_by(pool), prepaid, size);
     if (code != CUDA_SUCCESS) {
-        flavour->free(*address, stream);
+        calls->free(*address, stream);
         follow(pool, &pool->device);
     } else {
-        struct holding piece = {*address, size, pool->owner, pool->device, HOLDING_POOLED};
+        struct charge piece = {*address, size, pool->owner, pool->device, CHARGE_POOLED};
 
         if (table_put(&charged_addresses, &piece))
             charge_credit(&piece);
@@ -134,61 +135,60 @@ static CUresult allocate_within(const struct flavour *flavour, struct holding *p
 }
 
 /* In a capture it only adds a node to a graph, which is charged when that is launched. */
-static bool is_charged_now(const struct flavour *flavour, CUstream stream)
+static bool is_charged_now(const struct stream_calls *calls, CUstream stream)
 {
     CUstreamCaptureStatus status;
 
-    return flavour->is_capturing(stream, &status) != CUDA_SUCCESS ||
+    return calls->is_capturing(stream, &status) != CUDA_SUCCESS ||
            status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 /* With no `handle`, from the current pool of the stream's device. */
-static CUresult allocate(const struct flavour *flavour, CUdeviceptr *address, size_t size,
+static CUresult allocate(const struct stream_calls *calls, CUdeviceptr *address, size_t size,
                          const CUmemoryPool *handle, CUstream stream)
 {
     CUmemoryPool chosen = handle ? *handle : NULL;
-    struct holding pool;
+    struct charge pool;
 
-    if (size > 0 && accounts_apply() && is_charged_now(flavour, stream) &&
+    if (size > 0 && accounts_apply() && is_charged_now(calls, stream) &&
         (handle ||
          driver.cuDeviceGetMemPool(&chosen, charge_stream_device(stream)) == CUDA_SUCCESS)) {
         charge_lock();
 
         bool found = find_pool(chosen, &pool);
-        CUresult code =
-            found ? allocate_within(flavour, &pool, address, size, stream) : CUDA_SUCCESS;
+        CUresult code = found ? allocate_within(calls, &pool, address, size, stream) : CUDA_SUCCESS;
         charge_unlock();
         if (found)
             return code;
     }
-    return handle ? flavour->allocate_from(address, size, *handle, stream)
-                  : flavour->allocate(address, size, stream);
+    return handle ? calls->allocate_from(address, size, *handle, stream)
+                  : calls->allocate(address, size, stream);
 }
 
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
 {
     driver_bind(NULL);
-    return allocate(FLAVOUR(), address, size, NULL, stream);
+    return allocate(STREAM_CALLS(), address, size, NULL, stream);
 }
 
 CUresult cuMemAllocAsync_ptsz(CUdeviceptr *address, size_t size, CUstream stream)
 {
     driver_bind(NULL);
-    return allocate(FLAVOUR(_ptsz), address, size, NULL, stream);
+    return allocate(STREAM_CALLS(_ptsz), address, size, NULL, stream);
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t size, CUmemoryPool pool,
                                  CUstream stream)
 {
     driver_bind(NULL);
-    return allocate(FLAVOUR(), address, size, &pool, stream);
+    return allocate(STREAM_CALLS(), address, size, &pool, stream);
 }
 
 CUresult cuMemAllocFromPoolAsync_ptsz(CUdeviceptr *address, size_t size, CUmemoryPool pool,
                                       CUstream stream)
 {
     driver_bind(NULL);
-    return allocate(FLAVOUR(_ptsz), address, size, &pool, stream);
+    return allocate(STREAM_CALLS(_ptsz), address, size, &pool, stream);
 }
 
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
@@ -204,13 +204,13 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
 }
 
 /* What is not yet freed outlives its pool, and takes its share of the charge along. */
-static bool orphan(struct holding *piece, void *arg)
+static bool orphan(struct charge *piece, void *arg)
 {
-    struct holding *pool = arg;
+    struct charge *pool = arg;
 
-    if (piece->kind == HOLDING_POOLED && piece->owner == pool->owner) {
-        *piece = (struct holding){piece->key, MIN(piece->bytes, pool->bytes), NULL, piece->device,
-                                  HOLDING_PLAIN};
+    if (piece->kind == CHARGE_POOLED && piece->owner == pool->owner) {
+        *piece = (struct charge){piece->key, MIN(piece->bytes, pool->bytes), NULL, piece->device,
+                                 CHARGE_PLAIN};
         pool->bytes -= piece->bytes;
     }
     return false;
@@ -218,7 +218,7 @@ static bool orphan(struct holding *piece, void *arg)
 
 CUresult cuMemPoolDestroy(CUmemoryPool pool)
 {
-    struct holding found;
+    struct charge found;
 
     if (!accounts_apply())
         return driver.cuMemPoolDestroy(pool);

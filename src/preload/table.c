@@ -9,7 +9,7 @@ static size_t home_of(const struct address_table *table, uint64_t key)
 }
 
 /* The key's cell, or the empty one where it would go. */
-static struct holding *cell_of(const struct address_table *table, uint64_t key)
+static struct charge *cell_of(const struct address_table *table, uint64_t key)
 {
     size_t at = home_of(table, key);
 
@@ -20,9 +20,9 @@ static struct holding *cell_of(const struct address_table *table, uint64_t key)
 
 static bool grow(struct address_table *table)
 {
-    struct holding *old = table->cells;
+    struct charge *old = table->cells;
     size_t old_size = table->size, size = MAX(2 * old_size, FIRST_SIZE);
-    struct holding *cells = calloc(size, sizeof(*cells));
+    struct charge *cells = calloc(size, sizeof(*cells));
 
     if (!cells)
         return false;
@@ -50,18 +50,18 @@ static void empty_cell(struct address_table *table, size_t gap)
     table->count--;
 }
 
-bool table_put(struct address_table *table, struct holding *holding)
+bool table_put(struct address_table *table, struct charge *charge)
 {
     bool replaced = false;
 
     pthread_mutex_lock(&table->lock);
-    if (holding->key != 0 && (2 * table->count < table->size || grow(table))) {
-        struct holding *cell = cell_of(table, holding->key), before = *cell;
+    if (charge->key != 0 && (2 * table->count < table->size || grow(table))) {
+        struct charge *cell = cell_of(table, charge->key), before = *cell;
 
-        *cell = *holding;
+        *cell = *charge;
         replaced = before.key != 0;
         if (replaced)
-            *holding = before;
+            *charge = before;
         else
             table->count++;
     }
@@ -69,31 +69,31 @@ bool table_put(struct address_table *table, struct holding *holding)
     return replaced;
 }
 
-static bool find(struct address_table *table, uint64_t key, struct holding *holding, bool take)
+static bool find(struct address_table *table, uint64_t key, struct charge *charge, bool take)
 {
     pthread_mutex_lock(&table->lock);
 
-    struct holding *cell = table->count > 0 ? cell_of(table, key) : NULL;
+    struct charge *cell = table->count > 0 ? cell_of(table, key) : NULL;
     bool found = cell && cell->key != 0;
     if (found)
-        *holding = *cell;
+        *charge = *cell;
     if (found && take)
         empty_cell(table, (size_t)(cell - table->cells));
     pthread_mutex_unlock(&table->lock);
     return found;
 }
 
-bool table_get(struct address_table *table, uint64_t key, struct holding *holding)
+bool table_get(struct address_table *table, uint64_t key, struct charge *charge)
 {
-    return find(table, key, holding, false);
+    return find(table, key, charge, false);
 }
 
-bool table_take(struct address_table *table, uint64_t key, struct holding *holding)
+bool table_take(struct address_table *table, uint64_t key, struct charge *charge)
 {
-    return find(table, key, holding, true);
+    return find(table, key, charge, true);
 }
 
-void table_sweep(struct address_table *table, bool (*visit)(struct holding *holding, void *arg),
+void table_sweep(struct address_table *table, bool (*visit)(struct charge *charge, void *arg),
                  void *arg)
 {
     pthread_mutex_lock(&table->lock);

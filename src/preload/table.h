@@ -6,23 +6,23 @@
 
 #include "base/util.h"
 
-enum holding_kind {
-    HOLDING_PLAIN,   /* charged by itself; the owner is its context, or NULL if it outlives them */
-    HOLDING_MANAGED, /* the same, but it may be on the host */
-    HOLDING_POOLED,  /* the owner is its pool, which bears the charge */
+enum charge_kind {
+    CHARGE_PLAIN,   /* charged by itself; the owner is its context, or NULL if it outlives them */
+    CHARGE_MANAGED, /* the same, but it may be on the host */
+    CHARGE_POOLED,  /* the owner is its pool, which bears the charge */
 };
 
-struct holding {
+struct charge {
     uint64_t key; /* never 0 */
     uint64_t bytes;
     void *owner;
     int device;
-    enum holding_kind kind;
+    enum charge_kind kind;
 };
 
 struct address_table {
     pthread_mutex_t lock;
-    struct holding *cells;
+    struct charge *cells;
     size_t size, count;
 };
 
@@ -31,16 +31,16 @@ struct address_table {
         .lock = PTHREAD_MUTEX_INITIALIZER                                                          \
     }
 
-/* Returns true if it took the place of one with its key, which is then in *holding.  When memory
+/* Returns true if it took the place of one with its key, which is then in *charge.  When memory
  * runs out it is not stored, so whatever it was charged stays charged. */
-bool table_put(struct address_table *table, struct holding *holding);
+bool table_put(struct address_table *table, struct charge *charge);
 
-bool table_get(struct address_table *table, uint64_t key, struct holding *holding);
-bool table_take(struct address_table *table, uint64_t key, struct holding *holding);
+bool table_get(struct address_table *table, uint64_t key, struct charge *charge);
+bool table_take(struct address_table *table, uint64_t key, struct charge *charge);
 
 /* Show each to visit(), at least once, and drop those for which it returns true.  It may change
  * all but the key, and must not use this table. */
-void table_sweep(struct address_table *table, bool (*visit)(struct holding *holding, void *arg),
+void table_sweep(struct address_table *table, bool (*visit)(struct charge *charge, void *arg),
                  void *arg);
 
 #endif

@@ -4,7 +4,7 @@
 #include "preload/charge.h"
 #include "preload/overhead.h"
 
-struct block {
+struct physical_block {
     CUdevice device;
     uint64_t bytes;
     uint64_t handles; /* how many times it must yet be released; under charge_lock() */
@@ -14,14 +14,14 @@ struct block {
 /* The owner of each is its block.  A mapping of a block that we do not charge has none. */
 static struct address_table handles = TABLE_INIT, mappings = TABLE_INIT;
 
-static struct block *hold(struct block *block)
+static struct physical_block *hold(struct physical_block *block)
 {
     if (block)
         __atomic_add_fetch(&block->holders, 1, __ATOMIC_SEQ_CST);
     return block;
 }
 
-static void let_go(struct block *block)
+static void let_go(struct physical_block *block)
 {
     if (block && __atomic_sub_fetch(&block->holders, 1, __ATOMIC_SEQ_CST) == 0) {
         accounts_release(block->device, block->bytes);
@@ -35,11 +35,11 @@ static uint64_t key_of(CUmemGenericAllocationHandle handle)
     return ~handle;
 }
 
-static void add_handle(CUmemGenericAllocationHandle handle, struct block *block)
+static void add_handle(CUmemGenericAllocationHandle handle, struct physical_block *block)
 {
     charge_lock();
     if (block->handles++ == 0)
-        table_put(&handles, &(struct holding){.key = key_of(handle), .owner = block});
+        table_put(&handles, &(struct charge){.key = key_of(handle), .owner = block});
     charge_unlock();
 }
 
@@ -54,13 +54,13 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     CUdevice device = properties->location.id;
     overhead_keep_fresh(device);
 
-    struct block *block = calloc(1, sizeof(*block));
+    struct physical_block *block = calloc(1, sizeof(*block));
     CUresult code = block ? charge_reserve(device, size, size) : CUDA_ERROR_OUT_OF_MEMORY;
     if (code != CUDA_SUCCESS) {
         free(block);
         return code;
     }
-    *block = (struct block){.device = device, .bytes = size, .holders = 1};
+    *block = (struct physical_block){.device = device, .bytes = size, .holders = 1};
     if ((code = driver.cuMemCreate(handle, size, properties, flags)) != CUDA_SUCCESS) {
         let_go(block); // NOLINT(clang-analyzer-unix.Malloc): it does not follow the count
         return code;   // NOLINT(clang-analyzer-unix.Malloc)
@@ -72,12 +72,12 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
 {
-    struct holding found = {0};
+    struct charge found = {0};
 
     if (accounts_apply()) {
         charge_lock();
         if (table_get(&handles, key_of(handle), &found) &&
-            --((struct block *)found.owner)->handles == 0)
+            --((struct physical_block *)found.owner)->handles == 0)
             table_take(&handles, found.key, &found);
         charge_unlock();
     }
@@ -95,12 +95,12 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
 {
     bool capped = accounts_apply();
     CUresult code = driver.cuMemMap(address, size, offset, handle, flags);
-    struct holding found = {0};
+    struct charge found = {0};
 
     if (capped && code == CUDA_SUCCESS) {
         table_get(&handles, key_of(handle), &found);
 
-        struct holding mapping = {.key = address, .bytes = size, .owner = hold(found.owner)};
+        struct charge mapping = {.key = address, .bytes = size, .owner = hold(found.owner)};
         if (table_put(&mappings, &mapping))
             let_go(mapping.owner);
     }
@@ -113,7 +113,7 @@ struct unmapping {
     struct address_table taken;
 };
 
-static bool take_if_within(struct holding *mapping, void *arg)
+static bool take_if_within(struct charge *mapping, void *arg)
 {
     struct unmapping *range = arg;
     bool within = mapping->key - range->address < range->size;
@@ -123,7 +123,7 @@ static bool take_if_within(struct holding *mapping, void *arg)
     return within;
 }
 
-static bool finish_unmapping(struct holding *mapping, void *succeeded)
+static bool finish_unmapping(struct charge *mapping, void *succeeded)
 {
     if (*(bool *)succeeded || table_put(&mappings, mapping))
         let_go(mapping->owner);
@@ -134,7 +134,7 @@ static bool finish_unmapping(struct holding *mapping, void *succeeded)
 CUresult cuMemUnmap(CUdeviceptr address, size_t size)
 {
     struct unmapping range = {address, size, TABLE_INIT};
-    struct holding mapping;
+    struct charge mapping;
     uint64_t covered = 0;
 
     if (!accounts_apply())
@@ -152,9 +152,9 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
     return code;
 }
 
-static bool note_if_around(struct holding *mapping, void *arg)
+static bool note_if_around(struct charge *mapping, void *arg)
 {
-    struct holding *wanted = arg;
+    struct charge *wanted = arg;
 
     if (wanted->key - mapping->key < mapping->bytes)
         wanted->owner = mapping->owner;
@@ -165,7 +165,7 @@ CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void 
 {
     bool capped = accounts_apply();
     CUresult code = driver.cuMemRetainAllocationHandle(handle, address);
-    struct holding found = {.key = (uintptr_t)address};
+    struct charge found = {.key = (uintptr_t)address};
 
     if (!capped || code != CUDA_SUCCESS)
         return code;

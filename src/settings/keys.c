@@ -10,7 +10,7 @@
 #include "slurm/hostlist.h"
 
 /* What a parser is given.  It stores the result at `value`. */
-struct field {
+struct setting_field {
     const char *file, *text;
     void *value;
 };
@@ -26,7 +26,7 @@ void keep_folder(char *path)
 }
 
 /* Parse a path.  A relative one is taken from the folder of the settings file. */
-static int parse_path(const struct field *field, struct err *err)
+static int parse_path(const struct setting_field *field, struct err *err)
 {
     char *path = field->value;
 
@@ -42,7 +42,8 @@ static int parse_path(const struct field *field, struct err *err)
 }
 
 /* Parse one of two words into a bool, which is true for `yes`. */
-static int parse_either(const struct field *field, const char *yes, const char *no, struct err *err)
+static int parse_either(const struct setting_field *field, const char *yes, const char *no,
+                        struct err *err)
 {
     bool *value = field->value;
 
@@ -52,23 +53,24 @@ static int parse_either(const struct field *field, const char *yes, const char *
     return 0;
 }
 
-static int parse_yes_no(const struct field *field, struct err *err)
+static int parse_yes_no(const struct setting_field *field, struct err *err)
 {
     return parse_either(field, "yes", "no", err);
 }
 
-static int parse_on_failure(const struct field *field, struct err *err)
+static int parse_on_failure(const struct setting_field *field, struct err *err)
 {
     return parse_either(field, "report", "drain", err);
 }
 
-static int parse_on_overuse(const struct field *field, struct err *err)
+static int parse_on_overuse(const struct setting_field *field, struct err *err)
 {
     return parse_either(field, "kill", "report", err);
 }
 
 /* Parse one of three names into an enum whose values are their places. */
-static int parse_one_of(const struct field *field, const char *const names[3], struct err *err)
+static int parse_one_of(const struct setting_field *field, const char *const names[3],
+                        struct err *err)
 {
     for (unsigned i = 0; i < 3; i++) {
         if (strcasecmp(field->text, names[i]) == 0) {
@@ -80,7 +82,7 @@ static int parse_one_of(const struct field *field, const char *const names[3], s
                    names[0]);
 }
 
-static int parse_cap(const struct field *field, struct err *err)
+static int parse_cap(const struct setting_field *field, struct err *err)
 {
     static const char *const names[] = {
         [CAP_STRONGEST] = "yes", [CAP_HARD_ONLY] = "hard", [CAP_OFF] = "no"};
@@ -88,7 +90,7 @@ static int parse_cap(const struct field *field, struct err *err)
     return parse_one_of(field, names, err);
 }
 
-static int parse_backfill(const struct field *field, struct err *err)
+static int parse_backfill(const struct setting_field *field, struct err *err)
 {
     static const char *const names[] = {[BACKFILL_NONE] = "none",
                                         [BACKFILL_HTCONDOR] = "htcondor",
@@ -98,7 +100,7 @@ static int parse_backfill(const struct field *field, struct err *err)
 }
 
 /* Add to a list, whose key may be given several times. */
-static int parse_list(const struct field *field, struct err *err)
+static int parse_list(const struct setting_field *field, struct err *err)
 {
     char *list = field->value;
 
@@ -121,7 +123,7 @@ static bool ends_with_verdict(const char *entry)
     return false;
 }
 
-static int parse_verdicts(const struct field *field, struct err *err)
+static int parse_verdicts(const struct setting_field *field, struct err *err)
 {
     const char *list = field->text;
     char entry[80];
@@ -132,7 +134,7 @@ static int parse_verdicts(const struct field *field, struct err *err)
     return parse_list(field, err);
 }
 
-static int parse_percent(const struct field *field, struct err *err)
+static int parse_percent(const struct setting_field *field, struct err *err)
 {
     char *end;
     double percent = strtod(field->text, &end);
@@ -143,7 +145,7 @@ static int parse_percent(const struct field *field, struct err *err)
     return 0;
 }
 
-static int parse_count(const struct field *field, struct err *err)
+static int parse_count(const struct setting_field *field, struct err *err)
 {
     struct reading count = text_number(field->text);
 
@@ -153,7 +155,7 @@ static int parse_count(const struct field *field, struct err *err)
     return 0;
 }
 
-static int parse_time(const struct field *field, struct err *err)
+static int parse_time(const struct setting_field *field, struct err *err)
 {
     int64_t us = 0;
 
@@ -164,7 +166,7 @@ static int parse_time(const struct field *field, struct err *err)
 }
 
 /* Parse a time within limits.  With no time to answer, every GPU would seem to hang. */
-static int parse_timeout(const struct field *field, struct err *err)
+static int parse_timeout(const struct setting_field *field, struct err *err)
 {
     const struct reading *us = field->value;
 
@@ -180,7 +182,7 @@ static int parse_timeout(const struct field *field, struct err *err)
 static const struct key {
     const char *name;
     size_t offset;
-    int (*parse)(const struct field *field, struct err *err);
+    int (*parse)(const struct setting_field *field, struct err *err);
 } keys[] = {
     {"DriverDir", AT(driver_dir), parse_path},
     {"SysRoot", AT(sys_root), parse_path},
@@ -245,14 +247,15 @@ int64_t settings_time_us(const struct settings *settings, enum setting_time whic
     return default_s[which] * SECOND_US;
 }
 
-struct reader {
+struct settings_reader {
     struct settings *settings;
     struct settings *elsewhere; /* takes a line for other nodes, so that its mistakes still show */
     unsigned elsewhere_line;
 };
 
 /* Take a NodeName.  Unless it names this node, the rest of its line goes to reader->elsewhere. */
-static int take_node_names(struct reader *reader, const struct keyvalue *pair, struct err *err)
+static int take_node_names(struct settings_reader *reader, const struct keyvalue *pair,
+                           struct err *err)
 {
     AUTO_HOSTLIST struct hostlist nodes = {0};
 
@@ -288,7 +291,7 @@ static void warn_of_unknown_key(struct settings *settings, const struct keyvalue
 /* Apply one Key=Value of the file.  Fail, and name the key, if the value is bad. */
 static int apply(const struct keyvalue *pair, void *arg, struct err *err)
 {
-    struct reader *reader = arg;
+    struct settings_reader *reader = arg;
     struct settings *into = reader->settings;
 
     if (strcasecmp(pair->key, "NodeName") == 0)
@@ -302,7 +305,7 @@ static int apply(const struct keyvalue *pair, void *arg, struct err *err)
     if (pair->line == reader->elsewhere_line)
         into = reader->elsewhere;
 
-    const struct field field = {
+    const struct setting_field field = {
         .file = reader->settings->file, .text = pair->value, .value = (char *)into + key->offset};
     if (key->parse(&field, err) != 0)
         return err_wrap(err, "%s", key->name);
@@ -312,7 +315,7 @@ static int apply(const struct keyvalue *pair, void *arg, struct err *err)
 int keys_apply(struct settings *settings, const char *text, struct err *err)
 {
     struct settings elsewhere;
-    struct reader reader = {.settings = settings, .elsewhere = &elsewhere};
+    struct settings_reader reader = {.settings = settings, .elsewhere = &elsewhere};
 
     return keyvalue_parse(text, apply, &reader, err);
 }

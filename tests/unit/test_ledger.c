@@ -254,18 +254,18 @@ static void neighbours_are_not_taken_for_dead_when_the_file_is_replaced(void **s
     assert_true(ledger_reserve(&second, ledger_column(&second, "bb"), 600, 1000));
 }
 
-static bool is_odd(struct holding *holding, void *arg)
+static bool is_odd(struct charge *charge, void *arg)
 {
-    return holding->bytes % 2;
+    return charge->bytes % 2;
 }
 
 static void the_table_finds_all_that_is_left_after_any_removals(void **state)
 {
     struct address_table table = TABLE_INIT;
-    struct holding found;
+    struct charge found;
 
     for (uint64_t i = 1; i <= 5000; i++)
-        assert_false(table_put(&table, &(struct holding){.key = i * i * 512, .bytes = i}));
+        assert_false(table_put(&table, &(struct charge){.key = i * i * 512, .bytes = i}));
     for (uint64_t i = 3; i <= 5000; i += 3)
         assert_true(table_take(&table, i * i * 512, &found));
     table_sweep(&table, is_odd, NULL);
