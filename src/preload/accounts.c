@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "ledger/terms.h"
-#include "preload/say.h"
+#include "preload/parts.h"
 
 #pragma weak __register_atfork /* what pthread_atfork() calls; musl has none */
 int __register_atfork(void (*before)(void), void (*parent)(void), void (*child)(void), void *dso);

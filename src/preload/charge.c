@@ -1,8 +1,7 @@
 #include "preload/charge.h"
 
-#include "preload/graphs.h"
 #include "preload/overhead.h"
-#include "preload/pools.h"
+#include "preload/parts.h"
 
 struct address_table charged_addresses = TABLE_INIT, charged_arrays = TABLE_INIT;
 

@@ -1,7 +1,7 @@
 /* Contexts: each must fit the cap itself, and takes its allocations along when it ends. */
 #include "preload/charge.h"
 #include "preload/overhead.h"
-#include "preload/pools.h"
+#include "preload/parts.h"
 
 #define LEAST_CONTEXT_BYTES MIB
 

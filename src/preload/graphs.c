@@ -1,6 +1,10 @@
-#include "preload/graphs.h"
-
+/* This file charges the memory that graphs allocate.
+ *
+ * A node takes nothing until its graph is uploaded or launched, and then from a store that the
+ * device keeps for all graphs.  So the charge follows that store, however the node was made.
+ */
 #include "preload/charge.h"
+#include "preload/parts.h"
 
 /* Nodes may reuse each other's memory, so before an upload only the largest is sure to be needed.
  */

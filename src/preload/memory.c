@@ -3,8 +3,7 @@
 
 #include "preload/charge.h"
 #include "preload/overhead.h"
-#include "preload/pools.h"
-#include "preload/say.h"
+#include "preload/parts.h"
 
 #define MANAGED_VARIABLE "GPUWARD_CAP_MANAGED"
 #define USUAL_PITCH_BYTES UINT64_C(512)

@@ -7,9 +7,8 @@
 
 #include "gpu/nvidia/nvml_api.h"
 #include "preload/charge.h"
-#include "preload/graphs.h"
 #include "preload/libdl.h"
-#include "preload/pools.h"
+#include "preload/parts.h"
 
 /* Where NVML is absent, or knows us by another pid.  It is a guess, not a measurement. */
 #define ASSUMED_CONTEXT_BYTES (300 * MIB)

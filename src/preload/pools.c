@@ -1,7 +1,8 @@
-#include "preload/pools.h"
-
+/* This file charges stream-ordered memory.  A pool keeps what is freed, so the charge follows what
+ * the driver says that the pool holds, and not the calls. */
 #include "preload/charge.h"
 #include "preload/overhead.h"
+#include "preload/parts.h"
 
 /* Those that are on a GPU, by handle, with their charges.  Changed under charge_lock(). */
 static struct address_table pools = TABLE_INIT;

@@ -1,4 +1,5 @@
-#include "preload/say.h"
+/* This file prints lines on stderr, without touching the program's stdio. */
+#include "preload/parts.h"
 
 #include <stdarg.h>
 #include <stdio.h>
