@@ -4,8 +4,8 @@
 
 #include <limits.h>
 
-#include "cap/grant.h"
 #include "node/state.h"
+#include "slurm/query/grant.h"
 
 struct job_cap {
     uint32_t job, restarts;

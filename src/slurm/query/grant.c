@@ -1,4 +1,4 @@
-#include "cap/grant.h"
+#include "slurm/query/grant.h"
 
 #include <errno.h>
 #include <inttypes.h>

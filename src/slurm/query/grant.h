@@ -3,8 +3,8 @@
  * It comes from `squeue --json` and from nowhere else.  A user can set any variable, and a job's
  * name can forge any line of `scontrol show job`.
  */
-#ifndef CAP_GRANT_H
-#define CAP_GRANT_H
+#ifndef SLURM_QUERY_GRANT_H
+#define SLURM_QUERY_GRANT_H
 
 #include "slurm/conf/node_sharing.h"
 #include "slurm/query/command.h"
