@@ -63,8 +63,8 @@ char *allowance_advice(const struct job_cap *cap, const struct allowance *allowa
         units_bytes((double)allowance->share_bytes.value / (double)allowance->parts).text);
 }
 
-int allowance_admits(const struct job_cap *cap, const struct cap_device *device,
-                     uint64_t asked_bytes, struct err *err)
+int allowance_check(const struct job_cap *cap, const struct cap_device *device,
+                    uint64_t asked_bytes, struct err *err)
 {
     const struct allowance allowance = allowance_of(cap, device);
     uint64_t usable_bytes = device->usable_bytes.value, needed = allowance.parts;

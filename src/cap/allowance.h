@@ -33,7 +33,7 @@ char *allowance_advice(const struct job_cap *cap, const struct allowance *allowa
                        size_t size);
 
 /* Fails, with what to ask for instead, if `asked_bytes` is more than the share. */
-int allowance_admits(const struct job_cap *cap, const struct cap_device *device,
-                     uint64_t asked_bytes, struct err *err);
+int allowance_check(const struct job_cap *cap, const struct cap_device *device,
+                    uint64_t asked_bytes, struct err *err);
 
 #endif

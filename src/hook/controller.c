@@ -5,72 +5,145 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/poll.h"
-#include "base/text.h"
+#include "hook/reason.h"
+#include "slurm/query/job.h"
 
 #define CALL_US (10 * SECOND_US)
 #define MARGIN_US (20 * MS_US)
 #define OUR_WORDS "gpuward: job "
 
-bool controller_ask(const struct worker *worker, const char *const *argv, struct buf *out)
+/* Return the deadline of a call that starts now. */
+static int64_t call_deadline_us(const struct worker *worker)
 {
-    struct slurm_site site = settings_slurm(worker->settings);
-    int64_t deadline_us = MIN(clock_now_us() + CALL_US, worker->deadline_us - MARGIN_US);
-    AUTO_BUF struct buf unwanted = {0};
-    struct err err = {.text = "no time is left"};
+    int64_t latest_us = clock_now_us() + CALL_US;
 
-    if (clock_now_us() < deadline_us &&
-        slurm_ask(&site, argv, deadline_us, out ?: &unwanted, &err) == 0)
-        return true;
-    worker_log(worker, LOG_ERR, "'%s %s' did not work: %s", argv[0], argv[1], err.text);
+    return MIN(latest_us, worker->deadline_us - MARGIN_US);
+}
+
+/* Log why a call failed, and return false. */
+static bool log_failure(const struct worker *worker, const struct err *err)
+{
+    worker_log(worker, LOG_ERR, "%s", err->text);
     return false;
 }
 
+bool controller_get_state(const struct worker *worker, struct slurm_node_state *state)
+{
+    const struct slurm_site site = settings_slurm(worker->settings);
+    const char *node = settings_node_name();
+    struct err err;
+
+    if (slurm_node_get_state(&site, node, call_deadline_us(worker), state, &err) != 0)
+        return log_failure(worker, &err);
+    return true;
+}
+
+bool controller_drain(const struct worker *worker, const char *reason)
+{
+    const struct slurm_site site = settings_slurm(worker->settings);
+    struct err err;
+
+    if (slurm_node_drain(&site, settings_node_name(), reason, call_deadline_us(worker), &err) != 0)
+        return log_failure(worker, &err);
+    return true;
+}
+
+bool controller_undrain(const struct worker *worker)
+{
+    const struct slurm_site site = settings_slurm(worker->settings);
+    struct err err;
+
+    if (slurm_node_undrain(&site, settings_node_name(), call_deadline_us(worker), &err) != 0)
+        return log_failure(worker, &err);
+    return true;
+}
+
+bool controller_count_drained(const struct worker *worker, const char *id, uint64_t *count)
+{
+    const struct slurm_site site = settings_slurm(worker->settings);
+    char prefix[REASON_SIZE];
+    struct err err;
+
+    reason_prefix(id, prefix);
+    if (slurm_node_count_reasons(&site, prefix, call_deadline_us(worker), count, &err) != 0)
+        return log_failure(worker, &err);
+    return true;
+}
+
+bool controller_list_jobs(const struct worker *worker, struct slurm_job_ids *jobs)
+{
+    const struct slurm_site site = settings_slurm(worker->settings);
+    const char *node = settings_node_name();
+    struct err err;
+
+    if (slurm_node_list_jobs(&site, node, call_deadline_us(worker), jobs, &err) != 0)
+        return log_failure(worker, &err);
+    return true;
+}
+
+/* Send `text` to the srun of the hook's job. */
 static void notify(const struct worker *worker, const char *text)
 {
-    char job[16];
+    const struct slurm_site site = settings_slurm(worker->settings);
+    struct err err;
 
-    text_format(job, sizeof(job), "%u", worker->job);
-    controller_ask(worker, (const char *[]){"scontrol", "notify", job, text, NULL}, NULL);
+    if (slurm_job_notify(&site, worker->job, text, call_deadline_us(worker), &err) != 0)
+        log_failure(worker, &err);
 }
 
-/* A batch job that never started has no output file, so its Comment is the one place that its
- * user sees.  The user's own words there are kept, and ours from an earlier try are not. */
+/* Return how much of a job's comment is the user's own: all before our words from an earlier try,
+ * less the white space at its end. */
+static size_t users_length(const char *comment)
+{
+    const char *ours = strstr(comment, OUR_WORDS);
+    size_t length = strlen(comment);
+
+    if (ours)
+        length = (size_t)(ours - comment);
+    while (length > 0 && strchr(" \n", comment[length - 1]))
+        length--;
+    return length;
+}
+
+/* Add `news` to the comment of a batch job, after the user's own words.  A batch job that never
+ * started has no output file, so its comment is the one place that its user sees. */
 static void add_comment(const struct worker *worker, const char *news)
 {
-    AUTO_BUF struct buf answer = {0}, comment = {0};
-    char job[32];
+    const struct slurm_site site = settings_slurm(worker->settings);
+    AUTO_SLURM_BATCH_JOB struct slurm_batch_job batch = {0};
+    AUTO_BUF struct buf comment = {0};
+    struct err err;
 
-    text_format(job, sizeof(job), "%u", worker->job);
-    if (!controller_ask(worker,
-                        (const char *[]){"squeue", "-h", "-t", "all", "-j", job, "-O",
-                                         "JobID:.0,BatchFlag:.2,Requeue:.2,Comment:.0", NULL},
-                        &answer))
+    if (slurm_job_get_batch(&site, worker->job, call_deadline_us(worker), &batch, &err) != 0) {
+        log_failure(worker, &err);
+        return;
+    }
+    if (!batch.is_batch)
         return;
 
-    const char *flags = buf_text(&answer) + strspn(buf_text(&answer), "0123456789");
-    if (!text_after(flags, " 1 0") && !text_after(flags, " 1 1"))
-        return;
-
-    const char *own = flags + strlen(" 1 1");
-    size_t length = (size_t)((strstr(own, OUR_WORDS) ?: own + strlen(own)) - own);
-    while (length > 0 && strchr(" \n", own[length - 1]))
-        length--;
-    if (text_after(own, "(null)\n"))
-        length = 0;
-    buf_printf(&comment, "Comment=%.*s%s%s ", (int)length, own, length > 0 ? " " : "", news);
-    if (flags[3] == '1')
+    const char *old = buf_text(&batch.comment);
+    size_t kept = users_length(old);
+    if (kept > 0)
+        buf_printf(&comment, "%.*s ", (int)kept, old);
+    buf_printf(&comment, "%s ", news);
+    if (batch.may_requeue)
         buf_printf(&comment,
-                   "It goes back in the queue; if it is held there, run: scontrol release %s", job);
+                   "It goes back in the queue; if it is held there, run: scontrol release %u",
+                   worker->job);
     else
         buf_puts(&comment, "Submit it again, and it will get another node.");
-    text_format(job, sizeof(job), "JobId=%u", worker->job);
-    controller_ask(worker, (const char *[]){"scontrol", "update", job, buf_text(&comment), NULL},
-                   NULL);
+    if (comment.failed) /* the user's own words may be missing from it */
+        return;
+
+    int64_t deadline_us = call_deadline_us(worker);
+    if (slurm_job_set_comment(&site, worker->job, buf_text(&comment), deadline_us, &err) != 0)
+        log_failure(worker, &err);
 }
 
-void controller_apologise(const struct worker *worker, const struct finding *cause)
+void controller_explain_refusal(const struct worker *worker, const struct finding *cause)
 {
-    AUTO_BUF struct buf news = {0}, notice = {0};
+    AUTO_BUF struct buf news = {0};
+    AUTO_BUF struct buf notice = {0};
 
     buf_printf(&news, OUR_WORDS "%u could not start on %s. This is not your fault: ", worker->job,
                settings_node_name());
@@ -86,7 +159,9 @@ struct announcement {
     const char *text;
 };
 
-static void announce(int socket, void *arg)
+/* Wait a second and then notify the job, unless the worker closes our socket first.  If we cannot
+ * wait, nothing is announced, since the job may not be kept waiting at all. */
+static void announce_main(int socket, void *arg)
 {
     struct announcement *announcement = arg;
 
@@ -97,9 +172,9 @@ static void announce(int socket, void *arg)
 
 struct child controller_announce_wait(const struct worker *worker, const char *text)
 {
+    struct announcement announcement = {.worker = *worker, .text = text};
     struct child child;
 
-    child_start(&child, "gw-announce", CHILD_DIES_WITH_US, announce,
-                &(struct announcement){*worker, text}, NULL);
+    child_start(&child, "gw-announce", CHILD_DIES_WITH_US, announce_main, &announcement, NULL);
     return child;
 }

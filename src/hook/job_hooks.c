@@ -91,7 +91,7 @@ static bool refuses_job(const struct worker *worker, const struct findings *find
 {
     if (!act_on(worker, findings))
         return false;
-    controller_apologise(worker, findings_cause(findings));
+    controller_explain_refusal(worker, findings_cause(findings));
     return true;
 }
 

@@ -7,23 +7,18 @@
 #define HOOK_REASON_H
 
 #include "health/finding.h"
+#include "slurm/query/node.h"
 
-enum { REASON_SIZE = 512 };
+enum { REASON_SIZE = SLURM_REASON_SIZE };
 
+/* Write our reason for draining because of this finding, and return `reason`.  A finding's text can
+ * hold a process's name, so any character that Slurm's commands would change is replaced. */
 const char *reason_write(const struct finding *cause, char reason[REASON_SIZE]);
 
-struct node_status {
-    bool drained;   /* or draining */
-    bool taken_out; /* in any way: drained, down, failing or due for a reboot */
-    bool rebooting;
-    char reason[REASON_SIZE];
-    char our_id[HEALTH_ID_SIZE]; /* "" unless the reason is ours */
-};
+/* Write what our reason for any finding with this id starts with, and return `prefix`. */
+const char *reason_prefix(const char *id, char prefix[REASON_SIZE]);
 
-/* From what `scontrol show node NAME` prints.  False if that does not give a state. */
-bool reason_parse_node(const char *text, struct node_status *status);
-
-/* How many nodes carry our reason for this finding, in lines of "NODE REASON" sorted by node. */
-uint64_t reason_count(const char *lines, const char *id);
+/* Put the id of the finding in `id` if the reason is ours and unchanged, and otherwise "". */
+void reason_find_id(const char *reason, char id[HEALTH_ID_SIZE]);
 
 #endif

@@ -7,35 +7,43 @@
 #include "job/active_jobs.h"
 #include "job/owner.h"
 
+/* Return true if neither the job's prolog nor any step of it runs on this node. */
 static bool is_quiet(const struct active_job *job, struct owners *owners)
 {
     return !process_is_alive(&job->prolog) && !owners_is_running(owners, job->id);
 }
 
-static bool is_listed(const char *lines, uint32_t job)
+static bool any_is_quiet(const struct active_jobs *active_jobs, struct owners *owners)
 {
-    for (const char *line = lines; line; line = text_next_line(line))
-        if (text_take_number(&line).value == job)
+    for (size_t i = 0; i < active_jobs->count; i++)
+        if (is_quiet(&active_jobs->jobs[i], owners))
             return true;
     return false;
 }
 
+/* Do for a job that is over what its epilog would have done, but for checking its GPUs. */
+static void finish_job(const struct worker *worker, const struct state *state, uint32_t job)
+{
+    char id[16];
+
+    text_format(id, sizeof(id), "%u", job);
+    handover_note_end(worker);
+    worker->job_left(worker->settings, id);
+    active_jobs_leave(state, job);
+    worker_log(worker, LOG_NOTICE, "job %u is over, but its epilog never ran", job);
+}
+
 void sweep_active_jobs(const struct worker *worker)
 {
-    const char *const argv[] = {"squeue", "-h", "-a", "-w", settings_node_name(), "-o", "%A", NULL};
     AUTO_ACTIVE_JOBS struct active_jobs active_jobs = {0};
     AUTO_OWNERS struct owners owners = {0};
-    AUTO_BUF struct buf listed = {0};
+    AUTO_SLURM_JOB_IDS struct slurm_job_ids listed = {0};
     AUTO_STATE struct state state;
     int64_t asked_us = clock_now_us();
-    bool any_quiet = false;
-    char id[16];
 
     active_jobs_open(&state, settings_state_dir(worker->settings), NULL);
     active_jobs_read(&state, &active_jobs);
-    for (size_t i = 0; i < active_jobs.count; i++)
-        any_quiet |= is_quiet(&active_jobs.jobs[i], &owners);
-    if (!any_quiet || !controller_ask(worker, argv, &listed))
+    if (!any_is_quiet(&active_jobs, &owners) || !controller_list_jobs(worker, &listed))
         return;
 
     /* A job that was requeued meanwhile has a new entry. */
@@ -43,12 +51,9 @@ void sweep_active_jobs(const struct worker *worker)
     for (size_t i = 0; i < active_jobs.count; i++) {
         const struct active_job *job = &active_jobs.jobs[i];
 
-        if (job->since_us < asked_us && is_quiet(job, &owners) &&
-            !is_listed(buf_text(&listed), job->id)) {
-            handover_note_end(worker);
-            worker->job_left(worker->settings, text_format(id, sizeof(id), "%u", job->id));
-            active_jobs_leave(&state, job->id);
-            worker_log(worker, LOG_NOTICE, "job %u is over, but its epilog never ran", job->id);
-        }
+        if (job->since_us >= asked_us || slurm_job_ids_has(&listed, job->id))
+            continue;
+        if (is_quiet(job, &owners))
+            finish_job(worker, &state, job->id);
     }
 }

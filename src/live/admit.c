@@ -204,8 +204,8 @@ static void enforce(struct cap_apply *self)
     struct err unknown = {0};
 
     for (size_t i = 0; i < self->fitting.count; i++)
-        if (allowance_admits(&self->cap, &self->fitting.devices[i], asked_bytes,
-                             &admission->refusal) != 0)
+        if (allowance_check(&self->cap, &self->fitting.devices[i], asked_bytes,
+                            &admission->refusal) != 0)
             return;
     terms.by_driver = !self->fitting.not_hard.text[0];
 

@@ -25,12 +25,13 @@ static int explain(struct arena *arena, void *text, struct err *err)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_BUF struct buf text = {0};
-    struct node_status status;
-    char key[OWNER_KEY_SIZE];
+    struct slurm_node_state node;
+    char key[OWNER_KEY_SIZE], id[HEALTH_ID_SIZE];
 
     buf_append(&text, data, size);
-    reason_parse_node(text.data, &status);
-    reason_count(text.data, "xid.79");
+    slurm_node_parse_state(text.data, &node);
+    reason_find_id(node.reason, id);
+    slurm_node_parse_reasons(text.data, "gpuward: xid.79:");
     owner_parse_cgroups(text.data, key);
     arena_run(explain, text.data, NULL);
     return 0;

@@ -58,8 +58,8 @@ static void shares_never_add_up_to_more_than_the_gpu(void **state)
         assert_true(of * allowance_of(&cap, &device).cap_bytes.value <= device.usable_bytes.value);
     }
     device.parts[SHARING_SHARD] = 8;
-    assert_int_equal(allowance_admits(&cap, &device, 10125 * MIB, &err), 0);
-    assert_int_equal(allowance_admits(&cap, &device, 20251 * MIB, &err), -1);
+    assert_int_equal(allowance_check(&cap, &device, 10125 * MIB, &err), 0);
+    assert_int_equal(allowance_check(&cap, &device, 20251 * MIB, &err), -1);
     assert_contains(err.text, "--gres=shard:3");
     cap.asked_bytes = reading_of(100 * GIB);
     assert_reading(allowance_of(&cap, &device).cap_bytes, 10125.0 * MIB);

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/exec.h"
 #include "base/units.h"
-#include "slurm/query/command.h"
+#include "slurm/query/parts.h"
 
 static int shell(const char *script, int64_t patience_us, struct exec_result *result,
                  struct err *err)

@@ -78,8 +78,10 @@ static void signals_go_by_pidfd_and_without_it(void **state)
     signals_reach_only_the_very_process();
 }
 
-static const char *owner_of_reason(const char *reason, struct node_status *status)
+static const char *owner_of_reason(const char *reason)
 {
+    static char id[HEALTH_ID_SIZE];
+    struct slurm_node_state node;
     char text[1024];
 
     text_format(
@@ -87,9 +89,10 @@ static const char *owner_of_reason(const char *reason, struct node_status *statu
         "NodeName=n1\n   State=MIXED+DRAIN ThreadsPerCore=1\n   Reason=%s [root@1700000000]\n"
         "   Comment=State=IDLE\n",
         reason);
-    assert_true(reason_parse_node(text, status));
-    assert_true(status->drained);
-    return status->our_id;
+    assert_true(slurm_node_parse_state(text, &node));
+    assert_true(node.drained);
+    reason_find_id(node.reason, id);
+    return id;
 }
 
 static void a_reason_is_ours_only_as_we_wrote_it(void **state)
@@ -97,17 +100,17 @@ static void a_reason_is_ours_only_as_we_wrote_it(void **state)
     struct finding cause = {.id = "process.leftover",
                             .text = "process 1 (a [b@c]\"\xc3\xa9) holds it"};
     char reason[REASON_SIZE], edited[REASON_SIZE + 32];
-    struct node_status status;
+    struct slurm_node_state node;
 
-    assert_string_equal(owner_of_reason(reason_write(&cause, reason), &status), "process.leftover");
-    assert_string_equal(
-        owner_of_reason(text_format(edited, sizeof(edited), "%s, keep", reason), &status), "");
+    assert_string_equal(owner_of_reason(reason_write(&cause, reason)), "process.leftover");
+    assert_string_equal(owner_of_reason(text_format(edited, sizeof(edited), "%s, keep", reason)),
+                        "");
     reason[strlen("gpuward: process.leftover: process ")] = '2';
-    assert_string_equal(owner_of_reason(reason, &status), "");
-    assert_string_equal(owner_of_reason("gpuward: x", &status), "");
+    assert_string_equal(owner_of_reason(reason), "");
+    assert_string_equal(owner_of_reason("gpuward: x"), "");
     memset(cause.text, 'x', sizeof(cause.text) - 1);
-    assert_string_equal(owner_of_reason(reason_write(&cause, reason), &status), "process.leftover");
-    assert_false(reason_parse_node("", &status));
+    assert_string_equal(owner_of_reason(reason_write(&cause, reason)), "process.leftover");
+    assert_false(slurm_node_parse_state("", &node));
 }
 
 static void nodes_are_counted_once_and_by_their_own_finding(void **state)
@@ -115,10 +118,11 @@ static void nodes_are_counted_once_and_by_their_own_finding(void **state)
     static const char lines[] =
         "n1 gpuward: xid.79: a\nn1 gpuward: xid.79: a\nn10 gpuward: xid.79: b\n"
         "n2 gpuward: xid.7: c\nn3 none\nn4 see gpuward: xid.79: d\n";
+    char prefix[REASON_SIZE];
 
-    assert_int_equal(reason_count(lines, "xid.79"), 2);
-    assert_int_equal(reason_count(lines, "xid.7"), 1);
-    assert_int_equal(reason_count("", "xid.7"), 0);
+    assert_int_equal(slurm_node_parse_reasons(lines, reason_prefix("xid.79", prefix)), 2);
+    assert_int_equal(slurm_node_parse_reasons(lines, reason_prefix("xid.7", prefix)), 1);
+    assert_int_equal(slurm_node_parse_reasons("", reason_prefix("xid.7", prefix)), 0);
 }
 
 static void a_flood_of_events_hides_no_fault(void **state)

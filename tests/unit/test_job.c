@@ -105,8 +105,7 @@ static void an_allocation_is_summed_over_its_own_job_only(void **state)
 {
     AUTO_ALLOCATION struct allocation allocation = {0};
 
-    assert_int_equal(allocation_parse(shown, &(struct job_place){.job = "7"}, &allocation, NULL),
-                     0);
+    assert_int_equal(allocation_parse(shown, "7", 0, &allocation, NULL), 0);
 
     AUTO_JSON json_t *facts = allocation_facts(&allocation);
     assert_string_equal(json_text_at(facts, "name"), "a name");
@@ -122,7 +121,7 @@ static void old_slurm_needs_a_step_for_each_count_of_gpus(void **state)
     AUTO_ALLOCATION struct allocation allocation = {0};
     struct srun_args *sruns;
 
-    allocation_parse(shown, &(struct job_place){.job = "7"}, &allocation, NULL);
+    allocation_parse(shown, "7", 0, &allocation, NULL);
     assert_int_equal(srun_args_make(&allocation, 2302, &sruns), 2);
     assert_string_equal(buf_text(&sruns->nodes), "n[1-2],n9");
     assert_string_equal(sruns->options.names[sruns->options.count - 1], "--gres=gpu:2");

@@ -1,6 +1,7 @@
 #include "support.h"
 
 #include "slurm/conf/value.h"
+#include "slurm/query/allocation.h"
 #include "slurm/query/queue.h"
 
 static int read_jobs(struct arena *arena, void *arg, struct err *err)
@@ -33,6 +34,22 @@ static void a_name_is_only_a_name_and_a_cut_answer_fails(void **state)
     assert_contains(err.text, "breaks off before a job's OverSubscribe");
 }
 
+static void a_key_in_a_jobs_name_or_command_is_only_text(void **state)
+{
+    static const char text[] = "JobId=8 ArrayJobId=7 JobName=x HetJobId=7\n"
+                               "     Nodes=other CPU_IDs=0 Mem=1 GRES=\n"
+                               "JobId=7 ArrayJobId=7 JobName=mine Reason=TimeLimit\n"
+                               "   JobState=RUNNING Reason=None Dependency=(null)\n"
+                               "     Nodes=n1 CPU_IDs=0-1 Mem=1 GRES=\n"
+                               "   Command=/bin/x JobState=TIMEOUT Restarts=3\n";
+    AUTO_ALLOCATION struct allocation allocation = {0};
+
+    assert_int_equal(allocation_parse(text, "7", 0, &allocation, NULL), 0);
+    assert_int_equal(allocation.share_count, 1);
+    assert_string_equal(allocation.name, "mine Reason=TimeLimit");
+    assert_null(allocation.ended_by);
+}
+
 static void scontrols_spelling_is_the_files(void **state)
 {
     assert_true(conf_same_value("SlurmUser", "slurm(64030)", "slurm"));
@@ -50,6 +67,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_is_only_a_name_and_a_cut_answer_fails),
+        cmocka_unit_test(a_key_in_a_jobs_name_or_command_is_only_text),
         cmocka_unit_test(scontrols_spelling_is_the_files),
     };
 

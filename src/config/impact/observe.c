@@ -1,52 +1,38 @@
-/* Asking the live cluster.  Slurm's commands find it by their own configuration, never the new. */
+/* This file asks the live cluster what it runs.  Slurm's commands find the cluster by their own
+ * configuration, never by the new one. */
 #include "config/impact/impact.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "slurm/query/cluster.h"
 
-#define PATIENCE_US (60 * SECOND_US)
+#define ANSWER_WITHIN_US (60 * SECOND_US)
 
-static const char *show(struct arena *arena, const struct slurm_site *site, const char *what,
-                        struct err *err)
+/* Return true if PrivateData hides nothing from us.  Operators see everything too, but only
+ * slurmdbd knows who they are. */
+static bool is_privileged(const struct slurm_cluster *shown)
 {
-    AUTO_BUF struct buf answer = {0};
-
-    if (slurm_ask(site, (const char *[]){"scontrol", "--all", "show", what, NULL},
-                  clock_now_us() + PATIENCE_US, &answer, err) != 0)
-        return NULL;
-    return arena_take(arena, &answer);
-}
-
-/* Operators see more too, but only slurmdbd knows who they are. */
-static bool is_privileged(const struct show_record *config)
-{
-    const char *uid = strchr(show_get(config, "SlurmUser") ?: "", '(');
-
-    return geteuid() == 0 || (uid && strtoul(uid + 1, NULL, 10) == geteuid());
+    return geteuid() == 0 || (shown->slurm_uid.known && shown->slurm_uid.value == geteuid());
 }
 
 int impact_observe(struct arena *arena, const struct slurm_site *site,
                    struct impact_cluster *cluster, struct err *err)
 {
-    const char *config = show(arena, site, "config", err), *nodes = NULL, *partitions = NULL;
+    struct slurm_cluster shown;
+    const char *hidden = NULL;
 
-    if (!config || !(nodes = show(arena, site, "nodes", err)) ||
-        !(partitions = show(arena, site, "partitions", err)))
+    if (slurm_cluster_read(arena, site, ANSWER_WITHIN_US, &shown, err) != 0)
         return -1;
-    cluster->config = show_parse_config(arena, config);
-    cluster->nodes = show_parse(arena, nodes, "NodeName=");
-    cluster->partitions = show_parse(arena, partitions, "PartitionName=");
-    cluster->release = slurm_parse_release(show_get(cluster->config, "SLURM_VERSION") ?: "");
-    if (!cluster->release)
-        return err_set(err, 0, "'scontrol show config' names no release");
+    cluster->release = shown.release;
+    cluster->config = shown.config;
+    cluster->nodes = shown.nodes;
+    cluster->partitions = shown.partitions;
 
-    const char *private =
-        is_privileged(cluster->config) ? NULL : show_get(cluster->config, "PrivateData");
-    if (conf_list_has(private, "nodes") || conf_list_has(private, "partitions"))
-        return err_set(err, 0, "PrivateData=%s hides it from you", private);
-    cluster->hides_jobs = conf_list_has(private, "jobs");
-    return queue_read(arena, site, clock_now_us() + PATIENCE_US, &cluster->jobs, err);
+    if (!is_privileged(&shown))
+        hidden = show_get(shown.config, "PrivateData");
+    if (conf_list_has(hidden, "nodes") || conf_list_has(hidden, "partitions"))
+        return err_set(err, 0, "PrivateData=%s hides it from you", hidden);
+    cluster->hides_jobs = conf_list_has(hidden, "jobs");
+    return queue_read(arena, site, clock_now_us() + ANSWER_WITHIN_US, &cluster->jobs, err);
 }

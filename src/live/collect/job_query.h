@@ -24,6 +24,8 @@ struct job_query {
     struct reading uid; /* asked for if it is unknown, and the job has GPUs */
 };
 
+/* Ask the controller, and fill in the second half of `query`.  This takes at most a second more
+ * than JOB_QUERY_WITHIN_US.  If the grant was wanted and did not come, `why_not` says why. */
 void job_query_run(struct job_query *query);
 
 #endif

@@ -5,11 +5,12 @@
 #include "node/process_list.h"
 #include "slurm/query/command.h"
 
-/* Put a line in the process's own stderr, or failing that in srun's. */
+/* Write `text` as a line to the process's own stderr, or failing that to srun's.  Each try takes at
+ * most a second, and a failure of both is not reported. */
 void offender_tell(const struct process *offender, uint32_t job, const struct slurm_site *site,
                    const char *text);
 
-/* Kill it, if it is still that process, and still that job's. */
+/* Kill the process if it is still the same one, and still that job's.  Return true if it was. */
 bool offender_end(const struct process *offender, uint32_t job);
 
 #endif

@@ -5,7 +5,8 @@
 #include "report/summary/tally.h"
 #include "slurm/query/command.h"
 
-/* It asks only if the recording is of a job, stops early, and does not say why. */
+/* If the recording is of a job, stops early and does not say why, ask the controller what ended the
+ * job, and note that in the tally.  Without an answer the tally stays as it is. */
 void ending_ask(struct tally *tally, const struct slurm_site *site);
 
 #endif

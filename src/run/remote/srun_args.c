@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "job/place.h"
 #include "slurm/hostlist.h"
 
 enum { EXTERNAL_LAUNCHER_SINCE = 2311 };

@@ -59,8 +59,9 @@ static int ask(struct srun_launcher *self, int64_t within_us, struct allocation 
 {
     self->ask_us = NEVER_US;
     acknowledge(self, true);
-    if (allocation_ask(&self->plan->site, &self->plan->identity->place, clock_now_us() + within_us,
-                       allocation, err) != 0)
+    if (allocation_ask(&self->plan->site, self->plan->identity->place.job,
+                       self->plan->identity->place.restarts, clock_now_us() + within_us, allocation,
+                       err) != 0)
         return -1;
 
     json_t *facts = allocation_facts(allocation);

@@ -6,6 +6,7 @@
 #include <sys/random.h>
 
 #include "base/text.h"
+#include "slurm/query/parts.h"
 
 enum {
     ID,
@@ -27,16 +28,27 @@ enum {
     FIELD_COUNT
 };
 
-static const char *const fields[FIELD_COUNT] = {
+/* These are squeue's names for the columns above. */
+static const char *const columns[FIELD_COUNT] = {
     "JobID",         "JobArrayID",      "UserName",      "State",    "BatchFlag", "Requeue",
     "OverSubscribe", "TimeLeft",        "Partition",     "NodeList", "ReqNodes",  "tres-per-node",
     "tres-per-job",  "tres-per-socket", "tres-per-task", "Name",
 };
 
-/* A job that is over its limit has INVALID. */
+/* Return the seconds in a job's TimeLeft, which is INVALID once the job is over its limit. */
 static struct reading parse_time_left(const char *text)
 {
-    return strcmp(text, "INVALID") == 0 ? reading_of(0) : slurm_parse_seconds(text);
+    if (strcmp(text, "INVALID") == 0)
+        return reading_of(0);
+    return field_seconds(field_of(text));
+}
+
+/* Return true if the job of this row asks by --gpus or its kin, and not by --gres. */
+static bool asks_per_job(const char *const *values)
+{
+    if (*values[PER_JOB] || *values[PER_SOCKET])
+        return true;
+    return strstr(values[PER_TASK], "gres") || strstr(values[PER_TASK], "gpu");
 }
 
 static struct queue_job *job_from(struct arena *arena, const char *const *values)
@@ -58,54 +70,73 @@ static struct queue_job *job_from(struct arena *arena, const char *const *values
         .is_batch = text_number(values[BATCH]).value > 0,
         .may_requeue = text_number(values[REQUEUE]).value > 0,
         .is_exclusive = strcmp(values[SHARING], "NO") == 0,
-
-        .asks_per_job = *values[PER_JOB] || *values[PER_SOCKET] ||
-                        strstr(values[PER_TASK], "gres") || strstr(values[PER_TASK], "gpu"),
+        .asks_per_job = asks_per_job(values),
         .seconds_left = parse_time_left(values[LEFT]),
     };
     return job;
 }
 
+/* Copy the next row's values, and move `rows` past them.  Return 0, or -1 if it is cut short. */
+static int take_row(struct arena *arena, struct field *rows, const char *mark,
+                    const char *values[FIELD_COUNT], struct err *err)
+{
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        struct field value;
+
+        if (!field_take(rows, mark, &value))
+            return err_set(err, 0, "squeue's answer breaks off before a job's %s", columns[i]);
+        if (i != NAME && field_is_unset(value))
+            values[i] = "";
+        else
+            values[i] = arena_copy(arena, value.text, value.length);
+    }
+    return 0;
+}
+
 int queue_parse(struct arena *arena, const char *text, const char *mark, struct queue_jobs *jobs,
                 struct err *err)
 {
-    while (*(text += strspn(text, "\n"))) {
+    struct field rows = field_of(text);
+
+    for (;;) {
         const char *values[FIELD_COUNT];
+        size_t line_ends = strspn(rows.text, "\n");
 
-        for (size_t i = 0; i < FIELD_COUNT; i++) {
-            const char *end = strstr(text, mark);
-
-            if (!end)
-                return err_set(err, 0, "squeue's answer breaks off before a job's %s", fields[i]);
-            values[i] = arena_copy(arena, text, (size_t)(end - text));
-            if (i != NAME && (strcmp(values[i], "N/A") == 0 || strcmp(values[i], "(null)") == 0))
-                values[i] = "";
-            text = end + strlen(mark);
-        }
+        rows.text += line_ends;
+        rows.length -= line_ends;
+        if (rows.length == 0)
+            return 0;
+        if (take_row(arena, &rows, mark, values, err) != 0)
+            return -1;
         if (!text_number(values[ID]).known)
             return err_set(err, 0, "squeue gives '%.40s' as a job's id", values[ID]);
         list_add(arena, *jobs, job_from(arena, values));
     }
-    return 0;
 }
 
 int queue_read(struct arena *arena, const struct slurm_site *site, int64_t deadline_us,
                struct queue_jobs *jobs, struct err *err)
 {
-    AUTO_BUF struct buf format = {0}, answer = {0};
+    static const char states[] = "--states=PENDING,RUNNING,SUSPENDED,CONFIGURING,STOPPED";
+    AUTO_BUF struct buf format = {0};
+    AUTO_BUF struct buf answer = {0};
     uint64_t secret;
 
     if (getrandom(&secret, sizeof(secret), 0) != sizeof(secret))
         return err_set(err, errno, "cannot get a random number");
 
     const char *mark = arena_format(arena, "|%016" PRIx64 "|", secret);
-    for (size_t i = 0; i < FIELD_COUNT; i++)
-        buf_printf(&format, "%s%s:0%s", i > 0 ? "," : "", fields[i], mark);
-    if (slurm_ask(site,
-                  (const char *[]){"squeue", "--noheader", "--all", "--local", "--sort=i",
-                                   "--states=PENDING,RUNNING,SUSPENDED,CONFIGURING,STOPPED", "-O",
-                                   buf_text(&format), NULL},
-                  deadline_us, &answer, err) != 0)
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        if (i > 0)
+            buf_puts(&format, ",");
+        buf_printf(&format, "%s:0%s", columns[i], mark);
+    }
+
+    const char *const argv[] = {
+        "squeue", "--noheader", "--all",           "--local", "--sort=i",
+        states,   "-O",         buf_text(&format), NULL,
+    };
+    if (slurm_ask(site, argv, deadline_us, &answer, err) != 0)
         return -1;
     return queue_parse(arena, arena_take(arena, &answer), mark, jobs, err);
 }

@@ -24,11 +24,12 @@ struct queue_job {
 
 struct queue_jobs LIST_OF(struct queue_job);
 
-/* Those that are pending, running or suspended, also in hidden partitions. */
+/* Append the jobs that are pending, running or suspended, also in hidden partitions.  Return 0, or
+ * -1 if squeue fails or its answer is malformed. */
 int queue_read(struct arena *arena, const struct slurm_site *site, int64_t deadline_us,
                struct queue_jobs *jobs, struct err *err);
 
-/* The second step of that.  Each field of `text` ends with `mark`. */
+/* Do the same from what squeue printed, in which each field ends with `mark`. */
 int queue_parse(struct arena *arena, const char *text, const char *mark, struct queue_jobs *jobs,
                 struct err *err);
 

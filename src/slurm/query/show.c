@@ -4,23 +4,83 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "slurm/query/parts.h"
 
 #define BLANKS " \t\r"
 
-enum { FIELD_INDENT = 3 };
-
-static bool is_free_text(const char *word)
+/* Return true if `word` starts with a key whose value is a person's own text. */
+static bool starts_free_text(const char *word)
 {
-    return text_after(word, "Reason=") || text_after(word, "Comment=") ||
-           text_after(word, "Extra=");
+    static const char *const keys[] = {"Reason=", "Comment=", "Extra=", "JobName="};
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (text_after(word, keys[i]))
+            return true;
+    return false;
 }
 
-/* pdsh and clush put the host before each line. */
+/* Put the line's next Key=Value in `pair`, and move *cursor past it.  Words without "=" are
+ * skipped.  Return false at the end of the line. */
+static bool take_pair(const char **cursor, struct field *pair)
+{
+    for (;;) {
+        const char *word = *cursor + strspn(*cursor, BLANKS);
+        size_t length = strcspn(word, BLANKS "\n");
+
+        if (length == 0)
+            return false;
+        if (starts_free_text(word))
+            length = strcspn(word, "\n");
+        *cursor = word + length;
+        if (memchr(word, '=', length)) {
+            *pair = (struct field){.text = word, .length = length};
+            return true;
+        }
+    }
+}
+
+bool show_line_is(const char *line, size_t indent, const char *key)
+{
+    if (strspn(line, " ") != indent)
+        return false;
+
+    const char *rest = text_after(line + indent, key);
+    return rest && *rest == '=';
+}
+
+struct field show_line_get(const char *line, const char *key)
+{
+    struct field rest, found_key;
+
+    while (take_pair(&line, &rest)) {
+        field_take(&rest, "=", &found_key);
+        if (field_is(found_key, key))
+            return rest;
+    }
+    return field_of("");
+}
+
+/* Return the line without the "host:" that pdsh and clush put before it. */
 static const char *skip_host(const char *line)
 {
     size_t length = strcspn(line, BLANKS "=\n");
 
-    return length > 0 && line[length - 1] == ':' && line[length] == ' ' ? line + length + 1 : line;
+    if (length > 0 && line[length - 1] == ':' && line[length] == ' ')
+        return line + length + 1;
+    return line;
+}
+
+/* Add each Key=Value of the line to the record. */
+static void add_pairs(struct arena *arena, struct show_record *record, const char *line)
+{
+    struct field pair;
+
+    while (take_pair(&line, &pair)) {
+        char *copy = arena_copy(arena, pair.text, pair.length);
+
+        copy[strcspn(copy, "\r")] = '\0'; /* free text in a file that was saved on Windows */
+        list_add(arena, record->fields, copy);
+    }
 }
 
 struct show_records show_parse(struct arena *arena, const char *text, const char *first)
@@ -29,22 +89,17 @@ struct show_records show_parse(struct arena *arena, const char *text, const char
     struct show_record *record = NULL;
 
     for (const char *line = text; line; line = text_next_line(line)) {
-        const char *at = skip_host(line);
-        size_t indent = strspn(at, BLANKS);
-        const char *name = indent < FIELD_INDENT ? text_after(at + indent, first) : NULL;
+        const char *start = skip_host(line);
+        size_t indent = strspn(start, BLANKS);
+        const char *name = text_after(start + indent, first);
 
-        if (name) {
+        if (name && indent < SHOW_FIELD_INDENT) {
             record = ARENA_NEW(arena, struct show_record);
             record->name = arena_copy(arena, name, strcspn(name, BLANKS "\n"));
             list_add(arena, records, record);
         }
-        while (record && !strchr("\n", *(at += strspn(at, BLANKS)))) {
-            size_t length = strcspn(at, is_free_text(at) ? "\r\n" : BLANKS "\n");
-
-            if (memchr(at, '=', length))
-                list_add(arena, record->fields, arena_copy(arena, at, length));
-            at += length;
-        }
+        if (record)
+            add_pairs(arena, record, start);
     }
     return records;
 }
@@ -54,11 +109,14 @@ struct show_record *show_parse_config(struct arena *arena, const char *text)
     struct show_record *record = ARENA_NEW(arena, struct show_record);
 
     for (const char *line = text; line; line = text_next_line(line)) {
-        char *value = arena_copy(arena, line, strcspn(line, "\n")), *key = strsep(&value, "=");
+        char *value = arena_copy(arena, line, strcspn(line, "\n"));
+        char *key = strsep(&value, "=");
 
-        if (value)
-            list_add(arena, record->fields,
-                     arena_format(arena, "%s=%s", text_trim(key), text_trim(value)));
+        if (!value)
+            continue;
+
+        const char *pair = arena_format(arena, "%s=%s", text_trim(key), text_trim(value));
+        list_add(arena, record->fields, pair);
     }
     return record;
 }
@@ -69,12 +127,14 @@ const char *show_get(const struct show_record *record, const char *key)
 
     if (!record)
         return NULL;
-    list_each (field, record->fields) {
-        if (strncasecmp(field, key, length) != 0 || field[length] != '=')
+    list_each (pair, record->fields) {
+        if (strncasecmp(pair, key, length) != 0 || pair[length] != '=')
             continue;
 
-        const char *value = field + length + 1;
-        return strcmp(value, "(null)") == 0 || strcmp(value, "N/A") == 0 ? "" : value;
+        const char *value = pair + length + 1;
+        if (field_is_unset(field_of(value)))
+            return "";
+        return value;
     }
     return NULL;
 }

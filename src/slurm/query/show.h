@@ -1,6 +1,6 @@
-/* show.h - what `scontrol show` and `slurmd -C` print.
+/* show.h - the records that `scontrol show` and `slurmd -C` print.
  *
- * Nothing in it is quoted, so this is only for what administrators write: nodes, partitions and
+ * Nothing in them is quoted, so these are only for what administrators write: nodes, partitions and
  * settings.  For jobs, see queue.h.
  */
 #ifndef SLURM_QUERY_SHOW_H
@@ -15,14 +15,15 @@ struct show_record {
 
 struct show_records LIST_OF(struct show_record);
 
-/* The records, on one line each or on several, that start with `first`, such as "NodeName=". */
+/* Return the records in `text` that start with `first`, such as "NodeName=".  A record may be on
+ * one line or on several.  Text before the first record is skipped. */
 struct show_records show_parse(struct arena *arena, const char *text, const char *first);
 
-/* `scontrol show config`. */
+/* Return what `scontrol show config` printed, as one record without a name. */
 struct show_record *show_parse_config(struct arena *arena, const char *text);
 
-/* The first value of `key`, in any case; NULL if it or the record is absent, and "" for "(null)"
- * and "N/A". */
+/* Return the first value of `key`, whose case does not matter.  Return NULL if the key or the
+ * record is absent, and "" for "(null)" and "N/A". */
 const char *show_get(const struct show_record *record, const char *key);
 
 #endif

@@ -1,0 +1,54 @@
+#include "slurm/query/cluster.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "slurm/query/parts.h"
+
+/* Return what `scontrol show WHAT` prints, or NULL if it fails. */
+static const char *ask_to_show(struct arena *arena, const struct slurm_site *site, const char *what,
+                               int64_t within_us, struct err *err)
+{
+    const char *const argv[] = {"scontrol", "--all", "show", what, NULL};
+    AUTO_BUF struct buf answer = {0};
+
+    if (slurm_ask(site, argv, clock_now_us() + within_us, &answer, err) != 0)
+        return NULL;
+    return arena_take(arena, &answer);
+}
+
+/* Return the uid in a user that is shown as "slurm(64030)". */
+static struct reading parse_uid(const char *user)
+{
+    const char *bracket = strchr(user, '(');
+
+    if (!bracket)
+        return (struct reading){0};
+    return field_number(field_of(bracket + 1));
+}
+
+int slurm_cluster_read(struct arena *arena, const struct slurm_site *site, int64_t each_within_us,
+                       struct slurm_cluster *cluster, struct err *err)
+{
+    const char *config = ask_to_show(arena, site, "config", each_within_us, err);
+    if (!config)
+        return -1;
+
+    const char *nodes = ask_to_show(arena, site, "nodes", each_within_us, err);
+    if (!nodes)
+        return -1;
+
+    const char *partitions = ask_to_show(arena, site, "partitions", each_within_us, err);
+    if (!partitions)
+        return -1;
+
+    cluster->config = show_parse_config(arena, config);
+    cluster->nodes = show_parse(arena, nodes, "NodeName=");
+    cluster->partitions = show_parse(arena, partitions, "PartitionName=");
+    cluster->slurm_uid = parse_uid(text_or(show_get(cluster->config, "SlurmUser"), ""));
+    cluster->release = slurm_parse_release(text_or(show_get(cluster->config, "SLURM_VERSION"), ""));
+    if (cluster->release == 0)
+        return err_set(err, 0, "'scontrol show config' names no release");
+    return 0;
+}
