@@ -11,7 +11,8 @@
 
 enum { MAX_CAPS_OF_NODE = 1024, MAX_WARNINGS = 4 };
 
-/* Figures only ever rise, and several files may tell of one ledger. */
+/* Set a figure of `kept` to the greater of its own and the fact's.  Figures only ever rise, and
+ * several files may tell of one ledger. */
 static void keep_greater(json_t *kept, const json_t *fact, const char *key)
 {
     struct reading figure = json_reading_at(kept, key);
@@ -25,7 +26,8 @@ void caps_take(struct node_tally *node, json_t *fact)
     size_t index;
     json_t *kept;
 
-    node->caps = node->caps ?: json_array();
+    if (!node->caps)
+        node->caps = json_array();
     json_array_foreach (node->caps, index, kept) {
         if (!facts_agree(kept, fact, "id"))
             continue;
@@ -46,17 +48,20 @@ void caps_take(struct node_tally *node, json_t *fact)
         json_array_append_new(node->caps, json_deep_copy(fact));
 }
 
-/* A ledger cannot tell a board's UUID from a slice's, so the prefix is not compared. */
-static const char *spelling_in(const json_t *about, const char *id)
+/* Return the UUID by which a GPU's declaration names the board or slice `id`, or NULL if `id` is
+ * not of this GPU.  A ledger cannot tell a board's UUID from a slice's, so the prefix is not
+ * compared. */
+static const char *declared_uuid(const json_t *about, const char *id)
 {
-    const char *bare = terms_bare_uuid(id), *uuid = json_text_at(about, "uuid");
+    const char *bare = terms_bare_uuid(id);
+    const char *uuid = json_text_at(about, "uuid");
     const json_t *slices = json_object_get(about, "slices");
 
     if (strcasecmp(terms_bare_uuid(uuid), bare) == 0 ||
         strcasecmp(json_text_at(about, "pci"), id) == 0)
         return uuid;
     for (size_t i = 0; i < json_array_size(slices); i++) {
-        const char *slice = json_string_value(json_array_get(slices, i)) ?: "";
+        const char *slice = text_or(json_string_value(json_array_get(slices, i)), "");
 
         if (strcasecmp(terms_bare_uuid(slice), bare) == 0)
             return slice;
@@ -64,7 +69,24 @@ static const char *spelling_in(const json_t *about, const char *id)
     return NULL;
 }
 
-static struct cap_summary summarise(const struct node_summary *node, const json_t *fact)
+/* Point the cap at the measured GPU that it applies to, if there is one, and spell its id as that
+ * GPU does. */
+static void find_capped_gpu(struct cap_summary *cap)
+{
+    for (size_t i = 0; i < cap->node->gpu_count; i++) {
+        const struct gpu_summary *gpu = &cap->node->gpus[i];
+        const char *uuid = declared_uuid(gpu->about, cap->gpu_id);
+
+        if (!uuid)
+            continue;
+        cap->gpu = gpu;
+        if (*uuid)
+            cap->gpu_id = uuid;
+        return;
+    }
+}
+
+static struct cap_summary summarise_cap(const struct node_summary *node, const json_t *fact)
 {
     struct cap_summary cap = {
         .node = node,
@@ -78,37 +100,45 @@ static struct cap_summary summarise(const struct node_summary *node, const json_
         .largest_refused_bytes = json_real_at(fact, "largest_refused_bytes"),
     };
 
-    for (size_t i = 0; *cap.gpu_id && !cap.gpu && i < node->gpu_count; i++) {
-        const char *uuid = spelling_in(node->gpus[i].about, cap.gpu_id);
-
-        cap.gpu = uuid ? &node->gpus[i] : NULL;
-        cap.gpu_id = uuid && *uuid ? uuid : cap.gpu_id;
-    }
+    if (*cap.gpu_id)
+        find_capped_gpu(&cap);
     if (cap.gpu && isnan(cap.peak_bytes))
         cap.peak_bytes = cap.gpu->job_peak_memory_bytes;
     return cap;
 }
 
 void caps_each(const struct node_summary *node,
-               void (*visit)(const struct cap_summary *cap, void *arg), void *arg)
+               void (*callback)(const struct cap_summary *cap, void *arg), void *arg)
 {
     for (size_t i = 0; i < json_array_size(node->tally->caps); i++) {
-        const struct cap_summary cap = summarise(node, json_array_get(node->tally->caps, i));
+        const struct cap_summary cap = summarise_cap(node, json_array_get(node->tally->caps, i));
 
-        visit(&cap, arg);
+        callback(&cap, arg);
     }
 }
 
+/* Return true if `cap` refused more than `other`, or else was fuller, or else is lower. */
+static bool is_tighter(const struct cap_summary *cap, const struct cap_summary *other)
+{
+    double more_refusals = fmax(cap->refusals, 0) - fmax(other->refusals, 0);
+    double more_fullness =
+        fmax(cap->peak_bytes / cap->bytes, 0) - fmax(other->peak_bytes / other->bytes, 0);
+
+    if (more_refusals != 0)
+        return more_refusals > 0;
+    if (more_fullness != 0)
+        return more_fullness > 0;
+    return cap->bytes < other->bytes;
+}
+
+/* Copy the cap to the struct cap_summary at `arg`, unless that holds a tighter one already. */
 static void keep_tighter(const struct cap_summary *cap, void *arg)
 {
     struct cap_summary *kept = arg;
-    double refusals = fmax(cap->refusals, 0) - fmax(kept->refusals, 0);
-    double fullness =
-        fmax(cap->peak_bytes / cap->bytes, 0) - fmax(kept->peak_bytes / kept->bytes, 0);
 
-    if (cap->bytes > 0 && (!kept->node || (refusals != 0   ? refusals > 0
-                                           : fullness != 0 ? fullness > 0
-                                                           : cap->bytes < kept->bytes)))
+    if (!(cap->bytes > 0))
+        return;
+    if (!kept->node || is_tighter(cap, kept))
         *kept = *cap;
 }
 
@@ -127,38 +157,43 @@ struct gpu_label caps_gpu_label(const struct summary *summary, const struct cap_
     if (cap->gpu)
         text_format(label.text, sizeof(label.text), "GPU %s",
                     summary_gpu_label(summary, cap->gpu).text);
+    else if (summary->node_count > 1)
+        text_format(label.text, sizeof(label.text), "%s of %s", cap->gpu_id, cap->node->name);
     else
-        text_format(label.text, sizeof(label.text), "%s%s%s", cap->gpu_id,
-                    summary->node_count > 1 ? " of " : "",
-                    summary->node_count > 1 ? cap->node->name : "");
+        text_copy(label.text, sizeof(label.text), cap->gpu_id);
     return label;
 }
 
-struct warner {
+struct cap_warnings {
     const struct summary *summary;
     json_t *list;
     size_t count;
 };
 
+/* Add a warning to the struct cap_warnings at `arg` if the cap refused an allocation. */
 static void warn_of_refusals(const struct cap_summary *cap, void *arg)
 {
-    struct warner *warner = arg;
+    struct cap_warnings *warnings = arg;
+    const char *allocations = "allocations of up to";
+    struct label size = {"nothing"};
 
-    if (!(cap->refusals > 0) || warner->count++ >= MAX_WARNINGS)
+    if (!(cap->refusals > 0) || warnings->count >= MAX_WARNINGS)
         return;
-    notes_add(
-        warner->list, NOTE_WARNING, "cap.refused",
-        "%.0f allocation%s of %s%s on %s would have passed %s (%s there), and failed as out of "
-        "memory. %s",
-        cap->refusals, cap->refusals == 1 ? "" : "s", cap->refusals == 1 ? "" : "up to ",
-        units_bytes(cap->largest_refused_bytes).text, caps_gpu_label(warner->summary, cap).text,
-        cap->name, cap->bytes > 0 ? units_bytes(cap->bytes).text : "nothing", cap->advice);
+    warnings->count++;
+    if (cap->refusals == 1)
+        allocations = "allocation of";
+    if (cap->bytes > 0)
+        size = units_bytes(cap->bytes);
+    notes_add(warnings->list, NOTE_WARNING, "cap.refused",
+              "%.0f %s %s on %s would have passed %s (%s there), and failed as out of memory. %s",
+              cap->refusals, allocations, units_bytes(cap->largest_refused_bytes).text,
+              caps_gpu_label(warnings->summary, cap).text, cap->name, size.text, cap->advice);
 }
 
 void warnings_about_caps(const struct summary *summary, json_t *list)
 {
-    struct warner warner = {summary, list, 0};
+    struct cap_warnings warnings = {.summary = summary, .list = list};
 
     for (size_t i = 0; i < summary->node_count; i++)
-        caps_each(&summary->nodes[i], warn_of_refusals, &warner);
+        caps_each(&summary->nodes[i], warn_of_refusals, &warnings);
 }

@@ -13,20 +13,21 @@ struct cap_summary {
     double bytes, peak_bytes, refusals, largest_refused_bytes;
 };
 
-/* Keep a FRAME_CAP. */
+/* Merge a FRAME_CAP into the node's list of caps.  A cap beyond the list's limit is dropped. */
 void caps_take(struct node_tally *node, json_t *fact);
 
-/* Call visit() for each of a node's, in the order in which they were first recorded. */
+/* Call callback() for each of a node's caps, in the order in which they were first recorded. */
 void caps_each(const struct node_summary *node,
-               void (*visit)(const struct cap_summary *cap, void *arg), void *arg);
+               void (*callback)(const struct cap_summary *cap, void *arg), void *arg);
 
-/* The one to show: that with the most refusals, or else the fullest, or else the lowest.  False if
- * there is none. */
+/* Find the cap to show: that with the most refusals, or else the fullest, or else the lowest.
+ * Return false if there is none. */
 bool caps_tightest(const struct summary *summary, struct cap_summary *tightest);
 
-/* "GPU 0", "GPU n1:0", or the UUID of one that was not measured. */
+/* Return the name of a cap's GPU: "GPU 0", "GPU n1:0", or the UUID of one that was not measured. */
 struct gpu_label caps_gpu_label(const struct summary *summary, const struct cap_summary *cap);
 
+/* Append a warning to `list` for each of the first few caps that refused an allocation. */
 void warnings_about_caps(const struct summary *summary, json_t *list);
 
 #endif

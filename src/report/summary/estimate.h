@@ -6,8 +6,8 @@
 #include "base/json.h"
 #include "report/summary/phases.h"
 
-/* The energy counter against integrated power, a few seconds at a time, so that errors of opposite
- * sign cannot hide each other.  Set `lag_s` to the sensor's period plus its window. */
+/* This compares the energy counter with integrated power, a few seconds at a time, so that errors
+ * of opposite sign cannot hide each other.  Set `lag_s` to the sensor's period plus its window. */
 struct cross_check {
     double lag_s;
     double counter_j, power_j; /* over the whole run */
@@ -18,13 +18,15 @@ struct cross_check {
     } window;
 };
 
+/* Add what each source measured over so many seconds, and compare them if that fills a window. */
 void cross_check_add(struct cross_check *check, double counter_j, double power_j, double seconds,
                      double peak_w);
 
-/* Judge what is left of the last window. */
+/* Compare the two sources over the current window, and start a new one.  Call it once at the
+ * end. */
 void cross_check_settle(struct cross_check *check);
 
-/* NaN is unknown, here and in all of report/. */
+/* What is known of one GPU's energy over some time.  NaN is unknown, here and in all of report/. */
 struct energy_evidence {
     struct gpu_span span;
     double seconds;     /* asked about; what the span does not cover is a gap */
@@ -49,16 +51,20 @@ struct estimate {
     bool partial;    /* a sum that lacks some GPU */
 };
 
+/* Return the energy and the range that the true figure lies in.  If no figure can be given, the
+ * joules are NaN and the basis is BASIS_NONE. */
 struct estimate estimate_energy(const struct energy_evidence *evidence);
 
-/* The shortest time that this sensor measures well. */
+/* Return the shortest time that a sensor with this period and window measures well. */
 double estimate_shortest_s(double period_s, double window_s);
 
-/* Start a sum from estimate_none(). */
+/* Return an estimate without a figure, from which a sum can start. */
 struct estimate estimate_none(void);
+
+/* Add `part` to `sum`.  A part without a figure only marks the sum as partial. */
 void estimate_add(struct estimate *sum, const struct estimate *part);
 
-/* NULL for BASIS_NONE. */
+/* Return the word for a basis in JSON, or NULL for BASIS_NONE. */
 const char *basis_name(enum basis basis);
 
 #endif

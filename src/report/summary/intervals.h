@@ -12,16 +12,20 @@ struct intervals {
     size_t count, capacity;
 };
 
-/* Cheapest when times come in order. */
+/* Add the time between two instants to the set.  It is dropped if memory runs out.  This is
+ * cheapest when times come in order. */
 void intervals_add(struct intervals *set, int64_t from_us, int64_t to_us);
 
-/* Add all of `other`, and empty it. */
+/* Add all of `other` to the set, and empty `other`. */
 void intervals_absorb(struct intervals *set, struct intervals *other);
 
-/* The share of an interval that is not in the set, from 0 to 1.  An instant is in or out. */
+/* Return the share of an interval that is not in the set, from 0 to 1.  An instant is in or out. */
 double intervals_outside(const struct intervals *set, int64_t from_us, int64_t to_us);
 
+/* Return the total time in the set. */
 int64_t intervals_length_us(const struct intervals *set);
+
+/* Release the set's memory, and leave it empty. */
 void intervals_free(struct intervals *set);
 
 #endif

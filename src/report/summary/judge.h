@@ -7,44 +7,62 @@
 
 #include "report/summary/summary.h"
 
+/* Find when the run began and ended, how it ended, and which of its files are missing. */
 void judge_run(struct summary *summary);
 
-/* For each node in turn.  They append to the summary's arrays, which have room. */
+/* These four judge one node's tasks, peak memory, GPUs and meters, and are called for each node in
+ * turn.  They append to the summary's arrays, which have room. */
 void judge_node_tasks(struct summary *summary, struct node_summary *node);
 void judge_node_memory(const struct summary *summary, struct node_summary *node);
 void judge_node_gpus(struct summary *summary, struct node_summary *node);
 void judge_node_meters(struct summary *summary, struct node_summary *node);
 
+/* Gather the tasks into Slurm steps, and choose the main step. */
 void judge_steps(struct summary *summary);
+
+/* Find what the job asked for, how much of that it used, and what ended it. */
 void judge_job(struct summary *summary);
 
-/* What the GPUs did in one phase, whose time is already known. */
+/* Fill in what the GPUs did in the phase with this index, whose time is already known. */
 void judge_phase_gpus(const struct summary *summary, size_t index, struct phase_summary *phase);
 
-/* After the phases, which need the readings as they were. */
+/* Widen each GPU's range of power to hold its mean.  This comes after the phases, which need the
+ * readings as they were. */
 void judge_power_ranges(struct summary *summary);
 
-/* The peak of those of a node's tasks that were started together. */
+/* Return the peak memory of `count` tasks that were started together on one node. */
 struct peak_memory judge_memory_of(const struct task_summary *tasks, size_t count);
 
+/* Return `part` over `whole`, or NaN unless `whole` is positive. */
 static inline double ratio(double part, double whole)
 {
-    return whole > 0 ? part / whole : NAN;
+    if (whole > 0)
+        return part / whole;
+    return NAN;
 }
 
-/* A sum that is unknown only while all its terms are. */
+/* Add a term to a sum, which is NaN only while all its terms are. */
 static inline void add_known(double *sum, double term)
 {
-    *sum = isnan(*sum) ? term : isnan(term) ? *sum : *sum + term;
+    if (isnan(*sum))
+        *sum = term;
+    else if (!isnan(term))
+        *sum += term;
 }
 
+/* Add each known figure of `term` to `sum`, which starts as usage_unknown. */
 extern const struct usage_summary usage_unknown;
 void usage_summary_add(struct usage_summary *sum, const struct usage_summary *term);
 
+/* Add the value of the task or GPU with index `at` to a spread, which starts as spread_unknown. NaN
+ * is left out. */
 extern const struct spread spread_unknown;
 void spread_add(struct spread *spread, double value, size_t at);
 
+/* Return the exit code and the signal in an exit fact, which may be NULL. */
 struct ending ending_of(const json_t *exit);
-bool same_step(const struct task_summary *a, const struct task_summary *b);
+
+/* Return how many of `count` tasks, from the first on, are of the first one's step and node. */
+size_t count_tasks_of_step(const struct task_summary *tasks, size_t count);
 
 #endif

@@ -1,12 +1,16 @@
+/* This sums up each GPU of a node, over the whole run and in each phase. */
 #include "report/summary/judge.h"
 
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/text.h"
 
 enum { NOISE_PERCENT = 2 }; /* of use, which an idle GPU can show */
 
+/* Return the energy of a span of a GPU, which is the whole run or all the occurrences of a
+ * phase. */
 static struct estimate estimate_span(const struct summary *summary, const struct gpu_summary *gpu,
                                      const struct gpu_span *span, double seconds,
                                      size_t occurrences)
@@ -33,6 +37,7 @@ static struct estimate estimate_span(const struct summary *summary, const struct
     });
 }
 
+/* Find whether the command used the GPU, and whether others did. */
 static void judge_owners(struct gpu_summary *gpu, const struct levels *levels)
 {
     /* "Never" means something only if we watched for nearly all the run. */
@@ -48,9 +53,13 @@ static void judge_owners(struct gpu_summary *gpu, const struct levels *levels)
     /* Work with no process to show for it was done by one that lived between two readings. */
     gpu->never_used = owners_watched && levels_greatest(levels, GPU_JOB_PROCESSES, 1) == 0 &&
                       (gpu->has_strangers || !was_busy);
-    gpu->job_peak_memory_bytes = job_bytes > 0 || gpu->never_used ? job_bytes : NAN;
+    gpu->job_peak_memory_bytes = NAN;
+    if (job_bytes > 0 || gpu->never_used)
+        gpu->job_peak_memory_bytes = job_bytes;
 }
 
+/* Return for how long a GPU was the run's: while a part had it, less the time of other runs'
+ * steps. */
 static double seconds_held(const struct coverage *coverage)
 {
     int64_t by_others_us =
@@ -70,7 +79,7 @@ static struct gpu_summary judge_gpu(const struct summary *summary, const struct 
         .about = about,
         .index = (unsigned)json_reading_at(about, "index").value,
         .seconds = seconds_held(&tally->coverage),
-        .counted_elsewhere = *json_text_at(about, "counted_with"),
+        .counted_elsewhere = *json_text_at(about, "counted_with") != '\0',
         .check = tally->check,
         .period_s = fmax(json_real_at(about, "period_us") / 1e6, 0),
         .window_s = fmax(json_real_at(about, "window_us") / 1e6, 0),
@@ -92,40 +101,50 @@ static struct gpu_summary judge_gpu(const struct summary *summary, const struct 
     judge_owners(&gpu, levels);
     gpu.energy = estimate_span(summary, &gpu, &tally->span, gpu.seconds, 1);
     gpu.mean_w = ratio(gpu.energy.joules, gpu.seconds);
-    if (gpu.energy.impossible)
-        gpu.least_w = gpu.peak_w = NAN;
+    if (gpu.energy.impossible) {
+        gpu.least_w = NAN;
+        gpu.peak_w = NAN;
+    }
     return gpu;
 }
 
-/* A recorder watches all the job's GPUs, and other runs in the job may hold some of them. */
-static bool is_the_runs(const struct gpu_tally *gpu)
+/* Return true if a GPU counts for this run.  A recorder watches all the job's GPUs, and other runs
+ * in the job may hold some of them. */
+static bool belongs_to_run(const struct gpu_tally *gpu)
 {
-    return gpu->given || gpu->claimed[CLAIM_OURS] ||
-           (gpu->reachable && !gpu->claimed[CLAIM_THEIRS]);
+    if (gpu->given || gpu->claimed[CLAIM_OURS])
+        return true;
+    return gpu->reachable && !gpu->claimed[CLAIM_THEIRS];
 }
 
-static int by_index(const void *a, const void *b)
+static int by_index(const void *left, const void *right)
 {
-    const struct gpu_summary *left = a, *right = b;
+    const struct gpu_summary *a = left;
+    const struct gpu_summary *b = right;
 
-    return left->index != right->index ? (left->index < right->index ? -1 : 1)
-                                       : (left > right) - (left < right);
+    if (a->index != b->index)
+        return compare_unsigned(a->index, b->index);
+    return compare_unsigned((uintptr_t)a, (uintptr_t)b);
 }
 
-static int by_pci(const void *a, const void *b)
+static int by_pci(const void *left, const void *right)
 {
-    return strcmp(json_text_at(((const struct gpu_summary *)a)->about, "pci"),
-                  json_text_at(((const struct gpu_summary *)b)->about, "pci"));
+    const struct gpu_summary *a = left;
+    const struct gpu_summary *b = right;
+
+    return strcmp(json_text_at(a->about, "pci"), json_text_at(b->about, "pci"));
 }
 
-/* Tasks that are each shown one GPU all call it number 0. */
+/* Sort a node's GPUs by index.  If two share an index, number them all again by PCI address: tasks
+ * that are each shown one GPU all call it number 0. */
 static void number_gpus(struct gpu_summary *gpus, size_t count)
 {
     bool clash = false;
 
     qsort(gpus, count, sizeof(*gpus), by_index);
     for (size_t i = 1; i < count; i++)
-        clash |= gpus[i].index == gpus[i - 1].index;
+        if (gpus[i].index == gpus[i - 1].index)
+            clash = true;
     if (!clash)
         return;
     qsort(gpus, count, sizeof(*gpus), by_pci);
@@ -140,16 +159,19 @@ void judge_node_gpus(struct summary *summary, struct node_summary *node)
     node->gpus = summary->gpus + summary->gpu_count;
     node->gpu_energy = estimate_none();
     for (size_t i = 0; i < node->tally->gpu_count; i++)
-        if (is_the_runs(node->tally->gpus[i]))
+        if (belongs_to_run(node->tally->gpus[i]))
             node->gpus[node->gpu_count++] = judge_gpu(summary, node, node->tally->gpus[i]);
     number_gpus(node->gpus, node->gpu_count);
-    for (const struct gpu_summary *gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        const struct gpu_summary *gpu = &node->gpus[i];
+
         if (!gpu->counted_elsewhere) {
             estimate_add(&node->gpu_energy, &gpu->energy);
             estimate_add(&summary->gpu_energy, &gpu->energy);
             spread_add(&summary->gpu_energy_spread, gpu->energy.joules, summary->gpu_count);
         }
-        spread_add(&summary->gpu_busy_spread, gpu->busy, summary->gpu_count++);
+        spread_add(&summary->gpu_busy_spread, gpu->busy, summary->gpu_count);
+        summary->gpu_count++;
         gpu_span_add(&all, &gpu->tally->span, 1);
     }
     node->gpu_busy = ratio(all.busy_s, all.busy_known_s);
@@ -165,20 +187,22 @@ void judge_phase_gpus(const struct summary *summary, size_t index, struct phase_
     struct gpu_span all = {0};
 
     phase->energy = estimate_none();
-    for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
-         gpu++) {
+    for (size_t i = 0; i < summary->gpu_count; i++) {
+        const struct gpu_summary *gpu = &summary->gpus[i];
         const struct gpu_tally *tally = gpu->tally;
-        const struct gpu_span span =
-            index < tally->phase_count ? tally->by_phase[index] : (struct gpu_span){0};
+        bool throughout = gpu->seconds >= 0.99 * summary->wall_s;
+        double seconds = phase->seconds;
+        struct gpu_span span = {0};
+
+        if (index < tally->phase_count)
+            span = tally->by_phase[index];
 
         /* A GPU that was the run's for only some of the time has no gap while it was not. */
-        bool throughout = gpu->seconds >= 0.99 * summary->wall_s;
-        double seconds = throughout
-                             ? phase->seconds
-                             : covered_s(&span) * ratio(gpu->seconds, covered_s(&tally->span));
+        if (!throughout)
+            seconds = covered_s(&span) * ratio(gpu->seconds, covered_s(&tally->span));
+
         const struct estimate part =
             estimate_span(summary, gpu, &span, seconds, phase->phase->count);
-
         if (!gpu->counted_elsewhere && seconds != 0)
             estimate_add(&phase->energy, &part);
         gpu_span_add(&all, &span, 1);
@@ -190,7 +214,9 @@ void judge_phase_gpus(const struct summary *summary, size_t index, struct phase_
  * on one side of its mean. */
 void judge_power_ranges(struct summary *summary)
 {
-    for (struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count; gpu++) {
+    for (size_t i = 0; i < summary->gpu_count; i++) {
+        struct gpu_summary *gpu = &summary->gpus[i];
+
         if (gpu->mean_w < gpu->least_w)
             gpu->least_w = gpu->mean_w;
         if (gpu->mean_w > gpu->peak_w)

@@ -1,3 +1,4 @@
+/* This sums up the meters of a node, which measure its energy and its traffic. */
 #include "report/summary/judge.h"
 
 #include <string.h>
@@ -7,48 +8,69 @@
 /* Less than this passes while one task takes over a meter from another. */
 #define HANDOVER_S 0.15
 
-static struct meter_summary judge_meter(const struct node_summary *node,
-                                        const struct meter_tally *meter)
+/* Return for how much of `due_s` a meter gave no reading, or had no rows. */
+static double unknown_seconds(const struct meter_tally *meter, double due_s)
 {
-    bool traffic = meter->kind == SERIES_TRAFFIC;
-    double due_s = clock_seconds(intervals_length_us(&meter->coverage.due));
     double unseen_s = due_s - clock_seconds(intervals_length_us(&meter->coverage.seen));
-    double unknown_s = meter->totals[traffic ? TRAFFIC_UNKNOWN_MS : METER_UNKNOWN_MS] * 1e-3 +
-                       (unseen_s > fmin(HANDOVER_S, due_s / 2) ? unseen_s : 0);
-    bool measured = meter->seen != 0 && unknown_s < due_s * 0.99;
-    double joules = NAN;
+    double unknown_s;
 
-    /* As for a GPU, a gap is counted at the mean power; but a meter has no range to show doubt. */
-    if (measured && !traffic && unknown_s <= due_s / 2)
-        joules = meter->totals[METER_ENERGY_MJ] * 1e-3 * due_s / (due_s - unknown_s);
-
-    return (struct meter_summary){
-        .node = node,
-        .name = json_text_at(meter->about, "name"),
-        .covers = json_text_at(meter->about, "covers"),
-        .source = json_text_at(meter->about, "source"),
-        .is_traffic = traffic,
-        .joules = joules,
-        .in_bytes = measured && traffic ? meter->totals[TRAFFIC_IN_BYTES] : NAN,
-        .out_bytes = measured && traffic ? meter->totals[TRAFFIC_OUT_BYTES] : NAN,
-        .unknown_s = fmin(unknown_s, due_s),
-    };
+    if (meter->kind == SERIES_TRAFFIC)
+        unknown_s = meter->totals[TRAFFIC_UNKNOWN_MS] * 1e-3;
+    else
+        unknown_s = meter->totals[METER_UNKNOWN_MS] * 1e-3;
+    if (unseen_s > fmin(HANDOVER_S, due_s / 2))
+        unknown_s += unseen_s;
+    return unknown_s;
 }
 
-/* Two sources measure the same sockets, so only the first that does is added up. */
+static struct meter_summary judge_meter(const struct node_summary *node,
+                                        const struct meter_tally *tally)
+{
+    double due_s = clock_seconds(intervals_length_us(&tally->coverage.due));
+    double unknown_s = unknown_seconds(tally, due_s);
+    bool measured = tally->seen != 0 && unknown_s < due_s * 0.99;
+    struct meter_summary meter = {
+        .node = node,
+        .name = json_text_at(tally->about, "name"),
+        .covers = json_text_at(tally->about, "covers"),
+        .source = json_text_at(tally->about, "source"),
+        .is_traffic = tally->kind == SERIES_TRAFFIC,
+        .joules = NAN,
+        .in_bytes = NAN,
+        .out_bytes = NAN,
+        .unknown_s = fmin(unknown_s, due_s),
+    };
+
+    if (!measured)
+        return meter;
+    if (meter.is_traffic) {
+        meter.in_bytes = tally->totals[TRAFFIC_IN_BYTES];
+        meter.out_bytes = tally->totals[TRAFFIC_OUT_BYTES];
+    } else if (unknown_s <= due_s / 2) {
+        /* As for a GPU, a gap counts at the mean power; but a meter has no range to show doubt. */
+        meter.joules = tally->totals[METER_ENERGY_MJ] * 1e-3 * due_s / (due_s - unknown_s);
+    }
+    return meter;
+}
+
+/* Return the joules of a node's meters that cover this, or NaN if it has none.  Two sources measure
+ * the same sockets, so only the first that does is added up. */
 static double add_sockets(const struct node_summary *node, const char *covers)
 {
     const char *source = NULL;
-    double joules = 0;
+    double joules = NAN;
 
-    for (const struct meter_summary *meter = node->meters; meter < node->meters + node->meter_count;
-         meter++) {
+    for (size_t i = 0; i < node->meter_count; i++) {
+        const struct meter_summary *meter = &node->meters[i];
+
         if (strcmp(meter->covers, covers) != 0 || isnan(meter->joules))
             continue;
-        source = source ?: meter->source;
-        joules += strcmp(meter->source, source) == 0 ? meter->joules : 0;
+        if (!source)
+            source = meter->source;
+        if (strcmp(meter->source, source) == 0)
+            add_known(&joules, meter->joules);
     }
-    return source ? joules : NAN;
+    return joules;
 }
 
 void judge_node_meters(struct summary *summary, struct node_summary *node)
@@ -71,8 +93,11 @@ double summary_traffic(const struct summary *summary, const char *covers, bool i
 {
     double sum = NAN;
 
-    for (size_t i = 0; i < summary->meter_count; i++)
-        if (strcmp(summary->meters[i].covers, covers) == 0)
-            add_known(&sum, in ? summary->meters[i].in_bytes : summary->meters[i].out_bytes);
+    for (size_t i = 0; i < summary->meter_count; i++) {
+        const struct meter_summary *meter = &summary->meters[i];
+
+        if (strcmp(meter->covers, covers) == 0)
+            add_known(&sum, in ? meter->in_bytes : meter->out_bytes);
+    }
     return sum;
 }

@@ -1,14 +1,26 @@
-/* Tasks, each counted once, and the steps that they make up. */
+/* This sums up tasks, each counted once, and the steps that they make up. */
 #include "report/summary/judge.h"
 
 #include <string.h>
 
 #include "base/buf.h"
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/text.h"
 
-const struct usage_summary usage_unknown = {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
-const struct spread spread_unknown = {NAN, NAN, NAN, NAN, 0, 0, 0};
+const struct usage_summary usage_unknown = {
+    .cpu_s = NAN,
+    .system_s = NAN,
+    .minor_faults = NAN,
+    .major_faults = NAN,
+    .read_bytes = NAN,
+    .written_bytes = NAN,
+    .storage_read_bytes = NAN,
+    .storage_written_bytes = NAN,
+    .oom_kills = NAN,
+};
+
+const struct spread spread_unknown = {.least = NAN, .mean = NAN, .greatest = NAN, .imbalance = NAN};
 
 void usage_summary_add(struct usage_summary *sum, const struct usage_summary *term)
 {
@@ -36,28 +48,40 @@ void spread_add(struct spread *spread, double value, size_t at)
         spread->greatest_at = at;
     }
     spread->count++;
-    spread->mean =
-        spread->count == 1 ? value : spread->mean + (value - spread->mean) / (double)spread->count;
-    spread->imbalance = spread->count < 2 ? NAN : fmax(1 - spread->mean / spread->greatest, 0);
+    if (spread->count == 1) {
+        spread->mean = value;
+        spread->imbalance = NAN;
+        return;
+    }
+    spread->mean += (value - spread->mean) / (double)spread->count;
+    spread->imbalance = fmax(1 - spread->mean / spread->greatest, 0);
 }
 
 struct ending ending_of(const json_t *exit)
 {
-    return (struct ending){json_real_at(exit, "code"), json_real_at(exit, "signal")};
+    return (struct ending){
+        .code = json_real_at(exit, "code"),
+        .signal = json_real_at(exit, "signal"),
+    };
 }
 
+/* Return true if the task's writer only watched it, and did not start it. */
 static bool is_followed(const struct task_tally *task)
 {
     return role_follows(task->part->role);
 }
 
+/* Return the fact that says how a task ended, or NULL.  A command's is that of its part. */
 static const json_t *exit_of(const struct task_tally *task)
 {
-    return !is_followed(task) && task == task->part->first_task ? task->part->exit : task->exit;
+    if (!is_followed(task) && task == task->part->first_task)
+        return task->part->exit;
+    return task->exit;
 }
 
-/* The sampler sees processes that outlive the command.  The totals from reaping survive a sampler
- * that was killed.  Neither can count too much. */
+/* Return a task's total in one channel, times `scale`: the greater of what the sampler saw and what
+ * reaping it gave.  The sampler sees processes that outlive the command.  The totals from reaping
+ * survive a sampler that was killed.  Neither can count too much. */
 static double total(const struct task_tally *task, enum task_channel channel, double scale)
 {
     const char *name = schemas[SERIES_TASK].channels[channel].name;
@@ -68,11 +92,14 @@ static double total(const struct task_tally *task, enum task_channel channel, do
 
 static struct usage_summary usage_of(const struct task_tally *task)
 {
-    double cpu_s = total(task, TASK_CPU_US, 1e-6), system_s = total(task, TASK_SYSTEM_MS, 1e-3);
+    double cpu_s = total(task, TASK_CPU_US, 1e-6);
+    double system_s = total(task, TASK_SYSTEM_MS, 1e-3);
 
+    if (system_s > cpu_s)
+        system_s = cpu_s;
     return (struct usage_summary){
         .cpu_s = cpu_s,
-        .system_s = system_s > cpu_s ? cpu_s : system_s,
+        .system_s = system_s,
         .minor_faults = total(task, TASK_MINOR_FAULTS, 1),
         .major_faults = total(task, TASK_MAJOR_FAULTS, 1),
         .read_bytes = total(task, TASK_READ_BYTES, 1),
@@ -83,27 +110,43 @@ static struct usage_summary usage_of(const struct task_tally *task)
     };
 }
 
+/* Return a task's peak memory.  Its cgroup's peak counts only if the sampler was there at the end,
+ * and the cgroup was still the command's alone. */
 static struct peak_memory memory_of(const struct task_tally *task)
 {
-    /* Only if the sampler was there at the end, and the cgroup was still the command's alone. */
-    if (task->levels.latest & CHANNEL_BIT(TASK_CGROUP_PEAK_KIB) &&
-        (is_followed(task) || !task->part->exit || task->last_us >= task->part->exit_us))
-        return (struct peak_memory){levels_greatest(&task->levels, TASK_CGROUP_PEAK_KIB, KIB),
-                                    MEMORY_CGROUP};
-    return (struct peak_memory){fmax(total(task, TASK_LARGEST_RSS_KIB, KIB),
-                                     levels_greatest(&task->levels, TASK_PSS_KIB, KIB)),
-                                MEMORY_LOWER_BOUND};
+    const struct levels *levels = &task->levels;
+    const struct part *part = task->part;
+    bool has_own_cgroup = (levels->latest & CHANNEL_BIT(TASK_CGROUP_PEAK_KIB)) != 0;
+    bool sampled_to_end = is_followed(task) || !part->exit || task->last_us >= part->exit_us;
+
+    if (has_own_cgroup && sampled_to_end)
+        return (struct peak_memory){
+            .bytes = levels_greatest(levels, TASK_CGROUP_PEAK_KIB, KIB),
+            .basis = MEMORY_CGROUP,
+        };
+
+    double largest_rss_bytes = total(task, TASK_LARGEST_RSS_KIB, KIB);
+    double pss_bytes = levels_greatest(levels, TASK_PSS_KIB, KIB);
+    return (struct peak_memory){
+        .bytes = fmax(largest_rss_bytes, pss_bytes),
+        .basis = MEMORY_LOWER_BOUND,
+    };
 }
 
-/* A task that names its step speaks for itself; a command's is named by its file. */
 static struct task_summary judge_task(const struct summary *summary, const struct task_tally *task)
 {
     const struct part *part = task->part;
-    bool own = *json_text_at(task->about, "step") || task != part->first_task;
-    const json_t *named = own ? task->about : part->run;
-    int64_t from_us = is_followed(task) ? task->first_us : part->start_us;
-    int64_t to_us = is_followed(task) ? task->last_us : part_end_us(part);
+    const json_t *named = part->run;
+    int64_t from_us = part->start_us;
+    int64_t to_us = part_end_us(part);
 
+    /* A task that names its step speaks for itself; a command's is named by its file. */
+    if (*json_text_at(task->about, "step") || task != part->first_task)
+        named = task->about;
+    if (is_followed(task)) {
+        from_us = task->first_us;
+        to_us = task->last_us;
+    }
     return (struct task_summary){
         .tally = task,
         .node = part->node,
@@ -122,46 +165,71 @@ static struct task_summary judge_task(const struct summary *summary, const struc
 
 static int compare_steps(const struct task_summary *a, const struct task_summary *b)
 {
-    return strverscmp(a->job, b->job) ?: strverscmp(a->step, b->step);
+    int order = strverscmp(a->job, b->job);
+
+    if (order != 0)
+        return order;
+    return strverscmp(a->step, b->step);
 }
 
-bool same_step(const struct task_summary *a, const struct task_summary *b)
+static bool same_step(const struct task_summary *a, const struct task_summary *b)
 {
     return compare_steps(a, b) == 0;
 }
 
-/* Of several views of one task, those that followed it come first. */
-static int by_identity(const void *left, const void *right)
+size_t count_tasks_of_step(const struct task_summary *tasks, size_t count)
 {
-    const struct task_summary *a = left, *b = right;
-
-    return compare_steps(a, b)
-               ?: (a->number > b->number) - (a->number < b->number)
-               ?: is_followed(b->tally) - is_followed(a->tally)
-               ?: (a->start_s > b->start_s) - (a->start_s < b->start_s);
+    for (size_t i = 1; i < count; i++)
+        if (tasks[i].node != tasks[0].node || !same_step(&tasks[0], &tasks[i]))
+            return i;
+    return count;
 }
 
+/* Order tasks by step and number.  Of several views of one task, those that followed it come first,
+ * and then the earliest. */
+static int by_identity(const void *left, const void *right)
+{
+    const struct task_summary *a = left;
+    const struct task_summary *b = right;
+    int order = compare_steps(a, b);
+
+    if (order != 0)
+        return order;
+    if (a->number != b->number)
+        return compare_unsigned(a->number, b->number);
+    if (is_followed(a->tally) != is_followed(b->tally))
+        return is_followed(a->tally) ? -1 : 1;
+    return compare_reals(a->start_s, b->start_s);
+}
+
+/* Return true if the run of `inner` was started, at any depth, by the command of `outer`. */
 static bool ran_within(const struct task_summary *inner, const struct task_summary *outer)
 {
     return text_list_has(json_text_at(inner->tally->part->run, "within"),
                          json_text_at(outer->tally->part->run, "launch"));
 }
 
-/* `kept` are the views of the same task that count already. */
+/* Return true if one of `kept`, the views of the same task that count already, includes this
+ * one. */
 static bool is_counted(const struct task_summary *task, const struct task_summary *kept,
                        size_t count)
 {
-    bool nested = *json_text_at(task->tally->part->run, "within");
+    bool nested = *json_text_at(task->tally->part->run, "within") != '\0';
 
-    for (size_t i = 0; i < count && (i == 0 || nested); i++)
+    /* A view that followed the task sorts first, so only a nested run need look further. */
+    if (!nested)
+        count = MIN(count, 1);
+    for (size_t i = 0; i < count; i++)
         if (is_followed(kept[i].tally) || ran_within(task, &kept[i]))
             return true;
     return false;
 }
 
+/* Sort the tasks, and remove each that another file has counted too.  Return how many are left. */
 static size_t drop_second_views(struct task_summary *tasks, size_t count)
 {
-    size_t kept = 0, first = 0;
+    size_t kept = 0;
+    size_t first = 0; /* of the views of the current task that are kept */
 
     qsort(tasks, count, sizeof(*tasks), by_identity);
     for (size_t i = 0; i < count; i++) {
@@ -197,31 +265,38 @@ void judge_node_tasks(struct summary *summary, struct node_summary *node)
     summary->task_count += node->task_count;
 }
 
-/* `tasks` are all of one step on one node. */
+/* Add to a step its `tasks` on one node. */
 static void add_to_step(struct step_summary *step, const struct summary *summary,
                         const struct task_summary *tasks, size_t count)
 {
     struct peak_memory memory = judge_memory_of(tasks, count);
     double end_s = step->start_s + step->seconds;
 
-    for (const struct task_summary *task = tasks; task < tasks + count; task++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct task_summary *task = &tasks[i];
+        size_t index = (size_t)(task - summary->tasks);
+
         step->start_s = fmin(step->start_s, task->start_s);
         end_s = fmax(end_s, task->start_s + task->seconds);
         usage_summary_add(&step->usage, &task->usage);
 
         /* Runs one after another in a batch script are all its task 0, and no peers. */
-        if (task > tasks && task->number == task[-1].number)
+        if (i > 0 && task->number == tasks[i - 1].number)
             continue;
         step->task_count++;
-        spread_add(&step->task_cpu_s, task->usage.cpu_s, (size_t)(task - summary->tasks));
-        spread_add(&step->task_memory_bytes, task->memory.bytes, (size_t)(task - summary->tasks));
+        spread_add(&step->task_cpu_s, task->usage.cpu_s, index);
+        spread_add(&step->task_memory_bytes, task->memory.bytes, index);
     }
     step->seconds = end_s - step->start_s;
     step->node_count++;
-    step->memory =
-        memory.bytes <= step->memory.bytes || isnan(memory.bytes) ? step->memory : memory;
+    if (isnan(memory.bytes))
+        return;
+    if (isnan(step->memory.bytes) || memory.bytes > step->memory.bytes)
+        step->memory = memory;
 }
 
+/* Return a task's step, which is added to the summary if it is new, or NULL if memory runs out.
+ * `numbers` maps "JOB.STEP" to the index of each step so far. */
 static struct step_summary *step_of(struct summary *summary, json_t *numbers,
                                     const struct task_summary *task)
 {
@@ -249,33 +324,57 @@ static struct step_summary *step_of(struct summary *summary, json_t *numbers,
     return step;
 }
 
-/* The batch script, then by number, as sacct has them. */
+/* Order steps as sacct does: by job, then those with a name such as "batch", then by number. */
 static int in_slurms_order(const void *left, const void *right)
 {
-    const struct step_summary *a = left, *b = right;
+    const struct step_summary *a = left;
+    const struct step_summary *b = right;
+    bool a_is_named = *a->step > '9';
+    bool b_is_named = *b->step > '9';
+    int order = strverscmp(a->job, b->job);
 
-    return strverscmp(a->job, b->job) ?: (*b->step > '9') - (*a->step > '9') ?: strverscmp(a->step, b->step);
+    if (order != 0)
+        return order;
+    if (a_is_named != b_is_named)
+        return a_is_named ? -1 : 1;
+    return strverscmp(a->step, b->step);
+}
+
+/* Return the step with the most CPU time among those with several tasks, or NULL. */
+static const struct step_summary *find_main_step(const struct summary *summary)
+{
+    const struct step_summary *busiest = NULL;
+
+    for (size_t i = 0; i < summary->step_count; i++) {
+        const struct step_summary *step = &summary->steps[i];
+
+        if (step->task_count < 2)
+            continue;
+        if (!busiest || step->usage.cpu_s > busiest->usage.cpu_s)
+            busiest = step;
+    }
+    return busiest;
 }
 
 void judge_steps(struct summary *summary)
 {
     AUTO_JSON json_t *numbers = json_object();
-    const struct task_summary *end = summary->tasks + summary->task_count;
+    size_t done = 0;
 
-    for (const struct task_summary *first = summary->tasks, *next; first < end; first = next) {
-        struct step_summary *step = *first->step ? step_of(summary, numbers, first) : NULL;
+    while (done < summary->task_count) {
+        const struct task_summary *tasks = &summary->tasks[done];
+        size_t count = count_tasks_of_step(tasks, summary->task_count - done);
 
-        for (next = first; next < end && next->node == first->node && same_step(first, next);)
-            next++;
+        done += count;
+        if (!*tasks->step)
+            continue;
+
+        struct step_summary *step = step_of(summary, numbers, tasks);
         if (step)
-            add_to_step(step, summary, first, (size_t)(next - first));
+            add_to_step(step, summary, tasks, count);
     }
     if (!summary->steps)
         return;
     qsort(summary->steps, summary->step_count, sizeof(*summary->steps), in_slurms_order);
-    for (size_t i = 0; i < summary->step_count; i++)
-        if (summary->steps[i].task_count > 1 &&
-            (!summary->main_step ||
-             summary->steps[i].usage.cpu_s > summary->main_step->usage.cpu_s))
-            summary->main_step = &summary->steps[i];
+    summary->main_step = find_main_step(summary);
 }

@@ -2,6 +2,11 @@
 
 #include <math.h>
 
+static bool was_seen(const struct levels *levels, size_t channel)
+{
+    return (levels->seen & CHANNEL_BIT(channel)) != 0;
+}
+
 void levels_add(struct levels *levels, const struct row *row, uint64_t gauges, double seconds)
 {
     uint64_t present = row->present & (CHANNEL_BIT(LEVELS_MAX) - 1);
@@ -15,7 +20,8 @@ void levels_add(struct levels *levels, const struct row *row, uint64_t gauges, d
         int i = __builtin_ctzll(left);
         struct level *level = &levels->of[i];
 
-        level->least = levels->seen >> i & 1 ? MIN(level->least, row->values[i]) : row->values[i];
+        if (!was_seen(levels, (size_t)i) || row->values[i] < level->least)
+            level->least = row->values[i];
         level->weighted_sum += (double)row->values[i] * seconds;
         level->known_s += seconds;
     }
@@ -25,18 +31,23 @@ void levels_add(struct levels *levels, const struct row *row, uint64_t gauges, d
 
 double levels_greatest(const struct levels *levels, size_t channel, double scale)
 {
-    return levels->seen >> channel & 1 ? (double)levels->of[channel].greatest * scale : NAN;
+    if (!was_seen(levels, channel))
+        return NAN;
+    return (double)levels->of[channel].greatest * scale;
 }
 
 double levels_least(const struct levels *levels, size_t channel, double scale)
 {
-    return levels->seen >> channel & 1 ? (double)levels->of[channel].least * scale : NAN;
+    if (!was_seen(levels, channel))
+        return NAN;
+    return (double)levels->of[channel].least * scale;
 }
 
 double levels_mean(const struct levels *levels, size_t channel, double scale)
 {
     const struct level *level = &levels->of[channel];
 
-    return level->known_s > 0 ? level->weighted_sum / level->known_s * scale
-                              : levels_greatest(levels, channel, scale);
+    if (level->known_s > 0)
+        return level->weighted_sum / level->known_s * scale;
+    return levels_greatest(levels, channel, scale);
 }

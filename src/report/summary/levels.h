@@ -17,17 +17,17 @@ struct levels {
     } of[LEVELS_MAX];
 };
 
-/* Take a row that describes so many seconds.  Only the channels in `gauges` get a least and a
- * mean; the greatest is all that a counter needs. */
+/* Add a row that describes so many seconds.  Only the channels in `gauges` get a least and a mean;
+ * the greatest is all that a counter needs. */
 void levels_add(struct levels *levels, const struct row *row, uint64_t gauges, double seconds);
 
-/* How far this row would raise a counter. */
+/* Return how far this row would raise a counter. */
 static inline double levels_rise(const struct levels *levels, const struct row *row, size_t channel)
 {
     return (double)rise(levels->of[channel].greatest, row_get(row, channel).value);
 }
 
-/* Of one channel, times `scale`; NaN if no row had it. */
+/* Return the greatest, least or mean value of one channel, times `scale`; NaN if no row had it. */
 double levels_greatest(const struct levels *levels, size_t channel, double scale);
 double levels_least(const struct levels *levels, size_t channel, double scale);
 double levels_mean(const struct levels *levels, size_t channel, double scale);

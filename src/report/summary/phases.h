@@ -18,6 +18,7 @@ struct task_span {
     double read_bytes, written_bytes;
 };
 
+/* Add `share` times each member of `part` to `sum`. */
 void gpu_span_add(struct gpu_span *sum, const struct gpu_span *part, double share);
 void task_span_add(struct task_span *sum, const struct task_span *part, double share);
 
@@ -45,7 +46,8 @@ struct phases {
     size_t mark_count;
 };
 
-/* A NULL name starts the run, or ends the last phase without starting another. */
+/* Start the phase of this name at `time_us`.  A NULL name starts the run, or ends the last phase
+ * without starting another.  The mark is dropped if memory runs out. */
 void phases_mark(struct phases *phases, const char *name, int64_t time_us);
 
 /* A walk through the phases that overlap an interval.  Set the first two members. */
@@ -59,13 +61,18 @@ struct phase_walk {
     int64_t until_us;
 };
 
+/* Step to the next phase that overlaps the walk's interval, going from the latest to the earliest.
+ * Return false when there is none left. */
 bool phases_walk(const struct phases *phases, struct phase_walk *walk);
 
-/* The element for `phase` of a heap array, which grows with zeroed ones.  NULL without memory. */
+/* Return the element for `phase` of a heap array, which grows with zeroed ones as array_push()
+ * makes it.  Return NULL if memory runs out. */
 void *phases_slot(void *array, size_t *count, size_t element_size, size_t phase);
 
+/* Return how long a phase lasted in all, in a run that ended at `end_us`. */
 double phase_seconds(const struct phases *phases, size_t phase, int64_t end_us);
 
+/* Release the names and the marks, and leave no phases. */
 void phases_free(struct phases *phases);
 
 #endif

@@ -7,13 +7,16 @@
 
 #define FIRST_CELL_US MS_US
 
-static void halve(struct spark *spark)
+/* Merge each pair of cells into one of twice the length, which empties the second half. */
+static void merge_pairs(struct spark *spark)
 {
-    for (size_t i = 0; i < SPARK_CELLS; i++) {
-        bool inside = i < SPARK_CELLS / 2;
-
-        spark->sum[i] = inside ? spark->sum[2 * i] + spark->sum[2 * i + 1] : 0;
-        spark->seconds[i] = inside ? spark->seconds[2 * i] + spark->seconds[2 * i + 1] : 0;
+    for (size_t i = 0; i < SPARK_CELLS / 2; i++) {
+        spark->sum[i] = spark->sum[2 * i] + spark->sum[2 * i + 1];
+        spark->seconds[i] = spark->seconds[2 * i] + spark->seconds[2 * i + 1];
+    }
+    for (size_t i = SPARK_CELLS / 2; i < SPARK_CELLS; i++) {
+        spark->sum[i] = 0;
+        spark->seconds[i] = 0;
     }
     spark->cell_us *= 2;
 }
@@ -23,6 +26,7 @@ static int64_t cell_start_us(const struct spark *spark, size_t cell)
     return spark->origin_us + (int64_t)cell * spark->cell_us;
 }
 
+/* Return how much of an interval lies in a cell.  It is negative if the two are apart. */
 static int64_t overlap_us(const struct spark *spark, size_t cell, int64_t from_us, int64_t to_us)
 {
     return MIN(to_us, cell_start_us(spark, cell + 1)) - MAX(from_us, cell_start_us(spark, cell));
@@ -33,16 +37,23 @@ void spark_add(struct spark *spark, const struct row *row, int64_t from_us,
 {
     double covered_s = span->counter_s + span->integrated_s;
     struct reading busy = row_get(row, GPU_BUSY_PERCENT);
+    bool has_power = covered_s > 0;
+    double value;
 
-    if (covered_s > 0 ? !spark->of_power : !spark->cell_us)
-        *spark = (struct spark){from_us, FIRST_CELL_US, 0, covered_s > 0, {0}, {0}};
-    if (spark->of_power ? covered_s <= 0 : !busy.known)
+    /* The first row with power starts it again, and what it had of utilisation is dropped. */
+    if (spark->cell_us == 0 || (has_power && !spark->of_power))
+        *spark =
+            (struct spark){.origin_us = from_us, .cell_us = FIRST_CELL_US, .of_power = has_power};
+
+    if (has_power)
+        value = fmin(span->joules / covered_s, 1e9);
+    else if (!spark->of_power && busy.known)
+        value = (double)MIN(busy.value, 100);
+    else
         return;
 
-    double value =
-        spark->of_power ? fmin(span->joules / covered_s, 1e9) : (double)MIN(busy.value, 100);
     while (row->time_us > cell_start_us(spark, SPARK_CELLS))
-        halve(spark);
+        merge_pairs(spark);
     if (from_us < cell_start_us(spark, spark->latest))
         spark->latest = 0;
     for (size_t cell = spark->latest; cell_start_us(spark, cell) < row->time_us; cell++) {
@@ -56,23 +67,29 @@ void spark_add(struct spark *spark, const struct row *row, int64_t from_us,
 
 double spark_mean(const struct spark *spark, int64_t from_us, int64_t to_us)
 {
-    double sum = 0, seconds = 0;
+    double sum = 0;
+    double seconds = 0;
 
-    for (size_t cell = 0; spark->cell_us && cell < SPARK_CELLS; cell++) {
+    if (spark->cell_us == 0)
+        return NAN;
+    for (size_t cell = 0; cell < SPARK_CELLS; cell++) {
         double share =
             (double)MAX(overlap_us(spark, cell, from_us, to_us), 0) / (double)spark->cell_us;
 
         sum += share * spark->sum[cell];
         seconds += share * spark->seconds[cell];
     }
-    return seconds > 0 ? sum / seconds : NAN;
+    if (seconds > 0)
+        return sum / seconds;
+    return NAN;
 }
 
 static bool locale_is_utf8(void)
 {
-    for (const char *const *name = (const char *[]){"LC_ALL", "LC_CTYPE", "LANG", NULL}; *name;
-         name++) {
-        const char *locale = getenv(*name);
+    static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *locale = getenv(variables[i]);
 
         if (locale && *locale)
             return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");

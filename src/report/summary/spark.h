@@ -16,11 +16,12 @@ struct spark {
     float sum[SPARK_CELLS], seconds[SPARK_CELLS];
 };
 
-/* `span` is what the row adds for the time since `from_us`. */
+/* Add a GPU's row to the cells that it overlaps.  `span` is what the row adds for the time since
+ * `from_us`. */
 void spark_add(struct spark *spark, const struct row *row, int64_t from_us,
                const struct gpu_span *span);
 
-/* The mean over a time; NaN if there were no readings. */
+/* Return the mean power or utilisation between two times, or NaN if there were no readings. */
 double spark_mean(const struct spark *spark, int64_t from_us, int64_t to_us);
 
 /* Append one character for a fraction of the full height, or a blank for NaN: a block where the

@@ -6,21 +6,41 @@
 #include "base/memory.h"
 #include "report/diagnose/remarks.h"
 
-static int by_name(const void *a, const void *b)
+static int by_name(const void *left, const void *right)
 {
-    return strverscmp(((const struct node_summary *)a)->name,
-                      ((const struct node_summary *)b)->name);
+    const struct node_summary *a = left;
+    const struct node_summary *b = right;
+
+    return strverscmp(a->name, b->name);
 }
 
-/* Returns false if there is nothing to summarise, or no memory. */
+/* Return true if some part did more than launch the work.  With `node`, only its parts count. */
+static bool has_workers(const struct tally *tally, const struct node_tally *node)
+{
+    for (size_t i = 0; i < tally->part_count; i++) {
+        const struct part *part = tally->parts[i];
+
+        if (node && part->node != node)
+            continue;
+        if (part->run && part->role != ROLE_LAUNCHER)
+            return true;
+    }
+    return false;
+}
+
+/* List the summary's nodes by name, and allocate its other arrays.  Return false if there is
+ * nothing to summarise, or no memory. */
 static bool make_room(struct summary *summary)
 {
     const struct tally *tally = summary->tally;
-    size_t gpus = 1, meters = 1, tasks = 1;
-    bool has_workers = false;
+    size_t gpus = 0;
+    size_t meters = 0;
+    size_t tasks = 0;
 
-    summary->nodes = array_new(tally->node_count + 1, sizeof(*summary->nodes));
-    for (size_t i = 0; summary->nodes && i < tally->node_count; i++) {
+    summary->nodes = array_new(tally->node_count, sizeof(*summary->nodes));
+    if (!summary->nodes)
+        return false;
+    for (size_t i = 0; i < tally->node_count; i++) {
         const struct node_tally *node = tally->nodes[i];
 
         if (node->placed)
@@ -30,8 +50,6 @@ static bool make_room(struct summary *summary)
         meters += node->meter_count;
         tasks += node->task_count;
     }
-    for (size_t i = 0; i < tally->part_count; i++)
-        has_workers |= tally->parts[i]->run && tally->parts[i]->role != ROLE_LAUNCHER;
     if (summary->node_count == 0)
         return false;
     qsort(summary->nodes, summary->node_count, sizeof(*summary->nodes), by_name);
@@ -40,21 +58,12 @@ static bool make_room(struct summary *summary)
     summary->tasks = array_new(tasks, sizeof(*summary->tasks));
 
     /* A launcher that is all there is has to stand for the run. */
-    summary->launchers = has_workers ? array_new(tasks, sizeof(*summary->launchers)) : NULL;
+    if (has_workers(tally, NULL))
+        summary->launchers = array_new(tasks, sizeof(*summary->launchers));
     return summary->gpus && summary->meters && summary->tasks;
 }
 
-static bool only_launched(const struct summary *summary, const struct node_tally *node)
-{
-    for (size_t i = 0; i < summary->tally->part_count; i++) {
-        const struct part *part = summary->tally->parts[i];
-
-        if (part->node == node && part->role != ROLE_LAUNCHER && part->run)
-            return false;
-    }
-    return true;
-}
-
+/* Judge each node, and add them up.  A node that only launched the work is taken off the list. */
 static void judge_nodes(struct summary *summary)
 {
     struct gpu_span all = {0};
@@ -62,7 +71,8 @@ static void judge_nodes(struct summary *summary)
 
     summary->usage = usage_unknown;
     summary->gpu_energy = estimate_none();
-    summary->gpu_busy_spread = summary->gpu_energy_spread = spread_unknown;
+    summary->gpu_busy_spread = spread_unknown;
+    summary->gpu_energy_spread = spread_unknown;
     summary->fullest = summary->nodes;
     for (size_t i = 0; i < summary->node_count; i++) {
         struct node_summary *node = &summary->nodes[kept];
@@ -70,7 +80,7 @@ static void judge_nodes(struct summary *summary)
 
         *node = summary->nodes[i];
         judge_node_tasks(summary, node);
-        if (summary->launcher_count > launchers && only_launched(summary, node->tally))
+        if (summary->launcher_count > launchers && !has_workers(summary->tally, node->tally))
             continue;
         kept++;
         judge_node_memory(summary, node);
@@ -84,9 +94,10 @@ static void judge_nodes(struct summary *summary)
     for (size_t i = 0; i < summary->gpu_count; i++)
         gpu_span_add(&all, &summary->gpus[i].tally->span, 1);
     summary->gpu_busy = ratio(all.busy_s, all.busy_known_s);
-    summary->gpu_energy.partial |=
-        summary->state == RUN_CUT_SHORT &&
-        summary->tally->part_count + json_object_size(summary->job.missing_nodes) > 1;
+
+    size_t writers = summary->tally->part_count + json_object_size(summary->job.missing_nodes);
+    if (summary->state == RUN_CUT_SHORT && writers > 1)
+        summary->gpu_energy.partial = true;
 }
 
 static void add_tasks_in_phase(struct task_span *sum, const struct task_summary *tasks,
@@ -97,6 +108,7 @@ static void add_tasks_in_phase(struct task_span *sum, const struct task_summary 
             task_span_add(sum, &tasks[i].tally->by_phase[phase], 1);
 }
 
+/* Sum up each phase, unless the command marked none. */
 static void judge_phases(struct summary *summary)
 {
     const struct phases *phases = &summary->tally->phases;

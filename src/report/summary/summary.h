@@ -161,20 +161,26 @@ struct summary {
     json_t *advice;   /* {"id", "text", "paste"}, the most useful first */
 };
 
-/* The tally must be finished.  NULL if no part has its FRAME_RUN, or memory runs out. */
+/* Sum up a tally, which must be finished.  Return NULL if no part has its FRAME_RUN, or memory runs
+ * out. */
 struct summary *summary_new(const struct tally *tally, double tolerance);
+
+/* Release a summary, which may be NULL, but not its tally. */
 void summary_free(struct summary *summary);
 
-/* What the job asked for there, or else what the cgroup allows. */
+/* Return the memory that the job asked for on a node, or else what its cgroup allows, or else
+ * NaN. */
 double node_memory_ceiling(const struct node_summary *node);
 
-/* The sum of every meter that covers this, in, or else out; NaN if there is none. */
+/* Return the bytes that came in, or else went out, through all the meters that cover this.  Return
+ * NaN if there is none. */
 double summary_traffic(const struct summary *summary, const char *covers, bool in);
 
-/* "3", or with several nodes "n1:3". */
 struct gpu_label {
     char text[96];
 };
+
+/* Return a GPU's name in a report: "3", or with several nodes "n1:3". */
 struct gpu_label summary_gpu_label(const struct summary *summary, const struct gpu_summary *gpu);
 
 #endif

@@ -16,13 +16,17 @@ static const struct stream_kind *const kinds[SERIES_KIND_COUNT] = {
 void *tally_push_new(void *array, size_t *count, size_t element_size)
 {
     void *element = array_new(1, element_size);
-    void **slot = element ? array_push(array, count, sizeof(*slot)) : NULL;
 
+    if (!element)
+        return NULL;
+
+    void **slot = array_push(array, count, sizeof(*slot));
     if (!slot) {
         free(element);
         return NULL;
     }
-    return *slot = element;
+    *slot = element;
+    return element;
 }
 
 static void close_stream(struct stream *stream)
@@ -45,21 +49,27 @@ static void on_row(struct sink *sink, const struct row *row)
     }
 
     /* The first row is normally all zeros.  If it is not, the rows before it were lost. */
-    kinds[stream->kind]->row(stream, row,
-                             MIN(stream->has_rows ? stream->last_us : row->time_us, row->time_us));
+    int64_t from_us = row->time_us;
+    if (stream->has_rows)
+        from_us = MIN(stream->last_us, row->time_us);
+    kinds[stream->kind]->row(stream, row, from_us);
     stream->has_rows = true;
     stream->last_us = row->time_us;
     part->last_us = MAX(part->last_us, row->time_us);
 }
 
+/* Open a stream for a declared series.  It is ignored if it is open already, if its kind is
+ * unknown, or if there is no room. */
 static void take_series(struct part *part, json_t *about)
 {
     enum series_kind kind = schema_kind_named(json_text_at(about, "kind"));
     uint32_t id = (uint32_t)json_reading_at(about, "id").value;
-    struct stream *stream;
 
-    if (kind == SERIES_KIND_COUNT || idmap_get(&part->streams, id) ||
-        !(stream = idmap_add(&part->streams, id, sizeof(*stream))))
+    if (kind == SERIES_KIND_COUNT || idmap_get(&part->streams, id))
+        return;
+
+    struct stream *stream = idmap_add(&part->streams, id, sizeof(*stream));
+    if (!stream)
         return;
     stream->kind = kind;
     stream->part = part;
@@ -67,40 +77,61 @@ static void take_series(struct part *part, json_t *about)
         idmap_remove(&part->streams, id);
 }
 
-static void take_note(struct part *part, json_t *note)
+/* Return the entry of `notes` for this note, which is added if it is new.  Return NULL if there is
+ * no room. */
+static json_t *entry_for_note(json_t *notes, json_t *note)
 {
-    json_t *notes = part->tally->notes, *entry = NULL;
+    size_t count = json_array_size(notes);
 
-    for (size_t i = 0; i < json_array_size(notes) && !entry; i++)
-        if (json_equal(json_object_get(json_array_get(notes, i), "note"), note))
-            entry = json_array_get(notes, i);
-    if (!entry && json_array_size(notes) < TALLY_MAX_NOTES)
-        json_array_append_new(notes, entry = json_pack("{sOs{}}", "note", note, "nodes"));
-    json_object_set_new(json_object_get(entry, "nodes"), part->node->name, json_true());
+    for (size_t i = 0; i < count; i++) {
+        json_t *entry = json_array_get(notes, i);
+
+        if (json_equal(json_object_get(entry, "note"), note))
+            return entry;
+    }
+    if (count >= TALLY_MAX_NOTES)
+        return NULL;
+    json_array_append_new(notes, json_pack("{sOs{}}", "note", note, "nodes"));
+    return json_array_get(notes, count);
 }
 
-/* How long after `first` it began by the wall clocks.  A log may have only the time of day, and one
- * without even that is taken to begin with the rest. */
+/* Keep a note once, with the names of all the nodes that made it. */
+static void take_note(struct part *part, json_t *note)
+{
+    json_t *entry = entry_for_note(part->tally->notes, note);
+
+    if (entry)
+        json_object_set_new(json_object_get(entry, "nodes"), part->node->name, json_true());
+}
+
+/* Return how long after `first` a run began, by the wall clocks.  A log may have only the time of
+ * day, and one without even that is taken to begin with the rest. */
 static int64_t began_after_us(const json_t *run, const json_t *first)
 {
     if (run_dating(run) == RUN_DATED && run_dating(first) == RUN_DATED)
         return fact_time_us(run, "unix_us") - fact_time_us(first, "unix_us");
-    if (fact_time_us(run, "clock_us") < 0 || fact_time_us(first, "clock_us") < 0)
+
+    int64_t clock_us = fact_time_us(run, "clock_us");
+    int64_t first_clock_us = fact_time_us(first, "clock_us");
+    if (clock_us < 0 || first_clock_us < 0)
         return 0;
-    return llround(remainder(
-        (double)(fact_time_us(run, "clock_us") - fact_time_us(first, "clock_us")), DAY_US));
+    return llround(remainder((double)(clock_us - first_clock_us), DAY_US));
 }
 
-/* Nodes' clocks may differ by anything, but what was launched together began together. */
+/* Find the offset of a part's node on the timeline, unless that is known, and remember when the
+ * part's launch began.  Nodes' clocks may differ by anything, but what was launched together began
+ * together. */
 static void place_node(struct part *part)
 {
     struct tally *tally = part->tally;
     struct node_tally *node = part->node;
     const struct part *first = tally->parts[0];
     const char *launch = json_text_at(part->run, "launch");
-    const json_t *known = *launch ? json_object_get(tally->launches, launch) : NULL;
+    const json_t *known = NULL; /* [its start on the timeline, whether that is a guess] */
     int64_t launched_us = part->start_us - MAX(fact_time_us(part->run, "delay_us"), 0);
 
+    if (*launch)
+        known = json_object_get(tally->launches, launch);
     if (!node->placed && known) {
         node->offset_us = json_integer_value(json_array_get(known, 0)) - launched_us;
         node->guessed = json_is_true(json_array_get(known, 1));
@@ -117,15 +148,16 @@ static void place_node(struct part *part)
             json_pack("[Ib]", (json_int_t)launched_us + node->offset_us, node->guessed));
 }
 
-/* Phases are named by one command at a time: those of runs side by side would mean nothing. */
-static void offer_phases(struct part *part)
+/* Decide whether a new part's marks count, and if they do, end the phase of the part before.
+ * Phases are named by one command at a time: those of runs side by side would mean nothing. */
+static void start_phases(struct part *part)
 {
     struct tally *tally = part->tally;
     const struct part *marker = tally->marker;
     int64_t start_us = part->start_us + part->node->offset_us;
+    bool overlaps = marker && start_us < part_end_us(marker) + marker->node->offset_us;
 
-    part->names_phases = role_leads(part->run) &&
-                         (!marker || start_us >= part_end_us(marker) + marker->node->offset_us);
+    part->names_phases = role_leads(part->run) && !overlaps;
     if (tally->phases.mark_count == 0 || (part->names_phases && marker))
         phases_mark(&tally->phases, NULL, start_us);
 }
@@ -138,29 +170,33 @@ static void take_run(struct part *part, json_t *run, int64_t time_us)
     if (!*part->node->name)
         text_copy(part->node->name, sizeof(part->node->name), json_text_at(run, "node"));
     place_node(part);
-    offer_phases(part);
+    start_phases(part);
 }
 
+/* Give a FRAME_TASK_EXIT to the part's latest task of that number that has none yet. */
 static void take_task_exit(const struct part *part, json_t *exit)
 {
-    for (size_t i = part->node->task_count; i-- > 0;) {
-        struct task_tally *task = part->node->tasks[i];
+    for (size_t i = part->node->task_count; i > 0; i--) {
+        struct task_tally *task = part->node->tasks[i - 1];
 
-        if (task->part == part && !task->exit &&
-            json_equal(json_object_get(task->about, "task"), json_object_get(exit, "task"))) {
+        if (task->part != part || task->exit)
+            continue;
+        if (json_equal(json_object_get(task->about, "task"), json_object_get(exit, "task"))) {
             task->exit = json_incref(exit);
             return;
         }
     }
 }
 
+/* Merge a FRAME_JOB into what is known of the job, and note when Slurm began to end it. */
 static void take_job(const struct part *part, json_t *facts, int64_t time_us)
 {
     struct tally *tally = part->tally;
+    bool is_ending = json_object_get(facts, "terminated") || *json_text_at(facts, "ended_by");
     const char *key;
     json_t *value;
 
-    if (time_us >= 0 && (json_object_get(facts, "terminated") || *json_text_at(facts, "ended_by")))
+    if (time_us >= 0 && is_ending)
         tally->ended_us = MIN(tally->ended_us, MIN(time_us, part->exit_us) + part->node->offset_us);
     json_object_foreach (facts, key, value)
         if (!json_is_null(value))
@@ -201,16 +237,17 @@ struct tally *tally_new(void)
 {
     struct tally *tally = array_new(1, sizeof(*tally));
 
-    if (tally) {
-        tally->job = json_object();
-        tally->ended_us = NEVER_US;
-        tally->notes = json_array();
-        tally->node_numbers = json_object();
-        tally->launches = json_object();
-    }
+    if (!tally)
+        return NULL;
+    tally->job = json_object();
+    tally->ended_us = NEVER_US;
+    tally->notes = json_array();
+    tally->node_numbers = json_object();
+    tally->launches = json_object();
     return tally;
 }
 
+/* Return the node of this name, which is added if it is new, or NULL if memory runs out. */
 static struct node_tally *node_named(struct tally *tally, const char *name)
 {
     struct reading number = json_reading_at(tally->node_numbers, name);
@@ -229,16 +266,21 @@ static struct node_tally *node_named(struct tally *tally, const char *name)
 
 struct part *tally_add_part(struct tally *tally, const char *node_name)
 {
-    struct node_tally *node = node_named(tally, node_name ?: "");
-    struct part *part =
-        node ? tally_push_new(&tally->parts, &tally->part_count, sizeof(*part)) : NULL;
+    struct node_tally *node = node_named(tally, text_or(node_name, ""));
 
-    if (part)
-        *part = (struct part){.sink = {on_fact, on_row},
-                              .tally = tally,
-                              .node = node,
-                              .start_us = -1,
-                              .exit_us = NEVER_US};
+    if (!node)
+        return NULL;
+
+    struct part *part = tally_push_new(&tally->parts, &tally->part_count, sizeof(*part));
+    if (!part)
+        return NULL;
+    *part = (struct part){
+        .sink = {.fact = on_fact, .row = on_row},
+        .tally = tally,
+        .node = node,
+        .start_us = -1,
+        .exit_us = NEVER_US,
+    };
     return part;
 }
 
@@ -250,11 +292,12 @@ void tally_end_part(struct part *part)
     idmap_free(&part->streams);
 
     /* A command that no sampler saw still has the totals from reaping it. */
-    if (part->run && !role_follows(part->role) && !run_is_imported(part->run) &&
-        !part->first_task) {
+    bool ran_command = part->run && !role_follows(part->role) && !run_is_imported(part->run);
+    if (ran_command && !part->first_task) {
         AUTO_JSON json_t *about = json_object();
+        struct stream stream = {.part = part};
 
-        task_stream.open(&(struct stream){.part = part}, about);
+        task_stream.open(&stream, about);
     }
 }
 

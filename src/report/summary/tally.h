@@ -21,7 +21,7 @@
 enum { TALLY_MAX_GPUS = 64, TALLY_MAX_METERS = 256 }; /* on one node */
 enum { TALLY_MAX_NOTES = 100, TALLY_BUSIEST = 10 };
 
-/* Of a GPU or a meter. */
+/* The times for which a GPU or a meter was watched. */
 struct coverage {
     struct intervals due;        /* while a part ran that had it */
     struct intervals seen;       /* by rows */
@@ -44,7 +44,7 @@ struct gpu_tally {
     bool claimed[CLAIM_OURS + 1];
 };
 
-/* Of energy or of traffic. */
+/* The totals of a meter of energy or of traffic. */
 struct meter_tally {
     json_t *about;
     enum series_kind kind;
@@ -104,8 +104,9 @@ struct part {
     struct task_tally *first_task;
     struct idmap streams; /* of struct stream, for the series that are open */
 
-    struct decoder_damage damage; /* these two are for whoever feeds it to set */
-    bool alive;                   /* its writer still runs */
+    /* Whoever feeds the part sets these two. */
+    struct decoder_damage damage;
+    bool alive; /* its writer still runs */
 };
 
 /* One series of one part. */
@@ -134,7 +135,7 @@ struct tally {
     json_t *notes;    /* of {"note": the fact, "nodes": {name: true}} */
     struct phases phases;
 
-    /* For whoever feeds it to set. */
+    /* Whoever feeds the tally sets these three. */
     size_t unreadable_files, earlier_attempts;
     struct err unreadable_why; /* of the first */
 
@@ -142,25 +143,32 @@ struct tally {
     const struct part *marker;       /* the latest part that marked a phase */
 };
 
-/* NULL when memory runs out. */
+/* Return an empty tally, or NULL if memory runs out. */
 struct tally *tally_new(void);
+
+/* Release a tally, which may be NULL, and its parts. */
 void tally_free(struct tally *tally);
 
-/* `node` may be NULL for the only part, whose FRAME_RUN then names it.  Parts are fed one after
- * another, those that lead first; or all at once if they overlap in nothing but time. */
+/* Add a part for one file of a node, and return it, or NULL if memory runs out.  `node` may be NULL
+ * for the only part, whose FRAME_RUN then names it.  Parts are fed one after another, those that
+ * lead first; or all at once if they overlap in nothing but time. */
 struct part *tally_add_part(struct tally *tally, const char *node);
 
-/* After a part's last event; and after the last of all, which ends every part. */
+/* Close the series that a part still has open.  Call it after the part's last event. */
 void tally_end_part(struct part *part);
+
+/* End every part, and settle the totals.  Call it after the last event of all. */
 void tally_finish(struct tally *tally);
 
-/* When its command ended, or else when it was last heard of. */
+/* Return when a part's command ended, or else when the part was last heard of. */
 static inline int64_t part_end_us(const struct part *part)
 {
-    return MAX(part->exit ? part->exit_us : part->last_us, part->start_us);
+    if (part->exit)
+        return MAX(part->exit_us, part->start_us);
+    return MAX(part->last_us, part->start_us);
 }
 
-/* When it was last heard of, by its node's wall clock; NaN if that is unknown. */
+/* Return when a part was last heard of, by its node's wall clock, or NaN if that is unknown. */
 static inline double part_last_unix_s(const struct part *part)
 {
     return json_real_at(part->run, "unix_us") / 1e6 + clock_seconds(part->last_us - part->start_us);

@@ -1,4 +1,5 @@
-/* GPUs and meters, which belong to the node, and which several parts may have watched. */
+/* This tallies GPUs and meters, which belong to the node, and which several parts may have
+ * watched. */
 #include <math.h>
 #include <string.h>
 
@@ -10,13 +11,17 @@
      CHANNEL_BIT(GPU_CHECK_COUNTER_MJ) | CHANNEL_BIT(GPU_CHECK_POWER_MJ) |                         \
      CHANNEL_BIT(GPU_STUCK_MS) | CHANNEL_BIT(GPU_RESETS))
 
-bool coverage_admits(struct coverage *coverage, const struct stream *stream)
+/* Return true if this stream may add to a GPU or a meter now.  The first that asks may, until it
+ * closes. */
+static bool coverage_accepts(struct coverage *coverage, const struct stream *stream)
 {
-    coverage->feeder = coverage->feeder ?: stream;
+    if (!coverage->feeder)
+        coverage->feeder = stream;
     return coverage->feeder == stream;
 }
 
-void coverage_close(struct coverage *coverage, struct stream *stream)
+/* Move the times that a closing stream covered into `coverage`, and let another stream feed it. */
+static void coverage_close(struct coverage *coverage, struct stream *stream)
 {
     intervals_add(&coverage->due, stream->part->start_us, part_end_us(stream->part));
     intervals_absorb(&coverage->seen, &stream->seen);
@@ -32,67 +37,94 @@ void coverage_free(struct coverage *coverage)
     intervals_free(&coverage->credited);
 }
 
-double part_clip(const struct part *part, int64_t *from_us, int64_t *to_us)
+/* Narrow an interval to the part's run, and return the share of it that is left. */
+static double part_clip(const struct part *part, int64_t *from_us, int64_t *to_us)
 {
     int64_t whole_us = *to_us - *from_us;
 
     *from_us = MAX(*from_us, part->start_us);
     *to_us = MIN(*to_us, part->exit_us);
-    return *to_us > *from_us ? (double)(*to_us - *from_us) / (double)whole_us : 0;
+    if (*to_us <= *from_us)
+        return 0;
+    return (double)(*to_us - *from_us) / (double)whole_us;
 }
 
-/* An imported log may name a GPU by nothing but its index, and Slurm's profiles by its `place`. */
+/* Return true if two declarations are known to be of one GPU.  An imported log may name a GPU by
+ * nothing but its index, and Slurm's profiles by its `place`. */
 static bool is_same_gpu(const json_t *a, const json_t *b)
 {
-    return (*json_text_at(a, "uuid") || *json_text_at(a, "pci") || *json_text_at(a, "place")) &&
-           facts_agree(a, b, "place") && facts_agree(a, b, "uuid") && facts_agree(a, b, "pci");
+    if (!*json_text_at(a, "uuid") && !*json_text_at(a, "pci") && !*json_text_at(a, "place"))
+        return false;
+    return facts_agree(a, b, "place") && facts_agree(a, b, "uuid") && facts_agree(a, b, "pci");
+}
+
+/* Return the node's tally of the GPU with this declaration, which is added if it is new.  Return
+ * NULL if there is no room. */
+static struct gpu_tally *find_or_add_gpu(struct node_tally *node, json_t *about)
+{
+    for (size_t i = 0; i < node->gpu_count; i++)
+        if (is_same_gpu(node->gpus[i]->about, about))
+            return node->gpus[i];
+    if (node->gpu_count == TALLY_MAX_GPUS)
+        return NULL;
+
+    struct gpu_tally *gpu = tally_push_new(&node->gpus, &node->gpu_count, sizeof(*gpu));
+    if (!gpu)
+        return NULL;
+
+    double period_us = fmax(json_real_at(about, "period_us"), 0);
+    double window_us = fmax(json_real_at(about, "window_us"), 0);
+    gpu->about = json_incref(about);
+    gpu->check.lag_s = (period_us + window_us) / 1e6;
+    return gpu;
 }
 
 static bool open_gpu(struct stream *stream, json_t *about)
 {
-    struct node_tally *node = stream->part->node;
-    struct gpu_tally *gpu = NULL;
+    struct gpu_tally *gpu = find_or_add_gpu(stream->part->node, about);
 
-    for (size_t i = 0; i < node->gpu_count && !gpu; i++)
-        gpu = is_same_gpu(node->gpus[i]->about, about) ? node->gpus[i] : NULL;
-    if (!gpu) {
-        if (node->gpu_count == TALLY_MAX_GPUS ||
-            !(gpu = tally_push_new(&node->gpus, &node->gpu_count, sizeof(*gpu))))
-            return false;
-        gpu->about = json_incref(about);
-        gpu->check.lag_s = (fmax(json_real_at(about, "period_us"), 0) +
-                            fmax(json_real_at(about, "window_us"), 0)) /
-                           1e6;
-    }
-    gpu->given |= !json_is_true(json_object_get(about, "needs_claim"));
-    gpu->reachable |= json_is_true(json_object_get(about, "reachable"));
+    if (!gpu)
+        return false;
+    if (!json_is_true(json_object_get(about, "needs_claim")))
+        gpu->given = true;
+    if (json_is_true(json_object_get(about, "reachable")))
+        gpu->reachable = true;
     stream->gpu = gpu;
     return true;
 }
 
-/* Credit what happened between two times.  A slow driver's first and last readings can fall well
- * outside the run, and that part is not the command's.  Joules beyond what `peak_w` gives in that
- * time are earlier work that the sensor showed late, so all of those are. */
+/* Add to the GPU and its phases a span that happened between two times.  A slow driver's first and
+ * last readings can fall well outside the run, and that part is not the command's.  Joules beyond
+ * what `peak_w` gives in that time are earlier work that the sensor showed late, so all of those
+ * are the command's. */
 static void credit_gpu(struct stream *stream, const struct gpu_span *span, double peak_w,
                        int64_t from_us, int64_t to_us)
 {
     struct gpu_tally *gpu = stream->gpu;
-    double most_j = to_us > stream->part->start_us ? peak_w * clock_seconds(to_us - from_us) : NAN;
-    double late_j = fmax(span->joules - most_j, 0);
+    double late_j = 0;
+
+    if (to_us > stream->part->start_us)
+        late_j = fmax(span->joules - peak_w * clock_seconds(to_us - from_us), 0);
+
     double within = part_clip(stream->part, &from_us, &to_us);
     double fresh = intervals_outside(&gpu->coverage.credited, from_us, to_us);
-    int64_t offset_us = stream->part->node->offset_us;
-    struct phase_walk walk = {.from_us = from_us + offset_us, .to_us = to_us + offset_us};
-    struct gpu_span inside = {0}, *slot;
-
     if (fresh <= 0 || (within <= 0 && late_j <= 0))
         return;
+
+    struct gpu_span inside = {0};
     gpu_span_add(&inside, span, within * fresh);
     inside.joules += late_j * (1 - within) * fresh;
     gpu_span_add(&gpu->span, &inside, 1);
-    while (phases_walk(&stream->part->tally->phases, &walk))
-        if ((slot = phases_slot(&gpu->by_phase, &gpu->phase_count, sizeof(*slot), walk.phase)))
+
+    int64_t offset_us = stream->part->node->offset_us;
+    struct phase_walk walk = {.from_us = from_us + offset_us, .to_us = to_us + offset_us};
+    while (phases_walk(&stream->part->tally->phases, &walk)) {
+        struct gpu_span *slot =
+            phases_slot(&gpu->by_phase, &gpu->phase_count, sizeof(*slot), walk.phase);
+
+        if (slot)
             gpu_span_add(slot, &inside, walk.share);
+    }
 }
 
 /* What a row adds to each counter. */
@@ -101,6 +133,7 @@ struct gpu_rises {
     double check_counter_j, check_power_j, stuck_ms, resets;
 };
 
+/* Return what a row adds to each of a GPU's counters, and remember their new values. */
 static struct gpu_rises take_rises(struct stream *stream, const struct row *row)
 {
     return (struct gpu_rises){
@@ -114,16 +147,21 @@ static struct gpu_rises take_rises(struct stream *stream, const struct row *row)
     };
 }
 
+/* Add a row to the GPU's totals, but for the share of its time that another part has counted. */
 static void count_gpu_row(struct stream *stream, const struct row *row, struct gpu_rises *rises,
                           int64_t from_us)
 {
     struct gpu_tally *gpu = stream->gpu;
     struct gpu_span *span = &rises->span;
-    struct reading busy = row_get(row, GPU_BUSY_PERCENT), peak = row_get(row, GPU_POWER_MAX_MW);
-    double peak_w = peak.known ? (double)peak.value / 1000 : NAN;
+    struct reading busy = row_get(row, GPU_BUSY_PERCENT);
+    struct reading peak = row_get(row, GPU_POWER_MAX_MW);
+    uint64_t throttle_bits = row_get(row, GPU_THROTTLE).value;
+    double peak_w = NAN;
     double seconds = clock_seconds(row->time_us - from_us);
     double fresh = intervals_outside(&gpu->coverage.credited, from_us, row->time_us);
 
+    if (peak.known)
+        peak_w = (double)peak.value / 1000;
     if (fresh > 0)
         spark_add(&gpu->spark, row, from_us, span);
 
@@ -134,18 +172,21 @@ static void count_gpu_row(struct stream *stream, const struct row *row, struct g
         credit_gpu(stream, span, peak_w, energy_from_us, row->time_us);
         *span = (struct gpu_span){0};
     }
-    span->busy_s = seconds * (double)MIN(busy.value, 100) / 100;
-    span->busy_known_s = busy.known ? seconds : 0;
+    if (busy.known) {
+        span->busy_s = seconds * (double)MIN(busy.value, 100) / 100;
+        span->busy_known_s = seconds;
+    }
     credit_gpu(stream, span, peak_w, from_us, row->time_us);
 
     seconds *= fresh;
     levels_add(&gpu->levels, row, ~GPU_COUNTERS, seconds);
     for (int bit = 0; bit < THROTTLE_BIT_COUNT; bit++)
-        gpu->throttled_s[bit] += row_get(row, GPU_THROTTLE).value >> bit & 1 ? seconds : 0;
+        if (throttle_bits & (1U << bit))
+            gpu->throttled_s[bit] += seconds;
     gpu->stuck_ms += fresh * rises->stuck_ms;
     gpu->resets += fresh * rises->resets;
     cross_check_add(&gpu->check, fresh * rises->check_counter_j, fresh * rises->check_power_j,
-                    seconds, (double)row_get(row, GPU_POWER_MAX_MW).value / 1000);
+                    seconds, (double)peak.value / 1000);
 }
 
 static void take_gpu_row(struct stream *stream, const struct row *row, int64_t from_us)
@@ -154,7 +195,7 @@ static void take_gpu_row(struct stream *stream, const struct row *row, int64_t f
     uint64_t claim = MIN(row_get(row, GPU_CLAIM).value, CLAIM_OURS);
     int64_t to_us = row->time_us;
 
-    if (!coverage_admits(&stream->gpu->coverage, stream))
+    if (!coverage_accepts(&stream->gpu->coverage, stream))
         return;
     stream->gpu->claimed[claim] = true;
     if (claim != CLAIM_THEIRS)
@@ -170,29 +211,40 @@ static void close_gpu(struct stream *stream)
     coverage_close(&stream->gpu->coverage, stream);
 }
 
-const struct stream_kind gpu_stream = {open_gpu, take_gpu_row, close_gpu};
+const struct stream_kind gpu_stream = {.open = open_gpu, .row = take_gpu_row, .close = close_gpu};
+
+/* Return the tally that another part began for the meter with this declaration, or NULL. */
+static struct meter_tally *find_meter(const struct stream *stream, const json_t *about)
+{
+    const struct node_tally *node = stream->part->node;
+
+    for (size_t i = 0; i < node->meter_count; i++) {
+        struct meter_tally *meter = node->meters[i];
+
+        if (meter->kind != stream->kind || meter->opener == stream->part)
+            continue;
+        if (facts_agree(meter->about, about, "name") && facts_agree(meter->about, about, "source"))
+            return meter;
+    }
+    return NULL;
+}
 
 static bool open_meter(struct stream *stream, json_t *about)
 {
     struct node_tally *node = stream->part->node;
+    struct meter_tally *meter = find_meter(stream, about);
 
-    for (size_t i = 0; i < node->meter_count; i++) {
-        stream->meter = node->meters[i];
-        if (stream->meter->kind == stream->kind &&
-            facts_agree(stream->meter->about, about, "name") &&
-            facts_agree(stream->meter->about, about, "source") &&
-            stream->meter->opener != stream->part) {
-            stream->meter->opener = stream->part;
-            return true;
-        }
+    if (!meter) {
+        if (node->meter_count == TALLY_MAX_METERS)
+            return false;
+        meter = tally_push_new(&node->meters, &node->meter_count, sizeof(*meter));
+        if (!meter)
+            return false;
+        meter->about = json_incref(about);
+        meter->kind = stream->kind;
     }
-    if (node->meter_count == TALLY_MAX_METERS ||
-        !(stream->meter =
-              tally_push_new(&node->meters, &node->meter_count, sizeof(*stream->meter))))
-        return false;
-    stream->meter->about = json_incref(about);
-    stream->meter->kind = stream->kind;
-    stream->meter->opener = stream->part;
+    meter->opener = stream->part;
+    stream->meter = meter;
     return true;
 }
 
@@ -200,7 +252,8 @@ static void take_meter_row(struct stream *stream, const struct row *row, int64_t
 {
     struct meter_tally *meter = stream->meter;
     int64_t to_us = row->time_us;
-    double share = coverage_admits(&meter->coverage, stream);
+    bool accepted = coverage_accepts(&meter->coverage, stream);
+    double share = accepted ? 1 : 0;
 
     /* Counters that root reads for the plugin are read on a grid, so up to a tick outside. */
     if (stream->part->role == ROLE_STEP && stream->has_rows)
@@ -212,7 +265,7 @@ static void take_meter_row(struct stream *stream, const struct row *row, int64_t
     for (size_t i = 0; i < schemas[stream->kind].channel_count; i++)
         meter->totals[i] += share * stream_rise(stream, row, i);
     meter->seen |= row->present;
-    if (meter->coverage.feeder == stream) {
+    if (accepted) {
         part_clip(stream->part, &from_us, &to_us);
         intervals_add(&stream->seen, from_us, to_us);
     }
@@ -223,4 +276,8 @@ static void close_meter(struct stream *stream)
     coverage_close(&stream->meter->coverage, stream);
 }
 
-const struct stream_kind meter_stream = {open_meter, take_meter_row, close_meter};
+const struct stream_kind meter_stream = {
+    .open = open_meter,
+    .row = take_meter_row,
+    .close = close_meter,
+};
