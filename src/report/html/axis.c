@@ -12,7 +12,7 @@ static bool is_binary(enum plot_unit unit)
     return unit == UNIT_BYTES || unit == UNIT_BYTES_PER_S;
 }
 
-/* The power of 1024 to count in. */
+/* Return the power of 1024 to count so many bytes in. */
 static int binary_order(double bytes)
 {
     return (int)fmin(fmax(log2(bytes) / 10, 0), 5);
@@ -21,19 +21,29 @@ static int binary_order(double bytes)
 struct axis axis_for(enum plot_unit unit, double greatest)
 {
     static const double round_numbers[] = {1, 2, 2.5, 5, 10};
+    double scale = 1;
+    double step = 0;
 
     if (unit == UNIT_FRACTION)
-        return (struct axis){unit, 0.5, 1, 2};
-    greatest = fmax(greatest, is_binary(unit) ? MOST_STEPS : 0.1);
+        return (struct axis){.unit = unit, .step = 0.5, .top = 1, .steps = 2};
+    if (is_binary(unit)) {
+        greatest = fmax(greatest, MOST_STEPS);
 
-    /* From 1000 of a unit on, the scale would end past 1024 of them. */
-    double scale = is_binary(unit) ? ldexp(1, 10 * binary_order(greatest * 1.024)) : 1;
-    double decade = scale * pow(10, floor(log10(greatest / scale / MOST_STEPS))), step = 0;
-    for (size_t i = 0; i < COUNT_OF(round_numbers) && step * MOST_STEPS < greatest; i++)
+        /* From 1000 of a unit on, the scale would end past 1024 of them. */
+        scale = ldexp(1, 10 * binary_order(greatest * 1.024));
+    } else {
+        greatest = fmax(greatest, 0.1);
+    }
+
+    double decade = scale * pow(10, floor(log10(greatest / scale / MOST_STEPS)));
+    for (size_t i = 0; i < COUNT_OF(round_numbers); i++) {
         step = round_numbers[i] * decade;
+        if (step * MOST_STEPS >= greatest)
+            break;
+    }
 
     int steps = (int)ceil(greatest / step - 1e-9);
-    return (struct axis){unit, step, step * steps, steps};
+    return (struct axis){.unit = unit, .step = step, .top = step * steps, .steps = steps};
 }
 
 struct label axis_tick_label(const struct axis *axis, int tick)
@@ -42,30 +52,60 @@ struct label axis_tick_label(const struct axis *axis, int tick)
     static const char *const symbols[] = {
         [UNIT_WATTS] = " W",        [UNIT_FRACTION] = "%", [UNIT_BYTES] = "B",
         [UNIT_BYTES_PER_S] = "B/s", [UNIT_CORES] = "",     [UNIT_CELSIUS] = " °C"};
-    int order = is_binary(axis->unit) ? binary_order(axis->top) : 0;
-    double value = ldexp(axis->step * tick, -10 * order) * (axis->unit == UNIT_FRACTION ? 100 : 1);
-    struct label label = {"0"};
+    double value = axis->step * tick;
+    struct label label = {.text = "0"};
 
-    if (tick > 0)
-        text_format(label.text, sizeof(label.text), "%.4g%s%s%s", value,
-                    is_binary(axis->unit) ? " " : "", prefixes[order], symbols[axis->unit]);
+    if (tick <= 0)
+        return label;
+    if (axis->unit == UNIT_FRACTION)
+        value *= 100;
+    if (is_binary(axis->unit)) {
+        int order = binary_order(axis->top);
+
+        text_format(label.text, sizeof(label.text), "%.4g %s%s", ldexp(value, -10 * order),
+                    prefixes[order], symbols[axis->unit]);
+    } else {
+        text_format(label.text, sizeof(label.text), "%.4g%s", value, symbols[axis->unit]);
+    }
     return label;
 }
 
 struct label axis_value_label(enum plot_unit unit, double value)
 {
-    struct label label = is_binary(unit)         ? units_bytes(value)
-                         : unit == UNIT_FRACTION ? units_percent(value)
-                                                 : units_number(value);
+    struct label label = {.text = ""};
 
-    if (unit == UNIT_CELSIUS)
+    switch (unit) {
+    case UNIT_WATTS:
+        text_format(label.text, sizeof(label.text), "%s W", units_number(value).text);
+        break;
+    case UNIT_FRACTION:
+        label = units_percent(value);
+        break;
+    case UNIT_BYTES:
+        label = units_bytes(value);
+        break;
+    case UNIT_BYTES_PER_S:
+        text_format(label.text, sizeof(label.text), "%s/s", units_bytes(value).text);
+        break;
+    case UNIT_CORES:
+        text_format(label.text, sizeof(label.text), "%s CPUs", units_number(value).text);
+        break;
+    case UNIT_CELSIUS:
         text_format(label.text, sizeof(label.text), "%.0f °C", value);
-    text_append(label.text, sizeof(label.text), "%s",
-                unit == UNIT_WATTS         ? " W"
-                : unit == UNIT_BYTES_PER_S ? "/s"
-                : unit == UNIT_CORES       ? " CPUs"
-                                           : "");
+        break;
+    }
     return label;
+}
+
+/* Return the first of 1, 2, 5, 10, 20, 50 and so on times `unit_us` that reaches `least_us`. */
+static int64_t decimal_step_us(int64_t unit_us, int64_t least_us)
+{
+    static const int multiples[] = {1, 2, 5};
+
+    for (int64_t decade_us = unit_us;; decade_us *= 10)
+        for (size_t i = 0; i < COUNT_OF(multiples); i++)
+            if (multiples[i] * decade_us >= least_us)
+                return multiples[i] * decade_us;
 }
 
 int64_t axis_time_step_us(int64_t length_us)
@@ -74,13 +114,12 @@ int64_t axis_time_step_us(int64_t length_us)
                                       600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
     int64_t least_us = length_us / MOST_TIME_STEPS;
 
-    for (size_t i = 0; least_us > SECOND_US / 2 && i < COUNT_OF(steps_s); i++)
+    if (least_us <= SECOND_US / 2)
+        return decimal_step_us(10, least_us);
+    for (size_t i = 0; i < COUNT_OF(steps_s); i++)
         if (steps_s[i] * SECOND_US >= least_us)
             return steps_s[i] * SECOND_US;
-    for (int64_t step_us = least_us > SECOND_US ? DAY_US : 10;; step_us *= 10)
-        for (int times = 1; times <= 5; times = times * 5 / 2) /* 1, 2, 5 */
-            if (times * step_us >= least_us)
-                return times * step_us;
+    return decimal_step_us(DAY_US, least_us);
 }
 
 struct label axis_time_label(int64_t time_us, int64_t step_us)
@@ -93,7 +132,7 @@ struct label axis_time_label(int64_t time_us, int64_t step_us)
                  {MINUTE_US / 2, MINUTE_US, "min"},
                  {SECOND_US / 10, SECOND_US, "s"},
                  {0, MS_US, "ms"}};
-    struct label label = {"0"};
+    struct label label = {.text = "0"};
     size_t i = 0;
 
     while (step_us < units[i].least_step_us)

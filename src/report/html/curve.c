@@ -4,26 +4,35 @@
 
 #include "base/memory.h"
 
-/* Far beyond any real figure, and far within a float's reach. */
+/* This is far beyond any real figure, and far within a float's reach. */
 #define GREATEST_VALUE 1e24
 
 void curve_clear(struct curve *curve)
 {
     for (size_t i = 0; i < CURVE_COLUMNS; i++) {
-        curve->least[i] = curve->mean[i] = curve->greatest[i] = NAN;
+        curve->least[i] = NAN;
+        curve->mean[i] = NAN;
+        curve->greatest[i] = NAN;
         curve->weight[i] = 0;
     }
 }
 
 static float bounded(double value)
 {
-    return (float)(value < GREATEST_VALUE ? value : GREATEST_VALUE);
+    return (float)MIN(value, GREATEST_VALUE);
+}
+
+static struct extent column_extent(const struct curve *curve, size_t i)
+{
+    return (struct extent){
+        .least = curve->least[i], .mean = curve->mean[i], .greatest = curve->greatest[i]};
 }
 
 static void add_to_column(struct curve *curve, size_t i, float weight, struct extent extent)
 {
-    float mean = bounded(extent.mean), least = bounded(extent.least),
-          greatest = bounded(extent.greatest);
+    float least = bounded(extent.least);
+    float mean = bounded(extent.mean);
+    float greatest = bounded(extent.greatest);
 
     if (curve->weight[i] == 0) {
         curve->least[i] = least;
@@ -36,9 +45,12 @@ static void add_to_column(struct curve *curve, size_t i, float weight, struct ex
     curve->greatest[i] = MAX(curve->greatest[i], greatest);
 }
 
+/* Return the column that a position falls in, or the nearest one. */
 static size_t column_at(double at)
 {
-    return at > 0 ? (size_t)MIN(at, CURVE_COLUMNS - 1) : 0;
+    if (at > 0)
+        return (size_t)MIN(at, CURVE_COLUMNS - 1);
+    return 0;
 }
 
 void curve_add(struct curve *curve, double from, double to, struct extent extent)
@@ -47,9 +59,11 @@ void curve_add(struct curve *curve, double from, double to, struct extent extent
 
     from = MIN(from, CURVE_COLUMNS - instant);
     to = MAX(to, from + instant);
-    for (size_t i = column_at(from); i < CURVE_COLUMNS && (double)i < to; i++)
-        add_to_column(curve, i, (float)MAX(MIN(to, (double)i + 1) - MAX(from, (double)i), instant),
-                      extent);
+    for (size_t i = column_at(from); i < CURVE_COLUMNS && (double)i < to; i++) {
+        double overlap = MIN(to, (double)i + 1) - MAX(from, (double)i);
+
+        add_to_column(curve, i, (float)MAX(overlap, instant), extent);
+    }
 }
 
 void curve_add_spike(struct curve *curve, double at, double value)
@@ -64,13 +78,12 @@ void curve_absorb(struct curve *curve, const struct curve *other)
 {
     for (size_t i = 0; i < CURVE_COLUMNS; i++)
         if (other->weight[i] > 0)
-            add_to_column(curve, i, 1,
-                          (struct extent){other->least[i], other->mean[i], other->greatest[i]});
+            add_to_column(curve, i, 1, column_extent(other, i));
 }
 
 struct extent curve_extent(const struct curve *curve, size_t first, size_t end)
 {
-    struct extent extent = {INFINITY, 0, 0};
+    struct extent extent = {.least = INFINITY};
     double weight = 0;
 
     for (size_t i = first; i < end; i++) {
@@ -81,45 +94,60 @@ struct extent curve_extent(const struct curve *curve, size_t first, size_t end)
         extent.mean += (double)curve->mean[i] * curve->weight[i];
         weight += curve->weight[i];
     }
+    if (weight == 0)
+        return extent_of(NAN);
     extent.mean /= weight;
-    return weight > 0 ? extent : (struct extent){NAN, NAN, NAN};
+    return extent;
+}
+
+/* Give an empty grid its cells, all of them unknown.  Return false if memory runs out. */
+static bool make_cells(struct sum_grid *grid, size_t count)
+{
+    grid->cells = memory_alloc(count * sizeof(*grid->cells));
+    if (!grid->cells)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        grid->cells[i] = NAN;
+    curve_clear(&grid->spikes);
+    return true;
 }
 
 void sum_grid_add(struct sum_grid *grid, double from, double to, double value, double peak)
 {
     size_t count = grid->per_column * CURVE_COLUMNS;
+    struct extent spike = extent_of(value);
 
-    if (!grid->cells) {
-        if (!(grid->cells = memory_alloc(count * sizeof(*grid->cells))))
-            return;
-        for (size_t i = 0; i < count; i++)
-            grid->cells[i] = NAN;
-        curve_clear(&grid->spikes);
-    }
+    if (!grid->cells && !make_cells(grid, count))
+        return;
 
     /* A cell's instant is its middle. */
+    size_t first = (size_t)(from * (double)grid->per_column + 0.5);
     size_t end = MIN((size_t)(to * (double)grid->per_column + 0.5), count);
-    for (size_t i = (size_t)(from * (double)grid->per_column + 0.5); i < end; i++)
-        grid->cells[i] = bounded(value + (isnan(grid->cells[i]) ? 0 : grid->cells[i]));
-    curve_add(&grid->spikes, (from + to) / 2, 0,
-              (struct extent){value, value, peak > value ? peak : value});
+    for (size_t i = first; i < end; i++) {
+        if (isnan(grid->cells[i]))
+            grid->cells[i] = 0;
+        grid->cells[i] = bounded(value + grid->cells[i]);
+    }
+    if (peak > value)
+        spike.greatest = peak;
+    curve_add(&grid->spikes, (from + to) / 2, 0, spike);
 }
 
 void sum_grid_take(struct sum_grid *grid, struct curve *curve)
 {
-    const float *cell = grid->cells;
+    const struct curve *spikes = &grid->spikes;
 
     curve_clear(curve);
-    for (size_t i = 0; cell && i < CURVE_COLUMNS; i++) {
-        const struct curve *spikes = &grid->spikes;
+    if (!grid->cells)
+        return;
+    for (size_t i = 0; i < CURVE_COLUMNS; i++) {
+        const float *cells = &grid->cells[i * grid->per_column];
 
-        for (size_t j = 0; j < grid->per_column; j++, cell++)
-            if (!isnan(*cell))
-                add_to_column(curve, i, 1 / (float)grid->per_column,
-                              (struct extent){*cell, *cell, *cell});
+        for (size_t j = 0; j < grid->per_column; j++)
+            if (!isnan(cells[j]))
+                add_to_column(curve, i, 1 / (float)grid->per_column, extent_of(cells[j]));
         if (curve->weight[i] == 0 && spikes->weight[i] > 0)
-            add_to_column(curve, i, spikes->weight[i],
-                          (struct extent){spikes->least[i], spikes->mean[i], spikes->greatest[i]});
+            add_to_column(curve, i, spikes->weight[i], column_extent(spikes, i));
         curve_add_spike(curve, (double)i, spikes->greatest[i]);
     }
     free(grid->cells);

@@ -1,4 +1,4 @@
-/* The page around the plots: verdict and advice first, tables last. */
+/* This file writes the page around the plots: the verdict and advice first, and the tables last. */
 #include "report/html/html.h"
 
 #include <ctype.h>
@@ -11,6 +11,7 @@
 
 enum { MOST_OPEN_ROWS = 24, MOST_REMARKS = 40, TITLE_COLUMNS = 300 };
 
+/* Append an element that holds escaped text.  `tag` may have attributes after its name. */
 static void put_element(struct buf *out, const char *tag, const char *text, size_t max_columns)
 {
     buf_printf(out, "<%s>", tag);
@@ -18,7 +19,8 @@ static void put_element(struct buf *out, const char *tag, const char *text, size
     buf_printf(out, "</%.*s>", (int)strcspn(tag, " "), tag);
 }
 
-/* The policy keeps the page off the network, whatever it holds. */
+/* Append the page's head, title and verdict, and leave its <header> open.  The security policy
+ * keeps the page off the network, whatever it holds. */
 static void open_page(struct buf *out, const char *title, const struct overview *overview)
 {
     static const char *const verdicts[] = {[PAGE_PLAIN] = "p class=verdict",
@@ -44,35 +46,47 @@ static void close_page(struct buf *out)
                   "external meter on the GPU boards would show.</footer>\n</main>\n");
 }
 
-/* A card is narrow, and a number must stay on the line of its unit. */
-static char *bind_units(char *to, size_t size, const char *text)
+/* Return true if `at` points to a space in `text` that stands between a number and its unit. */
+static bool precedes_unit(const char *text, const char *at)
+{
+    if (*at != ' ' || at == text || !isdigit((unsigned char)at[-1]))
+        return false;
+    return !text_after(at, " of ") && !text_after(at, " and ");
+}
+
+/* Copy `text` with a no-break space before each unit.  A card is narrow, and a number must stay on
+ * the line of its unit. */
+static void bind_units(char *to, size_t size, const char *text)
 {
     *to = '\0';
-    for (const char *at = text; *at; at++)
-        if (*at == ' ' && at > text && isdigit((unsigned char)at[-1]) && !text_after(at, " of ") &&
-            !text_after(at, " and "))
+    for (const char *at = text; *at; at++) {
+        if (precedes_unit(text, at))
             text_append(to, size, "\xc2\xa0");
         else
             text_append(to, size, "%c", *at);
-    return to;
+    }
 }
 
+/* Append a card: a percentage and its bar, or else the figure's headline, above the rest of its
+ * text. */
 static void put_card(struct buf *out, const struct figure *figure)
 {
-    bool has_bar = !isnan(figure->fraction);
-    const char *rest = figure->text + (has_bar ? 0 : strlen(figure->headline.text));
+    const char *rest = figure->text;
     char text[2 * OVERVIEW_LINE_SIZE];
 
     buf_printf(out, "<div class=card><h3>%s</h3>", figure->label);
-    put_element(out, "strong",
-                has_bar ? units_percent(figure->fraction).text
-                        : bind_units(text, sizeof(text), figure->headline.text),
-                HTML_NAME_COLUMNS);
-    if (has_bar)
+    if (isnan(figure->fraction)) {
+        bind_units(text, sizeof(text), figure->headline.text);
+        put_element(out, "strong", text, HTML_NAME_COLUMNS);
+        rest += strlen(figure->headline.text);
+    } else {
+        put_element(out, "strong", units_percent(figure->fraction).text, HTML_NAME_COLUMNS);
         buf_printf(out, "<div class=bar><div style=width:%.1f%%></div></div>",
                    100 * fmin(figure->fraction, 1));
-    put_element(out, "p", bind_units(text, sizeof(text), rest + strspn(rest, ",:= ")),
-                HTML_TEXT_COLUMNS);
+    }
+    rest += strspn(rest, ",:= ");
+    bind_units(text, sizeof(text), rest);
+    put_element(out, "p", text, HTML_TEXT_COLUMNS);
     buf_puts(out, "</div>\n");
 }
 
@@ -114,44 +128,84 @@ static void put_advice(struct buf *out, const json_t *advice)
     buf_puts(out, "</p></div>\n");
 }
 
-/* Those of level "info", and the warnings that were too many for the head of the page. */
-static void put_notes(struct buf *out, const json_t *remarks)
+/* Append the warnings that there is room for at the head of the page. */
+static void put_first_warnings(struct buf *out, const json_t *remarks)
 {
-    size_t warnings = 0, count = 0, i;
+    size_t warnings = 0;
     const json_t *remark;
+    size_t i;
 
     json_array_foreach (remarks, i, remark) {
-        if (note_is_warning(remark) && ++warnings <= MOST_REMARKS)
+        if (note_is_warning(remark) && warnings < MOST_REMARKS) {
+            put_warning(out, json_text_at(remark, "text"));
+            warnings++;
+        }
+    }
+}
+
+/* Append the remarks of level "info", and the warnings that were too many for the head of the
+ * page. */
+static void put_notes(struct buf *out, const json_t *remarks)
+{
+    size_t warnings = 0;
+    bool opened = false;
+    const json_t *remark;
+    size_t i;
+
+    json_array_foreach (remarks, i, remark) {
+        if (note_is_warning(remark) && warnings < MOST_REMARKS) {
+            warnings++;
             continue;
-        if (count++ == 0)
+        }
+        if (!opened)
             buf_puts(
                 out,
                 "<details><summary><h2>Notes on what was measured</h2></summary><ul class=notes>");
+        opened = true;
         put_element(out, "li", json_text_at(remark, "text"), HTML_TEXT_COLUMNS);
     }
-    buf_puts(out, count > 0 ? "</ul></details>\n" : "");
+    if (opened)
+        buf_puts(out, "</ul></details>\n");
 }
 
+/* Append the start of a cell, where `tag` is "th" or "td". */
+static void open_cell(struct buf *out, const char *tag, const struct page_column *column)
+{
+    buf_puts(out, "<");
+    buf_puts(out, tag);
+    if (!column->right_aligned)
+        buf_puts(out, " class=words");
+    buf_puts(out, ">");
+}
+
+/* Append a table under a heading that folds it away.  A long table starts folded. */
 static void put_table(void *out, const char *title, struct page_table *table, const char *rest)
 {
-    const char *cells = buf_text(&table->cells), *end = cells + table->cells.size;
-    size_t count = 0, column = 0;
+    const char *cells = buf_text(&table->cells);
+    const char *end = cells + table->cells.size;
+    size_t count = 0;
+    size_t column = 0;
 
     for (const char *cell = cells; cell < end; cell += strlen(cell) + 1)
         count++;
-    buf_printf(out,
-               "<details%s><summary><h2>%s</h2></summary><div class=scrolls><table><thead><tr>",
-               count <= MOST_OPEN_ROWS * table->column_count ? " open" : "", title);
-    for (size_t i = 0; i < table->column_count; i++)
-        buf_printf(out, "<th%s>%s", table->columns[i].right_aligned ? "" : " class=words",
-                   table->columns[i].title);
+    if (count <= MOST_OPEN_ROWS * table->column_count)
+        buf_puts(out, "<details open>");
+    else
+        buf_puts(out, "<details>");
+    buf_printf(out, "<summary><h2>%s</h2></summary><div class=scrolls><table><thead><tr>", title);
+    for (size_t i = 0; i < table->column_count; i++) {
+        open_cell(out, "th", &table->columns[i]);
+        buf_puts(out, table->columns[i].title);
+    }
     buf_puts(out, "<tbody>");
     for (const char *cell = cells; cell < end; cell += strlen(cell) + 1) {
-
-        buf_puts(out, column == 0 ? "\n<tr>" : "");
-        buf_puts(out, table->columns[column].right_aligned ? "<td>" : "<td class=words>");
+        if (column == 0)
+            buf_puts(out, "\n<tr>");
+        open_cell(out, "td", &table->columns[column]);
         escape_html(out, cell, HTML_NAME_COLUMNS);
-        column = column + 1 < table->column_count ? column + 1 : 0;
+        column++;
+        if (column == table->column_count)
+            column = 0;
     }
     buf_puts(out, "</table></div>");
     if (rest)
@@ -159,37 +213,54 @@ static void put_table(void *out, const char *title, struct page_table *table, co
     buf_puts(out, "</details>\n");
 }
 
+/* Return the model of the run's GPUs, or "" if they differ or there are none. */
+static const char *common_model(const struct summary *summary)
+{
+    if (summary->gpu_count == 0)
+        return "";
+
+    const char *model = json_text_at(summary->gpus->about, "model");
+    for (size_t i = 0; i < summary->gpu_count; i++)
+        if (!fact_says(summary->gpus[i].about, "model", model))
+            return "";
+    return model;
+}
+
+/* Append the line below the verdict, which says when the run began and on what GPUs. */
 static void put_facts(struct buf *out, const struct summary *summary)
 {
     int64_t clock_us = summary_clock_us(summary);
-    const char *model = summary->gpu_count > 0 ? json_text_at(summary->gpus->about, "model") : "";
+    const char *model = common_model(summary);
     char line[OVERVIEW_LINE_SIZE] = "";
 
-    for (size_t i = 0; i < summary->gpu_count; i++)
-        model = fact_says(summary->gpus[i].about, "model", model) ? model : "";
     if (clock_us >= 0)
         text_append(line, sizeof(line), " · From %s", datetime_label(clock_us).text);
-    if (*model)
+    if (*model) {
+        const char *driver = json_text_at(summary->gpus->about, "driver");
+
         text_append(line, sizeof(line), " · %zu × %s", summary->gpu_count, model);
-    else if (summary->gpu_count > 0)
+        if (*driver)
+            text_append(line, sizeof(line), " · driver %s", driver);
+    } else if (summary->gpu_count > 0) {
         text_append(line, sizeof(line), " · %zu GPU%s", summary->gpu_count,
                     units_plural(summary->gpu_count));
-    if (summary->gpu_count > 0 && *json_text_at(summary->gpus->about, "driver") && *model)
-        text_append(line, sizeof(line), " · driver %s",
-                    json_text_at(summary->gpus->about, "driver"));
-    put_element(out, "p class=note", text_after(line, " · ") ?: line, HTML_TEXT_COLUMNS);
+    }
+    put_element(out, "p class=note", text_or(text_after(line, " · "), line), HTML_TEXT_COLUMNS);
 }
 
 int html_render(struct report *report, struct buf *out, struct err *err)
 {
     const struct summary *summary = report->summary;
     AUTO_REPLAY struct replay replay = {0};
-    struct plots *plots =
-        replay_init(&replay, report, err) == 0 ? plots_gather(&replay, err) : NULL;
+    const struct table_sink tables = {.size = TABLES_FOR_A_PAGE, .put = put_table, .context = out};
     struct overview overview;
-    size_t warnings = 0, i;
     const json_t *remark;
+    size_t i;
 
+    if (replay_init(&replay, report, err) != 0)
+        return -1;
+
+    struct plots *plots = plots_gather(&replay, err);
     if (!plots)
         return -1;
     overview_make(summary, &overview);
@@ -198,12 +269,10 @@ int html_render(struct report *report, struct buf *out, struct err *err)
     buf_puts(out, "</header>\n");
     json_array_foreach (summary->advice, i, remark)
         put_advice(out, remark);
-    json_array_foreach (summary->warnings, i, remark)
-        if (note_is_warning(remark) && ++warnings <= MOST_REMARKS)
-            put_warning(out, json_text_at(remark, "text"));
+    put_first_warnings(out, summary->warnings);
     put_figures(out, &overview);
     html_put_timeline(out, &replay, plots);
-    tables_put(summary, &(struct table_outlet){TABLES_FOR_A_PAGE, put_table, out});
+    tables_put(summary, &tables);
     put_notes(out, summary->warnings);
     close_page(out);
     buf_printf(out, "<script>\n%s</script>\n", asset_crosshair_js);
@@ -213,21 +282,22 @@ int html_render(struct report *report, struct buf *out, struct err *err)
 
 void html_render_runs(const struct runs *runs, struct buf *out)
 {
-    struct page_table tables[] = {runs_hardware_table(runs), runs_table(runs, HTML_NAME_COLUMNS)};
+    struct page_table hardware = runs_hardware_table(runs);
+    struct page_table rows = runs_table(runs, HTML_NAME_COLUMNS);
     struct overview overview;
     char title[64];
 
     runs_overview(runs, &overview);
-    open_page(
-        out, text_format(title, sizeof(title), "%zu run%s", runs->count, units_plural(runs->count)),
-        &overview);
+    text_format(title, sizeof(title), "%zu run%s", runs->count, units_plural(runs->count));
+    open_page(out, title, &overview);
     buf_puts(out, "</header>\n");
     runs_warn(runs, put_warning, out);
     put_figures(out, &overview);
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        if (tables[i].cells.size > 0)
-            put_table(out, i == 0 ? "Hardware" : "Runs", &tables[i], NULL);
-        buf_free(&tables[i].cells);
-    }
+    if (hardware.cells.size > 0)
+        put_table(out, "Hardware", &hardware, NULL);
+    if (rows.cells.size > 0)
+        put_table(out, "Runs", &rows, NULL);
     close_page(out);
+    buf_free(&hardware.cells);
+    buf_free(&rows.cells);
 }

@@ -60,7 +60,7 @@ static const struct measure measures[] = {
 _Static_assert(COUNT_OF(measures) == PLOT_COUNT, "a plot for each measure");
 
 /* What one series of the node adds to one plot. */
-struct feed {
+struct plot_input {
     struct plot *plot;
     struct curve *curve; /* of a GPU */
     struct sum_grid *grid;
@@ -70,7 +70,8 @@ struct feed {
     double shared_bytes, processes; /* when a task's PSS was last read */
 };
 
-enum { MAX_FEEDS = 4 }; /* of one series */
+/* One series goes into at most so many plots.  measures[] must have no more for one kind. */
+enum { MAX_INPUTS = 4 };
 
 struct gatherer {
     struct timeline_sink sink;
@@ -78,82 +79,97 @@ struct gatherer {
     struct plots *plots;
     double columns_per_us;
     struct sum_grid grids[PLOT_COUNT];
-    struct feed (*feeds)[MAX_FEEDS]; /* beside the node's series */
+    struct plot_input (*inputs)[MAX_INPUTS]; /* beside the node's series */
 };
 
-static void settle_rate(const struct gatherer *gatherer, struct feed *feed)
+/* Add the amount that has gathered to the input's grid, as a rate, and start again from zero. */
+static void flush_rate(const struct gatherer *gatherer, struct plot_input *input)
 {
     int64_t shortest_us = MIN(SHORTEST_RATE_US, gatherer->replay->timeline.length_us);
-    double rate = feed->amount / clock_seconds(MAX(feed->to_us - feed->from_us, shortest_us));
+    double rate = input->amount / clock_seconds(MAX(input->to_us - input->from_us, shortest_us));
 
-    if (feed->to_us > feed->from_us)
-        sum_grid_add(feed->grid, (double)feed->from_us * gatherer->columns_per_us,
-                     (double)feed->to_us * gatherer->columns_per_us, rate, NAN);
-    feed->from_us = feed->to_us;
-    feed->amount = 0;
+    if (input->to_us > input->from_us)
+        sum_grid_add(input->grid, (double)input->from_us * gatherer->columns_per_us,
+                     (double)input->to_us * gatherer->columns_per_us, rate, NAN);
+    input->from_us = input->to_us;
+    input->amount = 0;
 }
 
-static void feed_rate(const struct gatherer *gatherer, struct feed *feed,
-                      const struct sample *sample, double amount)
+/* Gather a sample's amount, until it covers enough time for a rate or a gap ends it. */
+static void add_amount(const struct gatherer *gatherer, struct plot_input *input,
+                       const struct sample *sample, double amount)
 {
-    if (sample->from_us != feed->to_us) {
-        settle_rate(gatherer, feed);
-        feed->from_us = sample->from_us;
+    if (sample->from_us != input->to_us) {
+        flush_rate(gatherer, input);
+        input->from_us = sample->from_us;
     }
-    feed->to_us = sample->to_us;
-    feed->amount += amount;
-    if (feed->to_us - feed->from_us >= SHORTEST_RATE_US)
-        settle_rate(gatherer, feed);
+    input->to_us = sample->to_us;
+    input->amount += amount;
+    if (input->to_us - input->from_us >= SHORTEST_RATE_US)
+        flush_rate(gatherer, input);
 }
 
-/* Summed RSS counts shared pages again.  PSS does not, but is read only now and then. */
-static double resident_bytes(struct feed *feed, const double *of)
+/* Return a task's resident memory, with shared pages counted once where that is known.  Summed RSS
+ * counts them again for each process.  PSS does not, but is read only now and then. */
+static double resident_bytes(struct plot_input *input, const double *of)
 {
     if (!isnan(of[Q_PSS])) {
-        feed->shared_bytes = of[Q_RSS] - of[Q_PSS];
-        feed->processes = of[Q_PROCESSES];
+        input->shared_bytes = of[Q_RSS] - of[Q_PSS];
+        input->processes = of[Q_PROCESSES];
     }
 
-    bool still_shared = of[Q_PROCESSES] == feed->processes && feed->shared_bytes < of[Q_RSS];
-    return fmin(of[Q_RSS] - (still_shared ? feed->shared_bytes : 0), feed->ceiling_bytes);
+    bool still_shared = of[Q_PROCESSES] == input->processes && input->shared_bytes < of[Q_RSS];
+    double bytes = of[Q_RSS];
+
+    if (still_shared)
+        bytes -= input->shared_bytes;
+    return fmin(bytes, input->ceiling_bytes);
 }
 
-/* A mean from a counter can stray outside what was read, by the counter's staleness. */
+/* Return a sample's least, mean and greatest power.  A mean from a counter can stray outside what
+ * was read, because the counter is stale, so it is kept within that. */
 static struct extent power_extent(const double *of)
 {
     double mean = fmin(fmax(of[Q_POWER], of[Q_POWER_MIN]), of[Q_POWER_MAX]);
 
-    return (struct extent){fmin(of[Q_POWER_MIN], mean), mean, fmax(of[Q_POWER_MAX], mean)};
+    return (struct extent){.least = fmin(of[Q_POWER_MIN], mean),
+                           .mean = mean,
+                           .greatest = fmax(of[Q_POWER_MAX], mean)};
 }
 
+/* Add a sample to each plot that its series goes into. */
 static void on_sample(struct timeline_sink *sink, const struct timeline_series *series,
                       const struct sample *sample)
 {
     const struct gatherer *gatherer = (struct gatherer *)sink;
-    struct feed *feeds = gatherer->feeds[series - series->node->series];
-    double from = (double)sample->from_us * gatherer->columns_per_us,
-           to = (double)sample->to_us * gatherer->columns_per_us;
+    struct plot_input *inputs = gatherer->inputs[series - series->node->series];
+    double from = (double)sample->from_us * gatherer->columns_per_us;
+    double to = (double)sample->to_us * gatherer->columns_per_us;
 
-    for (struct feed *feed = feeds; feed < feeds + MAX_FEEDS && feed->plot && !sample->is_gap;
-         feed++) {
-        enum quantity quantity = feed->plot->measure->quantity;
+    if (sample->is_gap)
+        return;
+    for (struct plot_input *input = inputs; input < inputs + MAX_INPUTS && input->plot; input++) {
+        enum quantity quantity = input->plot->measure->quantity;
         double value = sample->of[quantity];
 
         if (isnan(value) || (sample->follows_gap && quantities[quantity].is_amount))
             continue;
-        if (feed->curve)
-            curve_add(feed->curve, from, to,
-                      quantity == Q_POWER ? power_extent(sample->of)
-                                          : (struct extent){value, value, value});
-        else if (quantities[quantity].is_amount)
-            feed_rate(gatherer, feed, sample, value);
-        else
-            sum_grid_add(feed->grid, from, to,
-                         quantity == Q_RSS ? resident_bytes(feed, sample->of) : value,
-                         sample->of[Q_NEW_PEAK]);
+        if (input->curve && quantity == Q_POWER) {
+            curve_add(input->curve, from, to, power_extent(sample->of));
+        } else if (input->curve) {
+            curve_add(input->curve, from, to, extent_of(value));
+        } else if (quantities[quantity].is_amount) {
+            add_amount(gatherer, input, sample, value);
+        } else {
+            if (quantity == Q_RSS)
+                value = resident_bytes(input, sample->of);
+            sum_grid_add(input->grid, from, to, value, sample->of[Q_NEW_PEAK]);
+        }
     }
 }
 
+/* Return a task's peak of memory if that counts shared pages once.  Return NaN if it does not, or
+ * if the series is no task. */
 static double ceiling_of(const struct gatherer *gatherer, const struct timeline_series *series)
 {
     const struct node_summary *node =
@@ -164,13 +180,15 @@ static double ceiling_of(const struct gatherer *gatherer, const struct timeline_
 
     const struct task_summary *task =
         &node->tasks[(size_t)(series - series->node->series) - node->gpu_count];
-    return task->memory.basis == MEMORY_CGROUP ||
-                   task->tally->levels.seen & CHANNEL_BIT(TASK_PSS_KIB)
-               ? task->memory.bytes
-               : NAN;
+    bool has_pss = task->tally->levels.seen & CHANNEL_BIT(TASK_PSS_KIB);
+
+    if (task->memory.basis == MEMORY_CGROUP || has_pss)
+        return task->memory.bytes;
+    return NAN;
 }
 
-/* False when memory runs out. */
+/* Give each of the node's series that belongs in a plot an input to it.  Return false if memory
+ * runs out. */
 static bool connect_plot(struct gatherer *gatherer, const struct timeline_node *node, size_t number)
 {
     const struct measure *measure = &measures[number];
@@ -178,31 +196,36 @@ static bool connect_plot(struct gatherer *gatherer, const struct timeline_node *
 
     for (size_t i = 0; i < node->series_count; i++) {
         const json_t *about = node->series[i].about;
-        struct feed *feed = gatherer->feeds[i];
+        struct plot_input *input = gatherer->inputs[i];
 
-        if (node->series[i].kind != measure->kind ||
-            (measure->covers && !fact_says(about, "covers", measure->covers)))
+        if (node->series[i].kind != measure->kind)
+            continue;
+        if (measure->covers && !fact_says(about, "covers", measure->covers))
             continue;
 
-        /* Two sources may meter the same thing. */
-        source = source ?: json_text_at(about, "source");
+        /* Two sources may meter the same thing, so only the first counts. */
+        if (!source)
+            source = json_text_at(about, "source");
         if (!fact_says(about, "source", source))
             continue;
-        while (feed->plot)
-            feed++;
-        *feed = (struct feed){.plot = &gatherer->plots->all[number],
-                              .grid = &gatherer->grids[number],
-                              .ceiling_bytes = ceiling_of(gatherer, &node->series[i]),
-                              .processes = NAN};
-        if (measure->kind == SERIES_GPU && !(feed->curve = memory_alloc(sizeof(*feed->curve))))
-            return false;
-        if (feed->curve)
-            curve_clear(feed->curve);
+        while (input->plot)
+            input++;
+        *input = (struct plot_input){.plot = &gatherer->plots->all[number],
+                                     .grid = &gatherer->grids[number],
+                                     .ceiling_bytes = ceiling_of(gatherer, &node->series[i]),
+                                     .processes = NAN};
+        if (measure->kind == SERIES_GPU) {
+            input->curve = memory_alloc(sizeof(*input->curve));
+            if (!input->curve)
+                return false;
+            curve_clear(input->curve);
+        }
     }
     return true;
 }
 
-/* The first time round for the group, and the second for the lines of its outliers. */
+/* Keep a member's curve if the member has a line of its own, and add it to the group unless its
+ * node is being read `again`. */
 static void take_curve(struct plot *plot, size_t member, const struct curve *curve, bool again)
 {
     if (!again)
@@ -212,6 +235,7 @@ static void take_curve(struct plot *plot, size_t member, const struct curve *cur
             plot->lines[i].curve = *curve;
 }
 
+/* Move what was gathered of one node into the plots, and free the inputs' curves. */
 static void take_curves(struct gatherer *gatherer, size_t node, bool again)
 {
     const struct summary *summary = gatherer->replay->report->summary;
@@ -219,12 +243,14 @@ static void take_curves(struct gatherer *gatherer, size_t node, bool again)
     struct curve curve;
 
     for (size_t i = 0; i < gatherer->replay->timeline.nodes[node].series_count; i++) {
-        for (struct feed *feed = gatherer->feeds[i];
-             feed < gatherer->feeds[i] + MAX_FEEDS && feed->plot; feed++) {
-            if (feed->curve)
-                take_curve(feed->plot, first_gpu + i, feed->curve, again);
-            settle_rate(gatherer, feed);
-            free(feed->curve);
+        struct plot_input *inputs = gatherer->inputs[i];
+
+        for (struct plot_input *input = inputs; input < inputs + MAX_INPUTS && input->plot;
+             input++) {
+            if (input->curve)
+                take_curve(input->plot, first_gpu + i, input->curve, again);
+            flush_rate(gatherer, input);
+            free(input->curve);
         }
     }
     for (size_t i = 0; i < PLOT_COUNT; i++) {
@@ -235,69 +261,103 @@ static void take_curves(struct gatherer *gatherer, size_t node, bool again)
     }
 }
 
-static int gather_node(struct gatherer *gatherer, size_t number, bool again, struct err *err)
+/* Connect one node's series to the plots, and play its samples into them.  Return 0 or -1. */
+static int play_node(struct gatherer *gatherer, size_t number, struct err *err)
 {
     const struct timeline *timeline = &gatherer->replay->timeline;
     const struct timeline_node *node = &timeline->nodes[number];
-    int64_t instants = 2 * timeline->length_us / (node->interval_us ?: SECOND_US);
-    bool connected = true;
+    int64_t interval_us = node->interval_us;
 
-    if (!(gatherer->feeds = array_new(node->series_count + 1, sizeof(*gatherer->feeds))))
-        return err_set(err, ENOMEM, "cannot plot the run");
+    if (interval_us == 0)
+        interval_us = SECOND_US;
+
+    int64_t instants = 2 * timeline->length_us / interval_us;
     for (size_t i = 0; i < PLOT_COUNT; i++) {
         gatherer->grids[i].per_column =
             (size_t)MIN(instants / CURVE_COLUMNS + 1, MAX_CELLS_PER_COLUMN);
-        connected = connected && connect_plot(gatherer, node, i);
+        if (!connect_plot(gatherer, node, i))
+            return err_set(err, ENOMEM, "cannot plot the run");
     }
+    return timeline->play(timeline, number, &gatherer->sink, err);
+}
 
-    int result = connected ? timeline->play(timeline, number, &gatherer->sink, err)
-                           : err_set(err, ENOMEM, "cannot plot the run");
+/* Read one node into the plots, or `again` only into the lines of outliers.  Return 0 or -1. */
+static int gather_node(struct gatherer *gatherer, size_t number, bool again, struct err *err)
+{
+    const struct timeline_node *node = &gatherer->replay->timeline.nodes[number];
+
+    gatherer->inputs = array_new(node->series_count + 1, sizeof(*gatherer->inputs));
+    if (!gatherer->inputs)
+        return err_set(err, ENOMEM, "cannot plot the run");
+
+    int result = play_node(gatherer, number, err);
     take_curves(gatherer, number, again);
-    free(gatherer->feeds);
+    free(gatherer->inputs);
     return result;
 }
 
+/* Set up an empty plot, with a line for each member if they are few.  Return false if memory runs
+ * out. */
 static bool prepare(struct plot *plot, const struct measure *measure, const struct summary *summary)
 {
-    size_t size = measure->kind == SERIES_GPU ? summary->gpu_count : summary->node_count;
+    size_t size = summary->node_count;
 
+    if (measure->kind == SERIES_GPU)
+        size = summary->gpu_count;
     plot->measure = measure;
     plot->limit = NAN;
-    for (size_t i = 0; measure->limit && i < size; i++)
-        plot->limit = fmax(plot->limit, measure->limit(summary, i));
-    for (; size <= PLOT_MAX_LINES && plot->line_count < size; plot->line_count++) {
-        plot->lines[plot->line_count].member = plot->line_count;
-        curve_clear(&plot->lines[plot->line_count].curve);
+    if (measure->limit) {
+        for (size_t i = 0; i < size; i++)
+            plot->limit = fmax(plot->limit, measure->limit(summary, i));
+    }
+    if (size <= PLOT_MAX_LINES) {
+        plot->line_count = size;
+        for (size_t i = 0; i < size; i++) {
+            plot->lines[i].member = i;
+            curve_clear(&plot->lines[i].curve);
+        }
     }
     return series_group_init(&plot->group, size);
 }
 
-/* Which are outliers is known only once all have been read, so their nodes are read once more. */
+/* Return the number of the node that a member of the plot is, or is on. */
+static size_t node_of(const struct plot *plot, const struct summary *summary, size_t member)
+{
+    if (plot->measure->kind == SERIES_GPU)
+        return (size_t)(summary->gpus[member].node - summary->nodes);
+    return member;
+}
+
+/* Give the outliers of each group their lines.  Which members they are is known only once all have
+ * been read, so their nodes are read once more.  Return 0 or -1. */
 static int gather_outliers(struct gatherer *gatherer, struct err *err)
 {
     const struct summary *summary = gatherer->replay->report->summary;
     AUTO_FREE bool *wanted = array_new(summary->node_count, sizeof(*wanted));
 
-    for (struct plot *plot = gatherer->plots->all;
-         wanted && plot < gatherer->plots->all + PLOT_COUNT; plot++) {
-        if (plot_is_crowded(plot))
-            series_group_finish(&plot->group);
-        for (; plot->line_count < MIN(plot->group.outlier_count, PLOT_OUTLIER_LINES);
-             plot->line_count++) {
-            size_t member = plot->lines[plot->line_count].member =
-                plot->group.outliers[plot->line_count];
+    if (!wanted)
+        return err_set(err, ENOMEM, "cannot plot the run");
+    for (size_t i = 0; i < PLOT_COUNT; i++) {
+        struct plot *plot = &gatherer->plots->all[i];
 
-            wanted[plot->measure->kind == SERIES_GPU
-                       ? (size_t)(summary->gpus[member].node - summary->nodes)
-                       : member] = true;
+        if (!plot_is_grouped(plot))
+            continue;
+        series_group_finish(&plot->group);
+        plot->line_count = MIN(plot->group.outlier_count, PLOT_OUTLIER_LINES);
+        for (size_t line = 0; line < plot->line_count; line++) {
+            size_t member = plot->group.outliers[line];
+
+            plot->lines[line].member = member;
+            wanted[node_of(plot, summary, member)] = true;
         }
     }
-    for (size_t i = 0; wanted && i < summary->node_count; i++)
+    for (size_t i = 0; i < summary->node_count; i++)
         if (wanted[i] && gather_node(gatherer, i, true, err) != 0)
             return -1;
-    return wanted ? 0 : err_set(err, ENOMEM, "cannot plot the run");
+    return 0;
 }
 
+/* Fill in every plot from every node.  Return 0 or -1. */
 static int gather(struct gatherer *gatherer, struct err *err)
 {
     const struct summary *summary = gatherer->replay->report->summary;
@@ -307,7 +367,9 @@ static int gather(struct gatherer *gatherer, struct err *err)
             return err_set(err, ENOMEM, "cannot plot the run");
         gatherer->sink.kinds |= 1U << measures[i].kind;
     }
-    for (size_t i = 0; i < summary->node_count && gatherer->replay->timeline.length_us > 0; i++)
+    if (gatherer->replay->timeline.length_us <= 0)
+        return 0;
+    for (size_t i = 0; i < summary->node_count; i++)
         if (gather_node(gatherer, i, false, err) != 0)
             return -1;
     return gather_outliers(gatherer, err);
@@ -318,22 +380,27 @@ struct plots *plots_gather(const struct replay *replay, struct err *err)
     AUTO_FREE struct gatherer *gatherer = array_new(1, sizeof(*gatherer));
     struct plots *plots = array_new(1, sizeof(*plots));
 
-    err_format(err, ENOMEM, "cannot plot the run");
-    if (gatherer && plots) {
-        gatherer->sink.sample = on_sample;
-        gatherer->replay = replay;
-        gatherer->plots = plots;
-        gatherer->columns_per_us = CURVE_COLUMNS / (double)MAX(replay->timeline.length_us, 1);
-        if (gather(gatherer, err) == 0)
-            return plots;
+    if (!gatherer || !plots) {
+        free(plots);
+        err_format(err, ENOMEM, "cannot plot the run");
+        return NULL;
     }
-    plots_free(plots);
-    return NULL;
+    gatherer->sink.sample = on_sample;
+    gatherer->replay = replay;
+    gatherer->plots = plots;
+    gatherer->columns_per_us = CURVE_COLUMNS / (double)MAX(replay->timeline.length_us, 1);
+    if (gather(gatherer, err) != 0) {
+        plots_free(plots);
+        return NULL;
+    }
+    return plots;
 }
 
 void plots_free(struct plots *plots)
 {
-    for (size_t i = 0; plots && i < PLOT_COUNT; i++)
+    if (!plots)
+        return;
+    for (size_t i = 0; i < PLOT_COUNT; i++)
         series_group_free(&plots->all[i].group);
     free(plots);
 }
@@ -345,8 +412,10 @@ struct gpu_label plot_member_name(const struct plot *plot, const struct summary 
 
     if (plot->measure->kind != SERIES_GPU)
         text_copy(label.text, sizeof(label.text), summary->nodes[member].name);
+    else if (summary->node_count > 1)
+        label = summary_gpu_label(summary, &summary->gpus[member]);
     else
-        text_format(label.text, sizeof(label.text), "%s%s", summary->node_count > 1 ? "" : "GPU ",
+        text_format(label.text, sizeof(label.text), "GPU %s",
                     summary_gpu_label(summary, &summary->gpus[member]).text);
     return label;
 }

@@ -38,16 +38,20 @@ struct plots {
     struct plot all[PLOT_COUNT];
 };
 
-/* NULL on failure. */
+/* Play the timeline, and return its plots.  Return NULL if the recording cannot be read again or
+ * memory runs out. */
 struct plots *plots_gather(const struct replay *replay, struct err *err);
+
+/* Release the plots, which may be NULL. */
 void plots_free(struct plots *plots);
 
-static inline bool plot_is_crowded(const struct plot *plot)
+/* Return true if the plot has too many members for a line each, and so draws them as a group. */
+static inline bool plot_is_grouped(const struct plot *plot)
 {
     return plot->group.size > PLOT_MAX_LINES;
 }
 
-/* "GPU 3", "n1:3" or "n1". */
+/* Return a member's name, such as "GPU 3", "n1:3" or "n1". */
 struct gpu_label plot_member_name(const struct plot *plot, const struct summary *summary,
                                   size_t member);
 

@@ -20,18 +20,29 @@ static void put_chunk(struct buf *out, const char type[4], const void *data, siz
     put_word(out, crc32(crc32(0, (const Bytef *)type, 4), data, (uInt)size));
 }
 
-/* Each row starts with its filter, which is none, and a byte holds two pixels. */
+/* Append the chunk of pixels.  Each row starts with its filter, which is none, and a byte holds two
+ * pixels, the first in its high half. */
 static void put_pixels(struct buf *out, const struct png *png)
 {
     size_t stride = 1 + (png->width + 1) / 2;
     uLongf size = compressBound(stride * png->height);
-    AUTO_FREE uint8_t *rows = array_new(png->height, stride), *packed = array_new(size, 1);
+    AUTO_FREE uint8_t *rows = array_new(png->height, stride);
+    AUTO_FREE uint8_t *packed = array_new(size, 1);
 
-    for (size_t y = 0; rows && y < png->height; y++)
-        for (size_t x = 0; x < png->width; x++)
-            rows[y * stride + 1 + x / 2] |=
-                (uint8_t)(png->pixels[y * png->width + x] << (x % 2 ? 0 : 4));
-    if (rows && packed && compress(packed, &size, rows, stride * png->height) == Z_OK)
+    if (!rows || !packed) {
+        out->failed = true;
+        return;
+    }
+    for (size_t y = 0; y < png->height; y++) {
+        for (size_t x = 0; x < png->width; x++) {
+            uint8_t pixel = png->pixels[y * png->width + x];
+
+            if (x % 2 == 0)
+                pixel = (uint8_t)(pixel << 4);
+            rows[y * stride + 1 + x / 2] |= pixel;
+        }
+    }
+    if (compress(packed, &size, rows, stride * png->height) == Z_OK)
         put_chunk(out, "IDAT", packed, size);
     else
         out->failed = true;
@@ -53,5 +64,6 @@ void png_put_url(struct buf *out, const struct png *png)
     put_chunk(&file, "IEND", "", 0);
     buf_puts(out, "data:image/png;base64,");
     base64_encode(out, file.data, file.size);
-    out->failed |= header.failed || file.failed;
+    if (header.failed || file.failed)
+        out->failed = true;
 }

@@ -12,6 +12,7 @@ struct png {
     uint8_t palette[PNG_COLOURS][3]; /* the first is transparent */
 };
 
+/* Append the picture as a data: URL.  If it cannot be made, `out` is marked as failed. */
 void png_put_url(struct buf *out, const struct png *png);
 
 #endif

@@ -5,13 +5,13 @@
 #include "base/buf.h"
 #include "base/memory.h"
 
-/* An outlier's mean is this many median deviations from the median, which is four standard ones; */
+/* An outlier's mean is this many median deviations from the median, which is four standard ones. */
 #define OUTLYING_DEVIATIONS 6.0
-/* and differs enough to matter, both beside the median and on the plot's scale. */
+/* It also differs enough to matter, both beside the median and on the plot's scale. */
 #define OUTLYING_SHARE 0.15
 #define VISIBLE_SHARE 0.03
 
-/* Of the scale: how far a member must be from its row's mean to take the row's colour. */
+/* A member gives its row its colour if it is this share of the scale away from the row's mean. */
 #define STRIKING_SHARE 0.25
 
 enum { COLUMNS_PER_CELL = CURVE_COLUMNS / SERIES_GROUP_CELLS };
@@ -22,11 +22,13 @@ bool series_group_init(struct series_group *group, size_t size)
     group->row_count = MIN(size, SERIES_GROUP_ROWS);
     group->means = memory_alloc((size + 1) * sizeof(*group->means));
     group->rows = array_new(group->row_count + 1, sizeof(*group->rows));
-    for (size_t i = 0; group->means && i < size; i++)
+    if (!group->means || !group->rows)
+        return false;
+    for (size_t i = 0; i < size; i++)
         group->means[i] = NAN;
     curve_clear(&group->all);
     curve_clear(&group->middle);
-    return group->means && group->rows;
+    return true;
 }
 
 void series_group_free(struct series_group *group)
@@ -40,10 +42,11 @@ size_t series_group_first_in_row(const struct series_group *group, size_t row)
     return (row * group->size + group->row_count - 1) / group->row_count;
 }
 
-/* Not every nth member, which could be GPU 0 of each node. */
-static bool wins_lot(size_t member, size_t entrants)
+/* Return true for about one member in `candidates`, chosen by a hash.  Every nth member would not
+ * do, since that could be GPU 0 of each node. */
+static bool becomes_example(size_t member, size_t candidates)
 {
-    return ((uint64_t)member * UINT64_C(0x9e3779b97f4a7c15) >> 32) % entrants == 0;
+    return ((uint64_t)member * UINT64_C(0x9e3779b97f4a7c15) >> 32) % candidates == 0;
 }
 
 void series_group_add(struct series_group *group, size_t member, const struct curve *curve)
@@ -55,7 +58,8 @@ void series_group_add(struct series_group *group, size_t member, const struct cu
         return;
     group->seen++;
     curve_absorb(&group->all, curve);
-    if (wins_lot(member, ++row->seen))
+    row->seen++;
+    if (becomes_example(member, row->seen))
         for (size_t i = 0; i < CURVE_COLUMNS; i++)
             row->example[i] = curve->mean[i];
     for (size_t i = 0; i < SERIES_GROUP_CELLS; i++) {
@@ -64,7 +68,8 @@ void series_group_add(struct series_group *group, size_t member, const struct cu
 
         if (isnan(mean))
             continue;
-        row->least[i] = row->count[i] > 0 ? MIN(row->least[i], mean) : mean;
+        if (row->count[i] == 0 || mean < row->least[i])
+            row->least[i] = mean;
         row->greatest[i] = MAX(row->greatest[i], mean);
         row->sum[i] += mean;
         row->count[i]++;
@@ -80,16 +85,28 @@ double series_group_heat(const struct series_group *group, size_t row_number, si
         return NAN;
 
     double mean = row->sum[cell] / row->count[cell];
-    double extreme = mean - row->least[cell] > row->greatest[cell] - mean ? row->least[cell]
-                                                                          : row->greatest[cell];
-    return fabs(extreme - mean) > STRIKING_SHARE * top ? extreme : mean;
+    double extreme = row->greatest[cell];
+
+    if (mean - row->least[cell] > row->greatest[cell] - mean)
+        extreme = row->least[cell];
+    if (fabs(extreme - mean) > STRIKING_SHARE * top)
+        return extreme;
+    return mean;
 }
 
 static int by_value(const void *a, const void *b)
 {
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+    float first = *(const float *)a;
+    float second = *(const float *)b;
+
+    if (first < second)
+        return -1;
+    if (first > second)
+        return 1;
+    return 0;
 }
 
+/* Fill in `middle` with the 10th, 50th and 90th percentiles of the rows' examples. */
 static void find_middle(struct series_group *group)
 {
     float values[SERIES_GROUP_ROWS];
@@ -97,26 +114,33 @@ static void find_middle(struct series_group *group)
     for (size_t column = 0; column < CURVE_COLUMNS; column++) {
         size_t count = 0;
 
-        for (const struct series_group_row *row = group->rows; row < group->rows + group->row_count;
-             row++)
+        for (size_t i = 0; i < group->row_count; i++) {
+            const struct series_group_row *row = &group->rows[i];
+
             if (row->seen > 0 && !isnan(row->example[column]))
                 values[count++] = row->example[column];
+        }
         if (count == 0)
             continue;
         qsort(values, count, sizeof(*values), by_value);
-        curve_add(
-            &group->middle, (double)column, (double)column + 1,
-            (struct extent){values[count / 10], values[count / 2], values[count - 1 - count / 10]});
+
+        const struct extent middle = {.least = values[count / 10],
+                                      .mean = values[count / 2],
+                                      .greatest = values[count - 1 - count / 10]};
+        curve_add(&group->middle, (double)column, (double)column + 1, middle);
     }
 }
 
-/* Of the members' distances from `centre`.  NaN when memory runs out. */
+/* Return the median of the distances of the members' means from `centre`, or NaN if memory runs
+ * out. */
 static double median_distance(const struct series_group *group, double centre)
 {
     AUTO_FREE float *distances = array_new(group->size, sizeof(*distances));
     size_t count = 0;
 
-    for (size_t i = 0; distances && i < group->size; i++)
+    if (!distances)
+        return NAN;
+    for (size_t i = 0; i < group->size; i++)
         if (!isnan(group->means[i]))
             distances[count++] = (float)fabs(group->means[i] - centre);
     if (count == 0)
@@ -125,14 +149,23 @@ static double median_distance(const struct series_group *group, double centre)
     return (distances[(count - 1) / 2] + distances[count / 2]) / 2;
 }
 
+/* Return how far a member's mean is from the median, or NaN if it had no readings. */
+static double deviation_of(const struct series_group *group, size_t member)
+{
+    return fabs(group->means[member] - group->median);
+}
+
+/* Count a member as an outlier, and put it in its place in the list if it is among the furthest. */
 static void add_outlier(struct series_group *group, size_t member)
 {
-    double distance = fabs(group->means[member] - group->median);
+    double deviation = deviation_of(group, member);
     size_t at = MIN(group->outlier_count, SERIES_GROUP_OUTLIERS);
 
-    for (; at > 0 && fabs(group->means[group->outliers[at - 1]] - group->median) < distance; at--)
+    while (at > 0 && deviation_of(group, group->outliers[at - 1]) < deviation) {
         if (at < SERIES_GROUP_OUTLIERS)
             group->outliers[at] = group->outliers[at - 1];
+        at--;
+    }
     if (at < SERIES_GROUP_OUTLIERS)
         group->outliers[at] = member;
     group->outlier_count++;
@@ -145,11 +178,12 @@ void series_group_finish(struct series_group *group)
     find_middle(group);
     group->median = median_distance(group, 0);
 
-    double allowed =
-        fmax(OUTLYING_DEVIATIONS * median_distance(group, group->median),
-             fmax(OUTLYING_SHARE * group->median,
-                  VISIBLE_SHARE * curve_extent(&group->all, 0, CURVE_COLUMNS).greatest));
+    double usual = OUTLYING_DEVIATIONS * median_distance(group, group->median);
+    double slight = OUTLYING_SHARE * group->median;
+    double invisible = VISIBLE_SHARE * curve_extent(&group->all, 0, CURVE_COLUMNS).greatest;
+    double allowed = fmax(usual, fmax(slight, invisible));
+
     for (size_t i = 0; i < group->size; i++)
-        if (fabs(group->means[i] - group->median) > allowed)
+        if (deviation_of(group, i) > allowed)
             add_outlier(group, i);
 }

@@ -1,4 +1,5 @@
-/* The time axis, the phases and steps along it, and which panels hang from it. */
+/* This file draws the time axis and the phases and steps along it, and chooses the panels below
+ * it. */
 #include "report/html/parts.h"
 
 #include <math.h>
@@ -7,16 +8,16 @@
 #include "base/text.h"
 
 enum {
-    MAX_STEP_LANES = 4,
+    MAX_STEP_STRIPS = 4,
     MAX_EDGES = 40,
-    LANE_COLOURS = 6,
+    PHASE_COLOURS = 6,
     FEWEST_LETTERS = 6,
     COLUMNS_PER_LETTER = 8
 };
 
-/* The name in each column, or NULL. */
-struct lane {
-    const char *names[CURVE_COLUMNS];
+/* A row of named stretches of time above the panels: the phases, or steps that do not overlap. */
+struct strip {
+    const char *names[CURVE_COLUMNS]; /* NULL where there is none */
     int64_t until_us;
     size_t next; /* column that is free */
 };
@@ -27,42 +28,49 @@ static size_t column_at(const struct canvas *canvas, int64_t time_us)
                         CURVE_COLUMNS);
 }
 
-/* One that is too short for a column gets one, unless that is taken. */
-static void place(const struct canvas *canvas, struct lane *lane,
+/* Give a slice its columns of the strip.  A slice that is too short for a column gets one, unless
+ * that is taken. */
+static void place(const struct canvas *canvas, struct strip *strip,
                   const struct timeline_slice *slice)
 {
     size_t first = MIN(column_at(canvas, slice->from_us), CURVE_COLUMNS - 1);
     size_t end = MAX(column_at(canvas, slice->to_us), first + 1);
 
-    for (lane->next = MAX(lane->next, first); lane->next < end; lane->next++)
-        lane->names[lane->next] = slice->name;
-    lane->until_us = MAX(lane->until_us, slice->to_us);
+    for (size_t column = MAX(strip->next, first); column < end; column++)
+        strip->names[column] = slice->name;
+    strip->next = MAX(strip->next, end);
+    strip->until_us = MAX(strip->until_us, slice->to_us);
 }
 
-/* A phase keeps its colour each time that it comes. */
+/* Return the number of a phase's colour, which it keeps each time that it comes, or 0 for a
+ * step. */
 static size_t colour_of(const struct canvas *canvas, const char *name)
 {
     const struct phases *phases = &canvas->summary->tally->phases;
 
     for (size_t i = 0; i < phases->count; i++)
         if (phases->all[i].name == name)
-            return i % LANE_COLOURS + 1;
+            return i % PHASE_COLOURS + 1;
     return 0;
 }
 
-static void put_lane(struct canvas *canvas, const char *title, const struct lane *lane)
+/* Append a strip.  If it has few edges, add them to those that the panels draw. */
+static void put_strip(struct canvas *canvas, const char *title, const struct strip *strip)
 {
     AUTO_BUF struct buf edges = {0};
-    size_t count = 0;
+    size_t edge_count = 0;
+    size_t end = 0;
 
     buf_printf(canvas->out, "<div class=lane><b>%s</b>", title);
-    for (size_t first = 0, end = 0; first < CURVE_COLUMNS; first = end) {
-        const char *name = lane->names[first];
+    for (size_t first = 0; first < CURVE_COLUMNS; first = end) {
+        const char *name = strip->names[first];
 
-        while (end < CURVE_COLUMNS && lane->names[end] == name)
+        while (end < CURVE_COLUMNS && strip->names[end] == name)
             end++;
-        if (first > 0 && ++count <= MAX_EDGES)
+        if (first > 0) {
+            edge_count++;
             buf_printf(&edges, "M%zu 0V1e4", first);
+        }
         if (!name)
             continue;
         buf_printf(canvas->out, "<span class=p%zu style=left:%.2f%%;width:%.2f%% title=\"",
@@ -75,11 +83,12 @@ static void put_lane(struct canvas *canvas, const char *title, const struct lane
         buf_puts(canvas->out, "</span>");
     }
     buf_puts(canvas->out, "</div>\n");
-    if (count <= MAX_EDGES)
+    if (edge_count <= MAX_EDGES)
         buf_puts(&canvas->edges, buf_text(&edges));
 }
 
-/* For phases too short to bear their names, while each has a colour of its own. */
+/* Append a key to the phases' colours, if a phase is too short to bear its name and each has a
+ * colour of its own. */
 static void put_phase_key(struct canvas *canvas)
 {
     const struct summary *summary = canvas->summary;
@@ -89,10 +98,11 @@ static void put_phase_key(struct canvas *canvas)
     for (size_t i = 0; i < timeline->phase_count; i++) {
         const struct timeline_slice *phase = &timeline->phases[i];
 
-        needed |= column_at(canvas, phase->to_us - phase->from_us) <
-                  COLUMNS_PER_LETTER * (strlen(phase->name) + 1);
+        if (column_at(canvas, phase->to_us - phase->from_us) <
+            COLUMNS_PER_LETTER * (strlen(phase->name) + 1))
+            needed = true;
     }
-    if (!needed || summary->phase_count > LANE_COLOURS + 1)
+    if (!needed || summary->phase_count > PHASE_COLOURS + 1)
         return;
     buf_puts(canvas->out, "<p class=phases>");
     for (size_t i = 0; i < summary->phase_count; i++) {
@@ -106,32 +116,46 @@ static void put_phase_key(struct canvas *canvas)
     buf_puts(canvas->out, "</p>\n");
 }
 
-/* Steps may overlap, so each goes in the first lane that is free. */
-static void put_lanes(struct canvas *canvas)
+/* Return the first of the steps' strips that is free when this step begins, or else the last. */
+static struct strip *find_free_strip(const struct canvas *canvas, struct strip *strips,
+                                     const struct timeline_slice *step)
+{
+    size_t start = column_at(canvas, step->from_us);
+
+    for (size_t i = 0; i < MAX_STEP_STRIPS - 1; i++)
+        if (strips[i].next == 0 || column_at(canvas, strips[i].until_us) <= start + 1)
+            return &strips[i];
+    return &strips[MAX_STEP_STRIPS - 1];
+}
+
+/* Append the strips of the steps, which may overlap and so need several, and the strip of the
+ * phases. */
+static void put_strips(struct canvas *canvas)
 {
     const struct timeline *timeline = canvas->timeline;
-    struct lane phases = {0}, steps[MAX_STEP_LANES] = {0};
+    struct strip phases = {0};
+    struct strip steps[MAX_STEP_STRIPS] = {0};
+    const char *title = "Step";
 
     for (size_t i = 0; i < timeline->phase_count; i++)
         place(canvas, &phases, &timeline->phases[i]);
     for (size_t i = 0; i < timeline->step_count; i++) {
         const struct timeline_slice *step = &timeline->steps[i];
-        struct lane *lane = steps;
 
-        while (lane < steps + MAX_STEP_LANES - 1 && lane->next > 0 &&
-               column_at(canvas, lane->until_us) > column_at(canvas, step->from_us) + 1)
-            lane++;
-        place(canvas, lane, step);
+        place(canvas, find_free_strip(canvas, steps, step), step);
     }
-    for (size_t i = 0; i < MAX_STEP_LANES && steps[i].next > 0; i++)
-        put_lane(canvas, i == 0 ? "Step" : "", &steps[i]);
+    for (size_t i = 0; i < MAX_STEP_STRIPS && steps[i].next > 0; i++) {
+        put_strip(canvas, title, &steps[i]);
+        title = "";
+    }
     if (phases.next > 0)
-        put_lane(canvas, "Phase", &phases);
+        put_strip(canvas, "Phase", &phases);
 }
 
 void html_put_time_axis(struct canvas *canvas)
 {
-    int64_t length_us = canvas->timeline->length_us, step_us = axis_time_step_us(length_us);
+    int64_t length_us = canvas->timeline->length_us;
+    int64_t step_us = axis_time_step_us(length_us);
 
     buf_puts(canvas->out, "<div class=times aria-hidden=true>");
     for (int64_t time_us = 0; time_us <= length_us; time_us += step_us)
@@ -141,44 +165,66 @@ void html_put_time_axis(struct canvas *canvas)
     buf_puts(canvas->out, "</div>");
 }
 
-static bool any_has(const struct plot *plots, size_t count, bool above_zero)
+static bool any_has_readings(const struct plot *plots, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (plots[i].group.seen > 0 &&
-            (!above_zero || curve_extent(&plots[i].group.all, 0, CURVE_COLUMNS).greatest > 0))
+        if (plots[i].group.seen > 0)
             return true;
     return false;
 }
 
+static bool any_rises_above_zero(const struct plot *plots, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (curve_extent(&plots[i].group.all, 0, CURVE_COLUMNS).greatest > 0)
+            return true;
+    return false;
+}
+
+/* Append a note that says why some plots are not drawn, if there are any.  Each of `titles` starts
+ * with ", ". */
 static void put_absent(struct canvas *canvas, const char *why, const char *titles)
 {
     if (*titles)
         buf_printf(canvas->out, "<p class=note>%s: %s.</p>\n", why, titles + strlen(", "));
 }
 
+/* Return how many plots in a row, from number `first` on, have the same title. */
+static size_t count_same_title(const struct plots *plots, size_t first)
+{
+    const char *title = plots->all[first].measure->title;
+    size_t end = first + 1;
+
+    while (end < PLOT_COUNT && strcmp(plots->all[end].measure->title, title) == 0)
+        end++;
+    return end - first;
+}
+
+/* Append the panels that have something to show, and notes that name the others.  Plots of one
+ * title share a panel if they have one member. */
 static void put_panels(struct canvas *canvas, const struct plots *plots)
 {
-    const struct plot *end = plots->all + PLOT_COUNT;
-    char unknown[256] = "", zero[256] = "";
+    char unknown[256] = "";
+    char zero[256] = "";
+    size_t count;
 
-    for (const struct plot *first = plots->all, *next = first; first < end; first = next) {
+    for (size_t at = 0; at < PLOT_COUNT; at += count) {
+        const struct plot *first = &plots->all[at];
         const struct measure *measure = first->measure;
 
-        while (next < end && strcmp(next->measure->title, measure->title) == 0)
-            next++;
-
-        size_t count = (size_t)(next - first);
-        bool may_be_idle = measure->unit == UNIT_BYTES_PER_S;
-        if (!any_has(first, count, false) && !measure->covers)
-            text_append(unknown, sizeof(unknown), ", %s", measure->title);
-        else if (any_has(first, count, false) && !any_has(first, count, may_be_idle))
+        count = count_same_title(plots, at);
+        if (!any_has_readings(first, count)) {
+            if (!measure->covers)
+                text_append(unknown, sizeof(unknown), ", %s", measure->title);
+        } else if (measure->unit == UNIT_BYTES_PER_S && !any_rises_above_zero(first, count)) {
             text_append(zero, sizeof(zero), ", %s", measure->title);
-        else if (first->group.size == 1 && any_has(first, count, false))
+        } else if (first->group.size == 1) {
             html_put_panel(canvas, first, count);
-        else
-            for (const struct plot *plot = first; plot < next; plot++)
-                if (any_has(plot, 1, false))
-                    html_put_panel(canvas, plot, 1);
+        } else {
+            for (size_t i = 0; i < count; i++)
+                if (first[i].group.seen > 0)
+                    html_put_panel(canvas, &first[i], 1);
+        }
     }
     put_absent(canvas, "Zero throughout", zero);
     put_absent(canvas, "Not in this recording", unknown);
@@ -186,17 +232,20 @@ static void put_panels(struct canvas *canvas, const struct plots *plots)
 
 void html_put_timeline(struct buf *out, const struct replay *replay, const struct plots *plots)
 {
-    struct canvas canvas = {out, replay->report->summary, &replay->timeline, false, {0}};
+    struct canvas canvas = {
+        .out = out, .summary = replay->report->summary, .timeline = &replay->timeline};
     int64_t clock_us = summary_clock_us(canvas.summary);
+    double clock_s = -1;
 
     if (canvas.timeline->length_us <= 0)
         return;
+    if (clock_us >= 0)
+        clock_s = clock_seconds(clock_us);
     buf_printf(out,
                "<h2>Over time</h2>\n<section id=timeline tabindex=0 data-seconds=%.6f "
                "data-clock=%.3f><div id=lanes>\n",
-               clock_seconds(canvas.timeline->length_us),
-               clock_us < 0 ? -1 : clock_seconds(clock_us));
-    put_lanes(&canvas);
+               clock_seconds(canvas.timeline->length_us), clock_s);
+    put_strips(&canvas);
     buf_puts(out, "</div>\n");
     put_phase_key(&canvas);
     put_panels(&canvas, plots);

@@ -1,4 +1,5 @@
-/* Every key here is an interface: add freely, but never rename or remove one. */
+/* This file writes the report as JSON.  Every key is an interface: add freely, but never rename or
+ * remove one. */
 #include "report/render/render.h"
 
 #include <math.h>
@@ -7,22 +8,28 @@
 
 enum { REPORT_JSON_VERSION = 1 };
 
-/* Empty is unknown. */
-static json_t *known_text(const char *text)
+json_t *render_known_text(const char *text)
 {
-    return json_from_text(*text ? text : NULL);
+    if (!text || !*text)
+        return json_null();
+    return json_from_text(text);
 }
 
+/* Return a text member of a fact, or null if it is missing or empty. */
 static json_t *text_of(const json_t *fact, const char *key)
 {
-    return known_text(json_text_at(fact, key));
+    return render_known_text(json_text_at(fact, key));
 }
 
+/* Return a new reference to a member of a fact if that is an array, and otherwise an empty
+ * array. */
 static json_t *list_of(const json_t *fact, const char *key)
 {
     json_t *list = json_object_get(fact, key);
 
-    return json_is_array(list) ? json_incref(list) : json_array();
+    if (!json_is_array(list))
+        return json_array();
+    return json_incref(list);
 }
 
 static json_t *estimate_json(const struct estimate *estimate)
@@ -38,11 +45,14 @@ static json_t *estimate_json(const struct estimate *estimate)
 
 json_t *render_energy_json(const struct estimate *total)
 {
-    return json_extend(estimate_json(total),
-                       (struct json_member[]){{"partial", json_boolean(total->partial)}, {0}});
+    json_t *object = estimate_json(total);
+
+    json_object_set_new(object, "partial", json_boolean(total->partial));
+    return object;
 }
 
-/* NaN for a GPU that has no energy for another reason than its gaps. */
+/* Return the time without readings, or NaN if the GPU has no energy figure for another reason than
+ * its gaps. */
 static double gap_seconds(const struct estimate *energy)
 {
     if (energy->basis == BASIS_NONE && !energy->too_sparse)
@@ -52,19 +62,23 @@ static double gap_seconds(const struct estimate *energy)
 
 static json_t *gpu_energy_json(const struct gpu_summary *gpu)
 {
-    bool compared = gpu->check.counter_j > 0;
+    double counter_j = NAN;
+    double integrated_j = NAN;
 
-    return json_extend(
-        estimate_json(&gpu->energy),
-        (struct json_member[]){
-            {"gap_seconds", json_from_real(gap_seconds(&gpu->energy))},
-            {"checked_counter_joules", json_from_real(compared ? gpu->check.counter_j : NAN)},
-            {"checked_integrated_joules", json_from_real(compared ? gpu->check.power_j : NAN)},
-            {"sensor_period_seconds", json_from_real(gpu->period_s)},
-            {"sensor_window_seconds", json_from_real(gpu->window_s)},
-            {"counted_with", text_of(gpu->about, "counted_with")},
-            {0},
-        });
+    if (gpu->check.counter_j > 0) {
+        counter_j = gpu->check.counter_j;
+        integrated_j = gpu->check.power_j;
+    }
+    return json_extend(estimate_json(&gpu->energy),
+                       (struct json_member[]){
+                           {"gap_seconds", json_from_real(gap_seconds(&gpu->energy))},
+                           {"checked_counter_joules", json_from_real(counter_j)},
+                           {"checked_integrated_joules", json_from_real(integrated_j)},
+                           {"sensor_period_seconds", json_from_real(gpu->period_s)},
+                           {"sensor_window_seconds", json_from_real(gpu->window_s)},
+                           {"counted_with", text_of(gpu->about, "counted_with")},
+                           {0},
+                       });
 }
 
 static json_t *gpu_json(const struct gpu_summary *gpu)
@@ -102,9 +116,9 @@ static void append_cap(const struct cap_summary *cap, void *list)
 {
     json_array_append_new(
         list, json_object_of((struct json_member[]){
-                  {"name", known_text(cap->name)},
-                  {"layer", known_text(cap->layer)},
-                  {"gpu_uuid", known_text(cap->gpu_id)},
+                  {"name", render_known_text(cap->name)},
+                  {"layer", render_known_text(cap->layer)},
+                  {"gpu_uuid", render_known_text(cap->gpu_id)},
                   {"cap_bytes", json_from_count(cap->bytes)},
                   {"peak_bytes", json_from_count(cap->peak_bytes)},
                   {"refusals", json_from_count(cap->refusals)},
@@ -125,33 +139,40 @@ static json_t *process_json(const struct process_tally *process)
 {
     return json_object_of((struct json_member[]){
         {"pid", json_from_reading(process->pid)},
-        {"name", known_text(process->name)},
+        {"name", render_known_text(process->name)},
         {"cpu_seconds", json_from_real(process->cpu_s)},
         {"peak_rss_bytes", json_from_count(process->peak_rss_bytes)},
         {0},
     });
 }
 
-static json_t *with_memory(json_t *object, struct peak_memory memory)
+static void add_peak_memory(json_t *object, struct peak_memory memory)
 {
-    static const char *const bases[] = {[MEMORY_LOWER_BOUND] = "lower_bound",
-                                        [MEMORY_SUMMED] = "summed",
-                                        [MEMORY_CGROUP] = "cgroup"};
+    static const char *const basis_names[] = {[MEMORY_LOWER_BOUND] = "lower_bound",
+                                              [MEMORY_SUMMED] = "summed",
+                                              [MEMORY_CGROUP] = "cgroup"};
+    const char *basis = NULL;
 
-    return json_extend(
-        object,
-        (struct json_member[]){
-            {"peak_memory_bytes", json_from_count(memory.bytes)},
-            {"peak_memory_basis", json_from_text(isnan(memory.bytes) ? NULL : bases[memory.basis])},
-            {0},
-        });
+    if (!isnan(memory.bytes))
+        basis = basis_names[memory.basis];
+    json_object_set_new(object, "peak_memory_bytes", json_from_count(memory.bytes));
+    json_object_set_new(object, "peak_memory_basis", json_from_text(basis));
+}
+
+/* Return where a task's CPU clock was read from, or NULL if the clock is unknown. */
+static const char *cpu_clock_basis(const struct task_summary *task)
+{
+    if (isnan(task->cpu_hz))
+        return NULL;
+    if (json_is_true(json_object_get(task->tally->about, "cpu_clock_nominal")))
+        return "nominal";
+    return "cpufreq";
 }
 
 static json_t *task_json(const struct task_summary *task)
 {
     const struct task_tally *tally = task->tally;
     const struct usage_summary *usage = &task->usage;
-    bool nominal = json_is_true(json_object_get(tally->about, "cpu_clock_nominal"));
     json_t *busiest = json_array();
 
     for (size_t i = 0; i < tally->busiest_count; i++)
@@ -159,8 +180,8 @@ static json_t *task_json(const struct task_summary *task)
 
     json_t *object = json_object_of((struct json_member[]){
         {"task", json_from_reading(reading_of(task->number))},
-        {"job_id", known_text(task->job)},
-        {"step", known_text(task->step)},
+        {"job_id", render_known_text(task->job)},
+        {"step", render_known_text(task->step)},
         {"start_seconds", json_from_real(task->start_s)},
         {"wall_seconds", json_from_real(task->seconds)},
         {"exit_code", json_from_count(task->ending.code)},
@@ -171,13 +192,12 @@ static json_t *task_json(const struct task_summary *task)
         {"mean_cpu_cores", json_from_real(usage->cpu_s / task->seconds)},
         {"peak_cpu_cores", json_from_real(tally->peak_cpu_cores)},
         {"mean_cpu_clock_hertz", json_from_count(task->cpu_hz)},
-        {"cpu_clock_basis", json_from_text(isnan(task->cpu_hz) ? NULL
-                                           : nominal           ? "nominal"
-                                                               : "cpufreq")},
+        {"cpu_clock_basis", json_from_text(cpu_clock_basis(task))},
         {0},
     });
+    add_peak_memory(object, task->memory);
     return json_extend(
-        with_memory(object, task->memory),
+        object,
         (struct json_member[]){
             {"peak_summed_rss_bytes",
              json_from_count(levels_greatest(&tally->levels, TASK_RSS_KIB, KIB))},
@@ -196,12 +216,15 @@ static json_t *task_json(const struct task_summary *task)
         });
 }
 
+/* Return an array of the node's counters of traffic, or with `traffic` false of its energy
+ * meters. */
 static json_t *meters_json(const struct node_summary *node, bool traffic)
 {
     json_t *list = json_array();
 
-    for (const struct meter_summary *meter = node->meters; meter < node->meters + node->meter_count;
-         meter++) {
+    for (size_t i = 0; i < node->meter_count; i++) {
+        const struct meter_summary *meter = &node->meters[i];
+
         if (meter->is_traffic != traffic)
             continue;
 
@@ -221,7 +244,8 @@ static json_t *meters_json(const struct node_summary *node, bool traffic)
 
 static json_t *node_json(const struct node_summary *node)
 {
-    json_t *gpus = json_array(), *tasks = json_array();
+    json_t *gpus = json_array();
+    json_t *tasks = json_array();
     json_t *whole_node = json_object_of((struct json_member[]){
         {"cpu_dram_joules", json_from_real(node->cpu_dram_joules)},
         {"node_joules", json_from_real(node->node_joules)},
@@ -230,7 +254,7 @@ static json_t *node_json(const struct node_summary *node)
         {0},
     });
     json_t *object = json_object_of((struct json_member[]){
-        {"name", known_text(node->name)},
+        {"name", render_known_text(node->name)},
         {"complete", json_boolean(!node->cut_short)},
         {"cpus", json_from_count(node->cpus)},
         {"cpu_seconds", json_from_real(node->usage.cpu_s)},
@@ -241,25 +265,25 @@ static json_t *node_json(const struct node_summary *node)
         json_array_append_new(gpus, gpu_json(&node->gpus[i]));
     for (size_t i = 0; i < node->task_count; i++)
         json_array_append_new(tasks, task_json(&node->tasks[i]));
+    add_peak_memory(object, node->memory);
     return json_extend(
-        with_memory(object, node->memory),
-        (struct json_member[]){
-            {"memory_requested_bytes", json_from_count(node->requested_memory_bytes)},
-            {"memory_limit_bytes", json_from_count(node->memory_limit_bytes)},
-            {"gpu_energy", render_energy_json(&node->gpu_energy)},
-            {"tasks", tasks},
-            {"gpus", gpus},
-            {"gpu_memory_caps", caps_json(node)},
-            {"whole_node", whole_node},
-            {0},
-        });
+        object, (struct json_member[]){
+                    {"memory_requested_bytes", json_from_count(node->requested_memory_bytes)},
+                    {"memory_limit_bytes", json_from_count(node->memory_limit_bytes)},
+                    {"gpu_energy", render_energy_json(&node->gpu_energy)},
+                    {"tasks", tasks},
+                    {"gpus", gpus},
+                    {"gpu_memory_caps", caps_json(node)},
+                    {"whole_node", whole_node},
+                    {0},
+                });
 }
 
 static json_t *step_json(const struct step_summary *step)
 {
     json_t *object = json_object_of((struct json_member[]){
-        {"job_id", known_text(step->job)},
-        {"step", known_text(step->step)},
+        {"job_id", render_known_text(step->job)},
+        {"step", render_known_text(step->step)},
         {"node_count", json_integer((json_int_t)step->node_count)},
         {"task_count", json_integer((json_int_t)step->task_count)},
         {"start_seconds", json_from_real(step->start_s)},
@@ -272,16 +296,23 @@ static json_t *step_json(const struct step_summary *step)
         {0},
     });
 
-    return with_memory(object, step->memory);
+    add_peak_memory(object, step->memory);
+    return object;
 }
 
 static json_t *imbalance_json(const struct summary *summary)
 {
     const struct step_summary *step = summary->main_step;
+    double cpu = NAN;
+    double memory = NAN;
 
+    if (step) {
+        cpu = step->task_cpu_s.imbalance;
+        memory = step->task_memory_bytes.imbalance;
+    }
     return json_object_of((struct json_member[]){
-        {"cpu_ratio", json_from_real(step ? step->task_cpu_s.imbalance : NAN)},
-        {"memory_ratio", json_from_real(step ? step->task_memory_bytes.imbalance : NAN)},
+        {"cpu_ratio", json_from_real(cpu)},
+        {"memory_ratio", json_from_real(memory)},
         {"gpu_utilization_ratio", json_from_real(summary->gpu_busy_spread.imbalance)},
         {"gpu_energy_ratio", json_from_real(summary->gpu_energy_spread.imbalance)},
         {0},
@@ -299,6 +330,7 @@ static json_t *resources_json(double cpus, double memory_bytes, double gpus, dou
     });
 }
 
+/* Return what the Slurm job requested and used, or null outside Slurm. */
 static json_t *job_json(const struct summary *summary)
 {
     const struct job_summary *job = &summary->job;
@@ -307,7 +339,7 @@ static json_t *job_json(const struct summary *summary)
     if (!*job->id)
         return json_null();
     return json_object_of((struct json_member[]){
-        {"name", known_text(job->name)},
+        {"name", render_known_text(job->name)},
         {"cluster", text_of(summary->run, "cluster")},
         {"partition", text_of(facts, "partition")},
         {"array_job_id", text_of(summary->run, "array_job_id")},
@@ -337,51 +369,61 @@ static json_t *phase_json(const struct phase_summary *phase)
     });
 }
 
-static json_t *lists_json(const struct summary *summary)
+static json_t *launcher_json(const struct task_summary *launcher)
 {
-    json_t *nodes = json_array(), *missing = json_array(), *launchers = json_array();
-    json_t *steps = json_array(), *phases = json_array(), *value;
+    json_t *object = task_json(launcher);
+
+    json_object_set_new(object, "name", render_known_text(launcher->node->name));
+    return object;
+}
+
+/* Add the arrays that end the report. */
+static void add_lists(json_t *report, const struct summary *summary)
+{
+    json_t *nodes = json_array();
+    json_t *missing = json_array();
+    json_t *launchers = json_array();
+    json_t *steps = json_array();
+    json_t *phases = json_array();
     const char *name;
+    json_t *value;
 
     for (size_t i = 0; i < summary->node_count; i++)
         json_array_append_new(nodes, node_json(&summary->nodes[i]));
     json_object_foreach (summary->job.missing_nodes, name, value)
         json_array_append_new(missing, json_from_text(name));
     for (size_t i = 0; i < summary->launcher_count; i++)
-        json_array_append_new(
-            launchers,
-            json_extend(task_json(&summary->launchers[i]),
-                        (struct json_member[]){
-                            {"name", known_text(summary->launchers[i].node->name)}, {0}}));
+        json_array_append_new(launchers, launcher_json(&summary->launchers[i]));
     for (size_t i = 0; i < summary->step_count; i++)
         json_array_append_new(steps, step_json(&summary->steps[i]));
     for (size_t i = 0; i < summary->phase_count; i++)
         json_array_append_new(phases, phase_json(&summary->phases[i]));
+    json_extend(report, (struct json_member[]){
+                            {"nodes", nodes},
+                            {"missing_nodes", missing},
+                            {"launchers", launchers},
+                            {"steps", steps},
+                            {"phases", phases},
+                            {"warnings", json_incref(summary->warnings)},
+                            {"advice", json_incref(summary->advice)},
+                            {0},
+                        });
+}
+
+/* Return where the reported part lies in the whole run, or null if all of the run is reported. */
+static json_t *window_json(const json_t *window)
+{
+    if (!window)
+        return json_null();
     return json_object_of((struct json_member[]){
-        {"nodes", nodes},
-        {"missing_nodes", missing},
-        {"launchers", launchers},
-        {"steps", steps},
-        {"phases", phases},
-        {"warnings", json_incref(summary->warnings)},
-        {"advice", json_incref(summary->advice)},
+        {"start_seconds", json_from_real(json_real_at(window, "from_us") / 1e6)},
+        {"whole_seconds", json_from_real(json_real_at(window, "whole_us") / 1e6)},
         {0},
     });
 }
 
-static json_t *window_json(const json_t *window)
-{
-    return !window ? json_null()
-                   : json_object_of((struct json_member[]){
-                         {"start_seconds", json_from_real(json_real_at(window, "from_us") / 1e6)},
-                         {"whole_seconds", json_from_real(json_real_at(window, "whole_us") / 1e6)},
-                         {0},
-                     });
-}
-
 json_t *render_json(const struct summary *summary)
 {
-    AUTO_JSON json_t *lists = lists_json(summary);
     json_t *report = json_object_of((struct json_member[]){
         {"version", json_integer(REPORT_JSON_VERSION)},
         {"complete", json_boolean(summary->state == RUN_FINISHED)},
@@ -389,24 +431,24 @@ json_t *render_json(const struct summary *summary)
         {"command", list_of(summary->run, "command")},
         {"imported", text_of(summary->run, "imported")},
         {"window", window_json(json_object_get(summary->run, "window"))},
-        {"job_id", known_text(summary->job.id)},
+        {"job_id", render_known_text(summary->job.id)},
         {"job", job_json(summary)},
         {"exit_code", json_from_count(summary->ending.code)},
         {"exit_signal", json_from_count(summary->ending.signal)},
-        {"ended_by", known_text(summary->job.ended_by)},
+        {"ended_by", render_known_text(summary->job.ended_by)},
         {"start_unix_seconds", json_from_real(summary->start_unix_s)},
         {"wall_seconds", json_from_real(summary->wall_s)},
         {"cpu_seconds", json_from_real(summary->usage.cpu_s)},
         {0},
     });
 
-    json_extend(with_memory(report, summary->fullest->memory),
-                (struct json_member[]){
-                    {"gpu_energy", render_energy_json(&summary->gpu_energy)},
-                    {"imbalance", imbalance_json(summary)},
-                    {"overhead_cpu_seconds", json_from_real(summary->own_cpu_s)},
-                    {0},
-                });
-    json_object_update(report, lists);
+    add_peak_memory(report, summary->fullest->memory);
+    json_extend(report, (struct json_member[]){
+                            {"gpu_energy", render_energy_json(&summary->gpu_energy)},
+                            {"imbalance", imbalance_json(summary)},
+                            {"overhead_cpu_seconds", json_from_real(summary->own_cpu_s)},
+                            {0},
+                        });
+    add_lists(report, summary);
     return report;
 }

@@ -22,18 +22,20 @@ struct overview {
     size_t figure_count;
 };
 
+/* Fill in the verdict and the figures of one run. */
 void overview_make(const struct summary *summary, struct overview *overview);
 
-/* Append what was run, as a shell would read it, or what was imported. */
+/* Append the command that was run, as a shell would read it, or the name of the imported file. */
 void overview_title(const struct summary *summary, struct buf *title);
 
-/* "1234" or "1234_7", as in sacct; "" outside Slurm. */
 struct job_label {
     char text[64];
 };
+
+/* Return the job's id as sacct shows it, such as "1234" or "1234_7", or "" outside Slurm. */
 struct job_label overview_job(const struct summary *summary);
 
-/* "finished", "running" or "partial". */
+/* Return "finished", "running" or "partial". */
 const char *run_state_name(enum run_state state);
 
 #endif

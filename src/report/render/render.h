@@ -4,12 +4,19 @@
 
 #include "report/render/overview.h"
 
-/* `recording` is the folder to name at the foot, or NULL. */
+/* Append the text report to the page.  `recording` is the folder to name at the foot, or NULL. */
 void render_text(const struct summary *summary, const char *recording, struct page *page);
 
+/* Append the verdict to the page, and then a line for each figure. */
 void render_overview(const struct overview *overview, struct page *page);
 
+/* Return the JSON report.  The caller releases it, as it does the values below. */
 json_t *render_json(const struct summary *summary);
+
+/* Return an object for a sum of energies: its value, range and basis, and whether it is partial. */
 json_t *render_energy_json(const struct estimate *total);
+
+/* Return the text as a JSON string, or null if it is empty or NULL, which both mean unknown. */
+json_t *render_known_text(const char *text);
 
 #endif

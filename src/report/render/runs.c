@@ -17,7 +17,7 @@ struct runs runs_none(void)
     return (struct runs){
         .total = {.complete = true,
                   .start_unix_s = NAN,
-                  .ending = {NAN, NAN},
+                  .ending = {.code = NAN, .signal = NAN},
                   .figures = figures_none()},
         .unread = json_array(),
     };
@@ -34,17 +34,27 @@ static void add_figures(struct run_figures *sum, const struct run_figures *term)
     sum->busy_known_s += term->busy_known_s;
     if (term->energy.basis != BASIS_NONE)
         estimate_add(&sum->energy, &term->energy);
-    sum->energy.partial |= term->energy.partial;
+    if (term->energy.partial)
+        sum->energy.partial = true;
 }
 
-/* Returns the entry that it went into, or NULL when memory runs out. */
+static bool same_hardware(const struct hardware *a, const struct hardware *b)
+{
+    if (strcmp(a->model, b->model) != 0 || strcmp(a->driver, b->driver) != 0)
+        return false;
+
+    /* fmax() turns NaN into -1, so that two unknown limits are equal. */
+    return fmax(a->limit_w, -1) == fmax(b->limit_w, -1);
+}
+
+/* Add `term` to the row's entry for such GPUs, which is made if there is none.  Return the entry,
+ * or NULL if memory runs out. */
 static struct hardware *add_hardware(struct run_row *row, const struct hardware *term)
 {
     for (size_t i = 0; i < row->hardware_count; i++) {
         struct hardware *known = &row->hardware[i];
 
-        if (strcmp(known->model, term->model) == 0 && strcmp(known->driver, term->driver) == 0 &&
-            fmax(known->limit_w, -1) == fmax(term->limit_w, -1)) {
+        if (same_hardware(known, term)) {
             add_figures(&known->figures, &term->figures);
             return known;
         }
@@ -56,6 +66,7 @@ static struct hardware *add_hardware(struct run_row *row, const struct hardware 
     return sum;
 }
 
+/* Add a GPU to the row's figures and to its hardware.  Return false if memory runs out. */
 static bool add_gpu(struct run_row *row, const struct gpu_summary *gpu)
 {
     struct hardware one = {.limit_w = gpu->limit_w, .figures = figures_none()};
@@ -69,8 +80,9 @@ static bool add_gpu(struct run_row *row, const struct gpu_summary *gpu)
     if (!gpu->counted_elsewhere)
         estimate_add(&one.figures.energy, &gpu->energy);
     add_figures(&row->figures, &one.figures);
-    row->shared |= gpu->shared;
-    return add_hardware(row, &one);
+    if (gpu->shared)
+        row->shared = true;
+    return add_hardware(row, &one) != NULL;
 }
 
 static void describe_outcome(const struct summary *summary, struct run_row *row)
@@ -88,6 +100,7 @@ static void describe_outcome(const struct summary *summary, struct run_row *row)
     row->succeeded = strcmp(outcome, run_state_name(RUN_FINISHED)) == 0;
 }
 
+/* Describe one run in `row`.  Return false if memory runs out; the row must be freed either way. */
 static bool fill_row(struct run_row *row, const struct summary *summary, const char *name)
 {
     struct buf command = {0};
@@ -102,7 +115,9 @@ static bool fill_row(struct run_row *row, const struct summary *summary, const c
         .start_unix_s = summary->start_unix_s,
         .ending = summary->ending,
         .node_count = summary->node_count,
-        .figures = {summary->wall_s, summary->usage.cpu_s, summary->fullest->memory.bytes,
+        .figures = {.wall_s = summary->wall_s,
+                    .cpu_s = summary->usage.cpu_s,
+                    .peak_memory_bytes = summary->fullest->memory.bytes,
                     .energy = estimate_none()},
         .warnings = json_array(),
     };
@@ -114,20 +129,23 @@ static bool fill_row(struct run_row *row, const struct summary *summary, const c
     for (i = 0; i < summary->gpu_count; i++)
         if (!add_gpu(row, &summary->gpus[i]))
             return false;
-    row->figures.energy.partial |= summary->state == RUN_CUT_SHORT && summary->gpu_count > 0;
-    return row->name;
+    if (summary->state == RUN_CUT_SHORT && summary->gpu_count > 0)
+        row->figures.energy.partial = true;
+    return row->name != NULL;
 }
 
 int runs_add(struct runs *runs, const struct summary *summary, const char *name, struct err *err)
 {
-    struct run_row *row = array_push(&runs->rows, &runs->count, sizeof(*row)),
-                   *total = &runs->total;
+    struct run_row *row = array_push(&runs->rows, &runs->count, sizeof(*row));
+    struct run_row *total = &runs->total;
 
     if (!row || !fill_row(row, summary, name))
         return err_set(err, ENOMEM, "cannot add up the runs");
     add_figures(&total->figures, &row->figures);
-    total->complete &= row->complete;
-    total->shared |= row->shared;
+    if (!row->complete)
+        total->complete = false;
+    if (row->shared)
+        total->shared = true;
     total->node_count += row->node_count;
     total->start_unix_s = fmin(total->start_unix_s, row->start_unix_s);
     for (size_t i = 0; i < row->hardware_count; i++) {

@@ -7,7 +7,7 @@
 
 #define JOULES_PER_KWH 3.6e6
 
-/* What adds up.  NaN is unknown. */
+/* The figures that can be added up over runs.  NaN is unknown. */
 struct run_figures {
     double wall_s, cpu_s, peak_memory_bytes;
     double gpus, gpu_s;
@@ -36,7 +36,6 @@ struct run_row {
     json_t *warnings; /* the ids of those that the text report would show */
 };
 
-/* Start from runs_none(). */
 struct runs {
     struct run_row *rows;
     size_t count;
@@ -46,22 +45,39 @@ struct runs {
 
 #define AUTO_RUNS __attribute__((cleanup(runs_free)))
 
+/* Return an empty list of runs, to be released with runs_free(). */
 struct runs runs_none(void);
+
+/* Give a run a row, and add it to the totals.  Return 0, or -1 if memory runs out. */
 int runs_add(struct runs *runs, const struct summary *summary, const char *name, struct err *err);
+
+/* Note that a run could not be read, which makes the totals partial. */
 void runs_leave_out(struct runs *runs, const struct err *why);
+
+/* Release everything that the list holds. */
 void runs_free(struct runs *runs);
 
 /* Call put() with each sentence that a reader of the totals should see. */
 void runs_warn(const struct runs *runs, void (*put)(void *context, const char *text),
                void *context);
 
-/* For people.  The caller frees a table's cells. */
+/* Fill in a verdict on all the runs, and their totals as figures. */
 void runs_overview(const struct runs *runs, struct overview *overview);
+
+/* Return a table with a row for each run.  A name longer than `name_columns` loses its leading
+ * folders.  The caller frees the cells. */
 struct page_table runs_table(const struct runs *runs, size_t name_columns);
+
+/* Return a table with a row for each kind of GPU.  The caller frees the cells. */
 struct page_table runs_hardware_table(const struct runs *runs);
 
+/* Append both tables to the page, and then the totals, which so stay on the screen. */
 void runs_render_text(const struct runs *runs, struct page *page);
+
+/* Append a header, a line for each run and a line of totals. */
 void runs_render_csv(const struct runs *runs, struct buf *out);
+
+/* Return the runs and their totals as JSON, which the caller releases. */
 json_t *runs_render_json(const struct runs *runs);
 
 #endif

@@ -1,5 +1,5 @@
-/* Many runs, for programs.  Every key and column is an interface: add, but never rename or remove.
- */
+/* This file writes many runs as JSON or CSV.  Every key and column is an interface: add freely, but
+ * never rename or remove one. */
 #include "report/render/runs.h"
 
 #include <string.h>
@@ -12,40 +12,41 @@
 
 enum { RUNS_JSON_VERSION = 1, LIST_SIZE = 512 };
 
-static json_t *known_text(const char *text)
-{
-    return json_from_text(text && *text ? text : NULL);
-}
-
-/* A millionth of a kWh or an hour is too coarse for a short run. */
+/* Return the value with all its digits, or null if it is unknown.  json_from_real() rounds to a
+ * millionth, which of a kWh or an hour is too coarse for a short run. */
 static json_t *unrounded(double value)
 {
-    return json_real(value) ?: json_null();
+    if (!isfinite(value))
+        return json_null();
+    return json_real(value);
 }
 
-static json_t *with_gpu_figures(json_t *object, const struct run_figures *figures)
+static json_t *energy_json(const struct estimate *energy)
 {
-    return json_extend(
-        object,
-        (struct json_member[]){
-            {"gpu_count", json_from_count(figures->gpus)},
-            {"gpu_seconds", json_from_real(figures->gpu_s)},
-            {"gpu_hours", unrounded(figures->gpu_s / 3600)},
-            {"gpu_utilization_ratio",
-             json_from_real(ratio(figures->busy_s, figures->busy_known_s))},
-            {"gpu_energy",
-             json_extend(render_energy_json(&figures->energy),
-                         (struct json_member[]){
-                             {"kwh", unrounded(figures->energy.joules / JOULES_PER_KWH)},
-                             {"low_kwh", unrounded(figures->energy.low_joules / JOULES_PER_KWH)},
-                             {"high_kwh", unrounded(figures->energy.high_joules / JOULES_PER_KWH)},
-                             {0},
-                         })},
-            {0},
-        });
+    json_t *object = render_energy_json(energy);
+
+    json_object_set_new(object, "kwh", unrounded(energy->joules / JOULES_PER_KWH));
+    json_object_set_new(object, "low_kwh", unrounded(energy->low_joules / JOULES_PER_KWH));
+    json_object_set_new(object, "high_kwh", unrounded(energy->high_joules / JOULES_PER_KWH));
+    return object;
 }
 
-static json_t *with_figures(json_t *object, const struct run_row *row)
+static void add_gpu_figures(json_t *object, const struct run_figures *figures)
+{
+    double busy = ratio(figures->busy_s, figures->busy_known_s);
+
+    json_extend(object, (struct json_member[]){
+                            {"gpu_count", json_from_count(figures->gpus)},
+                            {"gpu_seconds", json_from_real(figures->gpu_s)},
+                            {"gpu_hours", unrounded(figures->gpu_s / 3600)},
+                            {"gpu_utilization_ratio", json_from_real(busy)},
+                            {"gpu_energy", energy_json(&figures->energy)},
+                            {0},
+                        });
+}
+
+/* Add the members that a run and the totals both have. */
+static void add_figures(json_t *object, const struct run_row *row)
 {
     json_t *list = json_array();
 
@@ -53,13 +54,14 @@ static json_t *with_figures(json_t *object, const struct run_row *row)
         const struct hardware *kind = &row->hardware[i];
 
         json_t *entry = json_object_of((struct json_member[]){
-            {"model", known_text(kind->model)},
-            {"driver", known_text(kind->driver)},
+            {"model", render_known_text(kind->model)},
+            {"driver", render_known_text(kind->driver)},
             {"power_limit_watts", json_from_real(kind->limit_w)},
             {0},
         });
 
-        json_array_append_new(list, with_gpu_figures(entry, &kind->figures));
+        add_gpu_figures(entry, &kind->figures);
+        json_array_append_new(list, entry);
     }
     json_extend(object, (struct json_member[]){
                             {"complete", json_boolean(row->complete)},
@@ -71,19 +73,21 @@ static json_t *with_figures(json_t *object, const struct run_row *row)
                             {"shared", json_boolean(row->shared)},
                             {0},
                         });
-    json_object_set_new(with_gpu_figures(object, &row->figures), "hardware", list);
-    return object;
+    add_gpu_figures(object, &row->figures);
+    json_object_set_new(object, "hardware", list);
 }
 
 json_t *runs_render_json(const struct runs *runs)
 {
     json_t *list = json_array();
+    json_t *totals = json_pack("{sI}", "run_count", (json_int_t)runs->count);
 
-    for (const struct run_row *row = runs->rows; row < runs->rows + runs->count; row++) {
+    for (size_t i = 0; i < runs->count; i++) {
+        const struct run_row *row = &runs->rows[i];
         json_t *entry = json_object_of((struct json_member[]){
             {"name", json_from_text(row->name)},
-            {"job_id", known_text(row->job)},
-            {"command_line", known_text(row->command)},
+            {"job_id", render_known_text(row->job)},
+            {"command_line", render_known_text(row->command)},
             {"outcome", json_from_text(row->outcome)},
             {"exit_code", json_from_count(row->ending.code)},
             {"exit_signal", json_from_count(row->ending.signal)},
@@ -91,13 +95,14 @@ json_t *runs_render_json(const struct runs *runs)
             {0},
         });
 
-        json_array_append_new(list, with_figures(entry, row));
+        add_figures(entry, row);
+        json_array_append_new(list, entry);
     }
+    add_figures(totals, &runs->total);
     return json_object_of((struct json_member[]){
         {"version", json_integer(RUNS_JSON_VERSION)},
         {"runs", list},
-        {"totals",
-         with_figures(json_pack("{sI}", "run_count", (json_int_t)runs->count), &runs->total)},
+        {"totals", totals},
         {"unread", json_incref(runs->unread)},
         {0},
     });
@@ -106,28 +111,39 @@ json_t *runs_render_json(const struct runs *runs)
 static void put_text(struct buf *out, const char *text)
 {
     buf_puts(out, ",");
-    escape_csv(out, text ?: "");
+    escape_csv(out, text_or(text, ""));
 }
 
+/* Append a cell with the number, which is empty if the number is unknown. */
 static void put_number(struct buf *out, double number)
 {
     buf_puts(out, ",");
-    if (isfinite(number))
-        buf_printf(out, number == floor(number) && number < 1e18 ? "%.0f" : "%.9g", number);
+    if (!isfinite(number))
+        return;
+    if (number == floor(number) && number < 1e18)
+        buf_printf(out, "%.0f", number);
+    else
+        buf_printf(out, "%.9g", number);
 }
 
-/* Mixed hardware makes three lists that are read side by side. */
+/* Append the cells for model, driver and power limit.  With mixed hardware they are three lists, to
+ * be read side by side. */
 static void put_hardware(struct buf *out, const struct run_row *row)
 {
-    char models[LIST_SIZE] = "", drivers[LIST_SIZE] = "", limits[LIST_SIZE] = "";
+    char models[LIST_SIZE] = "";
+    char drivers[LIST_SIZE] = "";
+    char limits[LIST_SIZE] = "";
+    const char *joint = "";
 
     for (size_t i = 0; i < row->hardware_count; i++) {
         const struct hardware *kind = &row->hardware[i];
-        const char *joint = i > 0 ? " | " : "";
 
         text_append(models, LIST_SIZE, "%s%s", joint, kind->model);
         text_append(drivers, LIST_SIZE, "%s%s", joint, kind->driver);
-        text_append(limits, LIST_SIZE, isnan(kind->limit_w) ? "%s" : "%s%g", joint, kind->limit_w);
+        text_append(limits, LIST_SIZE, "%s", joint);
+        if (!isnan(kind->limit_w))
+            text_append(limits, LIST_SIZE, "%g", kind->limit_w);
+        joint = " | ";
     }
     put_text(out, models);
     put_text(out, drivers);
@@ -137,13 +153,15 @@ static void put_hardware(struct buf *out, const struct run_row *row)
 static void put_row(struct buf *out, const char *kind, const struct run_row *row)
 {
     const struct run_figures *figures = &row->figures;
-    bool dated = row->start_unix_s >= 0 && row->start_unix_s < 1e10;
+    struct label start = {.text = ""};
 
+    if (row->start_unix_s >= 0 && row->start_unix_s < 1e10)
+        start = datetime_label((int64_t)(row->start_unix_s * 1e6));
     buf_puts(out, kind);
     put_text(out, row->name);
     put_text(out, row->job);
     put_text(out, row->outcome);
-    put_text(out, dated ? datetime_label((int64_t)(row->start_unix_s * 1e6)).text : "");
+    put_text(out, start.text);
     put_number(out, figures->wall_s);
     put_number(out, (double)row->node_count);
     put_number(out, figures->gpus);

@@ -1,4 +1,4 @@
-/* Many runs, for people. */
+/* This file makes the tables, totals and warnings that people read of many runs. */
 #include "report/render/runs.h"
 
 #include <string.h>
@@ -16,14 +16,29 @@ static void add_number(struct page_table *table, double number)
     page_table_add(table, text_format(cell, sizeof(cell), "%.0f", number));
 }
 
-/* Paths differ at their ends, and a table cuts ends off. */
+/* Add a cell with a run's name, less as many leading folders as keep it from fitting in `columns`.
+ * Paths differ at their ends, and a table would cut the ends off. */
 static void add_name(struct page_table *table, const char *name, size_t columns)
 {
-    const char *tail = name, *slash;
+    const char *tail = name;
 
-    while (strlen(tail) > columns && (slash = strchr(tail, '/')) && slash[1])
+    while (strlen(tail) > columns) {
+        const char *slash = strchr(tail, '/');
+
+        if (!slash || slash[1] == '\0')
+            break;
         tail = slash + 1;
+    }
     page_table_add(table, tail);
+}
+
+/* Add a cell with the text, or with "-" if it is empty. */
+static void add_known_text(struct page_table *table, const char *text)
+{
+    if (*text)
+        page_table_add(table, text);
+    else
+        page_table_add(table, "-");
 }
 
 struct page_table runs_table(const struct runs *runs, size_t name_columns)
@@ -40,7 +55,8 @@ struct page_table runs_table(const struct runs *runs, size_t name_columns)
         .column_count = 8,
     };
 
-    for (const struct run_row *row = runs->rows; row < runs->rows + runs->count; row++) {
+    for (size_t i = 0; i < runs->count; i++) {
+        const struct run_row *row = &runs->rows[i];
         const struct run_figures *figures = &row->figures;
 
         add_name(&table, row->name, name_columns);
@@ -70,8 +86,8 @@ struct page_table runs_hardware_table(const struct runs *runs)
     for (size_t i = 0; i < runs->total.hardware_count; i++) {
         const struct hardware *hardware = &runs->total.hardware[i];
 
-        page_table_add(&table, *hardware->model ? hardware->model : "-");
-        page_table_add(&table, *hardware->driver ? hardware->driver : "-");
+        add_known_text(&table, hardware->model);
+        add_known_text(&table, hardware->driver);
         page_table_add(&table, units_power(hardware->limit_w).text);
         add_number(&table, (double)hardware->runs);
         page_table_add(&table, units_significant(hardware->figures.gpu_s / 3600).text);
@@ -80,12 +96,13 @@ struct page_table runs_hardware_table(const struct runs *runs)
     return table;
 }
 
+/* Append a figure that reads as `qualifier`, `value` and `unit`, or as "unknown", and return it. */
 static struct figure *add_total(struct overview *overview, const char *label, const char *qualifier,
                                 double value, const char *unit)
 {
     struct figure *figure = &overview->figures[overview->figure_count++];
 
-    *figure = (struct figure){.label = label, .fraction = NAN, .headline = {"unknown"}};
+    *figure = (struct figure){.label = label, .fraction = NAN, .headline.text = "unknown"};
     if (!isnan(value))
         text_format(figure->headline.text, sizeof(figure->headline.text), "%s%s %s", qualifier,
                     units_significant(value).text, unit);
@@ -97,18 +114,23 @@ void runs_overview(const struct runs *runs, struct overview *overview)
 {
     const struct run_figures *total = &runs->total.figures;
     const struct estimate *energy = &total->energy;
+    const char *qualifier = "";
     size_t succeeded = 0;
 
     for (size_t i = 0; i < runs->count; i++)
-        succeeded += runs->rows[i].succeeded;
-    *overview =
-        (struct overview){.verdict_style = succeeded == runs->count ? PAGE_GREEN : PAGE_YELLOW};
+        if (runs->rows[i].succeeded)
+            succeeded++;
+    *overview = (struct overview){.verdict_style = PAGE_GREEN};
+    if (succeeded < runs->count)
+        overview->verdict_style = PAGE_YELLOW;
     text_format(overview->verdict, sizeof(overview->verdict),
                 "%zu run%s of %s in all; %zu finished.", runs->count, units_plural(runs->count),
                 units_duration(total->wall_s).text, succeeded);
+    if (energy->partial)
+        qualifier = "at least ";
 
-    struct figure *figure = add_total(overview, "GPU energy", energy->partial ? "at least " : "",
-                                      energy->joules / JOULES_PER_KWH, "kWh");
+    struct figure *figure =
+        add_total(overview, "GPU energy", qualifier, energy->joules / JOULES_PER_KWH, "kWh");
     figure->style = PAGE_BOLD;
     if (energy->basis != BASIS_NONE)
         text_append(figure->text, sizeof(figure->text), " = %s (between %s and %s kWh)",
@@ -137,10 +159,12 @@ static bool is_shared(const struct run_row *row)
     return row->shared;
 }
 
+/* Return true if the run has warnings, and none of the three tests above already points to it. */
 static bool has_warnings(const struct run_row *row)
 {
-    return json_array_size(row->warnings) > 0 && row->complete && !lacks_energy(row) &&
-           !row->shared;
+    if (is_incomplete(row) || lacks_energy(row) || is_shared(row))
+        return false;
+    return json_array_size(row->warnings) > 0;
 }
 
 void runs_warn(const struct runs *runs, void (*put)(void *context, const char *text), void *context)
@@ -157,20 +181,27 @@ void runs_warn(const struct runs *runs, void (*put)(void *context, const char *t
     size_t unread = json_array_size(runs->unread);
     char line[LINE_SIZE];
 
-    if (unread > 0)
-        put(context,
-            text_format(line, sizeof(line), "The totals lack %zu run%s that could not be read.",
-                        unread, units_plural(unread)));
+    if (unread > 0) {
+        text_format(line, sizeof(line), "The totals lack %zu run%s that could not be read.", unread,
+                    units_plural(unread));
+        put(context, line);
+    }
     for (size_t c = 0; c < COUNT_OF(cases); c++) {
         size_t count = 0;
 
-        for (size_t i = 0; i < runs->count; i++)
-            if (cases[c].matches(&runs->rows[i]) && count++ == 0)
+        for (size_t i = 0; i < runs->count; i++) {
+            if (!cases[c].matches(&runs->rows[i]))
+                continue;
+            if (count == 0)
                 text_format(line, LINE_SIZE / 2, "Run %s", runs->rows[i].name);
+            count++;
+        }
+        if (count == 0)
+            continue;
         if (count > 1)
             text_append(line, sizeof(line), " and %zu more", count - 1);
-        if (count > 0)
-            put(context, text_append(line, sizeof(line), ": %s.", cases[c].text));
+        text_append(line, sizeof(line), ": %s.", cases[c].text);
+        put(context, line);
     }
 }
 
@@ -180,7 +211,6 @@ static void put_warning(void *page, const char *text)
     page_wrap(page, PAGE_PLAIN, strlen("Warning: "), text);
 }
 
-/* The totals come last, where they stay on the screen. */
 void runs_render_text(const struct runs *runs, struct page *page)
 {
     struct page_table table = runs_table(runs, NAME_COLUMNS);

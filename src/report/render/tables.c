@@ -18,17 +18,30 @@ double gpu_memory_bytes(const struct gpu_summary *gpu)
 {
     if (!isnan(gpu->job_peak_memory_bytes))
         return gpu->job_peak_memory_bytes;
-    return gpu->peak_memory_bytes > 0 ? gpu->peak_memory_bytes : NAN;
+    if (gpu->peak_memory_bytes > 0)
+        return gpu->peak_memory_bytes;
+    return NAN;
 }
 
-static void put_table(const struct table_outlet *outlet, const char *title,
-                      struct page_table *table, size_t hidden, const char *which)
+/* Pass a table to the sink, and free its cells.  `hidden` rows were left out, and `which` says what
+ * they are like. */
+static void put_table(const struct table_sink *sink, const char *title, struct page_table *table,
+                      size_t hidden, const char *which)
 {
-    char rest[LINE_SIZE];
+    char text[LINE_SIZE];
+    const char *rest = NULL;
 
-    outlet->put(outlet->context, title, table,
-                hidden > 0 ? text_format(rest, sizeof(rest), "%zu %s", hidden, which) : NULL);
+    if (hidden > 0)
+        rest = text_format(text, sizeof(text), "%zu %s", hidden, which);
+    sink->put(sink->context, title, table, rest);
     buf_free(&table->cells);
+}
+
+static void add_column(struct page_table *table, const char *title, bool right_aligned,
+                       bool shrinks)
+{
+    table->columns[table->column_count++] =
+        (struct page_column){.title = title, .right_aligned = right_aligned, .shrinks = shrinks};
 }
 
 static void add_count(struct page_table *table, size_t count)
@@ -38,19 +51,21 @@ static void add_count(struct page_table *table, size_t count)
     page_table_add(table, text_format(cell, sizeof(cell), "%zu", count));
 }
 
-/* How many of the others come before it, by a figure, up to `enough`.  Unknown comes last. */
-static size_t rank(const struct summary *summary, size_t at, size_t count, size_t enough,
-                   double (*figure)(const struct summary *summary, size_t at))
+/* Return true if row `at` is among the `most` of `count` rows that have the greatest figure.  An
+ * unknown figure comes last, and of two equal ones the earlier row comes first. */
+static bool is_among_greatest(const struct summary *summary, size_t at, size_t count, size_t most,
+                              double (*figure)(const struct summary *summary, size_t at))
 {
     double own = fmax(figure(summary, at), -1);
     size_t before = 0;
 
-    for (size_t i = 0; i < count && before < enough; i++) {
+    for (size_t i = 0; i < count && before < most; i++) {
         double other = fmax(figure(summary, i), -1);
 
-        before += other > own || (other == own && i < at);
+        if (other > own || (other == own && i < at))
+            before++;
     }
-    return before;
+    return before < most;
 }
 
 static double step_seconds(const struct summary *summary, size_t at)
@@ -58,7 +73,8 @@ static double step_seconds(const struct summary *summary, size_t at)
     return summary->steps[at].seconds;
 }
 
-static void put_step_table(const struct summary *summary, const struct table_outlet *outlet)
+/* Make the table of steps.  Of many steps, it shows the longest. */
+static void put_step_table(const struct summary *summary, const struct table_sink *sink)
 {
     struct page_table table = {
         .columns = {{"Step", false, true},
@@ -72,18 +88,18 @@ static void put_step_table(const struct summary *summary, const struct table_out
                     {"Written", true, false}},
         .column_count = 9,
     };
+    const size_t most = most_rows[sink->size].steps;
     char cell[LINE_SIZE];
 
     for (size_t i = 0; i < summary->step_count; i++) {
         const struct step_summary *step = &summary->steps[i];
 
-        if (rank(summary, i, summary->step_count, most_rows[outlet->size].steps, step_seconds) ==
-            most_rows[outlet->size].steps)
+        if (!is_among_greatest(summary, i, summary->step_count, most, step_seconds))
             continue;
-        page_table_add(&table,
-                       strcmp(step->job, summary->job.id) == 0
-                           ? step->step
-                           : text_format(cell, sizeof(cell), "%s.%s", step->job, step->step));
+        if (strcmp(step->job, summary->job.id) == 0)
+            page_table_add(&table, step->step);
+        else
+            page_table_add(&table, text_format(cell, sizeof(cell), "%s.%s", step->job, step->step));
         add_count(&table, step->node_count);
         add_count(&table, step->task_count);
         page_table_add(&table, units_duration(step->seconds).text);
@@ -93,51 +109,66 @@ static void put_step_table(const struct summary *summary, const struct table_out
         page_table_add(&table, units_bytes(step->usage.read_bytes).text);
         page_table_add(&table, units_bytes(step->usage.written_bytes).text);
     }
-    put_table(outlet, "Steps", &table, rise(most_rows[outlet->size].steps, summary->step_count),
-              "shorter");
+    put_table(sink, "Steps", &table, rise(most, summary->step_count), "shorter");
 }
 
+/* Return how busy a node's GPUs were, or its CPU time if no GPU of the run says. */
 static double node_activity(const struct summary *summary, size_t at)
 {
     const struct node_summary *node = &summary->nodes[at];
 
-    return isnan(summary->gpu_busy) ? node->usage.cpu_s : node->gpu_busy;
+    if (isnan(summary->gpu_busy))
+        return node->usage.cpu_s;
+    return node->gpu_busy;
 }
 
+/* Return a positive figure that falls as the node's activity rises. */
 static double node_idleness(const struct summary *summary, size_t at)
 {
     return 1 / (1 + fmax(node_activity(summary, at), 0));
 }
 
-/* Of many nodes, the busiest and the idlest are shown. */
-static void put_node_table(const struct summary *summary, const struct table_outlet *outlet)
+/* Return true if the node has one of the `most` rows.  Of many nodes, the busiest and the idlest
+ * have. */
+static bool node_is_shown(const struct summary *summary, size_t at, size_t most)
 {
-    const size_t half = most_rows[outlet->size].nodes / 2, count = summary->node_count;
+    const size_t count = summary->node_count;
+
+    if (count <= most)
+        return true;
+    return is_among_greatest(summary, at, count, most / 2, node_activity) ||
+           is_among_greatest(summary, at, count, most / 2, node_idleness);
+}
+
+static void put_node_table(const struct summary *summary, const struct table_sink *sink)
+{
     struct page_table table = {
         .columns = {{"Node", false, true},
                     {"Tasks", true, false},
                     {"CPU time", true, false},
                     {"CPU use", true, false},
-                    {"Memory", true, false},
-                    {"GPUs", true, false},
-                    {"GPU use", true, false},
-                    {"GPU energy", true, false}},
-        .column_count = summary->gpu_count > 0 ? 8 : 5,
+                    {"Memory", true, false}},
+        .column_count = 5,
     };
     size_t hidden = 0;
     char cell[LINE_SIZE];
 
-    for (size_t i = 0; i < count; i++) {
+    if (summary->gpu_count > 0) {
+        add_column(&table, "GPUs", true, false);
+        add_column(&table, "GPU use", true, false);
+        add_column(&table, "GPU energy", true, false);
+    }
+    for (size_t i = 0; i < summary->node_count; i++) {
         const struct node_summary *node = &summary->nodes[i];
 
-        if (count > most_rows[outlet->size].nodes &&
-            rank(summary, i, count, half, node_activity) == half &&
-            rank(summary, i, count, half, node_idleness) == half) {
+        if (!node_is_shown(summary, i, most_rows[sink->size].nodes)) {
             hidden++;
             continue;
         }
-        page_table_add(&table, text_format(cell, sizeof(cell), "%s%s", node->name,
-                                           node->cut_short ? " (partial)" : ""));
+        text_copy(cell, sizeof(cell), node->name);
+        if (node->cut_short)
+            text_append(cell, sizeof(cell), " (partial)");
+        page_table_add(&table, cell);
         add_count(&table, node->task_count);
         page_table_add(&table, units_duration(node->usage.cpu_s).text);
         page_table_add(&table,
@@ -149,29 +180,32 @@ static void put_node_table(const struct summary *summary, const struct table_out
             page_table_add(&table, units_energy(node->gpu_energy.joules).text);
         }
     }
-    put_table(outlet, "Nodes", &table, hidden, "between these in use");
+    put_table(sink, "Nodes", &table, hidden, "between these in use");
 }
 
+/* Return the GPU's model without a leading "NVIDIA ". */
 static const char *model_of(const struct gpu_summary *gpu)
 {
     const char *model = json_text_at(gpu->about, "model");
 
-    return text_after(model, "NVIDIA ") ?: model;
+    return text_or(text_after(model, "NVIDIA "), model);
 }
 
+/* Return the cell that says where the GPU's energy figure comes from. */
 static struct label source_of(const struct gpu_summary *gpu)
 {
-    struct label label;
+    struct label label = {.text = "other die"};
 
-    text_format(label.text, sizeof(label.text), "%s%s",
-                gpu->counted_elsewhere ? "other die" : basis_name(gpu->energy.basis) ?: "none",
-                gpu->shared ? ", shared" : "");
+    if (!gpu->counted_elsewhere)
+        text_copy(label.text, sizeof(label.text), text_or(basis_name(gpu->energy.basis), "none"));
+    if (gpu->shared)
+        text_append(label.text, sizeof(label.text), ", shared");
     return label;
 }
 
 static const struct {
     const char *title;
-    bool is_extra; /* it gives way first */
+    bool is_extra; /* it is left out where there is too little room */
 } gpu_columns[] = {{"Energy", false}, {"Mean", false},   {"Peak", true},
                    {"Use", false},    {"Memory", false}, {"Temp", true}};
 
@@ -179,18 +213,20 @@ struct gpu_cells {
     struct label of[COUNT_OF(gpu_columns)];
 };
 
+/* Return the GPU's figures as text, in the order of gpu_columns[]. */
 static struct gpu_cells cells_of(const struct gpu_summary *gpu)
 {
-    struct label heat = {"-"};
+    struct label temperature = {.text = "-"};
 
     if (!isnan(gpu->peak_temperature_c))
-        text_format(heat.text, sizeof(heat.text), "%.0f C", gpu->peak_temperature_c);
-    return (struct gpu_cells){{units_energy(gpu->energy.joules), units_power(gpu->mean_w),
-                               units_power(gpu->peak_w), units_percent(gpu->busy),
-                               units_bytes(gpu_memory_bytes(gpu)), heat}};
+        text_format(temperature.text, sizeof(temperature.text), "%.0f C", gpu->peak_temperature_c);
+    return (struct gpu_cells){.of = {units_energy(gpu->energy.joules), units_power(gpu->mean_w),
+                                     units_power(gpu->peak_w), units_percent(gpu->busy),
+                                     units_bytes(gpu_memory_bytes(gpu)), temperature}};
 }
 
-/* What the extra columns of figures take, or else the others, with their gaps. */
+/* Return the width of the extra columns of figures, or with `extras` false of the other ones, gaps
+ * included. */
 static size_t figures_width(const struct summary *summary, bool extras)
 {
     size_t total = 0;
@@ -198,14 +234,16 @@ static size_t figures_width(const struct summary *summary, bool extras)
     for (size_t column = 0; column < COUNT_OF(gpu_columns); column++) {
         size_t width = strlen(gpu_columns[column].title);
 
+        if (gpu_columns[column].is_extra != extras)
+            continue;
         for (size_t i = 0; i < summary->gpu_count; i++)
             width = MAX(width, strlen(cells_of(&summary->gpus[i]).of[column].text));
-        total += gpu_columns[column].is_extra == extras ? COLUMN_GAP + width : 0;
+        total += COLUMN_GAP + width;
     }
     return total;
 }
 
-/* On a screen, a model that all the GPUs share makes room for their sparklines. */
+/* Which columns the table of GPUs has. */
 struct gpu_layout {
     bool with_model;
     bool with_extras;
@@ -214,64 +252,88 @@ struct gpu_layout {
     char spark_title[WIDEST_SPARK + 1];
 };
 
-static struct gpu_layout lay_out_gpus(const struct summary *summary, enum tables_size size)
+/* Give the column of sparklines a title.  That names the model, if the model has no column of its
+ * own. */
+static void choose_spark_title(struct gpu_layout *layout, const char *model)
 {
-    struct gpu_layout layout = {.with_model = size == TABLES_FOR_A_PAGE, .top_w = NAN};
-    size_t label = strlen("GPU"), source = strlen("Source");
-    const char *model = model_of(summary->gpus);
+    const char *measure = "Power";
 
-    for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
-         gpu++) {
-        layout.with_model |= strcmp(model_of(gpu), model) != 0;
+    if (isnan(layout->top_w))
+        measure = "Use";
+    if (layout->with_model || !*model)
+        text_copy(layout->spark_title, layout->spark_columns + 1, measure);
+    else if (strlen(measure) + strlen(" of ") + strlen(model) > layout->spark_columns)
+        text_copy(layout->spark_title, layout->spark_columns + 1, model);
+    else
+        text_format(layout->spark_title, sizeof(layout->spark_title), "%s of %s", measure, model);
+}
+
+/* Choose the columns that fit a screen.  A model that all the GPUs share gets no column, which
+ * makes room for their sparklines. */
+static struct gpu_layout lay_out_for_screen(const struct summary *summary)
+{
+    struct gpu_layout layout = {.top_w = NAN};
+    const char *model = model_of(summary->gpus);
+    size_t label = strlen("GPU");
+    size_t source = strlen("Source");
+
+    for (size_t i = 0; i < summary->gpu_count; i++) {
+        const struct gpu_summary *gpu = &summary->gpus[i];
+
+        if (strcmp(model_of(gpu), model) != 0)
+            layout.with_model = true;
         layout.top_w = fmax(layout.top_w, gpu->peak_w);
         label = MAX(label, strlen(summary_gpu_label(summary, gpu).text));
         source = MAX(source, strlen(source_of(gpu).text));
     }
 
-    size_t taken = label + COLUMN_GAP + figures_width(summary, false) + COLUMN_GAP + source +
-                   (layout.with_model ? MODEL_COLUMNS : 0);
+    size_t taken = label + COLUMN_GAP + figures_width(summary, false) + COLUMN_GAP + source;
     size_t extras = figures_width(summary, true);
 
-    layout.with_extras =
-        size == TABLES_FOR_A_PAGE || taken + extras + NARROWEST_SPARK <= PAGE_COLUMNS;
+    if (layout.with_model)
+        taken += MODEL_COLUMNS;
+    layout.with_extras = taken + extras + NARROWEST_SPARK <= PAGE_COLUMNS;
+    if (layout.with_extras)
+        taken += extras;
 
-    size_t room = rise(taken + (layout.with_extras ? extras : 0), PAGE_COLUMNS);
-    layout.spark_columns =
-        size == TABLES_FOR_A_PAGE ? 0 : MIN(MAX(room, NARROWEST_SPARK), WIDEST_SPARK);
-
-    const char *measure = isnan(layout.top_w) ? "Use" : "Power";
-    if (layout.with_model || !*model)
-        text_copy(layout.spark_title, layout.spark_columns + 1, measure);
-    else if (strlen(measure) + strlen(" of ") + strlen(model) > layout.spark_columns)
-        text_copy(layout.spark_title, layout.spark_columns + 1, model);
-    else
-        text_format(layout.spark_title, sizeof(layout.spark_title), "%s of %s", measure, model);
+    size_t room = rise(taken, PAGE_COLUMNS);
+    layout.spark_columns = MIN(MAX(room, NARROWEST_SPARK), WIDEST_SPARK);
+    choose_spark_title(&layout, model);
     return layout;
 }
 
+/* Choose the columns of the table of GPUs.  An HTML page has room for all, and plots in place of
+ * sparklines. */
+static struct gpu_layout lay_out_gpus(const struct summary *summary, enum tables_size size)
+{
+    if (size == TABLES_FOR_A_PAGE)
+        return (struct gpu_layout){.with_model = true, .with_extras = true};
+    return lay_out_for_screen(summary);
+}
+
+/* Add a cell with a sparkline of the GPU's power over the run, or of its use if it gave no
+ * power. */
 static void add_spark(struct page_table *table, const struct summary *summary,
                       const struct gpu_summary *gpu, const struct gpu_layout *layout)
 {
     const struct spark *spark = &gpu->tally->spark;
     int64_t from_us = summary->start_us - gpu->node->tally->offset_us;
     int64_t step_us = (summary->end_us - summary->start_us) / (int64_t)layout->spark_columns;
+    double top = 100;
     AUTO_BUF struct buf line = {0};
 
-    for (size_t i = 0; i < layout->spark_columns; i++, from_us += step_us)
-        spark_put_level(&line, spark_mean(spark, from_us, from_us + step_us) /
-                                   (spark->of_power ? layout->top_w : 100));
+    if (spark->of_power)
+        top = layout->top_w;
+    for (size_t i = 0; i < layout->spark_columns; i++) {
+        spark_put_level(&line, spark_mean(spark, from_us, from_us + step_us) / top);
+        from_us += step_us;
+    }
     page_table_add(table, buf_text(&line));
 }
 
-static void add_column(struct page_table *table, const char *title, bool right_aligned,
-                       bool shrinks)
+static void put_gpu_table(const struct summary *summary, const struct table_sink *sink)
 {
-    table->columns[table->column_count++] = (struct page_column){title, right_aligned, shrinks};
-}
-
-static void put_gpu_table(const struct summary *summary, const struct table_outlet *outlet)
-{
-    const struct gpu_layout layout = lay_out_gpus(summary, outlet->size);
+    const struct gpu_layout layout = lay_out_gpus(summary, sink->size);
     struct page_table table = {0};
 
     add_column(&table, "GPU", true, true);
@@ -283,8 +345,8 @@ static void put_gpu_table(const struct summary *summary, const struct table_outl
         if (layout.with_extras || !gpu_columns[i].is_extra)
             add_column(&table, gpu_columns[i].title, true, false);
     add_column(&table, "Source", false, true);
-    for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
-         gpu++) {
+    for (size_t row = 0; row < summary->gpu_count; row++) {
+        const struct gpu_summary *gpu = &summary->gpus[row];
         const struct gpu_cells cells = cells_of(gpu);
 
         page_table_add(&table, summary_gpu_label(summary, gpu).text);
@@ -297,7 +359,7 @@ static void put_gpu_table(const struct summary *summary, const struct table_outl
                 page_table_add(&table, cells.of[i].text);
         page_table_add(&table, source_of(gpu).text);
     }
-    put_table(outlet, "GPUs", &table, 0, NULL);
+    put_table(sink, "GPUs", &table, 0, NULL);
 }
 
 static double phase_length(const struct summary *summary, size_t at)
@@ -305,16 +367,19 @@ static double phase_length(const struct summary *summary, size_t at)
     return summary->phases[at].seconds;
 }
 
-/* The longest are shown, in the order that they began.  A moment before the first mark is not. */
-static bool phase_is_shown(const struct summary *summary, const struct phase_summary *phase,
-                           size_t most)
+/* Return true if the phase has one of the `most` rows.  The longest have, but not a mere moment
+ * before the first mark. */
+static bool phase_is_shown(const struct summary *summary, size_t at, size_t most)
 {
-    return rank(summary, (size_t)(phase - summary->phases), summary->phase_count, most,
-                phase_length) < most &&
-           (phase->phase->name || phase->seconds > summary->wall_s / 100);
+    const struct phase_summary *phase = &summary->phases[at];
+
+    if (!is_among_greatest(summary, at, summary->phase_count, most, phase_length))
+        return false;
+    return phase->phase->name || phase->seconds > summary->wall_s / 100;
 }
 
-static void put_phase_table(const struct summary *summary, const struct table_outlet *outlet)
+/* Make the table of phases, in the order that they began. */
+static void put_phase_table(const struct summary *summary, const struct table_sink *sink)
 {
     bool with_gpu = summary->gpu_count > 0;
     struct page_table table = {
@@ -322,25 +387,29 @@ static void put_phase_table(const struct summary *summary, const struct table_ou
                     {"Time", true, false},
                     {"CPUs", true, false},
                     {"Read", true, false},
-                    {"Written", true, false},
-                    {"GPU energy", true, false},
-                    {"Mean", true, false},
-                    {"Use", true, false}},
-        .column_count = with_gpu ? 8 : 5,
+                    {"Written", true, false}},
+        .column_count = 5,
     };
     size_t hidden = 0;
     char cell[LINE_SIZE];
 
-    for (const struct phase_summary *phase = summary->phases;
-         phase < summary->phases + summary->phase_count; phase++) {
-        if (!phase_is_shown(summary, phase, most_rows[outlet->size].phases)) {
-            hidden += phase->phase->name != NULL;
+    if (with_gpu) {
+        add_column(&table, "GPU energy", true, false);
+        add_column(&table, "Mean", true, false);
+        add_column(&table, "Use", true, false);
+    }
+    for (size_t i = 0; i < summary->phase_count; i++) {
+        const struct phase_summary *phase = &summary->phases[i];
+
+        if (!phase_is_shown(summary, i, most_rows[sink->size].phases)) {
+            if (phase->phase->name)
+                hidden++;
             continue;
         }
-        text_copy(cell, sizeof(cell), phase->phase->name ?: "(start)");
-        page_table_add(&table, phase->phase->count > 1
-                                   ? text_append(cell, sizeof(cell), " x%zu", phase->phase->count)
-                                   : cell);
+        text_copy(cell, sizeof(cell), text_or(phase->phase->name, "(start)"));
+        if (phase->phase->count > 1)
+            text_append(cell, sizeof(cell), " x%zu", phase->phase->count);
+        page_table_add(&table, cell);
         page_table_add(&table, units_duration(phase->seconds).text);
         page_table_add(&table, units_number(phase->task.cpu_s / phase->seconds).text);
         page_table_add(&table, units_bytes(phase->task.read_bytes).text);
@@ -351,18 +420,19 @@ static void put_phase_table(const struct summary *summary, const struct table_ou
             page_table_add(&table, units_percent(phase->busy).text);
         }
     }
-    put_table(outlet, "Phases", &table, hidden, "shorter");
+    put_table(sink, "Phases", &table, hidden, "shorter");
 }
 
-void tables_put(const struct summary *summary, const struct table_outlet *outlet)
+void tables_put(const struct summary *summary, const struct table_sink *sink)
 {
+    bool gpus_fit = summary->gpu_count <= most_rows[sink->size].gpus;
+
     if (summary->step_count > 1 || summary->main_step)
-        put_step_table(summary, outlet);
+        put_step_table(summary, sink);
     if (summary->node_count > 1)
-        put_node_table(summary, outlet);
-    if (summary->gpu_count > 0 &&
-        (summary->gpu_count <= most_rows[outlet->size].gpus || summary->node_count == 1))
-        put_gpu_table(summary, outlet);
+        put_node_table(summary, sink);
+    if (summary->gpu_count > 0 && (gpus_fit || summary->node_count == 1))
+        put_gpu_table(summary, sink);
     if (summary->phase_count > 0)
-        put_phase_table(summary, outlet);
+        put_phase_table(summary, sink);
 }

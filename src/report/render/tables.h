@@ -7,17 +7,20 @@
 
 enum tables_size { TABLES_FOR_A_SCREEN, TABLES_FOR_A_PAGE };
 
-struct table_outlet {
+/* Where the tables go, and how much room they have there. */
+struct table_sink {
     enum tables_size size;
 
-    /* `rest` names the rows that were left out, as in "3 shorter", or is NULL. */
+    /* Write one table.  `rest` names the rows that were left out, as in "3 shorter", or is NULL. */
     void (*put)(void *context, const char *title, struct page_table *table, const char *rest);
     void *context;
 };
 
-void tables_put(const struct summary *summary, const struct table_outlet *outlet);
+/* Make each table that the run has rows for, and pass it to the sink. */
+void tables_put(const struct summary *summary, const struct table_sink *sink);
 
-/* The command's own where that is known, else the device's. */
+/* Return the command's own peak of memory on the GPU if that is known, or else the device's, or
+ * else NaN. */
 double gpu_memory_bytes(const struct gpu_summary *gpu);
 
 #endif

@@ -1,4 +1,5 @@
-/* One screen: a verdict, usage bars, a row per GPU, phases, then warnings and advice. */
+/* This file writes the report for one screen: a verdict, usage bars, a row for each GPU, the
+ * phases, and then warnings and advice. */
 #include "report/render/render.h"
 
 #include <math.h>
@@ -23,15 +24,18 @@ static void put_title(const struct summary *summary, struct page *page)
     page_newline(page);
 }
 
-/* With nothing to measure against, there is no bar, only the text. */
+/* Write a figure's line.  A figure with nothing to measure against has no bar, only its text. */
 static void put_figure(const struct figure *figure, struct page *page)
 {
     char bar[BAR_CELLS + 16] = "";
 
     if (!isnan(figure->fraction)) {
         bar[0] = '[';
-        for (int cell = 0; cell < BAR_CELLS; cell++)
-            bar[cell + 1] = cell + 0.5 < figure->fraction * BAR_CELLS ? '#' : '.';
+        for (int cell = 0; cell < BAR_CELLS; cell++) {
+            bool filled = cell + 0.5 < figure->fraction * BAR_CELLS;
+
+            bar[cell + 1] = filled ? '#' : '.';
+        }
         text_append(bar, sizeof(bar), "] %4s  ", units_percent(fmin(figure->fraction, 9.99)).text);
     }
     page_put(page, PAGE_PLAIN, figure->label, LABEL_COLUMNS);
@@ -53,9 +57,10 @@ static void put_table(void *page, const char *title, struct page_table *table, c
     (void)title;
     page_newline(page);
     page_table(page, table);
-    if (rest)
-        page_wrap(page, PAGE_DIM, 0,
-                  text_format(line, sizeof(line), "and %s, in 'gpuward report --json'", rest));
+    if (rest) {
+        text_format(line, sizeof(line), "and %s, in 'gpuward report --json'", rest);
+        page_wrap(page, PAGE_DIM, 0, line);
+    }
 }
 
 static void put_remark(struct page *page, const char *label, enum page_style style,
@@ -99,12 +104,14 @@ static void put_footer(const struct summary *summary, const char *recording, str
 
 void render_text(const struct summary *summary, const char *recording, struct page *page)
 {
+    const struct table_sink tables = {
+        .size = TABLES_FOR_A_SCREEN, .put = put_table, .context = page};
     struct overview overview;
 
     overview_make(summary, &overview);
     put_title(summary, page);
     render_overview(&overview, page);
-    tables_put(summary, &(struct table_outlet){TABLES_FOR_A_SCREEN, put_table, page});
+    tables_put(summary, &tables);
     put_remarks(summary, page);
     put_footer(summary, recording, page);
 }
