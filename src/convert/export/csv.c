@@ -1,4 +1,5 @@
-/* A row for each series and interval.  The columns are an interface: add, but never rename one. */
+/* This file writes CSV with a row for each series and interval.  The columns are an interface: add
+ * freely, but never rename one. */
 #include "convert/export/export.h"
 
 #include <math.h>
@@ -28,9 +29,11 @@ static void put_number(struct buf *out, double number, int decimals)
         buf_decimal(out, number, decimals);
 }
 
+/* Return the name of the phase at this time, or "" if there is none. */
 static const char *phase_at(const struct timeline *timeline, int64_t time_us)
 {
-    size_t low = 0, high = timeline->phase_count;
+    size_t low = 0;
+    size_t high = timeline->phase_count;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -40,10 +43,13 @@ static const char *phase_at(const struct timeline *timeline, int64_t time_us)
         else
             high = middle;
     }
-    return low > 0 && time_us <= timeline->phases[low - 1].to_us ? timeline->phases[low - 1].name
-                                                                 : "";
+    if (low > 0 && time_us <= timeline->phases[low - 1].to_us)
+        return timeline->phases[low - 1].name;
+    return "";
 }
 
+/* Append the three cells of time that start a row.  The first is empty if the run's date is
+ * unknown. */
 static void put_time(struct csv *csv, const struct sample *sample)
 {
     struct buf *out = &csv->output->text;
@@ -59,25 +65,40 @@ static void put_time(struct csv *csv, const struct sample *sample)
     put_number(out, clock_seconds(sample->to_us - sample->from_us), 6);
 }
 
+/* Append the cells of a series' task, pid and GPU index.  Those that do not apply to it are
+ * empty. */
+static void put_ids(struct buf *out, const struct timeline_series *series)
+{
+    double task = NAN;
+    double pid = NAN;
+    double gpu_index = NAN;
+
+    if (series->kind == SERIES_TASK || series->kind == SERIES_PROCESS)
+        task = (double)series->number;
+    if (series->kind == SERIES_PROCESS)
+        pid = json_real_at(series->about, "pid");
+    if (series->kind == SERIES_GPU)
+        gpu_index = (double)series->number;
+    put_number(out, task, 0);
+    put_number(out, pid, 0);
+    put_number(out, gpu_index, 0);
+}
+
 static void put_row(struct timeline_sink *sink, const struct timeline_series *series,
                     const struct sample *sample)
 {
     struct csv *csv = (struct csv *)sink;
     struct buf *out = &csv->output->text;
-    enum series_kind kind = series->kind;
 
     if (!output_drain(csv->output))
         return;
     put_time(csv, sample);
     put_text(out, series->node->name);
-    put_text(out, schemas[kind].name);
+    put_text(out, schemas[series->kind].name);
     put_text(out, series->name);
     put_text(out, phase_at(csv->timeline, (sample->from_us + sample->to_us) / 2));
-    put_text(out, series->step == SIZE_MAX ? "" : series->node->steps[series->step].name);
-    put_number(out, kind == SERIES_TASK || kind == SERIES_PROCESS ? (double)series->number : NAN,
-               0);
-    put_number(out, kind == SERIES_PROCESS ? json_real_at(series->about, "pid") : NAN, 0);
-    put_number(out, kind == SERIES_GPU ? (double)series->number : NAN, 0);
+    put_text(out, export_step_name(series));
+    put_ids(out, series);
     put_text(out, json_text_at(series->about, "uuid"));
     put_text(out, json_text_at(series->about, "covers"));
     for (size_t i = 0; i < QUANTITY_COUNT; i++)
@@ -89,7 +110,12 @@ static void put_row(struct timeline_sink *sink, const struct timeline_series *se
 int export_csv(const struct timeline *timeline, unsigned kinds, struct output *output,
                struct err *err)
 {
-    struct csv csv = {{put_row, kinds}, timeline, output, -1, {""}};
+    struct csv csv = {
+        .sink = {.sample = put_row, .kinds = kinds},
+        .timeline = timeline,
+        .output = output,
+        .second = -1,
+    };
 
     buf_puts(&output->text, "time_utc,elapsed_seconds,interval_seconds,node,series,name,phase,step,"
                             "task,pid,gpu_index,gpu_uuid,covers");
@@ -97,8 +123,11 @@ int export_csv(const struct timeline *timeline, unsigned kinds, struct output *o
         if (quantities[i].kinds & kinds)
             put_text(&output->text, quantities[i].name);
     buf_puts(&output->text, "\n");
-    for (size_t node = 0; node < timeline->node_count && output_drain(output); node++)
+    for (size_t node = 0; node < timeline->node_count; node++) {
+        if (!output_drain(output))
+            break;
         if (timeline->play(timeline, node, &csv.sink, err) != 0)
             return -1;
+    }
     return 0;
 }

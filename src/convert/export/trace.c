@@ -1,4 +1,5 @@
-/* Chrome's trace events: the run and each node are a "process", and a row of slices a "thread". */
+/* This file writes Chrome's trace events.  The run and each node are a "process" there, and a row
+ * of slices is a "thread". */
 #include "convert/export/export.h"
 
 #include <errno.h>
@@ -13,7 +14,7 @@ enum { RUN_PID = 1000 }; /* viewers know the lowest numbers as the kernel's */
 enum { NAME_SIZE = 256 };
 
 /* An amount is shown as its rate. */
-static const struct counter {
+static const struct trace_counter {
     enum quantity quantity;
     const char *name, *unit;
     double scale;
@@ -33,7 +34,7 @@ static const struct counter {
 };
 
 /* What a series' counters show now. */
-struct shown {
+struct shown_series {
     bool begun;
     double values[COUNT_OF(counters)];
     int64_t until_us;
@@ -43,16 +44,18 @@ struct shown {
 struct trace {
     struct timeline_sink sink;
     struct output *output;
-    size_t pid, last_tid; /* of the node being written; no thread has a process's number */
-    struct shown *shown;  /* beside its series */
+    size_t pid, last_tid;       /* of the node being written; no thread has a process's number */
+    struct shown_series *shown; /* beside its series */
 };
 
+/* Start an event of this type, and leave the string of its name open. */
 static void open_event(struct trace *trace, char type, const char *name)
 {
     buf_printf(&trace->output->text, ",\n{\"ph\":\"%c\",\"pid\":%zu,\"name\":\"", type, trace->pid);
     escape_json(&trace->output->text, name);
 }
 
+/* Name a process or a thread.  `what` is "process_name" or "thread_name". */
 static void put_name(struct trace *trace, const char *what, size_t tid, const char *name)
 {
     struct buf *out = &trace->output->text;
@@ -63,9 +66,11 @@ static void put_name(struct trace *trace, const char *what, size_t tid, const ch
     buf_puts(out, "\"}}");
 }
 
+/* Add a row for slices to the current process, and return its id. */
 static size_t add_thread(struct trace *trace, const char *name)
 {
-    put_name(trace, "thread_name", ++trace->last_tid, name);
+    trace->last_tid++;
+    put_name(trace, "thread_name", trace->last_tid, name);
     return trace->last_tid;
 }
 
@@ -79,52 +84,60 @@ static void put_slice(struct trace *trace, size_t tid, const char *category,
     output_drain(trace->output);
 }
 
-static char *name_series(const struct timeline_series *series, char name[NAME_SIZE])
+/* Write what the viewer is to call a series, such as "GPU 0" or "Step 1 task 3". */
+static void name_series(const struct timeline_series *series, char name[NAME_SIZE])
 {
-    const char *step = series->step == SIZE_MAX ? "" : series->node->steps[series->step].name;
+    const char *step = export_step_name(series);
 
     if (series->kind == SERIES_GPU)
-        return text_format(name, NAME_SIZE, "GPU %" PRIu64, series->number);
-    if (series->kind == SERIES_STEP)
-        return text_format(name, NAME_SIZE, "Step %.64s", step);
-    if (series->kind == SERIES_TASK && *step)
-        return text_format(name, NAME_SIZE, "Step %.64s task %" PRIu64, step, series->number);
-    if (series->kind == SERIES_TASK)
-        return text_format(name, NAME_SIZE, "Task %" PRIu64, series->number);
-    return text_format(name, NAME_SIZE, "%.128s", series->name);
+        text_format(name, NAME_SIZE, "GPU %" PRIu64, series->number);
+    else if (series->kind == SERIES_STEP)
+        text_format(name, NAME_SIZE, "Step %.64s", step);
+    else if (series->kind == SERIES_TASK && *step)
+        text_format(name, NAME_SIZE, "Step %.64s task %" PRIu64, step, series->number);
+    else if (series->kind == SERIES_TASK)
+        text_format(name, NAME_SIZE, "Task %" PRIu64, series->number);
+    else
+        text_format(name, NAME_SIZE, "%.128s", series->name);
 }
 
 static void put_counter(struct trace *trace, const struct timeline_series *series,
-                        const struct counter *counter, int64_t time_us, double value)
+                        const struct trace_counter *counter, int64_t time_us, double value)
 {
     struct buf *out = &trace->output->text;
     char name[NAME_SIZE];
 
-    open_event(trace, 'C',
-               text_append(name_series(series, name), sizeof(name), " %s", counter->name));
+    name_series(series, name);
+    text_append(name, sizeof(name), " %s", counter->name);
+    open_event(trace, 'C', name);
     buf_printf(out, "\",\"ts\":%" PRId64 ",\"args\":{\"%s\":", time_us, counter->unit);
     buf_decimal(out, value, 3);
     buf_puts(out, "}}");
 }
 
-/* A counter holds its last value, so a time with no readings is marked on a row of its own. */
-static void put_gap(struct trace *trace, const struct timeline_series *series, struct shown *shown,
-                    int64_t to_us)
+/* Mark the time from a series' last reading until `to_us` on a row of its own.  A counter holds its
+ * last value, and so cannot show that there were no readings. */
+static void put_gap(struct trace *trace, const struct timeline_series *series,
+                    struct shown_series *shown, int64_t to_us)
 {
+    const struct timeline_slice gap = {
+        .name = "no readings", .from_us = shown->until_us, .to_us = to_us};
     char name[NAME_SIZE];
 
-    if (!shown->gap_tid)
-        shown->gap_tid =
-            add_thread(trace, text_append(name_series(series, name), sizeof(name), " gaps"));
-    put_slice(trace, shown->gap_tid, "gap",
-              &(struct timeline_slice){"no readings", shown->until_us, to_us});
+    if (!shown->gap_tid) {
+        name_series(series, name);
+        text_append(name, sizeof(name), " gaps");
+        shown->gap_tid = add_thread(trace, name);
+    }
+    put_slice(trace, shown->gap_tid, "gap", &gap);
 }
 
+/* Write an event for each of the series' counters that a sample changes. */
 static void put_sample(struct timeline_sink *sink, const struct timeline_series *series,
                        const struct sample *sample)
 {
     struct trace *trace = (struct trace *)sink;
-    struct shown *shown = &trace->shown[series - series->node->series];
+    struct shown_series *shown = &trace->shown[series - series->node->series];
     double seconds = clock_seconds(sample->to_us - sample->from_us);
 
     if (sample->is_gap || seconds == 0 || !output_drain(trace->output))
@@ -133,32 +146,60 @@ static void put_sample(struct timeline_sink *sink, const struct timeline_series 
         put_gap(trace, series, shown, sample->from_us);
     for (size_t i = 0; i < COUNT_OF(counters); i++) {
         enum quantity quantity = counters[i].quantity;
-        double value = sample->of[quantity] * counters[i].scale /
-                       (quantities[quantity].is_amount ? seconds : 1);
+        double value = sample->of[quantity] * counters[i].scale;
 
+        if (quantities[quantity].is_amount)
+            value /= seconds;
         if (!shown->begun)
             shown->values[i] = NAN;
-        if (isfinite(value) && value != shown->values[i])
-            put_counter(trace, series, &counters[i], sample->from_us, shown->values[i] = value);
+        if (isfinite(value) && value != shown->values[i]) {
+            put_counter(trace, series, &counters[i], sample->from_us, value);
+            shown->values[i] = value;
+        }
     }
     shown->begun = true;
     shown->until_us = sample->to_us;
 }
 
-/* A task that has ended uses nothing.  Of the rest, the last reading marks how far they go. */
-static void end_series(struct trace *trace, const struct timeline_series *series,
-                       struct shown *shown, int64_t length_us)
+/* Give a task a row, with one slice for its life. */
+static void put_task(struct trace *trace, const struct timeline_series *series)
 {
-    bool ends = series->step != SIZE_MAX;
     char name[NAME_SIZE];
+    const struct timeline_slice life = {
+        .name = name, .from_us = series->from_us, .to_us = series->to_us};
 
-    if (series->kind == SERIES_TASK && trace->sink.kinds >> SERIES_TASK & 1)
-        put_slice(trace, add_thread(trace, name_series(series, name)), "task",
-                  &(struct timeline_slice){name, series->from_us, series->to_us});
-    for (size_t i = 0; i < COUNT_OF(counters) && shown->begun; i++)
-        if (isfinite(shown->values[i]))
-            put_counter(trace, series, &counters[i], shown->until_us, ends ? 0 : shown->values[i]);
-    if (shown->begun && !ends && length_us - shown->until_us > SECOND_US)
+    name_series(series, name);
+
+    size_t tid = add_thread(trace, name);
+    put_slice(trace, tid, "task", &life);
+}
+
+/* Write the last event of each of a series' counters.  A task or step that has ended uses nothing,
+ * so its counters drop to zero.  The others repeat their last reading, to mark how far they go. */
+static void end_counters(struct trace *trace, const struct timeline_series *series,
+                         const struct shown_series *shown)
+{
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        double value = shown->values[i];
+
+        if (!isfinite(value))
+            continue;
+        if (series->step != SIZE_MAX)
+            value = 0;
+        put_counter(trace, series, &counters[i], shown->until_us, value);
+    }
+}
+
+/* Write what is known of a series only once all its samples have been seen. */
+static void end_series(struct trace *trace, const struct timeline_series *series,
+                       struct shown_series *shown, int64_t length_us)
+{
+    if (series->kind == SERIES_TASK && (trace->sink.kinds & (1U << SERIES_TASK)))
+        put_task(trace, series);
+    if (!shown->begun)
+        return;
+    end_counters(trace, series, shown);
+    if (series->step == SIZE_MAX && length_us - shown->until_us > SECOND_US)
         put_gap(trace, series, shown, length_us);
 }
 
@@ -166,10 +207,11 @@ static int put_node(struct trace *trace, const struct timeline *timeline, size_t
                     struct err *err)
 {
     const struct timeline_node *node = &timeline->nodes[number];
-    AUTO_FREE struct shown *shown = trace->shown = array_new(node->series_count, sizeof(*shown));
+    AUTO_FREE struct shown_series *shown = array_new(node->series_count, sizeof(*shown));
 
     if (!shown)
         return err_set(err, ENOMEM, "cannot write the trace");
+    trace->shown = shown;
     trace->pid = RUN_PID + 1 + number;
     put_name(trace, "process_name", trace->pid, node->name);
     if (timeline->play(timeline, number, &trace->sink, err) != 0)
@@ -179,8 +221,10 @@ static int put_node(struct trace *trace, const struct timeline *timeline, size_t
     return 0;
 }
 
+/* Write the first events, which make the process of the run, with its phases and steps. */
 static void put_run(struct trace *trace, const struct timeline *timeline)
 {
+    const struct timeline_slice whole = {.name = timeline->title, .to_us = timeline->length_us};
     char name[NAME_SIZE] = "Run";
 
     if (*timeline->job)
@@ -193,31 +237,37 @@ static void put_run(struct trace *trace, const struct timeline *timeline)
 
     /* Phases lie within the run's slice, so they nest below it. */
     size_t tid = add_thread(trace, "Phases");
-    put_slice(trace, tid, "run", &(struct timeline_slice){timeline->title, 0, timeline->length_us});
+    put_slice(trace, tid, "run", &whole);
     for (size_t i = 0; i < timeline->phase_count; i++)
         put_slice(trace, tid, "phase", &timeline->phases[i]);
     for (size_t i = 0; i < timeline->step_count; i++) {
-        const struct timeline_slice *step = &timeline->steps[i];
+        struct timeline_slice step = timeline->steps[i];
 
-        put_slice(trace, add_thread(trace, text_format(name, sizeof(name), "Step %s", step->name)),
-                  "step", &(struct timeline_slice){name, step->from_us, step->to_us});
+        text_format(name, sizeof(name), "Step %s", step.name);
+        step.name = name;
+        tid = add_thread(trace, name);
+        put_slice(trace, tid, "step", &step);
     }
 }
 
 int export_trace(const struct timeline *timeline, unsigned kinds, struct output *output,
                  struct err *err)
 {
-    struct trace trace = {{put_sample, kinds & ~(1U << SERIES_PROCESS)},
-                          output,
-                          RUN_PID,
-                          RUN_PID + timeline->node_count,
-                          NULL};
+    struct trace trace = {
+        .sink = {.sample = put_sample, .kinds = kinds & ~(1U << SERIES_PROCESS)},
+        .output = output,
+        .pid = RUN_PID,
+        .last_tid = RUN_PID + timeline->node_count,
+    };
 
     buf_puts(&output->text, "{\"traceEvents\":[\n");
     put_run(&trace, timeline);
-    for (size_t node = 0; node < timeline->node_count && output_drain(output); node++)
+    for (size_t node = 0; node < timeline->node_count; node++) {
+        if (!output_drain(output))
+            break;
         if (put_node(&trace, timeline, node, err) != 0)
             return -1;
+    }
     buf_puts(&output->text,
              "\n],\"displayTimeUnit\":\"ms\",\"otherData\":{\"writer\":\"gpuward " GPUWARD_VERSION
              "\"");
