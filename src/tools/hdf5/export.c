@@ -1,4 +1,4 @@
-/* A timeline, in the layout of a job that sh5util has merged. */
+/* This file writes a timeline in the layout of a job that sh5util has merged. */
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -15,42 +15,55 @@ const struct gpu_attribute gpu_attributes[] = {{"Vendor", "vendor"},
                                                {"UUID", "uuid"},
                                                {"PCI", "pci"}};
 
-/* Slurm counts packets and calls, which we do not. */
+#define NO_COLUMN SIZE_MAX
+
+/* Slurm counts packets and calls, which we do not, so those fields have no column in the grid. */
 static const struct traffic_table {
     const char *name, *unmeasured;
-    size_t column;
-    struct table_field fields[4];
-    size_t in_at, out_at;
+    size_t in_column; /* as grid_traffic_column() gives it */
+    struct {
+        const char *name;
+        bool is_whole;
+        size_t column;
+    } fields[4];
 } traffic_tables[TRAFFIC_TABLE_COUNT] = {
-    {"Network",
-     "PacketsIn PacketsOut",
-     GRID_NETWORK_IN,
-     {{"PacketsIn", true}, {"PacketsOut", true}, {"InMB", false}, {"OutMB", false}},
-     2,
-     3},
-    {"Filesystem",
-     "Reads Writes",
-     GRID_READ,
-     {{"Reads", true}, {"ReadMB", false}, {"Writes", true}, {"WriteMB", false}},
-     1,
-     3},
+    {.name = "Network",
+     .unmeasured = "PacketsIn PacketsOut",
+     .in_column = GRID_NETWORK_IN,
+     .fields = {{"PacketsIn", true, NO_COLUMN},
+                {"PacketsOut", true, NO_COLUMN},
+                {"InMB", false, GRID_NETWORK_IN},
+                {"OutMB", false, GRID_NETWORK_OUT}}},
+    {.name = "Filesystem",
+     .unmeasured = "Reads Writes",
+     .in_column = GRID_READ,
+     .fields = {{"Reads", true, NO_COLUMN},
+                {"ReadMB", false, GRID_READ},
+                {"Writes", true, NO_COLUMN},
+                {"WriteMB", false, GRID_WRITTEN}}},
 };
 
-static char *link_name(char name[NAME_SIZE], const char *text, const char *fallback)
+/* Open or make the group that a step's or a node's name stands for.  A name that HDF5 would read as
+ * a path is changed: a slash becomes "_", and "" or "." becomes `fallback`. */
+static hid_t make_named_group(hid_t parent, const char *text, const char *fallback)
 {
-    text_copy(name, NAME_SIZE, *text && strcmp(text, ".") != 0 ? text : fallback);
-    for (char *slash = name; (slash = strchr(slash, '/'));)
-        *slash = '_';
-    return name;
+    char name[NAME_SIZE];
+
+    if (!*text || strcmp(text, ".") == 0)
+        text = fallback;
+    text_copy(name, sizeof(name), text);
+    for (char *at = name; *at; at++)
+        if (*at == '/')
+            *at = '_';
+    return h5_make_group(parent, name);
 }
 
 hid_t job_open_group(const struct job_file *job, const struct timeline_slice *step)
 {
-    char name[NAME_SIZE];
-    AUTO_ID hid_t group = h5_make_group(job->steps, link_name(name, step->name, "0"));
+    AUTO_ID hid_t group = make_named_group(job->steps, step->name, "0");
     AUTO_ID hid_t nodes = h5_make_group(group, "Nodes");
 
-    return h5_make_group(nodes, link_name(name, job->node->name, "node"));
+    return make_named_group(nodes, job->node->name, "node");
 }
 
 size_t job_first_row(const struct job_file *job, const struct timeline_slice *step)
@@ -71,19 +84,24 @@ void job_put_row(const struct job_file *job, struct hdf5_table *table,
     table_append(table, values);
 }
 
-/* Each field after the times comes from a column of the grid, or is 0 where that is SIZE_MAX. */
+/* Append those of the step's rows that have any reading.  Field i, after the times, comes from
+ * column `columns[i]` of the grid, and is 0 if that is NO_COLUMN. */
 static void put_columns(const struct job_file *job, struct hdf5_table *table,
                         const struct timeline_slice *step, const size_t *columns)
 {
-    size_t first = job_first_row(job, step), end = first + job_count_rows(job, step);
+    size_t first = job_first_row(job, step);
+    size_t end = first + job_count_rows(job, step);
     double values[TABLE_MAX_FIELDS];
 
     for (size_t row = first + 1; row < end; row++) {
         bool known = false;
 
         for (size_t i = TIME_FIELD_COUNT; i < table->field_count; i++) {
-            values[i] = columns[i] == SIZE_MAX ? NAN : grid_value(job->grid, row, columns[i]);
-            known |= !isnan(values[i]);
+            values[i] = NAN;
+            if (columns[i] != NO_COLUMN)
+                values[i] = grid_value(job->grid, row, columns[i]);
+            if (!isnan(values[i]))
+                known = true;
         }
         if (known)
             job_put_row(job, table, step, row, values);
@@ -111,14 +129,12 @@ static void put_energy(const struct job_file *job, hid_t group, const struct tim
         table_add_field(&table, "Power", true);
     for (size_t i = 0; i < grid->gpu_count; i++) {
         columns[table.field_count] = grid_gpu_column(i, GRID_GPU_POWER);
-        table_add_field(
-            &table,
-            text_format(name, sizeof(name), "GPU%" PRIu64 "Power", job->node->series[i].number),
-            true);
+        text_format(name, sizeof(name), "GPU%" PRIu64 "Power", job->node->series[i].number);
+        table_add_field(&table, name, true);
     }
     table_create(&table, group, "Energy", job_count_rows(job, step));
-    h5_put_text(table.dataset, "Power Covers",
-                grid->meter ? json_text_at(grid->meter->about, "covers") : "");
+    if (grid->meter)
+        h5_put_text(table.dataset, "Power Covers", json_text_at(grid->meter->about, "covers"));
     put_columns(job, &table, step, columns);
 }
 
@@ -129,9 +145,7 @@ static void put_traffic(const struct job_file *job, hid_t group, const struct ti
     size_t columns[TABLE_MAX_FIELDS];
 
     for (size_t i = 0; i < COUNT_OF(kind->fields); i++) {
-        columns[table.field_count] = i == kind->in_at    ? kind->column
-                                     : i == kind->out_at ? kind->column + 1
-                                                         : SIZE_MAX;
+        columns[table.field_count] = kind->fields[i].column;
         table_add_field(&table, kind->fields[i].name, kind->fields[i].is_whole);
     }
     table_create(&table, group, kind->name, job_count_rows(job, step));
@@ -152,27 +166,42 @@ static void put_gpu(const struct job_file *job, hid_t group, const struct timeli
         columns[table.field_count] = grid_gpu_column(gpu, i);
         table_add_field(&table, grid_gpu_fields[i].name, false);
     }
-    table_create(&table, gpus, text_format(name, sizeof(name), "%" PRIu64, series->number),
-                 job_count_rows(job, step));
+    text_format(name, sizeof(name), "%" PRIu64, series->number);
+    table_create(&table, gpus, name, job_count_rows(job, step));
     for (size_t i = 0; i < COUNT_OF(gpu_attributes); i++)
         h5_put_text(table.dataset, gpu_attributes[i].name,
                     json_text_at(series->about, gpu_attributes[i].key));
     put_columns(job, &table, step, columns);
 }
 
+/* Return how many tasks the node has in a step.  Neighbouring series with one number are one
+ * task. */
+static size_t count_tasks(const struct timeline_node *node, const struct timeline_slice *step)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < node->series_count; i++) {
+        const struct timeline_series *series = &node->series[i];
+
+        if (series->kind != SERIES_TASK || &node->steps[series->step] != step)
+            continue;
+        if (count == 0 || series->number != series[-1].number)
+            count++;
+    }
+    return count;
+}
+
+/* Write the attributes of the node's group in a step, and count the node among the step's. */
 static void describe_node(const struct job_file *job, hid_t group,
                           const struct timeline_slice *step)
 {
     const struct timeline_node *node = job->node;
     time_t start = (time_t)grid_epoch_s(job->grid, job_first_row(job, step));
-    size_t index = json_reading_at(job->node_counts, step->name).value, tasks = 0;
+    size_t index = json_reading_at(job->node_counts, step->name).value;
+    size_t tasks = count_tasks(node, step);
     char text[NAME_SIZE];
     struct tm local;
 
-    for (const struct timeline_series *series = node->series;
-         series < node->series + node->series_count; series++)
-        tasks += series->kind == SERIES_TASK && &node->steps[series->step] == step &&
-                 (tasks == 0 || series->number != series[-1].number);
     json_object_set_new(job->node_counts, step->name, json_integer((json_int_t)index + 1));
     h5_put_number(group, "Node Index", index);
     h5_put_text(group, "Node Name", node->name);
@@ -183,6 +212,7 @@ static void describe_node(const struct job_file *job, hid_t group,
         h5_put_text(group, "Start Time", text);
 }
 
+/* Write the current node's group in one step.  job_put_tasks() fills its Tasks later. */
 static void put_step(const struct job_file *job, const struct timeline_slice *step)
 {
     AUTO_ID hid_t group = job_open_group(job, step);
@@ -201,31 +231,34 @@ static void put_step(const struct job_file *job, const struct timeline_slice *st
 
 static int put_node(struct job_file *job, size_t number, struct err *err)
 {
-    const struct timeline_node *node = job->node = &job->timeline->nodes[number];
+    const struct timeline_node *node = &job->timeline->nodes[number];
     AUTO_GRID struct grid grid = {0};
-    int result = grid_fill(&grid, job->timeline, number, err);
 
+    if (grid_fill(&grid, job->timeline, number, err) != 0)
+        return -1;
+    job->node = node;
     job->grid = &grid;
-    for (size_t i = 0; result == 0 && i < node->step_count; i++)
+    for (size_t i = 0; i < node->step_count; i++)
         put_step(job, &node->steps[i]);
-    if (result == 0)
-        result = job_put_tasks(job, err);
+
+    int result = job_put_tasks(job, err);
     job->grid = NULL;
     return result;
 }
 
-static void find_series(struct job_file *job)
+/* Note which tables a node's series need, since every other node must then have them too. */
+static void note_needed_tables(struct job_file *job, const struct timeline_node *node)
 {
-    const struct timeline *timeline = job->timeline;
+    for (size_t i = 0; i < node->series_count; i++) {
+        const struct timeline_series *series = &node->series[i];
 
-    for (const struct timeline_node *node = timeline->nodes;
-         node < timeline->nodes + timeline->node_count; node++) {
-        for (const struct timeline_series *series = node->series;
-             series < node->series + node->series_count; series++) {
-            job->has_energy |= series->kind == SERIES_GPU || series->kind == SERIES_METER;
-            for (size_t i = 0; i < COUNT_OF(traffic_tables) && series->kind == SERIES_TRAFFIC; i++)
-                job->has_traffic[i] |= grid_traffic_column(series) == traffic_tables[i].column;
-        }
+        if (series->kind == SERIES_GPU || series->kind == SERIES_METER)
+            job->has_energy = true;
+        if (series->kind != SERIES_TRAFFIC)
+            continue;
+        for (size_t table = 0; table < COUNT_OF(traffic_tables); table++)
+            if (grid_traffic_column(series) == traffic_tables[table].in_column)
+                job->has_traffic[table] = true;
     }
 }
 
@@ -234,16 +267,19 @@ static int put_job(hid_t file, const struct timeline *timeline, struct err *err)
     AUTO_ID hid_t steps = h5_make_group(file, "Steps");
     AUTO_JSON json_t *node_counts = json_object();
     struct job_file job = {.timeline = timeline, .steps = steps, .node_counts = node_counts};
-    char name[NAME_SIZE];
     const char *step;
     json_t *count;
 
-    find_series(&job);
-    for (size_t i = 0; i < timeline->node_count && !h5_write_failure(); i++)
+    for (size_t i = 0; i < timeline->node_count; i++)
+        note_needed_tables(&job, &timeline->nodes[i]);
+    for (size_t i = 0; i < timeline->node_count; i++) {
+        if (h5_write_failure())
+            break;
         if (put_node(&job, i, err) != 0)
             return -1;
+    }
     json_object_foreach (node_counts, step, count) {
-        AUTO_ID hid_t group = h5_make_group(steps, link_name(name, step, "0"));
+        AUTO_ID hid_t group = make_named_group(steps, step, "0");
 
         h5_put_number(group, "Number of Nodes", (size_t)json_integer_value(count));
     }
@@ -264,5 +300,9 @@ int hdf5_export(const struct timeline *timeline, const char *path, const char *n
         return -1;
     if (!h5_write_failure())
         h5_release(&file);
-    return h5_write_failure() ? err_set(err, h5_write_failure(), "cannot write %s", name) : 0;
+
+    /* Closing the file writes too, and so may be what fails. */
+    if (h5_write_failure())
+        return err_set(err, h5_write_failure(), "cannot write %s", name);
+    return 0;
 }

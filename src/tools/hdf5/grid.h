@@ -40,22 +40,29 @@ struct grid {
 
 #define AUTO_GRID __attribute__((cleanup(grid_free)))
 
+/* Make the grid of node `number`, and play the node's samples into it.  Return 0, or -1 if there is
+ * no room for it or the recording cannot be read.  The grid must be freed either way. */
 int grid_fill(struct grid *grid, const struct timeline *timeline, size_t number, struct err *err);
+
+/* Release the grid's cells. */
 void grid_free(struct grid *grid);
 
-/* The row that a time of the run falls in, and the Unix time at which a row ends. */
+/* Return the row that a time of the run falls in. */
 size_t grid_row_at(const struct grid *grid, int64_t time_us);
+
+/* Return the Unix time at which a row ends. */
 double grid_epoch_s(const struct grid *grid, size_t row);
 
-/* NaN if unknown. */
+/* Return a cell's value, or NaN if it is unknown. */
 double grid_value(struct grid *grid, size_t row, size_t column);
 
+/* Return the column of one field of the node's GPU number `gpu`. */
 static inline size_t grid_gpu_column(size_t gpu, size_t field)
 {
     return GRID_NODE_COLUMNS + gpu * GRID_GPU_COLUMNS + field;
 }
 
-/* The first of the two columns that traffic adds to. */
+/* Return the first of the two columns, in and out, that a series of traffic adds to. */
 size_t grid_traffic_column(const struct timeline_series *series);
 
 #endif

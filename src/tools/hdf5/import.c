@@ -1,16 +1,17 @@
-/* Slurm's profiles: finding each step on each node in them.  series.c reads the tables. */
+/* This file finds each step on each node in Slurm's profiles.  series.c reads their tables. */
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/datetime.h"
 #include "base/text.h"
 #include "record/role.h"
 #include "tools/hdf5/parts.h"
 #include "tools/hdf5/series.h"
 
-struct import {
+struct profile_import {
     const char *folder;
     json_t *seen;     /* each step on each node, which a node file and a merged one may both have */
     json_t *warned;   /* ids */
@@ -20,29 +21,44 @@ struct import {
     size_t found; /* in this file */
 };
 
-static json_t *describe_run(const struct import *import, const struct profile *profile,
-                            const char *node, hid_t group)
+/* Return how many CPUs a node's group says that the step had, or NaN if that cannot be true. */
+static double count_cpus(hid_t group)
 {
     double cpus = h5_number(group, "CPUs per Task") * h5_number(group, "Number of Tasks");
+
+    if (cpus > 0 && cpus < 1e6)
+        return cpus;
+    return NAN;
+}
+
+static json_t *describe_run(const struct profile_import *import, const struct profile *profile,
+                            const char *node, hid_t group)
+{
+    const char *job = NULL;
     char name[256];
 
+    if (*import->job)
+        job = import->job;
+    text_copy(name, sizeof(name), basename(import->path));
     return json_object_of((struct json_member[]){
         {"writer", json_string("gpuward " GPUWARD_VERSION)},
         {"imported", json_string("slurm-hdf5")},
-        {"file", json_from_text(text_copy(name, sizeof(name), basename(import->path)))},
+        {"file", json_from_text(name)},
         {"role", json_string(role_name(ROLE_STEP))},
         {"node", json_from_text(node)},
-        {"job_id", json_from_text(*import->job ? import->job : NULL)},
+        {"job_id", json_from_text(job)},
         {"step", json_from_text(profile->step)},
         {"time_us", json_integer(profile->start_us + profile->shift_us)},
         {"unix_us", json_integer(profile->start_us)},
         {"interval_us", json_integer(profile->interval_us)},
-        {"cpus", json_from_count(cpus > 0 && cpus < 1e6 ? cpus : NAN)},
+        {"cpus", json_from_count(count_cpus(group))},
         {0},
     });
 }
 
-static void pass_notes(struct import *import, struct profile *profile)
+/* Store the profile's notes in its file, and print those warnings that have not been printed
+ * yet. */
+static void pass_notes(struct profile_import *import, struct profile *profile)
 {
     struct sink *sink = &profile->archive.encoder.sink;
     json_t *note;
@@ -56,26 +72,29 @@ static void pass_notes(struct import *import, struct profile *profile)
     }
 }
 
-/* A merged file may not say which job it is of. */
-static bool was_seen(struct import *import, const struct profile *profile, const char *node)
+/* Return true if this step on this node, with this start, has been imported already; otherwise
+ * remember it.  A merged file may not say which job it is of, and then matches any job. */
+static bool was_seen(struct profile_import *import, const struct profile *profile, const char *node)
 {
-    char key[512], of_job[600];
+    char of_any_job[512], of_unnamed_job[600], of_this_job[600];
 
-    text_format(key, sizeof(key), "%.200s %.200s %lld", profile->step, node,
+    text_format(of_any_job, sizeof(of_any_job), "%.200s %.200s %lld", profile->step, node,
                 (long long)profile->start_us);
-    if (json_object_get(import->seen, text_format(of_job, sizeof(of_job), "%s job ", key)) ||
-        json_object_get(import->seen, *import->job
-                                          ? text_append(of_job, sizeof(of_job), "%s", import->job)
-                                          : key))
+    text_format(of_unnamed_job, sizeof(of_unnamed_job), "%s job ", of_any_job);
+    text_format(of_this_job, sizeof(of_this_job), "%s job %s", of_any_job, import->job);
+    if (json_object_get(import->seen, of_unnamed_job) || json_object_get(import->seen, of_this_job))
         return true;
-    json_object_set_new_nocheck(import->seen, key, json_true());
-    json_object_set_new_nocheck(import->seen, of_job, json_true());
+    if (!*import->job && json_object_get(import->seen, of_any_job))
+        return true;
+    json_object_set_new_nocheck(import->seen, of_any_job, json_true());
+    json_object_set_new_nocheck(import->seen, of_this_job, json_true());
     return false;
 }
 
-/* Ids repeat between clusters, and on one whose state was reset. */
-static int check_one_job(struct import *import, const struct profile *profile, const char *node,
-                         struct err *err)
+/* Return -1 if this job's step on this node has been seen with another start, and otherwise 0.
+ * That is another job: ids repeat between clusters, and on one whose state was reset. */
+static int check_one_job(struct profile_import *import, const struct profile *profile,
+                         const char *node, struct err *err)
 {
     char key[512];
 
@@ -88,16 +107,31 @@ static int check_one_job(struct import *import, const struct profile *profile, c
     return 0;
 }
 
-static int import_node(struct import *import, hid_t group, const char *step, const char *node,
-                       struct err *err)
+/* Make the file for one step on one node.  Return 0 or -1. */
+static int open_archive(const struct profile_import *import, struct profile *profile,
+                        const char *node, struct err *err)
+{
+    char name[512];
+
+    if (*import->job)
+        text_format(name, sizeof(name), "%s.%s.%s", node, import->job, profile->step);
+    else
+        text_format(name, sizeof(name), "%s.%s", node, profile->step);
+    return archive_open(&profile->archive, import->folder, name, err);
+}
+
+/* Import one step on one node, unless it has no samples or has been imported already.  Return 0 or
+ * -1. */
+static int import_node(struct profile_import *import, hid_t group, const char *step,
+                       const char *node, struct err *err)
 {
     AUTO_JSON json_t *notes = json_array();
     struct profile profile = {.step = step, .notes = notes};
-    char name[512];
-    int rows = profile_survey(&profile, group, err);
 
-    if (rows <= 0)
-        return rows < 0 ? err_wrap(err, "step %s on %s", step, node) : 0;
+    if (profile_find_times(&profile, group, err) != 0)
+        return err_wrap(err, "step %s on %s", step, node);
+    if (profile.start_us == NEVER_US)
+        return 0;
     import->found++;
     if (json_object_size(import->seen) == 0)
         import->shift_us = datetime_clock_us(profile.start_us) - profile.start_us;
@@ -105,10 +139,7 @@ static int import_node(struct import *import, hid_t group, const char *step, con
     if (was_seen(import, &profile, node))
         return 0;
     if (check_one_job(import, &profile, node, err) != 0 ||
-        archive_open(&profile.archive, import->folder,
-                     text_format(name, sizeof(name), "%s.%s%s%s", node, import->job,
-                                 *import->job ? "." : "", step),
-                     err) != 0)
+        open_archive(import, &profile, node, err) != 0)
         return -1;
     sink_give(&profile.archive.encoder.sink, FRAME_RUN,
               describe_run(import, &profile, node, group));
@@ -119,10 +150,13 @@ static int import_node(struct import *import, hid_t group, const char *step, con
         result = archive_finish(&profile.archive, profile.end_us + profile.shift_us, err);
     }
     archive_free(&profile.archive);
-    return result == 0 ? 0 : err_wrap(err, "step %s on %s", step, node);
+    if (result != 0)
+        return err_wrap(err, "step %s on %s", step, node);
+    return 0;
 }
 
-static int import_nodes(struct import *import, hid_t parent, const char *step, struct err *err)
+static int import_nodes(struct profile_import *import, hid_t parent, const char *step,
+                        struct err *err)
 {
     AUTO_NAMES struct fs_names nodes = {0};
 
@@ -137,7 +171,7 @@ static int import_nodes(struct import *import, hid_t parent, const char *step, s
     return 0;
 }
 
-static int import_steps(struct import *import, hid_t parent, struct err *err)
+static int import_steps(struct profile_import *import, hid_t parent, struct err *err)
 {
     AUTO_NAMES struct fs_names steps = {0};
 
@@ -153,34 +187,50 @@ static int import_steps(struct import *import, hid_t parent, struct err *err)
     return 0;
 }
 
-/* Only a file's name says which job it is of, and a node file's which step. */
-static int import_file(struct import *import, struct err *err)
+/* Set the import's job, or make it "" if that is unknown, and for a node's file set `step`.  In
+ * Slurm's own files only the name says these. */
+static void identify_file(struct profile_import *import, hid_t file, char step[32])
+{
+    const char *name = basename(import->path);
+
+    h5_text(file, "Job ID", import->job, sizeof(import->job));
+    if (*import->job)
+        return;
+    if (sscanf(name, "job_%31[0-9]", import->job) == 1)
+        return;
+    if (sscanf(name, "%31[0-9]_%31[^_]_", import->job, step) != 2)
+        *import->job = '\0';
+}
+
+/* Import the file at the import's path, which is a merged one or a node's.  Return 0 or -1. */
+static int import_file(struct profile_import *import, struct err *err)
 {
     AUTO_ID hid_t file = H5Fopen(import->path, H5F_ACC_RDONLY, H5P_DEFAULT);
     AUTO_ID hid_t steps = h5_open(file, "Steps", H5I_GROUP);
-    const char *name = basename(import->path);
     char step[32] = "0";
+    int result;
 
     if (file < 0)
         return err_set(err, 0,
                        "it is damaged or cut short; Slurm's files are until their step has ended");
     import->found = 0;
-    if (!*h5_text(file, "Job ID", import->job, sizeof(import->job)) &&
-        sscanf(name, "job_%31[0-9]", import->job) != 1 &&
-        sscanf(name, "%31[0-9]_%31[^_]_", import->job, step) != 2)
-        *import->job = '\0';
-    if ((steps >= 0 ? import_steps(import, steps, err) : import_nodes(import, file, step, err)) !=
-        0)
+    identify_file(import, file, step);
+    if (steps >= 0)
+        result = import_steps(import, steps, err);
+    else
+        result = import_nodes(import, file, step, err);
+    if (result != 0)
         return -1;
-    return import->found > 0
-               ? 0
-               : err_set(err, 0, "it is HDF5, but holds no samples of a Slurm profile");
+    if (import->found == 0)
+        return err_set(err, 0, "it is HDF5, but holds no samples of a Slurm profile");
+    return 0;
 }
 
 int hdf5_import(const struct fs_names *paths, const char *folder, struct err *err)
 {
-    AUTO_JSON json_t *seen = json_object(), *warned = json_object();
-    struct import import = {.folder = folder, .seen = seen, .warned = warned};
+    AUTO_JSON json_t *seen = json_object();
+    AUTO_JSON json_t *warned = json_object();
+    struct profile_import import = {.folder = folder, .seen = seen, .warned = warned};
 
     for (size_t i = 0; i < paths->count; i++) {
         import.path = paths->names[i];

@@ -22,21 +22,24 @@ struct job_file {
     struct grid *grid;
 };
 
-/* Of the current node in one of its steps. */
+/* Open or make the current node's group in one of its steps.  The caller releases it. */
 hid_t job_open_group(const struct job_file *job, const struct timeline_slice *step);
 
-/* The grid's row that ends as the step begins, or just before; and how many the step has. */
+/* Return the grid's row that ends as the step begins, or just before. */
 size_t job_first_row(const struct job_file *job, const struct timeline_slice *step);
+
+/* Return how many of the grid's rows the step has, that first one included. */
 size_t job_count_rows(const struct job_file *job, const struct timeline_slice *step);
 
-/* With only the fields of time so far. */
+/* Return a table that has only the fields of time so far. */
 struct hdf5_table job_new_table(void);
 
-/* Fill in the times of a row of the grid, and append `values`. */
+/* Set the times in `values` to those of a row of the grid, and append them to the table. */
 void job_put_row(const struct job_file *job, struct hdf5_table *table,
                  const struct timeline_slice *step, size_t row, double *values);
 
-/* Write the table of each of the node's tasks. */
+/* Write the table of each of the current node's tasks.  Return 0, or -1 if the recording cannot be
+ * read or memory runs out. */
 int job_put_tasks(const struct job_file *job, struct err *err);
 
 #endif

@@ -17,10 +17,12 @@ struct profile {
     bool has_gpus;
 };
 
-/* Find its start and its interval.  Returns 1, 0 if it has no samples, or -1. */
-int profile_survey(struct profile *profile, hid_t node, struct err *err);
+/* Find the profile's start and interval in a node's group.  The start is NEVER_US if there are no
+ * samples.  Return 0, or -1 if a table is damaged. */
+int profile_find_times(struct profile *profile, hid_t node, struct err *err);
 
-/* Write its series to the archive, and find its end. */
+/* Write the tables of a node's group to the archive as series, and find the profile's end.  Return
+ * 0, or -1 if a table is damaged. */
 int profile_convert(struct profile *profile, hid_t node, struct err *err);
 
 #endif

@@ -10,11 +10,14 @@ enum { BLOCK_ROWS = 512, SMALLEST_CHUNK_ROWS = 10, DEFLATE_LEVEL = 1 };
 
 static int write_failure;
 
-/* Passes a result on, and remembers the first that is a failure. */
+/* Return `result` as it is, and remember the first one that is a failure. */
 static hid_t written(hid_t result)
 {
-    if (result < 0 && !write_failure)
-        write_failure = errno ?: EIO;
+    if (result < 0 && !write_failure) {
+        write_failure = errno;
+        if (write_failure == 0)
+            write_failure = EIO;
+    }
     return result;
 }
 
@@ -31,12 +34,12 @@ void h5_release(const hid_t *id)
 
 hid_t h5_make_group(hid_t parent, const char *name)
 {
-    return written(H5Lexists(parent, name, H5P_DEFAULT) > 0
-                       ? H5Gopen2(parent, name, H5P_DEFAULT)
-                       : H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    if (H5Lexists(parent, name, H5P_DEFAULT) > 0)
+        return written(H5Gopen2(parent, name, H5P_DEFAULT));
+    return written(H5Gcreate2(parent, name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
 }
 
-/* As Slurm's are, each is an array of one. */
+/* Set or replace an attribute.  As Slurm's are, it is an array of one. */
 static void put_attribute(hid_t object, const char *name, hid_t file_type, hid_t type,
                           const void *value)
 {
@@ -63,6 +66,8 @@ void h5_put_text(hid_t object, const char *name, const char *text)
         put_attribute(object, name, type, type, text);
 }
 
+/* Read an attribute as `type`.  Return false unless it holds exactly one value that converts to
+ * that. */
 static bool get_attribute(hid_t object, const char *name, hid_t type, void *value)
 {
     AUTO_ID hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
@@ -75,7 +80,9 @@ double h5_number(hid_t object, const char *name)
 {
     double number;
 
-    return get_attribute(object, name, H5T_NATIVE_DOUBLE, &number) ? number : NAN;
+    if (!get_attribute(object, name, H5T_NATIVE_DOUBLE, &number))
+        return NAN;
+    return number;
 }
 
 char *h5_text(hid_t object, const char *name, char *text, size_t size)
@@ -91,21 +98,26 @@ char *h5_text(hid_t object, const char *name, char *text, size_t size)
 static herr_t add_name(hid_t group, const char *name, const H5L_info_t *link, void *names)
 {
     (void)group;
-    return link->type == H5L_TYPE_HARD ? fs_names_add(names, name, NULL) : 0;
+    if (link->type != H5L_TYPE_HARD)
+        return 0;
+    return fs_names_add(names, name, NULL);
 }
 
 int h5_list(hid_t group, struct fs_names *names)
 {
-    return H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, NULL, add_name, names) < 0 ? -1 : 0;
+    if (H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, NULL, add_name, names) < 0)
+        return -1;
+    return 0;
 }
 
 hid_t h5_open(hid_t group, const char *name, H5I_type_t kind)
 {
     H5L_info_t link;
-    hid_t object = H5Lget_info(group, name, &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_HARD
-                       ? H5Oopen(group, name, H5P_DEFAULT)
-                       : -1;
 
+    if (H5Lget_info(group, name, &link, H5P_DEFAULT) < 0 || link.type != H5L_TYPE_HARD)
+        return -1;
+
+    hid_t object = H5Oopen(group, name, H5P_DEFAULT);
     if (object >= 0 && H5Iget_type(object) == kind)
         return object;
     h5_release(&object);
@@ -135,27 +147,37 @@ static size_t row_size(const struct hdf5_table *table)
     return table->field_count * sizeof(double);
 }
 
+static hid_t field_type(const struct table_field *field, bool in_file)
+{
+    if (!in_file)
+        return H5T_NATIVE_DOUBLE;
+    if (field->is_whole)
+        return H5T_STD_U64LE;
+    return H5T_IEEE_F64LE;
+}
+
+/* Return the type of a row as it is in the file, or else as it is in memory.  The caller releases
+ * it. */
 static hid_t make_row_type(const struct hdf5_table *table, bool in_file)
 {
     hid_t type = H5Tcreate(H5T_COMPOUND, row_size(table));
 
     for (size_t i = 0; i < table->field_count; i++)
         H5Tinsert(type, table->fields[i].name, i * sizeof(double),
-                  !in_file                    ? H5T_NATIVE_DOUBLE
-                  : table->fields[i].is_whole ? H5T_STD_U64LE
-                                              : H5T_IEEE_F64LE);
+                  field_type(&table->fields[i], in_file));
     return type;
 }
 
+/* Return the length of a dataset, or 0 unless it has exactly one dimension. */
 static hsize_t count_rows(hid_t dataset)
 {
     AUTO_ID hid_t space = H5Dget_space(dataset);
     hsize_t rows = 0;
 
-    return H5Sget_simple_extent_ndims(space) == 1 &&
-                   H5Sget_simple_extent_dims(space, &rows, NULL) == 1
-               ? rows
-               : 0;
+    if (H5Sget_simple_extent_ndims(space) != 1 ||
+        H5Sget_simple_extent_dims(space, &rows, NULL) != 1)
+        return 0;
+    return rows;
 }
 
 void table_create(struct hdf5_table *table, hid_t group, const char *name, size_t expected_rows)
@@ -167,13 +189,16 @@ void table_create(struct hdf5_table *table, hid_t group, const char *name, size_
     H5Pset_chunk(layout, 1, (hsize_t[]){MIN(MAX(expected_rows, SMALLEST_CHUNK_ROWS), BLOCK_ROWS)});
     H5Pset_deflate(layout, DEFLATE_LEVEL);
     table->row_type = make_row_type(table, false);
-    table->dataset =
-        written(H5Lexists(group, name, H5P_DEFAULT) > 0
-                    ? H5Dopen2(group, name, H5P_DEFAULT)
-                    : H5Dcreate2(group, name, type, space, H5P_DEFAULT, layout, H5P_DEFAULT));
+    if (H5Lexists(group, name, H5P_DEFAULT) > 0)
+        table->dataset = written(H5Dopen2(group, name, H5P_DEFAULT));
+    else
+        table->dataset =
+            written(H5Dcreate2(group, name, type, space, H5P_DEFAULT, layout, H5P_DEFAULT));
     table->is_output = true;
 }
 
+/* Write `count` rows from the table's buffer to the file, or for a table that is being read the
+ * other way.  Return a negative value on failure. */
 static herr_t transfer(struct hdf5_table *table, hsize_t first, hsize_t count)
 {
     AUTO_ID hid_t in_file = H5Dget_space(table->dataset);
@@ -182,19 +207,23 @@ static herr_t transfer(struct hdf5_table *table, hsize_t first, hsize_t count)
     if (table->rows.failed ||
         H5Sselect_hyperslab(in_file, H5S_SELECT_SET, &first, NULL, &count, NULL) < 0)
         return -1;
-    return table->is_output ? H5Dwrite(table->dataset, table->row_type, in_memory, in_file,
-                                       H5P_DEFAULT, table->rows.data)
-                            : H5Dread(table->dataset, table->row_type, in_memory, in_file,
-                                      H5P_DEFAULT, table->rows.data);
+    if (table->is_output)
+        return H5Dwrite(table->dataset, table->row_type, in_memory, in_file, H5P_DEFAULT,
+                        table->rows.data);
+    return H5Dread(table->dataset, table->row_type, in_memory, in_file, H5P_DEFAULT,
+                   table->rows.data);
 }
 
 static void flush(struct hdf5_table *table)
 {
-    hsize_t first = count_rows(table->dataset), count = table->rows.size / row_size(table);
+    hsize_t first = count_rows(table->dataset);
+    hsize_t count = table->rows.size / row_size(table);
+    hsize_t total = first + count;
 
-    if (count > 0 && !write_failure &&
-        written(H5Dset_extent(table->dataset, (hsize_t[]){first + count})) >= 0)
-        written(transfer(table, first, count));
+    if (count > 0 && !write_failure) {
+        if (written(H5Dset_extent(table->dataset, &total)) >= 0)
+            written(transfer(table, first, count));
+    }
     buf_consume(&table->rows, SIZE_MAX);
 }
 
@@ -202,8 +231,11 @@ void table_append(struct hdf5_table *table, const double *row)
 {
     double stored[TABLE_MAX_FIELDS];
 
-    for (size_t i = 0; i < table->field_count; i++)
-        stored[i] = table->fields[i].is_whole ? round(fmax(row[i], 0)) : row[i];
+    for (size_t i = 0; i < table->field_count; i++) {
+        stored[i] = row[i];
+        if (table->fields[i].is_whole)
+            stored[i] = round(fmax(row[i], 0));
+    }
     buf_append(&table->rows, stored, row_size(table));
     if (table->rows.size == BLOCK_ROWS * row_size(table))
         flush(table);
@@ -214,12 +246,14 @@ bool table_open(struct hdf5_table *table, hid_t group, const char *name)
     table->dataset = h5_open(group, name, H5I_DATASET);
 
     AUTO_ID hid_t type = H5Dget_type(table->dataset);
-    for (int i = 0; H5Tget_class(type) == H5T_COMPOUND && i < H5Tget_nmembers(type); i++) {
+    if (H5Tget_class(type) != H5T_COMPOUND)
+        return false;
+    for (int i = 0; i < H5Tget_nmembers(type); i++) {
         H5T_class_t kind = H5Tget_member_class(type, (unsigned)i);
         char *field = H5Tget_member_name(type, (unsigned)i);
+        bool is_number = kind == H5T_INTEGER || kind == H5T_FLOAT;
 
-        if (field && (kind == H5T_INTEGER || kind == H5T_FLOAT) &&
-            strlen(field) < sizeof(table->fields->name))
+        if (field && is_number && strlen(field) < sizeof(table->fields->name))
             table_add_field(table, field, kind == H5T_INTEGER);
         H5free_memory(field);
     }
@@ -246,14 +280,24 @@ const double *table_row(struct hdf5_table *table, hsize_t row)
     return (const double *)table->rows.data + (row - table->first_row) * table->field_count;
 }
 
-double table_greatest(struct hdf5_table *table, const char *field)
+/* Find every field's greatest value, in the rows up to the first that cannot be read. */
+static void find_greatest(struct hdf5_table *table)
 {
-    const double *row;
+    for (hsize_t i = 0; i < table->row_count; i++) {
+        const double *row = table_row(table, i);
 
-    for (hsize_t i = 0; !table->surveyed && (row = table_row(table, i)); i++)
+        if (!row)
+            break;
         for (size_t j = 0; j < table->field_count; j++)
             table->greatest[j] = fmax(table->greatest[j], row[j]);
-    table->surveyed = true;
+    }
+    table->greatest_known = true;
+}
+
+double table_greatest(struct hdf5_table *table, const char *field)
+{
+    if (!table->greatest_known)
+        find_greatest(table);
     return table_value(table->greatest, table_find(table, field));
 }
 

@@ -3,6 +3,7 @@
 #define TOOLS_HDF5_TABLE_H
 
 #include <hdf5.h>
+#include <math.h>
 
 #include "base/fs.h"
 
@@ -11,23 +12,31 @@
 /* Close an identifier of any kind, unless it is negative. */
 void h5_release(const hid_t *id);
 
-/* Whether any function here has failed to write; then errno as it was, or EIO. */
+/* Return 0 unless a function here has failed to write.  After that, return errno as it was at the
+ * first failure, or EIO.  Writers need check nothing else. */
 int h5_write_failure(void);
 
-/* Open it, or else make it. */
+/* Open a group, or else make it.  The caller releases it. */
 hid_t h5_make_group(hid_t parent, const char *name);
 
+/* Set an attribute to a number of 32 bits. */
 void h5_put_number(hid_t object, const char *name, size_t number);
-void h5_put_text(hid_t object, const char *name, const char *text); /* nothing if it is empty */
 
-/* NaN or "" if it is missing, or of another shape. */
+/* Set an attribute to a text, unless the text is empty. */
+void h5_put_text(hid_t object, const char *name, const char *text);
+
+/* Return the number in an attribute, or NaN if that is missing or of another shape. */
 double h5_number(hid_t object, const char *name);
+
+/* Copy an attribute into `text`, or "" if it is missing or of another shape, and return `text`. */
 char *h5_text(hid_t object, const char *name, char *text, size_t size);
 
-/* What a group holds itself; links that lead elsewhere are left out.  Fails if it is damaged. */
+/* Add the names of what a group holds itself; links that lead elsewhere are left out.  Return 0, or
+ * -1 if the group is damaged. */
 int h5_list(hid_t group, struct fs_names *names);
 
-/* Negative unless `name` is held by the group itself, and of this kind. */
+/* Open an object, which the caller releases.  Return -1 unless the group itself holds `name`, and
+ * it is of this kind. */
 hid_t h5_open(hid_t group, const char *name, H5I_type_t kind);
 
 enum { TABLE_MAX_FIELDS = 80 };
@@ -46,38 +55,46 @@ struct hdf5_table {
     hsize_t row_count; /* in the file */
     struct buf rows;   /* waiting to be written, or as they were read */
     hsize_t first_row; /* of those that were read */
-    bool surveyed;
+    bool greatest_known;
     double greatest[TABLE_MAX_FIELDS];
 };
 
 #define TABLE_NONE ((struct hdf5_table){.dataset = -1, .row_type = -1})
 #define AUTO_TABLE __attribute__((cleanup(table_close)))
 
+/* Add a field, unless the table is full or has one of that name. */
 void table_add_field(struct hdf5_table *table, const char *name, bool is_whole);
 
-/* With the fields that were added; or if the group has one of that name, add to that. */
+/* Make the table in the file, with the fields that were added.  If the group has a table of that
+ * name, rows are appended to that. */
 void table_create(struct hdf5_table *table, hid_t group, const char *name, size_t expected_rows);
 
-/* NaN in a field of whole numbers becomes 0. */
+/* Append a row, which has a value for each field.  NaN in a field of whole numbers becomes 0. */
 void table_append(struct hdf5_table *table, const double *row);
 
-/* To read its fields that are numbers.  False if there is no such table. */
+/* Open a table, to read those of its fields that are numbers.  Return false if there is no such
+ * table. */
 bool table_open(struct hdf5_table *table, hid_t group, const char *name);
 
-/* NULL if it cannot be read. */
+/* Return a row's values, which last until another row is read, or NULL if it cannot be read. */
 const double *table_row(struct hdf5_table *table, hsize_t row);
 
-/* Of a field over all the rows that can be read; NaN if there is no such field. */
+/* Return a field's greatest value in the rows that can be read, but at least 0.  Return NaN if
+ * there is no such field. */
 double table_greatest(struct hdf5_table *table, const char *field);
 
-/* SIZE_MAX if there is none. */
+/* Return the index of a field, or SIZE_MAX if there is none. */
 size_t table_find(const struct hdf5_table *table, const char *field);
 
+/* Return a row's value for an index from table_find(), or NaN if that found no field. */
 static inline double table_value(const double *row, size_t field)
 {
-    return field == SIZE_MAX ? __builtin_nan("") : row[field];
+    if (field == SIZE_MAX)
+        return NAN;
+    return row[field];
 }
 
+/* Write the rows that are waiting, if any, and release the table. */
 void table_close(struct hdf5_table *table);
 
 #endif
