@@ -1,12 +1,15 @@
 /* gpuward-top FD: the live screen.  `gpuward top` turns into it, and leaves it a socket on which
  * views arrive.  It collects nothing, so nothing can keep it from its keys. */
 #include <curses.h>
+#include <errno.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/json.h"
+#include "base/memory.h"
 #include "base/poll.h"
 #include "base/text.h"
 #include "live/collect/feed.h"
@@ -31,34 +34,58 @@ static void on_signal(int number)
     stopped_by = number;
 }
 
-/* The footer has the last row. */
+/* Return how many rows there are between the head and the footer, which has the last row. */
 static size_t body_rows(void)
 {
     return rise(TOP_HEAD_LINES + 1, (size_t)LINES);
 }
 
+/* Draw a piece of one of the view's lines, unless that line is scrolled off the screen. */
 static void put(void *arg, size_t line, enum page_style style, const char *text)
 {
     const struct screen *screen = arg;
-    bool in_head = line < TOP_HEAD_LINES;
-    size_t row = in_head ? line : line - screen->scrolled;
+    size_t row = line;
 
-    if ((!in_head && line < TOP_HEAD_LINES + screen->scrolled) || row + 1 >= (size_t)LINES)
+    if (line >= TOP_HEAD_LINES) {
+        if (line < TOP_HEAD_LINES + screen->scrolled)
+            return;
+        row -= screen->scrolled;
+    }
+    if (row + 1 >= (size_t)LINES)
         return;
     if (getcury(stdscr) != (int)row)
         move((int)row, 0);
-    attrset(screen->stale ? (int)A_DIM : screen->styles[style]);
+    if (screen->stale)
+        wattrset(stdscr, (int)A_DIM);
+    else
+        wattrset(stdscr, screen->styles[style]);
     addstr(text);
 }
 
+/* Draw nothing, for the pass that only counts the view's lines. */
 static void put_nothing(void *arg, size_t line, enum page_style style, const char *text)
 {
-    (void)arg, (void)line, (void)style, (void)text;
+    (void)arg;
+    (void)line;
+    (void)style;
+    (void)text;
+}
+
+/* Append the keys that change what is shown, each with what it would change to. */
+static void append_keys(char *text, size_t size, const struct top_choice *choice)
+{
+    if (choice->processes)
+        text_append(text, size, "   p no processes");
+    else
+        text_append(text, size, "   p processes");
+    if (choice->only_idle)
+        text_append(text, size, "   i all jobs");
+    else
+        text_append(text, size, "   i idle only");
 }
 
 static void draw_footer(const struct screen *screen)
 {
-    const struct top_choice *choice = &screen->head.choice;
     size_t below = rise(TOP_HEAD_LINES + screen->scrolled + body_rows(), screen->line_count);
     char text[160] = " q quit";
 
@@ -69,9 +96,7 @@ static void draw_footer(const struct screen *screen)
                     "   These figures are %d s old: waiting for the driver or Slurm",
                     (int)((clock_now_us() - screen->view.taken_us) / SECOND_US));
     else
-        text_append(text, sizeof(text), "   p %s   i %s",
-                    choice->processes ? "no processes" : "processes",
-                    choice->only_idle ? "all jobs" : "idle only");
+        append_keys(text, sizeof(text), &screen->head.choice);
     if (!screen->stale && (below > 0 || screen->scrolled > 0))
         text_append(text, sizeof(text), "   arrows scroll (%zu above, %zu below)", screen->scrolled,
                     below);
@@ -80,10 +105,11 @@ static void draw_footer(const struct screen *screen)
     mvaddnstr(LINES - 1, 0, text, COLS - 1);
 }
 
+/* Lay out the whole screen, for refresh() to show.  This also keeps the scrolling within bounds. */
 static void draw(struct screen *screen)
 {
     const struct view *view = &screen->view;
-    struct top_canvas canvas = {(size_t)COLS, put_nothing, screen};
+    struct top_canvas canvas = {.columns = (size_t)COLS, .put = put_nothing, .arg = screen};
 
     erase();
     move(0, 0);
@@ -96,10 +122,9 @@ static void draw(struct screen *screen)
         top_draw(view, &screen->head.choice, &canvas);
     }
     draw_footer(screen);
-    refresh();
 }
 
-/* False to quit.  draw() keeps the scrolling within bounds. */
+/* Do what a key asks.  Return false if it asks to quit. */
 static bool obey(struct screen *screen, int key)
 {
     struct top_choice *choice = &screen->head.choice;
@@ -125,25 +150,50 @@ static bool obey(struct screen *screen, int key)
     return key != 'q' && key != 'Q';
 }
 
-/* False if the views have stopped coming. */
-static bool show(struct screen *screen)
+/* Obey the keys that are waiting.  Return false if one of them asks to quit. */
+static bool obey_keys(struct screen *screen)
+{
+    int key;
+
+    while ((key = getch()) != ERR)
+        if (!obey(screen, key))
+            return false;
+    return true;
+}
+
+/* Show each view as it arrives.  Return 0 when the user quits, the terminal goes away or a signal
+ * comes.  Return -1 if the views stop coming, memory runs out or the kernel refuses to wait. */
+static int show(struct screen *screen, struct err *err)
 {
     while (!stopped_by) {
-        struct pollfd fds[] = {{STDIN_FILENO, POLLIN, 0}, {screen->feed.fd, POLLIN, 0}};
+        struct pollfd fds[] = {{.fd = STDIN_FILENO, .events = POLLIN},
+                               {.fd = screen->feed.fd, .events = POLLIN}};
 
-        /* A resize ends the wait, and is then among the keys. */
         draw(screen);
-        poll(fds, COUNT_OF(fds), REDRAW_EVERY_US / MS_US);
+        if (memory_ran_out())
+            return err_set(err, ENOMEM, "cannot draw the screen");
+        refresh();
+
+        /* A signal must end the wait, which poll_until() would resume.  After a resize, the keys
+         * hold the news of it. */
+        if (poll(fds, COUNT_OF(fds), REDRAW_EVERY_US / MS_US) < 0 && errno != EINTR)
+            return err_set(err, errno, "cannot wait for keys and figures");
         if (fds[0].revents & (POLLHUP | POLLERR | POLLNVAL))
-            return true;
-        for (int key; (key = getch()) != ERR;)
-            if (!obey(screen, key))
-                return true;
-        if (fds[1].revents &&
-            !view_receive(&screen->view, &screen->feed, clock_now_us() + WHOLE_WITHIN_US))
-            return false;
+            return 0;
+        if (!obey_keys(screen))
+            return 0;
+        if (!fds[1].revents)
+            continue;
+
+        bool received =
+            view_receive(&screen->view, &screen->feed, clock_now_us() + WHOLE_WITHIN_US);
+        if (memory_ran_out())
+            return err_set(err, ENOMEM, "cannot draw the screen");
+        if (!received)
+            return err_set(err, 0,
+                           "the process that reads the GPUs has died; try 'gpuward top --once'");
     }
-    return true;
+    return 0;
 }
 
 static void choose_styles(struct screen *screen)
@@ -151,10 +201,12 @@ static void choose_styles(struct screen *screen)
     static const short colours[] = {
         [PAGE_RED] = COLOR_RED, [PAGE_GREEN] = COLOR_GREEN, [PAGE_YELLOW] = COLOR_YELLOW};
 
-    screen->styles[PAGE_BOLD] = screen->styles[PAGE_RED] = A_BOLD;
+    screen->styles[PAGE_BOLD] = A_BOLD;
+    screen->styles[PAGE_RED] = A_BOLD;
     screen->styles[PAGE_DIM] = A_DIM;
-    if (!page_colour_allowed(STDOUT_FILENO) || !has_colors() || start_color() == ERR ||
-        use_default_colors() == ERR)
+    if (!page_colour_allowed(STDOUT_FILENO) || !has_colors())
+        return;
+    if (start_color() == ERR || use_default_colors() == ERR)
         return;
     for (int style = PAGE_RED; style <= PAGE_YELLOW; style++) {
         init_pair((short)style, colours[style], -1);
@@ -162,33 +214,54 @@ static void choose_styles(struct screen *screen)
     }
 }
 
-/* A compute node often lacks the locale that ssh brought along.  Where there is none for UTF-8, the
- * history must be drawn in ASCII. */
+/* Set the user's locale, or else one for UTF-8, since a compute node often lacks the locale that
+ * ssh brought along.  Where there is neither, make sure that the history is drawn in ASCII. */
 static void choose_locale(void)
 {
     if (!setlocale(LC_CTYPE, "") && !setlocale(LC_CTYPE, "C.UTF-8"))
         setenv("LC_ALL", "C", 1);
 }
 
+static void catch_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    const struct sigaction action = {.sa_handler = on_signal};
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaction(numbers[i], &action, NULL);
+}
+
+/* Take the descriptor that `word` names as the feed, and read what it sends first.  Return false if
+ * that fails. */
+static bool open_feed(struct screen *screen, const char *word)
+{
+    struct reading fd = text_number(word);
+
+    if (!fd.known)
+        return false;
+    screen->feed.fd = (int)fd.value;
+    return child_read(&screen->feed, &screen->head, sizeof(screen->head),
+                      clock_now_us() + WHOLE_WITHIN_US);
+}
+
 int main(int argc, char **argv)
 {
     static struct screen screen;
-    struct reading fd = text_number(argc == 2 ? argv[1] : "");
-    SCREEN *terminal;
+    struct err err;
 
-    screen.feed.fd = (int)fd.value;
-    if (!fd.known || !child_read(&screen.feed, &screen.head, sizeof(screen.head),
-                                 clock_now_us() + WHOLE_WITHIN_US)) {
+    json_use_our_memory();
+    if (argc != 2 || !open_feed(&screen, argv[1])) {
         fputs("gpuward-top: this is a part of 'gpuward top'; run that\n", stderr);
         return 2;
     }
     choose_locale();
-    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}; *number; number++)
-        sigaction(*number, &(struct sigaction){.sa_handler = on_signal}, NULL);
-    if (!(terminal = newterm(NULL, stdout, stdin))) {
+    catch_signals();
+
+    SCREEN *terminal = newterm(NULL, stdout, stdin);
+    if (!terminal) {
         fputs("gpuward: this node does not know your terminal; set TERM=xterm, or use --once\n",
               stderr);
-        return 1;
+        return EXIT_FAILURE;
     }
     cbreak();
     noecho();
@@ -197,14 +270,15 @@ int main(int argc, char **argv)
     keypad(stdscr, TRUE);
     choose_styles(&screen);
 
-    bool well = show(&screen);
+    int result = show(&screen, &err);
     endwin();
     delscreen(terminal);
     view_free(&screen.view);
-    if (!well)
-        fputs("gpuward: the process that reads the GPUs has died; try 'gpuward top --once'\n",
-              stderr);
+    if (result != 0)
+        fprintf(stderr, "gpuward: %s\n", err.text);
     if (stopped_by && signal(stopped_by, SIG_DFL) != SIG_ERR)
         raise(stopped_by);
-    return !well;
+    if (result != 0)
+        return EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }

@@ -131,6 +131,18 @@ END
     eventually is_gone "$feed"
 }
 
+@test "a screen that the kernel will not let wait ends with the reason, and does not spin" {
+    need_screen
+    need_tool prlimit
+    gpu_node 'H100 Load=1'
+    open_screen 80 24 'gpuward top --interval 100ms'
+    await_screen '100% '
+    # poll() refuses more descriptors than the limit on open files.
+    prlimit --nofile=1: --pid "$(pgrep -x -P "$(terminal display -p '#{pane_pid}')" gpuward-top)"
+    await_screen '^gpuward: cannot wait for keys and figures: Invalid argument'
+    await_screen '^status 1'
+}
+
 @test "without the screen's program, top says what to do instead" {
     gpu_node H100
     mkdir bin && cp "$BUILD/gpuward" bin/
