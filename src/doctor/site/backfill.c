@@ -86,9 +86,9 @@ static const char *place_for_include(const struct site *site, const char *last_f
                                                                                   : last_file;
 }
 
-static void check_htcondor(struct site_result *row)
+static void check_htcondor(struct site_result *result)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     const char *closed =
         arena_format(site->arena, "%s/backfill/htcondor.conf", settings_state_dir(site->settings));
     struct texts files = {0};
@@ -96,46 +96,46 @@ static void check_htcondor(struct site_result *row)
     struct err why;
 
     if (ask_condor(site, "-config", &files, &why) != 0) {
-        row_say(row, STATUS_FAILED, "Backfill=htcondor, but %s; see CondorBinDir and CondorConfig",
-                why.text);
+        site_say(result, STATUS_FAILED,
+                 "Backfill=htcondor, but %s; see CondorBinDir and CondorConfig", why.text);
         return;
     }
     list_each (file, files)
         if (*file == '/' && strcmp(file, closed) != 0)
             scan_file(site, file, closed, &scan);
     if (scan.included_by && !scan.overridden_by) {
-        row_say(row, STATUS_OK, "HTCondor, which %s keeps closed across a restart",
-                scan.included_by);
+        site_say(result, STATUS_OK, "HTCondor, which %s keeps closed across a restart",
+                 scan.included_by);
         return;
     }
-    row_say(row, STATUS_FAILED, "a startd that restarts would take work under Slurm's jobs: %s",
-            scan.included_by
-                ? arena_format(site->arena, "%s sets START after our file", scan.overridden_by)
-                : arena_format(site->arena, "HTCondor does not read %s", closed));
+    site_say(result, STATUS_FAILED, "a startd that restarts would take work under Slurm's jobs: %s",
+             scan.included_by
+                 ? arena_format(site->arena, "%s sets START after our file", scan.overridden_by)
+                 : arena_format(site->arena, "HTCondor does not read %s", closed));
     if (scan.last_file)
-        fix_add(row, place_for_include(site, scan.last_file),
+        fix_add(result, place_for_include(site, scan.last_file),
                 arena_format(site->arena, "include ifexist : %s", closed));
 }
 
-static void check_commands(struct site_result *row)
+static void check_commands(struct site_result *result)
 {
-    const struct settings *settings = row->site->settings;
+    const struct settings *settings = result->site->settings;
     const char *programs[] = {settings->backfill_stop, settings->backfill_start};
     struct err why;
 
-    row_say(row, STATUS_OK, "stopped by %s, and started by %s", programs[0], programs[1]);
+    site_say(result, STATUS_OK, "stopped by %s, and started by %s", programs[0], programs[1]);
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         if (access(programs[i], geteuid() == 0 ? X_OK : F_OK) != 0)
-            row_say(row, STATUS_FAILED, "%s is no program on this host", programs[i]);
+            site_say(result, STATUS_FAILED, "%s is no program on this host", programs[i]);
         else if (trust_path(programs[i], &why) != 0)
-            row_say(row, STATUS_FAILED, "%s", why.text);
+            site_say(result, STATUS_FAILED, "%s", why.text);
     }
 }
 
-void site_check_backfill(struct site_result *row)
+void site_check_backfill(struct site_result *result)
 {
-    if (row->site->settings->backfill == BACKFILL_HTCONDOR)
-        check_htcondor(row);
-    else if (row->site->settings->backfill == BACKFILL_COMMANDS)
-        check_commands(row);
+    if (result->site->settings->backfill == BACKFILL_HTCONDOR)
+        check_htcondor(result);
+    else if (result->site->settings->backfill == BACKFILL_COMMANDS)
+        check_commands(result);
 }

@@ -13,7 +13,7 @@
 #include "cap/variables.h"
 
 /* Of a path that is gpuward's alone.  The folders above it may be anyone's, so they get no step. */
-static void mend_mode(struct site_result *row, const char *path)
+static void mend_mode(struct site_result *result, const char *path)
 {
     struct stat status;
 
@@ -23,30 +23,31 @@ static void mend_mode(struct site_result *row, const char *path)
     mode_t mode = status.st_mode;
     bool writable = (mode & S_IWOTH) || ((mode & S_IWGRP) && status.st_gid != 0);
     bool hidden = !(mode & S_IROTH) || ((mode & S_IXUSR) && !(mode & S_IXOTH));
-    if (!row->text && (status.st_uid != 0 || writable))
-        row_say(row, STATUS_FAILED, "root will not use %s, which another user can change", path);
-    else if (!row->text && hidden)
-        row_say(row, STATUS_FAILED, "users cannot read %s, and their jobs need it", path);
+    if (!result->text && (status.st_uid != 0 || writable))
+        site_say(result, STATUS_FAILED, "root will not use %s, which another user can change",
+                 path);
+    else if (!result->text && hidden)
+        site_say(result, STATUS_FAILED, "users cannot read %s, and their jobs need it", path);
     if (status.st_uid != 0)
-        fix_run(row, (const char *[]){"chown", "root", path, NULL});
+        fix_run(result, (const char *[]){"chown", "root", path, NULL});
     if (writable || hidden)
-        fix_run(row, (const char *[]){"chmod",
-                                      !hidden    ? "go-w"
-                                      : writable ? "go-w,a+rX"
-                                                 : "a+rX",
-                                      path, NULL});
+        fix_run(result, (const char *[]){"chmod",
+                                         !hidden    ? "go-w"
+                                         : writable ? "go-w,a+rX"
+                                                    : "a+rX",
+                                         path, NULL});
 }
 
 /* Only root can tell this. */
-static void check_way_to(struct site_result *row, const char *path)
+static void check_way_to(struct site_result *result, const char *path)
 {
     struct err why;
 
-    if (!row->text && trust_path(path, &why) != 0)
-        row_say(row, STATUS_FAILED, "%s", why.text);
+    if (!result->text && trust_path(path, &why) != 0)
+        site_say(result, STATUS_FAILED, "%s", why.text);
 }
 
-void site_check_tree(struct site_result *row)
+void site_check_tree(struct site_result *result)
 {
     static const char *const parts[] = {
         "bin/gpuward",
@@ -55,89 +56,90 @@ void site_check_tree(struct site_result *row)
         "lib/gpuward/spank_gpuward.so",
         ("lib/gpuward/" CAP_LIBRARY),
     };
-    const struct site *site = row->site;
+    const struct site *site = result->site;
 
     if (site->unfit) {
-        row_say(row, STATUS_LIMITED, "%s, so no line that names it is offered", site->unfit);
+        site_say(result, STATUS_LIMITED, "%s, so no line that names it is offered", site->unfit);
         return;
     }
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        mend_mode(row, arena_format(site->arena, "%s%s", site->prefix, parts[i]));
+        mend_mode(result, arena_format(site->arena, "%s%s", site->prefix, parts[i]));
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (fs_exists(AT_FDCWD, site->prefix, parts[i]))
-            check_way_to(row, arena_format(site->arena, "%s%s", site->prefix, parts[i]));
-    if (!row->text)
-        row_say(row, STATUS_OK, "in %s: root's, and readable by all", site->prefix);
+            check_way_to(result, arena_format(site->arena, "%s%s", site->prefix, parts[i]));
+    if (!result->text)
+        site_say(result, STATUS_OK, "in %s: root's, and readable by all", site->prefix);
 }
 
-void site_check_settings(struct site_result *row)
+void site_check_settings(struct site_result *result)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     const struct settings *settings = site->settings;
     const char *warning = buf_text(&settings->warnings);
 
     if (settings->broken)
-        row_say(row, STATUS_FAILED, "the hooks do nothing until this is corrected: %s",
-                settings->broken_by.text);
+        site_say(result, STATUS_FAILED, "the hooks do nothing until this is corrected: %s",
+                 settings->broken_by.text);
     else if (!site->conf_path)
         return;
     if (!site->settings_are_named && !site->unfit)
-        mend_mode(row, site->settings_path);
-    if (row->text)
+        mend_mode(result, site->settings_path);
+    if (result->text)
         return;
     if (*warning)
-        row_say(row, STATUS_LIMITED, "%.*s; 'gpuward lint' says more",
-                (int)((strstr(warning, " (known:") ?: strchrnul(warning, '\n')) - warning),
-                warning);
+        site_say(result, STATUS_LIMITED, "%.*s; 'gpuward lint' says more",
+                 (int)((strstr(warning, " (known:") ?: strchrnul(warning, '\n')) - warning),
+                 warning);
     else if (*settings->file)
-        row_say(row, STATUS_OK, "%s", settings->file);
+        site_say(result, STATUS_OK, "%s", settings->file);
     else
-        row_say(row, STATUS_OK, "the defaults; others would go in %s", site->settings_path);
+        site_say(result, STATUS_OK, "the defaults; others would go in %s", site->settings_path);
 }
 
-void site_check_mode(struct site_result *row)
+void site_check_mode(struct site_result *result)
 {
-    if (row->site->settings->broken)
+    if (result->site->settings->broken)
         return;
-    if (!row->site->settings->report_only) {
-        row_say(row, STATUS_OK, "the hooks drain the node; OnFailure=report would only log");
+    if (!result->site->settings->report_only) {
+        site_say(result, STATUS_OK, "the hooks drain the node; OnFailure=report would only log");
         return;
     }
-    row_say(row, STATUS_LIMITED,
-            "report-only: the hooks log, and let jobs onto a broken GPU. Switch over once the log "
-            "shows no false alarm");
-    fix_setting(row, "OnFailure", "drain");
+    site_say(result, STATUS_LIMITED,
+             "report-only: the hooks log, and let jobs onto a broken GPU. Switch over once the log "
+             "shows no false alarm");
+    fix_setting(result, "OnFailure", "drain");
 }
 
-void site_check_state(struct site_result *row)
+void site_check_state(struct site_result *result)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     const char *path = settings_state_dir(site->settings);
     char *parent = arena_format(site->arena, "%s", path);
     struct stat status;
 
     if (stat(path, &status) == 0) {
         if (!S_ISDIR(status.st_mode))
-            row_say(row, STATUS_FAILED, "%s is not a folder", path);
+            site_say(result, STATUS_FAILED, "%s is not a folder", path);
         else if (status.st_mode & S_ISVTX)
-            row_say(row, STATUS_FAILED, "%s is shared; give StateDir a folder of its own", path);
+            site_say(result, STATUS_FAILED, "%s is shared; give StateDir a folder of its own",
+                     path);
         else
-            mend_mode(row, path);
-        check_way_to(row, path);
-        if (!row->text)
-            row_say(row, STATUS_OK, "%s", path);
+            mend_mode(result, path);
+        check_way_to(result, path);
+        if (!result->text)
+            site_say(result, STATUS_OK, "%s", path);
         return;
     }
     if (errno != ENOENT) {
-        row_say(row, STATUS_FAILED, "cannot examine %s: %s", path, strerror(errno));
+        site_say(result, STATUS_FAILED, "cannot examine %s: %s", path, strerror(errno));
         return;
     }
     while (text_ends_with(parent, "/"))
         *strrchr(parent, '/') = '\0';
     if (fs_exists(AT_FDCWD, conf_beside(site->arena, parent, "."), NULL)) {
-        row_say(row, STATUS_OK, "%s, which root makes when it is first needed", path);
+        site_say(result, STATUS_OK, "%s, which root makes when it is first needed", path);
         return;
     }
-    row_say(row, STATUS_FAILED, "%s cannot be made, as the folder above it is missing", path);
-    fix_run(row, (const char *[]){"install", "-d", "-m", "755", path, NULL});
+    site_say(result, STATUS_FAILED, "%s cannot be made, as the folder above it is missing", path);
+    fix_run(result, (const char *[]){"install", "-d", "-m", "755", path, NULL});
 }

@@ -140,53 +140,53 @@ static struct conf_pairs pairs_of(const struct site *site, const struct hook *ho
     return pairs;
 }
 
-static void replace_line(struct site_result *row, const struct conf_pair *pair,
+static void replace_line(struct site_result *result, const struct conf_pair *pair,
                          const struct hook *hook)
 {
     const struct conf_line *line = pair->line;
 
-    fix_replace(row, line->file->path, line->row, line->row_count,
-                site_slurm_line(row->site, hook->key, our_hook(row->site, hook)));
+    fix_replace(result, line->file->path, line->row, line->row_count,
+                site_slurm_line(result->site, hook->key, our_hook(result->site, hook)));
 }
 
-static void judge_ours(struct site_result *row, const char *path, enum kin kin)
+static void judge_ours(struct site_result *result, const char *path, enum kin kin)
 {
     char real[PATH_MAX] = "";
     struct stat status;
     struct err why;
 
     if (stat(path, &status) == 0 && !(status.st_mode & S_IXUSR)) {
-        row_say(row, STATUS_FAILED, "%s is not executable, so Slurm cannot run it", path);
-        fix_run(row, (const char *[]){"chmod", "a+x", path, NULL});
+        site_say(result, STATUS_FAILED, "%s is not executable, so Slurm cannot run it", path);
+        fix_run(result, (const char *[]){"chmod", "a+x", path, NULL});
     } else if (trust_path(path, &why) != 0) {
-        row_say(row, STATUS_FAILED, "Slurm runs it as root, but %s",
-                strstr(why.text, ": ") ? strstr(why.text, ": ") + 2 : why.text);
+        site_say(result, STATUS_FAILED, "Slurm runs it as root, but %s",
+                 strstr(why.text, ": ") ? strstr(why.text, ": ") + 2 : why.text);
     } else if (kin == KIN_CALLER) {
-        row_say(row, STATUS_OK, "%s calls it", path);
-    } else if (realpath(path, real) && strcmp(real, row->site->program) != 0) {
-        row_say(row, STATUS_OK, "%s, which is of another installation, %s", path, real);
+        site_say(result, STATUS_OK, "%s calls it", path);
+    } else if (realpath(path, real) && strcmp(real, result->site->program) != 0) {
+        site_say(result, STATUS_OK, "%s, which is of another installation, %s", path, real);
     } else {
-        row_say(row, STATUS_OK, "%s", path);
+        site_say(result, STATUS_OK, "%s", path);
     }
 }
 
 /* Returns whether the line has to do with us. */
-static bool judge_line(struct site_result *row, const struct conf_pair *pair,
+static bool judge_line(struct site_result *result, const struct conf_pair *pair,
                        const struct hook *hook)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     const char *named = path_of(site, pair);
     bool is_pattern = hook->per_job && strpbrk(named, WILDCARDS);
     struct texts paths = is_pattern ? expand(site, named) : (struct texts){&named, 1};
 
     if (!is_pattern && strstr(pair->value, "gpuward") &&
         (pair->line->junk || !fs_exists(AT_FDCWD, named, NULL))) {
-        row_say(row, STATUS_FAILED, "%s line %u: %s, so %s", pair->line->file->path, pair->row,
-                pair->line->junk || strchr(pair->value, ' ')
-                    ? "Slurm gives this program no arguments"
-                    : arena_format(site->arena, "there is no %s on this host", named),
-                hook->per_job ? "every job drains its node" : hook->without);
-        replace_line(row, pair, hook);
+        site_say(result, STATUS_FAILED, "%s line %u: %s, so %s", pair->line->file->path, pair->row,
+                 pair->line->junk || strchr(pair->value, ' ')
+                     ? "Slurm gives this program no arguments"
+                     : arena_format(site->arena, "there is no %s on this host", named),
+                 hook->per_job ? "every job drains its node" : hook->without);
+        replace_line(result, pair, hook);
         return true;
     }
     list_each (path, paths) {
@@ -195,14 +195,14 @@ static bool judge_line(struct site_result *row, const struct conf_pair *pair,
         if (kin == KIN_OTHER)
             continue;
         if (kin != KIN_MISNAMED) {
-            judge_ours(row, path, kin);
+            judge_ours(result, path, kin);
             return true;
         }
-        row_say(row, STATUS_FAILED,
-                "%s is gpuward, which goes by its name, and this one does not end in '%s'", path,
-                hook->name);
+        site_say(result, STATUS_FAILED,
+                 "%s is gpuward, which goes by its name, and this one does not end in '%s'", path,
+                 hook->name);
         if (!is_pattern)
-            replace_line(row, pair, hook);
+            replace_line(result, pair, hook);
         return true;
     }
     return false;
@@ -236,9 +236,9 @@ static const char *name_within(const struct site *site, const char *pattern,
 }
 
 /* The other program goes first, as it did.  After a job's hook has failed, Slurm runs no more. */
-static void offer_script(struct site_result *row, const char *other, const struct hook *hook)
+static void offer_script(struct site_result *result, const char *other, const struct hook *hook)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     const char *ours = site_quote(site, our_hook(site, hook)), *script = NULL;
 
     for (int tries = 1; !script || fs_exists(AT_FDCWD, script, NULL); tries++)
@@ -246,19 +246,20 @@ static void offer_script(struct site_result *row, const char *other, const struc
             conf_beside(site->arena, site->conf_path,
                         tries == 1 ? arena_format(site->arena, "%s-all.sh", hook->name)
                                    : arena_format(site->arena, "%s-all%d.sh", hook->name, tries));
-    fix_add(row, script,
+    fix_add(result, script,
             hook->per_job
                 ? arena_format(site->arena, "#!/bin/sh\n%s || exit\nexec %s",
                                site_quote(site, other), ours)
                 : arena_format(site->arena, "#!/bin/sh\n%s \"$@\"\nstatus=$?\n%s\nexit $status",
                                site_quote(site, other), ours));
-    fix_run(row, (const char *[]){"chmod", "755", script, NULL});
-    fix_slurm_key(row, hook->key, script);
+    fix_run(result, (const char *[]){"chmod", "755", script, NULL});
+    fix_slurm_key(result, hook->key, script);
 }
 
-static void offer_place(struct site_result *row, struct conf_pairs taken, const struct hook *hook)
+static void offer_place(struct site_result *result, struct conf_pairs taken,
+                        const struct hook *hook)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     const char *ours = our_hook(site, hook), *other = NULL, *link = NULL;
 
     list_each (pair, taken) {
@@ -266,45 +267,45 @@ static void offer_place(struct site_result *row, struct conf_pairs taken, const 
         link = link ?: hook->per_job ? name_within(site, other, hook) : NULL;
     }
     if (!other) {
-        row_say(row, STATUS_ABSENT, "%s", hook->without);
-        fix_slurm_key(row, hook->key, ours);
+        site_say(result, STATUS_ABSENT, "%s", hook->without);
+        fix_slurm_key(result, hook->key, ours);
         return;
     }
-    row_say(row, STATUS_ABSENT, "%s: %s is %s, which does not call gpuward and can stay",
-            hook->without, hook->key, other);
+    site_say(result, STATUS_ABSENT, "%s: %s is %s, which does not call gpuward and can stay",
+             hook->without, hook->key, other);
     if (link)
-        fix_run(row, (const char *[]){"ln", "-s", ours, link, NULL});
+        fix_run(result, (const char *[]){"ln", "-s", ours, link, NULL});
     else if (takes_several(site, hook))
-        fix_add(row, taken.items[taken.count - 1]->line->file->path,
+        fix_add(result, taken.items[taken.count - 1]->line->file->path,
                 site_slurm_line(site, hook->key, ours));
     else if (!hook->per_job || !strpbrk(other, WILDCARDS))
-        offer_script(row, other, hook);
+        offer_script(result, other, hook);
     else
-        row_say(row, STATUS_ABSENT, "%s: give %s a link that %s matches", hook->without, ours,
-                other);
+        site_say(result, STATUS_ABSENT, "%s: give %s a link that %s matches", hook->without, ours,
+                 other);
 }
 
-static void check_hook(struct site_result *row, const struct hook *hook)
+static void check_hook(struct site_result *result, const struct hook *hook)
 {
-    struct conf_pairs pairs = pairs_of(row->site, hook);
+    struct conf_pairs pairs = pairs_of(result->site, hook);
 
     list_each (pair, pairs)
-        if (judge_line(row, pair, hook))
+        if (judge_line(result, pair, hook))
             return;
-    offer_place(row, pairs, hook);
+    offer_place(result, pairs, hook);
 }
 
-void site_check_prolog(struct site_result *row)
+void site_check_prolog(struct site_result *result)
 {
-    check_hook(row, &hooks[0]);
+    check_hook(result, &hooks[0]);
 }
 
-void site_check_epilog(struct site_result *row)
+void site_check_epilog(struct site_result *result)
 {
-    check_hook(row, &hooks[1]);
+    check_hook(result, &hooks[1]);
 }
 
-void site_check_periodic(struct site_result *row)
+void site_check_periodic(struct site_result *result)
 {
-    check_hook(row, &hooks[2]);
+    check_hook(result, &hooks[2]);
 }

@@ -38,10 +38,11 @@ static void read_listing(const struct site *site, struct listing *listing)
     }
 }
 
-static void fix_listing(struct site_result *row, const struct listing *listing, const char *plugin)
+static void fix_listing(struct site_result *result, const struct listing *listing,
+                        const char *plugin)
 {
-    fix_replace(row, listing->entry.file, listing->entry.line, 1,
-                arena_format(row->site->arena, "optional %s%s", plugin, listing->arguments));
+    fix_replace(result, listing->entry.file, listing->entry.line, 1,
+                arena_format(result->site->arena, "optional %s%s", plugin, listing->arguments));
 }
 
 /* 0 if it cannot be read. */
@@ -75,79 +76,82 @@ static bool fits(const struct site *site, unsigned built_for)
     return built_for != 0 && (built_for == site->release || site->release == 0);
 }
 
-static void judge_plugin(struct site_result *row, const struct listing *listing, const char *ours)
+static void judge_plugin(struct site_result *result, const struct listing *listing,
+                         const char *ours)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     const struct plugstack_entry *entry = &listing->entry;
     const char *program = program_of(site, listing);
     struct err err;
     unsigned built_for = release_of_plugin(entry->plugin, &err);
 
     if (built_for == 0) {
-        row_say(row, STATUS_FAILED, "%s line %u: %s", entry->file, entry->line, err.text);
+        site_say(result, STATUS_FAILED, "%s line %u: %s", entry->file, entry->line, err.text);
     } else if (!fits(site, built_for)) {
-        row_say(row, STATUS_FAILED,
-                "%s was built for Slurm %s, and this is %s, so Slurm leaves it out and its options "
-                "are unknown. Build it again with this release's headers",
-                entry->plugin, conf_release_name(built_for).text,
-                conf_release_name(site->release).text);
+        site_say(
+            result, STATUS_FAILED,
+            "%s was built for Slurm %s, and this is %s, so Slurm leaves it out and its options "
+            "are unknown. Build it again with this release's headers",
+            entry->plugin, conf_release_name(built_for).text,
+            conf_release_name(site->release).text);
     } else if (access(program, X_OK) != 0) {
-        row_say(row, STATUS_FAILED, "it starts %s, which is no program on this host", program);
+        site_say(result, STATUS_FAILED, "it starts %s, which is no program on this host", program);
     } else if (trust_path(program, &err) != 0) {
-        row_say(row, STATUS_FAILED, "%s", err.text);
+        site_say(result, STATUS_FAILED, "%s", err.text);
         return;
     } else if (entry->required) {
-        row_say(row, STATUS_LIMITED,
-                "%s line %u says 'required', so after an upgrade of Slurm, slurmd will not start",
-                entry->file, entry->line);
-        fix_listing(row, listing, listing->plugin);
+        site_say(result, STATUS_LIMITED,
+                 "%s line %u says 'required', so after an upgrade of Slurm, slurmd will not start",
+                 entry->file, entry->line);
+        fix_listing(result, listing, listing->plugin);
     } else {
-        row_say(row, STATUS_OK, "--gpuward works; built for Slurm %s",
-                conf_release_name(built_for).text);
+        site_say(result, STATUS_OK, "--gpuward works; built for Slurm %s",
+                 conf_release_name(built_for).text);
     }
-    if (row->status == STATUS_FAILED && !listing->program &&
+    if (result->status == STATUS_FAILED && !listing->program &&
         fits(site, release_of_plugin(ours, NULL)))
-        fix_listing(row, listing, ours);
+        fix_listing(result, listing, ours);
 }
 
-static void offer_plugin(struct site_result *row, const char *file, const char *ours)
+static void offer_plugin(struct site_result *result, const char *file, const char *ours)
 {
     unsigned built_for = release_of_plugin(ours, NULL);
 
-    row_say(row, STATUS_ABSENT,
-            "no job is capped, and sbatch has no --gpuward; 'gpuward run' needs no plugin");
-    if (fits(row->site, built_for))
-        fix_add(row, file, arena_format(row->site->arena, "optional %s", ours));
-    else if (!row->site->unfit)
-        row_say(row, STATUS_ABSENT, "%s. %s is %s: build it with this Slurm's headers", row->text,
-                ours, built_for ? "of another release" : "missing");
+    site_say(result, STATUS_ABSENT,
+             "no job is capped, and sbatch has no --gpuward; 'gpuward run' needs no plugin");
+    if (fits(result->site, built_for))
+        fix_add(result, file, arena_format(result->site->arena, "optional %s", ours));
+    else if (!result->site->unfit)
+        site_say(result, STATUS_ABSENT, "%s. %s is %s: build it with this Slurm's headers",
+                 result->text, ours, built_for ? "of another release" : "missing");
 }
 
-void site_check_plugin(struct site_result *row)
+void site_check_plugin(struct site_result *result)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     const char *ours = arena_format(site->arena, "%slib/gpuward/" PLUGIN_NAME, site->prefix);
     struct listing *listing = ARENA_NEW(site->arena, struct listing);
     const struct plugstack_entry *entry = &listing->entry;
 
     if (!plugstack_find(site->conf, site->conf_path, PLUGIN_NAME, &listing->entry)) {
-        offer_plugin(row, entry->file, ours);
+        offer_plugin(result, entry->file, ours);
         return;
     }
     read_listing(site, listing);
     if (listing->has_return) {
-        row_say(row, STATUS_FAILED,
-                "%s has Windows line ends, and Slurm takes the carriage return for part of a word",
-                entry->file);
-        fix_run(row, (const char *[]){"sed", "-i", "s/\\r//", entry->file, NULL});
+        site_say(result, STATUS_FAILED,
+                 "%s has Windows line ends, and Slurm takes the carriage return for part of a word",
+                 entry->file);
+        fix_run(result, (const char *[]){"sed", "-i", "s/\\r//", entry->file, NULL});
     } else if (strcmp(listing->verb, "optional") != 0 && strcmp(listing->verb, "required") != 0) {
-        row_say(row, STATUS_FAILED, "%s line %u starts with %s, where Slurm takes only 'optional'",
-                entry->file, entry->line,
-                text_after(listing->verb, "\xef\xbb\xbf")
-                    ? "a byte-order mark"
-                    : arena_format(site->arena, "'%s'", listing->verb));
-        fix_listing(row, listing, listing->plugin);
+        site_say(result, STATUS_FAILED,
+                 "%s line %u starts with %s, where Slurm takes only 'optional'", entry->file,
+                 entry->line,
+                 text_after(listing->verb, "\xef\xbb\xbf")
+                     ? "a byte-order mark"
+                     : arena_format(site->arena, "'%s'", listing->verb));
+        fix_listing(result, listing, listing->plugin);
     } else {
-        judge_plugin(row, listing, ours);
+        judge_plugin(result, listing, ours);
     }
 }

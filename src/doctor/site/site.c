@@ -18,7 +18,7 @@ enum {
 
 static const struct check {
     const char *id, *title;
-    void (*check)(struct site_result *row);
+    void (*check)(struct site_result *result);
     unsigned flags;
 } checks[] = {
     {"site.slurm", "Slurm", site_check_slurm, WITHOUT_SLURM},
@@ -97,17 +97,17 @@ static int run_checks(struct arena *arena, void *arg, struct err *err)
     site.settings_path = find_settings(&site);
     for (const struct check *check = checks; check < checks + COUNT_OF(checks); check++) {
         AUTO_JSON json_t *fix = json_array();
-        struct site_result row = {.site = &site, .fix = fix};
+        struct site_result result = {.site = &site, .fix = fix};
 
         if (site.conf || check->flags & WITHOUT_SLURM)
-            check->check(&row);
+            check->check(&result);
         if (site.unfit && check->flags & NAMES_US)
             json_array_clear(fix);
-        if (row.text)
+        if (result.text)
             probe_report(probe, &(struct doctor_finding){.id = check->id,
                                                          .title = check->title,
-                                                         .status = row.status,
-                                                         .detail = row.text,
+                                                         .status = result.status,
+                                                         .detail = result.text,
                                                          .of_site = true,
                                                          .extra = json_pack("{sO}", "fix", fix)});
     }

@@ -26,17 +26,17 @@ struct site_result {
     json_t *fix; /* the steps that close the gap, in order */
 };
 
-void row_say(struct site_result *row, enum status status, const char *fmt, ...) PRINTF(3, 4);
+void site_say(struct site_result *result, enum status status, const char *fmt, ...) PRINTF(3, 4);
 
 /* The three kinds of step.  `text` may be several lines, and `words` ends with NULL. */
-void fix_add(struct site_result *row, const char *file, const char *text);
-void fix_replace(struct site_result *row, const char *file, unsigned line, unsigned count,
+void fix_add(struct site_result *result, const char *file, const char *text);
+void fix_replace(struct site_result *result, const char *file, unsigned line, unsigned count,
                  const char *text);
-void fix_run(struct site_result *row, const char *const *words);
+void fix_run(struct site_result *result, const char *const *words);
 
 /* The step that gives a key of slurm.conf or of gpuward.conf this value, where it now stands. */
-void fix_slurm_key(struct site_result *row, const char *key, const char *value);
-void fix_setting(struct site_result *row, const char *key, const char *value);
+void fix_slurm_key(struct site_result *result, const char *key, const char *value);
+void fix_setting(struct site_result *result, const char *key, const char *value);
 
 /* The lines of a text file of modest size, with any carriage returns; none if it is not one. */
 struct texts site_read_lines(const struct site *site, const char *path);
@@ -45,19 +45,19 @@ struct texts site_read_lines(const struct site *site, const char *path);
 const char *site_slurm_line(const struct site *site, const char *key, const char *value);
 const char *site_quote(const struct site *site, const char *word);
 
-void site_check_slurm(struct site_result *row);
-void site_check_prolog(struct site_result *row);
-void site_check_epilog(struct site_result *row);
-void site_check_periodic(struct site_result *row);
-void site_check_schedule(struct site_result *row);
-void site_check_requeue(struct site_result *row);
-void site_check_timeouts(struct site_result *row);
-void site_check_plugin(struct site_result *row);
-void site_check_settings(struct site_result *row);
-void site_check_mode(struct site_result *row);
-void site_check_tree(struct site_result *row);
-void site_check_state(struct site_result *row);
-void site_check_backfill(struct site_result *row);
-void site_check_watch(struct site_result *row);
+void site_check_slurm(struct site_result *result);
+void site_check_prolog(struct site_result *result);
+void site_check_epilog(struct site_result *result);
+void site_check_periodic(struct site_result *result);
+void site_check_schedule(struct site_result *result);
+void site_check_requeue(struct site_result *result);
+void site_check_timeouts(struct site_result *result);
+void site_check_plugin(struct site_result *result);
+void site_check_settings(struct site_result *result);
+void site_check_mode(struct site_result *result);
+void site_check_tree(struct site_result *result);
+void site_check_state(struct site_result *result);
+void site_check_backfill(struct site_result *result);
+void site_check_watch(struct site_result *result);
 
 #endif

@@ -21,9 +21,9 @@ static bool is_running(const struct settings *settings)
 }
 
 /* The unit has the prefix that it was installed in, and the tree may have been moved since. */
-static void offer_service(struct site_result *row)
+static void offer_service(struct site_result *result)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     const char *unit = arena_format(site->arena, "%slib/systemd/system/" UNIT, site->prefix);
     struct texts lines = site_read_lines(site, unit);
     bool on_path = strcmp(site->prefix, "/usr/") == 0 || strcmp(site->prefix, "/usr/local/") == 0;
@@ -35,25 +35,25 @@ static void offer_service(struct site_result *row)
         if (arguments &&
             !fs_exists(AT_FDCWD, arena_copy(site->arena, command, (size_t)(arguments - command)),
                        NULL))
-            fix_replace(row, unit, (unsigned)i + 1, 1,
+            fix_replace(result, unit, (unsigned)i + 1, 1,
                         arena_format(site->arena, "ExecStart=%s%s", site->program, arguments));
     }
-    fix_run(row, (const char *[]){"systemctl", "enable", "--now", on_path ? UNIT : unit, NULL});
+    fix_run(result, (const char *[]){"systemctl", "enable", "--now", on_path ? UNIT : unit, NULL});
 }
 
-void site_check_watch(struct site_result *row)
+void site_check_watch(struct site_result *result)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     struct node_sharing *sharing = ARENA_NEW(site->arena, struct node_sharing);
 
     if (is_running(site->settings)) {
-        row_say(row, STATUS_OK, "layer 3 is running, and %s",
-                site->settings->kill_on_overuse
-                    ? "ends a job's processes that are over its cap"
-                    : "only reports; OnOveruse=kill would end offenders");
+        site_say(result, STATUS_OK, "layer 3 is running, and %s",
+                 site->settings->kill_on_overuse
+                     ? "ends a job's processes that are over its cap"
+                     : "only reports; OnOveruse=kill would end offenders");
     } else if (node_sharing_read(site->conf_path, settings_node_name(), sharing, NULL) == 0 &&
                sharing->gpus > 0) {
-        row_say(row, STATUS_ABSENT, "layer 3 is not running");
-        offer_service(row);
+        site_say(result, STATUS_ABSENT, "layer 3 is not running");
+        offer_service(result);
     }
 }

@@ -13,7 +13,7 @@
 #include "slurm/conf/edit.h"
 #include "slurm/conf/keyvalue.h"
 
-void row_say(struct site_result *row, enum status status, const char *fmt, ...)
+void site_say(struct site_result *result, enum status status, const char *fmt, ...)
 {
     char text[2 * PATH_MAX];
     va_list args;
@@ -21,41 +21,42 @@ void row_say(struct site_result *row, enum status status, const char *fmt, ...)
     va_start(args, fmt);
     vsnprintf(text, sizeof(text), fmt, args);
     va_end(args);
-    row->status = status;
-    row->text = arena_format(row->site->arena, "%s", text);
+    result->status = status;
+    result->text = arena_format(result->site->arena, "%s", text);
 }
 
-static void add_step(struct site_result *row, const char *action, const char *file, unsigned line,
-                     unsigned count, const char *text)
+static void add_step(struct site_result *result, const char *action, const char *file,
+                     unsigned line, unsigned count, const char *text)
 {
-    json_array_append_new(row->fix, json_object_of((struct json_member[]){
-                                        {"action", json_string(action)},
-                                        {"file", json_from_text(file)},
-                                        {"line", line ? json_integer(line) : json_null()},
-                                        {"line_count", line ? json_integer(count) : json_null()},
-                                        {"text", json_from_text(text)},
-                                        {0},
-                                    }));
+    json_array_append_new(result->fix, json_object_of((struct json_member[]){
+                                           {"action", json_string(action)},
+                                           {"file", json_from_text(file)},
+                                           {"line", line ? json_integer(line) : json_null()},
+                                           {"line_count", line ? json_integer(count) : json_null()},
+                                           {"text", json_from_text(text)},
+                                           {0},
+                                       }));
 }
 
-void fix_add(struct site_result *row, const char *file, const char *text)
+void fix_add(struct site_result *result, const char *file, const char *text)
 {
-    add_step(row, "add", file, 0, 0, text);
+    add_step(result, "add", file, 0, 0, text);
 }
 
-void fix_replace(struct site_result *row, const char *file, unsigned line, unsigned count,
+void fix_replace(struct site_result *result, const char *file, unsigned line, unsigned count,
                  const char *text)
 {
-    add_step(row, "replace", file, line, count, text);
+    add_step(result, "replace", file, line, count, text);
 }
 
-void fix_run(struct site_result *row, const char *const *words)
+void fix_run(struct site_result *result, const char *const *words)
 {
-    const char *command = site_quote(row->site, *words);
+    const char *command = site_quote(result->site, *words);
 
     while (*++words)
-        command = arena_format(row->site->arena, "%s %s", command, site_quote(row->site, *words));
-    add_step(row, "run", NULL, 0, 0, command);
+        command =
+            arena_format(result->site->arena, "%s %s", command, site_quote(result->site, *words));
+    add_step(result, "run", NULL, 0, 0, command);
 }
 
 const char *site_slurm_line(const struct site *site, const char *key, const char *value)
@@ -66,21 +67,21 @@ const char *site_slurm_line(const struct site *site, const char *key, const char
                        arena_format(site->arena, "%s=%s%s%s", key, quote, value, quote));
 }
 
-void fix_slurm_key(struct site_result *row, const char *key, const char *value)
+void fix_slurm_key(struct site_result *result, const char *key, const char *value)
 {
-    const struct conf_pair *pair = conf_setting(row->site->conf, key);
-    const char *text = site_slurm_line(row->site, key, value);
+    const struct conf_pair *pair = conf_setting(result->site->conf, key);
+    const char *text = site_slurm_line(result->site, key, value);
 
     if (pair)
-        fix_replace(row, pair->line->file->path, pair->line->row, pair->line->row_count, text);
+        fix_replace(result, pair->line->file->path, pair->line->row, pair->line->row_count, text);
     else
-        fix_add(row, row->site->conf->files[SLURM_CONF]->path, text);
+        fix_add(result, result->site->conf->files[SLURM_CONF]->path, text);
 }
 
 /* A line that has more on it, such as NodeName=, is left alone: the last value holds. */
-void fix_setting(struct site_result *row, const char *key, const char *value)
+void fix_setting(struct site_result *result, const char *key, const char *value)
 {
-    const struct site *site = row->site;
+    const struct site *site = result->site;
     const char *text = arena_format(site->arena, "%s=%s", key, value);
     struct texts lines = site_read_lines(site, site->settings_path);
     unsigned alone_at = 0;
@@ -100,9 +101,9 @@ void fix_setting(struct site_result *row, const char *key, const char *value)
         continued = continues;
     }
     if (alone_at)
-        fix_replace(row, site->settings_path, alone_at, 1, text);
+        fix_replace(result, site->settings_path, alone_at, 1, text);
     else
-        fix_add(row, site->settings_path, text);
+        fix_add(result, site->settings_path, text);
 }
 
 struct texts site_read_lines(const struct site *site, const char *path)
