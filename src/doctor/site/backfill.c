@@ -1,4 +1,5 @@
-/* The other side of the handover: HTCondor's configuration, or the site's own commands. */
+/* This file checks the other side of the handover: HTCondor's configuration, or the site's own
+ * commands. */
 #include "doctor/site/site.h"
 
 #include <fcntl.h>
@@ -14,50 +15,64 @@
 
 #define OUR_FILE "99-gpuward.conf"
 
-/* The lines that condor_config_val prints, trimmed. */
+/* Append to `lines` what condor_config_val prints, trimmed.  Fail if it cannot be run, or fails. */
 static int ask_condor(const struct site *site, const char *question, struct texts *lines,
                       struct err *err)
 {
     const char *config = site->settings->condor_config;
-    const char *env[] = {*config ? arena_format(site->arena, "CONDOR_CONFIG=%s", config) : NULL,
-                         NULL};
+    const char *env[2] = {NULL};
     const char *argv[] = {"condor_config_val", question, NULL};
     AUTO_EXEC_RESULT struct exec_result result = {0};
     char path[PATH_MAX];
 
-    if (exec_find(argv[0], site->settings->condor_bin_dir, path, err) != 0 ||
-        (*config && trust_path(config, err) != 0) ||
-        exec_capture(&(struct exec_request){path, argv, env}, clock_now_us() + 3 * SECOND_US, MIB,
-                     &result, err) != 0)
+    if (exec_find(argv[0], site->settings->condor_bin_dir, path, err) != 0)
+        return -1;
+    if (*config) {
+        if (trust_path(config, err) != 0)
+            return -1;
+        env[0] = arena_format(site->arena, "CONDOR_CONFIG=%s", config);
+    }
+
+    const struct exec_request request = {.path = path, .argv = argv, .env = env};
+    if (exec_capture(&request, clock_now_us() + 3 * SECOND_US, MIB, &result, err) != 0)
         return -1;
     if (result.status != 0) {
-        const char *why = result.errors.size > 0 ? text_trim(result.errors.data) : "";
+        const char *why = "";
 
+        if (result.errors.size > 0)
+            why = text_trim(result.errors.data);
         return err_set(err, 0, "%s failed: %.*s", argv[0], (int)strcspn(why, "\n"), why);
     }
-    for (const char *line = buf_text(&result.out); line; line = text_next_line(line))
-        list_add(site->arena, *lines,
-                 text_trim(arena_copy(site->arena, line, strcspn(line, "\n"))));
+    for (const char *line = buf_text(&result.out); line; line = text_next_line(line)) {
+        char *copy = arena_copy(site->arena, line, strcspn(line, "\n"));
+
+        list_add(site->arena, *lines, text_trim(copy));
+    }
     return 0;
 }
 
-/* One that builds on the START before it keeps our False, as far as can be told from its text. */
+/* Return true if the line sets START so that our False is lost.  A line that builds on the START
+ * before it keeps our False, as far as can be told from its text. */
 static bool overrides_start(const char *line)
 {
-    const char *rest =
-        strncasecmp(line, "START", strlen("START")) == 0 ? line + strlen("START") : "";
+    if (strncasecmp(line, "START", strlen("START")) != 0)
+        return false;
 
+    const char *rest = line + strlen("START");
     rest += strspn(rest, " \t");
-    return *rest == '=' && !(strcasestr(rest, "$(START)") && !strstr(rest, "||"));
+    if (*rest != '=')
+        return false;
+    return !strcasestr(rest, "$(START)") || strstr(rest, "||");
 }
 
-struct scan {
+struct condor_scan {
     const char *last_file;
     const char *included_by, *overridden_by; /* the second only if it comes after the first */
 };
 
+/* Note whether one of HTCondor's files includes our file `closed`, or sets START after it. */
 static void scan_file(const struct site *site, const char *file, const char *closed,
-                      struct scan *scan)
+                      struct condor_scan *scan)
 {
     struct texts lines = site_read_lines(site, file);
 
@@ -66,24 +81,29 @@ static void scan_file(const struct site *site, const char *file, const char *clo
         const char *line = text_trim(arena_format(site->arena, "%s", lines.items[i]));
 
         if (strncasecmp(line, "include", strlen("include")) == 0 && text_ends_with(line, closed))
-            *scan = (struct scan){file, file, NULL};
+            *scan = (struct condor_scan){.last_file = file, .included_by = file};
         else if (scan->included_by && overrides_start(line))
             scan->overridden_by = arena_format(site->arena, "%s line %zu", file, i + 1);
     }
 }
 
-/* A file of our own, if HTCondor would read that last. */
+/* Return the file that should include ours: a new one if HTCondor would read that last, or else the
+ * last that it reads. */
 static const char *place_for_include(const struct site *site, const char *last_file)
 {
     struct texts folders = {0};
 
-    if (ask_condor(site, "LOCAL_CONFIG_DIR", &folders, NULL) != 0 || folders.count == 0 ||
-        strpbrk(folders.items[0], ", ") || !fs_exists(AT_FDCWD, folders.items[0], NULL))
+    if (ask_condor(site, "LOCAL_CONFIG_DIR", &folders, NULL) != 0 || folders.count == 0)
         return last_file;
 
-    const char *ours = arena_format(site->arena, "%s/" OUR_FILE, folders.items[0]);
-    return text_after(last_file, folders.items[0]) && strcmp(last_file, ours) < 0 ? ours
-                                                                                  : last_file;
+    const char *folder = folders.items[0];
+    if (strpbrk(folder, ", ") || !fs_exists(AT_FDCWD, folder, NULL))
+        return last_file;
+
+    const char *ours = arena_format(site->arena, "%s/" OUR_FILE, folder);
+    if (text_after(last_file, folder) && strcmp(last_file, ours) < 0)
+        return ours;
+    return last_file;
 }
 
 static void check_htcondor(struct site_result *result)
@@ -92,7 +112,7 @@ static void check_htcondor(struct site_result *result)
     const char *closed =
         arena_format(site->arena, "%s/backfill/htcondor.conf", settings_state_dir(site->settings));
     struct texts files = {0};
-    struct scan scan = {0};
+    struct condor_scan scan = {0};
     struct err why;
 
     if (ask_condor(site, "-config", &files, &why) != 0) {
@@ -108,10 +128,14 @@ static void check_htcondor(struct site_result *result)
                  scan.included_by);
         return;
     }
+
+    const char *cause;
+    if (scan.included_by)
+        cause = arena_format(site->arena, "%s sets START after our file", scan.overridden_by);
+    else
+        cause = arena_format(site->arena, "HTCondor does not read %s", closed);
     site_say(result, STATUS_FAILED, "a startd that restarts would take work under Slurm's jobs: %s",
-             scan.included_by
-                 ? arena_format(site->arena, "%s sets START after our file", scan.overridden_by)
-                 : arena_format(site->arena, "HTCondor does not read %s", closed));
+             cause);
     if (scan.last_file)
         fix_add(result, place_for_include(site, scan.last_file),
                 arena_format(site->arena, "include ifexist : %s", closed));
@@ -121,11 +145,12 @@ static void check_commands(struct site_result *result)
 {
     const struct settings *settings = result->site->settings;
     const char *programs[] = {settings->backfill_stop, settings->backfill_start};
+    int needed = geteuid() == 0 ? X_OK : F_OK; /* only root runs them */
     struct err why;
 
     site_say(result, STATUS_OK, "stopped by %s, and started by %s", programs[0], programs[1]);
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
-        if (access(programs[i], geteuid() == 0 ? X_OK : F_OK) != 0)
+        if (access(programs[i], needed) != 0)
             site_say(result, STATUS_FAILED, "%s is no program on this host", programs[i]);
         else if (trust_path(programs[i], &why) != 0)
             site_say(result, STATUS_FAILED, "%s", why.text);

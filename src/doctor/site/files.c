@@ -1,4 +1,4 @@
-/* Our own files: root must be able to trust them, and users to read them. */
+/* This file checks our own files: root must be able to trust them, and users to read them. */
 #include "doctor/site/site.h"
 
 #include <errno.h>
@@ -12,7 +12,8 @@
 #include "base/trust.h"
 #include "cap/variables.h"
 
-/* Of a path that is gpuward's alone.  The folders above it may be anyone's, so they get no step. */
+/* Check the owner and mode of a path that is gpuward's alone, and add the steps that mend them. The
+ * folders above it may be anyone's, so they get no step. */
 static void mend_mode(struct site_result *result, const char *path)
 {
     struct stat status;
@@ -30,15 +31,16 @@ static void mend_mode(struct site_result *result, const char *path)
         site_say(result, STATUS_FAILED, "users cannot read %s, and their jobs need it", path);
     if (status.st_uid != 0)
         fix_run(result, (const char *[]){"chown", "root", path, NULL});
-    if (writable || hidden)
-        fix_run(result, (const char *[]){"chmod",
-                                         !hidden    ? "go-w"
-                                         : writable ? "go-w,a+rX"
-                                                    : "a+rX",
-                                         path, NULL});
+    if (writable && hidden)
+        fix_run(result, (const char *[]){"chmod", "go-w,a+rX", path, NULL});
+    else if (writable)
+        fix_run(result, (const char *[]){"chmod", "go-w", path, NULL});
+    else if (hidden)
+        fix_run(result, (const char *[]){"chmod", "a+rX", path, NULL});
 }
 
-/* Only root can tell this. */
+/* Unless a fault was found already, check that nobody else can replace `path` through a folder
+ * above it.  Only root can tell this. */
 static void check_way_to(struct site_result *result, const char *path)
 {
     struct err why;
@@ -86,14 +88,16 @@ void site_check_settings(struct site_result *result)
         mend_mode(result, site->settings_path);
     if (result->text)
         return;
-    if (*warning)
-        site_say(result, STATUS_LIMITED, "%.*s; 'gpuward lint' says more",
-                 (int)((strstr(warning, " (known:") ?: strchrnul(warning, '\n')) - warning),
+    if (*warning) {
+        const char *end = text_or(strstr(warning, " (known:"), strchrnul(warning, '\n'));
+
+        site_say(result, STATUS_LIMITED, "%.*s; 'gpuward lint' says more", (int)(end - warning),
                  warning);
-    else if (*settings->file)
+    } else if (*settings->file) {
         site_say(result, STATUS_OK, "%s", settings->file);
-    else
+    } else {
         site_say(result, STATUS_OK, "the defaults; others would go in %s", site->settings_path);
+    }
 }
 
 void site_check_mode(struct site_result *result)

@@ -1,4 +1,5 @@
-/* Does slurmd run our three hooks?  Where another program has a hook's place, it keeps it. */
+/* This file checks that slurmd runs our three hooks.  Where another program has a hook's place, it
+ * keeps it. */
 #include "doctor/site/site.h"
 
 #include <fcntl.h>
@@ -16,22 +17,25 @@ enum { SEVERAL_LINES_SINCE = 2405, MAX_SCRIPT_DEPTH = 2 };
 #define WILDCARDS "*?["
 #define SHELL_BREAKS " \t\r\"'`;&|()<>="
 
-static const struct hook {
-    const char *name, *key, *without;
-    bool per_job; /* then Slurm expands a pattern, and tells the program which hook it is */
+static const struct slurm_hook {
+    const char *name, *key;
+    const char *without; /* what the site lacks without it */
+    bool per_job;        /* then Slurm expands a pattern, and tells the program which hook it is */
 } hooks[] = {
     {"prolog", "Prolog", "no GPU is checked before a job", true},
     {"epilog", "Epilog", "no GPU is checked after a job", true},
     {"periodic", "HealthCheckProgram", "idle GPUs go unchecked, and no drain is lifted", false},
 };
 
-enum kin {
-    KIN_OTHER,
-    KIN_MISNAMED, /* gpuward, by a name that makes it something other than this hook */
-    KIN_CALLER,   /* a script that leads to the hook */
-    KIN_HOOK,
+/* What a program is to one of our hooks. */
+enum hook_role {
+    ROLE_OTHER,
+    ROLE_MISNAMED, /* gpuward, by a name that makes it something other than this hook */
+    ROLE_CALLER,   /* a script that leads to the hook */
+    ROLE_HOOK,
 };
 
+/* Return the paths that match a pattern. */
 static struct texts expand(const struct site *site, const char *pattern)
 {
     struct texts paths = {0};
@@ -44,94 +48,126 @@ static struct texts expand(const struct site *site, const char *pattern)
     return paths;
 }
 
-/* As cli_hook_called_as() decides it. */
-static bool acts_as(const char *path, const struct hook *hook, bool run_by_slurm)
+/* Return true if gpuward, started by this path, acts as `hook`.  This follows cli_hook_called_as().
+ */
+static bool acts_as(const char *path, const struct slurm_hook *hook, bool run_by_slurm)
 {
-    for (const struct hook *other = hooks; other < hooks + COUNT_OF(hooks); other++)
-        if (text_ends_with(path, other->name))
-            return other == hook;
+    for (size_t i = 0; i < COUNT_OF(hooks); i++)
+        if (text_ends_with(path, hooks[i].name))
+            return &hooks[i] == hook;
     return hook->per_job && (run_by_slurm || !text_ends_with(path, "/gpuward"));
 }
 
-static enum kin kin_of(const struct site *site, const char *path, const struct hook *hook,
-                       int depth);
+static enum hook_role role_of(const struct site *site, const char *path,
+                              const struct slurm_hook *hook, int depth);
 
-/* A path in a script: a program, a pattern, or a folder for run-parts. */
+/* Return true if a path in a script leads to the hook.  It may be a program, a pattern, or a folder
+ * for run-parts. */
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_SCRIPT_DEPTH */
-static bool leads_to(const struct site *site, const char *word, const struct hook *hook, int depth)
+static bool leads_to(const struct site *site, const char *word, const struct slurm_hook *hook,
+                     int depth)
 {
-    bool is_folder = text_ends_with(word, ".d") || text_ends_with(word, ".d/");
-    struct texts paths = expand(site, is_folder ? arena_format(site->arena, "%s/*", word) : word);
+    if (text_ends_with(word, ".d") || text_ends_with(word, ".d/"))
+        word = arena_format(site->arena, "%s/*", word);
 
+    struct texts paths = expand(site, word);
     list_each (path, paths)
-        if (kin_of(site, path, hook, depth) >= KIN_CALLER)
+        if (role_of(site, path, hook, depth) >= ROLE_CALLER)
             return true;
     return false;
 }
 
+/* Return true if a line of a script has "gpuward ... hook ... NAME", or a path that leads to the
+ * hook. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool script_calls(const struct site *site, const char *path, const struct hook *hook,
+static bool line_calls(const struct site *site, const char *line, const struct slurm_hook *hook,
+                       int depth)
+{
+    char *words = arena_format(site->arena, "%s", line);
+    char *rest;
+    bool after_us = false;
+    bool after_hook = false;
+
+    for (const char *word = strtok_r(words, SHELL_BREAKS, &rest); word;
+         word = strtok_r(NULL, SHELL_BREAKS, &rest)) {
+        if (*word == '#')
+            break;
+        if (after_hook && strcmp(word, hook->name) == 0)
+            return true;
+        if (*word == '/' && leads_to(site, word, hook, depth + 1))
+            return true;
+        if (after_us && strcmp(word, "hook") == 0)
+            after_hook = true;
+        if (strcasestr(word, "gpuward"))
+            after_us = true;
+    }
+    return false;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool script_calls(const struct site *site, const char *path, const struct slurm_hook *hook,
                          int depth)
 {
     struct texts lines = site_read_lines(site, path);
 
     if (lines.count == 0 || !text_after(lines.items[0], "#!"))
         return false;
-    list_each (line, lines) {
-        char *words = arena_format(site->arena, "%s", line), *rest;
-        bool after_us = false, after_hook = false;
-
-        for (const char *word = strtok_r(words, SHELL_BREAKS, &rest); word && *word != '#';
-             word = strtok_r(NULL, SHELL_BREAKS, &rest)) {
-            if ((after_hook && strcmp(word, hook->name) == 0) ||
-                (*word == '/' && leads_to(site, word, hook, depth + 1)))
-                return true;
-            after_hook |= after_us && strcmp(word, "hook") == 0;
-            after_us |= strcasestr(word, "gpuward") != NULL;
-        }
-    }
+    list_each (line, lines)
+        if (line_calls(site, line, hook, depth))
+            return true;
     return false;
 }
 
+/* Return what the program at `path` is to the hook.  `depth` counts the scripts that led to it. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static enum kin kin_of(const struct site *site, const char *path, const struct hook *hook,
-                       int depth)
+static enum hook_role role_of(const struct site *site, const char *path,
+                              const struct slurm_hook *hook, int depth)
 {
     char real[PATH_MAX];
     struct stat status;
 
     if (!realpath(path, real) || stat(real, &status) != 0 || !S_ISREG(status.st_mode))
-        return KIN_OTHER;
-    if (text_ends_with(real, "/gpuward") && site_read_lines(site, real).count == 0)
-        return acts_as(path, hook, depth == 0) ? KIN_HOOK : KIN_MISNAMED;
-    return depth < MAX_SCRIPT_DEPTH && script_calls(site, path, hook, depth) ? KIN_CALLER
-                                                                             : KIN_OTHER;
+        return ROLE_OTHER;
+    if (text_ends_with(real, "/gpuward") && site_read_lines(site, real).count == 0) {
+        if (acts_as(path, hook, depth == 0))
+            return ROLE_HOOK;
+        return ROLE_MISNAMED;
+    }
+    if (depth < MAX_SCRIPT_DEPTH && script_calls(site, path, hook, depth))
+        return ROLE_CALLER;
+    return ROLE_OTHER;
 }
 
-static const char *our_hook(const struct site *site, const struct hook *hook)
+static const char *our_hook(const struct site *site, const struct slurm_hook *hook)
 {
     return arena_format(site->arena, "%slibexec/gpuward/%s", site->prefix, hook->name);
 }
 
+/* Return the path that a hook's line names.  A relative one is beside slurm.conf. */
 static const char *path_of(const struct site *site, const struct conf_pair *pair)
 {
-    return *pair->value == '/' ? pair->value
-                               : conf_beside(site->arena, site->conf_path, pair->value);
+    if (*pair->value == '/')
+        return pair->value;
+    return conf_beside(site->arena, site->conf_path, pair->value);
 }
 
-static bool takes_several(const struct site *site, const struct hook *hook)
+/* Return true if Slurm runs every line with the hook's key, and not only the last. */
+static bool takes_several(const struct site *site, const struct slurm_hook *hook)
 {
     return hook->per_job && site->release >= SEVERAL_LINES_SINCE;
 }
 
-static struct conf_pairs pairs_of(const struct site *site, const struct hook *hook)
+/* Return the settings of the hook's key that are in force. */
+static struct conf_pairs pairs_of(const struct site *site, const struct slurm_hook *hook)
 {
     struct conf_pairs pairs = {0};
 
     list_each (line, site->conf->lines) {
-        const struct conf_pair *pair = line->pairs.count > 0 ? line->pairs.items[0] : NULL;
+        if (line->pairs.count == 0 || !conf_line_is(line, hook->key))
+            continue;
 
-        if (!pair || !conf_line_is(line, hook->key) || pair->misspelled || !*pair->value)
+        const struct conf_pair *pair = line->pairs.items[0];
+        if (pair->misspelled || !*pair->value)
             continue;
         if (!takes_several(site, hook))
             pairs = (struct conf_pairs){0};
@@ -140,8 +176,9 @@ static struct conf_pairs pairs_of(const struct site *site, const struct hook *ho
     return pairs;
 }
 
+/* Add the step that makes this line name our hook. */
 static void replace_line(struct site_result *result, const struct conf_pair *pair,
-                         const struct hook *hook)
+                         const struct slurm_hook *hook)
 {
     const struct conf_line *line = pair->line;
 
@@ -149,7 +186,8 @@ static void replace_line(struct site_result *result, const struct conf_pair *pai
                 site_slurm_line(result->site, hook->key, our_hook(result->site, hook)));
 }
 
-static void judge_ours(struct site_result *result, const char *path, enum kin kin)
+/* Judge a program that is the hook, or calls it. */
+static void judge_ours(struct site_result *result, const char *path, enum hook_role role)
 {
     char real[PATH_MAX] = "";
     struct stat status;
@@ -159,9 +197,13 @@ static void judge_ours(struct site_result *result, const char *path, enum kin ki
         site_say(result, STATUS_FAILED, "%s is not executable, so Slurm cannot run it", path);
         fix_run(result, (const char *[]){"chmod", "a+x", path, NULL});
     } else if (trust_path(path, &why) != 0) {
-        site_say(result, STATUS_FAILED, "Slurm runs it as root, but %s",
-                 strstr(why.text, ": ") ? strstr(why.text, ": ") + 2 : why.text);
-    } else if (kin == KIN_CALLER) {
+        const char *colon = strstr(why.text, ": ");
+        const char *cause = why.text;
+
+        if (colon)
+            cause = colon + strlen(": ");
+        site_say(result, STATUS_FAILED, "Slurm runs it as root, but %s", cause);
+    } else if (role == ROLE_CALLER) {
         site_say(result, STATUS_OK, "%s calls it", path);
     } else if (realpath(path, real) && strcmp(real, result->site->program) != 0) {
         site_say(result, STATUS_OK, "%s, which is of another installation, %s", path, real);
@@ -170,32 +212,48 @@ static void judge_ours(struct site_result *result, const char *path, enum kin ki
     }
 }
 
-/* Returns whether the line has to do with us. */
+/* Say why Slurm cannot run a line that is meant to name us, and offer the right line. */
+static void judge_broken_line(struct site_result *result, const struct conf_pair *pair,
+                              const struct slurm_hook *hook)
+{
+    const struct site *site = result->site;
+    const char *cause = "Slurm gives this program no arguments";
+    const char *effect = hook->without;
+
+    if (!pair->line->junk && !strchr(pair->value, ' '))
+        cause = arena_format(site->arena, "there is no %s on this host", path_of(site, pair));
+    if (hook->per_job)
+        effect = "every job drains its node";
+    site_say(result, STATUS_FAILED, "%s line %u: %s, so %s", pair->line->file->path, pair->row,
+             cause, effect);
+    replace_line(result, pair, hook);
+}
+
+/* Judge a line of slurm.conf that has the hook's key.  Return false, and say nothing, if it has
+ * nothing to do with us. */
 static bool judge_line(struct site_result *result, const struct conf_pair *pair,
-                       const struct hook *hook)
+                       const struct slurm_hook *hook)
 {
     const struct site *site = result->site;
     const char *named = path_of(site, pair);
     bool is_pattern = hook->per_job && strpbrk(named, WILDCARDS);
-    struct texts paths = is_pattern ? expand(site, named) : (struct texts){&named, 1};
+    struct texts paths = {.items = &named, .count = 1};
 
-    if (!is_pattern && strstr(pair->value, "gpuward") &&
-        (pair->line->junk || !fs_exists(AT_FDCWD, named, NULL))) {
-        site_say(result, STATUS_FAILED, "%s line %u: %s, so %s", pair->line->file->path, pair->row,
-                 pair->line->junk || strchr(pair->value, ' ')
-                     ? "Slurm gives this program no arguments"
-                     : arena_format(site->arena, "there is no %s on this host", named),
-                 hook->per_job ? "every job drains its node" : hook->without);
-        replace_line(result, pair, hook);
-        return true;
+    if (is_pattern) {
+        paths = expand(site, named);
+    } else if (strstr(pair->value, "gpuward")) {
+        if (pair->line->junk || !fs_exists(AT_FDCWD, named, NULL)) {
+            judge_broken_line(result, pair, hook);
+            return true;
+        }
     }
     list_each (path, paths) {
-        enum kin kin = kin_of(site, path, hook, 0);
+        enum hook_role role = role_of(site, path, hook, 0);
 
-        if (kin == KIN_OTHER)
+        if (role == ROLE_OTHER)
             continue;
-        if (kin != KIN_MISNAMED) {
-            judge_ours(result, path, kin);
+        if (role != ROLE_MISNAMED) {
+            judge_ours(result, path, role);
             return true;
         }
         site_say(result, STATUS_FAILED,
@@ -208,11 +266,13 @@ static bool judge_line(struct site_result *result, const struct conf_pair *pair,
     return false;
 }
 
-/* A new name that the pattern matches: prolog.d/[0-9][0-9]-*.sh gives 00-gpuward.sh.  Or NULL. */
+/* Return a new path that the pattern matches and that would act as the hook, or NULL.  For example,
+ * prolog.d/[0-9][0-9]-*.sh gives 00-gpuward.sh. */
 static const char *name_within(const struct site *site, const char *pattern,
-                               const struct hook *hook)
+                               const struct slurm_hook *hook)
 {
-    const char *first = strpbrk(pattern, WILDCARDS), *star = strrchr(pattern, '*');
+    const char *first = strpbrk(pattern, WILDCARDS);
+    const char *last_star = strrchr(pattern, '*');
     struct buf name = {0};
 
     if (!first || strchr(first, '/'))
@@ -222,49 +282,72 @@ static const char *name_within(const struct site *site, const char *pattern,
             buf_append(&name, at + 1, 1);
             at = strchr(at, ']');
         } else if (*at == '*') {
-            buf_puts(&name, at == star ? "gpuward" : "");
+            if (at == last_star)
+                buf_puts(&name, "gpuward");
+        } else if (*at == '?') {
+            buf_puts(&name, "0");
         } else {
-            buf_append(&name, *at == '?' ? "0" : at, 1);
+            buf_append(&name, at, 1);
         }
     }
 
     const char *path = arena_take(site->arena, &name);
-    return fnmatch(pattern, path, FNM_PATHNAME) == 0 && acts_as(path, hook, true) &&
-                   !fs_exists(AT_FDCWD, path, NULL)
-               ? path
-               : NULL;
+    if (fnmatch(pattern, path, FNM_PATHNAME) != 0 || !acts_as(path, hook, true))
+        return NULL;
+    if (fs_exists(AT_FDCWD, path, NULL))
+        return NULL;
+    return path;
 }
 
-/* The other program goes first, as it did.  After a job's hook has failed, Slurm runs no more. */
-static void offer_script(struct site_result *result, const char *other, const struct hook *hook)
+/* Return a path beside slurm.conf for a new script. */
+static const char *unused_script_path(const struct site *site, const struct slurm_hook *hook)
+{
+    const char *name = arena_format(site->arena, "%s-all.sh", hook->name);
+
+    for (int number = 2;; number++) {
+        const char *path = conf_beside(site->arena, site->conf_path, name);
+
+        if (!fs_exists(AT_FDCWD, path, NULL))
+            return path;
+        name = arena_format(site->arena, "%s-all%d.sh", hook->name, number);
+    }
+}
+
+/* Add the steps that put in the hook's place a script that runs the `other` program first, and then
+ * ours.  As Slurm would, it runs no more of a job's hooks after one has failed. */
+static void offer_script(struct site_result *result, const char *other,
+                         const struct slurm_hook *hook)
 {
     const struct site *site = result->site;
-    const char *ours = site_quote(site, our_hook(site, hook)), *script = NULL;
+    const char *theirs = site_quote(site, other);
+    const char *ours = site_quote(site, our_hook(site, hook));
+    const char *script = unused_script_path(site, hook);
+    const char *text;
 
-    for (int tries = 1; !script || fs_exists(AT_FDCWD, script, NULL); tries++)
-        script =
-            conf_beside(site->arena, site->conf_path,
-                        tries == 1 ? arena_format(site->arena, "%s-all.sh", hook->name)
-                                   : arena_format(site->arena, "%s-all%d.sh", hook->name, tries));
-    fix_add(result, script,
-            hook->per_job
-                ? arena_format(site->arena, "#!/bin/sh\n%s || exit\nexec %s",
-                               site_quote(site, other), ours)
-                : arena_format(site->arena, "#!/bin/sh\n%s \"$@\"\nstatus=$?\n%s\nexit $status",
-                               site_quote(site, other), ours));
+    if (hook->per_job)
+        text = arena_format(site->arena, "#!/bin/sh\n%s || exit\nexec %s", theirs, ours);
+    else
+        text = arena_format(site->arena, "#!/bin/sh\n%s \"$@\"\nstatus=$?\n%s\nexit $status",
+                            theirs, ours);
+    fix_add(result, script, text);
     fix_run(result, (const char *[]){"chmod", "755", script, NULL});
     fix_slurm_key(result, hook->key, script);
 }
 
+/* Say that the hook is absent, and offer a place for it beside the programs that have `taken` its
+ * key. */
 static void offer_place(struct site_result *result, struct conf_pairs taken,
-                        const struct hook *hook)
+                        const struct slurm_hook *hook)
 {
     const struct site *site = result->site;
-    const char *ours = our_hook(site, hook), *other = NULL, *link = NULL;
+    const char *ours = our_hook(site, hook);
+    const char *other = NULL;
+    const char *link = NULL;
 
     list_each (pair, taken) {
         other = path_of(site, pair);
-        link = link ?: hook->per_job ? name_within(site, other, hook) : NULL;
+        if (!link && hook->per_job)
+            link = name_within(site, other, hook);
     }
     if (!other) {
         site_say(result, STATUS_ABSENT, "%s", hook->without);
@@ -285,7 +368,7 @@ static void offer_place(struct site_result *result, struct conf_pairs taken,
                  other);
 }
 
-static void check_hook(struct site_result *result, const struct hook *hook)
+static void check_hook(struct site_result *result, const struct slurm_hook *hook)
 {
     struct conf_pairs pairs = pairs_of(result->site, hook);
 

@@ -1,4 +1,5 @@
-/* The plugin: Slurm leaves one of another release out, with a line in a log that nobody reads. */
+/* This file checks the plugin.  Slurm leaves one of another release out, with a line in a log that
+ * nobody reads. */
 #include "doctor/site/site.h"
 
 #include <fcntl.h>
@@ -12,40 +13,50 @@
 #include "slurm/conf/plugstack.h"
 
 #define PLUGIN_NAME "spank_gpuward.so"
+#define BLANKS " \t\r"
 
-/* The line that lists it. */
-struct listing {
+/* The line of plugstack.conf that lists the plugin. */
+struct plugin_listing {
     struct plugstack_entry entry;
     const char *verb, *plugin, *arguments; /* the last starts with a blank, unless it is empty */
     const char *program;                   /* after program=, or NULL */
     bool has_return;
 };
 
-static void read_listing(const struct site *site, struct listing *listing)
+/* Fill in the rest of `listing` from the line that listing->entry names. */
+static void read_listing(const struct site *site, struct plugin_listing *listing)
 {
     struct texts lines = site_read_lines(site, listing->entry.file);
-    const char *line =
-        listing->entry.line <= lines.count ? lines.items[listing->entry.line - 1] : "";
-    char *words = arena_copy(site->arena, line, strcspn(line, "#")), *rest;
+    const char *line = "";
 
-    listing->has_return = strchr(words, '\r');
-    listing->verb = strtok_r(words, " \t\r", &rest) ?: "";
-    listing->plugin = strtok_r(NULL, " \t\r", &rest) ?: "";
+    if (listing->entry.line <= lines.count)
+        line = lines.items[listing->entry.line - 1];
+
+    char *words = arena_copy(site->arena, line, strcspn(line, "#"));
+    char *rest;
+    const char *word;
+
+    listing->has_return = strchr(words, '\r') != NULL;
+    listing->verb = text_or(strtok_r(words, BLANKS, &rest), "");
+    listing->plugin = text_or(strtok_r(NULL, BLANKS, &rest), "");
     listing->arguments = "";
-    for (const char *word; (word = strtok_r(NULL, " \t\r", &rest));) {
+    while ((word = strtok_r(NULL, BLANKS, &rest)) != NULL) {
         listing->arguments = arena_format(site->arena, "%s %s", listing->arguments, word);
-        listing->program = listing->program ?: text_after(word, "program=");
+        if (!listing->program)
+            listing->program = text_after(word, "program=");
     }
 }
 
-static void fix_listing(struct site_result *result, const struct listing *listing,
+/* Add the step that makes the line list `plugin` as optional, with the arguments that it has. */
+static void fix_listing(struct site_result *result, const struct plugin_listing *listing,
                         const char *plugin)
 {
     fix_replace(result, listing->entry.file, listing->entry.line, 1,
                 arena_format(result->site->arena, "optional %s%s", plugin, listing->arguments));
 }
 
-/* 0 if it cannot be read. */
+/* Return the release of Slurm that a plugin was built for.  Return 0 if it cannot be read, or is
+ * not ours. */
 static unsigned release_of_plugin(const char *path, struct err *err)
 {
     AUTO_BUF struct buf bytes = {0};
@@ -56,27 +67,39 @@ static unsigned release_of_plugin(const char *path, struct err *err)
     const char *mark =
         memmem(buf_text(&bytes), bytes.size, PLUGIN_RELEASE_MARK, strlen(PLUGIN_RELEASE_MARK));
     err_format(err, 0, "%s is not gpuward's plugin", path);
-    return mark ? slurm_parse_release(mark) : 0;
+    if (!mark)
+        return 0;
+    return slurm_parse_release(mark);
 }
 
-/* As the plugin itself finds it. */
-static const char *program_of(const struct site *site, const struct listing *listing)
+/* Return the program that the plugin starts, found as the plugin itself finds it; or "". */
+static const char *program_of(const struct site *site, const struct plugin_listing *listing)
 {
     char path[PATH_MAX];
 
-    if (listing->program || !realpath(listing->entry.plugin, path))
-        return listing->program ?: "";
-    for (int level = 0; level < 3; level++)
-        *(strrchr(path, '/') ?: path) = '\0';
+    if (listing->program)
+        return listing->program;
+    if (!realpath(listing->entry.plugin, path))
+        return "";
+
+    /* The prefix is what comes before /lib/gpuward/PLUGIN_NAME. */
+    for (int level = 0; level < 3; level++) {
+        char *slash = strrchr(path, '/');
+
+        if (slash)
+            *slash = '\0';
+    }
     return arena_format(site->arena, "%s/bin/gpuward", path);
 }
 
+/* Return true if this Slurm loads a plugin that was built for that release, as far as we know. */
 static bool fits(const struct site *site, unsigned built_for)
 {
     return built_for != 0 && (built_for == site->release || site->release == 0);
 }
 
-static void judge_plugin(struct site_result *result, const struct listing *listing,
+/* Judge the plugin that a well-formed line lists.  `ours` is the one of this installation. */
+static void judge_plugin(struct site_result *result, const struct plugin_listing *listing,
                          const char *ours)
 {
     const struct site *site = result->site;
@@ -113,9 +136,14 @@ static void judge_plugin(struct site_result *result, const struct listing *listi
         fix_listing(result, listing, ours);
 }
 
+/* Say that no plugin is listed, and offer the line for `file` if ours would load. */
 static void offer_plugin(struct site_result *result, const char *file, const char *ours)
 {
     unsigned built_for = release_of_plugin(ours, NULL);
+    const char *problem = "of another release";
+
+    if (built_for == 0)
+        problem = "missing";
 
     site_say(result, STATUS_ABSENT,
              "no job is capped, and sbatch has no --gpuward; 'gpuward run' needs no plugin");
@@ -123,14 +151,14 @@ static void offer_plugin(struct site_result *result, const char *file, const cha
         fix_add(result, file, arena_format(result->site->arena, "optional %s", ours));
     else if (!result->site->unfit)
         site_say(result, STATUS_ABSENT, "%s. %s is %s: build it with this Slurm's headers",
-                 result->text, ours, built_for ? "of another release" : "missing");
+                 result->text, ours, problem);
 }
 
 void site_check_plugin(struct site_result *result)
 {
     const struct site *site = result->site;
     const char *ours = arena_format(site->arena, "%slib/gpuward/" PLUGIN_NAME, site->prefix);
-    struct listing *listing = ARENA_NEW(site->arena, struct listing);
+    struct plugin_listing *listing = ARENA_NEW(site->arena, struct plugin_listing);
     const struct plugstack_entry *entry = &listing->entry;
 
     if (!plugstack_find(site->conf, site->conf_path, PLUGIN_NAME, &listing->entry)) {
@@ -144,12 +172,13 @@ void site_check_plugin(struct site_result *result)
                  entry->file);
         fix_run(result, (const char *[]){"sed", "-i", "s/\\r//", entry->file, NULL});
     } else if (strcmp(listing->verb, "optional") != 0 && strcmp(listing->verb, "required") != 0) {
+        const char *start = "a byte-order mark";
+
+        if (!text_after(listing->verb, "\xef\xbb\xbf"))
+            start = arena_format(site->arena, "'%s'", listing->verb);
         site_say(result, STATUS_FAILED,
                  "%s line %u starts with %s, where Slurm takes only 'optional'", entry->file,
-                 entry->line,
-                 text_after(listing->verb, "\xef\xbb\xbf")
-                     ? "a byte-order mark"
-                     : arena_format(site->arena, "'%s'", listing->verb));
+                 entry->line, start);
         fix_listing(result, listing, listing->plugin);
     } else {
         judge_plugin(result, listing, ours);

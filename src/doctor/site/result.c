@@ -1,4 +1,4 @@
-/* Writing down what a check of the site found, and the steps that would close the gap. */
+/* This file writes down what a check of the site found, and the steps that would close the gap. */
 #include "doctor/site/site.h"
 
 #include <fcntl.h>
@@ -25,17 +25,22 @@ void site_say(struct site_result *result, enum status status, const char *fmt, .
     result->text = arena_format(result->site->arena, "%s", text);
 }
 
+/* Append a step to the fix.  With a `line` of 0, it names no lines. */
 static void add_step(struct site_result *result, const char *action, const char *file,
                      unsigned line, unsigned count, const char *text)
 {
-    json_array_append_new(result->fix, json_object_of((struct json_member[]){
-                                           {"action", json_string(action)},
-                                           {"file", json_from_text(file)},
-                                           {"line", line ? json_integer(line) : json_null()},
-                                           {"line_count", line ? json_integer(count) : json_null()},
-                                           {"text", json_from_text(text)},
-                                           {0},
-                                       }));
+    const struct reading first_line = {.known = line != 0, .value = line};
+    const struct reading line_count = {.known = line != 0, .value = count};
+    json_t *step = json_object_of((struct json_member[]){
+        {"action", json_string(action)},
+        {"file", json_from_text(file)},
+        {"line", json_from_reading(first_line)},
+        {"line_count", json_from_reading(line_count)},
+        {"text", json_from_text(text)},
+        {0},
+    });
+
+    json_array_append_new(result->fix, step);
 }
 
 void fix_add(struct site_result *result, const char *file, const char *text)
@@ -51,20 +56,19 @@ void fix_replace(struct site_result *result, const char *file, unsigned line, un
 
 void fix_run(struct site_result *result, const char *const *words)
 {
-    const char *command = site_quote(result->site, *words);
+    const struct site *site = result->site;
+    const char *command = site_quote(site, words[0]);
 
-    while (*++words)
-        command =
-            arena_format(result->site->arena, "%s %s", command, site_quote(result->site, *words));
+    for (size_t i = 1; words[i]; i++)
+        command = arena_format(site->arena, "%s %s", command, site_quote(site, words[i]));
     add_step(result, "run", NULL, 0, 0, command);
 }
 
 const char *site_slurm_line(const struct site *site, const char *key, const char *value)
 {
-    const char *quote = strchr(value, ' ') ? "\"" : "";
-
-    return conf_escape(site->arena,
-                       arena_format(site->arena, "%s=%s%s%s", key, quote, value, quote));
+    if (strchr(value, ' '))
+        value = arena_format(site->arena, "\"%s\"", value);
+    return conf_escape(site->arena, arena_format(site->arena, "%s=%s", key, value));
 }
 
 void fix_slurm_key(struct site_result *result, const char *key, const char *value)
@@ -78,7 +82,18 @@ void fix_slurm_key(struct site_result *result, const char *key, const char *valu
         fix_add(result, result->site->conf->files[SLURM_CONF]->path, text);
 }
 
-/* A line that has more on it, such as NodeName=, is left alone: the last value holds. */
+/* Return true if `line` starts with `key`, and is one pair and no more. */
+static bool is_only_pair(const char *line, const char *key)
+{
+    struct keyvalue_span span;
+
+    if (strncasecmp(line, key, strlen(key)) != 0)
+        return false;
+    return keyvalue_match(line, &span) == KEYVALUE_PAIR && !*span.end;
+}
+
+/* The last line that mentions the key is replaced.  If that has more on it, such as NodeName=, a
+ * new line is added instead, since the last value holds. */
 void fix_setting(struct site_result *result, const char *key, const char *value)
 {
     const struct site *site = result->site;
@@ -91,13 +106,12 @@ void fix_setting(struct site_result *result, const char *key, const char *value)
         struct buf joined = {0};
         bool continues = keyvalue_join(lines.items[i], &joined);
         const char *line = text_trim(arena_take(site->arena, &joined));
-        struct keyvalue_span span;
 
-        if (strcasestr(line, key))
-            alone_at = !continued && !continues && strcasestr(line, key) == line &&
-                               keyvalue_match(line, &span) == KEYVALUE_PAIR && !*span.end
-                           ? (unsigned)i + 1
-                           : 0;
+        if (strcasestr(line, key)) {
+            alone_at = 0;
+            if (!continued && !continues && is_only_pair(line, key))
+                alone_at = (unsigned)i + 1;
+        }
         continued = continues;
     }
     if (alone_at)

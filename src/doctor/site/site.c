@@ -1,4 +1,5 @@
-/* The table of checks of a site's installation, and the facts that they start from. */
+/* This file has the table of checks of a site's installation, and finds the facts that they start
+ * from. */
 #include "doctor/site/site.h"
 
 #include <fcntl.h>
@@ -16,7 +17,7 @@ enum {
     NAMES_US = 1 << 1,      /* its fix has root run this copy of gpuward */
 };
 
-static const struct check {
+static const struct site_check {
     const char *id, *title;
     void (*check)(struct site_result *result);
     unsigned flags;
@@ -37,6 +38,8 @@ static const struct check {
     {"cap.watch", "GPU memory watchdog", site_check_watch, NAMES_US},
 };
 
+/* Find slurm.conf, learn Slurm's release, and read the file.  Without Slurm, site->conf_path stays
+ * NULL. */
 static void find_slurm(struct site *site)
 {
     const struct slurm_site slurm = settings_slurm(site->settings);
@@ -48,11 +51,14 @@ static void find_slurm(struct site *site)
     if (slurm_release(&slurm, clock_now_us() + 5 * SECOND_US, &site->release,
                       &site->release_problem) != 0)
         site->release = 0;
-    site->conf = conf_read(
-        site->arena, &(struct conf_source){.path = path, .release = site->release ?: CONF_NEWEST},
-        &site->conf_problem);
+
+    struct conf_source source = {.path = path, .release = site->release};
+    if (source.release == 0)
+        source.release = CONF_NEWEST;
+    site->conf = conf_read(site->arena, &source, &site->conf_problem);
 }
 
+/* Find this program and its prefix, and whether Slurm may be told to run it. */
 static void find_ourselves(struct site *site)
 {
     char path[PATH_MAX] = "";
@@ -68,13 +74,15 @@ static void find_ourselves(struct site *site)
         site->unfit = "this copy of gpuward is a user's, and Slurm must run only one of root's";
 }
 
-/* Broken settings do not keep their file's name. */
+/* Return where gpuward.conf is, or would go.  Broken settings do not keep their file's name, so it
+ * is looked for again. */
 static const char *find_settings(const struct site *site)
 {
-    const char *in_prefix = arena_format(site->arena, "%setc/gpuward.conf",
-                                         strcmp(site->prefix, "/usr/") == 0 ? "/" : site->prefix);
+    const char *in_prefix = "/etc/gpuward.conf";
     char path[PATH_MAX];
 
+    if (strcmp(site->prefix, "/usr/") != 0)
+        in_prefix = arena_format(site->arena, "%setc/gpuward.conf", site->prefix);
     if (*site->settings->file)
         return site->settings->file;
     if (settings_find_slurm_file(site->settings, "gpuward.conf", path))
@@ -82,6 +90,32 @@ static const char *find_settings(const struct site *site)
     if (!site->conf_path || fs_exists(AT_FDCWD, in_prefix, NULL))
         return in_prefix;
     return conf_beside(site->arena, site->conf_path, "gpuward.conf");
+}
+
+/* Run one check, and report its result if it has something to say. */
+static void run_check(const struct doctor_probe *probe, const struct site *site,
+                      const struct site_check *check)
+{
+    AUTO_JSON json_t *fix = json_array();
+    struct site_result result = {.site = site, .fix = fix};
+
+    if (!site->conf && !(check->flags & WITHOUT_SLURM))
+        return;
+    check->check(&result);
+    if (!result.text)
+        return;
+    if (site->unfit && (check->flags & NAMES_US))
+        json_array_clear(fix);
+
+    const struct doctor_finding finding = {
+        .id = check->id,
+        .title = check->title,
+        .status = result.status,
+        .detail = result.text,
+        .of_site = true,
+        .extra = json_pack("{sO}", "fix", fix),
+    };
+    probe_report(probe, &finding);
 }
 
 static int run_checks(struct arena *arena, void *arg, struct err *err)
@@ -95,22 +129,8 @@ static int run_checks(struct arena *arena, void *arg, struct err *err)
     find_slurm(&site);
     find_ourselves(&site);
     site.settings_path = find_settings(&site);
-    for (const struct check *check = checks; check < checks + COUNT_OF(checks); check++) {
-        AUTO_JSON json_t *fix = json_array();
-        struct site_result result = {.site = &site, .fix = fix};
-
-        if (site.conf || check->flags & WITHOUT_SLURM)
-            check->check(&result);
-        if (site.unfit && check->flags & NAMES_US)
-            json_array_clear(fix);
-        if (result.text)
-            probe_report(probe, &(struct doctor_finding){.id = check->id,
-                                                         .title = check->title,
-                                                         .status = result.status,
-                                                         .detail = result.text,
-                                                         .of_site = true,
-                                                         .extra = json_pack("{sO}", "fix", fix)});
-    }
+    for (size_t i = 0; i < COUNT_OF(checks); i++)
+        run_check(probe, &site, &checks[i]);
     return 0;
 }
 

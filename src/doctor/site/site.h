@@ -26,38 +26,71 @@ struct site_result {
     json_t *fix; /* the steps that close the gap, in order */
 };
 
+/* Set the result's status and text, in place of any that it had. */
 void site_say(struct site_result *result, enum status status, const char *fmt, ...) PRINTF(3, 4);
 
-/* The three kinds of step.  `text` may be several lines, and `words` ends with NULL. */
+/* Add to the fix the step of appending `text`, which may be several lines, to a file. */
 void fix_add(struct site_result *result, const char *file, const char *text);
+
+/* Add the step of replacing `count` lines of a file, from `line` on, with `text`. */
 void fix_replace(struct site_result *result, const char *file, unsigned line, unsigned count,
                  const char *text);
+
+/* Add the step of running a command.  `words` ends with NULL. */
 void fix_run(struct site_result *result, const char *const *words);
 
-/* The step that gives a key of slurm.conf or of gpuward.conf this value, where it now stands. */
+/* Add the step that gives a key of slurm.conf this value, where the key now stands. */
 void fix_slurm_key(struct site_result *result, const char *key, const char *value);
+
+/* The same for a key of gpuward.conf. */
 void fix_setting(struct site_result *result, const char *key, const char *value);
 
-/* The lines of a text file of modest size, with any carriage returns; none if it is not one. */
+/* Return the lines of a text file of modest size, with any carriage returns.  Return none if it is
+ * no such file. */
 struct texts site_read_lines(const struct site *site, const char *path);
 
-/* Text as slurm.conf must have it, and as a shell must. */
+/* Return "key=value", quoted and escaped as slurm.conf must have it. */
 const char *site_slurm_line(const struct site *site, const char *key, const char *value);
+
+/* Return `word` quoted for a shell. */
 const char *site_quote(const struct site *site, const char *word);
 
+/* Check that slurm.conf can be read, and that Slurm's release is known. */
 void site_check_slurm(struct site_result *result);
+
+/* Check that slurmd runs each of our three hooks. */
 void site_check_prolog(struct site_result *result);
 void site_check_epilog(struct site_result *result);
 void site_check_periodic(struct site_result *result);
+
+/* Check that the periodic hook runs at an interval, and on drained nodes too. */
 void site_check_schedule(struct site_result *result);
+
+/* Check that a batch job whose prolog fails is not held. */
 void site_check_requeue(struct site_result *result);
+
+/* Check that our timeouts fit within Slurm's. */
 void site_check_timeouts(struct site_result *result);
+
+/* Check that plugstack.conf lists a plugin that this Slurm will load. */
 void site_check_plugin(struct site_result *result);
+
+/* Check that gpuward.conf is valid, and that root can trust it. */
 void site_check_settings(struct site_result *result);
+
+/* Check that the hooks drain a node, and do not only report. */
 void site_check_mode(struct site_result *result);
+
+/* Check that root can trust the installed files, and that users can read them. */
 void site_check_tree(struct site_result *result);
+
+/* Check that StateDir is fit for use, or can be made. */
 void site_check_state(struct site_result *result);
+
+/* Check the other side of the handover, if Backfill= names one. */
 void site_check_backfill(struct site_result *result);
+
+/* Check that the watchdog runs, if the node has GPUs. */
 void site_check_watch(struct site_result *result);
 
 #endif

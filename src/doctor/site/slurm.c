@@ -1,4 +1,5 @@
-/* The settings of Slurm's that the hooks lean on, and ours that must agree with them. */
+/* This file checks the settings of Slurm's that the hooks lean on, and ours that must agree with
+ * them. */
 #include "doctor/site/site.h"
 
 #include <inttypes.h>
@@ -33,15 +34,27 @@ void site_check_slurm(struct site_result *result)
                  site->conf_path);
 }
 
-/* A node that we drained is idle, and only a check there can resume it. */
+/* Return true if this HealthCheckNodeState covers a node that we drained.  Such a node is idle, and
+ * only a check there can resume it. */
 static bool reaches_drained_nodes(struct arena *arena, const char *states)
 {
     struct texts listed = arena_split(arena, states);
     bool restricted = false;
 
     list_each (state, listed)
-        restricted |= strcasecmp(state, "CYCLE") != 0;
+        if (strcasecmp(state, "CYCLE") != 0)
+            restricted = true;
     return !restricted || conf_list_has(states, "ANY") || conf_list_has(states, "IDLE");
+}
+
+/* Return a HealthCheckNodeState that is like `states`, but covers all idle nodes. */
+static const char *states_with_idle(const struct site *site, const char *states)
+{
+    if (conf_mentions(site->conf, "HealthCheckNodeState", "_ONLY"))
+        return "IDLE";
+
+    const char *others = conf_list_without(site->arena, states, "NONDRAINED_IDLE");
+    return conf_list_with(site->arena, others, "IDLE");
 }
 
 void site_check_schedule(struct site_result *result)
@@ -55,12 +68,7 @@ void site_check_schedule(struct site_result *result)
         site_say(result, STATUS_LIMITED,
                  "HealthCheckNodeState=%s leaves out drained nodes, so none would be resumed",
                  states);
-        fix_slurm_key(result, "HealthCheckNodeState",
-                      conf_mentions(site->conf, "HealthCheckNodeState", "_ONLY")
-                          ? "IDLE"
-                          : conf_list_with(
-                                site->arena,
-                                conf_list_without(site->arena, states, "NONDRAINED_IDLE"), "IDLE"));
+        fix_slurm_key(result, "HealthCheckNodeState", states_with_idle(site, states));
     }
     if (interval_s == 0) {
         site_say(result, STATUS_ABSENT, "with no interval, Slurm runs it only when slurmd starts");
@@ -70,7 +78,8 @@ void site_check_schedule(struct site_result *result)
 
 void site_check_requeue(struct site_result *result)
 {
-    static const char key[] = "SchedulerParameters", parameter[] = "nohold_on_prolog_fail";
+    static const char key[] = "SchedulerParameters";
+    static const char parameter[] = "nohold_on_prolog_fail";
     const struct site *site = result->site;
 
     if (conf_mentions(site->conf, key, parameter)) {
@@ -79,32 +88,46 @@ void site_check_requeue(struct site_result *result)
     }
     site_say(result, STATUS_LIMITED,
              "after a failed prolog they are held, until someone releases them");
-    fix_slurm_key(
-        result, key,
-        conf_list_with(site->arena, conf_text(conf_setting(site->conf, key), NULL), parameter));
+
+    const char *listed = conf_text(conf_setting(site->conf, key), NULL);
+    fix_slurm_key(result, key, conf_list_with(site->arena, listed, parameter));
 }
 
+/* Add the step that sets a timeout of Slurm's a little above `needed_us`. */
 static void raise_limit(struct site_result *result, const char *key, int64_t needed_us)
 {
-    fix_slurm_key(result, key,
-                  arena_format(result->site->arena, "%" PRId64,
-                               (needed_us + SECOND_US - 1) / SECOND_US + MARGIN_S));
+    int64_t seconds = (needed_us + SECOND_US - 1) / SECOND_US + MARGIN_S;
+
+    fix_slurm_key(result, key, arena_format(result->site->arena, "%" PRId64, seconds));
 }
 
+/* Return the timeout that slurm.conf gives in seconds under `key`. */
 static int64_t limit_us(const struct site *site, const char *key, uint64_t fallback_s)
 {
-    return (int64_t)MIN(conf_number(conf_setting(site->conf, key), fallback_s), UINT16_MAX) *
-           SECOND_US;
+    uint64_t seconds = conf_number(conf_setting(site->conf, key), fallback_s);
+
+    return (int64_t)MIN(seconds, UINT16_MAX) * SECOND_US;
 }
 
-/* Slurm kills a hook that is over its limit, and drains the node.  Returns the key that it blamed.
- */
+/* Return a duration as gpuward.conf spells it. */
+static const char *duration_setting(struct arena *arena, int64_t duration_us)
+{
+    if (duration_us % SECOND_US == 0)
+        return arena_format(arena, "%" PRId64 "s", duration_us / SECOND_US);
+    return arena_format(arena, "%" PRId64 "ms", duration_us / MS_US);
+}
+
+/* Check that a hook has `needed_us` before Slurm kills it and drains the node.  Return the key that
+ * is too low, or NULL.  The key `blamed` has been reported already. */
 static const char *check_kill_limit(struct site_result *result, const char *own_key,
                                     int64_t needed_us, const char *blamed)
 {
-    const char *key = conf_setting(result->site->conf, own_key) ? own_key : "PrologEpilogTimeout";
-    int64_t allowed_us = limit_us(result->site, key, 0);
+    const char *key = "PrologEpilogTimeout";
 
+    if (conf_setting(result->site->conf, own_key))
+        key = own_key;
+
+    int64_t allowed_us = limit_us(result->site, key, 0);
     if (allowed_us == 0 || allowed_us > needed_us || key == blamed)
         return NULL;
     site_say(result, STATUS_FAILED,
@@ -119,11 +142,13 @@ void site_check_timeouts(struct site_result *result)
 {
     const struct site *site = result->site;
     int64_t check_us = settings_time_us(site->settings, SETTING_CHECK_TIMEOUT);
-    int64_t handover_us = site->settings->backfill == BACKFILL_NONE
-                              ? 0
-                              : settings_time_us(site->settings, SETTING_BACKFILL_TIMEOUT);
-    int64_t message_us =
-        MAX(limit_us(site, "MessageTimeout", DEFAULT_MESSAGE_TIMEOUT_S), SECOND_US);
+    int64_t handover_us = 0;
+    int64_t message_us = limit_us(site, "MessageTimeout", DEFAULT_MESSAGE_TIMEOUT_S);
+
+    if (site->settings->backfill != BACKFILL_NONE)
+        handover_us = settings_time_us(site->settings, SETTING_BACKFILL_TIMEOUT);
+    message_us = MAX(message_us, SECOND_US);
+
     int64_t launch_us =
         message_us + limit_us(site, "BatchStartTimeout", DEFAULT_BATCH_START_TIMEOUT_S);
 
@@ -136,10 +161,7 @@ void site_check_timeouts(struct site_result *result)
                  units_duration(clock_seconds(check_us)).text,
                  units_duration(clock_seconds(message_us)).text);
         check_us = message_us * 4 / 5;
-        fix_setting(result, "CheckTimeout",
-                    check_us % SECOND_US == 0
-                        ? arena_format(site->arena, "%" PRId64 "s", check_us / SECOND_US)
-                        : arena_format(site->arena, "%" PRId64 "ms", check_us / MS_US));
+        fix_setting(result, "CheckTimeout", duration_setting(site->arena, check_us));
     }
     if (check_us + handover_us >= launch_us) {
         site_say(result, STATUS_LIMITED,
@@ -148,6 +170,7 @@ void site_check_timeouts(struct site_result *result)
                  units_duration(clock_seconds(launch_us)).text);
         raise_limit(result, "BatchStartTimeout", check_us + handover_us - message_us);
     }
-    check_kill_limit(result, "EpilogTimeout", check_us,
-                     check_kill_limit(result, "PrologTimeout", check_us + handover_us, NULL));
+
+    const char *blamed = check_kill_limit(result, "PrologTimeout", check_us + handover_us, NULL);
+    check_kill_limit(result, "EpilogTimeout", check_us, blamed);
 }

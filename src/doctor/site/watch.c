@@ -1,4 +1,4 @@
-/* The watchdog's service. */
+/* This file checks the watchdog's service. */
 #include "doctor/site/site.h"
 
 #include <fcntl.h>
@@ -13,14 +13,15 @@
 
 static bool is_running(const struct settings *settings)
 {
-    AUTO_CAP_STORE struct cap_store store = {STATE_NONE, NULL};
+    AUTO_CAP_STORE struct cap_store store = {.state = STATE_NONE};
 
     if (fs_exists(AT_FDCWD, settings_state_dir(settings), "caps"))
         cap_store_open(&store, settings_state_dir(settings), NULL);
     return cap_store_has_watcher(&store);
 }
 
-/* The unit has the prefix that it was installed in, and the tree may have been moved since. */
+/* Add the steps that start the service.  The unit has the prefix that it was installed in, and the
+ * tree may have been moved since. */
 static void offer_service(struct site_result *result)
 {
     const struct site *site = result->site;
@@ -30,15 +31,21 @@ static void offer_service(struct site_result *result)
 
     for (size_t i = 0; i < lines.count; i++) {
         const char *command = text_after(lines.items[i], "ExecStart=");
-        const char *arguments = command ? strstr(command, " watch") : NULL;
+        if (!command)
+            continue;
 
-        if (arguments &&
-            !fs_exists(AT_FDCWD, arena_copy(site->arena, command, (size_t)(arguments - command)),
-                       NULL))
+        const char *arguments = strstr(command, " watch");
+        if (!arguments)
+            continue;
+
+        const char *program = arena_copy(site->arena, command, (size_t)(arguments - command));
+        if (!fs_exists(AT_FDCWD, program, NULL))
             fix_replace(result, unit, (unsigned)i + 1, 1,
                         arena_format(site->arena, "ExecStart=%s%s", site->program, arguments));
     }
-    fix_run(result, (const char *[]){"systemctl", "enable", "--now", on_path ? UNIT : unit, NULL});
+    if (on_path)
+        unit = UNIT; /* systemd finds it by name */
+    fix_run(result, (const char *[]){"systemctl", "enable", "--now", unit, NULL});
 }
 
 void site_check_watch(struct site_result *result)
@@ -47,10 +54,11 @@ void site_check_watch(struct site_result *result)
     struct node_sharing *sharing = ARENA_NEW(site->arena, struct node_sharing);
 
     if (is_running(site->settings)) {
-        site_say(result, STATUS_OK, "layer 3 is running, and %s",
-                 site->settings->kill_on_overuse
-                     ? "ends a job's processes that are over its cap"
-                     : "only reports; OnOveruse=kill would end offenders");
+        const char *action = "only reports; OnOveruse=kill would end offenders";
+
+        if (site->settings->kill_on_overuse)
+            action = "ends a job's processes that are over its cap";
+        site_say(result, STATUS_OK, "layer 3 is running, and %s", action);
     } else if (node_sharing_read(site->conf_path, settings_node_name(), sharing, NULL) == 0 &&
                sharing->gpus > 0) {
         site_say(result, STATUS_ABSENT, "layer 3 is not running");
