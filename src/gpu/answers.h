@@ -9,7 +9,8 @@
 
 #include "gpu/gpu.h"
 
-/* Above any pid that Linux gives, so that a stand-in is no process of the machine that replays. */
+/* This is above any pid that Linux gives, so that a stand-in is no process of the machine that
+ * replays. */
 enum { FIRST_STAND_IN_PID = 1 << 22 };
 
 /* How far answers_write_nvml() has come, in memory that outlives it.  Zero-initialised is the
@@ -20,7 +21,7 @@ struct answers_progress {
     unsigned gpu_count;
 };
 
-/* Ask NVML all that gpuward ever asks it, from progress->next_part on.  Writes nothing if there is
+/* Ask NVML all that gpuward ever asks it, from progress->next_part on.  Write nothing if there is
  * no such library. */
 void answers_write_nvml(const struct gpu_options *options, struct answers_progress *progress,
                         int fd);

@@ -29,16 +29,21 @@ static struct reading microwatts_of(double watts)
     return reading_of((uint64_t)llround(watts * 1e6));
 }
 
+/* Return the GPU's highest power limit, or `if_unknown_w`. */
 static double limit_w(const struct energy *energy, double if_unknown_w)
 {
-    return energy->highest_limit_uw.known ? watts_of(energy->highest_limit_uw) : if_unknown_w;
+    if (!energy->highest_limit_uw.known)
+        return if_unknown_w;
+    return watts_of(energy->highest_limit_uw);
 }
 
 bool energy_power_is_plausible(struct reading highest_limit_uw, uint64_t power_uw)
 {
-    return power_is_plausible((double)power_uw / 1e6, highest_limit_uw.known
-                                                          ? watts_of(highest_limit_uw)
-                                                          : ANY_GPU_LIMIT_W);
+    double highest_w = ANY_GPU_LIMIT_W;
+
+    if (highest_limit_uw.known)
+        highest_w = watts_of(highest_limit_uw);
+    return power_is_plausible((double)power_uw / 1e6, highest_w);
 }
 
 struct energy energy_of(const struct gpu *gpu)
@@ -46,7 +51,8 @@ struct energy energy_of(const struct gpu *gpu)
     return (struct energy){.sensor = gpu->sensor, .highest_limit_uw = gpu->highest_limit_uw};
 }
 
-/* Readings further apart than this say nothing about the power between them. */
+/* Return the longest step that is integrated.  Readings further apart say nothing about the power
+ * between them. */
 static int64_t longest_step_us(const struct energy *energy)
 {
     return MAX(SECOND_US, 3 * energy->sensor.period_us);
@@ -58,7 +64,7 @@ static void note_power(struct energy *energy, struct reading power_uw)
     reading_keep_max(&energy->greatest_uw, power_uw);
 }
 
-/* Returns the reading, or an unknown one if the board cannot have drawn it. */
+/* Return the reading, or an unknown one if the board cannot have drawn it. */
 static struct reading screen_power(struct energy *energy, struct reading power_uw)
 {
     if (!power_uw.known || energy_power_is_plausible(energy->highest_limit_uw, power_uw.value))
@@ -68,6 +74,7 @@ static struct reading screen_power(struct energy *energy, struct reading power_u
     return (struct reading){0};
 }
 
+/* Add a step to the pending time, and its energy too if the power is known at both its ends. */
 static void integrate(struct energy *energy, struct reading power_uw, int64_t step_us)
 {
     energy->pending.us += step_us;
@@ -89,6 +96,7 @@ static void clear_pending(struct energy *energy)
     energy->pending = (typeof(energy->pending)){0};
 }
 
+/* Count the pending time by its integrated power, less what is owed for a spike. */
 static void settle_by_power(struct energy *energy)
 {
     double paid_j = fmin(energy->owed_j, energy->pending.joules);
@@ -99,7 +107,8 @@ static void settle_by_power(struct energy *energy)
     clear_pending(energy);
 }
 
-/* The counter has failed, and may have begun to in its last step. */
+/* Count the pending time by power, because the counter has failed.  It may have begun to in its
+ * last step, so that step's shortfall is made up too. */
 static void replace_counter(struct energy *energy)
 {
     energy->joules += energy->shortfall_j;
@@ -107,6 +116,7 @@ static void replace_counter(struct energy *energy)
     settle_by_power(energy);
 }
 
+/* Count the pending time as the `joules` by which the counter rose. */
 static void settle_by_counter(struct energy *energy, double joules)
 {
     bool has_slope = energy->pending.us > 0 && energy->pending.us >= energy->sensor.period_us / 2;
@@ -127,21 +137,23 @@ static void settle_by_counter(struct energy *energy, double joules)
     clear_pending(energy);
 }
 
-/* True if a step holds more than the power readings saw, and more than their lag or the
+/* Return true if a step holds more than the power readings saw, and more than their lag or the
  * board's limit can explain. */
 static bool outruns_power(const struct energy *energy, double joules)
 {
     double lag_s = clock_seconds(2 * energy->sensor.period_us + energy->sensor.window_us);
     double span_s = clock_seconds(energy->pending.us + energy->sensor.period_us);
-    double most_j = fmin(
-        WORST_GAIN * energy->pending.joules + lag_s * limit_w(energy, USUAL_SWING_W),
-        fmax(span_s * limit_w(energy, INFINITY), SUSTAINED_OVERSHOOT * energy->pending.joules));
+    double by_lag_j = WORST_GAIN * energy->pending.joules + lag_s * limit_w(energy, USUAL_SWING_W);
+    double by_limit_j =
+        fmax(span_s * limit_w(energy, INFINITY), SUSTAINED_OVERSHOOT * energy->pending.joules);
+    double most_j = fmin(by_lag_j, by_limit_j);
 
     return power_covers_pending(energy) && joules > most_j + energy->shortfall_j;
 }
 
-/* A load that keeps in step with the power sensor makes every step outrun the readings, and a jump
- * makes only one do so.  So the first such step is withheld until the next shows which it was. */
+/* Count a rise of the counter.  A load that keeps in step with the power sensor makes every step
+ * outrun the readings, and a jump makes only one do so.  So the first such step is withheld until
+ * the next shows which it was. */
 static void take_rise(struct energy *energy, double joules)
 {
     bool outran_before = energy->outruns_power;
@@ -161,7 +173,7 @@ static void take_rise(struct energy *energy, double joules)
         energy->jumps++;
 }
 
-/* True if the counter stood still, and has gone on without making up for that time. */
+/* Return true if the counter stood still, and has gone on without making up for that time. */
 static bool lost_time(const struct energy *energy, double joules)
 {
     double expected_j = energy->counter_w * clock_seconds(energy->pending.us);
@@ -171,16 +183,20 @@ static bool lost_time(const struct energy *energy, double joules)
     return energy->pending.stood_still && joules < MADE_UP_SHARE * expected_j;
 }
 
-/* The first fall may be the end of a spike that was small enough to be counted.  The counter is
- * then ahead of the power readings by that much, which is taken off the rows that follow. */
+/* Note a fall of the counter.  The first may be the end of a spike that was small enough to be
+ * counted.  The counter is then ahead of the power readings by that much, which is taken off the
+ * rows that follow. */
 static void take_dip(struct energy *energy, double fall_j)
 {
     double ahead_j = energy->check_counter_j - energy->check_power_j + energy->shortfall_j;
 
-    if (energy->dips++ == 0 && power_covers_pending(energy))
+    energy->dips++;
+    if (energy->dips == 1 && power_covers_pending(energy))
         energy->owed_j = fmin(fmax(ahead_j, 0), fall_j + energy->pending.joules);
 }
 
+/* Settle the pending time now that the counter has a new value: by its rise if that can be trusted,
+ * and otherwise by power. */
 static void take_counter(struct energy *energy, const struct gpu_power *reading)
 {
     /* A value may be a period old.  A counter that was stuck may make up for any time. */
@@ -198,19 +214,23 @@ static void take_counter(struct energy *energy, const struct gpu_power *reading)
         energy->jumps++;
 
     /* Its smaller faults would go unnoticed, so a counter with large ones is the last resort. */
-    bool given_up =
-        (energy->dips > 0 || energy->jumps >= JUMPS_TO_GIVE_UP) && power_covers_pending(energy);
-    if (step.kind == COUNTER_ROSE && energy->counter_trusted && !given_up &&
-        !lost_time(energy, (double)step.rise / 1e6))
-        take_rise(energy, (double)step.rise / 1e6);
+    bool is_faulty = energy->dips > 0 || energy->jumps >= JUMPS_TO_GIVE_UP;
+    bool given_up = is_faulty && power_covers_pending(energy);
+    bool rose = step.kind == COUNTER_ROSE && energy->counter_trusted;
+    double rise_j = (double)step.rise / 1e6;
+
+    if (rose && !given_up && !lost_time(energy, rise_j))
+        take_rise(energy, rise_j);
     else
         replace_counter(energy);
     energy->counter_trusted = true;
 }
 
+/* Take the counter if it has moved, give it up if it is stuck, or else go on waiting for it. */
 static void follow_counter(struct energy *energy, const struct gpu_power *reading)
 {
-    const struct reading last = energy->counter.last, now = reading->energy_uj;
+    const struct reading last = energy->counter.last;
+    const struct reading now = reading->energy_uj;
     bool is_stuck = !reading->counter_skipped && energy->pending.integrated_us >= STUCK_US;
 
     if (now.known && (!last.known || now.value != last.value)) {
@@ -268,20 +288,22 @@ void energy_finish(struct energy *energy)
     settle_by_power(energy);
 }
 
-/* True if the power just outside a run must be taken from the counter's slope: there is no power
- * reading, or it is a mean over too long a time. */
+/* Return true if the power just outside a run must be taken from the counter's slope: there is no
+ * power reading, or it is a mean over too long a time. */
 static bool needs_slope(const struct energy *energy)
 {
     return energy->counter_trusted &&
            (!energy->last_power_uw.known || energy->sensor.window_us > energy->sensor.period_us);
 }
 
-/* When a reading has all of the run in it. */
+/* Return the time of the first reading that has all of the run in it. */
 static int64_t tail_end_us(const struct energy *energy)
 {
     int64_t period_us = energy->sensor.period_us;
-    int64_t window_us = needs_slope(energy) ? period_us : energy->sensor.window_us;
+    int64_t window_us = energy->sensor.window_us;
 
+    if (needs_slope(energy))
+        window_us = period_us;
     return clock_next_tick_us(energy->first_us, period_us, energy->last_us + period_us + window_us);
 }
 
@@ -293,22 +315,26 @@ int64_t energy_tail_next_us(const struct energy *energy, const struct energy *ta
                               MAX(energy->last_us, tail->last_us));
 }
 
-/* The mean power over the time that `tail` covers and the run does not.  Some of that time is
- * before the run, since the first reading was already old. */
+/* Return the mean power over the time that `tail` covers and the run does not.  Some of that time
+ * is before the run, since the first reading was already old. */
 static double outside_w(const struct energy *tail, bool by_counter, double outside_s)
 {
-    int64_t lag_us = tail->sensor.period_us + (by_counter ? 0 : tail->sensor.window_us);
-    double before_share = clock_seconds(lag_us) / 2 / outside_s;
+    int64_t lag_us = tail->sensor.period_us;
 
     if (needs_slope(tail))
         return tail->counter_w;
     if (!tail->first_power_uw.known)
         return watts_of(tail->last_power_uw);
+    if (!by_counter)
+        lag_us += tail->sensor.window_us;
+
+    double before_share = clock_seconds(lag_us) / 2 / outside_s;
     return before_share * watts_of(tail->first_power_uw) +
            (1 - before_share) * watts_of(tail->last_power_uw);
 }
 
-/* The run's joules by `tail`, which one source covers from the run's last step on. */
+/* Return the run's joules according to `tail`, which one source covers from the run's last step on.
+ */
 static double joules_of_run(const struct energy *energy, const struct energy *tail, bool by_counter)
 {
     double period_s = clock_seconds(tail->sensor.period_us);
@@ -324,7 +350,8 @@ static double joules_of_run(const struct energy *energy, const struct energy *ta
     double joules = tail->joules - watts * (all_s - run_s);
 
     /* If a reading was late just as the counter refreshed, it holds exactly one period more. */
-    double excess_j = joules - watts * run_s, refresh_j = watts * period_s;
+    double excess_j = joules - watts * run_s;
+    double refresh_j = watts * period_s;
     if (by_counter && fabs(fabs(excess_j) - refresh_j) < 0.05 * refresh_j)
         return joules - copysign(refresh_j, excess_j);
     return joules;
@@ -352,7 +379,9 @@ void energy_finish_with_tail(struct energy *energy, const struct energy *tail)
 
     /* The counter may hold a burst that fell between the power readings. */
     double covered_s = clock_seconds(energy_covered_us(energy));
-    if (by_counter && covered_s > 0)
-        note_power(energy, microwatts_of(
-                               fmin(energy->joules / covered_s, limit_w(energy, ANY_GPU_LIMIT_W))));
+    if (by_counter && covered_s > 0) {
+        double mean_w = fmin(energy->joules / covered_s, limit_w(energy, ANY_GPU_LIMIT_W));
+
+        note_power(energy, microwatts_of(mean_w));
+    }
 }

@@ -23,7 +23,7 @@ struct energy {
     unsigned impossible_readings;          /* of power */
     uint64_t impossible_uw;                /* the last of those */
 
-    /* Since the caller last cleared them. */
+    /* The extremes of power, since the caller last cleared them. */
     struct reading least_uw, greatest_uw;
 
     bool started;
@@ -43,26 +43,29 @@ struct energy {
     } pending;            /* since the counter last moved */
 };
 
-/* True if a GPU with this highest limit, which may be unknown, can draw `power_uw`. */
+/* Return true if a GPU with this highest limit, which may be unknown, can draw `power_uw`. */
 bool energy_power_is_plausible(struct reading highest_limit_uw, uint64_t power_uw);
 
-/* The empty state for a GPU that gpu_prepare() has seen. */
+/* Return the empty state for a GPU that gpu_prepare() has seen. */
 struct energy energy_of(const struct gpu *gpu);
 
+/* Take in a reading that was made at `now_us`.  Its time may stay pending until the counter next
+ * moves. */
 void energy_add(struct energy *energy, const struct gpu_power *reading, int64_t now_us);
 
-/* The time that `joules` is of. */
+/* Return how much time energy->joules covers. */
 int64_t energy_covered_us(const struct energy *energy);
 
-/* False if readings that each are possible add up to more than the board can draw for so long. */
+/* Return false if readings that each are possible add up to more than the board can draw for so
+ * long. */
 bool energy_total_is_plausible(const struct energy *energy);
 
-/* After the last reading: settle the time since the counter last moved. */
+/* Settle the time since the counter last moved.  Call it after the last reading. */
 void energy_finish(struct energy *energy);
 
 /* A sensor shows work late, so the last reading of a run lacks the run's end.  A tail is a copy of
- * `energy` from before that reading, which goes on to take one in each period after the run.  This
- * is when its next is due, or NEVER_US once it has the whole run. */
+ * `energy` from before that reading, which goes on to take one in each period after the run. Return
+ * when the tail's next reading is due, or NEVER_US once it has the whole run. */
 int64_t energy_tail_next_us(const struct energy *energy, const struct energy *tail);
 
 /* In place of energy_finish(): add what the tail shows of the run, and take out what was drawn just

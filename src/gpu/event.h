@@ -45,22 +45,25 @@ struct gpu_event {
     bool follows;            /* it only adds detail to the line before */
 };
 
-/* Zero-initialised, and kept from each message to the next: one event spans three lines. */
+/* A parser starts zeroed, and is kept from each message to the next, since one event spans three
+ * lines. */
 struct gpu_event_parser {
     char named_pci[GPU_PCI_SIZE];
     unsigned lines_left;
 };
 
-/* False if this message is no event.  Fields are taken only from their fixed places, since a
- * message can hold a process's name, which its user chose. */
+/* Fill `event` from a message of the kernel.  Return false if it is no event.  Fields are taken
+ * only from their fixed places, since a message can hold a process's name, which its user chose. */
 bool gpu_event_parse(struct gpu_event_parser *parser, const char *message, struct gpu_event *event);
 
-/* The kernel's report of a crash, which has a process's name and a file's, both chosen by a user.
- */
+/* Return true if the message is the kernel's report of a crash, which has a process's name and a
+ * file's, both chosen by a user. */
 bool gpu_event_quotes_user(const char *message);
 
-/* As JSON spells it.  An unknown name gives GPU_EVENT_KIND_COUNT. */
+/* Return the kind's name, as JSON spells it. */
 const char *gpu_event_kind_name(enum gpu_event_kind kind);
+
+/* Return the kind with this name, or GPU_EVENT_KIND_COUNT if there is none. */
 enum gpu_event_kind gpu_event_kind_named(const char *name);
 
 static inline bool gpu_event_is_amd(const struct gpu_event *event)
@@ -68,13 +71,14 @@ static inline bool gpu_event_is_amd(const struct gpu_event *event)
     return event->kind >= GPU_EVENT_AMD_RESET_BEGIN;
 }
 
-/* True if no job should start until it is done.  So is any action that a later driver adds. */
+/* Return true if no job should start until this recovery is done.  That holds for any action that a
+ * later driver adds. */
 static inline bool gpu_recovery_is_needed(uint64_t action)
 {
     return action != GPU_RECOVERY_NONE && action != GPU_RECOVERY_IMEX;
 }
 
-/* True if it is needed, and a reset of the GPU alone may not do. */
+/* Return true if this recovery is needed, and a reset of the GPU alone may not do. */
 static inline bool gpu_recovery_needs_reboot(uint64_t action)
 {
     return action == GPU_RECOVERY_REBOOT || action >= GPU_RECOVERY_BUS_RESET;

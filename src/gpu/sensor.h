@@ -26,33 +26,38 @@ enum sensor_family {
     SENSOR_NONE /* not found */
 };
 
-/* The names are stored in recordings. */
+/* Return the family's name, which recordings store.  The family must not be SENSOR_NONE. */
 const char *sensor_family_name(enum sensor_family family);
+
+/* Return the family with this name, or SENSOR_NONE. */
 enum sensor_family sensor_family_named(const char *name);
 
-/* From a product's name as the driver or a person spells it, or from a compute capability. */
+/* Return the family of a product, named as the driver or a person spells it; or SENSOR_NONE. */
 enum sensor_family sensor_family_of_model(const char *model);
+
+/* Return the family of a compute capability. */
 enum sensor_family sensor_family_of_capability(int major, int minor);
 
-/* The highest power limit that a board of this family and name can be given, for a log that does
- * not have its limit.  The family may be SENSOR_NONE. */
+/* Return the highest power limit that a board of this family and name can be given, for a log that
+ * does not have its limit.  The family may be SENSOR_NONE. */
 double sensor_highest_limit_w(enum sensor_family family, const char *model);
 
-/* Of the instantaneous reading, or of the plain one, which may be a long mean. */
+/* Return the timing of the instantaneous reading, or of the plain one, which may be a long mean. */
 struct gpu_sensor sensor_timing(enum sensor_family family, bool instant);
 
-/* Whether it is known to follow the power all the time, even if its timing is not. */
+/* Return true if the sensor is known to follow the power all the time, even if its timing is not
+ * known. */
 bool sensor_is_smooth(enum sensor_family family);
 
 struct sensor_error {
     double below_w, above_w;
 };
 
-/* How far below and above a reading the true power lay, on the family's boards that were checked
- * against a meter.  Zeros if there were none. */
+/* Return how far below and above a reading the true power lay, on the family's boards that were
+ * checked against a meter.  Return zeros if there were none. */
 struct sensor_error sensor_published_error(enum sensor_family family, double reading_w);
 
-/* NVML's mask of clock event reasons, as bits of enum gpu_throttle. */
+/* Return NVML's mask of clock event reasons as bits of enum gpu_throttle. */
 struct reading nvidia_throttle(struct reading reasons);
 
 #endif

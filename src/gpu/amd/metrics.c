@@ -18,7 +18,8 @@ static const struct {
     [5] = {88, 0}, [6] = {16, 0}, [7] = {24, 0},   [8] = {24, 0},
 };
 
-/* The driver fills what a GPU does not report with ones. */
+/* Return the 64-bit field at offset `at`.  It is unknown if the file lacks it, or if it is all
+ * ones, as the driver leaves what a GPU does not report. */
 static struct reading field(const uint8_t *data, size_t size, size_t at)
 {
     uint64_t value;
@@ -26,14 +27,17 @@ static struct reading field(const uint8_t *data, size_t size, size_t at)
     if (at == 0 || size < at + sizeof(value))
         return (struct reading){0};
     memcpy(&value, data + at, sizeof(value));
-    return value == UINT64_MAX ? (struct reading){0} : reading_of(value);
+    if (value == UINT64_MAX)
+        return (struct reading){0};
+    return reading_of(value);
 }
 
 struct amd_metrics amd_metrics_parse(const uint8_t *data, size_t size)
 {
     /* SMU_THROTTLER_*_BIT: power and current below bit 32, temperature from there. */
-    const uint64_t power_bits = 0x00ff00ff, hot_spot_bit = UINT64_C(1) << 36;
-    const uint64_t heat_bits = UINT64_C(0xffff) << 32 & ~hot_spot_bit;
+    const uint64_t power_bits = 0x00ff00ff;
+    const uint64_t hot_spot_bit = UINT64_C(1) << 36;
+    const uint64_t heat_bits = (UINT64_C(0xffff) << 32) & ~hot_spot_bit;
 
     if (size < HEADER_SIZE)
         return (struct amd_metrics){0};
@@ -43,12 +47,13 @@ struct amd_metrics amd_metrics_parse(const uint8_t *data, size_t size)
     struct reading ticks = field(data, size, layouts[data[CONTENT_AT]].energy_at);
     struct reading reasons = field(data, size, layouts[data[CONTENT_AT]].throttle_at);
 
-    /* A tick is 2^-16 J, not a microjoule.  In two steps, so that years of them do not overflow. */
+    /* A tick is 2^-16 J, not a microjoule.  Two steps keep years of them from overflowing. */
     uint64_t energy_uj = (ticks.value >> 16) * 1000000 + ((ticks.value & 0xffff) * 1000000 >> 16);
     struct amd_metrics metrics = {
-        .energy_uj = {ticks.value > 0, energy_uj}, /* firmware that does not count leaves 0 */
+        /* Firmware that does not count leaves 0. */
+        .energy_uj = {.known = ticks.value > 0, .value = energy_uj},
         .throttle.known = reasons.known,
-        .blames_hot_spot = reasons.value & hot_spot_bit,
+        .blames_hot_spot = (reasons.value & hot_spot_bit) != 0,
     };
 
     if (reasons.value & power_bits)

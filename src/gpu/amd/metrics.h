@@ -18,7 +18,8 @@ struct amd_metrics {
     unsigned hot_spot_c; /* set if it is blamed */
 };
 
-/* What a layout that we do not know would hold stays unknown. */
+/* Return the figures in the bytes of a gpu_metrics file.  In a layout that we do not know, they
+ * stay unknown. */
 struct amd_metrics amd_metrics_parse(const uint8_t *data, size_t size);
 
 #endif

@@ -14,6 +14,9 @@
 enum { SEARCH_BUDGET_DIVISOR = 500 };
 #define SEARCH_SPACING_US (500 * MS_US)
 
+enum engine_figure { ENGINE_BUSY, ENGINE_ELAPSED, ENGINE_CAPACITY };
+
+/* Return the engine with this name, which is added if it is new, or NULL if there is no room. */
 static struct drm_engine *engine_named(struct drm_fdinfo *info, const char *name)
 {
     for (size_t i = 0; i < info->engine_count; i++)
@@ -22,27 +25,53 @@ static struct drm_engine *engine_named(struct drm_fdinfo *info, const char *name
     if (info->engine_count == DRM_MAX_ENGINES)
         return NULL;
 
-    struct drm_engine *engine = &info->engines[info->engine_count++];
+    struct drm_engine *engine = &info->engines[info->engine_count];
+    info->engine_count++;
     text_copy(engine->name, sizeof(engine->name), name);
     engine->capacity = 1;
     return engine;
 }
 
+/* Store the value of a key that is about an engine, and ignore any other. */
 static void take_engine(struct drm_fdinfo *info, const char *key, uint64_t value)
 {
-    const char *name;
-    struct drm_engine *engine;
+    /* The first prefix that matches counts. */
+    static const struct {
+        const char *prefix;
+        enum engine_figure figure;
+    } keys[] = {
+        {"engine-capacity-", ENGINE_CAPACITY},
+        {"total-cycles-", ENGINE_ELAPSED},
+        {"engine-", ENGINE_BUSY},
+        {"cycles-", ENGINE_BUSY},
+    };
 
-    if ((name = text_after(key, "engine-capacity-"))) {
-        if ((engine = engine_named(info, name)))
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *name = text_after(key, keys[i].prefix);
+
+        if (!name)
+            continue;
+
+        struct drm_engine *engine = engine_named(info, name);
+        if (!engine)
+            return;
+        if (keys[i].figure == ENGINE_CAPACITY)
             engine->capacity = MAX(value, 1);
-    } else if ((name = text_after(key, "total-cycles-"))) {
-        if ((engine = engine_named(info, name)))
+        else if (keys[i].figure == ENGINE_ELAPSED)
             engine->elapsed = reading_of(value);
-    } else if ((name = text_after(key, "engine-")) || (name = text_after(key, "cycles-"))) {
-        if ((engine = engine_named(info, name)))
+        else
             engine->busy = value;
+        return;
     }
+}
+
+static uint64_t bytes_in_unit(const char *unit)
+{
+    if (strstr(unit, "KiB"))
+        return KIB;
+    if (strstr(unit, "MiB"))
+        return MIB;
+    return 1;
 }
 
 static bool is_device_memory(const char *key, const char *prefix)
@@ -54,13 +83,15 @@ static bool is_device_memory(const char *key, const char *prefix)
 
 bool drm_parse_fdinfo(const char *text, struct drm_fdinfo *info)
 {
-    struct reading id = text_field_number(text, "drm-client-id:"), old_memory = {0};
+    struct reading id = text_field_number(text, "drm-client-id:");
+    struct reading old_memory = {0};
 
     *info = (struct drm_fdinfo){.client_id = id.value};
     for (const char *line = text; line; line = text_next_line(line)) {
         char copy[128];
         char *rest = text_copy_until(copy, sizeof(copy), line, '\n');
-        const char *key = text_after(strsep(&rest, ":"), "drm-"), *unit = rest;
+        const char *key = text_after(strsep(&rest, ":"), "drm-");
+        const char *unit = rest;
 
         if (!key || !rest)
             continue;
@@ -70,11 +101,7 @@ bool drm_parse_fdinfo(const char *text, struct drm_fdinfo *info)
         }
 
         struct reading number = text_take_number(&unit);
-        struct reading bytes = reading_scale(number,
-                                             strstr(unit, "KiB")   ? KIB
-                                             : strstr(unit, "MiB") ? MIB
-                                                                   : 1,
-                                             1);
+        struct reading bytes = reading_scale(number, bytes_in_unit(unit), 1);
         if (is_device_memory(key, "resident-"))
             reading_add(&info->memory_bytes, bytes);
         else if (is_device_memory(key, "memory-")) /* amdgpu's older name for the same */
@@ -87,17 +114,20 @@ bool drm_parse_fdinfo(const char *text, struct drm_fdinfo *info)
     return id.known && info->pci[0];
 }
 
+/* Read a descriptor's fdinfo.  Return false unless it is a client of our device. */
 static bool read_client(const struct drm_clients *clients, pid_t pid, int fd,
                         struct drm_fdinfo *info)
 {
     char path[64], text[4096];
 
     text_format(path, sizeof(path), "%d/fdinfo/%d", pid, fd);
-    return fs_read(clients->proc, path, NULL, text, sizeof(text), NULL) == 0 &&
-           drm_parse_fdinfo(text, info) && strcmp(info->pci, clients->pci) == 0;
+    if (fs_read(clients->proc, path, NULL, text, sizeof(text), NULL) != 0)
+        return false;
+    return drm_parse_fdinfo(text, info) && strcmp(info->pci, clients->pci) == 0;
 }
 
-/* A descriptor that was duplicated or inherited is the same client, and counts once. */
+/* Return true if the client is listed.  A descriptor that was duplicated or inherited is the same
+ * client, and counts once. */
 static bool is_known(const struct drm_clients *clients, uint64_t id)
 {
     for (size_t i = 0; i < clients->count; i++)
@@ -106,34 +136,54 @@ static bool is_known(const struct drm_clients *clients, uint64_t id)
     return false;
 }
 
+/* Return true if descriptor `fd` in the folder `fd_dir` of /proc is open on a DRM device. */
+static bool is_drm_device(int proc, const char *fd_dir, int fd)
+{
+    char path[64];
+    char target[32] = "";
+
+    text_format(path, sizeof(path), "%s/%d", fd_dir, fd);
+    if (readlinkat(proc, path, target, sizeof(target) - 1) <= 0)
+        return false;
+    return text_after(target, "/dev/dri/") != NULL;
+}
+
+/* Add the new clients among a process's descriptors. */
 static void search_process(struct drm_clients *clients, pid_t pid)
 {
     AUTO_NAMES struct fs_names fds = {0};
     char dir[32];
 
-    fs_list(clients->proc, text_format(dir, sizeof(dir), "%d/fd", pid), "", &fds, NULL);
+    text_format(dir, sizeof(dir), "%d/fd", pid);
+    fs_list(clients->proc, dir, "", &fds, NULL);
     for (size_t i = 0; i < fds.count; i++) {
-        struct drm_client found = {.pid = pid, .fd = (int)text_number(fds.names[i]).value}, *slot;
-        char path[64], target[32] = "";
+        struct drm_client found = {.pid = pid, .fd = (int)text_number(fds.names[i]).value};
 
-        text_format(path, sizeof(path), "%s/%d", dir, found.fd);
-        if (readlinkat(clients->proc, path, target, sizeof(target) - 1) > 0 &&
-            text_after(target, "/dev/dri/") && read_client(clients, pid, found.fd, &found.info) &&
-            !is_known(clients, found.info.client_id) &&
-            (slot = array_push(&clients->clients, &clients->count, sizeof(*slot))))
+        if (!is_drm_device(clients->proc, dir, found.fd))
+            continue;
+        if (!read_client(clients, pid, found.fd, &found.info) ||
+            is_known(clients, found.info.client_id))
+            continue;
+
+        struct drm_client *slot = array_push(&clients->clients, &clients->count, sizeof(*slot));
+        if (slot)
             *slot = found;
     }
 }
 
+/* Add the new clients of every process, and put off the next search by what this one cost. */
 static void search(struct drm_clients *clients, int64_t now_us)
 {
     AUTO_NAMES struct fs_names pids = {0};
     int64_t cpu_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID);
 
     fs_list(clients->proc, ".", "", &pids, NULL);
-    for (size_t i = 0; i < pids.count; i++)
-        if (text_number(pids.names[i]).known)
-            search_process(clients, (pid_t)text_number(pids.names[i]).value);
+    for (size_t i = 0; i < pids.count; i++) {
+        struct reading pid = text_number(pids.names[i]);
+
+        if (pid.known)
+            search_process(clients, (pid_t)pid.value);
+    }
     cpu_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID) - cpu_us;
     clients->next_search_us = now_us + MAX(SEARCH_SPACING_US, cpu_us * SEARCH_BUDGET_DIVISOR);
 }
@@ -153,9 +203,10 @@ static void add_shares(struct drm_fdinfo *before, struct drm_fdinfo *now, int64_
 
         /* A value may fall for a moment, and the kernel asks that the higher one be kept. */
         engine->busy = MAX(engine->busy, old->busy);
-        double span = engine->elapsed.known
-                          ? (double)rise(old->elapsed.value, engine->elapsed.value)
-                          : (double)elapsed_us * 1000;
+
+        double span = (double)elapsed_us * 1000;
+        if (engine->elapsed.known)
+            span = (double)rise(old->elapsed.value, engine->elapsed.value);
         if (span > 0)
             shares[slot - names->engines] +=
                 (double)(engine->busy - old->busy) / span / (double)engine->capacity;
@@ -164,8 +215,10 @@ static void add_shares(struct drm_fdinfo *before, struct drm_fdinfo *now, int64_
 
 void drm_clients_update(struct drm_clients *clients, int64_t now_us)
 {
-    double shares[DRM_MAX_ENGINES] = {0}, busiest = 0;
-    struct drm_fdinfo names = {0}, info;
+    double shares[DRM_MAX_ENGINES] = {0};
+    double busiest = 0;
+    struct drm_fdinfo names = {0};
+    struct drm_fdinfo info;
     size_t kept = 0;
 
     for (size_t i = 0; i < clients->count; i++) {
@@ -187,14 +240,15 @@ void drm_clients_update(struct drm_clients *clients, int64_t now_us)
 
     /* With no client in sight, the GPU may be idle, or busy for another user, or too old to say. */
     clients->busy_percent =
-        (struct reading){names.engine_count > 0, (uint64_t)lround(100 * busiest)};
+        (struct reading){.known = names.engine_count > 0, .value = (uint64_t)lround(100 * busiest)};
     clients->memory_bytes = (struct reading){0};
     for (size_t i = 0; i < clients->count; i++)
         reading_add(&clients->memory_bytes, clients->clients[i].info.memory_bytes);
     clients->updated_us = now_us;
 }
 
-/* ROCm opens every GPU that it can, and each open costs some page tables. */
+/* Return true if the client has done more than open the device.  ROCm opens every GPU that it can,
+ * and each open costs some page tables. */
 static bool is_at_work(const struct drm_fdinfo *info)
 {
     for (size_t i = 0; i < info->engine_count; i++)
@@ -205,12 +259,14 @@ static bool is_at_work(const struct drm_fdinfo *info)
 
 void drm_clients_list(const struct drm_clients *clients, struct gpu_users *users)
 {
-    for (size_t i = 0; i < clients->count; i++)
-        if (is_at_work(&clients->clients[i].info))
-            gpu_users_put(users,
-                          (struct gpu_user){.pid = clients->clients[i].pid,
-                                            .memory_bytes = clients->clients[i].info.memory_bytes},
-                          true);
+    for (size_t i = 0; i < clients->count; i++) {
+        const struct drm_client *client = &clients->clients[i];
+        const struct gpu_user process = {.pid = client->pid,
+                                         .memory_bytes = client->info.memory_bytes};
+
+        if (is_at_work(&client->info))
+            gpu_users_put(users, process, true);
+    }
 }
 
 void drm_clients_free(struct drm_clients *clients)

@@ -23,7 +23,7 @@ struct drm_fdinfo {
     size_t engine_count;
 };
 
-/* False if this is not a DRM client. */
+/* Fill `info` from the text of an fdinfo file.  Return false if it is not a DRM client's. */
 bool drm_parse_fdinfo(const char *text, struct drm_fdinfo *info);
 
 /* Set `proc` and `pci`, and zero the rest. */
@@ -42,8 +42,14 @@ struct drm_clients {
     int64_t updated_us, next_search_us;
 };
 
+/* Read the known clients again, search for new ones if that is due, and set `busy_percent` and
+ * `memory_bytes`. */
 void drm_clients_update(struct drm_clients *clients, int64_t now_us);
+
+/* Add to `users` the processes that were at work on the device at the last update. */
 void drm_clients_list(const struct drm_clients *clients, struct gpu_users *users);
+
+/* Release the list of clients. */
 void drm_clients_free(struct drm_clients *clients);
 
 #endif

@@ -1,3 +1,4 @@
+/* This file asks NVIDIA's libraries all that gpuward ever asks them, and writes each answer. */
 #include "gpu/answers.h"
 
 #include <inttypes.h>
@@ -22,33 +23,57 @@ struct asker {
     char subject[32]; /* " On=0 Slice=1", or "" for the node */
 };
 
+/* Write the first half of a call's line.  `with` tells calls with other arguments apart, or is "".
+ */
 static void begin_line(const struct asker *asker, const char *call, const char *with)
 {
-    dprintf(asker->fd, "Answer=%s%s%s%s", call, asker->subject, *with ? " With=" : "", with);
+    if (*with)
+        dprintf(asker->fd, "Answer=%s%s With=%s", call, asker->subject, with);
+    else
+        dprintf(asker->fd, "Answer=%s%s", call, asker->subject);
 }
 
-/* Returns true if the call worked, and the line still needs its results. */
+/* Write the call's code and duration.  If the call failed, end the line and return false.
+ * Otherwise the line still needs its results. */
 static bool put_code(const struct asker *asker, unsigned code, double seconds)
 {
-    dprintf(asker->fd, " Code=%u Seconds=%.7f%s", code, seconds, code == 0 ? "" : "\n");
-    return code == 0;
+    if (code != 0) {
+        dprintf(asker->fd, " Code=%u Seconds=%.7f\n", code, seconds);
+        return false;
+    }
+    dprintf(asker->fd, " Code=0 Seconds=%.7f", seconds);
+    return true;
 }
 
-static void put_values(const struct asker *asker, const uint64_t *values, size_t count)
+static void end_line(const struct asker *asker)
 {
-    for (size_t i = 0; i < count; i++)
-        dprintf(asker->fd, "%s%" PRIu64, i == 0 ? " Value=" : ",", values[i]);
     dprintf(asker->fd, "\n");
 }
 
+/* End the line with these results. */
+static void put_values(const struct asker *asker, const uint64_t *values, size_t count)
+{
+    const char *separator = " Value=";
+
+    for (size_t i = 0; i < count; i++) {
+        dprintf(asker->fd, "%s%" PRIu64, separator, values[i]);
+        separator = ",";
+    }
+    end_line(asker);
+}
+
+/* End the line with `text` as its result.  Characters that the format reserves become blanks, in
+ * `text` too. */
 static void put_text(const struct asker *asker, char *text)
 {
-    for (char *at = text; (at = strpbrk(at, "\"#\\\n"));)
-        *at = ' ';
+    for (char *at = text; *at; at++)
+        if (strchr("\"#\\\n", *at))
+            *at = ' ';
     dprintf(asker->fd, " Text=\"%s\"\n", text);
 }
 
-/* Begin a line, and evaluate `call` so many times for its median duration.  True if it worked. */
+/* Begin a line, and evaluate `call` so many times for its median duration.  The value is that of
+ * put_code(). */
 #define TIME(asker, name, with, tries, call)                                                       \
     ({                                                                                             \
         double seconds_[tries];                                                                    \
@@ -66,11 +91,12 @@ static void put_text(const struct asker *asker, char *text)
 #define ASK(asker, with, function, ...)                                                            \
     TIME(asker, #function, with, TRIES, NVML_CALL_ON((asker)->device, function, ##__VA_ARGS__))
 
+/* End the line with these numbers. */
 #define PUT(asker, ...)                                                                            \
     put_values(asker, (uint64_t[]){__VA_ARGS__},                                                   \
                sizeof((uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
 
-/* The whole line, for a function whose last parameter receives its one result. */
+/* Write the whole line for a function whose last parameter receives its one result. */
 #define SAVE(asker, with, type, function, ...)                                                     \
     do {                                                                                           \
         type value_ = 0;                                                                           \
@@ -92,8 +118,10 @@ static void save_identity(const struct asker *asker)
 {
     nvmlPciInfo_t pci = {0};
     nvmlC2cModeInfo_v1_t link = {0};
-    unsigned current = 0, pending = 0;
-    int major = 0, minor = 0;
+    unsigned current = 0;
+    unsigned pending = 0;
+    int major = 0;
+    int minor = 0;
 
     if (ASK(asker, "", nvmlDeviceGetPciInfo_v3, &pci))
         PUT(asker, pci.domain, pci.bus, pci.device, pci.pciDeviceId);
@@ -110,7 +138,7 @@ static void save_identity(const struct asker *asker)
         PUT(asker, current, pending);
 }
 
-/* Its values are the field's own code, and its value. */
+/* Write the line for one of NVML's fields.  Its values are the field's own code, and its value. */
 static void save_field(const struct asker *asker, unsigned id, unsigned scope)
 {
     nvmlFieldValue_t field = {.fieldId = id, .scopeId = scope};
@@ -121,36 +149,49 @@ static void save_field(const struct asker *asker, unsigned id, unsigned scope)
         PUT(asker, field.nvmlReturn, nvml_field_value(&field).value);
 }
 
-/* Its values are the counter, and then how far it rose in so many microseconds. */
+/* Write the line for the energy counter, which is watched for a few steps.  Its values are the
+ * counter, and then how far it rose in so many microseconds. */
 static void save_counter(const struct asker *asker)
 {
-    unsigned long long last_mj = 0, first_mj = 0, now_mj = 0;
-    int64_t first_us = 0, last_us = 0, until_us;
+    unsigned long long first_mj = 0;
+    unsigned long long last_mj = 0;
+    int64_t first_us = 0;
+    int64_t last_us = 0;
+    uint64_t rise_mj = 0;
+    int steps = 0;
 
     if (!ASK(asker, "", nvmlDeviceGetTotalEnergyConsumption, &last_mj))
         return;
-    until_us = clock_now_us() + COUNTER_WATCH_US;
-    for (int steps = 0; steps <= COUNTER_STEPS && clock_now_us() < until_us;) {
+
+    int64_t until_us = clock_now_us() + COUNTER_WATCH_US;
+    while (steps <= COUNTER_STEPS && clock_now_us() < until_us) {
+        unsigned long long now_mj = 0;
+
         clock_sleep_for(MS_US);
-        if (NVML_CALL_ON(asker->device, nvmlDeviceGetTotalEnergyConsumption, &now_mj) !=
-                NVML_SUCCESS ||
-            now_mj == last_mj)
+
+        nvmlReturn_t code =
+            NVML_CALL_ON(asker->device, nvmlDeviceGetTotalEnergyConsumption, &now_mj);
+        if (code != NVML_SUCCESS || now_mj == last_mj)
             continue;
         last_mj = now_mj;
         last_us = clock_now_us();
-        if (steps++ == 0) {
+        if (steps == 0) {
             first_mj = last_mj;
             first_us = last_us;
         }
+        steps++;
     }
-    PUT(asker, last_mj, first_us > 0 ? rise(first_mj, last_mj) : 0, (uint64_t)(last_us - first_us));
+    if (steps > 0)
+        rise_mj = rise(first_mj, last_mj);
+    PUT(asker, last_mj, rise_mj, (uint64_t)(last_us - first_us));
 }
 
 static void save_sensors(const struct asker *asker)
 {
     nvmlTemperature_t heat = {.version = nvmlTemperature_v1, .sensorType = NVML_TEMPERATURE_GPU};
     nvmlUtilization_t busy = {0};
-    unsigned least_mw = 0, most_mw = 0;
+    unsigned least_mw = 0;
+    unsigned most_mw = 0;
 
     SAVE(asker, "", unsigned, nvmlDeviceGetEnforcedPowerLimit);
     if (ASK(asker, "", nvmlDeviceGetPowerManagementLimitConstraints, &least_mw, &most_mw))
@@ -176,7 +217,8 @@ static void save_memory_errors(const struct asker *asker)
     nvmlEccSramErrorStatus_t sram = {.version = nvmlEccSramErrorStatus_v1};
     nvmlRepairStatus_t repair = {.version = nvmlRepairStatus_v1};
     nvmlUnrepairableMemoryStatus_v1_t memory = {0};
-    unsigned rows[4] = {0}, checksum = 0;
+    unsigned rows[4] = {0};
+    unsigned checksum = 0;
 
     save_field(asker, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION, 0);
     save_field(asker, NVML_FI_DEV_RETIRED_SBE, 0);
@@ -195,9 +237,9 @@ static void save_memory_errors(const struct asker *asker)
     if (ASK(asker, "", nvmlDeviceGetUnrepairableMemoryFlag_v1, &memory))
         PUT(asker, memory.bUnrepairableMemory);
     if (ASK(asker, "", nvmlDeviceValidateInforom))
-        put_values(asker, NULL, 0);
+        end_line(asker);
     if (ASK(asker, "", nvmlDeviceGetInforomConfigurationChecksum, &checksum))
-        put_values(asker, NULL, 0);
+        end_line(asker);
 }
 
 static void save_links(const struct asker *asker)
@@ -213,13 +255,15 @@ static void save_links(const struct asker *asker)
         PUT(asker, v2.state, v2.status, v2.healthMask);
     if (ASK(asker, "", nvmlDeviceGetGpuFabricInfo, &v1))
         PUT(asker, v1.state, v1.status);
-    for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; link++)
-        SAVE(asker, text_format(with, sizeof(with), "%u", link), nvmlEnableState_t,
-             nvmlDeviceGetNvLinkState, link);
+    for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; link++) {
+        text_format(with, sizeof(with), "%u", link);
+        SAVE(asker, with, nvmlEnableState_t, nvmlDeviceGetNvLinkState, link);
+    }
     SAVE(asker, "", unsigned, nvmlDeviceGetCurrPcieLinkWidth);
     SAVE(asker, "", unsigned, nvmlDeviceGetMaxPcieLinkWidth);
 }
 
+/* Return the number that stands for `pid` in the answers, which is the same each time. */
 static unsigned stand_in_for(unsigned pid)
 {
     static unsigned known[4 * MAX_PROCESSES];
@@ -231,8 +275,8 @@ static unsigned stand_in_for(unsigned pid)
     return FIRST_STAND_IN_PID + place;
 }
 
-/* Its values are a pid and its bytes for each process.  Version 3 is given those of version 2 if
- * that works, since some drivers lay them out wrongly. */
+/* Write the lines for one kind of process.  Their values are a pid and its bytes for each process.
+ * Version 3 is given those of version 2 if that works, since some drivers lay them out wrongly. */
 static void save_processes(const struct asker *asker, const char *kind)
 {
     static struct nvml_process_list list;
@@ -245,11 +289,13 @@ static void save_processes(const struct asker *asker, const char *kind)
         text_format(name, sizeof(name), "nvmlDeviceGet%sRunningProcesses_v%d", kind, version);
         if (!TIME(asker, name, "", TRIES, nvml_call_lister(asker->device, name, &list)))
             continue;
-        for (unsigned i = 0; !has_values && i < MIN(list.count, MAX_PROCESSES); i++) {
-            values[count++] = stand_in_for(list.records[i].pid);
-            values[count++] = list.records[i].usedGpuMemory;
+        if (!has_values) {
+            for (unsigned i = 0; i < MIN(list.count, MAX_PROCESSES); i++) {
+                values[count++] = stand_in_for(list.records[i].pid);
+                values[count++] = list.records[i].usedGpuMemory;
+            }
+            has_values = true;
         }
-        has_values = true;
         put_values(asker, values, count);
     }
 }
@@ -286,10 +332,10 @@ static void save_slices(const struct asker *asker)
         struct asker slice = *asker;
         char with[16];
 
-        if (!ASK(asker, text_format(with, sizeof(with), "%u", i),
-                 nvmlDeviceGetMigDeviceHandleByIndex, i, &slice.device.handle))
+        text_format(with, sizeof(with), "%u", i);
+        if (!ASK(asker, with, nvmlDeviceGetMigDeviceHandleByIndex, i, &slice.device.handle))
             continue;
-        put_values(asker, NULL, 0);
+        end_line(asker);
         text_append(slice.subject, sizeof(slice.subject), " Slice=%u", i);
         save_names(&slice);
         SAVE(&slice, "", unsigned, nvmlDeviceGetGpuInstanceId);
@@ -306,18 +352,19 @@ static void save_gpu(void *nvml, unsigned index, int fd)
     if (!TIME(&asker, "nvmlDeviceGetHandleByIndex_v2", "", 1,
               NVML_CALL(nvml, nvmlDeviceGetHandleByIndex_v2, index, &asker.device.handle)))
         return;
-    put_values(&asker, NULL, 0);
+    end_line(&asker);
     save_identity(&asker);
     save_sensors(&asker);
     save_memory_errors(&asker);
     save_links(&asker);
     save_memory(&asker);
     if (TIME(&asker, "nvmlDeviceGetProcessUtilization", "", TRIES, sample_processes(asker.device)))
-        put_values(&asker, NULL, 0);
+        end_line(&asker);
     save_slices(&asker);
 }
 
-/* A check opens each GPU that the kernel shows by its address, also one that has no index. */
+/* Open each GPU that the kernel shows by its address, as a check does, also one that has no index.
+ */
 static void save_addresses(const struct asker *asker, int root)
 {
     AUTO_NAMES struct fs_names gpus = {0};
@@ -328,9 +375,10 @@ static void save_addresses(const struct asker *asker, int root)
         if (TIME(asker, "nvmlDeviceGetHandleByPciBusId_v2", gpus.names[i], 1,
                  NVML_CALL(asker->device.nvml, nvmlDeviceGetHandleByPciBusId_v2, gpus.names[i],
                            &handle)))
-            put_values(asker, NULL, 0);
+            end_line(asker);
 }
 
+/* Start NVML, and write the lines that are about no one GPU. */
 static void save_node(const struct asker *asker, int root, struct answers_progress *progress)
 {
     void *nvml = asker->device.nvml;
@@ -338,7 +386,7 @@ static void save_node(const struct asker *asker, int root, struct answers_progre
 
     if (!TIME(asker, "nvmlInit_v2", "", 1, NVML_CALL(nvml, nvmlInit_v2)))
         return;
-    put_values(asker, NULL, 0);
+    end_line(asker);
     progress->has_started = true;
     if (TIME(asker, "nvmlDeviceGetCount_v2", "", 1,
              NVML_CALL(nvml, nvmlDeviceGetCount_v2, &progress->gpu_count)))
@@ -357,14 +405,18 @@ void answers_write_nvml(const struct gpu_options *options, struct answers_progre
     if (!nvml)
         return;
     if (progress->next_part == 0) {
+        const struct asker asker = {.fd = fd, .device.nvml = nvml};
+
         progress->next_part++;
-        save_node(&(struct asker){.fd = fd, .device.nvml = nvml}, options->root, progress);
+        save_node(&asker, options->root, progress);
     } else if (NVML_CALL(nvml, nvmlInit_v2) != NVML_SUCCESS) {
         return;
     }
     while (progress->next_part <= MIN(progress->gpu_count, GPU_MAX)) {
-        progress->next_part++;
-        save_gpu(nvml, progress->next_part - 2, fd);
+        unsigned index = progress->next_part - 1;
+
+        progress->next_part++; /* first, so that a GPU that hangs is not asked again */
+        save_gpu(nvml, index, fd);
     }
 }
 
@@ -377,15 +429,18 @@ void answers_write_cuda(const struct gpu_options *options, int fd)
     nvidia_clear_cuda_variables();
     if (!cuda || !TIME(&asker, "cuInit", "", 1, CUDA_CALL(cuda, cuInit, 0)))
         return;
-    put_values(&asker, NULL, 0);
+    end_line(&asker);
     if (TIME(&asker, "cuDeviceGetCount", "", 1, CUDA_CALL(cuda, cuDeviceGetCount, &count)))
         PUT(&asker, (unsigned)count);
     for (int ordinal = 0; ordinal < count; ordinal++) {
-        char with[16], pci[32] = "";
+        char with[16];
+        char pci[32] = "";
         CUdevice device;
 
-        if (CUDA_CALL(cuda, cuDeviceGet, &device, ordinal) == CUDA_SUCCESS &&
-            TIME(&asker, "cuDeviceGetPCIBusId", text_format(with, sizeof(with), "%d", ordinal), 1,
+        if (CUDA_CALL(cuda, cuDeviceGet, &device, ordinal) != CUDA_SUCCESS)
+            continue;
+        text_format(with, sizeof(with), "%d", ordinal);
+        if (TIME(&asker, "cuDeviceGetPCIBusId", with, 1,
                  CUDA_CALL(cuda, cuDeviceGetPCIBusId, pci, sizeof(pci), device)))
             put_text(&asker, pci);
     }
@@ -399,7 +454,7 @@ static void write_call_begins(const char *name, void *asker)
 static void write_call_ends(unsigned code, double seconds, void *asker)
 {
     if (put_code(asker, code, seconds))
-        put_values(asker, NULL, 0);
+        end_line(asker);
 }
 
 void answers_write_kernel(const struct gpu_options *options, const char *uuid, unsigned index,

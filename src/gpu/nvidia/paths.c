@@ -1,4 +1,4 @@
-/* Each way in which a CUDA program takes GPU memory. */
+/* This file takes GPU memory in each way that a CUDA program can. */
 #include "gpu/nvidia/trial.h"
 
 /* Every GPU since Kepler takes arrays of these sides. */
@@ -6,7 +6,7 @@ enum { TEXEL_BYTES = 4 * sizeof(float), WIDE = 16384, SIDE = 1024 };
 
 static CUmemLocation location_of(const struct nvidia_session *session)
 {
-    return (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, session->device};
+    return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = session->device};
 }
 
 static CUmemPoolProps pool_on(const struct nvidia_session *session)
@@ -39,7 +39,12 @@ static bool take_managed(struct nvidia_session *session, size_t size)
 
 static bool take_array(struct nvidia_session *session, size_t size)
 {
-    const CUDA_ARRAY_DESCRIPTOR shape = {WIDE, size / TEXEL_BYTES / WIDE, CU_AD_FORMAT_FLOAT, 4};
+    const CUDA_ARRAY_DESCRIPTOR shape = {
+        .Width = WIDE,
+        .Height = size / TEXEL_BYTES / WIDE,
+        .Format = CU_AD_FORMAT_FLOAT,
+        .NumChannels = 4,
+    };
     CUarray array;
 
     return CUDA_DO(session, cuArrayCreate_v2, &array, &shape);
@@ -48,7 +53,12 @@ static bool take_array(struct nvidia_session *session, size_t size)
 static bool take_volume(struct nvidia_session *session, size_t size)
 {
     const CUDA_ARRAY3D_DESCRIPTOR shape = {
-        SIDE, SIDE, size / TEXEL_BYTES / SIDE / SIDE, CU_AD_FORMAT_FLOAT, 4, 0};
+        .Width = SIDE,
+        .Height = SIDE,
+        .Depth = size / TEXEL_BYTES / SIDE / SIDE,
+        .Format = CU_AD_FORMAT_FLOAT,
+        .NumChannels = 4,
+    };
     CUarray array;
 
     return CUDA_DO(session, cuArray3DCreate_v2, &array, &shape);
@@ -57,7 +67,11 @@ static bool take_volume(struct nvidia_session *session, size_t size)
 static bool take_mipmapped(struct nvidia_session *session, size_t size)
 {
     const CUDA_ARRAY3D_DESCRIPTOR shape = {
-        WIDE, size / TEXEL_BYTES / WIDE, 0, CU_AD_FORMAT_FLOAT, 4, 0};
+        .Width = WIDE,
+        .Height = size / TEXEL_BYTES / WIDE,
+        .Format = CU_AD_FORMAT_FLOAT,
+        .NumChannels = 4,
+    };
     CUmipmappedArray array;
 
     return CUDA_DO(session, cuMipmappedArrayCreate, &array, &shape, 1);
@@ -123,7 +137,9 @@ static const struct {
 
 const struct gpu_path *gpu_path_at(size_t index)
 {
-    return index < COUNT_OF(paths) ? &paths[index].path : NULL;
+    if (index >= COUNT_OF(paths))
+        return NULL;
+    return &paths[index].path;
 }
 
 enum gpu_answer gpu_trial_take(struct gpu_trial *trial, size_t path, uint64_t bytes,
@@ -132,7 +148,9 @@ enum gpu_answer gpu_trial_take(struct gpu_trial *trial, size_t path, uint64_t by
     if (paths[path].take(&trial->session, bytes))
         return GPU_GRANTED;
     trial_failure(trial, err);
-    return trial->session.code == CUDA_ERROR_OUT_OF_MEMORY   ? GPU_OUT_OF_MEMORY
-           : trial->session.code == CUDA_ERROR_NOT_SUPPORTED ? GPU_NOT_OFFERED
-                                                             : GPU_BROKE;
+    if (trial->session.code == CUDA_ERROR_OUT_OF_MEMORY)
+        return GPU_OUT_OF_MEMORY;
+    if (trial->session.code == CUDA_ERROR_NOT_SUPPORTED)
+        return GPU_NOT_OFFERED;
+    return GPU_BROKE;
 }

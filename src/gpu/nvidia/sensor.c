@@ -1,3 +1,4 @@
+/* This file holds what is known of the power sensors of each family of NVIDIA's GPUs. */
 #include "gpu/sensor.h"
 
 #include <ctype.h>
@@ -12,7 +13,7 @@
 
 #define OF(family) (1U << SENSOR_##family)
 
-static const struct family {
+static const struct family_facts {
     const char *name;
     int last_capability; /* times ten */
     int period_ms, plain_window_ms, instant_window_ms;
@@ -46,7 +47,7 @@ static const struct family {
 
 /* The study's fits of reading = gain * truth + offset.  It made up to six for a board, and these
  * are the outer ones.  A fit says nothing beyond the board's rated power. */
-static const struct fit {
+static const struct sensor_fit {
     enum sensor_family family;
     double gain, offset_w, rated_w;
 } fits[] = {
@@ -87,33 +88,41 @@ enum sensor_family sensor_family_named(const char *name)
     return family;
 }
 
-/* "rtx3090_ti" becomes " RTX 3090 TI ". */
+/* Put a model's name in capitals, with a blank around each word: "rtx3090_ti" becomes " RTX 3090 TI
+ * ". */
 static void spell_as_words(const char *model, char *words, size_t size)
 {
     text_copy(words, size, " ");
     for (const char *at = model; *at; at++) {
-        bool digit = isdigit((unsigned char)*at);
+        unsigned char letter = (unsigned char)*at;
+        bool starts_number = isdigit(letter) && text_ends_with(words, "TX");
+        bool starts_ti = text_ends_with(words, "0") && strncasecmp(at, "ti", 2) == 0;
 
-        if ((digit && text_ends_with(words, "TX")) ||
-            (!digit && text_ends_with(words, "0") && strncasecmp(at, "ti", 2) == 0))
+        if (starts_number || starts_ti)
             text_append(words, size, " ");
-        text_append(words, size, "%c",
-                    isalnum((unsigned char)*at) ? toupper((unsigned char)*at) : ' ');
+        if (isalnum(letter))
+            text_append(words, size, "%c", toupper(letter));
+        else
+            text_append(words, size, " ");
     }
     text_append(words, size, " ");
 }
 
-/* True if one of `patterns`, which have bars between them, is among the words. */
+/* Return true if one of `patterns`, which have bars between them, is among the words. */
 static bool names_one_of(const char *words, const char *patterns)
 {
-    char pattern[32];
+    const char *at = patterns;
 
-    for (const char *at = patterns; *at; at += *at == '|') {
+    while (*at) {
         int length = (int)strcspn(at, "|");
+        char pattern[32];
 
-        if (fnmatch(text_format(pattern, sizeof(pattern), "* %.*s *", length, at), words, 0) == 0)
+        text_format(pattern, sizeof(pattern), "* %.*s *", length, at);
+        if (fnmatch(pattern, words, 0) == 0)
             return true;
         at += length;
+        if (*at == '|')
+            at++;
     }
     return false;
 }
@@ -131,13 +140,14 @@ enum sensor_family sensor_family_of_model(const char *model)
 
 double sensor_highest_limit_w(enum sensor_family family, const char *model)
 {
-    /* With room for the boards that makers let their owners overclock. */
+    /* These leave room for the boards that makers let their owners overclock. */
     static const double of_family_w[SENSOR_NONE + 1] = {
         [SENSOR_KEPLER] = 400, [SENSOR_MAXWELL] = 400, [SENSOR_PASCAL] = 450,
         [SENSOR_TURING] = 520, [SENSOR_A100] = 500,    [SENSOR_AMPERE] = 550,
         [SENSOR_ADA] = 670,    [SENSOR_HOPPER] = 1000,
     };
-    const double slot_w = 75, laptop_w = 200;
+    const double slot_w = 75;
+    const double laptop_w = 200;
     char words[128];
 
     spell_as_words(model, words, sizeof(words));
@@ -147,7 +157,9 @@ double sensor_highest_limit_w(enum sensor_family family, const char *model)
     /* These have no power cable. */
     if (names_one_of(words, "P4|T4|T4G|A2|L4|[APT][46]00|[APT]1000|[AP]2000|2000 ADA|SFF"))
         return slot_w;
-    return of_family_w[family] > 0 ? of_family_w[family] : ANY_GPU_LIMIT_W;
+    if (of_family_w[family] > 0)
+        return of_family_w[family];
+    return ANY_GPU_LIMIT_W;
 }
 
 enum sensor_family sensor_family_of_capability(int major, int minor)
@@ -161,20 +173,21 @@ enum sensor_family sensor_family_of_capability(int major, int minor)
 
 struct gpu_sensor sensor_timing(enum sensor_family family, bool instant)
 {
-    const struct family *found = &families[family];
+    const struct family_facts *found = &families[family];
+    int window_ms = instant ? found->instant_window_ms : found->plain_window_ms;
 
     return (struct gpu_sensor){
         .period_us = found->period_ms * MS_US,
-        .window_us = (instant ? found->instant_window_ms : found->plain_window_ms) * MS_US,
+        .window_us = window_ms * MS_US,
         .assumed = found->assumed,
     };
 }
 
 bool sensor_is_smooth(enum sensor_family family)
 {
-    return family != SENSOR_NONE &&
-           families[family].instant_window_ms > families[family].period_ms &&
-           family != SENSOR_LIKE_PASCAL;
+    if (family == SENSOR_NONE || family == SENSOR_LIKE_PASCAL)
+        return false;
+    return families[family].instant_window_ms > families[family].period_ms;
 }
 
 struct gpu_sensor nvidia_sensor(int major, int minor, bool instant)
@@ -184,17 +197,23 @@ struct gpu_sensor nvidia_sensor(int major, int minor, bool instant)
 
 struct sensor_error sensor_published_error(enum sensor_family family, double reading_w)
 {
-    unsigned wanted = family == SENSOR_NONE ? 0 : 1U << family | families[family].may_be;
     struct sensor_error error = {0};
 
-    for (const struct fit *fit = fits; fit < fits + COUNT_OF(fits); fit++) {
+    if (family == SENSOR_NONE)
+        return error;
+
+    unsigned wanted = (1U << family) | families[family].may_be;
+    for (size_t i = 0; i < COUNT_OF(fits); i++) {
+        const struct sensor_fit *fit = &fits[i];
+
+        if (!(wanted & (1U << fit->family)))
+            continue;
+
         double watts = fmin(reading_w, fit->rated_w);
         double excess_w = (watts - fit->offset_w) / fit->gain - watts;
 
-        if (wanted >> fit->family & 1) {
-            error.above_w = fmax(error.above_w, excess_w);
-            error.below_w = fmax(error.below_w, -excess_w);
-        }
+        error.above_w = fmax(error.above_w, excess_w);
+        error.below_w = fmax(error.below_w, -excess_w);
     }
     return error;
 }
@@ -205,12 +224,15 @@ struct reading nvidia_throttle(struct reading reasons)
         nvmlClocksEventReasonSwThermalSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown;
     const uint64_t hardware =
         nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwPowerBrakeSlowdown;
+    uint64_t bits = 0;
+
+    if (reasons.value & nvmlClocksEventReasonSwPowerCap)
+        bits |= GPU_THROTTLED_BY_POWER;
 
     /* Heat sets the general slowdown bit as well as its own. */
-    uint64_t bits = reasons.value & nvmlClocksEventReasonSwPowerCap ? GPU_THROTTLED_BY_POWER : 0;
     if (reasons.value & heat)
         bits |= GPU_THROTTLED_BY_HEAT;
     else if (reasons.value & hardware)
         bits |= GPU_THROTTLED_BY_HARDWARE;
-    return (struct reading){reasons.known, bits};
+    return (struct reading){.known = reasons.known, .value = bits};
 }

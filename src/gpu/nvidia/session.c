@@ -2,11 +2,12 @@
 
 #define LIBRARY "libcuda.so.1"
 
-static const struct {
+/* These are CUDA's errors that have a cause of their own. */
+static const struct known_error {
     CUresult code;
     enum gpu_fault fault;
     const char *text;
-} meanings[] = {
+} known_errors[] = {
     {CUDA_ERROR_OUT_OF_MEMORY, GPU_FAULT_CUDA, "CUDA finds no free memory on it"},
     {CUDA_ERROR_STUB_LIBRARY, GPU_FAULT_NO_LIBRARY, LIBRARY " is the toolkit's stub for linking"},
     {CUDA_ERROR_DEVICE_UNAVAILABLE, GPU_FAULT_CUDA, "CUDA finds it busy or unavailable"},
@@ -24,24 +25,33 @@ static const struct {
      LIBRARY " is from a forward-compatibility package that this GPU cannot use"},
 };
 
+static const struct known_error *find_known_error(CUresult code)
+{
+    for (size_t i = 0; i < COUNT_OF(known_errors); i++)
+        if (known_errors[i].code == code)
+            return &known_errors[i];
+    return NULL;
+}
+
 bool nvidia_session_note(struct nvidia_session *session, CUresult code)
 {
     struct driver_errors *errors = session->errors;
-    size_t i = 0;
 
     gpu_call_ends(code);
     session->code = code;
-    while (i < COUNT_OF(meanings) && meanings[i].code != code)
-        i++;
+    if (code == CUDA_SUCCESS)
+        return true;
+
+    const struct known_error *known = find_known_error(code);
     if (code == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH)
         nvidia_note_mismatch(session->root, session->cuda, LIBRARY, errors);
-    else if (i < COUNT_OF(meanings))
-        driver_note_fault(errors, meanings[i].fault, "%s (%s gave error %u)", meanings[i].text,
-                          errors->step, code);
-    else if (code != CUDA_SUCCESS)
+    else if (known)
+        driver_note_fault(errors, known->fault, "%s (%s gave error %u)", known->text, errors->step,
+                          code);
+    else
         driver_note_fault(errors, GPU_FAULT_CUDA, "CUDA does not work on it (%s gave error %u)",
                           errors->step, code);
-    return code == CUDA_SUCCESS;
+    return false;
 }
 
 void *nvidia_session_find(struct nvidia_session *session, const char *function)
@@ -67,10 +77,14 @@ bool nvidia_session_open(struct nvidia_session *session, const struct gpu_option
     *session = (struct nvidia_session){.cuda = nvidia_load_noting(options, LIBRARY, errors),
                                        .root = options->root,
                                        .errors = errors};
-    session->has_context = session->cuda && CUDA_DO(session, cuInit, 0) &&
-                           CUDA_DO(session, cuDeviceGet, &session->device, 0) &&
-                           CUDA_DO(session, cuDevicePrimaryCtxRetain, &context, session->device);
-    return session->has_context && CUDA_DO(session, cuCtxSetCurrent, context);
+    if (!session->cuda || !CUDA_DO(session, cuInit, 0))
+        return false;
+    if (!CUDA_DO(session, cuDeviceGet, &session->device, 0))
+        return false;
+    if (!CUDA_DO(session, cuDevicePrimaryCtxRetain, &context, session->device))
+        return false;
+    session->has_context = true;
+    return CUDA_DO(session, cuCtxSetCurrent, context);
 }
 
 void nvidia_session_close(struct nvidia_session *session)

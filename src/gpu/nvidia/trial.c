@@ -1,17 +1,18 @@
-/* The self-test's context, and its load. */
+/* This file makes the self-test's CUDA context, and runs its load. */
 #include "gpu/nvidia/trial.h"
 
 #include <math.h>
 
 #include "base/clock.h"
 
-/* Twice the threads that the largest GPU holds at once. */
+/* A kernel has twice the threads that the largest GPU holds at once. */
 enum { BLOCKS = 2560, THREADS = 256, FIRST_ROUNDS = 16, MOST_ROUNDS = 1 << 22 };
 
 #define KERNEL_S 0.001
 
-/* Four chains of x = x * x - 1.9, which never settles and never grows: a GPU draws little power for
- * values that stay the same.  The sum is stored only to keep the compiler from dropping the loop.
+/* The kernel runs four chains of x = x * x - 1.9, which never settles and never grows: a GPU draws
+ * little power for values that stay the same.  The sum is stored only to keep the compiler from
+ * dropping the loop.
  */
 const char gpu_trial_ptx[] = ".version 3.2\n"
                              ".target sm_30\n"
@@ -71,7 +72,8 @@ struct gpu_trial *gpu_trial_open(const struct gpu_options *options, const char *
 int gpu_trial_memory(struct gpu_trial *trial, uint64_t *free_bytes, uint64_t *total_bytes,
                      struct err *err)
 {
-    size_t free_size = 0, total_size = 0;
+    size_t free_size = 0;
+    size_t total_size = 0;
 
     if (!CUDA_DO(&trial->session, cuMemGetInfo_v2, &free_size, &total_size))
         return trial_failure(trial, err);
@@ -80,14 +82,19 @@ int gpu_trial_memory(struct gpu_trial *trial, uint64_t *free_bytes, uint64_t *to
     return 0;
 }
 
+/* Run the kernel once, and wait for it.  Return false if CUDA fails. */
 static bool run_kernel(struct gpu_trial *trial)
 {
-    return CUDA_DO(&trial->session, cuLaunchKernel, trial->kernel, BLOCKS, 1, 1, THREADS, 1, 1, 0,
-                   NULL, ((void *[]){&trial->results, &trial->rounds}), NULL) &&
-           CUDA_DO(&trial->session, cuCtxSynchronize);
+    void *arguments[] = {&trial->results, &trial->rounds};
+
+    if (!CUDA_DO(&trial->session, cuLaunchKernel, trial->kernel, BLOCKS, 1, 1, THREADS, 1, 1, 0,
+                 NULL, arguments, NULL))
+        return false;
+    return CUDA_DO(&trial->session, cuCtxSynchronize);
 }
 
-/* The quickest of three counts, since anything may delay one. */
+/* Load the kernel, and double its rounds until it takes KERNEL_S.  The quickest of three runs
+ * counts, since anything may delay one.  Return false if CUDA fails. */
 static bool prepare_kernel(struct gpu_trial *trial)
 {
     CUmodule module;
@@ -125,6 +132,8 @@ int gpu_trial_work(struct gpu_trial *trial, int64_t duration_us, double *per_sec
             return trial_failure(trial, err);
         kernels++;
     } while (clock_now_us() < began_us + duration_us);
-    *per_second = kernels / clock_seconds(MAX(clock_now_us() - began_us, 1));
+
+    int64_t took_us = clock_now_us() - began_us;
+    *per_second = kernels / clock_seconds(MAX(took_us, 1));
     return 0;
 }

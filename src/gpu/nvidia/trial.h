@@ -1,4 +1,4 @@
-/* trial.h - what the files behind trial.h share. */
+/* trial.h - what the files behind gpu/trial.h share. */
 #ifndef GPU_NVIDIA_TRIAL_H
 #define GPU_NVIDIA_TRIAL_H
 
@@ -14,7 +14,7 @@ struct gpu_trial {
     uint32_t rounds; /* 0 until the kernel is loaded and sized */
 };
 
-/* Move the record of errors's fault to `err`, and return -1. */
+/* Move the fault in trial->errors to `err`, and return -1. */
 int trial_failure(struct gpu_trial *trial, struct err *err);
 
 #endif
