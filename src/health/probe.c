@@ -12,24 +12,26 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-/* Raise it when a record's members change meaning but not their size. */
+/* Raise it when a record's members change what they stand for, but not their size. */
 enum { RECORD_VERSION = 1, MAX_STARTS = 2 };
 
-struct launch {
+struct probe_launch {
     const struct probe *probe;
     int lock;
     int64_t limit_us;
 };
 
-/* The clock starts again at a reboot, which a StateDir on a disk outlives. */
+/* Return the number that marks a record as of this release, size and boot.  The boot counts because
+ * the clock starts again at a reboot, which a StateDir on a disk outlives. */
 static uint64_t layout_of(const struct probe *probe)
 {
     const char *boot = state_boot_id();
+    uint64_t checksum = crc32(RECORD_VERSION, (const Bytef *)boot, (uInt)strlen(boot));
 
-    return (uint64_t)crc32(RECORD_VERSION, (const Bytef *)boot, (uInt)strlen(boot)) << 32 |
-           probe->size;
+    return (checksum << 32) | probe->size;
 }
 
+/* Move the probe to a file in memory, which no other caller shares. */
 static void go_private(struct probe *probe)
 {
     fs_close(&probe->fd);
@@ -52,73 +54,108 @@ void probe_close(struct probe *probe)
     fs_close(&probe->fd);
 }
 
-/* A lock belongs to one opening of the file, so each needs its own. */
+/* Return a new descriptor for the probe's file, or -1.  A lock belongs to one opening of the file,
+ * so each needs its own. */
 static int reopen(const struct probe *probe)
 {
     char path[32];
 
-    return open(text_format(path, sizeof(path), "/proc/self/fd/%d", probe->fd), O_RDWR | O_CLOEXEC);
+    text_format(path, sizeof(path), "/proc/self/fd/%d", probe->fd);
+    return open(path, O_RDWR | O_CLOEXEC);
 }
 
-static void read_record(struct probe *probe)
+/* Read the used part of the file into probe->record.  Return false if it is no valid record. */
+static bool try_read_record(struct probe *probe)
 {
     struct probe_head *record = probe->record;
-    bool valid = pread(probe->fd, record, sizeof(*record), 0) == sizeof(*record) &&
-                 record->layout == layout_of(probe) &&
-                 record->unused <= probe->size - sizeof(*record);
-    size_t size = valid ? probe->size - record->unused : 0;
 
-    if (!valid || pread(probe->fd, record, size, 0) != (ssize_t)size)
-        memset(record, 0, probe->size);
+    if (pread(probe->fd, record, sizeof(*record), 0) != sizeof(*record))
+        return false;
+    if (record->layout != layout_of(probe) || record->unused > probe->size - sizeof(*record))
+        return false;
+
+    size_t size = probe->size - record->unused;
+    return pread(probe->fd, record, size, 0) == (ssize_t)size;
 }
 
+/* Fill probe->record from the file, or with zeros if that has no valid record. */
+static void read_record(struct probe *probe)
+{
+    if (!try_read_record(probe))
+        memset(probe->record, 0, probe->size);
+}
+
+/* Have SIGALRM end this process in `limit_us`. */
+static void die_after(int64_t limit_us)
+{
+    const struct itimerval timer = {
+        .it_value = {.tv_sec = limit_us / SECOND_US, .tv_usec = limit_us % SECOND_US}};
+    sigset_t alarm;
+
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    signal(SIGALRM, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &alarm, NULL);
+    setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+/* In the child: do the work straight into the file, and mark the record as finished. */
 static void probe_main(int socket, void *arg)
 {
-    const struct launch *launch = arg;
+    const struct probe_launch *launch = arg;
     const struct probe *probe = launch->probe;
     struct probe_head *record =
         mmap(NULL, probe->size, PROT_READ | PROT_WRITE, MAP_SHARED, launch->lock, 0);
-    sigset_t alarm;
 
     close(socket);
     if (record == MAP_FAILED)
         return;
     setpgid(0, 0); /* slurmd kills a hook's group, maybe before our parent has moved us */
-    sigemptyset(&alarm);
-    sigaddset(&alarm, SIGALRM);
-    signal(SIGALRM, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &alarm, NULL);
-    setitimer(ITIMER_REAL,
-              &(struct itimerval){
-                  .it_value = {launch->limit_us / SECOND_US, launch->limit_us % SECOND_US}},
-              NULL);
+    die_after(launch->limit_us);
     process_read(getpid(), &record->process);
     probe->work(record, probe->arg);
     __atomic_store_n(&record->finished_us, clock_now_us(), __ATOMIC_RELEASE);
 }
 
-/* The child takes over the lock. */
+/* Empty the file, give it room for a whole record, and write the first `kept` bytes of ours. */
+static bool reset_file(const struct probe *probe, int fd, size_t kept)
+{
+    if (ftruncate(fd, 0) != 0 || posix_fallocate(fd, 0, (off_t)probe->size) != 0)
+        return false;
+    return pwrite(fd, probe->record, kept, 0) == (ssize_t)kept;
+}
+
+/* Begin a new record, and start the child that fills it.  The child takes over the lock. */
 static void start(struct probe *probe, int lock, const struct probe_times *times)
 {
-    struct probe_head *record = probe->record, before = *record;
-    bool hung = before.layout != 0 && before.finished_us == 0;
-    size_t kept = MAX(before.finished_us != 0 ? probe->kept : 0, sizeof(*record));
+    struct probe_launch launch = {.probe = probe, .lock = lock, .limit_us = times->limit_us};
+    struct probe_head *record = probe->record;
+    const struct probe_head before = *record;
+    size_t kept = sizeof(*record);
+    unsigned flags = 0;
 
-    *record = (struct probe_head){.layout = layout_of(probe),
-                                  .started_us = probe->own_start_us = clock_now_us(),
-                                  .lenient = before.lenient,
-                                  .after_hang = hung};
+    if (before.finished_us != 0)
+        kept = MAX(kept, probe->kept);
+    if (!probe->shared)
+        flags = CHILD_DIES_WITH_US;
+    probe->own_start_us = clock_now_us();
+    *record = (struct probe_head){
+        .layout = layout_of(probe),
+        .started_us = probe->own_start_us,
+        .lenient = before.lenient,
+        .after_hang = before.layout != 0 && before.finished_us == 0,
+    };
     probe->starts++;
     child_reap(&probe->child);
-    if (ftruncate(lock, 0) != 0 || posix_fallocate(lock, 0, (off_t)probe->size) != 0 ||
-        pwrite(lock, record, kept, 0) != (ssize_t)kept)
-        go_private(probe); /* StateDir is full; the next start is there */
+    if (reset_file(probe, lock, kept))
+        child_start_with(&probe->child, "gw-probe", flags, lock, probe_main, &launch, NULL);
     else
-        child_start_with(&probe->child, "gw-probe", probe->shared ? 0 : CHILD_DIES_WITH_US, lock,
-                         probe_main, &(struct launch){probe, lock, times->limit_us}, NULL);
+        go_private(probe); /* StateDir is full, so the next start is in memory */
     fs_close(&probe->child.fd);
 }
 
+/* Return true if the record is finished, and is either from our own start or fresh enough and fit
+ * for us. */
 static bool is_of_use(const struct probe *probe)
 {
     const struct probe_head *record = probe->record;
@@ -127,8 +164,10 @@ static bool is_of_use(const struct probe *probe)
         return false;
     if (probe->starts > 0 && record->started_us == probe->own_start_us)
         return true;
-    return record->started_us >= probe->started_after_us &&
-           record->finished_us >= probe->finished_after_us && probe->serves(record, probe->arg);
+    if (record->started_us < probe->started_after_us ||
+        record->finished_us < probe->finished_after_us)
+        return false;
+    return probe->serves(record, probe->arg);
 }
 
 static bool is_lenient(const struct probe_head *record)
@@ -136,36 +175,61 @@ static bool is_lenient(const struct probe_head *record)
     return record->lenient && !record->after_hang;
 }
 
-/* Another holds the lock.  Returns when to look again, or 0 with an outcome. */
+/* Judge a probe whose lock another process holds.  Return until when to wait for the lock, or set
+ * the outcome and return 0. */
 static int64_t watch(struct probe *probe, const struct probe_times *times)
 {
     const struct probe_head *record = probe->record;
     int64_t now_us = clock_now_us();
+    bool has_time = now_us < times->deadline_us;
 
     read_record(probe);
-
-    /* Otherwise it is a caller like us, or a probe that has only just been forked. */
-    bool probing = process_is_alive(&record->process);
-    int64_t due_us =
-        record->started_us + (is_lenient(record) ? times->lenient_us : times->allowed_us);
-    if (now_us < times->deadline_us && (!probing || now_us < due_us))
-        return MIN(probing ? due_us : now_us + 50 * MS_US, times->deadline_us);
-    if (!probing || now_us - record->started_us < times->allowed_us / 2)
+    if (!process_is_alive(&record->process)) {
+        /* The holder is a caller like us, or a probe that has only just been forked. */
+        if (has_time)
+            return MIN(now_us + 50 * MS_US, times->deadline_us);
         probe->outcome = PROBE_UNFINISHED;
+        return 0;
+    }
+
+    int64_t due_us = record->started_us + times->allowed_us;
+    if (is_lenient(record))
+        due_us = record->started_us + times->lenient_us;
+    if (has_time && now_us < due_us)
+        return MIN(due_us, times->deadline_us);
+
+    if (now_us - record->started_us < times->allowed_us / 2)
+        probe->outcome = PROBE_UNFINISHED;
+    else if (is_lenient(record) && now_us < due_us)
+        probe->outcome = PROBE_SLOW;
     else
-        probe->outcome = is_lenient(record) && now_us < due_us ? PROBE_SLOW : PROBE_HUNG;
+        probe->outcome = PROBE_HUNG;
     return 0;
+}
+
+/* Take the lock.  Return false if another holds it and we may not wait, or if the wait has given
+ * the probe an outcome. */
+static bool take_lock(struct probe *probe, int lock, bool may_wait, const struct probe_times *times)
+{
+    int64_t until_us = 0;
+
+    while (!state_lock_file(lock, until_us)) {
+        if (!may_wait)
+            return false;
+        until_us = watch(probe, times);
+        if (until_us == 0)
+            return false;
+    }
+    return true;
 }
 
 /* Use the result that is there, or start a probe. */
 static void advance(struct probe *probe, bool may_wait, const struct probe_times *times)
 {
     AUTO_CLOSE int lock = reopen(probe);
-    int64_t until_us = 0;
 
-    while (lock >= 0 && !state_lock_file(lock, until_us))
-        if (!may_wait || (until_us = watch(probe, times)) == 0)
-            return;
+    if (lock >= 0 && !take_lock(probe, lock, may_wait, times))
+        return;
     read_record(probe);
     if (is_of_use(probe))
         probe->outcome = PROBE_DONE;
@@ -184,12 +248,15 @@ void probe_run(struct probe *const *probes, size_t count, const struct probe_tim
         probes[i]->starts = 0;
         advance(probes[i], false, times);
     }
-    for (bool pending = true; pending;) {
+
+    bool pending = true;
+    while (pending) {
         pending = false;
         for (size_t i = 0; i < count; i++) {
             if (probes[i]->outcome == PROBE_PENDING)
                 advance(probes[i], true, times);
-            pending |= probes[i]->outcome == PROBE_PENDING;
+            if (probes[i]->outcome == PROBE_PENDING)
+                pending = true;
         }
     }
 }

@@ -11,8 +11,8 @@
 #include "node/process_list.h"
 #include "node/state.h"
 
-/* The first member of every record.  One from another release or boot has another `layout`, and is
- * none. */
+/* This is the first member of every record.  A record from another release or boot has another
+ * `layout`, and counts as absent. */
 struct probe_head {
     uint64_t layout;
     uint64_t unused; /* bytes at its end that the work did not need, and nobody need read */
@@ -57,13 +57,17 @@ struct probe_times {
     int64_t limit_us;    /* at this age a probe kills itself, to make way for another try */
 };
 
+/* Open the probe's file, which is `name` in StateDir, or a private one if that cannot be opened. */
 void probe_open(struct probe *probe, const struct state *state, const char *name);
+
+/* Close the file.  A probe that is under way goes on. */
 void probe_close(struct probe *probe);
 
-/* Give each an outcome, side by side, by the deadline.  The record holds what is known by then. */
+/* Give each probe an outcome by the deadline, running them side by side.  Each record holds what is
+ * known by then. */
 void probe_run(struct probe *const *probes, size_t count, const struct probe_times *times);
 
-/* Wait for any probe that is under way. */
+/* Wait until no probe of this file is under way, or the deadline passes. */
 void probe_await_quiet(const struct probe *probe, int64_t deadline_us);
 
 #endif

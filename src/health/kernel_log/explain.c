@@ -11,12 +11,13 @@
 
 enum { KEY_SIZE = KMSG_HOST_SIZE + 128, QUOTED_COLUMNS = 200 };
 
+/* Return a copy of `text` in the explanation's arena. */
 static const char *keep(struct explanation *explanation, const char *text)
 {
     return arena_copy(explanation->arena, text, strlen(text));
 }
 
-/* The entry for `key`.  A new one has a count of 0. */
+/* Return the entry for `key`, and make the current line its last.  A new one has a count of 0. */
 static struct explained *fold(struct explanation *explanation, const char *key, const char *line)
 {
     struct explained *entry = namemap_get(&explanation->folded, key);
@@ -32,6 +33,7 @@ static struct explained *fold(struct explanation *explanation, const char *key, 
     return entry;
 }
 
+/* Put in `key` all that makes two events the same, and return it. */
 static const char *key_of(const char *host, const struct gpu_event *event, char key[KEY_SIZE])
 {
     return text_format(key, KEY_SIZE, "%s %s %u %u %d %" PRIu64 " %d %" PRIu64 " %d", host,
@@ -40,7 +42,8 @@ static const char *key_of(const char *host, const struct gpu_event *event, char 
                        event->fatal);
 }
 
-/* A reset that has ended is judged by the line that says how. */
+/* Clear the entry that began the reset that `event` ends.  A reset that has ended is judged by the
+ * line that says how. */
 static void note_end_of_reset(struct explanation *explanation, const char *host,
                               struct gpu_event event)
 {
@@ -68,8 +71,10 @@ static void add_event(struct explanation *explanation, const char *host,
         event = &fatal;
 
     struct explained *entry = fold(explanation, key_of(host, event, key), line);
-    entry->count += entry->count == 0 || !event->follows;
-    entry->host = entry->host ?: keep(explanation, host);
+    if (entry->count == 0 || !event->follows)
+        entry->count++;
+    if (!entry->host)
+        entry->host = keep(explanation, host);
     entry->event = *event;
     entry->entry = xid_lookup(event);
     verdict_override(explanation->overrides, entry->entry.id, &entry->entry.verdict);
@@ -81,7 +86,8 @@ bool explanation_add_line(struct explanation *explanation, const char *line, uin
 {
     char host[KMSG_HOST_SIZE];
     const char *message = kmsg_message(line, host);
-    struct gpu_event_parser *known = namemap_get(&explanation->parsers, host), fresh = {0};
+    struct gpu_event_parser *parser = namemap_get(&explanation->parsers, host);
+    struct gpu_event_parser fresh = {0};
     struct gpu_event event;
 
     explanation->line_count = number;
@@ -89,11 +95,15 @@ bool explanation_add_line(struct explanation *explanation, const char *line, uin
         return false;
     explanation->in_users_text = gpu_event_quotes_user(message);
 
-    bool found = gpu_event_parse(known ?: &fresh, message, &event);
+    /* A host gets a parser of its own only once one of its events spans lines. */
+    if (!parser)
+        parser = &fresh;
+
+    bool found = gpu_event_parse(parser, message, &event);
     if (fresh.lines_left > 0) {
-        known =
-            memcpy(ARENA_NEW(explanation->arena, struct gpu_event_parser), &fresh, sizeof(fresh));
-        namemap_claim(explanation->arena, &explanation->parsers, keep(explanation, host), known);
+        parser = ARENA_NEW(explanation->arena, struct gpu_event_parser);
+        *parser = fresh;
+        namemap_claim(explanation->arena, &explanation->parsers, keep(explanation, host), parser);
     }
     if (found)
         add_event(explanation, host, &event, message);
@@ -116,6 +126,7 @@ void explanation_add_slurm(struct explanation *explanation, const char *line, co
 static void put_heading(const struct explained *entry, struct page *page)
 {
     const struct gpu_event *event = &entry->event;
+    const char *device = event->kind == GPU_EVENT_SXID ? "NVSwitch" : "GPU";
     char text[512] = "";
 
     if (entry->cause)
@@ -123,21 +134,23 @@ static void put_heading(const struct explained *entry, struct page *page)
     if (*entry->host)
         text_append(text, sizeof(text), "%s: ", entry->host);
     if (*event->pci)
-        text_append(text, sizeof(text), "%s %s", event->kind == GPU_EVENT_SXID ? "NVSwitch" : "GPU",
-                    event->pci);
+        text_append(text, sizeof(text), "%s %s", device, event->pci);
     if (event->instance.known)
         text_append(text, sizeof(text), ", MIG instance %" PRIu64, event->instance.value);
-    text_append(text, sizeof(text), "%s%s", *event->pci ? ": " : "", entry->entry.text);
+    if (*event->pci)
+        text_append(text, sizeof(text), ": ");
+    text_append(text, sizeof(text), "%s", entry->entry.text);
     verdict_put(page, entry->entry.verdict);
     page_wrap(page, PAGE_BOLD, VERDICT_COLUMNS, text);
 }
 
 static void put_entry(const struct explained *entry, struct page *page)
 {
-    AUTO_BUF struct buf advice = {0}, source = {0};
+    AUTO_BUF struct buf advice = {0};
+    AUTO_BUF struct buf source = {0};
+    const char *cause = text_or(entry->cause, blame_sentence(entry->entry.blame));
 
-    buf_printf(&advice, "%s %s", entry->cause ?: blame_sentence(entry->entry.blame),
-               entry->entry.advice);
+    buf_printf(&advice, "%s %s", cause, entry->entry.advice);
     if (entry->count > 1)
         buf_printf(&source, "%" PRIu64 " times up to line %" PRIu64 ". ", entry->count,
                    entry->last_line);
@@ -155,30 +168,44 @@ void explanation_render_text(const struct explanation *explanation, struct page 
     list_each (entry, explanation->entries) {
         if (entry->entry.verdict == VERDICT_OFF)
             continue;
-        if (shown++ > 0)
+        if (shown > 0)
             page_newline(page);
         put_entry(entry, page);
+        shown++;
     }
     if (shown == 0)
         buf_printf(&page->text, "No GPU errors in %" PRIu64 " line%s.\n", explanation->line_count,
                    units_plural(explanation->line_count));
 }
 
+static json_t *json_text_or_null(const char *text)
+{
+    if (!*text)
+        return json_null();
+    return json_from_text(text);
+}
+
 static json_t *entry_json(const struct explained *entry)
 {
     const struct gpu_event *event = &entry->event;
-    bool numbered = !entry->cause && event->kind <= GPU_EVENT_SXID;
+    const char *kind = "slurm";
+    struct reading code = {0};
 
+    if (!entry->cause) {
+        kind = gpu_event_kind_name(event->kind);
+        if (event->kind == GPU_EVENT_XID || event->kind == GPU_EVENT_SXID)
+            code = reading_of(event->code);
+    }
     return json_object_of((struct json_member[]){
         {"id", json_from_text(entry->entry.id)},
-        {"kind", json_from_text(entry->cause ? "slurm" : gpu_event_kind_name(event->kind))},
-        {"code", json_from_reading((struct reading){numbered, event->code})},
-        {"host", json_from_text(*entry->host ? entry->host : NULL)},
-        {"gpu_pci", json_from_text(*event->pci ? event->pci : NULL)},
+        {"kind", json_from_text(kind)},
+        {"code", json_from_reading(code)},
+        {"host", json_text_or_null(entry->host)},
+        {"gpu_pci", json_text_or_null(event->pci)},
         {"mig_instance", json_from_reading(event->instance)},
         {"verdict", json_from_text(verdict_name(entry->entry.verdict))},
         {"blame", json_from_text(blame_name(entry->entry.blame))},
-        {"text", json_from_text(entry->cause ?: entry->entry.text)},
+        {"text", json_from_text(text_or(entry->cause, entry->entry.text))},
         {"advice", json_from_text(entry->entry.advice)},
         {"count", json_from_reading(reading_of(entry->count))},
         {"first_line", json_from_reading(reading_of(entry->first_line))},

@@ -28,14 +28,17 @@ struct explanation {
     bool in_users_text;     /* the last record quotes a file name, which may span lines */
 };
 
-/* Take the next line of the log, which has this number.  False if it is no GPU event. */
+/* Take the next line of the log, which has this number.  Return false if it is no GPU event. */
 bool explanation_add_line(struct explanation *explanation, const char *line, uint64_t number);
 
 /* Explain that line as one of Slurm's, which breaks this rule of `gpuward lint`. */
 void explanation_add_slurm(struct explanation *explanation, const char *line, const char *rule,
                            const char *cause, const char *cure);
 
+/* Append each entry that is not switched off to `page`, or a line that says that there is none. */
 void explanation_render_text(const struct explanation *explanation, struct page *page);
+
+/* Return the same as the document that `explain --json` prints. */
 json_t *explanation_render_json(const struct explanation *explanation);
 
 #endif

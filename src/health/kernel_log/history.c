@@ -8,33 +8,34 @@
 
 struct past_board *history_board(struct history *history, const char *pci)
 {
-    struct past_board *board = history->boards;
-
-    while (board < history->boards + history->board_count && strcmp(board->pci, pci) != 0)
-        board++;
-    if (board == history->boards + GPU_MAX)
+    for (size_t i = 0; i < history->board_count; i++)
+        if (strcmp(history->boards[i].pci, pci) == 0)
+            return &history->boards[i];
+    if (history->board_count == GPU_MAX)
         return NULL;
-    if (board == history->boards + history->board_count) {
-        history->board_count++;
-        *board = (struct past_board){0};
-        text_copy(board->pci, sizeof(board->pci), pci);
-    }
+
+    struct past_board *board = &history->boards[history->board_count];
+    history->board_count++;
+    *board = (struct past_board){0};
+    text_copy(board->pci, sizeof(board->pci), pci);
     return board;
 }
 
 #define KIND(kind) (1U << (kind))
 #define ALL_KINDS (~0U)
 
-/* Those of these kinds that were met by `until_us`.  A NULL address matches any. */
+/* Forget a GPU's events of these kinds that were met by `until_us`.  A NULL address matches any
+ * GPU. */
 static void forget(struct history *history, const char *pci, unsigned kinds, int64_t until_us)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < history->event_count; i++) {
         const struct past_event *past = &history->events[i];
+        bool is_of_gpu = !pci || strcmp(past->event.pci, pci) == 0;
+        bool is_of_kind = (kinds & KIND(past->event.kind)) != 0;
 
-        if ((pci && strcmp(past->event.pci, pci) != 0) || !(kinds & KIND(past->event.kind)) ||
-            past->seen_us > until_us)
+        if (!is_of_gpu || !is_of_kind || past->seen_us > until_us)
             history->events[kept++] = *past;
     }
     history->event_count = kept;
@@ -45,7 +46,8 @@ void history_clear(struct history *history, const char *pci)
     forget(history, pci, ALL_KINDS, NEVER_US);
 }
 
-/* The driver has no count of resets.  But only a reset takes a GPU from needing one to none. */
+/* Note which recovery a board needed at `at_us`, and forget its events if it has been reset.  The
+ * driver has no count of resets, but only a reset takes a GPU from needing one to needing none. */
 static void learn_recovery(struct history *history, struct past_board *board, uint64_t action,
                            int64_t at_us)
 {
@@ -65,24 +67,33 @@ static bool is_repeat(const struct gpu_event *old, const struct gpu_event *event
            strcmp(old->pci, event->pci) == 0;
 }
 
-/* When there is no room, the mildest makes way, so that no flood hides a fault. */
+/* Return the first event with the mildest verdict.  There must be one. */
+static struct past_event *mildest_event(struct history *history)
+{
+    struct past_event *mildest = &history->events[0];
+
+    for (size_t i = 1; i < history->event_count; i++)
+        if (xid_lookup(&history->events[i].event).verdict < xid_lookup(&mildest->event).verdict)
+            mildest = &history->events[i];
+    return mildest;
+}
+
+/* Return the entry that `event` repeats, or else an empty one.  When there is no room, the mildest
+ * makes way, so that no flood hides a fault.  Return NULL if `event` is milder still. */
 static struct past_event *place_for(struct history *history, const struct gpu_event *event)
 {
-    struct past_event *past = history->events, *end = past + history->event_count, *mildest = past;
+    struct past_event *past;
 
-    while (past < end && !is_repeat(&past->event, event))
-        past++;
-    if (past < end)
-        return past;
+    for (size_t i = 0; i < history->event_count; i++)
+        if (is_repeat(&history->events[i].event, event))
+            return &history->events[i];
     if (history->event_count < HISTORY_MAX_EVENTS) {
+        past = &history->events[history->event_count];
         history->event_count++;
     } else {
-        for (past = history->events; past < end; past++)
-            if (xid_lookup(&past->event).verdict < xid_lookup(&mildest->event).verdict)
-                mildest = past;
-        if (xid_lookup(&mildest->event).verdict > xid_lookup(event).verdict)
+        past = mildest_event(history);
+        if (xid_lookup(&past->event).verdict > xid_lookup(event).verdict)
             return NULL;
-        past = mildest;
     }
     *past = (struct past_event){0};
     return past;
@@ -90,10 +101,12 @@ static struct past_event *place_for(struct history *history, const struct gpu_ev
 
 void history_add_event(struct history *history, const struct gpu_event *event, int64_t now_us)
 {
-    struct past_board *board = event->recovery.known ? history_board(history, event->pci) : NULL;
+    if (event->recovery.known) {
+        struct past_board *board = history_board(history, event->pci);
 
-    if (board)
-        learn_recovery(history, board, event->recovery.value, now_us);
+        if (board)
+            learn_recovery(history, board, event->recovery.value, now_us);
+    }
     if (event->kind == GPU_EVENT_AMD_RESET_OK)
         forget(history, event->pci,
                KIND(GPU_EVENT_AMD_RESET_BEGIN) | KIND(GPU_EVENT_AMD_RESET_FAILED) |
@@ -107,12 +120,14 @@ void history_add_event(struct history *history, const struct gpu_event *event, i
         return;
 
     bool fatal = past->event.fatal || event->fatal;
-    past->count += past->count == 0 || !event->follows;
+    if (past->count == 0 || !event->follows)
+        past->count++;
     past->event = *event;
     past->event.fatal = fatal;
     past->seen_us = now_us;
 }
 
+/* Update the counts of memory errors that the board's later counts are compared with. */
 static void learn_counts(struct past_board *board, const struct gpu_health *health,
                          int64_t probed_us)
 {
@@ -120,10 +135,11 @@ static void learn_counts(struct past_board *board, const struct gpu_health *heal
     if (health->uncorrected.known &&
         (int64_t)health->uncorrected.value < board->uncorrected_cleared)
         board->uncorrected_cleared = 0;
-    if (health->corrected.known && (int64_t)health->corrected.value < board->corrected_before)
+    if (!health->corrected.known)
+        return;
+    if ((int64_t)health->corrected.value < board->corrected_before)
         board->corrected_before = 0;
-    if (health->corrected.known &&
-        (board->corrected_since_us == 0 || probed_us - board->corrected_since_us > HOUR_US)) {
+    if (board->corrected_since_us == 0 || probed_us - board->corrected_since_us > HOUR_US) {
         board->corrected_before = (int64_t)health->corrected.value;
         board->corrected_since_us = probed_us;
     }
@@ -143,7 +159,10 @@ void history_learn(struct history *history, const char *pci, const struct gpu_he
         learn_recovery(history, board, health->recovery.value, probed_us);
     if (!health->answers)
         return;
-    board->slowed_looks = health->slowdown ? board->slowed_looks + 1 : 0;
+    if (health->slowdown)
+        board->slowed_looks++;
+    else
+        board->slowed_looks = 0;
     if (board->slowed_looks <= 1)
         board->slowed_since_us = probed_us;
     learn_counts(board, health, probed_us);

@@ -1,6 +1,7 @@
 /* history.h - what one look cannot show: the events since boot, and how long a thing has lasted.
  *
- * The kernel's log is a ring, so its GPU events are saved in StateDir as they are met.
+ * The kernel's log is a ring, so its GPU events are saved in StateDir as they are met.  Only the
+ * last three functions here do any I/O.
  */
 #ifndef HEALTH_KERNEL_LOG_HISTORY_H
 #define HEALTH_KERNEL_LOG_HISTORY_H
@@ -36,24 +37,31 @@ struct history {
     bool detached; /* it holds more than StateDir does, so is not loaded again */
 };
 
-/* These have no I/O.  The board is NULL only if there is no room. */
+/* Count an event that was met at `now_us`, and forget those that it shows to be over.  In a full
+ * history, the mildest event makes way. */
 void history_add_event(struct history *history, const struct gpu_event *event, int64_t now_us);
+
+/* Return the board with this address, which is added if it is new, or NULL if there is no room. */
 struct past_board *history_board(struct history *history, const char *pci);
+
+/* Update a board from a probe of its health, unless a newer probe has been learned from. */
 void history_learn(struct history *history, const char *pci, const struct gpu_health *health,
                    int64_t probed_us);
 
 /* Forget the events of one GPU, or with NULL all. */
 void history_clear(struct history *history, const char *pci);
 
-/* When an event that may concern this GPU was last met; 0 if never. */
+/* Return when an event that may concern this GPU was last met, or 0 if never. */
 int64_t history_changed_us(const struct history *history, const char *pci);
 
-/* Changes go between these two, which lock, load and save.  Where that cannot be done the changes
- * are only ours.  The first returns what to give the second. */
+/* Lock and load the history before changing it.  Return the lock for history_end(), or -1 if it
+ * cannot be had by the deadline; the changes are then only ours. */
 int history_begin(struct history *history, const struct state *state, int64_t deadline_us);
+
+/* Save the history if we hold the lock, and release that.  Fail if it cannot be written. */
 int history_end(struct history *history, const struct state *state, int lock, struct err *err);
 
-/* Take in what is new in the kernel's log. */
+/* Take in what is new in the kernel's log.  Fail if that cannot be read. */
 int history_read_log(struct history *history, int root, struct err *err);
 
 #endif

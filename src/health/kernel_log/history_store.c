@@ -1,4 +1,4 @@
-/* Where the history comes from: the kernel's log, and its own file in StateDir. */
+/* This file fills the history from the kernel's log, and keeps it in StateDir. */
 #include "health/kernel_log/history.h"
 
 #include <string.h>
@@ -23,11 +23,13 @@ static const struct {
     {"uncorrected_cleared", offsetof(struct past_board, uncorrected_cleared)},
 };
 
+/* Return the member of `board` that board_members[index] describes. */
 static int64_t *member(struct past_board *board, size_t index)
 {
     return (int64_t *)((char *)board + board_members[index].offset);
 }
 
+/* Append a saved event, unless its kind is unknown or there is no room. */
 static void load_event(struct history *history, const json_t *saved)
 {
     struct past_event past = {
@@ -44,6 +46,7 @@ static void load_event(struct history *history, const json_t *saved)
         history->events[history->event_count++] = past;
 }
 
+/* Replace the history with the one in StateDir, which is empty if there is none. */
 static void load(struct history *history, const struct state *state)
 {
     AUTO_JSON json_t *file = state_read(state, FILE_NAME);
@@ -52,13 +55,16 @@ static void load(struct history *history, const struct state *state)
 
     history->next_record = json_reading_at(file, "next_record").value;
     history->read_us = (int64_t)json_reading_at(file, "read_us").value;
-    history->event_count = history->board_count = 0;
+    history->event_count = 0;
+    history->board_count = 0;
     json_array_foreach (json_object_get(file, "events"), index, saved)
         load_event(history, saved);
     json_array_foreach (json_object_get(file, "boards"), index, saved) {
         struct past_board *board = history_board(history, json_text_at(saved, "pci"));
 
-        for (size_t i = 0; board && i < COUNT_OF(board_members); i++)
+        if (!board)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(board_members); i++)
             *member(board, i) = (int64_t)json_reading_at(saved, board_members[i].key).value;
     }
 }
@@ -79,7 +85,8 @@ static json_t *event_json(const struct past_event *past)
 
 static json_t *history_json(struct history *history)
 {
-    json_t *events = json_array(), *boards = json_array();
+    json_t *events = json_array();
+    json_t *boards = json_array();
 
     for (size_t i = 0; i < history->event_count; i++)
         json_array_append_new(events, event_json(&history->events[i]));
@@ -103,9 +110,11 @@ static json_t *history_json(struct history *history)
 
 int history_begin(struct history *history, const struct state *state, int64_t deadline_us)
 {
-    int lock = history->detached ? -1 : state_lock(state, FILE_NAME ".lock", deadline_us);
+    if (history->detached)
+        return -1;
 
-    if (!history->detached && (lock >= 0 || history->read_us == 0))
+    int lock = state_lock(state, FILE_NAME ".lock", deadline_us);
+    if (lock >= 0 || history->read_us == 0)
         load(history, state);
     history->detached = lock < 0;
     return lock;
@@ -113,21 +122,24 @@ int history_begin(struct history *history, const struct state *state, int64_t de
 
 int history_end(struct history *history, const struct state *state, int lock, struct err *err)
 {
-    int result = lock < 0 ? 0 : state_write(state, FILE_NAME, history_json(history), err);
+    if (lock < 0)
+        return 0;
 
-    history->detached |= result != 0;
+    int result = state_write(state, FILE_NAME, history_json(history), err);
+    if (result != 0)
+        history->detached = true;
     fs_close(&lock);
     return result;
 }
 
-struct reader {
+struct history_reader {
     struct history *history;
     struct gpu_event_parser parser;
 };
 
 static void take_message(const char *message, void *arg)
 {
-    struct reader *reader = arg;
+    struct history_reader *reader = arg;
     struct gpu_event event;
 
     if (gpu_event_parse(&reader->parser, message, &event))
@@ -136,10 +148,10 @@ static void take_message(const char *message, void *arg)
 
 int history_read_log(struct history *history, int root, struct err *err)
 {
+    struct history_reader reader = {.history = history};
     int64_t began_us = clock_now_us();
 
-    if (kmsg_read(root, &history->next_record, take_message, &(struct reader){.history = history},
-                  err) != 0)
+    if (kmsg_read(root, &history->next_record, take_message, &reader, err) != 0)
         return -1;
     history->read_us = began_us;
     return 0;

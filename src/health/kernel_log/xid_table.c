@@ -5,9 +5,10 @@
 
 #define DEBUG "Debug the program, for example under compute-sanitizer. The node needs nothing."
 #define RERUN "Run the program again. Suspect the GPU only if several programs hit this on it."
+#define RESET_FABRIC "Drain the node, and reset all its GPUs and NVSwitches, or reboot."
 #define LINK "Jobs can go on. If it keeps coming, have the link and its peer inspected."
 
-struct row {
+struct xid_row {
     enum verdict verdict;
     enum blame blame;
     const char *text, *advice;
@@ -17,7 +18,7 @@ struct row {
  * NVIDIA's Xid catalog, and the names its open kernel modules (nverror.h). */
 static const struct {
     const char *codes;
-    struct row row;
+    struct xid_row row;
 } xids[] = {
     {"8", {VERDICT_OK, BLAME_PROGRAM, "a program's work on the GPU stalled", RERUN}},
     {"11,25,32,69,80",
@@ -87,13 +88,16 @@ static const struct {
     {"156", {VERDICT_FAIL, BLAME_HARDWARE, "a faulty unit of the GPU was retired", RESET}},
 };
 
-static const struct row unknown_xid = {
-    VERDICT_WARN, BLAME_UNCLEAR, "an error that this release of gpuward does not know",
-    "Look the number up in NVIDIA's Xid catalog, and run 'gpuward check'."};
+static const struct xid_row unknown_xid = {
+    .verdict = VERDICT_WARN,
+    .blame = BLAME_UNCLEAR,
+    .text = "an error that this release of gpuward does not know",
+    .advice = "Look the number up in NVIDIA's Xid catalog, and run 'gpuward check'.",
+};
 
 static const struct {
     const char *id;
-    struct row row;
+    struct xid_row row;
 } others[GPU_EVENT_KIND_COUNT] = {
     [GPU_EVENT_SXID] = {"sxid", {VERDICT_WARN, BLAME_HARDWARE, "an NVSwitch had an error", LINK}},
     [GPU_EVENT_OFF_BUS] = {"gpu.lost",
@@ -137,19 +141,25 @@ static const struct {
                                   "Run again what was on the GPU."}},
 };
 
+/* Return true if `code` is in a list of numbers and ranges, such as "39-41,85". */
 static bool is_listed(const char *codes, unsigned code)
 {
-    for (char range[16]; text_take_entry(&codes, range, sizeof(range));) {
+    char range[16];
+
+    while (text_take_entry(&codes, range, sizeof(range))) {
         const char *at = range;
         uint64_t low = text_take_number(&at).value;
+        uint64_t high = low;
 
-        if (code >= low && code <= (*at ? text_number(at + 1).value : low))
+        if (*at == '-')
+            high = text_number(at + 1).value;
+        if (code >= low && code <= high)
             return true;
     }
     return false;
 }
 
-static const struct row *find_row(const struct gpu_event *event)
+static const struct xid_row *find_row(const struct gpu_event *event)
 {
     if (event->kind != GPU_EVENT_XID)
         return &others[event->kind].row;
@@ -172,16 +182,21 @@ const char *recovery_text(uint64_t action)
         [GPU_RECOVERY_SYSTEM_REBOOT] = "a reboot of the whole system",
     };
 
-    return action < COUNT_OF(texts) ? texts[action] : "a recovery that we do not know";
+    if (action >= COUNT_OF(texts))
+        return "a recovery that we do not know";
+    return texts[action];
 }
 
+/* Complete the entry of an Xid 154, which says that the GPU now needs `action`. */
 static void describe_recovery(uint64_t action, struct xid_entry *entry)
 {
     text_append(entry->text, sizeof(entry->text), "the GPU now needs %s", recovery_text(action));
     entry->blame = BLAME_OTHER;
     if (gpu_recovery_is_needed(action)) {
         entry->verdict = VERDICT_FAIL;
-        entry->advice = gpu_recovery_needs_reboot(action) ? REBOOT : RESET;
+        entry->advice = RESET;
+        if (gpu_recovery_needs_reboot(action))
+            entry->advice = REBOOT;
     } else if (action == GPU_RECOVERY_NONE) {
         entry->verdict = VERDICT_OK;
         entry->advice = NOTHING;
@@ -193,27 +208,27 @@ static void describe_recovery(uint64_t action, struct xid_entry *entry)
 
 struct xid_entry xid_lookup(const struct gpu_event *event)
 {
-    const struct row *row = find_row(event);
+    const struct xid_row *row = find_row(event);
     struct xid_entry entry = {.advice = row->advice, .blame = row->blame, .verdict = row->verdict};
-    bool of_a_switch = event->kind == GPU_EVENT_SXID;
 
-    text_copy(entry.id, sizeof(entry.id), others[event->kind].id ?: "xid");
-    if (event->kind == GPU_EVENT_XID || of_a_switch) {
-        text_append(entry.id, sizeof(entry.id), ".%u", event->code);
-        text_format(entry.text, sizeof(entry.text), "%sXid %u: ", of_a_switch ? "S" : "",
-                    event->code);
+    if (event->kind == GPU_EVENT_XID) {
+        text_format(entry.id, sizeof(entry.id), "xid.%u", event->code);
+        text_format(entry.text, sizeof(entry.text), "Xid %u: ", event->code);
+    } else if (event->kind == GPU_EVENT_SXID) {
+        text_format(entry.id, sizeof(entry.id), "%s.%u", others[event->kind].id, event->code);
+        text_format(entry.text, sizeof(entry.text), "SXid %u: ", event->code);
+    } else {
+        text_copy(entry.id, sizeof(entry.id), others[event->kind].id);
     }
     if (event->recovery.known) {
         describe_recovery(event->recovery.value, &entry);
         return entry;
     }
-    text_append(entry.text, sizeof(entry.text), "%s%s", row->text,
-                event->fatal ? ", and a reset is needed" : "");
+    text_append(entry.text, sizeof(entry.text), "%s", row->text);
     if (event->fatal) {
+        text_append(entry.text, sizeof(entry.text), ", and a reset is needed");
         entry.verdict = VERDICT_FAIL;
-        entry.advice = of_a_switch ? "Drain the node, and reset all its GPUs and NVSwitches, or "
-                                     "reboot."
-                                   : RESET;
+        entry.advice = event->kind == GPU_EVENT_SXID ? RESET_FABRIC : RESET;
     }
     return entry;
 }

@@ -15,13 +15,16 @@ struct xid_entry {
     enum verdict verdict;
 };
 
+/* Return what the event means, and what to do about it.  An unknown Xid is a warning. */
 struct xid_entry xid_lookup(const struct gpu_event *event);
 
-/* A word for JSON, and a sentence for people. */
+/* Return the blame as a word for JSON. */
 const char *blame_name(enum blame blame);
+
+/* Return the blame as a sentence for people. */
 const char *blame_sentence(enum blame blame);
 
-/* "a reset", "a reboot of the node". */
+/* Return what an action of enum gpu_recovery asks for, such as "a reset". */
 const char *recovery_text(uint64_t action);
 
 #endif
