@@ -1,21 +1,30 @@
+/* `gpuward mark` names the phase that starts now. */
 #include <string.h>
 
 #include "cli/cli.h"
 #include "run/marks.h"
 
+static bool is_valid_name(const char *name)
+{
+    bool is_blank = name[strspn(name, " \t")] == '\0';
+
+    return !is_blank && !strpbrk(name, "\r\n") && strlen(name) <= MARKS_MAX_NAME;
+}
+
 static int mark_main(struct cli_call *call)
 {
-    const char *name = call->operands[0], *path = getenv(MARKS_VARIABLE);
+    const char *name = call->operands[0];
+    const char *path = getenv(MARKS_VARIABLE);
     struct err err;
 
     if (call->operand_count != 1)
         return cli_usage_error(call, "give one NAME, in quotes if it has spaces");
-    if (!name[strspn(name, " \t")] || strpbrk(name, "\r\n") || strlen(name) > MARKS_MAX_NAME)
+    if (!is_valid_name(name))
         return cli_usage_error(call, "a NAME is one line of 1 to %d bytes", MARKS_MAX_NAME);
     if (!path || !*path)
-        return cli_failure(call,
-                           &(struct err){0, "$" MARKS_VARIABLE
-                                            " is not set, so this is not inside 'gpuward run'"});
+        return cli_failure(
+            call, &(struct err){.text = "$" MARKS_VARIABLE
+                                        " is not set, so this is not inside 'gpuward run'"});
 
     /* A recorder that has died must not take a `set -e` script with it. */
     if (marks_send(path, name, &err) != 0)

@@ -1,3 +1,4 @@
+/* `gpuward peak` prints the job's peak memory on this node so far. */
 #include <unistd.h>
 
 #include "base/text.h"
@@ -10,10 +11,12 @@ enum { PEAK_JSON_VERSION = 1 };
 
 static json_t *peak_json(const struct job_place *place, const struct job_peak *peak)
 {
+    const char *job = *place->job ? place->job : NULL;
+
     return json_object_of((struct json_member[]){
         {"version", json_integer(PEAK_JSON_VERSION)},
         {"node", json_from_text(settings_node_name())},
-        {"job_id", json_from_text(*place->job ? place->job : NULL)},
+        {"job_id", json_from_text(job)},
         {"peak_memory_bytes", json_from_reading(peak->peak_bytes)},
         {"current_memory_bytes", json_from_reading(peak->now_bytes)},
         {"memory_limit_bytes", json_from_reading(peak->limit_bytes)},
@@ -24,12 +27,15 @@ static json_t *peak_json(const struct job_place *place, const struct job_peak *p
 
 static struct page peak_line(const struct job_peak *peak)
 {
-    struct reading shown = peak->peak_bytes.known ? peak->peak_bytes : peak->now_bytes;
     struct page page = {0};
     char line[512];
 
-    text_format(line, sizeof(line), "%s: %s %s", settings_node_name(),
-                units_bytes((double)shown.value).text, peak->peak_bytes.known ? "peak" : "now");
+    text_format(line, sizeof(line), "%s: ", settings_node_name());
+    if (peak->peak_bytes.known)
+        text_append(line, sizeof(line), "%s peak",
+                    units_bytes((double)peak->peak_bytes.value).text);
+    else
+        text_append(line, sizeof(line), "%s now", units_bytes((double)peak->now_bytes.value).text);
     if (peak->limit_bytes.known)
         text_append(line, sizeof(line), " of %s",
                     units_bytes((double)peak->limit_bytes.value).text);

@@ -12,10 +12,15 @@
  * From the plugin as each task ends, and after the last:
  *     exit=NUMBER STATUS CPU_US SYSTEM_US MINOR_FAULTS MAJOR_FAULTS...  finish=
  * From gpuward, before it exits:
- *     say=LINE...  digest= (if the plugin is to ask for the summary of the job's digests)
+ *     say=LINE...  digest= (if the plugin is to ask for the summary of the job's account)
  */
 #ifndef JOB_PLUGIN_PROTOCOL_H
 #define JOB_PLUGIN_PROTOCOL_H
+
+/* A plugin that is still loaded may start the gpuward of another release, so these words stay. Each
+ * follows `gpuward internal`, and the second is also the key of the record that asks for it. */
+#define PLUGIN_FINAL_SUMMARY "recap"
+#define PLUGIN_ACCOUNT_SUMMARY "digest"
 
 /* Where to record: an absolute path, in which %j stands for the job. */
 #define PLUGIN_FOLDER_VARIABLE "SLURM_GPUWARD_DIR"

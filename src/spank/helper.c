@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "base/trust.h"
 
+/* Return what follows `key`, which ends with "=", in plugstack.conf, or NULL. */
 static const char *site_value(const struct plugin_settings *site, const char *key)
 {
     for (int i = 0; i < site->count; i++)
@@ -24,7 +25,20 @@ static const char *site_value(const struct plugin_settings *site, const char *ke
     return NULL;
 }
 
-/* We are PREFIX/lib/gpuward/spank_gpuward.so, perhaps behind a link in Slurm's own folder. */
+/* Cut the last name off a path. */
+static void go_up(char *path)
+{
+    char *slash = strrchr(path, '/');
+
+    if (slash)
+        *slash = '\0';
+    else
+        *path = '\0';
+}
+
+/* Find gpuward, and check that nobody else could replace it.
+ *
+ * We are PREFIX/lib/gpuward/spank_gpuward.so, perhaps behind a link in Slurm's own folder. */
 static int find_program(const struct plugin_settings *site, char path[PATH_MAX], struct err *err)
 {
     static const char anchor;
@@ -34,7 +48,7 @@ static int find_program(const struct plugin_settings *site, char path[PATH_MAX],
         text_copy(path, PATH_MAX, site_value(site, "program="));
     } else if (dladdr(&anchor, &self) && realpath(self.dli_fname, path)) {
         for (int level = 0; level < 3; level++)
-            *(strrchr(path, '/') ?: path) = '\0';
+            go_up(path);
         text_append(path, PATH_MAX, "/bin/gpuward");
     } else {
         return err_set(err, 0,
@@ -43,28 +57,38 @@ static int find_program(const struct plugin_settings *site, char path[PATH_MAX],
     return trust_path(path, err);
 }
 
-/* Slurm's commands are in PREFIX/bin, and we are PREFIX/sbin/slurmstepd. */
-static char *path_to_slurm(char variable[PATH_MAX])
+/* Fill `variable` with a PATH that finds Slurm's commands.  They are in PREFIX/bin, and we are
+ * PREFIX/sbin/slurmstepd. */
+static void path_to_slurm(char variable[PATH_MAX])
 {
     char self[PATH_MAX] = "";
-    char *rest =
-        readlink("/proc/self/exe", self, sizeof(self) - 1) > 0 ? strstr(self, "/sbin/slurm") : NULL;
+    const char *rest = NULL;
+    int prefix_length = 0;
 
-    return text_format(variable, PATH_MAX, "PATH=%.*s/bin", rest ? (int)(rest - self) : 0, self);
+    if (readlink("/proc/self/exe", self, sizeof(self) - 1) > 0)
+        rest = strstr(self, "/sbin/slurm");
+    if (rest)
+        prefix_length = (int)(rest - self);
+    text_format(variable, PATH_MAX, "PATH=%.*s/bin", prefix_length, self);
 }
 
+/* Start the program with default signals, and with `fd` as its stdin.  Return 0 or an errno value.
+ */
 static int spawn(const char *path, const char *const *argv, int fd, pid_t *pid)
 {
-    bool for_user = spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR;
     char conf[PATH_MAX], node[128], search[PATH_MAX];
-    char *own_environment[] = {path_to_slurm(search), node, getenv("SLURM_CONF") ? conf : NULL,
-                               NULL};
+    char *own_environment[] = {search, node, NULL, NULL};
+    char **environment = environ;
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t all, none;
 
-    text_format(conf, sizeof(conf), "SLURM_CONF=%s", getenv("SLURM_CONF") ?: "");
-    text_format(node, sizeof(node), "SLURMD_NODENAME=%s", getenv("SLURMD_NODENAME") ?: "");
+    path_to_slurm(search);
+    text_format(node, sizeof(node), "SLURMD_NODENAME=%s", text_or(getenv("SLURMD_NODENAME"), ""));
+    if (getenv("SLURM_CONF")) {
+        text_format(conf, sizeof(conf), "SLURM_CONF=%s", getenv("SLURM_CONF"));
+        own_environment[2] = conf;
+    }
     sigfillset(&all);
     sigemptyset(&none);
     posix_spawnattr_init(&attributes);
@@ -73,11 +97,13 @@ static int spawn(const char *path, const char *const *argv, int fd, pid_t *pid)
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, fd, STDIN_FILENO);
-    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO && !for_user; stream++)
-        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_WRONLY, 0);
+    if (!submit_is_our_context()) {
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+        environment = own_environment;
+    }
 
-    int code = posix_spawn(pid, path, &actions, &attributes, (char *const *)argv,
-                           for_user ? environ : own_environment);
+    int code = posix_spawn(pid, path, &actions, &attributes, (char *const *)argv, environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return code;
@@ -86,15 +112,17 @@ static int spawn(const char *path, const char *const *argv, int fd, pid_t *pid)
 static int start(struct helper *helper, const struct plugin_settings *site,
                  const char *const *words, struct err *err)
 {
-    const char *argv[16] = {"gpuward", "internal"}, **next = argv + 2;
+    const char *argv[16] = {"gpuward", "internal"};
+    const char *config = site_value(site, "config=");
+    size_t count = 2;
     char path[PATH_MAX];
     int ends[2];
 
-    while (*words)
-        *next++ = *words++;
-    if (site_value(site, "config=")) {
-        *next++ = "--config";
-        *next = site_value(site, "config=");
+    for (size_t i = 0; words[i]; i++)
+        argv[count++] = words[i];
+    if (config) {
+        argv[count] = "--config";
+        argv[count + 1] = config;
     }
     if (find_program(site, path, err) != 0)
         return -1;
@@ -104,7 +132,9 @@ static int start(struct helper *helper, const struct plugin_settings *site,
     int code = spawn(path, argv, ends[1], &helper->pid);
     close(ends[1]);
     helper->fd = ends[0];
-    return code == 0 ? 0 : err_set(err, code, "cannot run %s", path);
+    if (code != 0)
+        return err_set(err, code, "cannot run %s", path);
+    return 0;
 }
 
 void helper_start(struct helper *helper, const struct plugin_settings *site,
@@ -126,18 +156,20 @@ void helper_put(struct buf *records, const char *key, const char *value)
     buf_append(records, "", 1);
 }
 
-/* slurmstepd's signals interrupt a wait. */
+/* Wait for these events.  Return false if there is no helper, the deadline has passed, or the
+ * kernel refuses to wait. */
 static bool await(int fd, short events, int64_t deadline_us)
 {
-    while (fd >= 0 && clock_now_us() < deadline_us)
-        if (poll_one(fd, events, deadline_us) > 0)
-            return true;
-    return false;
+    if (fd < 0 || clock_now_us() >= deadline_us)
+        return false;
+    return poll_one(fd, events, deadline_us) > 0;
 }
 
 void helper_send(const struct helper *helper, struct buf *records, int64_t deadline_us)
 {
-    for (size_t done = 0; done < records->size && await(helper->fd, POLLOUT, deadline_us);) {
+    size_t done = 0;
+
+    while (done < records->size && await(helper->fd, POLLOUT, deadline_us)) {
         ssize_t sent = send(helper->fd, records->data + done, records->size - done,
                             MSG_NOSIGNAL | MSG_DONTWAIT);
 
@@ -161,9 +193,10 @@ const char *helper_next(struct helper *helper, int64_t deadline_us)
             slurm_spank_log("%s", record + strlen("say="));
             continue;
         }
+        if (!await(helper->fd, POLLIN, deadline_us))
+            return NULL;
 
-        ssize_t length =
-            await(helper->fd, POLLIN, deadline_us) ? read(helper->fd, block, sizeof(block)) : 0;
+        ssize_t length = read(helper->fd, block, sizeof(block));
         if (length <= 0)
             return NULL;
         buf_append(&helper->inbox, block, (size_t)length);
@@ -172,13 +205,15 @@ const char *helper_next(struct helper *helper, int64_t deadline_us)
 
 void helper_reap(struct helper *helper, int64_t deadline_us)
 {
-    for (int64_t pause_us = 100; helper->pid > 0 && waitpid(helper->pid, NULL, WNOHANG) == 0;
-         pause_us *= 2) {
+    int64_t pause_us = 100;
+
+    while (helper->pid > 0 && waitpid(helper->pid, NULL, WNOHANG) == 0) {
         if (clock_now_us() >= deadline_us) {
             kill(helper->pid, SIGKILL);
             break;
         }
-        clock_sleep_for((pause_us = MIN(pause_us, 10 * MS_US)));
+        clock_sleep_for(pause_us);
+        pause_us = MIN(2 * pause_us, 10 * MS_US);
     }
     helper->pid = 0;
 }

@@ -1,4 +1,5 @@
-/* In slurmstepd, as root.  Its tasks are forked one by one, and held until all have been. */
+/* This is the plugin's part in slurmstepd, which runs as root.  Its tasks are forked one by one,
+ * and held until all have been. */
 #include "spank/spank.h"
 
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "job/plugin_protocol.h"
 
 #define READY_WITHIN_US (15 * SECOND_US) /* gpuward has shorter deadlines of its own */
 #define FORGOTTEN_WITHIN_US (3 * SECOND_US)
@@ -34,10 +36,11 @@ void remote_begin(void)
     void *shared =
         mmap(NULL, FOR_TASKS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-    for_tasks = shared == MAP_FAILED ? NULL : shared;
+    if (shared != MAP_FAILED)
+        for_tasks = shared;
 }
 
-/* Every item that we ask for this way has 32 bits. */
+/* Return an item of 32 bits, or UINT32_MAX if Slurm does not give it. */
 static uint32_t item(spank_t spank, spank_item_t which)
 {
     uint32_t value = UINT32_MAX;
@@ -61,17 +64,22 @@ static struct digits digits_of(uint32_t number)
 static struct digits name_of_step(uint32_t step)
 {
     if (step == BATCH_STEP)
-        return (struct digits){"batch"};
+        return (struct digits){.text = "batch"};
     if (step == EXTERN_STEP)
-        return (struct digits){"extern"};
-    return step == INTERACTIVE_STEP ? (struct digits){"interactive"} : digits_of(step);
+        return (struct digits){.text = "extern"};
+    if (step == INTERACTIVE_STEP)
+        return (struct digits){.text = "interactive"};
+    return digits_of(step);
 }
 
+/* Complete the request, which already lists the tasks. */
 static void describe_step(spank_t spank)
 {
     uint32_t step = item(spank, S_JOB_STEPID);
-    char **argv = NULL, **environment = NULL;
-    int group_count = 0, argc = 0;
+    char **argv = NULL;
+    char **environment = NULL;
+    int group_count = 0;
+    int argc = 0;
     gid_t *groups = NULL;
     uint16_t cpus = 0;
     char text[128];
@@ -88,32 +96,49 @@ static void describe_step(spank_t spank)
         helper_put(&request, "arg", argv[i]);
 
     /* Until a task starts, its environment has these of the node that ran srun.  The first wins. */
-    helper_put(
-        &request, "env",
-        text_format(text, sizeof(text), "SLURMD_NODENAME=%s", getenv("SLURMD_NODENAME") ?: ""));
-    if (step < INTERACTIVE_STEP && spank_get_item(spank, S_JOB_NCPUS, &cpus) == ESPANK_SUCCESS)
-        helper_put(&request, "env", text_format(text, sizeof(text), "SLURM_CPUS_ON_NODE=%u", cpus));
+    text_format(text, sizeof(text), "SLURMD_NODENAME=%s", text_or(getenv("SLURMD_NODENAME"), ""));
+    helper_put(&request, "env", text);
+    if (step < INTERACTIVE_STEP && spank_get_item(spank, S_JOB_NCPUS, &cpus) == ESPANK_SUCCESS) {
+        text_format(text, sizeof(text), "SLURM_CPUS_ON_NODE=%u", cpus);
+        helper_put(&request, "env", text);
+    }
     spank_get_item(spank, S_JOB_ENV, &environment);
     for (; environment && *environment; environment++)
         helper_put(&request, "env", *environment);
     helper_put(&request, "start", "");
 }
 
+/* Keep gpuward's records for the tasks, as far as they fit.  Return true if it says that it is
+ * ready, and false if it ends or the deadline passes. */
+static bool await_ready(int64_t deadline_us)
+{
+    const char *record;
+    size_t used = 0;
+
+    while ((record = helper_next(&recorder, deadline_us)) != NULL) {
+        size_t size = strlen(record) + 1;
+
+        if (text_after(record, "ready="))
+            return true;
+        if (for_tasks && used + size < FOR_TASKS_SIZE) { /* an empty record ends the list */
+            memcpy(for_tasks + used, record, size);
+            used += size;
+        }
+    }
+    return false;
+}
+
 static void start_recorder(spank_t spank, const struct plugin_settings *site)
 {
     int64_t deadline_us = clock_now_us() + READY_WITHIN_US;
-    const char *record;
-    size_t used = 0;
 
     describe_step(spank);
     helper_start(&recorder, site, (const char *[]){"step", NULL});
     helper_send(&recorder, &request, deadline_us);
-    while ((record = helper_next(&recorder, deadline_us)) && !text_after(record, "ready=")) {
-        if (for_tasks && used + strlen(record) + 2 <= FOR_TASKS_SIZE)
-            used += strlen(text_copy(for_tasks + used, FOR_TASKS_SIZE - used, record)) + 1;
-    }
+
+    bool ready = await_ready(deadline_us);
     helper_reap(&recorder, deadline_us);
-    if (!record) /* it has nothing to do, or is too slow to be waited for again */
+    if (!ready) /* it has nothing to do, or is too slow to be waited for again */
         helper_close(&recorder);
     getrusage(RUSAGE_CHILDREN, &reaped);
 }
@@ -122,19 +147,22 @@ void remote_task_forked(spank_t spank, const struct plugin_settings *site)
 {
     char task[32];
 
-    /* It has no task, but adopted logins will join its cgroup, which we are in. */
+    /* The extern step has no task, but adopted logins will join its cgroup, which we are in. */
     if (item(spank, S_JOB_STEPID) == EXTERN_STEP) {
-        helper_put(&request, "task", text_format(task, sizeof(task), "0 %d", getpid()));
+        text_format(task, sizeof(task), "0 %d", getpid());
+        helper_put(&request, "task", task);
         start_recorder(spank, site);
         return;
     }
     text_format(task, sizeof(task), "%" PRIu32 " %" PRIu32, item(spank, S_TASK_GLOBAL_ID),
                 item(spank, S_TASK_PID));
     helper_put(&request, "task", task);
-    if (++forked == item(spank, S_JOB_LOCAL_TASK_COUNT))
+    forked++;
+    if (forked == item(spank, S_JOB_LOCAL_TASK_COUNT))
         start_recorder(spank, site);
 }
 
+/* Give the task "NAME=VALUE", or unset the name if the value is empty. */
 static void set_variable(spank_t spank, const char *variable)
 {
     const char *value = strchr(variable, '=');
@@ -147,17 +175,23 @@ static void set_variable(spank_t spank, const char *variable)
         spank_unsetenv(spank, name);
 }
 
-/* This is the task's own process.  Slurm would ignore the failure of an optional plugin. */
+/* End the task ourselves, because Slurm would ignore the failure of an optional plugin. */
+static void refuse_task(spank_t spank, const char *why)
+{
+    if (item(spank, S_TASK_ID) == 0)
+        dprintf(STDERR_FILENO, "gpuward: %s\n", why);
+    _exit(EXIT_FAILURE);
+}
+
 void remote_task_starts(spank_t spank)
 {
-    for (const char *record = for_tasks ?: "", *value; *record; record += strlen(record) + 1) {
-        if ((value = text_after(record, "setenv=")))
-            set_variable(spank, value);
-        if (!(value = text_after(record, "refuse=")))
-            continue;
-        if (item(spank, S_TASK_ID) == 0)
-            dprintf(STDERR_FILENO, "gpuward: %s\n", value);
-        _exit(EXIT_FAILURE);
+    if (!for_tasks)
+        return;
+    for (const char *record = for_tasks; *record; record += strlen(record) + 1) {
+        if (text_after(record, "setenv="))
+            set_variable(spank, record + strlen("setenv="));
+        else if (text_after(record, "refuse="))
+            refuse_task(spank, record + strlen("refuse="));
     }
 }
 
@@ -177,29 +211,39 @@ void remote_task_ended(spank_t spank, const struct plugin_settings *site)
                 reaped.ru_minflt - before.ru_minflt, reaped.ru_majflt - before.ru_majflt);
     helper_put(&request, "exit", line);
     helper_send(&recorder, &request, clock_now_us() + SENT_WITHIN_US);
-    if (++ended == forked) /* by slurm_spank_exit(), the cgroups are gone */
+    ended++;
+    if (ended == forked) /* by slurm_spank_exit(), the cgroups are gone */
         remote_end(spank, site);
+}
+
+/* Run `gpuward internal ROLE` for our job. */
+static void run_for_job(spank_t spank, const struct plugin_settings *site, const char *role,
+                        int64_t deadline_us)
+{
+    const struct digits job = digits_of(item(spank, S_JOB_ID));
+    const char *const words[] = {role, "--job", job.text, NULL};
+
+    helper_run(site, words, deadline_us);
 }
 
 void remote_end(spank_t spank, const struct plugin_settings *site)
 {
     int64_t deadline_us = clock_now_us() + DONE_WITHIN_US;
     bool has_account = false;
+    const char *record;
 
     helper_put(&request, "finish", "");
     helper_send(&recorder, &request, clock_now_us() + SENT_WITHIN_US);
-    for (const char *record; (record = helper_next(&recorder, deadline_us));)
-        has_account |= text_after(record, "digest=") != NULL;
+    while ((record = helper_next(&recorder, deadline_us)) != NULL) {
+        if (text_after(record, PLUGIN_ACCOUNT_SUMMARY "="))
+            has_account = true;
+    }
     helper_close(&recorder);
     if (has_account)
-        helper_run(site,
-                   (const char *[]){"digest", "--job", digits_of(item(spank, S_JOB_ID)).text, NULL},
-                   deadline_us);
+        run_for_job(spank, site, PLUGIN_ACCOUNT_SUMMARY, deadline_us);
 }
 
 void remote_job_left(spank_t spank, const struct plugin_settings *site)
 {
-    helper_run(site,
-               (const char *[]){"account", "--job", digits_of(item(spank, S_JOB_ID)).text, NULL},
-               clock_now_us() + FORGOTTEN_WITHIN_US);
+    run_for_job(spank, site, "account", clock_now_us() + FORGOTTEN_WITHIN_US);
 }

@@ -1,5 +1,6 @@
-/* In srun, sbatch and salloc.  The request travels in a variable, because on 22.05 --export=NONE
- * loses an option, and because a relative folder must mean the same to every later srun. */
+/* This is the plugin's part in srun, sbatch and salloc.  The request travels in a variable, because
+ * on 22.05 --export=NONE loses an option, and because a relative folder must mean the same to every
+ * later srun. */
 #include "spank/spank.h"
 
 #include <errno.h>
@@ -19,9 +20,14 @@
 static bool owes_summary;
 static char outer_job[32], job[32], step[32];
 
+bool submit_is_our_context(void)
+{
+    return spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR;
+}
+
 void submit_begin(void)
 {
-    text_copy(outer_job, sizeof(outer_job), getenv("SLURM_JOB_ID") ?: "");
+    text_copy(outer_job, sizeof(outer_job), text_or(getenv("SLURM_JOB_ID"), ""));
 
     /* A new job keeps --gpu-mem only if Slurm repeats the option to it. */
     if (spank_context() == S_CTX_ALLOCATOR || !*outer_job) {
@@ -30,25 +36,36 @@ void submit_begin(void)
     }
 }
 
+/* Return true if --gpuward is only the job's own option.  Slurm repeats a job's options to each
+ * srun in it, which then is only a part of the whole. */
+static bool is_repeated(const char *folder)
+{
+    const char *typed = text_or(getenv(OPTION_VARIABLE), "");
+
+    return *outer_job && getenv(PLUGIN_FOLDER_VARIABLE) && strcmp(typed, folder) == 0;
+}
+
 int submit_take_folder(const char *folder)
 {
-    char here[PATH_MAX] = "", path[2 * PATH_MAX];
+    char here[PATH_MAX], path[2 * PATH_MAX];
 
-    folder = folder && *folder && strcmp(folder, "(null)") != 0 ? folder : "gpuward-%j";
-
-    /* Slurm repeats a job's options to each srun in it, which then is only a part of the whole. */
-    if (*outer_job && getenv(PLUGIN_FOLDER_VARIABLE) &&
-        strcmp(getenv(OPTION_VARIABLE) ?: "", folder) == 0) {
-        owes_summary |= spank_context() == S_CTX_ALLOCATOR;
+    if (!folder || !*folder || strcmp(folder, "(null)") == 0)
+        folder = "gpuward-%j";
+    if (is_repeated(folder)) {
+        if (spank_context() == S_CTX_ALLOCATOR)
+            owes_summary = true;
         return 0;
     }
-    if (*folder != '/' && !getcwd(here, sizeof(here))) {
+    if (*folder == '/') {
+        text_copy(path, sizeof(path), folder);
+    } else if (getcwd(here, sizeof(here))) {
+        text_format(path, sizeof(path), "%s/%s", here, folder);
+    } else {
         slurm_error("--gpuward: cannot find the working directory: %s; give a folder's full path",
                     strerror(errno));
         return -1;
     }
-    setenv(PLUGIN_FOLDER_VARIABLE,
-           text_format(path, sizeof(path), "%s%s%s", here, *here ? "/" : "", folder), 1);
+    setenv(PLUGIN_FOLDER_VARIABLE, path, 1);
     setenv(OPTION_VARIABLE, folder, 1);
     owes_summary = true;
     return 0;
@@ -59,14 +76,17 @@ int submit_take_memory(const char *size)
     bool is_step = spank_context() == S_CTX_LOCAL && *outer_job;
     char digits[32];
     uint64_t bytes;
-    struct err err = {0, "0 would leave a program no memory at all"};
+    struct err err = {.text = "0 would leave a program no memory at all"};
 
     if (units_parse_size(size, &bytes, &err) != 0 || bytes == 0) {
         slurm_error("--gpu-mem: %s", err.text);
         return -1;
     }
-    setenv(is_step ? PLUGIN_STEP_MEMORY_VARIABLE : PLUGIN_JOB_MEMORY_VARIABLE,
-           text_format(digits, sizeof(digits), "%" PRIu64, bytes), 1);
+    text_format(digits, sizeof(digits), "%" PRIu64, bytes);
+    if (is_step)
+        setenv(PLUGIN_STEP_MEMORY_VARIABLE, digits, 1);
+    else
+        setenv(PLUGIN_JOB_MEMORY_VARIABLE, digits, 1);
     return 0;
 }
 
@@ -85,13 +105,17 @@ void submit_note_step(spank_t spank)
  * summary. */
 void submit_end(const struct plugin_settings *site)
 {
-    const char *now = getenv("SLURM_JOB_ID") ?: outer_job;
+    const char *now = text_or(getenv("SLURM_JOB_ID"), outer_job);
+    const char *const for_job[] = {PLUGIN_FINAL_SUMMARY, "--job", job, NULL};
+    const char *const for_step[] = {PLUGIN_FINAL_SUMMARY, "--job", job, "--step", step, NULL};
 
     if (!*job && strcmp(now, outer_job) != 0)
         text_copy(job, sizeof(job), now);
-    if (owes_summary && *job)
-        helper_run(site,
-                   (const char *[]){"recap", "--job", job, *step ? "--step" : NULL, step, NULL},
-                   clock_now_us() + SUMMARY_WITHIN_US);
+    if (!owes_summary || !*job)
+        return;
     owes_summary = false;
+    if (*step)
+        helper_run(site, for_step, clock_now_us() + SUMMARY_WITHIN_US);
+    else
+        helper_run(site, for_job, clock_now_us() + SUMMARY_WITHIN_US);
 }
