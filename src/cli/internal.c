@@ -1,4 +1,5 @@
-/* What gpuward and its plugin start for themselves.  None of it is an interface. */
+/* `gpuward internal` has the roles that gpuward and its plugin start for themselves.  None of them
+ * is an interface. */
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,42 +23,54 @@ enum { RUN, STEP, JOB, MARKS, INTERVAL, DEVICES };
 
 static int be_recorder(struct cli_call *call)
 {
-    recorder_main(
-        &(struct sampler_plan){
-            .interval_us = (int64_t)text_number(call->values[INTERVAL] ?: "").value,
-            .sys_root = call->settings.sys_root,
-            .driver_dir = call->settings.driver_dir,
-            .devices = call->values[DEVICES],
-            .scope = {.run = call->values[RUN] ?: "", .own_step = call->values[STEP] ?: ""},
-        },
-        call->values[MARKS]);
+    struct reading interval_us = text_number(text_or(call->values[INTERVAL], ""));
+    struct sampler_plan plan = {
+        .interval_us = (int64_t)interval_us.value,
+        .sys_root = call->settings.sys_root,
+        .driver_dir = call->settings.driver_dir,
+        .devices = call->values[DEVICES],
+        .scope.run = text_or(call->values[RUN], ""),
+        .scope.own_step = text_or(call->values[STEP], ""),
+    };
+
+    recorder_main(&plan, call->values[MARKS]);
     return EXIT_SUCCESS;
 }
 
-/* Returns false if the step is not to run.  The request then has the tasks' new variables. */
-static bool admit(const struct plugin_link *link, struct plugin_request *request,
-                  const struct settings *settings)
+/* Put the step under its job's cap, and give the tasks' new variables to the plugin and to the
+ * request.  Return false if the step is not to run. */
+static bool apply_cap(const struct plugin_link *link, struct plugin_request *request,
+                      const struct settings *settings)
 {
     static struct admission admission;
     const struct fs_names *added = &admission.variables;
+    const struct cap_apply_request step = {
+        .job = (uint32_t)text_number(request->job).value,
+        .step = request->step,
+        .uid = request->uid,
+        .task = request->tasks[0].pid,
+        .environment = request->environment.names,
+    };
+    char warning[sizeof(struct err) + 32];
 
-    cap_apply(&(struct cap_apply_request){(uint32_t)text_number(request->job).value, request->step,
-                                          request->uid, request->tasks->pid,
-                                          request->environment.names},
-              settings, &admission);
+    cap_apply(&step, settings, &admission);
     for (size_t i = 0; i < added->count; i++)
-        plugin_link_send(link, "setenv", "%s", added->names[i]);
-    if (admission.warning.text[0])
-        plugin_link_send(link, "say", "gpuward: warning: %s", admission.warning.text);
+        plugin_link_send(link, "setenv", added->names[i]);
+    if (admission.warning.text[0]) {
+        text_format(warning, sizeof(warning), "gpuward: warning: %s", admission.warning.text);
+        plugin_link_send(link, "say", warning);
+    }
     if (admission.refusal.text[0])
-        plugin_link_send(link, "refuse", "%s", admission.refusal.text);
-    request->environment.names =
-        text_overlay(added->names, added->count, request->environment.names)
-            ?: request->environment.names;
+        plugin_link_send(link, "refuse", admission.refusal.text);
+
+    char **environment = text_overlay(added->names, added->count, request->environment.names);
+    if (environment)
+        request->environment.names = environment;
     return !admission.refusal.text[0];
 }
 
-/* It leaves slurmstepd's children, which Slurm signals and reaps as if they were tasks. */
+/* Cap and record one step for the plugin.  We fork first, so as not to be one of slurmstepd's
+ * children, which Slurm signals and reaps as if they were tasks. */
 static int be_step(struct cli_call *call)
 {
     struct plugin_link link = {.fd = STDIN_FILENO};
@@ -72,47 +85,53 @@ static int be_step(struct cli_call *call)
         _exit(EXIT_SUCCESS);
     if (plugin_link_read_request(&link, &request, &err) != 0)
         syslog_send(LOG_WARNING, "%s", err.text);
-    else if (admit(&link, &request, &call->settings) && strcmp(request.step, "extern") != 0)
+    else if (apply_cap(&link, &request, &call->settings) && strcmp(request.step, "extern") != 0)
         step_record(&link, &request, &call->settings);
     _exit(EXIT_SUCCESS);
 }
 
-/* For srun and salloc, as they exit. */
+/* Print the summary of a job or a step, for srun and salloc as they exit. */
 static int print_final_summary(struct cli_call *call)
 {
-    struct page page = {.colour = page_colour_allowed(STDERR_FILENO)};
-    char folder[PATH_MAX], job[IDENTITY_ID_SIZE];
+    const char *job = call->values[JOB];
+    const char *step = call->values[STEP];
+    AUTO_BUF struct buf text = {0};
+    char folder[PATH_MAX], name[IDENTITY_ID_SIZE];
     struct identity identity;
     struct err err;
 
-    if (call->values[JOB] && strcmp(call->values[JOB], getenv("SLURM_JOB_ID") ?: "") != 0) {
+    if (job && strcmp(job, text_or(getenv("SLURM_JOB_ID"), "")) != 0) {
         unsetenv("SLURM_ARRAY_JOB_ID");
         unsetenv("SLURM_RESTART_COUNT");
-        setenv("SLURM_JOB_ID", call->values[JOB], 1);
+        setenv("SLURM_JOB_ID", job, 1);
     }
-    identity_read_step(&identity, call->values[STEP] ?: "", 0);
-    if (final_summary_make(
-            &(struct final_summary_request){
-                .folder =
-                    step_folder(getenv(PLUGIN_FOLDER_VARIABLE) ?: "", &identity.place, folder),
-                .job = identity_job_name(&identity, call->values[STEP], job),
-                .tolerance = call->settings.power_tolerance,
-                .colour = page.colour,
-            },
-            &page.text, &err) != 0)
+    identity_read_step(&identity, text_or(step, ""), 0);
+    identity_job_name(&identity, step != NULL, name);
+    step_folder(text_or(getenv(PLUGIN_FOLDER_VARIABLE), ""), &identity.place, folder);
+
+    const struct final_summary_request request = {
+        .folder = folder,
+        .job = name,
+        .tolerance = call->settings.power_tolerance,
+        .colour = page_colour_allowed(STDERR_FILENO),
+    };
+    if (final_summary_make(&request, &text, &err) != 0)
         cli_say("warning: there is no summary: %s", err.text);
-    fs_write_all(STDERR_FILENO, page.text.data, page.text.size);
-    buf_free(&page.text);
+    fs_write_all(STDERR_FILENO, text.data, text.size);
     return EXIT_SUCCESS;
 }
 
+/* Have the plugin show the summary of the job's account on this node. */
 static int print_job_account(struct cli_call *call)
 {
     const struct plugin_link link = {.fd = STDIN_FILENO};
     struct page page = {0};
 
-    job_account_render(&call->settings, call->values[JOB] ?: "", &page, NULL);
-    plugin_link_say(&link, buf_text(&page.text));
+    job_account_render(&call->settings, text_or(call->values[JOB], ""), &page, NULL);
+    if (memory_ran_out())
+        plugin_link_say(&link, "gpuward: warning: there is no summary: gpuward ran out of memory");
+    else
+        plugin_link_say(&link, buf_text(&page.text));
     buf_free(&page.text);
     return EXIT_SUCCESS;
 }
@@ -133,12 +152,14 @@ static void job_left_main(int fd, void *arg)
 
 void cli_job_left(const struct settings *settings, const char *job)
 {
-    struct child child = CHILD_NONE;
+    struct job_left left = {.settings = settings, .job = job};
+    struct child child;
 
-    if (job && text_number(job).known &&
-        child_start(&child, "gw-account", 0, job_left_main, &(struct job_left){settings, job},
-                    NULL) == 0)
-        child_wait(&child, clock_now_us() + ACCOUNTED_WITHIN_US);
+    if (!job || !text_number(job).known)
+        return;
+    if (child_start(&child, "gw-account", 0, job_left_main, &left, NULL) != 0)
+        return;
+    child_wait(&child, clock_now_us() + ACCOUNTED_WITHIN_US);
     fs_close(&child.fd);
 }
 
@@ -161,12 +182,16 @@ static int internal_main(struct cli_call *call)
         const char *name;
         int (*main)(struct cli_call *call);
     } roles[] = {
-        {"recorder", be_recorder},     {"step", be_step},        {"recap", print_final_summary},
-        {"digest", print_job_account}, {"account", log_account}, {"selftest", be_worker},
+        {"recorder", be_recorder},
+        {"step", be_step},
+        {PLUGIN_FINAL_SUMMARY, print_final_summary},
+        {PLUGIN_ACCOUNT_SUMMARY, print_job_account},
+        {"account", log_account},
+        {"selftest", be_worker},
     };
 
-    for (size_t i = 0; i < COUNT_OF(roles) && call->operand_count == 1; i++)
-        if (strcmp(call->operands[0], roles[i].name) == 0)
+    for (size_t i = 0; i < COUNT_OF(roles); i++)
+        if (call->operand_count == 1 && strcmp(call->operands[0], roles[i].name) == 0)
             return roles[i].main(call);
     return cli_usage_error(call, "this is only for gpuward itself to call");
 }

@@ -1,3 +1,4 @@
+/* `gpuward run` runs a command, prints its summary, and exits as the command did. */
 #include "run/local/run.h"
 
 #include <errno.h>
@@ -10,11 +11,11 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/poll.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/cli.h"
 #include "report/render/render.h"
 #include "run/final_summary.h"
-#include "run/local/arrange.h"
 #include "run/local/gpu_mem.h"
 
 enum { OUTPUT, INTERVAL, DEVICES, GPU_MEM, RECORDERS, QUIET };
@@ -23,12 +24,14 @@ enum { EXIT_BEFORE_START = 125 };
 #define SHORTEST_INTERVAL_US (10 * MS_US)
 #define LONGEST_INTERVAL_US (86400 * SECOND_US)
 
+/* Return true if a write to stderr is known not to block. */
 static bool stderr_has_room(void)
 {
     return poll_one(STDERR_FILENO, POLLOUT, 0) > 0;
 }
 
-/* Our signals are blocked, so if nobody reads stderr, only SIGKILL could end the wait. */
+/* If a write to stderr may block, let signals end us.  Ours are blocked, so if nobody reads it,
+ * only SIGKILL could end the wait. */
 static void stay_killable(void)
 {
     sigset_t ending;
@@ -42,7 +45,8 @@ static void stay_killable(void)
     sigprocmask(SIG_UNBLOCK, &ending, NULL);
 }
 
-/* While the command runs we must not wait for stderr, or its signals would wait too. */
+/* Say that the recording has failed, or return false to be called again.  While the command runs we
+ * must not wait for stderr, or its signals would wait too. */
 static bool warn_of_recording(const struct err *why, bool last_chance)
 {
     if (last_chance)
@@ -54,39 +58,83 @@ static bool warn_of_recording(const struct err *why, bool last_chance)
     return true;
 }
 
+/* Say that memory ran out.  cli_say() would need some. */
+static void warn_of_memory(void)
+{
+    static const char line[] =
+        "gpuward: warning: gpuward ran out of memory, so there is no summary, "
+        "and the recording may be incomplete\n";
+
+    stay_killable();
+    fs_write_all(STDERR_FILENO, line, strlen(line));
+}
+
+/* Put the summary of what this process has seen on the page. */
 static void render_own(struct tally *tally, const char *recording, double tolerance,
                        struct page *page)
 {
+    if (!*recording)
+        recording = NULL;
     tally_finish(tally);
 
     struct summary *summary = summary_new(tally, tolerance);
     if (summary) {
         page_newline(page);
-        render_text(summary, *recording ? recording : NULL, page);
+        render_text(summary, recording, page);
     }
     summary_free(summary);
 }
 
-/* Of several tasks, the last prints for all.  If their folder fails them, task 0 prints its own. */
+/* Put the summary of all the step's tasks on the page, if this one is the last to finish.  Return
+ * false if their folder fails them. */
+static bool render_step(const struct run_result *result, double tolerance, int64_t began_us,
+                        struct page *page)
+{
+    const struct final_summary_request request = {
+        .folder = result->recording,
+        .job = result->identity.id,
+        .tolerance = tolerance,
+        .colour = page->colour,
+        .if_last = &result->identity,
+        .began_us = began_us,
+    };
+    struct err err;
+
+    return *result->recording && final_summary_make(&request, &page->text, &err) == 0;
+}
+
+/* Print the summary, unless it may lack something for want of memory.  Of several tasks, the last
+ * prints for all; if that fails, task 0 prints its own. */
 static void print_summary(struct tally *tally, const struct run_result *result, double tolerance,
                           int64_t began_us)
 {
     const struct identity *identity = &result->identity;
     struct page page = {.colour = page_colour_allowed(STDERR_FILENO)};
-    const struct final_summary_request summary_request = {
-        result->recording, identity->id, tolerance, page.colour, identity, began_us};
-    struct err err;
+    bool prints_own = true;
 
-    if (!identity->has_siblings ||
-        ((!*result->recording || final_summary_make(&summary_request, &page.text, &err) != 0) &&
-         identity->place.task == 0))
+    if (identity->has_siblings)
+        prints_own = !render_step(result, tolerance, began_us, &page) && identity->place.task == 0;
+    if (prints_own && !memory_ran_out())
         render_own(tally, result->recording, tolerance, &page);
-    stay_killable();
-    fs_write_all(STDERR_FILENO, page.text.data, page.text.size);
+    if (!memory_ran_out()) {
+        stay_killable();
+        fs_write_all(STDERR_FILENO, page.text.data, page.text.size);
+    }
     buf_free(&page.text);
 }
 
-/* A shell tells "killed by SIGINT" from "exited with 130", and stops a loop only for the first. */
+static void say_cannot_run(const char *program, int code)
+{
+    const char *hint = "";
+
+    if (code == ENOENT && strchr(program, '='))
+        hint = "; put 'env' before an assignment";
+    cli_say("cannot run '%s': %s%s", program, strerror(code), hint);
+}
+
+/* Die of the signal that killed the command, or else return its exit code.
+ *
+ * A shell tells "killed by SIGINT" from "exited with 130", and stops a loop only for the first. */
 static int exit_like(int status)
 {
     sigset_t only;
@@ -115,8 +163,9 @@ static int parse_cap(const char *text, uint64_t *bytes, struct err *err)
 {
     if (units_parse_size(text, bytes, err) != 0)
         return -1;
-    return *bytes < MIB ? err_set(err, 0, "'%s' is less than 1M; leave it out for no cap", text)
-                        : 0;
+    if (*bytes < MIB)
+        return err_set(err, 0, "'%s' is less than 1M; leave it out for no cap", text);
+    return 0;
 }
 
 static int parse_recorders(const char *text, enum recorders *recorders)
@@ -124,9 +173,12 @@ static int parse_recorders(const char *text, enum recorders *recorders)
     static const char *const names[] = {
         [RECORDERS_AUTO] = "auto", [RECORDERS_ALWAYS] = "always", [RECORDERS_NEVER] = "never"};
 
-    for (*recorders = 0; *recorders < COUNT_OF(names); ++*recorders)
-        if (strcmp(text, names[*recorders]) == 0)
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *recorders = (enum recorders)i;
             return 0;
+        }
+    }
     return -1;
 }
 
@@ -134,31 +186,37 @@ static struct sink *add_part(const char *node, void *tally)
 {
     struct part *part = tally_add_part(tally, node);
 
-    return part ? &part->sink : NULL;
+    if (!part)
+        return NULL;
+    return &part->sink;
 }
 
-static int measure(struct cli_call *call, struct run_options *options, struct tally *tally,
-                   int *status)
+/* Run the command and print the result.  Put its status from wait() in `status`, or fail if it was
+ * never released. */
+static int measure(const struct cli_call *call, struct run_options *options, int *status,
+                   struct err *err)
 {
+    struct tally *tally = tally_new();
     struct run_result result;
     AUTO_BUF struct buf advice = {0};
     int64_t began_us = clock_now_us();
-    struct err err;
 
+    if (!tally)
+        return err_set(err, 0, "out of memory");
     options->arg = tally;
-    if (arrange_advise(options->argv, &advice)) /* while there is still time to press Ctrl-C */
+    if (run_advise_on_srun(options->argv, &advice)) /* while there is still time to press Ctrl-C */
         cli_say("warning: %s", buf_text(&advice));
-    if (run_command(options, &result, &err) != 0)
-        return cli_failure(call, &err);
-
-    const char *name = options->argv[0];
+    if (run_command(options, &result, err) != 0) {
+        tally_free(tally);
+        return -1;
+    }
     if (result.exec_error != 0)
-        cli_say("cannot run '%s': %s%s", name, strerror(result.exec_error),
-                result.exec_error == ENOENT && strchr(name, '=')
-                    ? "; put 'env' before an assignment"
-                    : "");
+        say_cannot_run(options->argv[0], result.exec_error);
     else if (!call->values[QUIET])
         print_summary(tally, &result, call->settings.power_tolerance, began_us);
+    if (memory_ran_out())
+        warn_of_memory();
+    tally_free(tally);
     *status = result.status;
     return 0;
 }
@@ -172,7 +230,6 @@ static int run_main(struct cli_call *call)
         .sys_root = call->settings.sys_root,
         .driver_dir = call->settings.driver_dir,
         .site = settings_slurm(&call->settings),
-        .named_config = call->named_config ? call->settings.file : NULL,
         .named_sys_root = call->named_sys_root,
         .add_part = add_part,
         .recording_failed = warn_of_recording,
@@ -184,10 +241,12 @@ static int run_main(struct cli_call *call)
 
     if (call->operand_count == 0)
         return cli_usage_error(call, "no command to run");
+    if (call->named_config)
+        options.named_config = call->settings.file;
     if (call->values[INTERVAL] &&
         parse_interval(call->values[INTERVAL], &options.interval_us, &err) != 0)
         return cli_usage_error(call, "--interval: %s", err.text);
-    if (parse_recorders(call->values[RECORDERS] ?: "auto", &options.recorders) != 0)
+    if (parse_recorders(text_or(call->values[RECORDERS], "auto"), &options.recorders) != 0)
         return cli_usage_error(call, "--recorders: '%s' is not auto, always or never",
                                call->values[RECORDERS]);
     if (call->values[GPU_MEM] && parse_cap(call->values[GPU_MEM], &cap_bytes, &err) != 0)
@@ -198,12 +257,11 @@ static int run_main(struct cli_call *call)
     if (cap.warning[0])
         cli_say("warning: %s", cap.warning);
 
-    struct tally *tally = tally_new();
-    int failure = tally ? measure(call, &options, tally, &status)
-                        : cli_failure(call, &(struct err){0, "out of memory"});
-    tally_free(tally);
+    int result = measure(call, &options, &status, &err);
     gpu_mem_close(&cap);
-    return failure ?: exit_like(status);
+    if (result != 0)
+        return cli_failure(call, &err);
+    return exit_like(status);
 }
 
 const struct cli_command cli_run = {

@@ -11,19 +11,22 @@ struct appender_plan {
     bool always_lists;   /* even if another writer made it */
 };
 
-/* To the child: this, then the bytes.  The first for each file after file 0 is its name. */
+/* The child is sent this header, and then `size` bytes to append to a file.  File 0 is the plan's.
+ * The first message for any other file holds its name. */
 struct appender_message {
     uint32_t file, size;
 };
 
-/* From the child: once when the folder is made or not, and once more at its first failed write. */
-struct appender_news {
+/* The child sends this when it has made the folder or failed to, and again at its first failed
+ * write. */
+struct appender_reply {
     char path[PATH_MAX];
     uint64_t device, inode;
     struct err failure;
 };
 
-/* `plan` is a struct appender_plan.  A file that was sent nothing is removed at the end. */
+/* The main function of the child; `plan` is a struct appender_plan.  It returns when the socket
+ * closes, and removes its files if it was never sent a byte for them. */
 void appender_main(int fd, void *plan);
 
 #endif

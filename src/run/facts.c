@@ -7,20 +7,24 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "job/request.h"
-#include "measure/usage_row.h"
+#include "node/proc.h"
 
 /* A glob can make a command line of megabytes, and a frame is bounded. */
 enum { MAX_COMMAND_BYTES = 16 * 1024 };
 
+/* Return the command's words as an array, which ends with "..." if they had to be cut. */
 static json_t *command_line(char *const *argv)
 {
     json_t *words = json_array();
     size_t bytes = 0;
 
+    if (!argv)
+        return words;
     for (; *argv && bytes < MAX_COMMAND_BYTES; argv++) {
         char word[MAX_COMMAND_BYTES + 1];
 
-        json_array_append_new(words, json_from_text(text_copy(word, sizeof(word) - bytes, *argv)));
+        text_copy(word, sizeof(word) - bytes, *argv);
+        json_array_append_new(words, json_from_text(word));
         bytes += strlen(*argv) + 1;
     }
     if (*argv || bytes > MAX_COMMAND_BYTES + 1)
@@ -28,24 +32,25 @@ static json_t *command_line(char *const *argv)
     return words;
 }
 
+/* Add a member, unless the text is empty. */
 static void set_text(json_t *run, const char *key, const char *text)
 {
     if (*text)
         json_object_set_new(run, key, json_from_text(text));
 }
 
+/* Add a member, unless the number is 0. */
 static void set_number(json_t *run, const char *key, uint64_t number)
 {
     if (number > 0)
         json_object_set_new(run, key, json_from_reading(reading_of(number)));
 }
 
-static json_t *with_place(json_t *run, const struct identity *identity)
+/* Add the members that say where in its job the run is. */
+static void add_place(json_t *run, const struct identity *identity)
 {
     const struct job_place *place = &identity->place;
 
-    if (!*place->job)
-        return run;
     set_text(run, "role", role_name(identity->role));
     set_text(run, "cluster", place->cluster);
     set_text(run, "array_job_id", place->array_job);
@@ -53,10 +58,10 @@ static json_t *with_place(json_t *run, const struct identity *identity)
     set_number(run, "restarts", place->restarts);
     set_text(run, "launch", identity->id);
     if (identity->role == ROLE_RECORDER)
-        return run;
+        return;
     set_text(run, "step", place->step);
     set_number(run, "task", place->task);
-    set_number(run, "node_cpus", text_number(getenv("SLURM_CPUS_ON_NODE") ?: "").value);
+    set_number(run, "node_cpus", text_number(text_or(getenv("SLURM_CPUS_ON_NODE"), "")).value);
     set_text(run, "within", identity->within);
     if (identity->has_siblings || identity->role == ROLE_STEP)
         set_text(run, "step_nodes", place->step_nodes);
@@ -64,7 +69,6 @@ static json_t *with_place(json_t *run, const struct identity *identity)
         set_number(run, "step_tasks", place->task_count);
     if (identity->may_be_alone)
         json_object_set_new(run, "may_be_alone", json_true());
-    return run;
 }
 
 json_t *facts_run(const struct identity *identity, char *const *argv, int64_t interval_us,
@@ -72,6 +76,7 @@ json_t *facts_run(const struct identity *identity, char *const *argv, int64_t in
 {
     struct proc_stat self = {0};
     struct job_request request = {0};
+    struct reading interval = {.known = interval_us > 0, .value = (uint64_t)interval_us};
     char boot_id[64];
 
     if (identity->role != ROLE_RECORDER) /* whose step is not the user's */
@@ -82,11 +87,11 @@ json_t *facts_run(const struct identity *identity, char *const *argv, int64_t in
     json_t *run = json_object_of((struct json_member[]){
         {"writer", json_string("gpuward " GPUWARD_VERSION)},
         {"node", json_from_text(identity->node)},
-        {"command", argv ? command_line(argv) : json_array()},
+        {"command", command_line(argv)},
         {"time_us", json_integer(start_us)},
         {"unix_us", json_integer(clock_read_us(CLOCK_REALTIME) - (clock_now_us() - start_us))},
-        {"interval_us", interval_us > 0 ? json_integer(interval_us) : json_null()},
-        {"job_id", json_from_text(*identity->place.job ? identity->place.job : NULL)},
+        {"interval_us", json_from_reading(interval)},
+        {"job_id", json_from_text(identity_job(identity))},
         {"cpus", json_from_reading(request.cpus)},
         {"memory_requested_bytes", json_from_reading(request.memory_bytes)},
         {"memory_option", json_from_text(request.memory_option)},
@@ -98,16 +103,20 @@ json_t *facts_run(const struct identity *identity, char *const *argv, int64_t in
         {"start_ticks", json_from_reading(reading_of(self.start_ticks))},
         {0},
     });
-    return with_place(run, identity);
+    if (identity_job(identity))
+        add_place(run, identity);
+    return run;
 }
 
 json_t *facts_ending(int status, const struct row *totals, int64_t time_us)
 {
     const struct series_schema *task = &schemas[SERIES_TASK];
+    struct reading code = {.known = WIFEXITED(status), .value = (uint64_t)WEXITSTATUS(status)};
+    struct reading signal = {.known = WIFSIGNALED(status), .value = (uint64_t)WTERMSIG(status)};
     json_t *fact = json_object_of((struct json_member[]){
         {"time_us", json_integer(time_us)},
-        {"code", WIFEXITED(status) ? json_integer(WEXITSTATUS(status)) : json_null()},
-        {"signal", WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : json_null()},
+        {"code", json_from_reading(code)},
+        {"signal", json_from_reading(signal)},
         {0},
     });
 
@@ -116,15 +125,6 @@ json_t *facts_ending(int status, const struct row *totals, int64_t time_us)
             json_object_set_new(fact, task->channels[i].name,
                                 json_from_reading(row_get(totals, i)));
     return fact;
-}
-
-json_t *facts_exit(const struct command *command)
-{
-    struct row totals = {0};
-
-    row_set_usage(&totals, SERIES_TASK, command->reaped, command->io_known);
-    row_set(&totals, TASK_LARGEST_RSS_KIB, reading_of(command->largest_rss_kib));
-    return facts_ending(command->status, &totals, command->end_us);
 }
 
 json_t *facts_mark(const char *name, int64_t time_us)

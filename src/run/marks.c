@@ -21,40 +21,69 @@
 /* Cleaners remove what has lain in /tmp for some days. */
 #define TOUCH_US (3600 * SECOND_US)
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* A flood of text must not keep us from signals. */
 enum { MAX_BYTES_PER_LOOK = 64 * 1024 };
 
+void marks_init(struct marks *marks)
+{
+    *marks = (struct marks){.fd = -1, .watch_fd = -1, .next_look_us = NEVER_US};
+}
+
+static void plan_first_look(struct marks *marks)
+{
+    marks->opened_us = clock_now_us();
+    marks->next_look_us = marks->opened_us + EARLY_POLL_US;
+}
+
 int marks_open(struct marks *marks, struct err *err)
 {
-    *marks = (struct marks){.watch_fd = -1, .opened_us = clock_now_us()};
     marks->fd = scratch_create(SCRATCH_MARKS, marks->path, sizeof(marks->path), err);
-    marks->next_look_us = marks->fd < 0 ? NEVER_US : marks->opened_us + EARLY_POLL_US;
-    setenv(MARKS_VARIABLE, marks->fd < 0 ? "/dev/null" : marks->path, 1);
-    return marks->fd < 0 ? -1 : 0;
+    if (marks->fd < 0) {
+        setenv(MARKS_VARIABLE, "/dev/null", 1);
+        return -1;
+    }
+    setenv(MARKS_VARIABLE, marks->path, 1);
+    plan_first_look(marks);
+    return 0;
 }
 
 void marks_open_remote(struct marks *marks, const char *path)
 {
-    *marks = (struct marks){.fd = -1, .watch_fd = -1, .opened_us = clock_now_us()};
-    if (path && strlen(path) < sizeof(marks->path))
-        marks->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (marks->fd >= 0) {
-        scratch_hold(marks->fd);
-        text_copy(marks->path, sizeof(marks->path), path);
-    }
-    marks->next_look_us = marks->fd < 0 ? NEVER_US : marks->opened_us + EARLY_POLL_US;
+    if (!path || strlen(path) >= sizeof(marks->path))
+        return;
+    marks->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (marks->fd < 0)
+        return;
+    scratch_hold(marks->fd);
+    text_copy(marks->path, sizeof(marks->path), path);
+    plan_first_look(marks);
 }
 
-void marks_close(struct marks *marks)
+void marks_remove(struct marks *marks)
 {
     if (marks->path[0])
         unlink(marks->path);
     marks->path[0] = '\0';
+}
+
+void marks_close(struct marks *marks)
+{
+    marks_remove(marks);
     fs_close(&marks->fd);
     fs_close(&marks->watch_fd);
 }
 
-/* If the file was removed all the same, make it again, or take over the command's new one. */
+static bool is_our_plain_file(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid();
+}
+
+/* Touch the file now and then.  If it was removed all the same, make it again, or take over the
+ * command's new one. */
 static void keep_alive(struct marks *marks, int64_t now_us)
 {
     struct stat status;
@@ -67,8 +96,7 @@ static void keep_alive(struct marks *marks, int64_t now_us)
         return;
 
     int fd = open(marks->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-    if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_uid != geteuid()) {
+    if (fd < 0 || !is_our_plain_file(fd)) {
         fs_close(&fd);
         return;
     }
@@ -79,25 +107,29 @@ static void keep_alive(struct marks *marks, int64_t now_us)
     marks->offset = 0;
 }
 
+/* Look after the file and the watch on it, and choose the time of the next look. */
 static void schedule(struct marks *marks)
 {
     int64_t now_us = clock_now_us();
-    bool early = now_us - marks->opened_us < EARLY_UNTIL_US;
     char events[4096];
 
     keep_alive(marks, now_us);
-    if (!marks->swept && !early) { /* a short command does not pay for it */
+    if (now_us - marks->opened_us < EARLY_UNTIL_US) {
+        marks->next_look_us = now_us + EARLY_POLL_US;
+        return;
+    }
+    if (!marks->swept) { /* a short command does not pay for it */
         scratch_sweep();
         marks->swept = true;
     }
-    if (marks->watch_fd < 0 && !early) {
+    if (marks->watch_fd < 0) {
         marks->watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
         if (marks->watch_fd >= 0 &&
             inotify_add_watch(marks->watch_fd, marks->path, IN_MODIFY | IN_ATTRIB) < 0)
             fs_close(&marks->watch_fd);
     }
     if (marks->watch_fd < 0) {
-        marks->next_look_us = now_us + (early ? EARLY_POLL_US : LATE_POLL_US);
+        marks->next_look_us = now_us + LATE_POLL_US;
         return;
     }
     marks->next_look_us = now_us + TOUCH_US;
@@ -105,17 +137,20 @@ static void schedule(struct marks *marks)
         continue; /* all that an event says is "look" */
 }
 
+/* Pass the line so far to found(), unless it is blank, and start another. */
 static void end_line(struct marks *marks, void (*found)(const char *name, void *arg), void *arg)
 {
     marks->line[marks->line_length] = '\0';
     marks->line_length = 0;
 
-    const char *name = text_after(text_trim(marks->line), "\xef\xbb\xbf") ?: marks->line;
+    const char *name = text_trim(marks->line);
+    if (text_after(name, BYTE_ORDER_MARK))
+        name += strlen(BYTE_ORDER_MARK);
     if (*name)
         found(name, arg);
 }
 
-/* `echo name > "$GPUWARD_MARKS"` starts the file again. */
+/* Return true if the file was started again, as by `echo name > "$GPUWARD_MARKS"`. */
 static bool was_rewritten(const struct marks *marks)
 {
     char tail[sizeof(marks->tail)];
@@ -125,24 +160,23 @@ static bool was_rewritten(const struct marks *marks)
            memcmp(tail, marks->tail + sizeof(tail) - size, size) != 0;
 }
 
+/* Move past bytes that have been read, and keep the last of them for was_rewritten(). */
 static void remember(struct marks *marks, const char *data, size_t size)
 {
-    size_t added = MIN(size, sizeof(marks->tail)), kept = sizeof(marks->tail) - added;
+    size_t added = MIN(size, sizeof(marks->tail));
+    size_t kept = sizeof(marks->tail) - added;
 
     memmove(marks->tail, marks->tail + added, kept);
     memcpy(marks->tail + kept, data + size - added, added);
     marks->offset += (off_t)size;
 }
 
-bool marks_look(struct marks *marks, bool last_time, void (*found)(const char *name, void *arg),
-                void *arg)
+/* Read one block of the file, and call found() for each line that it completes.  Return true if
+ * more may be waiting. */
+static bool read_block(struct marks *marks, void (*found)(const char *name, void *arg), void *arg)
 {
     static char data[MAX_BYTES_PER_LOOK];
 
-    if (marks->fd < 0)
-        return false;
-    if (!last_time)
-        schedule(marks);
     if (marks->offset > 0 && was_rewritten(marks)) {
         end_line(marks, found, arg);
         marks->offset = 0;
@@ -157,11 +191,31 @@ bool marks_look(struct marks *marks, bool last_time, void (*found)(const char *n
     }
     if (length > 0)
         remember(marks, data, (size_t)length);
-    if (length == sizeof(data))
-        marks->next_look_us = clock_now_us();
-    else if (last_time)
-        end_line(marks, found, arg);
     return length == sizeof(data);
+}
+
+void marks_watch(struct marks *marks, struct poll_set *set)
+{
+    poll_set_add(set, marks->watch_fd, POLLIN, &marks->polled);
+}
+
+void marks_serve(struct marks *marks, void (*found)(const char *name, void *arg), void *arg)
+{
+    if (marks->polled == POLL_IDLE && clock_now_us() < marks->next_look_us)
+        return;
+    schedule(marks);
+    if (read_block(marks, found, arg))
+        marks->next_look_us = clock_now_us();
+}
+
+bool marks_read_last(struct marks *marks, void (*found)(const char *name, void *arg), void *arg)
+{
+    if (marks->fd < 0)
+        return false;
+    if (read_block(marks, found, arg))
+        return true;
+    end_line(marks, found, arg);
+    return false;
 }
 
 int marks_send(const char *path, const char *name, struct err *err)
@@ -174,5 +228,7 @@ int marks_send(const char *path, const char *name, struct err *err)
     text_format(line, sizeof(line), "%s\n", name);
 
     int result = fs_write_all(fd, line, strlen(line));
-    return close(fd) == 0 && result == 0 ? 0 : err_set(err, errno, "cannot write to %s", path);
+    if (close(fd) != 0 || result != 0)
+        return err_set(err, errno, "cannot write to %s", path);
+    return 0;
 }

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "base/err.h"
+#include "base/poll.h"
 
 #define MARKS_VARIABLE "GPUWARD_MARKS"
 
@@ -17,8 +18,9 @@ struct marks {
     char path[64]; /* "" if there is no file */
     int fd;
     int watch_fd; /* readable when the file has changed; -1 while we poll instead */
+    enum poll_state polled;
     int64_t opened_us, touched_us, next_look_us;
-    bool swept;
+    bool swept; /* scratch_sweep() has been called */
 
     off_t offset;
     char tail[64]; /* the last bytes before `offset`, to notice a file that was rewritten */
@@ -26,21 +28,33 @@ struct marks {
     size_t line_length;
 };
 
+/* Prepare marks that have no file, and so yield no name. */
+void marks_init(struct marks *marks);
+
 /* Make the file and put its name in our environment.  On failure the variable names /dev/null, so
  * that the command's writes still succeed. */
 int marks_open(struct marks *marks, struct err *err);
 
-/* On another node of a job, make a file of the same name.  It is left alone if it is there. */
+/* On another node of a job, make a file of the same name.  If one is there, or `path` is NULL, the
+ * marks stay without a file. */
 void marks_open_remote(struct marks *marks, const char *path);
 
+/* Add the watch on the file to the set, which is to wait until ->next_look_us at most.  After the
+ * wait, marks_serve() calls found() for each new name. */
+void marks_watch(struct marks *marks, struct poll_set *set);
+void marks_serve(struct marks *marks, void (*found)(const char *name, void *arg), void *arg);
+
+/* After the command has ended, call found() for more of the names, even one that lacks its newline.
+ * Return true if still more are waiting. */
+bool marks_read_last(struct marks *marks, void (*found)(const char *name, void *arg), void *arg);
+
+/* Remove the file.  This is quick, whereas closing the watch takes milliseconds. */
+void marks_remove(struct marks *marks);
+
+/* Remove the file if it is still there, and close it. */
 void marks_close(struct marks *marks);
 
-/* Call when `watch_fd` is readable or `next_look_us` has come.  Calls found() for each new name,
- * and with `last_time` also for one that lacks its newline.  Returns true if more is waiting. */
-bool marks_look(struct marks *marks, bool last_time, void (*found)(const char *name, void *arg),
-                void *arg);
-
-/* The other end: append a name, from inside a run. */
+/* From inside a run, append a name to the file at `path`. */
 int marks_send(const char *path, const char *name, struct err *err);
 
 #endif

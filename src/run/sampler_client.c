@@ -4,9 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/fs.h"
-#include "base/poll.h"
 #include "base/text.h"
 
 static const struct {
@@ -24,24 +22,37 @@ static const struct {
                       "stop early. 'gpuward doctor' shows what each read costs."},
 };
 
+/* Take in what an acknowledgement says; measure/sampler.h lists its members. */
+static void take_acknowledgement(struct sampler_client *client, const json_t *body)
+{
+    struct sampler_clients *samplers = client->owner;
+    struct reading stage = json_reading_at(body, "stage");
+    struct reading running = json_reading_at(body, "running");
+    struct reading lingers_until_us = json_reading_at(body, "lingers_until_us");
+    const char *error = json_text_at(body, "error");
+    const char *launcher = json_text_at(body, "launcher");
+
+    if (stage.value > client->stage)
+        client->stage = (enum sampler_stage)stage.value;
+    if (*error)
+        err_format(&samplers->refusal, 0, "%s", error);
+    if (running.known)
+        samplers->running = running.value;
+    if (lingers_until_us.known)
+        samplers->lingers_until_us = (int64_t)lingers_until_us.value;
+    if (*launcher)
+        text_copy(samplers->launcher, sizeof(samplers->launcher), launcher);
+}
+
 static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
 {
-    struct sampler_client *lane = (struct sampler_client *)sink;
-    struct sampler_clients *samplers = lane->owner;
+    struct sampler_client *client = (struct sampler_client *)sink;
+    struct sink *next = client->owner->next;
 
-    if (type != FRAME_ACK) {
-        samplers->next->fact(samplers->next, type, body);
-        return;
-    }
-    lane->stage = (enum sampler_stage)MAX(json_reading_at(body, "stage").value, lane->stage);
-    if (*json_text_at(body, "error"))
-        err_format(&samplers->refusal, 0, "%s", json_text_at(body, "error"));
-    if (json_reading_at(body, "running").known)
-        samplers->running = json_reading_at(body, "running").value;
-    if (json_reading_at(body, "lingers_until_us").known)
-        samplers->lingers_until_us = (int64_t)json_reading_at(body, "lingers_until_us").value;
-    if (*json_text_at(body, "launcher"))
-        text_copy(samplers->launcher, sizeof(samplers->launcher), json_text_at(body, "launcher"));
+    if (type == FRAME_ACK)
+        take_acknowledgement(client, body);
+    else
+        next->fact(next, type, body);
 }
 
 static void on_row(struct sink *sink, const struct row *row)
@@ -54,11 +65,13 @@ static void on_row(struct sink *sink, const struct row *row)
 void samplers_init(struct sampler_clients *samplers, struct sink *next)
 {
     *samplers = (struct sampler_clients){.next = next};
-    for (struct sampler_client *lane = samplers->all; lane < samplers->all + SAMPLER_KIND_COUNT;
-         lane++) {
-        *lane = (struct sampler_client){
-            .sink = {on_fact, on_row}, .owner = samplers, .child = CHILD_NONE};
-        decoder_init(&lane->decoder, &lane->sink);
+    for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++) {
+        struct sampler_client *client = &samplers->all[i];
+
+        client->sink = (struct sink){.fact = on_fact, .row = on_row};
+        client->owner = samplers;
+        client->child = CHILD_NONE;
+        decoder_init(&client->decoder, &client->sink);
     }
 }
 
@@ -79,28 +92,28 @@ void samplers_order(struct sampler_clients *samplers, struct sampler_order order
             send(samplers->all[i].child.fd, &order, sizeof(order), MSG_NOSIGNAL);
 }
 
-void samplers_pollfds(const struct sampler_clients *samplers, struct pollfd fds[SAMPLER_KIND_COUNT])
+void samplers_watch(struct sampler_clients *samplers, struct poll_set *set)
 {
     for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++)
-        fds[i] = (struct pollfd){.fd = samplers->all[i].child.fd, .events = POLLIN};
+        poll_set_add(set, samplers->all[i].child.fd, POLLIN, &samplers->all[i].polled);
 }
 
-void samplers_receive(struct sampler_clients *samplers, const struct pollfd fds[SAMPLER_KIND_COUNT])
+void samplers_serve(struct sampler_clients *samplers)
 {
     static char data[64 * 1024];
 
     for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++) {
-        struct sampler_client *lane = &samplers->all[i];
+        struct sampler_client *client = &samplers->all[i];
 
-        if (!fds[i].revents)
+        if (client->polled == POLL_IDLE)
             continue;
 
-        ssize_t length = read(lane->child.fd, data, sizeof(data));
+        ssize_t length = read(client->child.fd, data, sizeof(data));
         if (length > 0) {
-            decoder_feed(&lane->decoder, data, (size_t)length);
+            decoder_feed(&client->decoder, data, (size_t)length);
         } else if (length == 0 || errno != EAGAIN) {
-            fs_close(&lane->child.fd);
-            if (lane->stage != STAGE_FINISHED)
+            fs_close(&client->child.fd);
+            if (client->stage != STAGE_FINISHED)
                 sink_note(samplers->next, NOTE_WARNING, "sampler.lost",
                           "The %s sampler was killed or crashed, so its figures stop early.",
                           kinds[i].subject);
@@ -108,29 +121,22 @@ void samplers_receive(struct sampler_clients *samplers, const struct pollfd fds[
     }
 }
 
-static bool reached(const struct sampler_client *lane, enum sampler_stage stage)
+static bool reached(const struct sampler_client *client, enum sampler_stage stage)
 {
-    return lane->stage >= stage || lane->child.fd < 0;
+    return client->stage >= stage || client->child.fd < 0;
 }
 
 bool samplers_reached(const struct sampler_clients *samplers, enum sampler_stage stage)
 {
-    for (const struct sampler_client *lane = samplers->all;
-         lane < samplers->all + SAMPLER_KIND_COUNT; lane++)
-        if (!reached(lane, stage) && (stage != STAGE_STARTED || reached(lane, STAGE_READY)))
+    for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++) {
+        const struct sampler_client *client = &samplers->all[i];
+
+        if (stage == STAGE_STARTED && !reached(client, STAGE_READY))
+            continue;
+        if (!reached(client, stage))
             return false;
-    return true;
-}
-
-void samplers_await(struct sampler_clients *samplers, enum sampler_stage stage, int64_t deadline_us)
-{
-    struct pollfd fds[SAMPLER_KIND_COUNT];
-
-    while (!samplers_reached(samplers, stage) && clock_now_us() < deadline_us) {
-        samplers_pollfds(samplers, fds);
-        poll_until(fds, SAMPLER_KIND_COUNT, deadline_us);
-        samplers_receive(samplers, fds);
     }
+    return true;
 }
 
 void samplers_close(struct sampler_clients *samplers, int64_t deadline_us)

@@ -13,12 +13,14 @@
 
 enum scratch_kind { SCRATCH_MARKS, SCRATCH_LEDGER, SCRATCH_KIND_COUNT };
 
-/* Make one, which is wanted until the descriptor is closed.  On failure: -1, and an empty path. */
+/* Make a file, put its name in `path`, and return its descriptor.  The file counts as wanted until
+ * that is closed.  On failure, return -1 and leave `path` empty. */
 int scratch_create(enum scratch_kind kind, char *path, size_t size, struct err *err);
 
-/* The same claim on a file that was made by name. */
+/* Make a file that was opened by name count as wanted, until `fd` is closed. */
 void scratch_hold(int fd);
 
+/* Remove this user's files that nobody wants any more. */
 void scratch_sweep(void);
 
 #endif

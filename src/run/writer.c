@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/memory.h"
-#include "base/poll.h"
 #include "base/text.h"
 
 /* Rows are cheaper in long frames, but must be on disk within 10 s of being read.  The first
@@ -29,13 +28,15 @@ void writer_init(struct writer *writer)
 
 void writer_open(struct writer *writer, const struct appender_plan *plan)
 {
-    writer->answered = child_start_with(&writer->child, "gw-writer", 0, plan->fd, appender_main,
-                                        (void *)plan, &writer->failure) != 0;
+    if (child_start_with(&writer->child, "gw-writer", 0, plan->fd, appender_main, (void *)plan,
+                         &writer->failure) == 0)
+        writer->answered = false;
 }
 
+/* Queue a message for the child about this file. */
 static void post(struct writer *writer, size_t file, const void *data, size_t size)
 {
-    const struct appender_message message = {(uint32_t)file, (uint32_t)size};
+    const struct appender_message message = {.file = (uint32_t)file, .size = (uint32_t)size};
 
     buf_append(&writer->outbox, &message, sizeof(message));
     buf_append(&writer->outbox, data, size);
@@ -44,64 +45,84 @@ static void post(struct writer *writer, size_t file, const void *data, size_t si
 struct sink *writer_add_file(struct writer *writer, const char *name)
 {
     struct encoder *encoder = memory_alloc(sizeof(*encoder));
-    struct encoder **slot =
-        encoder ? array_push(&writer->others, &writer->other_count, sizeof(void *)) : NULL;
+    if (!encoder)
+        return NULL;
 
+    struct encoder **slot = array_push(&writer->others, &writer->other_count, sizeof(void *));
     if (!slot) {
         free(encoder);
         return NULL;
     }
-    encoder_init(*slot = encoder);
+    *slot = encoder;
+    encoder_init(encoder);
     post(writer, writer->other_count, name, strlen(name) + 1);
     return &encoder->sink;
 }
 
 static struct encoder *encoder_of(struct writer *writer, size_t file)
 {
-    return file == 0 ? &writer->encoder : writer->others[file - 1];
+    if (file == 0)
+        return &writer->encoder;
+    return writer->others[file - 1];
 }
 
-static void fail(struct writer *writer, const struct err *why)
+/* Keep this as the writer's failure, unless it has one already. */
+static void fail(struct writer *writer, const char *why)
 {
     if (!writer->failure.text[0])
-        writer->failure = *why;
+        err_format(&writer->failure, 0, "%s", why);
 }
 
-/* Returns false once the child has closed its end. */
-static bool read_news(struct writer *writer)
+static void take_reply(struct writer *writer, const struct appender_reply *reply)
 {
-    struct appender_news news;
+    if (!writer->answered) {
+        text_copy(writer->path, sizeof(writer->path), reply->path);
+        writer->device = reply->device;
+        writer->inode = reply->inode;
+    }
+    writer->answered = true;
+    if (!writer->failure.text[0])
+        writer->failure = reply->failure;
+}
+
+/* Take in all that the child has sent.  Return false once it has closed its end. */
+static bool read_replies(struct writer *writer)
+{
+    struct appender_reply reply;
     ssize_t length;
 
-    while ((length = read(writer->child.fd, &news, sizeof(news))) > 0)
-        buf_append(&writer->inbox, &news, (size_t)length);
+    while ((length = read(writer->child.fd, &reply, sizeof(reply))) > 0)
+        buf_append(&writer->inbox, &reply, (size_t)length);
 
-    bool open = length < 0 && errno == EAGAIN;
-    for (; writer->inbox.size >= sizeof(news); buf_consume(&writer->inbox, sizeof(news))) {
-        memcpy(&news, writer->inbox.data, sizeof(news));
-        if (!writer->answered) {
-            text_copy(writer->path, sizeof(writer->path), news.path);
-            writer->device = news.device;
-            writer->inode = news.inode;
-        }
-        writer->answered = true;
-        fail(writer, &news.failure);
+    bool is_open = length < 0 && errno == EAGAIN;
+    while (writer->inbox.size >= sizeof(reply)) {
+        memcpy(&reply, writer->inbox.data, sizeof(reply));
+        buf_consume(&writer->inbox, sizeof(reply));
+        take_reply(writer, &reply);
     }
-    if (!open) {
+    if (!is_open) {
         writer->answered = true;
         fs_close(&writer->child.fd);
     }
-    return open;
+    return is_open;
 }
 
+/* Send as much of the queue as the socket takes.  Drop the queue if the child has gone, or if a
+ * message may lack a part for want of memory. */
 static void send_backlog(struct writer *writer)
 {
     struct buf *out = &writer->outbox;
-    ssize_t sent = writer->child.fd < 0 || out->failed
-                       ? (ssize_t)out->size
-                       : send(writer->child.fd, buf_text(out), out->size, MSG_NOSIGNAL);
 
-    buf_consume(out, (size_t)MAX(sent, 0));
+    if (out->size == 0)
+        return;
+    if (writer->child.fd < 0 || out->failed) {
+        buf_consume(out, SIZE_MAX);
+        return;
+    }
+
+    ssize_t sent = send(writer->child.fd, out->data, out->size, MSG_NOSIGNAL);
+    if (sent > 0)
+        buf_consume(out, (size_t)sent);
 }
 
 void writer_flush(struct writer *writer)
@@ -117,7 +138,7 @@ void writer_flush(struct writer *writer)
         buf_consume(&encoder->out, SIZE_MAX);
     }
     if (stuck)
-        fail(writer, &(struct err){0, "the file system has stopped answering"});
+        fail(writer, "the file system has stopped answering");
     send_backlog(writer);
 }
 
@@ -128,48 +149,69 @@ void writer_begin(struct writer *writer, int64_t now_us)
     writer->repeat_us = now_us + SECOND_US;
 }
 
-struct pollfd writer_pollfd(const struct writer *writer)
+void writer_watch(struct writer *writer, struct poll_set *set)
 {
-    return (struct pollfd){.fd = writer->child.fd,
-                           .events = writer->outbox.size > 0 ? POLLIN | POLLOUT : POLLIN};
+    short events = POLLIN;
+
+    if (writer->outbox.size > 0)
+        events |= POLLOUT;
+    poll_set_add(set, writer->child.fd, events, &writer->polled);
 }
 
-void writer_serve(struct writer *writer, short revents, int64_t now_us)
+/* Make the write that is due, and plan the next. */
+static void flush_on_schedule(struct writer *writer, int64_t now_us)
 {
-    if (revents & ~POLLOUT && !read_news(writer))
-        fail(writer, &(struct err){0, "the process that writes it was killed"});
-    if (now_us >= writer->flush_us) {
-        if (now_us >= writer->repeat_us) {
-            for (size_t file = 0; file <= writer->other_count; file++)
-                encoder_repeat_declarations(encoder_of(writer, file));
-            writer->repeat_us = now_us + REPEAT_US;
-        }
-        writer->flush_spacing_us = MIN(2 * writer->flush_spacing_us, LONGEST_FLUSH_US);
-        writer->flush_us = now_us + writer->flush_spacing_us;
-        writer_flush(writer);
-    } else if (writer->hurried) {
-        writer_flush(writer);
-    } else if (revents & POLLOUT) {
-        send_backlog(writer);
+    if (now_us >= writer->repeat_us) {
+        for (size_t file = 0; file <= writer->other_count; file++)
+            encoder_repeat_declarations(encoder_of(writer, file));
+        writer->repeat_us = now_us + REPEAT_US;
     }
+    writer->flush_spacing_us = MIN(2 * writer->flush_spacing_us, LONGEST_FLUSH_US);
+    writer->flush_us = now_us + writer->flush_spacing_us;
+    writer_flush(writer);
 }
 
-void writer_finish(struct writer *writer, bool discard, int64_t deadline_us)
+void writer_serve(struct writer *writer)
 {
-    if (!discard)
+    int64_t now_us = clock_now_us();
+
+    if (writer->polled != POLL_IDLE && !read_replies(writer))
+        fail(writer, "the process that writes it was killed");
+    if (now_us >= writer->flush_us)
+        flush_on_schedule(writer, now_us);
+    else if (now_us < writer->hurry_until_us)
         writer_flush(writer);
+    else if (writer->polled != POLL_IDLE)
+        send_backlog(writer);
+}
+
+/* Send the rest of the queue, and wait for the child to close its files and exit.  Return false if
+ * the deadline passes first. */
+static bool drain(struct writer *writer, int64_t deadline_us)
+{
     while (writer->child.fd >= 0) {
-        struct pollfd wait = writer_pollfd(writer);
+        struct poll_set set = {0};
 
         if (writer->outbox.size == 0)
             shutdown(writer->child.fd, SHUT_WR);
-        if (poll_until(&wait, 1, deadline_us) <= 0) {
-            fail(writer, &(struct err){0, "the file system did not answer in time"});
+        writer_watch(writer, &set);
+        poll_set_wait(&set, deadline_us);
+        if (writer->polled == POLL_IDLE)
+            return false;
+        if (!read_replies(writer))
             break;
-        }
-        if (read_news(writer) && writer->outbox.size > 0)
-            send_backlog(writer);
+        send_backlog(writer);
+        if (writer->polled == POLL_UNKNOWN && clock_now_us() >= deadline_us)
+            return false;
     }
+    return true;
+}
+
+void writer_close(struct writer *writer, int64_t deadline_us)
+{
+    if (!drain(writer, deadline_us))
+        fail(writer, "the file system did not answer in time");
+    child_kill(&writer->child);
     encoder_free(&writer->encoder);
     for (size_t i = 0; i < writer->other_count; i++) {
         encoder_free(writer->others[i]);

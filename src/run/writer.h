@@ -4,9 +4,9 @@
 #define RUN_WRITER_H
 
 #include <limits.h>
-#include <poll.h>
 
 #include "base/child.h"
+#include "base/poll.h"
 #include "record/encoder.h"
 #include "run/appender.h"
 
@@ -17,35 +17,38 @@ struct writer {
     char path[PATH_MAX];    /* of the folder; "" until it is made */
     uint64_t device, inode; /* of the folder */
     struct err failure;     /* the first; its code is EEXIST if the folder held a recording */
-    bool hurried;           /* for the caller to set, when we may be killed at any moment */
+    int64_t hurry_until_us; /* for the caller to set: until then we may be killed at any moment */
 
-    struct encoder **others;
+    enum poll_state polled;
+    struct encoder **others; /* of the files that were added */
     size_t other_count;
     struct buf inbox, outbox;
     int64_t flush_us, flush_spacing_us, repeat_us;
 };
 
-/* Until it is opened, it drops what it is sent. */
+/* Prepare a writer.  Until it is opened, it drops what it is sent. */
 void writer_init(struct writer *writer);
 
-/* A failure shows in ->failure, now or later. */
+/* Start the child, which makes the folder.  A failure shows in ->failure, now or later. */
 void writer_open(struct writer *writer, const struct appender_plan *plan);
 
-/* One more file in the folder.  Returns where to send its events, or NULL. */
+/* Add a file to the folder.  Return where to send its events, or NULL if memory runs out. */
 struct sink *writer_add_file(struct writer *writer, const char *name);
 
-/* The command has been let go: start the schedule of writes. */
+/* Start the schedule of writes, when the command has been let go. */
 void writer_begin(struct writer *writer, int64_t now_us);
 
-/* Poll for this, until ->flush_us at most, then call writer_serve(). */
-struct pollfd writer_pollfd(const struct writer *writer);
-void writer_serve(struct writer *writer, short revents, int64_t now_us);
+/* Add the child's socket to the set, which is to wait until ->flush_us at most.  After the wait,
+ * writer_serve() takes the child's answers and sends it what is due. */
+void writer_watch(struct writer *writer, struct poll_set *set);
+void writer_serve(struct writer *writer);
 
-/* Send everything so far on its way. */
+/* Send every event so far on its way to the disk.  It never waits. */
 void writer_flush(struct writer *writer);
 
-/* Wait, until the deadline at most, for the file to be closed.  With `discard` nothing more is
- * sent, and a file that was sent nothing at all is removed. */
-void writer_finish(struct writer *writer, bool discard, int64_t deadline_us);
+/* Wait, until the deadline at most, for what has been flushed to be written and the files to be
+ * closed.  Then kill the child, and free everything.  If nothing was ever flushed, the files are
+ * removed. */
+void writer_close(struct writer *writer, int64_t deadline_us);
 
 #endif

@@ -4,7 +4,7 @@
 #include "job/allocation.h"
 #include "job/cgroups.h"
 #include "job/gpus.h"
-#include "run/elect_printer.h"
+#include "run/final_summary.h"
 #include "run/local/launcher.h"
 #include "run/remote/srun_args.h"
 #include "run/remote/wire.h"

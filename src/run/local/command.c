@@ -16,35 +16,41 @@
 
 enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
 
+/* In the child, wait to be released, and exec the command.  If that fails, send errno and exit as a
+ * shell would. */
 static void become_command(char *const *argv, const sigset_t *mask,
-                           const struct sigaction *on_child, int gate_fd)
+                           const struct sigaction *on_child, int release_fd)
 {
     char byte;
 
     /* Signals are still blocked, so one sent to the group meanwhile waits, and then takes effect.
      */
-    recv(gate_fd, &byte, 1, 0);
+    recv(release_fd, &byte, 1, 0);
     sigaction(SIGCHLD, on_child, NULL);
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(argv[0], argv);
 
     int code = errno;
-    send(gate_fd, &code, sizeof(code), MSG_NOSIGNAL);
-    _exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+    send(release_fd, &code, sizeof(code), MSG_NOSIGNAL);
+    if (code == ENOENT)
+        _exit(EXIT_NOT_FOUND);
+    _exit(EXIT_CANNOT_EXECUTE);
 }
 
+/* List the children that we already have. */
 static void note_inherited(struct command *command)
 {
     char dir[64], text[1024];
     const char *at = text;
 
-    fs_read(AT_FDCWD, text_format(dir, sizeof(dir), "/proc/self/task/%d", getpid()), "children",
-            text, sizeof(text), NULL);
+    text_format(dir, sizeof(dir), "/proc/self/task/%d", getpid());
+    fs_read(AT_FDCWD, dir, "children", text, sizeof(text), NULL);
     for (size_t i = 0; i < COMMAND_MAX_INHERITED; i++)
         command->inherited[i] = (pid_t)text_take_number(&at).value;
 }
 
-static void let_go_of_streams(int gate_fd, const int keep[2])
+/* Put /dev/null on stdin and stdout, and close all else but stderr and these three. */
+static void let_go_of_streams(int release_fd, const int keep[2])
 {
     int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -52,7 +58,7 @@ static void let_go_of_streams(int gate_fd, const int keep[2])
         dup2(null_fd, STDIN_FILENO);
         dup2(null_fd, STDOUT_FILENO);
     }
-    child_close_others((int[]){gate_fd, keep[0], keep[1]}, 3);
+    child_close_others((int[]){release_fd, keep[0], keep[1]}, 3);
 }
 
 int command_fork(struct command *command, char *const *argv, const sigset_t *mask,
@@ -60,32 +66,34 @@ int command_fork(struct command *command, char *const *argv, const sigset_t *mas
 {
     void *shared =
         mmap(NULL, sizeof(struct usage), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    int gate[2];
+    int ends[2];
 
-    *command = (struct command){
-        .gate_fd = -1, .end_us = NEVER_US, .reaped = shared == MAP_FAILED ? NULL : shared};
-    if (!command->reaped || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
+    *command = (struct command){.release_fd = -1, .end_us = NEVER_US};
+    if (shared == MAP_FAILED)
+        return err_set(err, errno, "cannot start the command");
+    command->reaped = shared;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return err_set(err, errno, "cannot start the command");
     note_inherited(command);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     command->pid = fork();
     if (command->pid == 0) {
-        close(gate[0]);
-        become_command(argv, mask, on_child, gate[1]);
+        close(ends[0]);
+        become_command(argv, mask, on_child, ends[1]);
     }
     int code = errno;
-    close(gate[1]);
-    command->gate_fd = gate[0];
+    close(ends[1]);
+    command->release_fd = ends[0];
     if (command->pid < 0)
         return err_set(err, code, "cannot start the command");
-    let_go_of_streams(command->gate_fd, keep);
+    let_go_of_streams(command->release_fd, keep);
     return 0;
 }
 
 void command_release(struct command *command)
 {
-    shutdown(command->gate_fd, SHUT_WR);
+    shutdown(command->release_fd, SHUT_WR);
 }
 
 void command_cancel(struct command *command)
@@ -98,6 +106,7 @@ void command_cancel(struct command *command)
     command->end_us = clock_now_us();
 }
 
+/* If this child is older than the command, take it off the list and return true. */
 static bool forget_inherited(struct command *command, pid_t pid)
 {
     for (size_t i = 0; i < COMMAND_MAX_INHERITED; i++) {
@@ -109,21 +118,30 @@ static bool forget_inherited(struct command *command, pid_t pid)
     return false;
 }
 
-/* Returns the bytes read, which the next reading will include, or 0. */
+/* Read our own I/O counts.  Return the bytes that this took, which the next reading will include,
+ * or 0 on failure. */
 static uint64_t read_own_io(int fd, struct usage *usage)
 {
     char text[512];
-    ssize_t length = fd < 0 ? -1 : fs_reread(fd, text, sizeof(text));
 
-    return length > 0 && proc_parse_io(text, usage) ? (uint64_t)length : 0;
+    if (fd < 0)
+        return 0;
+
+    ssize_t length = fs_reread(fd, text, sizeof(text));
+    if (length <= 0 || !proc_parse_io(text, usage))
+        return 0;
+    return (uint64_t)length;
 }
 
-/* wait4() gives no byte counts, and a zombie's files are root's.  But reaping adds its counts to
+/* Reap a child, and add what it used to the totals.
+ *
+ * wait4() gives no byte counts, and a zombie's files are root's.  But reaping adds its counts to
  * ours, so they are the difference that it makes. */
 static void reap_and_count(struct command *command, pid_t pid)
 {
     AUTO_CLOSE int io_fd = open("/proc/self/io", O_RDONLY | O_CLOEXEC);
-    struct usage before = {0}, after = {0};
+    struct usage before = {0};
+    struct usage after = {0};
     uint64_t own_bytes = read_own_io(io_fd, &before);
     struct rusage usage = {0};
     int status = 0;
@@ -167,15 +185,16 @@ int command_exec_error(const struct command *command, int64_t deadline_us)
 {
     int code;
 
-    poll_one(command->gate_fd, POLLIN, deadline_us);
-    return recv(command->gate_fd, &code, sizeof(code), MSG_PEEK | MSG_DONTWAIT) == sizeof(code)
-               ? code
-               : 0;
+    if (poll_one(command->release_fd, POLLIN, deadline_us) < 0)
+        clock_sleep_until(deadline_us);
+    if (recv(command->release_fd, &code, sizeof(code), MSG_PEEK | MSG_DONTWAIT) != sizeof(code))
+        return 0;
+    return code;
 }
 
 void command_free(struct command *command)
 {
-    fs_close(&command->gate_fd);
+    fs_close(&command->release_fd);
     if (command->reaped)
         munmap(command->reaped, sizeof(struct usage));
     command->reaped = NULL;

@@ -14,7 +14,7 @@ struct gpu_mem {
 /* Make a ledger, and put our environment under the cap, so that the command inherits it. */
 int gpu_mem_open(struct gpu_mem *cap, uint64_t bytes, struct err *err);
 
-/* Also for one that was only initialised. */
+/* Remove the ledger.  A cap that was never opened needs only a `ledger_fd` of -1. */
 void gpu_mem_close(struct gpu_mem *cap);
 
 #endif

@@ -12,7 +12,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-enum { SCRIPT_BYTES = 256 * 1024, WORDS_THAT_MAY_BE_SCRIPTS = 4 };
+enum { SCRIPT_BYTES = 256 * 1024, HEAD_BYTES = 63, WORDS_THAT_MAY_BE_SCRIPTS = 4 };
 
 bool launcher_is_srun(char *const *argv)
 {
@@ -24,7 +24,7 @@ static bool is_in_word(char c)
     return isalnum((unsigned char)c) || (c && strchr("_-.", c));
 }
 
-/* As a word of its own, outside a comment. */
+/* Return true if the text names a launcher as a word of its own, outside a comment. */
 static bool calls_launcher(const char *text)
 {
     static const char launchers[] = "srun,mpirun,mpiexec,mpiexec.hydra,mpirun.mpich,mpiexec.mpich,"
@@ -36,8 +36,8 @@ static bool calls_launcher(const char *text)
 
         while (is_in_word(at[length]))
             length++;
-        if (at[length] != '/' &&
-            text_list_has(launchers, text_copy(word, MIN(sizeof(word), length + 1), at)))
+        text_copy(word, MIN(sizeof(word), length + 1), at);
+        if (at[length] != '/' && text_list_has(launchers, word))
             return true;
         if (*at == '#' && (at == text || isspace((unsigned char)at[-1])))
             length = strcspn(at, "\n");
@@ -51,14 +51,18 @@ static bool script_calls_launcher(const char *path)
     static char text[SCRIPT_BYTES];
     struct stat status;
 
-    /* Opening a pipe or a device would be felt.  A binary's text ends at its first NUL. */
+    /* Opening a pipe or a device would be felt. */
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
 
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && fs_reread(fd, text, 64) > 0 &&
-           strlen(text) == MIN((size_t)status.st_size, 63) &&
-           fs_reread(fd, text, sizeof(text)) > 0 && calls_launcher(text);
+    if (fd < 0 || fs_reread(fd, text, HEAD_BYTES + 1) <= 0)
+        return false;
+
+    /* A binary has a NUL among its first bytes. */
+    if (strlen(text) != MIN((size_t)status.st_size, HEAD_BYTES))
+        return false;
+    return fs_reread(fd, text, sizeof(text)) > 0 && calls_launcher(text);
 }
 
 static bool is_interpreter(const char *word)
@@ -68,6 +72,7 @@ static bool is_interpreter(const char *word)
 
 bool launcher_is_likely(char *const *argv)
 {
+    size_t script_words = 1;
     char path[PATH_MAX];
 
     if (!strchr(argv[0], '/') && exec_find(argv[0], NULL, path, NULL) == 0 &&
@@ -76,14 +81,15 @@ bool launcher_is_likely(char *const *argv)
     for (char *const *word = argv; *word; word++)
         if (calls_launcher(*word))
             return true;
-    for (size_t i = 0; argv[i] && i < (is_interpreter(argv[0]) ? WORDS_THAT_MAY_BE_SCRIPTS : 1);
-         i++)
+    if (is_interpreter(argv[0]))
+        script_words = WORDS_THAT_MAY_BE_SCRIPTS;
+    for (size_t i = 0; i < script_words && argv[i]; i++)
         if (script_calls_launcher(argv[i]))
             return true;
     return false;
 }
 
-/* Does the next word belong to this option of srun's? */
+/* Return true if the next word is the value of this option of srun's. */
 static bool takes_next_word(const char *option)
 {
     static const char letters[] = "ABbCcDdeFGiJLMmNnopqrSTtWwx";
@@ -101,18 +107,21 @@ static bool takes_next_word(const char *option)
 
 void launcher_turn_inside_out(char *const *argv, struct buf *out)
 {
-    bool in_options = true, is_value = false;
+    bool in_options = true;
+    bool is_value = false;
 
     buf_puts(out, "srun");
     for (argv++; *argv; argv++) {
-        bool is_option = **argv == '-', separates = strcmp(*argv, ":") == 0;
+        bool is_option = **argv == '-';
+        bool separates = strcmp(*argv, ":") == 0;
 
         if (in_options && !is_value && !is_option && !separates) {
             buf_puts(out, " gpuward run");
             in_options = false;
         }
         is_value = in_options && !is_value && is_option && takes_next_word(*argv);
-        in_options |= separates;
+        if (separates)
+            in_options = true;
         buf_puts(out, " ");
         escape_shell(out, *argv);
     }

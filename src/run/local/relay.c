@@ -1,5 +1,6 @@
 #include "run/local/relay.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -14,21 +15,35 @@
 /* How long before us a sentinel may have seen a signal.  We may be slow to get a CPU. */
 #define LOOK_BACK_US (500 * MS_US)
 
-void relay_open(struct relay *relay, const struct sentinel_setup *setup)
+int relay_open(struct relay *relay, const struct sentinel_setup *setup, struct err *err)
 {
     sigset_t all;
 
-    sigfillset(&all);
+    relay->fd = -1;
     relay->command = setup->command;
     relay->held_count = 0;
     relay->asleep_since_us = NEVER_US;
     for (int i = 0; i < SENTINEL_COUNT; i++)
-        sentinel_start(&relay->sentinels[i], i == SENTINEL_INSIDE, setup, NULL);
+        relay->sentinels[i].child = CHILD_NONE;
+    for (int i = 0; i < SENTINEL_COUNT; i++) {
+        struct err why;
+
+        /* Nothing could be recorded either, and a Ctrl-C would reach the command twice. */
+        if (sentinel_start(&relay->sentinels[i], i == SENTINEL_INSIDE, setup, &why) != 0 &&
+            why.code == EMFILE)
+            return err_set(err, EMFILE, "cannot watch for signals");
+    }
+    sigfillset(&all);
     relay->fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (relay->fd < 0)
+        return err_set(err, errno, "cannot watch for signals");
+    return 0;
 }
 
 void relay_close(struct relay *relay)
 {
+    for (int i = 0; i < SENTINEL_COUNT; i++)
+        child_kill(&relay->sentinels[i].child);
     fs_close(&relay->fd);
 }
 
@@ -40,11 +55,18 @@ bool relay_holds(const struct relay *relay, int signal)
     return false;
 }
 
-/* Stop holding a signal, and find which sentinels got it too. */
+/* Return true if this signal is held, or waits to be read, or may do. */
+static bool is_coming_again(const struct relay *relay, int signal)
+{
+    sigset_t pending;
+
+    return sigpending(&pending) != 0 || sigismember(&pending, signal) || relay_holds(relay, signal);
+}
+
+/* Stop holding a signal and return it.  Find which sentinels got it too. */
 static struct held_signal take(struct relay *relay, size_t index, bool seen[SENTINEL_COUNT])
 {
     const struct held_signal held = relay->held[index];
-    sigset_t pending;
 
     relay->held_count--;
     memmove(&relay->held[index], &relay->held[index + 1],
@@ -54,13 +76,13 @@ static struct held_signal take(struct relay *relay, size_t index, bool seen[SENT
         seen[i] = sentinel_claim(&relay->sentinels[i], held.signal, held.since_us);
 
         /* Two in a row can merge for us and not for it, and the spare must not cancel a third. */
-        if (sigpending(&pending) == 0 && !sigismember(&pending, held.signal) &&
-            !relay_holds(relay, held.signal))
+        if (!is_coming_again(relay, held.signal))
             sentinel_dismiss(&relay->sentinels[i], held.signal, held.due_us - HOLD_US / 2);
     }
     return held;
 }
 
+/* Stop holding the oldest signal, and pass it on unless the command has had it. */
 static void deliver_oldest(struct relay *relay)
 {
     bool seen[SENTINEL_COUNT];
@@ -81,21 +103,23 @@ static void deliver_oldest(struct relay *relay)
         return;
     if (held.queued)
         sigqueue(relay->command, held.signal, held.value);
+    else if (seen[SENTINEL_INSIDE] && group == relay->command)
+        kill(-group, held.signal);
     else
-        kill(seen[SENTINEL_INSIDE] && group == relay->command ? -group : relay->command,
-             held.signal);
+        kill(relay->command, held.signal);
 }
 
-/* A stop that is still held is out of date once the command has stopped, or been told to go on. */
+/* Drop the stop signals that are held.  They are out of date once the command has stopped, or been
+ * told to go on. */
 static void drop_stops(struct relay *relay)
 {
     bool seen[SENTINEL_COUNT];
 
-    for (size_t i = relay->held_count; i-- > 0;) {
-        int signal = relay->held[i].signal;
+    for (size_t i = relay->held_count; i > 0; i--) {
+        int signal = relay->held[i - 1].signal;
 
         if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
-            take(relay, i, seen);
+            take(relay, i - 1, seen);
     }
 }
 
@@ -117,12 +141,23 @@ static void hold(struct relay *relay, const struct signalfd_siginfo *info)
     };
 }
 
-/* With hidepid, or from a container, root's processes cannot be seen. */
+/* Return true if this process of root's is slurmstepd, or may be.  With hidepid, or from a
+ * container, root's processes cannot be seen. */
 static bool is_slurm(pid_t sender)
 {
     struct proc_stat stat;
 
-    return proc_read_stat(sender, &stat) ? strcmp(stat.name, "slurmstepd") == 0 : geteuid() != 0;
+    if (!proc_read_stat(sender, &stat))
+        return geteuid() != 0;
+    return strcmp(stat.name, "slurmstepd") == 0;
+}
+
+/* Return true if we sent the signal ourselves, or the sentinel that wakes us did. */
+static bool is_our_own(const struct relay *relay, pid_t sender)
+{
+    if (sender == 0)
+        return false;
+    return sender == getpid() || sender == relay->sentinels[SENTINEL_OUTSIDE].child.pid;
 }
 
 bool relay_receive(struct relay *relay)
@@ -133,13 +168,14 @@ bool relay_receive(struct relay *relay)
     while (read(relay->fd, &info, sizeof(info)) == sizeof(info)) {
         pid_t sender = (pid_t)info.ssi_pid;
         bool sent = info.ssi_code <= 0; /* by a process, not by the kernel */
-        bool ours = sent && sender != 0 &&
-                    (sender == getpid() || sender == relay->sentinels[SENTINEL_OUTSIDE].child.pid);
 
-        relay->terminated_by_slurm |=
-            sent && !ours && info.ssi_signo == SIGTERM && info.ssi_uid == 0 && is_slurm(sender);
-        child_changed |= info.ssi_signo == SIGCHLD;
-        if (!ours && (sent || info.ssi_signo != SIGCHLD))
+        if (info.ssi_signo == SIGCHLD)
+            child_changed = true;
+        if (sent && is_our_own(relay, sender))
+            continue;
+        if (sent && info.ssi_signo == SIGTERM && info.ssi_uid == 0 && is_slurm(sender))
+            relay->terminated_by_slurm = true;
+        if (sent || info.ssi_signo != SIGCHLD)
             hold(relay, &info);
     }
     relay->asleep_since_us = NEVER_US;

@@ -24,11 +24,12 @@ struct run_options {
     struct slurm_site site;
     const char *named_config, *named_sys_root; /* by the user, so for recorders too; or NULL */
 
-    /* Called for each file, ours first.  The sink, unless it is NULL, gets every event that the
-     * file does, even if the disk does not. */
+    /* This is called for each file, ours first.  The sink, unless it is NULL, gets every event that
+     * the file does, even if the disk does not. */
     struct sink *(*add_part)(const char *node, void *arg);
     void *arg;
-    /* Called at most once, and may refuse by returning false; it is then asked again later. */
+    /* This tells the user, once.  It may put that off by returning false, and is then called again.
+     */
     bool (*recording_failed)(const struct err *why, bool last_chance);
 };
 
@@ -39,8 +40,13 @@ struct run_result {
     struct identity identity;
 };
 
-/* Fails only before the command has started.  Returns with every signal blocked, with stdin and
+/* Run the command to its end, and record it.  This fails only before the command has started.  It
+ * returns with every signal blocked, with stdin and
  * stdout on /dev/null, and with no other inherited descriptor open than stderr. */
 int run_command(const struct run_options *options, struct run_result *result, struct err *err);
+
+/* If the command is srun, with no allocation to put recorders in, append what to type instead and
+ * return true. */
+bool run_advise_on_srun(char *const *argv, struct buf *text);
 
 #endif

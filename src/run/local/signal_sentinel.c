@@ -17,7 +17,9 @@ enum { ASK = '?', GUARD = 'g', STAND_DOWN = 's' };
 #define ANSWER_WAIT_US (300 * MS_US)
 #define GUARD_PERIOD_US (50 * MS_US)
 
-/* `pkill -f gpuward` and `pidof gpuward` must miss a sentinel, or their signal would be taken for
+/* Blank our own words in the command line that `ps` shows, and leave the command's.
+ *
+ * `pkill -f gpuward` and `pidof gpuward` must miss a sentinel, or their signal would be taken for
  * one that the command got too.  `pkill -f train.py` hits us and the command, so must hit it. */
 static void disguise(char *const *argv)
 {
@@ -33,15 +35,16 @@ static void disguise(char *const *argv)
     prctl(PR_SET_DUMPABLE, 0); /* hides /proc/PID/exe from all but root */
 }
 
+/* Tell the parent of each signal that has come from anyone else. */
 static void report_signals(int fd, int signal_fd, pid_t parent)
 {
     struct signalfd_siginfo info;
 
     while (read(signal_fd, &info, sizeof(info)) == sizeof(info)) {
-        const struct sighting sighting = {(int)info.ssi_signo, clock_now_us()};
+        const struct seen_signal seen = {.signal = (int)info.ssi_signo, .time_us = clock_now_us()};
 
         if ((pid_t)info.ssi_pid != parent)
-            send(fd, &sighting, sizeof(sighting), MSG_NOSIGNAL);
+            send(fd, &seen, sizeof(seen), MSG_NOSIGNAL);
     }
 }
 
@@ -52,29 +55,47 @@ static bool is_stopped(pid_t pid)
     return proc_read_stat(pid, &stat) && (stat.state == 'T' || stat.state == 't');
 }
 
+/* Wait for an order or a signal, and return false if neither came. */
+static bool await_event(int fd, int signal_fd, int64_t deadline_us)
+{
+    struct poll_set set = {0};
+    enum poll_state orders, signals;
+
+    poll_set_add(&set, fd, POLLIN, &orders);
+    poll_set_add(&set, signal_fd, POLLIN, &signals);
+    poll_set_wait(&set, deadline_us);
+    return orders == POLL_READY || signals == POLL_READY;
+}
+
 static void sentinel_main(int fd, void *arg)
 {
     const struct sentinel_setup *setup = arg;
+    const struct seen_signal end_of_answer = {0};
     pid_t parent = getppid();
     bool guarding = false;
     sigset_t all;
 
     disguise(setup->argv);
     sigfillset(&all);
-    struct pollfd fds[] = {{.fd = fd, .events = POLLIN},
-                           {.fd = signalfd(-1, &all, SFD_NONBLOCK), .events = POLLIN}};
-    for (;;) {
-        char order = 0;
-        int ready = poll_until(fds, 2, guarding ? clock_now_us() + GUARD_PERIOD_US : NEVER_US);
 
-        if (fds[0].revents && read(fd, &order, 1) != 1)
+    int signal_fd = signalfd(-1, &all, SFD_NONBLOCK);
+    for (;;) {
+        int64_t deadline_us = NEVER_US;
+        char order = 0;
+
+        if (guarding)
+            deadline_us = clock_now_us() + GUARD_PERIOD_US;
+
+        bool woken = await_event(fd, signal_fd, deadline_us);
+        ssize_t length = recv(fd, &order, 1, MSG_DONTWAIT);
+        if (length == 0 || (length < 0 && errno != EAGAIN))
             break;
-        report_signals(fd, fds[1].fd, parent);
+        report_signals(fd, signal_fd, parent);
         if (order == ASK)
-            send(fd, &(struct sighting){0}, sizeof(struct sighting), MSG_NOSIGNAL);
+            send(fd, &end_of_answer, sizeof(end_of_answer), MSG_NOSIGNAL);
         else if (order)
             guarding = order == GUARD;
-        else if (ready == 0 && !is_stopped(setup->command) && getppid() == parent)
+        else if (guarding && !woken && !is_stopped(setup->command) && getppid() == parent)
             kill(parent, SIGCONT);
     }
     if (*setup->leftover)
@@ -84,11 +105,15 @@ static void sentinel_main(int fd, void *arg)
 int sentinel_start(struct signal_sentinel *sentinel, bool in_our_group,
                    const struct sentinel_setup *setup, struct err *err)
 {
+    unsigned flags = 0;
+
+    if (in_our_group)
+        flags = CHILD_SAME_GROUP;
     sentinel->count = 0;
-    return child_start(&sentinel->child, "gw-witness", in_our_group ? CHILD_SAME_GROUP : 0,
-                       sentinel_main, (void *)setup, err);
+    return child_start(&sentinel->child, "gw-witness", flags, sentinel_main, (void *)setup, err);
 }
 
+/* Send an order.  Return false if the sentinel has gone. */
 static bool tell(const struct signal_sentinel *sentinel, char order)
 {
     return sentinel->child.pid > 0 && send(sentinel->child.fd, &order, 1, MSG_NOSIGNAL) == 1;
@@ -97,37 +122,50 @@ static bool tell(const struct signal_sentinel *sentinel, char order)
 static void forget(struct signal_sentinel *sentinel, size_t index)
 {
     sentinel->count--;
-    memmove(&sentinel->sightings[index], &sentinel->sightings[index + 1],
-            (sentinel->count - index) * sizeof(sentinel->sightings[0]));
+    memmove(&sentinel->seen[index], &sentinel->seen[index + 1],
+            (sentinel->count - index) * sizeof(sentinel->seen[0]));
+}
+
+/* Take in the sentinel's answer.  Return false if it has not ended by the deadline. */
+static bool read_answer(struct signal_sentinel *sentinel, int64_t deadline_us)
+{
+    for (;;) {
+        struct poll_set set = {0};
+        enum poll_state polled;
+        struct seen_signal seen;
+        ssize_t length = read(sentinel->child.fd, &seen, sizeof(seen));
+
+        if (length < 0 && errno == EAGAIN) {
+            if (clock_now_us() >= deadline_us)
+                return false;
+            poll_set_add(&set, sentinel->child.fd, POLLIN, &polled);
+            poll_set_wait(&set, deadline_us);
+            continue;
+        }
+        if (length != sizeof(seen) || seen.signal == 0)
+            return true;
+        if (sentinel->count == COUNT_OF(sentinel->seen))
+            forget(sentinel, 0);
+        sentinel->seen[sentinel->count++] = seen;
+    }
 }
 
 /* Asking, rather than waiting for it to speak, keeps a busy node from doubling a signal. */
 void sentinel_question(struct signal_sentinel *sentinel)
 {
-    struct pollfd answer = {.fd = sentinel->child.fd, .events = POLLIN};
-    struct sighting sighting;
-
     if (!tell(sentinel, ASK))
         return;
-    for (int timeouts = 0; timeouts < 2;) {
-        if (poll_until(&answer, 1, clock_now_us() + ANSWER_WAIT_US) <= 0) {
-            kill(sentinel->child.pid, SIGCONT); /* stopped with the group, and we alone woken */
-            timeouts++;
-            continue;
-        }
-        if (read(answer.fd, &sighting, sizeof(sighting)) != sizeof(sighting) ||
-            sighting.signal == 0)
+    for (int attempt = 0; attempt < 2; attempt++) {
+        if (read_answer(sentinel, clock_now_us() + ANSWER_WAIT_US))
             return;
-        if (sentinel->count == COUNT_OF(sentinel->sightings))
-            forget(sentinel, 0);
-        sentinel->sightings[sentinel->count++] = sighting;
+        kill(sentinel->child.pid, SIGCONT); /* stopped with the group, and we alone woken */
     }
 }
 
 bool sentinel_claim(struct signal_sentinel *sentinel, int signal, int64_t since_us)
 {
     for (size_t i = 0; i < sentinel->count; i++) {
-        if (sentinel->sightings[i].signal == signal && sentinel->sightings[i].time_us >= since_us) {
+        if (sentinel->seen[i].signal == signal && sentinel->seen[i].time_us >= since_us) {
             forget(sentinel, i);
             return true;
         }
@@ -137,12 +175,18 @@ bool sentinel_claim(struct signal_sentinel *sentinel, int signal, int64_t since_
 
 void sentinel_dismiss(struct signal_sentinel *sentinel, int signal, int64_t until_us)
 {
-    for (size_t i = sentinel->count; i-- > 0;)
-        if (sentinel->sightings[i].signal == signal && sentinel->sightings[i].time_us < until_us)
-            forget(sentinel, i);
+    for (size_t i = sentinel->count; i > 0; i--) {
+        const struct seen_signal *seen = &sentinel->seen[i - 1];
+
+        if (seen->signal == signal && seen->time_us < until_us)
+            forget(sentinel, i - 1);
+    }
 }
 
 void sentinel_guard_sleep(struct signal_sentinel *sentinel, bool on)
 {
-    tell(sentinel, on ? GUARD : STAND_DOWN);
+    if (on)
+        tell(sentinel, GUARD);
+    else
+        tell(sentinel, STAND_DOWN);
 }

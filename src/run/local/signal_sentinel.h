@@ -14,25 +14,31 @@ struct sentinel_setup {
     const char *leftover; /* a file to remove if we are killed; "" for none */
 };
 
+/* A signal that a sentinel was sent. */
+struct seen_signal {
+    int signal;
+    int64_t time_us;
+};
+
 struct signal_sentinel {
     struct child child;
-    struct sighting {
-        int signal;
-        int64_t time_us;
-    } sightings[128]; /* not yet claimed, oldest first */
+    struct seen_signal seen[128]; /* not yet claimed, oldest first */
     size_t count;
 };
 
+/* Start a sentinel, in our process group or in one of its own.  This fails as child_start() does.
+ */
 int sentinel_start(struct signal_sentinel *sentinel, bool in_our_group,
                    const struct sentinel_setup *setup, struct err *err);
 
-/* Collect every signal that it has been sent so far. */
+/* Collect every signal that the sentinel has been sent so far.  One that does not answer is given
+ * up after 0.6 s. */
 void sentinel_question(struct signal_sentinel *sentinel);
 
-/* Did it see this signal after `since_us`?  Each sighting answers once. */
+/* If the sentinel saw this signal after `since_us`, forget that once and return true. */
 bool sentinel_claim(struct signal_sentinel *sentinel, int signal, int64_t since_us);
 
-/* Forget sightings of this signal from before `until_us`. */
+/* Forget each time that the sentinel saw this signal before `until_us`. */
 void sentinel_dismiss(struct signal_sentinel *sentinel, int signal, int64_t until_us);
 
 /* While we are stopped we cannot see the command go on.  So while `on`, the sentinel wakes us

@@ -1,41 +1,46 @@
-/* supervisor.h - the state of a run, and how it answers events.  run.c has the order of its stages.
+/* supervisor.h - the state of `gpuward run`, and what the files of this folder share.
+ *
+ * run.c has the order of a run's stages, and supervisor.c its answers to events.
  */
 #ifndef RUN_LOCAL_SUPERVISOR_H
 #define RUN_LOCAL_SUPERVISOR_H
 
-#include "run/local/arrange.h"
 #include "run/local/command.h"
 #include "run/local/relay.h"
-#include "run/marks.h"
-#include "run/remote/remote_recorders.h"
-#include "run/sampler_client.h"
-#include "run/writer.h"
-
-enum { HELPER_COUNT = SENTINEL_COUNT + 2 + SAMPLER_KIND_COUNT };
+#include "run/local/run.h"
+#include "run/session.h"
 
 struct supervisor {
     const struct run_options *options;
     struct identity identity;
-    struct arrangement arrangement;
-    struct tee own; /* passes each event to the caller and to the file */
-    struct tee **remote;
+    struct session session;
+    struct writer writer;
+    struct tee own;      /* passes each event of this node to the caller and to the file */
+    struct tee **remote; /* the same for each recorder */
     size_t remote_count;
+    struct err no_marks; /* why there is no file of marks */
+
     struct command command;
     struct relay relay;
-    struct marks marks;
-    struct writer writer;
-    struct sampler_clients samplers;
-    struct remote_recorders remotes;
-    struct child *helpers[HELPER_COUNT];
-    int task_exit_fd; /* of the Slurm task that we descend from */
-    int64_t start_us, hurry_until_us;
-    bool released, marked, warned, launcher_noted;
+    int task_exit_fd; /* of the Slurm task that we descend from, or -1 */
+    enum poll_state signals_polled, task_polled;
+
+    enum recorders recorders; /* when to start them */
+    int64_t ask_after_us;     /* a shorter run asks nothing of the controller */
+    bool released;            /* the command has been let go */
+    bool warned;              /* the user has been told that the recording failed */
+    bool launcher_noted;      /* the recording has the note that note_launcher() makes */
 };
 
-/* Wait for one thing to happen, until the deadline at most, and deal with it. */
-void supervisor_serve(struct supervisor *self, int64_t deadline_us);
+/* The supervisor's part in its session's loop.  The owner is a struct supervisor. */
+extern const struct session_hooks supervisor_hooks;
 
-/* Start a phase.  `arg` is the supervisor. */
-void supervisor_mark(const char *name, void *arg);
+/* Record a warning that the work of this launcher is in no figure, and what to do about it. */
+void note_launcher(struct sink *sink, const char *program, char *const *argv, bool in_job);
+
+/* Return the variables that the command's program will see: `inherited`, as a leading `env` in
+ * `argv` would change it.  The caller frees the array, and the strings are the arguments' own.
+ * Return NULL if memory runs out. */
+char **environment_of_command(char *const *argv, char *const *inherited);
 
 #endif

@@ -20,7 +20,8 @@ enum { ACCOUNT_JSON_VERSION = 1 };
 
 #define FORGOTTEN_AFTER_US (7 * 86400 * SECOND_US)
 
-/* Digests are "profile/JOB.UID/STEP.gwr", so the ids are Slurm's and not the recording's. */
+/* Put the folder of all accounts in `path`, and return `path`.  Its files are "JOB.UID/STEP.gwr",
+ * so the ids are Slurm's and not the recording's. */
 static char *top_folder(const struct settings *settings, char path[PATH_MAX])
 {
     return text_format(path, PATH_MAX, "%s/profile", settings_state_dir(settings));
@@ -31,16 +32,23 @@ int job_account_create(const struct settings *settings, const char *job, const c
 {
     char path[PATH_MAX];
 
-    if (trust_make_folder(settings_state_dir(settings), 0755, err) != 0 ||
-        trust_make_folder(top_folder(settings, path), 0700, err) != 0 ||
-        trust_make_folder(text_append(path, sizeof(path), "/%s.%u", job, uid), 0700, err) != 0)
+    if (trust_make_folder(settings_state_dir(settings), 0755, err) != 0)
         return -1;
+    top_folder(settings, path);
+    if (trust_make_folder(path, 0700, err) != 0)
+        return -1;
+    text_append(path, sizeof(path), "/%s.%u", job, uid);
+    if (trust_make_folder(path, 0700, err) != 0)
+        return -1;
+    text_append(path, sizeof(path), "/%s" RECORD_SUFFIX, step);
 
-    int fd = open(text_append(path, sizeof(path), "/%s" RECORD_SUFFIX, step),
-                  O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return fd >= 0 ? fd : err_set(err, errno, "cannot create %s", path);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return err_set(err, errno, "cannot create %s", path);
+    return fd;
 }
 
+/* Read every file in a job's folder into one report. */
 static int load(const struct settings *settings, const char *folder, struct report *report,
                 struct err *err)
 {
@@ -64,11 +72,13 @@ int job_account_render(const struct settings *settings, const char *job, struct 
     AUTO_REPORT struct report report = {0};
     char path[PATH_MAX], prefix[32];
 
-    fs_list(AT_FDCWD, top_folder(settings, path), text_format(prefix, sizeof(prefix), "%s.", job),
-            &found, NULL);
+    top_folder(settings, path);
+    text_format(prefix, sizeof(prefix), "%s.", job);
+    fs_list(AT_FDCWD, path, prefix, &found, NULL);
     if (found.count == 0)
-        return err_set(err, ENOENT, "job %s has no digest", job);
-    if (load(settings, text_append(path, sizeof(path), "/%s", found.names[0]), &report, err) != 0)
+        return err_set(err, ENOENT, "job %s has no account", job);
+    text_append(path, sizeof(path), "/%s", found.names[0]);
+    if (load(settings, path, &report, err) != 0)
         return -1;
     page_newline(page);
     render_text(report.summary, NULL, page);
@@ -78,19 +88,22 @@ int job_account_render(const struct settings *settings, const char *job, struct 
     return 0;
 }
 
+/* Return the account of the job whose folder has this name, "JOB.UID". */
 static json_t *account_json(const char *name, const struct summary *summary)
 {
     const struct estimate *energy = &summary->gpu_energy;
-    double gpu_s = 0, gpu_bytes = NAN;
+    double gpu_s = 0;
+    double gpu_bytes = NAN;
     char job[32];
 
+    text_copy_until(job, sizeof(job), name, '.');
     for (size_t i = 0; i < summary->gpu_count; i++) {
         gpu_s += summary->gpus[i].seconds;
         gpu_bytes = fmax(gpu_bytes, summary->gpus[i].job_peak_memory_bytes);
     }
     return json_object_of((struct json_member[]){
         {"version", json_integer(ACCOUNT_JSON_VERSION)},
-        {"job_id", json_from_text(text_copy_until(job, sizeof(job), name, '.'))},
+        {"job_id", json_from_text(job)},
         {"uid", json_from_reading(text_number(name + strlen(job) + 1))},
         {"node", json_from_text(summary->nodes->name)},
         {"complete", json_boolean(summary->state == RUN_FINISHED)},
@@ -112,43 +125,58 @@ static json_t *account_json(const char *name, const struct summary *summary)
     });
 }
 
-static void settle(const struct settings *settings, const char *name)
+/* Send syslog the account of the job whose folder this is.  `name` is the folder's last part. */
+static int send_account(const struct settings *settings, const char *folder, const char *name,
+                        struct err *err)
+{
+    AUTO_REPORT struct report report = {0};
+
+    memory_start_afresh();
+    if (load(settings, folder, &report, err) != 0)
+        return -1;
+
+    AUTO_JSON json_t *line = account_json(name, report.summary);
+    AUTO_FREE char *text =
+        json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+    if (!text || memory_ran_out())
+        return err_set(err, ENOMEM, "cannot read %s", folder);
+    syslog_send(LOG_INFO, "%s", text);
+    return 0;
+}
+
+/* Log the account in the folder of this name, or why there is none, and remove the folder. */
+static void log_and_remove(const struct settings *settings, const char *name)
 {
     AUTO_NAMES struct fs_names files = {0};
-    AUTO_REPORT struct report report = {0};
     char folder[PATH_MAX];
     struct stat status;
     struct err err;
 
+    top_folder(settings, folder);
+    text_append(folder, sizeof(folder), "/%s", name);
+
     /* Both the plugin and the epilog hook may be at it. */
-    AUTO_CLOSE int lock =
-        open(text_append(top_folder(settings, folder), sizeof(folder), "/%s", name),
-             O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int lock = open(folder, O_RDONLY | O_CLOEXEC);
     if (flock(lock, LOCK_EX | LOCK_NB) != 0 || stat(folder, &status) != 0)
         return;
-    if (load(settings, folder, &report, &err) == 0) {
-        AUTO_JSON json_t *line = account_json(name, report.summary);
-        AUTO_FREE char *text =
-            json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
-
-        syslog_send(LOG_INFO, "%s", text ?: "");
-    } else {
+    if (send_account(settings, folder, name, &err) != 0)
         syslog_send(LOG_WARNING, "no account of job %.*s: %s", (int)strcspn(name, "."), name,
                     err.text);
-    }
     reader_list(folder, &files, NULL);
     for (size_t i = 0; i < files.count; i++)
         unlink(files.names[i]);
     rmdir(folder);
 }
 
+/* Return true if this folder has files, and none has been written for a week. */
 static bool is_forgotten(const char *top, const char *name)
 {
     AUTO_NAMES struct fs_names files = {0};
     char folder[PATH_MAX];
     struct stat status;
 
-    reader_list(text_format(folder, sizeof(folder), "%s/%s", top, name), &files, NULL);
+    text_format(folder, sizeof(folder), "%s/%s", top, name);
+    reader_list(folder, &files, NULL);
     for (size_t i = 0; i < files.count; i++)
         if (stat(files.names[i], &status) == 0 &&
             clock_read_us(CLOCK_REALTIME) - status.st_mtime * SECOND_US < FORGOTTEN_AFTER_US)
@@ -162,9 +190,10 @@ void job_account_log(const struct settings *settings, const char *job)
     char top[PATH_MAX], prefix[32];
 
     text_format(prefix, sizeof(prefix), "%s.", job);
-    if (trust_path(top_folder(settings, top), NULL) == 0)
+    top_folder(settings, top);
+    if (trust_path(top, NULL) == 0)
         fs_list(AT_FDCWD, top, "", &found, NULL);
     for (size_t i = 0; i < found.count; i++)
         if (text_after(found.names[i], prefix) || is_forgotten(top, found.names[i]))
-            settle(settings, found.names[i]);
+            log_and_remove(settings, found.names[i]);
 }

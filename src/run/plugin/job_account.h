@@ -11,15 +11,16 @@
 
 #define JOB_ACCOUNT_INTERVAL_US (10 * SECOND_US)
 
-/* Returns the descriptor of a new file, or -1. */
+/* Create the file for a step's thin recording, and return its descriptor, or -1. */
 int job_account_create(const struct settings *settings, const char *job, const char *step,
                        uid_t uid, struct err *err);
 
-/* The summary of the job on this node. */
+/* Put the summary of the job's steps on this node on the page.  This fails if they left no file. */
 int job_account_render(const struct settings *settings, const char *job, struct page *page,
                        struct err *err);
 
-/* Log and remove the job's digests, if it has any, and those that a lost epilog left long ago. */
+/* Log the job's account, if it has one, and remove its files.  Do the same for any job whose epilog
+ * was lost long ago. */
 void job_account_log(const struct settings *settings, const char *job);
 
 #endif

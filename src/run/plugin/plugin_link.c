@@ -1,22 +1,30 @@
 #include "run/plugin/plugin_link.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/text.h"
 
-bool plugin_link_receive(struct plugin_link *link)
+/* Read once, with these flags of recv().  Return false if the plugin has gone or memory runs out.
+ */
+static bool receive(struct plugin_link *link, int flags)
 {
     char block[16384];
-    ssize_t length = read(link->fd, block, sizeof(block));
 
     buf_consume(&link->inbox, link->taken);
     link->taken = 0;
-    buf_append(&link->inbox, block, (size_t)MAX(length, 0));
+
+    ssize_t length = recv(link->fd, block, sizeof(block), flags);
+    if (length < 0)
+        return errno == EAGAIN && flags == MSG_DONTWAIT;
+    buf_append(&link->inbox, block, (size_t)length);
     return length > 0 && !link->inbox.failed;
+}
+
+bool plugin_link_receive(struct plugin_link *link)
+{
+    return receive(link, MSG_DONTWAIT);
 }
 
 const char *plugin_link_next(struct plugin_link *link)
@@ -29,35 +37,76 @@ const char *plugin_link_next(struct plugin_link *link)
     return record;
 }
 
-/* Returns false when memory runs out. */
+static bool add_group(struct plugin_request *request, const char *value)
+{
+    gid_t *group = array_push(&request->groups, &request->group_count, sizeof(*group));
+
+    if (!group)
+        return false;
+    *group = (gid_t)text_number(value).value;
+    return true;
+}
+
+static bool add_task(struct plugin_request *request, const char *value)
+{
+    struct plan_task *task = array_push(&request->tasks, &request->task_count, sizeof(*task));
+
+    if (!task)
+        return false;
+    task->number = text_take_number(&value).value;
+    task->pid = (pid_t)text_take_number(&value).value;
+    return true;
+}
+
+/* Add a record to the request, or skip it if it is unknown.  Return false if memory runs out. */
 static bool take_record(const char *record, struct plugin_request *request)
 {
-    const char *value = record + strcspn(record, "=") + (strchr(record, '=') != NULL);
-    struct plan_task *task;
-    gid_t *group;
+    const char *equals = strchr(record, '=');
 
-    if (text_after(record, "job=")) {
+    if (!equals)
+        return true;
+
+    const char *value = equals + 1;
+    if (text_after(record, "job="))
         text_copy(request->job, sizeof(request->job), value);
-    } else if (text_after(record, "step=")) {
+    else if (text_after(record, "step="))
         text_copy(request->step, sizeof(request->step), value);
-    } else if (text_after(record, "uid=")) {
+    else if (text_after(record, "uid="))
         request->uid = (uid_t)text_number(value).value;
-    } else if (text_after(record, "gid=")) {
+    else if (text_after(record, "gid="))
         request->gid = (gid_t)text_number(value).value;
-    } else if (text_after(record, "group=")) {
-        if (!(group = array_push(&request->groups, &request->group_count, sizeof(*group))))
-            return false;
-        *group = (gid_t)text_number(value).value;
-    } else if (text_after(record, "task=")) {
-        if (!(task = array_push(&request->tasks, &request->task_count, sizeof(*task))))
-            return false;
-        task->number = text_take_number(&value).value;
-        task->pid = (pid_t)text_take_number(&value).value;
-    } else if (text_after(record, "arg=") || text_after(record, "env=")) {
-        return fs_names_add(*record == 'a' ? &request->argv : &request->environment, value, NULL) ==
-               0;
-    }
+    else if (text_after(record, "group="))
+        return add_group(request, value);
+    else if (text_after(record, "task="))
+        return add_task(request, value);
+    else if (text_after(record, "arg="))
+        return fs_names_add(&request->argv, value, NULL) == 0;
+    else if (text_after(record, "env="))
+        return fs_names_add(&request->environment, value, NULL) == 0;
     return true;
+}
+
+/* Take records into the request until "start".  Return false if that is not reached. */
+static bool take_records(struct plugin_link *link, struct plugin_request *request)
+{
+    const char *record;
+
+    while (receive(link, 0)) {
+        while ((record = plugin_link_next(link)) != NULL) {
+            if (text_after(record, "start="))
+                return true;
+            if (!take_record(record, request))
+                return false;
+        }
+    }
+    return false;
+}
+
+static bool is_complete(const struct plugin_request *request)
+{
+    bool has_user = request->uid != (uid_t)-1 && request->gid != (gid_t)-1;
+
+    return has_user && text_number(request->job).known && request->task_count > 0;
 }
 
 static bool end_with_null(struct fs_names *list)
@@ -68,39 +117,40 @@ static bool end_with_null(struct fs_names *list)
 int plugin_link_read_request(struct plugin_link *link, struct plugin_request *request,
                              struct err *err)
 {
-    bool fits = true;
-
     *request = (struct plugin_request){.uid = (uid_t)-1, .gid = (gid_t)-1};
-    while (fits && plugin_link_receive(link)) {
-        for (const char *record; fits && (record = plugin_link_next(link));
-             fits = take_record(record, request))
-            if (text_after(record, "start="))
-                return text_number(request->job).known && request->uid != (uid_t)-1 &&
-                               request->gid != (gid_t)-1 && request->task_count > 0 &&
-                               end_with_null(&request->argv) && end_with_null(&request->environment)
-                           ? 0
-                           : err_set(err, 0, "the plugin's request is incomplete");
-    }
-    return err_set(err, 0, "the plugin sent no request");
+    if (!take_records(link, request))
+        return err_set(err, 0, "the plugin sent no request");
+    if (!is_complete(request) || !end_with_null(&request->argv) ||
+        !end_with_null(&request->environment))
+        return err_set(err, 0, "the plugin's request is incomplete");
+    return 0;
 }
 
-void plugin_link_send(const struct plugin_link *link, const char *key, const char *fmt, ...)
+/* Send a record whose value has `length` bytes.  It takes no memory, so that we can say that memory
+ * has run out. */
+static void send_record(const struct plugin_link *link, const char *key, const char *value,
+                        size_t length)
 {
-    AUTO_BUF struct buf record = {0};
-    char *value = NULL;
-    va_list args;
+    struct iovec parts[] = {
+        {.iov_base = (void *)key, .iov_len = strlen(key)},
+        {.iov_base = "=", .iov_len = 1},
+        {.iov_base = (void *)value, .iov_len = length},
+        {.iov_base = "", .iov_len = 1},
+    };
+    const struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};
 
-    va_start(args, fmt);
-    if (vasprintf(&value, fmt, args) >= 0) {
-        buf_printf(&record, "%s=%s", key, value);
-        send(link->fd, buf_text(&record), record.size + 1, MSG_NOSIGNAL);
-        free(value);
-    }
-    va_end(args);
+    sendmsg(link->fd, &message, MSG_NOSIGNAL);
+}
+
+void plugin_link_send(const struct plugin_link *link, const char *key, const char *value)
+{
+    send_record(link, key, value, strlen(value));
 }
 
 void plugin_link_say(const struct plugin_link *link, const char *text)
 {
-    for (const char *line = *text ? text : NULL; line; line = text_next_line(line))
-        plugin_link_send(link, "say", "%.*s", (int)strcspn(line, "\n"), line);
+    if (!*text)
+        return;
+    for (const char *line = text; line; line = text_next_line(line))
+        send_record(link, "say", line, strcspn(line, "\n"));
 }

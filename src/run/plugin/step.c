@@ -4,45 +4,42 @@
 #include <grp.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "base/poll.h"
 #include "base/text.h"
 #include "node/syslog.h"
 #include "record/thin.h"
 #include "run/facts.h"
 #include "run/final_summary.h"
-#include "run/marks.h"
 #include "run/plugin/job_account.h"
-#include "run/remote/remote_recorders.h"
-#include "run/sampler_client.h"
-#include "run/writer.h"
+#include "run/session.h"
 
 /* The tasks wait for the first two, and the step's end for the others. */
 #define READY_BY_US (1400 * MS_US)
 #define STARTED_BY_US (1700 * MS_US)
-#define LAST_ROWS_BY_US (800 * MS_US)
 #define WRITTEN_BY_US (3 * SECOND_US)
+#define SAMPLERS_GONE_WITHIN_US (200 * MS_US)
+#define ALL_GONE_WITHIN_US (100 * MS_US)
 
-enum { KEPT, DIGEST, WRITER_COUNT };
-
-struct step {
+struct plugin_step {
     struct plugin_link *link;
     const struct plugin_request *request;
     const struct settings *settings;
     struct identity identity;
     char folder[PATH_MAX]; /* "" unless the user asked for one */
+    int64_t interval_us;
     int account_fd;
 
-    struct sink *sink;
-    struct tee both;
-    struct thin thin;
-    struct writer writers[WRITER_COUNT];
-    struct sampler_clients samplers;
-    struct marks marks;
-    struct remote_recorders remotes;
+    struct session session;
+    struct tee both; /* passes each event to the two writers */
+    struct writer user_writer;
+    struct thin thin; /* in front of the account's writer */
+    struct writer account_writer;
+
+    enum poll_state link_polled;
     int worst_status;
     bool finishing;
 };
@@ -50,15 +47,19 @@ struct step {
 char *step_folder(const char *pattern, const struct job_place *place, char path[PATH_MAX])
 {
     char label[IDENTITY_ID_SIZE];
+    const char *at;
 
     job_place_label(place, label, sizeof(label));
     *path = '\0';
-    for (const char *at; (at = strstr(pattern, "%j")); pattern = at + 2)
+    while ((at = strstr(pattern, "%j")) != NULL) {
         text_append(path, PATH_MAX, "%.*s%s", (int)(at - pattern), pattern, label);
+        pattern = at + strlen("%j");
+    }
     return text_append(path, PATH_MAX, "%s", pattern);
 }
 
-/* The user can then signal us, but not trace us or reach the descriptors that root opened. */
+/* Drop root for good.  The user can then signal us, but not trace us or reach the descriptors that
+ * root opened. */
 static int become_user(const struct plugin_request *request, struct err *err)
 {
     if (setgroups(request->group_count, request->groups) != 0 ||
@@ -68,15 +69,18 @@ static int become_user(const struct plugin_request *request, struct err *err)
     return 0;
 }
 
-static void on_mark(const char *name, void *arg)
+/* Return the worse of two statuses from wait().  The first signal is worse than any exit code. */
+static int worse_status(int so_far, int status)
 {
-    struct step *self = arg;
-
-    sink_give(self->sink, FRAME_MARK, facts_mark(name, clock_now_us()));
-    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_MARK});
+    if (!WIFEXITED(so_far))
+        return so_far;
+    if (!WIFEXITED(status))
+        return status;
+    return MAX(so_far, status);
 }
 
-static void take_exit(struct step *self, const char *at)
+/* Record a task's end, from the value of an "exit" record. */
+static void take_exit(struct plugin_step *self, const char *at)
 {
     uint64_t number = text_take_number(&at).value;
     int status = (int)text_take_number(&at).value;
@@ -89,52 +93,50 @@ static void take_exit(struct step *self, const char *at)
 
     json_t *fact = facts_ending(status, &totals, clock_now_us());
     json_object_set_new(fact, "task", json_from_reading(reading_of(number)));
-    sink_give(self->sink, FRAME_TASK_EXIT, fact);
-    if (status != 0 && (self->worst_status & 0x7f) == 0) /* a signal is worse than any code */
-        self->worst_status = status & 0x7f ? status : MAX(status, self->worst_status);
+    sink_give(self->session.sink, FRAME_TASK_EXIT, fact);
+    self->worst_status = worse_status(self->worst_status, status);
 }
 
-static void listen_to_plugin(struct step *self)
+static int64_t watch(void *owner, struct poll_set *set)
 {
-    self->finishing |= !plugin_link_receive(self->link);
-    for (const char *record, *value; (record = plugin_link_next(self->link));) {
-        if ((value = text_after(record, "exit=")))
-            take_exit(self, value);
-        self->finishing |= text_after(record, "finish=") != NULL;
+    struct plugin_step *self = owner;
+
+    if (!self->finishing)
+        poll_set_add(set, self->link->fd, POLLIN, &self->link_polled);
+    return NEVER_US;
+}
+
+static void serve(void *owner)
+{
+    struct plugin_step *self = owner;
+    const char *record;
+
+    if (self->finishing || self->link_polled == POLL_IDLE)
+        return;
+    if (!plugin_link_receive(self->link))
+        self->finishing = true;
+    while ((record = plugin_link_next(self->link)) != NULL) {
+        if (text_after(record, "exit="))
+            take_exit(self, record + strlen("exit="));
+        else if (text_after(record, "finish="))
+            self->finishing = true;
     }
 }
 
-static void serve(struct step *self, int64_t deadline_us)
+static void release(void *owner)
 {
-    enum { PLUGIN, MARKS, FLEET, FIRST_WRITER, FIRST_LANE = FIRST_WRITER + WRITER_COUNT };
-    struct pollfd fds[FIRST_LANE + SAMPLER_KIND_COUNT] = {
-        [PLUGIN] = {.fd = self->finishing ? -1 : self->link->fd, .events = POLLIN},
-        [MARKS] = {.fd = self->marks.watch_fd, .events = POLLIN},
-        [FLEET] = {.fd = self->remotes.child.fd, .events = POLLIN},
-    };
+    const struct plugin_step *self = owner;
 
-    for (size_t i = 0; i < WRITER_COUNT; i++) {
-        fds[FIRST_WRITER + i] = writer_pollfd(&self->writers[i]);
-        deadline_us = MIN(deadline_us, self->writers[i].flush_us);
-    }
-    samplers_pollfds(&self->samplers, fds + FIRST_LANE);
-    poll_until(fds, COUNT_OF(fds), MIN(deadline_us, self->marks.next_look_us));
-    if (fds[MARKS].revents || clock_now_us() >= self->marks.next_look_us)
-        marks_look(&self->marks, false, on_mark, self);
-    if (fds[FLEET].revents)
-        remote_recorders_receive(&self->remotes);
-    samplers_receive(&self->samplers, fds + FIRST_LANE);
-    if (fds[PLUGIN].revents)
-        listen_to_plugin(self);
-    for (size_t i = 0; i < WRITER_COUNT; i++)
-        writer_serve(&self->writers[i], fds[FIRST_WRITER + i].revents, clock_now_us());
+    plugin_link_send(self->link, "ready", "");
 }
 
-static struct sampler_plan plan_of(const struct step *self, enum sampler_kind lane)
+static const struct session_hooks hooks = {.watch = watch, .serve = serve, .release = release};
+
+static void open_sampler(struct plugin_step *self, enum sampler_kind kind)
 {
-    return (struct sampler_plan){
-        .kind = lane,
-        .interval_us = *self->folder ? 0 : JOB_ACCOUNT_INTERVAL_US,
+    struct sampler_plan plan = {
+        .kind = kind,
+        .interval_us = self->interval_us,
         .sys_root = self->settings->sys_root,
         .driver_dir = self->settings->driver_dir,
         .gpus = GPUS_OF_STEP,
@@ -143,128 +145,143 @@ static struct sampler_plan plan_of(const struct step *self, enum sampler_kind la
         .tasks = self->request->tasks,
         .task_count = self->request->task_count,
     };
-}
 
-static void open_sampler(struct step *self, enum sampler_kind lane)
-{
-    struct sampler_plan plan = plan_of(self, lane);
-
-    if (lane != SAMPLER_ROOT)
+    if (kind != SAMPLER_ROOT)
         plan.scope = identity_scope(&self->identity);
-    samplers_open(&self->samplers, &plan);
+    samplers_open(&self->session.samplers, &plan);
 }
 
-static void open_as_root(struct step *self)
+static void init_session(struct plugin_step *self)
+{
+    struct sink *account =
+        thin_init(&self->thin, JOB_ACCOUNT_INTERVAL_US, &self->account_writer.encoder.sink);
+
+    tee_init(&self->both, &self->user_writer.encoder.sink, account);
+    session_init(&self->session, &self->both.sink, &hooks, self);
+
+    /* The account is closed first, since the user's file system may hang. */
+    session_add_writer(&self->session, &self->account_writer);
+    session_add_writer(&self->session, &self->user_writer);
+}
+
+/* Create the step's account file, and start the sampler of the meters that only root can read. */
+static void open_as_root(struct plugin_step *self)
 {
     const struct plugin_request *request = self->request;
     struct err err;
 
-    self->account_fd = -1;
-    if (self->settings->profile_all_jobs &&
-        (self->account_fd = job_account_create(self->settings, request->job, request->step,
-                                               request->uid, &err)) < 0)
-        syslog_send(LOG_WARNING, "no account of job %s: %s", request->job, err.text);
-    for (size_t i = 0; i < WRITER_COUNT; i++)
-        writer_init(&self->writers[i]);
-    self->sink = tee_init(
-        &self->both, &self->writers[KEPT].encoder.sink,
-        thin_init(&self->thin, JOB_ACCOUNT_INTERVAL_US, &self->writers[DIGEST].encoder.sink));
-    samplers_init(&self->samplers, self->sink);
+    if (self->settings->profile_all_jobs) {
+        self->account_fd =
+            job_account_create(self->settings, request->job, request->step, request->uid, &err);
+        if (self->account_fd < 0)
+            syslog_send(LOG_WARNING, "no account of job %s: %s", request->job, err.text);
+    }
     if (self->settings->share_root_counters)
         open_sampler(self, SAMPLER_ROOT);
 }
 
-static void open_as_user(struct step *self)
+static void open_writers(struct plugin_step *self)
 {
-    const struct job_place *place = &self->identity.place;
-    struct srun_launcher_plan agent = {
-        &self->identity, settings_slurm(self->settings), RECORDERS_NEVER, NULL, NULL, 0};
     struct appender_plan plan;
     char pattern[PATH_MAX];
 
-    environ = self->request->environment.names;
-    identity_read_step(&self->identity, self->request->step, self->request->tasks[0].number);
-    if (!*self->folder) /* a digest is of one node, and lacks no other */
-        self->identity.place.step_nodes = "";
     if (*self->folder) {
-        step_folder(text_copy(pattern, sizeof(pattern), self->folder), place, self->folder);
+        text_copy(pattern, sizeof(pattern), self->folder);
+        step_folder(pattern, &self->identity.place, self->folder);
         identity_plan_folder(&self->identity, self->folder, &plan);
-        writer_open(&self->writers[KEPT], &plan);
+        writer_open(&self->user_writer, &plan);
     }
     if (self->account_fd >= 0)
-        writer_open(&self->writers[DIGEST], &(struct appender_plan){.fd = self->account_fd});
+        writer_open(&self->account_writer, &(struct appender_plan){.fd = self->account_fd});
     fs_close(&self->account_fd);
+}
+
+/* Start the child that asks the controller about the job.  It starts no recorder. */
+static void open_srun_launcher(struct plugin_step *self)
+{
+    const struct remote_recorders_owner nobody = {0};
+    const struct srun_launcher_plan plan = {
+        .identity = &self->identity,
+        .site = settings_slurm(self->settings),
+        .recorders = RECORDERS_NEVER,
+        .ask_after_us = 0,
+    };
+
+    remote_recorders_open(&self->session.remotes, &plan, &nobody);
+}
+
+/* Make a file of marks, and have the plugin give its name to the tasks. */
+static void open_marks(struct plugin_step *self)
+{
+    struct marks *marks = &self->session.marks;
+    char variable[sizeof(MARKS_VARIABLE "=") + sizeof(marks->path)];
+
+    if (marks_open(marks, NULL) != 0)
+        return;
+    text_format(variable, sizeof(variable), MARKS_VARIABLE "=%s", marks->path);
+    plugin_link_send(self->link, "setenv", variable);
+}
+
+static void open_as_user(struct plugin_step *self)
+{
+    const struct job_place *place = &self->identity.place;
+
+    environ = self->request->environment.names;
+    identity_read_step(&self->identity, self->request->step, self->request->tasks[0].number);
+    if (!*self->folder) /* an account is of one node, and lacks no other */
+        self->identity.place.step_nodes = "";
+    open_writers(self);
 
     /* A step with no GPU must not wait for a driver, or hang in one. */
     if (job_gpus_of(environ, job_step_is_numbered(place->step)).count > 0)
         open_sampler(self, SAMPLER_GPU);
     open_sampler(self, SAMPLER_HOST);
-    remote_recorders_open(&self->remotes, *self->folder && place->task == 0 ? &agent : NULL,
-                          &(struct remote_recorders_owner){.sink = self->sink});
-    marks_open_remote(&self->marks, NULL);
-    if (*self->folder && marks_open(&self->marks, NULL) == 0)
-        plugin_link_send(self->link, "setenv", MARKS_VARIABLE "=%s", self->marks.path);
+    if (*self->folder && place->task == 0)
+        open_srun_launcher(self);
+    if (*self->folder)
+        open_marks(self);
 }
 
-static void start(struct step *self, int64_t begin_us)
+/* Take the first readings, and let the tasks go. */
+static void start(struct plugin_step *self, int64_t begin_us)
 {
-    const struct writer *kept = &self->writers[KEPT];
-    char *const *argv =
-        job_step_is_numbered(self->request->step) ? self->request->argv.names : NULL;
+    const struct writer *writer = &self->user_writer;
+    struct session *session = &self->session;
+    char *const *argv = NULL;
 
-    while (!(samplers_reached(&self->samplers, STAGE_READY) && kept->answered) &&
-           clock_now_us() < begin_us + READY_BY_US)
-        serve(self, begin_us + READY_BY_US);
-    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_START,
-                                                           .share_key = identity_share_key(
-                                                               &self->identity, self->request->job,
-                                                               kept->device, kept->inode)});
-    samplers_await(&self->samplers, STAGE_STARTED, begin_us + STARTED_BY_US);
+    if (job_step_is_numbered(self->request->step))
+        argv = self->request->argv.names;
+    session_await_ready(session, begin_us + READY_BY_US);
 
-    int64_t start_us = clock_now_us();
-    sink_give(self->sink, FRAME_RUN,
-              facts_run(&self->identity, argv, plan_of(self, SAMPLER_HOST).interval_us, start_us));
-    remote_recorders_order(&self->remotes, WIRE_START);
-    plugin_link_send(self->link, "ready", "%s", "");
-    for (size_t i = 0; i < WRITER_COUNT; i++) {
-        writer_begin(&self->writers[i], start_us);
-        writer_flush(&self->writers[i]);
-    }
+    uint64_t share_key =
+        identity_share_key(&self->identity, self->request->job, writer->device, writer->inode);
+    session_start_sampling(session, share_key);
+    session_await_started(session, begin_us + STARTED_BY_US);
+    session_begin(session, &self->identity, argv, self->interval_us);
+    writer_flush(&self->user_writer);
+    writer_flush(&self->account_writer);
 }
 
-static void finish(struct step *self)
+static void finish(struct plugin_step *self)
 {
-    struct child *const helpers[] = {&self->samplers.all[SAMPLER_GPU].child,
-                                     &self->samplers.all[SAMPLER_ROOT].child,
-                                     &self->samplers.all[SAMPLER_HOST].child,
-                                     &self->writers[KEPT].child,
-                                     &self->writers[DIGEST].child,
-                                     &self->remotes.child};
+    struct session *session = &self->session;
+    const struct row no_totals = {0};
     int64_t end_us = clock_now_us();
+    const struct session_ending ending = {
+        .fact = facts_ending(self->worst_status, &no_totals, end_us),
+        .asks_slurm = self->worst_status != 0,
+    };
 
-    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_FINISH});
-    marks_look(&self->marks, true, on_mark, self);
-    marks_close(&self->marks);
-    self->marks.next_look_us = NEVER_US;
-    sink_give(self->sink, FRAME_EXIT, facts_ending(self->worst_status, &(struct row){0}, end_us));
-    if (self->worst_status != 0)
-        remote_recorders_order(&self->remotes, WIRE_ASK);
-    remote_recorders_order(&self->remotes, WIRE_FINISH);
-    while (!(samplers_reached(&self->samplers, STAGE_FINISHED) && self->remotes.child.fd < 0) &&
-           clock_now_us() < end_us + LAST_ROWS_BY_US)
-        serve(self, end_us + LAST_ROWS_BY_US);
-    remote_recorders_close(&self->remotes);
-    samplers_close(&self->samplers, clock_now_us() + 200 * MS_US);
-    sink_give(self->sink, FRAME_END, facts_end(helpers, COUNT_OF(helpers)));
-    for (size_t i = WRITER_COUNT; i-- > 0;) {
-        writer_finish(&self->writers[i], false, end_us + WRITTEN_BY_US);
-        child_kill(&self->writers[i].child);
-    }
-    for (size_t i = 0; i < COUNT_OF(helpers); i++) /* Slurm is about to remove our cgroup */
-        child_wait(helpers[i], clock_now_us() + 100 * MS_US);
+    session->end_us = end_us;
+    session_finish(session, &ending);
+    session_close(session, clock_now_us() + SAMPLERS_GONE_WITHIN_US, end_us + WRITTEN_BY_US);
+
+    /* Slurm is about to remove our cgroup. */
+    session_reap(session, clock_now_us() + ALL_GONE_WITHIN_US);
 }
 
-static void say_why(const struct step *self, const char *what, const struct err *why)
+/* Show the user a warning: `what` happened, and why. */
+static void say_why(const struct plugin_step *self, const char *what, const struct err *why)
 {
     AUTO_BUF struct buf line = {0};
 
@@ -273,43 +290,60 @@ static void say_why(const struct step *self, const char *what, const struct err 
     plugin_link_say(self->link, buf_text(&line));
 }
 
-static void tell_user(const struct step *self)
+/* Show the user the summary of all that the job has left in its folder. */
+static void say_summary(const struct plugin_step *self)
 {
-    const struct writer *kept = &self->writers[KEPT];
     AUTO_BUF struct buf text = {0};
     char job[IDENTITY_ID_SIZE];
     struct err err;
+    const struct final_summary_request request = {
+        .folder = self->user_writer.path,
+        .job = identity_job_name(&self->identity, false, job),
+        .tolerance = self->settings->power_tolerance,
+    };
 
-    if (kept->failure.text[0] && self->identity.place.task == 0)
-        say_why(self, "the recording is missing or incomplete", &kept->failure);
+    if (final_summary_make(&request, &text, &err) != 0)
+        say_why(self, "there is no summary", &err);
+    else
+        plugin_link_say(self->link, buf_text(&text));
+}
+
+/* Warn of a recording that failed, and at the end of a batch script give the job's summary. */
+static void tell_user(const struct plugin_step *self)
+{
+    const struct writer *writer = &self->user_writer;
+
+    if (writer->failure.text[0] && self->identity.place.task == 0)
+        say_why(self, "the recording is missing or incomplete", &writer->failure);
+    if (memory_ran_out() && *self->folder)
+        plugin_link_say(self->link,
+                        "gpuward: warning: the recording is incomplete: gpuward ran out of memory");
     if (strcmp(self->request->step, "batch") != 0)
         return;
-    if (!*kept->path && self->settings->profile_all_jobs)
-        plugin_link_send(self->link, "digest", "%s", "");
-    else if (*kept->path && final_summary_make(
-                                &(struct final_summary_request){
-                                    .folder = kept->path,
-                                    .job = identity_job_name(&self->identity, false, job),
-                                    .tolerance = self->settings->power_tolerance},
-                                &text, &err) != 0)
-        say_why(self, "there is no summary", &err);
-    plugin_link_say(self->link, buf_text(&text));
+    if (*writer->path)
+        say_summary(self);
+    else if (self->settings->profile_all_jobs)
+        plugin_link_send(self->link, PLUGIN_ACCOUNT_SUMMARY, "");
 }
 
 void step_record(struct plugin_link *link, const struct plugin_request *request,
                  const struct settings *settings)
 {
-    static struct step self;
+    static struct plugin_step self;
     char *const *environment = request->environment.names;
-    const char *pattern = text_variable(environment, PLUGIN_FOLDER_VARIABLE) ?: "";
+    const char *pattern = text_or(text_variable(environment, PLUGIN_FOLDER_VARIABLE), "");
     int64_t begin_us = clock_now_us();
     struct err err;
 
-    self = (struct step){.link = link, .request = request, .settings = settings};
+    self = (struct plugin_step){
+        .link = link, .request = request, .settings = settings, .account_fd = -1};
     if (*pattern == '/' && !text_variable(environment, JOB_RECORDER_VARIABLE))
         text_copy(self.folder, sizeof(self.folder), pattern);
-    if (!*self.folder && !settings->profile_all_jobs)
+    else if (settings->profile_all_jobs)
+        self.interval_us = JOB_ACCOUNT_INTERVAL_US;
+    else
         return;
+    init_session(&self);
     open_as_root(&self);
     if (become_user(request, &err) != 0) {
         say_why(&self, "this step is not recorded", &err);
@@ -318,7 +352,7 @@ void step_record(struct plugin_link *link, const struct plugin_request *request,
     open_as_user(&self);
     start(&self, begin_us);
     while (!self.finishing)
-        serve(&self, NEVER_US);
+        session_serve(&self.session, NEVER_US);
     finish(&self);
     tell_user(&self);
 }

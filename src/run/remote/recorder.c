@@ -1,114 +1,157 @@
 #include "run/remote/recorder.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/poll.h"
 #include "base/text.h"
-#include "run/facts.h"
-#include "run/marks.h"
-#include "run/remote/wire.h"
-#include "run/sampler_client.h"
+#include "run/session.h"
 
 /* Without persistence mode a driver takes seconds to start, and nothing runs yet that could mind.
  */
 #define READY_WITHIN_US (5 * SECOND_US)
-#define LAST_ROWS_WITHIN_US (800 * MS_US)
+#define SAMPLERS_GONE_WITHIN_US (200 * MS_US)
+
+enum recorder_stage {
+    RECORDER_OPENING, /* orders and signals wait until the samplers are ready */
+    RECORDER_LISTENING,
+    RECORDER_FINISHING,
+};
 
 struct recorder {
     struct identity identity;
-    const struct sampler_plan *plan;
+    int64_t interval_us;
+    struct session session;
     struct encoder encoder;
-    struct sampler_clients samplers;
-    struct marks marks;
+    enum recorder_stage stage;
+    enum poll_state orders_polled, signals_polled;
     int signal_fd;
-    int64_t signalled_us[2]; /* by SIGCONT, and by SIGTERM */
+    int64_t continued_us, terminated_us; /* when SIGCONT and SIGTERM last came, or 0 */
     bool job_ends;
 };
 
-static void on_mark(const char *name, void *arg)
+static int64_t watch(void *owner, struct poll_set *set)
 {
-    sink_give(&((struct recorder *)arg)->encoder.sink, FRAME_MARK,
-              facts_mark(name, clock_now_us()));
+    struct recorder *self = owner;
+
+    if (self->stage == RECORDER_LISTENING) {
+        poll_set_add(set, STDIN_FILENO, POLLIN, &self->orders_polled);
+        poll_set_add(set, self->signal_fd, POLLIN, &self->signals_polled);
+    }
+    return NEVER_US;
 }
 
 static void start(struct recorder *self)
 {
     const struct identity *identity = &self->identity;
 
-    sink_give(&self->encoder.sink, FRAME_RUN,
-              facts_run(identity, NULL, self->plan->interval_us, clock_now_us()));
-    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_START,
-                                                           .share_key = identity_share_key(
-                                                               identity, identity->id, 0, 0)});
+    session_begin(&self->session, identity, NULL, self->interval_us);
+    session_start_sampling(&self->session, identity_share_key(identity, identity->id, 0, 0));
 }
 
-/* Returns false when it is time to finish. */
+/* Carry out the orders that have come.  Return false when it is time to finish. */
 static bool obey(struct recorder *self)
 {
     char orders[256];
     ssize_t length = read(STDIN_FILENO, orders, sizeof(orders));
 
+    if (length < 0)
+        return errno == EAGAIN;
     for (ssize_t i = 0; i < length; i++) {
         if (orders[i] == WIRE_START)
             start(self);
         else if (orders[i] == WIRE_MARK)
-            samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_MARK});
+            session_sample_now(&self->session);
         else if (orders[i] == WIRE_FINISH)
             return false;
     }
     return length > 0;
 }
 
-/* Slurm ends a job with SIGCONT and then SIGTERM.  If we stayed, it would wait out KillWait. */
+/* Read a signal, and find out whether the job is ending.  Slurm ends one with SIGCONT and then
+ * SIGTERM, and if we stayed, it would wait out KillWait. */
 static void take_signal(struct recorder *self)
 {
     struct signalfd_siginfo info = {0};
 
     if (read(self->signal_fd, &info, sizeof(info)) <= 0)
         return;
-    self->signalled_us[info.ssi_signo == SIGTERM] = clock_now_us();
-    self->job_ends |= self->signalled_us[0] > 0 &&
-                      llabs(self->signalled_us[1] - self->signalled_us[0]) < SECOND_US;
-    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_MARK});
+    if (info.ssi_signo == SIGTERM)
+        self->terminated_us = clock_now_us();
+    else
+        self->continued_us = clock_now_us();
+    if (self->continued_us > 0 && llabs(self->terminated_us - self->continued_us) < SECOND_US)
+        self->job_ends = true;
+    session_sample_now(&self->session);
 }
 
-/* Everything is sent at once: when a job is cancelled, its steps are killed with little warning. */
-static bool serve(struct recorder *self)
+static void serve(void *owner)
 {
-    enum { ORDERS, SIGNALS, MARKS, FIRST_LANE };
-    struct pollfd fds[FIRST_LANE + SAMPLER_KIND_COUNT] = {
-        [ORDERS] = {.fd = STDIN_FILENO, .events = POLLIN},
-        [SIGNALS] = {.fd = self->signal_fd, .events = POLLIN},
-        [MARKS] = {.fd = self->marks.watch_fd, .events = POLLIN},
-    };
+    struct recorder *self = owner;
 
-    if (wire_send(STDOUT_FILENO, self->identity.node, &self->encoder) != 0)
-        return false;
-    samplers_pollfds(&self->samplers, fds + FIRST_LANE);
-    poll_until(fds, COUNT_OF(fds), self->marks.next_look_us);
-    if (fds[SIGNALS].revents)
+    if (self->stage != RECORDER_LISTENING)
+        return;
+    if (self->signals_polled != POLL_IDLE)
         take_signal(self);
-    if (fds[MARKS].revents || clock_now_us() >= self->marks.next_look_us)
-        marks_look(&self->marks, false, on_mark, self);
-    samplers_receive(&self->samplers, fds + FIRST_LANE);
-    return (!fds[ORDERS].revents || obey(self)) && !(self->job_ends && self->samplers.running == 0);
+    if (self->orders_polled != POLL_IDLE && !obey(self))
+        self->stage = RECORDER_FINISHING;
+}
+
+static const struct session_hooks hooks = {.watch = watch, .serve = serve};
+
+/* Block every signal, since `scancel --signal` is meant for the user's steps but comes to every
+ * one. Return a descriptor that gives the two with which Slurm ends a job, or -1. */
+static int block_signals(void)
+{
+    sigset_t signals;
+
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCONT);
+    sigaddset(&signals, SIGTERM);
+    return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+static void open_samplers(struct recorder *self, struct sampler_plan *plan)
+{
+    plan->scope.job = self->identity.place.job;
+    plan->gpus = GPUS_CLAIMED;
+    plan->environment = environ;
+    plan->never_takes_over = true;
+    plan->kind = SAMPLER_GPU;
+    samplers_open(&self->session.samplers, plan);
+    plan->kind = SAMPLER_HOST;
+    samplers_open(&self->session.samplers, plan);
+}
+
+/* Record until we are told to finish, nobody listens, or the job's last task has gone.  Everything
+ * is sent at once: when a job is cancelled, its steps are killed with little warning. */
+static void record(struct recorder *self)
+{
+    self->stage = RECORDER_LISTENING;
+    while (self->stage == RECORDER_LISTENING) {
+        if (wire_send(STDOUT_FILENO, self->identity.node, &self->encoder) != 0)
+            break;
+        session_serve(&self->session, NEVER_US);
+        if (self->job_ends && self->session.samplers.running == 0)
+            break;
+    }
+    self->stage = RECORDER_FINISHING;
 }
 
 static void finish(struct recorder *self)
 {
-    struct child *const helpers[] = {&self->samplers.all[SAMPLER_GPU].child,
-                                     &self->samplers.all[SAMPLER_HOST].child};
-    int64_t end_us = clock_now_us();
+    struct session *session = &self->session;
+    struct session_ending ending = {0};
 
-    samplers_order(&self->samplers, (struct sampler_order){.kind = ORDER_FINISH});
-    marks_look(&self->marks, true, on_mark, self);
-    marks_close(&self->marks);
-    sink_give(&self->encoder.sink, FRAME_EXIT, json_pack("{sI}", "time_us", (json_int_t)end_us));
-    samplers_await(&self->samplers, STAGE_FINISHED, end_us + LAST_ROWS_WITHIN_US);
-    samplers_close(&self->samplers, clock_now_us() + 200 * MS_US);
-    sink_give(&self->encoder.sink, FRAME_END, facts_end(helpers, COUNT_OF(helpers)));
+    session->end_us = clock_now_us();
+    ending.fact = json_pack("{sI}", "time_us", (json_int_t)session->end_us);
+    session_finish(session, &ending);
+    session_close(session, clock_now_us() + SAMPLERS_GONE_WITHIN_US, NEVER_US);
     wire_send(STDOUT_FILENO, self->identity.node, &self->encoder);
     encoder_free(&self->encoder);
 }
@@ -116,33 +159,19 @@ static void finish(struct recorder *self)
 void recorder_main(struct sampler_plan *plan, const char *marks_path)
 {
     static struct recorder self;
-    sigset_t signals;
 
-    /* `scancel --signal` is meant for the user's steps, but comes to every one. */
-    sigfillset(&signals);
-    sigprocmask(SIG_SETMASK, &signals, NULL);
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCONT);
-    sigaddset(&signals, SIGTERM);
-    self.signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
-
+    self.signal_fd = block_signals();
+    self.interval_us = plan->interval_us;
+    fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
     identity_read(&self.identity, ROLE_RECORDER, NULL);
     text_copy(self.identity.id, sizeof(self.identity.id), plan->scope.run);
-    self.plan = plan;
-    plan->scope.job = self.identity.place.job;
-    plan->gpus = GPUS_CLAIMED;
-    plan->environment = environ;
-    plan->never_takes_over = true;
     encoder_init(&self.encoder);
-    samplers_init(&self.samplers, &self.encoder.sink);
-    plan->kind = SAMPLER_GPU;
-    samplers_open(&self.samplers, plan);
-    plan->kind = SAMPLER_HOST;
-    samplers_open(&self.samplers, plan);
-    marks_open_remote(&self.marks, marks_path);
-    samplers_await(&self.samplers, STAGE_READY, clock_now_us() + READY_WITHIN_US);
+    session_init(&self.session, &self.encoder.sink, &hooks, &self);
+    self.session.forwards_marks = true;
+    open_samplers(&self, plan);
+    marks_open_remote(&self.session.marks, marks_path);
+    session_await_ready(&self.session, clock_now_us() + READY_WITHIN_US);
     sink_give(&self.encoder.sink, FRAME_ACK, json_object());
-    while (serve(&self))
-        continue;
+    record(&self);
     finish(&self);
 }

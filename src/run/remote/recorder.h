@@ -7,8 +7,8 @@
 
 #include "measure/sampler.h"
 
-/* The plan gives the interval, the folders, the devices, and in its scope the run and the step that
- * the run is in.  `marks_path` is the run's, or NULL. */
+/* Record until told to finish.  The plan gives the interval, the folders, the devices, and in its
+ * scope the run and the step that the run is in.  `marks_path` is the run's, or NULL. */
 void recorder_main(struct sampler_plan *plan, const char *marks_path);
 
 #endif

@@ -12,7 +12,8 @@
 
 #define LATE_US (500 * MS_US)
 
-/* Nodes' clocks cannot be compared, so we say when it began by ours. */
+/* Add to a recorder's FRAME_RUN how long after the command it began, and warn once if that is long.
+ * Nodes' clocks cannot be compared, so we measure it by ours. */
 static void note_delay(struct remote_recorders *remotes, json_t *run)
 {
     int64_t delay_us = clock_now_us() - remotes->start_us;
@@ -21,19 +22,19 @@ static void note_delay(struct remote_recorders *remotes, json_t *run)
     if (delay_us < LATE_US || remotes->late_noted)
         return;
     remotes->late_noted = true;
-    sink_note(remotes->owner.sink, NOTE_WARNING, "job.late",
+    sink_note(remotes->sink, NOTE_WARNING, "job.late",
               "Recorders began %s after the command, so other nodes' GPUs and meters lack that "
               "time, as do steps that had ended. If the command runs srun in a way that gpuward "
               "cannot foresee, use --recorders=always.",
               units_duration(clock_seconds(delay_us)).text);
 }
 
-static void on_agent_fact(struct sink *sink, enum frame_type type, json_t *body)
+static void on_launcher_fact(struct sink *sink, enum frame_type type, json_t *body)
 {
     struct remote_recorders *remotes = ((struct remote_recorder *)sink)->remotes;
 
     if (type != FRAME_ACK) {
-        remotes->owner.sink->fact(remotes->owner.sink, type, body);
+        remotes->sink->fact(remotes->sink, type, body);
         return;
     }
     remotes->decided = true;
@@ -52,7 +53,8 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
     if (type == FRAME_ACK) {
         remotes->ready++;
     } else if (type == FRAME_MARK) { /* if every task marks, one node's are enough */
-        remotes->marker = remotes->marker ?: member;
+        if (!remotes->marker)
+            remotes->marker = member;
         if (remotes->marker == member && remotes->owner.mark)
             remotes->owner.mark(json_text_at(body, "name"), remotes->owner.arg);
     } else if (member->next) {
@@ -68,86 +70,127 @@ static void on_row(struct sink *sink, const struct row *row)
         next->row(next, row);
 }
 
+void remote_recorders_init(struct remote_recorders *remotes, struct sink *sink)
+{
+    *remotes = (struct remote_recorders){.child = CHILD_NONE, .decided = true, .sink = sink};
+    remotes->launcher.sink = (struct sink){.fact = on_launcher_fact, .row = on_row};
+    remotes->launcher.remotes = remotes;
+    decoder_init(&remotes->launcher.decoder, &remotes->launcher.sink);
+}
+
 void remote_recorders_open(struct remote_recorders *remotes, const struct srun_launcher_plan *plan,
                            const struct remote_recorders_owner *owner)
 {
-    *remotes =
-        (struct remote_recorders){.child = CHILD_NONE, .owner = *owner, .numbers = json_object()};
-    remotes->agent = (struct remote_recorder){.sink = {on_agent_fact, on_row}, .remotes = remotes};
-    decoder_init(&remotes->agent.decoder, &remotes->agent.sink);
-    remotes->decided = !plan || child_start(&remotes->child, "gw-slurm", 0, srun_launcher_main,
-                                            (void *)plan, NULL) != 0;
+    remotes->owner = *owner;
+    remotes->numbers = json_object();
+    if (child_start(&remotes->child, "gw-slurm", 0, srun_launcher_main, (void *)plan, NULL) == 0)
+        remotes->decided = false;
 }
 
 void remote_recorders_order(struct remote_recorders *remotes, enum wire_order order)
 {
+    char letter = (char)order;
+
     if (order == WIRE_START)
         remotes->start_us = clock_now_us();
     if (remotes->child.fd >= 0)
-        send(remotes->child.fd, &(char){(char)order}, 1, MSG_NOSIGNAL);
+        send(remotes->child.fd, &letter, 1, MSG_NOSIGNAL);
 }
 
+/* Start to follow a node's recorder.  Return NULL if the owner takes none, or memory runs out. */
+static struct remote_recorder *add_member(struct remote_recorders *remotes, const char *node)
+{
+    size_t number = remotes->member_count;
+
+    if (!remotes->owner.add_node)
+        return NULL;
+
+    struct remote_recorder *member = memory_alloc(sizeof(*member));
+    if (!member)
+        return NULL;
+
+    struct remote_recorder **slot =
+        array_push(&remotes->members, &remotes->member_count, sizeof(void *));
+    if (!slot) {
+        free(member);
+        return NULL;
+    }
+    *slot = member;
+    *member =
+        (struct remote_recorder){.sink = {.fact = on_fact, .row = on_row}, .remotes = remotes};
+    text_copy(member->node, sizeof(member->node), node);
+    identity_clean_name(member->node);
+    member->next = remotes->owner.add_node(member->node, remotes->owner.arg);
+    decoder_init(&member->decoder, &member->sink);
+    json_object_set_new(remotes->numbers, node, json_integer((json_int_t)number));
+    return member;
+}
+
+/* Return the sender that a line names, which may be new, or NULL as add_member() does. */
 static struct remote_recorder *member_named(struct remote_recorders *remotes, const char *node)
 {
     struct reading number = json_reading_at(remotes->numbers, node);
 
     if (number.known)
         return remotes->members[number.value];
-    if (strcmp(node, WIRE_AGENT) == 0)
-        return &remotes->agent;
-
-    struct remote_recorder *member = remotes->owner.add_node ? memory_alloc(sizeof(*member)) : NULL;
-    struct remote_recorder **slot =
-        member ? array_push(&remotes->members, &remotes->member_count, sizeof(void *)) : NULL;
-    if (!slot) {
-        free(member);
-        return NULL;
-    }
-    *member = (struct remote_recorder){.sink = {on_fact, on_row}, .remotes = remotes};
-    identity_clean_name(text_copy(member->node, sizeof(member->node), node));
-    member->next = remotes->owner.add_node(member->node, remotes->owner.arg);
-    decoder_init(&member->decoder, &member->sink);
-    json_object_set_new(remotes->numbers, node,
-                        json_integer((json_int_t)remotes->member_count - 1));
-    return *slot = member;
+    if (strcmp(node, WIRE_LAUNCHER) == 0)
+        return &remotes->launcher;
+    return add_member(remotes, node);
 }
 
-void remote_recorders_receive(struct remote_recorders *remotes)
+static void take_line(struct remote_recorders *remotes, char *line)
+{
+    const char *node;
+    const void *data;
+    size_t size;
+
+    if (!wire_decode(line, &node, &data, &size))
+        return;
+
+    struct remote_recorder *member = member_named(remotes, node);
+    if (member)
+        decoder_feed(&member->decoder, data, size);
+}
+
+void remote_recorders_watch(struct remote_recorders *remotes, struct poll_set *set)
+{
+    poll_set_add(set, remotes->child.fd, POLLIN, &remotes->polled);
+}
+
+void remote_recorders_serve(struct remote_recorders *remotes)
 {
     static char block[256 * 1024];
     struct buf *inbox = &remotes->inbox;
-    ssize_t length = read(remotes->child.fd, block, sizeof(block));
-    size_t at = 0;
+    size_t taken = 0;
+    char *line;
 
-    if (length == 0 || (length < 0 && errno != EAGAIN)) {
+    if (remotes->polled == POLL_IDLE)
+        return;
+
+    ssize_t length = read(remotes->child.fd, block, sizeof(block));
+    if (length < 0 && errno == EAGAIN)
+        return;
+    if (length <= 0) {
         fs_close(&remotes->child.fd);
         remotes->decided = true;
+        return;
     }
-    buf_append(inbox, block, (size_t)MAX(length, 0));
-    for (char *end; at < inbox->size && (end = memchr(inbox->data + at, '\n', inbox->size - at));) {
-        struct remote_recorder *member;
-        const char *node;
-        const void *data;
-        size_t size;
-
-        *end = '\0';
-        if (wire_decode(inbox->data + at, &node, &data, &size) &&
-            (member = member_named(remotes, node)))
-            decoder_feed(&member->decoder, data, size);
-        at = (size_t)(end + 1 - inbox->data);
-    }
-    buf_consume(inbox, at);
+    buf_append(inbox, block, (size_t)length);
+    while ((line = wire_next_line(inbox, &taken)) != NULL)
+        take_line(remotes, line);
+    buf_consume(inbox, taken);
 }
 
 bool remote_recorders_ready(const struct remote_recorders *remotes)
 {
-    return !remotes->launching || remotes->child.fd < 0 ||
-           (!remotes->asking && remotes->ready >= remotes->expected);
+    if (!remotes->launching || remotes->child.fd < 0)
+        return true;
+    return !remotes->asking && remotes->ready >= remotes->expected;
 }
 
 void remote_recorders_close(struct remote_recorders *remotes)
 {
-    decoder_finish(&remotes->agent.decoder);
+    decoder_finish(&remotes->launcher.decoder);
     for (size_t i = 0; i < remotes->member_count; i++) {
         decoder_finish(&remotes->members[i]->decoder);
         free(remotes->members[i]);

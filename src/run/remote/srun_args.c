@@ -1,8 +1,6 @@
 #include "run/remote/srun_args.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,52 +26,78 @@ static const char *const common_options[] = {
     "--wait=0",
 };
 
-static void PRINTF(2, 3) add_option(struct srun_args *args, const char *fmt, ...)
+static void add_option(struct srun_args *args, const char *option)
 {
-    AUTO_FREE char *option = NULL;
-    va_list values;
-
-    va_start(values, fmt);
-    if (vasprintf(&option, fmt, values) >= 0)
-        fs_names_add(&args->options, option, NULL);
-    else
-        option = NULL;
-    va_end(values);
+    fs_names_add(&args->options, option, NULL);
 }
 
-/* A plain step inherits the job's request for GPUs, and sees only its tasks' share of them.  So it
+/* Add an option that ends with a number. */
+static void add_count(struct srun_args *args, const char *prefix, uint64_t count)
+{
+    char option[128];
+
+    text_format(option, sizeof(option), "%s%" PRIu64, prefix, count);
+    add_option(args, option);
+}
+
+/* Return true if the share's nodes can go in this step.
+ *
+ * A plain step inherits the job's request for GPUs, and sees only its tasks' share of them.  So it
  * asks for each node's count, and nodes that differ need steps of their own. */
 static bool fits(const struct srun_args *args, const struct allocation_share *share, bool external)
 {
     const struct allocation_share *like = args->like;
 
-    return like->component == share->component &&
-           (external ||
-            (strcmp(like->gres, share->gres) == 0 && like->gres_count == share->gres_count));
+    if (like->component != share->component)
+        return false;
+    if (external)
+        return true;
+    return strcmp(like->gres, share->gres) == 0 && like->gres_count == share->gres_count;
+}
+
+/* Add the options that give a plain step its nodes, and all the job's GPUs there. */
+static void add_resources(struct srun_args *args)
+{
+    const struct allocation_share *like = args->like;
+    AUTO_BUF struct buf nodes = {0};
+    AUTO_BUF struct buf gres = {0};
+
+    buf_printf(&nodes, "--nodelist=%s", buf_text(&args->nodes));
+    add_option(args, buf_text(&nodes));
+
+    /* Over several nodes, --gpus leaves some out. */
+    if (strcmp(like->gres, "gpu") == 0 && args->node_count == 1)
+        buf_printf(&gres, "--gpus=%" PRIu64, like->gres_count);
+    else if (like->gres_count > 0)
+        buf_printf(&gres, "--gres=%s:%" PRIu64, like->gres, like->gres_count);
+    else
+        buf_puts(&gres, "--gres=none");
+    add_option(args, buf_text(&gres));
 }
 
 static void add_options(struct srun_args *args)
 {
-    const struct allocation_share *like = args->like;
-
     for (size_t i = 0; i < COUNT_OF(common_options); i++)
-        add_option(args, "%s", common_options[i]);
-    add_option(args, "--nodes=%" PRIu64, args->node_count);
-    add_option(args, "--ntasks=%" PRIu64, args->node_count);
+        add_option(args, common_options[i]);
+    add_count(args, "--nodes=", args->node_count);
+    add_count(args, "--ntasks=", args->node_count);
     if (args->heterogeneous)
-        add_option(args, "--het-group=%" PRIu64, like->component);
-    if (args->external) {
+        add_count(args, "--het-group=", args->like->component);
+    if (args->external)
         add_option(args, "--external-launcher");
-        return;
-    }
-    add_option(args, "--nodelist=%s", buf_text(&args->nodes));
-    if (strcmp(like->gres, "gpu") == 0 &&
-        args->node_count == 1) /* over several, it leaves some out */
-        add_option(args, "--gpus=%" PRIu64, like->gres_count);
-    else if (like->gres_count > 0)
-        add_option(args, "--gres=%s:%" PRIu64, like->gres, like->gres_count);
     else
-        add_option(args, "--gres=none");
+        add_resources(args);
+}
+
+/* Return the first step that the share fits, or NULL. */
+static struct srun_args *find_step(struct srun_args *sruns, size_t count,
+                                   const struct allocation_share *share, bool external)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (fits(&sruns[i], share, external))
+            return &sruns[i];
+    }
+    return NULL;
 }
 
 size_t srun_args_make(const struct allocation *allocation, unsigned release,
@@ -85,13 +109,15 @@ size_t srun_args_make(const struct allocation *allocation, unsigned release,
     *sruns = NULL;
     for (size_t i = 0; i < allocation->share_count; i++) {
         const struct allocation_share *share = &allocation->shares[i];
-        struct srun_args *args = NULL;
+        struct srun_args *args = find_step(*sruns, count, share, external);
 
-        for (size_t k = 0; k < count && !args; k++)
-            args = fits(&(*sruns)[k], share, external) ? &(*sruns)[k] : NULL;
-        if (!args && !(args = array_push(sruns, &count, sizeof(*args))))
+        if (args)
+            buf_puts(&args->nodes, ",");
+        else
+            args = array_push(sruns, &count, sizeof(*args));
+        if (!args)
             break;
-        buf_printf(&args->nodes, "%s%s", args->like ? "," : "", share->nodes);
+        buf_puts(&args->nodes, share->nodes);
         args->like = share;
         args->heterogeneous = allocation->component_count > 1;
         args->external = external;
@@ -112,11 +138,14 @@ size_t srun_args_split(const struct srun_args *refused, struct srun_args **sruns
     if (refused->external || refused->node_count == 1 || strcmp(refused->like->gres, "gpu") != 0)
         return 0;
     hostlist_parse(buf_text(&refused->nodes), &nodes, NULL);
-    for (struct srun_args *args;
-         count < nodes.count && (args = array_push(sruns, &count, sizeof(*args)));) {
+    for (size_t i = 0; i < nodes.count; i++) {
+        struct srun_args *args = array_push(sruns, &count, sizeof(*args));
+
+        if (!args)
+            break;
         *args = (struct srun_args){
             .node_count = 1, .like = refused->like, .heterogeneous = refused->heterogeneous};
-        buf_puts(&args->nodes, hostlist_name(&nodes, count - 1, name));
+        buf_puts(&args->nodes, hostlist_name(&nodes, i, name));
         add_options(args);
     }
     return count;
@@ -133,9 +162,11 @@ void srun_args_free(struct srun_args *sruns, size_t count)
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
-    while (*prefixes && !text_after(text, *prefixes))
-        prefixes++;
-    return *prefixes != NULL;
+    for (size_t i = 0; prefixes[i]; i++) {
+        if (text_after(text, prefixes[i]))
+            return true;
+    }
+    return false;
 }
 
 const char **srun_args_environment(void)
@@ -158,12 +189,13 @@ const char **srun_args_environment(void)
     while (environ[count])
         count++;
 
-    const char **list = array_new(count + 2, sizeof(*list)), **next = list;
+    const char **list = array_new(count + 2, sizeof(*list));
+    size_t length = 0;
     if (!list)
         return NULL;
-    *next++ = JOB_RECORDER_VARIABLE "=1";
+    list[length++] = JOB_RECORDER_VARIABLE "=1";
     for (char **variable = environ; *variable; variable++)
         if (!starts_with_any(*variable, dropped) || starts_with_any(*variable, kept))
-            *next++ = *variable;
+            list[length++] = *variable;
     return list;
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -18,15 +19,18 @@
 #define ANSWER_WITHIN_US (15 * SECOND_US)
 #define LAST_ANSWER_WITHIN_US (2 * SECOND_US)
 
-enum { MAX_SRUNS = 256 };
+enum { MAX_SRUNS = 256, MAX_SRUN_WORDS = 64 };
+
+_Static_assert(1 + MAX_SRUNS <= POLL_SET_MAX, "we wait for our orders and for every srun");
 
 struct srun {
     const struct srun_args *args;
     struct child child;
     int orders_fd, output_fd;
+    enum poll_state polled;
     struct buf partial_line;
     char complaint[256]; /* the first line that was not a recorder's */
-    bool heard;
+    bool heard;          /* a recorder has answered through it */
 };
 
 struct srun_launcher {
@@ -41,6 +45,7 @@ struct srun_launcher {
     int64_t start_us, ask_us, give_up_us;
 };
 
+/* Send the parent our state, and any frames that were waiting. */
 static void acknowledge(struct srun_launcher *self, bool asking)
 {
     uint64_t expected = 0;
@@ -51,9 +56,18 @@ static void acknowledge(struct srun_launcher *self, bool asking)
     sink_give(&self->encoder.sink, FRAME_ACK,
               json_pack("{sbsIsb}", "launching", self->launching, "expected", (json_int_t)expected,
                         "asking", asking));
-    wire_send(self->fd, WIRE_AGENT, &self->encoder);
+    wire_send(self->fd, WIRE_LAUNCHER, &self->encoder);
 }
 
+/* Return how long ago the command started, or 0 if it has not. */
+static int64_t time_since_start_us(const struct srun_launcher *self)
+{
+    if (!self->started)
+        return 0;
+    return clock_now_us() - self->start_us;
+}
+
+/* Ask the controller about the job, and record the answer. */
 static int ask(struct srun_launcher *self, int64_t within_us, struct allocation *allocation,
                struct err *err)
 {
@@ -67,12 +81,12 @@ static int ask(struct srun_launcher *self, int64_t within_us, struct allocation 
     json_t *facts = allocation_facts(allocation);
     json_object_set_new(facts, "time_us", json_integer(clock_now_us()));
     if (!allocation->ended_by)
-        json_object_set_new(facts, "asked_after_us",
-                            json_integer(self->started ? clock_now_us() - self->start_us : 0));
+        json_object_set_new(facts, "asked_after_us", json_integer(time_since_start_us(self)));
     sink_give(&self->encoder.sink, FRAME_JOB, facts);
     return 0;
 }
 
+/* Ask about the job only to record the answer, or why there is none. */
 static void ask_for_the_record(struct srun_launcher *self, int64_t within_us)
 {
     AUTO_ALLOCATION struct allocation allocation = {0};
@@ -84,41 +98,60 @@ static void ask_for_the_record(struct srun_launcher *self, int64_t within_us)
     acknowledge(self, false);
 }
 
-static int start_srun(struct srun_launcher *self, struct srun *srun, struct err *err)
+/* Run srun with a pipe for its stdin, and another for both its outputs.  Our ends do not block. */
+static int exec_with_pipes(struct srun *srun, const struct exec_request *request, struct err *err)
+{
+    int in[2], out[2];
+
+    if (pipe2(in, O_CLOEXEC) != 0)
+        return err_set(err, errno, "cannot run %s", request->path);
+
+    AUTO_CLOSE int its_input = in[0];
+    srun->orders_fd = in[1];
+    if (pipe2(out, O_CLOEXEC) != 0)
+        return err_set(err, errno, "cannot run %s", request->path);
+
+    AUTO_CLOSE int its_output = out[1];
+    srun->output_fd = out[0];
+    fcntl(srun->orders_fd, F_SETFL, O_NONBLOCK);
+    fcntl(srun->output_fd, F_SETFL, O_NONBLOCK);
+    return exec_start(request, (int[]){its_input, its_output, its_output}, &srun->child, err);
+}
+
+/* Start the recorders that `args` describes, and fill `srun`, even on failure. */
+static int start_srun(const struct srun_launcher *self, const struct srun_args *args,
+                      struct srun *srun, struct err *err)
 {
     AUTO_FREE const char **environment = srun_args_environment();
-    const struct fs_names *options = &srun->args->options;
     char path[PATH_MAX], program[PATH_MAX];
-    const char *argv[64] = {"srun"}, **next = argv + 1;
-    int in[2] = {-1, -1}, out[2] = {-1, -1};
+    const char *argv[MAX_SRUN_WORDS] = {"srun"};
+    size_t count = 1;
 
-    srun->orders_fd = srun->output_fd = -1;
+    *srun = (struct srun){.args = args, .orders_fd = -1, .output_fd = -1};
     if (exec_find("srun", self->plan->site.bin_dir, path, err) != 0 ||
         self_program(program, err) != 0)
         return -1;
-    for (size_t i = 0; i < options->count; i++)
-        *next++ = options->names[i];
-    *next++ = program;
-    for (const char *const *word = self->plan->recorder_words; *word; word++)
-        *next++ = *word;
 
-    int result = environment && pipe2(in, O_CLOEXEC) == 0 && pipe2(out, O_CLOEXEC) == 0
-                     ? exec_start(&(struct exec_request){path, argv, environment},
-                                  (int[]){in[0], out[1], out[1]}, &srun->child, err)
-                     : err_set(err, errno, "cannot run %s", path);
-    fs_close(&in[0]);
-    fs_close(&out[1]);
-    srun->orders_fd = in[1];
-    srun->output_fd = out[0];
-    fcntl(srun->orders_fd, F_SETFL, O_NONBLOCK);
-    return result;
+    /* Without one of its options, the step might take what the user's steps need. */
+    if (memory_ran_out())
+        return err_set(err, ENOMEM, "cannot run %s", path);
+    for (size_t i = 0; i < args->options.count; i++)
+        argv[count++] = args->options.names[i];
+    argv[count++] = program;
+    for (const char *const *word = self->plan->recorder_words; *word; word++)
+        argv[count++] = *word;
+
+    const struct exec_request request = {.path = path, .argv = argv, .env = environment};
+    return exec_with_pipes(srun, &request, err);
 }
 
+/* Send an order to the recorders of one srun. */
 static void tell(const struct srun *srun, char order)
 {
     fs_write_all(srun->orders_fd, (char[]){order, '\n'}, 2);
 }
 
+/* Send an order to every recorder. */
 static void pass_on(struct srun_launcher *self, char order)
 {
     for (size_t i = 0; i < self->count; i++)
@@ -137,14 +170,15 @@ static int start_recorders(struct srun_launcher *self, struct err *err)
     size_t count = srun_args_make(&self->allocation, release, &self->args);
     if (count == 0 || count > MAX_SRUNS)
         return err_set(err, 0, "the job has %zu kinds of node", count);
-    for (size_t i = 0; i < count; i++)
-        buf_printf(&nodes, "%s%s", i > 0 ? "," : "", buf_text(&self->args[i].nodes));
+    buf_puts(&nodes, buf_text(&self->args[0].nodes));
+    for (size_t i = 1; i < count; i++)
+        buf_printf(&nodes, ",%s", buf_text(&self->args[i].nodes));
     sink_give(&self->encoder.sink, FRAME_JOB,
               json_pack("{so}", "recorded_nodes", json_from_text(buf_text(&nodes))));
-    for (; self->count < count; self->count++) {
-        self->sruns[self->count].args = &self->args[self->count];
-        if (start_srun(self, &self->sruns[self->count], err) != 0)
+    for (size_t i = 0; i < count; i++) {
+        if (start_srun(self, &self->args[i], &self->sruns[i], err) != 0)
             return -1;
+        self->count++;
     }
     return 0;
 }
@@ -157,12 +191,17 @@ static void note_failure(struct srun_launcher *self, const char *nodes, const ch
               nodes, why);
 }
 
+/* Record why no recorder answered through this srun. */
 static void note_silence(struct srun_launcher *self, const struct srun *srun)
 {
-    note_failure(self, buf_text(&srun->args->nodes),
-                 *srun->complaint ? srun->complaint : "its step never started");
+    const char *why = srun->complaint;
+
+    if (!*why)
+        why = "its step never started";
+    note_failure(self, buf_text(&srun->args->nodes), why);
 }
 
+/* Start the recorders, unless that has been tried. */
 static void launch(struct srun_launcher *self)
 {
     struct err err;
@@ -177,33 +216,36 @@ static void launch(struct srun_launcher *self)
     acknowledge(self, false);
 }
 
+/* Append a recorder's line to `out`.  Keep the first line of any other kind, which is srun's. */
 static void take_line(struct srun_launcher *self, struct srun *srun, const char *line,
-                      size_t length, struct buf *out)
+                      struct buf *out)
 {
-    if (text_after(line, "gw ")) {
-        buf_append(out, line, length + 1);
+    if (text_after(line, WIRE_LINE_PREFIX)) {
+        buf_puts(out, line);
+        buf_puts(out, "\n");
         srun->heard = true;
     } else if (!*srun->complaint && !self->finishing) {
-        text_copy_until(srun->complaint, sizeof(srun->complaint), line, '\n');
+        text_copy(srun->complaint, sizeof(srun->complaint), line);
     }
 }
 
-/* Returns false if there is nothing else to try. */
+/* Replace a step that Slurm refused with one for each of its nodes.  Return false if that is not
+ * worth trying. */
 static bool retry_by_node(struct srun_launcher *self, const struct srun *refused)
 {
-    struct srun_args *halves; /* kept for as long as we run */
-    size_t count = srun_args_split(refused->args, &halves);
+    struct srun_args *by_node; /* kept for as long as we run */
+    size_t count = srun_args_split(refused->args, &by_node);
     struct err err;
 
     if (count == 0 || count > MAX_SRUNS - self->count || self->finishing) {
-        srun_args_free(halves, count);
+        srun_args_free(by_node, count);
         return false;
     }
     for (size_t i = 0; i < count; i++) {
-        struct srun *srun = &self->sruns[self->count++];
+        struct srun *srun = &self->sruns[self->count];
 
-        srun->args = &halves[i];
-        if (start_srun(self, srun, &err) != 0)
+        self->count++;
+        if (start_srun(self, &by_node[i], srun, &err) != 0)
             text_copy(srun->complaint, sizeof(srun->complaint), err.text);
         else if (self->started)
             tell(srun, WIRE_START);
@@ -211,22 +253,34 @@ static bool retry_by_node(struct srun_launcher *self, const struct srun *refused
     return true;
 }
 
+/* Send the parent each whole line from a recorder that these bytes complete. */
+static void forward_output(struct srun_launcher *self, struct srun *srun, const char *data,
+                           size_t size)
+{
+    AUTO_BUF struct buf out = {0};
+    size_t taken = 0;
+    const char *line;
+
+    buf_append(&srun->partial_line, data, size);
+    while ((line = wire_next_line(&srun->partial_line, &taken)) != NULL)
+        take_line(self, srun, line, &out);
+    buf_consume(&srun->partial_line, taken);
+    if (!out.failed)
+        fs_write_all(self->fd, out.data, out.size);
+}
+
+/* Read what an srun has printed.  If it has ended with no recorder heard, try again or say why. */
 static void read_srun(struct srun_launcher *self, struct srun *srun)
 {
     static char block[64 * 1024];
-    AUTO_BUF struct buf out = {0};
-    struct buf *text = &srun->partial_line;
     ssize_t length = read(srun->output_fd, block, sizeof(block));
-    size_t at = 0;
 
-    buf_append(text, block, (size_t)MAX(length, 0));
-    for (const char *end; (end = memchr(buf_text(text) + at, '\n', text->size - at));
-         at = (size_t)(end + 1 - text->data))
-        take_line(self, srun, text->data + at, (size_t)(end - text->data) - at, &out);
-    buf_consume(text, at);
-    fs_write_all(self->fd, out.data, out.size);
-    if (length > 0)
+    if (length < 0 && errno == EAGAIN)
         return;
+    if (length > 0) {
+        forward_output(self, srun, block, (size_t)length);
+        return;
+    }
     fs_close(&srun->output_fd);
     child_wait(&srun->child, clock_now_us() + 100 * MS_US);
     if (!srun->heard && !retry_by_node(self, srun))
@@ -234,62 +288,98 @@ static void read_srun(struct srun_launcher *self, struct srun *srun)
     acknowledge(self, false);
 }
 
-static void obey(struct srun_launcher *self)
+static void obey(struct srun_launcher *self, char order)
 {
-    char orders[256];
-    ssize_t length = read(self->fd, orders, sizeof(orders));
-
-    if (length <= 0)
-        orders[0] = WIRE_FINISH;
-    for (ssize_t i = 0; i < MAX(length, 1); i++) {
-        if (orders[i] == WIRE_START) {
-            self->started = true;
-            self->start_us = clock_now_us();
-        }
-        if (orders[i] == WIRE_LAUNCH)
-            launch(self);
-        else if (orders[i] == WIRE_ASK)
-            ask_for_the_record(self, LAST_ANSWER_WITHIN_US);
-        else
-            pass_on(self, orders[i]);
-        self->finishing |= orders[i] == WIRE_FINISH;
+    switch (order) {
+    case WIRE_LAUNCH:
+        launch(self);
+        return;
+    case WIRE_ASK:
+        ask_for_the_record(self, LAST_ANSWER_WITHIN_US);
+        return;
+    case WIRE_START:
+        self->started = true;
+        self->start_us = clock_now_us();
+        break;
+    case WIRE_FINISH:
+        self->finishing = true;
+        break;
+    default:
+        break;
     }
-    self->give_up_us = self->finishing ? clock_now_us() + AGENT_GONE_BY_US : NEVER_US;
+    pass_on(self, order);
 }
 
-/* Returns false when there is nothing more to wait for. */
+/* Carry out the orders that have come.  If the parent has gone, finish. */
+static void read_orders(struct srun_launcher *self)
+{
+    char orders[256];
+    ssize_t length = recv(self->fd, orders, sizeof(orders), MSG_DONTWAIT);
+
+    if (length < 0 && errno == EAGAIN)
+        return;
+    if (length <= 0)
+        obey(self, WIRE_FINISH);
+    for (ssize_t i = 0; i < length; i++)
+        obey(self, orders[i]);
+    if (self->finishing)
+        self->give_up_us = clock_now_us() + SRUN_LAUNCHER_GONE_BY_US;
+}
+
+/* Wait for something to happen, and deal with it.  Return false if there is nothing to wait for. */
 static bool serve(struct srun_launcher *self)
 {
-    struct pollfd fds[1 + MAX_SRUNS] = {{.fd = self->finishing ? -1 : self->fd, .events = POLLIN}};
-    bool any = !self->finishing;
+    enum poll_state orders = POLL_IDLE;
+    struct poll_set set = {0};
 
-    for (size_t i = 0; i < self->count; i++) {
-        fds[1 + i] = (struct pollfd){.fd = self->sruns[i].output_fd, .events = POLLIN};
-        any |= self->sruns[i].output_fd >= 0;
-    }
-    if (!any || clock_now_us() >= self->give_up_us)
+    if (!self->finishing)
+        poll_set_add(&set, self->fd, POLLIN, &orders);
+    for (size_t i = 0; i < self->count; i++)
+        poll_set_add(&set, self->sruns[i].output_fd, POLLIN, &self->sruns[i].polled);
+    if (set.count == 0 || clock_now_us() >= self->give_up_us)
         return false;
-    poll_until(fds, 1 + self->count, MIN(self->ask_us, self->give_up_us));
-    for (size_t i = 0, polled = self->count; i < polled; i++)
-        if (fds[1 + i].revents)
+    poll_set_wait(&set, MIN(self->ask_us, self->give_up_us));
+    for (size_t i = 0; i < self->count; i++) {
+        if (self->sruns[i].polled != POLL_IDLE)
             read_srun(self, &self->sruns[i]);
-    if (fds[0].revents)
-        obey(self);
+    }
+    if (orders != POLL_IDLE)
+        read_orders(self);
     if (clock_now_us() >= self->ask_us)
         ask_for_the_record(self, ANSWER_WITHIN_US);
     return true;
+}
+
+static bool should_launch_at_once(const struct srun_launcher_plan *plan)
+{
+    if (plan->recorders == RECORDERS_AUTO)
+        return launcher_is_likely(plan->argv);
+    return plan->recorders == RECORDERS_ALWAYS;
+}
+
+/* Ask each srun that still runs to end.  SIGKILL would not let it cancel its step. */
+static void end_sruns(struct srun_launcher *self)
+{
+    for (size_t i = 0; i < self->count; i++) {
+        struct srun *srun = &self->sruns[i];
+
+        if (!child_reap(&srun->child))
+            kill(srun->child.pid, SIGTERM);
+        if (srun->output_fd >= 0 && !srun->heard)
+            note_silence(self, srun);
+    }
 }
 
 void srun_launcher_main(int fd, void *plan)
 {
     static struct srun_launcher self;
 
-    self = (struct srun_launcher){.fd = fd, .plan = plan, .give_up_us = NEVER_US};
-    self.ask_us =
-        self.plan->ask_after_us == NEVER_US ? NEVER_US : clock_now_us() + self.plan->ask_after_us;
+    self =
+        (struct srun_launcher){.fd = fd, .plan = plan, .ask_us = NEVER_US, .give_up_us = NEVER_US};
+    if (self.plan->ask_after_us != NEVER_US)
+        self.ask_us = clock_now_us() + self.plan->ask_after_us;
     encoder_init(&self.encoder);
-    if (self.plan->recorders == RECORDERS_ALWAYS ||
-        (self.plan->recorders == RECORDERS_AUTO && launcher_is_likely(self.plan->argv)))
+    if (should_launch_at_once(self.plan))
         launch(&self);
     else if (self.plan->ask_after_us == 0)
         ask_for_the_record(&self, ANSWER_WITHIN_US);
@@ -297,13 +387,6 @@ void srun_launcher_main(int fd, void *plan)
         acknowledge(&self, false);
     while (serve(&self))
         continue;
-
-    /* Not SIGKILL: srun has to cancel its step. */
-    for (struct srun *srun = self.sruns; srun < self.sruns + self.count; srun++) {
-        if (!child_reap(&srun->child))
-            kill(srun->child.pid, SIGTERM);
-        if (srun->output_fd >= 0 && !srun->heard)
-            note_silence(&self, srun);
-    }
+    end_sruns(&self);
     acknowledge(&self, false);
 }

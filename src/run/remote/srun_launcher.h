@@ -10,7 +10,7 @@
 #include "run/identity.h"
 #include "slurm/query/command.h"
 
-#define AGENT_GONE_BY_US (4 * SECOND_US) /* after WIRE_FINISH */
+#define SRUN_LAUNCHER_GONE_BY_US (4 * SECOND_US) /* after WIRE_FINISH */
 
 enum recorders { RECORDERS_AUTO, RECORDERS_ALWAYS, RECORDERS_NEVER };
 
@@ -20,10 +20,10 @@ struct srun_launcher_plan {
     enum recorders recorders;
     char *const *argv;                 /* of the command */
     const char *const *recorder_words; /* that follow `gpuward` */
-    int64_t ask_after_us;
+    int64_t ask_after_us; /* from its start until it asks about the job; may be NEVER_US */
 };
 
-/* `plan` is a struct srun_launcher_plan. */
+/* The main function of the child; `plan` is a struct srun_launcher_plan. */
 void srun_launcher_main(int fd, void *plan);
 
 #endif

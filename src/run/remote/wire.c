@@ -33,6 +33,20 @@ int wire_send(int fd, const char *node, struct encoder *encoder)
     return fs_write_all(fd, lines.data, lines.size);
 }
 
+char *wire_next_line(struct buf *text, size_t *offset)
+{
+    if (*offset >= text->size)
+        return NULL;
+
+    char *line = text->data + *offset;
+    char *end = memchr(line, '\n', text->size - *offset);
+    if (!end)
+        return NULL;
+    *end = '\0';
+    *offset += (size_t)(end - line) + 1;
+    return line;
+}
+
 bool wire_decode(char *line, const char **node, const void **data, size_t *size)
 {
     if (!text_after(line, WIRE_LINE_PREFIX))

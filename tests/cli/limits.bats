@@ -1,0 +1,98 @@
+#!/usr/bin/env bats
+# Too few descriptors or too little memory cost measurements, and never the command.
+
+load ../support/common
+
+# It makes "ran", and exits with 7 on SIGTERM.  A shell would need descriptor 10 for a redirection.
+TRAPS_TERM='trap "exit 7" TERM; touch ran; while :; do sleep 0.05; done'
+
+has_started_or_ended() {
+    [[ -e ran ]] || is_gone "$PID"
+}
+
+# Wait for $PID, and put its exit status in $CODE.
+await_end() {
+    eventually is_gone "$PID"
+    CODE=0
+    wait "$PID" || CODE=$?
+}
+
+# Clock ticks of CPU time that these processes have used.
+ticks_of() {
+    local pid
+    for pid; do
+        cat "/proc/$pid/stat"
+    done | awk '{ sum += $14 + $15 } END { print sum }'
+}
+
+# Below 4, the dynamic loader cannot open a library, so no program starts.
+@test "with any limit on descriptors, run refuses and says why, or passes on signals and status" {
+    scenario 'Gpu=A100'
+    for limit in {4..40}; do
+        echo "limit $limit"
+        rm -f ran
+        start prlimit --nofile="$limit" gpuward run -o "rec$limit" sh -c "$TRAPS_TERM" 2>stderr
+        eventually has_started_or_ended
+        [[ ! -e ran ]] || kill -TERM "$PID"
+        await_end
+        if [[ -e ran ]]; then
+            same "$CODE" 7
+            contains "$(<stderr)" 'exit status 7'
+        else
+            same "$CODE" 125
+            contains "$(<stderr)" 'Too many open files'
+            holds "$limit < 16"
+        fi
+    done
+}
+
+@test "if poll fails in the middle of a run, nothing spins and nothing is lost" {
+    for limit in 0 2; do
+        rm -f ran
+        start gpuward run -o "rec$limit" sh -c "$TRAPS_TERM" 2>stderr
+        eventually test -e ran
+        mapfile -t sentinels < <(children gw-witness)
+        for pid in "$PID" "${sentinels[@]}"; do
+            end_later "$pid"
+            prlimit --pid "$pid" --nofile="$limit":
+        done
+        kill -WINCH -- "-$PID" # each leaves the wait that it began under the old limit
+        before=$(ticks_of "$PID" "${sentinels[@]}")
+        sleep 1
+        holds "$(ticks_of "$PID" "${sentinels[@]}") - $before < 10"
+        kill -TERM "$PID"
+        await_end
+        same "$CODE" 7
+        load_report "rec$limit"
+        expect '.complete and quiet and .exit_code == 7'
+    done
+}
+
+@test "while poll fails, a signal to the group still arrives once" {
+    start gpuward run -q -o rec workload log-signals log
+    eventually test -s log
+    prlimit --pid "$PID" --nofile=0:
+    kill -USR1 -- "-$PID"
+    sleep 0.3
+    kill -USR2 "$PID"
+    eventually grep -qx 12 log
+    kill -RTMAX "$(head -n 1 log)"
+    await_end
+    same "$(tail -n +2 log | xargs)" '10 12'
+}
+
+@test "if we run out of memory, the command's status stands and nothing passes for whole" {
+    ! readelf -d "$BUILD/gpuward" | grep -q libasan || skip "host: ASan cannot run under a limit on memory"
+    start gpuward run -o rec sh -c ': >ran; until [ -e go ]; do sleep 0.05; done
+        seq 200000 >>"$GPUWARD_MARKS"; sleep 0.5; exit 3' 2>stderr
+    eventually test -e ran
+    eventually load_report rec
+    prlimit --pid "$PID" --data=4096:
+    : >go
+    await_end
+    same "$CODE" 3
+    contains "$(<stderr)" 'ran out of memory, so there is no summary'
+    lacks "$(<stderr)" 'Phase'
+    load_report rec
+    expect '.complete == false and warned("recording.partial")'
+}
