@@ -7,6 +7,8 @@ void decoder_init(struct decoder *decoder, struct sink *sink)
     *decoder = (struct decoder){.sink = sink};
 }
 
+/* Return our index for a channel of a file's layout, or MAX_CHANNELS if we have none with that name
+ * and unit. */
 static uint8_t our_channel(enum series_kind kind, const json_t *theirs)
 {
     for (size_t i = 0; i < schemas[kind].channel_count; i++) {
@@ -19,6 +21,8 @@ static uint8_t our_channel(enum series_kind kind, const json_t *theirs)
     return MAX_CHANNELS;
 }
 
+/* Match a file's channels for one kind of series to ours.  Only the first layout of a kind
+ * counts. */
 static void take_layout(struct decoder *decoder, const json_t *body)
 {
     enum series_kind kind = schema_kind_named(json_text_at(body, "kind"));
@@ -32,34 +36,45 @@ static void take_layout(struct decoder *decoder, const json_t *body)
     layout->in_our_order = true;
     for (size_t i = 0; i < layout->channel_count; i++) {
         layout->ours[i] = our_channel(kind, json_array_get(channels, i));
-        layout->in_our_order &= layout->ours[i] == i;
+        if (layout->ours[i] != i)
+            layout->in_our_order = false;
     }
 }
 
-static bool is_new_series(struct decoder *decoder, const json_t *body)
+/* Declare the series of a FRAME_SERIES.  Return false if it is declared already, or cannot be
+ * read. */
+static bool declare_series(struct decoder *decoder, const json_t *body)
 {
     enum series_kind kind = schema_kind_named(json_text_at(body, "kind"));
     struct reading id = json_reading_at(body, "id");
 
-    return kind != SERIES_KIND_COUNT && decoder->layouts[kind].channel_count > 0 && id.known &&
-           id.value <= UINT32_MAX &&
-           delta_declare(&decoder->delta, (uint32_t)id.value, kind,
-                         decoder->layouts[kind].channel_count);
+    if (kind == SERIES_KIND_COUNT || !id.known || id.value > UINT32_MAX)
+        return false;
+
+    size_t channel_count = decoder->layouts[kind].channel_count;
+    if (channel_count == 0)
+        return false;
+    return delta_declare(&decoder->delta, (uint32_t)id.value, kind, channel_count);
 }
 
+/* Pass on the fact in a frame.  Return false if the frame holds no JSON object. */
 static bool take_fact(struct decoder *decoder, const struct frame *frame)
 {
     AUTO_JSON json_t *body = json_loadb((const char *)frame->payload, frame->size, 0, NULL);
 
     if (!json_is_object(body))
         return false;
-    if (frame->type == FRAME_LAYOUT)
+    if (frame->type == FRAME_LAYOUT) {
         take_layout(decoder, body);
-    else if (frame->type != FRAME_SERIES || is_new_series(decoder, body))
-        decoder->sink->fact(decoder->sink, frame->type, body);
+        return true;
+    }
+    if (frame->type == FRAME_SERIES && !declare_series(decoder, body))
+        return true;
+    decoder->sink->fact(decoder->sink, frame->type, body);
     return true;
 }
 
+/* Pass on a row, with its channels moved from the file's order to ours. */
 static void deliver_row(struct decoder *decoder, enum series_kind kind, const struct row *stored)
 {
     const struct decoder_layout *layout = &decoder->layouts[kind];
@@ -81,9 +96,11 @@ static void deliver_row(struct decoder *decoder, enum series_kind kind, const st
         decoder->sink->row(decoder->sink, &row);
 }
 
+/* Pass on the rows in a frame.  Return false at the first that is malformed. */
 static bool take_rows(struct decoder *decoder, const struct frame *frame)
 {
-    const uint8_t *at = frame->payload, *end = at + frame->size;
+    const uint8_t *at = frame->payload;
+    const uint8_t *end = at + frame->size;
 
     delta_start_frame(&decoder->delta);
     while (at < end) {
@@ -98,6 +115,7 @@ static bool take_rows(struct decoder *decoder, const struct frame *frame)
     return true;
 }
 
+/* Pass on the events of a sound frame, and count the damage that came before it. */
 static void take_frame(struct decoder *decoder, const struct frame *frame)
 {
     uint32_t missing = frame->sequence - decoder->next_sequence;
@@ -110,10 +128,17 @@ static void take_frame(struct decoder *decoder, const struct frame *frame)
     decoder->damage.lost_frames += missing;
     if (frame->type == 0 || frame->type >= FRAME_TYPE_END)
         return;
-    if (!(frame->type == FRAME_ROWS ? take_rows(decoder, frame) : take_fact(decoder, frame)))
+
+    bool readable;
+    if (frame->type == FRAME_ROWS)
+        readable = take_rows(decoder, frame);
+    else
+        readable = take_fact(decoder, frame);
+    if (!readable)
         decoder->damage.lost_frames++;
 }
 
+/* Take every whole frame out of the pending bytes.  With `at_end`, no more will come. */
 static void drain(struct decoder *decoder, bool at_end)
 {
     const uint8_t *data = (const uint8_t *)buf_text(&decoder->pending);

@@ -24,14 +24,16 @@ struct decoder {
     } layouts[SERIES_KIND_COUNT];
 };
 
-/* The sink gets each series once however often it is declared, and rows only of declared series,
- * with their channels in the order of schema.h.  What a later release added is left out. */
+/* Start a decoder that sends events to `sink`.  The sink gets each series once however often it is
+ * declared, and rows only of declared series, with their channels in the order of schema.h.  What a
+ * later release added is left out. */
 void decoder_init(struct decoder *decoder, struct sink *sink);
 
-/* Bytes after the file header, in pieces of any size. */
+/* Decode more of the bytes after the file header, which may come in pieces of any size.  What
+ * cannot be read is skipped, and counted in `damage`. */
 void decoder_feed(struct decoder *decoder, const void *data, size_t size);
 
-/* No more bytes will come: deliver what can still be found, and free everything. */
+/* Deliver what can still be found now that no more bytes will come, and free everything. */
 void decoder_finish(struct decoder *decoder);
 
 #endif

@@ -31,6 +31,8 @@ void delta_start_frame(struct delta *delta)
     delta->time_us = 0;
 }
 
+/* Return what is remembered of a series, cleared if it is from an earlier frame, or NULL if the
+ * series is not declared. */
 static struct delta_series *state_in_frame(struct delta *delta, uint32_t series)
 {
     struct delta_series *state = idmap_get(&delta->series, series);
@@ -53,8 +55,8 @@ size_t delta_encode(struct delta *delta, const struct row *row, uint8_t out[DELT
     for (uint64_t left = row->present; left; left &= left - 1) {
         size_t i = (size_t)__builtin_ctzll(left);
 
-        if (i < state->channel_count)
-            changed |= (uint64_t)(row->values[i] != state->values[i]) << i;
+        if (i < state->channel_count && row->values[i] != state->values[i])
+            changed |= UINT64_C(1) << i;
     }
 
     uint8_t *at = varint_put(out, row->series);
@@ -79,8 +81,11 @@ bool delta_decode(struct delta *delta, const uint8_t **at, const uint8_t *end, s
 {
     uint64_t series, time, flipped, changed;
 
-    if (!varint_take(at, end, &series) || !varint_take(at, end, &time) ||
-        !varint_take(at, end, &flipped) || !varint_take(at, end, &changed) || series > UINT32_MAX)
+    if (!varint_take(at, end, &series) || series > UINT32_MAX)
+        return false;
+    if (!varint_take(at, end, &time))
+        return false;
+    if (!varint_take(at, end, &flipped) || !varint_take(at, end, &changed))
         return false;
     delta->time_us += zigzag_decode(time);
     if (delta->time_us > RECORD_MAX_TIME_US)
@@ -96,10 +101,12 @@ bool delta_decode(struct delta *delta, const uint8_t **at, const uint8_t *end, s
         if (state && i < state->channel_count)
             state->values[i] += zigzag_decode(difference);
     }
-    *kind = state ? state->kind : SERIES_KIND_COUNT;
-    if (!state)
+    if (!state) {
+        *kind = SERIES_KIND_COUNT;
         return true;
+    }
 
+    *kind = state->kind;
     state->present ^= flipped;
     row->series = (uint32_t)series;
     row->time_us = (int64_t)delta->time_us;

@@ -15,21 +15,23 @@ struct delta {
     uint64_t time_us;
 };
 
-/* Encoding and decoding both ignore a series until it is declared, and forget it when it closes.
- * Declaring one twice does nothing, and returns false. */
+/* Declare a series.  Encoding and decoding both ignore one until it is declared, and forget it when
+ * it closes.  Return false, having done nothing, if it is declared already or memory runs out. */
 bool delta_declare(struct delta *delta, uint32_t series, enum series_kind kind,
                    size_t channel_count);
 
+/* Start a frame, in which the first row of each series is a difference from zeros. */
 void delta_start_frame(struct delta *delta);
 
-/* Returns the bytes used. */
+/* Write a row to `out`, and return the bytes used: 0 if its series is not declared. */
 size_t delta_encode(struct delta *delta, const struct row *row, uint8_t out[DELTA_MAX_ROW_SIZE]);
 
-/* Moves *at past one row; false if it is malformed.  *kind is SERIES_KIND_COUNT, and the row is
- * meaningless, if its series is not declared. */
+/* Read one row, and move *at past it.  Return false if it is malformed.  *kind is
+ * SERIES_KIND_COUNT, and the row is not set, if its series is not declared. */
 bool delta_decode(struct delta *delta, const uint8_t **at, const uint8_t *end, struct row *row,
                   enum series_kind *kind);
 
+/* Forget every series. */
 void delta_free(struct delta *delta);
 
 #endif

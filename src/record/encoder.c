@@ -6,11 +6,20 @@
  * far ahead of the rows they fall among. */
 enum { MAX_MARKS_AHEAD_OF_ROWS = 256 };
 
+/* Append a frame with the next sequence number.  A payload that is too large is dropped. */
 static void put_frame(struct encoder *encoder, enum frame_type type, const void *data, size_t size)
 {
-    if (size <= FRAME_MAX_PAYLOAD)
-        frame_append(&encoder->out,
-                     &(struct frame){(uint8_t)type, encoder->sequence++, data, size});
+    const struct frame frame = {
+        .type = (uint8_t)type,
+        .sequence = encoder->sequence,
+        .payload = data,
+        .size = size,
+    };
+
+    if (size > FRAME_MAX_PAYLOAD)
+        return;
+    frame_append(&encoder->out, &frame);
+    encoder->sequence++;
 }
 
 static void put_json(struct encoder *encoder, enum frame_type type, const json_t *body)
@@ -28,10 +37,10 @@ static void put_layout(struct encoder *encoder, enum series_kind kind)
 
     for (size_t i = 0; i < schema->channel_count; i++) {
         const struct channel *channel = &schema->channels[i];
+        const char *type = channel->counter ? "counter" : "gauge";
 
-        json_array_append_new(channels,
-                              json_pack("{ssssss}", "name", channel->name, "unit", channel->unit,
-                                        "type", channel->counter ? "counter" : "gauge"));
+        json_array_append_new(channels, json_pack("{ssssss}", "name", channel->name, "unit",
+                                                  channel->unit, "type", type));
     }
 
     AUTO_JSON json_t *body = json_pack("{ssso}", "kind", schema->name, "channels", channels);
@@ -39,6 +48,7 @@ static void put_layout(struct encoder *encoder, enum series_kind kind)
     encoder->layout_sent[kind] = true;
 }
 
+/* Prepare for the rows of a series, and write the layout of its kind if it is the first of that. */
 static void declare(struct encoder *encoder, json_t *body)
 {
     enum series_kind kind = schema_kind_named(json_text_at(body, "kind"));
@@ -61,17 +71,22 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
         declare(encoder, body);
     if (type == FRAME_RUN && !encoder->run)
         encoder->run = json_incref(body);
+    if (type == FRAME_MARK)
+        encoder->marks_ahead_of_rows++;
     if (type == FRAME_END || type == FRAME_ACK ||
-        (type == FRAME_MARK && ++encoder->marks_ahead_of_rows > MAX_MARKS_AHEAD_OF_ROWS))
+        encoder->marks_ahead_of_rows > MAX_MARKS_AHEAD_OF_ROWS)
         encoder_flush(encoder);
     put_json(encoder, type, body);
 }
 
 static void forget_declaration(struct encoder *encoder, uint32_t series)
 {
-    for (size_t i = json_array_size(encoder->declarations); i-- > 0;)
-        if (json_reading_at(json_array_get(encoder->declarations, i), "id").value == series)
-            json_array_remove(encoder->declarations, i);
+    for (size_t i = json_array_size(encoder->declarations); i > 0; i--) {
+        const json_t *declaration = json_array_get(encoder->declarations, i - 1);
+
+        if (json_reading_at(declaration, "id").value == series)
+            json_array_remove(encoder->declarations, i - 1);
+    }
 }
 
 static void on_row(struct sink *sink, const struct row *row)
@@ -81,14 +96,19 @@ static void on_row(struct sink *sink, const struct row *row)
 
     if (encoder->rows.size + sizeof(bytes) > FRAME_MAX_PAYLOAD)
         encoder_flush(encoder);
-    buf_append(&encoder->rows, bytes, delta_encode(&encoder->delta, row, bytes));
+
+    size_t size = delta_encode(&encoder->delta, row, bytes);
+    buf_append(&encoder->rows, bytes, size);
     if (row->present == 0)
         forget_declaration(encoder, row->series);
 }
 
 void encoder_init(struct encoder *encoder)
 {
-    *encoder = (struct encoder){.sink = {on_fact, on_row}, .declarations = json_array()};
+    *encoder = (struct encoder){
+        .sink = {.fact = on_fact, .row = on_row},
+        .declarations = json_array(),
+    };
 }
 
 void encoder_free(struct encoder *encoder)

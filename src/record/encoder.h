@@ -17,10 +17,12 @@ struct encoder {
     json_t *declarations; /* of the open series, but for processes */
 };
 
+/* Start an encoder, which takes events through its `sink`.  Release it with encoder_free(). */
 void encoder_init(struct encoder *encoder);
 void encoder_free(struct encoder *encoder);
 
-/* A fact goes to `out` at once, but rows gather until their frame is full or this is called. */
+/* Put the rows that have gathered into `out`, as a frame.  A fact goes there at once, but rows
+ * gather until their frame is full or this is called. */
 void encoder_flush(struct encoder *encoder);
 
 /* Say again what the rows cannot be read without, so that losing one copy loses no totals. */

@@ -24,11 +24,11 @@ struct folder {
  * nothing, if the plan's path already holds another recording. */
 int folder_create(struct folder *folder, const struct folder_plan *plan, struct err *err);
 
-/* Make one more file in it, and return its descriptor or -1. */
+/* Make one more file in the folder, and put its path in `file`.  Return its descriptor, or -1. */
 int folder_add_file(const struct folder *folder, const char *name, char file[PATH_MAX],
                     struct err *err);
 
-/* Undo folder_create(). */
+/* Undo folder_create(): remove the file, and the folder if we made it. */
 void folder_discard(struct folder *folder);
 
 #endif

@@ -10,7 +10,8 @@ static const uint8_t magic[8] = {0x89, 'G', 'P', 'U', 'W', 'D', '\r', '\n'};
 /* 0xf5 and 0xc1 never occur in UTF-8, so no JSON payload holds the sync word. */
 static const uint8_t sync_word[4] = {0xf5, 'g', 'w', 0xc1};
 
-enum { TYPE_AND_SIZE_AT = 4, SEQUENCE_AT = 8, CRC_AT = 12 };
+enum { LINE_ENDING_AT = 6 };                                 /* in the file's header */
+enum { TYPE_AND_SIZE_AT = 4, SEQUENCE_AT = 8, CRC_AT = 12 }; /* in a frame's header */
 
 static void put_u32(uint8_t *at, uint32_t value)
 {
@@ -36,7 +37,8 @@ int record_header_check(const uint8_t *data, size_t size, struct err *err)
 {
     if (size == 0)
         return err_set(err, 0, "the file is empty (was the disk full?)");
-    if (size >= 6 && memcmp(data, magic, 6) == 0 && size > 6 && data[6] != magic[6])
+    if (size > LINE_ENDING_AT && memcmp(data, magic, LINE_ENDING_AT) == 0 &&
+        data[LINE_ENDING_AT] != magic[LINE_ENDING_AT])
         return err_set(err, 0, "its line endings were converted; copy it again in binary mode");
     if (memcmp(data, magic, MIN(size, sizeof(magic))) != 0)
         return err_set(err, 0, "it is not a gpuward recording");
@@ -52,11 +54,15 @@ int record_header_check(const uint8_t *data, size_t size, struct err *err)
     return 0;
 }
 
+/* Return the CRC-32 of a frame's type, size, sequence number and payload. */
 static uint32_t checksum(const uint8_t *header, const uint8_t *payload, size_t size)
 {
     uLong crc = crc32(0, header + TYPE_AND_SIZE_AT, CRC_AT - TYPE_AND_SIZE_AT);
 
-    return (uint32_t)(size > 0 ? crc32(crc, payload, (uInt)size) : crc);
+    /* An empty payload may be NULL, for which crc32() would start again. */
+    if (size > 0)
+        crc = crc32(crc, payload, (uInt)size);
+    return (uint32_t)crc;
 }
 
 void frame_append(struct buf *out, const struct frame *frame)

@@ -14,9 +14,11 @@ enum {
     VARINT_MAX_SIZE = 10,
 };
 
+/* Write the bytes that every file of a recording starts with. */
 void record_header_make(uint8_t header[RECORD_HEADER_SIZE]);
 
-/* Fails with what the file is instead: empty, cut short, foreign or too new. */
+/* Check the first bytes of a file.  If they are no header that we can read, fail with what the file
+ * is instead: empty, cut short, foreign or too new. */
 int record_header_check(const uint8_t *data, size_t size, struct err *err);
 
 struct frame {
@@ -26,6 +28,7 @@ struct frame {
     size_t size;
 };
 
+/* Append a frame's header, with its checksum, and its payload to `out`. */
 void frame_append(struct buf *out, const struct frame *frame);
 
 /* Find the first sound frame in `data`, and set *skipped to the bytes of damage before it.  Returns
@@ -34,22 +37,25 @@ void frame_append(struct buf *out, const struct frame *frame);
 bool frame_find(const uint8_t *data, size_t size, bool at_end, struct frame *frame,
                 size_t *skipped);
 
-/* Returns the byte after the number. */
+/* Write a number, seven bits to a byte, and return the place after it. */
 static inline uint8_t *varint_put(uint8_t *at, uint64_t value)
 {
-    for (; value >= 0x80; value >>= 7)
+    while (value >= 0x80) {
         *at++ = (uint8_t)(value | 0x80);
+        value >>= 7;
+    }
     *at++ = (uint8_t)value;
     return at;
 }
 
-/* Moves *at past the number.  False if it runs past `end` or is too long. */
+/* Read a number, and move *at past it.  Return false if it runs past `end` or is too long. */
 static inline bool varint_take(const uint8_t **at, const uint8_t *end, uint64_t *value)
 {
     *value = 0;
     for (unsigned shift = 0; shift < 64 && *at < end; shift += 7) {
-        uint8_t byte = *(*at)++;
+        uint8_t byte = **at;
 
+        (*at)++;
         *value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)
             return true;
@@ -60,12 +66,13 @@ static inline bool varint_take(const uint8_t **at, const uint8_t *end, uint64_t 
 /* Map a wrapped difference to a number that is small when the difference is, of either sign. */
 static inline uint64_t zigzag_encode(uint64_t difference)
 {
-    return difference << 1 ^ -(difference >> 63);
+    return (difference << 1) ^ -(difference >> 63);
 }
 
+/* Undo zigzag_encode(). */
 static inline uint64_t zigzag_decode(uint64_t value)
 {
-    return value >> 1 ^ -(value & 1);
+    return (value >> 1) ^ -(value & 1);
 }
 
 #endif

@@ -11,6 +11,7 @@
 
 enum { BLOCK_SIZE = 64 * 1024, PEEK_BLOCK_SIZE = 4096 };
 
+/* Append the path of each file of a recording that is directly in `folder`. */
 static int add_files_in(const char *folder, struct fs_names *files, struct err *err)
 {
     AUTO_NAMES struct fs_names list = {0};
@@ -18,11 +19,13 @@ static int add_files_in(const char *folder, struct fs_names *files, struct err *
 
     if (fs_list(AT_FDCWD, folder, "", &list, err) != 0)
         return -1;
-    for (size_t i = 0; i < list.count; i++)
-        if (text_ends_with(list.names[i], RECORD_SUFFIX) &&
-            fs_names_add(files, text_format(path, sizeof(path), "%s/%s", folder, list.names[i]),
-                         err))
+    for (size_t i = 0; i < list.count; i++) {
+        if (!text_ends_with(list.names[i], RECORD_SUFFIX))
+            continue;
+        text_format(path, sizeof(path), "%s/%s", folder, list.names[i]);
+        if (fs_names_add(files, path, err) != 0)
             return -1;
+    }
     return 0;
 }
 
@@ -37,11 +40,13 @@ int reader_list(const char *path, struct fs_names *files, struct err *err)
         return fs_names_add(files, path, err);
     if (add_files_in(path, files, err) != 0)
         return -1;
-    if (files->count == before)
-        fs_list(AT_FDCWD, path, "", &folders, NULL);
-    for (size_t i = 0; i < folders.count; i++)
-        add_files_in(text_format(inner, sizeof(inner), "%s/%s", path, folders.names[i]), files,
-                     NULL);
+    if (files->count > before)
+        return 0;
+    fs_list(AT_FDCWD, path, "", &folders, NULL);
+    for (size_t i = 0; i < folders.count; i++) {
+        text_format(inner, sizeof(inner), "%s/%s", path, folders.names[i]);
+        add_files_in(inner, files, NULL);
+    }
     if (files->count == before)
         return err_set(err, 0, "%s is not a recording: it holds no " RECORD_SUFFIX " file", path);
     return 0;
@@ -58,7 +63,8 @@ struct label reader_file_key(const char *path)
     return key;
 }
 
-/* Like read(), but a pipe's short reads are joined. */
+/* Read as read() does, but go on after a pipe's short reads until the block is full or the file
+ * ends. */
 static ssize_t read_block(int fd, uint8_t *block, size_t size)
 {
     size_t done = 0;
@@ -75,18 +81,27 @@ static ssize_t read_block(int fd, uint8_t *block, size_t size)
     return (ssize_t)done;
 }
 
-/* With `found`, stop once that is set. */
+/* Check the file's header, and feed the rest to the decoder.  With `found`, read in small blocks,
+ * and stop once *found is set. */
 static int read_frames(int fd, struct decoder *decoder, json_t *const *found, struct err *err)
 {
     uint8_t block[BLOCK_SIZE];
+    size_t block_size = found ? PEEK_BLOCK_SIZE : BLOCK_SIZE;
     ssize_t length = read_block(fd, block, RECORD_HEADER_SIZE);
 
-    if (length >= 0 && record_header_check(block, (size_t)length, err) != 0)
+    if (length < 0)
+        return err_set(err, errno, "read failed");
+    if (record_header_check(block, (size_t)length, err) != 0)
         return -1;
-    while (length > 0 && !(found && *found) &&
-           (length = read_block(fd, block, found ? PEEK_BLOCK_SIZE : BLOCK_SIZE)) > 0)
+    while (!found || !*found) {
+        length = read_block(fd, block, block_size);
+        if (length < 0)
+            return err_set(err, errno, "read failed");
+        if (length == 0)
+            break;
         decoder_feed(decoder, block, (size_t)length);
-    return length < 0 ? err_set(err, errno, "read failed") : 0;
+    }
+    return 0;
 }
 
 static int read_file(const char *file, struct sink *sink, json_t *const *found,
@@ -102,7 +117,9 @@ static int read_file(const char *file, struct sink *sink, json_t *const *found,
     int result = read_frames(fd, &decoder, found, err);
     decoder_finish(&decoder);
     *damage = decoder.damage;
-    return result == 0 ? 0 : err_wrap(err, "cannot read %s", file);
+    if (result != 0)
+        return err_wrap(err, "cannot read %s", file);
+    return 0;
 }
 
 int reader_read(const char *file, struct sink *sink, struct decoder_damage *damage, struct err *err)
@@ -110,6 +127,7 @@ int reader_read(const char *file, struct sink *sink, struct decoder_damage *dama
     return read_file(file, sink, NULL, damage, err);
 }
 
+/* A sink that keeps the first sound FRAME_RUN, and nothing else. */
 struct peek {
     struct sink sink;
     json_t *run;
@@ -131,7 +149,7 @@ static void skip_row(struct sink *sink, const struct row *row)
 
 json_t *reader_peek(const char *file, struct err *err)
 {
-    struct peek peek = {{keep_run, skip_row}, NULL};
+    struct peek peek = {.sink = {.fact = keep_run, .row = skip_row}};
     struct decoder_damage damage;
 
     if (read_file(file, &peek.sink, &peek.run, &damage, err) == 0 && !peek.run)

@@ -12,17 +12,20 @@
  * or failing that those in the folders in it.  Finding none is an error. */
 int reader_list(const char *path, struct fs_names *files, struct err *err);
 
-/* Send one file's events to `sink`. */
+/* Send one file's events to `sink`, and say in *damage what was lost.  It fails only if the file
+ * cannot be read, or is no recording. */
 int reader_read(const char *file, struct sink *sink, struct decoder_damage *damage,
                 struct err *err);
 
-/* Read only as far as its FRAME_RUN, and return that, or NULL. */
+/* Read a file only as far as its FRAME_RUN.  Return a new reference to that, or NULL with `err`
+ * set. */
 json_t *reader_peek(const char *file, struct err *err);
 
-/* What to say of a file that has no FRAME_RUN.  Returns -1. */
+/* Set `err` to say that a file has no FRAME_RUN, and return -1. */
 int reader_lacks_run(const char *file, struct err *err);
 
-/* The same text for every path that leads to one file or folder; "" if there is none. */
+/* Return a text that is the same for every path that leads to one file or folder, or "" if nothing
+ * is there. */
 struct label reader_file_key(const char *path);
 
 #endif

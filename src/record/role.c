@@ -35,16 +35,21 @@ bool run_is_batch_step(const json_t *run)
 
 enum run_dating run_dating(const json_t *run)
 {
-    return fact_time_us(run, "unix_us") >= 0    ? RUN_DATED
-           : fact_time_us(run, "clock_us") >= 0 ? RUN_TIME_OF_DAY
-                                                : RUN_UNTIMED;
+    if (fact_time_us(run, "unix_us") >= 0)
+        return RUN_DATED;
+    if (fact_time_us(run, "clock_us") >= 0)
+        return RUN_TIME_OF_DAY;
+    return RUN_UNTIMED;
 }
 
 int64_t run_interval_after_gap_us(const json_t *run, int64_t since_last_row_us)
 {
-    if (since_last_row_us <= 3 * USUAL_INTERVAL_US) /* nearly every row, so before any lookup */
+    /* This holds for nearly every row, so it comes before any look-up. */
+    if (since_last_row_us <= 3 * USUAL_INTERVAL_US)
         return 0;
 
     int64_t interval_us = MAX(fact_time_us(run, "interval_us"), USUAL_INTERVAL_US);
-    return since_last_row_us > 3 * interval_us && !run_is_imported(run) ? interval_us : 0;
+    if (since_last_row_us <= 3 * interval_us || run_is_imported(run))
+        return 0;
+    return interval_us;
 }

@@ -12,32 +12,38 @@ enum role {
     ROLE_COUNT
 };
 
+/* Return the word for a role in a FRAME_RUN. */
 const char *role_name(enum role role);
+
+/* Return the role that a FRAME_RUN names, or ROLE_COMMAND if it names none that we know. */
 enum role role_of(const json_t *run);
 
+/* Return true if a writer with this role only watches tasks that it did not start. */
 static inline bool role_follows(enum role role)
 {
     return role == ROLE_RECORDER || role == ROLE_STEP;
 }
 
-/* Is it the file that speaks for those started with it: the command's, or that of task 0? */
+/* Return true if the file speaks for those started with it: it is the command's, or that of task
+ * 0. */
 bool role_leads(const json_t *run);
 
-/* Is it of a batch script, which lasts as long as its job? */
+/* Return true if the file is of a batch script, which lasts as long as its job. */
 bool run_is_batch_step(const json_t *run);
 
-/* Was it made from another program's file? */
+/* Return true if the file was made from another program's file. */
 static inline bool run_is_imported(const json_t *run)
 {
-    return *json_text_at(run, "imported");
+    return *json_text_at(run, "imported") != '\0';
 }
 
-/* How much it knows of when it began.  Only an imported log knows less than all. */
+/* Return how much a file knows of when it began.  Only an imported log knows less than all. */
 enum run_dating { RUN_DATED, RUN_TIME_OF_DAY, RUN_UNTIMED };
 enum run_dating run_dating(const json_t *run);
 
-/* How much of the time before a row its gauges describe, if more than three times that has passed
- * since the row before, so that the rest is a gap; else 0.  An import marks its own gaps. */
+/* Return 0 unless a row follows a gap, which is more than three intervals since the row before. If
+ * it does, return the interval: its gauges describe only that much of the time before it.  An
+ * import marks its own gaps, so it always gets 0. */
 int64_t run_interval_after_gap_us(const json_t *run, int64_t since_last_row_us);
 
 #endif

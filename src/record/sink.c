@@ -22,7 +22,11 @@ static void tee_row(struct sink *sink, const struct row *row)
 
 struct sink *tee_init(struct tee *tee, struct sink *first, struct sink *second)
 {
-    *tee = (struct tee){{tee_fact, tee_row}, first, second};
+    *tee = (struct tee){
+        .sink = {.fact = tee_fact, .row = tee_row},
+        .first = first,
+        .second = second,
+    };
     return &tee->sink;
 }
 
@@ -45,11 +49,11 @@ void sink_series(struct sink *sink, uint32_t series, enum series_kind kind, json
 PRINTF(3, 0)
 static json_t *note_make(enum note_level level, const char *id, const char *fmt, va_list args)
 {
+    static const char *const levels[] = {[NOTE_INFO] = "info", [NOTE_WARNING] = "warning"};
     char text[1024];
 
     vsnprintf(text, sizeof(text), fmt, args);
-    return json_pack("{ssssso}", "id", id, "level", level == NOTE_INFO ? "info" : "warning", "text",
-                     json_from_text(text));
+    return json_pack("{ssssso}", "id", id, "level", levels[level], "text", json_from_text(text));
 }
 
 void sink_note(struct sink *sink, enum note_level level, const char *id, const char *fmt, ...)
@@ -89,5 +93,7 @@ int64_t fact_time_us(const json_t *body, const char *key)
 {
     struct reading time = json_reading_at(body, key);
 
-    return time.known && time.value <= RECORD_MAX_TIME_US ? (int64_t)time.value : -1;
+    if (!time.known || time.value > RECORD_MAX_TIME_US)
+        return -1;
+    return (int64_t)time.value;
 }

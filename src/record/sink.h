@@ -36,6 +36,7 @@ struct row {
     uint64_t values[MAX_CHANNELS];
 };
 
+/* Put a reading in a channel of the row.  An unknown reading leaves the row as it is. */
 static inline void row_set(struct row *row, size_t channel, struct reading reading)
 {
     if (reading.known) {
@@ -44,23 +45,28 @@ static inline void row_set(struct row *row, size_t channel, struct reading readi
     }
 }
 
+/* Return a channel of the row, which is unknown if the row lacks it. */
 static inline struct reading row_get(const struct row *row, size_t channel)
 {
-    return row->present >> channel & 1 ? reading_of(row->values[channel]) : (struct reading){0};
+    if ((row->present >> channel) & 1)
+        return reading_of(row->values[channel]);
+    return (struct reading){0};
 }
 
-/* The first member of a receiver's own struct.  A receiver that keeps `body` takes a reference. */
+/* A receiver of events has this as the first member of its own struct.  One that keeps `body` takes
+ * a reference. */
 struct sink {
     void (*fact)(struct sink *sink, enum frame_type type, json_t *body);
     void (*row)(struct sink *sink, const struct row *row);
 };
 
-/* Passes every event to two sinks. */
+/* A tee passes every event to two sinks. */
 struct tee {
     struct sink sink;
     struct sink *first, *second;
 };
 
+/* Start a tee, and return the sink that feeds it. */
 struct sink *tee_init(struct tee *tee, struct sink *first, struct sink *second);
 
 /* Send a fact and release it.  NULL, from a failed allocation, is dropped. */
@@ -74,20 +80,23 @@ enum note_level {
     NOTE_WARNING, /* the user should read it */
 };
 
-/* `id` is stable: scripts match on it. */
+/* Send a FRAME_NOTE with this text.  `id` is stable: scripts match on it. */
 void sink_note(struct sink *sink, enum note_level level, const char *id, const char *fmt, ...)
     PRINTF(4, 5);
 
 /* Append a note to a JSON array. */
 void notes_add(json_t *list, enum note_level level, const char *id, const char *fmt, ...)
     PRINTF(4, 5);
+
+/* Return true unless a note's level is NOTE_INFO. */
 bool note_is_warning(const json_t *note);
 
-/* Comparisons of a fact's text, where a missing member is "". */
+/* Return true if a fact's member is this text, or the same text as another fact's.  A missing
+ * member is "". */
 bool fact_says(const json_t *body, const char *key, const char *text);
 bool facts_agree(const json_t *a, const json_t *b, const char *key);
 
-/* A time member of a fact; -1 if it is missing or absurd. */
+/* Return a member of a fact that is a time, or -1 if it is missing or absurd. */
 int64_t fact_time_us(const json_t *body, const char *key);
 
 #endif

@@ -12,7 +12,8 @@ struct thin {
     struct idmap series;
 };
 
-/* What is held back goes out before FRAME_END, which also frees everything. */
+/* Return a sink that passes events on to `next`, with each series' rows merged into one for each
+ * interval.  What is held back goes out before FRAME_END, which also frees everything. */
 struct sink *thin_init(struct thin *thin, int64_t interval_us, struct sink *next);
 
 #endif

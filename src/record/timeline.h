@@ -33,7 +33,7 @@ struct timeline_node {
     double cpus;
 };
 
-/* The first member of a receiver's own struct. */
+/* A receiver of samples has this as the first member of its own struct. */
 struct timeline_sink {
     void (*sample)(struct timeline_sink *sink, const struct timeline_series *series,
                    const struct sample *sample);
