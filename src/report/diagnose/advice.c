@@ -1,3 +1,5 @@
+/* This advises what to change in the next run.  Each rule returns true, with its advice filled in,
+ * if it applies. */
 #include "report/diagnose/remarks.h"
 
 #include <math.h>
@@ -10,6 +12,8 @@ enum { MAX_ADVICE = 3 };
 
 /* A shorter run is start-up, and says nothing about the work. */
 #define SHORTEST_RUN_S 1.0
+
+/* GPUs are starved if they are less busy than the first share, and the CPUs reach the second. */
 #define STARVED 0.4
 #define CPUS_SATURATED 0.85
 
@@ -20,10 +24,11 @@ struct advice {
 
 static bool in_slurm(const struct summary *summary)
 {
-    return *summary->job.id;
+    return *summary->job.id != '\0';
 }
 
-/* A job can be resized only from a run that has ended, and that saw all of its work. */
+/* Return true if the run has ended, and saw all of its job's work.  Only from such a run can a job
+ * be resized. */
 static bool saw_whole_job(const struct summary *summary)
 {
     const struct tally *tally = summary->tally;
@@ -35,19 +40,25 @@ static bool saw_whole_job(const struct summary *summary)
     for (size_t i = 0; i < tally->part_count; i++) {
         if (!tally->parts[i]->exit)
             return false;
-        followed |= role_follows(tally->parts[i]->role);
+        if (role_follows(tally->parts[i]->role))
+            followed = true;
     }
-    return json_object_size(summary->job.missing_nodes) == 0 &&
-           (followed || !(json_real_at(summary->run, "job_tasks") > (double)summary->task_count));
+    if (json_object_size(summary->job.missing_nodes) > 0)
+        return false;
+
+    bool lacks_tasks = json_real_at(summary->run, "job_tasks") > (double)summary->task_count;
+    return followed || !lacks_tasks;
 }
 
 static bool is_idle(const struct gpu_summary *gpu)
 {
-    /* With strangers on it, or under MIG, utilisation cannot speak for the command. */
-    return gpu->has_strangers || isnan(gpu->busy) ? gpu->never_used : gpu->never_busy;
+    /* With other processes on it, or under MIG, utilisation cannot speak for the command. */
+    if (gpu->has_strangers || isnan(gpu->busy))
+        return gpu->never_used;
+    return gpu->never_busy;
 }
 
-/* On the node that uses the most. */
+/* Return how many GPUs are not idle, on the node that uses the most. */
 static size_t count_working(const struct summary *summary)
 {
     size_t most = 0;
@@ -56,10 +67,26 @@ static size_t count_working(const struct summary *summary)
         size_t working = 0;
 
         for (size_t i = 0; i < summary->nodes[n].gpu_count; i++)
-            working += !is_idle(&summary->nodes[n].gpus[i]);
+            if (!is_idle(&summary->nodes[n].gpus[i]))
+                working++;
         most = MAX(most, working);
     }
     return most;
+}
+
+/* Give as the line to paste a command that counts only the GPUs that are not idle. */
+static void paste_working_devices(const struct summary *summary, struct advice *advice)
+{
+    const char *separator = "";
+
+    text_copy(advice->paste, sizeof(advice->paste), "gpuward run --devices ");
+    for (size_t i = 0; i < summary->gpu_count; i++) {
+        if (is_idle(&summary->gpus[i]))
+            continue;
+        text_append(advice->paste, sizeof(advice->paste), "%s%u", separator,
+                    summary->gpus[i].index);
+        separator = ",";
+    }
 }
 
 static bool idle_gpu(const struct summary *summary, struct advice *advice)
@@ -70,19 +97,14 @@ static bool idle_gpu(const struct summary *summary, struct advice *advice)
 
     if (!idle.first)
         return false;
-    text_copy(advice->paste, sizeof(advice->paste), "gpuward run --devices ");
-    for (size_t i = 0, listed = 0; i < summary->gpu_count; i++) {
+    for (size_t i = 0; i < summary->gpu_count; i++)
         if (is_idle(&summary->gpus[i]))
             joules += summary->gpus[i].energy.joules;
-        else
-            text_append(advice->paste, sizeof(advice->paste), "%s%u", listed++ ? "," : "",
-                        summary->gpus[i].index);
-    }
     text_format(advice->text, sizeof(advice->text), "The command left %s idle", idle.names);
     if (!isnan(joules))
         text_append(advice->text, sizeof(advice->text), " (%s)", units_energy(joules).text);
 
-    const char *remedy = "To count only those it uses:";
+    const char *remedy;
     if (idle.first->node->gpu_count <= working) {
         remedy = "See that each task picks a GPU of its own, or give it one:";
         text_copy(advice->paste, sizeof(advice->paste), "#SBATCH --gpus-per-task=1");
@@ -95,11 +117,15 @@ static bool idle_gpu(const struct summary *summary, struct advice *advice)
     } else if (working == 0) {
         remedy = "If it should use one, check that it was built for the GPU, and what it can see:";
         text_copy(advice->paste, sizeof(advice->paste), "gpuward doctor");
+    } else {
+        remedy = "To count only those it uses:";
+        paste_working_devices(summary, advice);
     }
     text_append(advice->text, sizeof(advice->text), ". %s", remedy);
     return true;
 }
 
+/* Return the share of the run for which heat or a hardware slowdown throttled a GPU. */
 static double slowed(const struct gpu_summary *gpu)
 {
     return fmax(gpu->throttled[THROTTLE_THERMAL], gpu->throttled[THROTTLE_HARDWARE]);
@@ -110,16 +136,19 @@ static bool is_slowed(const struct gpu_summary *gpu)
     return slowed(gpu) >= 0.05;
 }
 
-/* Touching the power limit is normal for a busy GPU, so it has to last. */
+/* Return true if the power limit throttled a GPU for half of the run.  Touching the limit is normal
+ * for a busy GPU, so it has to last. */
 static bool is_power_bound(const struct gpu_summary *gpu)
 {
     return gpu->throttled[THROTTLE_POWER] >= 0.5;
 }
 
+/* Give as the line to paste a command that shows a GPU's state.  `topics` are for nvidia-smi. */
 static void paste_inspection(const struct gpu_summary *gpu, const char *topics,
                              struct advice *advice)
 {
-    const char *vendor = json_text_at(gpu->about, "vendor"), *pci = json_text_at(gpu->about, "pci");
+    const char *vendor = json_text_at(gpu->about, "vendor");
+    const char *pci = json_text_at(gpu->about, "pci");
 
     if (strcmp(vendor, "NVIDIA") == 0)
         text_format(advice->paste, sizeof(advice->paste), "nvidia-smi -q -d %s -i %s", topics, pci);
@@ -131,15 +160,16 @@ static void paste_inspection(const struct gpu_summary *gpu, const char *topics,
 static bool throttled_gpu(const struct summary *summary, struct advice *advice)
 {
     const struct gpu_group gpus = gpus_where(summary, is_slowed);
+    const char *cause = "A hardware slowdown";
 
     if (!gpus.first)
         return false;
+    if (gpus.first->throttled[THROTTLE_THERMAL] >= slowed(gpus.first))
+        cause = "Heat";
     text_format(
         advice->text, sizeof(advice->text),
         "%s throttled %s for %s of the run. Tell an administrator, with what this shows on %s:",
-        gpus.first->throttled[THROTTLE_THERMAL] >= slowed(gpus.first) ? "Heat"
-                                                                      : "A hardware slowdown",
-        gpus.names, units_percent(slowed(gpus.first)).text, gpus.first->node->name);
+        cause, gpus.names, units_percent(slowed(gpus.first)).text, gpus.first->node->name);
     paste_inspection(gpus.first, "PERFORMANCE,TEMPERATURE", advice);
     return true;
 }
@@ -158,45 +188,68 @@ static bool power_bound_gpu(const struct summary *summary, struct advice *advice
     return true;
 }
 
+/* Give as the line to paste a request for `node_gib` on each node.  Slurm refuses a mix of --mem
+ * and --mem-per-cpu, so it is in the job's own terms. */
+static void paste_memory_request(const json_t *run, double node_gib, struct advice *advice)
+{
+    const char *option = json_text_at(run, "memory_option");
+    double multiple = fmax(json_real_at(run, "memory_multiple"), 1);
+    double each_mib = ceil(fmax(node_gib, 1) * 1024 / multiple);
+
+    if (!*option)
+        option = "mem";
+    if (fmod(each_mib, 1024) == 0)
+        text_format(advice->paste, sizeof(advice->paste), "#SBATCH --%s=%.0fG", option,
+                    each_mib / 1024);
+    else
+        text_format(advice->paste, sizeof(advice->paste), "#SBATCH --%s=%.0fM", option, each_mib);
+}
+
 static bool unused_memory(const struct summary *summary, struct advice *advice)
 {
-    /* A lower bound needs more room, and a run that did not finish may not have reached its peak.
-     */
     const struct node_summary *node = summary->fullest;
-    double enough_gib =
-        ceil(node->memory.bytes * (node->memory.basis == MEMORY_CGROUP ? 1.25 : 1.5) / GIB);
+    const char *per_node = summary->node_count > 1 ? " a node" : "";
+    double margin = 1.25;
 
-    if (summary->ending.code != 0 || !(enough_gib * GIB <= node->requested_memory_bytes / 2))
+    /* A run that did not finish may not have reached its peak. */
+    if (summary->ending.code != 0)
+        return false;
+
+    /* A peak that is not a cgroup's may be only a lower bound, and needs more room. */
+    if (node->memory.basis != MEMORY_CGROUP)
+        margin = 1.5;
+
+    double enough_gib = ceil(node->memory.bytes * margin / GIB);
+    bool half_would_do = enough_gib * GIB <= node->requested_memory_bytes / 2;
+    if (!half_would_do)
         return false;
     text_format(advice->text, sizeof(advice->text),
                 "The job asked for %s of memory%s, and the command used %s. If it is the job's "
                 "largest, a smaller request will start sooner:",
-                units_bytes(node->requested_memory_bytes).text,
-                summary->node_count > 1 ? " a node" : "", units_bytes(node->memory.bytes).text);
-    /* Slurm refuses a mix of --mem and --mem-per-cpu, so the answer is in the job's own terms. */
-    const char *option = json_text_at(summary->run, "memory_option");
-    double each_mib =
-        ceil(fmax(enough_gib, 1) * 1024 / fmax(json_real_at(summary->run, "memory_multiple"), 1));
-    bool whole_gib = fmod(each_mib, 1024) == 0;
-    text_format(advice->paste, sizeof(advice->paste), "#SBATCH --%s=%.0f%s",
-                *option ? option : "mem", whole_gib ? each_mib / 1024 : each_mib,
-                whole_gib ? "G" : "M");
+                units_bytes(node->requested_memory_bytes).text, per_node,
+                units_bytes(node->memory.bytes).text);
+    paste_memory_request(summary->run, enough_gib, advice);
     return true;
 }
 
 static bool starved_gpu(const struct summary *summary, struct advice *advice)
 {
-    if (!in_slurm(summary) || gpus_where(summary, is_idle).first ||
-        !(summary->gpu_busy < STARVED) ||
-        !(summary->usage.cpu_s >= CPUS_SATURATED * summary->cpus * summary->wall_s))
+    bool gpus_wait = summary->gpu_busy < STARVED;
+    bool cpus_are_full = summary->usage.cpu_s >= CPUS_SATURATED * summary->cpus * summary->wall_s;
+    size_t tasks = 1;
+
+    if (!in_slurm(summary) || !gpus_wait || !cpus_are_full)
         return false;
+    if (gpus_where(summary, is_idle).first)
+        return false;
+    if (summary->main_step)
+        tasks = summary->main_step->task_count;
     text_format(
         advice->text, sizeof(advice->text),
         "GPU use was %s while every CPU was busy, so the CPUs may be holding it back. Try more:",
         units_percent(summary->gpu_busy).text);
     text_format(advice->paste, sizeof(advice->paste), "#SBATCH --cpus-per-task=%.0f",
-                ceil(2 * summary->cpus /
-                     (summary->main_step ? (double)summary->main_step->task_count : 1)));
+                ceil(2 * summary->cpus / (double)tasks));
     return true;
 }
 
@@ -219,14 +272,20 @@ json_t *advice_about(const struct summary *summary)
     /* Another program's file has no command to change, and may show GPUs that are not the job's. */
     if (run_is_imported(summary->run))
         return list;
-    for (size_t i = 0; i < COUNT_OF(rules) && json_array_size(list) < MAX_ADVICE; i++) {
+    if (summary->wall_s < SHORTEST_RUN_S)
+        return list;
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
         struct advice advice;
 
-        if (summary->wall_s >= SHORTEST_RUN_S && (!rules[i].resizes || saw_whole_job(summary)) &&
-            rules[i].applies(summary, &advice))
-            json_array_append_new(list, json_pack("{sssoso}", "id", rules[i].id, "text",
-                                                  json_from_text(advice.text), "paste",
-                                                  json_from_text(advice.paste)));
+        if (rules[i].resizes && !saw_whole_job(summary))
+            continue;
+        if (!rules[i].applies(summary, &advice))
+            continue;
+        json_array_append_new(list, json_pack("{sssoso}", "id", rules[i].id, "text",
+                                              json_from_text(advice.text), "paste",
+                                              json_from_text(advice.paste)));
+        if (json_array_size(list) == MAX_ADVICE)
+            break;
     }
     return list;
 }

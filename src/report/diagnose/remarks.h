@@ -5,9 +5,15 @@
 
 #include "report/summary/summary.h"
 
+/* Return a new array of all the warnings and notes, each {"id", "level", "text"}. */
 json_t *warnings_about(const struct summary *summary);
+
+/* Return a new array of at most three pieces of advice, each {"id", "text", "paste"}, the most
+ * useful first.  The summary must have its warnings already. */
 json_t *advice_about(const struct summary *summary);
 
+/* Append to `list` the warnings about what the recording lacks, and those that its writers left in
+ * it. */
 void warnings_about_recording(const struct summary *summary, json_t *list);
 
 /* The GPUs that one remark is about, so that eight alike make one remark. */
@@ -17,14 +23,15 @@ struct gpu_group {
     char names[256]; /* "GPU 2", "GPUs 0, 1 and 3", or "GPUs n1:0, n2:0 and 30 more" */
 };
 
+/* Return the summary's GPUs for which matches() is true. */
 struct gpu_group gpus_where(const struct summary *summary,
                             bool (*matches)(const struct gpu_summary *gpu));
 
-/* The keys of an object, as a host list. */
 struct node_names {
     char text[256];
 };
 
+/* Return the keys of an object as a host list, which ends with "..." if it had to be cut. */
 struct node_names node_names_of(json_t *names);
 
 #endif

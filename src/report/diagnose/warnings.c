@@ -1,3 +1,4 @@
+/* This warns about the figures of GPUs and meters, and puts all the warnings in their order. */
 #include "report/diagnose/remarks.h"
 
 #include <math.h>
@@ -18,19 +19,29 @@ struct gpu_group gpus_where(const struct summary *summary,
     const struct gpu_summary *found[MAX_NAMED_GPUS] = {0};
     struct gpu_group group = {0};
 
-    for (size_t i = 0; i < summary->gpu_count; i++)
-        if (matches(&summary->gpus[i]) && group.count++ < MAX_NAMED_GPUS)
-            found[group.count - 1] = &summary->gpus[i];
+    for (size_t i = 0; i < summary->gpu_count; i++) {
+        if (!matches(&summary->gpus[i]))
+            continue;
+        if (group.count < MAX_NAMED_GPUS)
+            found[group.count] = &summary->gpus[i];
+        group.count++;
+    }
     group.first = found[0];
     text_format(group.names, sizeof(group.names), "GPU%s", units_plural(group.count));
 
-    size_t named = group.count > MAX_NAMED_GPUS ? MAX_NAMED_GPUS / 2 : group.count;
-    for (size_t i = 0; i < named; i++)
-        text_append(group.names, sizeof(group.names), "%s%s",
-                    i == 0                ? " "
-                    : i + 1 < group.count ? ", "
-                                          : " and ",
+    size_t named = group.count;
+    if (named > MAX_NAMED_GPUS)
+        named = MAX_NAMED_GPUS / 2;
+    for (size_t i = 0; i < named; i++) {
+        const char *separator = ", ";
+
+        if (i == 0)
+            separator = " ";
+        else if (i + 1 == group.count)
+            separator = " and ";
+        text_append(group.names, sizeof(group.names), "%s%s", separator,
                     summary_gpu_label(summary, found[i]).text);
+    }
     if (named < group.count)
         text_append(group.names, sizeof(group.names), " and %zu more", group.count - named);
     return group;
@@ -91,46 +102,62 @@ static const char *why_no_energy(const struct summary *summary)
     return "'gpuward doctor' says why.";
 }
 
+/* Return the words for the most power that a GPU's range of energy allows for in a gap. */
+static const char *gap_ceiling(const struct gpu_summary *gpu)
+{
+    if (isnan(gpu->limit_w))
+        return "the highest reading, as the power limit is unknown";
+    return "the power limit";
+}
+
 static void about_energy(const struct summary *summary, json_t *list)
 {
     struct gpu_group gpus;
 
-    if ((gpus = gpus_where(summary, has_no_energy)).first)
+    gpus = gpus_where(summary, has_no_energy);
+    if (gpus.first)
         notes_add(list, NOTE_WARNING, "energy.missing",
                   "%s: no energy was measured, so the total lacks it. %s", gpus.names,
                   why_no_energy(summary));
-    if ((gpus = gpus_where(summary, is_impossible)).first)
+
+    gpus = gpus_where(summary, is_impossible);
+    if (gpus.first)
         notes_add(list, NOTE_WARNING, "energy.impossible",
                   "%s: the readings come to more than the power limit allows, so the total lacks "
                   "them. The sensor is at fault; tell an administrator.",
                   gpus.names);
-    if ((gpus = gpus_where(summary, is_too_sparse)).first)
+
+    gpus = gpus_where(summary, is_too_sparse);
+    if (gpus.first)
         notes_add(
             list, NOTE_WARNING, "energy.gap",
             "%s: no readings for %s, which is most of the run, so the total lacks its energy. "
             "A part with readings can be reported with --from and --to.",
             gpus.names, units_duration(gpus.first->energy.gap_s).text);
-    if ((gpus = gpus_where(summary, is_too_short)).first)
+
+    gpus = gpus_where(summary, is_too_short);
+    if (gpus.first)
         notes_add(
             list, NOTE_WARNING, "energy.too_short",
             "The run is too short for the power sensor, so the range is wide. Repeat the work for "
             "at least %s.",
             units_duration(estimate_shortest_s(gpus.first->period_s, gpus.first->window_s)).text);
-    if ((gpus = gpus_where(summary, has_gap)).first)
+
+    gpus = gpus_where(summary, has_gap);
+    if (gpus.first)
         notes_add(
             list, NOTE_WARNING, "energy.gap",
             "%s: no readings for %s of the run. That time is counted at the mean power, and the "
             "range allows for anything from none to %s.",
-            gpus.names, units_duration(gpus.first->energy.gap_s).text,
-            isnan(gpus.first->limit_w) ? "the highest reading, as the power limit is unknown"
-                                       : "the power limit");
+            gpus.names, units_duration(gpus.first->energy.gap_s).text, gap_ceiling(gpus.first));
 }
 
 static void about_sensors(const struct summary *summary, json_t *list)
 {
     struct gpu_group gpus;
 
-    if ((gpus = gpus_where(summary, disagrees)).first)
+    gpus = gpus_where(summary, disagrees);
+    if (gpus.first)
         notes_add(
             list, NOTE_WARNING, "energy.disagree",
             "%s: the energy counter and integrated power disagree for %s (on GPU %s, %s against %s "
@@ -139,19 +166,25 @@ static void about_sensors(const struct summary *summary, json_t *list)
             summary_gpu_label(summary, gpus.first).text,
             units_energy(gpus.first->check.counter_j).text,
             units_energy(gpus.first->check.power_j).text);
-    if ((gpus = gpus_where(summary, was_stuck)).first)
+
+    gpus = gpus_where(summary, was_stuck);
+    if (gpus.first)
         notes_add(
             list, NOTE_WARNING, "energy.counter_stuck",
             "%s: the energy counter stood still or failed for %s, so integrated power stands in "
             "for it.",
             gpus.names, units_duration(gpus.first->stuck_s).text);
-    if ((gpus = gpus_where(summary, was_reset)).first)
+
+    gpus = gpus_where(summary, was_reset);
+    if (gpus.first)
         notes_add(
             list, NOTE_WARNING, "energy.counter_reset",
             "%s: the energy counter started again, as after a driver reload. Integrated power "
             "stands in across that moment.",
             gpus.names);
-    if ((gpus = gpus_where(summary, has_assumed_sensor)).first)
+
+    gpus = gpus_where(summary, has_assumed_sensor);
+    if (gpus.first)
         notes_add(list, NOTE_INFO, "energy.sensor_assumed",
                   "%s: this sensor's timing is not known, so the range assumes a period of %s "
                   "and a window of %s.",
@@ -178,53 +211,66 @@ static void about_sharing(const struct summary *summary, json_t *list)
 {
     struct gpu_group gpus;
 
-    if ((gpus = gpus_where(summary, has_strangers)).first)
+    gpus = gpus_where(summary, has_strangers);
+    if (gpus.first)
         notes_add(list, NOTE_WARNING, "gpu.shared",
                   "%s: shared with other processes. Energy and use are the whole board's, theirs "
                   "included.",
                   gpus.names);
-    if ((gpus = gpus_where(summary, is_split)).first)
+
+    gpus = gpus_where(summary, is_split);
+    if (gpus.first)
         notes_add(
             list, NOTE_WARNING, "gpu.split",
             "%s: the board is divided (MIG slices, partitions or dies), and has one power sensor. "
             "Energy is the whole board's, counted once.",
             gpus.names);
-    if ((gpus = gpus_where(summary, is_counted_elsewhere)).first)
+
+    gpus = gpus_where(summary, is_counted_elsewhere);
+    if (gpus.first)
         notes_add(list, NOTE_INFO, "gpu.twin",
                   "%s: the energy is in the figure of the board's other die.", gpus.names);
 }
 
+/* Append a note that lists the figures that a GPU did not give, if there are any. */
 static void about_missing_figures(const struct summary *summary, const struct gpu_summary *gpu,
                                   json_t *list)
 {
     const struct {
-        double value;
+        bool is_missing;
         const char *name;
     } figures[] = {
-        {gpu->busy, "utilisation"},
-        {gpu->peak_w, "power"},
-        {gpu->limit_w, "power limit"},
-        {gpu->memory_total_bytes, "memory size"},
-        {gpu->peak_memory_bytes, "memory in use"},
-        {gpu->job_peak_memory_bytes, "the command's memory"},
-        {gpu->peak_temperature_c, "temperature"},
-        {gpu->clock_hz, "clock"},
-        {gpu->memory_clock_hz, "memory clock"},
-        {gpu->throttled[0], "throttling"},
-        {gpu->check.counter_j > 0 ? 0 : NAN, "both a counter and power to compare"},
+        {isnan(gpu->busy), "utilisation"},
+        {isnan(gpu->peak_w), "power"},
+        {isnan(gpu->limit_w), "power limit"},
+        {isnan(gpu->memory_total_bytes), "memory size"},
+        {isnan(gpu->peak_memory_bytes), "memory in use"},
+        {isnan(gpu->job_peak_memory_bytes), "the command's memory"},
+        {isnan(gpu->peak_temperature_c), "temperature"},
+        {isnan(gpu->clock_hz), "clock"},
+        {isnan(gpu->memory_clock_hz), "memory clock"},
+        {isnan(gpu->throttled[0]), "throttling"},
+        {!(gpu->check.counter_j > 0), "both a counter and power to compare"},
     };
+    const char *separator = "";
+    const char *source = "its driver";
+    const char *mig_remark = "";
     char missing[256] = "";
 
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        if (isnan(figures[i].value))
-            text_append(missing, sizeof(missing), "%s%s", *missing ? ", " : "", figures[i].name);
-    if (*missing)
-        notes_add(list, NOTE_INFO, "gpu.unreported", "GPU %s: %s did not give %s.%s",
-                  summary_gpu_label(summary, gpu).text,
-                  run_is_imported(summary->run) ? "the imported file" : "its driver", missing,
-                  json_array_size(json_object_get(gpu->about, "slices")) > 0
-                      ? " With MIG on, no GPU reports utilisation."
-                      : "");
+    for (size_t i = 0; i < COUNT_OF(figures); i++) {
+        if (!figures[i].is_missing)
+            continue;
+        text_append(missing, sizeof(missing), "%s%s", separator, figures[i].name);
+        separator = ", ";
+    }
+    if (!*missing)
+        return;
+    if (run_is_imported(summary->run))
+        source = "the imported file";
+    if (json_array_size(json_object_get(gpu->about, "slices")) > 0)
+        mig_remark = " With MIG on, no GPU reports utilisation.";
+    notes_add(list, NOTE_INFO, "gpu.unreported", "GPU %s: %s did not give %s.%s",
+              summary_gpu_label(summary, gpu).text, source, missing, mig_remark);
 }
 
 static const char *gap_remedy(const struct meter_summary *meter)
@@ -236,22 +282,25 @@ static const char *gap_remedy(const struct meter_summary *meter)
     return "That time is counted at its mean power.";
 }
 
-static void about_meters(const struct summary *summary, json_t *list)
+/* Append a warning if a meter has a gap that no warning about the recording explains. */
+static void about_meter(const struct summary *summary, const struct meter_summary *meter,
+                        json_t *list)
 {
-    size_t limit = json_array_size(list) + MAX_ALIKE;
+    enum note_level level = NOTE_INFO;
+    const char *on = "";
+    const char *node = "";
 
-    for (size_t i = 0; i < summary->meter_count && json_array_size(list) < limit; i++) {
-        const struct meter_summary *meter = &summary->meters[i];
-        bool several = summary->node_count > 1;
-
-        if (meter->unknown_s > 0 && summary->state != RUN_RUNNING && !meter->node->cut_short)
-            notes_add(
-                list,
-                meter->unknown_s > NOTABLE_GAP_S || !meter->is_traffic ? NOTE_WARNING : NOTE_INFO,
-                "node.gap", "%s%s%s: for %s it could not be read, or moved as no counter can. %s",
-                meter->name, several ? " on " : "", several ? meter->node->name : "",
-                units_duration(meter->unknown_s).text, gap_remedy(meter));
+    if (!(meter->unknown_s > 0) || summary->state == RUN_RUNNING || meter->node->cut_short)
+        return;
+    if (meter->unknown_s > NOTABLE_GAP_S || !meter->is_traffic)
+        level = NOTE_WARNING;
+    if (summary->node_count > 1) {
+        on = " on ";
+        node = meter->node->name;
     }
+    notes_add(list, level, "node.gap",
+              "%s%s%s: for %s it could not be read, or moved as no counter can. %s", meter->name,
+              on, node, units_duration(meter->unknown_s).text, gap_remedy(meter));
 }
 
 static bool some_task_is_unsampled(const struct summary *summary)
@@ -271,9 +320,12 @@ json_t *warnings_about(const struct summary *summary)
     about_energy(summary, list);
     about_sensors(summary, list);
     about_sharing(summary, list);
-    about_meters(summary, list);
 
     size_t limit = json_array_size(list) + MAX_ALIKE;
+    for (size_t i = 0; i < summary->meter_count && json_array_size(list) < limit; i++)
+        about_meter(summary, &summary->meters[i], list);
+
+    limit = json_array_size(list) + MAX_ALIKE;
     for (size_t i = 0; i < summary->gpu_count && json_array_size(list) < limit; i++)
         about_missing_figures(summary, &summary->gpus[i], list);
     if (some_task_is_unsampled(summary))

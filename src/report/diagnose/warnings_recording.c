@@ -1,4 +1,5 @@
-/* Warnings about what the recording lacks, and those that its writers left in it. */
+/* This warns about what the recording lacks, and passes on the notes that its writers left in
+ * it. */
 #include "report/diagnose/remarks.h"
 
 #include <inttypes.h>
@@ -11,30 +12,42 @@
 
 struct node_names node_names_of(json_t *names)
 {
-    const char **list = array_new(json_object_size(names) + 1, sizeof(*list));
+    AUTO_FREE const char **list = array_new(json_object_size(names), sizeof(*list));
     AUTO_BUF struct buf folded = {0};
-    struct node_names result;
+    struct node_names result = {""};
     size_t count = 0;
 
-    for (void *at = json_object_iter(names); list && at; at = json_object_iter_next(names, at))
+    if (!list)
+        return result;
+    for (void *at = json_object_iter(names); at; at = json_object_iter_next(names, at))
         list[count++] = json_object_iter_key(at);
     if (count > 0)
         hostlist_fold(list, count, &folded);
-    free(list);
     text_copy(result.text, sizeof(result.text) - strlen("..."), buf_text(&folded));
     if (strlen(result.text) < folded.size)
         text_append(result.text, sizeof(result.text), "...");
     return result;
 }
 
-static void about_missing(const struct summary *summary, json_t *list)
+/* Return the nodes that have a file that stops early.  If there are none, it is the launcher's file
+ * that does. */
+static struct node_names name_cut_short(const struct summary *summary)
 {
-    const struct job_summary *job = &summary->job;
     AUTO_JSON json_t *cut = json_object();
 
     for (size_t i = 0; i < summary->node_count; i++)
         if (summary->nodes[i].cut_short)
             json_object_set_new(cut, summary->nodes[i].name, json_true());
+    if (json_object_size(cut) == 0)
+        return (struct node_names){"the launcher"};
+    return node_names_of(cut);
+}
+
+/* Append warnings about files that stop early, are missing or cannot be read. */
+static void about_missing(const struct summary *summary, json_t *list)
+{
+    const struct job_summary *job = &summary->job;
+
     if (summary->tally->part_count == 1 && summary->nodes->cut_short)
         notes_add(list, NOTE_WARNING, "recording.partial",
                   "The recording is partial: it stops after %s, because gpuward was killed, or "
@@ -44,7 +57,7 @@ static void about_missing(const struct summary *summary, json_t *list)
         notes_add(list, NOTE_WARNING, "recording.partial",
                   "The totals are partial: the recording of %s stops early, because gpuward was "
                   "killed there, or the node or the disk failed.",
-                  json_object_size(cut) > 0 ? node_names_of(cut).text : "the launcher");
+                  name_cut_short(summary).text);
     if (json_object_size(job->missing_nodes) > 0)
         notes_add(list, NOTE_WARNING, "job.nodes_missing",
                   "The totals are partial: %s never reported. A node's file is missing if it "
@@ -82,6 +95,8 @@ static void about_job(const struct summary *summary, json_t *list)
                   "No task was seen: srun started none, or they were over within a moment.");
 }
 
+/* Append the notes that the writers left.  One that only some of the nodes made starts with their
+ * names, unless it is about the job. */
 static void pass_on_notes(const struct summary *summary, json_t *list)
 {
     const json_t *entry;
@@ -91,16 +106,19 @@ static void pass_on_notes(const struct summary *summary, json_t *list)
         const json_t *note = json_object_get(entry, "note");
         json_t *nodes = json_object_get(entry, "nodes");
         const char *id = json_text_at(note, "id");
-        bool some = summary->node_count > 1 && json_object_size(nodes) < summary->node_count &&
-                    !text_after(id, "job.");
+        const char *text = json_text_at(note, "text");
+        enum note_level level = note_is_warning(note) ? NOTE_WARNING : NOTE_INFO;
+        bool of_some = summary->node_count > 1 && json_object_size(nodes) < summary->node_count;
 
-        notes_add(list, note_is_warning(note) ? NOTE_WARNING : NOTE_INFO, id, "%s%s%s",
-                  some ? node_names_of(nodes).text : "", some ? ": " : "",
-                  json_text_at(note, "text"));
+        if (of_some && !text_after(id, "job."))
+            notes_add(list, level, id, "%s: %s", node_names_of(nodes).text, text);
+        else
+            notes_add(list, level, id, "%s", text);
     }
 }
 
-/* A recorder cannot know, when it starts, whether a step will hold a GPU. */
+/* Append a note if no step held a GPU, and no warning says why.  A recorder cannot know that when
+ * it starts. */
 static void about_no_gpus(const struct summary *summary, json_t *list)
 {
     const json_t *warning;
