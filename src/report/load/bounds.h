@@ -16,7 +16,8 @@ struct bounds {
     struct bound from, to;
 };
 
-/* "90s", "-5min", "14:30:05", "2026-07-14T14:30:05+02:00". */
+/* Parse a bound such as "90s", "-5min", "14:30:05" or "2026-07-14T14:30:05+02:00", or fail and say
+ * how to write one. */
 int bound_parse(const char *text, struct bound *bound, struct err *err);
 
 /* A part of a run. */
@@ -26,12 +27,13 @@ struct window {
     int64_t asked_before_us, asked_after_us; /* how far the bounds reached beyond it */
 };
 
-/* Fails if no time of the run lies between the bounds. */
+/* Find the window of the run that lies between the bounds.  It fails if no time of the run does, or
+ * if a bound is a clock time and the run has none. */
 int bounds_place(const struct bounds *bounds, const struct summary *whole, struct window *window,
                  struct err *err);
 
-/* What the clock showed at the start: a log's own, or else the local one.  -1 if it is unknown, and
- * less than a day if only the time of day is known. */
+/* Return what the clock showed at the run's start: a log's own clock, or else the local one.  It is
+ * -1 if that is unknown, and less than a day if only the time of day is known. */
 int64_t summary_clock_us(const struct summary *summary);
 
 #endif

@@ -41,27 +41,35 @@ struct catalog {
 
 #define AUTO_CATALOG __attribute__((cleanup(catalog_free)))
 
-/* A file, a folder of them, or a folder of such folders. */
+/* Add a file, a folder of them, or a folder of such folders.  It fails if no file there can be
+ * read. */
 int catalog_add_path(struct catalog *catalog, const char *path, struct err *err);
 
-/* "ID", "ID_TASK" or "ID+COMPONENT", as in sacct, with or without ".STEP". */
+/* Add the files of a job, which is "ID", "ID_TASK" or "ID+COMPONENT", as in sacct, with or without
+ * ".STEP".  They are looked for in the user's index, and then nearby.  It fails if none is
+ * found. */
 int catalog_add_job(struct catalog *catalog, const char *job, struct err *err);
+
+/* Add the files of a job that are in this folder.  It fails if there is none. */
 int catalog_add_job_in(struct catalog *catalog, const char *job, const char *folder,
                        struct err *err);
 
-/* A path; or if none has that name and it looks like one, a job. */
+/* Add a path; or a job, if no file has that name and it looks like a job's id. */
 int catalog_add(struct catalog *catalog, const char *what, struct err *err);
 
 /* Sort the files into recordings: by the call that added them, then by job.  Of a job that was
  * asked for by its id, only the last attempt is kept. */
 int catalog_group(struct catalog *catalog, struct err *err);
 
-/* The folder of its first file, or that file if it is a pipe.  Returns `place`. */
+/* Put in `place` the folder of a recording's first file, or that file if it is a pipe.  Return
+ * `place`. */
 char *recording_place(const struct recording *recording, char *place, size_t size);
 
-/* Does a file's name say that it is of this job, "17" or "17_3", or of a task of this array? */
+/* Return true if a file's name says that it is of this job, "17" or "17_3", or of a task of this
+ * array. */
 bool catalog_names_job(const char *path, const char *job);
 
+/* Release all that the catalog holds, and leave it empty. */
 void catalog_free(struct catalog *catalog);
 
 #endif

@@ -16,26 +16,42 @@
 /* A writer on another node flushes every few seconds, but NFS may take a minute to show it. */
 #define SILENCE_S 90.0
 
-enum { ROWS_PER_LOOK = 128 }; /* at the clock */
+enum { ROWS_PER_CLOCK_READ = 128 };
 
-static bool writer_is_alive(const struct part *part)
+/* Return true if a file was written in this boot and pid namespace, so that its pid means something
+ * here. */
+static bool writer_is_local(const json_t *run)
 {
-    const json_t *run = part->run;
-    struct proc_stat stat;
     char boot_id[64];
 
     proc_boot_id(boot_id, sizeof(boot_id));
-    if (*boot_id && strcmp(boot_id, json_text_at(run, "boot_id")) == 0 &&
-        proc_namespace() == json_reading_at(run, "pid_namespace").value)
-        return proc_read_stat((pid_t)json_reading_at(run, "pid").value, &stat) &&
-               stat.state != 'Z' && stat.start_ticks == json_reading_at(run, "start_ticks").value;
+    if (!*boot_id || !fact_says(run, "boot_id", boot_id))
+        return false;
+    return proc_namespace() == json_reading_at(run, "pid_namespace").value;
+}
+
+/* Return true if a part's writer still runs.  One that is not local is taken to, until it has been
+ * silent for too long. */
+static bool writer_is_alive(const struct part *part)
+{
+    const json_t *run = part->run;
+
+    if (part->end)
+        return false;
+    if (writer_is_local(run)) {
+        struct proc_stat stat;
+
+        if (!proc_read_stat((pid_t)json_reading_at(run, "pid").value, &stat))
+            return false;
+        return stat.state != 'Z' && stat.start_ticks == json_reading_at(run, "start_ticks").value;
+    }
 
     double silent_s = clock_seconds(clock_read_us(CLOCK_REALTIME)) - part_last_unix_s(part);
     double interval_s = (double)json_reading_at(run, "interval_us").value / 1e6;
     return silent_s < SILENCE_S + interval_s;
 }
 
-/* Stands first in line for a file's events, to show progress. */
+/* A sink that passes on a file's events, and shows how far the reading has come. */
 struct watcher {
     struct sink sink;
     struct sink *next;
@@ -76,30 +92,38 @@ static void watch_row(struct sink *sink, const struct row *row)
     watcher->next->row(watcher->next, row);
     if (watcher->rows == 0)
         watcher->first_us = row->time_us;
-    if (watcher->rows++ % ROWS_PER_LOOK == 0)
+    if (watcher->rows % ROWS_PER_CLOCK_READ == 0)
         show_progress(watcher, row->time_us);
+    watcher->rows++;
 }
 
-/* `part` is the one that `sink` feeds, or NULL. */
+/* Send a file's events to `sink`, as far as they lie in the window.  `part` is the one that `sink`
+ * feeds, or NULL. */
 static int read_file(struct report *report, size_t number, struct sink *sink, struct part *part,
                      struct err *err)
 {
     const struct recording_file *file = &report->recording->files[number];
+    int64_t offset_us = report->tally->parts[number]->node->offset_us;
     struct window_filter filter;
     struct decoder_damage damage = {0};
     struct watcher watcher = {
-        .sink = {watch_fact, watch_row},
-        .next = report->windowed ? &filter.sink : sink,
+        .sink = {.fact = watch_fact, .row = watch_row},
+        .next = sink,
         .report = report,
         .file = number,
     };
 
-    window_filter_init(&filter, &report->window, report->tally->parts[number]->node->offset_us,
-                       sink);
+    window_filter_init(&filter, &report->window, offset_us, sink);
+    if (report->windowed)
+        watcher.next = &filter.sink;
+
+    /* The FRAME_RUN goes first, even if damage left only a later copy of it in the file. */
     if (file->run)
         watch_fact(&watcher.sink, FRAME_RUN, file->run);
 
-    int result = reader_read(file->path, &watcher.sink, part ? &part->damage : &damage, err);
+    int result = reader_read(file->path, &watcher.sink, &damage, err);
+    if (part)
+        part->damage = damage;
     window_filter_finish(&filter, part);
     return result;
 }
@@ -109,7 +133,7 @@ int report_reread(struct report *report, size_t file, struct sink *sink, struct 
     return read_file(report, file, sink, NULL, err);
 }
 
-/* Feeds a part, and notes where each series went. */
+/* A sink that feeds a part, and notes what each series was tallied in. */
 struct feeder {
     struct sink sink;
     struct part *part;
@@ -120,16 +144,21 @@ static void feed_fact(struct sink *sink, enum frame_type type, json_t *body)
 {
     struct feeder *feeder = (struct feeder *)sink;
     struct report_file *file = feeder->file;
-    uint32_t id = (uint32_t)json_reading_at(body, "id").value;
-    struct report_series *series;
 
     feeder->part->sink.fact(&feeder->part->sink, type, body);
+    if (type != FRAME_SERIES)
+        return;
 
-    const struct stream *stream =
-        type == FRAME_SERIES ? idmap_get(&feeder->part->streams, id) : NULL;
-    if (stream && stream->kind != SERIES_PROCESS &&
-        (series = array_push(&file->series, &file->series_count, sizeof(*series))))
-        *series = (struct report_series){id, stream->gpu}; /* or whichever shares its place */
+    uint32_t id = (uint32_t)json_reading_at(body, "id").value;
+    const struct stream *stream = idmap_get(&feeder->part->streams, id);
+    if (!stream || stream->kind == SERIES_PROCESS)
+        return;
+
+    struct report_series *series = array_push(&file->series, &file->series_count, sizeof(*series));
+    if (!series)
+        return;
+    series->id = id;
+    series->tally = stream->gpu; /* or whichever member of the union it has */
 }
 
 static void feed_row(struct sink *sink, const struct row *row)
@@ -139,35 +168,51 @@ static void feed_row(struct sink *sink, const struct row *row)
     next->row(next, row);
 }
 
-/* `whole` is the same file's part in the tally of the whole run, if this is of a window. */
-static int load_file(struct report *report, size_t number, const struct part *whole,
+/* Read a file into a new part of the tally.  If the report is of a window, `whole` is the tally of
+ * the whole run; otherwise it is NULL. */
+static int load_file(struct report *report, size_t number, const struct tally *whole,
                      struct err *err)
 {
     const struct recording_file *file = &report->recording->files[number];
-    struct part *part =
-        tally_add_part(report->tally, file->run ? json_text_at(file->run, "node") : NULL);
-    struct feeder feeder = {
-        {feed_fact, feed_row}, part, report->files ? &report->files[number] : NULL};
+    struct part *part = tally_add_part(report->tally, json_text_at(file->run, "node"));
+    struct feeder feeder = {.sink = {.fact = feed_fact, .row = feed_row}, .part = part};
 
     if (!part)
         return err_set(err, ENOMEM, "cannot read %s", file->path);
     if (whole) {
+        const struct node_tally *node = whole->parts[number]->node;
+
         part->node->placed = true;
-        part->node->guessed = whole->node->guessed;
-        part->node->offset_us = whole->node->offset_us;
+        part->node->guessed = node->guessed;
+        part->node->offset_us = node->offset_us;
     }
 
-    int result = read_file(report, number, report->files ? &feeder.sink : &part->sink, part, err);
+    struct sink *sink = &part->sink;
+    if (report->files) {
+        feeder.file = &report->files[number];
+        sink = &feeder.sink;
+    }
+
+    int result = read_file(report, number, sink, part, err);
     tally_end_part(part);
-    part->alive = whole ? whole->alive : part->run && !part->end && writer_is_alive(part);
-    return result == 0 && !part->run ? reader_lacks_run(file->path, err) : result;
+    if (result != 0)
+        return -1;
+    if (!part->run)
+        return reader_lacks_run(file->path, err);
+    if (whole)
+        part->alive = whole->parts[number]->alive;
+    else
+        part->alive = writer_is_alive(part);
+    return 0;
 }
 
+/* Make the report's tally and its summary.  `whole` is as for load_file(). */
 static int summarise(struct report *report, const struct tally *whole, struct err *err)
 {
     const struct recording *recording = report->recording;
-    struct tally *tally = report->tally = tally_new();
+    struct tally *tally = tally_new();
 
+    report->tally = tally;
     if (report->options.will_replay)
         report->files = array_new(recording->file_count, sizeof(*report->files));
     if (!tally || (report->options.will_replay && !report->files))
@@ -177,15 +222,18 @@ static int summarise(struct report *report, const struct tally *whole, struct er
     tally->unreadable_why = recording->unreadable_why;
     tally->phases.remembers_all = recording->file_count > 1 || report->options.will_replay;
     for (size_t i = 0; i < recording->file_count; i++)
-        if (load_file(report, i, whole ? whole->parts[i] : NULL, err) != 0)
+        if (load_file(report, i, whole, err) != 0)
             return -1;
     if (report->options.asks_slurm)
         ending_ask(report->tally, &report->options.slurm);
     tally_finish(tally);
     report->summary = summary_new(tally, report->options.tolerance);
-    return report->summary ? 0 : err_set(err, ENOMEM, "cannot read %s", recording->files->path);
+    if (!report->summary)
+        return err_set(err, ENOMEM, "cannot read %s", recording->files->path);
+    return 0;
 }
 
+/* Warn if a bound lies more than a second outside the run. */
 static void warn_of_overreach(struct summary *summary, int64_t by_us, const char *how)
 {
     if (by_us > SECOND_US)
@@ -194,13 +242,16 @@ static void warn_of_overreach(struct summary *summary, int64_t by_us, const char
                   units_duration(clock_seconds(by_us)).text);
 }
 
+/* Read the files twice: to place the bounds in the whole run, and to sum up what lies between
+ * them. */
 static int load_window(struct report *report, struct err *err)
 {
     AUTO_REPORT struct report whole = *report;
 
     whole.options.will_replay = false;
-    if (summarise(&whole, NULL, err) != 0 ||
-        bounds_place(&report->options.bounds, whole.summary, &report->window, err) != 0)
+    if (summarise(&whole, NULL, err) != 0)
+        return -1;
+    if (bounds_place(&report->options.bounds, whole.summary, &report->window, err) != 0)
         return -1;
     report->windowed = true;
     if (summarise(report, whole.tally, err) != 0)
@@ -222,14 +273,16 @@ int report_load(struct report *report, const struct recording *recording,
         .options = *options,
         .progress_due_us = clock_now_us() + SECOND_US,
     };
-    return options->bounds.from.kind || options->bounds.to.kind ? load_window(report, err)
-                                                                : summarise(report, NULL, err);
+    if (options->bounds.from.kind != BOUND_NONE || options->bounds.to.kind != BOUND_NONE)
+        return load_window(report, err);
+    return summarise(report, NULL, err);
 }
 
 void report_free(struct report *report)
 {
-    for (size_t i = 0; report->files && i < report->recording->file_count; i++)
-        free(report->files[i].series);
+    if (report->files)
+        for (size_t i = 0; i < report->recording->file_count; i++)
+            free(report->files[i].series);
     free(report->files);
     summary_free(report->summary);
     tally_free(report->tally);

@@ -13,8 +13,8 @@ struct report_options {
     bool asks_slurm;  /* why a job ended, if its recording does not say */
     bool will_replay; /* keep what report/load/replay.h needs */
 
-    /* If reading takes over a second, this is now and then told how far it has come.  May be NULL.
-     */
+    /* If reading takes over a second, this is now and then told how far it has come.  It may be
+     * NULL. */
     void (*progress)(const char *text);
 };
 
@@ -42,12 +42,16 @@ struct report {
 
 #define AUTO_REPORT __attribute__((cleanup(report_free)))
 
+/* Read a recording's files and sum them up, within the options' bounds.  It fails if a file cannot
+ * be read, the bounds leave nothing, or memory runs out.  Call report_free() either way. */
 int report_load(struct report *report, const struct recording *recording,
                 const struct report_options *options, struct err *err);
 
-/* Send one file's events to `sink` once more, as far as they lie in the window. */
+/* Send one file's events to `sink` once more, as far as they lie in the window.  It fails if the
+ * file cannot be read. */
 int report_reread(struct report *report, size_t file, struct sink *sink, struct err *err);
 
+/* Release all that the report holds, and leave it empty. */
 void report_free(struct report *report);
 
 #endif

@@ -1,4 +1,4 @@
-/* What a timeline holds; replay_play.c reads its samples. */
+/* This lists what a timeline holds.  replay_play.c reads its samples. */
 #include "report/load/replay.h"
 
 #include <errno.h>
@@ -6,23 +6,36 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/compare.h"
+#include "base/memory.h"
 #include "report/render/overview.h"
 
-#include "base/memory.h"
-
+/* Return so many seconds in microseconds, or 0 if they are unknown, negative or absurd. */
 static int64_t microseconds(double seconds)
 {
-    return seconds > 0 && seconds < 1e11 ? llround(seconds * 1e6) : 0;
+    if (seconds > 0 && seconds < 1e11)
+        return llround(seconds * 1e6);
+    return 0;
 }
 
+/* Return the time on the timeline that is so many seconds after its start, but not past its end. */
+static int64_t time_on(const struct timeline *timeline, double seconds)
+{
+    return MIN(microseconds(seconds), timeline->length_us);
+}
+
+/* Return a copy of `name` that lives as long as the replay, or "" if memory runs out. */
 static const char *keep_name(struct replay *replay, const char *name)
 {
     json_t *kept = json_from_text(name);
 
-    return json_array_append_new(replay->names, kept) == 0 ? json_string_value(kept) : "";
+    if (json_array_append_new(replay->names, kept) != 0)
+        return "";
+    return json_string_value(kept);
 }
 
-/* The components of a heterogeneous job number their steps apart. */
+/* Return a step's name, with its job in front if that is not the report's own: the components of a
+ * heterogeneous job number their steps apart. */
 static const char *step_name(struct replay *replay, const char *job, const char *step)
 {
     AUTO_BUF struct buf name = {0};
@@ -33,41 +46,57 @@ static const char *step_name(struct replay *replay, const char *job, const char 
     return keep_name(replay, buf_text(&name));
 }
 
+/* Append to a node, which has room, a series that belongs to the whole node.  Return the series. */
 static struct timeline_series *add_series(struct timeline_node *node, struct replay_node *own,
                                           enum series_kind kind, const void *tally,
                                           const json_t *about)
 {
     struct timeline_series *series = &node->series[node->series_count];
+    const char *name_key = kind == SERIES_GPU ? "model" : "name";
 
     own->tallies[node->series_count++] = tally;
     *series = (struct timeline_series){
         .kind = kind,
         .node = node,
         .about = about,
-        .name = json_text_at(about, kind == SERIES_GPU ? "model" : "name"),
+        .name = json_text_at(about, name_key),
         .step = SIZE_MAX,
     };
     return series;
 }
 
-/* A node's tasks are in order of their steps. */
+/* Return true if a node's task is the first of its step.  The tasks are in order of their steps. */
+static bool starts_step(const struct node_summary *node, size_t index)
+{
+    if (index == 0)
+        return true;
+
+    const struct task_summary *task = &node->tasks[index];
+    const struct task_summary *before = &node->tasks[index - 1];
+    return strcmp(task->step, before->step) != 0 || strcmp(task->job, before->job) != 0;
+}
+
+/* Add a series for each of a node's tasks, and a slice for each of their steps. */
 static void add_tasks(struct replay *replay, struct timeline_node *node, struct replay_node *own,
                       const struct node_summary *summary)
 {
-    for (const struct task_summary *task = summary->tasks;
-         task < summary->tasks + summary->task_count; task++) {
+    const struct timeline *timeline = &replay->timeline;
+
+    for (size_t i = 0; i < summary->task_count; i++) {
+        const struct task_summary *task = &summary->tasks[i];
         struct timeline_series *series =
             add_series(node, own, SERIES_TASK, task->tally, task->tally->about);
 
         series->name = "";
         series->number = task->number;
-        series->from_us = MIN(microseconds(task->start_s), replay->timeline.length_us);
-        series->to_us =
-            MIN(microseconds(task->start_s + task->seconds), replay->timeline.length_us);
-        if (task == summary->tasks || strcmp(task->step, task[-1].step) != 0 ||
-            strcmp(task->job, task[-1].job) != 0)
+        series->from_us = time_on(timeline, task->start_s);
+        series->to_us = time_on(timeline, task->start_s + task->seconds);
+        if (starts_step(summary, i))
             node->steps[node->step_count++] = (struct timeline_slice){
-                step_name(replay, task->job, task->step), series->from_us, series->to_us};
+                .name = step_name(replay, task->job, task->step),
+                .from_us = series->from_us,
+                .to_us = series->to_us,
+            };
         series->step = node->step_count - 1;
 
         struct timeline_slice *step = &node->steps[series->step];
@@ -76,26 +105,30 @@ static void add_tasks(struct replay *replay, struct timeline_node *node, struct 
     }
     if (node->step_count == 0)
         node->steps[node->step_count++] =
-            (struct timeline_slice){"", 0, replay->timeline.length_us};
+            (struct timeline_slice){.name = "", .to_us = timeline->length_us};
 }
 
-static void add_cgroups(struct replay *replay, struct timeline_node *node, struct replay_node *own,
-                        const struct node_tally *tally)
+/* Add a series for the cgroup of a step, if the node has tasks of that step. */
+static void add_cgroup(struct replay *replay, struct timeline_node *node, struct replay_node *own,
+                       const struct step_tally *tally)
 {
-    for (size_t i = 0; i < tally->step_count; i++) {
-        const json_t *about = tally->steps[i]->about;
-        const char *job = json_text_at(about, "step_job_id");
-        const char *name = step_name(replay, *job ? job : replay->report->summary->job.id,
-                                     json_text_at(about, "step"));
+    const char *job = json_text_at(tally->about, "step_job_id");
 
-        for (size_t step = 0; step < node->step_count; step++)
-            if (strcmp(node->steps[step].name, name) == 0) {
-                add_series(node, own, SERIES_STEP, tally->steps[i], about)->step = step;
-                break;
-            }
+    if (!*job)
+        job = replay->report->summary->job.id;
+
+    const char *name = step_name(replay, job, json_text_at(tally->about, "step"));
+    for (size_t step = 0; step < node->step_count; step++) {
+        if (strcmp(node->steps[step].name, name) != 0)
+            continue;
+
+        struct timeline_series *series = add_series(node, own, SERIES_STEP, tally, tally->about);
+        series->step = step;
+        return;
     }
 }
 
+/* Fill in the timeline's node with this index.  Return false if memory runs out. */
 static bool add_node(struct replay *replay, size_t number)
 {
     const struct node_summary *summary = &replay->report->summary->nodes[number];
@@ -112,11 +145,15 @@ static bool add_node(struct replay *replay, size_t number)
     own->tallies = array_new(room, sizeof(*own->tallies));
     if (!node->series || !node->steps || !own->tallies)
         return false;
-    for (const struct gpu_summary *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
-         gpu++)
-        add_series(node, own, SERIES_GPU, gpu->tally, gpu->about)->number = gpu->index;
+    for (size_t i = 0; i < summary->gpu_count; i++) {
+        const struct gpu_summary *gpu = &summary->gpus[i];
+        struct timeline_series *series = add_series(node, own, SERIES_GPU, gpu->tally, gpu->about);
+
+        series->number = gpu->index;
+    }
     add_tasks(replay, node, own, summary);
-    add_cgroups(replay, node, own, tally);
+    for (size_t i = 0; i < tally->step_count; i++)
+        add_cgroup(replay, node, own, tally->steps[i]);
     for (size_t i = 0; i < tally->meter_count; i++)
         add_series(node, own, tally->meters[i]->kind, tally->meters[i], tally->meters[i]->about);
     return true;
@@ -127,6 +164,8 @@ static int by_node_name(const void *name, const void *node)
     return strverscmp(name, ((const struct timeline_node *)node)->name);
 }
 
+/* List a file among those of its node, and make it the writer of the series that it is the first to
+ * have.  Return false if memory runs out. */
 static bool add_file(struct replay *replay, size_t number)
 {
     const struct part *part = replay->report->tally->parts[number];
@@ -143,8 +182,8 @@ static bool add_file(struct replay *replay, size_t number)
     if (!slot)
         return false;
     *slot = number;
-    if (interval_us > 0)
-        node->interval_us = MIN(node->interval_us ?: NEVER_US, interval_us);
+    if (interval_us > 0 && (node->interval_us == 0 || interval_us < node->interval_us))
+        node->interval_us = interval_us;
     for (size_t i = 0; i < file->series_count; i++)
         for (size_t j = 0; j < node->series_count; j++)
             if (own->tallies[j] == file->series[i].tally && !node->series[j].writer)
@@ -154,76 +193,111 @@ static bool add_file(struct replay *replay, size_t number)
 
 static int by_start(const void *left, const void *right)
 {
-    const struct timeline_slice *a = left, *b = right;
+    const struct timeline_slice *a = left;
+    const struct timeline_slice *b = right;
 
-    return (a->from_us > b->from_us) - (a->from_us < b->from_us) ?: strverscmp(a->name, b->name);
+    if (a->from_us != b->from_us)
+        return compare_signed(a->from_us, b->from_us);
+    return strverscmp(a->name, b->name);
 }
 
-static bool add_slice(struct timeline_slice **slices, size_t *count, struct timeline_slice slice)
+/* Add a slice to the timeline for each occurrence of a named phase.  Return false if memory runs
+ * out. */
+static bool add_phases(struct timeline *timeline, const struct summary *summary)
 {
-    struct timeline_slice *slot = array_push(slices, count, sizeof(slice));
-
-    if (slot)
-        *slot = slice;
-    return slot;
-}
-
-static bool add_slices(struct replay *replay)
-{
-    const struct summary *summary = replay->report->summary;
     const struct phases *phases = &summary->tally->phases;
-    struct timeline *timeline = &replay->timeline;
     struct phase_walk walk = {.from_us = summary->start_us, .to_us = summary->end_us};
-    bool added = true;
+    int64_t end_us = summary->end_us;
+
+    if (summary->phase_count == 0)
+        return true;
 
     /* The walk goes from the last phase to the first. */
-    for (int64_t end_us = walk.to_us; summary->phase_count > 0 && phases_walk(phases, &walk);
-         end_us = walk.until_us)
-        if (phases->all[walk.phase].name)
-            added &= add_slice(&timeline->phases, &timeline->phase_count,
-                               (struct timeline_slice){phases->all[walk.phase].name,
-                                                       walk.until_us - summary->start_us,
-                                                       end_us - summary->start_us});
-    for (size_t i = 0; i < summary->step_count; i++) {
-        const struct step_summary *step = &summary->steps[i];
+    while (phases_walk(phases, &walk)) {
+        const struct timeline_slice slice = {
+            .name = phases->all[walk.phase].name,
+            .from_us = walk.until_us - summary->start_us,
+            .to_us = end_us - summary->start_us,
+        };
 
-        added &=
-            add_slice(&timeline->steps, &timeline->step_count,
-                      (struct timeline_slice){
-                          step_name(replay, step->job, step->step),
-                          MIN(microseconds(step->start_s), timeline->length_us),
-                          MIN(microseconds(step->start_s + step->seconds), timeline->length_us)});
+        end_us = walk.until_us;
+        if (!slice.name)
+            continue;
+
+        struct timeline_slice *slot =
+            array_push(&timeline->phases, &timeline->phase_count, sizeof(*slot));
+        if (!slot)
+            return false;
+        *slot = slice;
     }
     if (timeline->phase_count > 0)
         qsort(timeline->phases, timeline->phase_count, sizeof(*timeline->phases), by_start);
+    return true;
+}
+
+/* Add a slice to the timeline for each step.  Return false if memory runs out. */
+static bool add_steps(struct replay *replay)
+{
+    const struct summary *summary = replay->report->summary;
+    struct timeline *timeline = &replay->timeline;
+
+    for (size_t i = 0; i < summary->step_count; i++) {
+        const struct step_summary *step = &summary->steps[i];
+        struct timeline_slice *slice =
+            array_push(&timeline->steps, &timeline->step_count, sizeof(*slice));
+
+        if (!slice)
+            return false;
+        slice->name = step_name(replay, step->job, step->step);
+        slice->from_us = time_on(timeline, step->start_s);
+        slice->to_us = time_on(timeline, step->start_s + step->seconds);
+    }
     if (timeline->step_count > 0)
         qsort(timeline->steps, timeline->step_count, sizeof(*timeline->steps), by_start);
-    return added;
+    return true;
+}
+
+/* Add the timeline's phases, steps, nodes and files.  Return false if memory runs out. */
+static bool fill_timeline(struct replay *replay)
+{
+    const struct summary *summary = replay->report->summary;
+    struct timeline *timeline = &replay->timeline;
+
+    timeline->nodes = array_new(summary->node_count, sizeof(*timeline->nodes));
+    replay->nodes = array_new(summary->node_count, sizeof(*replay->nodes));
+    if (!timeline->nodes || !replay->nodes)
+        return false;
+    timeline->node_count = summary->node_count;
+    if (!add_phases(timeline, summary) || !add_steps(replay))
+        return false;
+    for (size_t i = 0; i < timeline->node_count; i++)
+        if (!add_node(replay, i))
+            return false;
+    for (size_t i = 0; i < replay->report->tally->part_count; i++)
+        if (!add_file(replay, i))
+            return false;
+    return true;
 }
 
 int replay_init(struct replay *replay, struct report *report, struct err *err)
 {
     const struct summary *summary = report->summary;
-    struct timeline *timeline = &replay->timeline;
+    int64_t start_unix_us = microseconds(summary->start_unix_s);
 
+    if (start_unix_us == 0)
+        start_unix_us = -1;
     *replay = (struct replay){.report = report, .names = json_array()};
     overview_title(summary, &replay->title);
-    *timeline = (struct timeline){
+    replay->timeline = (struct timeline){
         .title = buf_text(&replay->title),
         .job = keep_name(replay, overview_job(summary).text),
-        .start_unix_us = microseconds(summary->start_unix_s) ?: -1,
+        .start_unix_us = start_unix_us,
         .length_us = summary->end_us - summary->start_us,
-        .nodes = array_new(summary->node_count, sizeof(*timeline->nodes)),
         .play = replay_play,
     };
-    replay->nodes = array_new(summary->node_count, sizeof(*replay->nodes));
-
-    bool made = timeline->nodes && replay->nodes && add_slices(replay);
-    while (made && timeline->node_count < summary->node_count)
-        made = add_node(replay, timeline->node_count++);
-    for (size_t i = 0; made && i < report->tally->part_count; i++)
-        made = add_file(replay, i);
-    return made ? 0 : err_set(err, ENOMEM, "cannot read the recording");
+    if (!fill_timeline(replay))
+        return err_set(err, ENOMEM, "cannot read the recording");
+    return 0;
 }
 
 void replay_warn(const struct replay *replay, void (*warn)(const char *text))

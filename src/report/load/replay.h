@@ -24,14 +24,18 @@ struct replay {
 
 #define AUTO_REPLAY __attribute__((cleanup(replay_free)))
 
-/* The report must have been loaded with `will_replay`. */
+/* Make the timeline of a report, which must have been loaded with `will_replay`.  It fails only if
+ * memory runs out.  Call replay_free() either way. */
 int replay_init(struct replay *replay, struct report *report, struct err *err);
+
+/* Release all that the replay holds, but not its report, and leave it empty. */
 void replay_free(struct replay *replay);
 
-/* Tell warn() what an export of it lacks. */
+/* Call warn() with each of the report's warnings that says what an export of it lacks. */
 void replay_warn(const struct replay *replay, void (*warn)(const char *text));
 
-/* The timeline's play(). */
+/* Read one node's files again, and send their samples to `sink`.  This is the timeline's play(). It
+ * fails if a file cannot be read, or memory runs out. */
 int replay_play(const struct timeline *timeline, size_t node, struct timeline_sink *sink,
                 struct err *err);
 

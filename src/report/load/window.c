@@ -16,7 +16,8 @@ struct window_series {
     uint64_t highest[LEVELS_MAX];  /* of each channel so far */
     uint64_t baseline[LEVELS_MAX]; /* the same at the window's start */
 
-    int64_t lag_us, cut_us;
+    int64_t lag_us; /* how far from its time a GPU's reading may speak of */
+    int64_t cut_us; /* the length of the rows that the window's edges cut */
     struct power_range near_edges, in_run;
 };
 
@@ -26,6 +27,7 @@ static const uint64_t marks_of[SERIES_KIND_COUNT] = {
     [SERIES_STEP] = CHANNEL_BIT(STEP_PEAK_KIB) | CHANNEL_BIT(STEP_JOB_PEAK_KIB),
 };
 
+/* Return the time in the window that is nearest to `time_us`. */
 static int64_t clamp(const struct window_filter *filter, int64_t time_us)
 {
     return MIN(MAX(time_us, filter->window.from_us), filter->window.to_us);
@@ -36,12 +38,14 @@ static void set_time(json_t *fact, const char *key, int64_t time_us)
     json_object_set_new(fact, key, json_integer(time_us));
 }
 
+/* Pass on the mark of the phase that the window begins in, if it is still held back. */
 static void release_mark(struct window_filter *filter)
 {
     sink_give(filter->next, FRAME_MARK, filter->mark);
     filter->mark = NULL;
 }
 
+/* Pass on a series' declaration, unless that has been done.  `series` may be NULL. */
 static void declare(struct window_filter *filter, struct window_series *series)
 {
     if (series && !series->declared) {
@@ -50,20 +54,24 @@ static void declare(struct window_filter *filter, struct window_series *series)
     }
 }
 
-/* A counter's value at a time between the series' latest row and this one. */
+/* Return a counter's value at a time between the series' latest row and this one. */
 static uint64_t counter_at(const struct window_series *series, const struct row *row,
                            size_t channel, int64_t time_us)
 {
     uint64_t added = rise(series->highest[channel], row->values[channel]);
 
-    if (series->last_us >= 0 && time_us < row->time_us)
-        added = (uint64_t)fmin((double)added * (double)(time_us - series->last_us) /
-                                       (double)(row->time_us - series->last_us) +
-                                   0.5,
-                               0x1p63);
+    if (series->last_us >= 0 && time_us < row->time_us) {
+        double elapsed_us = (double)(time_us - series->last_us);
+        double whole_us = (double)(row->time_us - series->last_us);
+        double so_far = (double)added * elapsed_us / whole_us;
+
+        added = (uint64_t)fmin(so_far + 0.5, 0x1p63);
+    }
     return series->highest[channel] + added;
 }
 
+/* Declare a series before its first row in the window.  If it began earlier, take its baseline at
+ * the window's start, and send a row of zeros there. */
 static void begin_series(struct window_filter *filter, struct window_series *series,
                          const struct row *row)
 {
@@ -71,26 +79,30 @@ static void begin_series(struct window_filter *filter, struct window_series *ser
     struct row zeros = {.series = row->series, .time_us = filter->window.from_us};
 
     release_mark(filter);
-    if (series->kind == SERIES_PROCESS)
-        declare(filter,
-                idmap_get(&filter->series, (uint32_t)json_reading_at(series->about, "of").value));
+    if (series->kind == SERIES_PROCESS) {
+        uint32_t task_id = (uint32_t)json_reading_at(series->about, "of").value;
+
+        declare(filter, idmap_get(&filter->series, task_id));
+    }
     declare(filter, series);
     series->begun = true;
     if (series->last_us < 0 || series->last_us > zeros.time_us)
         return;
     for (size_t i = 0; i < schema->channel_count; i++) {
-        bool counts = schema->channels[i].counter && row_get(row, i).known;
-
-        series->baseline[i] =
-            counts ? counter_at(series, row, i, zeros.time_us) : series->highest[i];
-        row_set(&zeros, i, (struct reading){counts, 0});
+        if (schema->channels[i].counter && row_get(row, i).known) {
+            series->baseline[i] = counter_at(series, row, i, zeros.time_us);
+            row_set(&zeros, i, reading_of(0));
+        } else {
+            series->baseline[i] = series->highest[i];
+        }
     }
-    series->cut_us += series->last_us < zeros.time_us ? row->time_us - series->last_us : 0;
+    if (series->last_us < zeros.time_us)
+        series->cut_us += row->time_us - series->last_us;
     if (zeros.present)
         filter->next->row(filter->next, &zeros);
 }
 
-/* Whether the window ends in a gap before this row, whose gauges then say nothing of it. */
+/* Return true if the window ends in a gap before this row, whose gauges then say nothing of it. */
 static bool was_read_later(const struct window_filter *filter, const struct window_series *series,
                            const struct row *row)
 {
@@ -100,6 +112,7 @@ static bool was_read_later(const struct window_filter *filter, const struct wind
            row->time_us - interval_us >= filter->window.to_us;
 }
 
+/* Pass on as much of a row as lies in the window, with its counters taken from their baseline. */
 static void pass_row(struct window_filter *filter, struct window_series *series,
                      const struct row *row)
 {
@@ -111,13 +124,19 @@ static void pass_row(struct window_filter *filter, struct window_series *series,
         begin_series(filter, series, row);
     for (size_t i = 0; i < schema->channel_count; i++) {
         struct reading reading = row_get(row, i);
+        bool is_claim = series->kind == SERIES_GPU && i == GPU_CLAIM;
+        bool is_mark = (marks_of[series->kind] & CHANNEL_BIT(i)) != 0;
 
-        if (reading.known && schema->channels[i].counter)
+        if (!reading.known)
+            continue;
+        if (schema->channels[i].counter) {
             reading.value = rise(series->baseline[i], counter_at(series, row, i, inside.time_us));
-        else if (too_late && !(series->kind == SERIES_GPU && i == GPU_CLAIM))
-            reading.known = false;
-        else if (marks_of[series->kind] >> i & 1)
-            reading.known &= reading.value > series->baseline[i];
+        } else {
+            if (too_late && !is_claim)
+                continue;
+            if (is_mark && reading.value <= series->baseline[i])
+                continue;
+        }
         row_set(&inside, i, reading);
     }
 
@@ -125,7 +144,8 @@ static void pass_row(struct window_filter *filter, struct window_series *series,
     if (series->kind == SERIES_TASK && !row_get(&inside, TASK_LARGEST_RSS_KIB).known &&
         row_get(row, TASK_PROCESSES).value <= 1)
         row_set(&inside, TASK_LARGEST_RSS_KIB, row_get(&inside, TASK_RSS_KIB));
-    series->cut_us += inside.time_us < row->time_us ? row->time_us - series->last_us : 0;
+    if (inside.time_us < row->time_us)
+        series->cut_us += row->time_us - series->last_us;
     if (inside.present)
         filter->next->row(filter->next, &inside);
 }
@@ -136,16 +156,20 @@ static void widen(struct power_range *range, struct reading least_mw, struct rea
     reading_keep_max(&range->greatest_mw, greatest_mw);
 }
 
+/* Widen a GPU's range of power in the whole run, and its range near the window's edges if the row,
+ * which describes the time since `since_us`, lies within the sensor's lag of one. */
 static void watch_power(const struct window *window, struct window_series *series,
                         const struct row *row, int64_t since_us)
 {
-    int64_t first_us = since_us - series->lag_us, last_us = row->time_us + series->lag_us;
-    struct reading least_mw = row_get(row, GPU_POWER_MIN_MW),
-                   greatest_mw = row_get(row, GPU_POWER_MAX_MW);
+    int64_t first_us = since_us - series->lag_us;
+    int64_t last_us = row->time_us + series->lag_us;
+    bool near_start = first_us <= window->from_us && window->from_us <= last_us;
+    bool near_end = first_us <= window->to_us && window->to_us <= last_us;
+    struct reading least_mw = row_get(row, GPU_POWER_MIN_MW);
+    struct reading greatest_mw = row_get(row, GPU_POWER_MAX_MW);
 
     widen(&series->in_run, least_mw, greatest_mw);
-    if ((first_us <= window->from_us && window->from_us <= last_us) ||
-        (first_us <= window->to_us && window->to_us <= last_us))
+    if (near_start || near_end)
         widen(&series->near_edges, least_mw, greatest_mw);
 }
 
@@ -155,7 +179,7 @@ static void on_row(struct sink *sink, const struct row *row)
     struct window_series *series = idmap_get(&filter->series, row->series);
     const struct window *window = &filter->window;
 
-    if (!series || (row->present != 0 && row->time_us < series->last_us))
+    if (!series)
         return;
     if (row->present == 0) {
         if (series->declared)
@@ -164,8 +188,12 @@ static void on_row(struct sink *sink, const struct row *row)
         idmap_remove(&filter->series, row->series);
         return;
     }
+    if (row->time_us < series->last_us)
+        return;
 
-    int64_t since_us = series->last_us < 0 ? row->time_us : series->last_us;
+    int64_t since_us = series->last_us;
+    if (since_us < 0)
+        since_us = row->time_us;
     if (row->time_us > window->from_us && since_us < window->to_us)
         pass_row(filter, series, row);
     if (series->kind == SERIES_GPU)
@@ -175,12 +203,15 @@ static void on_row(struct sink *sink, const struct row *row)
     series->last_us = row->time_us;
 }
 
+/* Keep a series' declaration, which is passed on only if the series has a row in the window. */
 static void take_series(struct window_filter *filter, json_t *about)
 {
     uint32_t id = (uint32_t)json_reading_at(about, "id").value;
-    struct window_series *series =
-        idmap_get(&filter->series, id) ? NULL : idmap_add(&filter->series, id, sizeof(*series));
 
+    if (idmap_get(&filter->series, id))
+        return;
+
+    struct window_series *series = idmap_add(&filter->series, id, sizeof(*series));
     if (!series)
         return;
     series->about = json_copy(about);
@@ -192,23 +223,28 @@ static void take_series(struct window_filter *filter, json_t *about)
         set_time(series->about, "time_us", clamp(filter, series->last_us));
 }
 
+/* Return a copy of a FRAME_RUN that begins in the window, and says where in the run that lies. */
 static json_t *clipped_run(const struct window_filter *filter, json_t *run, int64_t time_us)
 {
+    static const char *const clocks[] = {"time_us", "unix_us", "clock_us"};
     const struct window *window = &filter->window;
+    int64_t shift_us = clamp(filter, time_us) - time_us;
+    json_int_t from_us = window->from_us - window->start_us;
+    json_int_t whole_us = window->end_us - window->start_us;
     json_t *clipped = json_copy(run);
 
-    for (const char *const *key = (const char *[]){"time_us", "unix_us", "clock_us", NULL}; *key;
-         key++)
-        if (fact_time_us(run, *key) >= 0)
-            set_time(clipped, *key, fact_time_us(run, *key) + clamp(filter, time_us) - time_us);
+    for (size_t i = 0; i < COUNT_OF(clocks); i++) {
+        int64_t start_us = fact_time_us(run, clocks[i]);
+
+        if (start_us >= 0)
+            set_time(clipped, clocks[i], start_us + shift_us);
+    }
     json_object_set_new(clipped, "window",
-                        json_pack("{sIsI}", "from_us",
-                                  (json_int_t)(window->from_us - window->start_us), "whole_us",
-                                  (json_int_t)(window->end_us - window->start_us)));
+                        json_pack("{sIsI}", "from_us", from_us, "whole_us", whole_us));
     return clipped;
 }
 
-/* Without the totals, which are the whole run's. */
+/* Return a copy of an exit fact at this time, without its totals, which are the whole run's. */
 static json_t *bare_exit(json_t *exit, int64_t time_us)
 {
     return json_object_of((struct json_member[]){
@@ -220,6 +256,7 @@ static json_t *bare_exit(json_t *exit, int64_t time_us)
     });
 }
 
+/* Pass on a mark that lies in the window.  Of those before it, hold back the latest. */
 static void take_mark(struct window_filter *filter, json_t *mark, int64_t time_us)
 {
     if (time_us <= filter->window.from_us) {
@@ -258,14 +295,19 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
 void window_filter_init(struct window_filter *filter, const struct window *window,
                         int64_t offset_us, struct sink *next)
 {
-    *filter = (struct window_filter){.sink = {on_fact, on_row}, .next = next, .window = *window};
+    *filter = (struct window_filter){
+        .sink = {.fact = on_fact, .row = on_row},
+        .next = next,
+        .window = *window,
+    };
     filter->window.from_us -= offset_us;
     filter->window.to_us -= offset_us;
     filter->window.start_us -= offset_us;
     filter->window.end_us -= offset_us;
 }
 
-/* Another file may have told of the same GPU already. */
+/* Widen the range of power under two keys of a GPU's declaration.  Another file may have told of
+ * the same GPU already. */
 static void put_range(json_t *about, const char *least, const char *greatest,
                       struct power_range range)
 {
@@ -284,13 +326,14 @@ static void describe_edges(json_t *about, const struct window_series *series)
 void window_filter_finish(struct window_filter *filter, struct part *part)
 {
     for (size_t i = 0; i < filter->series.capacity; i++) {
-        struct window_series *series = filter->series.slots[i].value;
+        const struct idmap_slot *slot = &filter->series.slots[i];
+        struct window_series *series = slot->value;
+        const struct stream *stream = NULL;
 
         if (!series)
             continue;
-
-        const struct stream *stream =
-            part ? idmap_get(&part->streams, filter->series.slots[i].id) : NULL;
+        if (part)
+            stream = idmap_get(&part->streams, slot->id);
         if (stream && stream->kind == SERIES_GPU)
             describe_edges(stream->gpu->about, series);
         json_decref(series->about);

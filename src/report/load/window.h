@@ -18,13 +18,14 @@ struct window_filter {
     json_t *mark;         /* the latest before the window, until something follows it */
 };
 
-/* `offset_us` takes the file's clock to the timeline. */
+/* Start a filter whose `sink` takes a file's events, and passes those of the window to `next`.
+ * `offset_us` takes the file's clock to the timeline. */
 void window_filter_init(struct window_filter *filter, const struct window *window,
                         int64_t offset_us, struct sink *next);
 
-/* After the last event.  If they went to `part`, tell its GPUs what was drawn around the window's
- * edges and in the whole run, and how coarse the rows at the edges were: the energy range depends
- * on these. */
+/* Free the filter, after the last event.  If the events went to `part`, first tell its GPUs what
+ * was drawn around the window's edges and in the whole run, and how coarse the rows at the edges
+ * were: the energy range depends on these.  `part` may be NULL. */
 void window_filter_finish(struct window_filter *filter, struct part *part);
 
 #endif
