@@ -32,21 +32,25 @@ struct inputs {
 
 #define AUTO_INPUTS __attribute__((cleanup(inputs_free)))
 
-/* From the operands, and the options in the rows that start at `first`.  Returns 0 with at least
- * one recording in the catalog, or the exit status after saying why. */
+/* Find and import the inputs that the operands name, with the options in the rows that start at
+ * `first`.  Return 0 with at least one recording in the catalog, or the exit status after saying
+ * why. */
 int inputs_gather(struct inputs *inputs, const struct cli_call *call, size_t first);
 
-/* Load one of the catalog's recordings. */
+/* Load one of the catalog's recordings, or fail with a message in the user's own names for the
+ * files. */
 int inputs_load(const struct inputs *inputs, const struct recording *recording,
                 struct report *report, struct err *err);
 
-/* The log that a recording was made from; NULL if the user named the recording or its job. */
+/* Return the name of the log that a recording was made from, or NULL if the user named the
+ * recording or its job. */
 const char *inputs_origin(const struct inputs *inputs, const struct recording *recording);
 
-/* Fails if writing to `path` would destroy an input. */
+/* Fail if writing to `path` would destroy an input. */
 int inputs_protect(const struct inputs *inputs, const struct cli_call *call, const char *path,
                    struct err *err);
 
+/* Release the inputs, and remove the scratch folders of those that were imported. */
 void inputs_free(struct inputs *inputs);
 
 #endif

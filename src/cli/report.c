@@ -1,3 +1,4 @@
+/* This is 'gpuward report', which sums up one run or many, as text, JSON, CSV or a page. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,49 +13,76 @@
 
 enum { JSON, CSV, HTML, INPUT_OPTIONS };
 
-static int report_one(const struct cli_call *call, const struct inputs *inputs, struct output *html)
+/* Write the page to its file, and return the exit status. */
+static int commit_html(const struct cli_call *call, struct output *html)
 {
-    const struct recording *recording = inputs->catalog.recordings;
-    struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
-    AUTO_REPORT struct report report = {0};
-    char place[PATH_MAX];
     struct err err;
 
-    if (inputs_load(inputs, recording, &report, &err) != 0)
+    if (output_commit(html, &err) != 0)
+        return cli_failure(call, &err);
+    return EXIT_SUCCESS;
+}
+
+/* Print the text report of a recording, and return the exit status.  It says where the recording
+ * is, unless that is the scratch folder of a log. */
+static int print_text(const struct inputs *inputs, const struct report *report)
+{
+    struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
+    const char *place = NULL;
+    char path[PATH_MAX];
+
+    if (!inputs_origin(inputs, report->recording))
+        place = recording_place(report->recording, path, sizeof(path));
+    render_text(report->summary, place, &page);
+    return cli_print_page(&page);
+}
+
+/* Report the only recording in full, and return the exit status. */
+static int report_one(const struct cli_call *call, const struct inputs *inputs, struct output *html)
+{
+    AUTO_REPORT struct report report = {0};
+    struct err err;
+
+    if (inputs_load(inputs, inputs->catalog.recordings, &report, &err) != 0)
         return cli_failure(call, &err);
     if (call->values[JSON])
         return cli_print_json(render_json(report.summary));
-    if (!call->values[HTML]) {
-        recording_place(recording, place, sizeof(place));
-        render_text(report.summary, inputs_origin(inputs, recording) ? NULL : place, &page);
-        return cli_print_page(&page);
-    }
+    if (!call->values[HTML])
+        return print_text(inputs, &report);
 
     int result = html_render(&report, &html->text, &err);
     cli_progress(NULL);
-    return result == 0 && output_commit(html, &err) == 0 ? EXIT_SUCCESS : cli_failure(call, &err);
+    if (result != 0)
+        return cli_failure(call, &err);
+    return commit_html(call, html);
 }
 
-/* Unless the user named it alone, by its path. */
+/* Return true if a recording's row is named by its job's id, which it is unless the user named it
+ * alone, by its path. */
 static bool goes_by_its_id(const struct catalog *catalog, const struct recording *recording)
 {
+    const struct recording *all = catalog->recordings;
+    size_t index = (size_t)(recording - all);
     size_t source = recording->files->source;
 
-    return recording->files->by_job_id ||
-           (recording > catalog->recordings && recording[-1].files->source == source) ||
-           (recording + 1 < catalog->recordings + catalog->count &&
-            recording[1].files->source == source);
+    if (recording->files->by_job_id)
+        return true;
+    if (index > 0 && all[index - 1].files->source == source)
+        return true;
+    return index + 1 < catalog->count && all[index + 1].files->source == source;
 }
 
-/* A run that cannot be read is left out, so that one does not cost the other thousand. */
+/* Add a recording's row to `runs`.  A run that cannot be read is left out, so that one does not
+ * cost the other thousand, and that is no failure. */
 static int add_run(struct runs *runs, const struct inputs *inputs,
                    const struct recording *recording, struct err *err)
 {
     AUTO_REPORT struct report report = {0};
+    const char *origin = inputs_origin(inputs, recording);
     char name[PATH_MAX];
 
-    if (inputs_origin(inputs, recording))
-        text_copy(name, sizeof(name), inputs_origin(inputs, recording));
+    if (origin)
+        text_copy(name, sizeof(name), origin);
     else
         recording_place(recording, name, sizeof(name));
     if (inputs_load(inputs, recording, &report, err) != 0) {
@@ -66,68 +94,95 @@ static int add_run(struct runs *runs, const struct inputs *inputs,
     }
 
     const struct job_label job = overview_job(report.summary);
-    return runs_add(runs, report.summary,
-                    *job.text && goes_by_its_id(&inputs->catalog, recording) ? job.text : name,
-                    err);
+    if (*job.text && goes_by_its_id(&inputs->catalog, recording))
+        text_copy(name, sizeof(name), job.text);
+    return runs_add(runs, report.summary, name, err);
 }
 
+/* Print or write the table of runs in the format that was asked for, and return the exit status. */
+static int print_runs(const struct cli_call *call, struct runs *runs, struct output *html)
+{
+    struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
+
+    if (call->values[JSON])
+        return cli_print_json(runs_render_json(runs));
+    if (call->values[HTML]) {
+        html_render_runs(runs, &html->text);
+        return commit_html(call, html);
+    }
+    if (call->values[CSV])
+        runs_render_csv(runs, &page.text);
+    else
+        runs_render_text(runs, &page);
+    return cli_print_page(&page);
+}
+
+/* Report a row for each recording, and their totals.  Return the exit status, which is a failure if
+ * any was left out. */
 static int report_many(const struct cli_call *call, const struct inputs *inputs,
                        struct output *html)
 {
-    struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
     AUTO_RUNS struct runs runs = runs_none();
     int64_t due_us = clock_now_us() + SECOND_US;
     char line[PAGE_COLUMNS];
     struct err err;
-    int status;
 
     for (size_t i = 0; i < inputs->unread_count; i++)
         runs_leave_out(&runs, &inputs->unread[i]);
     for (size_t i = 0; i < inputs->catalog.count; i++) {
         if (add_run(&runs, inputs, &inputs->catalog.recordings[i], &err) != 0)
             return cli_failure(call, &err);
-        if (clock_now_us() >= due_us)
-            cli_progress(text_format(line, sizeof(line), "Reading: run %zu of %zu", i + 1,
-                                     inputs->catalog.count));
+        if (clock_now_us() >= due_us) {
+            text_format(line, sizeof(line), "Reading: run %zu of %zu", i + 1,
+                        inputs->catalog.count);
+            cli_progress(line);
+        }
     }
     cli_progress(NULL);
     if (runs.count == 0)
         return EXIT_FAILURE;
-    if (call->values[JSON]) {
-        status = cli_print_json(runs_render_json(&runs));
-    } else if (call->values[HTML]) {
-        html_render_runs(&runs, &html->text);
-        status = output_commit(html, &err) == 0 ? EXIT_SUCCESS : cli_failure(call, &err);
-    } else {
-        if (call->values[CSV])
-            runs_render_csv(&runs, &page.text);
-        else
-            runs_render_text(&runs, &page);
-        status = cli_print_page(&page);
-    }
-    return json_array_size(runs.unread) > 0 ? EXIT_FAILURE : status;
+
+    int status = print_runs(call, &runs, html);
+    if (json_array_size(runs.unread) > 0)
+        return EXIT_FAILURE;
+    return status;
 }
 
-/* "report --html a.csv b.csv" must not cost the user a.csv. */
+/* Return true if `path` is a file that holds something other than a page.  "report --html a.csv
+ * b.csv" must not cost the user a.csv. */
 static bool holds_other_data(const char *path)
 {
     struct stat status;
     char start[64];
 
-    return !text_ends_with(path, ".html") && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           !text_after(path, "/dev/") &&
-           fs_read(AT_FDCWD, path, NULL, start, sizeof(start), NULL) == 0 && *start &&
-           *start != '<';
+    if (text_ends_with(path, ".html") || text_after(path, "/dev/"))
+        return false;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    if (fs_read(AT_FDCWD, path, NULL, start, sizeof(start), NULL) != 0)
+        return false;
+    return *start != '\0' && *start != '<';
+}
+
+/* Return how many of --json, --csv and --html were given. */
+static int count_formats(const struct cli_call *call)
+{
+    int count = 0;
+
+    for (int option = JSON; option <= HTML; option++)
+        if (call->values[option])
+            count++;
+    return count;
 }
 
 static int report_main(struct cli_call *call)
 {
     const char *page = call->values[HTML];
-    AUTO_INPUTS struct inputs inputs = {.options.will_replay = page};
+    AUTO_INPUTS struct inputs inputs = {.options.will_replay = page != NULL};
     AUTO_OUTPUT struct output html = OUTPUT_NONE;
     struct err err;
 
-    if (!!call->values[JSON] + !!call->values[CSV] + !!page > 1)
+    if (count_formats(call) > 1)
         return cli_usage_error(call, "give only one of --json, --csv and --html");
     if (page && holds_other_data(page))
         return cli_usage_error(
@@ -136,8 +191,9 @@ static int report_main(struct cli_call *call)
     int status = inputs_gather(&inputs, call, INPUT_OPTIONS);
     if (status != 0)
         return status;
-    if (page &&
-        (inputs_protect(&inputs, call, page, &err) != 0 || output_open(&html, page, &err) != 0))
+    if (page && inputs_protect(&inputs, call, page, &err) != 0)
+        return cli_failure(call, &err);
+    if (page && output_open(&html, page, &err) != 0)
         return cli_failure(call, &err);
     if (inputs.catalog.count + inputs.unread_count == 1 && !call->values[CSV])
         return report_one(call, &inputs, &html);
