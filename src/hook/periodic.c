@@ -5,7 +5,6 @@
 #include "health/health_check.h"
 #include "hook/backfill/handover.h"
 #include "hook/drain.h"
-#include "hook/sweep.h"
 
 /* No job waits, and the node may be busy, so the driver gets longer than in a prolog.  The limits
  * leave time for the controller within slurmd's minute. */

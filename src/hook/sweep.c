@@ -1,4 +1,5 @@
-#include "hook/sweep.h"
+/* This file makes up for epilogs that never ran. */
+#include "hook/worker.h"
 
 #include "base/clock.h"
 #include "base/text.h"

@@ -26,4 +26,8 @@ void worker_prolog(const struct worker *worker);
 void worker_epilog(const struct worker *worker);
 void worker_periodic(const struct worker *worker);
 
+/* Take the jobs that are over out of the list of active jobs.  An allocation may rest between its
+ * steps, so the controller is asked, but only if some job has nothing running here. */
+void sweep_active_jobs(const struct worker *worker);
+
 #endif

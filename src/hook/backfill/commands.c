@@ -1,5 +1,5 @@
 /* Backfill=commands: a site's own programs. */
-#include "hook/backfill/system.h"
+#include "hook/backfill/parts.h"
 
 #include <string.h>
 #include <sys/wait.h>

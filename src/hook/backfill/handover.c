@@ -10,6 +10,7 @@
 #include "base/fs.h"
 #include "base/poll.h"
 #include "base/units.h"
+#include "hook/backfill/parts.h"
 #include "job/backfill.h"
 
 struct eviction {

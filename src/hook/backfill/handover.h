@@ -7,7 +7,6 @@
 #ifndef HOOK_BACKFILL_HANDOVER_H
 #define HOOK_BACKFILL_HANDOVER_H
 
-#include "hook/backfill/system.h"
 #include "hook/worker.h"
 
 /* Close backfill unless it is closed, and wait until its processes are gone.  Returns when work was
@@ -23,25 +22,5 @@ void handover_reopen_later(const struct worker *worker);
 
 /* Put right whatever a lost epilog, a lost timer, a restart or a reboot has left. */
 void handover_mend(const struct worker *worker, int64_t deadline_us, struct findings *findings);
-
-/* What handover.c and reopen.c share. */
-struct backfill_state {
-    struct state state;
-    int lock;
-    enum { BACKFILL_UNKNOWN, BACKFILL_OPEN, BACKFILL_CLOSED, BACKFILL_CLOSED_UNASKED } position;
-    struct process daemon; /* that it was closed on */
-    struct process stuck;  /* what would not go */
-    int64_t evicted_us;
-};
-
-#define AUTO_BACKFILL_STATE __attribute__((cleanup(backfill_state_release)))
-
-/* Lock and load.  Without the lock nothing is saved. */
-void backfill_state_take(struct backfill_state *state, const struct worker *worker,
-                         int64_t deadline_us);
-void backfill_state_save(const struct backfill_state *state);
-void backfill_state_release(struct backfill_state *state);
-
-const struct backfill_system *handover_system(const struct settings *settings);
 
 #endif

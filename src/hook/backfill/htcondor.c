@@ -1,6 +1,6 @@
 /* Backfill=htcondor.  A fast drain is the quickest way to evict and stay closed, but a startd
  * forgets it when it restarts.  So we also leave a file for its configuration to include. */
-#include "hook/backfill/system.h"
+#include "hook/backfill/parts.h"
 
 #include <errno.h>
 #include <fcntl.h>

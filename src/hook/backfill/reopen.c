@@ -6,7 +6,7 @@
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/fs.h"
-#include "hook/sweep.h"
+#include "hook/backfill/parts.h"
 #include "job/active_jobs.h"
 #include "job/owner.h"
 

@@ -1,5 +1,5 @@
 /* What we remember of backfill.  While it is being changed, the saved position is unknown. */
-#include "hook/backfill/handover.h"
+#include "hook/backfill/parts.h"
 
 #include "base/fs.h"
 
