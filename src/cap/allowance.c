@@ -8,12 +8,17 @@
 static const struct {
     const char *gres, *unit;
 } words[SHARING_KIND_COUNT] = {
-    [SHARING_SHARD] = {"shard", "shards"}, [SHARING_MPS] = {"mps", "parts of mps"}};
+    [SHARING_SHARD] = {.gres = "shard", .unit = "shards"},
+    [SHARING_MPS] = {.gres = "mps", .unit = "parts of mps"},
+};
 
-/* Rounded down, so that all the shares together fit. */
+/* Return the bytes in so many parts of a GPU.  They are rounded down to a MiB, so that all the
+ * shares together fit. */
 static uint64_t share_of(uint64_t usable_bytes, uint64_t parts, uint64_t of)
 {
-    return parts >= of ? usable_bytes : usable_bytes / MIB * parts / of * MIB;
+    if (parts >= of)
+        return usable_bytes;
+    return usable_bytes / MIB * parts / of * MIB;
 }
 
 struct allowance allowance_of(const struct job_cap *cap, const struct cap_device *device)
@@ -24,9 +29,13 @@ struct allowance allowance_of(const struct job_cap *cap, const struct cap_device
     if (!device->index.known || grant->parts[index] == 0)
         return (struct allowance){.cap_bytes = reading_of(0)};
 
-    struct allowance allowance = {.granted = true,
-                                  .parts = grant->parts[index],
-                                  .of = grant->of[index] ?: device->parts[grant->kind]};
+    struct allowance allowance = {
+        .granted = true,
+        .parts = grant->parts[index],
+        .of = grant->of[index],
+    };
+    if (allowance.of == 0) /* Slurm did not say, so its files must */
+        allowance.of = device->parts[grant->kind];
     if (device->usable_bytes.known && allowance.of > 0)
         allowance.share_bytes =
             reading_of(share_of(device->usable_bytes.value, allowance.parts, allowance.of));
@@ -36,6 +45,7 @@ struct allowance allowance_of(const struct job_cap *cap, const struct cap_device
     return allowance;
 }
 
+/* Return true if the cap is the user's own --gpu-mem, and not the job's share. */
 static bool is_own_choice(const struct job_cap *cap, const struct allowance *allowance)
 {
     return cap->asked_bytes.known && cap->asked_bytes.value == allowance->cap_bytes.value;
@@ -58,16 +68,18 @@ char *allowance_advice(const struct job_cap *cap, const struct allowance *allowa
                          "Use only the GPUs in $CUDA_VISIBLE_DEVICES, or ask Slurm for more.");
     if (is_own_choice(cap, allowance))
         return text_copy(text, size, "Raise --gpu-mem, or leave it out.");
-    return text_format(
-        text, size, "Ask for more with --gres=%s:N; each is %s.", words[cap->grant.kind].gres,
-        units_bytes((double)allowance->share_bytes.value / (double)allowance->parts).text);
+
+    double part_bytes = (double)allowance->share_bytes.value / (double)allowance->parts;
+    return text_format(text, size, "Ask for more with --gres=%s:N; each is %s.",
+                       words[cap->grant.kind].gres, units_bytes(part_bytes).text);
 }
 
 int allowance_check(const struct job_cap *cap, const struct cap_device *device,
                     uint64_t asked_bytes, struct err *err)
 {
     const struct allowance allowance = allowance_of(cap, device);
-    uint64_t usable_bytes = device->usable_bytes.value, needed = allowance.parts;
+    uint64_t usable_bytes = device->usable_bytes.value;
+    uint64_t needed = allowance.parts;
 
     if (!allowance.share_bytes.known || asked_bytes <= allowance.share_bytes.value)
         return 0;

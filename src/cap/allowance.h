@@ -17,22 +17,24 @@ struct cap_device {
 
 struct allowance {
     bool granted;
-    uint64_t parts, of;
-    struct reading share_bytes; /* unknown if its size or its number of parts is */
+    uint64_t parts, of;         /* the job has so many of so many parts of the GPU */
+    struct reading share_bytes; /* unknown if the GPU's size or its number of parts is */
     struct reading cap_bytes; /* unknown if nothing limits the job there; 0 unless it is granted */
 };
 
+/* Return what the job may have of this device: the lower of its share and its --gpu-mem. */
 struct allowance allowance_of(const struct job_cap *cap, const struct cap_device *device);
 
-/* "share of 2 of 8 shards", "--gpu-mem".  Returns `text`. */
+/* Write what sets the cap, such as "share of 2 of 8 shards" or "--gpu-mem", and return `text`. */
 char *allowance_name(const struct job_cap *cap, const struct allowance *allowance, char *text,
                      size_t size);
 
-/* A sentence on how to get more.  Returns `text`. */
+/* Write a sentence on how to get more, and return `text`. */
 char *allowance_advice(const struct job_cap *cap, const struct allowance *allowance, char *text,
                        size_t size);
 
-/* Fails, with what to ask for instead, if `asked_bytes` is more than the share. */
+/* Return 0 if `asked_bytes` fits the job's share of the device, or if that share is unknown.
+ * Otherwise return -1, with what to ask for instead. */
 int allowance_check(const struct job_cap *cap, const struct cap_device *device,
                     uint64_t asked_bytes, struct err *err);
 

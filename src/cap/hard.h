@@ -9,11 +9,13 @@
 #include "gpu/gpu.h"
 #include "node/cgroup.h"
 
-/* The controller that would enforce a limit on this GPU, or NULL with the reason.  Of `cgroup`,
- * only the version and the mount matter.  It changes nothing. */
+/* Return the name of the cgroup controller that would enforce a limit on this GPU, or NULL with the
+ * reason why none would.  Of `cgroup`, only the version and the mount matter.  Nothing is changed.
+ */
 const char *hard_controller(const struct cgroup *cgroup, const struct gpu *gpu, struct err *err);
 
-/* Succeeds only if the limit has been read back. */
+/* Limit the job's cgroup to so many bytes of this GPU's memory.  Return 0 only if the limit has
+ * been read back, and otherwise -1. */
 int hard_apply(const struct cgroup *job, struct gpu *gpu, uint64_t bytes, struct err *err);
 
 #endif

@@ -55,10 +55,13 @@ int cap_store_ask(const struct cap_store *store, const struct slurm_site *site, 
         return err_set(err, 0, "%s", json_text_at(failure, "text"));
     if (grant_ask(site, job, node, deadline_us, grant, err) == 0)
         return 0;
-    state_write(&store->state, name.text,
-                json_pack("{sIso}", "until_us", (json_int_t)clock_now_us() + ASK_AGAIN_AFTER_US,
-                          "text", json_from_text(err->text)),
-                NULL);
+
+    json_t *object = json_object_of((struct json_member[]){
+        {"until_us", json_integer(clock_now_us() + ASK_AGAIN_AFTER_US)},
+        {"text", json_from_text(err->text)},
+        {0},
+    });
+    state_write(&store->state, name.text, object, NULL);
     return -1;
 }
 
@@ -72,10 +75,12 @@ bool cap_store_read(const struct cap_store *store, uint32_t job, struct job_cap 
         .job = job,
         .restarts = (uint32_t)json_reading_at(record, "restarts").value,
         .grant.shared = json_is_true(json_object_get(record, "shared")),
-        .grant.kind = json_is_true(json_object_get(record, "mps")) ? SHARING_MPS : SHARING_SHARD,
+        .grant.kind = SHARING_SHARD,
         .asked_bytes = json_reading_at(record, "asked_bytes"),
         .cgroup = json_reading_at(record, "cgroup").value,
     };
+    if (json_is_true(json_object_get(record, "mps")))
+        cap->grant.kind = SHARING_MPS;
     json_array_foreach (json_object_get(record, "gpus"), i, gpu) {
         uint64_t index = json_reading_at(gpu, "index").value % NODE_GRES_MAX;
 
@@ -86,50 +91,71 @@ bool cap_store_read(const struct cap_store *store, uint32_t job, struct job_cap 
     return record != NULL;
 }
 
-int cap_store_write(const struct cap_store *store, const struct job_cap *cap, struct err *err)
+/* Return an array with an entry for each GPU that the job was given. */
+static json_t *gpus_json(const struct job_cap *cap)
 {
     json_t *gpus = json_array();
 
-    for (int i = 0; i < NODE_GRES_MAX; i++)
-        if (cap->grant.parts[i] > 0)
-            json_array_append_new(gpus, json_pack("{sisIsIsI}", "index", i, "parts",
-                                                  (json_int_t)cap->grant.parts[i], "of",
-                                                  (json_int_t)cap->grant.of[i], "usable_bytes",
-                                                  (json_int_t)cap->usable_bytes[i]));
-    return state_write(&store->state, name_of(cap->job, "json").text,
-                       json_object_of((struct json_member[]){
-                           {"restarts", json_integer(cap->restarts)},
-                           {"shared", json_boolean(cap->grant.shared)},
-                           {"mps", json_boolean(cap->grant.kind == SHARING_MPS)},
-                           {"gpus", gpus},
-                           {"asked_bytes", json_from_reading(cap->asked_bytes)},
-                           {"cgroup", json_from_reading(reading_of(cap->cgroup))},
-                           {0},
-                       }),
-                       err);
+    for (int i = 0; i < NODE_GRES_MAX; i++) {
+        if (cap->grant.parts[i] == 0)
+            continue;
+
+        json_t *gpu = json_object_of((struct json_member[]){
+            {"index", json_integer(i)},
+            {"parts", json_integer((json_int_t)cap->grant.parts[i])},
+            {"of", json_integer((json_int_t)cap->grant.of[i])},
+            {"usable_bytes", json_integer((json_int_t)cap->usable_bytes[i])},
+            {0},
+        });
+        json_array_append_new(gpus, gpu);
+    }
+    return gpus;
+}
+
+int cap_store_write(const struct cap_store *store, const struct job_cap *cap, struct err *err)
+{
+    json_t *record = json_object_of((struct json_member[]){
+        {"restarts", json_integer(cap->restarts)},
+        {"shared", json_boolean(cap->grant.shared)},
+        {"mps", json_boolean(cap->grant.kind == SHARING_MPS)},
+        {"gpus", gpus_json(cap)},
+        {"asked_bytes", json_from_reading(cap->asked_bytes)},
+        {"cgroup", json_from_reading(reading_of(cap->cgroup))},
+        {0},
+    });
+
+    return state_write(&store->state, name_of(cap->job, "json").text, record, err);
 }
 
 int cap_store_ledger(const struct cap_store *store, uint32_t job, const char *step, uid_t uid,
                      char path[PATH_MAX], struct err *err)
 {
-    char suffix[40];
-    const struct file_name name =
-        name_of(job, text_format(suffix, sizeof(suffix), "%s%sledger", step, *step ? "." : ""));
+    char suffix[40] = "ledger";
+
+    if (*step)
+        text_format(suffix, sizeof(suffix), "%s.ledger", step);
+
+    const struct file_name name = name_of(job, suffix);
+    text_format(path, PATH_MAX, "%s/" FOLDER "/%s", store->state_dir, name.text);
+
     AUTO_CLOSE int fd =
         openat(store->state.folder, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-    text_format(path, PATH_MAX, "%s/" FOLDER "/%s", store->state_dir, name.text);
-    if (fd < 0 ? errno != EEXIST : fchmod(fd, 0600) != 0 || fchown(fd, uid, (gid_t)-1) != 0)
+    if (fd < 0 && errno == EEXIST)
+        return 0;
+    if (fd < 0 || fchmod(fd, 0600) != 0 || fchown(fd, uid, (gid_t)-1) != 0)
         return err_set(err, errno, "cannot create %s", path);
     return 0;
 }
 
 uint32_t cap_store_ledger_job(const char *name, bool *ended)
 {
-    const char *at = text_after(name, ENDED) ?: name;
+    const char *after_mark = text_after(name, ENDED);
+    const char *at = text_or(after_mark, name);
 
-    *ended = at != name;
-    return text_ends_with(name, ".ledger") ? (uint32_t)text_take_number(&at).value : 0;
+    *ended = after_mark != NULL;
+    if (!text_ends_with(name, ".ledger"))
+        return 0;
+    return (uint32_t)text_take_number(&at).value;
 }
 
 int cap_store_note_watcher(const struct cap_store *store, struct err *err)
@@ -137,31 +163,40 @@ int cap_store_note_watcher(const struct cap_store *store, struct err *err)
     struct process self = {0};
 
     process_read(getpid(), &self);
-    return state_write(
-        &store->state, "watch.json",
-        json_pack("{sisI}", "pid", self.pid, "start_ticks", (json_int_t)self.start_ticks), err);
+
+    json_t *record = json_object_of((struct json_member[]){
+        {"pid", json_integer(self.pid)},
+        {"start_ticks", json_integer((json_int_t)self.start_ticks)},
+        {0},
+    });
+    return state_write(&store->state, "watch.json", record, err);
 }
 
-/* With hidepid a user cannot see root's process, but the kernel still knows the pid. */
 bool cap_store_has_watcher(const struct cap_store *store)
 {
     AUTO_JSON json_t *record = state_read(&store->state, "watch.json");
     pid_t pid = (pid_t)json_reading_at(record, "pid").value;
     struct proc_stat stat;
 
-    if (pid <= 0 || !proc_read_stat(pid, &stat))
-        return pid > 0 && getpgid(pid) >= 0;
+    if (pid <= 0)
+        return false;
+
+    /* With hidepid a user cannot see root's process, but the kernel still knows the pid. */
+    if (!proc_read_stat(pid, &stat))
+        return getpgid(pid) >= 0;
     return stat.state != 'Z' && stat.start_ticks == json_reading_at(record, "start_ticks").value;
 }
 
+/* If the file is a ledger and `gpuward watch` runs, mark it as ended and return true. */
 static bool leave_for_watcher(const struct cap_store *store, const char *name)
 {
     char kept[NAME_MAX + 1];
     bool ended;
 
-    return cap_store_ledger_job(name, &ended) != 0 && cap_store_has_watcher(store) &&
-           renameat(store->state.folder, name, store->state.folder,
-                    text_format(kept, sizeof(kept), ENDED "%s", name)) == 0;
+    if (cap_store_ledger_job(name, &ended) == 0 || !cap_store_has_watcher(store))
+        return false;
+    text_format(kept, sizeof(kept), ENDED "%s", name);
+    return renameat(store->state.folder, name, store->state.folder, kept) == 0;
 }
 
 void cap_store_prune(const struct cap_store *store, bool (*is_over)(uint32_t job, void *arg),
@@ -175,8 +210,9 @@ void cap_store_prune(const struct cap_store *store, bool (*is_over)(uint32_t job
         const char *at = files.names[i];
         struct reading job = text_take_number(&at);
 
-        if (job.known && *at == '.' && is_over((uint32_t)job.value, arg) &&
-            !leave_for_watcher(store, files.names[i]))
+        if (!job.known || *at != '.' || !is_over((uint32_t)job.value, arg))
+            continue;
+        if (!leave_for_watcher(store, files.names[i]))
             state_remove(&store->state, files.names[i]);
     }
 }

@@ -1,3 +1,4 @@
+/* This file is `gpuward hook`, which slurmd also runs under each hook's own name. */
 #include "hook/hook.h"
 
 #include <string.h>
@@ -10,28 +11,41 @@ static void say(const char *text)
     cli_say("%s", text);
 }
 
+/* Return the kind of hook that has this name, or HOOK_KIND_COUNT. */
+static enum hook_kind find_hook(const char *name)
+{
+    for (enum hook_kind kind = 0; kind < HOOK_KIND_COUNT; kind++)
+        if (strcmp(name, hook_names[kind]) == 0)
+            return kind;
+    return HOOK_KIND_COUNT;
+}
+
 static int hook_main(struct cli_call *call)
 {
-    for (unsigned kind = 0; kind < HOOK_KIND_COUNT && call->operand_count == 1; kind++) {
-        if (strcmp(call->operands[0], hook_names[kind]) != 0)
-            continue;
-        return hook_run(kind, &call->settings, cli_job_left, say) ? EXIT_FAILURE : EXIT_SUCCESS;
-    }
-    return cli_usage_error(call, "name one hook: prolog, epilog or periodic");
+    enum hook_kind kind = HOOK_KIND_COUNT;
+
+    if (call->operand_count == 1)
+        kind = find_hook(call->operands[0]);
+    if (kind == HOOK_KIND_COUNT)
+        return cli_usage_error(call, "name one hook: prolog, epilog or periodic");
+    if (hook_run(kind, &call->settings, cli_job_left, say))
+        return EXIT_FAILURE; /* slurmd then drains the node */
+    return EXIT_SUCCESS;
 }
 
 const char *cli_hook_called_as(const char *program)
 {
-    const char *context = getenv("SLURM_SCRIPT_CONTEXT") ?: "";
-    char slurms[32];
+    const char *context = text_or(getenv("SLURM_SCRIPT_CONTEXT"), "");
 
     for (unsigned kind = 0; kind < HOOK_KIND_COUNT; kind++)
         if (text_ends_with(program, hook_names[kind]))
             return hook_names[kind];
-    for (unsigned kind = 0; kind < HOOK_KIND_COUNT; kind++)
-        if (strcmp(context, text_format(slurms, sizeof(slurms), "%s_slurmd", hook_names[kind])) ==
-            0)
+    for (unsigned kind = 0; kind < HOOK_KIND_COUNT; kind++) {
+        const char *rest = text_after(context, hook_names[kind]);
+
+        if (rest && strcmp(rest, "_slurmd") == 0)
             return hook_names[kind];
+    }
     return NULL;
 }
 

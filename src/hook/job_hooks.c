@@ -1,4 +1,4 @@
-/* The prolog and the epilog. */
+/* This file does the work of the prolog and of the epilog. */
 #include "hook/worker.h"
 
 #include <signal.h>
@@ -13,60 +13,72 @@
 #define WAIT_NOTICE                                                                                \
     "gpuward: waiting for backfill work to leave the node. Your job starts when it has gone."
 
-/* slurmd sets these itself, and passes on none of the user's. */
+/* Return the request to check the job's GPUs.  slurmd sets the variables that name them itself, and
+ * passes on none of the user's. */
 static struct health_check_request request_of(const struct worker *worker,
                                               enum health_check_purpose purpose)
 {
     int64_t timeout_us = settings_time_us(worker->settings, SETTING_CHECK_TIMEOUT);
+    int64_t for_draining_us = MIN(timeout_us / 4, SECOND_US);
     const char *indexes = getenv("SLURM_JOB_GPUS");
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
 
+    if (indexes && !*indexes)
+        indexes = NULL;
+    if (!visible)
+        visible = getenv("ROCR_VISIBLE_DEVICES");
     return (struct health_check_request){
         .settings = worker->settings,
         .purpose = purpose,
-        .scope = {.of_job = true,
-                  .indexes = indexes && *indexes ? indexes : NULL,
-                  .visible = getenv("CUDA_VISIBLE_DEVICES") ?: getenv("ROCR_VISIBLE_DEVICES")},
+        .scope = {.of_job = true, .indexes = indexes, .visible = visible},
         .job = worker->job,
-        .timeout_us = timeout_us - MIN(timeout_us / 4, SECOND_US), /* the rest is to drain in */
+        .timeout_us = timeout_us - for_draining_us,
     };
 }
 
-/* Backfill has had its grace time.  Returns whether any was killed. */
+/* Kill the processes on the job's GPUs that the settings let us kill.  That includes backfill,
+ * which has had its grace time by now.  Return true if any was killed. */
 static bool kill_strangers(const struct worker *worker, const struct health_check *check)
 {
     const struct settings *settings = worker->settings;
-    bool any = false;
+    bool any_killed = false;
 
     for (size_t i = 0; i < check->stranger_count; i++) {
         const struct tenant *stranger = &check->strangers[i];
+        bool is_backfill =
+            stranger->tenancy == TENANT_BACKFILL && settings->backfill != BACKFILL_NONE;
         char cgroups[PROCESS_CGROUPS_SIZE];
 
-        if (!settings->kill_strangers &&
-            !(stranger->tenancy == TENANT_BACKFILL && settings->backfill != BACKFILL_NONE))
+        if (!settings->kill_strangers && !is_backfill)
             continue;
         if (settings->report_only) {
             worker_log(worker, LOG_WARNING, "OnFailure=report, so %s is NOT killed",
                        stranger->name);
-        } else if (process_signal(&stranger->process,
-                                  process_cgroups(stranger->process.pid, cgroups), SIGKILL)) {
+            continue;
+        }
+        process_cgroups(stranger->process.pid, cgroups);
+        if (process_signal(&stranger->process, cgroups, SIGKILL)) {
             worker_log(worker, LOG_WARNING, "%s was on the job's GPU, and is killed",
                        stranger->name);
-            any = true;
+            any_killed = true;
         }
     }
-    return any;
+    return any_killed;
 }
 
-/* NULL if the job has no GPUs, or they cannot be checked. */
-static struct health_check *examine(const struct worker *worker,
-                                    const struct health_check_request *request)
+/* Check the job's GPUs, and check them again if they fail and killing a process may have helped.
+ * Return the check, or NULL if the job has no GPUs or they cannot be checked. */
+static struct health_check *check_gpus(const struct worker *worker,
+                                       const struct health_check_request *request)
 {
     struct err err;
-    struct health_check *check = request->scope.indexes ? health_check_new(request, &err) : NULL;
 
+    if (!request->scope.indexes)
+        return NULL;
+
+    struct health_check *check = health_check_new(request, &err);
     if (!check) {
-        if (request->scope.indexes)
-            worker_log(worker, LOG_CRIT, "no GPU is checked: %s", err.text);
+        worker_log(worker, LOG_CRIT, "no GPU is checked: %s", err.text);
         return NULL;
     }
     health_check_run(check, NULL);
@@ -77,16 +89,22 @@ static struct health_check *examine(const struct worker *worker,
     return check;
 }
 
-/* Returns whether the hook fails. */
+/* Log the findings, and drain the node if one is a cause for that.  Return true if the hook fails.
+ */
 static bool act_on(const struct worker *worker, const struct findings *findings)
 {
     const struct finding *cause = findings_cause(findings);
-    bool fails = cause && cause->verdict == VERDICT_FAIL;
 
     worker_log_findings(worker, findings);
-    return cause && drain_for(worker, cause, fails) && fails;
+    if (!cause)
+        return false;
+
+    bool fails = cause->verdict == VERDICT_FAIL;
+    bool drains = drain_for(worker, cause, fails);
+    return drains && fails;
 }
 
+/* Act on a prolog's findings.  If the job may not start, tell its user why and return true. */
 static bool refuses_job(const struct worker *worker, const struct findings *findings)
 {
     if (!act_on(worker, findings))
@@ -95,7 +113,9 @@ static bool refuses_job(const struct worker *worker, const struct findings *find
     return true;
 }
 
-/* Evicted work may still be letting go of a GPU, even if another prolog evicted it. */
+/* Close backfill, and return false if the job is refused because that failed.  Evicted work may
+ * still be letting go of a GPU, even if another prolog evicted it, so the request is told how long
+ * to allow for that. */
 static bool hand_over(const struct worker *worker, struct health_check_request *request)
 {
     int64_t timeout_us = settings_time_us(worker->settings, SETTING_BACKFILL_TIMEOUT);
@@ -116,10 +136,13 @@ void worker_prolog(const struct worker *worker)
     struct health_check_request request = request_of(worker, CHECK_BY_PROLOG);
     struct child announcer = CHILD_NONE;
     AUTO_STATE struct state active_jobs;
+    const char *gpus = NULL;
     struct err err;
 
+    if (!request.scope.indexes)
+        gpus = ""; /* a job without GPUs is let in at once */
     if (active_jobs_open(&active_jobs, settings_state_dir(worker->settings), &err) != 0 ||
-        active_jobs_enter(&active_jobs, worker->job, request.scope.indexes ? NULL : "", &err) != 0)
+        active_jobs_enter(&active_jobs, worker->job, gpus, &err) != 0)
         worker_log(worker, LOG_CRIT, "%s; correct StateDir=", err.text);
     if (worker->settings->backfill != BACKFILL_NONE) {
         announcer = controller_announce_wait(worker, WAIT_NOTICE);
@@ -129,7 +152,7 @@ void worker_prolog(const struct worker *worker)
             child_kill(&announcer);
     }
 
-    AUTO_HEALTH_CHECK struct health_check *check = examine(worker, &request);
+    AUTO_HEALTH_CHECK struct health_check *check = check_gpus(worker, &request);
     child_kill(&announcer);
     if (!check || refuses_job(worker, &check->findings))
         return;
@@ -144,9 +167,8 @@ void worker_epilog(const struct worker *worker)
     struct health_check_request request = request_of(worker, CHECK_BY_EPILOG);
     AUTO_STATE struct state active_jobs;
 
-    /* The job leaves the list of active jobs last, so that backfill does not come in while we look.
-     */
-    AUTO_HEALTH_CHECK struct health_check *check = examine(worker, &request);
+    /* The job stays active until after the check, so that backfill does not come in meanwhile. */
+    AUTO_HEALTH_CHECK struct health_check *check = check_gpus(worker, &request);
     handover_note_end(worker);
     active_jobs_open(&active_jobs, settings_state_dir(worker->settings), NULL);
     active_jobs_leave(&active_jobs, worker->job);

@@ -1,4 +1,4 @@
-/* Slurm's HealthCheckProgram. */
+/* This file does the work of Slurm's HealthCheckProgram. */
 #include "hook/worker.h"
 
 #include "base/clock.h"
@@ -12,24 +12,28 @@ enum { LENIENT_TIMES = 3 };
 #define LONGEST_CHECK_US (25 * SECOND_US)
 #define LONGEST_HANDOVER_US (10 * SECOND_US)
 
+/* Return true if any finding leaves it open whether the node is healthy. */
 static bool is_in_doubt(const struct findings *findings)
 {
-    for (size_t i = 0; i < findings->count; i++)
-        if (findings->items[i].verdict == VERDICT_UNKNOWN ||
-            findings->items[i].traits & FINDING_IN_DOUBT)
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->items[i];
+
+        if (finding->verdict == VERDICT_UNKNOWN || (finding->traits & FINDING_IN_DOUBT))
             return true;
+    }
     return false;
 }
 
 void worker_periodic(const struct worker *worker)
 {
     const struct settings *settings = worker->settings;
+    int64_t check_us = LENIENT_TIMES * settings_time_us(settings, SETTING_CHECK_TIMEOUT);
+    int64_t handover_us = settings_time_us(settings, SETTING_BACKFILL_TIMEOUT);
     struct health_check_request request = {
         .settings = settings,
         .purpose = CHECK_BY_PERIODIC,
         .scope.only_if_offered = true,
-        .timeout_us = MIN(LENIENT_TIMES * settings_time_us(settings, SETTING_CHECK_TIMEOUT),
-                          LONGEST_CHECK_US),
+        .timeout_us = MIN(check_us, LONGEST_CHECK_US),
     };
     struct err err;
 
@@ -41,13 +45,12 @@ void worker_periodic(const struct worker *worker)
         return;
     }
     health_check_run(check, NULL);
-    handover_mend(worker,
-                  clock_now_us() + MIN(settings_time_us(settings, SETTING_BACKFILL_TIMEOUT),
-                                       LONGEST_HANDOVER_US),
-                  &check->findings);
+    handover_mend(worker, clock_now_us() + MIN(handover_us, LONGEST_HANDOVER_US), &check->findings);
     worker_log_findings(worker, &check->findings);
-    if (findings_cause(&check->findings))
-        drain_for(worker, findings_cause(&check->findings), false);
+
+    const struct finding *cause = findings_cause(&check->findings);
+    if (cause)
+        drain_for(worker, cause, false);
     else if (is_in_doubt(&check->findings))
         drain_doubt(worker);
     else

@@ -20,22 +20,24 @@ int active_jobs_enter(const struct state *state, uint32_t job, const char *gpus,
     char name[NAME_SIZE];
 
     process_read(getpid(), &self);
-    return state_write(state, text_format(name, sizeof(name), "%u", job),
-                       json_object_of((struct json_member[]){
-                           {"since_us", json_integer(clock_now_us())},
-                           {"prolog_pid", json_integer(self.pid)},
-                           {"prolog_start_ticks", json_from_reading(reading_of(self.start_ticks))},
-                           {"gpus", json_from_text(gpus)},
-                           {0},
-                       }),
-                       err);
+    text_format(name, sizeof(name), "%u", job);
+
+    json_t *entry = json_object_of((struct json_member[]){
+        {"since_us", json_integer(clock_now_us())},
+        {"prolog_pid", json_integer(self.pid)},
+        {"prolog_start_ticks", json_from_reading(reading_of(self.start_ticks))},
+        {"gpus", json_from_text(gpus)},
+        {0},
+    });
+    return state_write(state, name, entry, err);
 }
 
 void active_jobs_leave(const struct state *state, uint32_t job)
 {
     char name[NAME_SIZE];
 
-    state_remove(state, text_format(name, sizeof(name), "%u", job));
+    text_format(name, sizeof(name), "%u", job);
+    state_remove(state, name);
 }
 
 void active_jobs_read(const struct state *state, struct active_jobs *active_jobs)
@@ -46,9 +48,12 @@ void active_jobs_read(const struct state *state, struct active_jobs *active_jobs
     fs_list(state->folder, ".", "", &names, NULL);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_JSON json_t *entry = state_read(state, names.names[i]);
-        struct active_job *job;
 
-        if (!entry || !(job = array_push(&active_jobs->jobs, &active_jobs->count, sizeof(*job))))
+        if (!entry)
+            continue;
+
+        struct active_job *job = array_push(&active_jobs->jobs, &active_jobs->count, sizeof(*job));
+        if (!job)
             continue;
         job->id = (uint32_t)text_number(names.names[i]).value;
         job->since_us = (int64_t)json_reading_at(entry, "since_us").value;

@@ -8,17 +8,19 @@
 
 enum { MAX_GENERATIONS = 256, MAX_USERS = 64 };
 
-/* Names are looked up once, since that may ask a directory server. */
-struct users {
+struct backfill_users {
     uint64_t uids[MAX_USERS];
     size_t count;
 };
 
-static struct users look_up(const char *list)
+/* Return the uids of a list of users, without those that are unknown.  A caller does this once for
+ * all processes, since it may ask a directory server. */
+static struct backfill_users look_up(const char *list)
 {
-    struct users users = {0};
+    struct backfill_users users = {0};
+    char name[USER_NAME_SIZE];
 
-    for (char name[64]; users.count < MAX_USERS && text_take_entry(&list, name, sizeof(name));) {
+    while (users.count < MAX_USERS && text_take_entry(&list, name, sizeof(name))) {
         uint32_t uid;
 
         /* Root's processes are the node itself. */
@@ -28,11 +30,15 @@ static struct users look_up(const char *list)
     return users;
 }
 
-static bool is_run_by(const struct users *users, pid_t pid)
+static bool is_run_by(const struct backfill_users *users, pid_t pid)
 {
-    struct reading uid = users->count > 0 ? process_uid(pid) : (struct reading){0};
+    if (users->count == 0)
+        return false;
 
-    for (size_t i = 0; uid.known && i < users->count; i++)
+    struct reading uid = process_uid(pid);
+    if (!uid.known)
+        return false;
+    for (size_t i = 0; i < users->count; i++)
         if (users->uids[i] == uid.value)
             return true;
     return false;
@@ -44,7 +50,9 @@ static bool is_root_or_condor(struct reading uid)
 
     if (!uid.known)
         return false;
-    return uid.value == 0 || (user_find("condor", &condor) == USER_FOUND && uid.value == condor);
+    if (uid.value == 0)
+        return true;
+    return user_find("condor", &condor) == USER_FOUND && uid.value == condor;
 }
 
 bool backfill_is_daemon(const struct process *process, const char *name)
@@ -53,34 +61,54 @@ bool backfill_is_daemon(const struct process *process, const char *name)
 
     if (strcmp(process->name, name) != 0)
         return false;
-
-    struct reading uid = process_uid(process->pid);
-    return is_root_or_condor(uid) && !process_is_contained(process->pid) &&
-           !owner_of(&owners, process->pid).in_job;
+    if (!is_root_or_condor(process_uid(process->pid)) || process_is_contained(process->pid))
+        return false;
+    return !owner_of(&owners, process->pid).in_job;
 }
 
-/* Without a list, each ancestor is read from /proc. */
+/* Return the process from `all`, or if that is NULL read it from /proc into `room`.  Return NULL if
+ * it is gone. */
+static const struct process *find_process(const struct process_list *all, pid_t pid,
+                                          struct process *room)
+{
+    if (all)
+        return process_list_find(all, pid);
+    if (!process_read(pid, room))
+        return NULL;
+    return room;
+}
+
+/* Return true if the process is the system's condor_starter, or descends from it. */
 static bool descends_from_starter(const struct process_list *all, pid_t pid)
 {
     for (int i = 0; i < MAX_GENERATIONS; i++) {
-        struct process read;
-        const struct process *process = all                        ? process_list_find(all, pid)
-                                        : process_read(pid, &read) ? &read
-                                                                   : NULL;
+        struct process room;
+        const struct process *process = find_process(all, pid, &room);
 
-        if (!process || backfill_is_daemon(process, "condor_starter"))
-            return process != NULL;
+        if (!process)
+            return false;
+        if (backfill_is_daemon(process, "condor_starter"))
+            return true;
         pid = process->parent;
     }
     return false;
 }
 
+/* Return true if the rule takes in the process, whether or not it is in a job.  `all` may be NULL.
+ */
+static bool fits_rule(const struct backfill_rule *rule, const struct backfill_users *users,
+                      const struct process_list *all, pid_t pid)
+{
+    if (is_run_by(users, pid))
+        return true;
+    return rule->htcondor && descends_from_starter(all, pid);
+}
+
 bool backfill_owns(const struct backfill_rule *rule, struct owners *owners, pid_t pid)
 {
-    struct users users = look_up(rule->users);
+    struct backfill_users users = look_up(rule->users);
 
-    return (is_run_by(&users, pid) || (rule->htcondor && descends_from_starter(NULL, pid))) &&
-           !owner_of(owners, pid).in_job;
+    return fits_rule(rule, &users, NULL, pid) && !owner_of(owners, pid).in_job;
 }
 
 void backfill_track(const struct backfill_rule *rule, const struct process_list *all,
@@ -88,23 +116,24 @@ void backfill_track(const struct backfill_rule *rule, const struct process_list 
 {
     AUTO_PROCESS_LIST struct process_list before = *found;
     AUTO_OWNERS struct owners owners = {0};
-    struct users users = look_up(rule->users);
+    struct backfill_users users = look_up(rule->users);
 
     *found = (struct process_list){0};
     for (size_t i = 0; i < all->count; i++) {
         const struct process *process = &all->processes[i];
         const struct process *known = process_list_find(&before, process->pid);
-        struct process *kept;
 
         if (!known || known->start_ticks != process->start_ticks) {
-            bool suspect = process_list_find(found, process->parent) ||
-                           is_run_by(&users, process->pid) ||
-                           (rule->htcondor && descends_from_starter(all, process->pid));
+            bool parent_is_found = process_list_find(found, process->parent) != NULL;
 
-            if (!suspect || owner_of(&owners, process->pid).in_job)
+            if (!parent_is_found && !fits_rule(rule, &users, all, process->pid))
+                continue;
+            if (owner_of(&owners, process->pid).in_job)
                 continue;
         }
-        if ((kept = array_push(&found->processes, &found->count, sizeof(*kept))))
+
+        struct process *kept = array_push(&found->processes, &found->count, sizeof(*kept));
+        if (kept)
             *kept = *process;
     }
 }

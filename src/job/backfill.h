@@ -12,9 +12,11 @@ struct backfill_rule {
     const char *users; /* all that these run; names or numbers, with commas */
 };
 
+/* Return true if the process is backfill by this rule. */
 bool backfill_owns(const struct backfill_rule *rule, struct owners *owners, pid_t pid);
 
-/* Is this the system's own HTCondor daemon of that name? */
+/* Return true if this is the system's own HTCondor daemon of that name: it is run by root or
+ * condor, and is neither in a container nor in a job. */
 bool backfill_is_daemon(const struct process *process, const char *name);
 
 /* Add the backfill processes among `all` to `found`, and drop from it those that have ended.  One

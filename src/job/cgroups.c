@@ -8,12 +8,16 @@
 
 bool job_cgroup_climb(struct cgroup *cgroup, enum job_level level)
 {
-    while (!text_after(basename(cgroup->path), level == JOB_LEVEL_TASK ? "task_" : "step_"))
+    const char *prefix = level == JOB_LEVEL_TASK ? "task_" : "step_";
+
+    while (!text_after(basename(cgroup->path), prefix))
         if (!cgroup_go_up(cgroup))
             return false;
     if (level == JOB_LEVEL_TASK) /* with no accounting plugin, a step's tasks share this one */
         return strcmp(basename(cgroup->path), "task_special") != 0;
-    return level == JOB_LEVEL_STEP || cgroup_go_up(cgroup);
+    if (level == JOB_LEVEL_JOB)
+        return cgroup_go_up(cgroup);
+    return true;
 }
 
 bool job_cgroup_has_one_step(const struct cgroup *job)

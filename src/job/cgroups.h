@@ -10,10 +10,11 @@
 
 enum job_level { JOB_LEVEL_TASK, JOB_LEVEL_STEP, JOB_LEVEL_JOB };
 
-/* Move `cgroup` up to that level.  False, and it is then anywhere, if Slurm made none. */
+/* Move `cgroup` up to that level.  Return false if Slurm made none; `cgroup` may then have moved to
+ * any level. */
 bool job_cgroup_climb(struct cgroup *cgroup, enum job_level level);
 
-/* Does the job's cgroup hold just one step? */
+/* Return true if the job's cgroup holds just one step. */
 bool job_cgroup_has_one_step(const struct cgroup *job);
 
 #endif

@@ -1,5 +1,6 @@
 #include "job/index.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -11,12 +12,16 @@
 #include "base/text.h"
 #include "base/user.h"
 
-enum { JOBS_PER_SHELF = 1000 };
+enum { JOBS_PER_FOLDER = 1000 };
 
+/* Copy the number at *at without its leading zeros, and move past it.  Return false if there is
+ * none. */
 static bool take_digits(const char **at, char *digits, size_t size)
 {
-    struct reading number = **at >= '0' ? text_take_number(at) : (struct reading){0};
+    struct reading number = {0};
 
+    if (isdigit((unsigned char)**at))
+        number = text_take_number(at);
     text_format(digits, size, "%" PRIu64, number.value);
     return number.known;
 }
@@ -25,68 +30,103 @@ bool job_name_parse(const char *text, struct job_name *name)
 {
     char component[24];
 
-    *name = (struct job_name){"", "", ""};
+    *name = (struct job_name){0};
     if (!take_digits(&text, name->id, sizeof(name->id)))
         return false;
-    if (*text == '_' || *text == '+') {
-        char *digits = *text++ == '_' ? name->array_task : component;
-
-        if (!take_digits(&text, digits, sizeof(component)))
+    if (*text == '_') {
+        text++;
+        if (!take_digits(&text, name->array_task, sizeof(name->array_task)))
+            return false;
+    } else if (*text == '+') {
+        text++;
+        if (!take_digits(&text, component, sizeof(component)))
             return false;
     }
-    if (*text == '.' && (text_number(text + 1).known || strcmp(text, ".batch") == 0))
-        text_copy(name->step, sizeof(name->step), text + 1);
-    return !*text || *name->step;
+    if (*text == '\0')
+        return true;
+
+    const char *step = text_after(text, ".");
+    if (!step || (!text_number(step).known && strcmp(step, "batch") != 0))
+        return false;
+    text_copy(name->step, sizeof(name->step), step);
+    return true;
 }
 
-/* With `by_variable`, where $XDG_STATE_HOME says.  False if there is no such place. */
-static bool shelf_of(const char *id, bool by_variable, char path[PATH_MAX])
+/* Find the folder for the job's links in `top` followed by `below`.  Return false if `top` is NULL
+ * or not an absolute path. */
+static bool links_below(const char *top, const char *below, const char *id, char path[PATH_MAX])
 {
-    const char *top = getenv(by_variable ? "XDG_STATE_HOME" : "HOME");
-    char home[PATH_MAX];
-
-    if (!top && !by_variable && user_home(geteuid(), home))
-        top = home;
     if (!top || *top != '/')
         return false;
-    text_format(path, PATH_MAX, "%s%s/gpuward/jobs/%" PRIu64, top,
-                by_variable ? "" : "/.local/state", text_number(id).value / JOBS_PER_SHELF);
+    text_format(path, PATH_MAX, "%s%s/gpuward/jobs/%" PRIu64, top, below,
+                text_number(id).value / JOBS_PER_FOLDER);
     return true;
+}
+
+/* Find that folder below $XDG_STATE_HOME.  Return false if the variable names no place. */
+static bool links_in_state_home(const char *id, char path[PATH_MAX])
+{
+    return links_below(getenv("XDG_STATE_HOME"), "", id, path);
+}
+
+/* Find that folder below ~/.local/state.  Return false if the user has no home. */
+static bool links_in_home(const char *id, char path[PATH_MAX])
+{
+    const char *home = getenv("HOME");
+    char listed[PATH_MAX];
+
+    if (!home && user_home(geteuid(), listed))
+        home = listed;
+    return links_below(home, "/.local/state", id, path);
 }
 
 void job_index_add(const char *id, const char *folder)
 {
     char link[PATH_MAX], target[PATH_MAX];
 
-    if (!realpath(folder, target) || !(shelf_of(id, true, link) || shelf_of(id, false, link)) ||
-        fs_make_folders(link, 0700, NULL) < 0)
+    if (!realpath(folder, target))
         return;
-    text_append(link, sizeof(link), "/%s.%08lx", id,
-                crc32(0, (const Bytef *)target, (uInt)strlen(target)));
+    if (!links_in_state_home(id, link) && !links_in_home(id, link))
+        return;
+    if (fs_make_folders(link, 0700, NULL) < 0)
+        return;
+
+    unsigned long checksum = crc32(0, (const Bytef *)target, (uInt)strlen(target));
+    text_append(link, sizeof(link), "/%s.%08lx", id, checksum);
     if (symlink(target, link) != 0)
         return; /* most often because another task was first */
 }
 
-/* A job may have had other variables than the shell that asks, so both places are tried. */
+/* Append the targets of the job's links in `dir`. */
+static void add_targets(const char *dir, const char *id, struct fs_names *folders)
+{
+    AUTO_NAMES struct fs_names links = {0};
+    char prefix[32];
+
+    text_format(prefix, sizeof(prefix), "%s.", id);
+    fs_list(AT_FDCWD, dir, prefix, &links, NULL);
+    for (size_t i = 0; i < links.count; i++) {
+        char link[PATH_MAX], target[PATH_MAX];
+
+        text_format(link, sizeof(link), "%s/%s", dir, links.names[i]);
+
+        ssize_t length = readlink(link, target, sizeof(target) - 1);
+        if (length <= 0)
+            continue;
+        target[length] = '\0';
+        fs_names_add(folders, target, NULL);
+    }
+}
+
 void job_index_find(const char *id, struct fs_names *folders)
 {
-    char shelf[PATH_MAX], prefix[32], link[PATH_MAX], target[PATH_MAX];
+    char dir[PATH_MAX];
 
-    for (int by_variable = 0; by_variable < 2; by_variable++) {
-        AUTO_NAMES struct fs_names links = {0};
-
-        if (shelf_of(id, by_variable, shelf))
-            fs_list(AT_FDCWD, shelf, text_format(prefix, sizeof(prefix), "%s.", id), &links, NULL);
-        for (size_t i = 0; i < links.count; i++) {
-            ssize_t length =
-                readlink(text_format(link, sizeof(link), "%s/%s", shelf, links.names[i]), target,
-                         sizeof(target) - 1);
-
-            target[MAX(length, 0)] = '\0';
-            if (length > 0)
-                fs_names_add(folders, target, NULL);
-        }
-    }
+    /* A job may have had other variables than the shell that asks, so both places are tried. */
+    if (links_in_home(id, dir))
+        add_targets(dir, id, folders);
+    if (links_in_state_home(id, dir))
+        add_targets(dir, id, folders);
 }
 
 void job_index_nearby(struct fs_names *folders)

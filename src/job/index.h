@@ -9,14 +9,18 @@ struct job_name {
     char id[24], array_task[24], step[24]; /* "" where absent */
 };
 
-/* "1234", "1234_7" or "1234+1", then perhaps ".STEP".  A component stands for its whole job. */
+/* Parse "1234", "1234_7" or "1234+1", which ".STEP" may follow.  A component stands for its whole
+ * job.  Return false if the text is anything else. */
 bool job_name_parse(const char *text, struct job_name *name);
 
-/* It may block, as a home folder is often remote.  A failure costs only the lookup. */
+/* Note that the job is recorded in this folder.  It may block, as a home folder is often remote.  A
+ * failure is not reported, since all it costs is finding the folder by the job's id. */
 void job_index_add(const char *id, const char *folder);
 
-/* Both append folders: those noted for a job, and the gpuward-* in the working directory. */
+/* Append the folders that were noted for the job. */
 void job_index_find(const char *id, struct fs_names *folders);
+
+/* Append the folders called gpuward-* in the working directory. */
 void job_index_nearby(struct fs_names *folders);
 
 #endif

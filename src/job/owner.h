@@ -4,7 +4,7 @@
 
 #include "node/process_list.h"
 
-/* As a cgroup's name spells a job: "job_12", or from Slurm 26.05 an opaque id. */
+/* A key is how a cgroup's name spells a job: "job_12", or from Slurm 26.05 an opaque id. */
 enum { OWNER_KEY_SIZE = 32 };
 
 struct owner {
@@ -24,14 +24,20 @@ struct owners {
 
 #define AUTO_OWNERS __attribute__((cleanup(owners_free)))
 
+/* Find the node's slurmstepds, unless that was done before, and return `owners`. */
 const struct owners *owners_know(struct owners *owners);
+
+/* Return true if the job had a slurmstepd here when they were looked for. */
 bool owners_is_running(struct owners *owners, uint32_t job);
+
+/* Release the list, so that its next use reads it afresh. */
 void owners_free(struct owners *owners);
 
-/* By its cgroup, or where Slurm makes none by its descent from a slurmstepd. */
+/* Return the job that the process is in: by its cgroup, or where Slurm makes none by its descent
+ * from a slurmstepd. */
 struct owner owner_of(struct owners *owners, pid_t pid);
 
-/* The job's part of a path in the text of /proc/PID/cgroup.  False if there is none. */
+/* Find a job's key in the text of /proc/PID/cgroup.  Return false, with "", if there is none. */
 bool owner_parse_cgroups(const char *text, char key[OWNER_KEY_SIZE]);
 
 #endif

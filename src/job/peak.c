@@ -5,6 +5,7 @@
 #include "base/fs.h"
 #include "job/cgroups.h"
 
+/* Fail with why there is no cgroup to read, and what to do instead. */
 static int explain_no_cgroup(const struct job_place *place, struct err *err)
 {
     char where[400];
@@ -21,6 +22,7 @@ static int explain_no_cgroup(const struct job_place *place, struct err *err)
 
 int job_peak_read(const struct job_place *place, struct job_peak *peak, struct err *err)
 {
+    bool is_later_step = job_step_is_numbered(place->step) && strcmp(place->step, "0") != 0;
     struct cgroup job;
 
     if (cgroup_find_own(&job, NULL) != 0 || !job_cgroup_climb(&job, JOB_LEVEL_JOB))
@@ -32,8 +34,9 @@ int job_peak_read(const struct job_place *place, struct job_peak *peak, struct e
         .peak_bytes = fs_reread_number(peak_fd),
         .now_bytes = fs_reread_number(charge_fd),
         .limit_bytes = cgroup_limit_bytes(&job),
-        .only_this_step = job_step_is_numbered(place->step) && strcmp(place->step, "0") != 0 &&
-                          job_cgroup_has_one_step(&job),
+        .only_this_step = is_later_step && job_cgroup_has_one_step(&job),
     };
-    return peak->now_bytes.known ? 0 : explain_no_cgroup(place, err);
+    if (!peak->now_bytes.known)
+        return explain_no_cgroup(place, err);
+    return 0;
 }

@@ -11,6 +11,7 @@ struct job_peak {
     bool only_this_step; /* Slurm removes a job's cgroup with its last step, and the peak with it */
 };
 
+/* Read the figures of the job's memory cgroup.  Return 0, or -1 with advice if we are in none. */
 int job_peak_read(const struct job_place *place, struct job_peak *peak, struct err *err);
 
 #endif

@@ -10,8 +10,8 @@
 
 #include "base/util.h"
 
-/* The ids of the runs that a process is inside, with commas between.  Slurm hands a variable with
- * this prefix to a step even under --export=NONE. */
+/* This holds the ids of the runs that a process is inside, with commas between.  Slurm hands a
+ * variable with this prefix to a step even under --export=NONE. */
 #define JOB_RUNS_VARIABLE "SLURM_GPUWARD_RUNS"
 #define JOB_RECORDER_VARIABLE "SLURM_GPUWARD_RECORDER" /* set in our own steps */
 
@@ -28,30 +28,33 @@ struct job_place {
     pid_t task_pid;
     uint64_t task;
 
-    /* Of a step with a number; otherwise the counts are 1. */
+    /* These describe a step with a number.  Anywhere else the counts are 1. */
     const char *step_nodes;
     uint64_t task_count, node, node_count, local_task, local_task_count;
 };
 
-/* Of this process. */
+/* Find where this process is, by its variables and by the slurmstepd that started its task. */
 void job_place_read(struct job_place *place);
 
-/* Of any, by its variables alone. */
+/* Find where any process is, by its variables alone. */
 void job_place_parse(char *const *environment, struct job_place *place);
 
+/* Return true if the step has a number, as those that srun launches do. */
 static inline bool job_step_is_numbered(const char *step)
 {
     return *step >= '0' && *step <= '9';
 }
 
-/* "17", "17_3" in an array, and with "r2" after a second requeue.  Returns `label`. */
+/* Write the job's label, and return `label`.  It is "17", or "17_3" in an array, and ends with "r2"
+ * after a second requeue. */
 char *job_place_label(const struct job_place *place, char *label, size_t size);
 
-/* One sentence without its full stop.  Returns true if the place is why no GPU is to be seen. */
+/* Say where this process is, in one sentence without its full stop.  Return true if that place is
+ * why no GPU is to be seen. */
 bool job_place_explain(const struct job_place *place, char *text, size_t size);
 
-/* If `pid` is a slurmstepd, the ids in its title, "slurmstepd: [JOB.STEP]".  One that only holds a
- * job's namespace has "" for a step. */
+/* Read the ids in the title of a slurmstepd, "slurmstepd: [JOB.STEP]".  One that only holds a job's
+ * namespace has "" for a step.  Return false if the process has no such title. */
 bool job_stepd_title(pid_t pid, char job[JOB_ID_SIZE], char step[JOB_ID_SIZE]);
 
 #endif

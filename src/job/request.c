@@ -4,11 +4,10 @@
 
 #include "base/text.h"
 
+/* Return the number in a variable, which is unknown if the variable is unset or holds none. */
 static struct reading variable(const char *name)
 {
-    const char *value = getenv(name);
-
-    return value ? text_number(value) : (struct reading){0};
+    return text_number(text_or(getenv(name), ""));
 }
 
 static struct reading usable_cpus(void)
@@ -20,6 +19,7 @@ static struct reading usable_cpus(void)
     return reading_of((uint64_t)CPU_COUNT_S(sizeof(sets), sets));
 }
 
+/* Fill in the memory from the first of Slurm's three options that gives a figure. */
 static void read_memory(struct job_request *request)
 {
     static const struct {
@@ -30,25 +30,28 @@ static void read_memory(struct job_request *request)
         {"mem-per-gpu", "SLURM_MEM_PER_GPU", "SLURM_GPUS_ON_NODE"},
     };
 
-    for (size_t i = 0; i < COUNT_OF(ways) && !request->memory_option; i++) {
-        uint64_t multiple = ways[i].multiple ? variable(ways[i].multiple).value : 1;
-        uint64_t mib = variable(ways[i].mib).value * multiple;
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        uint64_t multiple = 1;
 
+        if (ways[i].multiple)
+            multiple = variable(ways[i].multiple).value;
+
+        uint64_t mib = variable(ways[i].mib).value * multiple;
         if (mib == 0) /* --mem=0 means all there is, which is no figure to compare with */
             continue;
         request->memory_bytes = reading_of(mib * MIB);
         request->memory_option = ways[i].option;
         request->memory_multiple = multiple;
+        return;
     }
 }
 
 void job_request_read(struct job_request *request)
 {
-    const char *id = getenv("SLURM_JOB_ID");
     struct reading allocated = variable("SLURM_CPUS_ON_NODE");
 
     *request = (struct job_request){.cpus = usable_cpus()};
-    if (!id || !text_number(id).known)
+    if (!variable("SLURM_JOB_ID").known)
         return;
 
     /* Without task/affinity a job may run on more CPUs than it was given. */

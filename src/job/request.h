@@ -5,14 +5,15 @@
 #include "base/util.h"
 
 struct job_request {
-    struct reading cpus;         /* that we may run on */
+    struct reading cpus;         /* how many we may run on */
     struct reading tasks;        /* of the step or job, on all its nodes */
-    struct reading memory_bytes; /* asked of Slurm */
-    const char *memory_option;   /* with which, such as "mem-per-cpu"; NULL if none */
-    uint64_t memory_multiple;    /* of that option's value */
+    struct reading memory_bytes; /* what was asked of Slurm */
+    const char *memory_option;   /* the option that asked, such as "mem-per-cpu"; NULL if none */
+    uint64_t memory_multiple;    /* memory_bytes is so many times that option's value */
 };
 
-/* This trusts the environment, so it is for a user's own report and never a basis for a limit. */
+/* Fill `request` from our variables and our affinity.  Outside a job, only the CPUs are known. This
+ * trusts the environment, so it is for a user's own report and never a basis for a limit. */
 void job_request_read(struct job_request *request);
 
 #endif

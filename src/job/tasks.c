@@ -12,8 +12,9 @@
 
 enum { MAX_GENERATIONS = 64, BARE_LOOKS = 3 };
 
-enum belonging { NOT_THE_JOBS, NO_VARIABLES, THE_JOBS };
+enum belonging { NOT_THE_JOBS, NO_VARIABLES, IN_EXEC, THE_JOBS };
 
+/* Say by a process's variables whether it is the job's, and if it is, fill in its task. */
 static enum belonging read_task(const struct job_scope *scope, pid_t pid, struct job_task *task)
 {
     AUTO_FREE char **environment = proc_read_environment(pid, "SLURM");
@@ -26,18 +27,21 @@ static enum belonging read_task(const struct job_scope *scope, pid_t pid, struct
         return NO_VARIABLES;
     if (strcmp(place.job, scope->job) != 0 || text_variable(environment, JOB_RECORDER_VARIABLE))
         return NOT_THE_JOBS;
+
+    const char *runs = text_or(text_variable(environment, JOB_RUNS_VARIABLE), "");
     *task = (struct job_task){
         .number = reading_of(place.task),
         .is_root = place.task_pid == pid,
-        .ours = !scope->run ||
-                text_list_has(text_variable(environment, JOB_RUNS_VARIABLE) ?: "", scope->run),
+        .ours = !scope->run || text_list_has(runs, scope->run),
         .gpus = job_gpus_of(environment, job_step_is_numbered(place.step)),
     };
     text_copy(task->step, sizeof(task->step), place.step);
     return THE_JOBS;
 }
 
-/* `srun env -i app` leaves only its parent to tell, and no sign of which run it is in. */
+/* Return true, with its task, if a process without variables is a child of one of the job's
+ * slurmstepds.  `srun env -i app` leaves only its parent to tell, and no sign of which run it is
+ * in. */
 static bool is_bare_task(const struct job_scope *scope, const struct proc_stat *stat,
                          struct job_task *task)
 {
@@ -49,32 +53,36 @@ static bool is_bare_task(const struct job_scope *scope, const struct proc_stat *
 
 bool job_task_of(const struct job_scope *scope, pid_t pid, struct job_task *task)
 {
-    struct proc_stat stat = {.parent = pid};
+    for (int i = 0; i < MAX_GENERATIONS; i++) {
+        struct proc_stat stat;
 
-    for (int i = 0; i < MAX_GENERATIONS && proc_read_stat(stat.parent, &stat); i++) {
+        if (!proc_read_stat(pid, &stat))
+            return false;
+
         enum belonging belonging = read_task(scope, stat.pid, task);
-
         if (belonging != NO_VARIABLES)
             return belonging == THE_JOBS;
         if (is_bare_task(scope, &stat, task))
             return true;
+        pid = stat.parent;
     }
     return false;
 }
 
-struct search {
+struct task_search {
     const struct job_scope *scope;
     const struct task_visitor *visitor;
 };
 
 static bool knows(pid_t pid, void *arg)
 {
-    const struct task_visitor *visitor = ((const struct search *)arg)->visitor;
+    const struct task_search *search = arg;
 
-    return visitor->knows(pid, visitor->arg);
+    return search->visitor->knows(pid, search->visitor->arg);
 }
 
-/* In the middle of an exec, a process shows no variables, and no arguments either. */
+/* Return true if the process shows arguments.  In the middle of an exec it shows none, and no
+ * variables either. */
 static bool has_arguments(pid_t pid)
 {
     AUTO_CLOSE int fd = proc_open(pid, "cmdline");
@@ -83,9 +91,35 @@ static bool has_arguments(pid_t pid)
     return fd >= 0 && fs_reread(fd, first, sizeof(first)) > 0;
 }
 
-static bool visit(const struct proc_stat *stat, void *arg)
+/* Read again a child of a slurmstepd that did not seem to be the job's, since it may have been in
+ * the middle of an exec.  One without variables gets several looks before it counts as bare. */
+static enum belonging reread_task(const struct job_scope *scope, const struct proc_stat *stat,
+                                  struct job_task *task)
 {
-    const struct search *search = arg;
+    enum belonging belonging = NO_VARIABLES;
+
+    for (int look = 0; look < BARE_LOOKS && belonging == NO_VARIABLES; look++) {
+        if (look > 0)
+            clock_sleep_for(MS_US);
+        if (!has_arguments(stat->pid)) {
+            if (stat->state == 'Z')
+                return NOT_THE_JOBS;
+            return IN_EXEC;
+        }
+        belonging = read_task(scope, stat->pid, task);
+    }
+    if (belonging != THE_JOBS && !has_arguments(stat->pid))
+        return IN_EXEC;
+    if (belonging == NO_VARIABLES && is_bare_task(scope, stat, task))
+        return THE_JOBS;
+    return belonging;
+}
+
+/* Give a new process to the visitor if it is of a step that srun launched for the job.  Return true
+ * if it is too early to tell, so that the process is shown to us again. */
+static bool consider_process(const struct proc_stat *stat, void *arg)
+{
+    const struct task_search *search = arg;
     const struct task_visitor *visitor = search->visitor;
     char job[JOB_ID_SIZE], step[JOB_ID_SIZE];
     struct job_task task;
@@ -93,27 +127,16 @@ static bool visit(const struct proc_stat *stat, void *arg)
     if (visitor->adopts && visitor->adopts(stat, visitor->arg))
         return false;
 
-    /* Forked by slurmstepd, and not yet the user's program. */
+    /* A task has this name from its fork until it becomes the user's program. */
     if (strcmp(stat->name, "slurmstepd") == 0)
         return job_stepd_title(stat->parent, job, step) && job_step_is_numbered(step);
 
     enum belonging belonging = read_task(search->scope, stat->pid, &task);
-    if (belonging != THE_JOBS && job_stepd_title(stat->parent, job, step)) {
-        for (int look = 0;
-             look < (belonging == NO_VARIABLES ? BARE_LOOKS : 1) && belonging != THE_JOBS; look++) {
-            if (look > 0)
-                clock_sleep_for(MS_US);
-            if (!has_arguments(stat->pid))
-                return stat->state != 'Z';
-            belonging = read_task(search->scope, stat->pid, &task);
-        }
-        if (belonging != THE_JOBS && !has_arguments(stat->pid))
-            return true;
-        if (belonging == NO_VARIABLES && is_bare_task(search->scope, stat, &task))
-            belonging = THE_JOBS;
-    }
-    if (belonging == THE_JOBS && job_step_is_numbered(task.step) &&
-        strcmp(task.step, search->scope->own_step) != 0)
+    if (belonging != THE_JOBS && job_stepd_title(stat->parent, job, step))
+        belonging = reread_task(search->scope, stat, &task);
+    if (belonging != THE_JOBS)
+        return belonging == IN_EXEC;
+    if (job_step_is_numbered(task.step) && strcmp(task.step, search->scope->own_step) != 0)
         visitor->found(stat, &task, visitor->arg);
     return false;
 }
@@ -128,9 +151,11 @@ void task_finder_open(struct task_finder *finder, const struct job_scope *scope,
 void task_finder_look(struct task_finder *finder, int64_t now_us,
                       const struct task_visitor *visitor)
 {
-    new_pids_look(
-        &finder->new_pids, now_us,
-        &(struct new_pids_visitor){knows, visit, &(struct search){&finder->scope, visitor}});
+    struct task_search search = {.scope = &finder->scope, .visitor = visitor};
+    const struct new_pids_visitor pids = {
+        .knows = knows, .visit = consider_process, .arg = &search};
+
+    new_pids_look(&finder->new_pids, now_us, &pids);
 }
 
 int64_t task_finder_due_us(struct task_finder *finder, int64_t origin_us, int64_t now_us,
@@ -140,7 +165,7 @@ int64_t task_finder_due_us(struct task_finder *finder, int64_t origin_us, int64_
 
     if (any_running)
         finder->eager_since_us = now_us;
-    return clock_next_tick_us(
-        origin_us, eager || finder->new_pids.asked_again ? SHORTEST_WAIT_US : LONGEST_WAIT_US,
-        now_us);
+    if (eager || finder->new_pids.asked_again)
+        return clock_next_tick_us(origin_us, SHORTEST_WAIT_US, now_us);
+    return clock_next_tick_us(origin_us, LONGEST_WAIT_US, now_us);
 }

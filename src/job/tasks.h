@@ -9,7 +9,7 @@
 #include "job/place.h"
 #include "node/new_pids.h"
 
-/* Whose work is being measured. */
+/* This says whose work is being measured. */
 struct job_scope {
     const char *job;      /* NULL outside one */
     const char *run;      /* what is inside this run; NULL for the whole job */
@@ -24,15 +24,16 @@ struct job_task {
     struct job_gpus gpus;
 };
 
-/* The task that `pid`, or failing that its nearest ancestor, says it is of.  False if it is not the
- * job's. */
+/* Find the task that the process says it belongs to, or failing that its nearest ancestor says.
+ * Return false if that is no task of the job. */
 bool job_task_of(const struct job_scope *scope, pid_t pid, struct job_task *task);
 
 struct task_visitor {
+    /* This returns true for a process that need not be read again. */
     bool (*knows)(pid_t pid, void *arg);
-    /* Asked first of each new process; returns true if that settles it. */
+    /* This may be NULL.  It is asked first of each new process, and returns true to claim it. */
     bool (*adopts)(const struct proc_stat *stat, void *arg);
-    /* A process of a step that srun launched. */
+    /* This is given each process of a step that srun launched. */
     void (*found)(const struct proc_stat *stat, const struct job_task *task, void *arg);
     void *arg;
 };
@@ -43,12 +44,14 @@ struct task_finder {
     int64_t eager_since_us;
 };
 
-/* The first look finds those that run already. */
+/* Start to look for the scope's tasks.  The first look also finds those that run already. */
 void task_finder_open(struct task_finder *finder, const struct job_scope *scope, int64_t now_us);
+
+/* Show the visitor the processes that may have started since the last look. */
 void task_finder_look(struct task_finder *finder, int64_t now_us,
                       const struct task_visitor *visitor);
 
-/* When to look next: soon while no task runs, since the next step may be short. */
+/* Return when to look next.  That is soon while no task runs, since the next step may be short. */
 int64_t task_finder_due_us(struct task_finder *finder, int64_t origin_us, int64_t now_us,
                            bool any_running);
 

@@ -1,15 +1,16 @@
-/* The live cluster, written down as a slurm.conf so that it can be compared like one.
+/* This file writes the live cluster down as a slurm.conf, so that it can be compared like one.
  *
  * scontrol shows every default and respells values.  So each line starts as the files have it, and
  * takes from the cluster only what is really different there.
  */
 #include "config/impact/parts.h"
 
-struct shown {
+/* A key that scontrol shows, and the value that it shows if the files do not set it. */
+struct shown_default {
     const char *key, *usual;
 };
 
-static const struct shown settings[] = {
+static const struct shown_default settings[] = {
     {"AuthType", "auth/munge"},
     {"CredType", "cred/munge"},
     {"Epilog", ""},
@@ -33,7 +34,7 @@ static const struct shown settings[] = {
     {"AccountingStorageType", ""},
 };
 
-static const struct shown partition_keys[] = {
+static const struct shown_default partition_keys[] = {
     {"AllowAccounts", "ALL"},
     {"AllowGroups", "ALL"},
     {"AllowQos", "ALL"},
@@ -59,28 +60,38 @@ static void put_line(const struct impact *impact, struct buf *out, const char *t
     buf_printf(out, "%s\n", conf_escape(impact->arena, text));
 }
 
-/* With what it inherits, so that it needs no DEFAULT line. */
-static const char *flatten(const struct impact *impact, const struct conf_line *line,
-                           const char *start)
+/* Return the value that scontrol shows for `key`, or "" if it shows none. */
+static const char *shown_text(const struct show_record *record, const char *key)
 {
-    list_each (key, impact->new->keys.names[line->section])
-        if (conf_get(line, key))
-            start = conf_edit_set(impact->arena, start, key, conf_get(line, key)->value);
-    return start;
+    return text_or(show_get(record, key), "");
 }
 
-/* For this node alone. */
+/* Return `text` with every pair that the line has or inherits, so that it needs no DEFAULT line. */
+static const char *flatten(const struct impact *impact, const struct conf_line *line,
+                           const char *text)
+{
+    list_each (key, impact->new->keys.names[line->section]) {
+        const struct conf_pair *pair = conf_get(line, key);
+
+        if (pair)
+            text = conf_edit_set(impact->arena, text, key, pair->value);
+    }
+    return text;
+}
+
+/* Return a line that defines this node alone, as the files have it. */
 static const char *line_of(const struct impact *impact, const struct conf_node *node)
 {
-    const char *text =
-        flatten(impact, node->group->line, impact_text(impact, "NodeName=%s", node->name));
+    const char *text = impact_text(impact, "NodeName=%s", node->name);
 
+    text = flatten(impact, node->group->line, text);
     text = conf_edit_set(impact->arena, text, "NodeHostname", node->hostname);
     text = conf_edit_set(impact->arena, text, "NodeAddr", node->address);
     text = conf_edit_set(impact->arena, text, "Port", node->port);
     return conf_edit_drop(impact->arena, text, "BcastAddr");
 }
 
+/* Return what a setting is if the new files do not set it, or NULL if we do not know. */
 static const char *usual_setting(const struct impact *impact, const char *key)
 {
     if (strcmp(key, "SelectType") == 0)
@@ -93,7 +104,7 @@ static const char *usual_setting(const struct impact *impact, const char *key)
     return NULL;
 }
 
-/* With the flags that Slurm adds by itself, and shows. */
+/* Return a setting's value with the flags that Slurm adds to it by itself, and shows. */
 static const char *with_implied(const struct impact *impact, const char *key, const char *value)
 {
     static const struct {
@@ -106,9 +117,10 @@ static const char *with_implied(const struct impact *impact, const char *key, co
     };
 
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
-        struct texts words =
-            arena_split(impact->arena, strcmp(key, rules[i].key) == 0 ? value : NULL);
+        if (strcmp(key, rules[i].key) != 0)
+            continue;
 
+        struct texts words = arena_split(impact->arena, value);
         list_each (word, words)
             if (conf_list_has(rules[i].words, word))
                 value = conf_list_with(impact->arena, value, rules[i].implied);
@@ -116,12 +128,14 @@ static const char *with_implied(const struct impact *impact, const char *key, co
     return value;
 }
 
+/* Write each setting as the cluster shows it if that differs from the new files, and otherwise as
+ * those files have it. */
 static void put_shown_settings(const struct impact *impact, struct buf *out)
 {
     list_each (key, impact->new->keys.names[CONF_GLOBAL]) {
         const struct conf_pair *wanted = conf_setting(impact->new, key);
-        const char *live = show_get(impact->cluster->config, key),
-                   *expected = conf_text(wanted, usual_setting(impact, key));
+        const char *live = show_get(impact->cluster->config, key);
+        const char *expected = conf_text(wanted, usual_setting(impact, key));
 
         if (live && expected && !conf_same_value(key, live, with_implied(impact, key, expected)))
             put_line(impact, out, conf_edit_set(impact->arena, "", key, live));
@@ -130,6 +144,15 @@ static void put_shown_settings(const struct impact *impact, struct buf *out)
     }
 }
 
+/* Return true if these are shares that the files give the node, which may be NULL, without a type.
+ * scontrol shows those with the type of their GPU. */
+static bool is_untyped_share(const struct conf_node *node, const char *name)
+{
+    return node && conf_gres_is_share(name) && conf_gres_count(node->group->gres, name, "") > 0;
+}
+
+/* Return the Gres that scontrol shows for a node, spelled as the files would.  `node` is the same
+ * node in the new files, or NULL. */
 static const char *live_gres(const struct impact *impact, const struct show_record *record,
                              const struct conf_node *node)
 {
@@ -137,32 +160,41 @@ static const char *live_gres(const struct impact *impact, const struct show_reco
     struct buf text = {0};
 
     list_each (gres, list) {
-        /* Shares are shown with the type of their GPU. */
-        bool untyped = !gres->type || (conf_gres_is_share(gres->name) && node &&
-                                       conf_gres_count(node->group->gres, gres->name, "") > 0);
-
-        buf_printf(&text, "%s%s%s%s:%" PRIu64, text.size > 0 ? "," : "", gres->name,
-                   untyped ? "" : ":", untyped ? "" : gres->type, gres->count);
+        if (text.size > 0)
+            buf_puts(&text, ",");
+        buf_puts(&text, gres->name);
+        if (gres->type && !is_untyped_share(node, gres->name))
+            buf_printf(&text, ":%s", gres->type);
+        buf_printf(&text, ":%" PRIu64, gres->count);
     }
     return arena_take(impact->arena, &text);
 }
 
-/* It registered itself, and is in no file. */
+/* Return true if the node registered itself, and so is in no file. */
 static bool is_dynamic(const struct show_record *record)
 {
-    return strstr(show_get(record, "State") ?: "", "DYNAMIC_NORM") != NULL;
+    return strstr(shown_text(record, "State"), "DYNAMIC_NORM") != NULL;
 }
 
+/* Write a node's line from the new files, with the hardware and addresses that the cluster shows.
+ */
 static void put_shown_node(const struct impact *impact, const struct show_record *record,
                            struct buf *out)
 {
     static const char *const dropped[] = {"Boards", "SocketsPerBoard", "Procs", "State"};
-    static const char *const taken[][2] = {{"CPUs", "CPUTot"}, {"Sockets"},    {"CoresPerSocket"},
-                                           {"ThreadsPerCore"}, {"RealMemory"}, {"NodeHostname"},
-                                           {"NodeAddr"}};
+    static const struct {
+        const char *key, *shown_as;
+    } taken[] = {
+        {"CPUs", "CPUTot"},
+        {"Sockets", "Sockets"},
+        {"CoresPerSocket", "CoresPerSocket"},
+        {"ThreadsPerCore", "ThreadsPerCore"},
+        {"RealMemory", "RealMemory"},
+        {"NodeHostname", "NodeHostname"},
+        {"NodeAddr", "NodeAddr"},
+    };
     const struct conf_node *node = conf_find_node(impact->new, record->name);
-    const char *text = impact_text(impact, "NodeName=%s", record->name),
-               *state = show_get(record, "State") ?: "";
+    const char *text = impact_text(impact, "NodeName=%s", record->name);
 
     if (is_dynamic(record))
         return;
@@ -170,16 +202,33 @@ static void put_shown_node(const struct impact *impact, const struct show_record
         text = line_of(impact, node);
     for (size_t i = 0; i < COUNT_OF(dropped); i++)
         text = conf_edit_drop(impact->arena, text, dropped[i]);
-    for (size_t i = 0; i < COUNT_OF(taken); i++)
-        if (show_get(record, taken[i][1] ?: taken[i][0]))
-            text = conf_edit_set(impact->arena, text, taken[i][0],
-                                 show_get(record, taken[i][1] ?: taken[i][0]));
-    if (text_after(state, "DOWN"))
+    for (size_t i = 0; i < COUNT_OF(taken); i++) {
+        const char *live = show_get(record, taken[i].shown_as);
+
+        if (live)
+            text = conf_edit_set(impact->arena, text, taken[i].key, live);
+    }
+    if (text_after(shown_text(record, "State"), "DOWN"))
         text = conf_edit_set(impact->arena, text, "State", "DOWN");
-    put_line(impact, out,
-             conf_edit_set(impact->arena, text, "Gres", live_gres(impact, record, node)));
+    text = conf_edit_set(impact->arena, text, "Gres", live_gres(impact, record, node));
+    put_line(impact, out, text);
 }
 
+/* Return the pair that sets `key` for a partition of the files.  Return NULL if none does, or if
+ * the partition is NULL. */
+static const struct conf_pair *partition_pair(const struct conf_partition *partition,
+                                              const char *key)
+{
+    if (!partition)
+        return NULL;
+
+    const struct conf_pair *pair = conf_get(partition->line, key);
+    if (!pair && strcmp(key, "PriorityTier") == 0)
+        return conf_get(partition->line, "Priority");
+    return pair;
+}
+
+/* Write a partition's line from `base`, with whatever the cluster shows differently. */
 static void put_shown_partition(const struct impact *impact, const struct conf *base,
                                 const struct show_record *record, struct buf *out)
 {
@@ -188,75 +237,90 @@ static void put_shown_partition(const struct impact *impact, const struct conf *
 
     if (written)
         text = flatten(impact, written->line, text);
-    for (const struct shown *shown = partition_keys;
-         shown < partition_keys + COUNT_OF(partition_keys); shown++) {
-        const struct conf_pair *pair =
-            written ? conf_get(written->line, shown->key)
-                          ?: conf_get(written->line,
-                                      strcmp(shown->key, "PriorityTier") == 0 ? "Priority" : "")
-                    : NULL;
-        const char *live = show_get(record, shown->key);
+    for (size_t i = 0; i < COUNT_OF(partition_keys); i++) {
+        const char *key = partition_keys[i].key;
+        const char *expected = conf_text(partition_pair(written, key), partition_keys[i].usual);
+        const char *live = show_get(record, key);
 
-        if (live && !conf_same_value(shown->key, live, conf_text(pair, shown->usual)))
-            text = conf_edit_set(impact->arena, text, shown->key, live);
+        if (live && !conf_same_value(key, live, expected))
+            text = conf_edit_set(impact->arena, text, key, live);
     }
-    put_line(impact, out,
-             conf_edit_set(impact->arena, text, "Nodes", show_get(record, "Nodes") ?: ""));
+    text = conf_edit_set(impact->arena, text, "Nodes", shown_text(record, "Nodes"));
+    put_line(impact, out, text);
 }
 
-/* scontrol hides nodes that do not exist yet. */
+/* Write the future and cloud nodes of the new files, which scontrol hides until they exist. */
 static void put_unshown_nodes(const struct impact *impact, struct buf *out)
 {
     struct namemap shown = {0};
 
     list_each (record, impact->cluster->nodes)
         namemap_claim(impact->arena, &shown, record->name, record);
-    list_each (node, impact->new->nodes)
-        if (!namemap_get(&shown, node->name) &&
-            conf_list_has("future,cloud", conf_text(conf_get(node->group->line, "State"), "")))
+    list_each (node, impact->new->nodes) {
+        if (namemap_get(&shown, node->name))
+            continue;
+
+        const char *state = conf_text(conf_get(node->group->line, "State"), "");
+        if (conf_list_has("future,cloud", state))
             put_line(impact, out, line_of(impact, node));
+    }
 }
 
-/* scontrol compares the hash of the file that it has read with the controller's.  But before 23.11
- * a reconfigure takes in a file even where it refuses part of it, so the nodes must agree too. */
+/* Return true if the old files give the node the cores and GPUs that the cluster shows, or if it
+ * needs no line in them. */
+static bool agrees_with_old_files(const struct impact *impact, const struct show_record *record)
+{
+    const struct conf_node *node = conf_find_node(impact->files, record->name);
+
+    if (!node)
+        return is_dynamic(record);
+
+    uint64_t sockets = text_number(shown_text(record, "Sockets")).value;
+    uint64_t cores = sockets * text_number(shown_text(record, "CoresPerSocket")).value;
+    struct conf_gres_list gres = conf_parse_gres(impact->arena, show_get(record, "Gres"));
+    return cores == (uint64_t)node->group->sockets * node->group->cores &&
+           conf_gres_count(gres, "gpu", NULL) == node->group->gpus;
+}
+
+/* Return true if the cluster runs the old files.  scontrol compares the hash of the file that it
+ * has read with the controller's.  But before 23.11 a reconfigure takes in a file even where it
+ * refuses part of it, so the nodes must agree too. */
 static bool runs_old_files(const struct impact *impact)
 {
-    if (!impact->files || strcmp(show_get(impact->cluster->config, "HASH_VAL") ?: "", "Match") != 0)
+    if (!impact->files || strcmp(shown_text(impact->cluster->config, "HASH_VAL"), "Match") != 0)
         return false;
-    list_each (record, impact->cluster->nodes) {
-        const struct conf_node *node = conf_find_node(impact->files, record->name);
-        uint64_t cores = text_number(show_get(record, "Sockets") ?: "").value *
-                         text_number(show_get(record, "CoresPerSocket") ?: "").value;
-        uint64_t gpus =
-            conf_gres_count(conf_parse_gres(impact->arena, show_get(record, "Gres")), "gpu", NULL);
-
-        if (node ? cores != (uint64_t)node->group->sockets * node->group->cores ||
-                       gpus != node->group->gpus
-                 : !is_dynamic(record))
+    list_each (record, impact->cluster->nodes)
+        if (!agrees_with_old_files(impact, record))
             return false;
-    }
     return true;
 }
 
 const struct conf *impact_live(const struct impact *impact, bool *exact)
 {
-    const struct conf *base = impact->files ?: impact->new;
-    struct conf_source source = {"the cluster", .release = impact->cluster->release};
+    const struct conf *base = impact->new;
+    const struct conf *partitions_base = impact->new;
+    struct conf_source source = {.path = "the cluster", .release = impact->cluster->release};
     struct buf texts[CONF_KIND_COUNT] = {0};
 
     *exact = runs_old_files(impact);
-    list_each (line, base->lines)
-        if (!line->include && line->section != CONF_PARTITION &&
-            (*exact || line->file->kind != SLURM_CONF))
+    if (impact->files)
+        base = impact->files;
+    list_each (line, base->lines) {
+        if (line->include || line->section == CONF_PARTITION)
+            continue;
+        if (*exact || line->file->kind != SLURM_CONF)
             put_line(impact, &texts[line->file->kind], line->text);
-    if (!*exact) {
+    }
+    if (*exact) {
+        partitions_base = impact->files;
+    } else {
         put_shown_settings(impact, &texts[SLURM_CONF]);
         list_each (record, impact->cluster->nodes)
             put_shown_node(impact, record, &texts[SLURM_CONF]);
         put_unshown_nodes(impact, &texts[SLURM_CONF]);
     }
     list_each (record, impact->cluster->partitions)
-        put_shown_partition(impact, *exact ? base : impact->new, record, &texts[SLURM_CONF]);
+        put_shown_partition(impact, partitions_base, record, &texts[SLURM_CONF]);
     for (enum conf_kind kind = 0; kind < CONF_KIND_COUNT; kind++)
         source.texts[kind] = arena_take(impact->arena, &texts[kind]);
     return conf_read(impact->arena, &source, NULL);

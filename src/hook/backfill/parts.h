@@ -14,7 +14,7 @@ struct backfill_call {
     int64_t deadline_us;
 };
 
-/* Both may be called again when their work is done. */
+/* Both return 0 or -1, and may be called again when their work is done. */
 struct backfill_system {
     int (*stop)(const struct backfill_call *call, struct err *err);
     int (*start)(const struct backfill_call *call, struct err *err);
@@ -22,33 +22,49 @@ struct backfill_system {
 
 extern const struct backfill_system backfill_htcondor, backfill_commands;
 
-/* What a startd reads when it starts.  It is set before the startd is looked for, so that one which
- * is not found yet will see it. */
-int htcondor_set_closed(const struct state *state, bool closed, struct err *err);
+/* Return the system that the Backfill setting names. */
+const struct backfill_system *backfill_system_of(const struct settings *settings);
 
-struct process htcondor_find_startd(const struct process_list *all);
-
-/* Run a program to its end; any status but 0 is an error, in its own words.  `out` may be NULL. */
+/* Run a program that root can trust to its end, and append what it prints to `out`, which may be
+ * NULL.  Return 0, or -1 with the program's own words if it ends with any other status. */
 int backfill_run(const struct backfill_call *call, const char *path, const char *const *argv,
                  struct buf *out, struct err *err);
+
+/* Write or remove the file that tells a starting startd to take no jobs.  Call it before looking
+ * for the startd, so that one which is not found yet will see the file.  Return 0 or -1. */
+int htcondor_set_closed(const struct state *state, bool closed, struct err *err);
+
+/* Return the system's startd among these processes.  Its pid is 0 if there is none. */
+struct process htcondor_find_startd(const struct process_list *all);
+
+/* These numbers are stored. */
+enum backfill_position {
+    BACKFILL_UNKNOWN,
+    BACKFILL_OPEN,
+    BACKFILL_CLOSED,
+    BACKFILL_CLOSED_UNASKED, /* the startd did not answer, and was told to read our file */
+};
 
 struct backfill_state {
     struct state state;
     int lock;
-    enum { BACKFILL_UNKNOWN, BACKFILL_OPEN, BACKFILL_CLOSED, BACKFILL_CLOSED_UNASKED } position;
-    struct process daemon; /* that it was closed on */
-    struct process stuck;  /* what would not go */
+    enum backfill_position position;
+    struct process daemon; /* the startd that ran when backfill was closed */
+    struct process stuck;  /* a process that would not end */
     int64_t evicted_us;
 };
 
 #define AUTO_BACKFILL_STATE __attribute__((cleanup(backfill_state_release)))
 
-/* Lock and load.  Without the lock nothing is saved. */
+/* Lock the state and load it.  If the deadline passes first, state->lock is -1. */
 void backfill_state_take(struct backfill_state *state, const struct worker *worker,
                          int64_t deadline_us);
-void backfill_state_save(const struct backfill_state *state);
-void backfill_state_release(struct backfill_state *state);
 
-const struct backfill_system *handover_system(const struct settings *settings);
+/* Store the state if we have its lock.  If that fails, the stored one is removed, so that it is not
+ * taken for the present one. */
+void backfill_state_save(const struct backfill_state *state);
+
+/* Unlock the state, without saving it. */
+void backfill_state_release(struct backfill_state *state);
 
 #endif

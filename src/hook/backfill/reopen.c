@@ -1,4 +1,4 @@
-/* Reopening backfill once the node has been idle for the settling time. */
+/* This file reopens backfill once the node has been idle for the settling time. */
 #include "hook/backfill/handover.h"
 
 #include <unistd.h>
@@ -22,24 +22,26 @@ void handover_note_end(const struct worker *worker)
     state_open(&state, settings_state_dir(worker->settings), "backfill", NULL);
 
     AUTO_CLOSE int lock = state_lock(&state, "ended.lock", clock_now_us() + 200 * MS_US);
-    if (lock >= 0)
-        state_write(
-            &state, "ended",
-            json_object_of((struct json_member[]){{"at_us", json_integer(clock_now_us())}, {0}}),
-            NULL);
+    if (lock < 0)
+        return;
+
+    json_t *object =
+        json_object_of((struct json_member[]){{"at_us", json_integer(clock_now_us())}, {0}});
+    state_write(&state, "ended", object, NULL);
 }
 
+/* Return when the settling time after the last job ends, or 0 if no job has ended. */
 static int64_t settled_us(const struct worker *worker, const struct state *state)
 {
     AUTO_JSON json_t *saved = state_read(state, "ended");
     struct reading ended_us = json_reading_at(saved, "at_us");
 
-    return ended_us.known ? (int64_t)ended_us.value +
-                                settings_time_us(worker->settings, SETTING_BACKFILL_SETTLE)
-                          : 0;
+    if (!ended_us.known)
+        return 0;
+    return (int64_t)ended_us.value + settings_time_us(worker->settings, SETTING_BACKFILL_SETTLE);
 }
 
-static bool active_jobs_none(const struct worker *worker)
+static bool no_job_is_active(const struct worker *worker)
 {
     AUTO_ACTIVE_JOBS struct active_jobs active_jobs = {0};
     AUTO_STATE struct state state;
@@ -49,7 +51,8 @@ static bool active_jobs_none(const struct worker *worker)
     return active_jobs.count == 0;
 }
 
-/* A job may have started before the hooks were installed. */
+/* Return true if a step of any job runs here.  A job that started before the hooks were installed
+ * is not in the list of active jobs. */
 static bool any_step_runs(void)
 {
     AUTO_OWNERS struct owners owners = {0};
@@ -57,7 +60,8 @@ static bool any_step_runs(void)
     return owners_know(&owners)->count > 0;
 }
 
-/* A prolog may be waiting for the lock, so this takes at most half of its time. */
+/* Start backfill, note that in `state`, and log how it went.  A prolog may be waiting for the lock,
+ * so this takes at most half of a prolog's time. */
 static void open_backfill(const struct worker *worker, struct backfill_state *state)
 {
     const struct settings *settings = worker->settings;
@@ -76,7 +80,7 @@ static void open_backfill(const struct worker *worker, struct backfill_state *st
         process_list_read(&all);
         call.daemon = htcondor_find_startd(&all);
     }
-    if (handover_system(settings)->start(&call, &err) != 0) {
+    if (backfill_system_of(settings)->start(&call, &err) != 0) {
         worker_log(worker, LOG_ERR, "cannot reopen backfill, and 'periodic' will try again: %s",
                    err.text);
         return;
@@ -86,7 +90,8 @@ static void open_backfill(const struct worker *worker, struct backfill_state *st
     worker_log(worker, LOG_INFO, "reopened backfill");
 }
 
-/* Returns when to try again, or 0.  A job that is in the way will have an epilog of its own. */
+/* Reopen backfill if the node has settled.  Return when to try again, or 0 if there is no need: a
+ * job that is in the way will have an epilog of its own. */
 static int64_t try_to_reopen(const struct worker *worker, const struct state *state)
 {
     int64_t now_us = clock_now_us();
@@ -99,36 +104,46 @@ static int64_t try_to_reopen(const struct worker *worker, const struct state *st
     AUTO_BACKFILL_STATE struct backfill_state backfill;
     backfill_state_take(&backfill, worker,
                         now_us + 2 * settings_time_us(worker->settings, SETTING_BACKFILL_TIMEOUT));
-    if (backfill.lock < 0 || backfill.position == BACKFILL_OPEN || !active_jobs_none(worker))
+    if (backfill.lock < 0 || backfill.position == BACKFILL_OPEN || !no_job_is_active(worker))
         return 0;
 
     int64_t due_us = settled_us(worker, state);
     if (clock_now_us() < due_us)
         return due_us;
-    if (any_step_runs())
-        return now_us < due_us + LINGER_US ? now_us + 200 * MS_US : 0;
-    open_backfill(worker, &backfill);
+    if (!any_step_runs())
+        open_backfill(worker, &backfill);
+    else if (now_us < due_us + LINGER_US)
+        return now_us + 200 * MS_US;
     return 0;
 }
 
-/* Only one timer sleeps.  It looks after it has let go of the lock, so no epilog is missed. */
+/* Try to reopen backfill until that is done or needless.  This runs in a child that outlives the
+ * hook.  Only the timer that gets the lock sleeps, and the others leave.  It tries again after it
+ * has let go of the lock, so that no epilog is missed. */
 static void timer_main(int socket, void *arg)
 {
     const struct worker *hook = arg;
-    struct worker worker = {"backfill", hook->settings, hook->job_left, .deadline_us = NEVER_US,
-                            .parent = -1};
+    const struct worker worker = {
+        .name = "backfill",
+        .settings = hook->settings,
+        .job_left = hook->job_left,
+        .deadline_us = NEVER_US,
+        .parent = -1,
+    };
     AUTO_STATE struct state state;
+    int64_t due_us;
 
     close(socket);
     setpgid(0, 0);
     state_open(&state, settings_state_dir(worker.settings), "backfill", NULL);
-    for (int64_t due_us; state.writable && (due_us = try_to_reopen(&worker, &state)) != 0;) {
+    if (!state.writable)
+        return;
+    while ((due_us = try_to_reopen(&worker, &state)) != 0) {
         AUTO_CLOSE int lock = state_lock(&state, "timer.lock", 0);
 
         if (lock < 0)
             return;
-        while (clock_now_us() < due_us)
-            clock_sleep_until(due_us);
+        clock_sleep_until(due_us);
     }
 }
 
@@ -144,7 +159,8 @@ void handover_reopen_later(const struct worker *worker)
     fs_close(&timer.fd);
 }
 
-static void recall_stuck(const struct worker *worker, int64_t deadline_us,
+/* Add a finding if a process that would not end at the last closing is still here. */
+static void report_stuck(const struct worker *worker, int64_t deadline_us,
                          struct findings *findings)
 {
     AUTO_BACKFILL_STATE struct backfill_state state;
@@ -159,9 +175,9 @@ void handover_mend(const struct worker *worker, int64_t deadline_us, struct find
 {
     if (worker->settings->backfill == BACKFILL_NONE)
         return;
-    if (!active_jobs_none(worker) || any_step_runs())
+    if (!no_job_is_active(worker) || any_step_runs())
         handover_close(worker, deadline_us, findings);
     else
-        recall_stuck(worker, deadline_us, findings);
+        report_stuck(worker, deadline_us, findings);
     handover_reopen_later(worker);
 }

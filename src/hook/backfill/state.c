@@ -1,7 +1,10 @@
-/* What we remember of backfill.  While it is being changed, the saved position is unknown. */
+/* This file stores what we remember of backfill.  While backfill is being closed or reopened, the
+ * stored position is unknown. */
 #include "hook/backfill/parts.h"
 
 #include "base/fs.h"
+
+#define STATE_FILE "gate"
 
 static struct process process_at(const json_t *saved, const char *key)
 {
@@ -25,15 +28,16 @@ void backfill_state_take(struct backfill_state *state, const struct worker *work
 {
     struct err err;
 
-    *state = (struct backfill_state){0};
+    *state = (struct backfill_state){.position = BACKFILL_UNKNOWN};
     if (state_open(&state->state, settings_state_dir(worker->settings), "backfill", &err) != 0)
         worker_log(worker, LOG_CRIT, "%s; backfill cannot be reopened until that is corrected",
                    err.text);
     state->lock = state_lock(&state->state, "lock", deadline_us);
 
-    AUTO_JSON json_t *saved = state_read(&state->state, "gate");
+    AUTO_JSON json_t *saved = state_read(&state->state, STATE_FILE);
     uint64_t position = json_reading_at(saved, "position").value;
-    state->position = position <= BACKFILL_CLOSED_UNASKED ? (unsigned)position : BACKFILL_UNKNOWN;
+    if (position <= BACKFILL_CLOSED_UNASKED)
+        state->position = (enum backfill_position)position;
     state->daemon = process_at(saved, "daemon");
     state->stuck = process_at(saved, "stuck");
     state->evicted_us = (int64_t)json_reading_at(saved, "evicted_us").value;
@@ -41,17 +45,18 @@ void backfill_state_take(struct backfill_state *state, const struct worker *work
 
 void backfill_state_save(const struct backfill_state *state)
 {
-    /* Where it cannot be saved, it must not be taken for what it was. */
-    if (state->lock >= 0 && state_write(&state->state, "gate",
-                                        json_object_of((struct json_member[]){
-                                            {"position", json_integer(state->position)},
-                                            {"daemon", process_json(&state->daemon)},
-                                            {"stuck", process_json(&state->stuck)},
-                                            {"evicted_us", json_integer(state->evicted_us)},
-                                            {0},
-                                        }),
-                                        NULL) != 0)
-        state_remove(&state->state, "gate");
+    if (state->lock < 0)
+        return;
+
+    json_t *object = json_object_of((struct json_member[]){
+        {"position", json_integer(state->position)},
+        {"daemon", process_json(&state->daemon)},
+        {"stuck", process_json(&state->stuck)},
+        {"evicted_us", json_integer(state->evicted_us)},
+        {0},
+    });
+    if (state_write(&state->state, STATE_FILE, object, NULL) != 0)
+        state_remove(&state->state, STATE_FILE);
 }
 
 void backfill_state_release(struct backfill_state *state)
