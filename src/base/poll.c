@@ -40,14 +40,15 @@ void poll_set_add(struct poll_set *set, int fd, short events, enum poll_state *s
 
 void poll_set_wait(struct poll_set *set, int64_t deadline_us)
 {
-    set->refused = poll_until(set->fds, set->count, deadline_us) < 0;
-    if (set->refused) {
+    bool refused = poll_until(set->fds, set->count, deadline_us) < 0;
+
+    if (refused) {
         int64_t again_us = clock_now_us() + REFUSED_PAUSE_US;
 
         clock_sleep_until(MIN(again_us, deadline_us));
     }
     for (nfds_t i = 0; i < set->count; i++) {
-        if (set->refused)
+        if (refused)
             *set->slots[i] = POLL_UNKNOWN;
         else if (set->fds[i].revents != 0)
             *set->slots[i] = POLL_READY;

@@ -33,7 +33,6 @@ struct poll_set {
     struct pollfd fds[POLL_SET_MAX];
     enum poll_state *slots[POLL_SET_MAX];
     nfds_t count;
-    bool refused; /* the kernel would not wait */
 };
 
 /* Add a descriptor to the set, unless it is negative.  Set `*slot` to POLL_IDLE; the wait then puts
