@@ -1,3 +1,4 @@
+/* `gpuward plan` writes the configuration that shares a GPU node with CPU jobs. */
 #include "config/plan/plan.h"
 
 #include <string.h>
@@ -20,29 +21,38 @@ enum {
     OUTPUT
 };
 
+/* Set *count to the option's value, if it was given.  Fail unless that is from 1 to `most`. */
 static int take_count(const struct cli_call *call, size_t option, uint64_t most, uint64_t *count,
                       struct err *err)
 {
     const char *text = call->values[option];
 
-    *count = text ? text_number(text).value : 0;
-    if (text && (!text_number(text).known || *count == 0 || *count > most))
+    if (!text)
+        return 0;
+
+    struct reading number = text_number(text);
+    if (!number.known || number.value == 0 || number.value > most)
         return err_set(err, 0, "--%s: '%.40s' is not a number from 1 to %u",
                        call->command->options[option].name, text, (unsigned)most);
+    *count = number.value;
     return 0;
 }
 
+/* Set *mib to the option's size, if it was given.  Fail if that is no size, or out of range. */
 static int take_size(const struct cli_call *call, size_t option, uint64_t *mib, struct err *err)
 {
-    const char *text = call->values[option], *name = call->command->options[option].name;
+    const char *text = call->values[option];
+    const char *name = call->command->options[option].name;
     uint64_t bytes = 0;
 
-    if (text && units_parse_size(text, &bytes, err) != 0)
+    if (!text)
+        return 0;
+    if (units_parse_size(text, &bytes, err) != 0)
         return err_wrap(err, "--%s", name);
+    if (bytes < MIB || bytes / MIB > UINT32_MAX)
+        return err_set(err, 0, "--%s: %.40s is not between 1M and 4096T", name, text);
     *mib = howmany(bytes, MIB);
-    return text && (bytes < MIB || bytes / MIB > UINT32_MAX)
-               ? err_set(err, 0, "--%s: %.40s is not between 1M and 4096T", name, text)
-               : 0;
+    return 0;
 }
 
 static int take_options(const struct cli_call *call, struct plan_request *request, struct err *err)
@@ -60,21 +70,25 @@ static int take_options(const struct cli_call *call, struct plan_request *reques
     return take_size(call, GPU_MEMORY, &request->gpu_memory_mib, err);
 }
 
-/* On a login host, a configuration's GPU nodes are not this machine. */
+/* Return true if the machine to plan is the one that we run on.  On a login host, a configuration's
+ * GPU nodes are other machines. */
 static bool is_about_this_machine(const struct plan_request *request)
 {
     const char *host = hardware_hostname(request->conf->arena);
     bool has_gpus = false;
 
     list_each (node, request->conf->nodes) {
-        if ((strcmp(node->name, host) == 0 || strcmp(node->hostname, host) == 0) &&
-            (node->group->gpus > 0 || node->twin))
+        bool is_here = strcmp(node->name, host) == 0 || strcmp(node->hostname, host) == 0;
+
+        if (is_here && (node->group->gpus > 0 || node->twin))
             return !request->nodes || strcmp(request->nodes, node->name) == 0;
-        has_gpus |= node->group->gpus > 0;
+        if (node->group->gpus > 0)
+            has_gpus = true;
     }
     return !has_gpus;
 }
 
+/* Fill request->machines from --hardware, or with this machine if the plan is about it. */
 static int find_hardware(const struct cli_call *call, struct plan_request *request, struct err *err)
 {
     const struct conf *conf = request->conf;
@@ -93,6 +107,7 @@ static int find_hardware(const struct cli_call *call, struct plan_request *reque
     return 0;
 }
 
+/* Print the errors that the planned files would have, and fail. */
 static int refuse(const struct plan *plan, struct err *err)
 {
     struct page page = {.colour = page_colour_allowed(STDERR_FILENO)};
@@ -119,7 +134,10 @@ static int make_plan(struct arena *arena, void *arg, struct err *err)
     if (take_options(call, &request, err) != 0 ||
         cli_choose_release(call, call->values[RELEASE], &source.release, &installed, err) != 0)
         return cli_usage_error(call, "%s", err->text);
-    request.conf = source.path ? conf_read(arena, &source, err) : plan_blank(arena, source.release);
+    if (source.path)
+        request.conf = conf_read(arena, &source, err);
+    else
+        request.conf = plan_blank(arena, source.release);
     if (!request.conf || find_hardware(call, &request, err) != 0 ||
         plan_make(&plan, &request, err) != 0)
         return -1;

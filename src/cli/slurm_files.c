@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "config/hardware.h"
 
+/* Fail unless `release`, which was read from `text`, is one that we know or a later one. */
 static int check_release(const char *text, unsigned release, struct err *err)
 {
     char known[CONF_RELEASE_COUNT * 8] = "";
@@ -22,16 +23,21 @@ int cli_choose_release(const struct cli_call *call, const char *text, unsigned *
 {
     struct slurm_site site = settings_slurm(&call->settings);
 
-    *release = text ? slurm_parse_release(text) : 0;
-    *installed = !text && slurm_release(&site, clock_now_us() + 5 * SECOND_US, release, NULL) == 0;
-    if (text && check_release(text, *release, err) != 0)
-        return -1;
-    if (!text && !*installed)
+    *installed = false;
+    if (text) {
+        *release = slurm_parse_release(text);
+        if (check_release(text, *release, err) != 0)
+            return -1;
+    } else if (slurm_release(&site, clock_now_us() + 5 * SECOND_US, release, NULL) == 0) {
+        *installed = true;
+    } else {
         *release = CONF_NEWEST;
-    if (*release < CONF_OLDEST || *release > CONF_NEWEST)
+    }
+
+    unsigned nearest = MIN(MAX(*release, CONF_OLDEST), CONF_NEWEST);
+    if (nearest != *release)
         cli_say("warning: Slurm %s is not known here, so the rules are those of %s",
-                conf_release_name(*release).text,
-                conf_release_name(*release < CONF_OLDEST ? CONF_OLDEST : CONF_NEWEST).text);
+                conf_release_name(*release).text, conf_release_name(nearest).text);
     *release = MAX(*release, CONF_OLDEST);
     return 0;
 }
@@ -41,18 +47,21 @@ int cli_read_hardware(const struct conf *conf, const char *file, const char *nod
 {
     struct machines machines = {0};
 
+    if (!file && nodes)
+        return err_set(err, 0, "--node says which nodes --hardware describes; give both");
     if (!file)
-        return nodes ? err_set(err, 0, "--node says which nodes --hardware describes; give both")
-                     : 0;
+        return 0;
     if (hardware_read(conf->arena, file, conf, &machines, err) != 0 ||
         hardware_assign(conf, machines, nodes, by_node, err) != 0)
         return -1;
-    if (by_node->count == 0)
-        return err_set(err, 0,
-                       "%s describes %s, which is no node of %s; say which it is with --node", file,
-                       *machines.items[0]->name ? machines.items[0]->name : "a machine",
-                       conf->files[SLURM_CONF]->path);
-    return 0;
+    if (by_node->count > 0)
+        return 0;
+
+    const char *name = machines.items[0]->name;
+    if (name[0] == '\0')
+        name = "a machine";
+    return err_set(err, 0, "%s describes %s, which is no node of %s; say which it is with --node",
+                   file, name, conf->files[SLURM_CONF]->path);
 }
 
 int cli_run_in_arena(struct cli_call *call,
@@ -61,5 +70,7 @@ int cli_run_in_arena(struct cli_call *call,
     struct err err;
     int status = arena_run(work, call, &err);
 
-    return status < 0 ? cli_failure(call, &err) : status;
+    if (status < 0)
+        return cli_failure(call, &err);
+    return status;
 }

@@ -18,17 +18,18 @@
             "XML"                                                                                  \
     }
 
-/* The release that `text` names.  With NULL it is the installed one, if *installed, or the newest.
- */
+/* Set *release to the one that `text` names.  With NULL it is the installed Slurm's, or the newest
+ * if none is installed; *installed says which.  Return -1 if `text` names no release. */
 int cli_choose_release(const struct cli_call *call, const char *text, unsigned *release,
                        bool *installed, struct err *err);
 
-/* Read `file`, which may be NULL, and match it to the nodes as hardware_assign() does.  It is an
- * error if it describes none of them. */
+/* Read `file`, which may be NULL, and match it to the nodes as hardware_assign() does.  Return -1
+ * if it cannot be used, or describes none of them. */
 int cli_read_hardware(const struct conf *conf, const char *file, const char *nodes,
                       struct namemap *by_node, struct err *err);
 
-/* Call work(arena, call, err), and return what it does, or report its failure. */
+/* Call work(arena, call, err) with a new arena, and return the exit status that it gives.  If it
+ * returns -1 or memory runs out, print why and return the command's status for a failure. */
 int cli_run_in_arena(struct cli_call *call,
                      int (*work)(struct arena *arena, void *call, struct err *err));
 

@@ -1,4 +1,4 @@
-/* Hardware from Slurm's own descriptions, and which node it belongs to. */
+/* This file reads hardware from Slurm's own descriptions, and finds the node that it belongs to. */
 #include "config/hardware.h"
 
 #include <ctype.h>
@@ -19,54 +19,93 @@ const char *hardware_type_of(struct arena *arena, const char *model)
 {
     char *type = arena_copy(arena, model, strlen(model));
 
-    for (char *at = type; *at; at++)
-        *at = isalnum((unsigned char)*at) || strchr("-.", *at) ? (char)tolower((unsigned char)*at)
-                                                               : '_';
-    return *type ? type : NULL;
+    if (type[0] == '\0')
+        return NULL;
+    for (char *at = type; *at; at++) {
+        if (isalnum((unsigned char)*at) || strchr("-.", *at))
+            *at = (char)tolower((unsigned char)*at);
+        else
+            *at = '_';
+    }
+    return type;
 }
 
 uint64_t machine_memory_to_declare(const struct machine *machine)
 {
-    uint64_t mib = machine->memory_mib, less = mib - mib / 200;
+    uint64_t mib = machine->memory_mib;
 
     if (machine->from_controller || mib % 1000 == 0)
         return mib;
-    return less > 1000 ? less - less % 100 : less;
+    mib -= mib / 200;
+    if (mib > 1000)
+        mib -= mib % 100;
+    return mib;
 }
 
-/* "(S:0-1)" names the sockets of all the GPUs together, so only a single one places them. */
+/* Give the machine the GPUs in `text`, a value of Gres=, which is NULL if there is none. */
 static void add_gpus(struct arena *arena, struct machine *machine, const char *text)
 {
     struct conf_gres_list list = conf_parse_gres(arena, text);
 
     machine->knows_gpus = text != NULL;
     list_each (gres, list) {
-        for (uint64_t i = 0; strcmp(gres->name, "gpu") == 0 && i < gres->count &&
-                             machine->gpus.count < MACHINE_MAX_GPUS;
-             i++) {
-            struct machine_gpu *gpu = ARENA_NEW(arena, struct machine_gpu);
+        if (strcmp(gres->name, "gpu") != 0)
+            continue;
 
-            *gpu = (struct machine_gpu){"", gres->type, .is_nvidia = true,
-                                        .socket = text_number(gres->sockets ?: "")};
-            gpu->socket.known &= gpu->socket.value < machine->sockets;
+        /* "(S:0-1)" names the sockets of all the GPUs together, so only one number places them. */
+        struct reading socket = text_number(text_or(gres->sockets, ""));
+        if (socket.value >= machine->sockets)
+            socket.known = false;
+        for (uint64_t i = 0; i < gres->count; i++) {
+            if (machine->gpus.count == MACHINE_MAX_GPUS)
+                return;
+
+            struct machine_gpu *gpu = ARENA_NEW(arena, struct machine_gpu);
+            gpu->pci = "";
+            gpu->type = gres->type;
+            gpu->is_nvidia = true;
+            gpu->socket = socket;
             list_add(arena, machine->gpus, gpu);
         }
     }
 }
 
-/* 0 if it is absent or absurd. */
-static unsigned count_in(const struct show_record *record, const char *key)
+/* Return the record's value for `key`, or "" if it has none. */
+static const char *text_in(const struct show_record *record, const char *key)
 {
-    struct reading count = text_number(show_get(record, key) ?: "");
-
-    return count.known && count.value <= UINT16_MAX ? (unsigned)count.value : 0;
+    return text_or(show_get(record, key), "");
 }
 
-static int fill(struct arena *arena, const struct show_record *record, struct machine *machine,
-                struct err *err)
+/* Return the record's count for `key`, or 0 if that is absent or absurd. */
+static unsigned count_in(const struct show_record *record, const char *key)
 {
-    struct reading memory = text_number(show_get(record, "RealMemory") ?: "");
-    const char *reported = strstr(show_get(record, "Reason") ?: "", "Low RealMemory (reported:");
+    struct reading count = text_number(text_in(record, key));
+
+    if (!count.known || count.value > UINT16_MAX)
+        return 0;
+    return (unsigned)count.value;
+}
+
+/* Return the first key for which the machine has no usable figure, or NULL. */
+static const char *lacking_key(const struct machine *machine, struct reading memory_mib)
+{
+    if (machine->sockets == 0)
+        return "Sockets or SocketsPerBoard";
+    if (machine->cores == 0)
+        return "CoresPerSocket";
+    if (machine->threads == 0)
+        return "ThreadsPerCore";
+    if (!memory_mib.known || memory_mib.value == 0 || memory_mib.value > UINT32_MAX)
+        return "RealMemory";
+    return NULL;
+}
+
+/* Fill in `machine` from a node's record.  Fail if a figure is missing or too large. */
+static int read_machine(struct arena *arena, const struct show_record *record,
+                        struct machine *machine, struct err *err)
+{
+    struct reading memory = text_number(text_in(record, "RealMemory"));
+    const char *reported = strstr(text_in(record, "Reason"), "Low RealMemory (reported:");
 
     /* The controller shows the configured figure, and the node's own only when they disagree. */
     if (reported) {
@@ -76,19 +115,17 @@ static int fill(struct arena *arena, const struct show_record *record, struct ma
     machine->name = record->name;
     machine->memory_reported = reported != NULL;
     machine->from_controller = show_get(record, "CPUTot") != NULL;
-    machine->sockets =
-        count_in(record, "Sockets")
-            ?: MAX(count_in(record, "Boards"), 1) * count_in(record, "SocketsPerBoard");
+    machine->sockets = count_in(record, "Sockets");
+    if (machine->sockets == 0) {
+        unsigned boards = count_in(record, "Boards");
+
+        machine->sockets = MAX(boards, 1) * count_in(record, "SocketsPerBoard");
+    }
     machine->cores = count_in(record, "CoresPerSocket");
     machine->threads = count_in(record, "ThreadsPerCore");
     machine->memory_mib = memory.value;
 
-    const char *lacking = !machine->sockets   ? "Sockets or SocketsPerBoard"
-                          : !machine->cores   ? "CoresPerSocket"
-                          : !machine->threads ? "ThreadsPerCore"
-                          : !memory.known || memory.value == 0 || memory.value > UINT32_MAX
-                              ? "RealMemory"
-                              : NULL;
+    const char *lacking = lacking_key(machine, memory);
     if (lacking)
         return err_set(err, 0, "node %.60s has no usable %s", record->name, lacking);
     if ((uint64_t)machine->sockets * machine->cores * machine->threads > UINT16_MAX)
@@ -100,40 +137,45 @@ static int fill(struct arena *arena, const struct show_record *record, struct ma
 int hardware_parse(struct arena *arena, const char *text, const char *source,
                    struct machines *machines, struct err *err)
 {
-    struct show_records records =
-        show_parse(arena, text_after(text, "\xef\xbb\xbf") ?: text, "NodeName=");
+    const char *after_mark = text_after(text, "\xef\xbb\xbf");
+    struct show_records records = show_parse(arena, text_or(after_mark, text), "NodeName=");
 
     if (records.count == 0)
         return err_set(
             err, 0, "it is not the output of 'slurmd -C' or 'scontrol show node', nor hwloc's XML");
     list_each (record, records) {
-        struct machine *machine = ARENA_NEW(arena, struct machine);
-
-        /* No slurmd has vouched for it. */
-        if (strcmp(show_get(record, "SlurmdStartTime") ?: "", "None") == 0)
+        /* No slurmd has vouched for the figures of a node that has never registered. */
+        if (strcmp(text_in(record, "SlurmdStartTime"), "None") == 0)
             continue;
+
+        struct machine *machine = ARENA_NEW(arena, struct machine);
         machine->source = source;
-        if (fill(arena, record, machine, err) != 0)
+        if (read_machine(arena, record, machine, err) != 0)
             return -1;
         list_add(arena, *machines, machine);
     }
-    return machines->count > 0
-               ? 0
-               : err_set(err, 0, "none of its nodes has registered, so it shows no hardware");
+    if (machines->count == 0)
+        return err_set(err, 0, "none of its nodes has registered, so it shows no hardware");
+    return 0;
 }
 
-/* hwloc's own parser of XML takes no others. */
+/* Return a copy of the text with Unix line ends, since hwloc's parser of XML takes no others. */
 static const char *with_unix_line_ends(struct arena *arena, const struct buf *text)
 {
-    char *plain = arena_alloc(arena, text->size + 1), *end = plain;
+    char *plain = arena_alloc(arena, text->size + 1);
+    size_t length = 0;
 
-    for (const char *at = buf_text(text); *at; at++)
-        if (!text_after(at, "\r\n"))
-            *end++ = (char)(*at == '\r' ? '\n' : *at);
+    for (const char *at = buf_text(text); *at; at++) {
+        if (at[0] != '\r')
+            plain[length++] = at[0];
+        else if (at[1] != '\n')
+            plain[length++] = '\n';
+    }
     return plain;
 }
 
-/* The hwloc program gets a copy, since the file may be a pipe that we have emptied. */
+/* Add the machine that hwloc's XML describes.  The hwloc program gets a copy of the text, since the
+ * file may be a pipe that we have emptied. */
 static int parse_xml(struct arena *arena, const struct buf *xml, const char *source,
                      const struct conf *conf, struct machines *machines, struct err *err)
 {
@@ -143,8 +185,8 @@ static int parse_xml(struct arena *arena, const struct buf *xml, const char *sou
     if (copy < 0 || fs_write_all(copy, text, strlen(text)) != 0)
         return err_set(err, errno, "cannot copy it");
 
-    struct machine *machine = hardware_ask_hwloc(
-        arena, arena_format(arena, "/proc/%d/fd/%d", getpid(), copy), "", conf, err);
+    const char *path = arena_format(arena, "/proc/%d/fd/%d", getpid(), copy);
+    struct machine *machine = hardware_ask_hwloc(arena, path, "", conf, err);
     if (!machine)
         return -1;
     machine->source = source;
@@ -156,18 +198,22 @@ int hardware_read(struct arena *arena, const char *path, const struct conf *conf
                   struct machines *machines, struct err *err)
 {
     AUTO_BUF struct buf data = {0};
+    int result;
 
     if (fs_load(AT_FDCWD, path, NULL, MAX_FILE_SIZE, &data, err) != 0)
         return -1;
     if (strlen(buf_text(&data)) != data.size)
         return err_set(err, 0, "%s is UTF-16 or not text at all; save it as UTF-8", path);
-    if (strstr(buf_text(&data), "<topology")
-            ? parse_xml(arena, &data, path, conf, machines, err)
-            : hardware_parse(arena, buf_text(&data), path, machines, err))
+    if (strstr(buf_text(&data), "<topology"))
+        result = parse_xml(arena, &data, path, conf, machines, err);
+    else
+        result = hardware_parse(arena, buf_text(&data), path, machines, err);
+    if (result != 0)
         return err_wrap(err, "%s", path);
     return 0;
 }
 
+/* Let the machine stand for each node in the host list `nodes`.  Fail if one is not declared. */
 static int assign_named(const struct conf *conf, const struct machine *machine, const char *nodes,
                         struct namemap *by_node, struct err *err)
 {
@@ -187,18 +233,25 @@ static int assign_named(const struct conf *conf, const struct machine *machine, 
     return 0;
 }
 
+static bool are_declared_alike(const struct conf_group *group, const struct conf_group *other)
+{
+    return group->gpus == other->gpus && group->cpus == other->cpus &&
+           group->memory_mib == other->memory_mib;
+}
+
+/* Let the machine stand for every GPU node, if they are all declared alike.  The nodes of a
+ * configuration's only NodeName line count as GPU nodes. */
 static void assign_to_gpu_nodes(const struct conf *conf, const struct machine *machine,
                                 struct namemap *by_node)
 {
-    const struct conf_group *like = NULL;
+    const struct conf_group *previous = NULL;
 
     list_each (group, conf->groups) {
         if (group->gpus == 0 && conf->groups.count > 1)
             continue;
-        if (like && (like->gpus != group->gpus || like->cpus != group->cpus ||
-                     like->memory_mib != group->memory_mib))
+        if (previous && !are_declared_alike(previous, group))
             return;
-        like = group;
+        previous = group;
     }
     list_each (node, conf->nodes)
         if (node->group->gpus > 0 || conf->groups.count == 1)
@@ -215,9 +268,10 @@ int hardware_assign(const struct conf *conf, struct machines machines, const cha
     list_each (machine, machines)
         namemap_claim(conf->arena, &by_name, machine->name, machine);
     list_each (node, conf->nodes) {
-        const struct machine *machine =
-            namemap_get(&by_name, node->name) ?: namemap_get(&by_name, node->hostname);
+        const struct machine *machine = namemap_get(&by_name, node->name);
 
+        if (!machine)
+            machine = namemap_get(&by_name, node->hostname);
         if (machine && (!nodes || hostlist_text_has(nodes, node->name)))
             namemap_claim(conf->arena, by_node, node->name, machine);
     }

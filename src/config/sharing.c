@@ -7,8 +7,10 @@ unsigned sharing_cap(const struct conf_partition *partition, const struct conf_g
 {
     uint64_t per_node = conf_number(conf_get(partition->line, "MaxCPUsPerNode"), group->cpus);
     uint64_t per_socket = conf_number(conf_get(partition->line, "MaxCPUsPerSocket"), group->cpus);
+    uint64_t on_all_sockets = MIN(per_socket, group->cpus) * group->sockets;
+    uint64_t cap = MIN(per_node, on_all_sockets);
 
-    return (unsigned)MIN(MIN(per_node, MIN(per_socket, group->cpus) * group->sockets), group->cpus);
+    return (unsigned)MIN(cap, group->cpus);
 }
 
 static bool is_for_gpus(const struct conf_partition *partition, const struct conf_group *group)
@@ -24,10 +26,11 @@ static bool is_for_cpus(const struct conf_partition *partition, const struct con
 {
     if (strcasestr(partition->name, "cpu") || strcasestr(partition->name, "nogpu"))
         return true;
-    return !is_for_gpus(partition, node->group) &&
-           (partition->has_plain_nodes ||
-            (node->partitions.count > 1 &&
-             sharing_cap(partition, node->group) < node->group->cpus));
+    if (is_for_gpus(partition, node->group))
+        return false;
+    if (partition->has_plain_nodes)
+        return true;
+    return node->partitions.count > 1 && sharing_cap(partition, node->group) < node->group->cpus;
 }
 
 struct conf_partitions sharing_cpu_partitions(const struct conf *conf, const struct conf_node *node,
@@ -38,7 +41,9 @@ struct conf_partitions sharing_cpu_partitions(const struct conf *conf, const str
     size_t open = 0;
 
     list_each (partition, node->partitions) {
-        if (conf_list_has("down,inactive", conf_text(conf_get(partition->line, "State"), "")))
+        const char *state = conf_text(conf_get(partition->line, "State"), "");
+
+        if (conf_list_has("down,inactive", state))
             continue;
         open++;
         if (is_for_cpus(partition, node))
@@ -57,10 +62,14 @@ bool sharing_has_terms_of_its_own(const struct conf_partition *partition,
 {
     static const char *const terms[] = {"MaxTime",       "PriorityTier", "Priority", "AllowGroups",
                                         "AllowAccounts", "AllowQos",     "QOS"};
+    const struct conf_partition *first = node->partitions.items[0];
 
-    for (size_t i = 0; i < COUNT_OF(terms); i++)
-        if (strcmp(conf_text(conf_get(partition->line, terms[i]), ""),
-                   conf_text(conf_get(node->partitions.items[0]->line, terms[i]), "")) != 0)
+    for (size_t i = 0; i < COUNT_OF(terms); i++) {
+        const char *own = conf_text(conf_get(partition->line, terms[i]), "");
+        const char *usual = conf_text(conf_get(first->line, terms[i]), "");
+
+        if (strcmp(own, usual) != 0)
             return true;
+    }
     return false;
 }

@@ -1,11 +1,9 @@
-/* What a plan had to assume, and what its release cannot guarantee. */
+/* This file says what a plan had to assume, and what its release of Slurm cannot guarantee. */
 #include "config/plan/parts.h"
 
-static void add_assumptions(struct plan *plan, const struct plan_split *split)
+/* In this function and the next, `who` is " of NODES", or "" if the plan has only one split. */
+static void add_assumptions(struct plan *plan, const struct plan_split *split, const char *who)
 {
-    const char *who = plan->splits.count > 1 ? plan_text(plan, " of %s", split->names) : "";
-    unsigned spare = 0;
-
     if (split->is_declared)
         plan_caveat(plan,
                     "The sockets, cores and memory%s are worked out from the configuration. "
@@ -21,28 +19,38 @@ static void add_assumptions(struct plan *plan, const struct plan_split *split)
                     "The device files%s are assumed to be numbered in the order of the GPUs' PCI "
                     "addresses. Run on the node, this asks the driver.",
                     who);
+}
+
+static void add_socket_caveats(struct plan *plan, const struct plan_split *split, const char *who)
+{
+    unsigned spare_cpus = 0;
+
     for (unsigned socket = 0; socket < split->machine.sockets; socket++)
-        spare += split->free_cores[socket] * split->cpus_per_core;
-    if (spare > split->node_cap)
+        spare_cpus += split->free_cores[socket] * split->cpus_per_core;
+    if (spare_cpus > split->node_cap)
         plan_caveat(plan,
                     "One MaxCPUsPerSocket serves all sockets, so CPU jobs lose %u CPUs%s that no "
                     "GPU needs. Slurm 24.05 can do better.",
-                    spare - split->node_cap, who);
-    if (split->machine.sockets > 1 && !split->socket_cap && !plan_restricts(plan))
+                    spare_cpus - split->node_cap, who);
+
+    if (split->machine.sockets > 1 && split->socket_cap == 0 && !plan_restricts(plan)) {
+        const char *cause = "A socket has no core to spare, which MaxCPUsPerSocket cannot say";
+
+        if (plan->release < 2302)
+            cause = "Before 23.02 there is no cap for each socket";
         plan_caveat(plan,
                     "%s, so CPU jobs can fill one socket%s. Its GPUs then get cores on another, "
                     "and with --gres-flags=enforce-binding they wait.",
-                    plan->release < 2302
-                        ? "Before 23.02 there is no cap for each socket"
-                        : "A socket has no core to spare, which MaxCPUsPerSocket cannot say",
-                    who);
+                    cause, who);
+    }
 }
 
+/* Say what CPU jobs lose on the split's nodes because smaller nodes share their partition. */
 static void add_losses_to_others(struct plan *plan, const struct plan_split *split)
 {
     unsigned cpus = plan_shared_cpus(plan, split);
-    uint64_t mib = plan->limits.mem_per_cpu_cap * cpus,
-             own_mib = split->mem_per_cpu_cap * split->node_cap;
+    uint64_t mib = plan->limits.mem_per_cpu_cap * cpus;
+    uint64_t own_mib = split->mem_per_cpu_cap * split->node_cap;
 
     if (cpus < split->node_cap)
         plan_caveat(plan,
@@ -62,7 +70,12 @@ void plan_caveats(struct plan *plan)
     const char *release = plan_text(plan, "%s", conf_release_name(plan->release).text);
 
     list_each (split, plan->splits) {
-        add_assumptions(plan, split);
+        const char *who = "";
+
+        if (plan->splits.count > 1)
+            who = plan_text(plan, " of %s", split->names);
+        add_assumptions(plan, split, who);
+        add_socket_caveats(plan, split, who);
         add_losses_to_others(plan, split);
     }
     if (!plan->request->mem_per_gpu_mib)
@@ -91,8 +104,9 @@ void plan_caveats(struct plan *plan)
     if (plan->request->shard_mib)
         plan_caveat(plan,
                     "Slurm only counts shards, and holds no job to its part of the GPU's memory.");
-    plan_caveat(plan, plan->release < 2302
-                          ? "An --exclusive job cannot run in the CPU partition."
-                          : "An --exclusive job, even in the CPU partition, still gets the whole "
-                            "node with its GPUs. Only a job_submit plugin can forbid that.");
+    if (plan->release < 2302)
+        plan_caveat(plan, "An --exclusive job cannot run in the CPU partition.");
+    else
+        plan_caveat(plan, "An --exclusive job, even in the CPU partition, still gets the whole "
+                          "node with its GPUs. Only a job_submit plugin can forbid that.");
 }

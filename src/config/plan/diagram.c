@@ -1,59 +1,76 @@
-/* A split as a picture. */
+/* This file draws a split: a bar for each socket, and one for the memory. */
 #include "config/plan/parts.h"
 
-enum { BAR = 32, MOST_SOCKETS = 16 };
+enum { MAX_BAR_WIDTH = 32, MAX_SOCKETS_SHOWN = 16 };
 
-/* A cell for each of `total`, or to scale if that would be too wide. */
-static const char *bar(const struct plan *plan, uint64_t kept, uint64_t open, uint64_t total)
+/* Return a bar with a cell for each of `total`, or to scale if that would be too wide. */
+static const char *bar(const struct plan *plan, uint64_t kept, uint64_t shared, uint64_t total)
 {
-    size_t width = MIN(total, BAR), first = howmany(kept * width, total),
-           last = first + MIN(howmany(open * width, total), width - first);
-    char *cells = memset(arena_alloc(plan->arena, width + 1), '-', width);
+    size_t width = MIN(total, MAX_BAR_WIDTH);
+    size_t kept_cells = howmany(kept * width, total);
+    size_t shared_cells = MIN(howmany(shared * width, total), width - kept_cells);
+    char *cells = arena_alloc(plan->arena, width + 1);
 
-    memset(cells, '.', last);
-    memset(cells, 'G', first);
+    memset(cells, '-', width);
+    memset(cells, 'G', kept_cells);
+    memset(cells + kept_cells, '.', shared_cells);
     return plan_text(plan, "[%s]", cells);
+}
+
+static const char *title_row(const struct plan *plan, const struct plan_split *split)
+{
+    const struct machine *machine = &split->machine;
+
+    return plan_text(plan, "%.200s: %u socket%s x %u cores x %u thread%s, %zu GPU%s", split->names,
+                     machine->sockets, units_plural(machine->sockets), machine->cores,
+                     machine->threads, units_plural(machine->threads), machine->gpus.count,
+                     units_plural(machine->gpus.count));
 }
 
 static const char *socket_row(const struct plan *plan, const struct plan_split *split,
                               unsigned socket)
 {
-    const struct machine *machine = &split->machine;
-    unsigned gpus = 0, open = split->free_cores[socket];
+    unsigned gpus = plan_gpus_on_socket(split, socket);
+    unsigned kept = gpus * split->cores_per_gpu;
+    unsigned shared = split->free_cores[socket];
 
     if (plan->limits.socket_cap)
-        open = MIN(open, (unsigned)plan->limits.socket_cap / split->cpus_per_core);
-    list_each (gpu, machine->gpus)
-        gpus += gpu->socket.value == socket;
+        shared = MIN(shared, (unsigned)plan->limits.socket_cap / split->cpus_per_core);
     return plan_text(plan, "  socket %-2u %s  %u core%s for %u GPU%s, %u shared", socket,
-                     bar(plan, (uint64_t)gpus * split->cores_per_gpu, open, machine->cores),
-                     gpus * split->cores_per_gpu, units_plural(gpus * split->cores_per_gpu), gpus,
-                     units_plural(gpus), open);
+                     bar(plan, kept, shared, split->machine.cores), kept, units_plural(kept), gpus,
+                     units_plural(gpus), shared);
+}
+
+static const char *memory_row(const struct plan *plan, const struct plan_split *split)
+{
+    uint64_t shared_mib = split->usable_mib;
+    const char *kept_text = "";
+
+    if (plan->limits.mem_per_cpu_cap)
+        shared_mib = plan->limits.mem_per_cpu_cap * plan_shared_cpus(plan, split);
+
+    uint64_t kept_mib = split->usable_mib - shared_mib;
+    if (kept_mib > 0)
+        kept_text = plan_text(plan, "%s kept, ", units_bytes((double)(kept_mib * MIB)).text);
+    return plan_text(plan, "  memory    %s  %s%s shared",
+                     bar(plan, kept_mib, shared_mib, MAX(split->usable_mib, 1)), kept_text,
+                     units_bytes((double)(shared_mib * MIB)).text);
+}
+
+static const char *legend_row(const struct plan *plan, const struct plan_split *split)
+{
+    return plan_text(plan, "  G: only GPU jobs   .: any job   CPU jobs get %u of the %u CPUs",
+                     plan_shared_cpus(plan, split), plan_cpus(split));
 }
 
 struct texts plan_diagram(const struct plan *plan, const struct plan_split *split)
 {
-    const struct machine *machine = &split->machine;
-    unsigned cpus = plan_shared_cpus(plan, split);
-    uint64_t open = plan->limits.mem_per_cpu_cap ? plan->limits.mem_per_cpu_cap * cpus
-                                                 : split->usable_mib,
-             kept = split->usable_mib - open;
     struct texts rows = {0};
 
-    list_add(plan->arena, rows,
-             plan_text(plan, "%.200s: %u socket%s x %u cores x %u thread%s, %zu GPU%s",
-                       split->names, machine->sockets, units_plural(machine->sockets),
-                       machine->cores, machine->threads, units_plural(machine->threads),
-                       machine->gpus.count, units_plural(machine->gpus.count)));
-    for (unsigned socket = 0; socket < MIN(machine->sockets, MOST_SOCKETS); socket++)
+    list_add(plan->arena, rows, title_row(plan, split));
+    for (unsigned socket = 0; socket < MIN(split->machine.sockets, MAX_SOCKETS_SHOWN); socket++)
         list_add(plan->arena, rows, socket_row(plan, split, socket));
-    list_add(plan->arena, rows,
-             plan_text(plan, "  memory    %s  %s%s%s shared",
-                       bar(plan, kept, open, MAX(split->usable_mib, 1)),
-                       kept ? units_bytes((double)(kept * MIB)).text : "", kept ? " kept, " : "",
-                       units_bytes((double)(open * MIB)).text));
-    list_add(plan->arena, rows,
-             plan_text(plan, "  G: only GPU jobs   .: any job   CPU jobs get %u of the %u CPUs",
-                       cpus, plan_cpus(split)));
+    list_add(plan->arena, rows, memory_row(plan, split));
+    list_add(plan->arena, rows, legend_row(plan, split));
     return rows;
 }

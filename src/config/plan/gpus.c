@@ -1,12 +1,14 @@
-/* A machine's GPUs, each with a type, a file, a socket and its memory.  The request counts most,
- * then the hardware, then the configuration; what is still open is guessed, and marked so. */
+/* This file gives each of a machine's GPUs a type, a file, a socket and its memory.  The request
+ * counts most, then the hardware, then the configuration.  What is still open is guessed, and
+ * marked so. */
 #include "config/plan/parts.h"
 
 #include <ctype.h>
 
 enum { FIRST_RENDER_NODE = 128 };
 
-/* Those that gres.conf lists, with the sockets of their Cores. */
+/* Return the GPUs that gres.conf lists for the node.  Their Cores give their sockets, if the node
+ * is declared with as many sockets as it has. */
 static struct machine_gpus listed_gpus(const struct plan *plan, const struct conf_node *node,
                                        unsigned sockets)
 {
@@ -15,44 +17,58 @@ static struct machine_gpus listed_gpus(const struct plan *plan, const struct con
     struct machine_gpus gpus = {0};
 
     list_each (device, devices) {
+        if (strcasecmp(device->name, "gpu") != 0)
+            continue;
+
         const char *cores = conf_text(device->cores, "");
         struct reading core = text_take_number(&cores);
-
-        core.known &= group->sockets == sockets;
-        for (size_t i = 0;
-             strcasecmp(device->name, "gpu") == 0 && i < MIN(device->count, device->files.count);
-             i++) {
+        for (size_t i = 0; i < MIN(device->count, device->files.count); i++) {
             struct machine_gpu *gpu = ARENA_NEW(plan->arena, struct machine_gpu);
 
-            *gpu = (struct machine_gpu){
-                "", device->type, device->files.items[i],
-                .socket = {core.known, core.value / group->cores % group->sockets}};
+            gpu->pci = "";
+            gpu->type = device->type;
+            gpu->file = device->files.items[i];
+            gpu->socket.known = core.known && group->sockets == sockets;
+            gpu->socket.value = core.value / group->cores % group->sockets;
             list_add(plan->arena, gpus, gpu);
         }
     }
     return gpus;
 }
 
-/* The type of each GPU in the host's Gres=, "" for none. */
+/* Return the type of each GPU in the host's Gres=, with "" for none.  The list stops at one more
+ * than can be planned. */
 static struct texts declared_types(const struct plan *plan, const struct plan_host *host)
 {
     struct texts types = {0};
 
-    for (size_t i = 0; host && i < host->names.count; i++)
-        list_each (gres, host->names.items[i]->group->gres)
-            for (uint64_t n = 0; strcmp(gres->name, "gpu") == 0 && n < gres->count &&
-                                 types.count <= MACHINE_MAX_GPUS;
-                 n++)
-                list_add(plan->arena, types, gres->type ?: "");
+    list_each (node, host->names) {
+        list_each (gres, node->group->gres) {
+            if (strcmp(gres->name, "gpu") != 0)
+                continue;
+            for (uint64_t n = 0; n < gres->count; n++) {
+                if (types.count > MACHINE_MAX_GPUS)
+                    return types;
+                list_add(plan->arena, types, text_or(gres->type, ""));
+            }
+        }
+    }
     return types;
 }
 
+/* Set *count to the number of GPUs to plan.  Fail if that is none, or more than there can be. */
 static int count_gpus(const struct plan *plan, const struct machine *machine, size_t declared,
                       size_t *count, struct err *err)
 {
     size_t found = machine->gpus.count;
 
-    *count = plan->request->gpus ?: found ?: declared;
+    if (plan->request->gpus > 0)
+        *count = plan->request->gpus;
+    else if (found > 0)
+        *count = found;
+    else
+        *count = declared;
+
     if (*count == 0)
         return err_set(err, 0, "%s shows no GPU; say how many there are with --gpus",
                        machine->source);
@@ -64,6 +80,7 @@ static int count_gpus(const struct plan *plan, const struct machine *machine, si
     return 0;
 }
 
+/* Put each GPU on the socket that --gpu-sockets gives it.  Fail if the list does not fit. */
 static int take_sockets(const struct plan *plan, struct machine *machine, struct err *err)
 {
     struct texts sockets = arena_split(plan->arena, plan->request->gpu_sockets);
@@ -82,82 +99,131 @@ static int take_sockets(const struct plan *plan, struct machine *machine, struct
     return 0;
 }
 
-/* From a type such as a100_80gb. */
+/* Return the bytes of memory that a type such as a100_80gb names, or unknown. */
 static struct reading memory_in_name(const char *type)
 {
-    const char *at = strcasestr(type ?: "", "gb");
+    const struct reading unknown = {0};
 
-    while (at && at > type && isdigit((unsigned char)at[-1]))
+    if (!type)
+        return unknown;
+
+    const char *at = strcasestr(type, "gb");
+    if (!at)
+        return unknown;
+    while (at > type && isdigit((unsigned char)at[-1]))
         at--;
 
-    struct reading gib = at ? text_take_number(&at) : (struct reading){0};
-    return gib.value < KIB ? reading_scale(gib, GIB, 1) : (struct reading){0};
+    struct reading gib = text_take_number(&at);
+    if (gib.value >= KIB)
+        return unknown;
+    return reading_scale(gib, GIB, 1);
 }
 
-static const struct machine_gpu *with_file(struct machine_gpus gpus, const char *file, size_t index)
+/* Return the GPU with this file, which may be NULL, or else the one at `index`, or else NULL. */
+static const struct machine_gpu *find_gpu(struct machine_gpus gpus, const char *file, size_t index)
 {
     list_each (gpu, gpus)
         if (file && gpu->file && strcmp(gpu->file, file) == 0)
             return gpu;
-    return index < gpus.count ? gpus.items[index] : NULL;
+    if (index < gpus.count)
+        return gpus.items[index];
+    return NULL;
 }
 
+/* Return the GPU at `index`, put together from the GPUs `found` in the hardware, the `types` in
+ * Gres=, and its entry in gres.conf.  `listed` is NULL if there is no such entry. */
+static struct machine_gpu *merge_gpu(const struct plan *plan, size_t index,
+                                     struct machine_gpus found, struct texts types,
+                                     const struct machine_gpu *listed)
+{
+    const struct machine_gpu *real = find_gpu(found, listed ? listed->file : NULL, index);
+    struct machine_gpu *gpu = ARENA_NEW(plan->arena, struct machine_gpu);
+
+    if (real)
+        *gpu = *real;
+    else
+        *gpu = (struct machine_gpu){.pci = "", .is_nvidia = true};
+    if (!gpu->memory_bytes.known)
+        gpu->memory_bytes = memory_in_name(gpu->type);
+
+    /* The declared types stay, because users' scripts name them. */
+    if (types.count > 0) {
+        gpu->type = types.items[MIN(index, types.count - 1)];
+        if (gpu->type[0] == '\0')
+            gpu->type = NULL;
+    }
+    if (listed) {
+        gpu->file = listed->file;
+        if (!gpu->socket.known)
+            gpu->socket = listed->socket;
+    }
+    return gpu;
+}
+
+static const char *usual_file(const struct plan *plan, const struct machine_gpu *gpu, size_t index)
+{
+    if (gpu->is_nvidia)
+        return plan_text(plan, "/dev/nvidia%zu", index);
+    return plan_text(plan, "/dev/dri/renderD%zu", FIRST_RENDER_NODE + index);
+}
+
+/* Guess each socket, file and memory size that is still unknown. */
 static void fill_gaps(const struct plan *plan, struct plan_split *split)
 {
     struct machine *machine = &split->machine;
-    size_t count = machine->gpus.count, typed = 0;
+    size_t count = machine->gpus.count;
+    bool all_typed = true;
 
     for (size_t i = 0; i < count; i++) {
         struct machine_gpu *gpu = machine->gpus.items[i];
 
-        split->sockets_guessed |= !gpu->socket.known && machine->sockets > 1;
-        split->files_guessed |= !gpu->file;
-        if (!gpu->socket.known)
+        if (!gpu->socket.known) {
             gpu->socket = reading_of(i * machine->sockets / count);
-        if (!gpu->file)
-            gpu->file = gpu->is_nvidia
-                            ? plan_text(plan, "/dev/nvidia%zu", i)
-                            : plan_text(plan, "/dev/dri/renderD%zu", FIRST_RENDER_NODE + i);
+            if (machine->sockets > 1)
+                split->sockets_guessed = true;
+        }
+        if (!gpu->file) {
+            gpu->file = usual_file(plan, gpu, i);
+            split->files_guessed = true;
+        }
         if (plan->request->gpu_memory_mib)
             gpu->memory_bytes = reading_of(plan->request->gpu_memory_mib * MIB);
         if (!gpu->memory_bytes.known)
             gpu->memory_bytes = memory_in_name(gpu->type);
-        typed += gpu->type != NULL;
+        if (!gpu->type)
+            all_typed = false;
     }
-    for (size_t i = 0; i < count && typed < count; i++)
-        machine->gpus.items[i]->type = NULL; /* Slurm wants one for all or for none */
+
+    /* Slurm wants a type for all of a node's GPUs, or for none. */
+    if (!all_typed)
+        list_each (gpu, machine->gpus)
+            gpu->type = NULL;
 }
 
 int plan_gpus(const struct plan *plan, const struct plan_host *host, struct plan_split *split,
               struct err *err)
 {
     struct machine *machine = &split->machine;
-    struct machine_gpus found = machine->gpus,
-                        listed = host ? listed_gpus(plan, host->node, machine->sockets)
-                                      : (struct machine_gpus){0};
-    struct texts types = declared_types(plan, host);
+    struct machine_gpus found = machine->gpus;
+    struct machine_gpus listed = {0};
+    struct texts types = {0};
     size_t count = 0;
 
+    if (host) {
+        listed = listed_gpus(plan, host->node, machine->sockets);
+        types = declared_types(plan, host);
+    }
     if (count_gpus(plan, machine, types.count, &count, err) != 0)
         return -1;
     split->keeps_devices = host && listed.count == count && host->node->group->gpus == count;
+
     machine->gpus = (struct machine_gpus){0};
     for (size_t i = 0; i < count; i++) {
-        const struct machine_gpu *written = listed.count == count ? listed.items[i] : NULL,
-                                 *real = with_file(found, written ? written->file : NULL, i);
-        struct machine_gpu *gpu = ARENA_NEW(plan->arena, struct machine_gpu);
+        const struct machine_gpu *entry = NULL;
 
-        *gpu = real ? *real : (struct machine_gpu){"", .is_nvidia = true};
-        if (!gpu->memory_bytes.known)
-            gpu->memory_bytes = memory_in_name(gpu->type);
-        if (types.count > 0) /* users' scripts name them */
-            gpu->type =
-                *types.items[MIN(i, types.count - 1)] ? types.items[MIN(i, types.count - 1)] : NULL;
-        if (written) {
-            gpu->file = written->file;
-            gpu->socket = gpu->socket.known ? gpu->socket : written->socket;
-        }
-        list_add(plan->arena, machine->gpus, gpu);
+        if (listed.count == count)
+            entry = listed.items[i];
+        list_add(plan->arena, machine->gpus, merge_gpu(plan, i, found, types, entry));
     }
     if (plan->request->gpu_sockets && take_sockets(plan, machine, err) != 0)
         return -1;

@@ -1,12 +1,17 @@
+/* This file takes a plan through its steps, and checks the result as `gpuward lint` would. */
 #include "config/plan/parts.h"
 
 const struct conf *plan_blank(struct arena *arena, unsigned release)
 {
     const char *head = arena_format(arena, LINT_PART_MARK ", by 'gpuward plan' for Slurm %s.\n",
                                     conf_release_name(release).text);
+    struct conf_source source = {
+        .path = "slurm.conf",
+        .texts = {[SLURM_CONF] = head},
+        .release = release,
+    };
 
-    return conf_read(
-        arena, &(struct conf_source){"slurm.conf", .texts = {head}, .release = release}, NULL);
+    return conf_read(arena, &source, NULL);
 }
 
 static int check_request(const struct plan_request *request, struct err *err)
@@ -19,13 +24,18 @@ static int check_request(const struct plan_request *request, struct err *err)
     return 0;
 }
 
+/* Make the new files from the patch, read them back, and lint them. */
 static void check_result(struct plan *plan)
 {
-    struct conf_source source = {"slurm.conf", .release = plan->release};
-    struct lint_options options = {.ignore = plan->request->is_blank ? "R42" : NULL};
+    struct conf_source source = {.path = "slurm.conf", .release = plan->release};
+    struct lint_options options = {0};
 
-    for (enum conf_kind kind = 0; kind < CONF_KIND_COUNT; kind++)
-        source.texts[kind] = plan->files[kind] = conf_patch_file(&plan->patch, kind);
+    if (plan->request->is_blank)
+        options.ignore = "R42";
+    for (enum conf_kind kind = 0; kind < CONF_KIND_COUNT; kind++) {
+        plan->files[kind] = conf_patch_file(&plan->patch, kind);
+        source.texts[kind] = plan->files[kind];
+    }
     plan->result = conf_read(plan->arena, &source, NULL);
     plan->findings = lint_check(plan->result, &options);
 }
@@ -34,7 +44,12 @@ int plan_make(struct plan *plan, const struct plan_request *request, struct err 
 {
     const struct conf *conf = request->conf;
 
-    *plan = (struct plan){conf->arena, request, conf->release, .patch = conf_patch_new(conf)};
+    *plan = (struct plan){
+        .arena = conf->arena,
+        .request = request,
+        .release = conf->release,
+        .patch = conf_patch_new(conf),
+    };
     if (check_request(request, err) != 0 || plan_hosts(plan, err) != 0)
         return -1;
     list_each (split, plan->splits)

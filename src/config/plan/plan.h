@@ -6,11 +6,11 @@
 #include "config/lint/lint.h"
 #include "slurm/conf/patch.h"
 
-/* Of the figures, 0 is "not asked for". */
+/* What the user asks for.  A figure of 0 was not asked for. */
 struct plan_request {
-    const struct conf *conf; /* to change; see plan_blank() */
-    bool is_blank;
-    struct machines machines; /* none, if the configuration must do */
+    const struct conf *conf;  /* the configuration to change */
+    bool is_blank;            /* `conf` comes from plan_blank() */
+    struct machines machines; /* empty if only the configuration describes the hardware */
     const char *nodes;        /* a host list, or NULL */
     const char *gpu_sockets;  /* one for each GPU, with commas; or NULL */
     uint64_t gpus, cpus_per_gpu, mem_per_gpu_mib, shard_mib, gpu_memory_mib;
@@ -18,17 +18,17 @@ struct plan_request {
 
 /* The names under which one machine is declared. */
 struct plan_host {
-    struct conf_node *node; /* the one that stays */
+    struct conf_node *node; /* the name that stays */
     struct conf_nodes names;
     struct plan_split *split;
 };
 
-/* How machines that are alike are shared. */
+/* How machines that are alike are shared between GPU jobs and CPU jobs. */
 struct plan_split {
     struct machine machine;  /* with a socket and a file for each GPU */
     struct conf_nodes nodes; /* empty for nodes that are new */
-    const char *names;
-    bool is_declared; /* the hardware is only what the configuration says */
+    const char *names;       /* of the nodes, as a host list */
+    bool is_declared;        /* the hardware is only what the configuration says */
     bool sockets_guessed, files_guessed;
     bool keeps_devices; /* gres.conf lists these very GPUs */
 
@@ -37,10 +37,11 @@ struct plan_split {
     unsigned *free_cores;          /* by socket */
     unsigned node_cap, socket_cap; /* the CPUs that CPU jobs get; 0 for no cap */
     uint64_t mem_per_cpu_cap;
-    uint64_t *shards; /* by GPU */
+    uint64_t *shards; /* by GPU; NULL if none were asked for */
 };
 
-/* One value serves all the nodes of a partition, so each is the least of the splits'. */
+/* The limits of the CPU partition.  One value serves all the nodes of a partition, so each is the
+ * least that any split has. */
 struct plan_limits {
     uint64_t node_cap, socket_cap, mem_per_cpu_cap, mem_per_cpu;
 };
@@ -56,21 +57,23 @@ struct plan {
     struct texts cpu_partitions, caveats;
 
     struct conf_patch patch;
-    const char *files[CONF_KIND_COUNT]; /* NULL for one that there is not */
-    const struct conf *result;
-    struct lint_result findings; /* of the result */
+    const char *files[CONF_KIND_COUNT]; /* the new text of each; NULL for one that does not exist */
+    const struct conf *result;          /* those files, read again */
+    struct lint_result findings;        /* of the result */
 };
 
-/* An empty configuration, for a request that comes without one. */
+/* Return an empty configuration, for a request that comes without one. */
 const struct conf *plan_blank(struct arena *arena, unsigned release);
 
-/* No I/O happens here.  A plan whose findings hold an error must not be used. */
+/* Work out the plan for `request`, without any I/O.  Return 0, or -1 if the request cannot be met.
+ * A plan whose findings hold an error must not be used. */
 int plan_make(struct plan *plan, const struct plan_request *request, struct err *err);
 
-/* What the user reads.  `folder` is where the files went, or NULL. */
+/* Append the plan to `page`, for the user to read.  `folder` is where the files went, or NULL. */
 void plan_render(const struct plan *plan, const char *folder, struct page *page);
 
-/* All the files or none, and never over one that exists. */
+/* Write the plan's files into `folder`, which is made if need be.  Return 0, or -1 with none of
+ * them written.  A file that exists is never written over. */
 int plan_save(const struct plan *plan, const char *folder, struct err *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* A plan as the user reads it: lines to paste, or a diff with the order of steps. */
+/* This file shows a plan to the user: as lines to paste, or as a diff with the order of steps. */
 #include "config/plan/parts.h"
 
 #include "config/impact/impact.h"
@@ -9,7 +9,7 @@ static void put_line(struct page *page, enum page_style style, const char *text)
     page_newline(page);
 }
 
-/* Each of its lines starts with `margin`. */
+/* Append `text` as a wrapped item of a list.  Each of its lines starts with `margin`. */
 static void put_item(const struct plan *plan, const char *margin, const char *text,
                      struct page *page)
 {
@@ -18,21 +18,26 @@ static void put_item(const struct plan *plan, const char *margin, const char *te
     const char *bullet = "- ";
 
     page_wrap(&wrapped, PAGE_PLAIN, indent, text);
-    for (const char *line = arena_take(plan->arena, &wrapped.text); line;
-         line = text_next_line(line), bullet = "  ")
+
+    const char *lines = arena_take(plan->arena, &wrapped.text);
+    for (const char *line = lines; line; line = text_next_line(line)) {
+        int length = (int)(strcspn(line, "\n") - indent);
+
         put_line(page, PAGE_PLAIN,
-                 plan_text(plan, "%s%s%.*s", margin, bullet, (int)(strcspn(line, "\n") - indent),
-                           line + indent));
+                 plan_text(plan, "%s%s%.*s", margin, bullet, length, line + indent));
+        bullet = "  ";
+    }
 }
 
+/* Append the picture of each split, and the caveats.  Each line starts with `margin`. */
 static void put_overview(const struct plan *plan, const char *margin, struct page *page)
 {
     list_each (split, plan->splits) {
         struct texts rows = plan_diagram(plan, split);
 
-        list_each (row, rows)
-            put_line(page, row == rows.items[0] ? PAGE_BOLD : PAGE_PLAIN,
-                     plan_text(plan, "%s%s", margin, row));
+        put_line(page, PAGE_BOLD, plan_text(plan, "%s%s", margin, rows.items[0]));
+        for (size_t i = 1; i < rows.count; i++)
+            put_line(page, PAGE_PLAIN, plan_text(plan, "%s%s", margin, rows.items[i]));
         put_line(page, PAGE_PLAIN, margin);
     }
     put_line(page, PAGE_BOLD,
@@ -42,6 +47,24 @@ static void put_overview(const struct plan *plan, const char *margin, struct pag
         put_item(plan, margin, caveat, page);
 }
 
+/* Append a line of a file, continued over several rows if it is too long for one. */
+static void put_file_line(const struct plan *plan, const char *line, struct page *page)
+{
+    const char *indent = "";
+
+    if (line[0] == '#') {
+        put_line(page, PAGE_DIM, line);
+        return;
+    }
+
+    struct texts rows = conf_continue(plan->arena, line, PAGE_COLUMNS - 4);
+    list_each (row, rows) {
+        put_line(page, PAGE_PLAIN, plan_text(plan, "%s%s", indent, row));
+        indent = "    ";
+    }
+}
+
+/* Append the lines that the plan adds to each file. */
 static void put_files(const struct plan *plan, struct page *page)
 {
     for (enum conf_kind kind = 0; kind < CONF_KIND_COUNT; kind++) {
@@ -49,19 +72,22 @@ static void put_files(const struct plan *plan, struct page *page)
             continue;
         page_newline(page);
         put_line(page, PAGE_BOLD, plan_text(plan, "# ---- %s ----", conf_file_names[kind]));
-        list_each (line, plan->patch.additions[kind]) {
-            struct texts rows = conf_continue(plan->arena, line, PAGE_COLUMNS - 4);
-
-            if (*line == '#')
-                put_line(page, PAGE_DIM, line);
-            for (size_t i = 0; *line != '#' && i < rows.count; i++)
-                put_line(page, PAGE_PLAIN,
-                         plan_text(plan, "%s%s", i > 0 ? "    " : "", rows.items[i]));
-        }
+        list_each (line, plan->patch.additions[kind])
+            put_file_line(plan, line, page);
     }
 }
 
-/* `patch` needs its tabs and carriage returns, and only a terminal minds the rest. */
+static enum page_style diff_style(const char *line)
+{
+    if (line[0] == '+')
+        return PAGE_GREEN;
+    if (line[0] == '-')
+        return PAGE_RED;
+    return PAGE_PLAIN;
+}
+
+/* Append the diff.  Without colour a line goes unescaped, because `patch` needs its tabs and
+ * carriage returns, unless it holds a character that would act on a terminal. */
 static void put_diff(const struct plan *plan, const char *diff, struct page *page)
 {
     for (const char *line = diff; line; line = text_next_line(line)) {
@@ -71,16 +97,22 @@ static void put_diff(const struct plan *plan, const char *diff, struct page *pag
             buf_printf(&page->text, "%s\n", text);
             continue;
         }
-        for (char *at = text; (at = strpbrk(at, "\t\r"));)
-            *at = ' ';
-        put_line(page, *text == '+' ? PAGE_GREEN : *text == '-' ? PAGE_RED : PAGE_PLAIN, text);
+        for (char *at = text; *at; at++)
+            if (*at == '\t' || *at == '\r')
+                *at = ' ';
+        put_line(page, diff_style(text), text);
     }
 }
 
+/* Append the change to the user's files, and the steps that apply it safely. */
 static void put_change(const struct plan *plan, struct page *page)
 {
     const char *diff = conf_patch_diff(&plan->patch);
-    struct impact impact = {plan->arena, .new = plan->result, .files = plan->request->conf};
+    struct impact impact = {
+        .arena = plan->arena,
+        .new = plan->result,
+        .files = plan->request->conf,
+    };
 
     page_newline(page);
     if (!*diff) {
@@ -93,11 +125,12 @@ static void put_change(const struct plan *plan, struct page *page)
         list_each (node, split->nodes)
             namemap_claim(plan->arena, &impact.machines, node->name, &split->machine);
     impact_assess(&impact);
-    page_wrap(page, PAGE_BOLD, 0,
-              impact.worst >= IMPACT_REQUEUES
-                  ? "Under running jobs this change can kill them; 'gpuward impact' on the new "
-                    "files says which. The safe order is:"
-                  : "This change costs no job. To apply it:");
+    if (impact.worst >= IMPACT_REQUEUES)
+        page_wrap(page, PAGE_BOLD, 0,
+                  "Under running jobs this change can kill them; 'gpuward impact' on the new "
+                  "files says which. The safe order is:");
+    else
+        page_wrap(page, PAGE_BOLD, 0, "This change costs no job. To apply it:");
     impact_render_steps(&impact, time(NULL), page);
 }
 

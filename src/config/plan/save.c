@@ -1,3 +1,4 @@
+/* This file writes a plan's files into a folder. */
 #include "config/plan/parts.h"
 
 #include <errno.h>
@@ -6,18 +7,19 @@
 
 #include "base/fs.h"
 
-/* A copy is no more readable than its original, which may hold a password. */
+/* Write `text` to a new file.  Fail if the file exists, and leave none if the writing fails. */
 static int write_new(const char *path, const char *text, mode_t mode, struct err *err)
 {
-    int fd =
-        open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode ? (mode & 0666) | 0600 : 0666);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    int problem = 0;
 
     if (fd < 0 && errno == EEXIST)
         return err_set(err, 0, "%s exists, and is never written over; give -o a new folder", path);
     if (fd < 0)
         return err_set(err, errno, "cannot make %s", path);
 
-    int problem = fs_write_all(fd, text, strlen(text)) == 0 ? 0 : errno;
+    if (fs_write_all(fd, text, strlen(text)) != 0)
+        problem = errno;
     if (close(fd) != 0 && !problem)
         problem = errno;
     if (!problem)
@@ -26,6 +28,8 @@ static int write_new(const char *path, const char *text, mode_t mode, struct err
     return err_set(err, problem, "cannot write %s", path);
 }
 
+/* Return the mode for the new file of this kind.  It is no more readable than the original, or than
+ * a file that the original includes, since those may hold a password. */
 static mode_t mode_of(const struct conf *conf, enum conf_kind kind)
 {
     mode_t mode = conf->files[kind]->mode;
@@ -33,7 +37,9 @@ static mode_t mode_of(const struct conf *conf, enum conf_kind kind)
     list_each (line, conf->lines)
         if (line->included && line->file->kind == kind)
             mode &= line->included->mode;
-    return mode;
+    if (mode == 0)
+        return 0666; /* there is no original */
+    return (mode & 0666) | 0600;
 }
 
 int plan_save(const struct plan *plan, const char *folder, struct err *err)

@@ -1,46 +1,51 @@
-/* The arithmetic: what is kept for the GPUs, and what that leaves for CPU jobs. */
+/* This file works out what is kept for the GPUs, and what that leaves for CPU jobs. */
 #include "config/plan/parts.h"
 
 enum { USUAL_CPUS_PER_GPU = 2, LEAST_MIB_PER_CPU = 16 };
 
+/* Keep cores for each GPU on its own socket, and count those that are left.  Fail if a socket has
+ * too few. */
 static int keep_cores(const struct plan *plan, struct plan_split *split, struct err *err)
 {
     const struct machine *machine = &split->machine;
-    uint64_t cpus = plan->request->cpus_per_gpu ?: USUAL_CPUS_PER_GPU;
+    uint64_t cpus = plan->request->cpus_per_gpu;
 
+    if (cpus == 0)
+        cpus = USUAL_CPUS_PER_GPU;
     split->cores_per_gpu = (unsigned)howmany(cpus, split->cpus_per_core);
     split->free_cores = arena_alloc(plan->arena, machine->sockets * sizeof(unsigned));
     for (unsigned socket = 0; socket < machine->sockets; socket++) {
         /* Slurm takes the system's cores from each socket in turn, starting at the last. */
-        unsigned system = (split->system_cores + socket) / machine->sockets, gpus = 0;
+        unsigned system = (split->system_cores + socket) / machine->sockets;
+        unsigned for_jobs = (unsigned)rise(system, machine->cores);
+        unsigned gpus = plan_gpus_on_socket(split, socket);
+        unsigned kept = gpus * split->cores_per_gpu;
 
-        list_each (gpu, machine->gpus)
-            gpus += gpu->socket.value == socket;
         if (gpus + system > machine->cores)
             return err_set(err, 0,
                            "socket %u has %u GPU%s but only %u cores for jobs, so none can be "
                            "spared for CPU jobs",
-                           socket, gpus, units_plural(gpus),
-                           (unsigned)rise(system, machine->cores));
-        if (gpus * split->cores_per_gpu + system > machine->cores)
-            return err_set(
-                err, 0,
-                "%" PRIu64 " CPUs are %u core%s, and socket %u has %u GPU%s: %u x %u = %u cores, "
-                "but it has only %u; ask for at most --cpus-per-gpu %u",
-                cpus, split->cores_per_gpu, units_plural(split->cores_per_gpu), socket, gpus,
-                units_plural(gpus), gpus, split->cores_per_gpu, gpus * split->cores_per_gpu,
-                (unsigned)rise(system, machine->cores),
-                (unsigned)rise(system, machine->cores) / MAX(gpus, 1) * split->cpus_per_core);
-        split->free_cores[socket] = machine->cores - system - gpus * split->cores_per_gpu;
+                           socket, gpus, units_plural(gpus), for_jobs);
+        if (kept > for_jobs)
+            return err_set(err, 0,
+                           "%" PRIu64
+                           " CPUs are %u core%s, and socket %u has %u GPU%s: %u x %u = %u cores, "
+                           "but it has only %u; ask for at most --cpus-per-gpu %u",
+                           cpus, split->cores_per_gpu, units_plural(split->cores_per_gpu), socket,
+                           gpus, units_plural(gpus), gpus, split->cores_per_gpu, kept, for_jobs,
+                           for_jobs / MAX(gpus, 1) * split->cpus_per_core);
+        split->free_cores[socket] = for_jobs - kept;
     }
     return 0;
 }
 
-/* One MaxCPUsPerSocket serves all sockets, so it must suit the fullest. */
+/* Set how many CPUs the CPU jobs get, on the node and on each socket.  Fail if that is none. */
 static int cap_cpus(const struct plan *plan, struct plan_split *split, struct err *err)
 {
     const struct machine *machine = &split->machine;
-    unsigned total = 0, least = UINT16_MAX;
+    bool caps_sockets = plan->release >= 2302 && !plan_restricts(plan);
+    unsigned total = 0;
+    unsigned least = UINT16_MAX;
 
     for (unsigned socket = 0; socket < machine->sockets; socket++) {
         total += split->free_cores[socket];
@@ -53,7 +58,9 @@ static int cap_cpus(const struct plan *plan, struct plan_split *split, struct er
                        machine->gpus.count, split->cores_per_gpu * split->cpus_per_core,
                        machine->gpus.count * split->cores_per_gpu * split->cpus_per_core,
                        plan_cpus(split));
-    if (plan->release >= 2302 && !plan_restricts(plan) && machine->sockets > 1 && least > 0) {
+
+    /* One MaxCPUsPerSocket serves all sockets, so it must suit the fullest. */
+    if (caps_sockets && machine->sockets > 1 && least > 0) {
         split->socket_cap = least * split->cpus_per_core;
         total = least * machine->sockets;
     }
@@ -61,12 +68,15 @@ static int cap_cpus(const struct plan *plan, struct plan_split *split, struct er
     return 0;
 }
 
+/* Set the MaxMemPerCPU that keeps each GPU's memory from CPU jobs, if that was asked for.  Fail if
+ * too little is left for them. */
 static int cap_memory(const struct plan *plan, struct plan_split *split, struct err *err)
 {
-    uint64_t each = plan->request->mem_per_gpu_mib, gpus = split->machine.gpus.count,
-             left = rise(gpus * each, split->usable_mib),
-             most = rise((uint64_t)split->node_cap * LEAST_MIB_PER_CPU, split->usable_mib) /
-                    MAX(gpus, 1);
+    uint64_t each = plan->request->mem_per_gpu_mib;
+    uint64_t gpus = split->machine.gpus.count;
+    uint64_t left = rise(gpus * each, split->usable_mib);
+    uint64_t least_for_cpus = (uint64_t)split->node_cap * LEAST_MIB_PER_CPU;
+    uint64_t most = rise(least_for_cpus, split->usable_mib) / MAX(gpus, 1);
 
     if (each == 0)
         return 0;
@@ -85,6 +95,8 @@ static int cap_memory(const struct plan *plan, struct plan_split *split, struct 
                    gpus, each, gpus * each, split->usable_mib, left, split->node_cap, most);
 }
 
+/* Count the shards of each GPU, if any were asked for.  Fail if a GPU's memory is unknown, or less
+ * than one shard. */
 static int cut_shards(const struct plan *plan, struct plan_split *split, struct err *err)
 {
     struct machine_gpus gpus = split->machine.gpus;
@@ -118,10 +130,14 @@ int plan_split(const struct plan *plan, struct plan_split *split, struct err *er
     return cut_shards(plan, split, err);
 }
 
-/* 0 stands for none. */
+/* Return the lower of two limits, where 0 stands for no limit. */
 static uint64_t lower_limit(uint64_t a, uint64_t b)
 {
-    return a && b ? MIN(a, b) : a | b;
+    if (a == 0)
+        return b;
+    if (b == 0)
+        return a;
+    return MIN(a, b);
 }
 
 struct plan_limits plan_least_limits(const struct plan *plan)
@@ -129,13 +145,13 @@ struct plan_limits plan_least_limits(const struct plan *plan)
     struct plan_limits limits = {0};
 
     list_each (split, plan->splits) {
+        uint64_t mem_per_cpu = MAX(split->usable_mib / plan_cpus(split), 1);
+
         limits.node_cap = lower_limit(limits.node_cap, split->node_cap);
         limits.socket_cap = lower_limit(limits.socket_cap, split->socket_cap);
         limits.mem_per_cpu_cap = lower_limit(limits.mem_per_cpu_cap, split->mem_per_cpu_cap);
-        limits.mem_per_cpu =
-            lower_limit(limits.mem_per_cpu, MAX(split->usable_mib / plan_cpus(split), 1));
+        limits.mem_per_cpu = lower_limit(limits.mem_per_cpu, mem_per_cpu);
     }
-
     return limits;
 }
 
