@@ -1,15 +1,25 @@
-/* Changes of a node's generic resources, in its Gres= and in gres.conf. */
+/* This file finds the changes of a node's generic resources, in its Gres= and in gres.conf. */
 #include "config/impact/parts.h"
 
-/* What is not in GresTypes does not exist. */
+/* Return how many of a resource the node has: of this type, or with NULL of any.  A resource that
+ * is not in GresTypes does not exist. */
 static uint64_t count_of(const struct conf *conf, const struct conf_node *node, const char *name,
                          const char *type)
 {
-    return conf_list_has(conf_text(conf_setting(conf, "GresTypes"), NULL), name)
-               ? conf_gres_count(node->group->gres, name, type)
-               : 0;
+    const char *known = conf_text(conf_setting(conf, "GresTypes"), NULL);
+
+    if (!conf_list_has(known, name))
+        return 0;
+    return conf_gres_count(node->group->gres, name, type);
 }
 
+static bool count_changes(const struct impact *impact, const struct conf_node *old,
+                          const struct conf_node *new, const char *name)
+{
+    return count_of(impact->old, old, name, NULL) != count_of(impact->new, new, name, NULL);
+}
+
+/* Return true if each unit of the resource is a device with a file of its own. */
 static bool has_files(const struct conf *conf, const struct conf_node *node, const char *name)
 {
     struct conf_devices devices = conf_devices_of(conf, node);
@@ -23,8 +33,8 @@ static bool has_files(const struct conf *conf, const struct conf_node *node, con
 static void compare_count(struct impact *impact, struct conf_node *old, const struct conf_node *new,
                           const char *name)
 {
-    uint64_t from = count_of(impact->old, old, name, NULL),
-             to = count_of(impact->new, new, name, NULL);
+    uint64_t from = count_of(impact->old, old, name, NULL);
+    uint64_t to = count_of(impact->new, new, name, NULL);
     struct impact_change change = {.means = impact_restart_if_old(impact), .gres = name};
 
     if (from == to)
@@ -45,23 +55,31 @@ static void compare_count(struct impact *impact, struct conf_node *old, const st
     impact_add(impact, old, change);
 }
 
+/* Record a change if the node has as many of the resource as before, but fewer of this type. */
 static void compare_type(struct impact *impact, struct conf_node *old, const struct conf_node *new,
                          const struct conf_gres *gres)
 {
-    const char *name = gres->name, *type = gres->type ?: "";
-    uint64_t from = count_of(impact->old, old, name, type),
-             to = count_of(impact->new, new, name, type);
+    const char *name = gres->name;
+    const char *type = text_or(gres->type, "");
+    bool had_type = type[0] != '\0';
+    uint64_t from = count_of(impact->old, old, name, type);
+    uint64_t to = count_of(impact->new, new, name, type);
     struct impact_change change = {
-        .means = impact_restart_if_old(impact), .gres = name, .type = type};
+        .means = impact_restart_if_old(impact),
+        .gres = name,
+        .type = type,
+    };
 
-    if (to >= from ||
-        count_of(impact->old, old, name, NULL) != count_of(impact->new, new, name, NULL))
+    if (to >= from || count_changes(impact, old, new, name))
         return;
-    change.text = !*type ? impact_text(impact, "%s gets a type", name)
-                  : to > 0
-                      ? impact_text(impact, "Some of %s:%s get another type", name, type)
-                      : impact_text(impact, "The type %s:%s is renamed or dropped", name, type);
-    if (to > 0 || !*type) {
+    if (!had_type)
+        change.text = impact_text(impact, "%s gets a type", name);
+    else if (to > 0)
+        change.text = impact_text(impact, "Some of %s:%s get another type", name, type);
+    else
+        change.text = impact_text(impact, "The type %s:%s is renamed or dropped", name, type);
+
+    if (to > 0 || !had_type) {
         change.detail = "Slurm keeps the jobs, but may drain the node or count them wrongly.";
         change.effect = IMPACT_UNKNOWN;
     } else if (impact->new->release >= 2311) {
@@ -78,8 +96,8 @@ static void compare_type(struct impact *impact, struct conf_node *old, const str
     impact_add(impact, old, change);
 }
 
-/* The values of some keys for each of a node's devices, so that the way they are spread over lines
- * does not count.  Resources that only one side has show by their count. */
+/* Return a text with the file of each of the node's devices of one resource, and its values for
+ * `keys`.  The way that the devices are spread over lines does not show in it. */
 static const char *describe(const struct impact *impact, const struct conf *conf,
                             const struct conf_node *node, const char *name, const char *keys)
 {
@@ -88,8 +106,10 @@ static const char *describe(const struct impact *impact, const struct conf *conf
     struct buf text = {0};
 
     list_each (device, devices) {
-        for (size_t i = 0; strcasecmp(device->name, name) == 0 && i < device->files.count; i++) {
-            buf_puts(&text, device->files.items[i]);
+        if (strcasecmp(device->name, name) != 0)
+            continue;
+        list_each (file, device->files) {
+            buf_puts(&text, file);
             list_each (key, wanted)
                 buf_printf(&text, " %s", conf_text(conf_own(device->line, key), ""));
         }
@@ -97,52 +117,60 @@ static const char *describe(const struct impact *impact, const struct conf *conf
     return arena_take(impact->arena, &text);
 }
 
+/* Return true if the resource's devices change in their files, or in one of `keys`. */
 static bool differ(const struct impact *impact, const struct conf_node *old,
                    const struct conf_node *new, const char *name, const char *keys)
 {
-    return strcmp(describe(impact, impact->old, old, name, keys),
-                  describe(impact, impact->new, new, name, keys)) != 0;
+    const char *before = describe(impact, impact->old, old, name, keys);
+    const char *after = describe(impact, impact->new, new, name, keys);
+
+    return strcmp(before, after) != 0;
 }
 
+/* Record the gravest change of the resource's lines in gres.conf.  If its count changes too,
+ * compare_count() has said all that matters. */
 static void compare_devices(struct impact *impact, struct conf_node *old,
                             const struct conf_node *new, const char *name)
 {
-    enum impact_means means = impact_restart_if_old(impact);
+    struct impact_change change = {.means = impact_restart_if_old(impact)};
 
-    if (count_of(impact->old, old, name, NULL) != count_of(impact->new, new, name, NULL))
+    if (count_changes(impact, old, new, name))
         return;
-    if (differ(impact, old, new, name, ""))
-        impact_add(impact, old,
-                   (struct impact_change){
-                       impact_text(impact, "The files of %s change in gres.conf", name),
-                       "Running jobs keep their devices, which Slurm may then hand to others.",
-                       .effect = IMPACT_UNKNOWN, .means = means});
-    else if (differ(impact, old, new, name, "Flags"))
-        impact_add(
-            impact, old,
-            (struct impact_change){impact_text(impact, "The Flags of %s change in gres.conf", name),
-                                   .effect = IMPACT_UNKNOWN, .means = means});
-    else if (differ(impact, old, new, name, "Cores,CPUs,Link,Links"))
-        impact_add(impact, old,
-                   (struct impact_change){
-                       impact_text(impact, "The Cores or Links of %s change in gres.conf", name),
-                       .means = means});
+    if (differ(impact, old, new, name, "")) {
+        change.text = impact_text(impact, "The files of %s change in gres.conf", name);
+        change.detail = "Running jobs keep their devices, which Slurm may then hand to others.";
+        change.effect = IMPACT_UNKNOWN;
+    } else if (differ(impact, old, new, name, "Flags")) {
+        change.text = impact_text(impact, "The Flags of %s change in gres.conf", name);
+        change.effect = IMPACT_UNKNOWN;
+    } else if (differ(impact, old, new, name, "Cores,CPUs,Link,Links")) {
+        change.text = impact_text(impact, "The Cores or Links of %s change in gres.conf", name);
+    }
+    if (change.text)
+        impact_add(impact, old, change);
+}
+
+static void compare_autodetect(struct impact *impact, struct conf_node *old,
+                               const struct conf_node *new)
+{
+    const char *from = conf_text(conf_autodetect_of(impact->old, old), NULL);
+    const char *to = conf_text(conf_autodetect_of(impact->new, new), NULL);
+    struct impact_change change = {
+        .text = impact_difference(impact, "AutoDetect", from, to),
+        .detail = "What the node then finds cannot be known from here; 'slurmd -G' there shows it.",
+        .effect = IMPACT_UNKNOWN,
+        .means = impact_restart_if_old(impact),
+    };
+
+    if (change.text && new->group->gpus > 0)
+        impact_add(impact, old, change);
 }
 
 void impact_gres(struct impact *impact, struct conf_node *old, const struct conf_node *new)
 {
-    const char *detection = impact_difference(
-        impact, "AutoDetect", conf_text(conf_autodetect_of(impact->old, old), NULL),
-        conf_text(conf_autodetect_of(impact->new, new), NULL));
     struct namemap seen = {0};
 
-    if (detection && new->group->gpus > 0)
-        impact_add(
-            impact, old,
-            (struct impact_change){
-                detection,
-                "What the node then finds cannot be known from here; 'slurmd -G' there shows it.",
-                .effect = IMPACT_UNKNOWN, .means = impact_restart_if_old(impact)});
+    compare_autodetect(impact, old, new);
     list_each (gres, old->group->gres) {
         compare_type(impact, old, new, gres);
         if (!namemap_claim(impact->arena, &seen, gres->name, gres)) {

@@ -1,4 +1,4 @@
-/* Gathering the changes, and the errors that the new files bring. */
+/* This file gathers the changes, and the errors that the new files bring. */
 #include "config/impact/parts.h"
 
 #include "config/hardware.h"
@@ -9,13 +9,17 @@ void impact_add(struct impact *impact, struct conf_node *node, struct impact_cha
     struct impact_change *kept = *slot;
 
     if (!kept) {
-        kept = *slot = ARENA_NEW(impact->arena, struct impact_change);
+        kept = ARENA_NEW(impact->arena, struct impact_change);
+        *slot = kept;
         *kept = change;
-        kept->means = change.means ?: MEANS_RECONFIGURE;
+        if (kept->means == MEANS_NONE)
+            kept->means = MEANS_RECONFIGURE;
         list_add(impact->arena, impact->changes, kept);
         impact->means = MAX(impact->means, kept->means);
-        impact->crashes_reconfigure |= change.crashes_reconfigure;
-        impact->is_refused |= change.is_refused;
+        if (change.crashes_reconfigure)
+            impact->crashes_reconfigure = true;
+        if (change.is_refused)
+            impact->is_refused = true;
     }
     if (node)
         list_add(impact->arena, kept->nodes, node);
@@ -24,14 +28,18 @@ void impact_add(struct impact *impact, struct conf_node *node, struct impact_cha
 const char *impact_difference(const struct impact *impact, const char *key, const char *from,
                               const char *to)
 {
-    if (conf_same_value(key, from ?: "", to ?: ""))
+    from = text_or(from, "");
+    to = text_or(to, "");
+    if (conf_same_value(key, from, to))
         return NULL;
-    if (!from || !*from)
+    if (from[0] == '\0')
         return impact_text(impact, "%s is set to %s", key, to);
-    return impact_text(impact, "%s goes from %s to %s", key, from, to && *to ? to : "its default");
+    if (to[0] == '\0')
+        return impact_text(impact, "%s goes from %s to its default", key, from);
+    return impact_text(impact, "%s goes from %s to %s", key, from, to);
 }
 
-/* These leave the daemons running, and the jobs. */
+/* Return true if the error drains a node, but leaves the daemons and the jobs running. */
 static bool only_drains(const struct lint_finding *finding)
 {
     static const enum rule_name rules[] = {
@@ -46,48 +54,77 @@ static bool only_drains(const struct lint_finding *finding)
     return false;
 }
 
+/* Return a text that is the same for one error in the old files and in the new. */
 static const char *identity_of(const struct impact *impact, const struct lint_finding *finding)
 {
-    return impact_text(impact, "%u %s %s", finding->rule, finding->kind ?: finding->text,
+    return impact_text(impact, "%u %s %s", finding->rule, text_or(finding->kind, finding->text),
                        conf_fold_nodes(impact->arena, finding->nodes));
 }
 
-/* An error that the old files have too is no change. */
-static void add_errors(struct impact *impact, const struct conf *known)
+/* Return true if, beside a live cluster, the new slurm.conf is the installed file itself. */
+static bool is_edited_in_place(const struct impact *impact)
 {
-    struct lint_result before = {0},
-                       after = lint_check(impact->new,
-                                          &(struct lint_options){.machines = impact->machines});
-    struct namemap familiar = {0};
+    return impact->cluster &&
+           impact->files->files[SLURM_CONF]->inode == impact->new->files[SLURM_CONF]->inode;
+}
+
+/* Return the identities of the errors that the old files have, under the release that runs. */
+static struct namemap find_old_errors(const struct impact *impact)
+{
+    struct lint_options options = {.machines = impact->machines};
+    struct conf running = *impact->files;
+    struct namemap errors = {0};
+
+    if (impact->cluster)
+        running.release = impact->cluster->release;
+
+    struct lint_result result = lint_check(&running, &options);
+    list_each (finding, result.findings)
+        if (finding->severity == LINT_ERROR)
+            namemap_claim(impact->arena, &errors, identity_of(impact, finding), finding);
+    return errors;
+}
+
+static void add_error(struct impact *impact, const struct lint_finding *finding)
+{
+    const char *place = finding->file->path;
+    struct impact_change change = {
+        .says = finding->says,
+        .effect = IMPACT_UNKNOWN,
+        .nodes = finding->nodes,
+        .finding = finding,
+    };
+
+    if (finding->line)
+        place = impact_text(impact, "%s:%u", place, finding->line->row);
+    change.text = impact_text(impact, "Error %s in %s: %s", rule_get(finding->rule)->id, place,
+                              finding->text);
+    if (only_drains(finding)) {
+        change.detail = "Its jobs go on, but no new one starts there.";
+        change.effect = IMPACT_DRAINS;
+    }
+    impact->has_errors = true;
+    impact_add(impact, NULL, change);
+}
+
+/* Record each error of the new files as a change.  One that the old files have too is no change,
+ * but that can be told only if they are `exact`ly what the cluster runs. */
+static void add_errors(struct impact *impact, bool exact)
+{
+    struct lint_options options = {.machines = impact->machines};
+    struct lint_result result = lint_check(impact->new, &options);
+    struct namemap old_errors = {0};
     size_t old_count = 0;
 
-    if (known) {
-        struct conf running = *known;
-
-        running.release = impact->cluster ? impact->cluster->release : known->release;
-        before = lint_check(&running, &(struct lint_options){.machines = impact->machines});
-    }
-    list_each (finding, before.findings)
-        if (finding->severity == LINT_ERROR)
-            namemap_claim(impact->arena, &familiar, identity_of(impact, finding), finding);
-    list_each (finding, after.findings) {
+    if (exact && !is_edited_in_place(impact))
+        old_errors = find_old_errors(impact);
+    list_each (finding, result.findings) {
         if (finding->severity != LINT_ERROR)
             continue;
-        if (namemap_get(&familiar, identity_of(impact, finding))) {
+        if (namemap_get(&old_errors, identity_of(impact, finding)))
             old_count++;
-            continue;
-        }
-        impact->has_errors = true;
-        impact_add(
-            impact, NULL,
-            (struct impact_change){
-                impact_text(impact, "Error %s in %s%s: %s", rule_get(finding->rule)->id,
-                            finding->file->path,
-                            finding->line ? impact_text(impact, ":%u", finding->line->row) : "",
-                            finding->text),
-                only_drains(finding) ? "Its jobs go on, but no new one starts there." : NULL,
-                finding->says, only_drains(finding) ? IMPACT_DRAINS : IMPACT_UNKNOWN,
-                .nodes = finding->nodes, .finding = finding});
+        else
+            add_error(impact, finding);
     }
     if (old_count > 0)
         list_add(impact->arena, impact->remarks,
@@ -96,6 +133,7 @@ static void add_errors(struct impact *impact, const struct conf *known)
                              old_count, units_plural(old_count)));
 }
 
+/* Add a remark for each thing that the comparison cannot see, or has to assume. */
 static void remark_on_sources(struct impact *impact, bool exact)
 {
     for (enum conf_kind kind = 0; kind < CONF_KIND_COUNT; kind++)
@@ -109,8 +147,7 @@ static void remark_on_sources(struct impact *impact, bool exact)
             "The installed slurm.conf is not the one that the controller runs, so the comparison "
             "is with what scontrol shows. That misses a setting which it does not show, or which "
             "was deleted and whose default is not known here. For those, also run with --old.");
-    else if (impact->cluster &&
-             impact->files->files[SLURM_CONF]->inode == impact->new->files[SLURM_CONF]->inode)
+    else if (is_edited_in_place(impact))
         list_add(impact->arena, impact->remarks,
                  "These are the installed files, so an edit of gres.conf or cgroup.conf shows only "
                  "if it is an error.");
@@ -118,27 +155,32 @@ static void remark_on_sources(struct impact *impact, bool exact)
 
 static int worst_first(const void *left, const void *right)
 {
-    const struct impact_change *a = *(struct impact_change *const *)left,
-                               *b = *(struct impact_change *const *)right;
+    const struct impact_change *a = *(struct impact_change *const *)left;
+    const struct impact_change *b = *(struct impact_change *const *)right;
 
-    return a->effect != b->effect ? (int)b->effect - (int)a->effect : strverscmp(a->text, b->text);
+    if (a->effect != b->effect)
+        return (int)b->effect - (int)a->effect;
+    return strverscmp(a->text, b->text);
 }
 
 void impact_assess(struct impact *impact)
 {
     bool exact = true;
 
-    impact->old = impact->cluster ? impact_live(impact, &exact) : impact->files;
+    if (impact->cluster)
+        impact->old = impact_live(impact, &exact);
+    else
+        impact->old = impact->files;
     remark_on_sources(impact, exact);
-    add_errors(impact, exact && (!impact->cluster || impact->files->files[SLURM_CONF]->inode !=
-                                                         impact->new->files[SLURM_CONF]->inode)
-                           ? impact->files
-                           : NULL);
+    add_errors(impact, exact);
     if (impact->new->incomplete || (exact && impact->files->incomplete)) {
-        impact_add(
-            impact, NULL,
-            (struct impact_change){"Part of the files cannot be read, so they were not compared.",
-                                   "'gpuward lint' says which part.", .effect = IMPACT_UNKNOWN});
+        struct impact_change change = {
+            .text = "Part of the files cannot be read, so they were not compared.",
+            .detail = "'gpuward lint' says which part.",
+            .effect = IMPACT_UNKNOWN,
+        };
+
+        impact_add(impact, NULL, change);
     } else {
         impact_settings(impact);
         impact_nodes(impact);

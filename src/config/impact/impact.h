@@ -9,11 +9,12 @@
 #include "slurm/query/queue.h"
 #include "slurm/query/show.h"
 
-/* In both, the later outweighs the earlier. */
+/* What a change does to jobs, and what it takes to apply it.  In both, a later value outweighs an
+ * earlier one. */
 enum impact_effect { IMPACT_NONE, IMPACT_DRAINS, IMPACT_REQUEUES, IMPACT_KILLS, IMPACT_UNKNOWN };
 enum impact_means { MEANS_NONE, MEANS_RECONFIGURE, MEANS_RESTART };
 
-/* Whose end a change is. */
+/* Which jobs a change ends. */
 enum impact_reach {
     REACH_NOBODY,
     REACH_PER_JOB_GRES, /* jobs that use --gpus or its kin */
@@ -24,11 +25,13 @@ enum impact_reach {
     REACH_GRES,         /* jobs that hold it on them */
 };
 
+/* A job that at least one change ends. */
 struct impact_loss {
     const struct queue_job *job;
     enum impact_effect fate; /* from all changes together */
 };
 
+/* A job that one particular change ends, or may end. */
 struct impact_victim {
     const struct impact_loss *loss;
     bool certain;
@@ -75,10 +78,13 @@ struct impact {
     bool crashes_reconfigure, is_refused, has_errors;
 };
 
+/* Ask the controller for its configuration, nodes, partitions and jobs.  Return -1 if it does not
+ * give them all. */
 int impact_observe(struct arena *arena, const struct slurm_site *site,
                    struct impact_cluster *cluster, struct err *err);
 
-/* Fill in the rest from ->new, and ->files or ->cluster or both.  No I/O happens here. */
+/* Compare impact->new with impact->files, impact->cluster or both, and fill in the rest of
+ * `impact`.  No I/O happens here. */
 void impact_assess(struct impact *impact);
 
 struct impact_step {
@@ -88,14 +94,20 @@ struct impact_step {
 
 struct impact_steps LIST_OF(struct impact_step);
 
-/* The safe way to apply it. */
+/* Return the steps that apply the changes without losing a job. */
 struct impact_steps impact_procedure(const struct impact *impact, time_t now);
 
-/* Until the last running job that would be lost ends by its limit.  Unknown if one has none. */
+/* Return the seconds until the last running job that would be lost reaches its time limit.  The
+ * result is unknown if such a job has no limit. */
 struct reading impact_seconds_to_wait(const struct impact *impact);
 
+/* Append the numbered steps of impact_procedure() to `page`. */
 void impact_render_steps(const struct impact *impact, time_t now, struct page *page);
+
+/* Append the changes, their jobs and the steps to `page`. */
 void impact_render_text(const struct impact *impact, time_t now, struct page *page);
+
+/* Return the same as a new JSON object. */
 json_t *impact_render_json(const struct impact *impact, time_t now);
 
 #endif

@@ -1,125 +1,187 @@
-/* Which of the cluster's jobs each change ends, and whether they are then requeued. */
+/* This file finds which of the cluster's jobs each change ends, and whether they are requeued. */
 #include "config/impact/parts.h"
 
 #include "slurm/hostlist.h"
 
-enum hit { MISSED, PERHAPS, REQUEUED, KILLED };
+/* What a change does to one job.  Slurm requeues a job that is ended, if the job allows that, but
+ * never one that is killed. */
+enum job_hit { HIT_MISSED, HIT_PERHAPS_ENDED, HIT_ENDED, HIT_KILLED };
 
-struct search {
+/* A search for one change's nodes in jobs' host lists. */
+struct node_search {
     const struct impact_change *change;
-    struct namemap nodes; /* the change's */
+    struct namemap nodes; /* the change's, by name */
     const struct conf_node *found;
 };
 
-static int visit_node(const char *name, void *arg)
+/* Return 1, which ends hostlist_each(), if `name` is one of the change's nodes. */
+static int look_up_node(const char *name, void *arg)
 {
-    struct search *search = arg;
+    struct node_search *search = arg;
 
-    return (search->found = namemap_get(&search->nodes, name)) != NULL;
+    search->found = namemap_get(&search->nodes, name);
+    return search->found != NULL;
 }
 
-/* A list that cannot be read might hold any node. */
-static bool touches(struct search *search, const char *nodes)
+/* Return true if the host list has one of the change's nodes, and set search->found to it.  A list
+ * that cannot be read might hold any node. */
+static bool touches(struct node_search *search, const char *nodes)
 {
     AUTO_HOSTLIST struct hostlist list = {0};
 
     search->found = search->change->nodes.items[0];
-    return hostlist_parse(nodes, &list, NULL) != 0 || list.count > CONF_MAX_NODES ||
-           hostlist_each(&list, visit_node, search);
+    if (hostlist_parse(nodes, &list, NULL) != 0 || list.count > CONF_MAX_NODES)
+        return true;
+    return hostlist_each(&list, look_up_node, search) != 0;
 }
 
-/* Requests are spelled gpu:2, gres:gpu:a100:2 or gres/gpu=2, by release. */
+/* Return the generic resources that the job asks for.  By release, they are spelled gpu:2,
+ * gres:gpu:a100:2 or gres/gpu=2. */
 static struct conf_gres_list requests_of(const struct impact *impact, const struct queue_job *job)
 {
     struct texts entries = arena_split(impact->arena, job->requests);
-    struct buf plain = {0};
+    struct buf joined = {0};
 
-    list_each (entry, entries)
-        buf_printf(&plain, "%s,", text_after(entry, "gres:") ?: text_after(entry, "gres/") ?: entry);
-    for (char *at = plain.data; at && (at = strchr(at, '='));)
-        *at = ':';
-    return conf_parse_gres(impact->arena, arena_take(impact->arena, &plain));
-}
+    list_each (entry, entries) {
+        const char *rest = text_after(entry, "gres:");
 
-/* An exclusive job holds all that its nodes have, and a share is part of a GPU. */
-static enum hit holds(const struct impact *impact, const struct search *search,
-                      const struct queue_job *job)
-{
-    const struct impact_change *change = search->change;
-    struct conf_gres_list requests = requests_of(impact, job), has = search->found->group->gres;
-    bool only_type = !change->type || conf_gres_count(has, change->gres, change->type) ==
-                                          conf_gres_count(has, change->gres, NULL);
-    enum hit hit = job->is_exclusive ? REQUEUED : MISSED;
-
-    list_each (request, requests) {
-        bool is_share = conf_gres_is_share(request->name) && strcmp(change->gres, "gpu") == 0;
-
-        if (request->count == 0 || (strcmp(request->name, change->gres) != 0 && !is_share))
-            continue;
-        if (!change->type ||
-            (!is_share &&
-             (request->type ? strcasecmp(request->type, change->type) == 0 : only_type)))
-            hit = REQUEUED;
-        else if (!request->type || is_share)
-            hit = MAX(hit, PERHAPS);
+        if (!rest)
+            rest = text_after(entry, "gres/");
+        buf_printf(&joined, "%s,", text_or(rest, entry));
     }
-    return hit;
+
+    char *text = arena_take(impact->arena, &joined);
+    for (char *at = text; *at; at++)
+        if (*at == '=')
+            *at = ':';
+    return conf_parse_gres(impact->arena, text);
 }
 
-/* Up to 25.05, one missing name in a job's list is enough. */
+/* Return what a change of a resource does to a job that made this request, and runs on `node`. */
+static enum job_hit hit_by_request(const struct impact_change *change, const struct conf_node *node,
+                                   const struct conf_gres *request)
+{
+    /* A share is part of a GPU, though nothing says of which. */
+    bool is_share = conf_gres_is_share(request->name) && strcmp(change->gres, "gpu") == 0;
+
+    if (request->count == 0 || (strcmp(request->name, change->gres) != 0 && !is_share))
+        return HIT_MISSED;
+    if (!change->type)
+        return HIT_ENDED;
+    if (is_share)
+        return HIT_PERHAPS_ENDED;
+    if (request->type) {
+        if (strcasecmp(request->type, change->type) == 0)
+            return HIT_ENDED;
+        return HIT_MISSED;
+    }
+
+    /* The job asked for any type, so it surely holds this one only if the node has no other. */
+    uint64_t of_type = conf_gres_count(node->group->gres, change->gres, change->type);
+    if (of_type == conf_gres_count(node->group->gres, change->gres, NULL))
+        return HIT_ENDED;
+    return HIT_PERHAPS_ENDED;
+}
+
+/* Return what a change of a resource does to a job that runs on search->found. */
+static enum job_hit hit_by_gres(const struct impact *impact, const struct node_search *search,
+                                const struct queue_job *job)
+{
+    enum job_hit worst = HIT_MISSED;
+
+    /* An exclusive job holds all that its nodes have. */
+    if (job->is_exclusive)
+        return HIT_ENDED;
+
+    struct conf_gres_list requests = requests_of(impact, job);
+    list_each (request, requests) {
+        enum job_hit hit = hit_by_request(search->change, search->found, request);
+
+        worst = MAX(worst, hit);
+    }
+    return worst;
+}
+
+/* Return true if the job fails when the partition is removed.  Up to 25.05, one missing name in a
+ * job's list is enough. */
 static bool loses_partition(const struct impact *impact, const char *partition,
                             const struct queue_job *job)
 {
     struct texts names = arena_split(impact->arena, job->partitions);
-    bool named = false, another_stays = false;
+    bool named = false;
+    bool another_stays = false;
 
     list_each (name, names) {
-        named |= strcmp(name, partition) == 0;
-        another_stays |= conf_find_partition(impact->new, name) != NULL;
+        if (strcmp(name, partition) == 0)
+            named = true;
+        if (conf_find_partition(impact->new, name))
+            another_stays = true;
     }
     return named && (impact->new->release < 2511 || !another_stays);
 }
 
-static enum hit hit_of(const struct impact *impact, struct search *search,
-                       const struct queue_job *job)
+/* Return what search->change does to the job. */
+static enum job_hit hit_of(const struct impact *impact, struct node_search *search,
+                           const struct queue_job *job)
 {
     enum impact_reach reach = search->change->reach;
 
-    if (reach == REACH_PER_JOB_GRES)
-        return job->asks_per_job ? KILLED : MISSED;
-    if (reach == REACH_PARTITION)
-        return loses_partition(impact, search->change->partition, job) ? KILLED : MISSED;
+    if (reach == REACH_PER_JOB_GRES) {
+        if (job->asks_per_job)
+            return HIT_KILLED;
+        return HIT_MISSED;
+    }
+    if (reach == REACH_PARTITION) {
+        if (loses_partition(impact, search->change->partition, job))
+            return HIT_KILLED;
+        return HIT_MISSED;
+    }
     if (reach == REACH_GONE_NODES && touches(search, job->required_nodes))
-        return KILLED;
+        return HIT_KILLED;
     if (job->is_pending || !touches(search, job->nodes))
-        return MISSED;
+        return HIT_MISSED;
     if (reach == REACH_DOWN_NODES && strpbrk(job->nodes, "[,"))
-        return PERHAPS; /* squeue does not show --no-kill */
-    return reach == REACH_GRES ? holds(impact, search, job) : REQUEUED;
+        return HIT_PERHAPS_ENDED; /* squeue does not show --no-kill */
+    if (reach == REACH_GRES)
+        return hit_by_gres(impact, search, job);
+    return HIT_ENDED;
 }
 
+/* Return whether a job that is hit in this way is requeued or killed. */
+static enum impact_effect fate_of(const struct impact *impact, const struct queue_job *job,
+                                  enum job_hit hit)
+{
+    if (hit != HIT_KILLED && job->is_batch && job->may_requeue && impact->new->release >= 2205)
+        return IMPACT_REQUEUES;
+    return IMPACT_KILLS;
+}
+
+/* List the jobs that the change ends.  `losses` has a place for each of the cluster's jobs. */
 static void find_victims(struct impact *impact, struct impact_change *change,
                          struct impact_loss *losses)
 {
-    struct search search = {change, {0}, NULL};
+    struct node_search search = {.change = change};
 
     list_each (node, change->nodes)
         namemap_claim(impact->arena, &search.nodes, node->name, node);
     for (size_t i = 0; i < impact->cluster->jobs.count; i++) {
         const struct queue_job *job = impact->cluster->jobs.items[i];
-        enum hit hit = hit_of(impact, &search, job);
-        bool returns =
-            hit != KILLED && job->is_batch && job->may_requeue && impact->new->release >= 2205;
+        struct impact_loss *loss = &losses[i];
+        enum job_hit hit = hit_of(impact, &search, job);
 
-        if (hit == MISSED)
+        if (hit == HIT_MISSED)
             continue;
-        if (!losses[i].job)
-            list_add(impact->arena, impact->losses, &losses[i]);
-        losses[i] = (struct impact_loss){
-            job, MAX(losses[i].fate, returns ? IMPACT_REQUEUES : IMPACT_KILLS)};
+        if (!loss->job) {
+            loss->job = job;
+            list_add(impact->arena, impact->losses, loss);
+        }
+
+        enum impact_effect fate = fate_of(impact, job, hit);
+        loss->fate = MAX(loss->fate, fate);
 
         struct impact_victim *victim = ARENA_NEW(impact->arena, struct impact_victim);
-        *victim = (struct impact_victim){&losses[i], hit != PERHAPS};
+        victim->loss = loss;
+        victim->certain = hit != HIT_PERHAPS_ENDED;
         list_add(impact->arena, change->victims, victim);
     }
 }

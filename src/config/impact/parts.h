@@ -12,27 +12,35 @@
 
 #define impact_text(impact, ...) arena_format((impact)->arena, __VA_ARGS__)
 
-/* One with the same text as an earlier one only adds its node, which may be NULL. */
+/* Record a change of `node`, which is NULL if the change is not one node's.  A change with the same
+ * text as an earlier one only adds its node to that one. */
 void impact_add(struct impact *impact, struct conf_node *node, struct impact_change change);
 
-/* "Key goes from A to B", where either may be NULL; NULL if they mean the same. */
+/* Return a text such as "Key goes from A to B", or NULL if the two values mean the same.  A value
+ * is NULL if the key is not set. */
 const char *impact_difference(const struct impact *impact, const char *key, const char *from,
                               const char *to);
 
-/* Before 23.11 a reconfigure takes in only part of the files; since, it restarts the daemons. */
+/* Return the means for a change that needs the daemons to start afresh.  Since 23.11 a reconfigure
+ * restarts them; before, it takes in only part of the files. */
 static inline enum impact_means impact_restart_if_old(const struct impact *impact)
 {
-    return impact->new->release < 2311 ? MEANS_RESTART : MEANS_RECONFIGURE;
+    if (impact->new->release < 2311)
+        return MEANS_RESTART;
+    return MEANS_RECONFIGURE;
 }
 
-/* The configuration that the cluster runs.  Sets *exact if the old files are that, but for their
- * partitions. */
+/* Return the configuration that the cluster runs.  Set *exact if the old files are that, but for
+ * their partitions. */
 const struct conf *impact_live(const struct impact *impact, bool *exact);
 
+/* Each of these compares its part of impact->old and impact->new, and records the changes. */
 void impact_settings(struct impact *impact);
 void impact_nodes(struct impact *impact);
 void impact_gres(struct impact *impact, struct conf_node *old, const struct conf_node *new);
 void impact_partitions(struct impact *impact);
+
+/* Find the cluster's jobs that each change ends, and set the change's effect by their fate. */
 void impact_jobs(struct impact *impact);
 
 #endif

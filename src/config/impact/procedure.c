@@ -1,11 +1,15 @@
-/* The order of steps that loses no job. */
+/* This file works out the order of steps that loses no job. */
 #include "config/impact/parts.h"
 
 #include "base/escape.h"
 
-struct holds {
-    bool everything, unknown;
-    struct texts nodes, returning, partitions;
+enum { LONGEST_JOB_LIST = 400 };
+
+/* What must be free of jobs before the changes are applied. */
+struct drain_list {
+    struct texts nodes, partitions;
+    struct texts resumed_nodes; /* those of `nodes` that take jobs again afterwards */
+    bool has_unknown;           /* a change is not understood, and no draining is known to help */
 };
 
 static struct impact_step *add_step(const struct impact *impact, struct impact_steps *steps,
@@ -18,46 +22,63 @@ static struct impact_step *add_step(const struct impact *impact, struct impact_s
     return step;
 }
 
-/* `word` comes from the files, so it is quoted for the shell. */
+/* Add to the step a command with `word` in it.  The word comes from the files, so it is quoted for
+ * the shell. */
 static void add_command(const struct impact *impact, struct impact_step *step, const char *before,
                         const char *word, const char *after)
 {
     struct buf command = {0};
 
     buf_puts(&command, before);
-    if (word)
-        escape_shell(&command, word);
+    escape_shell(&command, word);
     buf_puts(&command, after);
     list_add(impact->arena, step->commands, arena_take(impact->arena, &command));
 }
 
-/* Also where no job is hit now, since one may start before the change is made. */
-static struct holds find_holds(const struct impact *impact)
+/* Add a step with one command that holds nothing from the files. */
+static void add_fixed_step(const struct impact *impact, struct impact_steps *steps,
+                           const char *text, const char *command)
 {
-    struct holds holds = {0};
+    struct impact_step *step = add_step(impact, steps, text);
 
+    list_add(impact->arena, step->commands, command);
+}
+
+static bool needs_empty_cluster(const struct impact *impact)
+{
+    list_each (change, impact->changes)
+        if (change->needs_empty_cluster)
+            return true;
+    return false;
+}
+
+/* Return what must be drained.  That includes places where no job is hit now, since one may start
+ * there before the change is made. */
+static struct drain_list find_drains(const struct impact *impact)
+{
+    struct drain_list drains = {0};
+
+    if (needs_empty_cluster(impact)) {
+        list_each (partition, impact->old->partitions)
+            list_add(impact->arena, drains.partitions, partition->name);
+        return drains;
+    }
     list_each (change, impact->changes) {
         bool unknown = change->effect == IMPACT_UNKNOWN && !change->finding;
 
-        holds.everything |= change->needs_empty_cluster;
-        holds.unknown |= unknown && change->nodes.count == 0 && !change->needs_empty_cluster;
+        if (unknown && change->nodes.count == 0)
+            drains.has_unknown = true;
         if (change->reach == REACH_PARTITION)
-            list_add(impact->arena, holds.partitions, change->partition);
-        for (size_t i = 0; (unknown || change->reach != REACH_NOBODY) && i < change->nodes.count;
-             i++) {
-            const char *name = change->nodes.items[i]->name;
-
-            list_add(impact->arena, holds.nodes, name);
-            if (conf_find_node(impact->new, name) && change->reach != REACH_DOWN_NODES)
-                list_add(impact->arena, holds.returning, name);
+            list_add(impact->arena, drains.partitions, change->partition);
+        if (!unknown && change->reach == REACH_NOBODY)
+            continue;
+        list_each (node, change->nodes) {
+            list_add(impact->arena, drains.nodes, node->name);
+            if (conf_find_node(impact->new, node->name) && change->reach != REACH_DOWN_NODES)
+                list_add(impact->arena, drains.resumed_nodes, node->name);
         }
     }
-    if (holds.everything) {
-        holds = (struct holds){.everything = true};
-        list_each (partition, impact->old->partitions)
-            list_add(impact->arena, holds.partitions, partition->name);
-    }
-    return holds;
+    return drains;
 }
 
 struct reading impact_seconds_to_wait(const struct impact *impact)
@@ -65,21 +86,23 @@ struct reading impact_seconds_to_wait(const struct impact *impact)
     struct reading longest = reading_of(0);
 
     list_each (loss, impact->losses) {
-        if (!loss->job->is_pending && !loss->job->seconds_left.known)
+        if (loss->job->is_pending)
+            continue;
+        if (!loss->job->seconds_left.known)
             return loss->job->seconds_left;
-        if (!loss->job->is_pending)
-            reading_keep_max(&longest, loss->job->seconds_left);
+        reading_keep_max(&longest, loss->job->seconds_left);
     }
     return longest;
 }
 
+/* Return the text of the step that waits for the affected jobs. */
 static const char *describe_wait(const struct impact *impact, time_t now)
 {
     struct reading seconds = impact_seconds_to_wait(impact);
     time_t end = now + (time_t)seconds.value;
     struct tm local;
     char when[64] = "";
-    bool suspended = false;
+    const char *extra = "";
 
     if (!impact->cluster || impact->losses.count == 0 || (seconds.known && seconds.value == 0))
         return "Wait until this lists no job:";
@@ -87,107 +110,131 @@ static const char *describe_wait(const struct impact *impact, time_t now)
         return "Wait for the jobs. One has no time limit, so ask its owner when it ends. This "
                "lists what is left:";
     list_each (loss, impact->losses)
-        suspended |= strcmp(loss->job->state, "SUSPENDED") == 0;
+        if (strcmp(loss->job->state, "SUSPENDED") == 0)
+            extra = ", plus the time that any stays suspended";
     if (localtime_r(&end, &local))
         strftime(when, sizeof(when), "%Y-%m-%d %H:%M %Z", &local);
     return impact_text(
         impact,
         "Wait for the jobs. The last affected one ends by %s, in %s%s. This lists what is left:",
-        when, units_duration((double)seconds.value).text,
-        suspended ? ", plus the time that any stays suspended" : "");
+        when, units_duration((double)seconds.value).text, extra);
 }
 
-static void add_rescue(const struct impact *impact, struct impact_steps *steps)
+/* Return the waiting jobs that would be lost, as in " (12, 13)", or "" if there are none. */
+static const char *list_waiting_jobs(const struct impact *impact)
 {
-    struct buf ids = {0};
-    bool at_risk = false;
+    struct buf list = {0};
+    const char *separator = " (";
 
-    list_each (change, impact->changes)
-        at_risk |= change->reach == REACH_PARTITION || change->reach == REACH_GONE_NODES;
-    list_each (loss, impact->losses)
-        if (loss->job->is_pending && ids.size < 400)
-            buf_printf(&ids, "%s%s", ids.size > 0 ? ", " : " (", loss->job->label);
-    buf_puts(&ids, ids.size >= 400 ? " and more)" : ids.size > 0 ? ")" : "");
-
-    const char *named = arena_take(impact->arena, &ids);
-    if (at_risk && (*named || !impact->cluster))
-        add_command(impact,
-                    add_step(impact, steps,
-                             impact_text(impact,
-                                         "Move the waiting jobs that name a partition or node that "
-                                         "goes%s, or let them run first:",
-                                         named)),
-                    "scontrol update JobId=ID Partition=OTHER ReqNodeList=", NULL, "");
+    list_each (loss, impact->losses) {
+        if (!loss->job->is_pending)
+            continue;
+        buf_printf(&list, "%s%s", separator, loss->job->label);
+        separator = ", ";
+        if (list.size >= LONGEST_JOB_LIST) {
+            buf_puts(&list, " and more");
+            break;
+        }
+    }
+    if (list.size > 0)
+        buf_puts(&list, ")");
+    return arena_take(impact->arena, &list);
 }
 
-static void add_emptying(const struct impact *impact, const struct holds *holds, time_t now,
+static bool removes_partition_or_node(const struct impact *impact)
+{
+    list_each (change, impact->changes)
+        if (change->reach == REACH_PARTITION || change->reach == REACH_GONE_NODES)
+            return true;
+    return false;
+}
+
+/* Add a step that moves the waiting jobs which name something that goes, if there may be any. */
+static void add_moving(const struct impact *impact, struct impact_steps *steps)
+{
+    if (!removes_partition_or_node(impact))
+        return;
+
+    const char *jobs = list_waiting_jobs(impact);
+    if (impact->cluster && jobs[0] == '\0')
+        return;
+
+    const char *text = impact_text(
+        impact,
+        "Move the waiting jobs that name a partition or node that goes%s, or let them run first:",
+        jobs);
+    add_fixed_step(impact, steps, text, "scontrol update JobId=ID Partition=OTHER ReqNodeList=");
+}
+
+/* Add the steps that drain the nodes and partitions, and wait until they are empty. */
+static void add_emptying(const struct impact *impact, const struct drain_list *drains, time_t now,
                          struct impact_steps *steps)
 {
-    const char *nodes = conf_fold(impact->arena, holds->nodes), *partitions = NULL;
+    const char *nodes = conf_fold(impact->arena, drains->nodes);
+    const char *partitions = NULL;
     struct impact_step *step = add_step(impact, steps, "Keep new jobs away:");
 
-    if (*nodes)
+    if (nodes[0] != '\0')
         add_command(impact, step, "scontrol update NodeName=", nodes, " State=DRAIN Reason=change");
-    list_each (name, holds->partitions) {
+    list_each (name, drains->partitions) {
         add_command(impact, step, "scontrol update PartitionName=", name, " State=DRAIN");
         partitions = conf_list_with(impact->arena, partitions, name);
     }
-    add_rescue(impact, steps);
+    add_moving(impact, steps);
     step = add_step(impact, steps, describe_wait(impact, now));
-    if (*nodes)
+    if (nodes[0] != '\0')
         add_command(impact, step, "squeue --all --nodelist=", nodes, "");
     if (partitions)
         add_command(impact, step, "squeue --all --partition=", partitions, "");
 }
 
-static void add_application(const struct impact *impact, struct impact_steps *steps)
+static void add_restart(const struct impact *impact, struct impact_steps *steps)
 {
-    if (impact->means == MEANS_RECONFIGURE) {
-        add_command(impact, add_step(impact, steps, "Put the new files on every host, then:"),
-                    "scontrol reconfigure", NULL, "");
-        return;
-    }
-    add_command(impact,
-                add_step(impact, steps,
-                         impact->crashes_reconfigure
-                             ? "Stop the controller. Do not reconfigure: that would crash it."
-                             : "Stop the controller."),
-                "systemctl stop slurmctld", NULL, "");
-    add_command(impact,
-                add_step(impact, steps, "Put the new files on every host, and on each node:"),
-                "systemctl restart slurmd", NULL, "");
-    add_command(impact,
-                add_step(impact, steps,
-                         "Start the controller, and never with -c, which deletes every job."),
-                "systemctl start slurmctld", NULL, "");
+    const char *stop = "Stop the controller.";
+
+    if (impact->crashes_reconfigure)
+        stop = "Stop the controller. Do not reconfigure: that would crash it.";
+    add_fixed_step(impact, steps, stop, "systemctl stop slurmctld");
+    add_fixed_step(impact, steps, "Put the new files on every host, and on each node:",
+                   "systemctl restart slurmd");
+    add_fixed_step(impact, steps,
+                   "Start the controller, and never with -c, which deletes every job.",
+                   "systemctl start slurmctld");
 }
 
 struct impact_steps impact_procedure(const struct impact *impact, time_t now)
 {
     struct impact_steps steps = {0};
-    struct holds holds = find_holds(impact);
+    struct impact_step *step;
 
-    if (impact->has_errors || impact->is_refused) {
-        struct impact_step *step = add_step(
-            impact, &steps,
-            impact->has_errors
-                ? "Do not apply this. Mend the errors first; this shows how:"
-                : "Do not apply this while the cluster has jobs: keep the old ClusterName.");
-
-        if (impact->has_errors)
-            add_command(impact, step, "gpuward lint ", impact->new->files[SLURM_CONF]->path, "");
+    if (impact->has_errors) {
+        step =
+            add_step(impact, &steps, "Do not apply this. Mend the errors first; this shows how:");
+        add_command(impact, step, "gpuward lint ", impact->new->files[SLURM_CONF]->path, "");
         return steps;
     }
-    if (holds.unknown)
+    if (impact->is_refused) {
+        add_step(impact, &steps,
+                 "Do not apply this while the cluster has jobs: keep the old ClusterName.");
+        return steps;
+    }
+
+    struct drain_list drains = find_drains(impact);
+    if (drains.has_unknown)
         add_step(impact, &steps,
                  "Look up the unknown changes in Slurm's manual, or leave them until no job runs.");
-    if (holds.nodes.count + holds.partitions.count > 0)
-        add_emptying(impact, &holds, now, &steps);
-    if (impact->means != MEANS_NONE)
-        add_application(impact, &steps);
-    if (holds.returning.count > 0)
-        add_command(impact, add_step(impact, &steps, "Open the nodes again:"),
-                    "scontrol update NodeName=", conf_fold(impact->arena, holds.returning),
-                    " State=RESUME");
+    if (drains.nodes.count > 0 || drains.partitions.count > 0)
+        add_emptying(impact, &drains, now, &steps);
+    if (impact->means == MEANS_RECONFIGURE)
+        add_fixed_step(impact, &steps,
+                       "Put the new files on every host, then:", "scontrol reconfigure");
+    else if (impact->means == MEANS_RESTART)
+        add_restart(impact, &steps);
+    if (drains.resumed_nodes.count > 0) {
+        const char *nodes = conf_fold(impact->arena, drains.resumed_nodes);
+
+        step = add_step(impact, &steps, "Open the nodes again:");
+        add_command(impact, step, "scontrol update NodeName=", nodes, " State=RESUME");
+    }
     return steps;
 }

@@ -1,9 +1,10 @@
-/* Changes of the keys that stand alone on a line, in any of the files. */
+/* This file finds the changes of the keys that stand alone on a line, in any of the files. */
 #include "config/impact/parts.h"
 
 #include <fnmatch.h>
 
-/* Each is read when a job is submitted, scheduled or started, or only shapes the logs. */
+/* Each of these keys is read when a job is submitted, scheduled or started, or only shapes the
+ * logs. */
 static const char harmless[] =
     "AccountingStorageTRES,AccountingStoreFlags,Allowed*Space,Constrain*,DebugFlags,Def*Per*,"
     "EnforcePartLimits,FairShare*,InteractiveStepOptions,JobAcctGatherFrequency,JobRequeue,"
@@ -31,6 +32,7 @@ static const struct {
     {"Prolog*,Epilog*,HealthCheck*", "If the program fails, Slurm drains the node."},
 };
 
+/* Return true if `key` matches one of the shell patterns in a list with commas. */
 static bool matches(const struct impact *impact, const char *patterns, const char *key)
 {
     struct texts each = arena_split(impact->arena, patterns);
@@ -41,56 +43,106 @@ static bool matches(const struct impact *impact, const char *patterns, const cha
     return false;
 }
 
-static void compare_selection(struct impact *impact)
+/* Record a change of SelectType, and return true if there is one. */
+static bool compare_select_type(struct impact *impact)
 {
-    const char *from = conf_select_type(impact->old), *to = conf_select_type(impact->new);
-    struct impact_change change = {impact_difference(impact, "SelectType", from, to),
-                                   .means = impact_restart_if_old(impact)};
+    const char *from = conf_select_type(impact->old);
+    const char *to = conf_select_type(impact->new);
+    struct impact_change change = {
+        .text = impact_difference(impact, "SelectType", from, to),
+        .means = impact_restart_if_old(impact),
+    };
 
-    if (change.text && strcmp(from, "cons_res") == 0 && strcmp(to, "cons_tres") == 0) {
+    if (!change.text)
+        return false;
+    if (strcmp(from, "cons_res") == 0 && strcmp(to, "cons_tres") == 0) {
         change.detail = "This one switch keeps all jobs.";
-    } else if (change.text) {
+    } else {
         change.detail = "By Slurm's manual, the state of all jobs is lost. In tests on 22.05 and "
                         "24.11 it was not, so expect either.";
-        change.effect = impact->cluster ? IMPACT_UNKNOWN : IMPACT_KILLS;
+        change.effect = IMPACT_KILLS;
+        if (impact->cluster)
+            change.effect = IMPACT_UNKNOWN;
         change.needs_empty_cluster = true;
-    } else {
-        change.text =
-            impact_difference(impact, "SelectTypeParameters", conf_select_parameters(impact->old),
-                              conf_select_parameters(impact->new));
-        change.detail =
-            "Running jobs were placed by the old rule, and Slurm may count them wrongly.";
-        change.effect = IMPACT_UNKNOWN;
     }
-    if (change.text)
-        impact_add(impact, NULL, change);
-    if (strcmp(from, "cons_tres") == 0 && strcmp(to, from) != 0)
-        impact_add(
-            impact, NULL,
-            (struct impact_change){
-                "Without select/cons_tres there is no --gpus",
-                "Jobs that use it or its kin fail, also those that wait, and none is requeued.",
-                "Aborting JobId due to use of unsupported GRES options", IMPACT_KILLS, change.means,
-                .reach = REACH_PER_JOB_GRES});
+    impact_add(impact, NULL, change);
+    return true;
 }
 
-static void judge(struct impact *impact, const struct conf_key *key, const char *text)
+static void compare_select_parameters(struct impact *impact)
+{
+    const char *from = conf_select_parameters(impact->old);
+    const char *to = conf_select_parameters(impact->new);
+    struct impact_change change = {
+        .text = impact_difference(impact, "SelectTypeParameters", from, to),
+        .detail = "Running jobs were placed by the old rule, and Slurm may count them wrongly.",
+        .effect = IMPACT_UNKNOWN,
+        .means = impact_restart_if_old(impact),
+    };
+
+    if (change.text)
+        impact_add(impact, NULL, change);
+}
+
+/* Record the end of --gpus, if the new files give up select/cons_tres. */
+static void check_for_cons_tres(struct impact *impact)
+{
+    bool had = strcmp(conf_select_type(impact->old), "cons_tres") == 0;
+    bool has = strcmp(conf_select_type(impact->new), "cons_tres") == 0;
+    struct impact_change change = {
+        .text = "Without select/cons_tres there is no --gpus",
+        .detail = "Jobs that use it or its kin fail, also those that wait, and none is requeued.",
+        .says = "Aborting JobId due to use of unsupported GRES options",
+        .effect = IMPACT_KILLS,
+        .means = impact_restart_if_old(impact),
+        .reach = REACH_PER_JOB_GRES,
+    };
+
+    if (had && !has)
+        impact_add(impact, NULL, change);
+}
+
+static enum impact_means means_for(const struct impact *impact, const char *key)
+{
+    if (matches(impact, always_restart, key))
+        return MEANS_RESTART;
+    if (matches(impact, restart_if_old, key))
+        return impact_restart_if_old(impact);
+    return MEANS_RECONFIGURE;
+}
+
+/* Return true if the key does nothing in this release of Slurm. */
+static bool is_inert(const struct conf_key *key, unsigned release)
+{
+    if (key->defunct && release >= key->defunct)
+        return true;
+    if (key->until && release > key->until)
+        return true;
+    return strcmp(key->name, "FastSchedule") == 0;
+}
+
+/* Return what is known to follow from a change of the key, or NULL. */
+static const char *hint_for(const struct impact *impact, const char *key)
+{
+    for (size_t i = 0; i < COUNT_OF(hints); i++)
+        if (matches(impact, hints[i].keys, key))
+            return hints[i].detail;
+    return NULL;
+}
+
+/* Record the change of `key` that `text` describes, with its effect and its means. */
+static void add_setting(struct impact *impact, const struct conf_key *key, const char *text)
 {
     const char *name = key->name;
     unsigned release = impact->new->release;
-    struct impact_change change = {
-        text, .means = matches(impact, always_restart, name)   ? MEANS_RESTART
-                       : matches(impact, restart_if_old, name) ? impact_restart_if_old(impact)
-                                                               : MEANS_RECONFIGURE};
-    bool inert = (key->defunct && release >= key->defunct) ||
-                 (key->until && release > key->until) || strcmp(name, "FastSchedule") == 0;
+    struct impact_change change = {.text = text, .means = means_for(impact, name)};
 
-    /* What a type's removal does to jobs shows node by node. */
-    if (!inert && !matches(impact, harmless, name) && strcmp(name, "GresTypes") != 0)
+    /* What the removal of one of the GresTypes does to jobs shows node by node. */
+    if (!is_inert(key, release) && !matches(impact, harmless, name) &&
+        strcmp(name, "GresTypes") != 0) {
         change.effect = IMPACT_UNKNOWN;
-    for (size_t i = 0; i < COUNT_OF(hints) && change.effect; i++)
-        if (!change.detail && matches(impact, hints[i].keys, name))
-            change.detail = hints[i].detail;
+        change.detail = hint_for(impact, name);
+    }
     if (strcmp(name, "ClusterName") == 0) {
         change.detail = "slurmctld refuses to start on the old cluster's saved state, and without "
                         "that state every job is lost.";
@@ -102,54 +154,91 @@ static void judge(struct impact *impact, const struct conf_key *key, const char 
     impact_add(impact, NULL, change);
 }
 
-/* All values of each key, since a few may repeat. */
+/* Return a map from each key to its value.  The values of a key that may repeat are joined. */
 static struct namemap gather(const struct impact *impact, const struct conf *conf)
 {
     struct namemap values = {0};
 
     list_each (line, conf->lines) {
-        const struct conf_pair *first = line->pairs.count > 0 ? line->pairs.items[0] : NULL;
         bool is_other_record =
             line->section == CONF_FRONT_END || line->section == CONF_POWER_ACTION;
 
-        if (!first || !first->key || (line->is_record && !is_other_record))
+        if (line->pairs.count == 0 || (line->is_record && !is_other_record))
             continue;
 
-        const char **slot = (const char **)namemap_slot(impact->arena, &values, first->key->name),
-                   *value = is_other_record ? line->text : first->value;
-        bool repeats =
-            is_other_record || matches(impact, "SlurmctldHost,Prolog*,Epilog*", first->key->name);
-        *slot = *slot && repeats && strlen(*slot) < PATH_MAX
-                    ? impact_text(impact, "%s,%s", *slot, value)
-                    : value;
+        const struct conf_pair *first = line->pairs.items[0];
+        if (!first->key)
+            continue;
+
+        const char *name = first->key->name;
+        const char **slot = (const char **)namemap_slot(impact->arena, &values, name);
+        const char *value = is_other_record ? line->text : first->value;
+        bool repeats = is_other_record || matches(impact, "SlurmctldHost,Prolog*,Epilog*", name);
+        if (*slot && repeats && strlen(*slot) < PATH_MAX)
+            value = impact_text(impact, "%s,%s", *slot, value);
+        *slot = value;
     }
     return values;
 }
 
-void impact_settings(struct impact *impact)
+/* Record a change for each key of the section whose value differs between the two maps. */
+static void compare_section(struct impact *impact, enum conf_section section,
+                            const struct namemap *old, const struct namemap *new)
 {
-    static const enum conf_section sections[] = {CONF_GLOBAL, CONF_CGROUP, CONF_ACCT_GATHER};
-    struct namemap old = gather(impact, impact->old), new = gather(impact, impact->new);
+    const struct conf_keys *keys = &impact->new->keys;
 
-    compare_selection(impact);
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        list_each (name, impact->new->keys.names[sections[i]]) {
-            const char *text =
-                impact_difference(impact, name, namemap_get(&old, name), namemap_get(&new, name));
+    list_each (name, keys->names[section]) {
+        const char *text =
+            impact_difference(impact, name, namemap_get(old, name), namemap_get(new, name));
 
-            if (text && !text_after(name, "SelectType"))
-                judge(impact, conf_keys_find(&impact->new->keys, sections[i], name),
-                      strstr(name, "Pass") ? impact_text(impact, "%s changes", name) : text);
+        if (!text || text_after(name, "SelectType"))
+            continue;
+        if (strstr(name, "Pass"))
+            text = impact_text(impact, "%s changes", name); /* a password is not shown */
+        add_setting(impact, conf_keys_find(keys, section, name), text);
+    }
+}
+
+/* Return true if the old file of the same kind has this very line. */
+static bool is_in_old_file(const struct impact *impact, const struct conf_line *line)
+{
+    if (!impact->files)
+        return false;
+
+    const struct conf_file *file = impact->files->files[line->file->kind];
+    return strstr(text_or(file->text, ""), line->text) != NULL;
+}
+
+/* Record each new key that we do not know, and so cannot judge. */
+static void add_unknown_keys(struct impact *impact)
+{
+    list_each (line, impact->new->lines) {
+        list_each (pair, line->pairs) {
+            bool is_known = pair->key && !pair->misspelled;
+
+            if (is_known || is_in_old_file(impact, line))
+                continue;
+
+            struct impact_change change = {
+                .text = impact_text(impact, "%s is a key that is not known here", pair->name),
+                .effect = IMPACT_UNKNOWN,
+            };
+            impact_add(impact, NULL, change);
         }
     }
-    list_each (line, impact->new->lines)
-        list_each (pair, line->pairs)
-            if ((!pair->key || pair->misspelled) && !impact->has_errors &&
-                !(impact->files &&
-                  strstr(impact->files->files[line->file->kind]->text ?: "", line->text)))
-                impact_add(
-                    impact, NULL,
-                    (struct impact_change){
-                        impact_text(impact, "%s is a key that is not known here", pair->name),
-                        .effect = IMPACT_UNKNOWN});
+}
+
+void impact_settings(struct impact *impact)
+{
+    struct namemap old = gather(impact, impact->old);
+    struct namemap new = gather(impact, impact->new);
+
+    if (!compare_select_type(impact))
+        compare_select_parameters(impact);
+    check_for_cons_tres(impact);
+    compare_section(impact, CONF_GLOBAL, &old, &new);
+    compare_section(impact, CONF_CGROUP, &old, &new);
+    compare_section(impact, CONF_ACCT_GATHER, &old, &new);
+    if (!impact->has_errors)
+        add_unknown_keys(impact);
 }
