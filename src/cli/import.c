@@ -1,3 +1,4 @@
+/* `gpuward import` makes a recording from other programs' files. */
 #include "cli/logs.h"
 
 enum { OUTPUT, LOG_OPTIONS };
@@ -18,7 +19,9 @@ static int import_main(struct cli_call *call)
     status = import_publish(call->operands, (size_t)call->operand_count, &options,
                             call->values[OUTPUT], &err);
     cli_progress(NULL);
-    return status == 0 ? EXIT_SUCCESS : cli_failure(call, &err);
+    if (status != 0)
+        return cli_failure(call, &err);
+    return EXIT_SUCCESS;
 }
 
 const struct cli_command cli_import = {

@@ -14,11 +14,11 @@
     {"gpus", 0, "N", "how many GPUs take turns in a log with no index column"}
 // clang-format on
 
-/* Read them from the rows that start at `first`.  Returns 0, or the exit status after saying why.
- */
+/* Read those options into `options`; `first` is the index of their first row.  Return 0, or print
+ * what is wrong and return the exit status. */
 int cli_log_options(const struct cli_call *call, size_t first, struct import_options *options);
 
-/* For import_options.warn, where no report will show the warnings. */
+/* Print a warning.  This serves as import_options.warn where no report will show the warnings. */
 void cli_warn(const char *text);
 
 #endif

@@ -15,12 +15,14 @@
 #include "convert/logs/smi_log.h"
 #include "record/reader.h"
 
-/* Of our magic number: those before its line end, which a transfer as text may have changed. */
+/* A recording is known by so many bytes of its magic number.  A line end follows them, which a
+ * transfer as text may have changed. */
 enum { TELLING_BYTES = 6 };
 
 bool import_applies(const char *path)
 {
-    uint8_t start[RECORD_HEADER_SIZE] = {0}, ours[RECORD_HEADER_SIZE];
+    uint8_t start[RECORD_HEADER_SIZE] = {0};
+    uint8_t ours[RECORD_HEADER_SIZE];
     struct stat status;
 
     if (strcmp(path, "-") == 0)
@@ -31,11 +33,13 @@ bool import_applies(const char *path)
         return true;
 
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, start, sizeof(start)) < 0)
+        return false;
     record_header_make(ours);
-    return fd >= 0 && read(fd, start, sizeof(start)) >= 0 &&
-           memcmp(start, ours, TELLING_BYTES) != 0;
+    return memcmp(start, ours, TELLING_BYTES) != 0;
 }
 
+/* Fail if a path cannot be read, is not a file for import, or is given twice. */
 static int check_inputs(char *const *paths, size_t count, struct err *err)
 {
     AUTO_JSON json_t *seen = json_object();
@@ -59,8 +63,8 @@ static int check_inputs(char *const *paths, size_t count, struct err *err)
     return 0;
 }
 
-/* What is in the folder so far: {node: the FRAME_RUN of one of its files}. */
-static json_t *peek_at(const char *folder)
+/* Return a new object that maps each node in the folder to the FRAME_RUN of one of its files. */
+static json_t *find_runs(const char *folder)
 {
     AUTO_NAMES struct fs_names files = {0};
     json_t *runs = json_object();
@@ -68,20 +72,28 @@ static json_t *peek_at(const char *folder)
     reader_list(folder, &files, NULL);
     for (size_t i = 0; i < files.count; i++) {
         AUTO_JSON json_t *run = reader_peek(files.names[i], NULL);
+        const char *node = json_text_at(run, "node");
 
-        if (!json_object_get(runs, json_text_at(run, "node")))
-            json_object_set(runs, json_text_at(run, "node"), run);
+        if (!json_object_get(runs, node))
+            json_object_set(runs, node, run);
     }
     return runs;
 }
 
+/* Import the logs into `folder`.  They join the job of any profiles that are there already. */
 static int import_logs(const struct fs_names *logs, const struct import_options *options,
                        const char *folder, struct err *err)
 {
-    AUTO_JSON json_t *homes = json_object(), *runs = peek_at(folder);
+    AUTO_JSON json_t *node_by_uuid = json_object();
+    AUTO_JSON json_t *runs = find_runs(folder);
     const json_t *profile = json_object_iter_value(json_object_iter(runs));
     const struct smi_import import = {
-        options, folder, json_string_value(json_object_get(profile, "job_id")), homes, runs};
+        .options = options,
+        .folder = folder,
+        .job_id = json_string_value(json_object_get(profile, "job_id")),
+        .node_by_uuid = node_by_uuid,
+        .runs = runs,
+    };
     AUTO_NAMES struct fs_names nodes = {0};
 
     if (log_names_make(logs->names, logs->count, &nodes, err) != 0)
@@ -95,6 +107,7 @@ static int import_logs(const struct fs_names *logs, const struct import_options 
 int import_files(char *const *paths, size_t count, const struct import_options *options,
                  const char *folder, struct err *err)
 {
+    const char *tool_words[] = {"import", folder, NULL};
     AUTO_BUF struct buf profiles = {0};
     AUTO_NAMES struct fs_names logs = {0};
 
@@ -106,12 +119,14 @@ int import_files(char *const *paths, size_t count, const struct import_options *
         else if (fs_names_add(&logs, paths[i], err) != 0)
             return -1;
     }
-    if (profiles.size > 0 &&
-        hdf5_tool_run((const char *[]){"import", folder, NULL}, &profiles, options, err) != 0)
+    if (profiles.size > 0 && hdf5_tool_run(tool_words, &profiles, options, err) != 0)
         return -1;
-    return logs.count > 0 ? import_logs(&logs, options, folder, err) : 0;
+    if (logs.count > 0 && import_logs(&logs, options, folder, err) != 0)
+        return -1;
+    return 0;
 }
 
+/* Fail if the folder holds a recording. */
 static int refuse_recording(const char *folder, struct err *err)
 {
     AUTO_NAMES struct fs_names list = {0};
@@ -132,22 +147,43 @@ static int move_files(const char *from, const char *to, struct err *err)
 
     if (fs_list(AT_FDCWD, from, "", &list, err) != 0)
         return -1;
-    for (size_t i = 0; i < list.count; i++)
-        if (rename(text_format(old, sizeof(old), "%s/%s", from, list.names[i]),
-                   text_format(new, sizeof(new), "%s/%s", to, list.names[i])) != 0)
+    for (size_t i = 0; i < list.count; i++) {
+        text_format(old, sizeof(old), "%s/%s", from, list.names[i]);
+        text_format(new, sizeof(new), "%s/%s", to, list.names[i]);
+        if (rename(old, new) != 0)
             return err_set(err, errno, "cannot write %s", new);
+    }
     return 0;
 }
 
-/* The nearest folder above `path` that exists, so that a failure leaves nothing behind. */
-static char *existing_parent(const char *path, char parent[PATH_MAX])
+/* Return the nearest folder above `path` that exists.  The result may lie in `room`. */
+static const char *existing_parent(const char *path, char room[PATH_MAX])
 {
-    char *at = text_copy(parent, PATH_MAX, path);
+    char *parent = text_copy(room, PATH_MAX, path);
 
-    do
-        at = dirname(at);
-    while (access(at, F_OK) != 0 && strchr(at, '/'));
-    return access(at, F_OK) == 0 ? at : ".";
+    do {
+        parent = dirname(parent);
+        if (access(parent, F_OK) == 0)
+            return parent;
+    } while (strchr(parent, '/'));
+    return ".";
+}
+
+/* Rename the private folder `from` to `to`, with the mode that mkdir would have given it. */
+static int move_folder(const char *from, const char *to, struct err *err)
+{
+    char parent[PATH_MAX];
+    struct stat status;
+    mode_t mask = umask(0);
+
+    umask(mask);
+    text_copy(parent, sizeof(parent), to);
+    if (fs_make_folders(dirname(parent), 0777, err) < 0)
+        return -1;
+    if (stat(from, &status) != 0 || chmod(from, (status.st_mode & S_ISGID) | (0777 & ~mask)) != 0 ||
+        rename(from, to) != 0)
+        return err_set(err, errno, "cannot make the folder %s", to);
+    return 0;
 }
 
 int import_publish(char *const *paths, size_t count, const struct import_options *options,
@@ -155,22 +191,19 @@ int import_publish(char *const *paths, size_t count, const struct import_options
 {
     AUTO_STAGING struct staging staging = {0};
     bool exists = access(folder, F_OK) == 0;
-    char parent[PATH_MAX];
-    struct stat status;
-    mode_t mask = umask(0);
+    const char *place = folder;
+    char room[PATH_MAX];
 
-    umask(mask);
-    if ((exists && refuse_recording(folder, err) != 0) ||
-        staging_folder(&staging, exists ? folder : existing_parent(folder, parent), err) != 0 ||
+    if (exists && refuse_recording(folder, err) != 0)
+        return -1;
+
+    /* The work is done in a folder that exists, so that a failure leaves nothing behind. */
+    if (!exists)
+        place = existing_parent(folder, room);
+    if (staging_folder(&staging, place, err) != 0 ||
         import_files(paths, count, options, staging.path, err) != 0)
         return -1;
     if (exists)
         return move_files(staging.path, folder, err);
-    if (fs_make_folders(dirname(text_copy(parent, sizeof(parent), folder)), 0777, err) < 0)
-        return -1;
-    if (stat(staging.path, &status) != 0 ||
-        chmod(staging.path, (status.st_mode & S_ISGID) | (0777 & ~mask)) != 0 ||
-        rename(staging.path, folder) != 0)
-        return err_set(err, errno, "cannot make the folder %s", folder);
-    return 0;
+    return move_folder(staging.path, folder, err);
 }

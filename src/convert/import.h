@@ -4,28 +4,31 @@
 
 #include "base/staging.h"
 
-/* What a log does not say for itself.  Zero where the user said nothing. */
+/* What a log does not say for itself.  A member is zero where the user said nothing. */
 struct import_options {
     const char *gpu_model;
     const char *columns; /* as given to --query-gpu */
     int64_t interval_us;
     size_t gpus;
 
-    /* Told now and then how far the work is, from 0 to 1 or NaN, once it has taken a second. */
+    /* Once the work has taken a second, this is told now and then how far it is, from 0 to 1 or
+     * NaN.  It may be NULL. */
     void (*progress)(const char *path, double fraction);
 
-    /* Told each warning that goes into the recording.  Either may be NULL. */
+    /* This is told each warning that goes into the recording.  It may be NULL. */
     void (*warn)(const char *text);
 };
 
-/* Whether `path` is a file for import rather than a recording. */
+/* Return true if `path` is a file for import rather than a recording. */
 bool import_applies(const char *path);
 
-/* Write the recording into `folder`, which exists.  On failure, part of it may be there. */
+/* Write a recording of the files into `folder`, which exists.  Return -1 if a file cannot be
+ * imported or memory runs out; part of the recording may then be there. */
 int import_files(char *const *paths, size_t count, const struct import_options *options,
                  const char *folder, struct err *err);
 
-/* A recording appears in `folder` whole, or nothing does.  Fails if it holds one already. */
+/* Do the same, but so that the recording appears in `folder` whole or not at all.  The folder is
+ * made if need be.  Return -1 also if it holds a recording already. */
 int import_publish(char *const *paths, size_t count, const struct import_options *options,
                    const char *folder, struct err *err);
 

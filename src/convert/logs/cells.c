@@ -9,14 +9,15 @@ static bool is_blank(char byte)
     return byte == ' ' || byte == '\t';
 }
 
-static bool is_digit(char byte)
+static bool is_point_or_comma(char byte)
 {
-    return byte >= '0' && byte <= '9';
+    return byte == '.' || byte == ',';
 }
 
 struct slice slice_trim(struct slice slice)
 {
-    const char *at = slice.at, *end = at + slice.size;
+    const char *at = slice.at;
+    const char *end = at + slice.size;
 
     for (;;) {
         while (at < end && is_blank(*at))
@@ -28,7 +29,7 @@ struct slice slice_trim(struct slice slice)
         else if (end - at >= 2 && memcmp(end - 2, "\xc2\xa0", 2) == 0)
             end -= 2;
         else
-            return (struct slice){at, (size_t)(end - at)};
+            return slice_between(at, end);
     }
 }
 
@@ -42,81 +43,112 @@ char *slice_copy(char *to, size_t size, struct slice slice)
     return to;
 }
 
-/* The quote that closes the one at `at`, or NULL. */
+/* Return the quote that closes the one at `at`, or NULL.  Two quotes together close nothing. */
 static const char *closing_quote(const char *at, const char *end)
 {
-    while ((at = memchr(at + 1, '"', (size_t)(end - at - 1))) && at + 1 < end && at[1] == '"')
+    for (;;) {
+        at = memchr(at + 1, '"', (size_t)(end - at - 1));
+        if (!at || at + 1 == end || at[1] != '"')
+            return at;
         at++;
-    return at;
+    }
 }
 
-/* As signed, both blanks and the bytes of a no-break space are at most a space. */
+/* Return the bytes from `at` to `end` as slice_trim() would, but quickly if there is at most the
+ * one space that nvidia-smi puts after a comma. */
 static inline struct slice trimmed(const char *at, const char *end)
 {
-    at += at < end && *at == ' ';
+    if (at < end && *at == ' ')
+        at++;
 
-    struct slice cell = {at, (size_t)(end - at)};
-    return at < end && ((int8_t)*at <= ' ' || (int8_t)end[-1] <= ' ') ? slice_trim(cell) : cell;
+    /* Read as signed, both blanks and the bytes of a no-break space are at most a space. */
+    if (at < end && ((int8_t)at[0] <= ' ' || (int8_t)end[-1] <= ' '))
+        return slice_trim(slice_between(at, end));
+    return slice_between(at, end);
 }
 
-/* The high bit of each of eight bytes that equals `byte`; the first is the lowest. */
+/* Compare the eight bytes at `at` with `byte`.  Return a word with a byte for each, the first
+ * lowest, whose high bit is set if they are equal. */
 static uint64_t find_bytes(const char *at, char byte)
 {
-    const uint64_t ones = UINT64_C(0x0101010101010101), low = 0x7f * ones;
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    const uint64_t low_bits = 0x7f * ones;
     uint64_t word;
 
     memcpy(&word, at, sizeof(word));
-    word = le64toh(word) ^ (uint8_t)byte * ones;
-    return ~(((word & low) + low) | word | low);
+    word = le64toh(word) ^ ((uint8_t)byte * ones);
+
+    /* Equal bytes are now zero.  The sum carries into the high bit of any other. */
+    return ~(((word & low_bits) + low_bits) | word | low_bits);
 }
 
-/* The usual case, eight bytes at a time: this is most of the work of reading a log.  False for a
- * line that needs more care. */
+/* Split a usual line, eight bytes at a time: this is most of the work of reading a log.  Return
+ * false, with nothing done, for a line that needs more care. */
 static bool split_plainly(struct cells *cells, struct slice line, char separator)
 {
-    const char *start = line.at, *end = line.at + line.size;
-    struct slice *cell = cells->of;
+    const char *start = line.at;
+    size_t count = 0;
 
     if (line.size < 8 || line.size >= CELLS_MAX || separator == ' ' ||
         memchr(line.at, '"', line.size))
         return false;
     for (size_t at = 0; at < line.size; at += 8) {
+        /* The last word ends with the line, so it may overlap the one before. */
         size_t overlap = rise(line.size, at + 8);
+        uint64_t found = find_bytes(line.at + at - overlap, separator) >> (8 * overlap);
 
-        for (uint64_t found = find_bytes(line.at + at - overlap, separator) >> 8 * overlap; found;
-             found &= found - 1) {
+        for (; found; found &= found - 1) {
             const char *stop = line.at + at + __builtin_ctzll(found) / 8;
 
-            *cell++ = trimmed(start, stop);
+            cells->of[count++] = trimmed(start, stop);
             start = stop + 1;
         }
     }
-    *cell++ = trimmed(start, end);
-    cells->count = (size_t)(cell - cells->of);
+    cells->of[count++] = trimmed(start, line.at + line.size);
+    cells->count = count;
     cells->too_many = false;
     return true;
 }
 
+/* Return the cell that starts at *cursor, which may be quoted.  Move *cursor to the separator after
+ * it, or to `end`. */
+static inline struct slice take_cell(const char **cursor, const char *end, char separator)
+{
+    const char *at = *cursor;
+    const char *quote = NULL;
+
+    while (at < end && (*at == ' ' || (*at == '\t' && separator != '\t')))
+        at++;
+
+    const char *start = at;
+    if (at < end && *at == '"')
+        quote = closing_quote(at, end);
+    if (quote)
+        at = quote;
+    while (at < end && *at != separator)
+        at++;
+    *cursor = at;
+    if (quote)
+        return trimmed(start + 1, quote);
+    return trimmed(start, at);
+}
+
 void cells_split(struct cells *cells, struct slice line, char separator)
 {
-    const char *at = line.at, *end = at + line.size;
+    const char *at = line.at;
+    const char *end = at + line.size;
     size_t count = 0;
 
     if (split_plainly(cells, line, separator))
         return;
-    for (; count < CELLS_MAX; at++) {
-        while (at < end && (*at == ' ' || (*at == '\t' && separator != '\t')))
-            at++;
+    while (count < CELLS_MAX) {
+        struct slice cell = take_cell(&at, end, separator);
 
-        const char *start = at, *stop = at < end && *at == '"' ? closing_quote(at, end) : NULL;
-        for (at = stop ?: at; at < end && *at != separator;)
-            at++;
-
-        struct slice cell = stop ? trimmed(start + 1, stop) : trimmed(start, at);
         if (cell.size > 0 || separator != ' ')
             cells->of[count++] = cell;
         if (at == end)
             break;
+        at++;
     }
     cells->too_many = count == CELLS_MAX && at != end;
     cells->count = count;
@@ -129,23 +161,31 @@ bool cell_is_missing(struct slice cell)
 
     if (cell.size == 0 || (cell.at[0] == '[' && cell.at[cell.size - 1] == ']'))
         return true;
-    for (size_t i = 0; i < COUNT_OF(words) && !is_digit(cell.at[0]); i++)
+    if (is_digit(cell.at[0]))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
         if (slice_is(cell, words[i]))
             return true;
     return false;
 }
 
-/* The length of a mark that can only group thousands, or 0. */
+/* Return the length of the mark at `at` if it is one that may group thousands, or else 0. */
 static size_t grouping_mark(const char *at, const char *end)
 {
     static const char *const marks[] = {" ", "'", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x99"};
 
-    for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if ((size_t)(end - at) > strlen(marks[i]) && memcmp(at, marks[i], strlen(marks[i])) == 0)
-            return strlen(marks[i]);
+    if (is_point_or_comma(*at))
+        return 1;
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        size_t length = strlen(marks[i]);
+
+        if ((size_t)(end - at) > length && memcmp(at, marks[i], length) == 0)
+            return length;
+    }
     return 0;
 }
 
+/* Append the digits at `at` to *value, and return where they end. */
 static const char *take_digits(const char *at, const char *end, uint64_t *value)
 {
     for (; at < end && is_digit(*at); at++)
@@ -155,11 +195,13 @@ static const char *take_digits(const char *at, const char *end, uint64_t *value)
 
 static bool is_three_digits(const char *at, const char *end)
 {
-    return end - at >= 3 && is_digit(at[2]) && is_digit(at[1]) && is_digit(at[0]) &&
-           (end - at == 3 || !is_digit(at[3]));
+    if (end - at < 3 || !is_digit(at[2]) || !is_digit(at[1]) || !is_digit(at[0]))
+        return false;
+    return end - at == 3 || !is_digit(at[3]);
 }
 
-/* Groups of thousands after the first.  NULL for "1,234", which might be either. */
+/* Append to *value the groups of thousands at `at`, in a number that begins at `start`, and return
+ * where they end.  Return NULL for "1,234", which might be thousands or a fraction. */
 static const char *take_groups(const char *start, const char *at, const char *end, bool whole,
                                uint64_t *value)
 {
@@ -169,33 +211,43 @@ static const char *take_groups(const char *start, const char *at, const char *en
     if (at - start > 3 || *start == '0')
         return at;
     while (end - at > 3 && *at == *first) {
-        bool point = *at == '.' || *at == ',';
-        size_t mark = point ? 1 : grouping_mark(at, end);
+        size_t mark = grouping_mark(at, end);
 
-        if (!mark || !is_three_digits(at + mark, end))
+        if (mark == 0 || !is_three_digits(at + mark, end))
             break;
-        if (point && !whole && !(end - at > 4 && (at[4] == '.' || at[4] == ',')))
-            return one_digit ? NULL : at;
+
+        /* A point or a comma may start a fraction, unless another follows its three digits. */
+        bool another_follows = end - at > 4 && is_point_or_comma(at[4]);
+        if (is_point_or_comma(*at) && !whole && !another_follows) {
+            if (one_digit)
+                return NULL;
+            return at;
+        }
         at = take_digits(at + mark, end, value);
     }
     return at;
 }
 
-/* "5.638E+01", as spreadsheets and numpy may write it. */
+/* Read a number such as "5.638E+01", as spreadsheets and numpy may write it.  Return false if the
+ * cell is no such number. */
 static bool take_scientific(struct slice cell, uint64_t *thousandths)
 {
     char text[40], *end;
 
-    if (cell.size >= sizeof(text) ||
-        strspn(slice_copy(text, sizeof(text), cell), "0123456789.,eE+-") != cell.size ||
-        !strpbrk(text, "eE"))
+    if (cell.size >= sizeof(text))
         return false;
-    for (char *comma; (comma = strchr(text, ','));)
-        *comma = '.';
+    slice_copy(text, sizeof(text), cell);
+    if (strspn(text, "0123456789.,eE+-") != cell.size || !strpbrk(text, "eE"))
+        return false;
+    for (char *at = text; *at; at++)
+        if (*at == ',')
+            *at = '.';
 
     double value = strtod(text, &end);
-    *thousandths = value < 1e12 ? (uint64_t)(value * 1000 + 0.5) : 0;
-    return !*end && value < 1e12;
+    if (*end != '\0' || value >= 1e12)
+        return false;
+    *thousandths = (uint64_t)(value * 1000 + 0.5);
+    return true;
 }
 
 enum cell_value cell_any_number(struct slice cell, const char *unit, bool whole,
@@ -205,8 +257,11 @@ enum cell_value cell_any_number(struct slice cell, const char *unit, bool whole,
     uint64_t value = 0;
     const char *at = take_digits(cell.at, end, &value);
 
-    if (at == cell.at)
-        return cell_is_missing(cell) ? CELL_MISSING : CELL_GARBLED;
+    if (at == cell.at) {
+        if (cell_is_missing(cell))
+            return CELL_MISSING;
+        return CELL_GARBLED;
+    }
     if (take_scientific(cell, thousandths))
         return CELL_NUMBER;
     if (end - at > 3)
@@ -214,14 +269,16 @@ enum cell_value cell_any_number(struct slice cell, const char *unit, bool whole,
     if (!at || at - cell.at > MAX_DIGITS)
         return CELL_GARBLED;
     value *= 1000;
-    if (end - at > 1 && (*at == '.' || *at == ',') && is_digit(at[1])) {
+    if (end - at > 1 && is_point_or_comma(at[0]) && is_digit(at[1])) {
         uint64_t place = 100;
 
-        for (at++; at < end && is_digit(*at); at++, place /= 10)
+        for (at++; at < end && is_digit(*at); at++) {
             value += (uint64_t)(*at - '0') * place;
+            place /= 10;
+        }
     }
     *thousandths = value;
-    return at == end || slice_is(slice_trim((struct slice){at, (size_t)(end - at)}), unit)
-               ? CELL_NUMBER
-               : CELL_GARBLED;
+    if (at == end || slice_is(slice_trim(slice_between(at, end)), unit))
+        return CELL_NUMBER;
+    return CELL_GARBLED;
 }

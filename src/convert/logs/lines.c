@@ -1,5 +1,6 @@
 #include "convert/logs/lines.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,18 +15,28 @@ enum { READ_SIZE = 128 * 1024, SNIFF_SIZE = 64 };
 
 int lines_open(struct lines *lines, const char *path, struct err *err)
 {
-    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path, O_RDONLY | O_CLOEXEC);
+    int fd;
 
     *lines = (struct lines){0};
+    if (strcmp(path, "-") == 0)
+        fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    else
+        fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return err_set(err, errno, "cannot open it");
     lines->file = gzdopen(fd, "r");
-    if (!lines->file)
+    if (!lines->file) {
         close(fd);
-    lines->next = lines->end = lines->newline = lines->carriage_return = lines->block =
-        memory_alloc(LINES_MAX_SIZE + 1 + READ_SIZE);
-    return lines->file && lines->block ? 0 : err_set(err, ENOMEM, "cannot open it");
+        return err_set(err, ENOMEM, "cannot open it");
+    }
+    lines->block = memory_alloc(LINES_MAX_SIZE + 1 + READ_SIZE);
+    if (!lines->block)
+        return err_set(err, ENOMEM, "cannot open it");
+    lines->next = lines->block;
+    lines->end = lines->block;
+    lines->newline = lines->block;
+    lines->carriage_return = lines->block;
+    return 0;
 }
 
 void lines_close(struct lines *lines)
@@ -41,9 +52,12 @@ uint64_t lines_offset(const struct lines *lines)
     return (uint64_t)MAX(gzoffset(lines->file), 0);
 }
 
+/* Fail if `data`, the start of the file, shows it to be packed in a way that we do not read. */
 static int refuse_packed(const char *data, size_t size, struct err *err)
 {
-    static const char *const kinds[][2] = {
+    static const struct {
+        const char *magic, *description;
+    } kinds[] = {
         {"\xfd"
          "7zXZ",
          "compressed with xz; pipe it through xzcat"},
@@ -52,56 +66,85 @@ static int refuse_packed(const char *data, size_t size, struct err *err)
         {"PK\3\4", "a zip archive or a spreadsheet; unpack it, or save it as CSV"},
     };
 
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (size >= strlen(kinds[i][0]) && memcmp(data, kinds[i][0], strlen(kinds[i][0])) == 0)
-            return err_set(err, 0, "it is %s", kinds[i][1]);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        size_t length = strlen(kinds[i].magic);
+
+        if (size >= length && memcmp(data, kinds[i].magic, length) == 0)
+            return err_set(err, 0, "it is %s", kinds[i].description);
+    }
     return 0;
 }
 
-/* Without a mark, UTF-16 shows by a zero in every other byte. */
+/* Set the encoding from the start of the file.  Without a byte order mark, UTF-16 shows by a zero
+ * in every other byte. */
 static void decide_encoding(struct lines *lines, const char *data, size_t size)
 {
-    size_t zeros[2] = {0}, pairs = MIN(size, SNIFF_SIZE) / 2;
+    size_t pairs = MIN(size, SNIFF_SIZE) / 2;
+    size_t first_zeros = 0;
+    size_t second_zeros = 0;
 
-    for (size_t i = 0; i < 2 * pairs; i++)
-        zeros[i % 2] += data[i] == 0;
     lines->encoding = LINES_BYTES;
-    if (pairs > 0 && (memcmp(data, "\xff\xfe", 2) == 0 || (!zeros[0] && zeros[1] > pairs / 2)))
-        lines->encoding = LINES_UTF16_LE;
-    if (pairs > 0 && (memcmp(data, "\xfe\xff", 2) == 0 || (!zeros[1] && zeros[0] > pairs / 2)))
+    if (pairs == 0)
+        return;
+    for (size_t i = 0; i < pairs; i++) {
+        if (data[2 * i] == 0)
+            first_zeros++;
+        if (data[2 * i + 1] == 0)
+            second_zeros++;
+    }
+    if (memcmp(data, "\xfe\xff", 2) == 0 || (second_zeros == 0 && first_zeros > pairs / 2))
         lines->encoding = LINES_UTF16_BE;
+    else if (memcmp(data, "\xff\xfe", 2) == 0 || (first_zeros == 0 && second_zeros > pairs / 2))
+        lines->encoding = LINES_UTF16_LE;
 }
 
-/* In place.  Nothing that a log is read for lies outside ASCII. */
+/* Turn UTF-16 into ASCII in place, and return the new size.  Nothing that a log is read for lies
+ * outside ASCII, so a no-break space becomes a space and any other character a question mark. */
 static size_t narrow(char *data, size_t size, bool big_endian)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i + 1 < size; i += 2) {
-        unsigned unit =
-            (unsigned)(uint8_t)data[i + !big_endian] << 8 | (uint8_t)data[i + big_endian];
+        uint16_t unit;
 
-        if (unit != 0xfeff)
-            data[kept++] = (char)(unit < 0x80 ? unit : unit == 0xa0 || unit == 0x202f ? ' ' : '?');
+        memcpy(&unit, data + i, sizeof(unit));
+        unit = big_endian ? be16toh(unit) : le16toh(unit);
+        if (unit < 0x80)
+            data[kept++] = (char)unit;
+        else if (unit == 0xa0 || unit == 0x202f)
+            data[kept++] = ' ';
+        else if (unit != 0xfeff) /* the byte order mark */
+            data[kept++] = '?';
     }
     return kept;
 }
 
+/* Return the next `byte` in the buffer, or the buffer's end. */
 static char *find(const struct lines *lines, char byte)
 {
-    return memchr(lines->next, byte, (size_t)(lines->end - lines->next)) ?: lines->end;
+    char *found = memchr(lines->next, byte, (size_t)(lines->end - lines->next));
+
+    if (!found)
+        return lines->end;
+    return found;
 }
 
+/* Move what is left to the start of the buffer, and read more of the file after it. */
 static int refill(struct lines *lines, struct err *err)
 {
     size_t kept = (size_t)(lines->end - lines->next);
-    char *room = (char *)memmove(lines->block, lines->next, kept) + kept;
-    int length = gzread(lines->file, room, READ_SIZE), code;
+    char *room = lines->block + kept;
 
+    memmove(lines->block, lines->next, kept);
+
+    int length = gzread(lines->file, room, READ_SIZE);
     if (length < 0) {
+        int code;
+
         gzerror(lines->file, &code);
-        return code == Z_ERRNO ? err_set(err, errno, "read failed")
-                               : err_set(err, 0, "its compressed data is damaged");
+        if (code == Z_ERRNO)
+            return err_set(err, errno, "read failed");
+        return err_set(err, 0, "its compressed data is damaged");
     }
 
     size_t size = (size_t)length;
@@ -120,7 +163,8 @@ static int refill(struct lines *lines, struct err *err)
     return 0;
 }
 
-/* A lone carriage return ends a line too: progress bars write them, and so did old Macs. */
+/* Return the end of the next line, or the buffer's end.  A lone carriage return ends a line too:
+ * progress bars write them, and so did old Macs. */
 static char *find_line_end(struct lines *lines)
 {
     if (lines->newline < lines->next)
@@ -133,7 +177,8 @@ static char *find_line_end(struct lines *lines)
 int lines_next(struct lines *lines, struct line *line, struct err *err)
 {
     for (;;) {
-        char *start = lines->next, *stop = find_line_end(lines);
+        char *start = lines->next;
+        char *stop = find_line_end(lines);
 
         if (stop - start > LINES_MAX_SIZE)
             return err_set(err, 0, "line %" PRIu64 " is longer than the limit of %d bytes",
@@ -147,15 +192,21 @@ int lines_next(struct lines *lines, struct line *line, struct err *err)
         }
         if (start == lines->end)
             return 0;
+        lines->number++;
+        line->number = lines->number;
         line->unfinished = stop == lines->end;
-        line->number = ++lines->number;
-        lines->next = stop + !line->unfinished;
-        lines->next += lines->next == lines->newline && lines->next < lines->end;
+
+        /* Step over the line's end, which may be a CRLF. */
+        lines->next = stop;
+        if (!line->unfinished)
+            lines->next++;
+        if (lines->next == lines->newline && lines->next < lines->end)
+            lines->next++;
 
         /* Files that were joined have a mark at the start of each. */
         if (stop - start >= 3 && memcmp(start, UTF8_MARK, 3) == 0)
             start += 3;
-        line->text = (struct slice){start, (size_t)(stop - start)};
+        line->text = slice_between(start, stop);
         if (stop > start)
             return 1;
     }

@@ -3,6 +3,7 @@
 #ifndef CONVERT_LOGS_LINES_H
 #define CONVERT_LOGS_LINES_H
 
+#include <string.h>
 #include <zlib.h>
 
 #include "base/err.h"
@@ -15,8 +16,22 @@ struct slice {
     size_t size;
 };
 
+#define SLICE_EMPTY ((struct slice){.at = "", .size = 0})
+
+/* Return the bytes from `start` up to `end`. */
+static inline struct slice slice_between(const char *start, const char *end)
+{
+    return (struct slice){.at = start, .size = (size_t)(end - start)};
+}
+
+/* Return all of a terminated text. */
+static inline struct slice slice_of(const char *text)
+{
+    return (struct slice){.at = text, .size = strlen(text)};
+}
+
 struct line {
-    struct slice text; /* good until the next line is read */
+    struct slice text; /* valid until the next line is read */
     uint64_t number;
     bool unfinished; /* the file ends in it */
 };
@@ -24,7 +39,7 @@ struct line {
 struct lines {
     gzFile file;
     enum { LINES_UNDECIDED, LINES_BYTES, LINES_UTF16_LE, LINES_UTF16_BE } encoding;
-    char *block, *next, *end;
+    char *block, *next, *end;        /* the buffer, and the part of it that is not yet handed out */
     char *newline, *carriage_return; /* the next of each, or `end`; stale once `next` is past */
     bool ended;
     uint64_t number;
@@ -32,14 +47,16 @@ struct lines {
 
 #define AUTO_LINES __attribute__((cleanup(lines_close)))
 
-/* "-" is stdin. */
+/* Open the file at `path`, or stdin for "-".  Return -1 if that fails.  Either way, release `lines`
+ * with lines_close(). */
 int lines_open(struct lines *lines, const char *path, struct err *err);
 void lines_close(struct lines *lines);
 
-/* Returns 1 with the next line that is not empty, 0 after the last, or -1. */
+/* Return 1 with the next line that is not empty, or 0 after the last.  Return -1 if a line is too
+ * long, or if the file cannot be read to its end. */
 int lines_next(struct lines *lines, struct line *line, struct err *err);
 
-/* How much of the file has been read. */
+/* Return how many bytes of the file have been read. */
 uint64_t lines_offset(const struct lines *lines);
 
 #endif

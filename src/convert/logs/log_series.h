@@ -21,34 +21,41 @@ enum log_series_value {
     LOG_VALUE_COUNT
 };
 
-/* Of one reading, or of several together.  It is small because a log has millions. */
+/* The values of one reading, or of several together.  It is small because a log has millions. */
 struct log_series_values {
-    uint32_t known; /* a bit for each; the others are 0 */
+    uint32_t known; /* a bit for each value that is known; the other values are 0 */
     uint32_t of[LOG_VALUE_COUNT];
-    uint32_t busy_count; /* that are summed in LOG_BUSY_PERCENT */
+    uint32_t busy_count; /* how many readings are summed in LOG_BUSY_PERCENT */
 };
 
+/* Give a value that is not set yet the figure in `reading`, if that is known. */
 static inline void log_series_set(struct log_series_values *values, enum log_series_value which,
                                   struct reading reading)
 {
-    values->known |= (reading.known ? 1U : 0) << which;
-    values->of[which] = reading.known ? (uint32_t)reading.value : 0;
+    if (reading.known) {
+        values->known |= 1U << which;
+        values->of[which] = (uint32_t)reading.value;
+    }
 }
 
-/* Set the first three members, and zero the rest. */
+/* All the readings that share one timestamp. */
+struct log_sample {
+    int64_t time_us;
+    struct log_series_values values;
+    uint64_t power_sum_mw, power_count;
+};
+
+/* To begin a series, set the first three members, and zero the rest. */
 struct log_series {
     struct sink *sink;
     uint32_t series;
     int64_t shift_us; /* how much earlier than its timestamp a reading's time is centred */
 
     int64_t first_us, last_us;
-    uint64_t count; /* of different times */
-    struct held {
-        int64_t time_us;
-        struct log_series_values values;
-        uint64_t power_sum_mw, power_count; /* of the readings that share this time */
-    } held[LOG_RING];
-    int64_t taken_us, steps_us[2];
+    uint64_t count;                      /* of samples */
+    struct log_sample samples[LOG_RING]; /* the latest, by their number */
+    int64_t taken_us;                    /* the time of the latest that is no longer held back */
+    int64_t steps_us[2];                 /* the two steps up to that time, the later first */
 
     bool has_power;
     int64_t power_us; /* of the latest power reading */
@@ -61,12 +68,15 @@ struct log_series {
     int64_t row_us;
 };
 
-/* Times must not fall.  A reading's power is both its least and its greatest. */
+/* Add a reading, and give the sink any row that is then complete.  Times must not fall.  A
+ * reading's power is both its least and its greatest. */
 void log_series_add(struct log_series *series, int64_t time_us,
                     const struct log_series_values *reading);
+
+/* Give the sink the rows for the readings that are still held back. */
 void log_series_finish(struct log_series *series);
 
-/* Between power readings, as a mean over time; 0 if there were not two. */
+/* Return the time between power readings, as a mean over time, or 0 if there were not two. */
 int64_t log_series_spacing_us(const struct log_series *series);
 
 #endif

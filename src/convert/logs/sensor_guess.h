@@ -16,8 +16,8 @@ struct turns {
     } rows[TURNS_ROWS];
 };
 
-/* How many GPUs seem to take turns in them: 1 if nothing suggests several, and 0 if times repeat
- * with no pattern, so that nobody could say. */
+/* Return how many GPUs seem to take turns in the rows: 1 if nothing suggests several, and 0 if
+ * times repeat with no pattern, so that nobody could say. */
 size_t turns_count_gpus(const struct turns *turns);
 
 /* How one GPU's power reading behaves.  Zero-initialised is empty. */
@@ -28,14 +28,15 @@ struct sensor_guess {
     uint64_t compared, differed; /* the instantaneous reading with the plain one */
     uint64_t last_mw;
     int64_t last_us, changed_us;
-    bool jumped; /* further than a mean over a second can */
+    bool jumped; /* the reading has moved further than a mean over a second can */
 };
 
-/* `plain_mw` is unknown unless `used_mw` is the instantaneous reading. */
+/* Take note of the power in one row.  `plain_mw` is the row's ordinary reading, and is unknown
+ * unless `used_mw` is the instantaneous one. */
 void sensor_guess_add(struct sensor_guess *guess, int64_t time_us, uint64_t used_mw,
                       struct reading plain_mw);
 
-/* The narrowest family that behaves so. */
+/* Return the narrowest family of sensors that behaves as the readings have. */
 enum sensor_family sensor_guess_family(const struct sensor_guess *guess);
 
 #endif

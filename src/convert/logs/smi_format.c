@@ -9,12 +9,13 @@
 _Static_assert(SMI_FIELD_COUNT <= 32, "a field is a bit of a word");
 
 #define SEPARATORS ",;\t| "
+#define NUMBERS (SMI_BIT(SMI_NUMBER_COUNT) - 1)
 #define MEASURES                                                                                   \
     (SMI_ANY_POWER | SMI_BIT(SMI_BUSY) | SMI_BIT(SMI_MEMORY) | SMI_BIT(SMI_TEMPERATURE) |          \
      SMI_BIT(SMI_CLOCK) | SMI_BIT(SMI_GRAPHICS_CLOCK))
 
 /* Names are compared by their letters alone, and with '~' for the two names of clock events. */
-static const struct field {
+static const struct field_spec {
     const char *names, *dmon_names;
     const char *unit;
     uint64_t most; /* beyond this, a decimal point was lost or columns have slipped */
@@ -51,16 +52,17 @@ static const struct field {
     [SMI_PID] = {"pid", "pid", NULL, 0},
 };
 
-struct heading {
+struct smi_heading {
     char name[64];
     struct slice unit; /* from its brackets */
 };
 
-/* False for a cell of a row, or of an echoed command. */
-static bool parse_heading(struct slice cell, struct heading *heading)
+/* Read a cell of a header.  Return false for a cell of a row, or of an echoed command. */
+static bool parse_heading(struct slice cell, struct smi_heading *heading)
 {
     char letters[sizeof(heading->name)];
-    size_t length = 0, at = 0;
+    size_t length = 0;
+    size_t at = 0;
 
     for (; at < cell.size && cell.at[at] != '[' && cell.at[at] != '('; at++) {
         if (cell.at[at] == '=' || (length == 0 && isdigit((unsigned char)cell.at[at])))
@@ -70,41 +72,61 @@ static bool parse_heading(struct slice cell, struct heading *heading)
     }
     letters[length] = '\0';
 
-    const char *reason =
-        text_after(letters, "clockseventreasons") ?: text_after(letters, "clocksthrottlereasons");
-    text_format(heading->name, sizeof(heading->name), "%s%s", reason ? "~" : "", reason ?: letters);
-    heading->unit = (struct slice){"", 0};
+    const char *reason = text_after(letters, "clockseventreasons");
+    if (!reason)
+        reason = text_after(letters, "clocksthrottlereasons");
+    if (reason)
+        text_format(heading->name, sizeof(heading->name), "~%s", reason);
+    else
+        text_copy(heading->name, sizeof(heading->name), letters);
+    heading->unit = SLICE_EMPTY;
     if (at + 2 < cell.size)
-        heading->unit = slice_trim((struct slice){cell.at + at + 1, cell.size - at - 2});
+        heading->unit = slice_trim(slice_between(cell.at + at + 1, cell.at + cell.size - 1));
     return true;
 }
 
-/* The unit may have become the end of the name, as in "power_draw_w". */
-static bool is_named(const struct heading *heading, const char *names, const char *unit)
+/* Return true if the heading is one of `names`, which have spaces between them.  The unit may have
+ * become the end of the name, as in "power_draw_w". */
+static bool is_named(const struct smi_heading *heading, const char *names, const char *unit)
 {
-    for (size_t length; (length = strcspn(names, " ")) > 0; names += length + (names[length] != 0))
-        if (strncmp(heading->name, names, length) == 0 &&
-            (!heading->name[length] || (unit && strcasecmp(heading->name + length, unit) == 0)))
-            return true;
+    while (*names) {
+        size_t length = strcspn(names, " ");
+
+        if (strncmp(heading->name, names, length) == 0) {
+            const char *rest = heading->name + length;
+
+            if (*rest == '\0' || (unit && strcasecmp(rest, unit) == 0))
+                return true;
+        }
+        names += length;
+        if (*names == ' ')
+            names++;
+    }
     return false;
 }
 
+/* Return true if the text is `unit`, in any case and with any spaces. */
 static bool is_unit(struct slice text, const char *unit)
 {
-    for (size_t i = 0; i < text.size; i++)
-        if (text.at[i] != ' ' && (!*unit || tolower((unsigned char)text.at[i]) != tolower(*unit++)))
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.at[i] == ' ')
+            continue;
+        if (*unit == '\0' || tolower((unsigned char)text.at[i]) != tolower(*unit))
             return false;
-    return !*unit;
+        unit++;
+    }
+    return *unit == '\0';
 }
 
-static int place_column(struct smi_layout *layout, const struct heading *heading, size_t column,
+/* Note in the layout which field the column holds, if any.  Fail if its unit is the wrong one. */
+static int place_column(struct smi_layout *layout, const struct smi_heading *heading, size_t column,
                         struct err *err)
 {
     for (enum smi_field id = 0; id < SMI_FIELD_COUNT; id++) {
-        const struct field *field = &fields[id];
+        const struct field_spec *field = &fields[id];
+        const char *names = layout->is_dmon ? field->dmon_names : field->names;
 
-        if (layout->fields >> id & 1 ||
-            !is_named(heading, layout->is_dmon ? field->dmon_names : field->names, field->unit))
+        if ((layout->fields & SMI_BIT(id)) || !is_named(heading, names, field->unit))
             continue;
         layout->fields |= SMI_BIT(id);
         layout->column_of[id] = (uint16_t)column;
@@ -117,9 +139,10 @@ static int place_column(struct smi_layout *layout, const struct heading *heading
     return 0;
 }
 
+/* Fill in the layout's columns from the cells of a line, with the results of smi_parse_header(). */
 static int take_headings(const struct cells *cells, struct smi_layout *layout, struct err *err)
 {
-    struct heading heading;
+    struct smi_heading heading;
     bool usable = true;
 
     for (size_t i = 0; i < cells->count; i++) {
@@ -127,19 +150,26 @@ static int take_headings(const struct cells *cells, struct smi_layout *layout, s
             return 0;
 
         /* dmon starts with "# gpu", or with "#Time". */
-        if (layout->separator != ' ' || !slice_is(cells->of[i], "#"))
-            usable &= place_column(layout, &heading, layout->column_count++, err) == 0;
+        if (layout->separator == ' ' && slice_is(cells->of[i], "#"))
+            continue;
+        if (place_column(layout, &heading, layout->column_count, err) != 0)
+            usable = false;
+        layout->column_count++;
     }
     for (size_t i = cells->count; i > 0 && cells->of[i - 1].size == 0; i--)
         layout->column_count--;
-    if (!(layout->fields & (MEASURES | SMI_BIT(SMI_PID))) ||
-        (layout->is_dmon && !(layout->fields & SMI_BIT(SMI_INDEX))))
+    if (!(layout->fields & (MEASURES | SMI_BIT(SMI_PID))))
+        return 0;
+    if (layout->is_dmon && !(layout->fields & SMI_BIT(SMI_INDEX)))
         return 0;
     if (cells->too_many)
         return err_set(err, 0, "the header has more columns than the limit of %d", CELLS_MAX);
-    return usable ? 1 : -1;
+    if (!usable)
+        return -1;
+    return 1;
 }
 
+/* Return true if the whole line stands in one pair of quotes. */
 static bool is_wrapped(struct slice line)
 {
     return line.size > 2 && line.at[0] == '"' &&
@@ -148,7 +178,9 @@ static bool is_wrapped(struct slice line)
 
 static struct slice unwrapped(struct slice line)
 {
-    return is_wrapped(line) ? (struct slice){line.at + 1, line.size - 2} : line;
+    if (!is_wrapped(line))
+        return line;
+    return slice_between(line.at + 1, line.at + line.size - 1);
 }
 
 int smi_parse_header(struct slice line, struct cells *cells, struct smi_layout *layout,
@@ -159,39 +191,91 @@ int smi_parse_header(struct slice line, struct cells *cells, struct smi_layout *
             continue;
         cells_split(cells, unwrapped(line), *separator);
 
+        const struct smi_layout empty = {.separator = *separator, .wrapped = is_wrapped(line)};
+        struct smi_layout found = empty;
+        int result = 0;
+
         /* Only dmon sets its columns apart by blanks; a sentence that names a field is no header.
          */
-        for (int dmon = *separator == ' '; dmon <= 1; dmon++) {
-            struct smi_layout found = {*separator, is_wrapped(line), dmon, 0, 0, {0}};
-            int result = take_headings(cells, &found, err);
-
-            if (result != 0) {
-                *layout = found;
-                return result;
-            }
+        if (*separator != ' ')
+            result = take_headings(cells, &found, err);
+        if (result == 0) {
+            found = empty;
+            found.is_dmon = true;
+            result = take_headings(cells, &found, err);
+        }
+        if (result != 0) {
+            *layout = found;
+            return result;
         }
     }
     return 0;
 }
 
-char smi_guess_separator(struct slice line, struct cells *cells)
+/* Return how many of the cells start with a digit, or say that a value is missing. */
+static size_t count_values(const struct cells *cells)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < cells->count; i++) {
+        struct slice cell = cells->of[i];
+
+        if (cell.size > 0 && (is_digit(cell.at[0]) || cell_is_missing(cell)))
+            count++;
+    }
+    return count;
+}
+
+static bool is_one_power_reading(struct slice text)
 {
     uint64_t value;
 
-    /* Semicolons and tabs before commas, which may be decimal. */
-    for (const char *separator = ";\t|, "; *separator; separator++) {
-        size_t numbers = 0;
+    return cell_number(text, "W", false, &value) == CELL_NUMBER;
+}
 
+char smi_guess_separator(struct slice line, struct cells *cells)
+{
+    /* Semicolons and tabs are tried before commas, which may be decimal. */
+    for (const char *separator = ";\t|, "; *separator; separator++) {
         cells_split(cells, unwrapped(line), *separator);
-        for (size_t i = 0; i < cells->count; i++)
-            numbers += cells->of[i].size > 0 && (isdigit((unsigned char)cells->of[i].at[0]) ||
-                                                 cell_is_missing(cells->of[i]));
-        if (cells->count == 2 && cell_number(line, "W", false, &value) == CELL_NUMBER)
-            return *separator == ',' ? ',' : ';';
-        if (cells->count > 1 && numbers >= (*separator == ' ' ? cells->count : 1))
+        if (cells->count < 2)
+            continue;
+
+        /* A lone reading, such as "56,38" or "56.38 W", has fallen in two. */
+        if (cells->count == 2 && is_one_power_reading(line)) {
+            if (*separator == ',')
+                return ',';
+            return ';';
+        }
+
+        /* Any sentence splits at blanks, so there every cell must be a value. */
+        size_t values = count_values(cells);
+        if (values == cells->count || (values > 0 && *separator != ' '))
             return *separator;
     }
-    return cell_number(slice_trim(line), "W", false, &value) == CELL_NUMBER ? ',' : 0;
+    if (is_one_power_reading(slice_trim(line)))
+        return ',';
+    return 0;
+}
+
+static int refuse_column_count(const struct smi_row *row, struct err *err)
+{
+    size_t count = row->cells.count;
+    size_t expected = row->layout->column_count;
+
+    if (row->cells.too_many)
+        return err_set(err, 0, "it has over %zu columns, not %zu", count, expected);
+    return err_set(err, 0, "it has %zu columns, not %zu", count, expected);
+}
+
+static int refuse_cell(struct slice cell, int column, const char *unit, struct err *err)
+{
+    int length = (int)MIN(cell.size, 40);
+
+    if (unit[0] == '\0')
+        return err_set(err, 0, "'%.*s' in column %d is not a reading", length, cell.at, column + 1);
+    return err_set(err, 0, "'%.*s' in column %d is not a reading in %s", length, cell.at,
+                   column + 1, unit);
 }
 
 int smi_parse_row(struct slice line, struct smi_row *row, struct err *err)
@@ -199,26 +283,27 @@ int smi_parse_row(struct slice line, struct smi_row *row, struct err *err)
     const struct smi_layout *layout = row->layout;
     struct cells *cells = &row->cells;
 
-    cells_split(cells, layout->wrapped ? unwrapped(line) : line, layout->separator);
+    if (layout->wrapped)
+        line = unwrapped(line);
+    cells_split(cells, line, layout->separator);
     while (cells->count > layout->column_count && cells->of[cells->count - 1].size == 0)
         cells->count--;
     if (cells->count != layout->column_count)
-        return err_set(err, 0, "it has %s%zu columns, not %zu", cells->too_many ? "over " : "",
-                       cells->count, layout->column_count);
+        return refuse_column_count(row, err);
 
     row->known = 0;
-    for (uint32_t left = layout->fields & (SMI_BIT(SMI_NUMBER_COUNT) - 1); left; left &= left - 1) {
+    for (uint32_t left = layout->fields & NUMBERS; left; left &= left - 1) {
         int id = __builtin_ctz(left);
-        const struct field *field = &fields[id];
+        const struct field_spec *field = &fields[id];
         struct slice cell = cells->of[layout->column_of[id]];
-        enum cell_value value = cell_number(cell, field->unit, id >= SMI_MEMORY, &row->numbers[id]);
+        bool whole = id >= SMI_MEMORY;
+        enum cell_value value = cell_number(cell, field->unit, whole, &row->numbers[id]);
 
-        if (value == CELL_GARBLED ||
-            (value == CELL_NUMBER && row->numbers[id] > field->most * 1000))
-            return err_set(err, 0, "'%.*s' in column %d is not a reading%s%s",
-                           (int)MIN(cell.size, 40), cell.at, layout->column_of[id] + 1,
-                           *field->unit ? " in " : "", field->unit);
-        row->known |= (uint32_t)(value == CELL_NUMBER) << id;
+        if (value == CELL_MISSING)
+            continue;
+        if (value == CELL_GARBLED || row->numbers[id] > field->most * 1000)
+            return refuse_cell(cell, layout->column_of[id], field->unit, err);
+        row->known |= SMI_BIT(id);
     }
     return 0;
 }
@@ -236,17 +321,25 @@ struct reading smi_throttle(const struct smi_row *row)
     };
     struct reading power = smi_number(row, SMI_POWER_VIOLATION);
     struct reading heat = smi_number(row, SMI_HEAT_VIOLATION);
+    struct reading reasons = {.known = power.known || heat.known};
     char mask[24];
 
-    const char *digits =
-        text_after(slice_copy(mask, sizeof(mask), smi_cell(row, SMI_REASONS)), "0x");
-    struct reading reasons = {digits || power.known || heat.known,
-                              strtoull(digits ?: "", NULL, 16)};
+    slice_copy(mask, sizeof(mask), smi_cell(row, SMI_REASONS));
+
+    const char *digits = text_after(mask, "0x");
+    if (digits)
+        reasons = reading_of(strtoull(digits, NULL, 16));
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
-        reasons.known |= !cell_is_missing(smi_cell(row, flags[i].field));
-        reasons.value |= slice_is(smi_cell(row, flags[i].field), "Active") ? flags[i].reason : 0;
+        struct slice cell = smi_cell(row, flags[i].field);
+
+        if (!cell_is_missing(cell))
+            reasons.known = true;
+        if (slice_is(cell, "Active"))
+            reasons.value |= flags[i].reason;
     }
-    reasons.value |= power.known && power.value > 0 ? nvmlClocksEventReasonSwPowerCap : 0;
-    reasons.value |= heat.known && heat.value > 0 ? nvmlClocksEventReasonSwThermalSlowdown : 0;
+    if (power.known && power.value > 0)
+        reasons.value |= nvmlClocksEventReasonSwPowerCap;
+    if (heat.known && heat.value > 0)
+        reasons.value |= nvmlClocksEventReasonSwThermalSlowdown;
     return nvidia_throttle(reasons);
 }

@@ -63,12 +63,13 @@ struct smi_layout {
     uint16_t column_of[SMI_FIELD_COUNT];
 };
 
-/* Returns 1 for a header, 0 for any other line, and -1 for a header that cannot be used.  `cells`
- * is room to work in. */
+/* Return 1 and fill in `layout` if the line is a header.  Return 0 for any other line, and -1 for a
+ * header that cannot be used.  `cells` is room to work in. */
 int smi_parse_header(struct slice line, struct cells *cells, struct smi_layout *layout,
                      struct err *err);
 
-/* The separator of a line that might be a row; 0 if it cannot be one. */
+/* Return the separator of a line that might be a row, or 0 if it cannot be one.  `cells` is room to
+ * work in. */
 char smi_guess_separator(struct slice line, struct cells *cells);
 
 struct smi_row {
@@ -78,24 +79,31 @@ struct smi_row {
     uint64_t numbers[SMI_NUMBER_COUNT]; /* in thousandths of nvidia-smi's unit */
 };
 
-/* Fails with what is wrong with it.  The time is left to the caller. */
+/* Split the line by row->layout, and read its numbers into `row`.  Its time is left to the caller.
+ * Return -1, with what is wrong, if it does not fit the layout. */
 int smi_parse_row(struct slice line, struct smi_row *row, struct err *err);
 
+/* Return the row's number for a field, in thousandths of nvidia-smi's unit. */
 static inline struct reading smi_number(const struct smi_row *row, enum smi_field field)
 {
-    return (struct reading){row->known >> field & 1, row->numbers[field]};
+    return (struct reading){
+        .known = (row->known & SMI_BIT(field)) != 0,
+        .value = row->numbers[field],
+    };
 }
 
-/* Empty if the log or the row lacks it. */
+/* Return the row's cell for a field.  It is empty if the log or the row lacks the field. */
 static inline struct slice smi_cell(const struct smi_row *row, enum smi_field field)
 {
     size_t column = row->layout->column_of[field];
 
-    return row->layout->fields >> field & 1 && column < row->cells.count ? row->cells.of[column]
-                                                                         : (struct slice){"", 0};
+    if (!(row->layout->fields & SMI_BIT(field)) || column >= row->cells.count)
+        return SLICE_EMPTY;
+    return row->cells.of[column];
 }
 
-/* Bits of enum throttle_bit. */
+/* Return why the row says that the GPU was slowed, as bits of enum throttle_bit.  The result is
+ * unknown if the row does not say. */
 struct reading smi_throttle(const struct smi_row *row);
 
 #endif

@@ -12,16 +12,22 @@ static const char *identity(const struct smi_gpu *gpu, enum smi_field field)
     return gpu->identity[field - SMI_UUID].text;
 }
 
+/* Return the GPU's model as the user gave it, or else as the log does, or else "". */
+static const char *model_of(const struct smi_gpu *gpu)
+{
+    return text_or(gpu->given_model, identity(gpu, SMI_NAME));
+}
+
+/* Return the family of the GPU's sensor: by the user's word, the logged compute capability or the
+ * logged name, in that order. */
 static enum sensor_family find_family(const struct smi_gpu *gpu, const struct smi_row *row)
 {
-    enum sensor_family family = sensor_family_of_model(gpu->given_model ?: identity(gpu, SMI_NAME));
     uint64_t capability;
+    enum cell_value value = cell_number(smi_cell(row, SMI_CAPABILITY), "", false, &capability);
 
-    if (!gpu->given_model &&
-        cell_number(smi_cell(row, SMI_CAPABILITY), "", false, &capability) == CELL_NUMBER &&
-        capability < 100000)
+    if (!gpu->given_model && value == CELL_NUMBER && capability < 100000)
         return sensor_family_of_capability((int)capability / 1000, (int)capability / 100 % 10);
-    return family;
+    return sensor_family_of_model(model_of(gpu));
 }
 
 void smi_gpu_init(struct smi_gpu *gpu, const struct smi_row *row, const char *model)
@@ -29,29 +35,33 @@ void smi_gpu_init(struct smi_gpu *gpu, const struct smi_row *row, const char *mo
     gpu->index = reading_scale(smi_number(row, SMI_INDEX), 1, 1000);
     gpu->has_index = gpu->index.known;
     for (enum smi_field field = SMI_UUID; field < SMI_IDENTITY_END; field++) {
-        struct smi_text *kept = &gpu->identity[field - SMI_UUID];
+        struct slice cell = smi_cell(row, field);
 
-        if (!cell_is_missing(smi_cell(row, field)))
-            kept->size = strlen(slice_copy(kept->text, sizeof(kept->text), smi_cell(row, field)));
+        if (!cell_is_missing(cell))
+            smi_text_set(&gpu->identity[field - SMI_UUID], cell);
     }
     if (!cell_is_missing(smi_cell(row, SMI_DRIVER)))
         slice_copy(gpu->driver, sizeof(gpu->driver), smi_cell(row, SMI_DRIVER));
     gpu->given_model = model;
     gpu->family = find_family(gpu, row);
-    gpu->rated_w = sensor_highest_limit_w(gpu->family, model ?: identity(gpu, SMI_NAME));
+    gpu->rated_w = sensor_highest_limit_w(gpu->family, model_of(gpu));
 }
 
-/* A name may be respelled from one row to the next; only another kind of GPU is another GPU. */
+/* Return true if the row is the GPU's although its name differs, and keep the better name.  A name
+ * may be respelled from one row to the next; only another kind of GPU is another GPU. */
 static bool takes_name(struct smi_gpu *gpu, const struct smi_row *row)
 {
-    struct smi_text name, *kept = &gpu->identity[SMI_NAME - SMI_UUID];
+    const uint32_t other_identity = SMI_BIT(SMI_INDEX) | (IDENTITY & ~SMI_BIT(SMI_NAME));
+    struct smi_text *kept = &gpu->identity[SMI_NAME - SMI_UUID];
+    struct smi_text name;
 
-    name.size = strlen(slice_copy(name.text, sizeof(name.text), smi_cell(row, SMI_NAME)));
+    if (!(row->layout->fields & other_identity))
+        return false;
+    smi_text_set(&name, smi_cell(row, SMI_NAME));
 
-    enum sensor_family before = sensor_family_of_model(kept->text),
-                       now = sensor_family_of_model(name.text);
-    if (!(row->layout->fields & (SMI_BIT(SMI_INDEX) | (IDENTITY & ~SMI_BIT(SMI_NAME)))) ||
-        (before != now && MAX(before, now) != SENSOR_NONE))
+    enum sensor_family before = sensor_family_of_model(kept->text);
+    enum sensor_family now = sensor_family_of_model(name.text);
+    if (before != now && MAX(before, now) != SENSOR_NONE)
         return false;
     if (now != SENSOR_NONE || before == SENSOR_NONE)
         *kept = name;
@@ -68,11 +78,12 @@ bool smi_gpu_matches(struct smi_gpu *gpu, const struct smi_row *row)
         enum smi_field field = (enum smi_field)__builtin_ctz(left);
         const struct smi_text *kept = &gpu->identity[field - SMI_UUID];
         struct slice cell = smi_cell(row, field);
-        bool same = MIN(cell.size, SMI_TEXT_SIZE - 1) == kept->size &&
-                    bytes_match(cell.at, kept->text, kept->size);
 
-        if (!same && kept->size > 0 && !cell_is_missing(cell) && !slice_is(cell, kept->text))
-            return field == SMI_NAME && takes_name(gpu, row);
+        if (smi_text_is(kept, cell))
+            continue;
+        if (kept->size == 0 || cell_is_missing(cell) || slice_is(cell, kept->text))
+            continue;
+        return field == SMI_NAME && takes_name(gpu, row);
     }
     return true;
 }
@@ -81,10 +92,12 @@ const char *smi_gpu_uuid(const struct smi_gpu *gpu)
 {
     const char *uuid = identity(gpu, SMI_UUID);
 
-    return uuid[strspn(uuid, "GPU-0xX*")] ? uuid : "";
+    if (strspn(uuid, "GPU-0xX*") == strlen(uuid))
+        return "";
+    return uuid;
 }
 
-/* Of the widest reading among `fields`. */
+/* Return the timing of the reading among `fields` that averages over the longest time. */
 static struct gpu_sensor timing(const struct smi_gpu *gpu, enum sensor_family family,
                                 uint32_t fields)
 {
@@ -98,20 +111,26 @@ static struct gpu_sensor timing(const struct smi_gpu *gpu, enum sensor_family fa
     return sensor;
 }
 
-/* A value is a mean over the window, and on average half a period old. */
+/* Set how much earlier than their timestamps the GPU's readings are placed.  A value is a mean over
+ * the window, and on average half a period old. */
 static void choose_shift(struct smi_gpu *gpu)
 {
-    if (gpu->family != SENSOR_NONE) {
-        struct gpu_sensor sensor = timing(gpu, gpu->family, SMI_BIT(gpu->power_field));
-        int64_t shift_us = sensor.assumed ? 0 : (sensor.period_us + sensor.window_us) / 2;
+    int64_t shift_us = 0;
 
-        /* Once begun, a track's time must not go back. */
-        gpu->series.shift_us =
-            gpu->series.count == 0 ? shift_us : MIN(shift_us, gpu->series.shift_us);
-    }
+    if (gpu->family == SENSOR_NONE)
+        return;
+
+    struct gpu_sensor sensor = timing(gpu, gpu->family, SMI_BIT(gpu->power_field));
+    if (!sensor.assumed)
+        shift_us = (sensor.period_us + sensor.window_us) / 2;
+
+    /* Once a series has begun, its time must not go back. */
+    if (gpu->series.count == 0 || shift_us < gpu->series.shift_us)
+        gpu->series.shift_us = shift_us;
 }
 
-/* An instantaneous reading of 0 W is none, so any other column is better. */
+/* Return true if the row has an instantaneous reading to use.  One of 0 W is no reading, so any
+ * other column of power is better. */
 static bool has_instant(const struct smi_row *row)
 {
     if (!(row->known & SMI_BIT(SMI_POWER_INSTANT)))
@@ -120,6 +139,7 @@ static bool has_instant(const struct smi_row *row)
            (row->known & SMI_ANY_POWER) == SMI_BIT(SMI_POWER_INSTANT);
 }
 
+/* Choose the column of power that the GPU's energy comes from. */
 static void choose_power(struct smi_gpu *gpu, const struct smi_row *row)
 {
     if (has_instant(row))
@@ -134,20 +154,26 @@ static void choose_power(struct smi_gpu *gpu, const struct smi_row *row)
 
 static struct reading whole(struct reading thousandths)
 {
-    return (struct reading){thousandths.known, (thousandths.value + 500) / 1000};
+    return (struct reading){.known = thousandths.known, .value = (thousandths.value + 500) / 1000};
 }
 
+/* Return the row's number for `first` if that is known, or else for `second`. */
 static struct reading either(const struct smi_row *row, enum smi_field first, enum smi_field second)
 {
-    return smi_number(row, row->known >> first & 1 ? first : second);
+    if (row->known & SMI_BIT(first))
+        return smi_number(row, first);
+    return smi_number(row, second);
 }
 
-/* Most logs have few columns, so only those that are there cost anything. */
+/* Take the row's readings other than power.  Most logs have few columns, so only those that are
+ * there cost anything. */
 static void take_status(struct smi_gpu *gpu, const struct smi_row *row,
                         struct log_series_values *values)
 {
-    if (row->known & SMI_BIT(SMI_BUSY))
+    if (row->known & SMI_BIT(SMI_BUSY)) {
         log_series_set(values, LOG_BUSY_PERCENT, whole(smi_number(row, SMI_BUSY)));
+        values->busy_count = 1;
+    }
     if (row->known & SMI_BIT(SMI_MEMORY))
         log_series_set(values, LOG_MEMORY_KIB,
                        reading_scale(smi_number(row, SMI_MEMORY), KIB, 1000));
@@ -166,7 +192,8 @@ static void take_status(struct smi_gpu *gpu, const struct smi_row *row,
                          reading_scale(smi_number(row, SMI_MEMORY_TOTAL), MIB, 1000));
 }
 
-/* A board whose limit has been set very low may not be able to keep to it. */
+/* Return the limit that the GPU's readings are judged against.  It may be up to twice the logged
+ * one, since a board whose limit has been set very low may not be able to keep to it. */
 static double highest_limit_w(const struct smi_gpu *gpu)
 {
     double logged_w = (double)(int64_t)gpu->limit_mw.value / 1000;
@@ -176,7 +203,7 @@ static double highest_limit_w(const struct smi_gpu *gpu)
     return MAX(logged_w, MIN(2 * logged_w, gpu->rated_w));
 }
 
-/* The row's power; unknown if the board cannot have drawn it. */
+/* Return the row's power.  One that the board cannot have drawn is counted, and becomes unknown. */
 static struct reading take_power_mw(struct smi_gpu *gpu, const struct smi_row *row)
 {
     struct reading power_mw = smi_number(row, gpu->power_field);
@@ -192,12 +219,11 @@ static struct reading take_power_mw(struct smi_gpu *gpu, const struct smi_row *r
 void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us)
 {
     bool better_appeared = gpu->power_field != SMI_POWER_INSTANT && has_instant(row);
+    bool columns_changed = gpu->chosen_among != row->layout->fields;
+    struct log_series_values values = {0};
 
-    if (row->known & SMI_ANY_POWER && (gpu->chosen_among != row->layout->fields || better_appeared))
+    if ((row->known & SMI_ANY_POWER) && (columns_changed || better_appeared))
         choose_power(gpu, row);
-
-    struct log_series_values values = {.busy_count = row->known >> SMI_BUSY & 1};
-
     take_status(gpu, row, &values);
 
     struct reading power_mw = take_power_mw(gpu, row);
@@ -205,43 +231,56 @@ void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us
     log_series_set(&values, LOG_GREATEST_MW, power_mw);
     if (power_mw.known) {
         bool had_jumped = gpu->guess.jumped;
+        struct reading plain_mw = {0};
 
+        if (gpu->power_field == SMI_POWER_INSTANT)
+            plain_mw = either(row, SMI_POWER, SMI_POWER_AVERAGE);
         gpu->used_fields |= SMI_BIT(gpu->power_field);
-        sensor_guess_add(&gpu->guess, time_us, power_mw.value,
-                         gpu->power_field == SMI_POWER_INSTANT
-                             ? either(row, SMI_POWER, SMI_POWER_AVERAGE)
-                             : (struct reading){0});
+        sensor_guess_add(&gpu->guess, time_us, power_mw.value, plain_mw);
         if (gpu->guess.jumped && !had_jumped)
             choose_shift(gpu);
     }
     log_series_add(&gpu->series, time_us, &values);
 }
 
-/* nvidia-smi gives the domain eight digits, and sysfs four. */
+static json_t *text_or_null(const char *text)
+{
+    if (text[0] == '\0')
+        return json_null();
+    return json_from_text(text);
+}
+
+/* Return a logged PCI address as sysfs spells it, with four digits for the domain, not eight. */
 static json_t *pci_address(const char *logged)
 {
     char address[SMI_TEXT_SIZE];
 
-    text_copy(address, sizeof(address),
-              strcspn(logged, ":") == 8 ? text_after(logged, "0000") ?: logged : logged);
+    if (strcspn(logged, ":") == 8 && text_after(logged, "0000"))
+        logged += 4;
+    text_copy(address, sizeof(address), logged);
     for (char *at = address; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    return json_from_text(*address ? address : NULL);
+    return text_or_null(address);
 }
 
-static json_t *text_or_null(const char *text)
+/* Return the GPU's logged index, or else its place among its node's GPUs. */
+static json_int_t index_of(const struct smi_gpu *gpu)
 {
-    return json_from_text(*text ? text : NULL);
+    if (gpu->index.known)
+        return (json_int_t)gpu->index.value;
+    return gpu->series.series - 1;
 }
 
 json_t *smi_gpu_describe(const struct smi_gpu *gpu)
 {
-    enum sensor_family family =
-        gpu->family != SENSOR_NONE ? gpu->family : sensor_guess_family(&gpu->guess);
-    struct gpu_sensor sensor = timing(gpu, family, gpu->used_fields);
+    enum sensor_family family = gpu->family;
     char model[SMI_TEXT_SIZE];
 
-    text_copy(model, sizeof(model), gpu->given_model ?: identity(gpu, SMI_NAME));
+    if (family == SENSOR_NONE)
+        family = sensor_guess_family(&gpu->guess);
+    text_copy(model, sizeof(model), model_of(gpu));
+
+    struct gpu_sensor sensor = timing(gpu, family, gpu->used_fields);
     return json_object_of((struct json_member[]){
         {"id", json_integer(gpu->series.series)},
         {"kind", json_string(schemas[SERIES_GPU].name)},
@@ -250,8 +289,7 @@ json_t *smi_gpu_describe(const struct smi_gpu *gpu)
         {"driver", text_or_null(gpu->driver)},
         {"uuid", text_or_null(smi_gpu_uuid(gpu))},
         {"pci", pci_address(identity(gpu, SMI_PCI))},
-        {"index",
-         json_integer(gpu->index.known ? (json_int_t)gpu->index.value : gpu->series.series - 1)},
+        {"index", json_integer(index_of(gpu))},
         {"period_us", json_integer(sensor.period_us)},
         {"window_us", json_integer(sensor.window_us)},
         {"sensor_assumed", json_boolean(sensor.assumed)},

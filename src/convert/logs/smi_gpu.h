@@ -11,13 +11,30 @@
 
 enum { SMI_TEXT_SIZE = 64 };
 
+/* A cell that is kept beyond its row.  It is cut if it does not fit. */
+struct smi_text {
+    char text[SMI_TEXT_SIZE];
+    size_t size;
+};
+
+/* Keep a copy of `cell` in `kept`. */
+static inline void smi_text_set(struct smi_text *kept, struct slice cell)
+{
+    slice_copy(kept->text, sizeof(kept->text), cell);
+    kept->size = strlen(kept->text);
+}
+
+/* Return true if `kept` is a copy of `cell`. */
+static inline bool smi_text_is(const struct smi_text *kept, struct slice cell)
+{
+    return MIN(cell.size, SMI_TEXT_SIZE - 1) == kept->size &&
+           bytes_match(kept->text, cell.at, kept->size);
+}
+
 struct smi_gpu {
     struct reading index; /* unknown where --gpus overrides it */
-    bool has_index;       /* in its first row */
-    struct smi_text {
-        char text[SMI_TEXT_SIZE];
-        size_t size;
-    } identity[SMI_IDENTITY_END - SMI_UUID];
+    bool has_index;       /* its first row had one */
+    struct smi_text identity[SMI_IDENTITY_END - SMI_UUID];
     char driver[24];
     const char *given_model;
     enum sensor_family family; /* SENSOR_NONE unless the model is known */
@@ -35,19 +52,20 @@ struct smi_gpu {
     struct log_series series;
 };
 
-/* From its first row.  `model` is the user's word for it, or NULL. */
+/* Set up a zeroed GPU from its first row.  `model` is the user's word for it, or NULL. */
 void smi_gpu_init(struct smi_gpu *gpu, const struct smi_row *row, const char *model);
 
-/* Whether nothing in the row says that it is another's. */
+/* Return true if nothing in the row says that it is another GPU's. */
 bool smi_gpu_matches(struct smi_gpu *gpu, const struct smi_row *row);
 
-/* "" if the log has none, or if it was blanked out before the log was shared. */
+/* Return the GPU's UUID, or "" if the log has none or it was blanked out before the log was shared.
+ */
 const char *smi_gpu_uuid(const struct smi_gpu *gpu);
 
-/* The row's readings, at a corrected time. */
+/* Add the row's readings to the GPU's series.  `time_us` has been corrected by pace_follow(). */
 void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us);
 
-/* After the last row: the attributes of its series. */
+/* Return the attributes of the GPU's series as a new object.  Call this after the last row. */
 json_t *smi_gpu_describe(const struct smi_gpu *gpu);
 
 #endif

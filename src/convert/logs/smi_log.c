@@ -9,14 +9,14 @@
 #include "base/text.h"
 #include "convert/logs/smi_notes.h"
 
-/* Of rows that come before the first header, as in the tail of a longer log. */
+/* So many bytes of rows may come before the first header, as in the tail of a longer log. */
 #define MAX_EARLY_BYTES MIB
 
 #define NO_TIMESTAMPS "it has no timestamps"
 
-enum { LINES_PER_LOOK = 1 << 14, GARBLED_TO_GIVE_UP = 1000, MAX_LABEL_SIZE = 63 };
+enum { LINES_PER_PROGRESS_CHECK = 1 << 14, GARBLED_TO_GIVE_UP = 1000, MAX_LABEL_SIZE = 63 };
 
-struct log {
+struct smi_log {
     const struct import_options *options;
     struct smi_nodes nodes;
     struct smi_layout layout; /* with no columns until there is a header */
@@ -25,36 +25,55 @@ struct log {
     struct smi_layout untimed; /* of a table that was passed over for want of timestamps */
     uint64_t untimed_power_line;
     struct smi_row row;
-    struct buf early; /* each a struct line, then its text */
+    struct buf early; /* the rows before the first header: each a struct line, then its text */
     size_t last_cell_size;
 
     uint64_t other_lines, garbled_lines, cut_line;
     struct err first_garbled;
 };
 
-/* Split off the "3: " of `srun --label`, or the "node07: " of pdsh. */
+/* Return true once a header or --columns has said what the columns are. */
+static bool has_layout(const struct smi_log *log)
+{
+    return log->layout.column_count > 0;
+}
+
+static inline bool is_label_byte(char byte, bool may_be_name)
+{
+    if (is_digit(byte))
+        return true;
+    if (!may_be_name)
+        return false;
+    return isalpha((unsigned char)byte) || byte == '-' || byte == '.' || byte == '_';
+}
+
+/* Remove from the start of *text the "3: " of `srun --label`, or with `may_be_name` the "node07: "
+ * of pdsh.  Return that label without its colon, or an empty slice if there is none. */
 static inline struct slice take_label(struct slice *text, bool may_be_name)
 {
-    const char *at = text->at, *end = at + text->size;
+    const char *at = text->at;
+    const char *end = at + text->size;
 
     while (at < end && *at == ' ')
         at++;
 
     const char *start = at;
-    while (at < end && ((*at >= '0' && *at <= '9') ||
-                        (may_be_name &&
-                         (isalpha((unsigned char)*at) || *at == '-' || *at == '.' || *at == '_'))))
+    while (at < end && is_label_byte(*at, may_be_name))
         at++;
-    if (at == start || end - at < 2 || at[0] != ':' || at[1] != ' ' || at - start > MAX_LABEL_SIZE)
-        return (struct slice){"", 0};
-    *text = (struct slice){at + 2, (size_t)(end - at - 2)};
-    return (struct slice){start, (size_t)(at - start)};
+    if (at == start || at - start > MAX_LABEL_SIZE)
+        return SLICE_EMPTY;
+    if (end - at < 2 || at[0] != ':' || at[1] != ' ')
+        return SLICE_EMPTY;
+    *text = slice_between(at + 2, end);
+    return slice_between(start, at);
 }
 
-/* *time_us is negative if the layout has no time. */
-static bool read_time(struct log *log, int64_t *time_us)
+/* Read the current row's time, and return false if it is no time.  *time_us is negative if the
+ * layout has no column for it. */
+static bool read_time(struct smi_log *log, int64_t *time_us)
 {
-    struct slice time = smi_cell(&log->row, SMI_TIME), date = smi_cell(&log->row, SMI_DATE);
+    struct slice time = smi_cell(&log->row, SMI_TIME);
+    struct slice date = smi_cell(&log->row, SMI_DATE);
     char joined[96];
 
     *time_us = -1;
@@ -63,66 +82,86 @@ static bool read_time(struct log *log, int64_t *time_us)
     if (date.size > 0) {
         text_format(joined, sizeof(joined), "%.*s %.*s", (int)MIN(date.size, 40), date.at,
                     (int)MIN(time.size, 40), time.at);
-        time = slice_trim((struct slice){joined, strlen(joined)});
+        time = slice_trim(slice_of(joined));
     }
     return stamps_read(&log->nodes.stamps, time, time_us) && *time_us >= 0;
 }
 
-/* A file may just lack its last line end.  nvidia-smi's own forms show when a cell is whole. */
-static bool seems_cut(const struct log *log)
+/* Return true if the current row, in which the file ends, seems to have lost part of its last cell.
+ * The file may just lack its last line end. */
+static bool seems_cut(const struct smi_log *log)
 {
     struct slice cell = log->row.cells.of[log->row.cells.count - 1];
-    bool whole = cell.size > 2 && (cell.at[cell.size - 3] == '.' || cell.at[cell.size - 3] == ',' ||
-                                   strchr("W%Bz]", cell.at[cell.size - 1]));
 
-    return cell.size < log->last_cell_size && !whole;
+    if (cell.size >= log->last_cell_size)
+        return false;
+    if (cell.size <= 2)
+        return true;
+
+    /* nvidia-smi's own forms show when a cell is whole: two decimals, a unit or a bracket. */
+    const char *end = cell.at + cell.size;
+    bool has_decimals = end[-3] == '.' || end[-3] == ',';
+    return !has_decimals && !strchr("W%Bz]", end[-1]);
 }
 
 static int refuse_untimed(const struct smi_layout *layout, const char *why, struct err *err)
 {
+    const char *advice = "";
+
+    if (layout->is_dmon)
+        advice = " (which is dmon's default), or log with 'dmon -o DT'";
     return err_set(err, 0,
                    "%s, so the time between rows is unknown. Give it, such as --interval 1s%s", why,
-                   layout->is_dmon ? " (which is dmon's default), or log with 'dmon -o DT'" : "");
+                   advice);
 }
 
-static int take_row(struct log *log, const struct line *line, struct slice label, int64_t time_us,
-                    struct err *err)
+/* Add the current row, which has parsed, to its node.  `time_us` is negative if it has no time. */
+static int take_row(struct smi_log *log, const struct line *line, struct slice label,
+                    int64_t time_us, struct err *err)
 {
     struct smi_nodes *nodes = &log->nodes;
-    bool untimed = time_us < 0 || nodes->stamps.lacks_seconds;
 
     if (line->unfinished && seems_cut(log)) {
         log->cut_line = line->number;
         return 0;
     }
     log->last_cell_size = log->row.cells.of[log->row.cells.count - 1].size;
-    if (untimed && !log->options->interval_us)
-        return refuse_untimed(&log->layout,
-                              time_us < 0 ? NO_TIMESTAMPS : "its timestamps have no seconds", err);
-    log->has_names |= nodes->rows == 0 && label.size > 0 && !isdigit((unsigned char)*label.at);
-    return smi_nodes_add(nodes, label, &log->row, untimed ? -1 : time_us, line->number, err);
+    if (time_us < 0) {
+        if (!log->options->interval_us)
+            return refuse_untimed(&log->layout, NO_TIMESTAMPS, err);
+    } else if (nodes->stamps.lacks_seconds) {
+        if (!log->options->interval_us)
+            return refuse_untimed(&log->layout, "its timestamps have no seconds", err);
+        time_us = -1;
+    }
+    if (nodes->rows == 0 && label.size > 0 && !is_digit(label.at[0]))
+        log->has_names = true;
+    return smi_nodes_add(nodes, label, &log->row, time_us, line->number, err);
 }
 
-/* Whether a line that is no row was meant to be one. */
-static bool looks_like_a_row(struct log *log, bool has_time)
+/* Return true if the current line, which is no row, was meant to be one. */
+static bool looks_like_a_row(const struct smi_log *log, bool has_time)
 {
     const struct cells *cells = &log->row.cells;
     size_t numbers = 0;
 
     for (size_t i = 0; i < cells->count; i++)
-        numbers += cells->of[i].size > 0 && isdigit((unsigned char)cells->of[i].at[0]);
+        if (cells->of[i].size > 0 && is_digit(cells->of[i].at[0]))
+            numbers++;
     if (has_time && cells->count > 1 && numbers > 1)
         return true;
     return cells->count >= log->layout.column_count && numbers > log->layout.column_count / 2;
 }
 
-static int refuse_garbled(const struct log *log, struct err *err)
+static int refuse_garbled(const struct smi_log *log, struct err *err)
 {
     return err_set(err, 0, "%" PRIu64 " of its rows cannot be read; on %s", log->garbled_lines,
                    log->first_garbled.text);
 }
 
-static int skip_line(struct log *log, const struct line *line, struct slice label, bool was_row,
+/* Count a line that is left out.  `was_row` says that it was meant to be a row, and `why` what is
+ * wrong with it.  Fail if there are so many garbled rows that reading on is no use. */
+static int skip_line(struct smi_log *log, const struct line *line, struct slice label, bool was_row,
                      const struct err *why, struct err *err)
 {
     if (line->unfinished && log->nodes.rows > 0) {
@@ -130,8 +169,9 @@ static int skip_line(struct log *log, const struct line *line, struct slice labe
     } else if (!was_row) {
         log->other_lines++;
     } else {
-        if (log->garbled_lines++ == 0)
+        if (log->garbled_lines == 0)
             err_format(&log->first_garbled, 0, "line %" PRIu64 ", %s", line->number, why->text);
+        log->garbled_lines++;
         smi_nodes_skip_turn(&log->nodes, label);
         if (log->garbled_lines >= GARBLED_TO_GIVE_UP && log->garbled_lines > log->nodes.rows)
             return refuse_garbled(log, err);
@@ -139,17 +179,22 @@ static int skip_line(struct log *log, const struct line *line, struct slice labe
     return 0;
 }
 
-/* Returns 1 if it was one. */
-static int take_header(struct log *log, const struct line *line, struct err *err)
+/* If the line is the header of a table that we read, adopt its layout and return 1.  Return 0 for
+ * any other line, and -1 for a header that cannot be used. */
+static int take_header(struct smi_log *log, const struct line *line, struct err *err)
 {
-    struct slice text = line->text, label = take_label(&text, true);
+    struct slice text = line->text;
+    struct slice label = take_label(&text, true);
     struct smi_layout layout;
-    int found = line->unfinished && log->layout.column_count > 0
-                    ? 0
-                    : smi_parse_header(text, &log->row.cells, &layout, err);
 
-    if (found <= 0)
-        return found < 0 ? err_wrap(err, "line %" PRIu64, line->number) : 0;
+    if (line->unfinished && has_layout(log))
+        return 0;
+
+    int found = smi_parse_header(text, &log->row.cells, &layout, err);
+    if (found < 0)
+        return err_wrap(err, "line %" PRIu64, line->number);
+    if (found == 0)
+        return 0;
     if (layout.fields & SMI_BIT(SMI_PID)) {
         log->saw_processes = true;
         return 0;
@@ -157,28 +202,33 @@ static int take_header(struct log *log, const struct line *line, struct err *err
     /* A job's output may hold a table of the GPUs that it was given, as well as their log. */
     if (!(layout.fields & SMI_ANY_TIME) && !log->options->interval_us) {
         log->untimed = layout;
-        if (layout.fields & SMI_ANY_POWER && !log->untimed_power_line)
+        if ((layout.fields & SMI_ANY_POWER) && log->untimed_power_line == 0)
             log->untimed_power_line = line->number;
         return 0;
     }
     log->layout = layout;
-    log->has_names |= label.size > 0;
+    if (label.size > 0)
+        log->has_names = true;
     smi_nodes_restart_turns(&log->nodes, label);
     return 1;
 }
 
-static int take_line(struct log *log, const struct line *line, struct err *err)
+/* Take a line of a log whose layout is known: a row, another header, or something to skip. */
+static int take_line(struct smi_log *log, const struct line *line, struct err *err)
 {
     struct slice text = line->text;
     bool starts_with_date = text.size > 4 && text.at[4] == '/';
     /* With one column, "loss: 0.25" would pass for a node's row. */
     bool may_be_name = log->has_names || (log->nodes.rows == 0 && log->layout.column_count > 1);
-    struct slice label = starts_with_date ? (struct slice){"", 0} : take_label(&text, may_be_name);
+    struct slice label = SLICE_EMPTY;
     struct err why;
     int64_t time_us;
+
+    if (!starts_with_date)
+        label = take_label(&text, may_be_name);
+
     bool parsed = smi_parse_row(text, &log->row, &why) == 0;
     bool timed = read_time(log, &time_us);
-
     if (parsed && timed && (time_us >= 0 || log->row.known))
         return take_row(log, line, label, time_us, err);
     if (parsed) {
@@ -188,14 +238,25 @@ static int take_line(struct log *log, const struct line *line, struct err *err)
     }
 
     bool was_row = looks_like_a_row(log, timed && time_us >= 0);
-    int header = was_row ? 0 : take_header(log, line, err);
-    return header != 0 ? MIN(header, 0) : skip_line(log, line, label, was_row, &why, err);
+    if (!was_row) {
+        int header = take_header(log, line, err);
+
+        if (header < 0)
+            return -1;
+        if (header > 0)
+            return 0;
+    }
+    return skip_line(log, line, label, was_row, &why, err);
 }
 
-static int refuse_headless(struct log *log, struct err *err)
+/* Fail with the best explanation of why the log has no layout. */
+static int refuse_headless(struct smi_log *log, struct err *err)
 {
     struct line first;
 
+    if (log->options->columns && log->early.size > 0)
+        return err_set(err, 0, "--columns fits none of its lines; of the last, %s",
+                       log->first_garbled.text);
     if (log->untimed.column_count > 0)
         return refuse_untimed(&log->untimed, NO_TIMESTAMPS, err);
     if (log->saw_display)
@@ -218,19 +279,17 @@ static int refuse_headless(struct log *log, struct err *err)
                    first.number, (int)MIN(first.text.size, 100), log->early.data + sizeof(first));
 }
 
-/* --columns stands for a header, with the separator of the first row that it fits. */
-static int adopt_columns(struct log *log, struct slice text, char separator, struct err *err)
+/* Let --columns stand for a header, if it fits the row `text` with this separator.  Fail only if
+ * --columns itself is wrong. */
+static int adopt_columns(struct smi_log *log, struct slice text, char separator, struct err *err)
 {
-    const char *columns = log->options->columns;
     struct smi_layout layout;
-    int found =
-        smi_parse_header((struct slice){columns, strlen(columns)}, &log->row.cells, &layout, err);
+    int found = smi_parse_header(slice_of(log->options->columns), &log->row.cells, &layout, err);
 
-    if (found <= 0)
-        return found < 0
-                   ? err_wrap(err, "--columns")
-                   : err_set(err, 0,
-                             "--columns names no reading, such as power.draw or utilization.gpu");
+    if (found < 0)
+        return err_wrap(err, "--columns");
+    if (found == 0)
+        return err_set(err, 0, "--columns names no reading, such as power.draw or utilization.gpu");
     layout.separator = separator;
     if (layout.column_count == 1)
         layout.separator = ';'; /* a comma is then decimal */
@@ -241,9 +300,12 @@ static int adopt_columns(struct log *log, struct slice text, char separator, str
     return 0;
 }
 
-static int take_early_lines(struct log *log, struct err *err)
+/* Take the lines that were kept while the layout was unknown. */
+static int take_early_lines(struct smi_log *log, struct err *err)
 {
-    for (size_t at = 0; at < log->early.size;) {
+    size_t at = 0;
+
+    while (at < log->early.size) {
         struct line line;
 
         memcpy(&line, log->early.data + at, sizeof(line));
@@ -255,62 +317,99 @@ static int take_early_lines(struct log *log, struct err *err)
     return 0;
 }
 
-/* The head of what plain `nvidia-smi` or `nvidia-smi -q` prints. */
+/* Return true for the head of what plain `nvidia-smi` or `nvidia-smi -q` prints. */
 static bool is_display(struct slice text)
 {
     return memmem(text.at, text.size, "| NVIDIA-SMI ", strlen("| NVIDIA-SMI ")) ||
            memmem(text.at, text.size, "=NVSMI LOG=", strlen("=NVSMI LOG="));
 }
 
-static int await_header(struct log *log, const struct line *line, struct err *err)
+/* Keep a line that comes before any header, if it might be a row, and try --columns on it. */
+static int keep_early_line(struct smi_log *log, const struct line *line, struct err *err)
 {
     struct slice text = line->text;
-    int header = take_header(log, line, err);
 
     take_label(&text, log->options->columns != NULL);
-    log->saw_display |= is_display(line->text);
 
-    char separator = (char)(header == 0 ? smi_guess_separator(text, &log->row.cells) : 0);
-    if (header < 0 ||
-        (separator && log->options->columns && adopt_columns(log, text, separator, err) != 0))
+    char separator = smi_guess_separator(text, &log->row.cells);
+    if (!separator) {
+        log->other_lines++;
+        return 0;
+    }
+    if (log->options->columns && adopt_columns(log, text, separator, err) != 0)
         return -1;
-    if (separator && log->row.cells.too_many)
+    if (log->row.cells.too_many)
         return err_set(err, 0, "line %" PRIu64 " has more columns than the limit of %d",
                        line->number, CELLS_MAX);
-    log->other_lines += !header && !separator;
-    if (separator) {
-        buf_append(&log->early, line, sizeof(*line));
-        buf_append(&log->early, line->text.at, line->text.size);
-    }
+    buf_append(&log->early, line, sizeof(*line));
+    buf_append(&log->early, line->text.at, line->text.size);
     if (log->early.failed)
         return err_set(err, ENOMEM, "cannot read it");
-    return log->layout.column_count > 0 ? take_early_lines(log, err) : 0;
+    return 0;
 }
 
-static int read_lines(struct log *log, const char *path, struct err *err)
+/* Take a line of a log whose layout is not known yet. */
+static int await_header(struct smi_log *log, const struct line *line, struct err *err)
+{
+    int header = take_header(log, line, err);
+
+    if (header < 0)
+        return -1;
+    if (is_display(line->text))
+        log->saw_display = true;
+    if (header == 0 && keep_early_line(log, line, err) != 0)
+        return -1;
+    if (has_layout(log))
+        return take_early_lines(log, err);
+    return 0;
+}
+
+/* Return the size of the file, or NaN if it has none, as a pipe has not. */
+static double size_of_file(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0 || status.st_size <= 0)
+        return NAN;
+    return (double)status.st_size;
+}
+
+/* Take each line of the file.  Stop early, without failing, if no header comes in time. */
+static int read_lines(struct smi_log *log, const char *path, struct err *err)
 {
     AUTO_LINES struct lines lines = {0};
     int64_t due_us = clock_now_us() + SECOND_US;
-    struct stat status;
+    double size = size_of_file(path);
     struct line line;
-    int more = lines_open(&lines, path, err);
-    double size = stat(path, &status) == 0 && status.st_size > 0 ? (double)status.st_size : NAN;
+    int more;
 
-    while (more >= 0 && (more = lines_next(&lines, &line, err)) > 0) {
-        if ((log->layout.column_count > 0 ? take_line : await_header)(log, &line, err) != 0)
-            return -1;
-        if (log->layout.column_count == 0 && log->early.size > MAX_EARLY_BYTES)
-            break;
-        if (line.number % LINES_PER_LOOK == 0 && log->options->progress &&
+    if (lines_open(&lines, path, err) != 0)
+        return -1;
+    while ((more = lines_next(&lines, &line, err)) > 0) {
+        if (has_layout(log)) {
+            if (take_line(log, &line, err) != 0)
+                return -1;
+        } else {
+            if (await_header(log, &line, err) != 0)
+                return -1;
+            if (!has_layout(log) && log->early.size > MAX_EARLY_BYTES)
+                break;
+        }
+        if (line.number % LINES_PER_PROGRESS_CHECK == 0 && log->options->progress &&
             clock_now_us() >= due_us) {
             log->options->progress(path, (double)lines_offset(&lines) / size);
             due_us = clock_now_us() + SECOND_US / 4;
         }
     }
-    return more < 0 ? -1 : lines.number == 0 ? err_set(err, 0, "the file is empty") : 0;
+    if (more < 0)
+        return -1;
+    if (lines.number == 0)
+        return err_set(err, 0, "the file is empty");
+    return 0;
 }
 
-static void note_lines(const struct log *log, struct sink *sink)
+/* Give the sink a note for each kind of line that was left out. */
+static void note_lines(const struct smi_log *log, struct sink *sink)
 {
     const char *name = log->nodes.name;
 
@@ -334,15 +433,15 @@ static void note_lines(const struct log *log, struct sink *sink)
                   log->cut_line);
 }
 
-/* Notes go into the first node's file, and warnings to the user too. */
-struct notes {
+/* A sink that puts notes into the first node's file, and passes warnings to the user too. */
+struct note_sink {
     struct sink sink;
     struct smi_nodes *nodes;
 };
 
 static void pass_note(struct sink *sink, enum frame_type type, json_t *note)
 {
-    struct smi_nodes *nodes = ((struct notes *)sink)->nodes;
+    struct smi_nodes *nodes = ((struct note_sink *)sink)->nodes;
     struct sink *file = &nodes->all[0]->archive.encoder.sink;
 
     file->fact(file, type, note);
@@ -350,17 +449,18 @@ static void pass_note(struct sink *sink, enum frame_type type, json_t *note)
         nodes->import->options->warn(json_text_at(note, "text"));
 }
 
-static int finish(struct log *log, struct err *err)
+/* After the last line, complete the log's files.  Fail if too little of the log could be read. */
+static int finish(struct smi_log *log, struct err *err)
 {
     struct smi_nodes *nodes = &log->nodes;
-    struct notes notes = {{pass_note, NULL}, nodes};
+    struct note_sink notes = {.sink = {.fact = pass_note}, .nodes = nodes};
+    uint64_t tolerated_garbled = 0;
 
-    if (log->layout.column_count == 0 && log->options->columns && log->early.size > 0)
-        return err_set(err, 0, "--columns fits none of its lines; of the last, %s",
-                       log->first_garbled.text);
-    if (log->layout.column_count == 0)
+    if (!has_layout(log))
         return refuse_headless(log, err);
-    if (log->garbled_lines > (nodes->rows > 0 ? MAX(nodes->rows / 10, 2) : 0))
+    if (nodes->rows > 0)
+        tolerated_garbled = MAX(nodes->rows / 10, 2);
+    if (log->garbled_lines > tolerated_garbled)
         return refuse_garbled(log, err);
     if (nodes->rows == 0)
         return err_set(err, 0, "it has a header, but no rows of readings");
@@ -372,13 +472,18 @@ static int finish(struct log *log, struct err *err)
 int smi_log_import(const char *path, const char *node, const struct smi_import *import,
                    struct err *err)
 {
-    const char *name = strcmp(path, "-") == 0 ? "stdin" : basename(path);
-    struct log log = {.options = import->options,
-                      .nodes = {.import = import, .name = name, .own_node = node}};
+    struct smi_log log = {
+        .options = import->options,
+        .nodes = {.import = import, .name = basename(path), .own_node = node},
+    };
 
+    if (strcmp(path, "-") == 0)
+        log.nodes.name = "stdin";
     log.row.layout = &log.layout;
 
-    int result = read_lines(&log, path, err) == 0 ? finish(&log, err) : -1;
+    int result = read_lines(&log, path, err);
+    if (result == 0)
+        result = finish(&log, err);
     smi_nodes_free(&log.nodes);
     buf_free(&log.early);
     return result;

@@ -9,12 +9,14 @@
 struct smi_import {
     const struct import_options *options;
     const char *folder;
-    const char *job_id; /* of the profiles that they are imported with, or NULL */
-    json_t *homes;      /* UUID -> the node that has it; an object, empty at first */
-    json_t *runs;       /* node -> the FRAME_RUN of its first file; an object */
+    const char *job_id;   /* of the profiles that they are imported with, or NULL */
+    json_t *node_by_uuid; /* an object, empty at first: each GPU's node */
+    json_t *runs;         /* an object: for each node, the FRAME_RUN of its first file */
 };
 
-/* `node` is the name for the node of rows that name none. */
+/* Read the log at `path`, and write a file into import->folder for each of its nodes.  `node` is
+ * the name for the node of rows that name none.  Return -1 if the log cannot be read or trusted;
+ * some files may then be there. */
 int smi_log_import(const char *path, const char *node, const struct smi_import *import,
                    struct err *err);
 

@@ -1,6 +1,5 @@
 #include "convert/logs/smi_nodes.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -9,40 +8,37 @@
 #include "base/text.h"
 #include "record/role.h"
 
-/* Rows that wait to be written, shared out among the nodes. */
+/* So many bytes of rows may wait to be written: for all nodes together, and for any one. */
 #define BUFFER_BYTES (4 * MIB)
 #define FRAME_BYTES (64 * KIB)
 
 enum { TOLERATED_BACKWARD_ROWS = 3, MAX_KEPT_CHANGES = 12 };
 enum { NODE_NAME_SIZE = LOG_NAME_SIZE + SMI_TEXT_SIZE };
 
-static inline bool text_is(const struct smi_text *text, struct slice slice)
-{
-    return MIN(slice.size, SMI_TEXT_SIZE - 1) == text->size &&
-           bytes_match(text->text, slice.at, text->size);
-}
-
-/* Any host will do if `host` is NULL. */
+/* Return true if the node has this label and host.  Any host will do if `host` is NULL. */
 static inline bool is_node(const struct smi_node *node, struct slice label,
                            const struct slice *host)
 {
-    return text_is(&node->label, label) && (!host || text_is(&node->host, *host));
+    return smi_text_is(&node->label, label) && (!host || smi_text_is(&node->host, *host));
 }
 
-static uint16_t *hint_for(struct smi_nodes *nodes, struct slice label, struct slice host)
+static inline size_t add_to_hash(size_t hash, struct slice text)
 {
-    size_t hash = 0;
-
-    for (size_t i = 0; i < label.size + host.size; i++)
-        hash = hash * 37 + (uint8_t)(i < label.size ? label.at[i] : host.at[i - label.size]);
-    return &nodes->hints[hash % COUNT_OF(nodes->hints)];
+    for (size_t i = 0; i < text.size; i++)
+        hash = hash * 37 + (uint8_t)text.at[i];
+    return hash;
 }
 
+/* Return the node for which is_node() holds, or NULL. */
 static inline struct smi_node *find_node(struct smi_nodes *nodes, struct slice label,
                                          const struct slice *host)
 {
-    uint16_t *hint = hint_for(nodes, label, host ? *host : (struct slice){"", 0});
+    size_t hash = add_to_hash(0, label);
 
+    if (host)
+        hash = add_to_hash(hash, *host);
+
+    uint16_t *hint = &nodes->hints[hash % COUNT_OF(nodes->hints)];
     if (nodes->count > 0 && is_node(nodes->all[*hint], label, host))
         return nodes->all[*hint];
     for (size_t i = 0; i < nodes->count; i++) {
@@ -54,24 +50,32 @@ static inline struct smi_node *find_node(struct smi_nodes *nodes, struct slice l
     return NULL;
 }
 
-static char *name_node(const struct smi_nodes *nodes, const struct smi_node *node, char *name,
-                       size_t size)
+/* Put the node's name in `name`: its host, its label if that is no task's number, or the log's. */
+static void name_node(const struct smi_nodes *nodes, const struct smi_node *node,
+                      char name[NODE_NAME_SIZE])
 {
-    const char *label = node->label.text;
+    const struct smi_text *label = &node->label;
 
-    if (node->host.size > 0 || (*label && !isdigit((unsigned char)*label)))
-        return text_copy(name, size, node->host.size > 0 ? node->host.text : label);
-    text_copy(name, size, nodes->own_node);
-    return *label && nodes->count > 1 ? text_append(name, size, "-task%s", label) : name;
+    if (node->host.size > 0)
+        text_copy(name, NODE_NAME_SIZE, node->host.text);
+    else if (label->size > 0 && !is_digit(label->text[0]))
+        text_copy(name, NODE_NAME_SIZE, label->text);
+    else if (label->size > 0 && nodes->count > 1)
+        text_format(name, NODE_NAME_SIZE, "%s-task%s", nodes->own_node, label->text);
+    else
+        text_copy(name, NODE_NAME_SIZE, nodes->own_node);
 }
 
+/* Add a node, and begin its file.  Return NULL on failure. */
 static struct smi_node *add_node(struct smi_nodes *nodes, struct slice label, struct slice host,
                                  struct err *err)
 {
     struct smi_node *node = array_new(1, sizeof(*node));
-    struct smi_node **place = node ? array_push(&nodes->all, &nodes->count, sizeof(void *)) : NULL;
+    struct smi_node **place = NULL;
     char name[NODE_NAME_SIZE];
 
+    if (node)
+        place = array_push(&nodes->all, &nodes->count, sizeof(void *));
     if (!place) {
         free(node);
         err_format(err, ENOMEM, "cannot read it");
@@ -83,15 +87,16 @@ static struct smi_node *add_node(struct smi_nodes *nodes, struct slice label, st
         err_format(err, 0, "it names more nodes than the limit of %d", SMI_MAX_NODES);
         return NULL;
     }
-    node->label.size = strlen(slice_copy(node->label.text, SMI_TEXT_SIZE, label));
-    node->host.size = strlen(slice_copy(node->host.text, SMI_TEXT_SIZE, host));
-    if (archive_open(&node->archive, nodes->import->folder,
-                     name_node(nodes, node, name, sizeof(name)), err) != 0)
+    smi_text_set(&node->label, label);
+    smi_text_set(&node->host, host);
+    name_node(nodes, node, name);
+    if (archive_open(&node->archive, nodes->import->folder, name, err) != 0)
         return NULL;
     node->run = archive_reserve(&node->archive, FRAME_RUN, json_object());
     return node;
 }
 
+/* Add to the node the GPU whose first row this is.  Return NULL on failure. */
 static struct smi_gpu *add_gpu(struct smi_nodes *nodes, struct smi_node *node,
                                const struct smi_row *row, struct err *err)
 {
@@ -112,10 +117,9 @@ static struct smi_gpu *add_gpu(struct smi_nodes *nodes, struct smi_node *node,
     if (!nodes->import->options->gpus && !*smi_gpu_uuid(gpu))
         gpu->turns = array_new(1, sizeof(*gpu->turns));
 
-    /* One that turns up late has lived through the same changes of the clock. */
-    gpu->pace.offset_us = node->gpu_count > 0 && node->gpus[0]->pace.offset_us % HOUR_US == 0
-                              ? node->gpus[0]->pace.offset_us
-                              : 0;
+    /* A GPU that turns up late has lived through the same changes of the clock. */
+    if (node->gpu_count > 0 && node->gpus[0]->pace.offset_us % HOUR_US == 0)
+        gpu->pace.offset_us = node->gpus[0]->pace.offset_us;
     node->gpus[node->gpu_count++] = gpu;
     nodes->gpu_count++;
     gpu->series.sink = &node->archive.encoder.sink;
@@ -126,6 +130,7 @@ static struct smi_gpu *add_gpu(struct smi_nodes *nodes, struct smi_node *node,
     return gpu;
 }
 
+/* Return the node's GPU that the row belongs to, which may be a new one, or NULL on failure. */
 static struct smi_gpu *find_gpu(struct smi_nodes *nodes, struct smi_node *node,
                                 const struct smi_row *row, struct err *err)
 {
@@ -139,22 +144,26 @@ static struct smi_gpu *find_gpu(struct smi_nodes *nodes, struct smi_node *node,
                 return NULL;
         return node->gpus[at];
     }
-    for (size_t tried = 0; tried < node->gpu_count; tried++, at++) {
-        at = at < node->gpu_count ? at : 0;
+    for (size_t tried = 0; tried < node->gpu_count; tried++) {
+        if (at >= node->gpu_count)
+            at = 0;
         if (smi_gpu_matches(node->gpus[at], row)) {
             node->turn = at + 1;
             return node->gpus[at];
         }
+        at++;
     }
     return add_gpu(nodes, node, row, err);
 }
 
+/* Fail if the GPU's first rows, which have been gathered, seem to be those of several GPUs. */
 static int judge_turns(struct smi_gpu *gpu, struct err *err)
 {
-    size_t count = gpu->turns ? turns_count_gpus(gpu->turns) : 1;
-    bool coarse =
-        gpu->turns && gpu->series.count < gpu->turns->count * 2 / 3 && gpu->series.count > 1;
+    size_t count = turns_count_gpus(gpu->turns);
+    const char *clock = "";
 
+    if (gpu->series.count > 1 && gpu->series.count < gpu->turns->count * 2 / 3)
+        clock = " under a coarse clock";
     free(gpu->turns);
     gpu->turns = NULL;
 
@@ -179,21 +188,32 @@ static int judge_turns(struct smi_gpu *gpu, struct err *err)
         err, 0,
         "the rows of %zu GPUs seem to take turns, and no index or uuid column tells them "
         "apart. Give --gpus %zu, or --gpus 1 if it is one GPU%s",
-        count, count, coarse ? " under a coarse clock" : "");
+        count, count, clock);
 }
 
+/* Return a number in thousandths as a float, or NaN if it is unknown. */
+static float to_float(struct reading thousandths)
+{
+    if (!thousandths.known)
+        return NAN;
+    return (float)thousandths.value / 1000;
+}
+
+/* Keep one of the GPU's first rows, and judge them once there are enough. */
 static int gather_turn(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us,
                        struct err *err)
 {
-    struct reading power = smi_number(row, gpu->power_field),
-                   heat = smi_number(row, SMI_TEMPERATURE);
-
-    gpu->turns->rows[gpu->turns->count++] =
-        (struct turn){time_us, power.known ? (float)power.value / 1000 : NAN,
-                      heat.known ? (float)heat.value / 1000 : NAN};
-    return gpu->turns->count == TURNS_ROWS ? judge_turns(gpu, err) : 0;
+    gpu->turns->rows[gpu->turns->count++] = (struct turn){
+        .time_us = time_us,
+        .watts = to_float(smi_number(row, gpu->power_field)),
+        .celsius = to_float(smi_number(row, SMI_TEMPERATURE)),
+    };
+    if (gpu->turns->count == TURNS_ROWS)
+        return judge_turns(gpu, err);
+    return 0;
 }
 
+/* Fail if time goes back in more rows than changes of the clock can explain. */
 static int check_order(const struct smi_nodes *nodes, struct err *err)
 {
     if (nodes->backward_rows <= TOLERATED_BACKWARD_ROWS * nodes->gpu_count ||
@@ -206,6 +226,23 @@ static int check_order(const struct smi_nodes *nodes, struct err *err)
                    nodes->first_backward_line);
 }
 
+/* Record a change of the clock.  Every GPU sees it, so only the first GPU's are listed. */
+static void note_clock_change(struct smi_nodes *nodes, const struct smi_gpu *gpu, int64_t time_us,
+                              int64_t jump_us, uint64_t line)
+{
+    if (!nodes->clock_changes) {
+        nodes->clock_changes = json_array();
+        nodes->first_change_line = line;
+        nodes->first_change_us = jump_us;
+    }
+    if (gpu == nodes->all[0]->gpus[0] && json_array_size(nodes->clock_changes) < MAX_KEPT_CHANGES)
+        json_array_append_new(
+            nodes->clock_changes,
+            json_pack("{sIsI}", "time_us", (json_int_t)time_us, "jump_us", (json_int_t)jump_us));
+}
+
+/* Correct *time_us so that the GPU's time only runs forward.  Fail if the log's times make no
+ * sense. */
 static int follow_clock(struct smi_nodes *nodes, struct smi_gpu *gpu, int64_t *time_us,
                         uint64_t line, struct err *err)
 {
@@ -214,21 +251,21 @@ static int follow_clock(struct smi_nodes *nodes, struct smi_gpu *gpu, int64_t *t
 
     if (*time_us > RECORD_MAX_TIME_US)
         return err_set(err, 0, "by line %" PRIu64 " its times add up to centuries", line);
-    if (event == PACE_CLOCK_CHANGED && !nodes->clock_changes) {
-        nodes->clock_changes = json_array();
-        nodes->first_change_line = line;
-        nodes->first_change_us = jump_us;
+    if (event == PACE_STEADY)
+        return 0;
+    if (event == PACE_CLOCK_CHANGED)
+        note_clock_change(nodes, gpu, *time_us, jump_us, line);
+    if (jump_us <= 0) {
+        if (nodes->backward_rows == 0)
+            nodes->first_backward_line = line;
+        nodes->backward_rows++;
     }
-    if (event == PACE_CLOCK_CHANGED && gpu == nodes->all[0]->gpus[0] &&
-        json_array_size(nodes->clock_changes) < MAX_KEPT_CHANGES)
-        json_array_append_new(
-            nodes->clock_changes,
-            json_pack("{sIsI}", "time_us", (json_int_t)*time_us, "jump_us", (json_int_t)jump_us));
-    if (event != PACE_STEADY && jump_us <= 0 && nodes->backward_rows++ == 0)
-        nodes->first_backward_line = line;
-    return event == PACE_STEADY || nodes->rows < TURNS_ROWS ? 0 : check_order(nodes, err);
+    if (nodes->rows < TURNS_ROWS)
+        return 0;
+    return check_order(nodes, err);
 }
 
+/* Take note of the log's first timestamp.  Fail if rows without one came before it. */
 static int start_timing(struct smi_nodes *nodes, int64_t time_us, uint64_t line, struct err *err)
 {
     const struct datetime *form = &nodes->stamps.latest;
@@ -249,10 +286,16 @@ int smi_nodes_add(struct smi_nodes *nodes, struct slice label, const struct smi_
 {
     struct slice host = smi_cell(row, SMI_HOST);
 
-    host.size = host.size > 0 && cell_is_missing(host) ? 0 : host.size;
+    if (host.size > 0 && cell_is_missing(host))
+        host.size = 0;
 
-    struct smi_node *node = find_node(nodes, label, &host) ?: add_node(nodes, label, host, err);
-    struct smi_gpu *gpu = node ? find_gpu(nodes, node, row, err) : NULL;
+    struct smi_node *node = find_node(nodes, label, &host);
+    if (!node)
+        node = add_node(nodes, label, host, err);
+    if (!node)
+        return -1;
+
+    struct smi_gpu *gpu = find_gpu(nodes, node, row, err);
     if (!gpu)
         return -1;
     if (time_us >= 0 && !nodes->timed && start_timing(nodes, time_us, line, err) != 0)
@@ -260,10 +303,10 @@ int smi_nodes_add(struct smi_nodes *nodes, struct slice label, const struct smi_
     nodes->rows++;
     if (time_us >= 0)
         time_us = MAX(time_us + nodes->zone_us, 0);
+    else if (gpu->pace.started)
+        time_us = gpu->pace.last_us - gpu->pace.offset_us + nodes->import->options->interval_us;
     else
-        time_us = gpu->pace.started ? gpu->pace.last_us - gpu->pace.offset_us +
-                                          nodes->import->options->interval_us
-                                    : 0;
+        time_us = 0;
 
     int64_t logged_us = time_us;
     if (follow_clock(nodes, gpu, &time_us, line, err) != 0)
@@ -273,7 +316,9 @@ int smi_nodes_add(struct smi_nodes *nodes, struct slice label, const struct smi_
         archive_drain(&node->archive, 0);
     if (node->archive.code)
         return err_set(err, node->archive.code, "cannot write the recording");
-    return gpu->turns ? gather_turn(gpu, row, logged_us, err) : 0;
+    if (gpu->turns)
+        return gather_turn(gpu, row, logged_us, err);
+    return 0;
 }
 
 void smi_nodes_restart_turns(struct smi_nodes *nodes, struct slice label)
@@ -292,74 +337,118 @@ void smi_nodes_skip_turn(struct smi_nodes *nodes, struct slice label)
         node->turn = node->turn % nodes->import->options->gpus + 1;
 }
 
-/* Two tasks, or two logs, that saw the same GPU were on the same node. */
+/* Return the name of an earlier node that has one of this node's GPUs, or NULL. */
+static json_t *earlier_name(const struct smi_nodes *nodes, const struct smi_node *node)
+{
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        json_t *name = json_object_get(nodes->import->node_by_uuid, smi_gpu_uuid(node->gpus[i]));
+
+        if (name)
+            return name;
+    }
+    return NULL;
+}
+
+/* Return a new reference to the node's final name, and note that its GPUs are there.  Two tasks, or
+ * two logs, that saw the same GPU were on the same node. */
 static json_t *settle_name(struct smi_nodes *nodes, const struct smi_node *node)
 {
-    char text[NODE_NAME_SIZE];
-    json_t *name = NULL;
+    json_t *name = json_incref(earlier_name(nodes, node));
 
-    for (size_t i = 0; i < node->gpu_count && !name; i++)
-        name = json_incref(json_object_get(nodes->import->homes, smi_gpu_uuid(node->gpus[i])));
-    name = name ?: json_from_text(name_node(nodes, node, text, sizeof(text)));
-    for (size_t i = 0; i < node->gpu_count; i++)
-        if (*smi_gpu_uuid(node->gpus[i]))
-            json_object_set(nodes->import->homes, smi_gpu_uuid(node->gpus[i]), name);
+    if (!name) {
+        char text[NODE_NAME_SIZE];
+
+        name_node(nodes, node, text);
+        name = json_from_text(text);
+    }
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        const char *uuid = smi_gpu_uuid(node->gpus[i]);
+
+        if (uuid[0] != '\0')
+            json_object_set(nodes->import->node_by_uuid, uuid, name);
+    }
     return name;
 }
 
+/* Return the node's FRAME_RUN as a new object. */
 static json_t *describe_run(struct smi_nodes *nodes, const struct smi_node *node, int64_t start_us)
 {
     const struct stamps *stamps = &nodes->stamps;
-    bool dated = nodes->timed && !stamps->latest.wraps_us, zoned = stamps->latest.has_zone;
-    int64_t clock_us = start_us + (stamps->undecided ? 0 : stamps->date_error_us);
+    bool dated = nodes->timed && !stamps->latest.wraps_us;
+    int64_t clock_us = start_us;
+    json_t *unix_start = json_null();
+    json_t *clock_start = json_null();
+    json_t *clock_changes = json_null();
     char name[2 * SMI_TEXT_SIZE];
 
+    if (!stamps->undecided)
+        clock_us += stamps->date_error_us;
+    if (dated && stamps->latest.has_zone) {
+        unix_start = json_integer(clock_us - nodes->zone_us);
+    } else if (dated) {
+        unix_start = json_integer(datetime_unix_us(clock_us));
+        clock_start = json_integer(clock_us);
+    } else if (nodes->timed) {
+        clock_start = json_integer(clock_us);
+    }
+    if (nodes->clock_changes)
+        clock_changes = json_incref(nodes->clock_changes);
+    text_copy(name, sizeof(name), nodes->name);
     return json_object_of((struct json_member[]){
         {"writer", json_string("gpuward " GPUWARD_VERSION)},
         {"imported", json_string("nvidia-smi")},
         {"node", settle_name(nodes, node)},
         {"node_unnamed", json_boolean(node->host.size + node->label.size == 0)},
-        {"file", json_from_text(text_copy(name, sizeof(name), nodes->name))},
+        {"file", json_from_text(name)},
         {"time_us", json_integer(start_us)},
-        {"unix_us",
-         dated ? json_integer(zoned ? clock_us - nodes->zone_us : datetime_unix_us(clock_us))
-               : json_null()},
-        {"clock_us", nodes->timed && !(dated && zoned) ? json_integer(clock_us) : json_null()},
-        {"clock_changes", json_incref(nodes->clock_changes) ?: json_null()},
+        {"unix_us", unix_start},
+        {"clock_us", clock_start},
+        {"clock_changes", clock_changes},
         {"job_id", json_from_text(nodes->import->job_id)},
         {"interval_us", json_integer(log_series_spacing_us(&node->gpus[0]->series))},
         {0},
     });
 }
 
-/* A node has one clock, so its logs must say as much of the time as each other. */
+/* Fail unless `run` says as much of the time as its node's first file does.  A node has one clock.
+ */
 static int check_clock(const struct smi_nodes *nodes, json_t *run, struct err *err)
 {
     const char *node = json_text_at(run, "node");
     const json_t *first = json_object_get(nodes->import->runs, node);
-    enum run_dating ours = run_dating(run), theirs = first ? run_dating(first) : ours;
 
-    if (!first)
+    if (!first) {
         json_object_set(nodes->import->runs, node, run);
-    if (ours == theirs)
         return 0;
+    }
+    if (run_dating(run) == run_dating(first))
+        return 0;
+
+    const json_t *better = first;
+    const char *what = "timestamps";
+    if (run_dating(run) < run_dating(first))
+        better = run;
+    if (run_dating(better) == RUN_DATED)
+        what = "dates";
     return err_set(err, 0, "it and %s are of one node, but only %s has %s; report each by itself",
-                   json_text_at(first, "file"), json_text_at(ours < theirs ? run : first, "file"),
-                   MIN(ours, theirs) == RUN_DATED ? "dates" : "timestamps");
+                   json_text_at(first, "file"), json_text_at(better, "file"), what);
 }
 
+/* Write the node's last rows, and the facts that were not known until now. */
 static int finish_node(struct smi_nodes *nodes, struct smi_node *node, struct err *err)
 {
-    int64_t start_us = NEVER_US, end_us = 0;
+    int64_t start_us = NEVER_US;
+    int64_t end_us = 0;
 
     for (size_t i = 0; i < node->gpu_count; i++) {
         struct smi_gpu *gpu = node->gpus[i];
 
-        if (judge_turns(gpu, err) != 0)
+        if (gpu->turns && judge_turns(gpu, err) != 0)
             return -1;
         log_series_finish(&gpu->series);
         archive_fill(&node->archive, &gpu->slot, smi_gpu_describe(gpu));
-        start_us = gpu->series.count > 0 ? MIN(start_us, gpu->series.first_us) : start_us;
+        if (gpu->series.count > 0)
+            start_us = MIN(start_us, gpu->series.first_us);
         end_us = MAX(end_us, gpu->series.last_us);
     }
 

@@ -1,19 +1,28 @@
 #include "convert/logs/smi_notes.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
+static void note_clock_changes(const struct smi_nodes *nodes, struct sink *sink)
+{
+    const char *direction = "forward";
+    const char *again = "";
+
+    if (!nodes->clock_changes)
+        return;
+    if (nodes->first_change_us < 0)
+        direction = "back";
+    if (json_array_size(nodes->clock_changes) > 1)
+        again = ", and it jumps again later";
+    sink_note(sink, NOTE_WARNING, "import.clock",
+              "%s: on line %" PRIu64 " the clock goes %s by %s%s. That is taken as a change of "
+              "the clock, with no time lost or gained.",
+              nodes->name, nodes->first_change_line, direction,
+              units_duration(fabs(clock_seconds(nodes->first_change_us))).text, again);
+}
+
 static void note_times(const struct smi_nodes *nodes, struct sink *sink)
 {
-    if (nodes->clock_changes)
-        sink_note(sink, NOTE_WARNING, "import.clock",
-                  "%s: on line %" PRIu64 " the clock goes %s by %s%s. That is taken as a change of "
-                  "the clock, with no time lost or gained.",
-                  nodes->name, nodes->first_change_line,
-                  nodes->first_change_us < 0 ? "back" : "forward",
-                  units_duration(fabs(clock_seconds(nodes->first_change_us))).text,
-                  json_array_size(nodes->clock_changes) > 1 ? ", and it jumps again later" : "");
     if (nodes->stamps.undecided)
         sink_note(sink, NOTE_WARNING, "import.date",
                   "%s: its date could be day first or month first, and is read day first. Only the "
@@ -28,7 +37,7 @@ static void note_times(const struct smi_nodes *nodes, struct sink *sink)
                   nodes->name);
 }
 
-/* Whether --gpus dealt it rows that have an index of their own. */
+/* Return true if --gpus dealt the GPU rows that have an index of their own. */
 static bool is_overridden(const struct smi_gpu *gpu)
 {
     return gpu->has_index && !gpu->index.known && !*smi_gpu_uuid(gpu);
@@ -36,35 +45,43 @@ static bool is_overridden(const struct smi_gpu *gpu)
 
 static void note_gpus(const struct smi_nodes *nodes, struct sink *sink)
 {
-    bool powerless = true, nameless = false, placeless = false, doubled = false;
+    bool has_power = false;
+    bool has_unknown_model = false;
+    bool repeats_an_index = false;
+    bool has_task_without_uuid = false;
 
     for (size_t i = 0; i < nodes->count; i++) {
         const struct smi_node *node = nodes->all[i];
+        bool is_task = node->host.size == 0 && is_digit(node->label.text[0]);
 
         for (size_t j = 0; j < node->gpu_count; j++) {
-            powerless &= !node->gpus[j]->used_fields && node->gpus[j]->impossible_readings == 0;
-            doubled |= j > 0 && is_overridden(node->gpus[j]) &&
-                       node->gpus[j]->index.value == node->gpus[0]->index.value;
-            nameless |= node->gpus[j]->used_fields && node->gpus[j]->family == SENSOR_NONE;
-            placeless |= !*smi_gpu_uuid(node->gpus[j]) && node->host.size == 0 &&
-                         isdigit((unsigned char)*node->label.text);
+            const struct smi_gpu *gpu = node->gpus[j];
+
+            if (gpu->used_fields || gpu->impossible_readings > 0)
+                has_power = true;
+            if (gpu->used_fields && gpu->family == SENSOR_NONE)
+                has_unknown_model = true;
+            if (j > 0 && is_overridden(gpu) && gpu->index.value == node->gpus[0]->index.value)
+                repeats_an_index = true;
+            if (is_task && !*smi_gpu_uuid(gpu))
+                has_task_without_uuid = true;
         }
     }
-    if (powerless)
+    if (!has_power)
         sink_note(sink, NOTE_WARNING, "import.power",
                   "%s has no power readings, so no energy. Add power.draw to --query-gpu.",
                   nodes->name);
-    if (nameless)
+    if (has_unknown_model)
         sink_note(sink, NOTE_INFO, "import.model",
                   "%s names no GPU model that we know, so the range allows for every sensor that "
                   "behaves like this one. --gpu-model narrows it.",
                   nodes->name);
-    if (doubled)
+    if (repeats_an_index)
         sink_note(sink, NOTE_WARNING, "import.turns",
                   "%s: its index column shows fewer GPUs than --gpus. That is right only if "
                   "several nodes or tasks wrote it; otherwise each GPU is counted more than once.",
                   nodes->name);
-    if (placeless && nodes->count > 1)
+    if (has_task_without_uuid && nodes->count > 1)
         sink_note(sink, NOTE_WARNING, "import.tasks",
                   "%s: each of its %zu tasks is taken to have GPUs of its own. If two logged the "
                   "same GPU, it is counted twice; logging the uuid prevents that.",
@@ -73,7 +90,8 @@ static void note_gpus(const struct smi_nodes *nodes, struct sink *sink)
 
 static void note_impossible(const struct smi_nodes *nodes, struct sink *sink)
 {
-    uint64_t count = 0, example_mw = 0;
+    uint64_t count = 0;
+    uint64_t example_mw = 0;
 
     for (size_t i = 0; i < nodes->count; i++) {
         for (size_t j = 0; j < nodes->all[i]->gpu_count; j++) {
@@ -93,6 +111,7 @@ static void note_impossible(const struct smi_nodes *nodes, struct sink *sink)
 
 void smi_notes_give(const struct smi_nodes *nodes, struct sink *sink)
 {
+    note_clock_changes(nodes, sink);
     note_times(nodes, sink);
     note_gpus(nodes, sink);
     note_impossible(nodes, sink);

@@ -7,25 +7,28 @@
 
 enum { SECONDS_SIZE = sizeof(":00.000") - 1, NVIDIA_SIZE = sizeof("2023/07/14 10:10:26.905") - 1 };
 
-/* Of a text that ends in seconds and milliseconds; otherwise -1. */
+/* Return the seconds of a text that ends as in ":10:26.905", or -1 for any other text. */
 static inline int64_t seconds_part_us(struct slice text)
 {
     if (text.size <= SECONDS_SIZE + 3)
         return -1;
 
     const char *at = text.at + text.size - SECONDS_SIZE;
-    unsigned digits[] = {(unsigned)(at[1] - '0'), (unsigned)(at[2] - '0'), (unsigned)(at[4] - '0'),
-                         (unsigned)(at[5] - '0'), (unsigned)(at[6] - '0')};
-    if (at[-3] != ':' || at[0] != ':' || (at[3] != '.' && at[3] != ',') || digits[0] > 6 ||
-        digits[1] > 9 || digits[2] > 9 || digits[3] > 9 || digits[4] > 9)
+    if (at[-3] != ':' || at[0] != ':' || (at[3] != '.' && at[3] != ','))
+        return -1;
+    if (!is_digit(at[1]) || !is_digit(at[2]) || !is_digit(at[4]) || !is_digit(at[5]) ||
+        !is_digit(at[6]))
         return -1;
 
-    int64_t ms =
-        digits[0] * 10000 + digits[1] * 1000 + digits[2] * 100 + digits[3] * 10 + digits[4];
-    return ms < 61000 ? ms * MS_US : -1;
+    int seconds = (at[1] - '0') * 10 + (at[2] - '0');
+    int ms = (at[4] - '0') * 100 + (at[5] - '0') * 10 + (at[6] - '0');
+    if (seconds > 60)
+        return -1;
+    return seconds * SECOND_US + ms * MS_US;
 }
 
-/* The first date that differs settles it: the right reading is the one that moved less. */
+/* Decide whether the log's dates are day first or month first, and correct *now.  The first date
+ * that differs from the one before settles it: the right reading is the one that moved less. */
 static void settle_order(struct stamps *stamps, struct slice text, struct datetime *now)
 {
     struct datetime swapped = *now;
@@ -42,9 +45,14 @@ static void settle_order(struct stamps *stamps, struct slice text, struct dateti
     if (now->clock_us / DAY_US == last_us / DAY_US)
         return;
 
-    bool nearer =
-        llabs(swapped.clock_us - stamps->date_error_us - last_us) < llabs(now->clock_us - last_us);
-    stamps->order = now->shown ?: nearer ? DATE_MONTH_FIRST : DATE_DAY_FIRST;
+    int64_t month_first_step_us = llabs(swapped.clock_us - stamps->date_error_us - last_us);
+    int64_t day_first_step_us = llabs(now->clock_us - last_us);
+    if (now->shown != DATE_ORDER_UNKNOWN)
+        stamps->order = now->shown;
+    else if (month_first_step_us < day_first_step_us)
+        stamps->order = DATE_MONTH_FIRST;
+    else
+        stamps->order = DATE_DAY_FIRST;
     stamps->undecided = false;
     if (stamps->order == DATE_MONTH_FIRST)
         *now = swapped;
@@ -52,6 +60,8 @@ static void settle_order(struct stamps *stamps, struct slice text, struct dateti
         stamps->date_error_us = 0;
 }
 
+/* Parse *text, or else just its end, and leave in *text the part that was used.  Return false if
+ * neither is a time. */
 static bool parse(struct stamps *stamps, struct slice *text, struct datetime *now)
 {
     if (datetime_parse(text->at, text->size, stamps->order, now))
@@ -60,11 +70,13 @@ static bool parse(struct stamps *stamps, struct slice *text, struct datetime *no
     /* Another program's output, with no line end, may come straight before the row. */
     if (text->size <= NVIDIA_SIZE || text->at[text->size - NVIDIA_SIZE + 4] != '/')
         return false;
-    *text = (struct slice){text->at + text->size - NVIDIA_SIZE, NVIDIA_SIZE};
+    text->at += text->size - NVIDIA_SIZE;
+    text->size = NVIDIA_SIZE;
     return datetime_parse(text->at, text->size, stamps->order, now);
 }
 
-/* Kept apart, so that the quick path below needs no stack of its own. */
+/* Parse a timestamp in full, and remember its minute.  This is never inlined, so that the quick
+ * path in stamps_read() needs no stack of its own. */
 __attribute__((noinline)) static bool read_anew(struct stamps *stamps, struct slice text,
                                                 int64_t seconds_us, int64_t *time_us)
 {
@@ -76,7 +88,9 @@ __attribute__((noinline)) static bool read_anew(struct stamps *stamps, struct sl
         settle_order(stamps, text, &now);
     stamps->latest = now;
     stamps->lacks_seconds = !now.has_seconds;
-    *time_us = now.clock_us - now.zone_us - (stamps->undecided ? 0 : stamps->date_error_us);
+    *time_us = now.clock_us - now.zone_us;
+    if (!stamps->undecided)
+        *time_us -= stamps->date_error_us;
 
     stamps->minute_size = 0;
     if (seconds_us >= 0 && text.size - SECONDS_SIZE <= sizeof(stamps->minute)) {
@@ -98,45 +112,70 @@ bool stamps_read(struct stamps *stamps, struct slice text, int64_t *time_us)
     return true;
 }
 
-/* How far the clock was moved, if a step is not to be believed; else 0. */
-static int64_t clock_change_us(int64_t step_us, int64_t usual_us, bool has_zone)
+/* Return the time as a number of hours, to the nearest. */
+static int64_t nearest_hours(int64_t time_us)
 {
+    if (time_us < 0)
+        return (time_us - HOUR_US / 2) / HOUR_US;
+    return (time_us + HOUR_US / 2) / HOUR_US;
+}
+
+/* Return how far the clock was moved during a step, or 0 if the step is to be believed. */
+static int64_t clock_change_us(const struct pace *pace, int64_t step_us, bool has_zone)
+{
+    int64_t usual_us = MIN(pace->steps_us[0], pace->steps_us[1]);
+
+    if (usual_us == 0)
+        usual_us = pace->steps_us[0];
+
     int64_t excess_us = step_us - usual_us;
-    int64_t hours = (excess_us + (excess_us < 0 ? -HOUR_US : HOUR_US) / 2) / HOUR_US;
+    int64_t hours = nearest_hours(excess_us);
     bool whole_hours =
         hours != 0 && llabs(excess_us - hours * HOUR_US) <= MAX(usual_us / 2, SECOND_US);
 
-    if (step_us >= 0)
-        return whole_hours && hours == 1 && !has_zone && usual_us > 0 &&
-                       usual_us <= SLOWEST_FOR_SUMMER_TIME_US
-                   ? HOUR_US
-                   : 0;
+    /* The only change forward that can be told from a gap is the start of summer time. */
+    if (step_us >= 0) {
+        bool is_frequent = usual_us > 0 && usual_us <= SLOWEST_FOR_SUMMER_TIME_US;
+
+        if (whole_hours && hours == 1 && !has_zone && is_frequent)
+            return HOUR_US;
+        return 0;
+    }
     if (whole_hours && step_us >= hours * HOUR_US)
         return hours * HOUR_US;
-    return -step_us > 2 * usual_us ? excess_us : 0;
+    if (-step_us > 2 * usual_us)
+        return excess_us;
+    return 0;
 }
 
 enum pace_event pace_follow(struct pace *pace, const struct datetime *form, int64_t *time_us,
                             int64_t *jump_us)
 {
-    int64_t step_us = pace->started ? *time_us + pace->offset_us - pace->last_us : 0;
-    int64_t usual_us = MIN(pace->steps_us[0], pace->steps_us[1]) ?: pace->steps_us[0];
+    if (!pace->started) {
+        pace->last_us = *time_us + pace->offset_us;
+        pace->started = true;
+    }
 
+    int64_t step_us = *time_us + pace->offset_us - pace->last_us;
     if (form->wraps_us && step_us < -form->wraps_us / 2) {
         pace->offset_us += form->wraps_us;
         step_us += form->wraps_us;
     }
-    *jump_us = step_us < 0 || step_us > HOUR_US / 2
-                   ? clock_change_us(step_us, usual_us, form->has_zone)
-                   : 0;
-    pace->offset_us -= *jump_us;
-    step_us -= *jump_us;
+    *jump_us = 0;
+    if (step_us < 0 || step_us > HOUR_US / 2) {
+        *jump_us = clock_change_us(pace, step_us, form->has_zone);
+        pace->offset_us -= *jump_us;
+        step_us -= *jump_us;
+    }
     if (step_us > 0) {
         pace->steps_us[1] = pace->steps_us[0];
         pace->steps_us[0] = step_us;
+        pace->last_us += step_us;
     }
-    pace->last_us = pace->started ? pace->last_us + MAX(step_us, 0) : *time_us + pace->offset_us;
-    pace->started = true;
     *time_us = pace->last_us;
-    return *jump_us ? PACE_CLOCK_CHANGED : step_us < 0 ? PACE_LATE_ROW : PACE_STEADY;
+    if (*jump_us != 0)
+        return PACE_CLOCK_CHANGED;
+    if (step_us < 0)
+        return PACE_LATE_ROW;
+    return PACE_STEADY;
 }
