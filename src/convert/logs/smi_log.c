@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "convert/logs/smi_notes.h"
+#include "convert/logs/smi_nodes.h"
 
 /* So many bytes of rows may come before the first header, as in the tail of a longer log. */
 #define MAX_EARLY_BYTES MIB

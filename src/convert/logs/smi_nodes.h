@@ -46,6 +46,9 @@ void smi_nodes_restart_turns(struct smi_nodes *nodes, struct slice label);
 /* Pass over the GPU whose turn it was, because the label's row could not be read. */
 void smi_nodes_skip_turn(struct smi_nodes *nodes, struct slice label);
 
+/* After the last row, give the sink the notes on the log's times and GPUs. */
+void smi_notes_give(const struct smi_nodes *nodes, struct sink *sink);
+
 /* Complete each node's file.  Return -1 for the same reasons as smi_nodes_add(). */
 int smi_nodes_finish(struct smi_nodes *nodes, struct err *err);
 

@@ -1,4 +1,5 @@
-#include "convert/logs/smi_notes.h"
+/* This file writes what the reader of a report should know of a log's times and GPUs. */
+#include "convert/logs/smi_nodes.h"
 
 #include <inttypes.h>
 #include <math.h>
