@@ -313,8 +313,27 @@ END
     done
     { printf '\xfd7zXZ\0' && smi_log | gzip; } >log.xz
     refused 1 'it is compressed with xz' report log.xz
+    { printf 'BZh11AY&SY' && smi_log | gzip; } >log.bz2
+    refused 1 'it is compressed with bzip2' report log.bz2
+    { printf '\x04\x22\x4d\x18' && smi_log | gzip; } >log.lz4
+    refused 1 'it is compressed with lz4' report log.lz4
     { printf 'PK\3\4' && smi_log | gzip; } >log.xlsx
     refused 1 'or a spreadsheet' report log.xlsx
+}
+
+@test "a gzipped log that is cut short or damaged does not pass for a whole one" {
+    smi_log 2 200 | gzip >whole.gz
+    for size in 20 4000 -8 -1; do
+        head -c "$size" whole.gz >cut.gz
+        refused 1 'its compressed data is cut short' import cut.gz -o rec
+    done
+    refused 1 'its compressed data is cut short' explain cut.gz
+    { head -c -8 whole.gz && printf 'CRC!' && tail -c 4 whole.gz; } >checksum.gz
+    refused 1 'its compressed data is damaged' import checksum.gz -o rec
+    { cat whole.gz && smi_log 2 200 36201; } >appended.gz
+    refused 1 'other data follows its compressed data' import appended.gz -o rec
+    [[ ! -e rec ]]
+    { smi_log | head -n 100 | gzip && smi_log | tail -n +101 | gzip; } | like_clean
 }
 
 @test "a reading that the board cannot have drawn is left out of a log's energy" {

@@ -29,6 +29,7 @@ int lines_open(struct lines *lines, const char *path, struct err *err)
         close(fd);
         return err_set(err, ENOMEM, "cannot open it");
     }
+    lines->fd = fd;
     lines->block = memory_alloc(LINES_MAX_SIZE + 1 + READ_SIZE);
     if (!lines->block)
         return err_set(err, ENOMEM, "cannot open it");
@@ -62,7 +63,8 @@ static int refuse_packed(const char *data, size_t size, struct err *err)
          "7zXZ",
          "compressed with xz; pipe it through xzcat"},
         {"\x28\xb5\x2f\xfd", "compressed with zstd; pipe it through zstdcat"},
-        {"BZh91AY", "compressed with bzip2; pipe it through bzcat"},
+        {"BZh", "compressed with bzip2; pipe it through bzcat"},
+        {"\x04\x22\x4d\x18", "compressed with lz4; pipe it through lz4cat"},
         {"PK\3\4", "a zip archive or a spreadsheet; unpack it, or save it as CSV"},
     };
 
@@ -129,6 +131,32 @@ static char *find(const struct lines *lines, char byte)
     return found;
 }
 
+/* After gzread() has given no more, fail unless that is because the whole file has been read.  zlib
+ * reports a file that is cut short only through gzerror(). */
+static int check_end(const struct lines *lines, struct err *err)
+{
+    int code;
+    char byte;
+
+    gzerror(lines->file, &code);
+    if (code == Z_ERRNO)
+        return err_set(err, errno, "read failed");
+    if (code == Z_MEM_ERROR)
+        return err_set(err, ENOMEM, "read failed");
+    if (code == Z_BUF_ERROR)
+        return err_set(err, 0,
+                       "its compressed data is cut short; to read the part that is there, pipe it "
+                       "through zcat");
+    if (code != Z_OK)
+        return err_set(err, 0, "its compressed data is damaged");
+
+    /* zlib stops without a word at anything that is not gzip.  That shows only if there is more of
+     * it than the few kilobytes that zlib has read ahead. */
+    if (!gzdirect(lines->file) && read(lines->fd, &byte, 1) > 0)
+        return err_set(err, 0, "other data follows its compressed data");
+    return 0;
+}
+
 /* Move what is left to the start of the buffer, and read more of the file after it. */
 static int refill(struct lines *lines, struct err *err)
 {
@@ -138,16 +166,10 @@ static int refill(struct lines *lines, struct err *err)
     memmove(lines->block, lines->next, kept);
 
     int length = gzread(lines->file, room, READ_SIZE);
-    if (length < 0) {
-        int code;
+    if (length <= 0 && check_end(lines, err) != 0)
+        return -1;
 
-        gzerror(lines->file, &code);
-        if (code == Z_ERRNO)
-            return err_set(err, errno, "read failed");
-        return err_set(err, 0, "its compressed data is damaged");
-    }
-
-    size_t size = (size_t)length;
+    size_t size = (size_t)MAX(length, 0);
     lines->ended = size == 0;
     if (lines->encoding == LINES_UNDECIDED) {
         if (refuse_packed(room, size, err) != 0)

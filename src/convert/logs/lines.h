@@ -38,6 +38,7 @@ struct line {
 
 struct lines {
     gzFile file;
+    int fd; /* which `file` reads and closes */
     enum { LINES_UNDECIDED, LINES_BYTES, LINES_UTF16_LE, LINES_UTF16_BE } encoding;
     char *block, *next, *end;        /* the buffer, and the part of it that is not yet handed out */
     char *newline, *carriage_return; /* the next of each, or `end`; stale once `next` is past */
