@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -106,8 +107,8 @@ static const char *last_line(const char *text)
     return newline + 1;
 }
 
-int hdf5_tool_run(const char *const *words, const struct buf *paths,
-                  const struct import_options *options, struct err *err)
+static int run_tool(const char *const *words, const struct buf *paths,
+                    const struct import_options *options, struct err *err)
 {
     char messages[4 * sizeof(err->text)] = "";
     char line[sizeof(err->text)];
@@ -124,7 +125,8 @@ int hdf5_tool_run(const char *const *words, const struct buf *paths,
     if (started != 0)
         return -1;
     collect_messages(reading, messages, sizeof(messages), options, buf_text(paths));
-    waitpid(child.pid, &status, 0);
+    if (waitpid(child.pid, &status, 0) < 0)
+        return err_set(err, errno, "cannot wait for " TOOL);
     if (WIFSIGNALED(status))
         return err_set(err, 0, TOOL " died (%s); a file may be damaged",
                        strsignal(WTERMSIG(status)));
@@ -140,4 +142,18 @@ int hdf5_tool_run(const char *const *words, const struct buf *paths,
         options->warn(line);
     }
     return 0;
+}
+
+int hdf5_tool_run(const char *const *words, const struct buf *paths,
+                  const struct import_options *options, struct err *err)
+{
+    const struct sigaction by_default = {.sa_handler = SIG_DFL};
+    struct sigaction before;
+
+    /* If we had inherited an ignored SIGCHLD, the kernel would drop the tool's exit status. */
+    sigaction(SIGCHLD, &by_default, &before);
+
+    int result = run_tool(words, paths, options, err);
+    sigaction(SIGCHLD, &before, NULL);
+    return result;
 }

@@ -132,6 +132,14 @@ END
     [[ ! -e rec ]]
 }
 
+@test "a damaged file is refused also where SIGCHLD is ignored" {
+    profile whole.h5
+    head -c 2000 whole.h5 >cut.h5
+    run bash -c "trap '' CHLD && exec gpuward import whole.h5 cut.h5 -o rec"
+    same "$status" 1
+    [[ $output == *'cannot import cut.h5'* && ! -e rec ]]
+}
+
 @test "a build without HDF5 says so" {
     cp "$BUILD/gpuward" .
     PATH=$WORK:$PATH
