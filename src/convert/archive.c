@@ -156,6 +156,8 @@ int archive_finish(struct archive *archive, int64_t end_us, struct err *err)
     sink_give(sink, FRAME_EXIT, json_pack("{sI}", "time_us", (json_int_t)end_us));
     sink_give(sink, FRAME_END, json_object());
     archive_drain(archive, 1);
+    if (memory_ran_out())
+        archive->code = ENOMEM;
     if (archive->code)
         return err_set(err, archive->code, "cannot write the recording");
     return 0;

@@ -34,7 +34,8 @@ struct archive_slot archive_reserve(struct archive *archive, enum frame_type typ
 /* Write the whole fact into the room that was left for it.  This takes over `body`. */
 void archive_fill(struct archive *archive, const struct archive_slot *slot, json_t *body);
 
-/* End the run at `end_us`.  Return -1 if any write to the file has failed. */
+/* End the run at `end_us`.  Return -1 if any write to the file has failed, or if the file may lack
+ * something because memory ran out. */
 int archive_finish(struct archive *archive, int64_t end_us, struct err *err);
 
 /* Release the archive's memory.  Its file stays. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/fs.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "convert/hdf5_tool.h"
 #include "convert/logs/log_names.h"
@@ -104,8 +105,9 @@ static int import_logs(const struct fs_names *logs, const struct import_options 
     return 0;
 }
 
-int import_files(char *const *paths, size_t count, const struct import_options *options,
-                 const char *folder, struct err *err)
+/* Import the profiles among the files, and then the logs. */
+static int import_all(char *const *paths, size_t count, const struct import_options *options,
+                      const char *folder, struct err *err)
 {
     const char *tool_words[] = {"import", folder, NULL};
     AUTO_BUF struct buf profiles = {0};
@@ -124,6 +126,17 @@ int import_files(char *const *paths, size_t count, const struct import_options *
     if (logs.count > 0 && import_logs(&logs, options, folder, err) != 0)
         return -1;
     return 0;
+}
+
+int import_files(char *const *paths, size_t count, const struct import_options *options,
+                 const char *folder, struct err *err)
+{
+    int result = import_all(paths, count, options, folder, err);
+
+    /* Want of memory may have left a hole in the recording, or have caused some other failure. */
+    if (memory_ran_out())
+        return err_set(err, ENOMEM, "cannot make the recording");
+    return result;
 }
 
 /* Fail if the folder holds a recording. */

@@ -1,8 +1,11 @@
 /* The small parsers and writers behind import and export. */
 #include "support.h"
 
+#include <errno.h>
+
 #include "base/datetime.h"
 #include "base/escape.h"
+#include "convert/import.h"
 #include "convert/logs/cells.h"
 #include "gpu/sensor.h"
 
@@ -122,6 +125,42 @@ static void text_stays_text(void **state)
                                         "\\u0022\\u005c\\u000a\xef\xbf\xbd");
 }
 
+/* Let an allocation fail under ASan too, which would otherwise end the program. */
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): ASan chose the name
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "allocator_may_return_null=1";
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+static void run_out_of_memory(const char *warning)
+{
+    assert_null(memory_alloc(PTRDIFF_MAX));
+}
+
+static void an_import_that_ran_out_of_memory_leaves_no_recording(void **state)
+{
+    AUTO_NAMES struct fs_names left = {0};
+    struct import_options options = {.warn = run_out_of_memory};
+    char log[PATH_MAX], folder[PATH_MAX];
+    char *paths[] = {log};
+    struct err err;
+
+    /* A log of one reading gets a warning, near the end of its import. */
+    put(".", "log.csv", "timestamp, power.draw [W]\n2026/07/14 10:00:00.000, 100.00 W\n");
+    text_format(log, sizeof(log), "/proc/self/fd/%d/log.csv", scratch);
+    text_format(folder, sizeof(folder), "/proc/self/fd/%d/rec", scratch);
+    assert_int_equal(import_publish(paths, 1, &options, folder, &err), -1);
+    assert_int_equal(err.code, ENOMEM);
+    memory_start_afresh();
+    assert_int_equal(fs_list(scratch, ".", "", &left, &err), 0);
+    assert_int_equal(left.count, 1);
+
+    options.warn = NULL;
+    assert_int_equal(import_publish(paths, 1, &options, folder, &err), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -130,6 +169,7 @@ int main(void)
         cmocka_unit_test(models_are_known_however_they_are_spelled),
         cmocka_unit_test(decimals_are_rounded_and_have_no_trailing_zeros),
         cmocka_unit_test(text_stays_text),
+        scratch_test(an_import_that_ran_out_of_memory_leaves_no_recording),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
