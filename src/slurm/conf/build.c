@@ -1,5 +1,5 @@
 /* From lines to partitions and devices, and the nodes that each has. */
-#include "slurm/conf/build.h"
+#include "slurm/conf/parts.h"
 
 #include <string.h>
 #include <strings.h>

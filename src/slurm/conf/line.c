@@ -1,5 +1,5 @@
 /* From a logical line to its pairs, and finding them again. */
-#include "slurm/conf/build.h"
+#include "slurm/conf/parts.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,5 +1,5 @@
 /* Host lists in values, expanded within a budget. */
-#include "slurm/conf/build.h"
+#include "slurm/conf/parts.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* From a NodeName line to its nodes, with the values that Slurm settles on. */
-#include "slurm/conf/build.h"
+#include "slurm/conf/parts.h"
 
 #include <string.h>
 

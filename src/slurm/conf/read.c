@@ -1,5 +1,5 @@
 /* From files to logical lines, through every Include. */
-#include "slurm/conf/build.h"
+#include "slurm/conf/parts.h"
 
 #include <ctype.h>
 #include <errno.h>

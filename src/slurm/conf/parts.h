@@ -1,6 +1,6 @@
-/* build.h - the steps of conf_read() after the files are cut into lines. */
-#ifndef SLURM_CONF_BUILD_H
-#define SLURM_CONF_BUILD_H
+/* parts.h - the steps of conf_read() after the files are cut into lines. */
+#ifndef SLURM_CONF_PARTS_H
+#define SLURM_CONF_PARTS_H
 
 #include "slurm/conf/conf.h"
 #include "slurm/hostlist.h"
