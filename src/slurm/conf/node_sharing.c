@@ -15,8 +15,10 @@ struct request {
 static void list_parts(const struct conf *conf, const struct conf_node *node, const char *name,
                        struct node_parts *parts)
 {
+    struct conf_devices devices = conf_devices_of(conf, node);
+
     parts->total = conf_gres_count(node->group->gres, name, NULL);
-    list_each (device, conf_devices_of(conf, node)) {
+    list_each (device, devices) {
         for (size_t i = 0; strcasecmp(device->name, name) == 0 && i < device->files.count &&
                            parts->file_count < NODE_GRES_MAX;
              i++) {
