@@ -24,24 +24,28 @@ struct hostlist {
 
 #define AUTO_HOSTLIST __attribute__((cleanup(hostlist_free)))
 
-/* On failure the list is empty. */
+/* Parse `text` into `list`.  Return 0, or -1 with the list empty if the text is malformed or too
+ * large, or if memory runs out. */
 int hostlist_parse(const char *text, struct hostlist *list, struct err *err);
+
+/* Release what the list holds, and leave it empty. */
 void hostlist_free(struct hostlist *list);
 
-/* The name at `index`, which is below list->count.  Returns `name`. */
+/* Write the name at `index`, which must be below list->count, into `name`, and return that. */
 char *hostlist_name(const struct hostlist *list, uint64_t index, char name[HOSTLIST_NAME_SIZE]);
 
-/* Whether `name` is in the list, and where it first is.  `index` may be NULL. */
+/* Return true if `name` is in the list, and put its first place in *index, which may be NULL. */
 bool hostlist_find(const struct hostlist *list, const char *name, uint64_t *index);
 
-/* The same from the text.  A list that does not parse holds nothing. */
+/* Return true if the list that `text` spells has `name`.  One that does not parse holds nothing. */
 bool hostlist_text_has(const char *text, const char *name);
 
 /* Call visit() with each name, until it returns other than 0; that is then the result. */
 int hostlist_each(const struct hostlist *list, int (*visit)(const char *name, void *arg),
                   void *arg);
 
-/* Append the short form of `names`, sorted and with each once: "n[1-3,7]".  Sorts the array. */
+/* Append the short form of `names`, sorted and with each once: "n[1-3,7]".  This sorts the array.
+ * If memory runs out, it sets out->failed. */
 void hostlist_fold(const char **names, size_t count, struct buf *out);
 
 #endif
