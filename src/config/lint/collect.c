@@ -1,4 +1,4 @@
-/* The facts that lint takes from this machine. */
+/* This file gathers the facts that lint takes from this machine. */
 #include "config/lint/lint.h"
 
 #include <fcntl.h>
@@ -6,7 +6,7 @@
 
 #include "base/fs.h"
 
-/* NULL unless this is a folder of Slurm's plugins. */
+/* Return the names of the files in `folder`, or NULL unless it is a folder of Slurm's plugins. */
 static const struct texts *list_plugins(struct arena *arena, const char *folder)
 {
     AUTO_CLOSE int fd = fs_open_root(folder, NULL);
@@ -29,6 +29,9 @@ void lint_collect(const struct conf *conf, bool installed, struct lint_options *
     options->settings_path = path;
     if (fs_try_load(path, &data))
         options->settings_text = arena_take(conf->arena, &data);
-    for (size_t i = 0; installed && !options->plugins && i < folders.count; i++)
-        options->plugins = list_plugins(conf->arena, folders.items[i]);
+    if (!installed)
+        return;
+    list_each (folder, folders)
+        if (!options->plugins)
+            options->plugins = list_plugins(conf->arena, folder);
 }

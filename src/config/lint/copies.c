@@ -1,17 +1,23 @@
-/* R43: every host must read the same files. */
+/* This file checks RULE_COPIES_DIFFER: every host must read the same files. */
 #include "config/lint/parts.h"
 
-/* Slurm's hash of slurm.conf covers its comments too. */
+/* Report the first row in which two copies of a file differ.  Slurm's hash of slurm.conf covers its
+ * comments too. */
 static void compare_files(struct lint *lint, const struct conf_file *ours,
                           const struct conf_file *theirs)
 {
-    struct conf_line *line = ARENA_NEW(lint->arena, struct conf_line);
-    size_t at = 0;
-
     if (!ours->text || !theirs->text || strcmp(ours->text, theirs->text) == 0)
         return;
-    *line = (struct conf_line){ours, ours->text, "", .row = 1, .row_count = 1};
-    for (; ours->text[at] == theirs->text[at]; at++) {
+
+    struct conf_line *line = ARENA_NEW(lint->arena, struct conf_line);
+    *line = (struct conf_line){
+        .file = ours,
+        .source = ours->text,
+        .text = "",
+        .row = 1,
+        .row_count = 1,
+    };
+    for (size_t at = 0; ours->text[at] == theirs->text[at]; at++) {
         if (ours->text[at] == '\n') {
             line->source = ours->text + at + 1;
             line->row++;
@@ -19,13 +25,15 @@ static void compare_files(struct lint *lint, const struct conf_file *ours,
     }
 
     const char *other = theirs->text + (line->source - ours->text);
+    if (!*other)
+        other = "no more lines.";
     lint_warning(lint, RULE_COPIES_DIFFER, .line = line,
                  .text = lint_text(lint, "From here on %s differs. It has: %.*s", theirs->path,
-                                   *other ? (int)MIN(strcspn(other, "\n"), 200) : 16,
-                                   *other ? other : "no more lines."),
+                                   (int)MIN(strcspn(other, "\n"), 200), other),
                  .says = "Node NAME appears to have a different slurm.conf than the slurmctld.");
 }
 
+/* Return the Include lines of slurm.conf, and of the files that it includes. */
 static struct conf_lines includes_of(const struct conf *conf)
 {
     struct conf_lines includes = {0};
@@ -36,20 +44,27 @@ static struct conf_lines includes_of(const struct conf *conf)
     return includes;
 }
 
-void lint_copies(struct lint *lint)
+/* Report each included file that the controller does not send to configless nodes. */
+static void check_configless(struct lint *lint, struct conf_lines includes)
 {
-    const struct conf *copy = lint->options->copy;
-    struct conf_lines ours = includes_of(lint->conf);
-
-    list_each (line, ours)
-        if (conf_mentions(lint->conf, "SlurmctldParameters", "enable_configless") &&
-            strchr(line->include, '/'))
+    if (!conf_mentions(lint->conf, "SlurmctldParameters", "enable_configless"))
+        return;
+    list_each (line, includes)
+        if (strchr(line->include, '/'))
             lint_warning(lint, RULE_COPIES_DIFFER, .line = line,
                          .text = "The controller sends configless nodes only included files whose "
                                  "name has no slash, so each node needs its own copy of this one.",
                          .advice =
                              "Keep the file beside slurm.conf, and include it by its bare name.",
                          .fix = lint_text(lint, "Include %s", basename(line->include)));
+}
+
+void lint_copies(struct lint *lint)
+{
+    const struct conf *copy = lint->options->copy;
+    struct conf_lines ours = includes_of(lint->conf);
+
+    check_configless(lint, ours);
     if (!copy)
         return;
 

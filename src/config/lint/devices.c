@@ -1,9 +1,10 @@
-/* R11, R17, R18 and R23 to R25: what a Gres= or a line of gres.conf says by itself. */
+/* This file checks what a Gres= or a line of gres.conf says by itself. */
 #include "config/lint/parts.h"
 
 enum { MOST_LINKS = 1023 };
 
-static const struct {
+/* The values of AutoDetect. */
+static const struct detector {
     const char *name;
     unsigned since;
     bool optional; /* in a build of Slurm */
@@ -12,26 +13,32 @@ static const struct {
     {"nrt", 2311, false}, {"nvidia", 2411, false}, {"full", 2605, false},
 };
 
-static void want_type(struct lint *lint, const char *name, const struct conf_pair *where,
-                      struct conf_nodes nodes)
+/* Report a resource that `where` declares for these nodes, if GresTypes lacks it. */
+static void check_in_gres_types(struct lint *lint, const char *name, const struct conf_pair *where,
+                                struct conf_nodes nodes)
 {
     if (lint_knows_gres(lint, name) || lint->conf->incomplete)
         return;
-    lint_want(
-        lint, "GresTypes",
-        conf_list_with(lint->arena, conf_text(conf_setting(lint->conf, "GresTypes"), NULL), name),
-        (struct lint_finding){
-            RULE_GRES_TYPE_MISSING, error_if(nodes.count > 0), .pair = where, .nodes = nodes,
-            .text = lint_text(lint,
-                              "GresTypes lacks %.60s, so the nodes have none, and a job that asks "
-                              "for it is refused.",
-                              name),
-            .says = lint_text(lint,
-                              "Ignoring gres.conf record, invalid name: %.60s; and to users: "
-                              "Invalid generic resource (gres) specification",
-                              name)});
+
+    const char *types = conf_text(conf_setting(lint->conf, "GresTypes"), NULL);
+    struct lint_finding finding = {
+        .rule = RULE_GRES_TYPE_MISSING,
+        .severity = error_if(nodes.count > 0),
+        .pair = where,
+        .nodes = nodes,
+        .text = lint_text(
+            lint,
+            "GresTypes lacks %.60s, so the nodes have none, and a job that asks for it is refused.",
+            name),
+        .says = lint_text(lint,
+                          "Ignoring gres.conf record, invalid name: %.60s; and to users: "
+                          "Invalid generic resource (gres) specification",
+                          name),
+    };
+    lint_want(lint, "GresTypes", conf_list_with(lint->arena, types, name), finding);
 }
 
+/* Report shards or MPS, which the Gres= in `pair` calls `name`, that have no GPU to share. */
 static void check_share(struct lint *lint, const struct conf_group *group,
                         const struct conf_pair *pair, const char *name)
 {
@@ -49,6 +56,7 @@ static void check_share(struct lint *lint, const struct conf_group *group,
                 "Discarding gres/'shared' configuration without matching gres/'sharing' record");
 }
 
+/* Check each entry of a NodeName line's Gres=. */
 static void check_group(struct lint *lint, const struct conf_group *group)
 {
     const struct conf_pair *pair = conf_get(group->line, "Gres");
@@ -57,7 +65,7 @@ static void check_group(struct lint *lint, const struct conf_group *group)
         const struct conf_gres *gres = group->gres.items[i];
 
         if (*gres->name && gres->count > 0)
-            want_type(lint, gres->name, pair, group->nodes);
+            check_in_gres_types(lint, gres->name, pair, group->nodes);
         if (gres->malformed)
             lint_error(lint, RULE_BAD_VALUE, .pair = pair, .nodes = group->nodes,
                        .text = lint_text(lint, "The count of %.60s is not a number.", gres->name),
@@ -76,12 +84,13 @@ static void check_group(struct lint *lint, const struct conf_group *group)
     }
 }
 
-static void check_types(struct lint *lint)
+/* Report shards or MPS in GresTypes without gpu beside them, or without select/cons_tres. */
+static void check_shared_types(struct lint *lint)
 {
     const struct conf_pair *types = conf_setting(lint->conf, "GresTypes");
+    bool has_shards = lint_knows_gres(lint, "shard") && lint->release >= 2205;
 
-    if (!types || !(lint_knows_gres(lint, "mps") ||
-                    (lint_knows_gres(lint, "shard") && lint->release >= 2205)))
+    if (!types || (!has_shards && !lint_knows_gres(lint, "mps")))
         return;
     if (!lint_knows_gres(lint, "gpu"))
         lint_error(lint, RULE_BAD_SHARED_GRES, .pair = types,
@@ -90,15 +99,21 @@ static void check_types(struct lint *lint)
                            "daemons do not start.",
                    .says = "GresTypes: gres/'shared' requires that gres/gpu also be configured",
                    .advice = "Add it.");
-    if (strcmp(conf_select_type(lint->conf), "cons_tres") != 0)
-        lint_want(lint, "SelectType", "select/cons_tres",
-                  (struct lint_finding){
-                      RULE_BAD_SHARED_GRES, LINT_ERROR, .pair = types,
-                      .text = "Shards and MPS need select/cons_tres, so slurmctld does not start.",
-                      .says = "Use of shared gres requires the use of select/cons_tres",
-                      .advice = "Change it once no job is left."});
+    if (strcmp(conf_select_type(lint->conf), "cons_tres") != 0) {
+        struct lint_finding finding = {
+            .rule = RULE_BAD_SHARED_GRES,
+            .severity = LINT_ERROR,
+            .pair = types,
+            .text = "Shards and MPS need select/cons_tres, so slurmctld does not start.",
+            .says = "Use of shared gres requires the use of select/cons_tres",
+            .advice = "Change it once no job is left.",
+        };
+
+        lint_want(lint, "SelectType", "select/cons_tres", finding);
+    }
 }
 
+/* Return true if the installed Slurm has the plugin for this detector. */
 static bool has_plugin(const struct lint *lint, const char *name)
 {
     const char *file = lint_text(lint, "gpu_%s.so", name);
@@ -109,37 +124,50 @@ static bool has_plugin(const struct lint *lint, const char *name)
     return false;
 }
 
+/* Return the first detector whose name is somewhere in `value`, or NULL. */
+static const struct detector *find_detector(const char *value)
+{
+    for (size_t i = 0; i < COUNT_OF(detectors); i++)
+        if (strcasestr(value, detectors[i].name))
+            return &detectors[i];
+    return NULL;
+}
+
+/* Report an AutoDetect that the release or the installed build lacks.  `pair` may be NULL. */
 static void check_detector(struct lint *lint, const struct conf_pair *pair)
 {
-    size_t i = 0;
-
     if (!pair || strcasecmp(pair->value, "off") == 0)
         return;
-    while (i < COUNT_OF(detectors) && !strcasestr(pair->value, detectors[i].name))
-        i++;
-    if (i == COUNT_OF(detectors) || lint->release < detectors[i].since)
-        lint_report(lint, error_if(lint->release <= CONF_NEWEST && lint->conf->devices.count == 0),
-                    RULE_BAD_AUTODETECT, .pair = pair,
+
+    const struct detector *detector = find_detector(pair->value);
+    if (!detector || lint->release < detector->since) {
+        bool certain = lint->release <= CONF_NEWEST && lint->conf->devices.count == 0;
+
+        lint_report(lint, error_if(certain), RULE_BAD_AUTODETECT, .pair = pair,
                     .text =
                         lint_text(lint, "Slurm %s has no AutoDetect=%.60s, so it detects nothing.",
                                   conf_release_name(lint->release).text, pair->value),
                     .says = lint_text(lint, "unknown autodetect flag '%.60s'", pair->value),
                     .advice = "Use nvml or rsmi, or list the devices with File=.");
-    else if (detectors[i].optional && lint->options->plugins &&
-             !has_plugin(lint, detectors[i].name))
-        lint_warning(lint, RULE_BAD_AUTODETECT, .pair = pair,
+    } else if (detector->optional && lint->options->plugins && !has_plugin(lint, detector->name)) {
+        const char *fix = NULL;
+
+        if (strcmp(detector->name, "nvml") == 0 && lint->release >= 2411)
+            fix = lint_with(lint, pair, "nvidia");
+        lint_warning(lint, RULE_BAD_AUTODETECT, .pair = pair, .fix = fix,
                      .text = lint_text(lint,
                                        "The Slurm on this machine has no gpu_%s.so. If the nodes "
                                        "have the same build, they detect no GPU.",
-                                       detectors[i].name),
+                                       detector->name),
                      .says = lint_text(lint,
                                        "We were configured to autodetect %s functionality, but we "
                                        "weren't able to find that lib when Slurm was configured.",
-                                       detectors[i].name),
-                     .fix =
-                         i == 0 && lint->release >= 2411 ? lint_with(lint, pair, "nvidia") : NULL);
+                                       detector->name));
+    }
 }
 
+/* Return true if Links= holds only numbers from -2 to MOST_LINKS, with -1 for the GPU itself
+ * exactly once. */
 static bool links_are_valid(const struct lint *lint, const char *text)
 {
     struct texts links = arena_split(lint->arena, text);
@@ -148,29 +176,31 @@ static bool links_are_valid(const struct lint *lint, const char *text)
     list_each (link, links) {
         struct reading number = text_number(link);
 
-        selves += strcmp(link, "-1") == 0;
-        if (strcmp(link, "-1") != 0 && strcmp(link, "-2") != 0 &&
-            (!number.known || number.value > MOST_LINKS))
+        if (strcmp(link, "-1") == 0)
+            selves++;
+        else if (strcmp(link, "-2") != 0 && (!number.known || number.value > MOST_LINKS))
             return false;
     }
     return selves == 1;
 }
 
-static void check_files(struct lint *lint, const struct conf_device *device,
+/* Report a Count that is no number, or not the number of the line's files. */
+static void check_count(struct lint *lint, const struct conf_device *device,
                         enum lint_severity severity)
 {
-    const struct conf_line *line = device->line;
-    const struct conf_pair *count = conf_own(line, "Count"),
-                           *multiple = conf_own(line, "MultipleFiles");
-    struct reading number = conf_parse_count(conf_text(count, ""));
+    const struct conf_pair *count = conf_own(device->line, "Count");
 
-    if (count && !number.known)
+    if (!count)
+        return;
+
+    struct reading number = conf_parse_count(count->value);
+    if (!number.known)
         lint_report(lint, severity, RULE_BAD_DEVICE_COUNT, .pair = count, .nodes = device->nodes,
                     .text = "Count is not a number, so slurmd does not start.",
                     .says = lint_text(lint, "Invalid GRES record for %s, invalid count %.60s",
                                       device->name, count->value),
                     .advice = "Write a whole number, which may end in K, M or G.");
-    else if (count && device->files.count > 0 && number.value != device->count)
+    else if (device->files.count > 0 && number.value != device->count)
         lint_report(lint, severity, RULE_BAD_DEVICE_COUNT, .pair = count, .nodes = device->nodes,
                     .fix = lint_without(lint, count), .advice = "Leave Count out.",
                     .text = lint_text(lint,
@@ -180,26 +210,39 @@ static void check_files(struct lint *lint, const struct conf_device *device,
                     .says = lint_text(lint,
                                       "Invalid GRES record for %s, count does not match File value",
                                       device->name));
-    if (multiple && multiple != device->file)
+}
+
+/* Report a MultipleFiles that stands beside File, or that has only one file. */
+static void check_multiple_files(struct lint *lint, const struct conf_device *device,
+                                 enum lint_severity severity)
+{
+    const struct conf_pair *multiple = conf_own(device->line, "MultipleFiles");
+
+    if (!multiple)
+        return;
+    if (multiple != device->file) {
         lint_report(lint, severity, RULE_BAD_LINKS_OR_FILES, .pair = multiple,
                     .nodes = device->nodes, .fix = lint_without(lint, multiple),
                     .advice = "Keep one.",
                     .text = "With both File and MultipleFiles, slurmd does not start.",
                     .says = "File and MultipleFiles options are mutually exclusive");
-    else if (multiple && device->files.count == 1 && lint->release >= 2108)
+    } else if (device->files.count == 1 && lint->release >= 2108) {
+        const char *single = lint_text(lint, "File=%s", multiple->value);
+
         lint_report(lint, severity, RULE_BAD_LINKS_OR_FILES, .pair = multiple,
                     .nodes = device->nodes, .advice = "Use File.",
-                    .fix = conf_edit_replace(lint->arena, multiple,
-                                             lint_text(lint, "File=%s", multiple->value)),
+                    .fix = conf_edit_replace(lint->arena, multiple, single),
                     .text = "MultipleFiles has one file, so slurmd does not start.",
                     .says = "MultipleFiles does not contain multiple files. Use File instead");
+    }
 }
 
+/* Check one line of gres.conf. */
 static void check_device(struct lint *lint, const struct conf_device *device)
 {
     const struct conf_line *line = device->line;
-    const struct conf_pair *links = conf_own(line, "Links") ?: conf_own(line, "Link"),
-                           *detect = conf_own(line, "AutoDetect");
+    const struct conf_pair *links = conf_own_either(line, "Links", "Link");
+    const struct conf_pair *detect = conf_own(line, "AutoDetect");
 
     if (detect && device->for_all)
         lint_warning(lint, RULE_BAD_AUTODETECT, .pair = detect, .fix = lint_without(lint, detect),
@@ -227,15 +270,18 @@ static void check_device(struct lint *lint, const struct conf_device *device)
                      .says = lint_text(lint, "Ignoring invalid Links=%.60s for Name=%s",
                                        links->value, device->name),
                      .advice = "Give it one entry for each GPU, with -1 for this one.");
+
     /* slurmd skips the lines of other nodes. */
-    check_files(lint, device, error_if(device->for_all || device->nodes.count > 0));
+    enum lint_severity severity = error_if(device->for_all || device->nodes.count > 0);
+    check_count(lint, device, severity);
+    check_multiple_files(lint, device, severity);
 }
 
 void lint_devices(struct lint *lint)
 {
     struct namemap declared = {0};
 
-    check_types(lint);
+    check_shared_types(lint);
     check_detector(lint, conf_setting(lint->conf, "AutoDetect"));
     list_each (group, lint->conf->groups) {
         check_group(lint, group);
@@ -245,6 +291,7 @@ void lint_devices(struct lint *lint)
     list_each (device, lint->conf->devices) {
         check_device(lint, device);
         if (*device->name && !namemap_get(&declared, device->name))
-            want_type(lint, device->name, conf_own(device->line, "Name"), (struct conf_nodes){0});
+            check_in_gres_types(lint, device->name, conf_own(device->line, "Name"),
+                                (struct conf_nodes){0});
     }
 }

@@ -1,15 +1,16 @@
-/* R12 to R18, R22 and R25: whether a node's Gres= and its lines of gres.conf agree. */
+/* This file checks whether a node's Gres= and its lines of gres.conf agree. */
 #include "config/lint/parts.h"
 
 #define UNLESS_FOREIGN " That is, if this gres.conf is not just another node's own."
 
-/* One node's lines for one resource. */
-struct listing {
+/* One node's lines of gres.conf for one resource. */
+struct gres_listing {
     const struct node_view *view;
     const char *name;
-    const struct conf_pair *gres; /* NULL if the node has none */
-    const struct conf_device *first, *last;
-    uint64_t promised, count;
+    const struct conf_pair *gres;           /* the node's Gres=, or NULL */
+    const struct conf_device *first, *last; /* NULL if there is no line */
+    uint64_t promised;                      /* by Gres= */
+    uint64_t count;                         /* by the lines */
 };
 
 static bool is_named(const struct conf_device *device, const char *name)
@@ -17,25 +18,49 @@ static bool is_named(const struct conf_device *device, const char *name)
     return strcasecmp(device->name, name) == 0;
 }
 
-static const char *too_few(const struct lint *lint, const struct listing *listing, uint64_t found)
+/* Return what Slurm logs when slurmd finds only `found` of the resource. */
+static const char *too_few(const struct lint *lint, const struct gres_listing *listing,
+                           uint64_t found)
 {
     return lint_text(lint,
                      "gres/%s count reported lower than configured (%" PRIu64 " < %" PRIu64 ")",
                      listing->name, found, listing->promised);
 }
 
-static const char *if_shared(const struct node_view *view)
+/* Return a sentence to end a finding with if gres.conf may be another node's, and otherwise "". */
+static const char *if_foreign(const struct node_view *view)
 {
-    return view->severity == LINT_ERROR ? "" : UNLESS_FOREIGN;
+    if (view->severity == LINT_ERROR)
+        return "";
+    return UNLESS_FOREIGN;
 }
 
+/* Return the value of File= for the first `count` NVIDIA GPUs. */
 static const char *device_files(const struct lint *lint, uint64_t count)
 {
-    return count == 1 ? "/dev/nvidia0" : lint_text(lint, "/dev/nvidia[0-%" PRIu64 "]", count - 1);
+    if (count == 1)
+        return "/dev/nvidia0";
+    return lint_text(lint, "/dev/nvidia[0-%" PRIu64 "]", count - 1);
 }
 
-/* False after a fault that stops slurmd. */
-static bool check_uniform(struct lint *lint, const struct listing *listing)
+/* Report that only one of `device` and the first line has `key`, which Slurm's message spells as
+ * `logged`. */
+static void report_mixed(struct lint *lint, const struct gres_listing *listing,
+                         const struct conf_device *device, const char *key, const char *logged)
+{
+    lint_error(
+        lint, RULE_MIXED_ENTRIES, .line = device->line, .nodes = listing->view->nodes,
+        .text =
+            lint_text(lint, "Only some of the node's %s lines have a %s, so slurmd does not start.",
+                      listing->name, key),
+        .says = lint_text(
+            lint, "gres.conf for %s, some records have \"%s\" specification while others do not",
+            listing->name, logged));
+}
+
+/* Report lines that differ in having a File or a Type, or that have neither.  Return false after
+ * such a fault, which stops slurmd. */
+static bool check_uniform(struct lint *lint, const struct gres_listing *listing)
 {
     const struct conf_device *first = listing->first;
     const struct node_view *view = listing->view;
@@ -43,21 +68,15 @@ static bool check_uniform(struct lint *lint, const struct listing *listing)
     list_each (device, view->devices) {
         if (device == first || !is_named(device, listing->name))
             continue;
-
-        const char *key = !device->file != !first->file   ? "File"
-                          : !device->type != !first->type ? "Type="
-                                                          : NULL;
-        if (key)
-            lint_error(
-                lint, RULE_MIXED_ENTRIES, .line = device->line, .nodes = view->nodes,
-                .text = lint_text(
-                    lint, "Only some of the node's %s lines have a %.4s, so slurmd does not start.",
-                    listing->name, key),
-                .says = lint_text(
-                    lint,
-                    "gres.conf for %s, some records have \"%s\" specification while others do not",
-                    listing->name, key));
-        else if (!device->file && !device->type)
+        if ((device->file == NULL) != (first->file == NULL)) {
+            report_mixed(lint, listing, device, "File", "File");
+            return false;
+        }
+        if ((device->type == NULL) != (first->type == NULL)) {
+            report_mixed(lint, listing, device, "Type", "Type=");
+            return false;
+        }
+        if (!device->file && !device->type) {
             lint_error(lint, RULE_MIXED_ENTRIES, .line = device->line, .nodes = view->nodes,
                        .advice = "Keep one line, with the sum as its Count.",
                        .text = lint_text(lint,
@@ -66,52 +85,75 @@ static bool check_uniform(struct lint *lint, const struct listing *listing)
                                          listing->name),
                        .says =
                            lint_text(lint, "gres.conf duplicate records for %s", listing->name));
-        if (key || (!device->file && !device->type))
             return false;
+        }
     }
     return true;
 }
 
-static void check_gpu_files(struct lint *lint, const struct node_view *view)
+/* Return true if the node has several lines, or one with a list of files.  One file or one range
+ * can name nothing twice, which spares most nodes the search. */
+static bool may_repeat_files(const struct node_view *view)
 {
-    struct namemap owners = {0};
-    size_t lines = 0;
+    if (view->devices.count != 1)
+        return view->devices.count > 1;
 
-    list_each (device, view->devices)
-        lines +=
-            device->file && (device->files.count == 1 || !strchr(device->file->value, ',')) ? 1 : 2;
-    if (lines < 2)
-        return;
-    list_each (device, view->devices)
-        list_each (file, device->files)
-            if (is_named(device, "gpu") && !conf_own(device->line, "MultipleFiles") &&
-                namemap_claim(lint->arena, &owners, file, device))
-                lint_warning(
-                    lint, RULE_BAD_DEVICE_COUNT, .pair = device->file, .nodes = view->nodes,
-                    .kind = "twice", .advice = "List each device once.",
-                    .text = lint_text(
-                        lint, "%.100s is listed twice, so two jobs can be given the same GPU.",
-                        file),
-                    .says = lint_text(lint, "gpu duplicate device file name (%.100s)", file));
-    list_each (device, view->devices)
-        list_each (file, device->files)
-            if (conf_gres_is_share(device->name) && !view->autodetects && owners.count > 0 &&
-                !namemap_get(&owners, file))
-                lint_report(
-                    lint, view->severity, RULE_BAD_SHARED_GRES, .pair = device->file,
-                    .nodes = view->nodes, .kind = "stranger",
-                    .advice = "Name the file of one of the node's GPUs.",
-                    .text = lint_text(lint,
-                                      "%.100s is none of the node's GPUs, so its shares are "
-                                      "dropped and the node is drained.",
-                                      file),
-                    .says = lint_text(lint,
-                                      "Discarding gres/'shared' configuration (File=%.100s) "
-                                      "without matching gres/'sharing' record",
-                                      file));
+    const struct conf_device *only = view->devices.items[0];
+    return only->files.count > 1 && strchr(only->file->value, ',');
 }
 
-/* A file whose lines all name one node, where the nodes are not alike, may be that node's own. */
+/* Enter each file of a GPU line in `gpu_files`, and report one that is there already. */
+static void claim_gpu_files(struct lint *lint, const struct node_view *view,
+                            const struct conf_device *device, struct namemap *gpu_files)
+{
+    list_each (file, device->files)
+        if (namemap_claim(lint->arena, gpu_files, file, device))
+            lint_warning(
+                lint, RULE_BAD_DEVICE_COUNT, .pair = device->file, .nodes = view->nodes,
+                .kind = "twice", .advice = "List each device once.",
+                .text = lint_text(
+                    lint, "%.100s is listed twice, so two jobs can be given the same GPU.", file),
+                .says = lint_text(lint, "gpu duplicate device file name (%.100s)", file));
+}
+
+/* Report each file of a line for shards or MPS that is not in `gpu_files`. */
+static void check_shared_files(struct lint *lint, const struct node_view *view,
+                               const struct conf_device *device, const struct namemap *gpu_files)
+{
+    list_each (file, device->files)
+        if (!namemap_get(gpu_files, file))
+            lint_report(lint, view->severity, RULE_BAD_SHARED_GRES, .pair = device->file,
+                        .nodes = view->nodes, .kind = "no such GPU",
+                        .advice = "Name the file of one of the node's GPUs.",
+                        .text = lint_text(lint,
+                                          "%.100s is none of the node's GPUs, so its shares are "
+                                          "dropped and the node is drained.",
+                                          file),
+                        .says = lint_text(lint,
+                                          "Discarding gres/'shared' configuration (File=%.100s) "
+                                          "without matching gres/'sharing' record",
+                                          file));
+}
+
+/* Report a GPU that is listed twice, and shares of a GPU that is not listed. */
+static void check_gpu_files(struct lint *lint, const struct node_view *view)
+{
+    struct namemap gpu_files = {0};
+
+    if (!may_repeat_files(view))
+        return;
+    list_each (device, view->devices)
+        if (is_named(device, "gpu") && !conf_own(device->line, "MultipleFiles"))
+            claim_gpu_files(lint, view, device, &gpu_files);
+    if (view->autodetects || gpu_files.count == 0)
+        return;
+    list_each (device, view->devices)
+        if (conf_gres_is_share(device->name))
+            check_shared_files(lint, view, device, &gpu_files);
+}
+
+/* Return true if gres.conf may be one node's own: all its lines name that node, the GPU nodes are
+ * not alike, and the controller does not hand the file to all. */
 static bool may_be_one_nodes_own(const struct lint *lint)
 {
     const struct conf_node *owner = NULL;
@@ -125,111 +167,159 @@ static bool may_be_one_nodes_own(const struct lint *lint)
            !conf_mentions(lint->conf, "SlurmctldParameters", "enable_configless");
 }
 
-static void report_unlisted(struct lint *lint, const struct listing *listing)
+/* Return a line of gres.conf for the GPUs that Gres= promises, with the last type that it names. */
+static const char *line_for_promised(const struct lint *lint, const struct gres_listing *listing)
 {
-    const struct conf_file *file = lint->conf->files[GRES_CONF];
-    const struct node_view *view = listing->view;
+    const struct conf_group *group = listing->view->node->group;
+    const char *nodes = conf_line_name(group->line);
+    const char *files = device_files(lint, listing->promised);
     const char *type = NULL;
 
-    list_each (gres, view->node->group->gres)
-        type = strcmp(gres->name, "gpu") == 0 ? gres->type : type;
-
-    const char *text = "There is no gres.conf here. A GPU node that has none of its own finds no "
-                       "GPU, and is drained.";
-    bool certain = file->text && !may_be_one_nodes_own(lint);
-    if (file->text)
-        text = lint_text(lint,
-                         "gres.conf has neither a line nor AutoDetect for the node's GPUs, so "
-                         "slurmd finds none and the node is drained.%s",
-                         certain ? "" : UNLESS_FOREIGN);
-    lint_report(lint, error_if(certain), RULE_GPUS_UNLISTED, .pair = listing->gres,
-                .nodes = view->nodes, .says = too_few(lint, listing, 0), .add_to = file,
-                .text = text,
-                .fix = lint_text(lint, "NodeName=%s Name=gpu%s%s File=%s",
-                                 conf_line_name(view->node->group->line), type ? " Type=" : "",
-                                 type ?: "", device_files(lint, listing->promised)));
+    list_each (gres, group->gres)
+        if (strcmp(gres->name, "gpu") == 0)
+            type = gres->type;
+    if (type)
+        return lint_text(lint, "NodeName=%s Name=gpu Type=%s File=%s", nodes, type, files);
+    return lint_text(lint, "NodeName=%s Name=gpu File=%s", nodes, files);
 }
 
-static uint64_t count_of_type(const struct listing *listing, const char *type)
+/* Report GPUs that Gres= promises, but that gres.conf neither lists nor detects. */
+static void report_unlisted(struct lint *lint, const struct gres_listing *listing)
+{
+    const struct conf_file *file = lint->conf->files[GRES_CONF];
+    struct lint_finding finding = {
+        .rule = RULE_GPUS_UNLISTED,
+        .severity = LINT_ERROR,
+        .pair = listing->gres,
+        .nodes = listing->view->nodes,
+        .text = "gres.conf has neither a line nor AutoDetect for the node's GPUs, so "
+                "slurmd finds none and the node is drained.",
+        .says = too_few(lint, listing, 0),
+        .fix = line_for_promised(lint, listing),
+        .add_to = file,
+    };
+
+    if (!file->text) {
+        finding.severity = LINT_WARNING;
+        finding.text = "There is no gres.conf here. A GPU node that has none of its own finds no "
+                       "GPU, and is drained.";
+    } else if (may_be_one_nodes_own(lint)) {
+        finding.severity = LINT_WARNING;
+        finding.text = lint_text(lint, "%s" UNLESS_FOREIGN, finding.text);
+    }
+    lint_add(lint, finding);
+}
+
+/* Return how many of the resource the node's lines list with exactly this type. */
+static uint64_t count_of_type(const struct gres_listing *listing, const char *type)
 {
     uint64_t count = 0;
 
     list_each (device, listing->view->devices)
-        if (is_named(device, listing->name) && strcmp(device->type ?: "", type) == 0)
+        if (is_named(device, listing->name) && strcmp(text_or(device->type, ""), type) == 0)
             count += device->count;
     return count;
 }
 
-/* The controller minds the case of a type. */
+/* Return true if Gres= has an entry of this name and type.  The controller minds the case of a
+ * type. */
 static bool is_promised(struct conf_gres_list list, const char *name, const char *type)
 {
     list_each (gres, list)
-        if (strcmp(gres->name, name) == 0 && strcmp(gres->type ?: "", type) == 0)
+        if (strcmp(gres->name, name) == 0 && strcmp(text_or(gres->type, ""), type) == 0)
             return true;
     return false;
 }
 
-/* False if it reported one.  Without a type in slurm.conf, any in gres.conf will do. */
-static bool check_types(struct lint *lint, const struct listing *listing)
+/* Return the node's first line for this resource whose type Gres= does not name, or NULL. */
+static const struct conf_device *find_unpromised(const struct node_view *view, const char *name)
+{
+    list_each (device, view->devices)
+        if (is_named(device, name) &&
+            !is_promised(view->node->group->gres, name, text_or(device->type, "")))
+            return device;
+    return NULL;
+}
+
+/* Report that the lines have too few of the type in `gres`, an entry of Gres=.  Return false if it
+ * reported that.  Where all lines have this type, it is left to check_count(). */
+static bool check_type(struct lint *lint, const struct gres_listing *listing,
+                       const struct conf_gres *gres)
 {
     const struct node_view *view = listing->view;
-    struct conf_gres_list list = view->node->group->gres;
+    uint64_t found = count_of_type(listing, gres->type);
+    uint64_t promised = conf_gres_count(view->node->group->gres, gres->name, gres->type);
+
+    if (found >= promised)
+        return true;
+
+    const struct conf_device *odd = find_unpromised(view, gres->name);
+    if (odd) {
+        lint_report(lint, view->severity, RULE_TYPES_DISAGREE, .pair = conf_own(odd->line, "Type"),
+                    .line = odd->line, .nodes = view->nodes,
+                    .text =
+                        lint_text(lint,
+                                  "slurm.conf calls the type %s, but here it is %s, so "
+                                  "these are not counted and the node is drained.%s",
+                                  gres->type, text_or(odd->type, "not given"), if_foreign(view)),
+                    .says = too_few(lint, listing, found),
+                    .fix = conf_edit_set(lint->arena, odd->line->text, "Type", gres->type),
+                    .advice = "Use one spelling.");
+        return false;
+    }
+    if (found == listing->count)
+        return true;
+    lint_report(
+        lint, view->severity, RULE_TOO_FEW_DEVICES, .pair = listing->gres, .nodes = view->nodes,
+        .says = too_few(lint, listing, rise(promised - found, listing->promised)),
+        .text = lint_text(lint,
+                          "Gres promises %" PRIu64 " of type %s but gres.conf lists %" PRIu64
+                          ", so the node is drained.%s",
+                          promised, gres->type, found, if_foreign(view)));
+    return false;
+}
+
+/* Check each type that Gres= names for the resource, and return false once one is reported. Without
+ * a type in slurm.conf, any in gres.conf will do. */
+static bool check_types(struct lint *lint, const struct gres_listing *listing)
+{
+    struct conf_gres_list list = listing->view->node->group->gres;
 
     for (size_t i = 0; i < MIN(list.count, LINT_MAX_PAIRS); i++) {
         const struct conf_gres *gres = list.items[i];
 
         if (!gres->type || !is_named(listing->first, gres->name))
             continue;
-
-        uint64_t found = count_of_type(listing, gres->type),
-                 promised = conf_gres_count(list, gres->name, gres->type);
-        const struct conf_device *odd = NULL;
-        list_each (device, view->devices)
-            if (!odd && is_named(device, gres->name) &&
-                !is_promised(list, gres->name, device->type ?: ""))
-                odd = device;
-        if (found >= promised || (!odd && found == listing->count))
-            continue;
-        if (odd)
-            lint_report(lint, view->severity, RULE_TYPES_DISAGREE,
-                        .pair = conf_own(odd->line, "Type"), .line = odd->line,
-                        .nodes = view->nodes,
-                        .text = lint_text(lint,
-                                          "slurm.conf calls the type %s, but here it is %s, so "
-                                          "these are not counted and the node is drained.%s",
-                                          gres->type, odd->type ?: "not given", if_shared(view)),
-                        .says = too_few(lint, listing, found),
-                        .fix = conf_edit_set(lint->arena, odd->line->text, "Type", gres->type),
-                        .advice = "Use one spelling.");
-        else
-            lint_report(lint, view->severity, RULE_TOO_FEW_DEVICES, .pair = listing->gres,
-                        .nodes = view->nodes,
-                        .says = too_few(lint, listing, rise(promised - found, listing->promised)),
-                        .text = lint_text(lint,
-                                          "Gres promises %" PRIu64
-                                          " of type %s but gres.conf lists %" PRIu64
-                                          ", so the node is drained.%s",
-                                          promised, gres->type, found, if_shared(view)));
-        return false;
+        if (!check_type(lint, listing, gres))
+            return false;
     }
     return true;
 }
 
-/* The node's line with the count that gres.conf has, where that is one plain entry. */
-static const char *with_count(const struct lint *lint, const struct listing *listing)
+/* Return the node's line with the count that gres.conf has.  Return NULL if the line is for several
+ * nodes, or its Gres= has an entry for anything else. */
+static const char *with_count(const struct lint *lint, const struct gres_listing *listing)
 {
     const struct conf_group *group = listing->view->node->group;
-    const char *type = group->gres.count == 1 ? group->gres.items[0]->type : listing->first->type;
+    const char *type = listing->first->type;
+    const char *value;
 
-    if (group->gres.count > 1 || group->nodes.count > 1 ||
-        (group->gres.count == 1 && listing->promised == 0))
+    if (group->gres.count > 1 || group->nodes.count > 1)
         return NULL;
-    return conf_edit_set(lint->arena, group->line->text, "Gres",
-                         lint_text(lint, "%s:%s%s%" PRIu64, listing->name, type ?: "",
-                                   type ? ":" : "", listing->count));
+    if (group->gres.count == 1) {
+        if (listing->promised == 0)
+            return NULL;
+        type = group->gres.items[0]->type;
+    }
+    if (type)
+        value = lint_text(lint, "%s:%s:%" PRIu64, listing->name, type, listing->count);
+    else
+        value = lint_text(lint, "%s:%" PRIu64, listing->name, listing->count);
+    return conf_edit_set(lint->arena, group->line->text, "Gres", value);
 }
 
-static void check_count(struct lint *lint, const struct listing *listing)
+/* Report that the lines have fewer or more of the resource than Gres= promises. */
+static void check_count(struct lint *lint, const struct gres_listing *listing)
 {
     const struct node_view *view = listing->view;
     const struct conf_line *line = view->node->group->line;
@@ -243,7 +333,7 @@ static void check_count(struct lint *lint, const struct listing *listing)
                                       "Gres promises %" PRIu64 " of %s but gres.conf lists %" PRIu64
                                       ", so the node is drained.%s",
                                       listing->promised, listing->name, listing->count,
-                                      if_shared(view)),
+                                      if_foreign(view)),
                     .advice = lint_text(lint, "Add the others after %s, or promise fewer.",
                                         lint_place(lint, listing->last->line)));
     else if (listing->count > listing->promised)
@@ -253,10 +343,11 @@ static void check_count(struct lint *lint, const struct listing *listing)
             .text = lint_text(lint,
                               "gres.conf lists %" PRIu64 " of %s but Gres promises %" PRIu64
                               ", so no job gets the rest.%s",
-                              listing->count, listing->name, listing->promised, if_shared(view)),
+                              listing->count, listing->name, listing->promised, if_foreign(view)),
             .says = "more configured than expected in slurm.conf. Ignoring extra GRES.");
 }
 
+/* Return the line with a NodeName= for all GPU nodes before it. */
 static const char *scoped_to_gpu_nodes(const struct lint *lint, const struct conf_line *line)
 {
     struct conf_nodes nodes = {0};
@@ -267,9 +358,11 @@ static const char *scoped_to_gpu_nodes(const struct lint *lint, const struct con
     return lint_text(lint, "NodeName=%s %s", conf_fold_nodes(lint->arena, nodes), line->text);
 }
 
-static void report_unscoped(struct lint *lint, const struct listing *listing)
+/* Report a GPU line without NodeName that reaches a node without GPUs. */
+static void report_unscoped(struct lint *lint, const struct gres_listing *listing)
 {
-    lint->scoped_line = lint->scoped_line ?: scoped_to_gpu_nodes(lint, listing->first->line);
+    if (!lint->scoped_line)
+        lint->scoped_line = scoped_to_gpu_nodes(lint, listing->first->line);
     lint_warning(
         lint, RULE_DEVICE_ABSENT, .line = listing->first->line, .nodes = listing->view->nodes,
         .fix = lint->scoped_line,
@@ -279,7 +372,22 @@ static void report_unscoped(struct lint *lint, const struct listing *listing)
         .advice = "Start each line with NodeName=.");
 }
 
-static void check_listing(struct lint *lint, const struct listing *listing)
+static void report_gpu_without_file(struct lint *lint, const struct gres_listing *listing)
+{
+    const struct conf_device *first = listing->first;
+    const char *fix = conf_edit_drop(lint->arena, first->line->text, "Count");
+
+    fix = conf_edit_set(lint->arena, fix, "File", device_files(lint, MAX(first->count, 1)));
+    lint_report(
+        lint, listing->view->severity, RULE_GPU_WITHOUT_FILE, .line = first->line,
+        .nodes = listing->view->nodes, .fix = fix,
+        .text = "A GPU without File is dropped, so slurmd finds none and the node is drained.",
+        .says = lint_text(lint, "Ignoring file-less GPU gpu:%s from final GRES list; then: %s",
+                          text_or(first->type, "(null)"), too_few(lint, listing, 0)));
+}
+
+/* Report the first way, if any, in which a node's lines for a resource fail its Gres=. */
+static void check_listing(struct lint *lint, const struct gres_listing *listing)
 {
     const struct node_view *view = listing->view;
     const struct conf_device *first = listing->first;
@@ -288,44 +396,58 @@ static void check_listing(struct lint *lint, const struct listing *listing)
     if (!first) {
         if (is_gpu && listing->promised > 0 && !view->autodetects)
             report_unlisted(lint, listing);
-    } else if (!check_uniform(lint, listing) || !(first->file || is_gpu) ||
-               (!first->file && view->autodetects)) {
-        return; /* Slurm makes up a bare count from slurm.conf */
-    } else if (!first->file && listing->promised > 0) {
-        lint_report(
-            lint, view->severity, RULE_GPU_WITHOUT_FILE, .line = first->line, .nodes = view->nodes,
-            .text = "A GPU without File is dropped, so slurmd finds none and the node is drained.",
-            .says = lint_text(lint, "Ignoring file-less GPU gpu:%s from final GRES list; then: %s",
-                              first->type ?: "(null)", too_few(lint, listing, 0)),
-            .fix =
-                conf_edit_set(lint->arena, conf_edit_drop(lint->arena, first->line->text, "Count"),
-                              "File", device_files(lint, MAX(first->count, 1))));
-    } else if (is_gpu && first->for_all && first->files.count > 0 && listing->promised == 0 &&
-               lint->first_gpus) {
-        report_unscoped(lint, listing);
-    } else if (view->autodetects || conf_gres_is_share(listing->name) ||
-               check_types(lint, listing)) {
-        check_count(lint, listing);
+        return;
     }
+    if (!check_uniform(lint, listing))
+        return;
+    if (!first->file && (!is_gpu || view->autodetects))
+        return; /* Slurm makes up a bare count from slurm.conf */
+    if (!first->file && listing->promised > 0) {
+        report_gpu_without_file(lint, listing);
+        return;
+    }
+
+    bool lists_gpus_for_all = is_gpu && first->for_all && first->files.count > 0;
+    if (lists_gpus_for_all && listing->promised == 0 && lint->first_gpus) {
+        report_unscoped(lint, listing);
+        return;
+    }
+
+    bool types_matter = !view->autodetects && !conf_gres_is_share(listing->name);
+    if (types_matter && !check_types(lint, listing))
+        return;
+    check_count(lint, listing);
+}
+
+/* Return what the node's Gres= and its lines of gres.conf say of the resource `name`. */
+static struct gres_listing listing_of(const struct node_view *view, const char *name)
+{
+    const struct conf_group *group = view->node->group;
+    struct gres_listing listing = {
+        .view = view,
+        .name = name,
+        .gres = conf_get(group->line, "Gres"),
+        .promised = conf_gres_count(group->gres, name, NULL),
+    };
+
+    list_each (device, view->devices) {
+        if (!is_named(device, name))
+            continue;
+        if (!listing.first)
+            listing.first = device;
+        listing.last = device;
+        listing.count += device->count;
+    }
+    return listing;
 }
 
 void lint_gres(struct lint *lint, const struct node_view *view)
 {
-    const struct conf_group *group = view->node->group;
-
     if (lint->conf->incomplete)
         return;
     list_each (name, lint->gres_types) {
-        struct listing listing = {view, name, .promised = conf_gres_count(group->gres, name, NULL)};
+        struct gres_listing listing = listing_of(view, name);
 
-        list_each (device, view->devices) {
-            if (is_named(device, name)) {
-                listing.first = listing.first ?: device;
-                listing.last = device;
-                listing.count += device->count;
-            }
-        }
-        listing.gres = conf_get(group->line, "Gres");
         check_listing(lint, &listing);
     }
     check_gpu_files(lint, view);

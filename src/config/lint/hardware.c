@@ -1,112 +1,145 @@
-/* R05, R07, R08, R14 to R16 and R22: a node's declaration against what it really has. */
+/* This file checks a node's declaration against what it really has. */
 #include "config/lint/parts.h"
 
 #include "slurm/conf/node_gres.h"
 
+/* Return true if Slurm believes slurm.conf, and drains no node for having less. */
 static bool is_overridden(const struct lint *lint)
 {
     return conf_mentions(lint->conf, "SlurmdParameters", "config_overrides");
 }
 
+/* Return the percentage of RealMemory that a node must have, or else be drained. */
+static double required_memory_percent(const struct lint *lint)
+{
+    static const char name[] = "node_reg_mem_percent=";
+    const char *parameters = conf_text(conf_setting(lint->conf, "SlurmctldParameters"), "");
+    const char *option = strcasestr(parameters, name);
+
+    if (!option || lint->release < 2108)
+        return 100;
+    return strtod(option + strlen(name), NULL);
+}
+
+/* Report a RealMemory that is more than the node has. */
 static void check_memory(struct lint *lint, const struct node_view *view)
 {
     const struct conf_group *group = view->node->group;
     const struct conf_pair *pair = conf_get(group->line, "RealMemory");
-    const char *option = strcasestr(conf_text(conf_setting(lint->conf, "SlurmctldParameters"), ""),
-                                    "node_reg_mem_percent=");
-    double percent = option && lint->release >= 2108 ? strtod(strchr(option, '=') + 1, NULL) : 100;
+    double percent = required_memory_percent(lint);
     uint64_t real = view->machine->memory_mib;
+    bool is_low = (double)real * 100 < (double)group->memory_mib * percent;
 
-    if (pair && machine_knows_memory(view->machine) &&
-        (double)real * 100 < (double)group->memory_mib * percent)
-        lint_report(
-            lint, error_if(!is_overridden(lint)), RULE_TOO_MUCH_MEMORY, .pair = pair,
-            .nodes = view->nodes, .kind = "low",
-            .text = lint_text(lint, "%s has %" PRIu64 " MiB, less than RealMemory, so %s.",
-                              view->node->name, real,
-                              is_overridden(lint) ? "jobs can be promised memory that is not there"
-                                                  : "it is drained"),
-            .says = lint_text(
-                lint, "Low RealMemory (reported:%" PRIu64 " < %.2f%% of configured:%" PRIu64 ")",
-                real, percent, group->memory_mib),
-            .fix = lint_with(
-                lint, pair, lint_text(lint, "%" PRIu64, machine_memory_to_declare(view->machine))));
+    if (!pair || !machine_knows_memory(view->machine) || !is_low)
+        return;
+
+    const char *better = lint_text(lint, "%" PRIu64, machine_memory_to_declare(view->machine));
+    enum lint_severity severity = LINT_ERROR;
+    const char *effect = "it is drained";
+    if (is_overridden(lint)) {
+        severity = LINT_WARNING;
+        effect = "jobs can be promised memory that is not there";
+    }
+    lint_report(lint, severity, RULE_TOO_MUCH_MEMORY, .pair = pair, .nodes = view->nodes,
+                .kind = "low",
+                .text = lint_text(lint, "%s has %" PRIu64 " MiB, less than RealMemory, so %s.",
+                                  view->node->name, real, effect),
+                .says = lint_text(lint,
+                                  "Low RealMemory (reported:%" PRIu64
+                                  " < %.2f%% of configured:%" PRIu64 ")",
+                                  real, percent, group->memory_mib),
+                .fix = lint_with(lint, pair, better));
 }
 
+/* Report sockets, cores or threads that are not declared as the node has them. */
 static void check_shape(struct lint *lint, const struct node_view *view)
 {
     const struct conf_group *group = view->node->group;
     const struct machine *machine = view->machine;
     uint64_t declared = (uint64_t)group->sockets * group->cores * group->threads;
-    bool too_many = declared > machine_cpus(machine);
+    struct lint_finding finding = {
+        .severity = LINT_WARNING,
+        .line = group->line,
+        .nodes = view->nodes,
+    };
+    const char *effect;
 
     if (group->sockets == machine->sockets && group->cores == machine->cores &&
         group->threads == machine->threads)
         return;
     if (machine->from_controller && declared >= machine_cpus(machine))
         return;
-    lint_report(lint, error_if(too_many && !is_overridden(lint)),
-                too_many ? RULE_TOO_MANY_CPUS : RULE_WRONG_SHAPE, .line = group->line,
-                .nodes = view->nodes,
-                .text = lint_text(lint,
-                                  "The node has %u sockets x %u cores x %u threads, but is "
-                                  "declared with %u x %u x %u, so %s.",
-                                  machine->sockets, machine->cores, machine->threads,
-                                  group->sockets, group->cores, group->threads,
-                                  !too_many             ? "CPUs lie idle or tasks are bound wrongly"
-                                  : is_overridden(lint) ? "jobs share CPUs"
-                                                        : "it is drained"),
-                .says = too_many ? "Low socket*core*thread count, Low CPUs"
-                                 : "Node configuration differs from hardware",
-                .fix = conf_edit_shape(lint->arena, group->line, group->line->text,
-                                       machine->sockets, machine->cores, machine->threads));
+    if (declared > machine_cpus(machine)) {
+        finding.rule = RULE_TOO_MANY_CPUS;
+        finding.says = "Low socket*core*thread count, Low CPUs";
+        if (is_overridden(lint)) {
+            effect = "jobs share CPUs";
+        } else {
+            finding.severity = LINT_ERROR;
+            effect = "it is drained";
+        }
+    } else {
+        finding.rule = RULE_WRONG_SHAPE;
+        finding.says = "Node configuration differs from hardware";
+        effect = "CPUs lie idle or tasks are bound wrongly";
+    }
+    finding.text = lint_text(lint,
+                             "The node has %u sockets x %u cores x %u threads, but is "
+                             "declared with %u x %u x %u, so %s.",
+                             machine->sockets, machine->cores, machine->threads, group->sockets,
+                             group->cores, group->threads, effect);
+    finding.fix = conf_edit_shape(lint->arena, group->line, group->line->text, machine->sockets,
+                                  machine->cores, machine->threads);
+    lint_add(lint, finding);
 }
 
-/* With AutoDetect, a type must be part of the driver's name for the GPU. */
-static void check_detected_types(struct lint *lint, const struct node_view *view)
+/* Report an entry of Gres= whose type fits too few of the node's GPUs.  With AutoDetect, a type
+ * must be part of the driver's name for the GPU. */
+static void check_detected_type(struct lint *lint, const struct node_view *view,
+                                const struct conf_gres *gres)
 {
     const struct conf_group *group = view->node->group;
+    const char *other = NULL;
+    uint64_t matches = 0;
 
-    list_each (gres, group->gres) {
-        const char *other = NULL;
-        uint64_t matches = 0;
-
-        if (strcmp(gres->name, "gpu") != 0 || !gres->type)
-            continue;
-        list_each (gpu, view->machine->gpus) {
-            if (!gpu->type || strcasestr(gpu->type, gres->type))
-                matches++;
-            else
-                other = gpu->type;
-        }
-        if (other && matches < gres->count)
-            lint_error(
-                lint, RULE_TYPES_DISAGREE, .pair = conf_get(group->line, "Gres"),
-                .nodes = view->nodes,
-                .text = lint_text(lint,
-                                  "AutoDetect calls the GPU %s, and %s is no part of that, so it "
-                                  "is not counted and the node is drained.",
-                                  other, gres->type),
-                .says = "Setting system GRES type to NULL",
-                .fix = group->gres.count > 1
-                           ? NULL
-                           : conf_edit_set(lint->arena, conf_get(group->line, "Gres")->line->text,
-                                           "Gres",
-                                           lint_text(lint, "gpu:%s:%" PRIu64, other, gres->count)));
+    list_each (gpu, view->machine->gpus) {
+        if (!gpu->type || strcasestr(gpu->type, gres->type))
+            matches++;
+        else
+            other = gpu->type;
     }
+    if (!other || matches >= gres->count)
+        return;
+
+    const struct conf_pair *pair = conf_get(group->line, "Gres");
+    const char *fix = NULL;
+    if (group->gres.count == 1) {
+        const char *value = lint_text(lint, "gpu:%s:%" PRIu64, other, gres->count);
+
+        fix = conf_edit_set(lint->arena, pair->line->text, "Gres", value);
+    }
+    lint_error(lint, RULE_TYPES_DISAGREE, .pair = pair, .nodes = view->nodes, .fix = fix,
+               .text = lint_text(lint,
+                                 "AutoDetect calls the GPU %s, and %s is no part of that, so it "
+                                 "is not counted and the node is drained.",
+                                 other, gres->type),
+               .says = "Setting system GRES type to NULL");
 }
 
-/* The driver numbers its files from 0. */
+/* Report each /dev/nvidiaN in the node's lines that it cannot have.  The driver numbers its files
+ * from 0. */
 static void check_files(struct lint *lint, const struct node_view *view)
 {
     size_t count = view->machine->gpus.count;
 
     list_each (device, view->devices) {
+        if (device->for_all && view->node->group->gpus == 0)
+            continue;
         list_each (file, device->files) {
-            struct reading minor = text_number(text_after(file, "/dev/nvidia") ?: "");
+            const char *digits = text_after(file, "/dev/nvidia");
+            struct reading minor = text_number(text_or(digits, ""));
 
-            if (minor.known && minor.value >= count &&
-                !(device->for_all && view->node->group->gpus == 0))
+            if (minor.known && minor.value >= count)
                 lint_report(
                     lint, view->severity, RULE_DEVICE_ABSENT, .pair = device->file,
                     .nodes = view->nodes, .kind = "absent",
@@ -119,7 +152,8 @@ static void check_files(struct lint *lint, const struct node_view *view)
     }
 }
 
-/* hwloc counts whole cards, and MIG makes several GPUs of one. */
+/* Return true if the node's files or its Gres= speak of MIG.  hwloc counts whole cards, and MIG
+ * makes several GPUs of one. */
 static bool is_sliced(const struct node_view *view, const struct conf_pair *gres)
 {
     list_each (device, view->devices)
@@ -129,6 +163,7 @@ static bool is_sliced(const struct node_view *view, const struct conf_pair *gres
     return gres && (strstr(gres->value, "g.") || strcasestr(gres->value, "mig"));
 }
 
+/* Report a number of GPUs, device files or types that do not fit the GPUs that the node has. */
 static void check_gpus(struct lint *lint, const struct node_view *view)
 {
     const struct conf_group *group = view->node->group;
@@ -158,7 +193,9 @@ static void check_gpus(struct lint *lint, const struct node_view *view)
         return;
     check_files(lint, view);
     if (view->autodetects && view->devices.count == 0 && !sliced)
-        check_detected_types(lint, view);
+        list_each (entry, group->gres)
+            if (strcmp(entry->name, "gpu") == 0 && entry->type)
+                check_detected_type(lint, view, entry);
 }
 
 void lint_hardware(struct lint *lint, const struct node_view *view)

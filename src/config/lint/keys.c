@@ -1,12 +1,14 @@
-/* R35 and R45: keys that this release does not have, or not there, or not twice. */
+/* This file checks for keys that the release does not have, that stand in the wrong place, or that
+ * are set twice. */
 #include "config/lint/parts.h"
 
-/* Keys that the parser knows but that stop Slurm from some release on, or that have an heir. */
-static const struct retired {
+/* Keys that the parser knows, but that stop Slurm from some release on. */
+static const struct retired_key {
     const char *key;
-    unsigned fatal_since; /* 0 if it only ever becomes unknown */
-    const char *says, *heir;
-} retired[] = {
+    unsigned fatal_since;
+    const char *says;
+    const char *replacement; /* the setting that does its job now, or "" */
+} retired_keys[] = {
     {"AccountingStorageLoc", 2011, "The AccountingStorageLoc option has been removed.", ""},
     {"AccountingStoreJobComment", 2108, "The AccountingStoreJobComment option has been removed",
      "AccountingStoreFlags=job_comment"},
@@ -20,6 +22,7 @@ static const struct retired {
     {"TaskAffinity", 2108, "Support for TaskAffinity=yes in cgroup.conf has been removed.", ""},
 };
 
+/* Where the keys of each section belong. */
 static const char *const section_homes[CONF_SECTION_COUNT] = {
     [CONF_GLOBAL] = "on a line of its own in slurm.conf",
     [CONF_NODE] = "on a NodeName line of slurm.conf",
@@ -34,25 +37,22 @@ static const char *const section_homes[CONF_SECTION_COUNT] = {
     [CONF_ACCT_GATHER] = "in acct_gather.conf",
 };
 
+/* Return what Slurm logs for a key that it does not know here. */
 static const char *unrecognized(const struct lint *lint, const struct conf_pair *pair)
 {
     return lint_text(lint, "Parsing error at unrecognized key: %.60s", pair->name);
 }
 
-/* The first release that we know after `release`. */
-static const char *name_after(const struct lint *lint, unsigned release)
-{
-    return lint_text(lint, "%s", conf_release_name(conf_release_after(release)).text);
-}
-
-/* A record whose backslash is missing, or hidden behind a comment, leaves its tail alone. */
+/* If the pair belongs to the record on the line `before`, report that and return true.  A record
+ * whose backslash is missing, or hidden behind a comment, leaves its tail on a line by itself. */
 static bool check_stray(struct lint *lint, const struct conf_pair *pair,
                         const struct conf_line *before)
 {
     const struct conf_line *line = pair->line;
 
-    if (line->is_record || !before || !before->is_record || before->file != line->file ||
-        !conf_keys_find(&lint->conf->keys, before->section, pair->name))
+    if (line->is_record || !before || !before->is_record || before->file != line->file)
+        return false;
+    if (!conf_keys_find(&lint->conf->keys, before->section, pair->name))
         return false;
     lint_error(lint, RULE_BAD_SYNTAX, .pair = pair, .says = unrecognized(lint, pair),
                .text =
@@ -64,67 +64,152 @@ static bool check_stray(struct lint *lint, const struct conf_pair *pair,
     return true;
 }
 
-static void check_unknown(struct lint *lint, const struct conf_pair *pair)
+/* Return where the pair's key belongs, or NULL if no section has it.  Of several places this is the
+ * first, except on a line of gres.conf: there it is the start of such a line, or else the last. */
+static const char *home_of(const struct lint *lint, const struct conf_pair *pair)
 {
     const char *home = NULL;
-    /* Plugins bring their own keys to acct_gather.conf, and later releases to any file. */
-    bool may_exist = pair->line->section == CONF_ACCT_GATHER || lint->release > CONF_NEWEST ||
-                     (lint->release == CONF_NEWEST && !pair->key);
 
-    for (enum conf_section section = CONF_SECTION_COUNT; section-- > 0;)
-        if (conf_keys_find(&lint->conf->keys, section, pair->name) &&
-            (!home || section == CONF_GRES_GLOBAL || pair->line->section != CONF_GRES))
-            home = section_homes[section];
-    if (home)
+    for (enum conf_section section = 0; section < CONF_SECTION_COUNT; section++) {
+        if (!conf_keys_find(&lint->conf->keys, section, pair->name))
+            continue;
+        home = section_homes[section];
+        if (pair->line->section != CONF_GRES || section == CONF_GRES_GLOBAL)
+            break;
+    }
+    return home;
+}
+
+/* Return true if the user's Slurm may have a key that we do not know.  Plugins bring their own keys
+ * to acct_gather.conf, and later releases to any file. */
+static bool may_exist(const struct lint *lint, const struct conf_pair *pair)
+{
+    if (pair->line->section == CONF_ACCT_GATHER || lint->release > CONF_NEWEST)
+        return true;
+    return lint->release == CONF_NEWEST && !pair->misspelled;
+}
+
+/* Report a key that its section does not have: one that belongs elsewhere, or that no release has.
+ */
+static void report_unknown(struct lint *lint, const struct conf_pair *pair)
+{
+    const char *home = home_of(lint, pair);
+
+    if (home) {
         lint_report(
             lint, error_if(lint->release <= CONF_NEWEST), RULE_BAD_SYNTAX, .pair = pair,
             .says = unrecognized(lint, pair),
             .text = lint_text(lint, "%s cannot stand here, so Slurm refuses the file.", pair->name),
             .advice = lint_text(lint, "It belongs %s.", home), .fix = lint_without(lint, pair));
-    else
-        lint_report(
-            lint, error_if(!may_exist), RULE_BAD_SYNTAX, .pair = pair,
-            .says = unrecognized(lint, pair),
-            .text = lint_text(lint,
-                              "No release up to %s has the key %.60s, so Slurm refuses the file%s.",
-                              conf_release_name(CONF_NEWEST).text, pair->name,
-                              may_exist ? " unless yours is newer or adds it" : ""),
-            .advice = pair->key ? lint_text(lint, "Did you mean %s?", pair->key->name)
-                                : "Check it against your release's manual.",
-            .fix = pair->key ? conf_edit_replace(
-                                   lint->arena, pair,
-                                   conf_edit_set(lint->arena, "", pair->key->name, pair->value))
-                             : NULL);
+        return;
+    }
+
+    struct lint_finding finding = {
+        .rule = RULE_BAD_SYNTAX,
+        .severity = LINT_ERROR,
+        .pair = pair,
+        .says = unrecognized(lint, pair),
+        .advice = "Check it against your release's manual.",
+    };
+    const char *doubt = "";
+
+    if (may_exist(lint, pair)) {
+        finding.severity = LINT_WARNING;
+        doubt = " unless yours is newer or adds it";
+    }
+    finding.text =
+        lint_text(lint, "No release up to %s has the key %.60s, so Slurm refuses the file%s.",
+                  conf_release_name(CONF_NEWEST).text, pair->name, doubt);
+    if (pair->misspelled) {
+        const char *meant = conf_edit_set(lint->arena, "", pair->key->name, pair->value);
+
+        finding.advice = lint_text(lint, "Did you mean %s?", pair->key->name);
+        finding.fix = conf_edit_replace(lint->arena, pair, meant);
+    }
+    lint_add(lint, finding);
 }
 
-static void check_fast_schedule(struct lint *lint, const struct conf_pair *pair)
+static void report_fast_schedule(struct lint *lint, const struct conf_pair *pair)
 {
-    bool ignored = pair->number == 1;
+    struct lint_finding finding = {
+        .rule = RULE_NOT_IN_RELEASE,
+        .severity = LINT_ERROR,
+        .pair = pair,
+        .text = "FastSchedule is gone, and with this value slurmctld does not start.",
+        .says = "The FastSchedule option has been removed.",
+        .advice = "Delete it.",
+        .fix = "",
+    };
 
-    lint_report(lint, error_if(!ignored), RULE_NOT_IN_RELEASE, .pair = pair,
-                .text = ignored
-                            ? "FastSchedule is gone; Slurm logs an error and goes on."
-                            : "FastSchedule is gone, and with this value slurmctld does not start.",
-                .says = ignored ? "Ignoring obsolete FastSchedule=1 option."
-                                : "The FastSchedule option has been removed.",
-                .advice = pair->number == 2 ? "Replace it." : "Delete it.",
-                .fix = pair->number == 2 ? "SlurmdParameters=config_overrides" : "");
+    if (pair->number == 1) {
+        finding.severity = LINT_WARNING;
+        finding.text = "FastSchedule is gone; Slurm logs an error and goes on.";
+        finding.says = "Ignoring obsolete FastSchedule=1 option.";
+    } else if (pair->number == 2) {
+        finding.advice = "Replace it.";
+        finding.fix = "SlurmdParameters=config_overrides";
+    }
+    lint_add(lint, finding);
 }
 
+/* Return the row of retired_keys for this key, or NULL. */
+static const struct retired_key *find_retired(const struct conf_key *key)
+{
+    for (size_t i = 0; i < COUNT_OF(retired_keys); i++)
+        if (strcmp(retired_keys[i].key, key->name) == 0)
+            return &retired_keys[i];
+    return NULL;
+}
+
+static bool says_no(const struct conf_pair *pair)
+{
+    return conf_list_has("no,false,0", pair->value);
+}
+
+/* Return true if the release stops at this pair, whose key is retired. */
+static bool is_fatal(const struct lint *lint, const struct conf_pair *pair,
+                     const struct retired_key *retired)
+{
+    if (strcmp(retired->key, "TaskAffinity") == 0 && says_no(pair))
+        return false;
+    return lint->release >= retired->fatal_since;
+}
+
+/* Report a key that the release no longer takes, for which Slurm logs `says`.  `retired` may be
+ * NULL. */
+static void report_removed(struct lint *lint, const struct conf_pair *pair,
+                           const struct retired_key *retired, const char *says)
+{
+    unsigned since = conf_release_after(pair->key->until);
+
+    if (retired)
+        since = retired->fatal_since;
+
+    struct lint_finding finding = {
+        .rule = RULE_NOT_IN_RELEASE,
+        .severity = LINT_ERROR,
+        .pair = pair,
+        .text = lint_text(lint, "%s is removed, and from %s on Slurm does not start with it.",
+                          pair->key->name, conf_release_name(since).text),
+        .says = says,
+        .advice = "Delete it.",
+        .fix = "",
+    };
+    if (retired && *retired->replacement && !says_no(pair)) {
+        finding.advice = "Replace it.";
+        finding.fix = retired->replacement;
+    } else if (pair->start > 0) {
+        finding.fix = lint_without(lint, pair);
+    }
+    lint_add(lint, finding);
+}
+
+/* Report a key that is too new or too old for the release. */
 static void check_age(struct lint *lint, const struct conf_pair *pair)
 {
     const struct conf_key *key = pair->key;
-    const struct retired *old = NULL;
-    bool switched_off = conf_list_has("no,false,0", pair->value),
-         gone = key->until && lint->release > key->until;
+    const struct retired_key *retired = find_retired(key);
 
-    for (size_t i = 0; i < COUNT_OF(retired); i++)
-        if (strcmp(retired[i].key, key->name) == 0)
-            old = &retired[i];
-
-    bool has_heir = old && *old->heir && !switched_off;
-    bool fatal = old && lint->release >= old->fatal_since &&
-                 !(switched_off && strcmp(key->name, "TaskAffinity") == 0);
     if (lint->release < key->since)
         lint_error(lint, RULE_NOT_IN_RELEASE, .pair = pair, .says = unrecognized(lint, pair),
                    .fix = lint_without(lint, pair),
@@ -132,17 +217,10 @@ static void check_age(struct lint *lint, const struct conf_pair *pair)
                                      key->name, conf_release_name(key->since).text,
                                      conf_release_name(lint->release).text),
                    .advice = "Leave it out until you upgrade.");
-    else if (gone || fatal)
-        lint_error(
-            lint, RULE_NOT_IN_RELEASE, .pair = pair,
-            .says = gone ? unrecognized(lint, pair) : old->says,
-            .text = lint_text(
-                lint, "%s is removed, and from %s on Slurm does not start with it.", key->name,
-                old ? conf_release_name(old->fatal_since).text : name_after(lint, key->until)),
-            .advice = has_heir ? "Replace it." : "Delete it.",
-            .fix = has_heir           ? old->heir
-                   : pair->start == 0 ? ""
-                                      : lint_without(lint, pair));
+    else if (key->until && lint->release > key->until)
+        report_removed(lint, pair, retired, unrecognized(lint, pair));
+    else if (retired && is_fatal(lint, pair, retired))
+        report_removed(lint, pair, retired, retired->says);
     else if (key->defunct && lint->release >= key->defunct)
         lint_warning(lint, RULE_NOT_IN_RELEASE, .pair = pair, .advice = "Delete it.",
                      .fix = lint_without(lint, pair),
@@ -150,26 +228,40 @@ static void check_age(struct lint *lint, const struct conf_pair *pair)
                                        conf_release_name(key->defunct).text),
                      .says = lint_text(lint, "The option \"%s\" is defunct", key->name));
     else if (strcmp(key->name, "FastSchedule") == 0)
-        check_fast_schedule(lint, pair);
+        report_fast_schedule(lint, pair);
 }
 
+/* Return true if Slurm keeps every value of this key, and not just the last. */
+static bool may_repeat(const struct lint *lint, const char *name)
+{
+    if (strcmp(name, "SlurmctldHost") == 0)
+        return true;
+    return lint->release >= 2405 &&
+           conf_list_has("Prolog,Epilog,PrologSlurmctld,EpilogSlurmctld", name);
+}
+
+/* Report a pair that a later one with the same key overrides. */
 static void check_repeat(struct lint *lint, const struct conf_pair *pair)
 {
     const struct conf_line *line = pair->line;
     const char *name = pair->key->name;
-    const struct conf_pair *last =
-        line->is_record ? conf_own(line, name) : conf_setting(lint->conf, name);
+    const struct conf_pair *last;
 
-    if (!last || last == pair || last->sign || strcmp(name, "SlurmctldHost") == 0 ||
-        (lint->release >= 2405 &&
-         conf_list_has("Prolog,Epilog,PrologSlurmctld,EpilogSlurmctld", name)))
+    if (line->is_record)
+        last = conf_own(line, name);
+    else
+        last = conf_setting(lint->conf, name);
+    if (!last || last == pair || last->sign || may_repeat(lint, name))
         return;
-    lint_report(lint, strcasecmp(last->value, pair->value) == 0 ? LINT_NOTE : LINT_WARNING,
-                RULE_BAD_SYNTAX, .pair = pair,
-                .text = lint_text(lint, "%s is set again %s, and only that counts.", name,
-                                  line->is_record
-                                      ? "later in the line"
-                                      : lint_text(lint, "at %s", lint_place(lint, last->line))),
+
+    enum lint_severity severity = LINT_WARNING;
+    const char *where = "later in the line";
+    if (strcasecmp(last->value, pair->value) == 0)
+        severity = LINT_NOTE;
+    if (!line->is_record)
+        where = lint_text(lint, "at %s", lint_place(lint, last->line));
+    lint_report(lint, severity, RULE_BAD_SYNTAX, .pair = pair,
+                .text = lint_text(lint, "%s is set again %s, and only that counts.", name, where),
                 .says = lint_text(lint, "%s 1 specified more than once, latest value used", name),
                 .advice = "Keep one.", .fix = lint_without(lint, pair));
 }
@@ -179,10 +271,10 @@ void lint_keys(struct lint *lint)
     const struct conf_line *before = NULL;
 
     list_each (line, lint->conf->lines) {
-        /* What follows the first pair of any other line is wrong anyway. */
-        size_t count = MIN(line->pairs.count, line->is_record ? LINT_MAX_PAIRS : 1);
+        /* What follows the first pair of a line that is no record is wrong anyway. */
+        size_t most = line->is_record ? LINT_MAX_PAIRS : 1;
 
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < MIN(line->pairs.count, most); i++) {
             const struct conf_pair *pair = line->pairs.items[i];
 
             if (line->junk && line->junk < line->text + pair->start)
@@ -191,7 +283,7 @@ void lint_keys(struct lint *lint)
                 check_age(lint, pair);
                 check_repeat(lint, pair);
             } else if (!check_stray(lint, pair, before)) {
-                check_unknown(lint, pair);
+                report_unknown(lint, pair);
             }
         }
         before = line;

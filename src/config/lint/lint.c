@@ -1,31 +1,48 @@
-/* Running the rules, and keeping their findings: each once, in order, less those silenced. */
+/* This file runs the rules, and keeps their findings: each once, in order, less those silenced. */
 #include "config/lint/parts.h"
+
+#include "base/compare.h"
 
 #define IGNORE_MARK "gpuward: ignore "
 
-/* By a comment on the line itself. */
+/* Return true if a comment on one of the line's own rows silences the rule with this id. */
 static bool is_silenced_at(const struct lint *lint, const struct conf_line *line, const char *id)
 {
     const char *row = line->source;
 
-    for (unsigned i = 0; row && i < line->row_count; i++, row = text_next_line(row)) {
+    for (unsigned i = 0; row && i < line->row_count; i++) {
         const char *mark = memmem(row, strcspn(row, "\n"), IGNORE_MARK, strlen(IGNORE_MARK));
 
         if (mark && strcasestr(arena_copy(lint->arena, mark, strcspn(mark, "\n")), id))
             return true;
+        row = text_next_line(row);
     }
     return false;
 }
 
+/* Return true if the user has silenced this finding.  An error cannot be silenced. */
+static bool is_silenced(const struct lint *lint, const struct lint_finding *finding)
+{
+    const char *id = rule_get(finding->rule)->id;
+
+    if (finding->severity == LINT_ERROR)
+        return false;
+    if (conf_list_has(lint->ignore, id))
+        return true;
+    return finding->line && is_silenced_at(lint, finding->line, id);
+}
+
+/* Add the line and the nodes of `finding` to `into`, the first finding of its kind. */
 static void merge(struct lint *lint, struct lint_finding *into, const struct lint_finding *finding)
 {
-    const struct conf_line *last =
-        into->repeats.count > 0 ? into->repeats.items[into->repeats.count - 1]->line : into->line;
+    const struct conf_line *last = into->line;
 
+    if (into->repeats.count > 0)
+        last = into->repeats.items[into->repeats.count - 1]->line;
     if (finding->line && finding->line != last && finding->line != into->line) {
         struct lint_repeat *repeat = ARENA_NEW(lint->arena, struct lint_repeat);
 
-        *repeat = (struct lint_repeat){finding->line, finding->fix};
+        *repeat = (struct lint_repeat){.line = finding->line, .fix = finding->fix};
         list_add(lint->arena, into->repeats, repeat);
     }
     list_each (node, finding->nodes)
@@ -33,42 +50,56 @@ static void merge(struct lint *lint, struct lint_finding *into, const struct lin
             list_add(lint->arena, into->nodes, node);
 }
 
+/* Count the first finding of a kind, and return a copy of it that has no nodes yet.  Unless it is
+ * silenced, the copy is in the result. */
+static struct lint_finding *keep_first(struct lint *lint, const struct lint_finding *finding,
+                                       bool silenced)
+{
+    struct lint_finding *first = ARENA_NEW(lint->arena, struct lint_finding);
+
+    *first = *finding;
+    first->nodes = (struct conf_nodes){0};
+    first->advice = text_or(finding->advice, rule_get(finding->rule)->cure);
+    if (silenced) {
+        lint->result.silenced++;
+    } else {
+        lint->result.counts[finding->severity]++;
+        list_add(lint->arena, lint->result.findings, first);
+    }
+    return first;
+}
+
 void lint_add(struct lint *lint, struct lint_finding finding)
 {
-    const char *id = rule_get(finding.rule)->id;
+    if (finding.pair)
+        finding.line = finding.pair->line;
+    if (finding.line)
+        finding.file = finding.line->file;
+    if (!finding.file)
+        finding.file = lint->conf->files[SLURM_CONF];
 
-    finding.line = finding.pair ? finding.pair->line : finding.line;
-    finding.file = finding.line ? finding.line->file : finding.file ?: lint->conf->files[SLURM_CONF];
+    bool silenced = is_silenced(lint, &finding);
+    const char *kind = lint_text(lint, "%s %d %d %s", rule_get(finding.rule)->id, finding.severity,
+                                 silenced, text_or(finding.kind, finding.text));
+    void **first = namemap_slot(lint->arena, &lint->kinds, kind);
 
-    bool silenced = finding.severity != LINT_ERROR &&
-                    (conf_list_has(lint->ignore, id) ||
-                     (finding.line && is_silenced_at(lint, finding.line, id)));
-    void **slot = namemap_slot(lint->arena, &lint->kinds,
-                               lint_text(lint, "%s %d %d %s", id, finding.severity, silenced,
-                                         finding.kind ?: finding.text));
-    if (!*slot) {
-        struct lint_finding *first = *slot = ARENA_NEW(lint->arena, struct lint_finding);
-
-        *first = finding;
-        first->nodes = (struct conf_nodes){0};
-        first->advice = finding.advice ?: rule_get(finding.rule)->cure;
-        (*(silenced ? &lint->result.silenced : &lint->result.counts[finding.severity]))++;
-        if (!silenced)
-            list_add(lint->arena, lint->result.findings, first);
-    }
-    merge(lint, *slot, &finding);
+    if (!*first)
+        *first = keep_first(lint, &finding, silenced);
+    merge(lint, *first, &finding);
 }
 
 void lint_want(struct lint *lint, const char *key, const char *value, struct lint_finding finding)
 {
     const struct conf_pair *set = conf_setting(lint->conf, key);
-    bool for_cgroups = conf_keys_find(&lint->conf->keys, CONF_CGROUP, key) != NULL;
 
     if (set) {
         finding.pair = set;
         finding.fix = lint_with(lint, set, value);
     } else {
-        finding.add_to = lint->conf->files[for_cgroups ? CGROUP_CONF : SLURM_CONF];
+        if (conf_keys_find(&lint->conf->keys, CONF_CGROUP, key))
+            finding.add_to = lint->conf->files[CGROUP_CONF];
+        else
+            finding.add_to = lint->conf->files[SLURM_CONF];
         finding.fix = lint_text(lint, "%s=%s", key, value);
     }
     lint_add(lint, finding);
@@ -94,7 +125,8 @@ bool lint_knows_gres(const struct lint *lint, const char *name)
     return conf_list_has(conf_text(conf_setting(lint->conf, "GresTypes"), NULL), name);
 }
 
-static void survey_gpu_nodes(struct lint *lint)
+/* Set lint->first_gpus and lint->gpu_nodes_differ. */
+static void compare_gpu_nodes(struct lint *lint)
 {
     const struct conf_group *first = NULL;
 
@@ -103,11 +135,23 @@ static void survey_gpu_nodes(struct lint *lint)
             continue;
 
         const struct conf_pair *gres = conf_get(group->line, "Gres");
-        first = first ?: group;
-        lint->first_gpus = lint->first_gpus ?: gres;
-        lint->gpu_nodes_differ |= strcmp(gres->value, lint->first_gpus->value) != 0 ||
-                                  group->sockets != first->sockets || group->cores != first->cores;
+        if (!first) {
+            first = group;
+            lint->first_gpus = gres;
+        }
+        if (strcmp(gres->value, lint->first_gpus->value) != 0 || group->sockets != first->sockets ||
+            group->cores != first->cores)
+            lint->gpu_nodes_differ = true;
     }
+}
+
+/* Return true if this gres.conf may well be another node's own: it reaches the node only through
+ * lines without NodeName, and the cluster's nodes are not alike. */
+static bool may_be_foreign(const struct lint *lint, const struct conf_node *node)
+{
+    if (lint->conf->devices_for_all.count == 0 || node->devices.count > 0)
+        return false;
+    return lint->gpu_nodes_differ || (node->group->gpus == 0 && lint->conf->nodes.count > 1);
 }
 
 static void check_each_node(struct lint *lint)
@@ -115,16 +159,13 @@ static void check_each_node(struct lint *lint)
     const struct conf *conf = lint->conf;
 
     list_each (node, conf->nodes) {
-        bool may_be_foreign =
-            conf->devices_for_all.count > 0 && node->devices.count == 0 &&
-            (lint->gpu_nodes_differ || (node->group->gpus == 0 && conf->nodes.count > 1));
         struct node_view view = {
             .node = node,
-            .nodes = {&node, 1},
+            .nodes = only_node(&node),
             .devices = conf_devices_of(conf, node),
             .machine = namemap_get(&lint->options->machines, node->name),
             .autodetects = conf_autodetect_of(conf, node) != NULL,
-            .severity = error_if(!may_be_foreign),
+            .severity = error_if(!may_be_foreign(lint, node)),
         };
 
         lint_gres(lint, &view);
@@ -134,39 +175,52 @@ static void check_each_node(struct lint *lint)
     }
 }
 
+/* Return the finding's place in the order of reading.  One without a line comes first. */
 static size_t order_of(const struct lint_finding *finding)
 {
-    return finding->line ? finding->line->order + 1 : 0;
+    if (!finding->line)
+        return 0;
+    return finding->line->order + 1;
 }
 
+/* Order findings for qsort(): by line, then the gravest first, then by rule and by text. */
 static int by_place(const void *left, const void *right)
 {
-    const struct lint_finding *a = *(struct lint_finding *const *)left,
-                              *b = *(struct lint_finding *const *)right;
+    const struct lint_finding *a = *(struct lint_finding *const *)left;
+    const struct lint_finding *b = *(struct lint_finding *const *)right;
 
     if (order_of(a) != order_of(b))
-        return order_of(a) < order_of(b) ? -1 : 1;
+        return compare_unsigned(order_of(a), order_of(b));
     if (a->severity != b->severity)
-        return a->severity > b->severity ? -1 : 1;
-    return a->rule != b->rule ? (int)a->rule - (int)b->rule : strcmp(a->text, b->text);
+        return compare_unsigned(b->severity, a->severity);
+    if (a->rule != b->rule)
+        return compare_unsigned(a->rule, b->rule);
+    return strcmp(a->text, b->text);
 }
 
+/* Order a finding's repeats for qsort(), by line. */
 static int by_order(const void *left, const void *right)
 {
     const struct conf_line *a = (*(struct lint_repeat *const *)left)->line;
     const struct conf_line *b = (*(struct lint_repeat *const *)right)->line;
 
-    return (a->order > b->order) - (a->order < b->order);
+    return compare_unsigned(a->order, b->order);
 }
 
+static bool repeats_are_in_order(const struct lint_finding *finding)
+{
+    for (size_t i = 1; i < finding->repeats.count; i++)
+        if (by_order(&finding->repeats.items[i - 1], &finding->repeats.items[i]) >= 0)
+            return false;
+    return true;
+}
+
+/* Sort the finding's repeats, and keep each line once. */
 static void tidy_repeats(struct lint_finding *finding)
 {
-    size_t kept = 0, sorted = 1;
+    size_t kept = 0;
 
-    while (sorted < finding->repeats.count &&
-           by_order(&finding->repeats.items[sorted - 1], &finding->repeats.items[sorted]) < 0)
-        sorted++;
-    if (sorted >= finding->repeats.count)
+    if (repeats_are_in_order(finding))
         return;
     qsort(finding->repeats.items, finding->repeats.count, sizeof(void *), by_order);
     list_each (repeat, finding->repeats)
@@ -177,18 +231,29 @@ static void tidy_repeats(struct lint_finding *finding)
 
 struct lint_result lint_check(const struct conf *conf, const struct lint_options *options)
 {
-    static void (*const steps[])(struct lint * lint) = {
-        lint_settings, /* first, since it silences others */
-        lint_syntax,     lint_keys,       lint_values,  lint_nodes,  lint_devices,
-        check_each_node, lint_partitions, lint_cluster, lint_copies,
+    struct lint lint = {
+        .arena = conf->arena,
+        .conf = conf,
+        .release = conf->release,
+        .options = options,
+        .ignore = options->ignore,
     };
-    struct lint lint = {conf->arena, conf, conf->release, options, .ignore = options->ignore};
 
     lint.gres_types = arena_split(lint.arena, conf_text(conf_setting(conf, "GresTypes"), NULL));
     lint.gres_types.count = MIN(lint.gres_types.count, LINT_MAX_PAIRS);
-    survey_gpu_nodes(&lint);
-    for (size_t i = 0; i < COUNT_OF(steps); i++)
-        steps[i](&lint);
+    compare_gpu_nodes(&lint);
+
+    lint_settings(&lint); /* first, since it silences others */
+    lint_syntax(&lint);
+    lint_keys(&lint);
+    lint_values(&lint);
+    lint_nodes(&lint);
+    lint_devices(&lint);
+    check_each_node(&lint);
+    lint_partitions(&lint);
+    lint_cluster(&lint);
+    lint_copies(&lint);
+
     list_each (finding, lint.result.findings)
         tidy_repeats(finding);
     if (lint.result.findings.count > 0)

@@ -13,6 +13,7 @@
 /* An error means that Slurm will refuse the files, or that jobs will fail. */
 enum lint_severity { LINT_NOTE, LINT_WARNING, LINT_ERROR, LINT_SEVERITY_COUNT };
 
+/* A further line with the fault of a finding, and its own correction. */
 struct lint_repeat {
     const struct conf_line *line;
     const char *fix;
@@ -22,7 +23,8 @@ struct lint_finding {
     enum rule_name rule;
     enum lint_severity severity;
 
-    /* Where.  Each implies those after it; with none it is slurm.conf as a whole. */
+    /* These say where the fault is.  Each implies those after it; with none it is in slurm.conf as
+     * a whole. */
     const struct conf_pair *pair;
     const struct conf_line *line;
     const struct conf_file *file;
@@ -51,16 +53,23 @@ struct lint_result {
     size_t counts[LINT_SEVERITY_COUNT], silenced;
 };
 
-/* No I/O happens here. */
+/* Run every rule, and return the findings, which live in the configuration's arena.  No I/O happens
+ * here. */
 struct lint_result lint_check(const struct conf *conf, const struct lint_options *options);
 
 /* Read what lint_check() needs besides the configuration: gpuward.conf beside it, and with
- * `installed` the names of this machine's plugins. */
+ * `installed` the names of this machine's plugins.  What cannot be read is left out. */
 void lint_collect(const struct conf *conf, bool installed, struct lint_options *options);
 
+/* Write one finding to the page as a compiler would: its place, its line, and how to mend it. */
 void lint_render_finding(const struct conf *conf, const struct lint_finding *finding,
                          struct page *page);
+
+/* Write all findings to the page, and then their counts.  With nothing found or silenced, this
+ * writes nothing. */
 void lint_render_text(const struct conf *conf, const struct lint_result *result, struct page *page);
+
+/* Return the findings as a new JSON object. */
 json_t *lint_render_json(const struct conf *conf, const struct lint_result *result);
 
 #endif

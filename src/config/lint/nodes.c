@@ -1,6 +1,7 @@
-/* R01 to R10: what a NodeName line says by itself, and beside the others. */
+/* This file checks what a NodeName line says by itself, and beside the others. */
 #include "config/lint/parts.h"
 
+/* Report a node whose jobs go to the slurmd of an earlier one. */
 static void check_twin(struct lint *lint, struct conf_node *node)
 {
     const struct conf_node *twin = node->twin;
@@ -8,9 +9,8 @@ static void check_twin(struct lint *lint, struct conf_node *node)
 
     if (strcasecmp(node->address, twin->address) == 0)
         lint_error(
-            lint, RULE_SHARED_ADDRESS,
-            .pair = conf_get(line, "NodeAddr") ?: conf_get(line, "NodeHostname"), .line = line,
-            .nodes = {&node, 1}, .kind = "address",
+            lint, RULE_SHARED_ADDRESS, .pair = conf_get_either(line, "NodeAddr", "NodeHostname"),
+            .line = line, .nodes = only_node(&node), .kind = "address",
             .text =
                 lint_text(lint,
                           "%s and %s (%s) are one machine, %s port %s. Its slurmd answers to one "
@@ -23,7 +23,8 @@ static void check_twin(struct lint *lint, struct conf_node *node)
                                 "plan %s' gives the whole change, and a safe order for it.",
                                 lint->conf->files[SLURM_CONF]->path));
     else if (strcasecmp(node->hostname, twin->hostname) != 0)
-        lint_error(lint, RULE_SHARED_ADDRESS, .line = line, .nodes = {&node, 1}, .kind = "crossed",
+        lint_error(lint, RULE_SHARED_ADDRESS, .line = line, .nodes = only_node(&node),
+                   .kind = "crossed",
                    .says = "Invalid job credential; or: Invalid node name specified",
                    .text = lint_text(lint,
                                      "The address of one of %s and %s (%s) is the other's host "
@@ -31,46 +32,59 @@ static void check_twin(struct lint *lint, struct conf_node *node)
                                      node->name, twin->name, lint_place(lint, twin->group->line)));
 }
 
-static void check_names(struct lint *lint, const struct conf_group *group, struct namemap *hosts)
+static void report_duplicate(struct lint *lint, struct conf_node *node)
 {
-    const struct conf_line *line = group->line;
+    const struct conf_group *group = node->group;
+    const char *fix = NULL;
 
-    list_each (node, group->nodes) {
-        if (node->namesake) {
-            lint_error(lint, RULE_DUPLICATE_NODE, .pair = line->pairs.items[0], .nodes = {&node, 1},
-                       .kind = "twice",
-                       .text = lint_text(
-                           lint, "%s is already declared at %s, so slurmctld does not start.",
-                           node->name, lint_place(lint, node->namesake->group->line)),
-                       .says = lint_text(lint,
-                                         "Duplicated NodeName %s in the config file; or: "
-                                         "Duplicated NodeHostName %s in config file",
-                                         node->name, node->name),
-                       .fix = group->nodes.count == 1 ? "" : NULL);
-            continue;
-        }
-        if (node->twin)
-            check_twin(lint, node);
+    if (group->nodes.count == 1)
+        fix = "";
+    lint_error(lint, RULE_DUPLICATE_NODE, .pair = group->line->pairs.items[0],
+               .nodes = only_node(&node), .kind = "twice", .fix = fix,
+               .text = lint_text(lint, "%s is already declared at %s, so slurmctld does not start.",
+                                 node->name, lint_place(lint, node->namesake->group->line)),
+               .says = lint_text(lint,
+                                 "Duplicated NodeName %s in the config file; or: "
+                                 "Duplicated NodeHostName %s in config file",
+                                 node->name, node->name));
+}
 
-        const struct conf_node *other = namemap_claim(lint->arena, hosts, node->hostname, node);
-        if (other && node->twin)
-            lint_error(lint, RULE_SHARED_HOSTNAME, .pair = conf_get(line, "NodeHostname"),
-                       .line = line, .nodes = {&node, 1}, .kind = "host",
-                       .text = lint_text(
-                           lint,
-                           "%s has the host name and port of %s, so Slurm cannot tell them apart.",
-                           node->name, other->name),
-                       .says = lint_text(lint, "Duplicated NodeHostName %s in the config file",
-                                         node->hostname));
-        if (strcasecmp(node->name, "all") == 0 && lint->release >= 2205)
-            lint_error(
-                lint, RULE_BAD_SYNTAX, .pair = line->pairs.items[0],
-                .text = "No node may be called ALL.",
-                .says = lint_text(lint, "'%s' is a reserved word disallowed for use with NodeName",
-                                  node->name),
-                .advice =
-                    "List the nodes, or write NodeName=DEFAULT for values that later lines share.");
+/* Report a node whose name, address or host name is taken.  `hosts` has the earlier nodes by host
+ * name, and gets this one. */
+static void check_names(struct lint *lint, struct conf_node *node, struct namemap *hosts)
+{
+    const struct conf_line *line = node->group->line;
+
+    if (node->namesake) {
+        report_duplicate(lint, node);
+        return;
     }
+    if (node->twin)
+        check_twin(lint, node);
+
+    const struct conf_node *other = namemap_claim(lint->arena, hosts, node->hostname, node);
+    if (other && node->twin)
+        lint_error(
+            lint, RULE_SHARED_HOSTNAME, .pair = conf_get(line, "NodeHostname"), .line = line,
+            .nodes = only_node(&node), .kind = "host",
+            .text = lint_text(
+                lint, "%s has the host name and port of %s, so Slurm cannot tell them apart.",
+                node->name, other->name),
+            .says =
+                lint_text(lint, "Duplicated NodeHostName %s in the config file", node->hostname));
+    if (strcasecmp(node->name, "all") == 0 && lint->release >= 2205)
+        lint_error(
+            lint, RULE_BAD_SYNTAX, .pair = line->pairs.items[0],
+            .text = "No node may be called ALL.",
+            .says = lint_text(lint, "'%s' is a reserved word disallowed for use with NodeName",
+                              node->name),
+            .advice =
+                "List the nodes, or write NodeName=DEFAULT for values that later lines share.");
+}
+
+/* Report a list of addresses, host names or ports that does not have one for each node. */
+static void check_list_lengths(struct lint *lint, const struct conf_group *group)
+{
     if (group->miscounted)
         lint_error(lint, RULE_BAD_VALUE, .pair = group->miscounted,
                    .text = lint_text(lint,
@@ -82,26 +96,45 @@ static void check_names(struct lint *lint, const struct conf_group *group, struc
                    .advice = "Make the lists equally long.");
 }
 
+/* Report keys on a NodeName=DEFAULT line that only a node's own line may have. */
 static void check_defaults(struct lint *lint, const struct conf_line *line)
 {
-    static const char *const personal[] = {"NodeAddr", "NodeHostname", "BcastAddr"};
+    static const char *const keys[] = {"NodeAddr", "NodeHostname", "BcastAddr"};
 
-    for (size_t i = 0; i < COUNT_OF(personal); i++)
-        if (conf_own(line, personal[i]))
-            lint_error(lint, RULE_BAD_VALUE, .pair = conf_own(line, personal[i]),
-                       .fix = lint_without(lint, conf_own(line, personal[i])),
-                       .text = lint_text(lint, "%s has no default, so Slurm refuses the file.",
-                                         personal[i]),
-                       .says = lint_text(lint, "%s not allowed with NodeName=DEFAULT", personal[i]),
-                       .advice = "Put it on the nodes' own lines.");
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const struct conf_pair *pair = conf_own(line, keys[i]);
+
+        if (pair)
+            lint_error(
+                lint, RULE_BAD_VALUE, .pair = pair, .fix = lint_without(lint, pair),
+                .text = lint_text(lint, "%s has no default, so Slurm refuses the file.", keys[i]),
+                .says = lint_text(lint, "%s not allowed with NodeName=DEFAULT", keys[i]),
+                .advice = "Put it on the nodes' own lines.");
+    }
 }
 
+/* Return the hardware of the group's first node, or NULL if it is unknown. */
+static const struct machine *machine_of(const struct lint *lint, const struct conf_group *group)
+{
+    return namemap_get(&lint->options->machines, group->nodes.items[0]->name);
+}
+
+/* Return the group's line with a RealMemory: the real one if we know it, or else a placeholder. */
+static const char *with_real_memory(const struct lint *lint, const struct conf_group *group)
+{
+    const struct machine *machine = machine_of(lint, group);
+    const char *text = group->line->text;
+
+    if (!machine || machine->from_controller)
+        return conf_edit_set(lint->arena, text, "RealMemory", "<MiB>");
+    return conf_edit_number(lint->arena, text, "RealMemory", machine_memory_to_declare(machine));
+}
+
+/* Report a missing RealMemory, or a MemSpecLimit that leaves nothing of it. */
 static void check_memory(struct lint *lint, const struct conf_group *group)
 {
     const struct conf_line *line = group->line;
     const struct conf_pair *kept = conf_get(line, "MemSpecLimit");
-    const struct machine *machine =
-        namemap_get(&lint->options->machines, group->nodes.items[0]->name);
 
     if (!conf_get(line, "RealMemory")) {
         bool needed = conf_schedules_memory(lint->conf);
@@ -111,10 +144,7 @@ static void check_memory(struct lint *lint, const struct conf_group *group)
                     .text = "Without RealMemory a node has 1 MiB (RealMemory=1), so a job that "
                             "asks for memory is refused.",
                     .says = "Memory specification can not be satisfied",
-                    .fix = machine && !machine->from_controller
-                               ? conf_edit_number(lint->arena, line->text, "RealMemory",
-                                                  machine_memory_to_declare(machine))
-                               : conf_edit_set(lint->arena, line->text, "RealMemory", "<MiB>"));
+                    .fix = with_real_memory(lint, group));
     } else if (conf_number(kept, 0) > group->reserved_mib) {
         lint_warning(lint, RULE_BAD_SPEC_RESOURCES, .pair = kept, .nodes = group->nodes,
                      .fix = lint_without(lint, kept),
@@ -125,12 +155,15 @@ static void check_memory(struct lint *lint, const struct conf_group *group)
     }
 }
 
+/* Report CPUs, sockets and cores that contradict each other, or that are too vague for a GPU node.
+ */
 static void check_shape(struct lint *lint, const struct conf_group *group)
 {
     const struct conf_line *line = group->line;
-    const struct conf_pair *cpus = conf_get(line, "CPUs") ?: conf_get(line, "Procs"),
-                           *sockets = conf_get(line, "Sockets"),
-                           *per_board = conf_get(line, "SocketsPerBoard");
+    const struct conf_pair *cpus = conf_get_either(line, "CPUs", "Procs");
+    const struct conf_pair *sockets = conf_get(line, "Sockets");
+    const struct conf_pair *per_board = conf_get(line, "SocketsPerBoard");
+    bool has_only_cpus = cpus && !sockets && !per_board && !conf_get(line, "CoresPerSocket");
 
     if (conf_number(cpus, group->cpus) != group->cpus)
         lint_warning(
@@ -148,18 +181,18 @@ static void check_shape(struct lint *lint, const struct conf_group *group)
                      .fix = lint_without(lint, sockets),
                      .text = "Beside SocketsPerBoard, Sockets is ignored.",
                      .says = "Sockets=# and SocketsPerBoard=# is invalid , using SocketsPerBoard");
-    if (cpus && group->gpus > 0 && group->cpus > 1 && !sockets && !per_board &&
-        !conf_get(line, "CoresPerSocket") &&
-        !namemap_get(&lint->options->machines, group->nodes.items[0]->name))
+    if (has_only_cpus && group->gpus > 0 && group->cpus > 1 && !machine_of(lint, group))
         lint_warning(lint, RULE_WRONG_SHAPE, .pair = cpus, .nodes = group->nodes,
                      .text = "With only CPUs given, Slurm takes each core for a socket, and cannot "
                              "keep a job near its GPU.");
 }
 
+/* Report a CpuSpecList or CoreSpecCount, which keep cores for the system, that Slurm will not
+ * follow. */
 static void check_kept_cores(struct lint *lint, const struct conf_group *group)
 {
-    const struct conf_pair *list = conf_get(group->line, "CPUSpecList"),
-                           *count = conf_get(group->line, "CoreSpecCount");
+    const struct conf_pair *list = conf_get(group->line, "CPUSpecList");
+    const struct conf_pair *count = conf_get(group->line, "CoreSpecCount");
     static bool members[UINT16_MAX];
 
     if (list && !conf_parse_ranges(list->value, members, group->cpus))
@@ -193,7 +226,9 @@ void lint_nodes(struct lint *lint)
     list_each (group, lint->conf->groups) {
         if (group->nodes.count == 0)
             continue;
-        check_names(lint, group, &hosts);
+        list_each (node, group->nodes)
+            check_names(lint, node, &hosts);
+        check_list_lengths(lint, group);
         check_memory(lint, group);
         check_shape(lint, group);
         check_kept_cores(lint, group);

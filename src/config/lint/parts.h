@@ -11,46 +11,65 @@
 #include "config/lint/lint.h"
 #include "slurm/conf/edit.h"
 
-/* Of a line.  No sane one has more, and a correction repeats the whole line. */
+/* Only so many pairs of a line are checked.  No sane one has more, and each correction repeats the
+ * whole line. */
 enum { LINT_MAX_PAIRS = 100 };
 
+/* The state of one call of lint_check(). */
 struct lint {
     struct arena *arena;
     const struct conf *conf;
     unsigned release;
     const struct lint_options *options;
     const struct conf_pair *first_gpus; /* the first Gres= with a GPU, or NULL */
-    bool gpu_nodes_differ;
+    bool gpu_nodes_differ;              /* in their Gres=, sockets or cores */
     struct texts gres_types;
-    const char *scoped_line; /* R22's correction, made once */
-    const char *ignore;
-    struct namemap kinds;
+    const char *scoped_line; /* a correction for RULE_DEVICE_ABSENT, made once */
+    const char *ignore;      /* the ids that are silenced everywhere, with commas */
+    struct namemap kinds;    /* the first finding of each kind */
     struct lint_result result;
 };
 
+/* Add a finding to the result, unless it is silenced.  One of a kind that is there already only
+ * adds its line and its nodes to the first. */
 void lint_add(struct lint *lint, struct lint_finding finding);
 
-/* After the rule's name come members of struct lint_finding, by name. */
+/* These are short for lint_add().  After the rule's name come members of struct lint_finding, by
+ * name. */
 #define lint_report(lint, how, name, ...)                                                          \
     lint_add(lint, (struct lint_finding){.rule = (name), .severity = (how), __VA_ARGS__})
 #define lint_error(lint, ...) lint_report(lint, LINT_ERROR, __VA_ARGS__)
 #define lint_warning(lint, ...) lint_report(lint, LINT_WARNING, __VA_ARGS__)
 #define lint_note(lint, ...) lint_report(lint, LINT_NOTE, __VA_ARGS__)
+
+/* Return formatted text that lives as long as the findings. */
 #define lint_text(lint, ...) arena_format((lint)->arena, __VA_ARGS__)
 
 /* Add a finding whose cure is this setting.  It points at the setting's line if there is one. */
 void lint_want(struct lint *lint, const char *key, const char *value, struct lint_finding finding);
 
-/* The pair's line with another value, or without the pair. */
+/* These return the pair's line with another value, or without the pair. */
 const char *lint_with(const struct lint *lint, const struct conf_pair *pair, const char *value);
 const char *lint_without(const struct lint *lint, const struct conf_pair *pair);
 
-/* "slurm.conf:12" */
+/* Return where the line is, as "slurm.conf:12". */
 const char *lint_place(const struct lint *lint, const struct conf_line *line);
 
+/* Return true if GresTypes has this name. */
+bool lint_knows_gres(const struct lint *lint, const char *name);
+
+/* Return LINT_ERROR if the harm is certain, and otherwise LINT_WARNING. */
 static inline enum lint_severity error_if(bool certain)
 {
-    return certain ? LINT_ERROR : LINT_WARNING;
+    if (certain)
+        return LINT_ERROR;
+    return LINT_WARNING;
+}
+
+/* Return a list of just *node, for a finding's `nodes`.  It lasts as long as that variable. */
+static inline struct conf_nodes only_node(struct conf_node **node)
+{
+    return (struct conf_nodes){.items = node, .count = 1};
 }
 
 /* One node's share of gres.conf. */
@@ -60,25 +79,24 @@ struct node_view {
     struct conf_devices devices;
     const struct machine *machine; /* NULL if unknown */
     bool autodetects;
-    /* Less than an error if gres.conf may well be another node's own. */
+    /* This is less than an error if gres.conf may well be another node's own. */
     enum lint_severity severity;
 };
 
-/* Each stands in the file of its name. */
-void lint_syntax(struct lint *lint);
-void lint_keys(struct lint *lint);
-void lint_values(struct lint *lint);
-void lint_nodes(struct lint *lint);
-void lint_devices(struct lint *lint);
-void lint_partitions(struct lint *lint);
-void lint_cluster(struct lint *lint);
-void lint_copies(struct lint *lint);
-void lint_settings(struct lint *lint);
-void lint_gres(struct lint *lint, const struct node_view *view);
-void lint_cores(struct lint *lint, const struct node_view *view);
-void lint_hardware(struct lint *lint, const struct node_view *view);
+/* Each of these stands in the file of its name, and runs the checks of one subject. */
+void lint_settings(struct lint *lint);   /* gpuward.conf */
+void lint_syntax(struct lint *lint);     /* lines that Slurm cannot read */
+void lint_keys(struct lint *lint);       /* unknown, outdated and repeated keys */
+void lint_values(struct lint *lint);     /* values that parse, but are refused */
+void lint_nodes(struct lint *lint);      /* NodeName lines */
+void lint_devices(struct lint *lint);    /* each Gres= and each line of gres.conf by itself */
+void lint_partitions(struct lint *lint); /* partitions and node sets */
+void lint_cluster(struct lint *lint);    /* settings for the whole cluster */
+void lint_copies(struct lint *lint);     /* the files that other hosts read */
 
-/* Whether GresTypes has it. */
-bool lint_knows_gres(const struct lint *lint, const char *name);
+/* So do these, which are called for each node. */
+void lint_gres(struct lint *lint, const struct node_view *view);     /* Gres= against gres.conf */
+void lint_cores(struct lint *lint, const struct node_view *view);    /* the cores of its GPUs */
+void lint_hardware(struct lint *lint, const struct node_view *view); /* needs view->machine */
 
 #endif

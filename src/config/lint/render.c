@@ -1,4 +1,4 @@
-/* Findings as a compiler shows them, and as JSON. */
+/* This file writes findings as a compiler shows them, and as JSON. */
 #include "config/lint/lint.h"
 
 #include <string.h>
@@ -15,12 +15,16 @@ static const struct {
                   [LINT_WARNING] = {"warning", PAGE_YELLOW},
                   [LINT_ERROR] = {"error", PAGE_RED}};
 
+/* Return the physical line that a finding points at.  It must have a line. */
 static unsigned row_of(const struct lint_finding *finding)
 {
-    return finding->pair ? finding->pair->row : finding->line->row;
+    if (finding->pair)
+        return finding->pair->row;
+    return finding->line->row;
 }
 
-/* With a column for each byte, so that what cannot be seen shows, and the marks line up. */
+/* Return the text in printable ASCII, so that what cannot be seen shows, and the marks below it
+ * line up. */
 static const char *spelled_out(struct arena *arena, const char *text, size_t length)
 {
     struct buf out = {0};
@@ -38,55 +42,89 @@ static const char *spelled_out(struct arena *arena, const char *text, size_t len
     return arena_take(arena, &out);
 }
 
-/* How much of `text` goes in a row of `room` columns: up to a blank, if there is one. */
+/* Return how much of `text` goes in a row of `room` columns: up to a blank, if there is one. */
 static size_t row_length(const char *text, size_t room)
 {
-    const char *blank = strnlen(text, room + 1) > room ? memrchr(text, ' ', room + 1) : NULL;
+    size_t length = strnlen(text, room + 1);
 
-    return blank && blank > text ? (size_t)(blank - text) : strnlen(text, room);
+    if (length <= room)
+        return length;
+
+    const char *blank = memrchr(text, ' ', room + 1);
+    if (blank && blank > text)
+        return (size_t)(blank - text);
+    return room;
 }
 
+/* The part of a source row that is underlined. */
+struct underline {
+    const char *start, *end; /* the same if nothing is */
+};
+
+/* Return where the pair stands in `text`, which is its row spelled out.  That is nowhere if the
+ * pair is NULL, or is not written there in one piece. */
+static struct underline find_pair(struct arena *arena, const struct conf_pair *pair,
+                                  const char *text)
+{
+    struct underline nothing = {.start = text, .end = text};
+
+    if (!pair)
+        return nothing;
+
+    const char *spelling =
+        spelled_out(arena, pair->line->text + pair->start, pair->end - pair->start);
+    const char *from = text;
+    if (pair->row == pair->line->row)
+        from += MIN(pair->start, strlen(text));
+
+    const char *start = strstr(from, spelling);
+    if (!start)
+        return nothing;
+    return (struct underline){.start = start, .end = start + strlen(spelling)};
+}
+
+/* Write the finding's row after its number, wrapped to at most MOST_ROWS, with carets below its
+ * pair. */
 static void put_source(struct arena *arena, const struct lint_finding *finding, struct page *page)
 {
-    const struct conf_pair *pair = finding->pair;
     const char *source = conf_source_row(arena, finding->line, row_of(finding));
-    const char *text = spelled_out(arena, source, strlen(source)), *at = text;
-    const char *marked =
-        pair ? spelled_out(arena, pair->line->text + pair->start, pair->end - pair->start) : "";
-    const char *from =
-        pair ? strstr(text + (pair->row == pair->line->row ? MIN(pair->start, strlen(text)) : 0),
-                      marked)
-             : NULL;
+    const char *at = spelled_out(arena, source, strlen(source));
+    struct underline underline = find_pair(arena, finding->pair, at);
     char gutter[32];
 
     text_format(gutter, sizeof(gutter), "%5u | ", row_of(finding));
-    if (from && from - at > (MOST_ROWS - 1) * ROOM)
-        at = from;
+    if (underline.start - at > (MOST_ROWS - 1) * ROOM)
+        at = underline.start;
     for (unsigned rows = 0; *at && rows < MOST_ROWS; rows++) {
-        size_t length = row_length(at, ROOM - (strlen(gutter) - GUTTER));
-        const char *first = from ? MAX(from, at) : at,
-                   *last = from ? MIN(from + strlen(marked), at + length) : at;
+        size_t length = row_length(at, PAGE_COLUMNS - strlen(gutter));
+        const char *first = MAX(underline.start, at);
+        const char *last = MIN(underline.end, at + length);
 
         page_put(page, PAGE_DIM, gutter, 0);
         page_put(page, PAGE_PLAIN, arena_copy(arena, at, length), 0);
         page_newline(page);
-        memset(gutter, ' ', strlen(gutter) - 2);
+        memset(gutter, ' ', strlen(gutter) - 2); /* only the first row has the number */
         if (first < last) {
+            char carets[ROOM + 1] = "";
+
+            memset(carets, '^', (size_t)(last - first));
             page_put(page, PAGE_DIM, gutter, strlen(gutter) + (size_t)(first - at));
-            page_put(page, severities[finding->severity].style,
-                     memset(arena_alloc(arena, ROOM + 1), '^', (size_t)(last - first)), 0);
+            page_put(page, severities[finding->severity].style, carets, 0);
             page_newline(page);
         }
-        at += length + (at[length] == ' ');
+        at += length;
+        if (*at == ' ')
+            at++;
     }
 }
 
-/* A long line is continued with backslashes, so that it can be pasted as it stands. */
+/* Write a correction.  A long line is continued with backslashes, so that it can be pasted as it
+ * stands. */
 static void put_fix(struct arena *arena, const char *fix, struct page *page)
 {
     for (const char *line = fix; line; line = text_next_line(line)) {
-        struct texts rows =
-            conf_continue(arena, arena_copy(arena, line, strcspn(line, "\n")), ROOM);
+        const char *text = arena_copy(arena, line, strcspn(line, "\n"));
+        struct texts rows = conf_continue(arena, text, ROOM);
 
         list_each (row, rows) {
             page_put(page, PAGE_PLAIN, "", GUTTER);
@@ -102,19 +140,25 @@ static void put_field(struct page *page, const char *label, const char *text)
     page_wrap(page, PAGE_PLAIN, GUTTER, text);
 }
 
+/* Return the places of the finding's first few repeats, and how many more there are. */
 static const char *list_repeats(struct arena *arena, const struct lint_finding *finding)
 {
     struct buf list = {0};
 
-    for (size_t i = 0; i < MIN(finding->repeats.count, MOST_PLACES); i++)
-        buf_printf(&list, "%s%s:%u", i > 0 ? ", " : "",
-                   basename(finding->repeats.items[i]->line->file->path),
-                   finding->repeats.items[i]->line->row);
+    for (size_t i = 0; i < MIN(finding->repeats.count, MOST_PLACES); i++) {
+        const struct conf_line *line = finding->repeats.items[i]->line;
+
+        if (i > 0)
+            buf_puts(&list, ", ");
+        buf_printf(&list, "%s:%u", basename(line->file->path), line->row);
+    }
     if (finding->repeats.count > MOST_PLACES)
         buf_printf(&list, " and %zu more lines", finding->repeats.count - MOST_PLACES);
     return arena_take(arena, &list);
 }
 
+/* Return the finding's advice, with what to do about its correction where that is not a
+ * replacement. */
 static const char *advice_of(struct arena *arena, const struct lint_finding *finding)
 {
     if (finding->add_to)
@@ -125,30 +169,47 @@ static const char *advice_of(struct arena *arena, const struct lint_finding *fin
     return finding->advice;
 }
 
+/* Write the row that starts a finding: its place, its severity and its rule. */
+static void put_heading(struct arena *arena, const struct lint_finding *finding, struct page *page)
+{
+    const char *verdict = arena_format(arena, "%s %s", severities[finding->severity].name,
+                                       rule_get(finding->rule)->id);
+    const char *place;
+
+    if (finding->line)
+        place = arena_format(arena, "%s:%u: ", finding->file->path, row_of(finding));
+    else
+        place = arena_format(arena, "%s: ", finding->file->path);
+    page_put(page, PAGE_BOLD, place, 0);
+    page_put(page, severities[finding->severity].style, verdict, 0);
+    page_newline(page);
+}
+
+/* Write the finding's nodes, unless it has none or its line starts with just those. */
+static void put_nodes(struct arena *arena, const struct lint_finding *finding, struct page *page)
+{
+    const struct conf_line *line = finding->line;
+    const char *nodes = conf_fold_nodes(arena, finding->nodes);
+
+    if (!*nodes)
+        return;
+    if (line && line->pairs.count > 0 && strcmp(nodes, conf_line_name(line)) == 0)
+        return;
+    if (strlen(nodes) > ROOM)
+        nodes = arena_format(arena, "%.*s... (all are in --json)", ROOM - 3, nodes);
+    put_field(page, "  on:", nodes);
+}
+
 void lint_render_finding(const struct conf *conf, const struct lint_finding *finding,
                          struct page *page)
 {
     struct arena *arena = conf->arena;
-    const char *nodes = conf_fold_nodes(arena, finding->nodes);
 
-    page_put(page, PAGE_BOLD,
-             finding->line ? arena_format(arena, "%s:%u: ", finding->file->path, row_of(finding))
-                           : arena_format(arena, "%s: ", finding->file->path),
-             0);
-    page_put(page, severities[finding->severity].style,
-             arena_format(arena, "%s %s", severities[finding->severity].name,
-                          rule_get(finding->rule)->id),
-             0);
-    page_newline(page);
+    put_heading(arena, finding, page);
     page_wrap(page, PAGE_PLAIN, 2, finding->text);
     if (finding->line)
         put_source(arena, finding, page);
-    if (*nodes && !(finding->line && finding->line->pairs.count > 0 &&
-                    strcmp(nodes, conf_line_name(finding->line)) == 0))
-        put_field(page, "  on:",
-                  strlen(nodes) > ROOM
-                      ? arena_format(arena, "%.*s... (all are in --json)", ROOM - 3, nodes)
-                      : nodes);
+    put_nodes(arena, finding, page);
     if (finding->repeats.count > 0)
         put_field(page, "  also:", list_repeats(arena, finding));
     if (finding->says)
@@ -165,54 +226,85 @@ void lint_render_text(const struct conf *conf, const struct lint_result *result,
 
     list_each (finding, result->findings)
         lint_render_finding(conf, finding, page);
-    for (size_t i = LINT_SEVERITY_COUNT; i-- > 0;)
+    for (int i = LINT_ERROR; i >= LINT_NOTE; i--)
         if (result->counts[i] > 0)
             text_append(summary, sizeof(summary), "%zu %s%s, ", result->counts[i],
                         severities[i].name, units_plural(result->counts[i]));
     if (result->silenced > 0)
         text_append(summary, sizeof(summary), "%zu silenced, ", result->silenced);
-    if (*summary)
-        page_wrap(page, PAGE_BOLD, 0,
-                  text_append(summary, sizeof(summary), "for Slurm %s",
-                              conf_release_name(conf->release).text));
+    if (!*summary)
+        return;
+    text_append(summary, sizeof(summary), "for Slurm %s", conf_release_name(conf->release).text);
+    page_wrap(page, PAGE_BOLD, 0, summary);
+}
+
+static json_t *repeat_json(struct arena *arena, const struct lint_repeat *repeat)
+{
+    const char *fix = NULL;
+
+    if (repeat->fix)
+        fix = conf_escape(arena, repeat->fix);
+    return json_object_of((struct json_member[]){
+        {"file", json_from_text(repeat->line->file->path)},
+        {"line", json_integer(repeat->line->row)},
+        {"fix", json_from_text(fix)},
+        {0},
+    });
+}
+
+/* What a finding's correction does. */
+struct lint_edit {
+    const char *action, *path; /* both NULL if it has none */
+};
+
+static struct lint_edit edit_of(const struct lint_finding *finding)
+{
+    if (!finding->fix)
+        return (struct lint_edit){0};
+    if (finding->add_to)
+        return (struct lint_edit){.action = "add", .path = finding->add_to->path};
+    if (*finding->fix)
+        return (struct lint_edit){.action = "replace", .path = finding->file->path};
+    return (struct lint_edit){.action = "delete", .path = finding->file->path};
 }
 
 static json_t *finding_json(struct arena *arena, const struct lint_finding *finding)
 {
+    struct lint_edit edit = edit_of(finding);
     json_t *repeats = json_array();
+    json_t *row = json_null();
+    const char *text = finding->text;
+    const char *source = NULL;
+    const char *nodes = NULL;
+    const char *fix;
 
+    if (finding->line) {
+        row = json_integer(row_of(finding));
+        source = conf_source_row(arena, finding->line, row_of(finding));
+    }
+    if (finding->says)
+        text = arena_format(arena, "%s Slurm says: %s", finding->text, finding->says);
+    if (finding->fix && *finding->fix)
+        fix = conf_escape(arena, finding->fix);
+    else
+        fix = advice_of(arena, finding);
+    if (finding->nodes.count > 0)
+        nodes = conf_fold_nodes(arena, finding->nodes);
     list_each (repeat, finding->repeats)
-        json_array_append_new(
-            repeats,
-            json_object_of((struct json_member[]){
-                {"file", json_from_text(repeat->line->file->path)},
-                {"line", json_integer(repeat->line->row)},
-                {"fix", json_from_text(repeat->fix ? conf_escape(arena, repeat->fix) : NULL)},
-                {0},
-            }));
+        json_array_append_new(repeats, repeat_json(arena, repeat));
     return json_object_of((struct json_member[]){
         {"id", json_string(rule_get(finding->rule)->id)},
         {"severity", json_string(severities[finding->severity].name)},
         {"file", json_from_text(finding->file->path)},
-        {"line", finding->line ? json_integer(row_of(finding)) : json_null()},
-        {"text", json_from_text(finding->says ? arena_format(arena, "%s Slurm says: %s",
-                                                             finding->text, finding->says)
-                                              : finding->text)},
-        {"fix", json_from_text(finding->fix && *finding->fix ? conf_escape(arena, finding->fix)
-                                                             : advice_of(arena, finding))},
+        {"line", row},
+        {"text", json_from_text(text)},
+        {"fix", json_from_text(fix)},
         {"advice", json_from_text(finding->advice)},
-        {"edit", !finding->fix ? json_null()
-                               : json_string(finding->add_to ? "add"
-                                             : *finding->fix ? "replace"
-                                                             : "delete")},
-        {"edit_file",
-         json_from_text(finding->fix ? (finding->add_to ?: finding->file)->path : NULL)},
-        {"source",
-         json_from_text(finding->line ? conf_source_row(arena, finding->line, row_of(finding))
-                                      : NULL)},
+        {"edit", json_from_text(edit.action)},
+        {"edit_file", json_from_text(edit.path)},
+        {"source", json_from_text(source)},
         {"slurm_message", json_from_text(finding->says)},
-        {"nodes",
-         json_from_text(finding->nodes.count > 0 ? conf_fold_nodes(arena, finding->nodes) : NULL)},
+        {"nodes", json_from_text(nodes)},
         {"also", repeats},
         {0},
     });

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 
+/* Each row has a rule's id, its cause, its cure, and Slurm's messages for it. */
 static const struct rule rules[RULE_COUNT] = {
     [RULE_SHARED_ADDRESS] = {"R01",
                              "Two NodeNames have the same address and port, and the one slurmd "

@@ -69,6 +69,7 @@ struct rule {
     const char *messages[RULE_MAX_MESSAGES]; /* '*' stands for any text */
 };
 
+/* Return the row of the table for this rule. */
 const struct rule *rule_get(enum rule_name name);
 
 /* Return the rule that has this id, in either case, or NULL if there is none. */

@@ -1,34 +1,52 @@
-/* R47: gpuward.conf.  Each line goes through the real parser alone, so that one slip hides none. */
+/* This file checks RULE_BAD_GPUWARD_CONF.  Each line of gpuward.conf goes through the real parser
+ * alone, so that one slip hides none. */
 #include "config/lint/parts.h"
 
 #include "base/spelling.h"
 #include "health/finding.h"
 #include "slurm/conf/keyvalue.h"
 
+/* Report the key of `length` characters at `at` in the line, unless it is among those `known`. */
+static void check_name(struct lint *lint, const struct conf_line *line, const char *at,
+                       size_t length, struct texts known)
+{
+    const char *name = arena_copy(lint->arena, at, length);
+    const char *nearest = spelling_nearest(name, known);
+
+    if (nearest && strcasecmp(nearest, name) == 0)
+        return;
+
+    struct lint_finding finding = {
+        .rule = RULE_BAD_GPUWARD_CONF,
+        .severity = LINT_WARNING,
+        .line = line,
+        .text = lint_text(lint, "gpuward has no setting %s, and ignores it.", name),
+    };
+    if (nearest) {
+        finding.advice = lint_text(lint, "Did you mean %s?", nearest);
+        finding.fix =
+            lint_text(lint, "%.*s%s%s", (int)(at - line->text), line->text, nearest, at + length);
+    }
+    lint_add(lint, finding);
+}
+
+/* Report each key on the line that gpuward does not have. */
 static void check_names(struct lint *lint, const struct conf_line *line)
 {
+    const char *at = keyvalue_skip_blanks(line->text);
     struct texts known = {0};
     struct keyvalue_span span;
 
     list_add(lint->arena, known, "NodeName");
     for (size_t i = 0; settings_key_name(i); i++)
         list_add(lint->arena, known, settings_key_name(i));
-    for (const char *at = line->text;
-         keyvalue_match(at += strspn(at, KEYVALUE_BLANKS), &span) == KEYVALUE_PAIR; at = span.end) {
-        const char *name = arena_copy(lint->arena, at, span.key_length);
-        const char *nearest = spelling_nearest(name, known);
-
-        if (nearest && strcasecmp(nearest, name) == 0)
-            continue;
-        lint_warning(lint, RULE_BAD_GPUWARD_CONF, .line = line,
-                     .text = lint_text(lint, "gpuward has no setting %s, and ignores it.", name),
-                     .advice = nearest ? lint_text(lint, "Did you mean %s?", nearest) : NULL,
-                     .fix = nearest ? lint_text(lint, "%.*s%s%s", (int)(at - line->text),
-                                                line->text, nearest, at + span.key_length)
-                                    : NULL);
+    while (keyvalue_match(at, &span) == KEYVALUE_PAIR) {
+        check_name(lint, line, at, span.key_length, known);
+        at = keyvalue_skip_blanks(span.end);
     }
 }
 
+/* Report each of the line's verdicts that matches no finding of `gpuward check`. */
 static void check_verdicts(struct lint *lint, const struct conf_line *line, const char *verdicts)
 {
     struct texts entries = arena_split(lint->arena, verdicts);
@@ -45,6 +63,8 @@ static void check_verdicts(struct lint *lint, const struct conf_line *line, cons
     }
 }
 
+/* Check one line by parsing it into `scratch`, and add the rules that it silences to lint->ignore.
+ */
 static void check_line(struct lint *lint, const struct conf_line *line, struct settings *scratch)
 {
     const char *text = conf_escape(lint->arena, line->text);
@@ -57,7 +77,7 @@ static void check_line(struct lint *lint, const struct conf_line *line, struct s
     if (result != 0)
         lint_warning(lint, RULE_BAD_GPUWARD_CONF, .line = line,
                      .text = lint_text(lint, "gpuward will go on without any of this file: %s.",
-                                       text_after(err.text, "line 1: ") ?: err.text));
+                                       text_or(text_after(err.text, "line 1: "), err.text)));
     else
         check_names(lint, line);
     list_each (id, ids) {
@@ -72,22 +92,32 @@ static void check_line(struct lint *lint, const struct conf_line *line, struct s
 
 void lint_settings(struct lint *lint)
 {
+    const char *at = lint->options->settings_text;
+
+    if (!at)
+        return;
+
     struct conf_file *file = ARENA_NEW(lint->arena, struct conf_file);
     struct settings *scratch = ARENA_NEW(lint->arena, struct settings);
-    const char *text = lint->options->settings_text;
     unsigned row = 1;
 
     file->path = lint->options->settings_path;
-    for (const char *at = text ? text_after(text, "\xef\xbb\xbf") ?: text : NULL; at;) {
+    if (text_after(at, CONF_BOM))
+        at += strlen(CONF_BOM);
+    while (at) {
         struct conf_line *line = ARENA_NEW(lint->arena, struct conf_line);
         struct buf joined = {0};
 
-        *line = (struct conf_line){file, at, .row = row, .order = lint->conf->lines.count + row};
-        for (bool continues = true; continues && at; at = text_next_line(at), row++)
-            continues = keyvalue_join(at, &joined);
-        line->row_count = row - line->row;
+        *line = (struct conf_line){
+            .file = file,
+            .source = at,
+            .row = row,
+            .order = lint->conf->lines.count + row,
+        };
+        line->row_count = keyvalue_take_line(&at, &joined, NULL);
         line->text = text_trim(arena_take(lint->arena, &joined));
         if (*line->text)
             check_line(lint, line, scratch);
+        row += line->row_count;
     }
 }

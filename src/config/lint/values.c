@@ -1,10 +1,11 @@
-/* R46, and R35 for plugins: values that parse, but that Slurm refuses. */
+/* This file checks for values that parse but that Slurm refuses, and for plugins that the release
+ * lacks. */
 #include "config/lint/parts.h"
 
 #include "base/spelling.h"
 
-/* Sites add plugins of their own, so only a near miss of one of these is a fault. */
-static const struct {
+/* Slurm's plugins.  Sites add their own, so only a near miss of one of these is a fault. */
+static const struct plugin_family {
     const char *key, *family, *names;
 } plugins[] = {
     {"AccountingStorageType", "accounting_storage", "none,slurmdbd,ctld_relay"},
@@ -19,10 +20,11 @@ static const struct {
     {"TaskPlugin", "task", "none,affinity,cgroup,cray_aries"},
 };
 
-static const struct {
+/* The plugins that only some releases have. */
+static const struct plugin_age {
     const char *key, *name;
-    unsigned since, until;
-    const char *heir;
+    unsigned since, until;   /* the first and the last release with it, or 0 */
+    const char *replacement; /* or NULL */
 } plugin_ages[] = {
     {"AccountingStorageType", "accounting_storage/filetxt", 0, 2002, "accounting_storage/slurmdbd"},
     {"AccountingStorageType", "accounting_storage/mysql", 0, 2002, "accounting_storage/slurmdbd"},
@@ -37,7 +39,8 @@ static const struct {
 
 #define LOG_LEVELS "quiet,fatal,error,info,verbose,debug,debug2,debug3,debug4,debug5"
 
-static const struct choice {
+/* The keys that take only certain words. */
+static const struct key_choice {
     enum conf_section section;
     const char *key, *words;
     const char *says; /* NULL for Slurm's usual words */
@@ -67,51 +70,75 @@ static const struct choice {
      "Invalid state ... from"},
 };
 
+/* Return the pair's line with `to` in place of the first `from` in its value, which must have one.
+ */
 static const char *swap_word(const struct lint *lint, const struct conf_pair *pair,
                              const char *from, const char *to)
 {
     const char *at = strstr(pair->value, from);
+    const char *value =
+        lint_text(lint, "%.*s%s%s", (int)(at - pair->value), pair->value, to, at + strlen(from));
 
-    return lint_with(
-        lint, pair,
-        lint_text(lint, "%.*s%s%s", (int)(at - pair->value), pair->value, to, at + strlen(from)));
+    return lint_with(lint, pair, value);
 }
 
-static bool is_taken(const struct lint *lint, const struct choice *choice, const char *word)
+/* Return true if Slurm takes this word for the key.  A partition's State need only start with a
+ * known word, and a log level may be a number. */
+static bool is_taken(const struct lint *lint, const struct key_choice *choice, const char *word)
 {
     struct texts words = arena_split(lint->arena, choice->words);
     bool by_prefix = choice->section == CONF_PARTITION && strcmp(choice->key, "State") == 0;
 
-    list_each (known, words)
-        if (strncasecmp(word, known, strlen(known) + !by_prefix) == 0)
+    list_each (known, words) {
+        if (strcasecmp(word, known) == 0)
             return true;
+        if (by_prefix && strncasecmp(word, known, strlen(known)) == 0)
+            return true;
+    }
     return text_ends_with(choice->key, "Debug") && text_take_number(&word).known;
 }
 
-static void check_choice(struct lint *lint, const struct conf_pair *pair,
-                         const struct choice *choice)
+/* Report a word in the pair's value that its key does not take. */
+static void report_word(struct lint *lint, const struct conf_pair *pair,
+                        const struct key_choice *choice, const char *word)
 {
-    struct texts words = arena_split(lint->arena, pair->value);
+    const char *nearest = spelling_nearest(word, arena_split(lint->arena, choice->words));
+    struct lint_finding finding = {
+        .rule = RULE_BAD_VALUE,
+        .severity = error_if(lint->release <= CONF_NEWEST),
+        .pair = pair,
+        .text =
+            lint_text(lint, "%s cannot be '%.60s', so Slurm refuses the file.", choice->key, word),
+        .says = choice->says,
+        .advice = "See slurm.conf(5) for what it takes.",
+    };
 
+    if (!finding.says)
+        finding.says = lint_text(lint, "Bad value \"%.60s\" for %s", pair->value, choice->key);
+    if (nearest) {
+        finding.advice = lint_text(lint, "Did you mean %s?", nearest);
+        finding.fix = swap_word(lint, pair, word, nearest);
+    }
+    lint_add(lint, finding);
+}
+
+/* Check each word of the pair's value, up to any colon.  `pair` may be NULL. */
+static void check_choice(struct lint *lint, const struct conf_pair *pair,
+                         const struct key_choice *choice)
+{
+    if (!pair)
+        return;
+
+    struct texts words = arena_split(lint->arena, pair->value);
     for (size_t i = 0; i < MIN(words.count, LINT_MAX_PAIRS); i++) {
         const char *word = arena_copy(lint->arena, words.items[i], strcspn(words.items[i], ":"));
 
-        if (is_taken(lint, choice, word))
-            continue;
-
-        const char *nearest = spelling_nearest(word, arena_split(lint->arena, choice->words));
-        lint_report(
-            lint, error_if(lint->release <= CONF_NEWEST), RULE_BAD_VALUE, .pair = pair,
-            .text = lint_text(lint, "%s cannot be '%.60s', so Slurm refuses the file.", choice->key,
-                              word),
-            .says = choice->says
-                        ?: lint_text(lint, "Bad value \"%.60s\" for %s", pair->value, choice->key),
-            .advice = nearest ? lint_text(lint, "Did you mean %s?", nearest)
-                              : "See slurm.conf(5) for what it takes.",
-            .fix = nearest ? swap_word(lint, pair, word, nearest) : NULL);
+        if (!is_taken(lint, choice, word))
+            report_word(lint, pair, choice, word);
     }
 }
 
+/* Report a value that is not a time.  `pair` may be NULL. */
 static void check_time(struct lint *lint, const struct conf_pair *pair)
 {
     if (pair && *pair->value && !conf_parse_minutes(pair->value).known)
@@ -123,10 +150,11 @@ static void check_time(struct lint *lint, const struct conf_pair *pair)
             .advice = "Write minutes, HOURS:MINUTES:SECONDS, DAYS-HOURS or INFINITE.");
 }
 
+/* Check the words and times on a line such as a node's or a partition's. */
 static void check_record(struct lint *lint, const struct conf_line *line)
 {
     for (size_t i = 0; i < COUNT_OF(choices); i++)
-        if (choices[i].section == line->section && conf_own(line, choices[i].key))
+        if (choices[i].section == line->section)
             check_choice(lint, conf_own(line, choices[i].key), &choices[i]);
     if (line->section == CONF_PARTITION) {
         check_time(lint, conf_own(line, "MaxTime"));
@@ -134,118 +162,158 @@ static void check_record(struct lint *lint, const struct conf_line *line)
     }
 }
 
+/* Report a host that is named as SlurmctldHost twice. */
 static void check_controllers(struct lint *lint)
 {
     struct namemap hosts = {0};
 
     list_each (line, lint->conf->lines) {
-        const struct conf_pair *pair =
-            conf_line_is(line, "SlurmctldHost") ? line->pairs.items[0] : NULL;
-        const char *host =
-            pair ? arena_copy(lint->arena, pair->value, strcspn(pair->value, "(")) : NULL;
+        if (!conf_line_is(line, "SlurmctldHost"))
+            continue;
 
-        if (host && namemap_claim(lint->arena, &hosts, host, pair))
+        const struct conf_pair *pair = line->pairs.items[0];
+        const char *host = arena_copy(lint->arena, pair->value, strcspn(pair->value, "("));
+        if (namemap_claim(lint->arena, &hosts, host, pair))
             lint_error(lint, RULE_BAD_VALUE, .pair = pair, .fix = "", .advice = "Delete it.",
                        .text = "A controller cannot be its own backup, so Slurm refuses the file.",
                        .says = lint_text(lint, "Duplicate SlurmctldHost records: %.60s", host));
     }
 }
 
+/* Report SelectTypeParameters that has several units to hand out, or one that select/linear cannot.
+ */
 static void check_units(struct lint *lint)
 {
+    static const char all_units[] =
+        "CR_CPU,CR_CPU_Memory,CR_Core,CR_Core_Memory,CR_Socket,CR_Socket_Memory";
     const struct conf_pair *pair = conf_setting(lint->conf, "SelectTypeParameters");
     struct texts words = arena_split(lint->arena, conf_text(pair, NULL));
+    bool is_linear = strcmp(conf_select_type(lint->conf), "linear") == 0;
     size_t units = 0;
 
     list_each (word, words)
-        units += conf_list_has(
-            "CR_CPU,CR_CPU_Memory,CR_Core,CR_Core_Memory,CR_Socket,CR_Socket_Memory", word);
-    if (units > 1)
+        if (conf_list_has(all_units, word))
+            units++;
+    if (units > 1) {
         lint_error(lint, RULE_BAD_VALUE, .pair = pair, .advice = "Keep one.",
                    .text = "Only one of CR_CPU, CR_Core and CR_Socket can be given, so Slurm "
                            "refuses the file.",
                    .says = "Bad SelectTypeParameter");
-    else if (units == 1 && !lint->conf->incomplete &&
-             strcmp(conf_select_type(lint->conf), "linear") == 0)
-        lint_want(lint, "SelectType", "select/cons_tres",
-                  (struct lint_finding){RULE_BAD_VALUE, LINT_ERROR, .pair = pair,
-                                        .advice = "Use the plugin that has them.",
-                                        .text = "select/linear takes no CR_CPU, CR_Core or "
-                                                "CR_Socket, so the daemons do not start.",
-                                        .says = "Invalid SelectTypeParameters for select/linear"});
-}
+    } else if (units == 1 && is_linear && !lint->conf->incomplete) {
+        struct lint_finding finding = {
+            .rule = RULE_BAD_VALUE,
+            .severity = LINT_ERROR,
+            .pair = pair,
+            .text =
+                "select/linear takes no CR_CPU, CR_Core or CR_Socket, so the daemons do not start.",
+            .says = "Invalid SelectTypeParameters for select/linear",
+            .advice = "Use the plugin that has them.",
+        };
 
-static void check_plugin_names(struct lint *lint, const struct conf_pair *pair, const char *family,
-                               const char *names)
-{
-    struct texts words = arena_split(lint->arena, pair->value),
-                 known = arena_split(lint->arena, names);
-
-    for (size_t i = 0; i < MIN(words.count, LINT_MAX_PAIRS); i++) {
-        const char *word = words.items[i], *slash = strchr(word, '/'),
-                   *name = slash ? slash + 1 : word;
-        const char *nearest = spelling_nearest(name, known);
-
-        if (!nearest)
-            continue;
-
-        const char *meant = lint_text(lint, "%s/%s", family, nearest);
-        bool may_be_bare = lint->release > 2411 || !conf_list_has("select,proctrack,sched", family);
-        if (strcmp(word, meant) != 0 && !(may_be_bare && strcmp(word, nearest) == 0) &&
-            strcasecmp(name, "none") != 0)
-            lint_error(
-                lint, RULE_BAD_VALUE, .pair = pair, .fix = swap_word(lint, pair, word, meant),
-                .text = lint_text(lint, "Slurm has no plugin %.60s, so it does not start.", word),
-                .says = lint_text(lint, "Couldn't find the specified plugin name for %.60s", word),
-                .advice = lint_text(lint, "Did you mean %s?", meant));
+        lint_want(lint, "SelectType", "select/cons_tres", finding);
     }
 }
 
-static void check_plugins(struct lint *lint)
+/* Report a word of the pair's value that is a near miss of one of the family's plugins. */
+static void check_plugin_name(struct lint *lint, const struct conf_pair *pair,
+                              const struct plugin_family *family, const char *word)
 {
-    for (size_t i = 0; i < COUNT_OF(plugins); i++)
-        if (conf_setting(lint->conf, plugins[i].key))
-            check_plugin_names(lint, conf_setting(lint->conf, plugins[i].key), plugins[i].family,
-                               plugins[i].names);
-    for (size_t i = 0; i < COUNT_OF(plugin_ages); i++) {
-        const struct conf_pair *pair = conf_setting(lint->conf, plugin_ages[i].key);
-        const char *heir = plugin_ages[i].heir;
+    const char *slash = strchr(word, '/');
+    const char *name = slash ? slash + 1 : word;
+    const char *nearest = spelling_nearest(name, arena_split(lint->arena, family->names));
 
-        if (pair && strcasecmp(pair->value, plugin_ages[i].name) == 0 &&
-            (lint->release < plugin_ages[i].since ||
-             (plugin_ages[i].until && lint->release > plugin_ages[i].until)))
-            lint_error(lint, RULE_NOT_IN_RELEASE, .pair = pair,
-                       .text = lint_text(lint, "Slurm %s does not start with %s.",
-                                         conf_release_name(lint->release).text, pair->value),
-                       .advice = heir ? "Replace it." : "Delete it.",
-                       .fix = heir ? lint_with(lint, pair, heir) : "");
-    }
+    if (!nearest || strcasecmp(name, "none") == 0)
+        return;
+
+    const char *meant = lint_text(lint, "%s/%s", family->family, nearest);
+    bool may_be_bare =
+        lint->release > 2411 || !conf_list_has("select,proctrack,sched", family->family);
+    if (strcmp(word, meant) == 0 || (may_be_bare && strcmp(word, nearest) == 0))
+        return;
+    lint_error(lint, RULE_BAD_VALUE, .pair = pair, .fix = swap_word(lint, pair, word, meant),
+               .text = lint_text(lint, "Slurm has no plugin %.60s, so it does not start.", word),
+               .says = lint_text(lint, "Couldn't find the specified plugin name for %.60s", word),
+               .advice = lint_text(lint, "Did you mean %s?", meant));
 }
 
+/* Check each plugin that the family's setting names. */
+static void check_plugin_names(struct lint *lint, const struct plugin_family *family)
+{
+    const struct conf_pair *pair = conf_setting(lint->conf, family->key);
+
+    if (!pair)
+        return;
+
+    struct texts words = arena_split(lint->arena, pair->value);
+    for (size_t i = 0; i < MIN(words.count, LINT_MAX_PAIRS); i++)
+        check_plugin_name(lint, pair, family, words.items[i]);
+}
+
+/* Report this plugin if it is chosen, and the release does not have it. */
+static void check_plugin_age(struct lint *lint, const struct plugin_age *plugin)
+{
+    const struct conf_pair *pair = conf_setting(lint->conf, plugin->key);
+    bool is_gone = plugin->until && lint->release > plugin->until;
+
+    if (!pair || strcasecmp(pair->value, plugin->name) != 0)
+        return;
+    if (lint->release >= plugin->since && !is_gone)
+        return;
+
+    struct lint_finding finding = {
+        .rule = RULE_NOT_IN_RELEASE,
+        .severity = LINT_ERROR,
+        .pair = pair,
+        .text = lint_text(lint, "Slurm %s does not start with %s.",
+                          conf_release_name(lint->release).text, pair->value),
+        .advice = "Delete it.",
+        .fix = "",
+    };
+    if (plugin->replacement) {
+        finding.advice = "Replace it.";
+        finding.fix = lint_with(lint, pair, plugin->replacement);
+    }
+    lint_add(lint, finding);
+}
+
+/* Return true if only one of PreemptType and PreemptMode switches preemption on.  Either may be
+ * NULL. */
+static bool preemption_is_half_on(const struct conf_pair *type, const struct conf_pair *mode)
+{
+    const char *modes = conf_text(mode, "");
+
+    if (!type || strcasestr(type->value, "none"))
+        return conf_list_has(modes, "cancel") || conf_list_has(modes, "requeue") ||
+               conf_list_has(modes, "suspend");
+    if (!text_after(type->value, "preempt/"))
+        return false;
+    return !mode || conf_list_has("off,gang", modes);
+}
+
+/* Report a PreemptMode that Slurm refuses, by itself or beside this PreemptType. */
 static void check_preemption(struct lint *lint)
 {
-    const struct conf_pair *mode = conf_setting(lint->conf, "PreemptMode"),
-                           *type = conf_setting(lint->conf, "PreemptType");
-    const char *modes = conf_text(mode, "");
-    bool has_type = type && !strcasestr(type->value, "none"),
-         acts = conf_list_has(modes, "cancel") || conf_list_has(modes, "requeue") ||
-                conf_list_has(modes, "suspend");
+    const struct conf_pair *mode = conf_setting(lint->conf, "PreemptMode");
+    const struct conf_pair *type = conf_setting(lint->conf, "PreemptType");
 
-    if (strcasecmp(modes, "suspend") == 0)
+    if (mode && strcasecmp(mode->value, "suspend") == 0) {
         lint_error(lint, RULE_BAD_VALUE, .pair = mode,
                    .text =
                        "Only gang scheduling resumes a suspended job, so Slurm refuses the file.",
                    .says = "PreemptMode=SUSPEND requires GANG too", .advice = "Add GANG.",
                    .fix = lint_with(lint, mode, "SUSPEND,GANG"));
-    else if ((acts && !has_type) || (has_type && text_after(type->value, "preempt/") &&
-                                     (!mode || conf_list_has("off,gang", modes))))
-        lint_error(lint, RULE_BAD_VALUE, .pair = type ?: mode,
+    } else if (preemption_is_half_on(type, mode)) {
+        const struct conf_pair *pair = type ? type : mode;
+
+        lint_error(lint, RULE_BAD_VALUE, .pair = pair,
                    .text = "Only one of PreemptType and PreemptMode switches preemption on, so "
                            "Slurm refuses the file.",
                    .says = "PreemptType and PreemptMode values incompatible",
                    .advice = "Set both, or neither.");
+    }
 }
 
+/* Report a host list that the reader could not use, or whose suffix this release refuses. */
 static void check_list(struct lint *lint, const struct conf_names *list)
 {
     const struct conf_pair *pair = list->pair;
@@ -272,7 +340,7 @@ void lint_values(struct lint *lint)
         if (line->is_record)
             check_record(lint, line);
     for (size_t i = 0; i < COUNT_OF(choices); i++)
-        if (choices[i].section == CONF_GLOBAL && conf_setting(conf, choices[i].key))
+        if (choices[i].section == CONF_GLOBAL)
             check_choice(lint, conf_setting(conf, choices[i].key), &choices[i]);
     list_each (list, conf->odd_lists)
         check_list(lint, list);
@@ -280,6 +348,9 @@ void lint_values(struct lint *lint)
     check_time(lint, conf_setting(conf, "PriorityMaxAge"));
     check_controllers(lint);
     check_units(lint);
-    check_plugins(lint);
+    for (size_t i = 0; i < COUNT_OF(plugins); i++)
+        check_plugin_names(lint, &plugins[i]);
+    for (size_t i = 0; i < COUNT_OF(plugin_ages); i++)
+        check_plugin_age(lint, &plugin_ages[i]);
     check_preemption(lint);
 }

@@ -1,10 +1,11 @@
-/* From lines to partitions and devices, and the nodes that each has. */
+/* This file makes partitions and devices from lines, and finds the nodes that each has. */
 #include "slurm/conf/parts.h"
 
 #include <string.h>
 #include <strings.h>
 
-/* DEFAULT lines add up.  Returns whether the line is one. */
+/* Give the line what it inherits.  If it is a DEFAULT line, add its values to `defaults` for the
+ * lines that follow, and return true. */
 static bool inherit(struct conf *conf, struct conf_line *line, struct conf_pairs *defaults)
 {
     struct conf_pairs merged = {0};
@@ -12,69 +13,94 @@ static bool inherit(struct conf *conf, struct conf_line *line, struct conf_pairs
     line->inherited = *defaults;
     if (strcasecmp(conf_line_name(line), "DEFAULT") != 0)
         return false;
-    list_each (key, conf->keys.names[line->section])
-        if (conf_get(line, key))
-            list_add(conf->arena, merged, conf_get(line, key));
+    list_each (key, conf->keys.names[line->section]) {
+        const struct conf_pair *pair = conf_get(line, key);
+
+        if (pair)
+            list_add(conf->arena, merged, pair);
+    }
     *defaults = merged;
     return true;
 }
 
-static void take_in(struct conf *conf, struct conf_nodes *list, struct conf_node *node)
+/* Add the node to the list that is being built, unless it is there already. */
+static void add_node(struct conf *conf, struct conf_nodes *list, struct conf_node *node)
 {
     if (node->mark != list)
         list_add(conf->arena, *list, node);
     node->mark = list;
 }
 
-static void take_in_all(struct conf *conf, const struct conf_pair *pair, struct conf_nodes *list,
-                        struct conf_nodes nodes)
+/* Add these nodes, which `pair` asks for, unless that would exceed the budget for names. */
+static void add_nodes(struct conf *conf, const struct conf_pair *pair, struct conf_nodes *list,
+                      struct conf_nodes nodes)
 {
     if (conf_spend(conf, pair, nodes.count, CONF_MAX_NODES))
         list_each (node, nodes)
-            take_in(conf, list, node);
+            add_node(conf, list, node);
 }
 
-static void take_in_feature(struct conf *conf, struct conf_partition *set,
-                            const struct conf_pair *feature)
+/* Add to a node set the nodes that have its feature. */
+static void add_nodes_with_feature(struct conf *conf, struct conf_partition *set,
+                                   const struct conf_pair *feature)
 {
     if (!conf_spend(conf, feature, conf->groups.count, CONF_MAX_NODES))
         return;
     list_each (group, conf->groups) {
-        const struct conf_line *line = group->line;
-        const struct conf_pair *features = conf_own(line, "Feature") ?: conf_own(line, "Features") ?: conf_get(line, "Feature") ?: conf_get(line, "Features");
+        const struct conf_pair *features = conf_own_either(group->line, "Feature", "Features");
 
+        if (!features)
+            features = conf_get_either(group->line, "Feature", "Features");
         if (conf_list_has(conf_text(features, NULL), feature->value))
-            take_in_all(conf, feature, &set->nodes, group->nodes);
+            add_nodes(conf, feature, &set->nodes, group->nodes);
     }
 }
 
-static struct conf_partition *new_partition(struct conf *conf, const struct conf_line *line,
-                                            struct namemap *index)
+/* Add to a partition or node set the nodes and sets that its Nodes= names.  The pair may be NULL.
+ */
+static void add_named_nodes(struct conf *conf, struct conf_partition *partition,
+                            const struct conf_pair *pair)
 {
-    struct conf_partition *partition = ARENA_NEW(conf->arena, struct conf_partition);
-    const struct conf_pair *nodes = conf_get(line, "Nodes"), *feature = conf_own(line, "Feature");
-    bool all = strcasecmp(conf_text(nodes, ""), "ALL") == 0;
-    struct texts names = conf_expand(conf, all ? NULL : nodes, CONF_MAX_NODES);
+    if (strcasecmp(conf_text(pair, ""), "ALL") == 0) {
+        add_nodes(conf, pair, &partition->nodes, conf->nodes);
+        return;
+    }
 
-    partition->line = line;
-    partition->name = conf_line_name(line);
-    if (all)
-        take_in_all(conf, nodes, &partition->nodes, conf->nodes);
+    struct texts names = conf_expand(conf, pair, CONF_MAX_NODES);
     list_each (name, names) {
         const struct conf_partition *set = namemap_get(&conf->node_set_names, name);
         struct conf_node *node = conf_find_node(conf, name);
 
         if (node)
-            take_in(conf, &partition->nodes, node);
+            add_node(conf, &partition->nodes, node);
         else if (set)
-            take_in_all(conf, nodes, &partition->nodes, set->nodes);
+            add_nodes(conf, pair, &partition->nodes, set->nodes);
         else
-            list_add(conf->arena, partition->strangers, name);
+            list_add(conf->arena, partition->unknown_names, name);
     }
+}
+
+/* Return the partition or node set that the line declares, and enter its name in `index`. */
+static struct conf_partition *new_partition(struct conf *conf, const struct conf_line *line,
+                                            struct namemap *index)
+{
+    struct conf_partition *partition = ARENA_NEW(conf->arena, struct conf_partition);
+    const struct conf_pair *feature = conf_own(line, "Feature");
+
+    partition->line = line;
+    partition->name = conf_line_name(line);
+    add_named_nodes(conf, partition, conf_get(line, "Nodes"));
     if (feature)
-        take_in_feature(conf, partition, feature);
+        add_nodes_with_feature(conf, partition, feature);
     partition->namesake = namemap_claim(conf->arena, index, partition->name, partition);
     return partition;
+}
+
+static void add_node_set(struct conf *conf, const struct conf_line *line)
+{
+    struct conf_partition *set = new_partition(conf, line, &conf->node_set_names);
+
+    list_add(conf->arena, conf->node_sets, set);
 }
 
 static void add_partition(struct conf *conf, const struct conf_line *line)
@@ -83,13 +109,15 @@ static void add_partition(struct conf *conf, const struct conf_line *line)
 
     list_add(conf->arena, conf->partitions, partition);
     list_each (node, partition->nodes)
-        partition->has_plain_nodes |= node->group->gpus == 0;
+        if (node->group->gpus == 0)
+            partition->has_plain_nodes = true;
     if (!partition->namesake)
         list_each (node, partition->nodes)
             list_add(conf->arena, node->partitions, partition);
 }
 
-/* Slurm only searches this list, so it may be far longer than the cluster. */
+/* Find the nodes that a line of gres.conf names.  Slurm only searches this list, so it may be far
+ * longer than the cluster, and then we search it too. */
 static void find_device_nodes(struct conf *conf, struct conf_device *device)
 {
     const struct conf_pair *pair = device->line->pairs.items[0];
@@ -98,37 +126,47 @@ static void find_device_nodes(struct conf *conf, struct conf_device *device)
     char name[HOSTLIST_NAME_SIZE];
 
     if (only) {
-        take_in(conf, &device->nodes, only);
+        add_node(conf, &device->nodes, only);
         return;
     }
     if (!conf_parse_list(conf, pair, pair->value, &list) ||
         !conf_spend(conf, pair, MIN(list.count, conf->nodes.count), CONF_MAX_NODES))
         return;
 
-    bool search = list.count > MAX(conf->nodes.count, CONF_MAX_NODES / 16);
-    for (uint64_t i = 0; i < (search ? conf->nodes.count : list.count); i++) {
-        struct conf_node *node =
-            search ? conf->nodes.items[i] : conf_find_node(conf, hostlist_name(&list, i, name));
+    if (list.count > MAX(conf->nodes.count, CONF_MAX_NODES / 16)) {
+        list_each (node, conf->nodes)
+            if (hostlist_find(&list, node->name, NULL))
+                add_node(conf, &device->nodes, node);
+        return;
+    }
+    for (uint64_t i = 0; i < list.count; i++) {
+        struct conf_node *node = conf_find_node(conf, hostlist_name(&list, i, name));
 
-        if (node && (!search || hostlist_find(&list, node->name, NULL)))
-            take_in(conf, &device->nodes, node);
+        if (node)
+            add_node(conf, &device->nodes, node);
     }
 }
 
 static void add_device(struct conf *conf, const struct conf_line *line)
 {
     struct conf_device *device = ARENA_NEW(conf->arena, struct conf_device);
-    const struct conf_pair *single = conf_own(line, "File") ?: conf_own(line, "Files");
+    const struct conf_pair *file = conf_own_either(line, "File", "Files");
     struct reading count = conf_parse_count(conf_text(conf_own(line, "Count"), ""));
 
     device->line = line;
     device->name = conf_text(conf_own(line, "Name"), "");
     device->type = conf_text(conf_own(line, "Type"), NULL);
     device->for_all = conf_line_is(line, "Name");
-    device->file = single ?: conf_own(line, "MultipleFiles");
-    device->cores = conf_own(line, "Cores") ?: conf_own(line, "CPUs");
-    device->files = conf_expand(conf, device->file, CONF_MAX_DEVICES);
-    device->count = single ? device->files.count : 1;
+    device->cores = conf_own_either(line, "Cores", "CPUs");
+    if (file) {
+        device->file = file;
+        device->files = conf_expand(conf, file, CONF_MAX_DEVICES);
+        device->count = device->files.count;
+    } else {
+        device->file = conf_own(line, "MultipleFiles");
+        device->files = conf_expand(conf, device->file, CONF_MAX_DEVICES);
+        device->count = 1;
+    }
     if (count.known && (!device->file || conf_gres_is_share(device->name)))
         device->count = count.value;
     list_add(conf->arena, conf->devices, device);
@@ -143,21 +181,26 @@ static void add_device(struct conf *conf, const struct conf_line *line)
 /* Sets and partitions may name nodes that come later, so each kind of record has its own pass. */
 void conf_build(struct conf *conf)
 {
-    static const enum conf_section passes[] = {CONF_NODE, CONF_NODE_SET, CONF_PARTITION, CONF_GRES};
+    static const struct {
+        enum conf_section section;
+        bool has_defaults;
+        void (*add)(struct conf *conf, const struct conf_line *line);
+    } passes[] = {
+        {CONF_NODE, true, conf_add_group},
+        {CONF_NODE_SET, false, add_node_set},
+        {CONF_PARTITION, true, add_partition},
+        {CONF_GRES, false, add_device},
+    };
 
-    for (size_t pass = 0; pass < COUNT_OF(passes); pass++) {
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
         struct conf_pairs defaults = {0};
 
         list_each (line, conf->lines) {
-            if (!line->is_record || line->section != passes[pass])
+            if (!line->is_record || line->section != passes[i].section)
                 continue;
-            if (line->section == CONF_GRES)
-                add_device(conf, line);
-            else if (line->section == CONF_NODE_SET)
-                list_add(conf->arena, conf->node_sets,
-                         new_partition(conf, line, &conf->node_set_names));
-            else if (!inherit(conf, line, &defaults))
-                (line->section == CONF_NODE ? conf_add_group : add_partition)(conf, line);
+            if (passes[i].has_defaults && inherit(conf, line, &defaults))
+                continue;
+            passes[i].add(conf, line);
         }
     }
 }
@@ -169,16 +212,18 @@ struct conf_node *conf_find_node(const struct conf *conf, const char *name)
 
 const struct conf_node *conf_find_host(const struct conf *conf, const char *name)
 {
-    const struct conf_node *named = conf_find_node(conf, name), *hosted = NULL;
-    size_t count = 0;
+    const struct conf_node *found = conf_find_node(conf, name);
 
+    if (found)
+        return found;
     list_each (node, conf->nodes) {
-        if (strcmp(node->hostname, name) == 0) {
-            hosted = node;
-            count++;
-        }
+        if (strcmp(node->hostname, name) != 0)
+            continue;
+        if (found)
+            return NULL;
+        found = node;
     }
-    return named ?: count == 1 ? hosted : NULL;
+    return found;
 }
 
 struct conf_partition *conf_find_partition(const struct conf *conf, const char *name)
@@ -190,8 +235,10 @@ struct conf_devices conf_devices_of(const struct conf *conf, const struct conf_n
 {
     struct conf_devices devices = {0};
 
-    if (conf->devices_for_all.count == 0 || node->devices.count == 0)
-        return node->devices.count > 0 ? node->devices : conf->devices_for_all;
+    if (node->devices.count == 0)
+        return conf->devices_for_all;
+    if (conf->devices_for_all.count == 0)
+        return node->devices;
     list_each (device, conf->devices_for_all)
         list_add(conf->arena, devices, device);
     list_each (device, node->devices)
@@ -203,7 +250,13 @@ const struct conf_pair *conf_autodetect_of(const struct conf *conf, const struct
 {
     const struct conf_pair *pair = conf_setting(conf, "AutoDetect");
 
-    list_each (device, node->devices)
-        pair = conf_own(device->line, "AutoDetect") ?: pair;
-    return pair && strcasecmp(pair->value, "off") != 0 ? pair : NULL;
+    list_each (device, node->devices) {
+        const struct conf_pair *own = conf_own(device->line, "AutoDetect");
+
+        if (own)
+            pair = own;
+    }
+    if (pair && strcasecmp(pair->value, "off") == 0)
+        return NULL;
+    return pair;
 }

@@ -11,6 +11,8 @@
 
 #include "slurm/conf/value.h"
 
+#define CONF_BOM "\xef\xbb\xbf" /* the byte-order mark that some editors put first */
+
 enum { CONF_MAX_NODES = 1 << 20, CONF_MAX_DEVICES = 1024 };
 
 enum conf_kind { SLURM_CONF, GRES_CONF, CGROUP_CONF, ACCT_GATHER_CONF, CONF_KIND_COUNT };
@@ -92,17 +94,17 @@ struct conf_node {
     const struct conf_node *namesake, *twin;
     struct conf_devices devices; /* only the lines that name it; see conf_devices_of() */
     struct conf_partitions partitions;
-    const void *mark; /* the last list that took it in */
+    const void *mark; /* the last list that it was added to */
 };
 
-/* Or a node set. */
+/* A partition or a node set. */
 struct conf_partition {
     const struct conf_line *line;
     const char *name;
     struct conf_nodes nodes;
-    bool has_plain_nodes;   /* without GPUs */
-    struct texts strangers; /* names that are no node's */
-    const struct conf_partition *namesake;
+    bool has_plain_nodes;                  /* without GPUs */
+    struct texts unknown_names;            /* those in Nodes= that are no node's or node set's */
+    const struct conf_partition *namesake; /* an earlier one of this name */
 };
 
 /* A line of gres.conf that declares a resource. */
@@ -143,59 +145,79 @@ struct conf_source {
     unsigned release;
 };
 
-/* NULL only if slurm.conf itself cannot be read. */
+/* Read slurm.conf, the files beside it and all that they include.  Return NULL only if slurm.conf
+ * itself cannot be read. */
 struct conf *conf_read(struct arena *arena, const struct conf_source *source, struct err *err);
 
-/* `preferred` unless it is NULL or empty, else $SLURM_CONF or the first of the usual places that
- * exists.  NULL if there is none. */
+/* Return the path of this machine's slurm.conf: `preferred` unless it is NULL or empty, else
+ * $SLURM_CONF or the first of the usual places that exists.  Return NULL if there is none. */
 const char *conf_installed_path(const char *preferred);
 
-/* Those of PluginDir, or else the usual places. */
+/* Return the folders of Slurm's plugins: those of PluginDir, or else the usual places. */
 struct texts conf_plugin_folders(const struct conf *conf);
 
-/* The file `name` in the folder of `path`. */
+/* Return the path of the file `name` in the folder of `path`.  An absolute `name` stays as it is.
+ */
 const char *conf_beside(struct arena *arena, const char *path, const char *name);
 
-/* Keys are spelled as in keys.c.  All of these give NULL for one that is not set. */
+/* These return the last pair with this key, which must be spelled as in keys.c, or NULL if there is
+ * none.  conf_setting() looks at the pairs that stand alone on a line, and conf_own() at those of
+ * one line.  conf_get() goes on to what that line inherits from DEFAULT lines. */
 const struct conf_pair *conf_setting(const struct conf *conf, const char *key);
 const struct conf_pair *conf_own(const struct conf_line *line, const char *key);
-const struct conf_pair *conf_get(const struct conf_line *line, const char *key); /* or inherited */
+const struct conf_pair *conf_get(const struct conf_line *line, const char *key);
 
+/* These do the same for `key`, and if the line lacks it, for `other`. */
+const struct conf_pair *conf_own_either(const struct conf_line *line, const char *key,
+                                        const char *other);
+const struct conf_pair *conf_get_either(const struct conf_line *line, const char *key,
+                                        const char *other);
+
+/* Return the pair's value, or `fallback` if the pair is NULL. */
 static inline const char *conf_text(const struct conf_pair *pair, const char *fallback)
 {
-    return pair ? pair->value : fallback;
+    if (!pair)
+        return fallback;
+    return pair->value;
 }
 
+/* Return the pair's number, or `fallback` if the pair is NULL or Slurm would refuse its value. */
 static inline uint64_t conf_number(const struct conf_pair *pair, uint64_t fallback)
 {
-    return pair && pair->fault == CONF_FINE ? pair->number : fallback;
+    if (!pair || pair->fault != CONF_FINE)
+        return fallback;
+    return pair->number;
 }
 
-/* The first pair's value: what a record is called. */
+/* Return the first pair's value, which is what a record is called.  The line must have a pair. */
 const char *conf_line_name(const struct conf_line *line);
 
-/* Whether it starts with this key. */
+/* Return true if the line starts with this key. */
 bool conf_line_is(const struct conf_line *line, const char *key);
 
+/* These return the first node or partition of this name, or NULL. */
 struct conf_node *conf_find_node(const struct conf *conf, const char *name);
 struct conf_partition *conf_find_partition(const struct conf *conf, const char *name);
 
-/* The node of this NodeName, or else the only one with this NodeHostname. */
+/* Return the node of this NodeName, or else the only one with this NodeHostname, or NULL. */
 const struct conf_node *conf_find_host(const struct conf *conf, const char *name);
 
-/* The lines of gres.conf that this node's slurmd takes in. */
+/* Return the lines of gres.conf that this node's slurmd takes in.  Each call may make a new list.
+ */
 struct conf_devices conf_devices_of(const struct conf *conf, const struct conf_node *node);
 
-/* The AutoDetect that holds for the node, unless that is off. */
+/* Return the AutoDetect that holds for the node, or NULL if there is none or it is off. */
 const struct conf_pair *conf_autodetect_of(const struct conf *conf, const struct conf_node *node);
 
-/* SelectType and its parameters, with the release's defaults. */
+/* These return SelectType, less its "select/", and SelectTypeParameters, or the release's defaults.
+ */
 const char *conf_select_type(const struct conf *conf);
 const char *conf_select_parameters(const struct conf *conf);
 
+/* Return true if SelectTypeParameters makes memory a resource that jobs are given. */
 bool conf_schedules_memory(const struct conf *conf);
 
-/* Whether a setting's value has this text in it, in any case, which is how Slurm finds most
+/* Return true if a setting's value has this text in it, in any case, which is how Slurm finds most
  * plugins and parameters. */
 bool conf_mentions(const struct conf *conf, const char *key, const char *text);
 

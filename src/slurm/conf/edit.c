@@ -8,19 +8,27 @@
 #include "slurm/conf/keyvalue.h"
 #include "slurm/hostlist.h"
 
-/* Put `pair` where `key` first stands, and drop it elsewhere. */
+#define CONTINUATION " \\"
+
+static bool has_key(const char *word, const struct keyvalue_span *span, const char *key)
+{
+    return span->key_length == strlen(key) && strncasecmp(word, key, span->key_length) == 0;
+}
+
+/* Return the line with `pair` where `key` first stands, or else at the end, and without the key's
+ * other pairs.  With a NULL `pair`, all of them go. */
 static const char *rewrite(struct arena *arena, const char *text, const char *key, const char *pair)
 {
     struct buf out = {0};
+    const char *at = text;
 
-    for (const char *at = text; *at;) {
-        const char *word = at + strspn(at, KEYVALUE_BLANKS);
+    while (*at) {
+        const char *word = keyvalue_skip_blanks(at);
         struct keyvalue_span span;
         bool is_pair = keyvalue_match(word, &span) != KEYVALUE_NO_PAIR;
         const char *end = is_pair ? span.end : word + strcspn(word, KEYVALUE_BLANKS);
 
-        if (!is_pair || span.key_length != strlen(key) ||
-            strncasecmp(word, key, span.key_length) != 0) {
+        if (!is_pair || !has_key(word, &span, key)) {
             buf_append(&out, at, (size_t)(end - at));
         } else if (pair) {
             buf_printf(&out, "%.*s%s", (int)(word - at), at, pair);
@@ -28,16 +36,23 @@ static const char *rewrite(struct arena *arena, const char *text, const char *ke
         }
         at = end;
     }
-    if (pair)
-        buf_printf(&out, "%s%s", out.size > 0 ? " " : "", pair);
+    if (pair) {
+        if (out.size > 0)
+            buf_puts(&out, " ");
+        buf_puts(&out, pair);
+    }
     return arena_take(arena, &out);
 }
 
 const char *conf_edit_set(struct arena *arena, const char *text, const char *key, const char *value)
 {
-    const char *quote = !*value || strpbrk(value, KEYVALUE_BLANKS) ? "\"" : "";
+    const char *pair;
 
-    return rewrite(arena, text, key, arena_format(arena, "%s=%s%s%s", key, quote, value, quote));
+    if (!*value || strpbrk(value, KEYVALUE_BLANKS))
+        pair = arena_format(arena, "%s=\"%s\"", key, value);
+    else
+        pair = arena_format(arena, "%s=%s", key, value);
+    return rewrite(arena, text, key, pair);
 }
 
 const char *conf_edit_number(struct arena *arena, const char *text, const char *key, uint64_t value)
@@ -53,16 +68,18 @@ const char *conf_edit_drop(struct arena *arena, const char *text, const char *ke
 const char *conf_edit_shape(struct arena *arena, const struct conf_line *line, const char *text,
                             unsigned sockets, unsigned cores, unsigned threads)
 {
-    bool by_board = conf_get(line, "SocketsPerBoard") != NULL;
-
-    if (conf_get(line, "CPUs") || conf_get(line, "Procs"))
-        text = conf_edit_number(arena, conf_edit_drop(arena, text, "Procs"), "CPUs",
-                                (uint64_t)sockets * cores * threads);
+    if (conf_get_either(line, "CPUs", "Procs")) {
+        text = conf_edit_drop(arena, text, "Procs");
+        text = conf_edit_number(arena, text, "CPUs", (uint64_t)sockets * cores * threads);
+    }
     if (conf_get(line, "Boards"))
         text = conf_edit_set(arena, text, "Boards", "1");
-    if (by_board)
+    if (conf_get(line, "SocketsPerBoard")) {
         text = conf_edit_drop(arena, text, "Sockets");
-    text = conf_edit_number(arena, text, by_board ? "SocketsPerBoard" : "Sockets", sockets);
+        text = conf_edit_number(arena, text, "SocketsPerBoard", sockets);
+    } else {
+        text = conf_edit_number(arena, text, "Sockets", sockets);
+    }
     text = conf_edit_number(arena, text, "CoresPerSocket", cores);
     return conf_edit_number(arena, text, "ThreadsPerCore", threads);
 }
@@ -82,8 +99,10 @@ const char *conf_edit_replace(struct arena *arena, const struct conf_pair *pair,
     const char *text = pair->line->text;
     unsigned start = pair->start;
 
-    while (!*replacement && start > 0 && strchr(KEYVALUE_BLANKS, text[start - 1]))
-        start--;
+    /* A pair that is dropped takes the blanks before it along. */
+    if (!*replacement)
+        while (start > 0 && strchr(KEYVALUE_BLANKS, text[start - 1]))
+            start--;
     return arena_format(arena, "%.*s%s%s", (int)start, text, replacement, text + pair->end);
 }
 
@@ -91,7 +110,9 @@ const char *conf_list_with(struct arena *arena, const char *list, const char *wo
 {
     if (!list || !*list)
         return word;
-    return !*word || conf_list_has(list, word) ? list : arena_format(arena, "%s,%s", list, word);
+    if (!*word || conf_list_has(list, word))
+        return list;
+    return arena_format(arena, "%s,%s", list, word);
 }
 
 const char *conf_list_without(struct arena *arena, const char *list, const char *word)
@@ -99,9 +120,13 @@ const char *conf_list_without(struct arena *arena, const char *list, const char 
     struct texts words = arena_split(arena, list);
     struct buf kept = {0};
 
-    list_each (other, words)
-        if (strcasecmp(other, word) != 0)
-            buf_printf(&kept, "%s%s", kept.size > 0 ? "," : "", other);
+    list_each (other, words) {
+        if (strcasecmp(other, word) == 0)
+            continue;
+        if (kept.size > 0)
+            buf_puts(&kept, ",");
+        buf_puts(&kept, other);
+    }
     return arena_take(arena, &kept);
 }
 
@@ -110,35 +135,52 @@ const char *conf_escape(struct arena *arena, const char *text)
     struct buf out = {0};
 
     for (; *text; text++) {
-        buf_repeat(&out, '\\', *text == '#' || *text == '\\');
+        if (*text == '#' || *text == '\\')
+            buf_puts(&out, "\\");
         buf_append(&out, text, 1);
     }
     return arena_take(arena, &out);
+}
+
+/* Return the length of the words and pairs at `text` that fit in `columns`, with room for a
+ * backslash if more follow.  The first is taken even if it does not fit. */
+static size_t fitting_length(const char *text, size_t columns)
+{
+    size_t length = 0;
+
+    while (text[length]) {
+        const char *word = keyvalue_skip_blanks(text + length);
+        const char *end = word + strcspn(word, KEYVALUE_BLANKS);
+        struct keyvalue_span span;
+
+        if (keyvalue_match(word, &span) == KEYVALUE_PAIR)
+            end = span.end;
+
+        size_t needed = (size_t)(end - text);
+        if (*end)
+            needed += strlen(CONTINUATION);
+        if (length > 0 && needed > columns)
+            break;
+        length = (size_t)(end - text);
+    }
+    return length;
 }
 
 struct texts conf_continue(struct arena *arena, const char *text, size_t columns)
 {
     struct texts rows = {0};
 
-    while (*(text += strspn(text, KEYVALUE_BLANKS))) {
-        size_t length = 0;
+    text = keyvalue_skip_blanks(text);
+    while (*text) {
+        size_t length = fitting_length(text, columns);
+        const char *ending = text[length] ? CONTINUATION : "";
+        char *row = arena_format(arena, "%.*s%s", (int)length, text, ending);
 
-        for (const char *at = text; *at;) {
-            struct keyvalue_span span;
-
-            at += strspn(at, KEYVALUE_BLANKS);
-            at = keyvalue_match(at, &span) == KEYVALUE_PAIR ? span.end
-                                                            : at + strcspn(at, KEYVALUE_BLANKS);
-            if (length > 0 && (size_t)(at - text) + (*at ? 2 : 0) > columns)
-                break;
-            length = (size_t)(at - text);
-        }
-
-        char *row = arena_format(arena, "%.*s%s", (int)length, text, text[length] ? " \\" : "");
-        for (char *tab = row; (tab = strchr(tab, '\t'));)
-            *tab = ' ';
+        for (char *at = row; *at; at++)
+            if (*at == '\t')
+                *at = ' ';
         list_add(arena, rows, row);
-        text += length;
+        text = keyvalue_skip_blanks(text + length);
     }
     return rows;
 }
@@ -168,8 +210,10 @@ const char *conf_source_row(struct arena *arena, const struct conf_line *line, u
     const char *at = line->source;
 
     for (unsigned skipped = line->row; skipped < row; skipped++)
-        at = text_next_line(at) ?: "";
+        at = text_or(text_next_line(at), "");
 
     size_t length = strcspn(at, "\n");
-    return arena_copy(arena, at, length - (length > 0 && at[length - 1] == '\r'));
+    if (length > 0 && at[length - 1] == '\r')
+        length--;
+    return arena_copy(arena, at, length);
 }

@@ -1,7 +1,6 @@
-/* Every key that Slurm's parser has known, by release. */
+/* This file lists every key that Slurm's parser has known, by release. */
 #include "slurm/conf/keys.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -195,21 +194,29 @@ unsigned conf_release_after(unsigned release)
     return 0;
 }
 
+/* Add a key for each of the names in a row of the table. */
+static void load_row(struct arena *arena, struct conf_keys *keys, const struct conf_key *row)
+{
+    const char *at = row->name;
+
+    keys->by_name[row->section].ignores_case = true;
+    while (*at) {
+        struct conf_key *key = ARENA_NEW(arena, struct conf_key);
+        size_t length = strcspn(at, " ");
+
+        *key = *row;
+        key->name = arena_copy(arena, at, length);
+        namemap_claim(arena, &keys->by_name[row->section], key->name, key);
+        list_add(arena, keys->names[row->section], key->name);
+        at += length;
+        at += strspn(at, " ");
+    }
+}
+
 void conf_keys_load(struct arena *arena, struct conf_keys *keys)
 {
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        enum conf_section section = rows[i].section;
-
-        keys->by_name[section].ignores_case = true;
-        for (const char *at = rows[i].name; *(at += strspn(at, " ")); at += strcspn(at, " ")) {
-            struct conf_key *key = ARENA_NEW(arena, struct conf_key);
-
-            *key = rows[i];
-            key->name = arena_copy(arena, at, strcspn(at, " "));
-            namemap_claim(arena, &keys->by_name[section], key->name, key);
-            list_add(arena, keys->names[section], key->name);
-        }
-    }
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        load_row(arena, keys, &rows[i]);
 }
 
 const struct conf_key *conf_keys_find(const struct conf_keys *keys, enum conf_section section,

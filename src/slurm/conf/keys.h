@@ -12,9 +12,10 @@ enum { CONF_OLDEST = 2011, CONF_NEWEST = 2605, CONF_RELEASE_COUNT = 10 };
 
 extern const unsigned conf_releases[CONF_RELEASE_COUNT];
 
+/* Return the release as people write it: "24.11". */
 struct label conf_release_name(unsigned release);
 
-/* 0 after the newest. */
+/* Return the first release that we know after this one, or 0 after the newest. */
 unsigned conf_release_after(unsigned release);
 
 /* Where a key may stand: at the start of a file's line, or later on a line of one kind. */
@@ -49,9 +50,10 @@ struct conf_keys {
     struct texts names[CONF_SECTION_COUNT];
 };
 
+/* Fill `keys`, which starts zeroed, with the keys of every release. */
 void conf_keys_load(struct arena *arena, struct conf_keys *keys);
 
-/* In any case and of any release.  NULL if there is none. */
+/* Return the section's key of this name, in any case and of any release, or NULL. */
 const struct conf_key *conf_keys_find(const struct conf_keys *keys, enum conf_section section,
                                       const char *name);
 

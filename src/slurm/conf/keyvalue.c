@@ -6,21 +6,56 @@
 
 #include "base/text.h"
 
-bool keyvalue_join(const char *line, struct buf *logical)
+static bool is_blank(char c)
 {
-    for (const char *at = line;; at++) {
+    return c != '\0' && strchr(KEYVALUE_BLANKS, c) != NULL;
+}
+
+bool keyvalue_join(const char *row, struct buf *logical)
+{
+    const char *at = row;
+
+    for (;;) {
         size_t plain = strcspn(at, "\n#\\");
 
         buf_append(logical, at, plain);
-        at += plain;
-        if (*at++ != '\\')
+        if (at[plain] != '\\')
             return false;
 
-        const char *next = at + strspn(at, KEYVALUE_BLANKS);
-        if (!*next || *next == '\n' || (*next == '#' && next > at))
+        const char *escaped = at + plain + 1;
+        const char *next = keyvalue_skip_blanks(escaped);
+        if (!*next || *next == '\n' || (*next == '#' && next > escaped))
             return true;
-        buf_append(logical, at, 1);
+        buf_append(logical, escaped, 1);
+        at = escaped + 1;
     }
+}
+
+unsigned keyvalue_take_line(const char **cursor, struct buf *logical, struct buf *row_ends)
+{
+    unsigned rows = 0;
+    bool continues;
+
+    do {
+        continues = keyvalue_join(*cursor, logical);
+        if (row_ends)
+            buf_append(row_ends, &logical->size, sizeof(logical->size));
+        *cursor = text_next_line(*cursor);
+        rows++;
+    } while (continues && *cursor);
+    return rows;
+}
+
+/* Return the quote that closes the value at `value`, or NULL if it is not in quotes as a whole. */
+static const char *closing_quote(const char *value)
+{
+    if (*value != '"')
+        return NULL;
+
+    const char *quote = strchr(value + 1, '"');
+    if (quote && (!quote[1] || is_blank(quote[1])))
+        return quote;
+    return NULL;
 }
 
 enum keyvalue_match keyvalue_match(const char *text, struct keyvalue_span *span)
@@ -30,26 +65,33 @@ enum keyvalue_match keyvalue_match(const char *text, struct keyvalue_span *span)
     while (isalnum((unsigned char)*at) || *at == '_' || *at == '.')
         at++;
     *span = (struct keyvalue_span){.key_length = (size_t)(at - text)};
-    at += strspn(at, KEYVALUE_BLANKS);
-    if (*at && strchr("+-*/", *at))
-        span->sign = *at++;
-    if (span->key_length == 0 || *at++ != '=')
+    at = keyvalue_skip_blanks(at);
+    if (*at && strchr("+-*/", *at)) {
+        span->sign = *at;
+        at++;
+    }
+    if (span->key_length == 0 || *at != '=')
         return KEYVALUE_NO_PAIR;
-    span->spaced = *at && strchr(KEYVALUE_BLANKS, *at);
-    at += strspn(at, KEYVALUE_BLANKS);
-    span->value = span->end = at;
+    span->spaced = is_blank(at[1]);
+    at = keyvalue_skip_blanks(at + 1);
+
+    const char *quote = closing_quote(at);
+    if (quote) {
+        span->value = at + 1;
+        span->value_length = (size_t)(quote - span->value);
+        span->end = quote + 1;
+    } else {
+        span->value = at;
+        span->value_length = strcspn(at, KEYVALUE_BLANKS);
+        span->end = at + span->value_length;
+    }
     if (!*at)
         return KEYVALUE_NO_VALUE;
-
-    const char *quote = *at == '"' ? strchr(at + 1, '"') : NULL;
-    bool quoted = quote && (!quote[1] || strchr(KEYVALUE_BLANKS, quote[1]));
-    span->value = at + quoted;
-    span->value_length = quoted ? (size_t)(quote - span->value) : strcspn(at, KEYVALUE_BLANKS);
-    span->end = span->value + span->value_length + quoted;
     return KEYVALUE_PAIR;
 }
 
-/* Cut the pair at *cursor out of the line, in place, and move past it. */
+/* Cut the pair at *cursor out of the line, in place, and move to what follows its blanks.  Return
+ * 0, or -1 if no pair with a value stands there. */
 static int take_pair(char **cursor, struct keyvalue *pair, struct err *err)
 {
     struct keyvalue_span span;
@@ -65,7 +107,7 @@ static int take_pair(char **cursor, struct keyvalue *pair, struct err *err)
     if (match == KEYVALUE_NO_VALUE)
         return err_set(err, 0, "%s has no value; write %s=\"\" for an empty one", key, key);
 
-    *cursor = key + (span.end - key) + (*span.end != '\0');
+    *cursor = key + (keyvalue_skip_blanks(span.end) - key);
     key[(size_t)(span.value - key) + span.value_length] = '\0';
     pair->key = key;
     pair->value = span.value;
@@ -83,13 +125,12 @@ int keyvalue_parse(const char *text,
         struct keyvalue pair = {.line = number};
 
         buf_puts(&logical, "");
-        for (bool continues = true; continues && text; number++) {
-            continues = keyvalue_join(text, &logical);
-            text = text_next_line(text);
-        }
+        number += keyvalue_take_line(&text, &logical, NULL);
         if (logical.failed)
             return err_set(err, ENOMEM, "line %u", pair.line);
-        for (char *at = logical.data; *(at += strspn(at, KEYVALUE_BLANKS));)
+
+        char *at = logical.data + strspn(logical.data, KEYVALUE_BLANKS);
+        while (*at)
             if (take_pair(&at, &pair, err) != 0 || visit(&pair, arg, err) != 0)
                 return err_wrap(err, "line %u", pair.line);
     }

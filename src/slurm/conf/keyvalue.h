@@ -2,6 +2,8 @@
 #ifndef SLURM_CONF_KEYVALUE_H
 #define SLURM_CONF_KEYVALUE_H
 
+#include <string.h>
+
 #include "base/buf.h"
 #include "base/err.h"
 
@@ -20,10 +22,21 @@ int keyvalue_parse(const char *text,
                    int (*visit)(const struct keyvalue *pair, void *arg, struct err *err), void *arg,
                    struct err *err);
 
-/* The two steps of that, for a reader that goes on after a failure. */
+/* What follows are the steps of that, for a reader that goes on after a failure. */
 
-/* Append one physical line, less its comment and escapes, and say whether it continues. */
-bool keyvalue_join(const char *line, struct buf *logical);
+/* Append one physical line, less its comment and escapes.  Return true if the next continues it. */
+bool keyvalue_join(const char *row, struct buf *logical);
+
+/* Append the logical line at *cursor to `logical`, less its comments and escapes, and return how
+ * many physical lines it takes.  *cursor moves to the next line, and is NULL after the last. Unless
+ * it is NULL, `row_ends` gets a size_t for each physical line: where that ends in `logical`. */
+unsigned keyvalue_take_line(const char **cursor, struct buf *logical, struct buf *row_ends);
+
+/* Return the first character of `text` that is not a blank. */
+static inline const char *keyvalue_skip_blanks(const char *text)
+{
+    return text + strspn(text, KEYVALUE_BLANKS);
+}
 
 struct keyvalue_span {
     size_t key_length, value_length;
@@ -35,7 +48,7 @@ struct keyvalue_span {
 
 enum keyvalue_match { KEYVALUE_NO_PAIR, KEYVALUE_NO_VALUE, KEYVALUE_PAIR };
 
-/* The pair that starts at `text`, in a joined line. */
+/* Return whether a pair starts at `text`, in a logical line, and if so describe it in `span`. */
 enum keyvalue_match keyvalue_match(const char *text, struct keyvalue_span *span);
 
 #endif

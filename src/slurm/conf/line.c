@@ -1,4 +1,4 @@
-/* From a logical line to its pairs, and finding them again. */
+/* This file cuts a logical line into pairs, and looks pairs up by their key. */
 #include "slurm/conf/parts.h"
 
 #include <string.h>
@@ -10,9 +10,15 @@
 
 enum { MAX_GUESSES = 2000 }; /* each compares with every key */
 
-static const enum conf_section first_sections[CONF_KIND_COUNT] = {CONF_GLOBAL, CONF_GRES_GLOBAL,
-                                                                  CONF_CGROUP, CONF_ACCT_GATHER};
+/* The section of a line's first key, in each kind of file. */
+static const enum conf_section first_sections[CONF_KIND_COUNT] = {
+    [SLURM_CONF] = CONF_GLOBAL,
+    [GRES_CONF] = CONF_GRES_GLOBAL,
+    [CGROUP_CONF] = CONF_CGROUP,
+    [ACCT_GATHER_CONF] = CONF_ACCT_GATHER,
+};
 
+/* The keys that start a record, and the section of the keys that may follow each. */
 static const struct {
     enum conf_section from;
     const char *key;
@@ -24,20 +30,25 @@ static const struct {
     {CONF_GRES_GLOBAL, "Name", CONF_GRES},         {CONF_GRES_GLOBAL, "NodeName", CONF_GRES},
 };
 
-/* A real key in the wrong place is no typo. */
+/* Return the section's key that `name` is probably a misspelling of, or NULL.  A real key in the
+ * wrong place is no misspelling. */
 static const struct conf_key *guess_key(struct conf *conf, enum conf_section section,
                                         const char *name)
 {
-    if (++conf->guesses_spent > MAX_GUESSES)
+    conf->guesses_spent++;
+    if (conf->guesses_spent > MAX_GUESSES)
         return NULL;
     for (enum conf_section other = 0; other < CONF_SECTION_COUNT; other++)
         if (conf_keys_find(&conf->keys, other, name))
             return NULL;
 
     const char *nearest = spelling_nearest(name, conf->keys.names[section]);
-    return nearest ? conf_keys_find(&conf->keys, section, nearest) : NULL;
+    if (!nearest)
+        return NULL;
+    return conf_keys_find(&conf->keys, section, nearest);
 }
 
+/* Return the pair that starts at `at` in the line, with its key looked up and its value parsed. */
 static struct conf_pair *new_pair(struct conf *conf, const struct conf_line *line, const char *at,
                                   const struct keyvalue_span *span)
 {
@@ -62,54 +73,76 @@ static struct conf_pair *new_pair(struct conf *conf, const struct conf_line *lin
     return pair;
 }
 
-void conf_split_line(struct conf *conf, struct conf_line *line, const size_t *joins)
+/* Note the word at `at`, which is no pair, and return its end.  `last` is the pair before it, or
+ * NULL. */
+static const char *take_junk(struct conf *conf, struct conf_line *line, struct conf_pair *last,
+                             const char *at)
 {
-    struct conf_pair *last = NULL;
-    unsigned joined = 0;
+    size_t length = strcspn(at, KEYVALUE_BLANKS);
+
+    if (!line->junk) {
+        line->junk = at;
+        /* "a, b" is meant as one list. */
+        if (last && (*at == ',' || text_ends_with(last->value, ",")))
+            last->value = arena_format(conf->arena, "%s%.*s", last->value, (int)length, at);
+    }
+    return at + length;
+}
+
+/* Make the line a record if its first key starts one. */
+static void recognise_record(struct conf *conf, struct conf_line *line)
+{
+    for (size_t i = 0; i < COUNT_OF(records); i++) {
+        if (line->section == records[i].from && conf_line_is(line, records[i].key)) {
+            line->section = records[i].to;
+            line->is_record = true;
+        }
+    }
+    if (line->section == CONF_FRONT_END)
+        conf->has_front_end = true;
+}
+
+void conf_split_line(struct conf *conf, struct conf_line *line, const size_t *row_ends)
+{
+    const char *at = keyvalue_skip_blanks(line->text);
+    struct conf_pair *pair = NULL;
+    unsigned rows_passed = 0;
 
     line->section = first_sections[line->file->kind];
-    for (const char *at = line->text; *(at += strspn(at, KEYVALUE_BLANKS));) {
+    while (*at) {
         struct keyvalue_span span;
         enum keyvalue_match match = keyvalue_match(at, &span);
 
         if (match == KEYVALUE_NO_PAIR) {
-            size_t length = strcspn(at, KEYVALUE_BLANKS);
-
-            /* "a, b" is meant as one list. */
-            if (last && !line->junk && (*at == ',' || text_ends_with(last->value, ",")))
-                last->value = arena_format(conf->arena, "%s%.*s", last->value, (int)length, at);
-            line->junk = line->junk ?: at;
-            at += length;
+            at = take_junk(conf, line, pair, at);
+            at = keyvalue_skip_blanks(at);
             continue;
         }
-
-        struct conf_pair *pair = last = new_pair(conf, line, at, &span);
-        while (joins[joined] <= pair->start)
-            joined++;
-        pair->row = line->row + joined;
+        pair = new_pair(conf, line, at, &span);
+        while (row_ends[rows_passed] <= pair->start)
+            rows_passed++;
+        pair->row = line->row + rows_passed;
         pair->empty = match == KEYVALUE_NO_VALUE;
         list_add(conf->arena, line->pairs, pair);
-        for (size_t i = 0; i < COUNT_OF(records) && line->pairs.count == 1; i++) {
-            if (line->section == records[i].from && conf_line_is(line, records[i].key)) {
-                line->section = records[i].to;
-                line->is_record = true;
-            }
-        }
-        conf->has_front_end |= line->section == CONF_FRONT_END;
+        if (line->pairs.count == 1)
+            recognise_record(conf, line);
         if (!line->is_record && pair->key)
             *namemap_slot(conf->arena, &conf->settings, pair->key->name) = pair;
-        at = span.end;
+        at = keyvalue_skip_blanks(span.end);
     }
 }
 
+static bool has_key(const struct conf_pair *pair, const char *key)
+{
+    return pair->key && *pair->key->name == *key && strcmp(pair->key->name, key) == 0;
+}
+
+/* Return the last of the pairs that has this key, or NULL. */
 static const struct conf_pair *last_of(struct conf_pairs pairs, const char *key)
 {
-    for (size_t i = pairs.count; i > 0; i--) {
-        const struct conf_key *found = pairs.items[i - 1]->key;
-
-        if (found && *found->name == *key && strcmp(found->name, key) == 0)
+    for (size_t i = pairs.count; i > 0; i--)
+        if (has_key(pairs.items[i - 1], key))
             return pairs.items[i - 1];
-    }
     return NULL;
 }
 
@@ -120,7 +153,31 @@ const struct conf_pair *conf_own(const struct conf_line *line, const char *key)
 
 const struct conf_pair *conf_get(const struct conf_line *line, const char *key)
 {
-    return last_of(line->pairs, key) ?: last_of(line->inherited, key);
+    const struct conf_pair *pair = last_of(line->pairs, key);
+
+    if (pair)
+        return pair;
+    return last_of(line->inherited, key);
+}
+
+const struct conf_pair *conf_own_either(const struct conf_line *line, const char *key,
+                                        const char *other)
+{
+    const struct conf_pair *pair = conf_own(line, key);
+
+    if (pair)
+        return pair;
+    return conf_own(line, other);
+}
+
+const struct conf_pair *conf_get_either(const struct conf_line *line, const char *key,
+                                        const char *other)
+{
+    const struct conf_pair *pair = conf_get(line, key);
+
+    if (pair)
+        return pair;
+    return conf_get(line, other);
 }
 
 const struct conf_pair *conf_setting(const struct conf *conf, const char *key)
@@ -135,7 +192,7 @@ const char *conf_line_name(const struct conf_line *line)
 
 bool conf_line_is(const struct conf_line *line, const char *key)
 {
-    return last_of((struct conf_pairs){line->pairs.items, MIN(line->pairs.count, 1)}, key) != NULL;
+    return line->pairs.count > 0 && has_key(line->pairs.items[0], key);
 }
 
 bool conf_mentions(const struct conf *conf, const char *key, const char *text)
@@ -145,10 +202,13 @@ bool conf_mentions(const struct conf *conf, const char *key, const char *text)
 
 const char *conf_select_type(const struct conf *conf)
 {
-    const char *type =
-        conf_text(conf_setting(conf, "SelectType"), conf->release >= 2311 ? "cons_tres" : "linear");
+    static const char family[] = "select/";
+    const char *usual = conf->release >= 2311 ? "cons_tres" : "linear";
+    const char *type = conf_text(conf_setting(conf, "SelectType"), usual);
 
-    return strncasecmp(type, "select/", 7) == 0 ? type + 7 : type;
+    if (strncasecmp(type, family, strlen(family)) == 0)
+        return type + strlen(family);
+    return type;
 }
 
 bool conf_schedules_memory(const struct conf *conf)
@@ -158,8 +218,11 @@ bool conf_schedules_memory(const struct conf *conf)
 
 const char *conf_select_parameters(const struct conf *conf)
 {
-    bool has_default = conf->release >= 2108 && strncmp(conf_select_type(conf), "cons_", 5) == 0;
+    const struct conf_pair *pair = conf_setting(conf, "SelectTypeParameters");
 
-    return conf_text(conf_setting(conf, "SelectTypeParameters"),
-                     has_default ? "CR_Core_Memory" : "");
+    if (pair)
+        return pair->value;
+    if (conf->release >= 2108 && text_after(conf_select_type(conf), "cons_"))
+        return "CR_Core_Memory";
+    return "";
 }

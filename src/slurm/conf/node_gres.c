@@ -11,12 +11,14 @@
 #include "slurm/conf/conf.h"
 #include "slurm/hostlist.h"
 
-struct request {
+/* The arguments of node_gres_read(), on their way through arena_run(). */
+struct gres_request {
+
     const char *path, *name;
     struct node_gres *gres;
 };
 
-/* Of MultipleFiles, the first that tells this GPU from the others. */
+/* Return the index of the first of a line's MultipleFiles that tells this GPU from the others. */
 static size_t first_own_file(const struct conf_device *device)
 {
     static const char shared[] =
@@ -29,52 +31,73 @@ static size_t first_own_file(const struct conf_device *device)
     return first;
 }
 
-/* Add up to `most` of the GPUs of this type, or with NULL of any. */
+/* Add to `gres` the files of up to `most` GPUs of this type, or with NULL of any. */
 static void list_files(struct conf_devices devices, const char *type, uint64_t most,
                        struct node_gres *gres)
 {
     list_each (device, devices) {
-        if (strcasecmp(device->name, "gpu") != 0 ||
-            (type && strcasecmp(type, device->type ?: "") != 0))
+        if (strcasecmp(device->name, "gpu") != 0)
             continue;
-        for (size_t i = 0; i < MIN(device->count, device->files.count); i++, most--) {
+        if (type && strcasecmp(type, text_or(device->type, "")) != 0)
+            continue;
+
+        size_t first = first_own_file(device);
+        for (size_t i = 0; i < MIN(device->count, device->files.count); i++) {
             if (most == 0 || gres->file_count == NODE_GRES_MAX)
                 return;
-            text_copy(gres->files[gres->file_count++], NODE_GRES_FILE_SIZE,
-                      device->files.items[first_own_file(device) + i]);
+            text_copy(gres->files[gres->file_count], NODE_GRES_FILE_SIZE,
+                      device->files.items[first + i]);
+            gres->file_count++;
+            most--;
         }
     }
 }
 
-/* slurmd takes the types in the order of slurm.conf, and no more of each than that promises. */
+/* Return true if an entry before the one at `index` promises GPUs of the same type. */
+static bool type_came_before(struct conf_gres_list promised, size_t index)
+{
+    const char *type = text_or(promised.items[index]->type, "");
+
+    for (size_t i = 0; i < index; i++) {
+        const struct conf_gres *earlier = promised.items[i];
+
+        if (strcasecmp(earlier->name, "gpu") == 0 &&
+            strcasecmp(text_or(earlier->type, ""), type) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Add to `gres` the types and files of the GPUs that Gres= promises.  slurmd takes the types in the
+ * order of slurm.conf, and no more of each than that promises. */
 static void list_promised(struct conf_devices devices, struct conf_gres_list promised,
                           struct node_gres *gres)
 {
-    list_each (entry, promised) {
-        bool repeated = false;
+    for (size_t i = 0; i < promised.count; i++) {
+        const struct conf_gres *entry = promised.items[i];
 
-        for (struct conf_gres **earlier = promised.items; earlier < entry_at; earlier++)
-            repeated |= strcasecmp((*earlier)->name, "gpu") == 0 &&
-                        strcasecmp((*earlier)->type ?: "", entry->type ?: "") == 0;
-        if (strcasecmp(entry->name, "gpu") != 0 || repeated)
+        if (strcasecmp(entry->name, "gpu") != 0 || type_came_before(promised, i))
             continue;
-        text_append(gres->types, sizeof(gres->types), "%s%s", *gres->types ? "," : "",
-                    entry->type ?: "");
+        if (*gres->types)
+            text_append(gres->types, sizeof(gres->types), ",");
+        text_append(gres->types, sizeof(gres->types), "%s", text_or(entry->type, ""));
         list_files(devices, entry->type, conf_gres_count(promised, "gpu", entry->type), gres);
     }
 }
 
-/* A file that changed a moment ago could change again within the tick of its clock. */
-static uint64_t stamp_of(const struct request *request)
+/* Return a checksum of the request and of the state of the files in gres->sources.  Return 0 if one
+ * changed a moment ago, since it could change again within the tick of its clock. */
+static uint64_t stamp_of(const struct gres_request *request)
 {
     uLong sum = crc32(0, (const Bytef *)request->name, (uInt)strlen(request->name));
     char path[PATH_MAX];
 
     sum = crc32(sum, (const Bytef *)request->path, (uInt)strlen(request->path));
     for (const char *line = request->gres->sources; line; line = text_next_line(line)) {
-        struct stat status = {0};
+        struct stat status = {0}; /* stays so for a file that is absent */
 
-        stat(text_copy_until(path, sizeof(path), line, '\n'), &status);
+        text_copy_until(path, sizeof(path), line, '\n');
+        stat(path, &status);
         if (status.st_ctim.tv_sec + 2 > time(NULL))
             return 0;
 
@@ -85,7 +108,8 @@ static uint64_t stamp_of(const struct request *request)
     return sum;
 }
 
-static void note_sources(const struct conf *conf, const struct request *request)
+/* Note which files the result comes from, and stamp it if all were read and their paths fit. */
+static void note_sources(const struct conf *conf, const struct gres_request *request)
 {
     struct node_gres *gres = request->gres;
 
@@ -98,45 +122,65 @@ static void note_sources(const struct conf *conf, const struct request *request)
         gres->stamp = stamp_of(request);
 }
 
+/* Fill in the result for a node that slurm.conf declares, or for a stand-in with no group. */
+static void describe_node(const struct conf *conf, const struct conf_node *node,
+                          struct node_gres *gres)
+{
+    const struct conf_pair *autodetect = conf_autodetect_of(conf, node);
+    struct conf_devices devices = conf_devices_of(conf, node);
+
+    if (!autodetect)
+        gres->order = GRES_ORDER_AS_LISTED;
+    else if (strcasecmp(autodetect->value, "nvidia") == 0)
+        gres->order = GRES_ORDER_BY_FILE;
+    else
+        gres->order = GRES_ORDER_BY_BUS;
+
+    if (node->group) {
+        gres->expected = reading_of(node->group->gpus);
+        list_promised(devices, node->group->gres, gres);
+        return;
+    }
+
+    /* Lines for all nodes promise nothing for one that may be a login node. */
+    list_files(devices, NULL, NODE_GRES_MAX, gres);
+    gres->expected = (struct reading){.known = node->devices.count > 0, .value = gres->file_count};
+}
+
+/* Do the work of node_gres_read() in an arena. */
 static int collect(struct arena *arena, void *arg, struct err *err)
 {
-    const struct request *request = arg;
-    struct node_gres *gres = request->gres;
-    struct conf *conf =
-        conf_read(arena, &(struct conf_source){request->path, .release = CONF_NEWEST}, err);
+    const struct gres_request *request = arg;
+    struct conf_source source = {.path = request->path, .release = CONF_NEWEST};
+    struct conf *conf = conf_read(arena, &source, err);
 
     if (!conf)
         return -1;
     note_sources(conf, request);
 
-    /* A dynamic node is not in slurm.conf, but reads gres.conf all the same. */
-    struct conf_node dynamic = {.name = request->name};
-    const struct conf_node *node = conf_find_host(conf, request->name) ?: &dynamic;
-    list_each (device, conf->devices)
-        if (!node->group && !device->for_all &&
-            hostlist_text_has(conf_line_name(device->line), node->name))
-            list_add(arena, dynamic.devices, device);
-
-    const struct conf_pair *autodetect = conf_autodetect_of(conf, node);
-    if (autodetect)
-        gres->order =
-            strcasecmp(autodetect->value, "nvidia") == 0 ? GRES_ORDER_BY_FILE : GRES_ORDER_BY_BUS;
-    if (node->group) {
-        gres->expected = reading_of(node->group->gpus);
-        list_promised(conf_devices_of(conf, node), node->group->gres, gres);
+    const struct conf_node *node = conf_find_host(conf, request->name);
+    if (node) {
+        describe_node(conf, node, request->gres);
         return 0;
     }
 
-    /* Lines for all nodes promise nothing for one that may be a login node. */
-    list_files(conf_devices_of(conf, node), NULL, NODE_GRES_MAX, gres);
-    gres->expected = (struct reading){dynamic.devices.count > 0, gres->file_count};
+    /* A dynamic node is not in slurm.conf, but reads gres.conf all the same. */
+    struct conf_node dynamic = {.name = request->name};
+    list_each (device, conf->devices)
+        if (!device->for_all && hostlist_text_has(conf_line_name(device->line), dynamic.name))
+            list_add(arena, dynamic.devices, device);
+    describe_node(conf, &dynamic, request->gres);
     return 0;
 }
 
 int node_gres_read(const char *slurm_conf, const char *node, struct node_gres *gres,
                    struct err *err)
 {
-    struct request request = {conf_installed_path(slurm_conf), node, gres};
+    struct gres_request request = {
+        .path = conf_installed_path(slurm_conf),
+        .name = node,
+        .gres = gres,
+    };
 
     if (request.path && gres->stamp != 0 && gres->stamp == stamp_of(&request))
         return 0;

@@ -26,7 +26,10 @@ struct node_gres {
     uint64_t stamp;
 };
 
-/* `slurm_conf` may be NULL or empty, for the installed one.  `node` is a NodeName, or else a
+/* Fill `gres` with what the files say of this node's GPUs.  Return 0, or -1 if slurm.conf cannot be
+ * found or read.
+ *
+ * `slurm_conf` may be NULL or empty, for the installed one.  `node` is a NodeName, or else a
  * NodeHostname that only one node has.  `gres` starts zeroed or as an earlier result, which is kept
  * if no file has changed since: a large cluster's files take many milliseconds. */
 int node_gres_read(const char *slurm_conf, const char *node, struct node_gres *gres,

@@ -7,11 +7,14 @@
 #include "base/text.h"
 #include "slurm/conf/conf.h"
 
-struct request {
+/* The arguments of node_sharing_read(), on their way through arena_run(). */
+struct sharing_request {
+
     const char *path, *name;
     struct node_sharing *sharing;
 };
 
+/* Fill `parts` for the resource `name`.  A line's count is divided evenly among its files. */
 static void list_parts(const struct conf *conf, const struct conf_node *node, const char *name,
                        struct node_parts *parts)
 {
@@ -19,27 +22,31 @@ static void list_parts(const struct conf *conf, const struct conf_node *node, co
 
     parts->total = conf_gres_count(node->group->gres, name, NULL);
     list_each (device, devices) {
-        for (size_t i = 0; strcasecmp(device->name, name) == 0 && i < device->files.count &&
-                           parts->file_count < NODE_GRES_MAX;
-             i++) {
-            text_copy(parts->files[parts->file_count].file, NODE_GRES_FILE_SIZE,
-                      device->files.items[i]);
-            parts->files[parts->file_count++].count = device->count / device->files.count;
+        if (strcasecmp(device->name, name) != 0)
+            continue;
+        list_each (file, device->files) {
+            if (parts->file_count == NODE_GRES_MAX)
+                return;
+            text_copy(parts->files[parts->file_count].file, NODE_GRES_FILE_SIZE, file);
+            parts->files[parts->file_count].count = device->count / device->files.count;
+            parts->file_count++;
         }
     }
 }
 
+/* Do the work of node_sharing_read() in an arena. */
 static int collect(struct arena *arena, void *arg, struct err *err)
 {
-    const struct request *request = arg;
-    struct conf *conf =
-        conf_read(arena, &(struct conf_source){request->path, .release = CONF_NEWEST}, err);
-    const struct conf_node *node = conf ? conf_find_host(conf, request->name) : NULL;
+    const struct sharing_request *request = arg;
+    struct conf_source source = {.path = request->path, .release = CONF_NEWEST};
+    struct conf *conf = conf_read(arena, &source, err);
 
     if (!conf)
         return -1;
     request->sharing->fenced = conf_number(conf_setting(conf, "ConstrainDevices"), 0) &&
                                conf_mentions(conf, "TaskPlugin", "cgroup");
+
+    const struct conf_node *node = conf_find_host(conf, request->name);
     if (!node)
         return err_set(err, 0, "%s does not list the node %s", request->path, request->name);
     request->sharing->gpus = node->group->gpus;
@@ -51,11 +58,16 @@ static int collect(struct arena *arena, void *arg, struct err *err)
 int node_sharing_read(const char *slurm_conf, const char *node, struct node_sharing *sharing,
                       struct err *err)
 {
-    struct request request = {conf_installed_path(slurm_conf), node, sharing};
+    struct sharing_request request = {
+        .path = conf_installed_path(slurm_conf),
+        .name = node,
+        .sharing = sharing,
+    };
 
     *sharing = (struct node_sharing){0};
-    return request.path ? arena_run(collect, &request, err)
-                        : err_set(err, ENOENT, "cannot find slurm.conf");
+    if (!request.path)
+        return err_set(err, ENOENT, "cannot find slurm.conf");
+    return arena_run(collect, &request, err);
 }
 
 uint64_t node_sharing_parts(const struct node_sharing *sharing, enum node_sharing_kind kind,
@@ -70,5 +82,9 @@ uint64_t node_sharing_parts(const struct node_sharing *sharing, enum node_sharin
         return 0;
 
     /* What does not divide evenly goes to the last GPUs. */
-    return parts->total / sharing->gpus + (index >= sharing->gpus - parts->total % sharing->gpus);
+    uint64_t each = parts->total / sharing->gpus;
+    uint64_t left_over = parts->total % sharing->gpus;
+    if (index >= sharing->gpus - left_over)
+        return each + 1;
+    return each;
 }

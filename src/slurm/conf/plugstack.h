@@ -13,7 +13,8 @@ struct plugstack_entry {
     char plugin[PATH_MAX]; /* found in PluginDir if need be */
 };
 
-/* Find the first plugin whose file is called `name`. */
+/* Describe in `entry` the first plugin whose file is called `name`.  Return false if none is
+ * listed; a file that cannot be read lists none. */
 bool plugstack_find(const struct conf *conf, const char *conf_path, const char *name,
                     struct plugstack_entry *entry);
 

@@ -1,4 +1,4 @@
-/* From files to logical lines, through every Include. */
+/* This file reads Slurm's files into logical lines, through every Include. */
 #include "slurm/conf/parts.h"
 
 #include <ctype.h>
@@ -13,15 +13,18 @@
 #include "base/text.h"
 #include "slurm/conf/keyvalue.h"
 
-#define BOM "\xef\xbb\xbf"
 #define MAX_BYTES (128 * MIB) /* of all files together */
 
 enum { MAX_FILES = 20000, MAX_DEPTH = 64 };
 
-const char *const conf_file_names[CONF_KIND_COUNT] = {"slurm.conf", "gres.conf", "cgroup.conf",
-                                                      "acct_gather.conf"};
+const char *const conf_file_names[CONF_KIND_COUNT] = {
+    [SLURM_CONF] = "slurm.conf",
+    [GRES_CONF] = "gres.conf",
+    [CGROUP_CONF] = "cgroup.conf",
+    [ACCT_GATHER_CONF] = "acct_gather.conf",
+};
 
-struct reader {
+struct conf_reader {
     struct conf *conf;
     const struct conf_source *source;
     const char *path; /* of slurm.conf */
@@ -34,18 +37,22 @@ const char *conf_beside(struct arena *arena, const char *path, const char *name)
 {
     const char *slash = strrchr(path, '/');
 
-    return arena_format(arena, "%.*s%s", slash && *name != '/' ? (int)(slash - path + 1) : 0, path,
-                        name);
+    if (!slash || *name == '/')
+        return arena_format(arena, "%s", name);
+    return arena_format(arena, "%.*s/%s", (int)(slash - path), path, name);
 }
 
 const char *conf_installed_path(const char *preferred)
 {
     static const char *const usual[] = {"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
                                         "/usr/local/etc/slurm.conf", "/run/slurm/conf/slurm.conf"};
-    const char *chosen = preferred && *preferred ? preferred : getenv("SLURM_CONF");
 
-    if (chosen && *chosen)
-        return chosen;
+    if (preferred && *preferred)
+        return preferred;
+
+    const char *variable = getenv("SLURM_CONF");
+    if (variable && *variable)
+        return variable;
     for (size_t i = 0; i < COUNT_OF(usual); i++)
         if (access(usual[i], F_OK) == 0)
             return usual[i];
@@ -59,23 +66,29 @@ struct texts conf_plugin_folders(const struct conf *conf)
                                 "/usr/lib/x86_64-linux-gnu/slurm:/usr/local/lib/slurm";
     char *list = arena_format(conf->arena, "%s", conf_text(conf_setting(conf, "PluginDir"), usual));
     struct texts folders = {0};
+    const char *folder;
 
-    for (const char *folder; (folder = strsep(&list, ":"));)
+    while ((folder = strsep(&list, ":")) != NULL)
         if (*folder)
             list_add(conf->arena, folders, folder);
     return folders;
 }
 
-/* Leaves the file's identity on top of reader->open_files. */
-static int load(struct reader *reader, struct conf_file *file, struct err *err)
+/* Read the text of `file`, and leave its identity on top of reader->open_files.  Return 0, or -1 if
+ * it cannot be read, is not text, includes itself or exceeds a limit. */
+static int load(struct conf_reader *reader, struct conf_file *file, struct err *err)
 {
-    /* Only the file that the user named may be a pipe; one that it includes would hang us. */
-    bool named = reader->files++ == 0;
-    AUTO_CLOSE int fd =
-        open(file->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (named ? 0 : O_NONBLOCK));
     struct stat *status = &reader->open_files[reader->depth];
     AUTO_BUF struct buf data = {0};
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY;
 
+    /* Only the file that the user named may be a pipe; one that it includes would hang us. */
+    bool named = reader->files == 0;
+    if (!named)
+        flags |= O_NONBLOCK;
+    reader->files++;
+
+    AUTO_CLOSE int fd = open(file->path, flags);
     if (fd < 0 || fstat(fd, status) != 0)
         return err_set(err, errno, "cannot open %s", file->path);
     if (!named && !S_ISREG(status->st_mode))
@@ -100,33 +113,45 @@ static int load(struct reader *reader, struct conf_file *file, struct err *err)
     return 0;
 }
 
-/* A configuration that was copied elsewhere still names its parts by their old places. */
-static const char *find_spare(const struct reader *reader, const char *name)
+/* Return the path of a file that can stand in for the missing `name`, or NULL.  A configuration
+ * that was copied elsewhere still names its parts by their old places. */
+static const char *find_spare(const struct conf_reader *reader, const char *name)
 {
-    const char *folder = reader->source->spare_folder, *path = NULL;
+    const char *folder = reader->source->spare_folder;
+    const char *path = NULL;
 
     if (*name == '/')
         path = conf_beside(reader->conf->arena, reader->path, strrchr(name, '/') + 1);
     else if (folder)
         path = arena_format(reader->conf->arena, "%s%s", folder, name);
-    return path && access(path, F_OK) == 0 ? path : NULL;
+    if (path && access(path, F_OK) == 0)
+        return path;
+    return NULL;
 }
 
-static struct conf_file *open_file(struct reader *reader, enum conf_kind kind, const char *name)
+/* Return the file `name` beside slurm.conf, or with NULL slurm.conf itself.  If it cannot be read,
+ * it has no text, and its `problem` says why. */
+static struct conf_file *open_file(struct conf_reader *reader, enum conf_kind kind,
+                                   const char *name)
 {
     struct conf_file *file = ARENA_NEW(reader->conf->arena, struct conf_file);
 
     file->kind = kind;
-    file->path = name ? conf_beside(reader->conf->arena, reader->path, name) : reader->path;
+    file->path = reader->path;
+    if (name)
+        file->path = conf_beside(reader->conf->arena, reader->path, name);
     if (reader->source->texts[SLURM_CONF]) {
-        file->text = reader->depth == 0 ? reader->source->texts[kind] : NULL;
+        /* Texts that the caller gave can include nothing. */
+        if (reader->depth == 0)
+            file->text = reader->source->texts[kind];
         err_format(&file->problem, ENOENT, "cannot open %s", file->path);
         return file;
     }
+    if (load(reader, file, &file->problem) == 0 || file->problem.code != ENOENT || !name)
+        return file;
 
-    const char *spare;
-    if (load(reader, file, &file->problem) != 0 && file->problem.code == ENOENT && name &&
-        (spare = find_spare(reader, name))) {
+    const char *spare = find_spare(reader, name);
+    if (spare) {
         file->path = spare;
         file->is_spare = true;
         load(reader, file, &file->problem);
@@ -134,14 +159,17 @@ static struct conf_file *open_file(struct reader *reader, enum conf_kind kind, c
     return file;
 }
 
-/* With each %c replaced by the cluster's name, if that is known yet. */
+/* Return the name of an included file with each %c replaced by the cluster's name in lower case, if
+ * that is known yet.  This holds only in slurm.conf. */
 static const char *expand_name(struct conf *conf, enum conf_kind kind, const char *name)
 {
-    const struct conf_pair *cluster = kind == SLURM_CONF ? conf_setting(conf, "ClusterName") : NULL;
+    const struct conf_pair *cluster = conf_setting(conf, "ClusterName");
     struct buf path = {0};
 
+    if (kind != SLURM_CONF || !cluster)
+        return name;
     for (const char *at = name; *at; at++) {
-        if (!cluster || !text_after(at, "%c")) {
+        if (!text_after(at, "%c")) {
             buf_append(&path, at, 1);
             continue;
         }
@@ -152,91 +180,134 @@ static const char *expand_name(struct conf *conf, enum conf_kind kind, const cha
     return arena_take(conf->arena, &path);
 }
 
-static void read_lines(struct reader *reader, struct conf_file *file);
+static void read_lines(struct conf_reader *reader, struct conf_file *file);
 
-/* Slurm takes the word only in the first column, and the name only bare.  We follow it anyway. */
+/* If the line is an Include, read the file that it names and return true.  Slurm takes the word
+ * only in the first column, and the name only bare.  We follow it anyway. */
 // NOLINTNEXTLINE(misc-no-recursion): at most MAX_DEPTH deep
-static bool follow_include(struct reader *reader, struct conf_line *line)
+static bool follow_include(struct conf_reader *reader, struct conf_line *line)
 {
+    static const char word[] = "include";
     struct conf *conf = reader->conf;
-    const char *at = line->text + strspn(line->text, KEYVALUE_BLANKS);
+    const char *at = keyvalue_skip_blanks(line->text);
 
-    if (strncasecmp(at, "include", 7) != 0 || !strchr(KEYVALUE_BLANKS "=", at[7]))
+    if (strncasecmp(at, word, strlen(word)) != 0)
         return false;
-    at += 7 + strspn(at + 7, KEYVALUE_BLANKS "=\"'");
+    at += strlen(word);
+    if (*at && !strchr(KEYVALUE_BLANKS "=", *at))
+        return false;
+    at += strspn(at, KEYVALUE_BLANKS "=\"'");
+
     size_t length = strcspn(at, KEYVALUE_BLANKS "\"'");
     line->include = arena_copy(conf->arena, at, length);
-    at += length + strspn(at + length, KEYVALUE_BLANKS "\"'");
-    line->junk = *at ? at : NULL;
+    at += length;
+    at += strspn(at, KEYVALUE_BLANKS "\"'");
+    if (*at)
+        line->junk = at;
 
-    struct conf_file *file =
-        open_file(reader, line->file->kind, expand_name(conf, line->file->kind, line->include));
+    const char *name = expand_name(conf, line->file->kind, line->include);
+    struct conf_file *file = open_file(reader, line->file->kind, name);
     line->included = file;
-    conf->incomplete |= !file->text;
+    if (!file->text)
+        conf->incomplete = true;
     read_lines(reader, file);
     return true;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
-static void read_lines(struct reader *reader, struct conf_file *file)
+/* Return the length of the buffer's text without the blanks at its end. */
+static size_t trimmed_length(const struct buf *text)
+{
+    size_t length = text->size;
+
+    while (length > 0 && strchr(KEYVALUE_BLANKS, text->data[length - 1]))
+        length--;
+    return length;
+}
+
+/* Add the file's logical lines to it and to the configuration, less those that are blank. */
+// NOLINTNEXTLINE(misc-no-recursion): at most MAX_DEPTH deep
+static void read_lines(struct conf_reader *reader, struct conf_file *file)
 {
     struct conf *conf = reader->conf;
-    AUTO_BUF struct buf joined = {0}, joins = {0};
-    unsigned row = 1;
+    AUTO_BUF struct buf joined = {0};
+    AUTO_BUF struct buf row_ends = {0};
+    const char *at = file->text;
+    unsigned next_row = 1;
 
-    file->has_bom = file->text && text_after(file->text, BOM);
+    if (at && text_after(at, CONF_BOM)) {
+        file->has_bom = true;
+        at += strlen(CONF_BOM);
+    }
     reader->depth++;
-    for (const char *at = file->has_bom ? file->text + strlen(BOM) : file->text; at;) {
-        struct conf_line read = {
-            .file = file, .source = at, .row = row, .order = conf->lines.count};
+    while (at) {
+        const char *source = at;
+        unsigned row = next_row;
 
         buf_consume(&joined, SIZE_MAX);
-        buf_consume(&joins, SIZE_MAX);
-        for (bool continues = true; continues && at; at = text_next_line(at), row++) {
-            continues = keyvalue_join(at, &joined);
-            buf_append(&joins, &joined.size, sizeof(joined.size));
-        }
-        conf->incomplete |= joined.failed || joins.failed;
-        if (joins.failed || strspn(buf_text(&joined), KEYVALUE_BLANKS) == joined.size)
+        buf_consume(&row_ends, SIZE_MAX);
+        next_row += keyvalue_take_line(&at, &joined, &row_ends);
+        if (joined.failed || row_ends.failed)
+            conf->incomplete = true;
+
+        size_t length = trimmed_length(&joined);
+        if (row_ends.failed || length == 0)
             continue;
-        while (strchr(KEYVALUE_BLANKS, joined.data[joined.size - 1]))
-            joined.data[--joined.size] = '\0';
 
         struct conf_line *line = ARENA_NEW(conf->arena, struct conf_line);
-        *line = read;
-        line->row_count = row - line->row;
-        line->text = arena_copy(conf->arena, joined.data, joined.size);
+        *line = (struct conf_line){
+            .file = file,
+            .source = source,
+            .text = arena_copy(conf->arena, joined.data, length),
+            .row = row,
+            .row_count = next_row - row,
+            .order = conf->lines.count,
+        };
         list_add(conf->arena, file->lines, line);
         list_add(conf->arena, conf->lines, line);
         if (!follow_include(reader, line))
-            conf_split_line(conf, line, (const size_t *)(void *)joins.data);
+            conf_split_line(conf, line, (const size_t *)(void *)row_ends.data);
     }
     reader->depth--;
+}
+
+/* Return the path of slurm.conf, for which the source may name just its folder. */
+static const char *slurm_conf_path(struct arena *arena, const struct conf_source *source)
+{
+    struct stat status;
+
+    if (source->texts[SLURM_CONF] || stat(source->path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return source->path;
+    if (text_ends_with(source->path, "/"))
+        return arena_format(arena, "%sslurm.conf", source->path);
+    return arena_format(arena, "%s/slurm.conf", source->path);
 }
 
 struct conf *conf_read(struct arena *arena, const struct conf_source *source, struct err *err)
 {
     struct conf *conf = ARENA_NEW(arena, struct conf);
-    struct reader reader = {.conf = conf, .source = source, .path = source->path};
-    struct stat status;
+    struct conf_reader reader = {
+        .conf = conf,
+        .source = source,
+        .path = slurm_conf_path(arena, source),
+    };
 
-    if (!source->texts[SLURM_CONF] && stat(source->path, &status) == 0 && S_ISDIR(status.st_mode))
-        reader.path = arena_format(arena, "%s%sslurm.conf", source->path,
-                                   text_ends_with(source->path, "/") ? "" : "/");
     conf->arena = arena;
     conf->release = source->release;
     conf_keys_load(arena, &conf->keys);
-    for (enum conf_kind kind = 0; kind < CONF_KIND_COUNT; kind++) {
-        struct conf_file *file =
-            open_file(&reader, kind, kind == SLURM_CONF ? NULL : conf_file_names[kind]);
 
-        if (kind == SLURM_CONF && !file->text) {
-            if (err)
-                *err = file->problem;
-            return NULL;
-        }
+    struct conf_file *file = open_file(&reader, SLURM_CONF, NULL);
+    if (!file->text) {
+        if (err)
+            *err = file->problem;
+        return NULL;
+    }
+    conf->files[SLURM_CONF] = file;
+    read_lines(&reader, file);
+    for (enum conf_kind kind = SLURM_CONF + 1; kind < CONF_KIND_COUNT; kind++) {
+        file = open_file(&reader, kind, conf_file_names[kind]);
         conf->files[kind] = file;
-        conf->incomplete |= !file->text && file->problem.code != ENOENT;
+        if (!file->text && file->problem.code != ENOENT)
+            conf->incomplete = true;
         read_lines(&reader, file);
     }
     conf_build(conf);

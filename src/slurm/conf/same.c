@@ -1,4 +1,5 @@
-/* Whether two spellings of a value mean the same: a file's and another's, or scontrol's. */
+/* This file decides whether two spellings of a value mean the same: a file's and another's, or
+ * scontrol's. */
 #include "slurm/conf/value.h"
 
 #include <string.h>
@@ -8,7 +9,8 @@
 
 enum { WORD_SIZE = 256, MOST_WORDS = 64 };
 
-/* Less a plugin's family, and the "(0)" or " sec" that scontrol adds.  "" for nothing. */
+/* Return one word of a value of `key` in a spelling that can be compared: less a plugin's family
+ * and the "(0)" or " sec" that scontrol adds, and "" for "none".  This may cut `word` in place. */
 static const char *plain_word(const char *key, char *word)
 {
     static const char *const levels[] = {"quiet", "fatal",  "error",  "info",   "verbose",
@@ -24,33 +26,54 @@ static const char *plain_word(const char *key, char *word)
         word = strchr(word, '/') + 1;
     if (text_ends_with(key, "Debug") && text_number(word).known)
         return levels[MIN(text_number(word).value, COUNT_OF(levels) - 1)];
-    if (conf_list_has(strcmp(key, "EnforcePartLimits") == 0 ? "yes,true,any" : "yes,true", word))
+    if (conf_list_has("yes,true", word))
+        return "1";
+    if (strcmp(key, "EnforcePartLimits") == 0 && strcasecmp(word, "any") == 0)
         return "1";
     if (conf_list_has("no,false", word))
         return "0";
     if (strcasecmp(word, "infinite") == 0)
         return "unlimited";
-    return strcasecmp(word, "none") == 0 ? "" : word;
+    if (strcasecmp(word, "none") == 0)
+        return "";
+    return word;
 }
 
+/* Return true if two plain words are the same.  Case matters only in a path. */
+static bool same_word(const char *one, const char *other)
+{
+    if (*one == '/')
+        return strcmp(one, other) == 0;
+    return strcasecmp(one, other) == 0;
+}
+
+/* Return true if the list has the plain word `wanted`.  Every list has the empty word. */
 static bool has_word(const char *key, const char *list, const char *wanted)
 {
     char word[WORD_SIZE];
 
+    if (!*wanted)
+        return true;
     while (text_take_entry(&list, word, sizeof(word)))
-        if ((*wanted == '/' ? strcmp : strcasecmp)(plain_word(key, word), wanted) == 0)
+        if (same_word(wanted, plain_word(key, word)))
             return true;
-    return !*wanted;
+    return false;
 }
 
+/* Return true if `list` has every word of `others`, and false if those are too many or too long to
+ * tell. */
 static bool has_all(const char *key, const char *list, const char *others)
 {
     char word[WORD_SIZE];
+    size_t count = 0;
 
-    for (size_t count = 0; text_take_entry(&others, word, sizeof(word)); count++)
-        if (count == MOST_WORDS || strlen(word) + 1 == sizeof(word) ||
-            !has_word(key, list, plain_word(key, word)))
+    while (text_take_entry(&others, word, sizeof(word))) {
+        if (count == MOST_WORDS || strlen(word) + 1 == sizeof(word))
             return false;
+        if (!has_word(key, list, plain_word(key, word)))
+            return false;
+        count++;
+    }
     return true;
 }
 
@@ -61,7 +84,8 @@ bool conf_same_value(const char *key, const char *one, const char *other)
     if (strcmp(key, "SlurmctldHost") == 0) /* where order matters */
         return false;
 
-    struct reading first = conf_parse_minutes(one), second = conf_parse_minutes(other);
+    struct reading first = conf_parse_minutes(one);
+    struct reading second = conf_parse_minutes(other);
     if (first.known && second.known && (strstr(key, "Time") || text_after(key, "Priority")))
         return first.value == second.value;
     return has_all(key, one, other) && has_all(key, other, one);

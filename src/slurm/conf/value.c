@@ -11,17 +11,34 @@
 
 bool conf_list_has(const char *list, const char *word)
 {
-    for (size_t length; list && *list; list += length + (list[length] == ',')) {
-        length = strcspn(list, ",");
+    if (!list)
+        return false;
+    while (*list) {
+        size_t length = strcspn(list, ",");
+
         if (length == strlen(word) && strncasecmp(list, word, length) == 0)
             return true;
+        list += length;
+        if (*list == ',')
+            list++;
     }
     return false;
 }
 
+static uint64_t largest_of(enum conf_type type)
+{
+    switch (type) {
+    case CONF_U16:
+        return UINT16_MAX;
+    case CONF_U32:
+        return UINT32_MAX;
+    default:
+        return UINT64_MAX;
+    }
+}
+
 static enum conf_fault parse_integer(enum conf_type type, const char *text, uint64_t *number)
 {
-    uint64_t most = type == CONF_U16 ? UINT16_MAX : type == CONF_U32 ? UINT32_MAX : UINT64_MAX;
     char *end;
 
     errno = 0;
@@ -34,7 +51,9 @@ static enum conf_fault parse_integer(enum conf_type type, const char *text, uint
         return CONF_NOT_A_NUMBER;
     if (*text == '-')
         return CONF_NEGATIVE;
-    return errno == ERANGE || *number > most ? CONF_TOO_LARGE : CONF_FINE;
+    if (errno == ERANGE || *number > largest_of(type))
+        return CONF_TOO_LARGE;
+    return CONF_FINE;
 }
 
 enum conf_fault conf_parse_value(enum conf_type type, const char *text, uint64_t *number)
@@ -45,8 +64,11 @@ enum conf_fault conf_parse_value(enum conf_type type, const char *text, uint64_t
     if (type == CONF_TEXT)
         return CONF_FINE;
     if (type == CONF_BOOL) {
-        *number = conf_list_has("yes,up,true,1", text);
-        return *number || conf_list_has("no,down,false,0", text) ? CONF_FINE : CONF_NOT_A_BOOL;
+        if (conf_list_has("yes,up,true,1", text))
+            *number = 1;
+        else if (!conf_list_has("no,down,false,0", text))
+            return CONF_NOT_A_BOOL;
+        return CONF_FINE;
     }
     if (isalpha((unsigned char)*text) && conf_list_has("unlimited,infinite", text)) {
         *number = CONF_UNLIMITED;
@@ -55,87 +77,136 @@ enum conf_fault conf_parse_value(enum conf_type type, const char *text, uint64_t
     if (type != CONF_REAL)
         return parse_integer(type, text, number);
     (void)strtod(text, &end);
-    return *end ? CONF_NOT_A_NUMBER : CONF_FINE;
+    if (*end)
+        return CONF_NOT_A_NUMBER;
+    return CONF_FINE;
+}
+
+/* Read one number of a time limit, and move *cursor past it.  It is unknown if no digit stands
+ * there, or if it is too large. */
+static struct reading take_time_field(const char **cursor)
+{
+    if (!isdigit((unsigned char)**cursor))
+        return (struct reading){0};
+
+    struct reading field = text_take_number(cursor);
+    if (field.value > UINT32_MAX)
+        return (struct reading){0};
+    return field;
 }
 
 struct reading conf_parse_minutes(const char *text)
 {
-    uint64_t fields[4] = {0}, days = 0;
-    bool has_days = false;
+    uint64_t fields[3] = {0};
     size_t count = 0;
+    struct reading days = {0};
 
     if (conf_list_has("unlimited,infinite,-1", text))
         return reading_of(CONF_UNLIMITED);
-    do {
-        struct reading field =
-            isdigit((unsigned char)*text) ? text_take_number(&text) : (struct reading){0};
 
-        if (!field.known || field.value > UINT32_MAX || count == 3)
+    struct reading field = take_time_field(&text);
+    if (field.known && *text == '-') {
+        days = field;
+        text++;
+        if (!*text) /* "2-" is two days */
+            return reading_of(days.value * 24 * 60);
+        field = take_time_field(&text);
+    }
+    for (;;) {
+        if (!field.known || count == COUNT_OF(fields))
             return (struct reading){0};
-        if (*text == '-' && count == 0 && !has_days) {
-            has_days = true;
-            days = field.value;
-            text += !text[1]; /* "2-" is two days */
-        } else {
-            fields[count++] = field.value;
-        }
-    } while (*text && (*text == ':' || (*text == '-' && count == 0)) && text++);
+        fields[count++] = field.value;
+        if (*text != ':')
+            break;
+        text++;
+        field = take_time_field(&text);
+    }
     if (*text)
         return (struct reading){0};
-    if (!has_days && count < 3)
+
+    /* The fields start with hours if there are days or all three, and otherwise with minutes. */
+    if (!days.known && count < 3)
         return reading_of(fields[0] + howmany(fields[1], 60));
-    return reading_of(60 * (24 * days + fields[0]) + fields[1] + howmany(fields[2], 60));
+    return reading_of(60 * (24 * days.value + fields[0]) + fields[1] + howmany(fields[2], 60));
+}
+
+/* Multiply `count` by a suffix such as "K", "KiB" or "KB", of which the last means 1000.  The
+ * result is unknown if that is no suffix, or if it overflows. */
+static struct reading apply_suffix(uint64_t count, const char *suffix)
+{
+    static const char prefixes[] = "kmgtp";
+    const char *prefix = strchr(prefixes, tolower((unsigned char)*suffix));
+    const char *unit = suffix + 1;
+    uint64_t base = KIB;
+
+    if (!prefix)
+        return (struct reading){0};
+    if (strcasecmp(unit, "b") == 0)
+        base = 1000;
+    else if (*unit && strcasecmp(unit, "ib") != 0)
+        return (struct reading){0};
+    for (const char *step = prefixes; step <= prefix; step++)
+        if (__builtin_mul_overflow(count, base, &count))
+            return (struct reading){0};
+    return reading_of(count);
 }
 
 struct reading conf_parse_count(const char *text)
 {
-    static const char prefixes[] = "kmgtp";
     struct reading count = text_take_number(&text);
-    const char *prefix = *text ? strchr(prefixes, tolower((unsigned char)*text)) : NULL;
 
-    if (prefix) {
-        uint64_t base = strcasecmp(++text, "b") == 0 ? 1000 : KIB;
-
-        text += conf_list_has("b,ib", text) ? strlen(text) : 0;
-        for (const char *step = prefixes; step <= prefix; step++)
-            count.known &= !__builtin_mul_overflow(count.value, base, &count.value);
-    }
-    count.known &= !*text && count.value < MAX_COUNT;
+    if (count.known && *text)
+        count = apply_suffix(count.value, text);
+    if (count.value >= MAX_COUNT)
+        return (struct reading){0};
     return count;
 }
 
 bool conf_parse_ranges(const char *text, bool *members, size_t count)
 {
     memset(members, 0, count);
-    while (*(text += strspn(text, ",[]"))) {
-        struct reading low = text_take_number(&text), high = low;
+    text += strspn(text, ",[]");
+    while (*text) {
+        struct reading low = text_take_number(&text);
+        struct reading high = low;
 
-        if (*text == '-' && *++text)
-            high = text_take_number(&text);
+        if (*text == '-') {
+            text++;
+            if (*text)
+                high = text_take_number(&text);
+        }
         if (!low.known || !high.known || low.value > high.value || high.value >= count)
             return false;
         memset(members + low.value, true, high.value - low.value + 1);
+        text += strspn(text, ",[]");
     }
     return true;
 }
 
+/* Parse one entry of Gres=, such as "gpu:a100:4(S:0-1)", cutting `text` into pieces in place. */
 static struct conf_gres *parse_entry(struct arena *arena, char *text)
 {
     struct conf_gres *gres = ARENA_NEW(arena, struct conf_gres);
-    char *note = strchr(text, '(');
+    char *bracket = strchr(text, '(');
+    const char *field;
 
-    if (note) {
-        *note++ = '\0';
-        gres->sockets = text_after(strsep(&note, ")"), "S:");
+    if (bracket) {
+        char *note = bracket + 1;
+
+        *bracket = '\0';
+        note[strcspn(note, ")")] = '\0';
+        gres->sockets = text_after(note, "S:");
     }
     gres->name = strsep(&text, ":");
     gres->count = 1;
-    for (const char *field; (field = strsep(&text, ":"));) {
-        if (!text && isdigit((unsigned char)*field)) {
+    while ((field = strsep(&text, ":")) != NULL) {
+        bool is_last = text == NULL;
+
+        if (is_last && isdigit((unsigned char)*field)) {
             struct reading count = conf_parse_count(field);
 
             gres->malformed = !count.known;
-            gres->count = count.known ? count.value : 0;
+            gres->count = count.value;
         } else if (!gres->type && *field && strcasecmp(field, "no_consume") != 0) {
             gres->type = field;
         }
@@ -147,7 +218,10 @@ struct conf_gres_list conf_parse_gres(struct arena *arena, const char *text)
 {
     struct conf_gres_list list = {0};
 
-    while (text && *(text += strspn(text, ","))) {
+    if (!text)
+        return list;
+    text += strspn(text, ",");
+    while (*text) {
         size_t length = strcspn(text, ",(");
 
         if (text[length] == '(')
@@ -155,6 +229,7 @@ struct conf_gres_list conf_parse_gres(struct arena *arena, const char *text)
         length += strcspn(text + length, ",");
         list_add(arena, list, parse_entry(arena, arena_copy(arena, text, length)));
         text += length;
+        text += strspn(text, ",");
     }
     return list;
 }
@@ -163,9 +238,12 @@ uint64_t conf_gres_count(struct conf_gres_list list, const char *name, const cha
 {
     uint64_t count = 0;
 
-    list_each (gres, list)
-        if (strcmp(gres->name, name) == 0 && (!type || strcasecmp(gres->type ?: "", type) == 0))
+    list_each (gres, list) {
+        if (strcmp(gres->name, name) != 0)
+            continue;
+        if (!type || strcasecmp(text_or(gres->type, ""), type) == 0)
             count = MIN(count + gres->count, MAX_COUNT);
+    }
     return count;
 }
 

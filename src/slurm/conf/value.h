@@ -8,24 +8,26 @@
 
 enum conf_fault { CONF_FINE, CONF_NOT_A_NUMBER, CONF_NEGATIVE, CONF_TOO_LARGE, CONF_NOT_A_BOOL };
 
-/* Integers are as in C, so 010 is 8; all but the shortest may end in K.  A boolean is 0 or 1. */
+/* Parse a value of this type into *number, and return why Slurm would refuse it, or CONF_FINE.
+ * Integers are as in C, so 010 is 8; all but the shortest may end in K.  A boolean is 0 or 1. */
 enum conf_fault conf_parse_value(enum conf_type type, const char *text, uint64_t *number);
 
-/* A time limit such as "90", "1:30:00" or "2-0", rounded up, or CONF_UNLIMITED. */
+/* Return the minutes of a time limit such as "90", "1:30:00" or "2-0", rounded up, or
+ * CONF_UNLIMITED.  They are unknown if the text is no time. */
 struct reading conf_parse_minutes(const char *text);
 
-/* A count of generic resources: "4", "2K", "10G". */
+/* Return a count of generic resources, such as "4", "2K" or "10G", or unknown if it is none. */
 struct reading conf_parse_count(const char *text);
 
-/* Mark the members of a list such as "0-3,8" among `count` flags, which it clears first.  False if
- * the list is malformed or goes beyond them. */
+/* Mark the members of a list such as "0-3,8" among `count` flags, which it clears first.  Return
+ * false if the list is malformed or goes beyond them. */
 bool conf_parse_ranges(const char *text, bool *members, size_t count);
 
-/* Whether a list with commas has this word, in any case.  `list` may be NULL. */
+/* Return true if a list with commas has this word, in any case.  `list` may be NULL. */
 bool conf_list_has(const char *list, const char *word);
 
-/* Whether two values of `key` mean the same, in spite of case, order and units.  If in doubt, no.
- */
+/* Return true if two values of `key` mean the same, in spite of case, order and units.  If in
+ * doubt, return false. */
 bool conf_same_value(const char *key, const char *one, const char *other);
 
 /* One entry of a node's Gres=, such as gpu:a100:4. */
@@ -38,13 +40,13 @@ struct conf_gres {
 
 struct conf_gres_list LIST_OF(struct conf_gres);
 
-/* `text` may be NULL. */
+/* Return the entries of a Gres= value, malformed ones too.  `text` may be NULL. */
 struct conf_gres_list conf_parse_gres(struct arena *arena, const char *text);
 
-/* Of one type, or with NULL of all. */
+/* Return how many of a resource the list has: of one type, of none with "", or of all with NULL. */
 uint64_t conf_gres_count(struct conf_gres_list list, const char *name, const char *type);
 
-/* Shards and MPS: parts of a GPU. */
+/* Return true if the resource is shard or mps, which are parts of a GPU. */
 bool conf_gres_is_share(const char *name);
 
 #endif
