@@ -1,3 +1,4 @@
+/* This file is the command `gpuward explain`: it feeds a log's lines to the explainer. */
 #include "health/kernel_log/explain.h"
 
 #include <inttypes.h>
@@ -16,108 +17,170 @@
 enum { JSON };
 enum { LINES_PER_NOTICE = 500000 };
 
-/* Slurm's messages are many, so a line with syslog's "NAME[PID]: " of another program is spared. */
+/* Return false for a line that the kernel wrote, or that has syslog's "NAME[PID]: " of another
+ * program.  Slurm's messages are many, so such a line is spared the search for them. */
 static bool may_be_slurms(const char *line)
 {
-    const char *tag_end = strstr(line, "]: ");
-
-    return !kmsg_is_marked(line) && (!tag_end || line[0] == '[' || strstr(line, "slurm"));
+    if (kmsg_is_marked(line))
+        return false;
+    return !strstr(line, "]: ") || line[0] == '[' || strstr(line, "slurm");
 }
 
+/* Add a line to the explanation: as the kernel's if it is one, or else as a complaint of Slurm's.
+ */
 static void take_line(struct explanation *explanation, const char *line, uint64_t number)
 {
-    if (explanation_add_line(explanation, line, number))
+    if (explanation_add_line(explanation, line, number) || !may_be_slurms(line))
         return;
 
-    const struct rule *rule = may_be_slurms(line) ? rule_for_message(line) : NULL;
+    const struct rule *rule = rule_for_message(line);
     if (rule)
         explanation_add_slurm(explanation, line, rule->id, rule->cause, rule->cure);
 }
 
-static void take_message(const char *message, void *explanation)
+/* Add a message from kmsg_read() to the explanation at `arg`. */
+static void take_message(const char *message, void *arg)
 {
-    explanation_add_line(explanation, message, ((struct explanation *)explanation)->line_count + 1);
+    struct explanation *explanation = arg;
+
+    explanation_add_line(explanation, message, explanation->line_count + 1);
 }
 
-/* Without colour, as from `dmesg --color=always`, the NULs that a crash leaves in a log, or a web
- * page's non-breaking spaces. */
+/* Return the length of the colour code, such as "\033[1;31m", that starts at `at`, or 0. */
+static size_t colour_code_length(const char *at, const char *end)
+{
+    if (at[0] != '\033' || end - at < 3 || at[1] != '[')
+        return 0;
+
+    const char *last = at + 2;
+    while (last < end && *last && strchr("0123456789;", *last))
+        last++;
+    if (last == end || *last != 'm')
+        return 0;
+    return (size_t)(last - at) + 1;
+}
+
+/* Copy a line into `plain` and return that.  The copy has no colour, as from `dmesg
+ * --color=always`, none of the NULs that a crash leaves in a log, and blanks for a web page's
+ * non-breaking spaces. */
 static const char *plain_text(struct slice text, char plain[LINES_MAX_SIZE + 1])
 {
+    const char *at = text.at;
+    const char *end = text.at + text.size;
     size_t length = 0;
 
-    for (const char *at = text.at, *end = text.at + text.size; at < end; at++) {
-        const char *last = at + 2;
+    while (at < end) {
+        size_t code_length = colour_code_length(at, end);
 
-        while (*at == '\033' && last < end && *last && strchr("0123456789;", *last))
-            last++;
-        if (*at == '\033' && last < end && at[1] == '[' && *last == 'm')
-            at = last;
-        else if (*at == '\xa0' && length > 0 && plain[length - 1] == '\xc2')
+        if (code_length > 0) {
+            at += code_length;
+            continue;
+        }
+        if (*at == '\xa0' && length > 0 && plain[length - 1] == '\xc2')
             plain[length - 1] = ' ';
         else if (*at)
             plain[length++] = *at;
+        at++;
     }
     plain[length] = '\0';
     return plain;
 }
 
-static int read_file(struct explanation *explanation, const char *path, struct err *err)
+/* Add each of the open file's lines to the explanation.  Return 0 at its end, or -1. */
+static int take_lines(struct explanation *explanation, struct lines *lines, struct err *err)
 {
     static char plain[LINES_MAX_SIZE + 1];
-    AUTO_LINES struct lines lines = {0};
     struct line line;
-    char notice[48];
-    int result = lines_open(&lines, path, err);
+    int result;
 
-    while (result >= 0 && (result = lines_next(&lines, &line, err)) > 0) {
+    while ((result = lines_next(lines, &line, err)) > 0) {
         take_line(explanation, plain_text(line.text, plain), line.number);
-        if (line.number % LINES_PER_NOTICE == 0)
-            cli_progress(
-                text_format(notice, sizeof(notice), "Read %" PRIu64 " lines", line.number));
+        if (line.number % LINES_PER_NOTICE == 0) {
+            char notice[48];
+
+            text_format(notice, sizeof(notice), "Read %" PRIu64 " lines", line.number);
+            cli_progress(notice);
+        }
     }
-    cli_progress(NULL);
-    explanation->line_count = lines.number;
-    return result == 0 ? 0 : err_wrap(err, "%s", strcmp(path, "-") == 0 ? "stdin" : path);
+    return result;
 }
 
+/* Add the log at `path`, or with "-" on stdin, to the explanation.  Return 0, or -1 if it cannot be
+ * read to its end. */
+static int read_file(struct explanation *explanation, const char *path, struct err *err)
+{
+    AUTO_LINES struct lines lines = {0};
+    int result = lines_open(&lines, path, err);
+
+    if (result >= 0)
+        result = take_lines(explanation, &lines, err);
+    cli_progress(NULL);
+    explanation->line_count = lines.number;
+    if (result == 0)
+        return 0;
+    if (strcmp(path, "-") == 0)
+        return err_wrap(err, "stdin");
+    return err_wrap(err, "%s", path);
+}
+
+/* Add this node's kernel log to the explanation.  Return 0, or -1 if it cannot be read. */
 static int read_kernel(struct explanation *explanation, const char *sys_root, struct err *err)
 {
     AUTO_CLOSE int root = fs_open_root(sys_root, err);
+    uint64_t position = 0;
 
-    if (root < 0 || kmsg_read(root, &(uint64_t){0}, take_message, explanation, err) != 0)
+    if (root < 0 || kmsg_read(root, &position, take_message, explanation, err) != 0)
         return err_wrap(err, "name a saved log, or try 'journalctl -k | gpuward explain'");
     return 0;
 }
 
-/* Read as a file, /dev/kmsg would never end. */
+/* Return true if this node's kernel log is to be read: if no log is named or piped in, or if that
+ * log is /dev/kmsg, which read as a file would never end. */
 static bool means_the_kernel(const struct cli_call *call)
 {
     const char *path = call->operands[0];
     struct stat status;
+    int result;
 
-    if (!path && call->named_sys_root)
+    if (!path && (call->named_sys_root || isatty(STDIN_FILENO)))
         return true;
-    if ((path && strcmp(path, "-") != 0 ? stat(path, &status) : fstat(STDIN_FILENO, &status)) != 0)
-        return false;
-    return (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 11)) ||
-           (!path && isatty(STDIN_FILENO));
+    if (path && strcmp(path, "-") != 0)
+        result = stat(path, &status);
+    else
+        result = fstat(STDIN_FILENO, &status);
+    return result == 0 && S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 11);
 }
 
-/* What was found before a fault in the file is still shown. */
+/* Print the explanation as text or as JSON, and return an exit status for the printing. */
+static int print_explanation(const struct cli_call *call, struct explanation *explanation)
+{
+    struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
+
+    if (call->values[JSON])
+        return cli_print_json(explanation_render_json(explanation));
+    explanation_render_text(explanation, &page);
+    return cli_print_page(&page);
+}
+
+/* Read the log and print what it means.  Return the exit status, or -1 after a fault in the log.
+ * What was found before that fault is still shown. */
 static int explain(struct arena *arena, void *arg, struct err *err)
 {
     const struct cli_call *call = arg;
     struct explanation explanation = {.arena = arena, .overrides = call->settings.verdicts};
-    struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
-    int result = means_the_kernel(call) ? read_kernel(&explanation, call->settings.sys_root, err)
-                                        : read_file(&explanation, call->operands[0] ?: "-", err);
+    int result;
 
+    if (means_the_kernel(call))
+        result = read_kernel(&explanation, call->settings.sys_root, err);
+    else
+        result = read_file(&explanation, text_or(call->operands[0], "-"), err);
     if (result != 0 && explanation.entries.count == 0)
         return -1;
-    if (call->values[JSON])
-        return cli_print_json(explanation_render_json(&explanation)) ?: result;
-    explanation_render_text(&explanation, &page);
-    return cli_print_page(&page) ?: result;
+
+    int status = print_explanation(call, &explanation);
+    if (status != EXIT_SUCCESS)
+        return status;
+    return result;
 }
 
 static int explain_main(struct cli_call *call)
@@ -129,7 +192,9 @@ static int explain_main(struct cli_call *call)
                                call->operands[1]);
 
     int status = arena_run(explain, call, &err);
-    return status < 0 ? cli_failure(call, &err) : status;
+    if (status < 0)
+        return cli_failure(call, &err);
+    return status;
 }
 
 const struct cli_command cli_explain = {

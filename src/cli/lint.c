@@ -1,3 +1,4 @@
+/* This file is the command `gpuward lint`: its options, and the way from them to a report. */
 #include "config/lint/lint.h"
 
 #include <unistd.h>
@@ -8,6 +9,8 @@
 
 enum { RELEASE, HARDWARE, NODE, COMPARE, IGNORE, STRICT, JSON };
 
+/* Put the ids that the settings and --ignore silence in options->ignore.  Return 0, or -1 if
+ * --ignore names no rule. */
 static int choose_silenced(struct arena *arena, const struct cli_call *call,
                            struct lint_options *options, struct err *err)
 {
@@ -23,6 +26,7 @@ static int choose_silenced(struct arena *arena, const struct cli_call *call,
     return 0;
 }
 
+/* Print the findings as text or as JSON, and return an exit status for the printing. */
 static int print_result(const struct cli_call *call, const struct conf *conf,
                         const struct lint_result *result)
 {
@@ -39,10 +43,11 @@ static int print_result(const struct cli_call *call, const struct conf *conf,
     return cli_print_page(&page);
 }
 
-/* That may be why no node matches the hardware. */
+/* Return true if Slurm cannot read some line, which may be why no node matches the hardware. */
 static bool has_bad_grammar(const struct conf *conf)
 {
-    struct lint_result result = lint_check(conf, &(struct lint_options){0});
+    struct lint_options options = {0};
+    struct lint_result result = lint_check(conf, &options);
 
     list_each (finding, result.findings)
         if (finding->rule == RULE_BAD_SYNTAX && finding->severity == LINT_ERROR)
@@ -50,38 +55,55 @@ static bool has_bad_grammar(const struct conf *conf)
     return false;
 }
 
+/* Read the machines that --hardware describes into options->machines.  Return 0 or -1. */
+static int read_hardware(const struct cli_call *call, const struct conf *conf,
+                         struct lint_options *options, struct err *err)
+{
+    if (cli_read_hardware(conf, call->values[HARDWARE], call->values[NODE], &options->machines,
+                          err) == 0)
+        return 0;
+    if (has_bad_grammar(conf))
+        return err_wrap(err, "Slurm cannot read all of the configuration, as 'gpuward lint' shows "
+                             "without --hardware");
+    return -1;
+}
+
+/* Check the files and print the findings.  Return the exit status, or -1 if nothing was checked. */
 static int lint_files(struct arena *arena, void *arg, struct err *err)
 {
     const struct cli_call *call = arg;
-    struct conf_source source = {.path = call->operands[0]
-                                             ?: conf_installed_path(call->settings.slurm_conf)};
+    struct conf_source source = {.path = call->operands[0]};
     struct lint_options options = {0};
     bool installed;
 
     if (!source.path)
+        source.path = conf_installed_path(call->settings.slurm_conf);
+    if (!source.path)
         return err_set(err, 0, "there is no slurm.conf in the usual places; name one");
-    if (choose_silenced(arena, call, &options, err) != 0 ||
-        cli_choose_release(call, call->values[RELEASE], &source.release, &installed, err) != 0)
+    if (choose_silenced(arena, call, &options, err) != 0)
+        return -1;
+    if (cli_choose_release(call, call->values[RELEASE], &source.release, &installed, err) != 0)
         return -1;
 
     const struct conf *conf = conf_read(arena, &source, err);
-    if (!conf)
+    if (!conf || read_hardware(call, conf, &options, err) != 0)
         return -1;
-    if (cli_read_hardware(conf, call->values[HARDWARE], call->values[NODE], &options.machines,
-                          err) != 0)
-        return has_bad_grammar(conf) ? err_wrap(err, "Slurm cannot read all of the configuration, "
-                                                     "as 'gpuward lint' shows without --hardware")
-                                     : -1;
-    source.path = call->values[COMPARE];
-    if (source.path && !(options.copy = conf_read(arena, &source, err)))
-        return -1;
+    if (call->values[COMPARE]) {
+        source.path = call->values[COMPARE];
+        options.copy = conf_read(arena, &source, err);
+        if (!options.copy)
+            return -1;
+    }
     lint_collect(conf, installed, &options);
 
     struct lint_result result = lint_check(conf, &options);
     if (print_result(call, conf, &result) != EXIT_SUCCESS)
         return EXIT_USAGE;
-    return result.counts[LINT_ERROR] > 0 ||
-           (call->values[STRICT] && result.counts[LINT_WARNING] > 0);
+    if (result.counts[LINT_ERROR] > 0)
+        return EXIT_FAILURE;
+    if (call->values[STRICT] && result.counts[LINT_WARNING] > 0)
+        return EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }
 
 static int lint_main(struct cli_call *call)
