@@ -34,8 +34,8 @@ static bool constrains_memory(const struct lint *lint)
     return switched_on(lint, "ConstrainRAMSpace") || switched_on(lint, "ConstrainSwapSpace");
 }
 
-/* Return the setting's line without this word of its list, or "" to delete it if no other is left.
- */
+/* Return the setting's line without this word of its list, or "" to delete it if no other
+ * is left. */
 static const char *without_word(const struct lint *lint, const struct conf_pair *pair,
                                 const char *word)
 {

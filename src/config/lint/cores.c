@@ -166,7 +166,7 @@ void lint_cores(struct lint *lint, const struct node_view *view)
     bool any_tied = false;
     bool enough = true;
 
-    if (total == 0 || total > UINT16_MAX)
+    if (group->sockets == 0 || group->cores == 0 || total > UINT16_MAX)
         return;
     memset(taken, 0, total);
     list_each (device, view->devices) {

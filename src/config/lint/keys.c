@@ -86,7 +86,7 @@ static bool may_exist(const struct lint *lint, const struct conf_pair *pair)
 {
     if (pair->line->section == CONF_ACCT_GATHER || lint->release > CONF_NEWEST)
         return true;
-    return lint->release == CONF_NEWEST && !pair->misspelled;
+    return lint->release == CONF_NEWEST && !pair->key;
 }
 
 /* Report a key that its section does not have: one that belongs elsewhere, or that no release has.
@@ -120,7 +120,7 @@ static void report_unknown(struct lint *lint, const struct conf_pair *pair)
     finding.text =
         lint_text(lint, "No release up to %s has the key %.60s, so Slurm refuses the file%s.",
                   conf_release_name(CONF_NEWEST).text, pair->name, doubt);
-    if (pair->misspelled) {
+    if (pair->key) { /* it is a guess */
         const char *meant = conf_edit_set(lint->arena, "", pair->key->name, pair->value);
 
         finding.advice = lint_text(lint, "Did you mean %s?", pair->key->name);

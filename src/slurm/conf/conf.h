@@ -156,8 +156,8 @@ const char *conf_installed_path(const char *preferred);
 /* Return the folders of Slurm's plugins: those of PluginDir, or else the usual places. */
 struct texts conf_plugin_folders(const struct conf *conf);
 
-/* Return the path of the file `name` in the folder of `path`.  An absolute `name` stays as it is.
- */
+/* Return the path of the file `name` in the folder of `path`.  An absolute `name` stays as
+ * it is. */
 const char *conf_beside(struct arena *arena, const char *path, const char *name);
 
 /* These return the last pair with this key, which must be spelled as in keys.c, or NULL if there is

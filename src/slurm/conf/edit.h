@@ -36,8 +36,8 @@ const char *conf_list_without(struct arena *arena, const char *list, const char 
 /* Return the text as it must stand in a file: with # and \ escaped. */
 const char *conf_escape(struct arena *arena, const char *text);
 
-/* Return a logical line as rows of at most `columns`, continued with backslashes.  No pair is cut.
- */
+/* Return a logical line as rows of at most `columns`, continued with backslashes.  No pair
+ * is cut. */
 struct texts conf_continue(struct arena *arena, const char *text, size_t columns);
 
 /* These return the names as one host list, sorted and folded. */
