@@ -37,32 +37,39 @@ struct ledger_file {
     _Alignas(128) uint64_t words[LEDGER_COLUMNS][LEDGER_SLOTS];
 };
 
+/* Atomically raise a word to `value`, unless it is already that high. */
 static void raise_to(uint64_t *place, uint64_t value)
 {
-    for (uint64_t seen = LOAD(place); seen < value && !SWAP_IF(place, &seen, value);)
-        ;
+    uint64_t seen = LOAD(place);
+
+    while (seen < value)
+        if (SWAP_IF(place, &seen, value))
+            return;
 }
 
-/* fstat() is a symbol of glibc only from 2.33. */
+/* Work as fstat() does, which is a symbol of glibc only from 2.33.  Return false on failure. */
 static bool read_status(int fd, struct stat *status)
 {
     return syscall(SYS_fstat, fd, status) == 0;
 }
 
+/* Return the lock, on one byte of the file, that owns a slot. */
 static struct flock lock_of(uint64_t slot)
 {
     return (struct flock){.l_type = F_WRLCK, .l_start = (off_t)slot, .l_len = 1};
 }
 
-/* Every page is had now, or a full tmpfs would later mean SIGBUS. */
+/* Check that the file is a ledger or new, and give it its full size.  Return 0 or an errno value.
+ * Every page is allocated now, or a full tmpfs would later mean SIGBUS. */
 static int make_room(int fd, const struct stat *status)
 {
     const off_t size = sizeof(struct ledger_file);
     struct rlimit limit;
     uint64_t magic = 0;
 
-    if (!S_ISREG(status->st_mode) || pread(fd, &magic, sizeof(magic), 0) < 0 ||
-        (magic != 0 && magic != MAGIC))
+    if (!S_ISREG(status->st_mode) || pread(fd, &magic, sizeof(magic), 0) < 0)
+        return EPROTO;
+    if (magic != 0 && magic != MAGIC)
         return EPROTO;
     if (status->st_size >= size && magic == MAGIC)
         return 0;
@@ -70,9 +77,14 @@ static int make_room(int fd, const struct stat *status)
         return EFBIG; /* rather than SIGXFSZ */
     if (TEMP_FAILURE_RETRY(fallocate(fd, 0, 0, size)) == 0)
         return 0;
-    return errno == EOPNOTSUPP && (status->st_size >= size || ftruncate(fd, size) == 0) ? 0 : errno;
+    if (errno != EOPNOTSUPP)
+        return errno;
+    if (status->st_size < size && ftruncate(fd, size) != 0)
+        return errno;
+    return 0;
 }
 
+/* Lock the first free slot.  Return 0 or an errno value. */
 static int take_slot(struct ledger *ledger, int fd)
 {
     for (ledger->slot = 0; ledger->slot < LEDGER_SLOTS; ledger->slot++) {
@@ -86,47 +98,75 @@ static int take_slot(struct ledger *ledger, int fd)
     return EUSERS;
 }
 
+/* Return the word with no bytes, and in its next generation. */
 static uint64_t emptied(uint64_t word)
 {
     return (word & ~BYTES_MASK) + ONE_GENERATION;
 }
 
-/* The new generation foils anyone who is just about to empty the word for its last owner. */
-static int move_in(struct ledger *ledger, int fd)
+/* Map the file, or private memory if `fd` is negative, and empty our slot in every column.  Return
+ * 0 or an errno value.  The new generation foils anyone who is just about to empty a word for its
+ * last owner. */
+static int map_ledger(struct ledger *ledger, int fd)
 {
-    struct ledger_file *file = mmap(NULL, sizeof(*file), PROT_READ | PROT_WRITE,
-                                    fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
+    int flags = MAP_SHARED;
 
+    if (fd < 0)
+        flags = MAP_PRIVATE | MAP_ANONYMOUS;
+
+    struct ledger_file *file = mmap(NULL, sizeof(*file), PROT_READ | PROT_WRITE, flags, fd, 0);
     if (file == MAP_FAILED)
         return errno;
     madvise(file, sizeof(*file), MADV_DONTFORK);
     __atomic_store_n(&file->head.magic, MAGIC, __ATOMIC_SEQ_CST);
-    for (size_t column = 0; column < LEDGER_COLUMNS && LOAD(&file->head.columns[column].key);
-         column++) {
-        uint64_t *word = &file->words[column][ledger->slot];
+    for (size_t column = 0; column < LEDGER_COLUMNS; column++) {
+        if (LOAD(&file->head.columns[column].key) == 0)
+            break;
 
-        for (uint64_t seen = LOAD(word); !SWAP_IF(word, &seen, emptied(seen));)
-            ;
+        uint64_t *word = &file->words[column][ledger->slot];
+        uint64_t seen = LOAD(word);
+        while (!SWAP_IF(word, &seen, emptied(seen)))
+            continue;
     }
     raise_to(&file->head.slots_used, ledger->slot + 1);
     ledger->file = file;
     return 0;
 }
 
-int ledger_join(struct ledger *ledger, const char *path, bool create)
+/* Do the work of ledger_join() on its open file. */
+static int join_file(struct ledger *ledger, int fd, const char *path, bool create)
 {
-    int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY | (create ? O_CREAT : 0), 0600);
     struct stat status;
 
-    if (fd < 0)
+    if (!read_status(fd, &status))
         return errno;
 
     /* A file that we may have to make is in a folder where anyone can. */
-    int code = !read_status(fd, &status) ? errno : create && status.st_uid != geteuid() ? EPERM : 0;
-    if (code == 0) {
-        *ledger = (struct ledger){.path = path, .device = status.st_dev, .inode = status.st_ino};
-        code = make_room(fd, &status) ?: take_slot(ledger, fd) ?: move_in(ledger, fd);
-    }
+    if (create && status.st_uid != geteuid())
+        return EPERM;
+    *ledger = (struct ledger){.path = path, .device = status.st_dev, .inode = status.st_ino};
+
+    int code = make_room(fd, &status);
+    if (code != 0)
+        return code;
+    code = take_slot(ledger, fd);
+    if (code != 0)
+        return code;
+    return map_ledger(ledger, fd);
+}
+
+int ledger_join(struct ledger *ledger, const char *path, bool create)
+{
+    int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY;
+
+    if (create)
+        flags |= O_CREAT;
+
+    int fd = open(path, flags, 0600);
+    if (fd < 0)
+        return errno;
+
+    int code = join_file(ledger, fd, path, create);
     close(fd);
     return code;
 }
@@ -134,7 +174,7 @@ int ledger_join(struct ledger *ledger, const char *path, bool create)
 int ledger_join_alone(struct ledger *ledger)
 {
     *ledger = (struct ledger){0};
-    return move_in(ledger, -1);
+    return map_ledger(ledger, -1);
 }
 
 int ledger_column(struct ledger *ledger, const char *uuid)
@@ -163,39 +203,49 @@ static uint64_t slots_used(const struct ledger *ledger)
     return MIN(count, LEDGER_SLOTS);
 }
 
+/* Return the bytes of a column, including those of processes that have died. */
 static uint64_t sum(const struct ledger *ledger, int column)
 {
+    uint64_t count = slots_used(ledger);
     uint64_t total = 0;
 
-    for (uint64_t slot = 0, count = slots_used(ledger); slot < count; slot++)
+    for (uint64_t slot = 0; slot < count; slot++)
         total += LOAD(&ledger->file->words[column][slot]) & BYTES_MASK;
     return total;
 }
 
-/* The locks of another file, put in its place, would say nothing of our neighbours. */
+/* Open the ledger's file again.  Return -1 if that fails or another file has taken its place, whose
+ * locks would say nothing of our neighbours. */
 static int reopen(const struct ledger *ledger)
 {
     int fd = open(ledger->path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     struct stat status;
 
-    if (fd < 0 || (read_status(fd, &status) && status.st_dev == ledger->device &&
-                   status.st_ino == ledger->inode))
+    if (fd < 0)
+        return -1;
+    if (read_status(fd, &status) && status.st_dev == ledger->device &&
+        status.st_ino == ledger->inode)
         return fd;
     close(fd);
     return -1;
 }
 
+/* Empty each word of a column whose slot is no longer locked. */
 static void forget_the_dead(struct ledger *ledger, int column)
 {
+    uint64_t count = slots_used(ledger);
     int fd = -1;
 
-    for (uint64_t slot = 0, count = slots_used(ledger); slot < count; slot++) {
-        uint64_t *word = &ledger->file->words[column][slot], seen = LOAD(word);
+    for (uint64_t slot = 0; slot < count; slot++) {
+        uint64_t *word = &ledger->file->words[column][slot];
+        uint64_t seen = LOAD(word);
         struct flock lock = lock_of(slot);
 
         if (slot == ledger->slot || (seen & BYTES_MASK) == 0)
             continue;
-        if (fd < 0 && (fd = reopen(ledger)) < 0)
+        if (fd < 0)
+            fd = reopen(ledger);
+        if (fd < 0)
             return;
         if (fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK)
             SWAP_IF(word, &seen, emptied(seen));
@@ -210,14 +260,16 @@ uint64_t ledger_total(struct ledger *ledger, int column)
     return sum(ledger, column);
 }
 
-/* Racers that were both turned back must not meet again. */
+/* Sleep for an unpredictable moment, so that racers that were both turned back do not meet
+ * again. */
 static void pause_at_random(const struct ledger *ledger)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    nanosleep(&(struct timespec){0, (now.tv_nsec * 31 + 7919L * ledger->slot) % LONGEST_PAUSE_NS},
-              NULL);
+
+    long pause_ns = (now.tv_nsec * 31 + 7919L * ledger->slot) % LONGEST_PAUSE_NS;
+    nanosleep(&(struct timespec){.tv_nsec = pause_ns}, NULL);
 }
 
 /* Looking first keeps a request that cannot fit from crowding out others, even for an instant. */
@@ -226,7 +278,9 @@ bool ledger_reserve(struct ledger *ledger, int column, uint64_t bytes, uint64_t 
     uint64_t *own = &ledger->file->words[column][ledger->slot];
 
     limit = MIN(limit, MOST_BYTES);
-    for (int tries = 0; tries < TRIES_IN_A_RACE && bytes <= limit; tries++) {
+    if (bytes > limit)
+        return false;
+    for (int tries = 0; tries < TRIES_IN_A_RACE; tries++) {
         if (sum(ledger, column) > limit - bytes && ledger_total(ledger, column) > limit - bytes)
             return false;
         ADD(own, bytes);
@@ -257,8 +311,9 @@ void ledger_release(struct ledger *ledger, int column, uint64_t bytes)
 /* A process that ended without freeing is still in the sum, and must not make a peak. */
 void ledger_note_grant(struct ledger *ledger, int column)
 {
-    if (__atomic_load_n(&ledger->may_have_peaked[column], __ATOMIC_RELAXED) &&
-        __atomic_exchange_n(&ledger->may_have_peaked[column], false, __ATOMIC_SEQ_CST))
+    if (!__atomic_load_n(&ledger->may_have_peaked[column], __ATOMIC_RELAXED))
+        return;
+    if (__atomic_exchange_n(&ledger->may_have_peaked[column], false, __ATOMIC_SEQ_CST))
         raise_to(&ledger->file->head.columns[column].figures.peak_bytes,
                  ledger_total(ledger, column));
 }
@@ -280,7 +335,9 @@ bool ledger_read(int fd, struct ledger_figures figures[LEDGER_COLUMNS])
 {
     struct ledger_head head = {0};
 
-    if (pread(fd, &head, sizeof(head), 0) < 0 || (head.magic != 0 && head.magic != MAGIC))
+    if (pread(fd, &head, sizeof(head), 0) < 0)
+        return false;
+    if (head.magic != 0 && head.magic != MAGIC)
         return false;
     for (size_t column = 0; column < LEDGER_COLUMNS; column++) {
         figures[column] = head.columns[column].figures;
@@ -294,6 +351,7 @@ bool ledger_is_vacant(int fd)
     struct flock lock = {.l_type = F_WRLCK, .l_len = LEDGER_SLOTS};
     uint64_t magic = 0;
 
-    return pread(fd, &magic, sizeof(magic), 0) > 0 && magic == MAGIC &&
-           fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+    if (pread(fd, &magic, sizeof(magic), 0) <= 0 || magic != MAGIC)
+        return false;
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
 }

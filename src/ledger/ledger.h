@@ -28,29 +28,35 @@ struct ledger {
     bool may_have_peaked[LEDGER_COLUMNS];
 };
 
-/* Both return 0 or an errno value: EUSERS if all slots are taken, EPROTO if the file is not a
- * ledger of this version.  `path` must outlive the ledger.  No fork may happen meanwhile. */
+/* These take a slot in the ledger at `path`, or in a private one.  They return 0 or an errno value:
+ * EUSERS if all slots are taken, and EPROTO if the file is not a ledger of this version.  `path`
+ * must outlive the ledger.  No fork may happen meanwhile. */
 int ledger_join(struct ledger *ledger, const char *path, bool create);
 int ledger_join_alone(struct ledger *ledger);
 
-/* The column of the GPU with this bare UUID; -1 if there is no room for another. */
+/* Return the column of the GPU with this bare UUID, or -1 if there is no room for another. */
 int ledger_column(struct ledger *ledger, const char *uuid);
 
-/* Add `bytes` if the total then stays within `limit`. */
+/* Add `bytes` to our account if the total then stays within `limit`.  Return true if they were
+ * added. */
 bool ledger_reserve(struct ledger *ledger, int column, uint64_t bytes, uint64_t limit);
 
-/* Add memory that is already taken, whatever the total. */
+/* Add memory that is already taken to our account, whatever the total. */
 void ledger_impose(struct ledger *ledger, int column, uint64_t bytes);
+
+/* Take `bytes` off our account. */
 void ledger_release(struct ledger *ledger, int column, uint64_t bytes);
 
-/* Call these once the driver has granted what was reserved, and once the program has been refused.
- */
+/* Update the peak, once the driver has granted what was reserved. */
 void ledger_note_grant(struct ledger *ledger, int column);
+
+/* Count a request that the program has been refused. */
 void ledger_note_refusal(struct ledger *ledger, int column, uint64_t bytes);
 
+/* Return the bytes in our own account. */
 uint64_t ledger_own(const struct ledger *ledger, int column);
 
-/* Of the processes that are alive. */
+/* Return the bytes of all processes that are alive, and empty the accounts of the others. */
 uint64_t ledger_total(struct ledger *ledger, int column);
 
 struct ledger_figures {
@@ -58,10 +64,11 @@ struct ledger_figures {
     uint64_t peak_bytes, refusals, largest_refused_bytes;
 };
 
-/* For an onlooker, who takes no slot and maps nothing.  False if `fd` is not a ledger. */
+/* Read every column's figures, for an onlooker who takes no slot and maps nothing.  Return false if
+ * `fd` is not a ledger. */
 bool ledger_read(int fd, struct ledger_figures figures[LEDGER_COLUMNS]);
 
-/* Is it a ledger that has been used, and in which no process is left? */
+/* Return true if `fd` is a ledger that has been used, and in which no process is left. */
 bool ledger_is_vacant(int fd);
 
 #endif

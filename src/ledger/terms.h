@@ -41,16 +41,16 @@ struct cap_terms {
  * -1 for an entry that makes no sense. */
 int terms_next(const char **cursor, struct cap_terms *terms);
 
-/* Does it bind a process with this $SLURM_JOB_ID, which may be NULL? */
+/* Return true if the cap binds a process with this $SLURM_JOB_ID, which may be NULL. */
 bool terms_bind(const struct cap_terms *terms, const char *job);
 
-/* What it allows on one GPU.  The prefix "GPU-" or "MIG-" of a UUID is not compared. */
+/* Return what the cap allows on one GPU.  The prefix "GPU-" or "MIG-" of a UUID is not compared. */
 uint64_t terms_bytes(const struct cap_terms *terms, const char *uuid);
 
-/* The most that it allows on any GPU. */
+/* Return the most that the cap allows on any GPU. */
 uint64_t terms_largest(const struct cap_terms *terms);
 
-/* A UUID without that prefix. */
+/* Return a UUID without its prefix "GPU-" or "MIG-". */
 const char *terms_bare_uuid(const char *uuid);
 
 #endif

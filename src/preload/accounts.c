@@ -29,7 +29,8 @@ static struct account {
     } in[TERMS_MAX_NESTED];
 } accounts[MAX_DEVICES];
 
-/* Held to change any of the above, and across a fork, which must not copy a ledger's descriptor. */
+/* This lock is held to change any of the above, and across a fork, which must not copy a ledger's
+ * descriptor. */
 static pthread_mutex_t setup = PTHREAD_MUTEX_INITIALIZER;
 static enum cap_state state;
 static bool joined;
@@ -44,6 +45,8 @@ static void unlock_setup(void)
     pthread_mutex_unlock(&setup);
 }
 
+/* After a fork, free the child of the caps if the parent has joined a ledger, which the child must
+ * not touch. */
 static void start_child(void)
 {
     if (joined)
@@ -51,17 +54,22 @@ static void start_child(void)
     unlock_setup();
 }
 
+/* Fill `caps` with those entries of the environment that bind us, and that no driver enforces. */
 static void read_caps(void)
 {
-    const char *cursor = getenv(TERMS_VARIABLE), *job = getenv("SLURM_JOB_ID");
+    const char *cursor = getenv(TERMS_VARIABLE);
+    const char *job = getenv("SLURM_JOB_ID");
 
-    for (int found;
-         cap_count < TERMS_MAX_NESTED && (found = terms_next(&cursor, &caps[cap_count].terms));) {
+    while (cap_count < TERMS_MAX_NESTED) {
+        struct cap_terms *terms = &caps[cap_count].terms;
+        int found = terms_next(&cursor, terms);
+
+        if (found == 0)
+            break;
         if (found < 0)
-            say("warning: an entry of $" TERMS_VARIABLE
-                " is damaged, so its cap on GPU memory does "
-                "not apply");
-        else if (!caps[cap_count].terms.by_driver && terms_bind(&caps[cap_count].terms, job))
+            say("warning: an entry of $" TERMS_VARIABLE " is damaged, so its cap on GPU memory "
+                "does not apply");
+        else if (!terms->by_driver && terms_bind(terms, job))
             cap_count++;
     }
 }
@@ -78,31 +86,43 @@ bool accounts_apply(void)
         lock_setup();
         if (state == STATE_UNREAD) {
             read_caps();
-            __atomic_store_n(&state, cap_count > 0 ? STATE_CAPPED : STATE_FREE, __ATOMIC_RELEASE);
+
+            enum cap_state found = cap_count > 0 ? STATE_CAPPED : STATE_FREE;
+            __atomic_store_n(&state, found, __ATOMIC_RELEASE);
         }
         unlock_setup();
     }
     return state == STATE_CAPPED;
 }
 
-/* A ledger that cannot be had must neither stop the program nor free it. */
+/* Return the words for an error of ledger_join(). */
+static const char *join_failure_text(int code)
+{
+    if (code == EUSERS)
+        return "too many processes share it";
+    if (code == EPROTO)
+        return "it is not a ledger of this release";
+    return strerror(code);
+}
+
+/* Join the cap's ledger, unless that is done.  A ledger that cannot be had must neither stop the
+ * program nor free it, so a private one takes its place.  Return false if even that fails. */
 static bool join(struct cap *cap)
 {
-    int code =
-        cap->ledger.file ? 0 : ledger_join(&cap->ledger, cap->terms.ledger, cap->terms.roams);
+    int code = 0;
 
+    if (!cap->ledger.file)
+        code = ledger_join(&cap->ledger, cap->terms.ledger, cap->terms.roams);
     joined = true;
     if (code == 0)
         return true;
     say("warning: cannot use %s: %s. So this process counts only its own GPU memory against %s.",
-        cap->terms.ledger,
-        code == EUSERS   ? "too many processes share it"
-        : code == EPROTO ? "it is not a ledger of this release"
-                         : strerror(code),
-        cap->terms.name);
+        cap->terms.ledger, join_failure_text(code), cap->terms.name);
     return ledger_join_alone(&cap->ledger) == 0;
 }
 
+/* Spell the device's UUID as NVML does, but without a prefix.  Return false if the driver gives
+ * none. */
 static bool read_uuid(CUdevice device, char text[LEDGER_UUID_SIZE])
 {
     CUuuid uuid;
@@ -110,39 +130,56 @@ static bool read_uuid(CUdevice device, char text[LEDGER_UUID_SIZE])
     if (driver.cuDeviceGetUuid_v2(&uuid, device) != CUDA_SUCCESS &&
         driver.cuDeviceGetUuid(&uuid, device) != CUDA_SUCCESS)
         return false;
-    for (size_t i = 0; i < sizeof(uuid.bytes); i++)
-        text += snprintf(text, sizeof("-ff"), i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x",
-                         (unsigned char)uuid.bytes[i]);
+    for (size_t i = 0; i < sizeof(uuid.bytes); i++) {
+        if (i == 4 || i == 6 || i == 8 || i == 10) {
+            *text = '-';
+            text++;
+        }
+        text += snprintf(text, sizeof("ff"), "%02x", (unsigned char)uuid.bytes[i]);
+    }
     return true;
 }
 
+/* Find the device's column and limit in every cap.  Return false if a ledger has no column for
+ * it. */
 static bool find_columns(struct account *account)
 {
     for (size_t i = 0; i < cap_count; i++) {
         struct cap *cap = &caps[i];
 
-        account->in[i] = (struct cap_column){
-            &cap->ledger, join(cap) ? ledger_column(&cap->ledger, account->uuid) : -1,
-            terms_bytes(&cap->terms, account->uuid)};
-        if (account->in[i].column < 0)
+        if (!join(cap))
             return false;
+
+        int column = ledger_column(&cap->ledger, account->uuid);
+        if (column < 0)
+            return false;
+        account->in[i] = (struct cap_column){
+            .ledger = &cap->ledger,
+            .column = column,
+            .limit = terms_bytes(&cap->terms, account->uuid),
+        };
     }
     return true;
 }
 
 bool accounts_open(CUdevice device)
 {
-    struct account *account = device >= 0 && device < MAX_DEVICES ? &accounts[device] : NULL;
     char uuid[LEDGER_UUID_SIZE];
 
-    if (account && __atomic_load_n(&account->open, __ATOMIC_ACQUIRE))
+    if (device < 0 || device >= MAX_DEVICES)
+        return false;
+
+    struct account *account = &accounts[device];
+    if (__atomic_load_n(&account->open, __ATOMIC_ACQUIRE))
         return true;
-    if (!account || !read_uuid(device, uuid))
+    if (!read_uuid(device, uuid))
         return false;
     lock_setup();
     if (!account->open) {
         memcpy(account->uuid, uuid, strlen(uuid) + 1);
-        __atomic_store_n(&account->open, find_columns(account), __ATOMIC_RELEASE);
+
+        bool found = find_columns(account);
+        __atomic_store_n(&account->open, found, __ATOMIC_RELEASE);
     }
     unlock_setup();
     return account->open;
@@ -153,18 +190,14 @@ const char *accounts_uuid(CUdevice device)
     return accounts[device].uuid;
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `in_cap` is declared
-#define each_stake(in_cap, device)                                                                 \
-    for (const struct cap_column *in_cap = accounts[device].in;                                    \
-         in_cap < accounts[device].in + cap_count; in_cap++)
-// NOLINTEND(bugprone-macro-parentheses)
-
 bool accounts_reserve(CUdevice device, uint64_t bytes)
 {
-    each_stake (in_cap, device) {
-        if (!ledger_reserve(in_cap->ledger, in_cap->column, bytes, in_cap->limit)) {
-            for (const struct cap_column *done = accounts[device].in; done < in_cap; done++)
-                ledger_release(done->ledger, done->column, bytes);
+    const struct cap_column *in = accounts[device].in;
+
+    for (size_t i = 0; i < cap_count; i++) {
+        if (!ledger_reserve(in[i].ledger, in[i].column, bytes, in[i].limit)) {
+            for (size_t done = 0; done < i; done++)
+                ledger_release(in[done].ledger, in[done].column, bytes);
             return false;
         }
     }
@@ -173,20 +206,26 @@ bool accounts_reserve(CUdevice device, uint64_t bytes)
 
 void accounts_impose(CUdevice device, uint64_t bytes)
 {
-    each_stake (in_cap, device)
-        ledger_impose(in_cap->ledger, in_cap->column, bytes);
+    const struct cap_column *in = accounts[device].in;
+
+    for (size_t i = 0; i < cap_count; i++)
+        ledger_impose(in[i].ledger, in[i].column, bytes);
 }
 
 void accounts_release(CUdevice device, uint64_t bytes)
 {
-    each_stake (in_cap, device)
-        ledger_release(in_cap->ledger, in_cap->column, bytes);
+    const struct cap_column *in = accounts[device].in;
+
+    for (size_t i = 0; i < cap_count; i++)
+        ledger_release(in[i].ledger, in[i].column, bytes);
 }
 
 void accounts_note_grant(CUdevice device)
 {
-    each_stake (in_cap, device)
-        ledger_note_grant(in_cap->ledger, in_cap->column);
+    const struct cap_column *in = accounts[device].in;
+
+    for (size_t i = 0; i < cap_count; i++)
+        ledger_note_grant(in[i].ledger, in[i].column);
 }
 
 uint64_t accounts_own(CUdevice device)
@@ -198,23 +237,24 @@ uint64_t accounts_limit(CUdevice device)
 {
     uint64_t limit = UINT64_MAX;
 
-    each_stake (in_cap, device)
-        limit = MIN(limit, in_cap->limit);
+    for (size_t i = 0; i < cap_count; i++)
+        limit = MIN(limit, accounts[device].in[i].limit);
     return limit;
 }
 
-/* Of equals the outermost, since raising an inner one would not help. */
-static const struct cap_column *tightest(CUdevice device, uint64_t *used)
+/* Return the index of the cap with the least room, and set *used to its total.  Of equals this is
+ * the outermost, since raising an inner one would not help. */
+static size_t tightest(CUdevice device, uint64_t *used)
 {
-    const struct cap_column *found = accounts[device].in;
+    const struct cap_column *in = accounts[device].in;
+    size_t found = 0;
 
-    *used = ledger_total(found->ledger, found->column);
-    for (const struct cap_column *in_cap = found + 1; in_cap < accounts[device].in + cap_count;
-         in_cap++) {
-        uint64_t total = ledger_total(in_cap->ledger, in_cap->column);
+    *used = ledger_total(in[0].ledger, in[0].column);
+    for (size_t i = 1; i < cap_count; i++) {
+        uint64_t total = ledger_total(in[i].ledger, in[i].column);
 
-        if (rise(total, in_cap->limit) < rise(*used, found->limit)) {
-            found = in_cap;
+        if (rise(total, in[i].limit) < rise(*used, in[found].limit)) {
+            found = i;
             *used = total;
         }
     }
@@ -223,18 +263,21 @@ static const struct cap_column *tightest(CUdevice device, uint64_t *used)
 
 uint64_t accounts_room(CUdevice device)
 {
-    uint64_t used, limit = tightest(device, &used)->limit;
+    uint64_t used;
+    size_t cap = tightest(device, &used);
 
-    return rise(used, limit);
+    return rise(used, accounts[device].in[cap].limit);
 }
 
-/* Once only: frameworks probe for room, and try again after emptying their caches. */
+/* Only the first is explained: frameworks probe for room, and try again after emptying their
+ * caches. */
 CUresult accounts_refuse(CUdevice device, uint64_t bytes)
 {
     static bool explained;
     uint64_t used;
-    const struct cap_column *in_cap = tightest(device, &used);
-    const struct cap_terms *terms = &caps[in_cap - accounts[device].in].terms;
+    size_t cap = tightest(device, &used);
+    const struct cap_column *in_cap = &accounts[device].in[cap];
+    const struct cap_terms *terms = &caps[cap].terms;
 
     ledger_note_refusal(in_cap->ledger, in_cap->column, bytes);
     if (__atomic_exchange_n(&explained, true, __ATOMIC_SEQ_CST))

@@ -7,29 +7,33 @@
 
 enum { MAX_DEVICES = 64, NO_DEVICE = -1 };
 
-/* Every wrapper starts with this, which also binds the driver.  False if there is no cap, or in the
- * forked child of a process that uses CUDA, where the driver refuses every call. */
+/* Bind the driver, and return true if a cap applies.  Every wrapper starts with this.  None applies
+ * in the forked child of a process that uses CUDA, where the driver refuses every call. */
 bool accounts_apply(void);
 
-/* False if the driver knows no such device.  All that follows needs one that has been opened. */
+/* Open a device's account in every cap.  Return false if the driver knows no such device, or a
+ * ledger has no room for it.  All that follows needs a device that has been opened. */
 bool accounts_open(CUdevice device);
 
-/* Without "GPU-". */
+/* Return the device's UUID, without "GPU-". */
 const char *accounts_uuid(CUdevice device);
 
-/* In every cap or in none. */
+/* Reserve `bytes` in every cap and return true, or if they do not fit one, in none. */
 bool accounts_reserve(CUdevice device, uint64_t bytes);
+
+/* These do in every cap what the functions of ledger.h with the same names do in one. */
 void accounts_impose(CUdevice device, uint64_t bytes);
 void accounts_release(CUdevice device, uint64_t bytes);
 void accounts_note_grant(CUdevice device);
 
-/* Count it against the cap with the least room, and explain the first on stderr.  Returns
+/* Count a refusal against the cap with the least room, and explain the first one on stderr.  Return
  * CUDA_ERROR_OUT_OF_MEMORY. */
 CUresult accounts_refuse(CUdevice device, uint64_t bytes);
 
+/* Return what this process is charged on the device. */
 uint64_t accounts_own(CUdevice device);
 
-/* The lowest of the caps, and the least that any has left. */
+/* These return the lowest of the caps, and the least that any of them has left. */
 uint64_t accounts_limit(CUdevice device);
 uint64_t accounts_room(CUdevice device);
 

@@ -1,4 +1,4 @@
-/* Arrays, charged for their texels.  The driver's padding shows up later, as overhead. */
+/* This file charges arrays for their texels.  The driver's padding shows up later, as overhead. */
 #include "preload/charge.h"
 
 static bool is_between(CUarray_format format, CUarray_format first, CUarray_format last)
@@ -27,6 +27,7 @@ static uint64_t texel_bits(CUarray_format format, uint64_t channels)
     return 16 * channels; /* the 16-bit formats, and at most this for the rest of video's */
 }
 
+/* Return the size of an array with so many mipmap levels, or 0 if `shape` is NULL. */
 static uint64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned int levels)
 {
     /* These two kinds have no memory of their own. */
@@ -34,54 +35,82 @@ static uint64_t array_bytes(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned int l
         return 0;
 
     bool layered = shape->Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
-    uint64_t width = shape->Width, height = shape->Height, depth = shape->Depth, texels = 0;
+    uint64_t width = shape->Width;
+    uint64_t height = shape->Height;
+    uint64_t depth = shape->Depth;
+    uint64_t texels = 0;
     for (unsigned int level = 0; level < MAX(levels, 1); level++) {
-        uint64_t more =
-            saturating_product(saturating_product(MAX(width, 1), MAX(height, 1)), MAX(depth, 1));
+        uint64_t plane = saturating_product(MAX(width, 1), MAX(height, 1));
+        uint64_t more = saturating_product(plane, MAX(depth, 1));
 
         texels += MIN(more, UINT64_MAX - texels);
         width /= 2;
         height /= 2;
-        depth /= layered ? 1 : 2;
+        if (!layered)
+            depth /= 2;
         if (width == 0 && height == 0 && (layered || depth == 0))
             break;
     }
     return saturating_product(texels, texel_bits(shape->Format, shape->NumChannels)) / 8;
 }
 
-#define BYTES_OF_2D(shape)                                                                         \
-    ((shape) ? array_bytes(&(CUDA_ARRAY3D_DESCRIPTOR){(shape)->Width, (shape)->Height, 0,          \
-                                                      (shape)->Format, (shape)->NumChannels, 0},   \
-                           1)                                                                      \
-             : 0)
+static uint64_t plane_bytes(size_t width, size_t height, CUarray_format format,
+                            unsigned int channels)
+{
+    const CUDA_ARRAY3D_DESCRIPTOR shape = {
+        .Width = width, .Height = height, .Format = format, .NumChannels = channels};
 
+    return array_bytes(&shape, 1);
+}
+
+/* Keep the charge under the new array, or end it if the driver failed.  Return the driver's `code`.
+ */
 static CUresult end_array(struct charge *charge, CUresult code, const CUarray *array)
 {
-    return charge_end(&charged_arrays, charge, code, code == CUDA_SUCCESS ? (uintptr_t)*array : 0);
+    if (code != CUDA_SUCCESS)
+        return charge_cancel(charge, code);
+    return charge_keep(&charged_arrays, charge, (uintptr_t)*array);
 }
 
 CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape)
 {
     struct charge charge;
+    uint64_t bytes = 0;
 
-    return charge_begin(&charge, BYTES_OF_2D(shape), CHARGE_PLAIN)
-               ?: end_array(&charge, driver.cuArrayCreate_v2(array, shape), array);
+    if (shape)
+        bytes = plane_bytes(shape->Width, shape->Height, shape->Format, shape->NumChannels);
+
+    CUresult code = charge_begin(&charge, bytes, CHARGE_PLAIN);
+    if (code != CUDA_SUCCESS)
+        return code;
+    code = driver.cuArrayCreate_v2(array, shape);
+    return end_array(&charge, code, array);
 }
 
 CUresult cuArrayCreate(CUarray *array, const CUDA_ARRAY_DESCRIPTOR_v1 *shape)
 {
     struct charge charge;
+    uint64_t bytes = 0;
 
-    return charge_begin(&charge, BYTES_OF_2D(shape), CHARGE_PLAIN)
-               ?: end_array(&charge, driver.cuArrayCreate(array, shape), array);
+    if (shape)
+        bytes = plane_bytes(shape->Width, shape->Height, shape->Format, shape->NumChannels);
+
+    CUresult code = charge_begin(&charge, bytes, CHARGE_PLAIN);
+    if (code != CUDA_SUCCESS)
+        return code;
+    code = driver.cuArrayCreate(array, shape);
+    return end_array(&charge, code, array);
 }
 
 CUresult cuArray3DCreate_v2(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape)
 {
     struct charge charge;
+    CUresult code = charge_begin(&charge, array_bytes(shape, 1), CHARGE_PLAIN);
 
-    return charge_begin(&charge, array_bytes(shape, 1), CHARGE_PLAIN)
-               ?: end_array(&charge, driver.cuArray3DCreate_v2(array, shape), array);
+    if (code != CUDA_SUCCESS)
+        return code;
+    code = driver.cuArray3DCreate_v2(array, shape);
+    return end_array(&charge, code, array);
 }
 
 CUresult cuArray3DCreate(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR_v1 *shape)
@@ -90,10 +119,20 @@ CUresult cuArray3DCreate(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR_v1 *shape
     struct charge charge;
 
     if (shape)
-        wide = (CUDA_ARRAY3D_DESCRIPTOR){shape->Width,  shape->Height,      shape->Depth,
-                                         shape->Format, shape->NumChannels, shape->Flags};
-    return charge_begin(&charge, array_bytes(&wide, 1), CHARGE_PLAIN)
-               ?: end_array(&charge, driver.cuArray3DCreate(array, shape), array);
+        wide = (CUDA_ARRAY3D_DESCRIPTOR){
+            .Width = shape->Width,
+            .Height = shape->Height,
+            .Depth = shape->Depth,
+            .Format = shape->Format,
+            .NumChannels = shape->NumChannels,
+            .Flags = shape->Flags,
+        };
+
+    CUresult code = charge_begin(&charge, array_bytes(&wide, 1), CHARGE_PLAIN);
+    if (code != CUDA_SUCCESS)
+        return code;
+    code = driver.cuArray3DCreate(array, shape);
+    return end_array(&charge, code, array);
 }
 
 CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *shape,
@@ -105,19 +144,23 @@ CUresult cuMipmappedArrayCreate(CUmipmappedArray *array, const CUDA_ARRAY3D_DESC
     if (code != CUDA_SUCCESS)
         return code;
     code = driver.cuMipmappedArrayCreate(array, shape, levels);
-    return charge_end(&charged_arrays, &charge, code, code == CUDA_SUCCESS ? (uintptr_t)*array : 0);
+    if (code != CUDA_SUCCESS)
+        return charge_cancel(&charge, code);
+    return charge_keep(&charged_arrays, &charge, (uintptr_t)*array);
 }
 
 CUresult cuArrayDestroy(CUarray array)
 {
     struct charge charge = charge_take(&charged_arrays, (uintptr_t)array);
+    CUresult code = driver.cuArrayDestroy(array);
 
-    return charge_settle(&charged_arrays, &charge, driver.cuArrayDestroy(array));
+    return charge_settle(&charged_arrays, &charge, code);
 }
 
 CUresult cuMipmappedArrayDestroy(CUmipmappedArray array)
 {
     struct charge charge = charge_take(&charged_arrays, (uintptr_t)array);
+    CUresult code = driver.cuMipmappedArrayDestroy(array);
 
-    return charge_settle(&charged_arrays, &charge, driver.cuMipmappedArrayDestroy(array));
+    return charge_settle(&charged_arrays, &charge, code);
 }

@@ -3,7 +3,8 @@
 #include "preload/overhead.h"
 #include "preload/parts.h"
 
-struct address_table charged_addresses = TABLE_INIT, charged_arrays = TABLE_INIT;
+struct address_table charged_addresses = TABLE_INIT;
+struct address_table charged_arrays = TABLE_INIT;
 
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
@@ -22,19 +23,22 @@ CUdevice charge_current_device(CUcontext *context)
 {
     CUdevice device;
 
-    return accounts_apply() && driver.cuCtxGetCurrent(context) == CUDA_SUCCESS &&
-                   driver.cuCtxGetDevice(&device) == CUDA_SUCCESS && accounts_open(device)
-               ? device
-               : NO_DEVICE;
+    if (!accounts_apply() || driver.cuCtxGetCurrent(context) != CUDA_SUCCESS)
+        return NO_DEVICE;
+    if (driver.cuCtxGetDevice(&device) != CUDA_SUCCESS || !accounts_open(device))
+        return NO_DEVICE;
+    return device;
 }
 
 CUdevice charge_stream_device(CUstream stream)
 {
-    CUcontext current = NULL, own;
+    CUcontext current = NULL;
+    CUcontext own;
     CUdevice device = charge_current_device(&current);
 
-    if (!accounts_apply() || driver.cuStreamGetCtx(stream, &own) != CUDA_SUCCESS ||
-        own == current || driver.cuCtxPushCurrent_v2(own) != CUDA_SUCCESS)
+    if (!accounts_apply() || driver.cuStreamGetCtx(stream, &own) != CUDA_SUCCESS)
+        return device;
+    if (own == current || driver.cuCtxPushCurrent_v2(own) != CUDA_SUCCESS)
         return device;
     device = charge_current_device(&current);
     driver.cuCtxPopCurrent_v2(&own);
@@ -54,7 +58,9 @@ CUresult charge_reserve(CUdevice device, uint64_t bytes, uint64_t asked_bytes)
         return CUDA_SUCCESS;
     if (bytes <= accounts_limit(device))
         charge_reclaim(device);
-    return accounts_reserve(device, bytes) ? CUDA_SUCCESS : accounts_refuse(device, asked_bytes);
+    if (accounts_reserve(device, bytes))
+        return CUDA_SUCCESS;
+    return accounts_refuse(device, asked_bytes);
 }
 
 CUresult charge_begin(struct charge *charge, uint64_t bytes, enum charge_kind kind)
@@ -82,21 +88,25 @@ void charge_credit(const struct charge *charge)
     accounts_release(charge->device, charge->bytes);
 }
 
-CUresult charge_end(struct address_table *table, struct charge *charge, CUresult code, uint64_t key)
+CUresult charge_keep(struct address_table *table, struct charge *charge, uint64_t key)
 {
-    if (charge->device == NO_DEVICE)
-        return code;
-    if (code != CUDA_SUCCESS) {
-        charge_credit(charge);
-        return code;
-    }
+    CUdevice device = charge->device;
+
+    if (device == NO_DEVICE)
+        return CUDA_SUCCESS;
 
     /* If the key is in use, its memory was freed in a way that we did not see. */
-    CUdevice device = charge->device;
     charge->key = key;
     if (table_put(table, charge))
         charge_credit(charge);
     accounts_note_grant(device);
+    return CUDA_SUCCESS;
+}
+
+CUresult charge_cancel(const struct charge *charge, CUresult code)
+{
+    if (charge->device != NO_DEVICE)
+        charge_credit(charge);
     return code;
 }
 
@@ -111,7 +121,11 @@ struct charge charge_take(struct address_table *table, uint64_t key)
 
 CUresult charge_settle(struct address_table *table, struct charge *charge, CUresult code)
 {
-    if (charge->key != 0 && (code == CUDA_SUCCESS || table_put(table, charge)))
+    if (charge->key == 0)
+        return code;
+
+    /* A record that is put back may displace another, whose charge then ends instead. */
+    if (code == CUDA_SUCCESS || table_put(table, charge))
         charge_credit(charge);
     return code;
 }

@@ -1,8 +1,10 @@
-/* dlsym(), which hands out our wrappers for the driver's functions, and changes no other answer. */
+/* This file defines dlsym(), which hands out our wrappers for the driver's functions, and changes
+ * no other answer. */
 #include "preload/accounts.h"
 #include "preload/libdl.h"
 
-/* A program that probes for CUDA must not find it in us. */
+/* Look `name` up in the libraries after ours, since a program that probes for CUDA must not find it
+ * in us. */
 static void *look_past_us(const char *name)
 {
     void *found = driver_real_dlsym()(RTLD_NEXT, name);
@@ -12,6 +14,7 @@ static void *look_past_us(const char *name)
     return found;
 }
 
+/* Answer dlsym() for a name that we wrap.  The answer is our wrapper only if a cap applies. */
 static void *look_up_wrapped(void *handle, const char *name)
 {
     bool bound = driver_bind(handle);
@@ -19,20 +22,23 @@ static void *look_up_wrapped(void *handle, const char *name)
 
     if (driver_is_hollow(driver_find_wrapped(name), found))
         return look_past_us(name);
-    return bound && accounts_apply() ? driver_wrapper_for(found) : found;
+    if (bound && accounts_apply())
+        return driver_wrapper_for(found);
+    return found;
 }
 
-/* Which function is to answer?  A sanitizer asks before any function that it intercepts may be
- * called. */
+/* Return the function that is to answer this call of dlsym().  A sanitizer makes such calls before
+ * any function that it intercepts may be used, so the first letters are compared by hand. */
 __attribute__((used, visibility("hidden"))) lookup_function *choose_lookup(void *handle,
                                                                            const char *name);
 
 lookup_function *choose_lookup(void *handle, const char *name)
 {
-    bool wrapped = handle != RTLD_NEXT && name && name[0] == 'c' && name[1] == 'u' &&
-                   driver_find_wrapped(name) >= 0;
+    bool may_be_cuda = name && name[0] == 'c' && name[1] == 'u';
 
-    return wrapped ? look_up_wrapped : driver_real_dlsym();
+    if (handle != RTLD_NEXT && may_be_cuda && driver_find_wrapped(name) >= 0)
+        return look_up_wrapped;
+    return driver_real_dlsym();
 }
 
 /* glibc searches on behalf of whoever the return address belongs to.  So dlsym() jumps to the

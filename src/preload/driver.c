@@ -6,6 +6,7 @@
 
 #include <link.h>
 
+/* This stands in for every function that the driver lacks. */
 static CUresult missing(void)
 {
     return CUDA_ERROR_NOT_SUPPORTED;
@@ -38,19 +39,36 @@ lookup_function *driver_real_dlsym(void)
     return found;
 }
 
-/* The handle is never closed, so the driver stays where we found it. */
+/* Return a handle of the driver if the program has loaded it, or NULL.  The handle is never closed,
+ * so the driver stays where we found it. */
 static void *open_loaded(void *handle)
 {
     void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    void *landmark = library || !handle ? NULL : driver_real_dlsym()(handle, "cuInit");
     struct link_map *map;
     Lmid_t space;
     Dl_info info;
 
-    if (landmark && dladdr1(landmark, &info, (void **)&map, RTLD_DL_LINKMAP) &&
-        dlinfo(map, RTLD_DI_LMID, &space) == 0 && space != LM_ID_BASE)
-        library = dlmopen(space, map->l_name, RTLD_LAZY | RTLD_NOLOAD);
-    return library;
+    if (library || !handle)
+        return library;
+
+    /* It may be in the namespace of the loader that `handle` belongs to. */
+    void *init = driver_real_dlsym()(handle, "cuInit");
+    if (!init || !dladdr1(init, &info, (void **)&map, RTLD_DL_LINKMAP))
+        return NULL;
+    if (dlinfo(map, RTLD_DI_LMID, &space) != 0 || space == LM_ID_BASE)
+        return NULL;
+    return dlmopen(space, map->l_name, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+/* Point each member of `driver` at the library's function, if it has one. */
+static void bind_calls(void *library)
+{
+    for (const struct call *call = calls; call < calls + COUNT_OF(calls); call++) {
+        void *real = driver_real_dlsym()(library, call->name);
+
+        if (real && real != call->wrapper)
+            __atomic_store_n(call->real, real, __ATOMIC_RELAXED);
+    }
 }
 
 /* Threads that race here write the same values.  A lock could deadlock with the loader's. */
@@ -60,12 +78,8 @@ bool driver_bind(void *handle)
         return true;
 
     void *library = open_loaded(handle);
-    for (const struct call *call = calls; library && call < calls + COUNT_OF(calls); call++) {
-        void *real = driver_real_dlsym()(library, call->name);
-
-        if (real && real != call->wrapper)
-            __atomic_store_n(call->real, real, __ATOMIC_RELAXED);
-    }
+    if (library)
+        bind_calls(library);
     dlerror(); /* our failures are not the program's */
     if (library)
         __atomic_store_n(&bound, true, __ATOMIC_RELEASE);
@@ -85,7 +99,8 @@ bool driver_is_hollow(int wrapped, const void *address)
     return address == calls[wrapped].wrapper && *calls[wrapped].real == (void *)missing;
 }
 
-/* By address, so that the driver alone decides which version and which stream a name means. */
+/* The search is by address, so that the driver alone decides which version and which stream a name
+ * means. */
 void *driver_wrapper_for(void *address)
 {
     for (const struct call *call = calls; call->wrapper; call++)

@@ -15,21 +15,22 @@ extern struct driver {
     USED_CALLS(DRIVER_MEMBER)
 } driver;
 
-/* Fill `driver`, unless that is done.  False if it is not loaded.  `handle`, unless NULL, is one
- * through which it may be found in another namespace of the loader. */
+/* Fill `driver`, unless that is done.  Return false if it is not loaded.  `handle`, unless NULL, is
+ * one through which it may be found in another namespace of the loader. */
 bool driver_bind(void *handle);
 
-/* The C library's dlsym(), which ours hides. */
 typedef void *lookup_function(void *handle, const char *name);
+
+/* Return the C library's dlsym(), which ours hides. */
 lookup_function *driver_real_dlsym(void);
 
-/* The place of this name in WRAPPED_CALLS, or -1. */
+/* Return the place of this name in WRAPPED_CALLS, or -1. */
 int driver_find_wrapped(const char *name);
 
-/* Is `address` our wrapper for a function that no loaded driver has? */
+/* Return true if `address` is our wrapper for a function that no loaded driver has. */
 bool driver_is_hollow(int wrapped, const void *address);
 
-/* Our wrapper for the driver's function at `address`; or `address`, if it has none. */
+/* Return our wrapper for the driver's function at `address`, or `address` if it has none. */
 void *driver_wrapper_for(void *address);
 
 #endif

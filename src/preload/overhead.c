@@ -10,7 +10,7 @@
 #include "preload/libdl.h"
 #include "preload/parts.h"
 
-/* Where NVML is absent, or knows us by another pid.  It is a guess, not a measurement. */
+/* This guess stands in for a measurement where NVML is absent, or knows us by another pid. */
 #define ASSUMED_CONTEXT_BYTES (300 * MIB)
 
 enum { MAX_PROCESSES = 1024 };
@@ -29,20 +29,26 @@ static struct overhead {
     int contexts;
 } overheads[MAX_DEVICES];
 
-/* The one beside the driver belongs to it. */
+/* Return a handle of NVML, or NULL.  The copy beside the driver is tried first, since it belongs to
+ * it. */
 static void *open_nvml(void)
 {
     static const char name[] = "libnvidia-ml.so.1";
-    void *library = NULL;
+    const char *slash = NULL;
     char path[1024];
     Dl_info cuda;
 
-    if (dladdr((void *)driver.cuCtxGetDevice, &cuda) && strchr(cuda.dli_fname, '/')) {
-        snprintf(path, sizeof(path), "%.*s/%s",
-                 (int)(strrchr(cuda.dli_fname, '/') - cuda.dli_fname), cuda.dli_fname, name);
-        library = dlopen(path, RTLD_LAZY);
+    if (dladdr((void *)driver.cuCtxGetDevice, &cuda))
+        slash = strrchr(cuda.dli_fname, '/');
+    if (slash) {
+        snprintf(path, sizeof(path), "%.*s/%s", (int)(slash - cuda.dli_fname), cuda.dli_fname,
+                 name);
+
+        void *library = dlopen(path, RTLD_LAZY);
+        if (library)
+            return library;
     }
-    return library ?: dlopen(name, RTLD_LAZY);
+    return dlopen(name, RTLD_LAZY);
 }
 
 /* Threads that race here come to the same result. */
@@ -53,7 +59,9 @@ void overhead_load_nvml(void)
 
     lookup_function *look_up = driver_real_dlsym();
     void *library = open_nvml();
-    __typeof__(nvmlInit_v2) *start = library ? look_up(library, "nvmlInit_v2") : NULL;
+    __typeof__(nvmlInit_v2) *start = NULL;
+    if (library)
+        start = look_up(library, "nvmlInit_v2");
     if (start && start() == NVML_SUCCESS) {
         nvml.find = look_up(library, "nvmlDeviceGetHandleByUUID");
         nvml.list = look_up(library, "nvmlDeviceGetComputeRunningProcesses_v2");
@@ -62,29 +70,37 @@ void overhead_load_nvml(void)
     __atomic_store_n(&nvml.tried, true, __ATOMIC_RELEASE);
 }
 
+/* Return NVML's handle of the device, which may be a GPU or a MIG instance, or NULL. */
 static nvmlDevice_t handle_of(CUdevice device)
 {
     static const char *const kinds[] = {"GPU", "MIG"};
     nvmlDevice_t *handle = &overheads[device].handle;
 
-    for (size_t i = 0; nvml.find && nvml.list && !*handle && i < COUNT_OF(kinds); i++) {
+    if (*handle || !nvml.find || !nvml.list)
+        return *handle;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         char uuid[LEDGER_UUID_SIZE + 4];
 
         snprintf(uuid, sizeof(uuid), "%s-%s", kinds[i], accounts_uuid(device));
         if (nvml.find(uuid, handle) != NVML_SUCCESS)
             *handle = NULL;
+        if (*handle)
+            break;
     }
     return *handle;
 }
 
+/* Return what NVML says that this process uses on the device.  That is unknown if it does not
+ * say. */
 static struct reading used_by_us(CUdevice device)
 {
     static nvmlProcessInfo_t processes[MAX_PROCESSES]; /* under charge_lock() */
-    unsigned int count = MAX_PROCESSES, pid = (unsigned int)getpid();
+    unsigned int count = MAX_PROCESSES;
+    unsigned int pid = (unsigned int)getpid();
     nvmlDevice_t handle = handle_of(device);
 
     if (!handle || nvml.list(handle, &count, processes) != NVML_SUCCESS)
-        count = 0;
+        return (struct reading){0};
     for (unsigned int i = 0; i < count; i++)
         if (processes[i].pid == pid &&
             processes[i].usedGpuMemory != (unsigned long long)NVML_VALUE_NOT_AVAILABLE)
@@ -92,7 +108,8 @@ static struct reading used_by_us(CUdevice device)
     return (struct reading){0};
 }
 
-/* Managed memory is charged, but NVML is not known to count it. */
+/* Return how much of NVML's figure our other charges account for.  Managed memory is charged, but
+ * NVML is not known to count it. */
 static uint64_t explained(CUdevice device)
 {
     int64_t managed = __atomic_load_n(&overheads[device].managed_bytes, __ATOMIC_SEQ_CST);
@@ -100,7 +117,8 @@ static uint64_t explained(CUdevice device)
     return rise(overheads[device].charged + (uint64_t)managed, accounts_own(device));
 }
 
-/* Other threads allocate and free meanwhile.  Taking the larger side errs towards too little. */
+/* Return the overhead as it is now.  Other threads allocate and free meanwhile, so the larger of
+ * the charges before and after is subtracted, which errs towards too little. */
 static uint64_t take_measure(CUdevice device)
 {
     unsigned int flags;
@@ -114,9 +132,11 @@ static uint64_t take_measure(CUdevice device)
     if (used.known)
         return rise(MAX(before, after), used.value);
     driver.cuDevicePrimaryCtxGetState(device, &flags, &active);
-    return ASSUMED_CONTEXT_BYTES *
-           (uint64_t)(__atomic_load_n(&overheads[device].contexts, __ATOMIC_SEQ_CST) +
-                      (active != 0));
+
+    int contexts = __atomic_load_n(&overheads[device].contexts, __ATOMIC_SEQ_CST);
+    if (active)
+        contexts++;
+    return ASSUMED_CONTEXT_BYTES * (uint64_t)contexts;
 }
 
 void overhead_measure(CUdevice device)

@@ -4,11 +4,11 @@
 #include "preload/overhead.h"
 #include "preload/parts.h"
 
-/* Those that are on a GPU, by handle, with their charges.  Changed under charge_lock(). */
+/* This has the pools that are on a GPU, by handle.  Their charges change under charge_lock(). */
 static struct address_table pools = TABLE_INIT;
 static bool any_pool;
 
-/* The calls that differ with the meaning of stream 0. */
+/* These calls have two versions, which differ in what stream 0 stands for. */
 struct stream_calls {
     __typeof__(cuMemAllocAsync) *allocate;
     __typeof__(cuMemAllocFromPoolAsync) *allocate_from;
@@ -21,12 +21,14 @@ struct stream_calls {
                             driver.cuMemAllocFromPoolAsync##suffix, driver.cuMemFreeAsync##suffix, \
                             driver.cuStreamIsCapturing##suffix})
 
+/* Return an attribute of the pool, or `otherwise` if the driver does not give it. */
 static uint64_t attribute_of(CUmemoryPool pool, CUmemPool_attribute attribute, uint64_t otherwise)
 {
     uint64_t value;
 
-    return driver.cuMemPoolGetAttribute(pool, attribute, &value) == CUDA_SUCCESS ? value
-                                                                                 : otherwise;
+    if (driver.cuMemPoolGetAttribute(pool, attribute, &value) != CUDA_SUCCESS)
+        return otherwise;
+    return value;
 }
 
 static uint64_t reserved_by(const struct charge *pool)
@@ -34,6 +36,8 @@ static uint64_t reserved_by(const struct charge *pool)
     return attribute_of(pool->owner, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, pool->bytes);
 }
 
+/* For table_sweep(), bring a pool's charge up to date.  Trim the pool first if it is on
+ * *trimmed_device. */
 static bool follow(struct charge *pool, void *trimmed_device)
 {
     if (trimmed_device && pool->device == *(CUdevice *)trimmed_device)
@@ -42,6 +46,7 @@ static bool follow(struct charge *pool, void *trimmed_device)
     return false;
 }
 
+/* Call follow() for every pool.  `trimmed_device` may be NULL. */
 static void follow_all(CUdevice *trimmed_device)
 {
     if (!__atomic_load_n(&any_pool, __ATOMIC_RELAXED) || !accounts_apply())
@@ -68,7 +73,8 @@ static void add_pool(CUmemoryPool handle, CUdevice device)
     __atomic_store_n(&any_pool, true, __ATOMIC_RELAXED);
 }
 
-/* One that is neither made by us nor a device's default is on the host, or another process's. */
+/* Find a pool's charge, and start one if it is a device's default pool.  Return false for any other
+ * that we did not see made, which is on the host or another process's. */
 static bool find_pool(CUmemoryPool handle, struct charge *pool)
 {
     int count = 0;
@@ -86,7 +92,7 @@ static bool find_pool(CUmemoryPool handle, struct charge *pool)
     return table_get(&pools, (uintptr_t)handle, pool);
 }
 
-/* How much it must grow at the least. */
+/* Return the least that the pool must grow by to give `size` bytes. */
 static uint64_t shortfall(const struct charge *pool, size_t size)
 {
     uint64_t used = attribute_of(pool->owner, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, pool->bytes);
@@ -94,21 +100,25 @@ static uint64_t shortfall(const struct charge *pool, size_t size)
     return rise(rise(used, pool->bytes), size);
 }
 
+/* Reserve the pool's shortfall, and put that in *prepaid.  Fail as charge_reserve() does. */
 static CUresult prepay(struct charge *pool, size_t size, uint64_t *prepaid)
 {
     overhead_keep_fresh(pool->device);
-    if (accounts_reserve(pool->device, *prepaid = shortfall(pool, size)))
+    *prepaid = shortfall(pool, size);
+    if (accounts_reserve(pool->device, *prepaid))
         return CUDA_SUCCESS;
 
     /* That trims this pool too, so it may then need more. */
     charge_reclaim(pool->device);
     table_get(&pools, pool->key, pool);
-    return accounts_reserve(pool->device, *prepaid = shortfall(pool, size))
-               ? CUDA_SUCCESS
-               : accounts_refuse(pool->device, size);
+    *prepaid = shortfall(pool, size);
+    if (accounts_reserve(pool->device, *prepaid))
+        return CUDA_SUCCESS;
+    return accounts_refuse(pool->device, size);
 }
 
-/* The pool grows in steps of its own choosing.  If one goes too far, the allocation is undone. */
+/* Allocate from a pool, and fail if it outgrows the cap.  The pool grows in steps of its own
+ * choosing.  If one goes too far, the allocation is undone. */
 static CUresult allocate_within(const struct stream_calls *calls, struct charge *pool,
                                 CUdeviceptr *address, size_t size, CUstream stream)
 {
@@ -117,7 +127,8 @@ static CUresult allocate_within(const struct stream_calls *calls, struct charge 
 
     if (code != CUDA_SUCCESS)
         return code;
-    if ((code = calls->allocate_from(address, size, pool->owner, stream)) != CUDA_SUCCESS) {
+    code = calls->allocate_from(address, size, pool->owner, stream);
+    if (code != CUDA_SUCCESS) {
         accounts_release(pool->device, prepaid);
         return code;
     }
@@ -126,7 +137,13 @@ static CUresult allocate_within(const struct stream_calls *calls, struct charge 
         calls->free(*address, stream);
         follow(pool, &pool->device);
     } else {
-        struct charge piece = {*address, size, pool->owner, pool->device, CHARGE_POOLED};
+        struct charge piece = {
+            .key = *address,
+            .bytes = size,
+            .owner = pool->owner,
+            .device = pool->device,
+            .kind = CHARGE_POOLED,
+        };
 
         if (table_put(&charged_addresses, &piece))
             charge_credit(&piece);
@@ -135,7 +152,8 @@ static CUresult allocate_within(const struct stream_calls *calls, struct charge 
     return code;
 }
 
-/* In a capture it only adds a node to a graph, which is charged when that is launched. */
+/* Return false if the stream is being captured.  An allocation then only adds a node to a graph,
+ * which is charged when that is launched. */
 static bool is_charged_now(const struct stream_calls *calls, CUstream stream)
 {
     CUstreamCaptureStatus status;
@@ -144,26 +162,37 @@ static bool is_charged_now(const struct stream_calls *calls, CUstream stream)
            status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-/* With no `handle`, from the current pool of the stream's device. */
+/* Set *chosen to the pool that an allocation comes from.  Return false if the driver does not
+ * say. */
+static bool choose_pool(const CUmemoryPool *handle, CUstream stream, CUmemoryPool *chosen)
+{
+    if (!handle)
+        return driver.cuDeviceGetMemPool(chosen, charge_stream_device(stream)) == CUDA_SUCCESS;
+    *chosen = *handle;
+    return true;
+}
+
+/* Allocate from a pool, or with no `handle` from the current pool of the stream's device. */
 static CUresult allocate(const struct stream_calls *calls, CUdeviceptr *address, size_t size,
                          const CUmemoryPool *handle, CUstream stream)
 {
-    CUmemoryPool chosen = handle ? *handle : NULL;
+    bool counts = size > 0 && accounts_apply() && is_charged_now(calls, stream);
+    CUmemoryPool chosen = NULL;
     struct charge pool;
 
-    if (size > 0 && accounts_apply() && is_charged_now(calls, stream) &&
-        (handle ||
-         driver.cuDeviceGetMemPool(&chosen, charge_stream_device(stream)) == CUDA_SUCCESS)) {
+    if (counts && choose_pool(handle, stream, &chosen)) {
         charge_lock();
+        if (find_pool(chosen, &pool)) {
+            CUresult code = allocate_within(calls, &pool, address, size, stream);
 
-        bool found = find_pool(chosen, &pool);
-        CUresult code = found ? allocate_within(calls, &pool, address, size, stream) : CUDA_SUCCESS;
-        charge_unlock();
-        if (found)
+            charge_unlock();
             return code;
+        }
+        charge_unlock();
     }
-    return handle ? calls->allocate_from(address, size, *handle, stream)
-                  : calls->allocate(address, size, stream);
+    if (handle)
+        return calls->allocate_from(address, size, *handle, stream);
+    return calls->allocate(address, size, stream);
 }
 
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
@@ -197,21 +226,24 @@ CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
     bool capped = accounts_apply();
     CUresult code = driver.cuMemPoolCreate(pool, properties);
 
-    if (capped && code == CUDA_SUCCESS &&
-        properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+    if (!capped || code != CUDA_SUCCESS)
+        return code;
+    if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
         accounts_open(properties->location.id))
         add_pool(*pool, properties->location.id);
     return code;
 }
 
-/* What is not yet freed outlives its pool, and takes its share of the charge along. */
+/* For table_sweep(), give an allocation of a destroyed pool a charge of its own.  What is not yet
+ * freed outlives its pool, and takes its share of the charge along. */
 static bool orphan(struct charge *piece, void *arg)
 {
     struct charge *pool = arg;
 
     if (piece->kind == CHARGE_POOLED && piece->owner == pool->owner) {
-        *piece = (struct charge){piece->key, MIN(piece->bytes, pool->bytes), NULL, piece->device,
-                                 CHARGE_PLAIN};
+        piece->bytes = MIN(piece->bytes, pool->bytes);
+        piece->owner = NULL;
+        piece->kind = CHARGE_PLAIN;
         pool->bytes -= piece->bytes;
     }
     return false;
@@ -237,44 +269,56 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool)
 
 /* A pool shrinks when it is trimmed, and whenever the host has waited for the GPU.  The job's
  * other processes should have that memory at once. */
-static CUresult then_follow(CUresult code)
-{
-    pools_follow();
-    return code;
-}
-
 CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep)
 {
     driver_bind(NULL);
-    return then_follow(driver.cuMemPoolTrimTo(pool, keep));
+
+    CUresult code = driver.cuMemPoolTrimTo(pool, keep);
+    pools_follow();
+    return code;
 }
 
 CUresult cuStreamSynchronize(CUstream stream)
 {
     driver_bind(NULL);
-    return then_follow(driver.cuStreamSynchronize(stream));
+
+    CUresult code = driver.cuStreamSynchronize(stream);
+    pools_follow();
+    return code;
 }
 
 CUresult cuStreamSynchronize_ptsz(CUstream stream)
 {
     driver_bind(NULL);
-    return then_follow(driver.cuStreamSynchronize_ptsz(stream));
+
+    CUresult code = driver.cuStreamSynchronize_ptsz(stream);
+    pools_follow();
+    return code;
 }
 
 CUresult cuEventSynchronize(CUevent event)
 {
     driver_bind(NULL);
-    return then_follow(driver.cuEventSynchronize(event));
+
+    CUresult code = driver.cuEventSynchronize(event);
+    pools_follow();
+    return code;
 }
 
 CUresult cuCtxSynchronize(void)
 {
     driver_bind(NULL);
-    return then_follow(driver.cuCtxSynchronize());
+
+    CUresult code = driver.cuCtxSynchronize();
+    pools_follow();
+    return code;
 }
 
 CUresult cuCtxSynchronize_v2(CUcontext context)
 {
     driver_bind(NULL);
-    return then_follow(driver.cuCtxSynchronize_v2(context));
+
+    CUresult code = driver.cuCtxSynchronize_v2(context);
+    pools_follow();
+    return code;
 }

@@ -1,6 +1,9 @@
-/* How CUDA's runtime finds the driver's functions, this one among them. */
+/* This file wraps cuGetProcAddress(), through which CUDA's runtime finds the driver's functions,
+ * that one among them. */
 #include "preload/accounts.h"
 
+/* Under a cap, replace the function that the driver found with our wrapper.  Return the driver's
+ * `code`. */
 static CUresult swap_in_wrapper(CUresult code, void **function)
 {
     if (code == CUDA_SUCCESS && accounts_apply())
@@ -11,13 +14,16 @@ static CUresult swap_in_wrapper(CUresult code, void **function)
 CUresult cuGetProcAddress(const char *name, void **function, int version, uint64_t flags)
 {
     driver_bind(NULL);
-    return swap_in_wrapper(driver.cuGetProcAddress(name, function, version, flags), function);
+
+    CUresult code = driver.cuGetProcAddress(name, function, version, flags);
+    return swap_in_wrapper(code, function);
 }
 
 CUresult cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags,
                              CUdriverProcAddressQueryResult *status)
 {
     driver_bind(NULL);
-    return swap_in_wrapper(driver.cuGetProcAddress_v2(name, function, version, flags, status),
-                           function);
+
+    CUresult code = driver.cuGetProcAddress_v2(name, function, version, flags, status);
+    return swap_in_wrapper(code, function);
 }

@@ -29,12 +29,16 @@ struct said_bytes say_bytes(uint64_t bytes)
     struct said_bytes said;
     size_t unit = 0;
 
-    for (; value >= 1024; unit++)
+    while (value >= 1024) {
         value /= 1024;
-    snprintf(said.text, sizeof(said.text), "%.*f %s",
-             unit == 0 || value >= 100 ? 0
-             : value >= 10             ? 1
-                                       : 2,
-             value, units[unit]);
+        unit++;
+    }
+
+    int decimals = 2;
+    if (unit == 0 || value >= 100)
+        decimals = 0;
+    else if (value >= 10)
+        decimals = 1;
+    snprintf(said.text, sizeof(said.text), "%.*f %s", decimals, value, units[unit]);
     return said;
 }

@@ -1,14 +1,16 @@
-/* Open addressing with linear probing.  The size is a power of two, and at most half is in use. */
+/* The table uses open addressing with linear probing.  Its size is a power of two, and at most half
+ * of it is in use. */
 #include "preload/table.h"
 
 enum { FIRST_SIZE = 64 };
 
+/* Return the cell where a search for `key` begins. */
 static size_t home_of(const struct address_table *table, uint64_t key)
 {
     return (size_t)((key * UINT64_C(0x9e3779b97f4a7c15)) >> (__builtin_clzll(table->size) + 1));
 }
 
-/* The key's cell, or the empty one where it would go. */
+/* Return the key's cell, or the empty one where it would go. */
 static struct charge *cell_of(const struct address_table *table, uint64_t key)
 {
     size_t at = home_of(table, key);
@@ -18,10 +20,12 @@ static struct charge *cell_of(const struct address_table *table, uint64_t key)
     return &table->cells[at];
 }
 
+/* Double the table.  Return false, and leave it as it was, if memory runs out. */
 static bool grow(struct address_table *table)
 {
     struct charge *old = table->cells;
-    size_t old_size = table->size, size = MAX(2 * old_size, FIRST_SIZE);
+    size_t old_size = table->size;
+    size_t size = MAX(2 * old_size, FIRST_SIZE);
     struct charge *cells = calloc(size, sizeof(*cells));
 
     if (!cells)
@@ -35,13 +39,17 @@ static bool grow(struct address_table *table)
     return true;
 }
 
-/* Later cells of the run move up, so that no search stops short at the gap. */
+/* Remove the record at `gap`.  Later cells of the run move up, so that no search stops short
+ * there. */
 static void empty_cell(struct address_table *table, size_t gap)
 {
     const size_t mask = table->size - 1;
 
     for (size_t at = (gap + 1) & mask; table->cells[at].key != 0; at = (at + 1) & mask) {
-        if (((at - home_of(table, table->cells[at].key)) & mask) >= ((at - gap) & mask)) {
+        size_t from_home = (at - home_of(table, table->cells[at].key)) & mask;
+        size_t from_gap = (at - gap) & mask;
+
+        if (from_home >= from_gap) {
             table->cells[gap] = table->cells[at];
             gap = at;
         }
@@ -56,7 +64,8 @@ bool table_put(struct address_table *table, struct charge *charge)
 
     pthread_mutex_lock(&table->lock);
     if (charge->key != 0 && (2 * table->count < table->size || grow(table))) {
-        struct charge *cell = cell_of(table, charge->key), before = *cell;
+        struct charge *cell = cell_of(table, charge->key);
+        struct charge before = *cell;
 
         *cell = *charge;
         replaced = before.key != 0;
@@ -69,11 +78,14 @@ bool table_put(struct address_table *table, struct charge *charge)
     return replaced;
 }
 
+/* Do the work of table_get(), or with `take` of table_take(). */
 static bool find(struct address_table *table, uint64_t key, struct charge *charge, bool take)
 {
     pthread_mutex_lock(&table->lock);
 
-    struct charge *cell = table->count > 0 ? cell_of(table, key) : NULL;
+    struct charge *cell = NULL;
+    if (table->count > 0)
+        cell = cell_of(table, key);
     bool found = cell && cell->key != 0;
     if (found)
         *charge = *cell;

@@ -12,6 +12,7 @@ enum charge_kind {
     CHARGE_POOLED,  /* the owner is its pool, which bears the charge */
 };
 
+/* The record of one allocation, pool, context, graph or mapping. */
 struct charge {
     uint64_t key; /* never 0 */
     uint64_t bytes;
@@ -31,15 +32,17 @@ struct address_table {
         .lock = PTHREAD_MUTEX_INITIALIZER                                                          \
     }
 
-/* Returns true if it took the place of one with its key, which is then in *charge.  When memory
- * runs out it is not stored, so whatever it was charged stays charged. */
+/* Store a record.  Return true if it took the place of one with its key, which is then in *charge.
+ * When memory runs out it is not stored, so whatever it was charged stays charged. */
 bool table_put(struct address_table *table, struct charge *charge);
 
+/* These copy out the record with this key, and the second also removes it.  They return false if
+ * there is none. */
 bool table_get(struct address_table *table, uint64_t key, struct charge *charge);
 bool table_take(struct address_table *table, uint64_t key, struct charge *charge);
 
-/* Show each to visit(), at least once, and drop those for which it returns true.  It may change
- * all but the key, and must not use this table. */
+/* Show each record to visit(), at least once, and drop those for which it returns true.  It may
+ * change all but the key, and must not use this table. */
 void table_sweep(struct address_table *table, bool (*visit)(struct charge *charge, void *arg),
                  void *arg);
 

@@ -1,6 +1,6 @@
-/* Memory that is made and mapped in separate steps.  It is charged to the GPU that it names,
- * whatever the current context, until it is both released and unmapped.  An imported handle is
- * unknown here, so only its maker pays. */
+/* This file charges memory that is made and mapped in separate steps.  It is charged to the GPU
+ * that it names, whatever the current context, until it is both released and unmapped.  An imported
+ * handle is unknown here, so only its maker pays. */
 #include "preload/charge.h"
 #include "preload/overhead.h"
 
@@ -12,15 +12,18 @@ struct physical_block {
 };
 
 /* The owner of each is its block.  A mapping of a block that we do not charge has none. */
-static struct address_table handles = TABLE_INIT, mappings = TABLE_INIT;
+static struct address_table handles = TABLE_INIT;
+static struct address_table mappings = TABLE_INIT;
 
-static struct physical_block *hold(struct physical_block *block)
+/* Count one more holder of the block, which may be NULL. */
+static void hold(struct physical_block *block)
 {
     if (block)
         __atomic_add_fetch(&block->holders, 1, __ATOMIC_SEQ_CST);
-    return block;
 }
 
+/* Count one holder less of the block, which may be NULL.  After the last, end its charge and free
+ * it. */
 static void let_go(struct physical_block *block)
 {
     if (block && __atomic_sub_fetch(&block->holders, 1, __ATOMIC_SEQ_CST) == 0) {
@@ -29,16 +32,18 @@ static void let_go(struct physical_block *block)
     }
 }
 
-/* A handle may be 0, and a key may not. */
+/* Return the handle's key in a table.  A handle may be 0, and a key may not. */
 static uint64_t key_of(CUmemGenericAllocationHandle handle)
 {
     return ~handle;
 }
 
+/* Note that the block must be released once more, through this handle. */
 static void add_handle(CUmemGenericAllocationHandle handle, struct physical_block *block)
 {
     charge_lock();
-    if (block->handles++ == 0)
+    block->handles++;
+    if (block->handles == 1)
         table_put(&handles, &(struct charge){.key = key_of(handle), .owner = block});
     charge_unlock();
 }
@@ -46,8 +51,9 @@ static void add_handle(CUmemGenericAllocationHandle handle, struct physical_bloc
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
                      const CUmemAllocationProp *properties, unsigned long long flags)
 {
-    if (!accounts_apply() || !properties ||
-        properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
+    if (!accounts_apply() || !properties)
+        return driver.cuMemCreate(handle, size, properties, flags);
+    if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE ||
         !accounts_open(properties->location.id))
         return driver.cuMemCreate(handle, size, properties, flags);
 
@@ -55,13 +61,17 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     overhead_keep_fresh(device);
 
     struct physical_block *block = calloc(1, sizeof(*block));
-    CUresult code = block ? charge_reserve(device, size, size) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (!block)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+
+    CUresult code = charge_reserve(device, size, size);
     if (code != CUDA_SUCCESS) {
         free(block);
         return code;
     }
     *block = (struct physical_block){.device = device, .bytes = size, .holders = 1};
-    if ((code = driver.cuMemCreate(handle, size, properties, flags)) != CUDA_SUCCESS) {
+    code = driver.cuMemCreate(handle, size, properties, flags);
+    if (code != CUDA_SUCCESS) {
         let_go(block); // NOLINT(clang-analyzer-unix.Malloc): it does not follow the count
         return code;   // NOLINT(clang-analyzer-unix.Malloc)
     }
@@ -70,23 +80,35 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     return code;
 }
 
+/* Undo one add_handle(), and return the handle's block, or NULL if we do not charge it. */
+static struct physical_block *remove_handle(CUmemGenericAllocationHandle handle)
+{
+    struct physical_block *block = NULL;
+    struct charge found;
+
+    charge_lock();
+    if (table_get(&handles, key_of(handle), &found)) {
+        block = found.owner;
+        block->handles--;
+        if (block->handles == 0)
+            table_take(&handles, found.key, &found);
+    }
+    charge_unlock();
+    return block;
+}
+
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
 {
-    struct charge found = {0};
+    struct physical_block *block = NULL;
 
-    if (accounts_apply()) {
-        charge_lock();
-        if (table_get(&handles, key_of(handle), &found) &&
-            --((struct physical_block *)found.owner)->handles == 0)
-            table_take(&handles, found.key, &found);
-        charge_unlock();
-    }
+    if (accounts_apply())
+        block = remove_handle(handle);
 
     CUresult code = driver.cuMemRelease(handle);
     if (code == CUDA_SUCCESS)
-        let_go(found.owner);
-    else if (found.owner)
-        add_handle(handle, found.owner);
+        let_go(block);
+    else if (block)
+        add_handle(handle, block);
     return code;
 }
 
@@ -99,8 +121,9 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset,
 
     if (capped && code == CUDA_SUCCESS) {
         table_get(&handles, key_of(handle), &found);
+        hold(found.owner);
 
-        struct charge mapping = {.key = address, .bytes = size, .owner = hold(found.owner)};
+        struct charge mapping = {.key = address, .bytes = size, .owner = found.owner};
         if (table_put(&mappings, &mapping))
             let_go(mapping.owner);
     }
@@ -113,6 +136,7 @@ struct unmapping {
     struct address_table taken;
 };
 
+/* For table_sweep(), move a mapping that starts within the range to range->taken. */
 static bool take_if_within(struct charge *mapping, void *arg)
 {
     struct unmapping *range = arg;
@@ -123,6 +147,8 @@ static bool take_if_within(struct charge *mapping, void *arg)
     return within;
 }
 
+/* For table_sweep(), let go of a mapping's block if the driver unmapped it, or else put the mapping
+ * back. */
 static bool finish_unmapping(struct charge *mapping, void *succeeded)
 {
     if (*(bool *)succeeded || table_put(&mappings, mapping))
@@ -133,7 +159,7 @@ static bool finish_unmapping(struct charge *mapping, void *succeeded)
 /* One call may unmap many.  As a rule they lie end to end, and then no search is needed. */
 CUresult cuMemUnmap(CUdeviceptr address, size_t size)
 {
-    struct unmapping range = {address, size, TABLE_INIT};
+    struct unmapping range = {.address = address, .size = size, .taken = TABLE_INIT};
     struct charge mapping;
     uint64_t covered = 0;
 
@@ -147,11 +173,13 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
         table_sweep(&mappings, take_if_within, &range);
 
     CUresult code = driver.cuMemUnmap(address, size);
-    table_sweep(&range.taken, finish_unmapping, &(bool){code == CUDA_SUCCESS});
+    bool succeeded = code == CUDA_SUCCESS;
+    table_sweep(&range.taken, finish_unmapping, &succeeded);
     free(range.taken.cells);
     return code;
 }
 
+/* For table_sweep(), give `wanted` the block of the mapping that contains its address. */
 static bool note_if_around(struct charge *mapping, void *arg)
 {
     struct charge *wanted = arg;
@@ -171,7 +199,9 @@ CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void 
         return code;
     if (!table_get(&mappings, found.key, &found))
         table_sweep(&mappings, note_if_around, &found);
-    if (found.owner)
-        add_handle(*handle, hold(found.owner));
+    if (found.owner) {
+        hold(found.owner);
+        add_handle(*handle, found.owner);
+    }
     return code;
 }
