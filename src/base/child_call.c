@@ -53,6 +53,8 @@ static bool take_end_mark(struct buf *answer)
 /* Append what the child writes to the answer, until it closes its socket or is given up. */
 static enum child_outcome collect_answer(struct child_call *call)
 {
+    /* The caller may come late, after waiting for another child. */
+    const int64_t latest_us = MAX(call->deadline_us, clock_now_us());
     for (;;) {
         char block[16384];
         ssize_t length = read(call->child.fd, block, sizeof(block));
@@ -65,7 +67,7 @@ static enum child_outcome collect_answer(struct child_call *call)
             call->heard_us = clock_now_us();
 
             /* An answer that is already waiting still counts, but not one that never ends. */
-            if (call->heard_us - LOOK_EVERY_US < call->deadline_us)
+            if (call->heard_us - LOOK_EVERY_US < latest_us)
                 continue;
         }
         if (clock_now_us() >= call->deadline_us || (call->is_stuck && call->is_stuck(call)))
