@@ -1,5 +1,6 @@
 #include "base/user.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <string.h>
@@ -32,6 +33,14 @@ static struct {
     int64_t silent_until_us;
 } cache;
 
+/* Return true if a look-up that left this errno value failed.  getpwnam(3) lists these, and any
+ * other value may only mean that there is no such user. */
+static bool is_failure(int code)
+{
+    return code == EINTR || code == EIO || code == EMFILE || code == ENFILE || code == ENOMEM ||
+           code == ERANGE;
+}
+
 /* In the child, put the directory's answer into a struct lookup. */
 static void look_up(void *record)
 {
@@ -39,13 +48,17 @@ static void look_up(void *record)
     struct entry *entry = &lookup->entry;
     const struct passwd *user;
 
+    errno = 0;
     if (entry->by_name)
         user = getpwnam(entry->name);
     else
         user = getpwuid(entry->uid);
-    entry->answer = USER_UNKNOWN;
-    if (!user)
+    if (!user) {
+        entry->answer = USER_UNKNOWN;
+        if (is_failure(errno))
+            entry->answer = USER_NO_ANSWER;
         return;
+    }
     entry->answer = USER_FOUND;
     entry->uid = user->pw_uid;
     if (!entry->by_name)
