@@ -1,7 +1,9 @@
 #include "support.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/exec.h"
@@ -47,6 +49,41 @@ static void a_program_that_hangs_or_floods_is_ended(void **state)
     }
 }
 
+/* The kernel refuses to poll more descriptors than the limit on open files. */
+static void a_refused_poll_fails_a_capture(void **state)
+{
+    AUTO_EXEC_RESULT struct exec_result result = {0};
+    struct rlimit files;
+    struct err err;
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    int outcome =
+        shell("prlimit --pid $PPID --nofile=1:; echo; sleep 100", 10 * SECOND_US, &result, &err);
+    setrlimit(RLIMIT_NOFILE, &files);
+
+    assert_int_equal(outcome, -1);
+    assert_int_equal(err.code, EINVAL);
+}
+
+static void a_refused_poll_fails_a_write(void **state)
+{
+    static const char more_than_fits[2 * MIB];
+    struct rlimit files;
+    int ends[2];
+
+    assert_int_equal(pipe2(ends, O_NONBLOCK), 0);
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){.rlim_max = files.rlim_max});
+    int outcome = fs_write_all(ends[1], more_than_fits, sizeof(more_than_fits));
+    int code = errno;
+    setrlimit(RLIMIT_NOFILE, &files);
+    close(ends[0]);
+    close(ends[1]);
+
+    assert_int_equal(outcome, -1);
+    assert_int_equal(code, EINVAL);
+}
+
 static void a_missing_program_is_named(void **state)
 {
     AUTO_BUF struct buf out = {0};
@@ -80,6 +117,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(output_errors_and_status_are_kept_apart),
         cmocka_unit_test(a_program_that_hangs_or_floods_is_ended),
+        cmocka_unit_test(a_refused_poll_fails_a_capture),
+        cmocka_unit_test(a_refused_poll_fails_a_write),
         cmocka_unit_test(a_missing_program_is_named),
         cmocka_unit_test(releases_and_sizes_are_spelled_as_in_slurm),
     };
