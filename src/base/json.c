@@ -1,13 +1,46 @@
 #include "base/json.h"
 
 #include <math.h>
+#include <setjmp.h>
 
 #include "base/escape.h"
 #include "base/text.h"
 
+/* This is set while jansson's parser runs. */
+static _Thread_local jmp_buf *parser_escape;
+
+/* Allocate for jansson.  Its parser, in release 2.14, goes on when it cannot grow its buffer for a
+ * token, and then writes out of bounds.  So it is abandoned instead, and what it had built is
+ * leaked. */
+static void *allocate(size_t size)
+{
+    void *allocation = memory_alloc(size);
+
+    if (!allocation && parser_escape)
+        longjmp(*parser_escape, 1);
+    return allocation;
+}
+
 void json_use_our_memory(void)
 {
-    json_set_alloc_funcs(memory_alloc, free);
+    json_set_alloc_funcs(allocate, free);
+}
+
+json_t *json_parse(const char *text, size_t size, size_t flags, json_error_t *error)
+{
+    jmp_buf escape;
+
+    if (setjmp(escape) != 0) {
+        parser_escape = NULL;
+        if (error)
+            *error = (json_error_t){.text = "out of memory"};
+        return NULL;
+    }
+    parser_escape = &escape;
+
+    json_t *value = json_loadb(text, size, flags, error);
+    parser_escape = NULL;
+    return value;
 }
 
 json_t *json_extend(json_t *object, const struct json_member *members)

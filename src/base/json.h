@@ -17,6 +17,11 @@ static inline void json_release(json_t **value)
  * calls it first. */
 void json_use_our_memory(void);
 
+/* Parse `size` bytes as json_loadb() does, and return NULL on failure.  `error` may be NULL.
+ * Always use this, and never jansson's own json_load functions: they corrupt the heap if memory
+ * runs out. */
+json_t *json_parse(const char *text, size_t size, size_t flags, json_error_t *error);
+
 struct json_member {
     const char *key;
     json_t *value;

@@ -64,7 +64,7 @@ json_t *state_read(const struct state *state, const char *name)
     if (state->folder < 0 || fs_load(state->folder, name, NULL, MIB, &text, NULL) != 0)
         return NULL;
 
-    AUTO_JSON json_t *object = json_loadb(buf_text(&text), text.size, 0, NULL);
+    AUTO_JSON json_t *object = json_parse(buf_text(&text), text.size, 0, NULL);
     if (json_reading_at(object, "version").value != VERSION ||
         strcmp(json_text_at(object, "boot"), state_boot_id()) != 0)
         return NULL;
