@@ -39,6 +39,7 @@ if(GPUWARD_FUZZ)
 endif()
 
 find_package(ZLIB REQUIRED)
+find_package(Threads REQUIRED)
 find_path(JANSSON_INCLUDE_DIR jansson.h)
 find_library(JANSSON_LIBRARY jansson)
 if(NOT JANSSON_INCLUDE_DIR OR NOT JANSSON_LIBRARY)
@@ -51,7 +52,7 @@ list(FILTER core_sources EXCLUDE REGEX "^src/(cli|preload|spank|tools)/")
 add_library(gpuward_core STATIC ${core_sources})
 target_include_directories(gpuward_core PUBLIC src)
 target_include_directories(gpuward_core SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
-target_link_libraries(gpuward_core PUBLIC instrumentation ${JANSSON_LIBRARY} ZLIB::ZLIB m ${CMAKE_DL_LIBS})
+target_link_libraries(gpuward_core PUBLIC instrumentation ${JANSSON_LIBRARY} ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
 
 include(src/report/html/assets/embed.cmake)
 

@@ -11,17 +11,18 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
+#include "gpu/health.h"
 #include "health/kernel_log/history.h"
 
 static bool try_gpu(const char *driver_dir, const char *pci)
 {
     static struct gpu_health health;
     struct gpu_options options = {fs_open_root(driver_dir, NULL), -1, driver_dir};
-    struct gpu_board board = {0};
+    struct gpu board = {0};
 
     text_copy(board.pci, sizeof(board.pci), pci);
     gpu_health_read(&options, &board, &health);
-    gpu_health_exercise(&options, 0, &health);
+    gpu_health_exercise(&options, &board, 0, &health);
     return !driver_errors_any(&health.errors);
 }
 

@@ -185,3 +185,10 @@ char **text_overlay(char *const *added, size_t count, char *const *environment)
         list[count + i] = environment[i];
     return list;
 }
+
+void text_list_append(char *list, size_t size, const char *separator, const char *entry)
+{
+    if (list[0])
+        text_append(list, size, "%s", separator);
+    text_append(list, size, "%s", entry);
+}

@@ -10,6 +10,10 @@ char *text_copy(char *to, size_t size, const char *from);
 char *text_format(char *to, size_t size, const char *fmt, ...) PRINTF(3, 4);
 char *text_append(char *to, size_t size, const char *fmt, ...) PRINTF(3, 4);
 
+/* Append `entry` to a list, after `separator` unless the list is empty.  It cuts what does not fit.
+ */
+void text_list_append(char *list, size_t size, const char *separator, const char *entry);
+
 /* Return `text`, or `fallback` if it is NULL. */
 static inline const char *text_or(const char *text, const char *fallback)
 {

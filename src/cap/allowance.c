@@ -21,6 +21,21 @@ static uint64_t share_of(uint64_t usable_bytes, uint64_t parts, uint64_t of)
     return usable_bytes / MIB * parts / of * MIB;
 }
 
+struct cap_device cap_device_for_job(const struct job_cap *cap, const struct cap_device *device)
+{
+    struct cap_device given = *device;
+
+    if (!device->index.known)
+        return given;
+    for (size_t i = 0; i < device->other_index_count && cap->grant.parts[given.index.value] == 0;
+         i++)
+        if (cap->grant.parts[device->other_indexes[i]] > 0)
+            given.index = reading_of(device->other_indexes[i]);
+    if (cap->usable_bytes[given.index.value] > 0)
+        given.usable_bytes = reading_of(cap->usable_bytes[given.index.value]);
+    return given;
+}
+
 struct allowance allowance_of(const struct job_cap *cap, const struct cap_device *device)
 {
     const struct grant *grant = &cap->grant;

@@ -7,8 +7,10 @@
 
 /* A GPU, or a MIG slice, as Slurm hands it out.  It holds no pointers. */
 struct cap_device {
-    struct reading index; /* Slurm's; unknown if it is not among those */
-    unsigned number;      /* for people */
+    struct reading index;                 /* Slurm's; unknown if it is not among those */
+    uint8_t other_indexes[GPU_MAX_PARTS]; /* Slurm's for its further partitions */
+    size_t other_index_count;
+    unsigned number; /* for people */
     char uuid[GPU_UUID_SIZE], pci[GPU_PCI_SIZE];
     struct reading usable_bytes;
     uint64_t parts[SHARING_KIND_COUNT]; /* that the site divides it into */
@@ -21,6 +23,11 @@ struct allowance {
     struct reading share_bytes; /* unknown if the GPU's size or its number of parts is */
     struct reading cap_bytes; /* unknown if nothing limits the job there; 0 unless it is granted */
 };
+
+/* Return the device as this job has it: under the index of a partition that it was given, if any,
+ * and with the size that was stored for it.  Inside a job with a hard limit, the driver gives that
+ * limit as the GPU's size. */
+struct cap_device cap_device_for_job(const struct job_cap *cap, const struct cap_device *device);
 
 /* Return what the job may have of this device: the lower of its share and its --gpu-mem. */
 struct allowance allowance_of(const struct job_cap *cap, const struct cap_device *device);

@@ -38,15 +38,6 @@ static void read_capacity(const struct cgroup *cgroup, char capacity[FILE_SIZE])
     fs_read(AT_FDCWD, top, "dmem.capacity", capacity, FILE_SIZE, NULL);
 }
 
-/* Write what the names of the GPU's regions start with. */
-static void find_region_prefix(const struct gpu *gpu, char prefix[REGION_SIZE])
-{
-    if (gpu_runs_cuda(gpu))
-        text_copy(prefix, REGION_SIZE, "nvidia/");
-    else
-        text_format(prefix, REGION_SIZE, "drm/%s/vram", gpu->pci);
-}
-
 static size_t count_regions(const char *capacity, const char *prefix)
 {
     size_t count = 0;
@@ -63,14 +54,14 @@ const char *hard_controller(const struct cgroup *cgroup, const struct gpu *gpu, 
 
     find_top(cgroup, top);
     read_capacity(cgroup, capacity);
-    find_region_prefix(gpu, prefix);
-    if (gpu_runs_cuda(gpu) && !gpu_offers_limits(gpu))
-        err_format(err, 0, "driver %s has no limits on memory; they came with 615", gpu->driver);
-    else if (cgroup->version != 2)
+    gpu_dmem_prefix(gpu, prefix, sizeof(prefix));
+    if (gpu_check_limit_calls(gpu, err) != 0)
+        return NULL;
+    if (cgroup->version != 2)
         err_format(err, 0, "this node has cgroup v1, and a hard limit needs v2");
     else if (count_regions(capacity, prefix) > 0)
         return "dmem";
-    else if (!gpu_runs_cuda(gpu))
+    else if (!gpu_limits_by_driver(gpu))
         err_format(err, 0,
                    "the kernel's dmem controller does not know GPU %s; that needs Linux 6.14 with "
                    "CONFIG_CGROUP_DMEM",
@@ -144,7 +135,7 @@ static int write_regions(const struct cgroup *job, const struct gpu *gpu, uint64
     char capacity[FILE_SIZE], prefix[REGION_SIZE];
 
     read_capacity(job, capacity);
-    find_region_prefix(gpu, prefix);
+    gpu_dmem_prefix(gpu, prefix, sizeof(prefix));
 
     size_t count = count_regions(capacity, prefix);
     uint64_t each_bytes = bytes / MAX(count, 1) / MIB * MIB;
@@ -160,13 +151,14 @@ static int write_regions(const struct cgroup *job, const struct gpu *gpu, uint64
     return 0;
 }
 
-int hard_apply(const struct cgroup *job, struct gpu *gpu, uint64_t bytes, struct err *err)
+int hard_apply(const struct cgroup *job, struct gpu_device *device, uint64_t bytes, struct err *err)
 {
+    const struct gpu *gpu = &device->gpu;
     const char *controller = hard_controller(job, gpu, err);
 
     if (!controller || hand_down(job, controller, err) != 0)
         return -1;
-    if (gpu_runs_cuda(gpu))
-        return gpu_limit_memory(gpu, job->dir, bytes, err);
+    if (gpu_limits_by_driver(gpu))
+        return gpu_limit_memory(device, job->dir, bytes, err);
     return write_regions(job, gpu, bytes, err);
 }

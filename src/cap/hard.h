@@ -6,7 +6,7 @@
 #ifndef CAP_HARD_H
 #define CAP_HARD_H
 
-#include "gpu/gpu.h"
+#include "gpu/limit.h"
 #include "node/cgroup.h"
 
 /* Return the name of the cgroup controller that would enforce a limit on this GPU, or NULL with the
@@ -16,6 +16,7 @@ const char *hard_controller(const struct cgroup *cgroup, const struct gpu *gpu, 
 
 /* Limit the job's cgroup to so many bytes of this GPU's memory.  Return 0 only if the limit has
  * been read back, and otherwise -1. */
-int hard_apply(const struct cgroup *job, struct gpu *gpu, uint64_t bytes, struct err *err);
+int hard_apply(const struct cgroup *job, struct gpu_device *device, uint64_t bytes,
+               struct err *err);
 
 #endif

@@ -51,16 +51,15 @@ static void explain_none(struct health_check *check)
 
     if (check->gpu_count > 0 || findings_verdict(&check->findings, NULL) != VERDICT_OK)
         return;
-    if (check->survey.census.has_others) {
-        findings_add(&check->findings, "gpu.unsupported", NULL,
-                     "only NVIDIA's and AMD's GPUs are checked");
+    if (node_is_unsupported(&check->node.gpus.inventory)) {
+        findings_add_unsupported(&check->findings, NULL);
         return;
     }
     job_place_read(&place);
     if (!job_place_explain(&place, text, sizeof(text)))
         text_copy(text, sizeof(text),
                   check->request.scope.of_job ? "this job has no GPUs here"
-                  : check->survey.census.count > 0
+                  : check->node.gpus.inventory.count > 0
                       ? "no GPU here is for this process to use"
                       : "this node has no GPUs, and none are expected");
     findings_add(&check->findings, "gpu.none", NULL, "%s", text);

@@ -2,24 +2,26 @@
 #include "config/hardware.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/child_call.h"
 #include "base/clock.h"
 #include "base/exec.h"
 #include "base/fs.h"
 #include "base/json.h"
 #include "base/self.h"
 #include "base/text.h"
-#include "gpu/gpu.h"
+#include "gpu/device.h"
 
 #define PATIENCE_US (20 * SECOND_US)
 
 struct driver_answer {
+    const struct settings *settings;
     struct driver_gpu {
         char pci[GPU_PCI_SIZE], model[96], file[64];
         struct reading memory_bytes, near_cpu;
+        bool runs_cuda;
     } gpus[GPU_MAX];
     size_t count;
     struct err problem;
@@ -123,48 +125,63 @@ struct machine *hardware_ask_hwloc(struct arena *arena, const char *path, const 
     return machine_from(arena, answer, err);
 }
 
-static void driver_main(int fd, void *arg)
+/* Return the first CPU of those that are near a PCI device; unknown if it is near all alike. */
+static struct reading read_near_cpu(int root, const char *pci)
 {
-    static struct driver_answer answer;
-    static struct gpu_list list;
-    const struct settings *settings = arg;
-    int root = fs_open_root(settings->sys_root, NULL);
+    char dir[FS_PATH_SIZE], cpus[64];
+    const char *first = cpus;
 
-    gpu_list_open(&list, &(struct gpu_options){root, open("/proc", O_PATH | O_CLOEXEC),
-                                               settings->driver_dir});
-    answer.problem = list.problems[0];
-    for (; answer.count < list.count; answer.count++) {
-        struct gpu *gpu = list.gpus[answer.count];
-        struct driver_gpu *seen = &answer.gpus[answer.count];
-        char dir[FS_PATH_SIZE], cpus[64];
-        const char *first = cpus;
+    text_format(dir, sizeof(dir), "sys/bus/pci/devices/%s", pci);
+    fs_read(root, dir, "local_cpulist", cpus, sizeof(cpus), NULL);
+    if (!fs_read_number(root, dir, "numa_node").known)
+        return (struct reading){0};
+    return text_take_number(&first);
+}
 
-        gpu_prepare(&list, gpu);
+/* Fill in a struct driver_answer.  This runs in a child. */
+static void list_gpus(void *record)
+{
+    static struct gpu_inventory inventory;
+    struct driver_answer *answer = record;
+    const struct gpu_options options =
+        gpu_options_open(answer->settings->sys_root, answer->settings->driver_dir);
+
+    gpu_inventory_take(&inventory, &options,
+                       &(struct inventory_request){.depth = INVENTORY_FROM_DRIVER});
+    answer->problem = inventory.problems[0];
+    for (size_t i = 0; i < gpu_inventory_listed(&inventory); i++) {
+        const struct gpu *gpu = &inventory.gpus[i];
+        struct gpu_selection nothing = {0};
+        struct gpu_device device;
+
+        if (gpu_is_incidental(&inventory, gpu))
+            continue;
+
+        struct driver_gpu *seen = &answer->gpus[answer->count++];
         text_copy(seen->pci, sizeof(seen->pci), gpu->pci);
         text_copy(seen->model, sizeof(seen->model), gpu->model);
         text_copy(seen->file, sizeof(seen->file), gpu->device);
-        seen->memory_bytes = gpu->memory_total_bytes;
-        text_format(dir, sizeof(dir), "sys/bus/pci/devices/%s", gpu->pci);
-        fs_read(root, dir, "local_cpulist", cpus, sizeof(cpus), NULL);
-        if (fs_read_number(root, dir, "numa_node").known)
-            seen->near_cpu = text_take_number(&first);
+        seen->runs_cuda = gpu_runs_cuda(gpu);
+        seen->near_cpu = read_near_cpu(options.root, gpu->pci);
+
+        /* With no part selected, the size is that of the whole board. */
+        gpu_device_init(&device, &inventory, &nothing, i);
+        if (gpu_device_open(&device, &options, NULL) == 0)
+            seen->memory_bytes = device.memory_total_bytes;
+        gpu_device_close(&device);
     }
-    fs_write_all(fd, &answer, sizeof(answer));
 }
 
 static int ask_driver(const struct settings *settings, struct driver_answer *answer,
                       struct err *err)
 {
-    int64_t deadline_us = clock_now_us() + PATIENCE_US;
-    struct child child = CHILD_NONE;
+    answer->settings = settings;
 
-    if (child_start(&child, "gw-gpu", CHILD_DIES_WITH_US, driver_main, (void *)settings, err) != 0)
+    enum child_outcome outcome = child_call_record("gw-gpu", list_gpus, answer, sizeof(*answer),
+                                                   clock_now_us() + PATIENCE_US, err);
+    if (outcome == CHILD_NOT_STARTED)
         return -1;
-
-    bool answered = child_read(&child, answer, sizeof(*answer), deadline_us);
-    child_kill(&child);
-    child_wait(&child, clock_now_us() + 200 * MS_US);
-    if (!answered)
+    if (outcome != CHILD_OK)
         return err_set(err, 0,
                        "the GPUs' driver gave no answer; see 'gpuward check', or use --hardware");
     if (*answer->problem.text)
@@ -217,7 +234,7 @@ struct machine *hardware_probe(struct arena *arena, const struct settings *setti
         gpu->pci = seen->pci;
         gpu->type = hardware_type_of(arena, seen->model);
         gpu->file = *seen->file ? seen->file : NULL;
-        gpu->is_nvidia = !text_after(seen->file, "/dev/dri");
+        gpu->is_nvidia = seen->runs_cuda;
         gpu->socket = socket_near(arena, machine, seen);
         gpu->memory_bytes = seen->memory_bytes;
         list_add(arena, gpus, gpu);

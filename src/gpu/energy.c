@@ -46,11 +46,6 @@ bool energy_power_is_plausible(struct reading highest_limit_uw, uint64_t power_u
     return power_is_plausible((double)power_uw / 1e6, highest_w);
 }
 
-struct energy energy_of(const struct gpu *gpu)
-{
-    return (struct energy){.sensor = gpu->sensor, .highest_limit_uw = gpu->highest_limit_uw};
-}
-
 /* Return the longest step that is integrated.  Readings further apart say nothing about the power
  * between them. */
 static int64_t longest_step_us(const struct energy *energy)

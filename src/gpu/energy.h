@@ -8,12 +8,12 @@
 #define GPU_ENERGY_H
 
 #include "base/plausible.h"
-#include "gpu/gpu.h"
+#include "gpu/device.h"
 
 /* Set the first two members, and zero the rest. */
 struct energy {
     struct gpu_sensor sensor;
-    struct reading highest_limit_uw; /* as in struct gpu */
+    struct reading highest_limit_uw; /* as in struct gpu_device */
 
     double joules;
     int64_t counter_us, integrated_us; /* the time that each source covers in `joules` */
@@ -45,9 +45,6 @@ struct energy {
 
 /* Return true if a GPU with this highest limit, which may be unknown, can draw `power_uw`. */
 bool energy_power_is_plausible(struct reading highest_limit_uw, uint64_t power_uw);
-
-/* Return the empty state for a GPU that gpu_prepare() has seen. */
-struct energy energy_of(const struct gpu *gpu);
 
 /* Take in a reading that was made at `now_us`.  Its time may stay pending until the counter next
  * moves. */

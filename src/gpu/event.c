@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "gpu/backend.h"
+#include "gpu/vendor.h"
 
 static const char *const kind_names[GPU_EVENT_KIND_COUNT] = {
     [GPU_EVENT_XID] = "xid",

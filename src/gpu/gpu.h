@@ -1,178 +1,123 @@
-/* gpu.h - the GPUs of this node, whoever made them.
+/* gpu.h - one GPU of this node, whoever made it.
  *
- * Any function here may call a driver, and so may block for ever: use them only in a child with a
- * deadline.
+ * A struct gpu says which board it is, and holds no pointers, so it can be stored or sent to
+ * another process.  inventory.h finds the GPUs, and device.h reads their sensors.  Nothing here
+ * calls a driver.
  */
 #ifndef GPU_GPU_H
 #define GPU_GPU_H
 
-#include <sys/types.h>
-
 #include "base/err.h"
 
-enum { GPU_MAX = 64, GPU_MAX_PARTS = 16, GPU_UUID_SIZE = 96, GPU_PCI_SIZE = 20 };
+enum {
+    GPU_MAX = 64,
+    GPU_MAX_PARTS = 16,
+    GPU_UUID_SIZE = 96,
+    GPU_PART_UUID_SIZE = 64,
+    GPU_PCI_SIZE = 20,
+    GPU_FILE_SIZE = 32,
+};
 
-/* How a board's power reading behaves. */
-struct gpu_sensor {
-    int64_t period_us; /* between changes of value */
-    int64_t window_us; /* that each value is a mean over */
-    bool assumed;      /* nobody has published these for this model */
+enum gpu_state {
+    GPU_WORKING,   /* as far as is known: only a health check looks closely */
+    GPU_DENIED,    /* this process may not use it, as when Slurm has given it to another job */
+    GPU_LOST,      /* its driver has taken it, but cannot reach it */
+    GPU_HUNG,      /* its driver has not yet answered a question about it */
+    GPU_NO_DRIVER, /* it is on the PCI bus, but its driver has not taken it */
 };
 
 /* A piece of a board that a program sees as a device: a MIG slice, a partition or a tile. */
 struct gpu_part {
-    char uuid[GPU_UUID_SIZE];
-    char alias[GPU_UUID_SIZE + 32]; /* another name for it */
-    struct reading instance;        /* MIG's GPU instance, whose slices all have the same memory */
-    bool allowed;
-    bool selected;
-    uint64_t handle; /* the back end's */
+    char uuid[GPU_PART_UUID_SIZE];   /* only a MIG slice has one */
+    char device[GPU_FILE_SIZE];      /* the file that Slurm fences; "" if it has none of its own */
+    struct reading instance;         /* MIG's GPU instance, whose slices share their memory */
+    struct reading compute_instance; /* MIG's, within that GPU instance */
+    uint32_t node, id;               /* by which AMD's KFD orders it, and names it */
+    bool allowed;                    /* this process may use it */
 };
 
-/* A whole board.  Power is only ever known for that, so it is the unit of counting. */
+/* A whole board.  Power is only ever known for that, so it is the unit of counting.  Text that is
+ * unknown is "". */
 struct gpu {
-    const struct gpu_backend *backend;
-    char uuid[GPU_UUID_SIZE]; /* "" if it has none */
-    char pci[GPU_PCI_SIZE];   /* as sysfs spells it: 0000:3b:00.0 */
+    unsigned vendor; /* its row in the table of vendors, which only gpu/ reads */
+    enum gpu_state state;
+    unsigned index; /* its place in the inventory, by which people name it */
+    bool unlisted;  /* its driver was asked for its GPUs, and left this one out */
+
+    char pci[GPU_PCI_SIZE]; /* as sysfs spells it: 0000:3b:00.0 */
+    char uuid[GPU_UUID_SIZE];
     char model[96];
-    char driver[80];
-    char device[32]; /* the file that Slurm fences, such as /dev/nvidia3; "" if unknown */
-    unsigned index;  /* as nvidia-smi counts, then other vendors'; for people, not for matching */
-    bool allowed;    /* the device cgroup lets us open it */
-    bool selected;   /* it is one of the command's */
-    struct gpu_part parts[GPU_MAX_PARTS];
+    char driver[80];                  /* the version of its driver, or else the name */
+    char bound_to[32];                /* the kernel module that has it, if the bus was searched */
+    char device[GPU_FILE_SIZE];       /* the file that Slurm fences, such as /dev/nvidia3 */
+    char other_device[GPU_FILE_SIZE]; /* that gres.conf may name instead: /dev/dri/card0 */
+    struct reading driver_index;      /* by which its vendor's library opens it */
+    unsigned pci_device_id;           /* of its model; 0 if that was not read */
+
+    bool integrated;             /* it is the graphics inside a desktop's or a laptop's CPU */
+    bool includes_cpu;           /* one power sensor covers both it and a CPU */
+    bool lacks_sensor;           /* its energy is counted as the CPU's */
+    bool only_draws;             /* it can drive a screen, but cannot compute */
+    char twin_pci[GPU_PCI_SIZE]; /* another GPU that the same power sensor covers */
+
+    bool parts_hidden; /* it may have more parts than this process can see */
     size_t part_count;
-    bool includes_cpu; /* an APU: one sensor covers both */
-    bool lacks_sensor; /* graphics inside a CPU, whose energy is the CPU's; it is not allowed */
-    bool parts_hidden; /* it may have more parts than we can see */
-
-    /* The rest is set by gpu_prepare(). */
-    struct gpu_sensor sensor;
-    struct reading power_limit_uw;
-    struct reading highest_limit_uw; /* that it can be given, so that no mean power is higher */
-    bool counter_covers_module;      /* a CPU too, so the counter is not read */
-    struct reading memory_total_bytes;
-    uint64_t memory_reserved_bytes; /* of that, what the driver keeps for itself */
-    uint64_t memory_idle_bytes;     /* the most that shows as used while no process is on it */
-    bool memory_is_shared;          /* with the CPU, so that what is used may be no process's */
-    const struct gpu *twin;         /* another GPU that the same power sensor covers */
-    bool twin_reports;              /* the twin is selected too, and the energy is counted there */
-
-    void *state; /* the back end's, in one allocation */
+    struct gpu_part parts[GPU_MAX_PARTS];
 };
 
+/* Where the hardware and its drivers are to be found. */
 struct gpu_options {
     int root;               /* hardware files: "/" or a recorded tree */
     int proc;               /* /proc */
     const char *driver_dir; /* "" for the loader's own search */
 };
 
-struct gpu_list {
-    struct gpu_options options;
-    struct gpu *gpus[GPU_MAX];
-    size_t count;
-    /* What kept a vendor, or one of its GPUs, from being read.  Absent hardware is no problem. */
-    struct err problems[8];
-    size_t problem_count;
-};
+/* Open the folders that the SysRoot and DriverDir settings stand for.  They stay open, so this is
+ * for a child that ends when it has read the GPUs. */
+struct gpu_options gpu_options_open(const char *sys_root, const char *driver_dir);
 
-struct gpu_power {
-    struct reading power_uw;
-    struct reading energy_uj;    /* from an arbitrary start, and back to 0 on a driver reload */
-    uint64_t energy_wraps_at_uj; /* where it may go back to 0 by itself; 0 if it never does */
-    bool counter_skipped;        /* it was not asked for */
-};
+/* Return the name of its maker, such as "NVIDIA". */
+const char *gpu_vendor_name(const struct gpu *gpu);
 
-enum gpu_throttle {
-    GPU_THROTTLED_BY_POWER = 1 << 0,
-    GPU_THROTTLED_BY_HEAT = 1 << 1,
-    GPU_THROTTLED_BY_HARDWARE = 1 << 2,
-};
+/* Return a word for the state, as JSON spells it. */
+const char *gpu_state_name(enum gpu_state state);
 
-struct gpu_status {
-    struct reading busy_percent;
-    struct reading memory_used_bytes;
-    struct reading temperature_c;
-    struct reading clock_mhz, memory_clock_mhz;
-    struct reading throttle; /* of enum gpu_throttle */
-};
+/* Return true if this process may use it, and it has a power sensor of its own. */
+bool gpu_is_measurable(const struct gpu *gpu);
 
-/* The members of struct gpu_status, in the order that they are read. */
-enum gpu_status_part {
-    GPU_STATUS_BUSY,
-    GPU_STATUS_MEMORY,
-    GPU_STATUS_THROTTLE,
-    GPU_STATUS_CLOCK,
-    GPU_STATUS_TEMPERATURE,
-    GPU_STATUS_MEMORY_CLOCK,
-    GPU_STATUS_PART_COUNT
-};
-
-struct gpu_user {
-    pid_t pid;
-    struct reading memory_bytes;
-    bool draws; /* the driver lists it as a graphics client */
-};
-
-struct gpu_users {
-    struct gpu_user *users; /* each pid once */
-    size_t count;
-};
-
-/* Find every vendor's GPUs.  None is selected yet. */
-void gpu_list_open(struct gpu_list *list, const struct gpu_options *options);
-void gpu_list_close(struct gpu_list *list);
-
-/* Select what a program with this environment could use.  If there are GPUs but it can use none,
- * fail with the reason. */
-int gpu_select_visible(struct gpu_list *list, char *const *environment, struct err *err);
-
-/* Select from a comma-separated list of UUIDs, PCI addresses or indexes.  Fails if an entry names
- * no GPU or several. */
-int gpu_select_named(struct gpu_list *list, const char *names, struct err *err);
-
-/* Call once, after selecting and before reading. */
-void gpu_prepare(struct gpu_list *list, struct gpu *gpu);
-
-/* Read power and the energy counter, as the driver gives them: gpu/energy.h takes out what cannot
- * be true.  It fails, with the reason, only if neither figure is known. */
-int gpu_read_power(struct gpu *gpu, struct gpu_power *power, struct err *err);
-
-/* The same without the counter, which is dearer to read. */
-int gpu_read_power_alone(struct gpu *gpu, struct gpu_power *power, struct err *err);
-
-/* Read all of `status`; or replace one member of it, and leave the others. */
-void gpu_read_status(struct gpu *gpu, struct gpu_status *status);
-void gpu_read_status_part(struct gpu *gpu, enum gpu_status_part part, struct gpu_status *status);
-
-/* Replace `users` with the processes on the selected parts.  False if they cannot be listed. */
-bool gpu_read_users(struct gpu *gpu, struct gpu_users *users);
-
-/* The two steps of that: those that compute, and then any that only draw or go through MPS. */
-bool gpu_read_compute_users(struct gpu *gpu, struct gpu_users *users);
-void gpu_add_other_users(struct gpu *gpu, struct gpu_users *users);
-
-/* How much of `used_bytes` none of `users` holds; unknown if that of any of them is. */
-struct reading gpu_users_unlisted_bytes(const struct gpu_users *users, struct reading used_bytes);
-
-/* How busy each of `users` kept the board in the last `window_us`, into `percents` beside them.
- * False, and nothing set, if the driver does not say. */
-bool gpu_read_users_busy(struct gpu *gpu, const struct gpu_users *users, int64_t window_us,
-                         unsigned *percents);
-
-/* Then the preloaded library can cap it, and a hard limit goes through its driver. */
+/* Return true if the GPU runs CUDA, so that the preloaded library can cap its memory. */
 bool gpu_runs_cuda(const struct gpu *gpu);
 
-/* Limit what the processes below a cgroup v2 folder may allocate on it, and read that back.  It
- * needs root. */
-int gpu_limit_memory(struct gpu *gpu, const char *cgroup_dir, uint64_t bytes, struct err *err);
+/* Return true if it is divided into MIG slices, each of which has its own UUID and memory. */
+bool gpu_has_slices(const struct gpu *gpu);
 
-/* Whether the driver has the calls, which does not show that they work. */
-bool gpu_offers_limits(const struct gpu *gpu);
+/* Return a bit for each of its parts that this process may use. */
+uint32_t gpu_allowed_parts(const struct gpu *gpu);
 
-const char *gpu_vendor(const struct gpu *gpu);
+/* Return true if the device cgroup and the file's mode let this process open the GPU now.  Unlike
+ * `state`, this also holds for an inventory that another process took. */
+bool gpu_may_open(int root, const struct gpu *gpu);
 
-/* Does its power sensor also cover parts or a twin that others may hold? */
-bool gpu_is_split(const struct gpu *gpu);
+/* Return true if Slurm's AutoDetect plugin of this name, such as "nvml", finds this GPU.  A name
+ * that no vendor claims is taken to find every GPU. */
+bool gpu_is_detected_by(const struct gpu *gpu, const char *plugin);
+
+/* Return a model's name without a leading vendor's name, for a narrow column. */
+const char *gpu_short_model(const char *model);
+
+/* Write a shell command that shows a GPU's power, or else its clocks and temperatures.  `vendor` is
+ * a name from gpu_vendor_name(), which may come from a recording. */
+void gpu_format_inspection(const char *vendor, const char *pci, bool of_power, char *command,
+                           size_t size);
+
+/* Unset every variable by which a vendor's runtime hides GPUs from a program. */
+void gpu_unset_visibility_variables(void);
+
+/* Respell [DOMAIN:]BUS:DEVICE[.FUNCTION], in either case and with any padding, as sysfs does.
+ * Return false if `text` is no PCI address. */
+bool gpu_parse_pci(const char *text, char pci[GPU_PCI_SIZE]);
+
+/* Compare two addresses in the order of the bus, as strcmp() does. */
+int gpu_compare_pci(const char *left, const char *right);
 
 #endif

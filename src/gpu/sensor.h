@@ -3,7 +3,7 @@
 #ifndef GPU_SENSOR_H
 #define GPU_SENSOR_H
 
-#include "gpu/gpu.h"
+#include "gpu/device.h"
 
 enum sensor_family {
     SENSOR_KEPLER,

@@ -1,129 +1,162 @@
-/* Which GPUs a check is about, and which of those are not there. */
-#include "health/survey.h"
+#include "health/choose.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
-#include "base/fs.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "gpu/backend.h"
 #include "health/judge.h"
 
 enum { ENTRY_SIZE = 128 };
 
 struct chooser {
-    const struct survey *survey;
-    const struct gpu_census *census;
+    const struct node_gres *gres;
+    const struct slurm_gpus *slurm;
+    const struct gpu_inventory *inventory;
     const struct settings *settings;
     int root;
     struct choices *choices;
     struct findings *findings;
-    struct offered offered[NODE_GRES_MAX];
-    size_t offered_count;
+    bool any_chosen;
     bool explained; /* why some GPUs are absent */
 };
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `board` is part of a declaration
-#define each_board(board, census)                                                                  \
-    for (const struct gpu_board *board = (census)->boards;                                         \
-         (board) < (census)->boards + (census)->count; (board)++)
-// NOLINTEND(bugprone-macro-parentheses)
-
-static void choose(struct choices *choices, struct choice choice)
+bool scope_needs_driver(const struct scope *scope)
 {
-    size_t i = 0;
+    const char *list = text_or(scope->visible, "");
+    char name[ENTRY_SIZE];
 
-    while (i < choices->count && choices->of[i].board != choice.board)
-        i++;
-    if (i == choices->count)
-        choices->of[choices->count++] = choice;
-    choices->of[i].slices |= choice.slices;
+    while (text_take_entry(&list, name, sizeof(name)))
+        if (gpu_is_slice_name(name))
+            return true;
+    return scope->devices != NULL;
 }
 
-/* What a UUID, or the start of one, names.  Returns how many do. */
-static size_t match_uuid(const struct gpu_census *census, const char *entry, struct choice *match)
+bool node_is_unsupported(const struct gpu_inventory *inventory)
 {
-    size_t count = 0, length = strlen(entry);
+    bool any_unsupported = false;
 
-    each_board (board, census) {
-        /* Drivers before 470 name a slice MIG-GPU-UUID/INSTANCE/INSTANCE. */
-        const char *old = text_after(entry, "MIG-GPU-") ? entry + strlen("MIG-") : NULL;
+    for (size_t i = 0; i < inventory->count; i++) {
+        const struct gpu *gpu = &inventory->gpus[i];
 
-        if (length > strlen("GPU-") && (strncasecmp(entry, board->uuid, length) == 0 ||
-                                        (old && *board->uuid && text_after(old, board->uuid)))) {
-            *match = (struct choice){board, 0};
-            count++;
-        }
-        for (size_t k = 0; k < board->slice_count && length > strlen("MIG-"); k++) {
-            if (strncasecmp(entry, board->slices[k], length) == 0) {
-                *match = (struct choice){board, 1U << k};
-                count++;
-            }
-        }
+        if (gpu_has_health(gpu))
+            return false;
+        if (gpu->pci[0] && !gpu->only_draws)
+            any_unsupported = true;
     }
-    return count;
+    return any_unsupported;
 }
 
-static bool is_usable(const struct chooser *chooser, const struct gpu_board *board)
+void findings_add_unsupported(struct findings *findings, const struct subject *subject)
 {
-    return board->driven && gpu_board_allowed(chooser->root, board);
+    findings_add(findings, "gpu.unsupported", subject, "%s", gpu_health_unsupported);
 }
 
+static void choose(struct chooser *chooser, struct gpu_ref ref)
+{
+    const struct gpu *gpu = &chooser->inventory->gpus[ref.gpu];
+
+    if (!gpu_has_health(gpu)) {
+        findings_add_unsupported(chooser->findings, NULL);
+        return;
+    }
+    gpu_select(&chooser->choices->selection, ref);
+    chooser->any_chosen = true;
+}
+
+static void choose_board(struct chooser *chooser, const struct gpu *gpu)
+{
+    choose(chooser, (struct gpu_ref){.gpu = gpu->index});
+}
+
+/* Return true if the GPU's driver has taken it, and its health can be read. */
+static bool is_driven(const struct gpu *gpu)
+{
+    return gpu_has_health(gpu) && gpu->state != GPU_NO_DRIVER;
+}
+
+/* Return true if a device cgroup keeps us from some GPU. */
 static bool is_fenced(const struct chooser *chooser)
 {
-    each_board (board, chooser->census)
-        if (board->driven && !is_usable(chooser, board))
+    for (size_t i = 0; i < chooser->inventory->count; i++) {
+        const struct gpu *gpu = &chooser->inventory->gpus[i];
+
+        if (is_driven(gpu) && !gpu_may_open(chooser->root, gpu))
             return true;
+    }
     return false;
 }
 
-/* Did the library meet a fault that it could not on a node without GPUs?  Such nodes often share an
- * image with the others, and so may have the library or lack it. */
-static bool shows_a_driver(const struct gpu_census *census)
+/* What a node has to set against a promise.  A CPU's own graphics makes up for no missing GPU. */
+struct gpu_counts {
+    uint64_t boards;
+    uint64_t units; /* a MIG slice or a partition counts as one */
+    bool any_slices;
+};
+
+static struct gpu_counts count_driven(const struct gpu_inventory *inventory)
 {
-    if (census->errors.unanswered.count > 0 || census->errors.skipped.count > 0)
-        return true;
-    return driver_errors_any(&census->errors) && !*census->errors.faults[GPU_FAULT_NO_DRIVER] &&
-           !*census->errors.faults[GPU_FAULT_NO_LIBRARY];
+    struct gpu_counts counts = {0};
+
+    for (size_t i = 0; i < inventory->count; i++) {
+        const struct gpu *gpu = &inventory->gpus[i];
+
+        if (!is_driven(gpu) || gpu_is_incidental(inventory, gpu))
+            continue;
+        counts.boards++;
+        counts.units += MAX(gpu->part_count, 1);
+        if (gpu_has_slices(gpu))
+            counts.any_slices = true;
+    }
+    return counts;
 }
 
-/* True if the driver itself is the cause, so that no single GPU need be blamed. */
+/* Return true if the library met a fault that it could not meet on a node without GPUs.  Such nodes
+ * often share an image with the others, and so may have the library or lack it. */
+static bool shows_a_driver(const struct driver_errors *errors)
+{
+    if (errors->unanswered.count > 0 || errors->skipped.count > 0)
+        return true;
+    return driver_errors_any(errors) && !*errors->faults[GPU_FAULT_NO_DRIVER] &&
+           !*errors->faults[GPU_FAULT_NO_LIBRARY];
+}
+
+/* Report what is wrong with the driver, and choose each GPU that it has not taken.  Return true if
+ * the driver itself is the cause, so that no single GPU need be blamed. */
 static bool explain_absence(struct chooser *chooser, const char *file)
 {
-    const struct driver_errors *errors = &chooser->census->errors;
+    const struct gpu_inventory *inventory = chooser->inventory;
     struct subject subject = subject_of("", file);
-    bool any_driven = false;
 
-    each_board (board, chooser->census)
-        any_driven |= board->driven;
     if (!chooser->explained)
-        judge_driver_errors(errors, &subject, VERDICT_FAIL, chooser->findings);
+        judge_driver_errors(&inventory->errors, &subject, VERDICT_FAIL, chooser->findings);
     chooser->explained = true;
-    if (!any_driven && driver_errors_any(errors))
+    if (count_driven(inventory).boards == 0 && driver_errors_any(&inventory->errors))
         return true;
-    each_board (board, chooser->census)
-        if (!board->driven)
-            choose(chooser->choices, (struct choice){board, 0});
+    for (size_t i = 0; i < inventory->count; i++)
+        if (gpu_has_health(&inventory->gpus[i]) && inventory->gpus[i].state == GPU_NO_DRIVER)
+            choose_board(chooser, &inventory->gpus[i]);
     return false;
 }
 
+/* Report a file that Slurm hands out, and that no GPU has. */
 static void miss_file(struct chooser *chooser, const char *file)
 {
+    enum missing_file missing = gpu_explain_missing_file(chooser->root, file);
     struct subject subject = subject_of("", file);
 
-    if (!text_after(file, "/dev/nvidia") &&
-        (fs_exists(chooser->root, file + 1, NULL) || !text_after(file, "/dev/dri/")))
-        findings_add(chooser->findings, "gpu.unsupported", &subject,
-                     "only NVIDIA's and AMD's GPUs are checked");
-    else if (explain_absence(chooser, file))
+    if (missing == MISSING_NOTHING) {
+        findings_add_unsupported(chooser->findings, &subject);
         return;
-    else if (text_after(file, NODE_GRES_MIG_FILE))
+    }
+    if (explain_absence(chooser, file))
+        return;
+    if (missing == MISSING_SLICE)
         findings_add(chooser->findings, "mig.missing", &subject,
                      "Slurm hands it out, but its GPU is gone or has no MIG instances");
-    else if (chooser->survey->gres.file_count == 0 && chooser->choices->count == 0 &&
-             !driver_errors_any(&chooser->census->errors))
+    else if (chooser->gres->file_count == 0 && !chooser->any_chosen &&
+             !driver_errors_any(&chooser->inventory->errors))
         findings_add(chooser->findings, "check.unmapped", &subject,
                      "Slurm's files do not say which GPU the job has, and there is none here");
     else
@@ -131,184 +164,219 @@ static void miss_file(struct chooser *chooser, const char *file)
                      "Slurm hands it out, but the driver has no GPU with that file");
 }
 
+/* Report that there are fewer GPUs than `who` promises. */
 static void miss_count(struct chooser *chooser, uint64_t found, uint64_t expected, const char *who)
 {
-    bool any_mig = false;
+    const char *id = "gpu.count";
+    const char *or_slices = "";
 
-    each_board (board, chooser->census)
-        any_mig |= *board->slices[0] != '\0';
-    if (chooser->census->has_others)
-        findings_add(chooser->findings, "gpu.unsupported", NULL,
-                     "only NVIDIA's and AMD's GPUs are checked");
-    else if (!explain_absence(chooser, ""))
-        findings_add(chooser->findings, any_mig ? "mig.missing" : "gpu.count", NULL,
-                     "%s promises %" PRIu64 " GPU%s%s, but the driver has %" PRIu64, who, expected,
-                     units_plural(expected), any_mig ? " or MIG instances" : "", found);
+    if (node_is_unsupported(chooser->inventory)) {
+        findings_add_unsupported(chooser->findings, NULL);
+        return;
+    }
+    if (explain_absence(chooser, ""))
+        return;
+    if (count_driven(chooser->inventory).any_slices) {
+        id = "mig.missing";
+        or_slices = " or MIG instances";
+    }
+    findings_add(chooser->findings, id, NULL,
+                 "%s promises %" PRIu64 " GPU%s%s, but the driver has %" PRIu64, who, expected,
+                 units_plural(expected), or_slices, found);
 }
 
-/* With one gone, the others have moved up in the list that slurmd's numbers refer to. */
-static bool lacks_detected(struct chooser *chooser)
+/* Return true if slurmd would now detect too few GPUs.  With one gone, the others have moved up in
+ * the list that its numbers refer to. */
+static bool lacks_detected(const struct chooser *chooser)
 {
-    const struct node_gres *gres = &chooser->survey->gres;
-
-    return gres->order != GRES_ORDER_AS_LISTED && chooser->offered_count < gres->expected.value;
+    return chooser->gres->order != GRES_ORDER_AS_LISTED &&
+           chooser->slurm->count < chooser->gres->expected.value;
 }
 
-static void choose_offered(struct chooser *chooser, const char *index_text)
+static void choose_by_number(struct chooser *chooser, const char *text)
 {
-    struct reading index = text_number(index_text);
-    const struct offered *offered =
-        index.known && index.value < chooser->offered_count ? &chooser->offered[index.value] : NULL;
+    struct reading number = text_number(text);
 
-    if (offered && offered->choice.board)
-        choose(chooser->choices, offered->choice);
-    else if (offered)
-        miss_file(chooser, offered->file);
-    else if (!explain_absence(chooser, ""))
-        findings_add(chooser->findings, "check.unmapped", NULL,
-                     "the job has GPU %s, but Slurm's files give this node %zu", index_text,
-                     chooser->offered_count);
+    if (!number.known || number.value >= chooser->slurm->count) {
+        if (!explain_absence(chooser, ""))
+            findings_add(chooser->findings, "check.unmapped", NULL,
+                         "the job has GPU %s, but Slurm's files give this node %zu", text,
+                         chooser->slurm->count);
+        return;
+    }
+
+    const struct slurm_gpu *place = &chooser->slurm->of[number.value];
+    if (place->is_present)
+        choose(chooser, place->ref);
+    else
+        miss_file(chooser, place->file);
 }
 
-/* The driver shows a fenced process only its own slices. */
+/* Choose each board that we may open.  The driver shows a fenced process only its own slices. */
 static void choose_usable(struct chooser *chooser)
 {
-    each_board (board, chooser->census)
-        if (is_usable(chooser, board))
-            choose(chooser->choices, (struct choice){board, 0});
+    for (size_t i = 0; i < chooser->inventory->count; i++) {
+        const struct gpu *gpu = &chooser->inventory->gpus[i];
+
+        if (is_driven(gpu) && gpu_may_open(chooser->root, gpu))
+            choose_board(chooser, gpu);
+    }
+}
+
+/* Choose one of a job's GPUs, by its UUID if Slurm gave that, and otherwise by Slurm's number. */
+static void choose_one_for_job(struct chooser *chooser, const char *number, const char *name)
+{
+    struct gpu_ref named;
+
+    if (gpu_find_uuid(chooser->inventory, name, &named))
+        choose(chooser, named);
+    else if (gpu_is_slice_name(name) && !explain_absence(chooser, ""))
+        findings_add(chooser->findings, "mig.missing", NULL,
+                     "the job's MIG instance %s no longer exists", name);
+    else if (lacks_detected(chooser))
+        miss_count(chooser, chooser->slurm->count, chooser->gres->expected.value, "slurm.conf");
+    else
+        choose_by_number(chooser, number);
 }
 
 static void choose_for_job(struct chooser *chooser, const struct scope *scope)
 {
-    const char *indexes = scope->indexes, *visible = scope->visible;
-    char index[ENTRY_SIZE], name[ENTRY_SIZE];
+    const char *numbers = scope->indexes;
+    const char *names = text_or(scope->visible, "");
+    char number[ENTRY_SIZE], name[ENTRY_SIZE];
 
-    if (scope->from_inside && (is_fenced(chooser) || (indexes && lacks_detected(chooser)))) {
+    if (scope->from_inside && (is_fenced(chooser) || (numbers && lacks_detected(chooser)))) {
         choose_usable(chooser);
         return;
     }
-    while (indexes && text_take_entry(&indexes, index, sizeof(index))) {
-        struct choice named;
-
-        if (!visible || !text_take_entry(&visible, name, sizeof(name)))
+    if (!numbers)
+        return;
+    while (text_take_entry(&numbers, number, sizeof(number))) {
+        if (!text_take_entry(&names, name, sizeof(name)))
             name[0] = '\0';
-        if (match_uuid(chooser->census, name, &named) == 1)
-            choose(chooser->choices, named);
-        else if (text_after(name, "MIG-") && !explain_absence(chooser, ""))
-            findings_add(chooser->findings, "mig.missing", NULL,
-                         "the job's MIG instance %s no longer exists", name);
-        else if (lacks_detected(chooser))
-            miss_count(chooser, chooser->offered_count, chooser->survey->gres.expected.value,
-                       "slurm.conf");
-        else
-            choose_offered(chooser, index);
+        choose_one_for_job(chooser, number, name);
+    }
+}
+
+/* With no promise to go by, whatever is on the bus should work. */
+static void miss_undriven(struct chooser *chooser, struct gpu_counts counts)
+{
+    for (size_t i = 0; i < chooser->inventory->count; i++) {
+        const struct gpu *gpu = &chooser->inventory->gpus[i];
+
+        if (!gpu_has_health(gpu) || gpu->state != GPU_NO_DRIVER)
+            continue;
+
+        /* A container is shown only its own of the GPUs that the driver has. */
+        if (gpu_is_bound_to_its_driver(gpu) && counts.boards > 0 && proc_in_nested_namespace())
+            continue;
+        explain_absence(chooser, "");
     }
 }
 
 static void compare_counts(struct chooser *chooser)
 {
-    const struct node_gres *gres = &chooser->survey->gres;
+    const struct node_gres *gres = chooser->gres;
     struct reading expected = chooser->settings->expected_gpus;
-    uint64_t boards = 0, units = 0;
+    struct gpu_counts counts = count_driven(chooser->inventory);
 
-    each_board (board, chooser->census) {
-        boards += board->driven;
-        units += board->driven ? MAX(board->slice_count, 1) : 0;
+    if (expected.known) {
+        if (counts.boards < expected.value)
+            miss_count(chooser, counts.boards, expected.value, "ExpectedGpus");
+    } else if (!gres->expected.known) {
+        miss_undriven(chooser, counts);
+    } else if (gres->order != GRES_ORDER_AS_LISTED) {
+        if (lacks_detected(chooser))
+            miss_count(chooser, chooser->slurm->count, gres->expected.value, "slurm.conf");
+    } else if (counts.units < gres->expected.value) {
+        /* Where gres.conf has a file for each board, the missing ones have been named already. */
+        if (gres->file_count == 0 || counts.units > counts.boards)
+            miss_count(chooser, counts.units, gres->expected.value, "slurm.conf");
     }
-    if (expected.known && boards < expected.value)
-        miss_count(chooser, boards, expected.value, "ExpectedGpus");
-    if (!expected.known && units < gres->expected.value &&
-        (gres->file_count == 0 || units > boards || gres->order != GRES_ORDER_AS_LISTED))
-        miss_count(chooser, units, gres->expected.value, "slurm.conf");
-    if (expected.known || gres->expected.known)
-        return;
-
-    /* With no promise to go by, whatever is on the bus should work.  But a container is shown only
-     * its own of the GPUs that the driver has. */
-    each_board (board, chooser->census)
-        if (!board->driven &&
-            !(strcmp(board->bound_to, "nvidia") == 0 && boards > 0 && proc_in_nested_namespace()))
-            explain_absence(chooser, "");
 }
 
-/* A GPU that the site has taken out of Slurm's hands is no reason to drain. */
+/* Choose the node's GPUs.  One that the site has taken out of Slurm's hands is no reason to drain.
+ */
 static void choose_all(struct chooser *chooser)
 {
-    const struct node_gres *gres = &chooser->survey->gres;
+    const struct node_gres *gres = chooser->gres;
     bool by_slurm =
         gres->expected.value > 0 && (gres->file_count > 0 || gres->order != GRES_ORDER_AS_LISTED);
 
     chooser->choices->whole_node = true;
-    for (size_t i = 0; by_slurm && i < chooser->offered_count; i++) {
-        if (chooser->offered[i].choice.board)
-            choose(chooser->choices, (struct choice){chooser->offered[i].choice.board, 0});
-        else
-            miss_file(chooser, chooser->offered[i].file);
-    }
-    if (!by_slurm)
+    if (by_slurm) {
+        for (size_t i = 0; i < chooser->slurm->count; i++) {
+            const struct slurm_gpu *place = &chooser->slurm->of[i];
+
+            if (place->is_present)
+                choose_board(chooser, &chooser->inventory->gpus[place->ref.gpu]);
+            else
+                miss_file(chooser, place->file);
+        }
+    } else {
         choose_usable(chooser);
+    }
     compare_counts(chooser);
 
-    if (shows_a_driver(chooser->census) && !(by_slurm && chooser->choices->count > 0))
+    if (shows_a_driver(&chooser->inventory->errors) && !(by_slurm && chooser->any_chosen))
         explain_absence(chooser, "");
 }
 
 static int choose_named(struct chooser *chooser, const char *names, struct err *err)
 {
-    for (char entry[ENTRY_SIZE], pci[GPU_PCI_SIZE];
-         text_take_entry(&names, entry, sizeof(entry));) {
-        struct reading index = text_number(entry);
-        struct choice match = {0};
-        size_t count = match_uuid(chooser->census, entry, &match), usable = 0;
+    const struct gpu_inventory *inventory = chooser->inventory;
+    struct gpu_selection named = {0};
+    struct err why;
 
-        each_board (board, chooser->census) {
-            if (index.known ? is_usable(chooser, board) && usable++ == index.value
-                            : gpu_parse_pci(entry, pci) && strcmp(pci, board->pci) == 0) {
-                match = (struct choice){board, 0};
-                count++;
-            }
-        }
-        if (count > 1)
-            return err_set(err, 0, "'%s' matches %zu GPUs; give more of the UUID", entry, count);
-        if (count == 1 && match.board->driven) {
-            choose(chooser->choices, match);
-            continue;
-        }
-
+    if (gpu_select_named(&named, inventory, names, &why) != 0) {
         /* Where the driver is down, that is the answer to any name. */
-        bool driver_down = (chooser->census->count > 0 || shows_a_driver(chooser->census)) &&
-                           explain_absence(chooser, "");
-        if (count == 0 && !driver_down)
-            return err_set(err, 0,
-                           "'%s' is not the index, UUID or PCI address of a GPU here; "
-                           "'gpuward check' lists them",
-                           entry);
+        bool has_driver = inventory->count > 0 || shows_a_driver(&inventory->errors);
+
+        if (why.code == ENODEV && has_driver && !node_is_unsupported(inventory) &&
+            explain_absence(chooser, ""))
+            return 0;
+        return err_set(err, 0, "%s", why.text);
+    }
+    for (size_t i = 0; i < inventory->count; i++) {
+        const struct gpu *gpu = &inventory->gpus[i];
+
+        if (!gpu_is_selected(&named, gpu))
+            continue;
+        if (gpu->state == GPU_NO_DRIVER || !gpu->pci[0])
+            explain_absence(chooser, "");
+        else if (named.of[i].whole || !gpu_has_slices(gpu))
+            choose_board(chooser, gpu);
+        else
+            choose(chooser, (struct gpu_ref){.gpu = i, .parts = named.of[i].parts});
     }
     return 0;
 }
 
-int survey_choose(const struct survey *survey, const struct settings *settings, int root,
-                  const struct scope *scope, struct choices *choices, struct findings *findings,
-                  struct err *err)
+int choose_gpus(const struct node_gpus *node, const struct settings *settings, int root,
+                const struct scope *scope, struct choices *choices, struct findings *findings,
+                struct err *err)
 {
-    struct chooser chooser = {.survey = survey,
-                              .census = &survey->census,
-                              .settings = settings,
-                              .root = root,
-                              .choices = choices,
-                              .findings = findings};
-    struct reading expected =
-        settings->expected_gpus.known ? settings->expected_gpus : survey->gres.expected;
+    struct chooser chooser = {
+        .gres = &node->gres,
+        .slurm = &node->slurm,
+        .inventory = &node->inventory,
+        .settings = settings,
+        .root = root,
+        .choices = choices,
+        .findings = findings,
+    };
+    struct reading expected = settings->expected_gpus;
 
+    if (!expected.known)
+        expected = node->gres.expected;
     *choices = (struct choices){0};
-    chooser.offered_count = survey_offered(survey, root, chooser.offered);
     if (scope->devices)
         return choose_named(&chooser, scope->devices, err);
     if (scope->of_job)
         choose_for_job(&chooser, scope);
     else if (is_fenced(&chooser))
         choose_usable(&chooser);
-    else if (!scope->only_if_offered || !expected.known || expected.value > 0)
+    else if (!scope->only_for_slurm || !expected.known || expected.value > 0)
         choose_all(&chooser);
     return 0;
 }

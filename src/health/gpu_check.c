@@ -8,16 +8,24 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-static struct neighbours neighbours_of(const struct health_check_request *request)
+static void read_neighbours(struct neighbours *neighbours,
+                            const struct health_check_request *request)
 {
-    struct neighbours neighbours = {
-        .settings = request->settings,
-        .job = request->job,
-        .ended_job = request->purpose == CHECK_BY_EPILOG ? request->job : 0,
-    };
+    uint32_t ended_job = 0;
 
-    neighbours_read(&neighbours);
-    return neighbours;
+    if (request->purpose == CHECK_BY_EPILOG)
+        ended_job = request->job;
+    neighbours_read(neighbours, request->settings, request->job, ended_job);
+}
+
+/* Say whose one of the processes in a GPU's facts is. */
+static struct found_process identify(const struct gpu_check *gpu, struct neighbours *neighbours,
+                                     const struct gpu_health *health, size_t index)
+{
+    const struct unit_process *process = &health->processes[index];
+
+    return neighbours_identify(neighbours, &process->listed, gpu->board.pci,
+                               health->units[process->unit].slice);
 }
 
 static bool is_chosen(const struct gpu_check *gpu, const struct gpu_unit *unit)
@@ -38,13 +46,11 @@ static enum cuda_trial consider(const struct gpu_check *gpu, struct neighbours *
 {
     if (neighbours_holder(neighbours, gpu->board.pci, health->units[unit].slice))
         return CUDA_HELD;
-    for (size_t i = 0; i < health->tenant_count; i++)
-        if (health->tenants[i].unit == unit &&
-            (health->compute_exclusive ||
-             tenant_identify(neighbours, gpu->board.pci, health, i, false).tenancy !=
-                 TENANT_DAEMON))
+    for (size_t i = 0; i < health->process_count; i++)
+        if (health->processes[i].unit == unit &&
+            (health->compute_exclusive || !identify(gpu, neighbours, health, i).whose.is_tolerated))
             return CUDA_IN_USE;
-    if (health->units[unit].users_unknown && health->compute_exclusive)
+    if (health->units[unit].processes_unknown && health->compute_exclusive)
         return CUDA_IN_USE;
     if (judge_is_unfit_for_cuda(health, unit))
         return CUDA_UNFIT;
@@ -56,13 +62,14 @@ static enum cuda_trial consider(const struct gpu_check *gpu, struct neighbours *
 static void decide_trial(const struct gpu_check *gpu, struct probe_result *result)
 {
     const struct health_check_request *request = &gpu->check->request;
-    AUTO_NEIGHBOURS struct neighbours neighbours = neighbours_of(request);
+    AUTO_NEIGHBOURS struct neighbours neighbours;
     enum verdict verdict = VERDICT_FAIL;
 
+    read_neighbours(&neighbours, request);
     verdict_override(request->settings->verdicts, "cuda.failed", &verdict);
-    result->trial = gpu->board.maker != GPU_BY_NVIDIA ? CUDA_NOT_APPLICABLE
-                    : verdict == VERDICT_OFF          ? CUDA_SWITCHED_OFF
-                                                      : CUDA_UNFIT;
+    result->trial = !gpu_can_be_exercised(&gpu->board) ? CUDA_NOT_APPLICABLE
+                    : verdict == VERDICT_OFF           ? CUDA_SWITCHED_OFF
+                                                       : CUDA_UNFIT;
     if (result->trial != CUDA_UNFIT)
         return;
     for (size_t i = 0; i < result->health.unit_count && result->trial != CUDA_TRIED; i++) {
@@ -76,9 +83,7 @@ static void probe_gpu(void *record, void *arg)
 {
     const struct gpu_check *gpu = arg;
     const struct settings *settings = gpu->check->request.settings;
-    AUTO_CLOSE int root = fs_open_root(settings->sys_root, NULL);
-    AUTO_CLOSE int proc = fs_open_root("/proc", NULL);
-    struct gpu_options options = {root, proc, settings->driver_dir};
+    const struct gpu_options options = gpu_options_open(settings->sys_root, settings->driver_dir);
     struct probe_result *result = record;
 
     gpu_health_read(&options, &gpu->board, &result->health);
@@ -86,13 +91,14 @@ static void probe_gpu(void *record, void *arg)
     result->health.errors.step[0] = '\0';
     decide_trial(gpu, result);
     if (result->trial == CUDA_TRIED)
-        gpu_health_exercise(&options, result->tried_unit, &result->health);
+        gpu_health_exercise(&options, &gpu->board, result->tried_unit, &result->health);
 }
 
 static bool is_still_held(const struct gpu_check *gpu)
 {
-    AUTO_NEIGHBOURS struct neighbours neighbours = neighbours_of(&gpu->check->request);
+    AUTO_NEIGHBOURS struct neighbours neighbours;
 
+    read_neighbours(&neighbours, &gpu->check->request);
     return neighbours_holder(&neighbours, gpu->board.pci, "") != 0;
 }
 
@@ -112,8 +118,7 @@ static bool result_serves(const void *record, void *arg)
             is_chosen(gpu, &result->health.units[result->tried_unit]));
 }
 
-void gpu_check_open(struct gpu_check *gpu, struct health_check *check,
-                    const struct gpu_board *board)
+void gpu_check_open(struct gpu_check *gpu, struct health_check *check, const struct gpu *board)
 {
     gpu->check = check;
     gpu->probe = (struct probe){
@@ -122,8 +127,8 @@ void gpu_check_open(struct gpu_check *gpu, struct health_check *check,
         .work = probe_gpu,
         .serves = result_serves,
         .arg = gpu,
-        .started_after_us = check->survey_probe.started_after_us,
-        .finished_after_us = check->survey_probe.finished_after_us,
+        .started_after_us = check->node_probe.started_after_us,
+        .finished_after_us = check->node_probe.finished_after_us,
     };
     probe_open(&gpu->probe, &check->state, board->pci);
 }
@@ -150,15 +155,15 @@ static void find_units(const struct gpu_check *gpu, struct neighbours *neighbour
     const struct gpu_health *health = evidence->health;
     bool busy =
         (request->purpose == CHECK_BY_COMMAND && (geteuid() != 0 || request->scope.from_inside)) ||
-        (health->tenant_count > 0 && !evidence->job_waits &&
+        (health->process_count > 0 && !evidence->job_waits &&
          request->settings->backfill != BACKFILL_NONE) ||
         may_be_held(gpu, neighbours);
 
     for (size_t i = 0; i < health->unit_count; i++) {
         bool in_use = false;
 
-        for (size_t k = 0; k < health->tenant_count; k++)
-            in_use |= health->tenants[k].unit == i;
+        for (size_t k = 0; k < health->process_count; k++)
+            in_use |= health->processes[k].unit == i;
         if (is_chosen(gpu, &health->units[i]))
             evidence->units |= 1U << i;
         if (neighbours_holder(neighbours, gpu->board.pci, health->units[i].slice) ||
@@ -167,23 +172,28 @@ static void find_units(const struct gpu_check *gpu, struct neighbours *neighbour
     }
 }
 
-static void find_tenants(struct gpu_check *gpu, struct gpu_evidence *evidence)
+static void find_processes(struct gpu_check *gpu, struct gpu_evidence *evidence)
 {
     struct health_check *check = gpu->check;
-    AUTO_NEIGHBOURS struct neighbours neighbours = neighbours_of(&check->request);
+    AUTO_NEIGHBOURS struct neighbours neighbours;
 
+    read_neighbours(&neighbours, &check->request);
     find_units(gpu, &neighbours, evidence);
-    for (size_t i = 0; i < evidence->health->tenant_count; i++) {
-        struct tenant *tenant = &evidence->tenants[i], *kept;
+    for (size_t i = 0; i < evidence->health->process_count; i++) {
+        struct found_process *process = &evidence->processes[i];
 
-        *tenant = tenant_identify(&neighbours, gpu->board.pci, evidence->health, i, false);
+        *process = identify(gpu, &neighbours, evidence->health, i);
 
-        bool unwelcome = judge_is_unwelcome(evidence, tenant);
+        bool unwelcome = judge_is_unwelcome(evidence, i);
         if (unwelcome || evidence->health->compute_exclusive)
-            *tenant = tenant_identify(&neighbours, gpu->board.pci, evidence->health, i, true);
-        if (unwelcome && tenant->tenancy != TENANT_UNSEEN &&
-            (kept = array_push(&check->strangers, &check->stranger_count, sizeof(*kept))))
-            *kept = *tenant;
+            found_process_describe(process);
+        if (!unwelcome || found_process_is_unseen(process))
+            continue;
+
+        struct found_process *kept =
+            array_push(&check->strangers, &check->stranger_count, sizeof(*kept));
+        if (kept)
+            *kept = *process;
     }
 }
 
@@ -193,8 +203,8 @@ static void miss_slices(const struct gpu_check *gpu, const struct subject *subje
     const struct gpu_health *health = &gpu->result.health;
     const char *list = gpu->slices;
 
-    for (char slice[GPU_SLICE_UUID_SIZE]; health->answers && !health->slices_unknown &&
-                                          text_take_entry(&list, slice, sizeof(slice));) {
+    for (char slice[GPU_PART_UUID_SIZE]; health->answers && !health->slices_unknown &&
+                                         text_take_entry(&list, slice, sizeof(slice));) {
         bool found = !*slice;
 
         for (size_t i = 0; i < health->unit_count; i++)
@@ -219,7 +229,7 @@ void gpu_check_judge(struct gpu_check *gpu, struct past_board past)
         .if_denied = geteuid() == 0 && !request->scope.from_inside ? VERDICT_FAIL : VERDICT_UNKNOWN,
     };
 
-    find_tenants(gpu, &evidence);
+    find_processes(gpu, &evidence);
     judge_gpu(&evidence, &check->findings);
     miss_slices(gpu, &evidence.subject, &check->findings);
 }

@@ -17,22 +17,28 @@ enum { LENIENT_TIMES = 3, LIMIT_TIMES = 4 };
 #define FIRST_PAUSE_US (10 * MS_US)
 #define LONGEST_PAUSE_US (250 * MS_US)
 
-static bool needs_slice_names(const struct scope *scope)
-{
-    return scope->devices || (scope->visible && strstr(scope->visible, "MIG-"));
-}
-
-static void make_survey(void *record, void *arg)
+/* Find the node's GPUs.  This runs in a probe. */
+static void read_node(void *record, void *arg)
 {
     const struct health_check_request *request = arg;
+    const struct settings *settings = request->settings;
+    const struct gpu_options options = gpu_options_open(settings->sys_root, settings->driver_dir);
+    struct inventory_request wanted = {.depth = INVENTORY_FROM_FILES,
+                                       .expected = settings->expected_gpus.value};
+    struct node_record *node = record;
 
-    survey_take(request->settings, needs_slice_names(&request->scope), record);
+    if (scope_needs_driver(&request->scope))
+        wanted.depth = INVENTORY_FROM_BOTH;
+    node_gpus_read(&node->gpus, &options, wanted, settings->slurm_conf, settings_node_name());
+    node->head.unused = (GPU_MAX - node->gpus.inventory.count) * sizeof(struct gpu);
 }
 
-static bool survey_serves(const void *record, void *arg)
+static bool node_record_serves(const void *record, void *arg)
 {
-    return ((const struct survey *)record)->census.asked_driver ||
-           !needs_slice_names(&((const struct health_check_request *)arg)->scope);
+    const struct node_record *node = record;
+    const struct health_check_request *request = arg;
+
+    return node->gpus.inventory.asked_driver || !scope_needs_driver(&request->scope);
 }
 
 /* What a recorded tree shows must never be taken for the node's own past. */
@@ -68,12 +74,12 @@ struct health_check *health_check_new(const struct health_check_request *request
     check->patience_us =
         MAX(check->began_us + request->timeout_us * 3 / 8, request->release_until_us);
     open_state(check);
-    check->survey_probe = (struct probe){
-        .record = &check->survey.head,
-        .size = sizeof(check->survey),
-        .kept = offsetof(struct survey, census),
-        .work = make_survey,
-        .serves = survey_serves,
+    check->node_probe = (struct probe){
+        .record = &check->node.head,
+        .size = sizeof(check->node),
+        .kept = offsetof(struct node_record, gpus.slurm),
+        .work = read_node,
+        .serves = node_record_serves,
         .arg = &check->request,
         .started_after_us =
             request->purpose == CHECK_BY_PROLOG ? request->changed_us : check->began_us,
@@ -84,7 +90,7 @@ struct health_check *health_check_new(const struct health_check_request *request
     /* Inside a job's cgroup the driver shows only that job's GPUs. */
     bool in_job = owner_parse_cgroups(process_cgroups(getpid(), cgroups), key);
     check->request.scope.from_inside |= in_job;
-    probe_open(&check->survey_probe, in_job ? &STATE_NONE : &check->state, "node");
+    probe_open(&check->node_probe, in_job ? &STATE_NONE : &check->state, "node");
     return check;
 }
 
@@ -96,7 +102,7 @@ void health_check_free(struct health_check **check)
         probe_close(&(*check)->gpus[i]->probe);
         free((*check)->gpus[i]);
     }
-    probe_close(&(*check)->survey_probe);
+    probe_close(&(*check)->node_probe);
     findings_clear(&(*check)->findings);
     state_close(&(*check)->state);
     fs_close(&(*check)->root);
@@ -128,23 +134,27 @@ static struct gpu_check *find_gpu(const struct health_check *check, const char *
     return NULL;
 }
 
-static void take_in(struct health_check *check, const struct choice *choice)
+/* Make a board one of this round's.  `slices` has a bit for each chosen slice, or is 0 for all. */
+static void take_in(struct health_check *check, const struct gpu *board, uint32_t slices)
 {
-    struct gpu_check *gpu = find_gpu(check, choice->board->pci);
+    struct gpu_check *gpu = find_gpu(check, board->pci);
 
     if (!gpu) {
-        if (check->gpu_count == GPU_MAX || !(gpu = array_new(1, sizeof(*gpu))))
+        if (check->gpu_count == GPU_MAX)
+            return;
+        gpu = array_new(1, sizeof(*gpu));
+        if (!gpu)
             return;
         check->gpus[check->gpu_count++] = gpu;
-        gpu_check_open(gpu, check, choice->board);
+        gpu_check_open(gpu, check, board);
     }
-    gpu->board = *choice->board;
+    gpu->board = *board;
     gpu->chosen = true;
     gpu->slices[0] = '\0';
-    for (size_t k = 0; k < gpu->board.slice_count; k++)
-        if (choice->slices & 1U << k)
-            text_append(gpu->slices, sizeof(gpu->slices), "%s%s", *gpu->slices ? "," : "",
-                        gpu->board.slices[k]);
+    for (size_t i = 0; i < board->part_count; i++) {
+        if (slices & 1U << i)
+            text_list_append(gpu->slices, sizeof(gpu->slices), ",", board->parts[i].uuid);
+    }
 }
 
 /* True if the probe finished.  An empty step is work of our own, which blames no GPU. */
@@ -169,21 +179,29 @@ static bool judge_outcome(struct health_check *check, const struct probe *probe,
     return probe->outcome == PROBE_DONE;
 }
 
-static int choose_gpus(struct health_check *check, const struct probe_times *times, struct err *err)
+static int choose_boards(struct health_check *check, const struct probe_times *times,
+                         struct err *err)
 {
+    const struct gpu_inventory *inventory = &check->node.gpus.inventory;
     struct choices choices;
 
     for (size_t i = 0; i < check->gpu_count; i++)
         check->gpus[i]->chosen = false;
-    probe_run((struct probe *[]){&check->survey_probe}, 1, times);
-    if (!judge_outcome(check, &check->survey_probe, check->survey.census.errors.step, NULL))
+    probe_run((struct probe *[]){&check->node_probe}, 1, times);
+    if (!judge_outcome(check, &check->node_probe, check->node.gpus.inventory.errors.step, NULL))
         return 0;
-    if (survey_choose(&check->survey, check->request.settings, check->root, &check->request.scope,
-                      &choices, &check->findings, err) != 0)
+    if (choose_gpus(&check->node.gpus, check->request.settings, check->root, &check->request.scope,
+                    &choices, &check->findings, err) != 0)
         return -1;
     check->whole_node = choices.whole_node;
-    for (size_t i = 0; i < choices.count; i++)
-        take_in(check, &choices.of[i]);
+    for (size_t i = 0; i < inventory->count; i++) {
+        const struct gpu_choice *choice = &choices.selection.of[i];
+
+        if (choice->whole)
+            take_in(check, &inventory->gpus[i], 0);
+        else if (choice->parts != 0)
+            take_in(check, &inventory->gpus[i], choice->parts);
+    }
     return 0;
 }
 
@@ -199,7 +217,7 @@ static void read_log(struct health_check *check, int64_t since_us, int64_t deadl
 
 static bool is_probed(const struct gpu_check *gpu)
 {
-    return gpu->chosen && gpu->board.driven;
+    return gpu->chosen && gpu->board.state != GPU_NO_DRIVER;
 }
 
 static void probe_gpus(struct health_check *check, struct probe_times times)
@@ -249,37 +267,47 @@ static void remember(struct health_check *check, struct past_board *before, int6
     check->request.clear = false;
 }
 
-static bool has_maker(const struct health_check *check, enum gpu_maker maker)
+/* Return true if an event that is not about a chosen GPU still concerns this check.  An NVSwitch
+ * serves every GPU, and a GPU that the inventory no longer has may be one that is missed. */
+static bool concerns_node(const struct health_check *check, const struct gpu_event *event,
+                          bool any_missed)
 {
-    for (size_t i = 0; i < check->gpu_count; i++)
-        if (check->gpus[i]->chosen && check->gpus[i]->board.maker == maker)
-            return true;
-    return false;
+    if (!*event->pci || event->kind == GPU_EVENT_SXID) {
+        for (size_t i = 0; i < check->gpu_count; i++)
+            if (check->gpus[i]->chosen && gpu_may_be_meant_by(&check->gpus[i]->board, event))
+                return true;
+        return false;
+    }
+
+    const struct gpu *board = gpu_inventory_find(&check->node.gpus.inventory, event->pci);
+    if (board && gpu_has_health(board))
+        return false;
+    return any_missed || (check->whole_node && !check->node.gpus.gres.expected.known);
 }
 
-/* An NVSwitch serves every GPU.  A GPU that the census no longer shows may be one that is missed.
- */
 static void judge_past_event(struct health_check *check, const struct past_event *past,
                              bool any_missed)
 {
     const struct gpu_event *event = &past->event;
     const struct gpu_check *gpu = find_gpu(check, event->pci);
-    struct subject subject = subject_of(event->pci, gpu ? gpu->board.device : "");
-    bool in_census = false;
+    const struct gpu_health *health = NULL;
+    struct subject subject = subject_of(event->pci, "");
 
-    for (size_t i = 0; i < check->survey.census.count; i++)
-        in_census |= strcmp(check->survey.census.boards[i].pci, event->pci) == 0;
+    if (gpu)
+        subject = subject_of(event->pci, gpu->board.device);
     if (event->kind == GPU_EVENT_SXID)
         text_format(subject.name, sizeof(subject.name), "NVSwitch %s", event->pci);
-    if (gpu && gpu->chosen)
-        judge_event(past, &subject,
-                    is_probed(gpu) && gpu->probe.outcome == PROBE_DONE ? &gpu->result.health : NULL,
-                    &check->findings);
-    else if (!*event->pci || event->kind == GPU_EVENT_SXID
-                 ? has_maker(check, gpu_event_is_amd(event) ? GPU_BY_AMD : GPU_BY_NVIDIA)
-                 : !in_census &&
-                       (any_missed || (check->whole_node && !check->survey.gres.expected.known)))
-        judge_event(past, *event->pci ? &subject : NULL, NULL, &check->findings);
+
+    if (gpu && gpu->chosen) {
+        if (is_probed(gpu) && gpu->probe.outcome == PROBE_DONE)
+            health = &gpu->result.health;
+    } else if (!concerns_node(check, event, any_missed)) {
+        return;
+    }
+    if (*event->pci)
+        judge_event(past, &subject, health, &check->findings);
+    else
+        judge_event(past, NULL, health, &check->findings);
 }
 
 static void judge_gpus(struct health_check *check, const struct past_board *before)
@@ -289,7 +317,7 @@ static void judge_gpus(struct health_check *check, const struct past_board *befo
         struct subject subject = subject_of(gpu->board.pci, gpu->board.device);
         const char *other = gpu->board.bound_to;
 
-        if (gpu->chosen && !gpu->board.driven)
+        if (gpu->chosen && gpu->board.state == GPU_NO_DRIVER)
             findings_add(&check->findings, "gpu.missing", &subject,
                          "it is on the PCI bus, but its driver has not taken it%s%s",
                          *other ? "; it is bound to " : "", other);
@@ -326,7 +354,7 @@ static int run_round(struct health_check *check, int64_t since_us, struct err *e
     check->strangers = NULL;
     check->stranger_count = 0;
     read_log(check, since_us, since_us + check->request.timeout_us / 8);
-    if (choose_gpus(check, &times, err) != 0)
+    if (choose_boards(check, &times, err) != 0)
         return -1;
 
     bool any_missed = findings_verdict(&check->findings, NULL) == VERDICT_FAIL;
@@ -365,7 +393,7 @@ static bool plan_round(struct health_check *check)
 {
     const struct finding *cause = findings_cause(&check->findings);
     bool hopeless = cause && cause->verdict == VERDICT_FAIL && !(cause->traits & FINDING_MAY_PASS);
-    bool again = cause && refresh_if_older(&check->survey_probe, check->began_us);
+    bool again = cause && refresh_if_older(&check->node_probe, check->began_us);
 
     for (size_t i = 0; i < check->gpu_count; i++) {
         struct gpu_check *gpu = check->gpus[i];

@@ -1,10 +1,11 @@
-/* health_check.h - one health check, from the survey to the findings.  It calls no driver itself,
- * so it answers by its deadline. */
+/* health_check.h - one health check, from the inventory to the findings.  It calls no driver
+ * itself, so it answers by its deadline. */
 #ifndef HEALTH_HEALTH_CHECK_H
 #define HEALTH_HEALTH_CHECK_H
 
+#include "health/choose.h"
 #include "health/judge.h"
-#include "health/survey.h"
+#include "health/probe.h"
 
 enum health_check_purpose { CHECK_BY_COMMAND, CHECK_BY_PROLOG, CHECK_BY_EPILOG, CHECK_BY_PERIODIC };
 
@@ -31,7 +32,13 @@ enum cuda_trial {
     CUDA_MAY_BE_HELD,
 };
 
-/* A probe's record. */
+/* The record of the probe that finds the node's GPUs. */
+struct node_record {
+    struct probe_head head;
+    struct node_gpus gpus; /* last, so that the room for more GPUs need not be read */
+};
+
+/* The record of the probe of one GPU. */
 struct probe_result {
     struct probe_head head;
     enum cuda_trial trial;
@@ -41,9 +48,9 @@ struct probe_result {
 
 struct gpu_check {
     struct health_check *check;
-    struct gpu_board board;
-    char slices[GPU_MAX_PARTS * GPU_SLICE_UUID_SIZE]; /* those chosen, with commas; "" for all */
-    bool chosen;                                      /* in the latest round */
+    struct gpu board;
+    char slices[GPU_MAX_PARTS * GPU_PART_UUID_SIZE]; /* those chosen, with commas; "" for all */
+    bool chosen;                                     /* in the latest round */
     struct probe probe;
     struct probe_result result;
 };
@@ -53,7 +60,7 @@ struct health_check {
     struct findings findings;
     struct gpu_check *gpus[GPU_MAX];
     size_t gpu_count;
-    struct tenant *strangers; /* the processes that the findings name */
+    struct found_process *strangers; /* the processes that the findings name */
     size_t stranger_count;
     int64_t patience_us; /* until when a finding that may pass is waited out */
 
@@ -61,8 +68,8 @@ struct health_check {
     int root;
     struct state state;
     struct err state_problem, log_problem;
-    struct probe survey_probe;
-    struct survey survey;
+    struct probe node_probe;
+    struct node_record node;
     bool whole_node;
     struct history history;
 };
@@ -85,8 +92,7 @@ int health_check_admit(struct health_check *check, const struct state *active_jo
 bool health_check_tried_cuda(const struct health_check *check);
 
 /* For health_check.c: a GPU's probe, and the judgement of what it brought back. */
-void gpu_check_open(struct gpu_check *gpu, struct health_check *check,
-                    const struct gpu_board *board);
+void gpu_check_open(struct gpu_check *gpu, struct health_check *check, const struct gpu *board);
 void gpu_check_judge(struct gpu_check *gpu, struct past_board past);
 
 void health_check_render_text(const struct health_check *check, struct page *page);

@@ -208,31 +208,46 @@ static void judge_slowdown(const struct gpu_evidence *evidence, struct findings 
               why);
 }
 
-bool judge_is_unwelcome(const struct gpu_evidence *evidence, const struct tenant *tenant)
+bool judge_is_unwelcome(const struct gpu_evidence *evidence, size_t index)
 {
-    if (!(evidence->units & 1U << tenant->unit))
+    const struct found_process *process = &evidence->processes[index];
+    uint32_t unit = 1U << evidence->health->processes[index].unit;
+
+    if (!(evidence->units & unit) || process->whose.is_tolerated)
         return false;
-    if (tenant->tenancy == TENANT_UNSEEN)
-        return !(evidence->units_held & 1U << tenant->unit);
-    return tenant->tenancy == TENANT_STRANGER ||
-           (evidence->job_waits &&
-            (tenant->tenancy == TENANT_INTRUDER || tenant->tenancy == TENANT_BACKFILL));
+    if (found_process_is_unseen(process))
+        return !(evidence->units_held & unit);
+    if (process->whose.class == CLASS_STRANGER)
+        return true;
+    return evidence->job_waits && (process->intrudes || process->whose.class == CLASS_BACKFILL);
 }
 
-static void judge_tenants(const struct gpu_evidence *evidence, struct findings *findings)
+/* Return true if a process has a right to the GPU, but keeps the job that waits from using it. */
+static bool blocks_job(const struct gpu_evidence *evidence, size_t index)
 {
-    for (size_t i = 0; i < evidence->health->tenant_count; i++) {
-        const struct tenant *tenant = &evidence->tenants[i];
-        bool has_memory = tenant->memory_bytes.value > 0;
+    const struct classified *whose = &evidence->processes[index].whose;
 
-        if (judge_is_unwelcome(evidence, tenant))
-            FOUND(evidence, findings, "process.leftover", "%s holds %s%s", tenant->name,
-                  has_memory ? units_bytes((double)tenant->memory_bytes.value).text : "it",
-                  has_memory ? " of its memory" : "");
-        else if (tenant->tenancy == TENANT_JOB && evidence->job_waits &&
-                 evidence->health->compute_exclusive && evidence->units & 1U << tenant->unit)
+    if (!evidence->job_waits || !evidence->health->compute_exclusive)
+        return false;
+    return whose->class == CLASS_JOB && !whose->is_tolerated &&
+           evidence->units & 1U << evidence->health->processes[index].unit;
+}
+
+static void judge_processes(const struct gpu_evidence *evidence, struct findings *findings)
+{
+    for (size_t i = 0; i < evidence->health->process_count; i++) {
+        const struct found_process *process = &evidence->processes[i];
+        uint64_t bytes = process->memory_bytes.value;
+        bool is_unwelcome = judge_is_unwelcome(evidence, i);
+
+        if (is_unwelcome && bytes > 0)
+            FOUND(evidence, findings, "process.leftover", "%s holds %s of its memory",
+                  process->name, units_bytes((double)bytes).text);
+        else if (is_unwelcome)
+            FOUND(evidence, findings, "process.leftover", "%s holds it", process->name);
+        else if (blocks_job(evidence, i))
             FOUND(evidence, findings, "mode.busy", "it takes one process at a time, and %s has it",
-                  tenant->name);
+                  process->name);
     }
 }
 
@@ -250,12 +265,12 @@ static void judge_memory(const struct gpu_evidence *evidence, size_t index,
 
     if (!(evidence->units & ~evidence->units_held & 1U << index))
         return;
-    for (size_t i = 0; i < evidence->health->tenant_count; i++)
-        if (evidence->tenants[i].unit == index)
+    for (size_t i = 0; i < evidence->health->process_count; i++)
+        if (evidence->health->processes[i].unit == index)
             return;
     if (unit->used_bytes.value <= LEFTOVER_BYTES)
         return;
-    if (unit->users_unknown)
+    if (unit->processes_unknown)
         FOUND(evidence, findings, "check.incomplete",
               "%s of its memory is in use, and the driver does not say by whom",
               units_bytes((double)unit->used_bytes.value).text);
@@ -274,7 +289,7 @@ void judge_gpu(const struct gpu_evidence *evidence, struct findings *findings)
     judge_errors(evidence, findings);
     judge_links(evidence, findings);
     judge_slowdown(evidence, findings);
-    judge_tenants(evidence, findings);
+    judge_processes(evidence, findings);
     for (size_t i = 0; i < evidence->health->unit_count; i++)
         judge_memory(evidence, i, findings);
 }

@@ -2,9 +2,10 @@
 #ifndef HEALTH_JUDGE_H
 #define HEALTH_JUDGE_H
 
+#include "gpu/health.h"
 #include "health/finding.h"
 #include "health/kernel_log/history.h"
-#include "health/tenant.h"
+#include "health/neighbours.h"
 
 /* All that is known of one GPU. */
 struct gpu_evidence {
@@ -16,15 +17,16 @@ struct gpu_evidence {
     bool job_waits;         /* a job is about to start on it */
     enum verdict if_denied; /* that is a fault only for root, outside any job */
 
-    uint32_t units;                         /* a bit for each that the check is about */
-    uint32_t units_held;                    /* those where processes may come and go by right */
-    struct tenant tenants[GPU_MAX_TENANTS]; /* beside health->tenants */
+    uint32_t units;      /* a bit for each that the check is about */
+    uint32_t units_held; /* those where processes may come and go by right */
+    struct found_process processes[GPU_MAX_HEALTH_PROCESSES]; /* beside health->processes */
 };
 
 void judge_gpu(const struct gpu_evidence *evidence, struct findings *findings);
 
-/* Is this process a reason not to start a job?  An unseen one may be, but cannot be killed. */
-bool judge_is_unwelcome(const struct gpu_evidence *evidence, const struct tenant *tenant);
+/* Return true if this one of the evidence's processes is a reason not to start a job.  An unseen
+ * one may be, but cannot be killed. */
+bool judge_is_unwelcome(const struct gpu_evidence *evidence, size_t index);
 
 void judge_driver_errors(const struct driver_errors *errors, const struct subject *subject,
                          enum verdict if_denied, struct findings *findings);

@@ -23,7 +23,7 @@ static const struct {
 static const char *describe_trial(const struct gpu_check *gpu, bool for_people)
 {
     const struct driver_errors *errors = &gpu->result.health.errors;
-    enum cuda_trial trial = gpu->probe.outcome == PROBE_DONE && gpu->board.driven
+    enum cuda_trial trial = gpu->probe.outcome == PROBE_DONE && gpu->board.state != GPU_NO_DRIVER
                                 ? gpu->result.trial
                                 : CUDA_NOT_REACHED;
 
@@ -121,7 +121,7 @@ static json_t *text_or_null(const char *text)
 
 static json_t *gpu_json(const struct health_check *check, const struct gpu_check *gpu)
 {
-    const struct gpu_board *board = &gpu->board;
+    const struct gpu *board = &gpu->board;
 
     return json_object_of((struct json_member[]){
         {"gpu_pci", json_from_text(board->pci)},

@@ -44,9 +44,9 @@ static bool kill_strangers(const struct worker *worker, const struct health_chec
     bool any_killed = false;
 
     for (size_t i = 0; i < check->stranger_count; i++) {
-        const struct tenant *stranger = &check->strangers[i];
+        const struct found_process *stranger = &check->strangers[i];
         bool is_backfill =
-            stranger->tenancy == TENANT_BACKFILL && settings->backfill != BACKFILL_NONE;
+            stranger->whose.class == CLASS_BACKFILL && settings->backfill != BACKFILL_NONE;
         char cgroups[PROCESS_CGROUPS_SIZE];
 
         if (!settings->kill_strangers && !is_backfill)
@@ -56,8 +56,8 @@ static bool kill_strangers(const struct worker *worker, const struct health_chec
                        stranger->name);
             continue;
         }
-        process_cgroups(stranger->process.pid, cgroups);
-        if (process_signal(&stranger->process, cgroups, SIGKILL)) {
+        process_cgroups(stranger->whose.process.pid, cgroups);
+        if (process_signal(&stranger->whose.process, cgroups, SIGKILL)) {
             worker_log(worker, LOG_WARNING, "%s was on the job's GPU, and is killed",
                        stranger->name);
             any_killed = true;

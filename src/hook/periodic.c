@@ -32,7 +32,7 @@ void worker_periodic(const struct worker *worker)
     struct health_check_request request = {
         .settings = settings,
         .purpose = CHECK_BY_PERIODIC,
-        .scope.only_if_offered = true,
+        .scope.only_for_slurm = true,
         .timeout_us = MIN(check_us, LONGEST_CHECK_US),
     };
     struct err err;

@@ -2,8 +2,7 @@
 #ifndef JOB_GPUS_H
 #define JOB_GPUS_H
 
-#include "gpu/gpu.h"
-#include "slurm/conf/node_gres.h"
+#include "gpu/inventory.h"
 
 /* What a task's variables say.  Under --gpus-per-task every task's list starts from 0, so only the
  * count can then be trusted. */
@@ -12,14 +11,13 @@ struct job_gpus {
     uint64_t count;
 };
 
+/* Read a task's environment.  A numbered step has variables of its own, and a batch script the
+ * job's. */
 struct job_gpus job_gpus_of(char *const *environment, bool numbered_step);
 
-/* For each of Slurm's numbers, the bit of its GPU in `list`, or 0.  It may call a driver. */
-void job_gpus_number(const struct node_gres *gres, const struct gpu_list *list,
-                     uint64_t gpus_by_id[GPU_MAX]);
-
-/* A bit for each GPU of `list` that it certainly holds.  It may read Slurm's files and call a
- * driver, once: `list` must be the same each time. */
-uint64_t job_gpus_in(struct job_gpus held, const struct gpu_list *list);
+/* Return a bit for each GPU of `inventory` that the step certainly holds.  The first call that
+ * needs Slurm's numbering reads its files, and may call a driver. */
+uint64_t job_gpus_in(struct job_gpus held, const struct gpu_inventory *inventory,
+                     const struct gpu_options *options);
 
 #endif

@@ -1,145 +1,161 @@
 #include "job/slurm_gpus.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/compare.h"
 #include "base/text.h"
 
-static bool is_same_device(int root, const char *one, const char *other)
-{
-    struct stat left, right;
+/* What slurmd goes by. */
+struct numbering {
+    const struct node_gres *gres;
+    const struct gpu_inventory *inventory;
+    int root;
+};
 
-    return *one && *other && fstatat(root, one + 1, &left, 0) == 0 &&
-           fstatat(root, other + 1, &right, 0) == 0 && left.st_dev == right.st_dev &&
-           left.st_ino == right.st_ino;
-}
-
-/* The driver gives its first three numbers to itself, and then to each GPU, by its minor number,
- * those of 15 GPU instances with 8 compute instances each.  /proc/driver/nvidia-caps/mig-minors has
- * the table. */
-static const struct gpu_board *find_by_instance(const struct gpu_census *census, uint64_t number)
-{
-    enum { FIRST = 3, PER_GPU = 15 * (1 + 8) };
-    char device[sizeof(census->boards->device)];
-
-    text_format(device, sizeof(device), "/dev/nvidia%" PRIu64, (number - FIRST) / PER_GPU);
-    for (size_t i = 0; i < census->count; i++)
-        if (census->boards[i].slice_count > 0 && strcmp(census->boards[i].device, device) == 0)
-            return &census->boards[i];
-    return NULL;
-}
-
-static const struct gpu_board *find_by_file(const struct node_facts *node, const char *file)
-{
-    const struct gpu_census *census = node->census;
-    const struct gpu_board *end = census->boards + census->count;
-    struct reading instance = text_number(text_after(file, NODE_GRES_MIG_FILE) ?: "");
-
-    if (instance.known)
-        return find_by_instance(census, instance.value);
-    for (const struct gpu_board *board = census->boards; board < end; board++)
-        if (strcmp(board->device, file) == 0 || strcmp(board->other_device, file) == 0)
-            return board;
-    for (const struct gpu_board *board = census->boards; board < end; board++)
-        if (is_same_device(node->root, board->device, file) ||
-            is_same_device(node->root, board->other_device, file))
-            return board;
-    return NULL;
-}
-
-/* What slurm.conf promises beyond the lines of gres.conf, slurmd takes from those it detects. */
-static bool may_be_taken(const struct node_facts *node, const struct gpu_board *board)
+/* Return true if gres.conf names the GPU, or leaves room for it: what slurm.conf promises beyond
+ * the lines of gres.conf, slurmd takes from the GPUs that it detects. */
+static bool may_be_taken(const struct numbering *node, const struct gpu *gpu)
 {
     for (size_t i = 0; i < node->gres->file_count; i++)
-        if (find_by_file(node, node->gres->files[i]) == board)
+        if (gpu_inventory_find_file(node->inventory, node->root, node->gres->files[i]) == gpu)
             return true;
     return node->gres->file_count < MAX(node->gres->expected.value, 1);
 }
 
-/* Slurm takes a type to be any part of the model's name, with underscores for its blanks. */
-static bool is_of_a_type(const char *types, const struct gpu_board *board)
+/* Return true if the GPU is of one of these types.  Slurm takes a type to be any part of the
+ * model's name, with underscores for its blanks. */
+static bool is_of_a_type(const char *types, const struct gpu *gpu)
 {
-    char model[sizeof(board->model)], type[64];
+    char model[sizeof(gpu->model)], type[64];
 
-    for (char *at = text_copy(model, sizeof(model), board->model); *at; at++)
-        *at = (char)(*at == ' ' ? '_' : *at);
+    text_copy(model, sizeof(model), gpu->model);
+    for (char *at = model; *at; at++)
+        if (*at == ' ')
+            *at = '_';
     while (text_take_entry(&types, type, sizeof(type)))
         if (strcasestr(model, type))
             return true;
-    return board->slice_count > 0;
+    return gpu_has_slices(gpu) || gpu->part_count > 1;
 }
 
-static int by_file(const void *a, const void *b)
+static bool is_detected(const struct numbering *node, const struct gpu *gpu)
 {
-    const struct choice *left = &((const struct offered *)a)->choice,
-                        *right = &((const struct offered *)b)->choice;
-
-    return strverscmp(left->board->device, right->board->device)
-               ?: (left->slices > right->slices) - (left->slices < right->slices);
+    if (gpu->state == GPU_NO_DRIVER || gpu->only_draws || !gpu->pci[0])
+        return false;
+    if (!node->gres->autodetect[0] && gpu_is_incidental(node->inventory, gpu))
+        return false;
+    return gpu_is_detected_by(gpu, node->gres->autodetect) && may_be_taken(node, gpu);
 }
 
-static int by_bus(const void *a, const void *b)
+/* Add a place for each of a GPU's MIG slices or partitions, or else one for the board.  Tiles have
+ * no device files, so Slurm cannot hand them out. */
+static void add_places(struct slurm_gpus *slurm, const struct gpu *gpu)
 {
-    const struct gpu_board *left = ((const struct offered *)a)->choice.board,
-                           *right = ((const struct offered *)b)->choice.board;
+    size_t places = 1;
 
-    return left != right ? (left > right) - (left < right) : by_file(a, b);
-}
+    if (gpu_has_slices(gpu) || (gpu->part_count > 0 && gpu->parts[0].device[0]))
+        places = gpu->part_count;
+    for (size_t i = 0; i < places && slurm->count < NODE_GRES_MAX; i++) {
+        struct slurm_gpu *place = &slurm->of[slurm->count++];
 
-static size_t list_detected(const struct node_facts *node, const char *types,
-                            struct offered offered[NODE_GRES_MAX])
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < node->census->count; i++) {
-        const struct gpu_board *board = &node->census->boards[i];
-
-        if (!board->driven || !may_be_taken(node, board) || !is_of_a_type(types, board))
-            continue;
-        for (size_t k = 0; k < MAX(board->slice_count, 1) && count < NODE_GRES_MAX; k++)
-            offered[count++] = (struct offered){{board, *board->slices[k] ? 1U << k : 0}, ""};
+        *place = (struct slurm_gpu){.is_present = true, .ref.gpu = gpu->index};
+        if (gpu_has_slices(gpu))
+            place->ref.parts = 1U << i;
     }
-    return count;
 }
 
-/* Of more GPUs than slurm.conf promises, slurmd keeps those of its types, and the first by file. */
-static size_t offer_detected(const struct node_facts *node, struct offered offered[NODE_GRES_MAX])
+static void list_detected(const struct numbering *node, const char *types, struct slurm_gpus *slurm)
 {
-    const struct node_gres *gres = node->gres;
-    size_t count = list_detected(node, "", offered);
+    slurm->count = 0;
+    for (size_t i = 0; i < node->inventory->count; i++) {
+        const struct gpu *gpu = &node->inventory->gpus[i];
 
-    if (gres->expected.known && count > gres->expected.value &&
-        list_detected(node, gres->types, offered) >= gres->expected.value)
-        count = list_detected(node, gres->types, offered);
-    else
-        count = list_detected(node, "", offered);
-    qsort(offered, count, sizeof(*offered), by_file);
-    count = gres->expected.known ? MIN(count, gres->expected.value) : count;
-    if (gres->order != GRES_ORDER_BY_FILE)
-        qsort(offered, count, sizeof(*offered), by_bus);
-    return count;
-}
-
-size_t offered_list(const struct node_facts *node, struct offered offered[NODE_GRES_MAX])
-{
-    const struct node_gres *gres = node->gres;
-    const struct gpu_census *census = node->census;
-    bool by_drm = census->count > 0 && (census->boards[0].maker == GPU_BY_AMD ||
-                                        text_after(census->boards[0].device, "/dev/dri/"));
-
-    if (gres->order != GRES_ORDER_AS_LISTED || (gres->file_count == 0 && by_drm))
-        return offer_detected(node, offered);
-
-    /* Without Slurm's files, the usual File=/dev/nvidia[0-N] is assumed. */
-    size_t count = gres->file_count > 0 ? gres->file_count : GPU_MAX;
-    for (size_t i = 0; i < count; i++) {
-        if (gres->file_count > 0)
-            text_copy(offered[i].file, sizeof(offered[i].file), gres->files[i]);
-        else
-            text_format(offered[i].file, sizeof(offered[i].file), "/dev/nvidia%zu", i);
-        offered[i].choice = (struct choice){find_by_file(node, offered[i].file), 0};
+        if (is_detected(node, gpu) && is_of_a_type(types, gpu))
+            add_places(slurm, gpu);
     }
-    return count;
+}
+
+static int by_file(const void *a, const void *b, void *arg)
+{
+    const struct gpu_inventory *inventory = arg;
+    const struct slurm_gpu *left = a, *right = b;
+    int order =
+        strverscmp(inventory->gpus[left->ref.gpu].device, inventory->gpus[right->ref.gpu].device);
+
+    if (order != 0)
+        return order;
+    return compare_unsigned(left->ref.parts, right->ref.parts);
+}
+
+static int by_bus(const void *a, const void *b, void *arg)
+{
+    const struct gpu_inventory *inventory = arg;
+    const struct slurm_gpu *left = a, *right = b;
+    int order =
+        gpu_compare_pci(inventory->gpus[left->ref.gpu].pci, inventory->gpus[right->ref.gpu].pci);
+
+    if (order != 0)
+        return order;
+    return compare_unsigned(left->ref.parts, right->ref.parts);
+}
+
+static void number_detected(const struct numbering *node, struct slurm_gpus *slurm)
+{
+    struct reading expected = node->gres->expected;
+    void *inventory = (void *)node->inventory;
+
+    /* Of more GPUs than slurm.conf promises, slurmd keeps those of its types, and of those the
+     * first by file. */
+    list_detected(node, "", slurm);
+    if (expected.known && slurm->count > expected.value) {
+        list_detected(node, node->gres->types, slurm);
+        if (slurm->count < expected.value)
+            list_detected(node, "", slurm);
+    }
+    qsort_r(slurm->of, slurm->count, sizeof(slurm->of[0]), by_file, inventory);
+    if (expected.known)
+        slurm->count = MIN(slurm->count, expected.value);
+    if (node->gres->order != GRES_ORDER_BY_FILE)
+        qsort_r(slurm->of, slurm->count, sizeof(slurm->of[0]), by_bus, inventory);
+}
+
+static void add_file(const struct numbering *node, const char *file, struct slurm_gpus *slurm)
+{
+    const struct gpu *gpu = gpu_inventory_find_file(node->inventory, node->root, file);
+    struct slurm_gpu *place = &slurm->of[slurm->count++];
+
+    *place = (struct slurm_gpu){0};
+    text_copy(place->file, sizeof(place->file), file);
+    if (!gpu)
+        return;
+    place->is_present = true;
+    place->ref.gpu = gpu->index;
+}
+
+void slurm_gpus_number(struct slurm_gpus *slurm, const struct node_gres *gres,
+                       const struct gpu_inventory *inventory, int root)
+{
+    const struct numbering node = {.gres = gres, .inventory = inventory, .root = root};
+    char file[GPU_FILE_SIZE];
+
+    slurm->count = 0;
+    if (gres->order == GRES_ORDER_AS_LISTED) {
+        for (size_t i = 0; i < gres->file_count; i++)
+            add_file(&node, gres->files[i], slurm);
+        while (gres->file_count == 0 && slurm->count < GPU_MAX &&
+               gpu_assume_file(inventory, slurm->count, file))
+            add_file(&node, file, slurm);
+    }
+    if (slurm->count == 0)
+        number_detected(&node, slurm);
+}
+
+void node_gpus_read(struct node_gpus *node, const struct gpu_options *options,
+                    struct inventory_request request, const char *slurm_conf, const char *name)
+{
+    if (!name || node_gres_read(slurm_conf, name, &node->gres, NULL) != 0)
+        node->gres = (struct node_gres){0};
+    request.expected = MAX(request.expected, node->gres.expected.value);
+    gpu_inventory_take(&node->inventory, options, &request);
+    slurm_gpus_number(&node->slurm, &node->gres, &node->inventory, options->root);
 }

@@ -1,32 +1,42 @@
-/* slurm_gpus.h - the GPUs that slurmd hands out, as it numbers them.
+/* slurm_gpus.h - a node's GPUs, with the numbers that slurmd hands them out by.
  *
- * That number is a place in slurmd's own list: it is neither the device file's minor number nor
- * NVML's index.  No driver is called here.
+ * Such a number is a place in slurmd's own list: it is neither the device file's minor number nor
+ * the GPU's index in the inventory.
  */
 #ifndef JOB_SLURM_GPUS_H
 #define JOB_SLURM_GPUS_H
 
-#include "gpu/health.h"
+#include "gpu/inventory.h"
 #include "slurm/conf/node_gres.h"
 
-/* What slurmd goes by. */
-struct node_facts {
-    const struct node_gres *gres;
-    const struct gpu_census *census;
-    int root; /* of the device files */
+/* What slurmd hands out as one GPU. */
+struct slurm_gpu {
+    bool is_present;                /* the inventory has it */
+    struct gpu_ref ref;             /* its board, or the MIG slice that slurmd detected */
+    char file[NODE_GRES_FILE_SIZE]; /* as gres.conf has it; "" if it was detected */
 };
 
-struct choice {
-    const struct gpu_board *board;
-    uint32_t slices; /* a bit for each of board->slices; 0 for the whole board */
+/* In the order of their numbers.  Several can be partitions of one board. */
+struct slurm_gpus {
+    size_t count;
+    struct slurm_gpu of[NODE_GRES_MAX];
 };
 
-struct offered {
-    struct choice choice;           /* without a board if it is not there */
-    char file[NODE_GRES_FILE_SIZE]; /* "" if it was detected */
+/* All that is known of which GPU is which.  It holds no pointers, so it can be stored. */
+struct node_gpus {
+    struct node_gres gres;
+    struct slurm_gpus slurm;
+    struct gpu_inventory inventory; /* last; its errors name no call until `gres` has been read */
 };
 
-/* In the order of their numbers.  Returns how many. */
-size_t offered_list(const struct node_facts *node, struct offered offered[NODE_GRES_MAX]);
+/* Read Slurm's files for the node of this name, take the inventory, and number the GPUs.  Without
+ * those files, or with a NULL name, the usual numbering is assumed.  `node` starts zeroed or as an
+ * earlier result.  It may block for ever. */
+void node_gpus_read(struct node_gpus *node, const struct gpu_options *options,
+                    struct inventory_request request, const char *slurm_conf, const char *name);
+
+/* Number an inventory's GPUs as slurmd does.  `root` has the device files.  It calls no driver. */
+void slurm_gpus_number(struct slurm_gpus *slurm, const struct node_gres *gres,
+                       const struct gpu_inventory *inventory, int root);
 
 #endif

@@ -9,7 +9,8 @@
 #include "base/child.h"
 #include "base/user.h"
 #include "cap/allowance.h"
-#include "health/verdict.h"
+#include "gpu/metrics.h"
+#include "health/last_health.h"
 #include "live/collect/trend.h"
 #include "node/process_list.h"
 
@@ -18,12 +19,12 @@ struct view_gpu {
     struct cap_device device;
     char name[24]; /* "0"; for a slice "0.1", with its GPU instance */
     char model[96];
+    enum gpu_state state;
     bool has_slices; /* then they have the jobs */
     bool listed;     /* the driver gave its processes */
     struct gpu_status status;
-    struct reading power_uw, power_limit_uw, highest_limit_uw;
+    struct reading power_uw, power_limit_uw;
     struct reading energy_uj; /* a total that only rises */
-    uint64_t energy_wraps_at_uj;
 
     struct reading verdict, checked_us; /* of the last health check */
     struct trend trend;
@@ -51,11 +52,6 @@ struct job_gpu_usage {
     struct reading refusals; /* by the job's own word */
 };
 
-struct view_finding {
-    char id[HEALTH_ID_SIZE], pci[GPU_PCI_SIZE], text[400];
-    enum verdict verdict;
-};
-
 /* Since `watch` started. */
 struct view_events {
     uint64_t overuses, intrusions, kills, refused_jobs;
@@ -73,7 +69,7 @@ struct view {
     struct view_gpu *gpus;
     struct job_gpu_usage *usages; /* by GPU, then by job, and those of no job last */
     struct view_process *processes;
-    struct view_finding *findings;
+    struct last_finding *findings;
     size_t gpu_count, usage_count, process_count, finding_count;
 };
 

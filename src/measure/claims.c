@@ -6,9 +6,10 @@
 #include "base/buf.h"
 #include "base/clock.h"
 
-void claims_open(struct claims *claims, const struct job_scope *scope, const struct gpu_list *list)
+void claims_open(struct claims *claims, const struct job_scope *scope,
+                 const struct gpu_inventory *inventory, const struct gpu_options *options)
 {
-    *claims = (struct claims){.list = list};
+    *claims = (struct claims){.inventory = inventory, .options = options};
     task_finder_open(&claims->finder, scope, clock_now_us());
 }
 
@@ -29,7 +30,8 @@ static void found(const struct proc_stat *stat, const struct job_task *task, voi
         task->is_root ? array_push(&claims->holders, &claims->holder_count, sizeof(*holder)) : NULL;
 
     if (holder)
-        *holder = (struct holder){stat->pid, *task, job_gpus_in(task->gpus, claims->list), 0};
+        *holder = (struct holder){stat->pid, *task,
+                                  job_gpus_in(task->gpus, claims->inventory, claims->options), 0};
 }
 
 int64_t claims_look(struct claims *claims, const struct tick *tick)

@@ -1,7 +1,7 @@
 /* claims.h - which run's steps hold each of a job's GPUs, where several runs share the job.
  *
  * A step holds what its variables say, and what its processes have been seen on, which counts for
- * more.  GPUs go by their index in the list.
+ * more.  GPUs go by their index in the inventory.
  */
 #ifndef MEASURE_CLAIMS_H
 #define MEASURE_CLAIMS_H
@@ -9,7 +9,8 @@
 #include "measure/source.h"
 
 struct claims {
-    const struct gpu_list *list;
+    const struct gpu_inventory *inventory;
+    const struct gpu_options *options;
     struct task_finder finder;
     struct holder {
         pid_t pid;
@@ -20,7 +21,8 @@ struct claims {
     uint64_t used_now[CLAIM_OURS + 1];
 };
 
-void claims_open(struct claims *claims, const struct job_scope *scope, const struct gpu_list *list);
+void claims_open(struct claims *claims, const struct job_scope *scope,
+                 const struct gpu_inventory *inventory, const struct gpu_options *options);
 
 /* Returns when to call it again. */
 int64_t claims_look(struct claims *claims, const struct tick *tick);

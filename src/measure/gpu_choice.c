@@ -1,52 +1,93 @@
 #include "measure/gpu_choice.h"
 
-json_t *gpu_choice_describe(const struct gpu *gpu, const struct sampler_plan *plan)
+bool gpu_choice_has_claims(const struct sampler_plan *plan)
 {
-    json_t *slices = json_array();
+    return !plan->devices && (plan->gpus == GPUS_REACHABLE || plan->gpus == GPUS_CLAIMED);
+}
 
+json_t *gpu_choice_describe(const struct gpu_device *device, const struct sampler_plan *plan)
+{
+    const struct gpu *gpu = &device->gpu;
+    json_t *slices = json_array();
+    const char *counted_with = NULL;
+
+    if (device->twin_reports)
+        counted_with = gpu->twin_pci;
     for (size_t i = 0; i < gpu->part_count; i++)
-        if (gpu->parts[i].selected && gpu->parts[i].uuid[0])
+        if (device->parts & 1U << i && gpu->parts[i].uuid[0])
             json_array_append_new(slices, json_from_text(gpu->parts[i].uuid));
     return json_object_of((struct json_member[]){
-        {"vendor", json_from_text(gpu_vendor(gpu))},
+        {"vendor", json_from_text(gpu_vendor_name(gpu))},
         {"model", json_from_text(gpu->model)},
         {"driver", json_from_text(gpu->driver)},
         {"uuid", json_from_text(gpu->uuid)},
         {"pci", json_from_text(gpu->pci)},
         {"index", json_integer(gpu->index)},
         {"slices", slices},
-        {"split", json_boolean(gpu_is_split(gpu))},
-        {"counted_with", json_from_text(gpu->twin_reports ? gpu->twin->pci : NULL)},
-        {"period_us", json_integer(gpu->sensor.period_us)},
-        {"window_us", json_integer(gpu->sensor.window_us)},
-        {"sensor_assumed", json_boolean(gpu->sensor.assumed)},
-        {"power_limit_mw", json_from_reading(reading_scale(gpu->power_limit_uw, 1, 1000))},
-        {"highest_limit_mw", json_from_reading(reading_scale(gpu->highest_limit_uw, 1, 1000))},
-        {"memory_total_bytes", json_from_reading(gpu->memory_total_bytes)},
+        {"split", json_boolean(gpu_device_is_split(device))},
+        {"counted_with", json_from_text(counted_with)},
+        {"period_us", json_integer(device->sensor.period_us)},
+        {"window_us", json_integer(device->sensor.window_us)},
+        {"sensor_assumed", json_boolean(device->sensor.assumed)},
+        {"power_limit_mw", json_from_reading(reading_scale(device->power_limit_uw, 1, 1000))},
+        {"highest_limit_mw", json_from_reading(reading_scale(device->highest_limit_uw, 1, 1000))},
+        {"memory_total_bytes", json_from_reading(device->memory_total_bytes)},
         {"needs_claim", json_boolean(gpu_choice_has_claims(plan))},
         {"reachable", json_boolean(plan->gpus == GPUS_REACHABLE)},
         {0},
     });
 }
 
-/* Where the variables do not say which, all that the step's cgroup allows are its own. */
-static void select_allowed(struct gpu_list *list, const struct sampler_plan *plan)
+/* Select the GPUs that a step holds.  Where its variables do not say which, all that its cgroup
+ * allows are its own. */
+static void select_allowed(struct gpu_selection *selection, const struct gpu_inventory *inventory,
+                           const struct gpu_options *options, const struct sampler_plan *plan)
 {
-    bool numbered = job_step_is_numbered(plan->scope.own_step);
-    uint64_t held = plan->gpus == GPUS_OF_STEP
-                        ? job_gpus_in(job_gpus_of(plan->environment, numbered), list)
-                        : 0;
+    uint64_t held = 0;
 
-    for (size_t i = 0; i < list->count; i++) {
-        struct gpu *gpu = list->gpus[i];
+    if (plan->gpus == GPUS_OF_STEP) {
+        bool numbered = job_step_is_numbered(plan->scope.own_step);
 
-        gpu->selected = gpu->allowed && (held == 0 || held >> i & 1);
-        for (size_t k = 0; k < gpu->part_count; k++)
-            gpu->parts[k].selected = gpu->selected && gpu->parts[k].allowed;
+        held = job_gpus_in(job_gpus_of(plan->environment, numbered), inventory, options);
+    }
+    for (size_t i = 0; i < inventory->count; i++) {
+        const struct gpu *gpu = &inventory->gpus[i];
+
+        if (!gpu_is_measurable(gpu) || gpu_is_incidental(inventory, gpu))
+            continue;
+        if (held == 0 || held >> i & 1)
+            gpu_select(selection, (struct gpu_ref){.gpu = i});
     }
 }
 
-/* Where the user is may be the whole reason. */
+/* Take the inventory and select from it.  Fail, with the reason, if the user's names or variables
+ * match no GPU. */
+static int select_gpus(struct gpu_inventory *inventory, struct gpu_selection *selection,
+                       const struct gpu_options *options, const struct sampler_plan *plan,
+                       bool skips_hung, struct err *err)
+{
+    const struct inventory_request request = {.depth = INVENTORY_FROM_DRIVER,
+                                              .skips_hung = skips_hung};
+
+    gpu_inventory_take(inventory, options, &request);
+    *selection = (struct gpu_selection){0};
+    if (plan->devices)
+        return gpu_select_named(selection, inventory, plan->devices, err);
+    if (plan->gpus < GPUS_CLAIMED)
+        return gpu_select_visible(selection, inventory, options, plan->environment, err);
+    select_allowed(selection, inventory, options, plan);
+    return 0;
+}
+
+static bool has_hung_gpu(const struct gpu_inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++)
+        if (inventory->gpus[i].state == GPU_HUNG)
+            return true;
+    return false;
+}
+
+/* Note that no GPU is measured.  Where the user is may be the whole reason. */
 static void note_none(struct sink *sink, enum note_level level, const char *why)
 {
     struct job_place place;
@@ -59,24 +100,29 @@ static void note_none(struct sink *sink, enum note_level level, const char *why)
         sink_note(sink, level, "gpu.none", "%s.", why);
 }
 
-void gpu_choice_make(struct gpu_list *list, const struct sampler_plan *plan, struct outlet *outlet)
+void gpu_choice_make(struct gpu_inventory *inventory, struct gpu_selection *selection,
+                     const struct gpu_options *options, const struct sampler_plan *plan,
+                     struct outlet *outlet)
 {
     struct err err;
+    int result = select_gpus(inventory, selection, options, plan, true, &err);
 
-    if (plan->devices) {
-        if (gpu_select_named(list, plan->devices, &outlet->refusal) != 0) {
-            err_prefix(&outlet->refusal, "--devices");
-            sink_note(outlet->sink, NOTE_WARNING, "gpu.none", "%s.", outlet->refusal.text);
-        }
-    } else if (plan->gpus >= GPUS_CLAIMED) {
-        select_allowed(list, plan);
-    } else if (gpu_select_visible(list, plan->environment, &err) != 0 && list->problem_count == 0) {
+    /* The name that matched nothing may be that of a GPU that is only slow to start. */
+    if (result != 0 && has_hung_gpu(inventory))
+        result = select_gpus(inventory, selection, options, plan, false, &err);
+
+    if (result != 0 && plan->devices) {
+        err_prefix(&err, "--devices");
+        outlet->refusal = err;
+        sink_note(outlet->sink, NOTE_WARNING, "gpu.none", "%s.", err.text);
+    } else if (result != 0 && inventory->problem_count == 0) {
         err_prefix(&err, "No GPU was measured");
         note_none(outlet->sink, NOTE_WARNING, err.text);
-    } else if (list->count == 0 && list->problem_count == 0) {
+    } else if (inventory->count == 0 && inventory->problem_count == 0 &&
+               plan->gpus < GPUS_CLAIMED) {
         note_none(outlet->sink, NOTE_INFO, "This node has no GPU with a loaded driver");
     }
-    for (size_t i = 0; i < list->problem_count; i++)
+    for (size_t i = 0; i < inventory->problem_count; i++)
         sink_note(outlet->sink, NOTE_WARNING, "gpu.driver", "GPU driver: %s.",
-                  list->problems[i].text);
+                  inventory->problems[i].text);
 }

@@ -2,17 +2,19 @@
 #ifndef MEASURE_GPU_CHOICE_H
 #define MEASURE_GPU_CHOICE_H
 
+#include "gpu/device.h"
 #include "measure/source.h"
 
-/* Select them, and note why there is none, or what kept one from being found. */
-void gpu_choice_make(struct gpu_list *list, const struct sampler_plan *plan, struct outlet *outlet);
+/* Take the inventory, and select from it as the plan says.  Note why there is no GPU, or what kept
+ * one from being found.  A wrong --devices is the outlet's refusal. */
+void gpu_choice_make(struct gpu_inventory *inventory, struct gpu_selection *selection,
+                     const struct gpu_options *options, const struct sampler_plan *plan,
+                     struct outlet *outlet);
 
-static inline bool gpu_choice_has_claims(const struct sampler_plan *plan)
-{
-    return !plan->devices && (plan->gpus == GPUS_REACHABLE || plan->gpus == GPUS_CLAIMED);
-}
+/* Return true if a GPU counts for the run only while one of the run's steps holds it. */
+bool gpu_choice_has_claims(const struct sampler_plan *plan);
 
-/* The attributes of its series. */
-json_t *gpu_choice_describe(const struct gpu *gpu, const struct sampler_plan *plan);
+/* Return the attributes of a device's series. */
+json_t *gpu_choice_describe(const struct gpu_device *device, const struct sampler_plan *plan);
 
 #endif

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 
 /* A context takes a few hundred MiB, and the driver a little for each that it does not list. */
 #define UNEXPLAINED_BYTES (128 * MIB)
@@ -18,31 +17,27 @@ void owner_search_open(struct owner_search *search)
 {
     caps_read(&search->caps, search->plan->environment);
     search->in_container = proc_in_nested_namespace();
+    search->classifier.command = search->plan->command.reaper;
+    if (search->classifier.command == 0)
+        search->classifier.command = getpid();
 }
 
-/* The MPS server works for its clients, which the driver lists as well. */
-static bool is_mps_server(pid_t pid)
+/* Return true if a process is the run's: the command's, or in a job one that Slurm started for the
+ * run.  If it is of any step of the job, note that this step uses the GPU. */
+static bool is_the_runs(const struct gpu_owners *owners, struct owner_search *search,
+                        const struct classified *whose)
 {
-    struct proc_stat stat;
-
-    return proc_read_stat(pid, &stat) && text_after(stat.name, "nvidia-cuda-mps");
-}
-
-/* Of a run in a job, also those that Slurm started for it. */
-static enum kinship kinship_of(const struct gpu_owners *owners, struct owner_search *search,
-                               pid_t pid)
-{
-    const struct sampler_plan *plan = search->plan;
-    enum kinship kinship = proc_kinship(pid, plan->command.reaper ?: getpid());
+    const struct job_scope *scope = &search->plan->scope;
     struct job_task task = {.ours = true};
 
-    if (kinship == KIN_STRANGER && plan->scope.job && job_task_of(&plan->scope, pid, &task))
-        kinship = task.ours ? KIN_DESCENDANT : KIN_STRANGER;
-    else if (kinship != KIN_DESCENDANT)
-        return kinship;
+    if (whose->class == CLASS_GONE)
+        return false;
+    if (whose->class != CLASS_OURS &&
+        !(scope->job && job_task_of(scope, whose->process.pid, &task)))
+        return false;
     if (search->claims)
         claims_add_use(search->claims, owners->place, &task);
-    return kinship;
+    return task.ours;
 }
 
 static void note_doubt(struct owner_search *search, const char *text)
@@ -53,60 +48,87 @@ static void note_doubt(struct owner_search *search, const char *text)
     search->doubt_noted = true;
 }
 
-static void count_listed(struct gpu_owners *owners, struct owner_search *search, bool is_first)
+static void forget_job_figures(struct gpu_owners *owners)
 {
-    const struct gpu_users *users = &owners->pace.users;
-    bool untraced = false;
+    owners->job_processes = (struct reading){0};
+    owners->job_bytes = (struct reading){0};
+}
 
-    owners->job_processes = owners->job_bytes = owners->other_processes = reading_of(0);
+/* Count one listed process as the run's or as another's.  Return false if that cannot be told. */
+static bool count_process(struct gpu_owners *owners, struct owner_search *search,
+                          const struct gpu_process *listed)
+{
+    struct classified whose = classify(&search->classifier, listed);
+
+    if (is_the_runs(owners, search, &whose)) {
+        caps_check_process(&search->caps, listed->pid, search->sink);
+        owners->job_processes.value++;
+        owners->job_bytes.value += listed->memory_bytes.value;
+        if (!listed->memory_bytes.known)
+            owners->job_bytes.known = false;
+        return true;
+    }
+    if (whose.class != CLASS_GONE) {
+        if (!whose.is_mps_server)
+            owners->other_processes.value++;
+        return true;
+    }
+    if (!search->in_container)
+        return true;
+
+    /* Its pid is of the host.  At the first list the command has not started, so it is another's.
+     */
+    if (!owners->has_listed)
+        owners->other_processes.value++;
+    return false;
+}
+
+static void count_listed(struct gpu_owners *owners, struct owner_search *search)
+{
+    struct list_pace *pace = &owners->gpu->list_pace;
+    bool all_traced = true;
+
+    owners->job_processes = reading_of(0);
+    owners->job_bytes = reading_of(0);
+    owners->other_processes = reading_of(0);
     if (search->claims)
         claims_clear_use(search->claims, owners->place);
-    for (const struct gpu_user *user = users->users; user < users->users + users->count; user++) {
-        enum kinship kinship = kinship_of(owners, search, user->pid);
-
-        if (kinship == KIN_DESCENDANT) {
-            caps_check_process(&search->caps, user->pid, search->sink);
-            owners->job_processes.value++;
-            owners->job_bytes.known &= user->memory_bytes.known;
-            owners->job_bytes.value += user->memory_bytes.value;
-        } else if (kinship == KIN_STRANGER && !is_mps_server(user->pid)) {
-            owners->other_processes.value++;
-        } else if (kinship == KIN_GONE && search->in_container) {
-            untraced = true;
-            if (is_first) /* the command has not started */
-                owners->other_processes.value++;
-        }
-    }
-    if (!untraced) {
+    for (size_t i = 0; i < pace->processes.count; i++)
+        if (!count_process(owners, search, &pace->processes.items[i]))
+            all_traced = false;
+    classifier_forget(&search->classifier);
+    if (all_traced) {
         owners->untraced_lists = 0;
         return;
     }
-    owners->job_processes = owners->job_bytes = (struct reading){0};
-    if (++owners->untraced_lists < UNTRACED_LISTS_TO_WARN)
-        owners->pace.outdated = true;
+
+    forget_job_figures(owners);
+    owners->untraced_lists++;
+    if (owners->untraced_lists < UNTRACED_LISTS_TO_WARN)
+        pace->outdated = true;
     else
         note_doubt(search,
                    "The driver reports pids from outside this container, so the command's "
                    "own GPU memory is unknown, and a neighbour that comes later goes unseen.");
 }
 
-/* From release 545 on, NVIDIA's driver lists only the processes of the caller's pid namespace.
- * Their memory is then all that shows of the others. */
-static void look_for_hidden(struct gpu_owners *owners, struct owner_search *search, bool is_first)
+/* Look for memory that no listed process explains.  Where the driver lists only the processes of
+ * the caller's pid namespace, that is all that shows of the others. */
+static void look_for_hidden(struct gpu_owners *owners, struct owner_search *search)
 {
-    const struct list_pace *pace = &owners->pace;
-    struct reading unlisted = gpu_users_unlisted_bytes(&pace->users, pace->used_bytes);
-    uint64_t explained_bytes = owners->gpu->memory_idle_bytes + UNEXPLAINED_BYTES +
-                               pace->users.count * OVERHEAD_PER_PROCESS_BYTES;
+    const struct list_pace *pace = &owners->gpu->list_pace;
+    struct reading unlisted = gpu_processes_unlisted_bytes(&pace->processes, pace->used_bytes);
+    uint64_t explained_bytes = owners->gpu->device.memory_idle_bytes + UNEXPLAINED_BYTES +
+                               pace->processes.count * OVERHEAD_PER_PROCESS_BYTES;
 
-    if (!unlisted.known || owners->gpu->memory_is_shared) {
+    if (!unlisted.known || owners->gpu->device.memory_is_shared) {
         note_doubt(search, "This container hides other processes on a GPU, and its memory does not "
                            "show them, so the GPU may be shared.");
         return;
     }
     if (unlisted.value <= explained_bytes)
         owners->unexplained_since_us = 0;
-    else if (is_first) /* the command has not started */
+    else if (!owners->has_listed) /* the command has not started */
         owners->unexplained_since_us = clock_now_us() - RELEASE_US;
     else if (owners->unexplained_since_us == 0)
         owners->unexplained_since_us = clock_now_us();
@@ -129,61 +151,58 @@ static bool has_no_others(const struct gpu_owners *owners)
 
 /* Lists are rationed, so a peak can fall between two.  If the job was alone on the GPU at the
  * first, this notes what the job would hold if all that has been added since were its own. */
-static void follow_unlisted_peak(struct gpu_owners *owners, struct reading used_bytes)
+static void follow_unlisted_peak(struct gpu_owners *owners)
 {
-    uint64_t added_bytes = rise(owners->pace.used_bytes.value, used_bytes.value);
+    struct reading listed_bytes = owners->gpu->list_pace.used_bytes;
+    struct reading used_bytes = owners->gpu->status_pace.status.of[GPU_METRIC_MEMORY];
+    uint64_t added_bytes = rise(listed_bytes.value, used_bytes.value);
 
-    if (added_bytes > 0 && owners->pace.used_bytes.known && has_no_others(owners) &&
-        owners->job_bytes.known && owners->job_processes.value > 0)
+    if (added_bytes == 0 || !listed_bytes.known || !has_no_others(owners))
+        return;
+    if (owners->job_bytes.known && owners->job_processes.value > 0)
         owners->unlisted_peak_bytes =
             MAX(owners->unlisted_peak_bytes, owners->job_bytes.value + added_bytes);
 }
 
-static void take_list(struct gpu_owners *owners, struct owner_search *search, bool is_first)
+static void take_list(struct gpu_owners *owners, struct owner_search *search)
 {
     uint64_t peak_bytes = owners->unlisted_peak_bytes;
 
     owners->unlisted_peak_bytes = 0;
-    owners->job_processes = owners->job_bytes = owners->other_processes = (struct reading){0};
+    forget_job_figures(owners);
+    owners->other_processes = (struct reading){0};
     owners->job_peak_bytes = (struct reading){0};
-    if (!owners->pace.listed)
+    if (!owners->gpu->list_pace.listed)
         return;
-    count_listed(owners, search, is_first);
-    if (search->in_container && gpu_runs_cuda(owners->gpu))
-        look_for_hidden(owners, search, is_first);
+    count_listed(owners, search);
+    if (search->in_container && gpu_hides_foreign_processes(&owners->gpu->device.gpu))
+        look_for_hidden(owners, search);
 
     owners->job_peak_bytes = owners->job_bytes;
     if (has_no_others(owners) && owners->unexplained_since_us == 0)
         owners->job_peak_bytes.value = MAX(owners->job_bytes.value, peak_bytes);
 }
 
-void gpu_owners_update(struct gpu_owners *owners, struct owner_search *search,
-                       struct reading used_bytes, bool is_early)
+void gpu_owners_update(struct gpu_owners *owners, struct owner_search *search, bool is_new_list)
 {
-    struct list_pace *pace = &owners->pace;
-    struct list_rate rate = is_early ? list_rate_early : list_rate_late;
-    bool is_first = pace->listed_us == 0;
+    const struct list_pace *pace = &owners->gpu->list_pace;
 
-    if (pace_read_users(pace, owners->gpu, used_bytes, rate, &search->budget)) {
-        take_list(owners, search, is_first);
+    if (is_new_list) {
+        take_list(owners, search);
+        owners->has_listed = true;
     } else {
-        follow_unlisted_peak(owners, used_bytes);
+        follow_unlisted_peak(owners);
 
         /* Until the next list, a GPU whose memory has changed must not pass for unused. */
         if (pace->outdated && owners->job_processes.value == 0)
-            owners->job_processes = owners->job_bytes = (struct reading){0};
+            forget_job_figures(owners);
         owners->job_peak_bytes = owners->job_bytes;
     }
     if (pace->listed && !pace->outdated)
         count_hidden(owners, search);
 }
 
-bool gpu_owners_finish(struct gpu_owners *owners, struct owner_search *search,
-                       struct reading used_bytes)
+bool gpu_owners_awaits_list(const struct gpu_owners *owners)
 {
-    if (owners->unlisted_peak_bytes == 0)
-        return false;
-    pace_read_users_now(&owners->pace, owners->gpu, used_bytes, list_rate_late, &search->budget);
-    take_list(owners, search, false);
-    return true;
+    return owners->unlisted_peak_bytes > 0;
 }

@@ -2,7 +2,8 @@
 #ifndef MEASURE_GPU_OWNERS_H
 #define MEASURE_GPU_OWNERS_H
 
-#include "gpu/pace.h"
+#include "gpu/sampler.h"
+#include "job/classify.h"
 #include "measure/caps.h"
 #include "measure/claims.h"
 
@@ -12,35 +13,34 @@ struct owner_search {
     struct sink *sink;
     struct claims *claims; /* NULL unless several runs share the job's GPUs */
     struct caps caps;
-    struct lock_budget budget;
+    struct classifier classifier;
     bool in_container; /* a pid namespace may hide processes from us */
     bool doubt_noted;
 };
 
 /* Set the first two members, and zero the rest. */
 struct gpu_owners {
-    struct gpu *gpu;
-    size_t place; /* in the list of GPUs */
+    struct sampled_gpu *gpu;
+    size_t place; /* in the inventory */
 
     /* After gpu_owners_update().  Each is unknown if the driver does not tell. */
     struct reading job_processes, job_bytes, other_processes;
     struct reading job_peak_bytes; /* job_bytes, or more that was held since the list before */
 
-    struct list_pace pace;
+    bool has_listed;
     uint64_t unlisted_peak_bytes; /* see follow_unlisted_peak() */
     unsigned untraced_lists;      /* in a row, that had a pid which is not in our namespace */
     int64_t unexplained_since_us; /* 0 while the listed processes explain the memory in use */
 };
 
+/* Find out what the search needs to know of this process and of the command's caps. */
 void owner_search_open(struct owner_search *search);
 
-/* Update the counts, listing the GPU's processes if that is due.  `used_bytes` is its memory in use
- * now.  `is_early` is for the start of a run, when rows are frequent. */
-void gpu_owners_update(struct gpu_owners *owners, struct owner_search *search,
-                       struct reading used_bytes, bool is_early);
+/* Update the counts after a reading of the GPU's memory or, with `is_new_list`, of its processes.
+ */
+void gpu_owners_update(struct gpu_owners *owners, struct owner_search *search, bool is_new_list);
 
-/* At the run's end: if a peak is waiting for the next list, take that list now and return true. */
-bool gpu_owners_finish(struct gpu_owners *owners, struct owner_search *search,
-                       struct reading used_bytes);
+/* Return true if a peak of memory is waiting for the next list to say whose it was. */
+bool gpu_owners_awaits_list(const struct gpu_owners *owners);
 
 #endif

@@ -12,10 +12,10 @@ void decoder_init(struct decoder *decoder, struct sink *sink)
 static uint8_t our_channel(enum series_kind kind, const json_t *theirs)
 {
     for (size_t i = 0; i < schemas[kind].channel_count; i++) {
-        const struct channel *ours = &schemas[kind].channels[i];
+        struct channel ours = schema_channel(kind, i);
 
-        if (strcmp(ours->name, json_text_at(theirs, "name")) == 0 &&
-            strcmp(ours->unit, json_text_at(theirs, "unit")) == 0)
+        if (strcmp(ours.name, json_text_at(theirs, "name")) == 0 &&
+            strcmp(ours.unit, json_text_at(theirs, "unit")) == 0)
             return (uint8_t)i;
     }
     return MAX_CHANNELS;

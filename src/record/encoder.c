@@ -36,11 +36,11 @@ static void put_layout(struct encoder *encoder, enum series_kind kind)
     json_t *channels = json_array();
 
     for (size_t i = 0; i < schema->channel_count; i++) {
-        const struct channel *channel = &schema->channels[i];
-        const char *type = channel->counter ? "counter" : "gauge";
+        struct channel channel = schema_channel(kind, i);
+        const char *type = channel.counter ? "counter" : "gauge";
 
-        json_array_append_new(channels, json_pack("{ssssss}", "name", channel->name, "unit",
-                                                  channel->unit, "type", type));
+        json_array_append_new(channels, json_pack("{ssssss}", "name", channel.name, "unit",
+                                                  channel.unit, "type", type));
     }
 
     AUTO_JSON json_t *body = json_pack("{ssso}", "kind", schema->name, "channels", channels);

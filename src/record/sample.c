@@ -13,17 +13,12 @@
 #define TRAFFIC (1U << SERIES_TRAFFIC)
 #define STEP (1U << SERIES_STEP)
 
-const struct quantity_spec quantities[QUANTITY_COUNT] = {
+static const struct quantity_spec quantities[Q_FIRST_METRIC] = {
     [Q_ENERGY] = {"energy_joules", GPU | METER, true, 4},
     [Q_POWER] = {"power_watts", GPU | METER, false, 3},
     [Q_POWER_MIN] = {"min_power_watts", GPU, false, 3},
     [Q_POWER_MAX] = {"peak_power_watts", GPU, false, 3},
-    [Q_BUSY] = {"utilization_ratio", GPU, false, 2},
-    [Q_GPU_MEMORY] = {"gpu_memory_bytes", GPU, false, 0},
     [Q_JOB_GPU_MEMORY] = {"job_gpu_memory_bytes", GPU, false, 0},
-    [Q_TEMPERATURE] = {"temperature_celsius", GPU, false, 0},
-    [Q_CLOCK] = {"gpu_clock_hertz", GPU, false, 0},
-    [Q_MEMORY_CLOCK] = {"gpu_memory_clock_hertz", GPU, false, 0},
     [Q_THROTTLED_BY_POWER] = {"throttled_by_power_flag", GPU, false, 0},
     [Q_THROTTLED_BY_HEAT] = {"throttled_by_heat_flag", GPU, false, 0},
     [Q_THROTTLED_BY_HARDWARE] = {"throttled_by_hardware_flag", GPU, false, 0},
@@ -50,21 +45,16 @@ const struct quantity_spec quantities[QUANTITY_COUNT] = {
 };
 
 /* The quantities that are one channel in another unit. */
-static const struct source {
+static const struct conversion {
     unsigned kinds;
     size_t channel;
     enum quantity quantity;
     double scale;
-} sources[] = {
+} conversions[] = {
     {GPU, GPU_ENERGY_MJ, Q_ENERGY, 1e-3},
     {GPU, GPU_POWER_MIN_MW, Q_POWER_MIN, 1e-3},
     {GPU, GPU_POWER_MAX_MW, Q_POWER_MAX, 1e-3},
-    {GPU, GPU_BUSY_PERCENT, Q_BUSY, 1e-2},
-    {GPU, GPU_MEMORY_KIB, Q_GPU_MEMORY, KIB},
     {GPU, GPU_JOB_MEMORY_KIB, Q_JOB_GPU_MEMORY, KIB},
-    {GPU, GPU_TEMPERATURE_C, Q_TEMPERATURE, 1},
-    {GPU, GPU_CLOCK_MHZ, Q_CLOCK, 1e6},
-    {GPU, GPU_MEMORY_CLOCK_MHZ, Q_MEMORY_CLOCK, 1e6},
     {GPU, GPU_JOB_PROCESSES, Q_JOB_PROCESSES, 1},
     {GPU, GPU_OTHER_PROCESSES, Q_OTHER_PROCESSES, 1},
     {TASK | PROCESS, TASK_CPU_US, Q_CPU_TIME, 1e-6},
@@ -88,6 +78,22 @@ static const struct source {
     {TRAFFIC, TRAFFIC_OUT_BYTES, Q_OUT, 1},
 };
 
+struct quantity_spec quantity_spec(enum quantity quantity)
+{
+    if (quantity < Q_FIRST_METRIC)
+        return quantities[quantity];
+
+    const struct gpu_metric_spec *metric = &gpu_metrics[quantity - Q_FIRST_METRIC];
+    return (struct quantity_spec){
+        .name = metric->csv_column, .kinds = GPU, .decimals = metric->unit->decimals};
+}
+
+bool quantity_is_amount(enum quantity quantity)
+{
+    return quantity < Q_FIRST_METRIC && quantities[quantity].is_amount;
+}
+
+/* Return by how much a channel is above the highest value that it has had. */
 static double take_rise(struct sample_state *state, const struct row *row, size_t channel)
 {
     uint64_t added = rise(state->highest[channel], row_get(row, channel).value);
@@ -96,15 +102,12 @@ static double take_rise(struct sample_state *state, const struct row *row, size_
     return (double)added;
 }
 
-static void derive_gpu(struct sample *sample, struct sample_state *state, const struct row *row)
+static void derive_power(double *of, double covered_s)
 {
-    double covered_s =
-        (take_rise(state, row, GPU_COUNTER_MS) + take_rise(state, row, GPU_INTEGRATED_MS)) / 1e3;
-    struct reading throttle = row_get(row, GPU_THROTTLE);
-    double *of = sample->of;
-
-    of[Q_POWER] =
-        covered_s > 0 ? of[Q_ENERGY] / covered_s : (of[Q_POWER_MIN] + of[Q_POWER_MAX]) / 2;
+    if (covered_s > 0)
+        of[Q_POWER] = of[Q_ENERGY] / covered_s;
+    else
+        of[Q_POWER] = (of[Q_POWER_MIN] + of[Q_POWER_MAX]) / 2;
 
     /* In a short row, one refresh of the counter more or less gives a mean that was never drawn. */
     double nearest_w = fmin(fmax(of[Q_POWER], of[Q_POWER_MIN]), of[Q_POWER_MAX]);
@@ -116,8 +119,26 @@ static void derive_gpu(struct sample *sample, struct sample_state *state, const 
         of[Q_POWER_MAX] = of[Q_POWER];
     if (isnan(of[Q_POWER]) && of[Q_ENERGY] == 0)
         of[Q_ENERGY] = NAN;
-    for (int bit = 0; bit < THROTTLE_BIT_COUNT && throttle.known; bit++)
-        of[Q_THROTTLED_BY_POWER + bit] = (double)(throttle.value >> bit & 1);
+}
+
+static void derive_gpu(struct sample *sample, struct sample_state *state, const struct row *row)
+{
+    double covered_ms =
+        take_rise(state, row, GPU_COUNTER_MS) + take_rise(state, row, GPU_INTEGRATED_MS);
+    struct reading throttle = row_get(row, GPU_THROTTLE);
+
+    derive_power(sample->of, covered_ms / 1e3);
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++) {
+        struct reading stored = row_get(row, gpu_channel_of(metric));
+
+        if (stored.known)
+            sample->of[quantity_of(metric)] =
+                (double)stored.value * gpu_metric_stored_scale(metric);
+    }
+    if (!throttle.known)
+        return;
+    for (int bit = 0; bit < THROTTLE_BIT_COUNT; bit++)
+        sample->of[Q_THROTTLED_BY_POWER + bit] = (double)(throttle.value >> bit & 1);
 }
 
 /* A meter that could not be read keeps its total, which must not pass for no use at all. */
@@ -125,10 +146,15 @@ static void derive_meter(struct sample *sample, double unknown_s)
 {
     double seconds = clock_seconds(sample->to_us - sample->from_us);
     double *of = sample->of;
+    bool has_risen = fmax(of[Q_ENERGY], of[Q_IN] + of[Q_OUT]) > 0;
 
-    if (unknown_s > seconds / 2 && !(fmax(of[Q_ENERGY], of[Q_IN] + of[Q_OUT]) > 0))
-        of[Q_ENERGY] = of[Q_IN] = of[Q_OUT] = NAN;
-    of[Q_POWER] = seconds > unknown_s ? of[Q_ENERGY] / (seconds - unknown_s) : NAN;
+    if (unknown_s > seconds / 2 && !has_risen) {
+        of[Q_ENERGY] = NAN;
+        of[Q_IN] = NAN;
+        of[Q_OUT] = NAN;
+    }
+    if (seconds > unknown_s)
+        of[Q_POWER] = of[Q_ENERGY] / (seconds - unknown_s);
 }
 
 void sample_from_row(struct sample *sample, struct sample_state *state, enum series_kind kind,
@@ -138,26 +164,28 @@ void sample_from_row(struct sample *sample, struct sample_state *state, enum ser
 
     sample->from_us = from_us;
     sample->to_us = row->time_us;
-    sample->is_gap = sample->follows_gap = false;
+    sample->is_gap = false;
+    sample->follows_gap = false;
     for (size_t i = 0; i < QUANTITY_COUNT; i++)
         of[i] = NAN;
-    for (const struct source *source = sources; source < sources + COUNT_OF(sources); source++) {
-        if (!(source->kinds >> kind & 1) || !row_get(row, source->channel).known)
+    for (size_t i = 0; i < COUNT_OF(conversions); i++) {
+        const struct conversion *conversion = &conversions[i];
+
+        if (!(conversion->kinds >> kind & 1) || !row_get(row, conversion->channel).known)
             continue;
 
-        double added = take_rise(state, row, source->channel);
-        if (quantities[source->quantity].is_amount)
-            of[source->quantity] = added * source->scale;
-        else if (source->quantity != Q_NEW_PEAK || added > 0)
-            of[source->quantity] = (double)row->values[source->channel] * source->scale;
+        double added = take_rise(state, row, conversion->channel);
+        if (quantity_is_amount(conversion->quantity))
+            of[conversion->quantity] = added * conversion->scale;
+        else if (conversion->quantity != Q_NEW_PEAK || added > 0)
+            of[conversion->quantity] = (double)row->values[conversion->channel] * conversion->scale;
     }
     if (kind == SERIES_GPU)
         derive_gpu(sample, state, row);
-    else if (kind == SERIES_METER || kind == SERIES_TRAFFIC)
-        derive_meter(
-            sample,
-            take_rise(state, row, kind == SERIES_METER ? METER_UNKNOWN_MS : TRAFFIC_UNKNOWN_MS) /
-                1e3);
+    else if (kind == SERIES_METER)
+        derive_meter(sample, take_rise(state, row, METER_UNKNOWN_MS) / 1e3);
+    else if (kind == SERIES_TRAFFIC)
+        derive_meter(sample, take_rise(state, row, TRAFFIC_UNKNOWN_MS) / 1e3);
     else if (row->time_us > from_us)
         of[Q_CPU_CORES] = of[Q_CPU_TIME] / clock_seconds(row->time_us - from_us);
 }
@@ -167,8 +195,9 @@ void sample_narrow(struct sample *sample, int64_t from_us, int64_t to_us)
     if (to_us - from_us < sample->to_us - sample->from_us) {
         double share = (double)(to_us - from_us) / (double)(sample->to_us - sample->from_us);
 
-        for (size_t i = 0; i < QUANTITY_COUNT; i++)
-            sample->of[i] *= quantities[i].is_amount ? share : 1;
+        for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++)
+            if (quantity_is_amount(quantity))
+                sample->of[quantity] *= share;
     }
     sample->from_us = from_us;
     sample->to_us = to_us;
@@ -177,16 +206,23 @@ void sample_narrow(struct sample *sample, int64_t from_us, int64_t to_us)
 void sample_make_gap(struct sample *sample)
 {
     sample->is_gap = true;
-    for (size_t i = 0; i < QUANTITY_COUNT; i++)
-        sample->of[i] = quantities[i].is_amount ? sample->of[i] : NAN;
+    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++)
+        if (!quantity_is_amount(quantity))
+            sample->of[quantity] = NAN;
 }
 
 bool sample_is_empty(const struct sample *sample)
 {
-    bool instant = sample->to_us == sample->from_us;
+    bool is_instant = sample->to_us == sample->from_us;
 
-    for (size_t i = 0; i < QUANTITY_COUNT; i++)
-        if (instant && quantities[i].is_amount ? sample->of[i] > 0 : !isnan(sample->of[i]))
+    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++) {
+        double value = sample->of[quantity];
+
+        /* An amount of nothing in no time says nothing. */
+        if (is_instant && quantity_is_amount(quantity) && !(value > 0))
+            continue;
+        if (!isnan(value))
             return false;
+    }
     return true;
 }

@@ -10,12 +10,7 @@ enum quantity {
     Q_POWER,
     Q_POWER_MIN,
     Q_POWER_MAX,
-    Q_BUSY,
-    Q_GPU_MEMORY,
     Q_JOB_GPU_MEMORY,
-    Q_TEMPERATURE,
-    Q_CLOCK,
-    Q_MEMORY_CLOCK,
     Q_THROTTLED_BY_POWER,
     Q_THROTTLED_BY_HEAT,
     Q_THROTTLED_BY_HARDWARE,
@@ -43,17 +38,32 @@ enum quantity {
 
     Q_IN, /* of traffic */
     Q_OUT,
-    QUANTITY_COUNT
+
+    Q_FIRST_METRIC, /* here each row of gpu/metrics.h has a quantity */
+    QUANTITY_COUNT = Q_FIRST_METRIC + GPU_METRIC_COUNT,
+
+    /* The metrics that some code asks for by name. */
+    Q_BUSY = Q_FIRST_METRIC + GPU_METRIC_BUSY,
+    Q_GPU_MEMORY = Q_FIRST_METRIC + GPU_METRIC_MEMORY,
 };
 
+static inline enum quantity quantity_of(enum gpu_metric metric)
+{
+    return (enum quantity)(Q_FIRST_METRIC + (int)metric);
+}
+
 struct quantity_spec {
-    const char *name; /* with its unit; a column of exports, so it may never change */
+    const char *name; /* with its unit; a column of exports, so it may never change; or NULL */
     unsigned kinds;   /* a bit for each kind of series that has it */
     bool is_amount;   /* it adds up over time; the others are levels */
     int decimals;
 };
 
-extern const struct quantity_spec quantities[QUANTITY_COUNT];
+/* Describe a quantity. */
+struct quantity_spec quantity_spec(enum quantity quantity);
+
+/* Return true if it adds up over time. */
+bool quantity_is_amount(enum quantity quantity);
 
 struct sample {
     int64_t from_us, to_us;
@@ -67,17 +77,18 @@ struct sample_state {
     uint64_t highest[MAX_CHANNELS];
 };
 
-/* The row describes the time since `from_us`. */
+/* Make a sample of a row, which describes the time since `from_us`. */
 void sample_from_row(struct sample *sample, struct sample_state *state, enum series_kind kind,
                      const struct row *row, int64_t from_us);
 
-/* Keep only the part between two times within it, with that part's share of the amounts. */
+/* Keep only the part of a sample between two times within it, with that part's share of the
+ * amounts. */
 void sample_narrow(struct sample *sample, int64_t from_us, int64_t to_us);
 
-/* Forget its levels, which describe only its last moments. */
+/* Forget a sample's levels, which describe only its last moments. */
 void sample_make_gap(struct sample *sample);
 
-/* Whether it says nothing at all. */
+/* Return true if a sample says nothing at all. */
 bool sample_is_empty(const struct sample *sample);
 
 #endif

@@ -10,13 +10,7 @@ static const struct channel gpu_channels[GPU_CHANNEL_COUNT] = {
     [GPU_CHECK_POWER_MJ] = {"check_power", "mJ", true},
     [GPU_POWER_MIN_MW] = {"power_min", "mW", false},
     [GPU_POWER_MAX_MW] = {"power_max", "mW", false},
-    [GPU_BUSY_PERCENT] = {"busy", "%", false},
-    [GPU_TEMPERATURE_C] = {"temperature", "C", false},
-    [GPU_CLOCK_MHZ] = {"clock", "MHz", false},
-    [GPU_MEMORY_KIB] = {"memory", "KiB", false},
     [GPU_JOB_MEMORY_KIB] = {"job_memory", "KiB", false},
-    [GPU_THROTTLE] = {"throttle", "bits", false},
-    [GPU_MEMORY_CLOCK_MHZ] = {"memory_clock", "MHz", false},
     [GPU_JOB_PROCESSES] = {"job_processes", "1", false},
     [GPU_OTHER_PROCESSES] = {"other_processes", "1", false},
     [GPU_STUCK_MS] = {"stuck_time", "ms", true},
@@ -61,13 +55,30 @@ static const struct channel traffic_channels[TRAFFIC_CHANNEL_COUNT] = {
 };
 
 const struct series_schema schemas[SERIES_KIND_COUNT] = {
-    [SERIES_GPU] = {"gpu", gpu_channels, GPU_CHANNEL_COUNT},
-    [SERIES_TASK] = {"task", task_channels, TASK_CHANNEL_COUNT},
-    [SERIES_PROCESS] = {"process", task_channels, PROCESS_CHANNEL_COUNT},
-    [SERIES_METER] = {"meter", meter_channels, METER_CHANNEL_COUNT},
-    [SERIES_TRAFFIC] = {"traffic", traffic_channels, TRAFFIC_CHANNEL_COUNT},
-    [SERIES_STEP] = {"step", step_channels, STEP_CHANNEL_COUNT},
+    [SERIES_GPU] = {"gpu", GPU_CHANNEL_COUNT},
+    [SERIES_TASK] = {"task", TASK_CHANNEL_COUNT},
+    [SERIES_PROCESS] = {"process", PROCESS_CHANNEL_COUNT},
+    [SERIES_METER] = {"meter", METER_CHANNEL_COUNT},
+    [SERIES_TRAFFIC] = {"traffic", TRAFFIC_CHANNEL_COUNT},
+    [SERIES_STEP] = {"step", STEP_CHANNEL_COUNT},
 };
+
+struct channel schema_channel(enum series_kind kind, size_t channel)
+{
+    static const struct channel *const channels[SERIES_KIND_COUNT] = {
+        [SERIES_GPU] = gpu_channels,         [SERIES_TASK] = task_channels,
+        [SERIES_PROCESS] = task_channels,    [SERIES_METER] = meter_channels,
+        [SERIES_TRAFFIC] = traffic_channels, [SERIES_STEP] = step_channels,
+    };
+
+    if (kind == SERIES_GPU && channel >= GPU_FIRST_METRIC &&
+        channel < gpu_channel_of(GPU_METRIC_COUNT)) {
+        const struct gpu_metric_spec *metric = &gpu_metrics[channel - GPU_FIRST_METRIC];
+
+        return (struct channel){.name = metric->channel, .unit = metric->unit->stored};
+    }
+    return channels[kind][channel];
+}
 
 enum series_kind schema_kind_named(const char *name)
 {

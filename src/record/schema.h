@@ -1,12 +1,13 @@
 /* schema.h - what a recording can hold: the kinds of series, and the channels of each.
  *
  * A file names its channels, and the decoder matches them by name, so these enums may be reordered
- * and extended.  The names in schema.c may never change: see docs/recording-format.md.
+ * and extended.  The names in schema.c and gpu/metrics.c may never change: see
+ * docs/recording-format.md.
  */
 #ifndef RECORD_SCHEMA_H
 #define RECORD_SCHEMA_H
 
-#include "base/util.h"
+#include "gpu/metrics.h"
 
 enum series_kind {
     SERIES_GPU,
@@ -27,20 +28,28 @@ enum gpu_channel {
     GPU_CHECK_POWER_MJ,
     GPU_POWER_MIN_MW,
     GPU_POWER_MAX_MW,
-    GPU_BUSY_PERCENT,
-    GPU_TEMPERATURE_C,
-    GPU_CLOCK_MHZ,
-    GPU_MEMORY_KIB,
-    GPU_JOB_MEMORY_KIB,
-    GPU_THROTTLE,
-    GPU_MEMORY_CLOCK_MHZ,
+    GPU_FIRST_METRIC, /* here each row of gpu/metrics.h has a channel */
+    GPU_JOB_MEMORY_KIB = GPU_FIRST_METRIC + GPU_METRIC_COUNT,
     GPU_JOB_PROCESSES,
     GPU_OTHER_PROCESSES,
     GPU_STUCK_MS,
     GPU_RESETS,
     GPU_CLAIM,
-    GPU_CHANNEL_COUNT
+    GPU_CHANNEL_COUNT,
+
+    /* The metrics that some code asks for by name. */
+    GPU_BUSY_PERCENT = GPU_FIRST_METRIC + GPU_METRIC_BUSY,
+    GPU_MEMORY_KIB = GPU_FIRST_METRIC + GPU_METRIC_MEMORY,
+    GPU_THROTTLE = GPU_FIRST_METRIC + GPU_METRIC_THROTTLE,
+    GPU_TEMPERATURE_C = GPU_FIRST_METRIC + GPU_METRIC_TEMPERATURE,
+    GPU_CLOCK_MHZ = GPU_FIRST_METRIC + GPU_METRIC_CLOCK,
+    GPU_MEMORY_CLOCK_MHZ = GPU_FIRST_METRIC + GPU_METRIC_MEMORY_CLOCK,
 };
+
+static inline size_t gpu_channel_of(enum gpu_metric metric)
+{
+    return (size_t)GPU_FIRST_METRIC + metric;
+}
 
 /* A process has the channels up to PROCESS_CHANNEL_COUNT, and a task has them all. */
 enum task_channel {
@@ -78,9 +87,6 @@ enum step_channel { STEP_MEMORY_KIB, STEP_PEAK_KIB, STEP_JOB_PEAK_KIB, STEP_CHAN
 /* Values of GPU_CLAIM, which are stored: which of a job's steps holds the GPU. */
 enum gpu_claim { CLAIM_NOBODY, CLAIM_THEIRS, CLAIM_OURS };
 
-/* Bits of GPU_THROTTLE, which are stored as they are. */
-enum throttle_bit { THROTTLE_POWER, THROTTLE_THERMAL, THROTTLE_HARDWARE, THROTTLE_BIT_COUNT };
-
 enum { MAX_CHANNELS = 64 }; /* the width of a presence bitmap */
 
 struct channel {
@@ -91,13 +97,15 @@ struct channel {
 
 struct series_schema {
     const char *name;
-    const struct channel *channels;
     size_t channel_count;
 };
 
 extern const struct series_schema schemas[SERIES_KIND_COUNT];
 
-/* SERIES_KIND_COUNT for a name that a later release added. */
+/* Describe one of the channels of a kind of series. */
+struct channel schema_channel(enum series_kind kind, size_t channel);
+
+/* Return the kind of this name, or SERIES_KIND_COUNT for one that a later release added. */
 enum series_kind schema_kind_named(const char *name);
 
 #endif

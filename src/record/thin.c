@@ -6,7 +6,9 @@ struct thin_series {
     struct row row;
     bool started;
     int64_t sent_us, last_us;
-    double busy_sum, busy_us; /* for a GPU's mean utilisation over that time */
+    struct weighted_sum {
+        double sum, us;
+    } means[GPU_METRIC_COUNT]; /* of a GPU's metrics that are means over that time */
 };
 
 /* Send the series' merged row, if it has one. */
@@ -14,13 +16,30 @@ static void send_merged(struct thin *thin, struct thin_series *series)
 {
     if (series->row.present == 0)
         return;
-    if (series->busy_us > 0)
-        series->row.values[GPU_BUSY_PERCENT] = (uint64_t)(series->busy_sum / series->busy_us + 0.5);
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++) {
+        struct weighted_sum *mean = &series->means[metric];
+
+        if (mean->us > 0)
+            series->row.values[gpu_channel_of(metric)] = (uint64_t)(mean->sum / mean->us + 0.5);
+        *mean = (struct weighted_sum){0};
+    }
     thin->next->row(thin->next, &series->row);
     series->sent_us = series->row.time_us;
     series->row.present = 0;
-    series->busy_sum = 0;
-    series->busy_us = 0;
+}
+
+static void add_to_means(struct thin_series *series, const struct row *row)
+{
+    double elapsed_us = (double)(row->time_us - series->last_us);
+
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++) {
+        struct reading value = row_get(row, gpu_channel_of(metric));
+
+        if (gpu_metrics[metric].fold != FOLD_MEAN || !value.known)
+            continue;
+        series->means[metric].sum += (double)value.value * elapsed_us;
+        series->means[metric].us += elapsed_us;
+    }
 }
 
 /* Merge a row into the series' own.  The greatest value is right for counters and for peaks
@@ -38,15 +57,8 @@ static void merge(struct thin_series *series, const struct row *row)
             reading_keep_max(&value, row_get(row, i));
         row_set(&series->row, i, value);
     }
-    if (is_gpu && series->started) {
-        struct reading busy = row_get(row, GPU_BUSY_PERCENT);
-        double elapsed_us = (double)(row->time_us - series->last_us);
-
-        if (busy.known) {
-            series->busy_sum += (double)busy.value * elapsed_us;
-            series->busy_us += elapsed_us;
-        }
-    }
+    if (is_gpu && series->started)
+        add_to_means(series, row);
     series->row.series = row->series;
     series->row.time_us = row->time_us;
     series->last_us = row->time_us;

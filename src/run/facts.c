@@ -122,7 +122,7 @@ json_t *facts_ending(int status, const struct row *totals, int64_t time_us)
 
     for (size_t i = 0; i < task->channel_count; i++)
         if (row_get(totals, i).known)
-            json_object_set_new(fact, task->channels[i].name,
+            json_object_set_new(fact, schema_channel(SERIES_TASK, i).name,
                                 json_from_reading(row_get(totals, i)));
     return fact;
 }

@@ -111,7 +111,7 @@ load ../support/health
     expect '[.gpus[].gpu_pci] == ["0000:10:00.0", "0000:12:00.0", "0000:13:00.0"]'
     check_finds gpu.reset_needed:fail --devices GPU-51a00001
     gw check --devices 4 && same "$CODE" 3
-    contains "$ERR" "'4' is not the index, UUID or PCI address of a GPU here"
+    contains "$ERR" "'4' is not the index, UUID or PCI address of any of the 4 GPUs"
     gw check --devices GPU-51a && same "$CODE" 3
     contains "$ERR" 'matches 4 GPUs'
 }

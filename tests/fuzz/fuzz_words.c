@@ -7,26 +7,30 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "fuzz.h"
-#include "gpu/backend.h"
+#include "gpu/vendor.h"
 
 static void choose_gpus(const char *value)
 {
-    struct gpu whole = {
-        .backend = &gpu_intel, .uuid = "GPU-aa", .pci = "0000:3b:00.0", .allowed = true};
-    struct gpu split = {.backend = &gpu_amd,
-                        .uuid = "GPU-ab",
-                        .allowed = true,
-                        .part_count = 2,
-                        .parts = {{.uuid = "MIG-aa", .alias = "MIG-GPU-ab/1/0", .allowed = true},
-                                  {.uuid = "MIG-ab", .allowed = true, .handle = 1}}};
-    struct gpu_list list = {.gpus = {&whole, &split}, .count = 2};
+    static struct gpu_inventory inventory = {
+        .gpus = {{.vendor = GPU_VENDOR_INTEL, .uuid = "GPU-aa", .pci = "0000:3b:00.0"},
+                 {.vendor = GPU_VENDOR_AMD,
+                  .index = 1,
+                  .uuid = "GPU-ab",
+                  .part_count = 2,
+                  .parts = {{.uuid = "MIG-aa",
+                             .instance = {true, 1},
+                             .compute_instance = {true, 0},
+                             .allowed = true},
+                            {.uuid = "MIG-ab", .allowed = true, .node = 1}}}},
+        .count = 2,
+    };
+    struct gpu_selection selection = {0};
     char rocr[256], ze[256];
 
-    gpu_select_named(&list, value, NULL);
-    gpu_select_visible(&list,
-                       (char *[]){text_format(rocr, sizeof(rocr), "ROCR_VISIBLE_DEVICES=%s", value),
-                                  text_format(ze, sizeof(ze), "ZE_AFFINITY_MASK=%s", value), NULL},
-                       NULL);
+    text_format(rocr, sizeof(rocr), "ROCR_VISIBLE_DEVICES=%s", value);
+    text_format(ze, sizeof(ze), "ZE_AFFINITY_MASK=%s", value);
+    gpu_select_named(&selection, &inventory, value, NULL);
+    gpu_select_visible(&selection, &inventory, NULL, (char *[]){rocr, ze, NULL}, NULL);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

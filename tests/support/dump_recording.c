@@ -28,15 +28,15 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
 
 static void on_row(struct sink *sink, const struct row *row)
 {
-    const struct series_schema *schema =
-        &schemas[*(enum series_kind *)idmap_get(&kinds, row->series)];
+    enum series_kind kind = *(enum series_kind *)idmap_get(&kinds, row->series);
+    const struct series_schema *schema = &schemas[kind];
     json_t *object = json_pack("{sssIsI}", "row", schema->name, "series", (json_int_t)row->series,
                                "time_us", (json_int_t)row->time_us);
 
     (void)sink;
     for (size_t i = 0; i < schema->channel_count; i++)
         if (row_get(row, i).known)
-            json_object_set_new(object, schema->channels[i].name,
+            json_object_set_new(object, schema_channel(kind, i).name,
                                 json_from_reading(row_get(row, i)));
     print(object);
     if (row->present == 0)

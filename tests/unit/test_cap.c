@@ -1,5 +1,6 @@
 #include "cap/allowance.h"
 #include "cap/hard.h"
+#include "gpu/vendor.h"
 #include "support.h"
 
 static int parse(const char *details, const char *node, struct grant *grant, struct err *err)
@@ -103,7 +104,7 @@ static void assert_file(const char *dir, const char *name, const char *want)
 static void dmem_is_handed_down_to_the_job_and_each_tile_gets_its_part(void **state)
 {
     const struct cgroup job = job_in_scratch("memory dmem", "");
-    struct gpu gpu = {.pci = "0000:03:00.0"};
+    struct gpu_device gpu = {.gpu = {.vendor = GPU_VENDOR_AMD, .pci = "0000:03:00.0"}};
 
     assert_int_equal(hard_apply(&job, &gpu, 2 * GIB, NULL), 0);
     assert_file(".", "cgroup.subtree_control", "dmem memory");
@@ -116,7 +117,7 @@ static void dmem_is_handed_down_to_the_job_and_each_tile_gets_its_part(void **st
 static void a_limit_that_would_not_hold_is_not_called_hard(void **state)
 {
     struct cgroup job = job_in_scratch("memory", "");
-    struct gpu gpu = {.pci = "0000:01:00.0"};
+    struct gpu_device gpu = {.gpu = {.vendor = GPU_VENDOR_AMD, .pci = "0000:01:00.0"}};
     struct err err;
 
     assert_int_equal(hard_apply(&job, &gpu, GIB, &err), -1);
@@ -124,7 +125,8 @@ static void a_limit_that_would_not_hold_is_not_called_hard(void **state)
     job = job_in_scratch("dmem", "drm/0000:01:00.0/vram max\n");
     assert_int_equal(hard_apply(&job, &gpu, GIB, &err), -1);
     assert_contains(err.text, "did not keep it");
-    assert_int_equal(hard_apply(&job, &(struct gpu){.pci = "0000:09:00.0"}, GIB, &err), -1);
+    text_copy(gpu.gpu.pci, sizeof(gpu.gpu.pci), "0000:09:00.0");
+    assert_int_equal(hard_apply(&job, &gpu, GIB, &err), -1);
     assert_contains(err.text, "Linux 6.14");
     job.version = 1;
     assert_int_equal(hard_apply(&job, &gpu, GIB, &err), -1);

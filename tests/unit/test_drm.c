@@ -2,10 +2,11 @@
 #include "support.h"
 
 #include "gpu/amd/metrics.h"
-#include "gpu/backend.h"
+#include "gpu/device.h"
 #include "gpu/drm/clients.h"
 
-static struct gpu_list list;
+static struct gpu_inventory inventory;
+static struct gpu_device devices[GPU_MAX];
 
 /* Returns the device's folder, which the next call replaces. */
 static const char *add_card(int number, const char *driver, const char *id, unsigned bus)
@@ -34,17 +35,21 @@ static const char *selected(const char *first, const char *second)
 {
     static char buses[64];
     char *environment[] = {(char *)first, (char *)second, NULL};
+    const struct gpu_options options = {
+        .root = scratch, .proc = scratch, .driver_dir = "/no/such/folder"};
+    struct gpu_selection selection = {0};
 
-    gpu_list_close(&list);
-    gpu_list_open(&list, &(struct gpu_options){scratch, scratch, "/no/such/folder"});
-    gpu_select_visible(&list, environment, NULL);
+    gpu_inventory_take(&inventory, &options, &(struct inventory_request){0});
+    gpu_select_visible(&selection, &inventory, &options, environment, NULL);
     buses[0] = '\0';
-    for (size_t i = 0; i < list.count; i++) {
-        if (!list.gpus[i]->selected)
+    for (size_t i = 0; i < inventory.count; i++) {
+        gpu_device_close(&devices[i]);
+        if (!gpu_is_selected(&selection, &inventory.gpus[i]))
             continue;
-        gpu_prepare(&list, list.gpus[i]);
-        text_append(buses, sizeof(buses), "%.2s%s ", list.gpus[i]->pci + 5,
-                    gpu_is_split(list.gpus[i]) ? "*" : "");
+        gpu_device_init(&devices[i], &inventory, &selection, i);
+        assert_int_equal(gpu_device_open(&devices[i], &options, NULL), 0);
+        text_append(buses, sizeof(buses), "%.2s%s ", inventory.gpus[i].pci + 5,
+                    gpu_device_is_split(&devices[i]) ? "*" : "");
     }
     return text_trim(buses);
 }
@@ -81,15 +86,15 @@ static void amd_sensors_are_read_in_their_own_units(void **state)
     put_bytes(dir, "gpu_metrics", metrics, sizeof(metrics));
     put("sys/class/drm/card0-DP-1/device", "uevent", "DRIVER=amdgpu\nPCI_SLOT_NAME=0000:10:00.0\n");
     assert_string_equal(selected(NULL, NULL), "10");
-    assert_int_equal(gpu_read_power(list.gpus[0], &power, NULL), 0);
-    gpu_read_status(list.gpus[0], &status);
+    assert_int_equal(gpu_read_power(&devices[0], &power, NULL), 0);
+    gpu_read_status(&devices[0], &status);
     assert_reading(power.power_uw, 250e6);
     assert_reading(power.energy_uj, 1e6);
-    assert_reading(status.temperature_c, 61);
-    assert_reading(status.clock_mhz, 1700);
-    assert_reading(status.busy_percent, 87);
-    assert_reading(status.throttle, GPU_THROTTLED_BY_HEAT);
-    assert_reading(status.memory_used_bytes, NAN);
+    assert_reading(status.of[GPU_METRIC_TEMPERATURE], 61);
+    assert_reading(status.of[GPU_METRIC_CLOCK], 1700);
+    assert_reading(status.of[GPU_METRIC_BUSY], 87);
+    assert_reading(status.of[GPU_METRIC_THROTTLE], GPU_THROTTLED_BY_HEAT);
+    assert_reading(status.of[GPU_METRIC_MEMORY], NAN);
 }
 
 static void rocm_numbers_gpus_by_kfd_node_and_hip_indexes_what_is_left(void **state)
@@ -114,7 +119,7 @@ static void rocm_numbers_gpus_by_kfd_node_and_hip_indexes_what_is_left(void **st
 
 static void partitions_of_one_board_count_once_and_show_only_their_own_processes(void **state)
 {
-    struct gpu_users users = {0};
+    struct gpu_processes list = {0};
 
     add_card(0, "amdgpu", "1002:74A1", 0x10);
     add_kfd_node(2, 0x10, 0, 128);
@@ -124,11 +129,11 @@ static void partitions_of_one_board_count_once_and_show_only_their_own_processes
     put("sys/class/kfd/kfd/proc/42", "vram_1003", "8192\n");
     assert_string_equal(selected("ROCR_VISIBLE_DEVICES=0,1", NULL), "10");
     assert_string_equal(selected("ROCR_VISIBLE_DEVICES=1", NULL), "10*");
-    assert_true(gpu_read_users(list.gpus[0], &users));
-    assert_int_equal(users.count, 1);
-    assert_int_equal(users.users[0].pid, 42);
-    assert_reading(users.users[0].memory_bytes, 8192);
-    free(users.users);
+    assert_true(gpu_read_processes(&devices[0], &list));
+    assert_int_equal(list.count, 1);
+    assert_int_equal(list.items[0].pid, 42);
+    assert_reading(list.items[0].memory_bytes, 8192);
+    free(list.items);
 }
 
 static void an_mi250_has_one_sensor_for_two_dies(void **state)
@@ -138,10 +143,10 @@ static void an_mi250_has_one_sensor_for_two_dies(void **state)
     put(add_card(0, "amdgpu", "1002:740C", 0xc1), "hwmon/hwmon0/power1_average", "500000000\n");
     put(add_card(1, "amdgpu", "1002:740C", 0xc6), "hwmon/hwmon1/power1_average", "0\n");
     assert_string_equal(selected(NULL, NULL), "c1 c6");
-    assert_true(list.gpus[1]->twin_reports && !list.gpus[0]->twin_reports);
+    assert_true(devices[1].twin_reports && !devices[0].twin_reports);
     assert_string_equal(selected("ROCR_VISIBLE_DEVICES=1", NULL), "c6*");
-    assert_false(list.gpus[1]->twin_reports);
-    gpu_read_power(list.gpus[1], &power, NULL);
+    assert_false(devices[1].twin_reports);
+    gpu_read_power(&devices[1], &power, NULL);
     assert_reading(power.power_uw, 500e6);
 }
 
@@ -158,7 +163,7 @@ static void level_zero_counts_tiles_unless_told_otherwise(void **state)
     assert_string_equal(selected("ZE_AFFINITY_MASK=2,3", NULL), "42");
     assert_string_equal(selected("ZE_AFFINITY_MASK=1.0", NULL), "42*");
     assert_string_equal(selected("ZE_AFFINITY_MASK=1", "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE"), "42");
-    gpu_read_power(list.gpus[1], &power, NULL);
+    gpu_read_power(&devices[2], &power, NULL);
     assert_reading(power.energy_uj, 77);
     assert_reading(power.power_uw, NAN);
 }
@@ -211,17 +216,17 @@ static void xe_reports_cycles(void **state)
 static void merely_opening_a_gpu_is_not_using_it(void **state)
 {
     struct drm_clients clients = {.proc = scratch, .pci = "0000:10:00.0"};
-    struct gpu_users users = {0};
+    struct gpu_processes list = {0};
 
     put_link("41", "fd/5", "/dev/dri/renderD128");
     put_link("42", "fd/5", "/dev/dri/renderD128");
     put_client("41", 1, "drm-memory-vram:\t2048 KiB\ndrm-engine-gfx:\t0 ns\n");
     put_client("42", 2, "drm-memory-vram:\t2048 KiB\ndrm-engine-gfx:\t9 ns\n");
     drm_clients_update(&clients, 0);
-    drm_clients_list(&clients, &users);
-    assert_int_equal(users.count, 1);
-    assert_int_equal(users.users[0].pid, 42);
-    free(users.users);
+    drm_clients_list(&clients, &list);
+    assert_int_equal(list.count, 1);
+    assert_int_equal(list.items[0].pid, 42);
+    free(list.items);
     drm_clients_free(&clients);
 }
 

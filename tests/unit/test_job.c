@@ -4,6 +4,7 @@
 #include "job/allocation.h"
 #include "job/cgroups.h"
 #include "job/gpus.h"
+#include "job/slurm_gpus.h"
 #include "run/final_summary.h"
 #include "run/local/launcher.h"
 #include "run/remote/srun_args.h"
@@ -46,49 +47,61 @@ static void m12_a_jobs_cgroup_is_found_under_an_opaque_name(void **state)
     assert_false(job_cgroup_climb(&cgroup, JOB_LEVEL_STEP));
 }
 
-static const struct gpu_options no_hardware = {-1, -1, "/nonexistent"};
+static uint64_t gpus_held(const char *list, const char *count)
+{
+    static const struct gpu_inventory ours = {
+        .gpus = {{.index = 0, .pci = "0000:01:00.0"},
+                 {.index = 1, .pci = "0000:02:00.0"},
+                 {.index = 2, .pci = "0000:03:00.0"}},
+        .count = 3,
+    };
+    const struct gpu_options options = {.root = scratch, .proc = -1, .driver_dir = "/nonexistent"};
+
+    return job_gpus_in(job_gpus_of((char *[]){(char *)list, (char *)count, NULL}, true), &ours,
+                       &options);
+}
 
 static void a_list_of_gpus_that_disagrees_with_their_count_is_not_believed(void **state)
 {
-    struct gpu gpus[] = {{.device = "/dev/nvidia4", .pci = "0000:01:00.0", .allowed = true},
-                         {.device = "/dev/nvidia0", .pci = "0000:02:00.0", .allowed = true},
-                         {.device = "/dev/nvidia5", .pci = "0000:03:00.0", .allowed = true}};
-    const struct gpu_list list = {no_hardware, {gpus, gpus + 1, gpus + 2}, .count = 3};
+    put("proc/driver/nvidia/gpus/0000:01:00.0", "information", "Device Minor: 4\n");
+    put("proc/driver/nvidia/gpus/0000:02:00.0", "information", "Device Minor: 0\n");
+    put("proc/driver/nvidia/gpus/0000:03:00.0", "information", "Device Minor: 5\n");
+    assert_int_equal(gpus_held("SLURM_STEP_GPUS=4,5", NULL), 5);
+    assert_int_equal(gpus_held("SLURM_STEP_GPUS=0", "SLURM_GPUS_ON_NODE=2"), 0);
+    assert_int_equal(gpus_held("SLURM_STEP_GPUS=0", "SLURM_GPUS_ON_NODE=3"), 7);
+    assert_int_equal(gpus_held("SLURM_JOB_GPUS=0", NULL), 0);
+}
 
-    assert_int_equal(job_gpus_in(job_gpus_of((char *[]){"SLURM_STEP_GPUS=4,5", NULL}, true), &list),
-                     5);
-    assert_int_equal(
-        job_gpus_in(
-            job_gpus_of((char *[]){"SLURM_STEP_GPUS=0", "SLURM_GPUS_ON_NODE=2", NULL}, true),
-            &list),
-        0);
-    assert_int_equal(
-        job_gpus_in(
-            job_gpus_of((char *[]){"SLURM_STEP_GPUS=0", "SLURM_GPUS_ON_NODE=3", NULL}, true),
-            &list),
-        7);
-    assert_int_equal(job_gpus_in(job_gpus_of((char *[]){"SLURM_JOB_GPUS=0", NULL}, true), &list),
-                     0);
+/* The index in the inventory of each of Slurm's GPUs. */
+static const char *numbered(const struct node_gres *gres)
+{
+    static const struct gpu_inventory inventory = {
+        .gpus = {{.index = 0, .device = "/dev/nvidia5", .pci = "0000:01:00.0", .model = "T4"},
+                 {.index = 1, .device = "/dev/nvidia4", .pci = "0000:b1:00.0", .model = "H100"}},
+        .count = 2,
+    };
+    static struct slurm_gpus slurm;
+    static char indexes[64];
+
+    slurm_gpus_number(&slurm, gres, &inventory, -1);
+    indexes[0] = '\0';
+    for (size_t i = 0; i < slurm.count; i++)
+        text_append(indexes, sizeof(indexes), "%zu ", slurm.of[i].ref.gpu);
+    return text_trim(indexes);
 }
 
 static void slurm_numbers_gpus_as_its_files_say(void **state)
 {
-    struct gpu gpus[] = {{.device = "/dev/nvidia5", .pci = "0000:01:00.0", .model = "T4"},
-                         {.device = "/dev/nvidia4", .pci = "0000:b1:00.0", .model = "H100"}};
-    const struct gpu_list list = {no_hardware, {gpus, gpus + 1}, .count = 2};
     static struct node_gres gres = {.file_count = 2, .files = {"/dev/nvidia4", "/dev/nvidia5"}};
-    uint64_t gpus_by_id[GPU_MAX];
 
-    job_gpus_number(&gres, &list, gpus_by_id);
-    assert_memory_equal(gpus_by_id, ((uint64_t[]){2, 1, 0}), 3 * sizeof(uint64_t));
+    assert_string_equal(numbered(&gres), "1 0");
     gres.order = GRES_ORDER_BY_BUS;
-    job_gpus_number(&gres, &list, gpus_by_id);
-    assert_memory_equal(gpus_by_id, ((uint64_t[]){1, 2, 0}), 3 * sizeof(uint64_t));
+    assert_string_equal(numbered(&gres), "0 1");
 
     /* One that Slurm does not hand out has no number. */
-    gres = (struct node_gres){reading_of(1), GRES_ORDER_BY_BUS, .types = "h100"};
-    job_gpus_number(&gres, &list, gpus_by_id);
-    assert_memory_equal(gpus_by_id, ((uint64_t[]){2, 0}), 2 * sizeof(uint64_t));
+    gres =
+        (struct node_gres){.expected = reading_of(1), .order = GRES_ORDER_BY_BUS, .types = "h100"};
+    assert_string_equal(numbered(&gres), "1");
 }
 
 static const char shown[] =
@@ -206,7 +219,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_task_knows_how_many_share_its_node),
         cmocka_unit_test(m12_a_jobs_cgroup_is_found_under_an_opaque_name),
-        cmocka_unit_test(a_list_of_gpus_that_disagrees_with_their_count_is_not_believed),
+        scratch_test(a_list_of_gpus_that_disagrees_with_their_count_is_not_believed),
         cmocka_unit_test(slurm_numbers_gpus_as_its_files_say),
         cmocka_unit_test(an_allocation_is_summed_over_its_own_job_only),
         cmocka_unit_test(old_slurm_needs_a_step_for_each_count_of_gpus),

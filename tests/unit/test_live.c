@@ -41,16 +41,17 @@ static int free_node(void **state)
     return 0;
 }
 
-static struct sighting process_of(uint32_t job, uint64_t gib, struct reading busy_percent)
+static struct owned_process process_of(uint32_t job, uint64_t gib, struct reading busy_percent)
 {
-    return (struct sighting){.job = job,
-                             .uid = reading_of(1000),
-                             .process = {{.pid = (pid_t)gib}, reading_of(gib * GIB), busy_percent}};
+    return (struct owned_process){
+        .job = job,
+        .uid = reading_of(1000),
+        .process = {{.pid = (pid_t)gib}, reading_of(gib * GIB), busy_percent}};
 }
 
 static const struct job_gpu_usage *look(struct node *node, int64_t at_s,
-                                        struct reading busy_percent, struct sighting *sightings,
-                                        size_t count)
+                                        struct reading busy_percent,
+                                        struct owned_process *sightings, size_t count)
 {
     struct view *view = &node->view;
 
@@ -58,7 +59,8 @@ static const struct job_gpu_usage *look(struct node *node, int64_t at_s,
     view->taken_us = at_s * SECOND_US;
 
     struct view_gpu *gpu = array_push(&view->gpus, &view->gpu_count, sizeof(*gpu));
-    *gpu = (struct view_gpu){.name = "0", .listed = true, .status.busy_percent = busy_percent};
+    *gpu =
+        (struct view_gpu){.name = "0", .listed = true, .status.of[GPU_METRIC_BUSY] = busy_percent};
     gpu->device = (struct cap_device){
         .index = reading_of(0), .uuid = "GPU-a", .usable_bytes = reading_of(80 * GIB)};
     job_gpu_usage_add(view, sightings, count, &node->jobs);
@@ -70,9 +72,10 @@ static const struct reading unknown;
 
 static void use_is_a_jobs_only_where_it_can_be_told_apart(void **state)
 {
-    struct sighting alone[] = {process_of(1, 1, unknown), process_of(1, 2, unknown)};
-    struct sighting mixed[] = {process_of(2, 1, unknown), process_of(1, 2, unknown)};
-    struct sighting split[] = {process_of(2, 1, reading_of(0)), process_of(1, 2, reading_of(70))};
+    struct owned_process alone[] = {process_of(1, 1, unknown), process_of(1, 2, unknown)};
+    struct owned_process mixed[] = {process_of(2, 1, unknown), process_of(1, 2, unknown)};
+    struct owned_process split[] = {process_of(2, 1, reading_of(0)),
+                                    process_of(1, 2, reading_of(70))};
     const struct job_gpu_usage *of = look(*state, 1, reading_of(90), alone, 2);
 
     assert_reading(of[0].busy_percent, 90);
@@ -89,7 +92,7 @@ static void use_is_a_jobs_only_where_it_can_be_told_apart(void **state)
 
 static void a_hidden_process_may_be_any_jobs(void **state)
 {
-    struct sighting hidden = {.process.bytes = reading_of(GIB)};
+    struct owned_process hidden = {.process.bytes = reading_of(GIB)};
     const struct job_gpu_usage *of = look(*state, 1, reading_of(90), &hidden, 1);
 
     assert_false(of[0].counted || of[0].bytes.known || view_is_idle(&of[0]));
@@ -98,8 +101,8 @@ static void a_hidden_process_may_be_any_jobs(void **state)
 
 static void offences_allow_for_the_drivers_overheads(void **state)
 {
-    struct sighting seen[] = {process_of(3, 1, unknown), process_of(2, 21, unknown),
-                              process_of(1, 20, unknown)};
+    struct owned_process seen[] = {process_of(3, 1, unknown), process_of(2, 21, unknown),
+                                   process_of(1, 20, unknown)};
 
     seen[2].process.bytes.value += 400 * MIB;
 
@@ -111,7 +114,7 @@ static void offences_allow_for_the_drivers_overheads(void **state)
 static void idle_time_pauses_while_use_is_unknown_and_survives_a_handover(void **state)
 {
     struct node *node = *state;
-    struct sighting seen = process_of(1, 1, unknown);
+    struct owned_process seen = process_of(1, 1, unknown);
 
     look(node, 1000, reading_of(0), &seen, 1);
     assert_false(view_is_idle(look(node, 1020, reading_of(0), &seen, 1)));
@@ -169,7 +172,7 @@ static void measure(void *arg, size_t line, enum page_style style, const char *t
 static void no_line_is_wider_than_its_screen(void **state)
 {
     struct node *node = *state;
-    struct sighting seen[] = {process_of(3, 1000, unknown), process_of(0, 1, unknown)};
+    struct owned_process seen[] = {process_of(3, 1000, unknown), process_of(0, 1, unknown)};
 
     look(node, 1000, reading_of(100), seen, 2);
     look(node, 1595, reading_of(100), seen, 2);
@@ -199,6 +202,13 @@ static void the_manual_has_each_metric_and_no_other(void **state)
                                                        metric->name, metric->type));
         assert_int_equal(text_ends_with(metric->name, "_total"),
                          strcmp(metric->type, "counter") == 0);
+    }
+    for (enum gpu_metric which = 0; which < GPU_METRIC_COUNT; which++) {
+        if (!gpu_metrics[which].prometheus)
+            continue;
+        text_format(row, sizeof(row), "\n| `%s` | gauge |", gpu_metrics[which].prometheus);
+        assert_contains(buf_text(&manual), row);
+        count++;
     }
     for (const char *at = buf_text(&manual); (at = strstr(at, "\n| `gpuward_")); at++)
         rows++;

@@ -11,6 +11,11 @@ struct csv {
     struct timeline_sink sink;
     const struct timeline *timeline;
     struct output *output;
+    struct csv_column {
+        enum quantity quantity;
+        int decimals;
+    } columns[QUANTITY_COUNT];
+    size_t column_count;
     int64_t second; /* that `date` shows */
     struct label date;
 };
@@ -101,10 +106,47 @@ static void put_row(struct timeline_sink *sink, const struct timeline_series *se
     put_ids(out, series);
     put_text(out, json_text_at(series->about, "uuid"));
     put_text(out, json_text_at(series->about, "covers"));
-    for (size_t i = 0; i < QUANTITY_COUNT; i++)
-        if (quantities[i].kinds & sink->kinds)
-            put_number(out, sample->of[i], quantities[i].decimals);
+    for (size_t i = 0; i < csv->column_count; i++)
+        put_number(out, sample->of[csv->columns[i].quantity], csv->columns[i].decimals);
     buf_puts(out, "\n");
+}
+
+/* Give a quantity the next column and write its heading, unless it has one, or none of the chosen
+ * series has the quantity. */
+static void add_column(struct csv *csv, enum quantity quantity)
+{
+    struct quantity_spec spec = quantity_spec(quantity);
+
+    if (!spec.name || !(spec.kinds & csv->sink.kinds))
+        return;
+    for (size_t i = 0; i < csv->column_count; i++)
+        if (csv->columns[i].quantity == quantity)
+            return;
+    csv->columns[csv->column_count++] =
+        (struct csv_column){.quantity = quantity, .decimals = spec.decimals};
+    put_text(&csv->output->text, spec.name);
+}
+
+/* Scripts count columns, so none may move.  A metric that is not placed here comes last. */
+static void add_columns(struct csv *csv)
+{
+    const enum quantity leading[] = {
+        Q_ENERGY,
+        Q_POWER,
+        Q_POWER_MIN,
+        Q_POWER_MAX,
+        Q_BUSY,
+        Q_GPU_MEMORY,
+        Q_JOB_GPU_MEMORY,
+        quantity_of(GPU_METRIC_TEMPERATURE),
+        quantity_of(GPU_METRIC_CLOCK),
+        quantity_of(GPU_METRIC_MEMORY_CLOCK),
+    };
+
+    for (size_t i = 0; i < COUNT_OF(leading); i++)
+        add_column(csv, leading[i]);
+    for (enum quantity quantity = 0; quantity < QUANTITY_COUNT; quantity++)
+        add_column(csv, quantity);
 }
 
 int export_csv(const struct timeline *timeline, unsigned kinds, struct output *output,
@@ -119,9 +161,7 @@ int export_csv(const struct timeline *timeline, unsigned kinds, struct output *o
 
     buf_puts(&output->text, "time_utc,elapsed_seconds,interval_seconds,node,series,name,phase,step,"
                             "task,pid,gpu_index,gpu_uuid,covers");
-    for (size_t i = 0; i < QUANTITY_COUNT; i++)
-        if (quantities[i].kinds & kinds)
-            put_text(&output->text, quantities[i].name);
+    add_columns(&csv);
     buf_puts(&output->text, "\n");
     for (size_t node = 0; node < timeline->node_count; node++) {
         if (!output_drain(output))

@@ -18,12 +18,8 @@ static const struct trace_counter {
     enum quantity quantity;
     const char *name, *unit;
     double scale;
-} counters[] = {
+} fixed_counters[] = {
     {Q_POWER, "power", "W", 1},
-    {Q_BUSY, "use", "%", 100},
-    {Q_GPU_MEMORY, "memory", "MiB", 1.0 / MIB},
-    {Q_TEMPERATURE, "temperature", "C", 1},
-    {Q_CLOCK, "clock", "MHz", 1e-6},
     {Q_CPU_CORES, "CPU", "cores", 1},
     {Q_RSS, "resident", "MiB", 1.0 / MIB},
     {Q_READ, "read", "MiB/s", 1.0 / MIB},
@@ -33,10 +29,12 @@ static const struct trace_counter {
     {Q_OUT, "out", "MiB/s", 1.0 / MIB},
 };
 
+enum { MAX_COUNTERS = COUNT_OF(fixed_counters) + GPU_METRIC_COUNT };
+
 /* What a series' counters show now. */
 struct shown_series {
     bool begun;
-    double values[COUNT_OF(counters)];
+    double values[MAX_COUNTERS];
     int64_t until_us;
     size_t gap_tid; /* 0 until it has a gap */
 };
@@ -46,7 +44,28 @@ struct trace {
     struct output *output;
     size_t pid, last_tid;       /* of the node being written; no thread has a process's number */
     struct shown_series *shown; /* beside its series */
+    struct trace_counter counters[MAX_COUNTERS];
+    size_t counter_count;
 };
+
+/* List the fixed counters, and one for each of a GPU's metrics that has a name for it. */
+static void list_counters(struct trace *trace)
+{
+    for (size_t i = 0; i < COUNT_OF(fixed_counters); i++)
+        trace->counters[trace->counter_count++] = fixed_counters[i];
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++) {
+        const struct gpu_metric_spec *spec = &gpu_metrics[metric];
+
+        if (!spec->trace_counter)
+            continue;
+        trace->counters[trace->counter_count++] = (struct trace_counter){
+            .quantity = quantity_of(metric),
+            .name = spec->trace_counter,
+            .unit = spec->unit->shown,
+            .scale = spec->unit->shown_per_base,
+        };
+    }
+}
 
 /* Start an event of this type, and leave the string of its name open. */
 static void open_event(struct trace *trace, char type, const char *name)
@@ -144,16 +163,16 @@ static void put_sample(struct timeline_sink *sink, const struct timeline_series 
         return;
     if (shown->begun && sample->from_us - shown->until_us > SECOND_US)
         put_gap(trace, series, shown, sample->from_us);
-    for (size_t i = 0; i < COUNT_OF(counters); i++) {
-        enum quantity quantity = counters[i].quantity;
-        double value = sample->of[quantity] * counters[i].scale;
+    for (size_t i = 0; i < trace->counter_count; i++) {
+        enum quantity quantity = trace->counters[i].quantity;
+        double value = sample->of[quantity] * trace->counters[i].scale;
 
-        if (quantities[quantity].is_amount)
+        if (quantity_is_amount(quantity))
             value /= seconds;
         if (!shown->begun)
             shown->values[i] = NAN;
         if (isfinite(value) && value != shown->values[i]) {
-            put_counter(trace, series, &counters[i], sample->from_us, value);
+            put_counter(trace, series, &trace->counters[i], sample->from_us, value);
             shown->values[i] = value;
         }
     }
@@ -179,14 +198,14 @@ static void put_task(struct trace *trace, const struct timeline_series *series)
 static void end_counters(struct trace *trace, const struct timeline_series *series,
                          const struct shown_series *shown)
 {
-    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+    for (size_t i = 0; i < trace->counter_count; i++) {
         double value = shown->values[i];
 
         if (!isfinite(value))
             continue;
         if (series->step != SIZE_MAX)
             value = 0;
-        put_counter(trace, series, &counters[i], shown->until_us, value);
+        put_counter(trace, series, &trace->counters[i], shown->until_us, value);
     }
 }
 
@@ -260,6 +279,7 @@ int export_trace(const struct timeline *timeline, unsigned kinds, struct output 
         .last_tid = RUN_PID + timeline->node_count,
     };
 
+    list_counters(&trace);
     buf_puts(&output->text, "{\"traceEvents\":[\n");
     put_run(&trace, timeline);
     for (size_t node = 0; node < timeline->node_count; node++) {

@@ -71,15 +71,15 @@ static void report_fence(const struct doctor_probe *probe, bool fenced)
     probe_report(probe, &finding);
 }
 
-void probe_cap(const struct doctor_probe *probe, const struct gpu_list *list)
+void probe_cap(const struct doctor_probe *probe, const struct gpu_inventory *inventory)
 {
     static struct node_sharing sharing;
     const struct settings *settings = probe->options->settings;
 
-    if (list->count == 0)
+    if (gpu_inventory_listed(inventory) == 0)
         return;
     if (node_sharing_read(settings->slurm_conf, settings_node_name(), &sharing, NULL) != 0)
         return;
     report_fence(probe, sharing.fenced);
-    report_layer(probe, list->gpus[0]);
+    report_layer(probe, &inventory->gpus[0]);
 }

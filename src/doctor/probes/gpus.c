@@ -9,37 +9,40 @@
 #include "base/units.h"
 #include "gpu/energy.h"
 
-struct sensor_timings {
+struct probed_gpu {
+    struct gpu_device device;
+    bool is_selected, is_open;
     struct timing power, counter;
-    struct err why; /* a read failed */
+    struct err why; /* it could not be opened, or a read failed */
 };
 
-struct watched_gpus {
-    struct gpu_list list;
-    struct sensor_timings seen[GPU_MAX];
+struct probed_gpus {
+    struct probed_gpu of[GPU_MAX];
+    size_t count;
 };
 
-/* Read the power of each selected GPU once. */
+/* Read the power of each open GPU once. */
 static void read_all(void *arg)
 {
-    struct watched_gpus *watch = arg;
+    struct probed_gpus *gpus = arg;
 
-    for (size_t i = 0; i < watch->list.count; i++) {
+    for (size_t i = 0; i < gpus->count; i++) {
+        struct probed_gpu *gpu = &gpus->of[i];
         int64_t began_us = clock_now_us();
         struct gpu_power power;
 
-        if (!watch->list.gpus[i]->selected)
+        if (!gpu->is_open)
             continue;
-        gpu_read_power(watch->list.gpus[i], &power, &watch->seen[i].why);
-        timing_add(&watch->seen[i].power, power.power_uw, began_us);
-        timing_add(&watch->seen[i].counter, power.energy_uj, began_us);
+        gpu_read_power(&gpu->device, &power, &gpu->why);
+        timing_add(&gpu->power, power.power_uw, began_us);
+        timing_add(&gpu->counter, power.energy_uj, began_us);
     }
 }
 
 /* Append to `text` how this GPU's energy would be measured, and return how well that works. */
-static enum status describe_sensors(const struct gpu *gpu, const struct sensor_timings *seen,
-                                    char *text, size_t size)
+static enum status describe_sensors(const struct probed_gpu *seen, char *text, size_t size)
 {
+    const struct gpu_device *gpu = &seen->device;
     bool power = seen->power.last.known;
     bool counter = seen->counter.last.known;
 
@@ -79,16 +82,20 @@ static enum status describe_sensors(const struct gpu *gpu, const struct sensor_t
 
 static const char *why_not_selected(const struct gpu *gpu)
 {
-    if (gpu->lacks_sensor || (gpu->allowed && gpu->includes_cpu))
+    if (gpu->lacks_sensor)
         return "it is part of the CPU";
-    if (gpu->allowed)
-        return "a *_VISIBLE_DEVICES variable hides it";
-    return "it is not yours to use";
+    if (gpu->state == GPU_DENIED)
+        return "it is not yours to use";
+    if (gpu->state != GPU_WORKING)
+        return "its driver cannot reach it";
+    if (gpu->includes_cpu)
+        return "it is part of the CPU";
+    return "a *_VISIBLE_DEVICES variable hides it";
 }
 
-static void report_gpu(const struct doctor_probe *probe, struct gpu *gpu,
-                       const struct sensor_timings *seen)
+static void report_gpu(const struct doctor_probe *probe, const struct probed_gpu *seen)
 {
+    const struct gpu *gpu = &seen->device.gpu;
     char title[32];
     char detail[1024] = "";
     struct doctor_finding finding = {
@@ -99,21 +106,21 @@ static void report_gpu(const struct doctor_probe *probe, struct gpu *gpu,
         .extra = json_object_of((struct json_member[]){
             {"gpu_uuid", json_text_or_null(gpu->uuid)},
             {"gpu_pci", json_text_or_null(gpu->pci)},
-            {"selected", json_boolean(gpu->selected)},
+            {"selected", json_boolean(seen->is_selected)},
             {0},
         }),
     };
 
-    text_format(title, sizeof(title), "%s GPU %u", gpu_vendor(gpu), gpu->index);
+    text_format(title, sizeof(title), "%s GPU %u", gpu_vendor_name(gpu), gpu->index);
     if (*gpu->pci)
         text_format(detail, sizeof(detail), "%s at %s: ", gpu->model, gpu->pci);
-    if (!gpu->selected) {
+    if (!seen->is_selected) {
         text_append(detail, sizeof(detail), "not measured, as %s", why_not_selected(gpu));
         probe_report(probe, &finding);
         return;
     }
-    finding.status = describe_sensors(gpu, seen, detail, sizeof(detail));
-    if (gpu_is_split(gpu))
+    finding.status = describe_sensors(seen, detail, sizeof(detail));
+    if (gpu_device_is_split(&seen->device))
         text_append(detail, sizeof(detail), "; divided, so energy is the whole board's");
 
     /* Steady power can repeat a value, but a counter moves with every refresh. */
@@ -121,12 +128,12 @@ static void report_gpu(const struct doctor_probe *probe, struct gpu *gpu,
     finding.period_s = timing_period_s(&seen->counter);
     finding.period_seen = finding.period_s > 0;
     if (!finding.period_seen && finding.status != STATUS_FAILED)
-        finding.period_s = clock_seconds(gpu->sensor.period_us);
+        finding.period_s = clock_seconds(seen->device.sensor.period_us);
     probe_report(probe, &finding);
 }
 
 /* Report what it costs to read a GPU's use, memory and processes. */
-static void report_status_cost(const struct doctor_probe *probe, struct gpu_list *list)
+static void report_status_cost(const struct doctor_probe *probe, struct probed_gpus *gpus)
 {
     struct doctor_finding finding = {
         .id = "gpu.status",
@@ -134,24 +141,24 @@ static void report_status_cost(const struct doctor_probe *probe, struct gpu_list
         .status = STATUS_OK,
         .detail = "with processes, clocks and throttling",
     };
-    struct gpu_users users = {0};
+    struct gpu_processes processes = {0};
     struct timing timing = {0};
 
-    for (size_t i = 0; i < list->count; i++) {
+    for (size_t i = 0; i < gpus->count; i++) {
         int64_t began_us = clock_now_us();
         struct gpu_status status;
 
-        if (!list->gpus[i]->selected)
+        if (!gpus->of[i].is_open)
             continue;
-        gpu_read_status(list->gpus[i], &status);
-        if (!gpu_read_users(list->gpus[i], &users)) {
+        gpu_read_status(&gpus->of[i].device, &status);
+        if (!gpu_read_processes(&gpus->of[i].device, &processes)) {
             finding.status = STATUS_LIMITED;
             finding.detail =
                 "the driver lists no processes, so the command's own memory is unknown";
         }
         timing_add(&timing, (struct reading){0}, began_us);
     }
-    free(users.users);
+    free(processes.items);
     finding.cost_s = timing_cost_s(&timing);
     probe_report(probe, &finding);
 }
@@ -172,37 +179,54 @@ static void report_driver_problem(const struct doctor_probe *probe, const char *
     probe_report(probe, &finding);
 }
 
+/* List the GPUs that the drivers list, and open those that are selected.  Return true if any opens.
+ */
+static bool open_gpus(struct probed_gpus *gpus, const struct gpu_inventory *inventory,
+                      const struct gpu_selection *selection, const struct gpu_options *options)
+{
+    bool any_open = false;
+
+    gpus->count = gpu_inventory_listed(inventory);
+    for (size_t i = 0; i < gpus->count; i++) {
+        struct probed_gpu *gpu = &gpus->of[i];
+
+        gpu_device_init(&gpu->device, inventory, selection, i);
+        gpu->is_selected = gpu_is_selected(selection, &inventory->gpus[i]);
+        if (gpu->is_selected && gpu_device_open(&gpu->device, options, &gpu->why) == 0) {
+            gpu->is_open = true;
+            any_open = true;
+        }
+    }
+    return any_open;
+}
+
 void probe_gpus(const struct doctor_probe *probe)
 {
-    static struct watched_gpus watch;
+    static struct gpu_inventory inventory;
+    static struct probed_gpus gpus;
     const struct gpu_options options = {
         .root = probe->root,
         .proc = open("/proc", O_PATH | O_CLOEXEC),
         .driver_dir = probe->options->settings->driver_dir,
     };
-    struct gpu_list *list = &watch.list;
+    struct gpu_selection selection = {0};
     struct err hidden;
-    bool any_selected = false;
 
-    gpu_list_open(list, &options);
-    if (gpu_select_visible(list, environ, &hidden) != 0)
+    gpu_inventory_take(&inventory, &options,
+                       &(struct inventory_request){.depth = INVENTORY_FROM_DRIVER});
+    if (gpu_select_visible(&selection, &inventory, &options, environ, &hidden) != 0)
         report_no_gpus(probe, STATUS_LIMITED, hidden.text);
-    for (size_t i = 0; i < list->problem_count; i++)
-        report_driver_problem(probe, list->problems[i].text);
-    if (list->count == 0 && list->problem_count == 0)
+    for (size_t i = 0; i < inventory.problem_count; i++)
+        report_driver_problem(probe, inventory.problems[i].text);
+    if (inventory.count == 0 && inventory.problem_count == 0)
         report_no_gpus(probe, STATUS_ABSENT, "no NVIDIA, AMD or Intel driver is loaded");
 
-    for (size_t i = 0; i < list->count; i++) {
-        if (!list->gpus[i]->selected)
-            continue;
-        gpu_prepare(list, list->gpus[i]);
-        any_selected = true;
-    }
-    if (any_selected)
-        probe_watch(read_all, &watch);
-    for (size_t i = 0; i < list->count; i++)
-        report_gpu(probe, list->gpus[i], &watch.seen[i]);
-    if (any_selected)
-        report_status_cost(probe, list);
-    probe_cap(probe, list);
+    bool any_open = open_gpus(&gpus, &inventory, &selection, &options);
+    if (any_open)
+        probe_watch(read_all, &gpus);
+    for (size_t i = 0; i < gpus.count; i++)
+        report_gpu(probe, &gpus.of[i]);
+    if (any_open)
+        report_status_cost(probe, &gpus);
+    probe_cap(probe, &inventory);
 }

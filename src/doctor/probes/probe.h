@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "doctor/doctor.h"
-#include "gpu/gpu.h"
+#include "gpu/inventory.h"
 
 /* An interval makes sense if the sensors change that often, and a row costs this much of it. */
 #define AFFORDABLE_SHARE 0.01
@@ -77,6 +77,6 @@ void probe_site(const struct doctor_probe *probe);
 
 /* Report on how GPU memory would be capped.  It says nothing unless this is a Slurm node with GPUs.
  */
-void probe_cap(const struct doctor_probe *probe, const struct gpu_list *list);
+void probe_cap(const struct doctor_probe *probe, const struct gpu_inventory *inventory);
 
 #endif

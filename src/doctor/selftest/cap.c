@@ -36,7 +36,7 @@ static const char *const result_names[RESULT_COUNT] = {"held",      "escaped",  
 struct layer_test {
     struct stage *stage;
     struct confinement confinement;
-    struct gpu *gpu;
+    struct gpu_device *gpu;
     bool counts_host_memory;
     /* This acts on a grant past the cap.  Without it, such a grant is an escape. */
     enum path_result (*enforce)(const struct layer_test *layer, struct cuda_worker *worker,
@@ -158,8 +158,8 @@ static bool has_room(struct stage *stage)
 
 /* Find our cgroup, and fail unless one below it can have the driver's limit as things stand.
  * hard_apply() would hand the controller down itself, and so change cgroups that are not ours. */
-static int check_hard_limit(const struct stage *stage, const struct gpu *gpu, struct cgroup *own,
-                            struct err *err)
+static int check_hard_limit(const struct stage *stage, const struct gpu_device *gpu,
+                            struct cgroup *own, struct err *err)
 {
     char handed[256], padded[sizeof(handed) + 2], word[32];
 
@@ -170,7 +170,7 @@ static int check_hard_limit(const struct stage *stage, const struct gpu *gpu, st
     if (cgroup_find_own(own, err) != 0)
         return -1;
 
-    const char *controller = hard_controller(own, gpu, err);
+    const char *controller = hard_controller(own, &gpu->gpu, err);
     if (!controller)
         return -1;
     fs_read(AT_FDCWD, own->dir, "cgroup.subtree_control", handed, sizeof(handed), NULL);
@@ -255,25 +255,25 @@ void stage_library(struct stage *stage)
 
 /* Put in *bytes the GPU memory that the driver gives for `pid`.  Return false if it does not list
  * that process. */
-static bool find_process(struct gpu *gpu, pid_t pid, struct reading *bytes)
+static bool find_process(struct gpu_device *gpu, pid_t pid, struct reading *bytes)
 {
-    struct gpu_users users = {0};
+    struct gpu_processes processes = {0};
     bool found = false;
 
-    gpu_read_users(gpu, &users);
-    for (size_t i = 0; i < users.count; i++) {
-        if (users.users[i].pid == pid) {
-            *bytes = users.users[i].memory_bytes;
+    gpu_read_processes(gpu, &processes);
+    for (size_t i = 0; i < processes.count; i++) {
+        if (processes.items[i].pid == pid) {
+            *bytes = processes.items[i].memory_bytes;
             found = true;
             break;
         }
     }
-    free(users.users);
+    free(processes.items);
     return found;
 }
 
 /* Wait for the driver to show that `pid` is over the cap.  Fail with what it shows instead. */
-static int wait_until_over_cap(struct gpu *gpu, pid_t pid, struct err *err)
+static int wait_until_over_cap(struct gpu_device *gpu, pid_t pid, struct err *err)
 {
     int64_t until_us = clock_now_us() + SEEN_US;
     struct reading bytes = {0};
@@ -296,7 +296,7 @@ static int wait_until_over_cap(struct gpu *gpu, pid_t pid, struct err *err)
 }
 
 /* Wait for the driver to drop `pid` from its list.  Return false if it does not. */
-static bool wait_until_unlisted(struct gpu *gpu, pid_t pid)
+static bool wait_until_unlisted(struct gpu_device *gpu, pid_t pid)
 {
     int64_t until_us = clock_now_us() + SEEN_US;
     struct reading bytes;
@@ -343,12 +343,12 @@ static bool is_in_pid_namespace(void)
 static bool is_out_of_sight(const struct layer_test *layer)
 {
     AUTO_CUDA_WORKER struct cuda_worker worker = CUDA_WORKER_NONE;
-    struct gpu_users users = {0};
+    struct gpu_processes processes = {0};
     struct reading bytes;
     struct err err;
-    bool lists = gpu_read_users(layer->gpu, &users);
+    bool lists = gpu_read_processes(layer->gpu, &processes);
 
-    free(users.users);
+    free(processes.items);
     if (!lists || !is_in_pid_namespace())
         return false;
     if (cuda_worker_start(&worker, layer->stage, layer->confinement, &err) != 0)

@@ -44,9 +44,9 @@ static void append_calls(json_t *list, const struct call_table *calls)
 
 /* Read power, status and processes as a sampler does, and add their times to `readings` in that
  * order.  Each of the three is one or more calls, or reads of files. */
-static void take_readings(struct gpu *gpu, struct call_table *readings, struct err *why)
+static void take_readings(struct gpu_device *gpu, struct call_table *readings, struct err *why)
 {
-    struct gpu_users users = {0};
+    struct gpu_processes processes = {0};
     struct gpu_status status;
     struct gpu_power power;
     double began_s = gpu_calls_now_s();
@@ -57,35 +57,28 @@ static void take_readings(struct gpu *gpu, struct call_table *readings, struct e
     gpu_read_status(gpu, &status);
     call_table_add(readings, "one reading of use and memory", gpu_calls_now_s() - began_s, false);
     began_s = gpu_calls_now_s();
-    failed = !gpu_read_users(gpu, &users);
+    failed = !gpu_read_processes(gpu, &processes);
     call_table_add(readings, "one list of processes", gpu_calls_now_s() - began_s, failed);
-    free(users.users);
+    free(processes.items);
 }
 
 /* Read the GPU's health a few times, so that those calls are timed too. */
-static void read_health(const struct stage *stage)
+static void read_health(const struct stage *stage, const struct gpu *gpu)
 {
-    static struct gpu_census inventory;
     static struct gpu_health health;
-    const struct gpu_options options = selftest_hardware(stage->options->settings);
+    const struct settings *settings = stage->options->settings;
+    const struct gpu_options options = gpu_options_open(settings->sys_root, settings->driver_dir);
 
-    gpu_census_take(&options, 0, true, &inventory);
-    for (size_t i = 0; i < inventory.count; i++) {
-        const struct gpu_board *board = &inventory.boards[i];
-
-        if (strcmp(board->pci, stage->subject->pci) != 0)
-            continue;
-        for (int turn = 0; turn < HEALTH_ROUNDS; turn++) {
-            memset(&health, 0, sizeof(health));
-            gpu_health_read(&options, board, &health);
-        }
+    for (int turn = 0; turn < HEALTH_ROUNDS; turn++) {
+        memset(&health, 0, sizeof(health));
+        gpu_health_read(&options, gpu, &health);
     }
 }
 
 void stage_calls(struct stage *stage)
 {
     static struct call_table readings;
-    struct gpu *gpu = stage_open_gpu(stage);
+    struct gpu_device *gpu = stage_open_gpu(stage);
     int64_t until_us = clock_now_us() + READING_US;
     struct err why = {0};
 
@@ -96,7 +89,7 @@ void stage_calls(struct stage *stage)
         if (clock_now_us() >= until_us)
             break;
     }
-    read_health(stage);
+    read_health(stage, &gpu->gpu);
 
     json_t *list = json_array();
     append_calls(list, &readings);

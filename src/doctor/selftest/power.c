@@ -36,7 +36,7 @@ enum { MAX_GAPS = 256, WAVES = 4, PAIRS = 10 };
 /* A rig loads the GPU or lets it rest, and meanwhile calls look() at a steady interval. */
 struct rig {
     struct stage *stage;
-    struct gpu *gpu;
+    struct gpu_device *gpu;
     struct cuda_worker worker;
     void (*look)(struct rig *rig); /* NULL to leave the GPU alone */
     void *seen;                    /* where look() keeps its results */
@@ -173,7 +173,7 @@ static double period_of(struct changes *changes)
     return median_of(changes->gaps_s, count);
 }
 
-static void judge_periods(struct stage *stage, const struct gpu *gpu,
+static void judge_periods(struct stage *stage, const struct gpu_device *gpu,
                           struct sensor_changes *changes)
 {
     double power_s = period_of(&changes->power);
@@ -320,7 +320,8 @@ void stage_energy(struct stage *stage)
     rest(&rig, lag_us);
     rig.look = look_at_energy;
     rig.seen = &energy;
-    energy = energy_of(rig.gpu);
+    energy =
+        (struct energy){.sensor = rig.gpu->sensor, .highest_limit_uw = rig.gpu->highest_limit_uw};
     rig.every_us = energy.sensor.period_us;
     rest(&rig, 3 * energy.sensor.period_us);
     for (int wave = 1; wave <= WAVES; wave++) {
@@ -353,8 +354,10 @@ static void look_as_sampler(struct rig *rig)
         return;
     paces->next_status_us = clock_now_us() + STATUS_EVERY_US - rig->every_us / 2;
     pace_read_status(&paces->status, rig->gpu, 1);
-    pace_read_users(&paces->list, rig->gpu, paces->status.status.memory_used_bytes, list_rate_early,
-                    &paces->budget);
+
+    struct reading used_bytes = paces->status.status.of[GPU_METRIC_MEMORY];
+    if (pace_list_is_due(&paces->list, used_bytes, list_rate_early, &paces->budget))
+        pace_read_list(&paces->list, rig->gpu, used_bytes, list_rate_early, &paces->budget);
 }
 
 /* Judge the share of its speed that the load lost in each pair of turns. */

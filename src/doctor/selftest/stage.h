@@ -4,7 +4,7 @@
 
 #include "doctor/selftest/call_table.h"
 #include "doctor/selftest/selftest.h"
-#include "gpu/gpu.h"
+#include "gpu/device.h"
 
 /* The GPU under test is described in memory that all the stages share. */
 struct subject_gpu {
@@ -37,15 +37,20 @@ void stage_say(struct stage *stage, enum outcome outcome, const char *fmt, ...) 
 #define STAGE_FIGURES(stage, ...)                                                                  \
     json_extend((stage)->figures, (struct json_member[]){__VA_ARGS__, {0}})
 
-/* Return the options that reach the GPUs under these settings.  Their descriptors stay open, so it
- * is for children. */
-struct gpu_options selftest_hardware(const struct settings *settings);
-
 /* Return the GPU under test, ready to be read.  If it is gone, fail the stage and return NULL. */
-struct gpu *stage_open_gpu(struct stage *stage);
+struct gpu_device *stage_open_gpu(struct stage *stage);
+
+/* Open a device with only the first of its selected MIG slices, since CUDA shows a process only
+ * one. Fail as gpu_device_open() does. */
+int selftest_open_unit(struct gpu_device *device, const struct gpu_options *options,
+                       struct err *err);
+
+/* Return the UUID of that slice, or "" for a board without MIG. */
+const char *selftest_slice_of(const struct gpu_device *device);
 
 /* Fail, with the reason, unless nobody uses this prepared GPU or has been given it. */
-int selftest_check_free(const struct selftest_options *options, struct gpu *gpu, struct err *err);
+int selftest_check_free(const struct selftest_options *options, struct gpu_device *gpu,
+                        struct err *err);
 
 /* The guard chooses the subject, and then holds the driver open.  It answers that, and each byte
  * that it is sent, with a struct err, whose text is empty while nobody else uses the GPU. */

@@ -29,7 +29,8 @@ struct answers_request {
 static void ask_nvml(int fd, void *arg)
 {
     struct answers_request *request = arg;
-    const struct gpu_options options = selftest_hardware(request->settings);
+    const struct gpu_options options =
+        gpu_options_open(request->settings->sys_root, request->settings->driver_dir);
 
     answers_write_nvml(&options, &request->progress, fd);
 }
@@ -37,7 +38,8 @@ static void ask_nvml(int fd, void *arg)
 static void ask_cuda(int fd, void *arg)
 {
     const struct answers_request *request = arg;
-    const struct gpu_options options = selftest_hardware(request->settings);
+    const struct gpu_options options =
+        gpu_options_open(request->settings->sys_root, request->settings->driver_dir);
 
     answers_write_cuda(&options, fd);
 }
@@ -45,10 +47,11 @@ static void ask_cuda(int fd, void *arg)
 /* Fill request->free_gpus, since a context must not be made on a GPU that is someone's. */
 static void find_free_gpus(int fd, void *arg)
 {
-    static struct gpu_list list;
+    static struct gpu_inventory inventory;
     static struct settings settings;
     struct answers_request *request = arg;
-    const struct gpu_options options = selftest_hardware(request->settings);
+    const struct gpu_options options =
+        gpu_options_open(request->settings->sys_root, request->settings->driver_dir);
     const struct selftest_options test = {.settings = &settings};
 
     (void)fd;
@@ -57,20 +60,27 @@ static void find_free_gpus(int fd, void *arg)
     settings = *request->settings;
     if (access(settings_state_dir(&settings), F_OK) != 0)
         text_copy(settings.state_dir, sizeof(settings.state_dir), SNAPSHOT_NO_STATE);
-    gpu_list_open(&list, &options);
-    for (size_t i = 0; i < list.count; i++) {
-        struct gpu *gpu = list.gpus[i];
+    gpu_inventory_take(&inventory, &options,
+                       &(struct inventory_request){.depth = INVENTORY_FROM_DRIVER});
+    for (size_t i = 0; i < inventory.count; i++) {
+        const struct gpu *gpu = &inventory.gpus[i];
         struct free_gpu *found = &request->free_gpus[request->free_count];
+        struct gpu_selection selection = {0};
+        struct gpu_device device;
 
-        if (!gpu_runs_cuda(gpu) || !gpu->allowed)
+        if (!gpu_runs_cuda(gpu) || !gpu_is_measurable(gpu))
             continue;
-        gpu->parts[0].selected = gpu->part_count > 0;
-        gpu_prepare(&list, gpu);
-        if (selftest_check_free(&test, gpu, NULL) != 0)
+        gpu_select(&selection, (struct gpu_ref){.gpu = i});
+        gpu_device_init(&device, &inventory, &selection, i);
+
+        bool is_free = selftest_open_unit(&device, &options, NULL) == 0 &&
+                       selftest_check_free(&test, &device, NULL) == 0;
+        gpu_device_close(&device);
+        if (!is_free)
             continue;
         found->index = gpu->index;
-        if (gpu->part_count > 0)
-            text_copy(found->uuid, sizeof(found->uuid), gpu->parts[0].uuid);
+        if (gpu_has_slices(gpu))
+            text_copy(found->uuid, sizeof(found->uuid), selftest_slice_of(&device));
         else
             text_copy(found->uuid, sizeof(found->uuid), gpu->uuid);
         request->free_count++;
@@ -80,7 +90,8 @@ static void find_free_gpus(int fd, void *arg)
 static void try_kernel(int fd, void *arg)
 {
     const struct answers_request *request = arg;
-    const struct gpu_options options = selftest_hardware(request->settings);
+    const struct gpu_options options =
+        gpu_options_open(request->settings->sys_root, request->settings->driver_dir);
     const struct free_gpu *gpu = &request->free_gpus[request->tried_count];
 
     answers_write_kernel(&options, gpu->uuid, gpu->index, fd);

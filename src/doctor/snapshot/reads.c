@@ -93,9 +93,6 @@ static void note_unwatched(int root)
 
 void snapshot_note_reads(const struct settings *settings, struct snapshot_notes *into)
 {
-    static const char *const hiding[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
-                                         "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL",
-                                         "ZE_AFFINITY_MASK"};
     static struct settings passive;
     AUTO_CLOSE int root = fs_open_root(settings->sys_root, NULL);
     struct err err;
@@ -103,8 +100,7 @@ void snapshot_note_reads(const struct settings *settings, struct snapshot_notes 
     notes = into;
     fstat(root, &watched_root);
     note_unwatched(root);
-    for (size_t i = 0; i < COUNT_OF(hiding); i++)
-        unsetenv(hiding[i]);
+    gpu_unset_visibility_variables();
     fs_observe(observe);
     json_decref(doctor_examine(&(struct doctor_options){.settings = settings}));
 

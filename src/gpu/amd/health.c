@@ -1,44 +1,14 @@
 /* An AMD GPU's health, from sysfs.  See "RAS Support" in Linux's documentation of amdgpu. */
-#include "gpu/health_backend.h"
+#include "gpu/amd/amd.h"
 
 #include <errno.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "gpu/amd/metrics.h"
-#include "gpu/drm/drm.h"
 
 enum { MAX_BRIDGES = 4 };
 
-void amd_count(const struct gpu_options *options, struct gpu_census *census)
-{
-    struct gpu_list list = {.options = *options};
-
-    driver_note_call(&census->errors, "/sys/class/drm");
-    gpu_amd.find(&list);
-    for (size_t i = 0; i < list.count; i++) {
-        const struct gpu *gpu = list.gpus[i];
-        const struct drm_card *card = gpu->state;
-
-        /* Without a node in KFD it can only drive a screen. */
-        if (gpu->includes_cpu && gpu->part_count == 0)
-            continue;
-
-        struct gpu_board *board = census_board(census, GPU_BY_AMD, gpu->pci);
-        if (!board)
-            break;
-        board->driven = true;
-        board->slice_count = gpu->part_count > 1 ? gpu->part_count : 0;
-        text_copy(board->uuid, sizeof(board->uuid), gpu->uuid);
-        text_copy(board->model, sizeof(board->model), gpu->model);
-        text_copy(board->device, sizeof(board->device), gpu->device);
-        text_format(board->other_device, sizeof(board->other_device), "/dev/dri%s",
-                    strrchr(card->card, '/'));
-    }
-    gpu_list_close(&list);
-}
-
-/* A file that this GPU does not have is no trouble. */
+/* Note that a file could not be read.  One that this GPU does not have is no trouble. */
 static void note_unread(struct driver_errors *errors, const struct err *err)
 {
     if (err->code == EACCES || err->code == EPERM)
@@ -61,7 +31,8 @@ static void read_bad_pages(int root, const char *ras, struct gpu_health *health)
     health->retire_failed = strstr(buf_text(&text), ": F") != NULL;
 }
 
-/* A block's counts are in BLOCK_err_count, in aca_BLOCK, or the same in both. */
+/* Return true if this file is the one to read a block's counts from.  They are in BLOCK_err_count,
+ * in aca_BLOCK, or the same in both. */
 static bool holds_counts(int root, const char *ras, const char *name)
 {
     const char *block = text_after(name, "aca_");
@@ -77,7 +48,8 @@ static void read_errors(const struct drm_card *card, struct gpu_health *health)
     AUTO_NAMES struct fs_names files = {0};
     char ras[FS_PATH_SIZE], text[256];
 
-    fs_list(card->root, text_format(ras, sizeof(ras), "%s/ras", card->device), "", &files, NULL);
+    text_format(ras, sizeof(ras), "%s/ras", card->device);
+    fs_list(card->root, ras, "", &files, NULL);
     for (size_t i = 0; i < files.count; i++) {
         struct err err;
 
@@ -103,9 +75,9 @@ static void read_lanes(const struct drm_card *card, struct gpu_health *health)
     text_copy(above, sizeof(above), card->device);
     for (int i = 0; i < MAX_BRIDGES; i++) {
         text_copy(device, sizeof(device), above);
-        fs_read(card->root, text_append(above, sizeof(above), "/.."), "vendor", vendor,
-                sizeof(vendor), NULL);
-        if (strcmp(vendor, "0x1002") != 0)
+        text_append(above, sizeof(above), "/..");
+        fs_read(card->root, above, "vendor", vendor, sizeof(vendor), NULL);
+        if (strcmp(vendor, gpu_amd.pci_vendor) != 0)
             break;
     }
     health->lanes = fs_read_number(card->root, device, "current_link_width");
@@ -113,54 +85,58 @@ static void read_lanes(const struct drm_card *card, struct gpu_health *health)
     reading_keep_min(&health->max_lanes, fs_read_number(card->root, above, "max_link_width"));
 }
 
-static void read_tenants(struct gpu *gpu, struct gpu_health *health)
+static void read_unit(struct gpu_device *device, struct gpu_health *health)
 {
-    const struct drm_card *card = gpu->state;
-    struct reading used = fs_read_number(card->root, card->device, "mem_info_vram_used");
-    struct gpu_users users = {0};
+    struct reading used = gpu_amd.read_metric(device, GPU_METRIC_MEMORY);
+    struct gpu_processes list = {0};
 
     driver_note_call(&health->errors, "listing its processes");
-    for (size_t i = 0; i < gpu->part_count; i++)
-        gpu->parts[i].selected = true;
-    gpu_read_users(gpu, &users);
-    health_add_tenants(health, health->unit_count++, &users);
-    free(users.users);
-    if (gpu->includes_cpu)
+    gpu_read_processes(device, &list);
+    health_add_processes(health, 0, &list);
+    free(list.items);
+    health->unit_count = 1;
+    if (device->memory_is_shared)
         return;
-    health->units[0].used_bytes = (struct reading){used.known, rise(AMD_IDLE_BYTES, used.value)};
-    health->units[0].total_bytes = fs_read_number(card->root, card->device, "mem_info_vram_total");
+    if (used.known)
+        health->units[0].used_bytes = reading_of(rise(device->memory_idle_bytes, used.value));
+    health->units[0].total_bytes = device->memory_total_bytes;
 }
 
-static void read_gpu(struct gpu *gpu, struct gpu_health *health)
+static void check_files(int root, const struct gpu *gpu, struct driver_errors *errors)
 {
-    const struct drm_card *card = gpu->state;
+    if (!fs_exists(root, "dev/null", NULL)) /* a recorded tree may have no /dev */
+        return;
+    health_check_file(root, "/dev/kfd", -1, -1, GPU_FAULT_DEVICE_FILE, errors);
 
-    health->answers = true;
-    text_copy(health->uuid, sizeof(health->uuid), gpu->uuid);
-    if (fs_exists(card->root, "dev/null", NULL)) { /* a recorded tree may have no /dev */
-        gpu_check_device_file(card->root, "/dev/kfd", -1, -1, GPU_FAULT_DEVICE_FILE,
-                              &health->errors);
-        if (*gpu->device)
-            gpu_check_device_file(card->root, gpu->device, -1, -1, GPU_FAULT_DEVICE_FILE,
-                                  &health->errors);
-    }
-    read_errors(card, health);
-    read_lanes(card, health);
-    read_tenants(gpu, health);
+    /* A job that has one partition may not open the first, whose file is the board's. */
+    const char *file = gpu->device;
+    for (size_t i = 0; i < gpu->part_count && !gpu_file_allowed(root, file); i++)
+        file = gpu->parts[i].device;
+    if (!gpu_file_allowed(root, file))
+        file = gpu->device;
+    if (file[0])
+        health_check_file(root, file, -1, -1, GPU_FAULT_DEVICE_FILE, errors);
 }
 
-void amd_read_health(const struct gpu_options *options, const struct gpu_board *board,
+void amd_read_health(const struct gpu_options *options, const struct gpu *gpu,
                      struct gpu_health *health)
 {
-    struct gpu_list list = {.options = *options};
+    struct gpu_device device = {.gpu = *gpu, .parts = (1U << gpu->part_count) - 1};
+    struct err err;
 
     driver_note_call(&health->errors, "/sys/class/drm");
-    gpu_amd.find(&list);
-    for (size_t i = 0; i < list.count; i++)
-        if (strcmp(list.gpus[i]->pci, board->pci) == 0)
-            read_gpu(list.gpus[i], health);
-    if (!health->answers)
-        driver_note_fault(&health->errors, GPU_FAULT_NOT_FOUND,
-                          "the amdgpu driver no longer has it");
-    gpu_list_close(&list);
+    text_copy(device.sensor_device, sizeof(device.sensor_device), gpu->other_device);
+    if (gpu_device_open(&device, options, &err) != 0) {
+        driver_note_fault(&health->errors, GPU_FAULT_NOT_FOUND, "%s", err.text);
+        return;
+    }
+
+    const struct drm_state *state = device.state;
+    health->answers = true;
+    text_copy(health->uuid, sizeof(health->uuid), gpu->uuid);
+    check_files(options->root, gpu, &health->errors);
+    read_errors(&state->card, health);
+    read_lanes(&state->card, health);
+    read_unit(&device, health);
+    gpu_device_close(&device);
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "gpu/gpu.h"
+#include "gpu/metrics.h"
 
 /* The header is a 16-bit size, then these two bytes. */
 enum { FORMAT_AT = 2, CONTENT_AT = 3, HEADER_SIZE = 4 };

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
-#include "gpu/backend.h"
 
 /* Finding new clients means a look at every descriptor of every process, so each GPU's search may
  * take at most this share of a core. */
@@ -257,15 +256,15 @@ static bool is_at_work(const struct drm_fdinfo *info)
     return info->memory_bytes.value > 16 * MIB;
 }
 
-void drm_clients_list(const struct drm_clients *clients, struct gpu_users *users)
+void drm_clients_list(const struct drm_clients *clients, struct gpu_processes *processes)
 {
     for (size_t i = 0; i < clients->count; i++) {
         const struct drm_client *client = &clients->clients[i];
-        const struct gpu_user process = {.pid = client->pid,
-                                         .memory_bytes = client->info.memory_bytes};
+        const struct gpu_process process = {.pid = client->pid,
+                                            .memory_bytes = client->info.memory_bytes};
 
         if (is_at_work(&client->info))
-            gpu_users_put(users, process, true);
+            gpu_processes_add_up(processes, process);
     }
 }
 

@@ -7,6 +7,7 @@
 #define GPU_DRM_CLIENTS_H
 
 #include "gpu/gpu.h"
+#include "gpu/processes.h"
 
 enum { DRM_MAX_ENGINES = 12 };
 
@@ -47,7 +48,7 @@ struct drm_clients {
 void drm_clients_update(struct drm_clients *clients, int64_t now_us);
 
 /* Add to `users` the processes that were at work on the device at the last update. */
-void drm_clients_list(const struct drm_clients *clients, struct gpu_users *users);
+void drm_clients_list(const struct drm_clients *clients, struct gpu_processes *processes);
 
 /* Release the list of clients. */
 void drm_clients_free(struct drm_clients *clients);

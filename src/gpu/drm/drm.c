@@ -4,90 +4,154 @@
 
 #include "base/text.h"
 
-static bool uevent_value(const char *uevent, const char *key, char *value, size_t size)
-{
-    const char *field = text_field(uevent, key);
+#define DRM_CLASS "sys/class/drm"
+#define DRM_FILES "/dev/dri/"
 
-    return field && text_copy_until(value, size, field, '\n');
+/* What a card's uevent file says. */
+struct card_identity {
+    char driver[32];
+    char pci[GPU_PCI_SIZE];
+    char ids[16]; /* "1002:74A1" */
+};
+
+static void copy_field(const char *uevent, const char *key, char *value, size_t size)
+{
+    text_copy_until(value, size, text_or(text_field(uevent, key), ""), '\n');
 }
 
-static bool is_listed(const char *const *names, const char *name)
+/* Return false if the card is no PCI device. */
+static bool read_identity(const struct drm_card *card, struct card_identity *identity)
 {
-    for (; *names; names++)
-        if (strcmp(*names, name) == 0)
-            return true;
-    return false;
+    char uevent[1024], slot[32];
+
+    if (fs_read(card->root, card->device, "uevent", uevent, sizeof(uevent), NULL) != 0)
+        return false;
+    copy_field(uevent, "DRIVER=", identity->driver, sizeof(identity->driver));
+    copy_field(uevent, "PCI_ID=", identity->ids, sizeof(identity->ids));
+    copy_field(uevent, "PCI_SLOT_NAME=", slot, sizeof(slot));
+    return identity->driver[0] && gpu_parse_pci(slot, identity->pci);
 }
 
-/* The name of the first entry of device/dir that starts with `prefix`, or "". */
-static const char *first_entry(const struct drm_card *card, const char *dir, const char *prefix,
-                               char name[32])
+/* Find the first entry in a folder of the card's device that starts with `prefix`.  Return false if
+ * there is none. */
+static bool find_entry(const struct drm_card *card, const char *dir, const char *prefix,
+                       char name[16])
 {
     AUTO_NAMES struct fs_names entries = {0};
     char path[FS_PATH_SIZE];
 
-    fs_list(card->root, text_format(path, sizeof(path), "%s/%s", card->device, dir), prefix,
-            &entries, NULL);
-    return text_copy(name, 32, entries.count > 0 ? entries.names[0] : "");
+    text_format(path, sizeof(path), "%s/%s", card->device, dir);
+    fs_list(card->root, path, prefix, &entries, NULL);
+    if (entries.count == 0)
+        return false;
+    text_copy(name, 16, entries.names[0]);
+    return true;
 }
 
-bool drm_node_allowed(int root, const char *path)
+/* Set all but the card's `hwmon`, from a name such as "card0". */
+static void name_card(struct drm_card *card, int root, const char *name)
 {
+    *card = (struct drm_card){.root = root};
+    text_format(card->card, sizeof(card->card), DRM_CLASS "/%s", name);
+    text_format(card->device, sizeof(card->device), "%s/device", card->card);
+}
+
+static void find_sensors(struct drm_card *card)
+{
+    char name[16];
+
+    if (find_entry(card, "hwmon", "hwmon", name))
+        text_format(card->hwmon, sizeof(card->hwmon), "%s/hwmon/%s", card->device, name);
+}
+
+bool drm_file_allowed(int root, const char *file)
+{
+    if (fs_exists(root, file + 1, NULL))
+        return gpu_file_allowed(root, file);
+
     /* A container is given only its own device files, but sees the whole of /sys.  A recorded
      * tree may have no /dev at all. */
-    return fs_exists(root, path, NULL) ? gpu_device_allowed(root, path)
-                                       : !fs_exists(root, "dev/null", NULL);
+    return !fs_exists(root, "dev/null", NULL);
 }
 
-static void describe(struct gpu *gpu, const char *uevent)
+static void describe_card(const struct drm_card *card, const struct card_identity *identity,
+                          struct gpu *gpu)
 {
-    struct drm_card *card = gpu->state;
-    char id[16] = "", name[32];
+    const char *colon = strchr(identity->ids, ':');
+    char name[16];
 
-    uevent_value(uevent, "PCI_ID=", id, sizeof(id));
-    if (strchr(id, ':'))
-        card->pci_device_id = (unsigned)strtoul(strchr(id, ':') + 1, NULL, 16);
+    text_copy(gpu->driver, sizeof(gpu->driver), identity->driver);
+    if (colon)
+        gpu->pci_device_id = (unsigned)strtoul(colon + 1, NULL, 16);
     fs_read(card->root, card->device, "product_name", gpu->model, sizeof(gpu->model), NULL);
     if (!gpu->model[0])
-        text_format(gpu->model, sizeof(gpu->model), "%s GPU %s", gpu_vendor(gpu), id);
-    if (*first_entry(card, "hwmon", "hwmon", name))
-        text_format(card->hwmon, sizeof(card->hwmon), "%s/hwmon/%s", card->device, name);
+        text_format(gpu->model, sizeof(gpu->model), "%s GPU %s", gpu_vendor_name(gpu),
+                    identity->ids);
 
     /* Compute goes through the render node, so that is the file that Slurm fences. */
-    if (*first_entry(card, "drm", "renderD", name))
-        text_format(gpu->device, sizeof(gpu->device), "/dev/dri/%s", name);
-    gpu->allowed = !*name || drm_node_allowed(card->root, gpu->device + 1);
+    gpu->state = GPU_WORKING;
+    if (!find_entry(card, "drm", "renderD", name))
+        return;
+    text_format(gpu->device, sizeof(gpu->device), DRM_FILES "%s", name);
+    if (!drm_file_allowed(card->root, gpu->device))
+        gpu->state = GPU_DENIED;
 }
 
-void drm_find(struct gpu_list *list, const struct gpu_backend *backend, const char *const *drivers,
-              size_t state_size)
+void drm_read_files(struct gpu_inventory *inventory, int root, enum gpu_vendor_id vendor,
+                    const char *drivers,
+                    void (*describe)(const struct drm_card *card, struct gpu *gpu))
 {
     AUTO_NAMES struct fs_names entries = {0};
 
-    fs_list(list->options.root, "sys/class/drm", "card", &entries, NULL);
+    driver_note_call(&inventory->errors, "/" DRM_CLASS);
+    fs_list(root, DRM_CLASS, "card", &entries, NULL);
     for (size_t i = 0; i < entries.count; i++) {
-        struct drm_card card = {.root = list->options.root};
-        char uevent[1024], driver[32], slot[32], pci[GPU_PCI_SIZE];
+        const char *name = entries.names[i];
+        bool is_connector = !text_number(name + strlen("card")).known;
+        struct card_identity identity;
+        struct drm_card card;
 
-        text_format(card.card, sizeof(card.card), "sys/class/drm/%s", entries.names[i]);
-        text_format(card.device, sizeof(card.device), "%s/device", card.card);
-        if (!text_number(entries.names[i] + strlen("card")).known || /* a connector */
-            fs_read(card.root, card.device, "uevent", uevent, sizeof(uevent), NULL) != 0 ||
-            !uevent_value(uevent, "DRIVER=", driver, sizeof(driver)) ||
-            !is_listed(drivers, driver) ||
-            !uevent_value(uevent, "PCI_SLOT_NAME=", slot, sizeof(slot)) ||
-            !gpu_parse_pci(slot, pci))
+        name_card(&card, root, name);
+        if (is_connector || !read_identity(&card, &identity) ||
+            !text_list_has(drivers, identity.driver))
             continue;
 
-        struct gpu *gpu = gpu_add(list, backend, state_size);
+        struct gpu *gpu = inventory_add(inventory, vendor, identity.pci);
         if (!gpu)
             return;
-        text_copy(gpu->pci, sizeof(gpu->pci), pci);
-        text_copy(gpu->driver, sizeof(gpu->driver), driver);
-        card.clients = (struct drm_clients){.proc = list->options.proc, .pci = gpu->pci};
-        *(struct drm_card *)gpu->state = card;
-        describe(gpu, uevent);
+        text_format(gpu->other_device, sizeof(gpu->other_device), DRM_FILES "%s", name);
+        find_sensors(&card);
+        describe_card(&card, &identity, gpu);
+        describe(&card, gpu);
     }
+}
+
+static void open_card(struct drm_card *card, int root, const char *file)
+{
+    name_card(card, root, text_or(text_after(file, DRM_FILES), ""));
+    find_sensors(card);
+}
+
+int drm_open(struct gpu_device *device, const struct gpu_options *options, struct err *err)
+{
+    struct drm_state *state = device->state;
+    struct card_identity identity;
+
+    open_card(&state->card, options->root, device->gpu.other_device);
+    if (!read_identity(&state->card, &identity) || strcmp(identity.pci, device->gpu.pci) != 0)
+        return err_set(err, 0, "the %s driver no longer has it", device->gpu.driver);
+
+    /* sysfs is not fenced, so a twin's sensor can always be read. */
+    open_card(&state->sensing, options->root, device->sensor_device);
+    state->clients = (struct drm_clients){.proc = options->proc, .pci = device->gpu.pci};
+    return 0;
+}
+
+void drm_close(struct gpu_device *device)
+{
+    struct drm_state *state = device->state;
+
+    drm_clients_free(&state->clients);
 }
 
 struct reading drm_read_sensor(const struct drm_card *card, const char *first, const char *second)
@@ -96,7 +160,9 @@ struct reading drm_read_sensor(const struct drm_card *card, const char *first, c
         return (struct reading){0};
 
     struct reading value = fs_read_number(card->root, card->hwmon, first);
-    return value.known || !second ? value : fs_read_number(card->root, card->hwmon, second);
+    if (value.known || !second)
+        return value;
+    return fs_read_number(card->root, card->hwmon, second);
 }
 
 void drm_explain_sensor(const struct drm_card *card, const char *name, struct err *err)
@@ -109,7 +175,7 @@ void drm_explain_sensor(const struct drm_card *card, const char *name, struct er
         err_format(err, 0, "/%s/%s holds no usable number", card->hwmon, name);
 }
 
-void drm_close(struct gpu *gpu)
+void drm_dmem_prefix(const struct gpu *gpu, char *prefix, size_t size)
 {
-    drm_clients_free(&((struct drm_card *)gpu->state)->clients);
+    text_format(prefix, size, "drm/%s/vram", gpu->pci);
 }

@@ -3,32 +3,44 @@
 #define GPU_DRM_DRM_H
 
 #include "base/fs.h"
-#include "gpu/backend.h"
 #include "gpu/drm/clients.h"
+#include "gpu/vendor.h"
 
-/* The first member of such a back end's state. */
+/* The folders of one card, below `root`. */
 struct drm_card {
     int root;
     char card[64];   /* sys/class/drm/cardN */
     char device[96]; /* its PCI device */
     char hwmon[160]; /* "" if it has no sensors */
-    unsigned pci_device_id;
+};
+
+/* The state of an open device. */
+struct drm_state {
+    struct drm_card card;
+    struct drm_card sensing; /* the card whose power sensor covers it, which may be a twin's */
     struct drm_clients clients;
 };
 
-/* Add each PCI card that one of `drivers` runs; that list ends with NULL. */
-void drm_find(struct gpu_list *list, const struct gpu_backend *backend, const char *const *drivers,
-              size_t state_size);
+/* Add each PCI card that is run by one of the comma-separated kernel `drivers`, and have
+ * describe() add what only its vendor knows. */
+void drm_read_files(struct gpu_inventory *inventory, int root, enum gpu_vendor_id vendor,
+                    const char *drivers,
+                    void (*describe)(const struct drm_card *card, struct gpu *gpu));
 
-/* May we use this render node? */
-bool drm_node_allowed(int root, const char *path);
+/* Return true if we may use this render node, given by its absolute path. */
+bool drm_file_allowed(int root, const char *file);
 
-/* The first of two sensor files that can be read; `second` may be NULL. */
+/* Fill in the state of a device.  Fail if its card is gone, or is now another GPU's. */
+int drm_open(struct gpu_device *device, const struct gpu_options *options, struct err *err);
+void drm_close(struct gpu_device *device);
+
+/* Read the first of two sensor files that has a number; `second` may be NULL. */
 struct reading drm_read_sensor(const struct drm_card *card, const char *first, const char *second);
 
 /* Say why the sensor file `name` gave nothing. */
 void drm_explain_sensor(const struct drm_card *card, const char *name, struct err *err);
 
-void drm_close(struct gpu *gpu);
+/* Write what the names of a card's regions in dmem.capacity start with. */
+void drm_dmem_prefix(const struct gpu *gpu, char *prefix, size_t size);
 
 #endif

@@ -9,8 +9,8 @@
 #include "base/fs.h"
 #include "base/median.h"
 #include "base/text.h"
-#include "gpu/health_backend.h"
 #include "gpu/nvidia/cuda_api.h"
+#include "gpu/nvidia/nvidia.h"
 
 enum { TRIES = 3, MAX_PROCESSES = 64, COUNTER_STEPS = 3 };
 
@@ -468,7 +468,7 @@ void answers_write_kernel(const struct gpu_options *options, const char *uuid, u
     text_format(asker.subject, sizeof(asker.subject), " On=%u", index);
     text_copy(health.uuid, sizeof(health.uuid), uuid);
     gpu_calls_observe(&writer);
-    gpu_health_exercise(options, 0, &health);
+    nvidia_exercise(options, 0, &health);
     gpu_calls_observe(NULL);
     if (*health.errors.faults[GPU_FAULT_CUDA_WRONG_RESULT])
         dprintf(fd, "Answer=wrong_results%s\n", asker.subject);

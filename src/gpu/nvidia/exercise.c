@@ -27,8 +27,10 @@ const char gpu_health_ptx[] = ".version 3.2\n"
 
 static void run_kernel(struct nvidia_session *session)
 {
-    /* So that what an earlier probe left in memory cannot pass for our results. */
-    uint32_t seed = (uint32_t)clock_now_us(), results[THREADS];
+    /* The seed differs each time, so that what an earlier probe left in memory cannot pass for our
+     * results. */
+    uint32_t seed = (uint32_t)clock_now_us();
+    uint32_t results[THREADS];
     CUdeviceptr memory;
     CUfunction function;
     CUmodule module;
@@ -43,13 +45,14 @@ static void run_kernel(struct nvidia_session *session)
         !CUDA_DO(session, cuMemcpyDtoH_v2, results, memory, sizeof(results)))
         return;
     for (uint32_t thread = 0; thread < THREADS; thread++)
-        wrong += results[thread] != thread * MULTIPLIER + seed;
+        if (results[thread] != thread * MULTIPLIER + seed)
+            wrong++;
     if (wrong > 0)
         driver_note_fault(session->errors, GPU_FAULT_CUDA_WRONG_RESULT,
                           "a test kernel got %u of its %d results wrong", wrong, THREADS);
 }
 
-void gpu_health_exercise(const struct gpu_options *options, size_t unit, struct gpu_health *health)
+void nvidia_exercise(const struct gpu_options *options, size_t unit, struct gpu_health *health)
 {
     const char *uuid = health->mig_on ? health->units[unit].slice : health->uuid;
     struct nvidia_session session;

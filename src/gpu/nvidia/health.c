@@ -1,32 +1,36 @@
 /* What NVML says of one GPU's health. */
-#include "gpu/health_backend.h"
+#include "gpu/nvidia/nvidia.h"
 
 #include <string.h>
 
 #include "base/text.h"
 
-struct session {
+struct health_reader {
     struct nvml_device device;
     struct gpu_health *health;
     bool is_coherent;
 };
 
 /* Both note their errors, and are true on success: for a function of NVML, and for one of ours. */
-#define ASK(session, function, ...)                                                                \
-    NOTE(session, #function, NVML_CALL_ON((session)->device, function, ##__VA_ARGS__))
-#define NOTE(session, step, call)                                                                  \
-    (driver_note_call(&(session)->health->errors, step),                                           \
-     nvml_note(&(session)->health->errors, call))
-
-/* The value of a call whose last parameter receives a number. */
-#define READ(type, session, function, ...)                                                         \
+#define ASK(reader, function, ...)                                                                 \
+    NOTE(reader, #function, NVML_CALL_ON((reader)->device, function, ##__VA_ARGS__))
+#define NOTE(reader, step, call)                                                                   \
     ({                                                                                             \
-        type value_ = 0;                                                                           \
-        bool known_ = ASK(session, function, ##__VA_ARGS__, &value_);                              \
-        (struct reading){known_, known_ ? value_ : 0};                                             \
+        driver_note_call(&(reader)->health->errors, step);                                         \
+        nvml_note(&(reader)->health->errors, call);                                                \
     })
 
-static void read_fields(const struct session *session, struct gpu_health *health)
+/* The value of a call whose last parameter receives a number; unknown if it fails. */
+#define READ(type, reader, function, ...)                                                          \
+    ({                                                                                             \
+        struct reading read_ = {0};                                                                \
+        type value_ = 0;                                                                           \
+        if (ASK(reader, function, ##__VA_ARGS__, &value_))                                         \
+            read_ = reading_of(value_);                                                            \
+        read_;                                                                                     \
+    })
+
+static void read_fields(const struct health_reader *reader, struct gpu_health *health)
 {
     nvmlFieldValue_t fields[] = {
         {.fieldId = NVML_FI_DEV_GET_GPU_RECOVERY_ACTION},
@@ -35,7 +39,7 @@ static void read_fields(const struct session *session, struct gpu_health *health
     };
 
     driver_note_call(&health->errors, "nvmlDeviceGetFieldValues");
-    nvml_read_fields(session->device, fields, COUNT_OF(fields));
+    nvml_read_fields(reader->device, fields, COUNT_OF(fields));
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         nvml_note(&health->errors, fields[i].nvmlReturn);
     health->recovery = nvml_field_value(&fields[0]);
@@ -44,31 +48,31 @@ static void read_fields(const struct session *session, struct gpu_health *health
 }
 
 /* Only these two calls report a corrupt InfoROM, and they do so by their code. */
-static void check_inforom(const struct session *session)
+static void check_inforom(const struct health_reader *reader)
 {
     unsigned checksum;
 
-    ASK(session, nvmlDeviceValidateInforom);
-    ASK(session, nvmlDeviceGetInforomConfigurationChecksum, &checksum);
+    ASK(reader, nvmlDeviceValidateInforom);
+    ASK(reader, nvmlDeviceGetInforomConfigurationChecksum, &checksum);
 }
 
-static void read_modes(const struct session *session, struct gpu_health *health)
+static void read_modes(const struct health_reader *reader, struct gpu_health *health)
 {
-    struct reading persistence = READ(nvmlEnableState_t, session, nvmlDeviceGetPersistenceMode);
+    struct reading persistence = READ(nvmlEnableState_t, reader, nvmlDeviceGetPersistenceMode);
     unsigned current = 0, pending = 0;
 
     health->persistence_off = persistence.known && persistence.value == NVML_FEATURE_DISABLED;
 
-    uint64_t mode = READ(nvmlComputeMode_t, session, nvmlDeviceGetComputeMode).value;
+    uint64_t mode = READ(nvmlComputeMode_t, reader, nvmlDeviceGetComputeMode).value;
     health->compute_prohibited = mode == NVML_COMPUTEMODE_PROHIBITED;
     health->compute_exclusive = mode == NVML_COMPUTEMODE_EXCLUSIVE_PROCESS;
-    if (ASK(session, nvmlDeviceGetMigMode, &current, &pending)) {
+    if (ASK(reader, nvmlDeviceGetMigMode, &current, &pending)) {
         health->mig_on = current == NVML_DEVICE_MIG_ENABLE;
         health->mig_pending = pending != current;
     }
 }
 
-static void read_memory_errors(const struct session *session, struct gpu_health *health)
+static void read_memory_errors(const struct health_reader *reader, struct gpu_health *health)
 {
     nvmlEccSramErrorStatus_t sram = {.version = nvmlEccSramErrorStatus_v1};
     nvmlRepairStatus_t repair = {.version = nvmlRepairStatus_v1};
@@ -77,24 +81,24 @@ static void read_memory_errors(const struct session *session, struct gpu_health 
     int major = 0, minor = 0;
 
     health->confines_errors =
-        !ASK(session, nvmlDeviceGetCudaComputeCapability, &major, &minor) || major >= 8;
-    health->corrected = READ(unsigned long long, session, nvmlDeviceGetTotalEccErrors,
+        !ASK(reader, nvmlDeviceGetCudaComputeCapability, &major, &minor) || major >= 8;
+    health->corrected = READ(unsigned long long, reader, nvmlDeviceGetTotalEccErrors,
                              NVML_MEMORY_ERROR_TYPE_CORRECTED, NVML_VOLATILE_ECC);
-    health->uncorrected = READ(unsigned long long, session, nvmlDeviceGetTotalEccErrors,
+    health->uncorrected = READ(unsigned long long, reader, nvmlDeviceGetTotalEccErrors,
                                NVML_MEMORY_ERROR_TYPE_UNCORRECTED, NVML_VOLATILE_ECC);
-    if (ASK(session, nvmlDeviceGetRemappedRows, &corrected, &uncorrected, &pending, &failed)) {
+    if (ASK(reader, nvmlDeviceGetRemappedRows, &corrected, &uncorrected, &pending, &failed)) {
         health->remapped_rows = reading_of(uncorrected);
         health->remap_pending = pending;
         health->remap_failed = failed;
     }
     health->retire_pending =
-        READ(nvmlEnableState_t, session, nvmlDeviceGetRetiredPagesPendingStatus).value;
+        READ(nvmlEnableState_t, reader, nvmlDeviceGetRetiredPagesPendingStatus).value;
     health->sram_worn =
-        ASK(session, nvmlDeviceGetSramEccErrorStatus, &sram) && sram.bThresholdExceeded;
-    health->repair_pending = ASK(session, nvmlDeviceGetRepairStatus, &repair) &&
+        ASK(reader, nvmlDeviceGetSramEccErrorStatus, &sram) && sram.bThresholdExceeded;
+    health->repair_pending = ASK(reader, nvmlDeviceGetRepairStatus, &repair) &&
                              (repair.bChannelRepairPending || repair.bTpcRepairPending);
     health->unrepairable =
-        ASK(session, nvmlDeviceGetUnrepairableMemoryFlag_v1, &memory) && memory.bUnrepairableMemory;
+        ASK(reader, nvmlDeviceGetUnrepairableMemoryFlag_v1, &memory) && memory.bUnrepairableMemory;
 }
 
 static bool fabric_has(unsigned mask, unsigned shift)
@@ -119,11 +123,11 @@ static enum gpu_fabric summarise_fabric(unsigned mask)
     return GPU_FABRIC_FINE;
 }
 
-static enum gpu_fabric read_fabric(const struct session *session)
+static enum gpu_fabric read_fabric(const struct health_reader *reader)
 {
     nvmlGpuFabricInfoV_t fabric = {0};
 
-    NOTE(session, "nvmlDeviceGetGpuFabricInfo", nvml_read_fabric(session->device, &fabric));
+    NOTE(reader, "nvmlDeviceGetGpuFabricInfo", nvml_read_fabric(reader->device, &fabric));
     if (fabric.state == NVML_GPU_FABRIC_STATE_NOT_SUPPORTED)
         return GPU_FABRIC_FINE;
     if (fabric.state != NVML_GPU_FABRIC_STATE_COMPLETED)
@@ -138,15 +142,15 @@ static enum gpu_fabric read_fabric(const struct session *session)
     return GPU_FABRIC_FINE;
 }
 
-static struct reading count_nvlinks_up(const struct session *session)
+static struct reading count_nvlinks_up(const struct health_reader *reader)
 {
-    struct driver_errors *errors = &session->health->errors;
+    struct driver_errors *errors = &reader->health->errors;
     struct reading up = {0};
 
     driver_note_call(errors, "nvmlDeviceGetNvLinkState");
     for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; link++) {
         nvmlEnableState_t active = NVML_FEATURE_DISABLED;
-        nvmlReturn_t code = NVML_CALL_ON(session->device, nvmlDeviceGetNvLinkState, link, &active);
+        nvmlReturn_t code = NVML_CALL_ON(reader->device, nvmlDeviceGetNvLinkState, link, &active);
 
         /* That is the answer for a link that the GPU does not have. */
         if (code == NVML_ERROR_INVALID_ARGUMENT || nvml_is_refusal(code))
@@ -158,23 +162,23 @@ static struct reading count_nvlinks_up(const struct session *session)
     return up;
 }
 
-static void read_links(const struct session *session, struct gpu_health *health)
+static void read_links(const struct health_reader *reader, struct gpu_health *health)
 {
-    health->links_up = count_nvlinks_up(session);
-    health->fabric = read_fabric(session);
-    if (session->is_coherent)
+    health->links_up = count_nvlinks_up(reader);
+    health->fabric = read_fabric(reader);
+    if (reader->is_coherent)
         return;
-    health->lanes = READ(unsigned, session, nvmlDeviceGetCurrPcieLinkWidth);
-    health->max_lanes = READ(unsigned, session, nvmlDeviceGetMaxPcieLinkWidth);
+    health->lanes = READ(unsigned, reader, nvmlDeviceGetCurrPcieLinkWidth);
+    health->max_lanes = READ(unsigned, reader, nvmlDeviceGetMaxPcieLinkWidth);
 }
 
-static unsigned read_slowdown(const struct session *session)
+static unsigned read_slowdown(const struct health_reader *reader)
 {
     struct reading reasons = {0};
     unsigned slowdown = 0;
 
-    NOTE(session, "nvmlDeviceGetCurrentClocksEventReasons",
-         nvml_read_clock_reasons(session->device, &reasons));
+    NOTE(reader, "nvmlDeviceGetCurrentClocksEventReasons",
+         nvml_read_clock_reasons(reader->device, &reasons));
     if (reasons.value & nvmlClocksThrottleReasonHwSlowdown)
         slowdown |= GPU_SLOWED;
     if (reasons.value & nvmlClocksThrottleReasonHwThermalSlowdown)
@@ -184,77 +188,78 @@ static unsigned read_slowdown(const struct session *session)
     return slowdown;
 }
 
-/* Add every kind of process to `users`.  False if the list may lack some. */
-static bool list_users(const struct session *session, struct gpu_users *users)
+/* Add every kind of process to `processes`.  Return false if the list may lack some. */
+static bool list_processes(const struct health_reader *reader, struct gpu_processes *processes)
 {
-    struct driver_errors *errors = &session->health->errors;
+    struct driver_errors *errors = &reader->health->errors;
 
     driver_note_call(errors, "nvmlDeviceGetComputeRunningProcesses");
 
-    nvmlReturn_t code = nvml_list_compute_users(session->device, users);
+    nvmlReturn_t code = nvml_list_compute_processes(reader->device, processes);
     if (nvml_is_refusal(code))
         driver_note_skipped(errors, "the driver does not list its processes");
     if (!nvml_note(errors, code))
         return false;
     driver_note_call(errors, "listing its graphics and MPS processes");
-    code = nvml_list_other_users(session->device, users);
+    code = nvml_list_other_processes(reader->device, processes);
     return nvml_note(errors, code) || nvml_is_refusal(code);
 }
 
-static void read_unit(const struct session *session)
+static void read_unit(const struct health_reader *reader)
 {
-    struct gpu_health *health = session->health;
+    struct gpu_health *health = reader->health;
     struct gpu_unit *unit = &health->units[health->unit_count];
-    struct gpu_users users = {0};
+    struct gpu_processes processes = {0};
     struct nvml_memory memory;
 
-    if (session->device.is_slice)
-        ASK(session, nvmlDeviceGetUUID, unit->slice, sizeof(unit->slice));
-    unit->users_unknown = !list_users(session, &users);
-    if (!session->is_coherent &&
-        NOTE(session, "nvmlDeviceGetMemoryInfo", nvml_read_memory(session->device, &memory))) {
+    if (reader->device.is_slice)
+        ASK(reader, nvmlDeviceGetUUID, unit->slice, sizeof(unit->slice));
+    unit->processes_unknown = !list_processes(reader, &processes);
+    if (!reader->is_coherent &&
+        NOTE(reader, "nvmlDeviceGetMemoryInfo", nvml_read_memory(reader->device, &memory))) {
         unit->used_bytes = reading_of(rise(memory.idle_bytes, memory.used_bytes));
         unit->total_bytes = reading_of(memory.total_bytes);
     }
 
     /* A process that has started since the list accounts for its share. */
-    if (!unit->users_unknown && users.count == 0 && unit->used_bytes.value >= 16 * MIB)
-        unit->users_unknown = !list_users(session, &users);
-    health_add_tenants(health, health->unit_count++, &users);
-    free(users.users);
+    if (!unit->processes_unknown && processes.count == 0 && unit->used_bytes.value >= 16 * MIB)
+        unit->processes_unknown = !list_processes(reader, &processes);
+    health_add_processes(health, health->unit_count, &processes);
+    health->unit_count++;
+    free(processes.items);
 }
 
-static void read_units(const struct session *session)
+static void read_units(const struct health_reader *reader)
 {
     struct nvml_device slices[GPU_MAX_PARTS];
-    struct session of_slice = *session;
+    struct health_reader of_slice = *reader;
     size_t count = 0;
 
-    if (!session->health->mig_on) {
-        read_unit(session);
+    if (!reader->health->mig_on) {
+        read_unit(reader);
         return;
     }
-    session->health->slices_unknown = !NOTE(session, "nvmlDeviceGetMigDeviceHandleByIndex",
-                                            nvml_list_slices(session->device, slices, &count));
+    reader->health->slices_unknown = !NOTE(reader, "nvmlDeviceGetMigDeviceHandleByIndex",
+                                           nvml_list_slices(reader->device, slices, &count));
     for (size_t i = 0; i < count; i++) {
         of_slice.device = slices[i];
         read_unit(&of_slice);
     }
 }
 
-static bool open_device(struct session *session, const struct gpu_board *board)
+static bool open_device(struct health_reader *reader, const struct gpu *gpu)
 {
-    struct gpu_health *health = session->health;
+    struct gpu_health *health = reader->health;
     struct driver_errors *errors = &health->errors;
 
     driver_note_call(errors, "nvmlDeviceGetHandleByPciBusId_v2");
 
-    nvmlReturn_t code = NVML_CALL(session->device.nvml, nvmlDeviceGetHandleByPciBusId_v2,
-                                  board->pci, &session->device.handle);
+    nvmlReturn_t code = NVML_CALL(reader->device.nvml, nvmlDeviceGetHandleByPciBusId_v2, gpu->pci,
+                                  &reader->device.handle);
     if (code == NVML_SUCCESS) {
         driver_note_call(errors, "nvmlDeviceGetUUID");
-        text_copy(health->uuid, sizeof(health->uuid), board->uuid);
-        code = NVML_CALL_ON(session->device, nvmlDeviceGetUUID, health->uuid, sizeof(health->uuid));
+        text_copy(health->uuid, sizeof(health->uuid), gpu->uuid);
+        code = NVML_CALL_ON(reader->device, nvmlDeviceGetUUID, health->uuid, sizeof(health->uuid));
         if (code == NVML_SUCCESS || nvml_is_refusal(code))
             return true;
     }
@@ -270,30 +275,30 @@ static bool open_device(struct session *session, const struct gpu_board *board)
     return false;
 }
 
-void nvidia_read_health(const struct gpu_options *options, const struct gpu_board *board,
+void nvidia_read_health(const struct gpu_options *options, const struct gpu *gpu,
                         struct gpu_health *health)
 {
-    struct session session = {.device.nvml = nvidia_start_noting(options, &health->errors),
-                              .health = health};
+    struct health_reader reader = {.device.nvml = nvidia_start(options, &health->errors, NULL),
+                                   .health = health};
 
-    if (!session.device.nvml)
+    if (!reader.device.nvml)
         return;
 
     /* For root the library makes missing device files, so they are looked at afterwards. */
-    health->answers = open_device(&session, board);
-    nvidia_check_devices(options, board, &health->errors);
+    health->answers = open_device(&reader, gpu);
+    nvidia_check_files(options, gpu, &health->errors);
     if (!health->answers)
         return;
 
     /* In doubt, the checks that would be wrong on a coherent link are left out. */
-    session.is_coherent = true;
-    NOTE(&session, "nvmlDeviceGetC2cModeInfoV",
-         nvml_read_coherence(session.device, &session.is_coherent));
-    read_modes(&session, health);
-    read_fields(&session, health);
-    read_memory_errors(&session, health);
-    check_inforom(&session);
-    read_links(&session, health);
-    health->slowdown = read_slowdown(&session);
-    read_units(&session);
+    reader.is_coherent = true;
+    NOTE(&reader, "nvmlDeviceGetC2cModeInfoV",
+         nvml_read_coherence(reader.device, &reader.is_coherent));
+    read_modes(&reader, health);
+    read_fields(&reader, health);
+    read_memory_errors(&reader, health);
+    check_inforom(&reader);
+    read_links(&reader, health);
+    health->slowdown = read_slowdown(&reader);
+    read_units(&reader);
 }

@@ -10,9 +10,12 @@ void *nvidia_load(const char *driver_dir, const char *name, struct err *err)
 {
     char path[PATH_MAX];
 
-    text_format(path, sizeof(path), "%s%s%s", driver_dir, *driver_dir ? "/" : "", name);
-    if (*driver_dir && trust_path(path, err) != 0)
-        return NULL;
+    text_copy(path, sizeof(path), name);
+    if (*driver_dir) {
+        text_format(path, sizeof(path), "%s/%s", driver_dir, name);
+        if (trust_path(path, err) != 0)
+            return NULL;
+    }
 
     void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
     if (!library)
@@ -40,7 +43,7 @@ const char *nvml_explain(nvmlReturn_t code)
     static const struct {
         nvmlReturn_t code;
         const char *text;
-    } meanings[] = {
+    } explanations[] = {
         {NVML_ERROR_NOT_SUPPORTED, "this GPU or driver does not offer it"},
         {NVML_ERROR_FUNCTION_NOT_FOUND, "the driver is too old to offer it"},
         {NVML_ERROR_NO_PERMISSION, "this user may not ask for it"},
@@ -53,10 +56,10 @@ const char *nvml_explain(nvmlReturn_t code)
         {NVML_ERROR_LIB_RM_VERSION_MISMATCH,
          "the library and the kernel driver are different versions; the node needs a reboot"},
     };
-    static char other[32];
+    static _Thread_local char other[32];
 
-    for (size_t i = 0; i < COUNT_OF(meanings); i++)
-        if (meanings[i].code == code)
-            return meanings[i].text;
+    for (size_t i = 0; i < COUNT_OF(explanations); i++)
+        if (explanations[i].code == code)
+            return explanations[i].text;
     return text_format(other, sizeof(other), "NVML error %u", code);
 }

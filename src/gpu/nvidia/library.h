@@ -8,8 +8,8 @@
 #include "gpu/calls.h"
 #include "gpu/nvidia/nvml_api.h"
 
-/* From `driver_dir`, or by the loader's search if that is "".  NULL on failure.  A library is never
- * unloaded: it may have started threads. */
+/* Load a library from `driver_dir`, or by the loader's search if that is "".  Return NULL on
+ * failure.  A library is never unloaded: it may have started threads. */
 void *nvidia_load(const char *driver_dir, const char *name, struct err *err);
 
 /* Call an NVML function by its own name, with its own prototype.  An older driver that lacks it
@@ -17,8 +17,10 @@ void *nvidia_load(const char *driver_dir, const char *name, struct err *err);
 #define NVML_CALL(library, function, ...)                                                          \
     ({                                                                                             \
         typeof(function) *found_ = (typeof(function) *)dlsym(library, #function);                  \
+        nvmlReturn_t returned_ = NVML_ERROR_FUNCTION_NOT_FOUND;                                    \
         gpu_call_begins(#function);                                                                \
-        nvmlReturn_t returned_ = found_ ? found_(__VA_ARGS__) : NVML_ERROR_FUNCTION_NOT_FOUND;     \
+        if (found_)                                                                                \
+            returned_ = found_(__VA_ARGS__);                                                       \
         gpu_call_ends(returned_);                                                                  \
         returned_;                                                                                 \
     })
@@ -36,7 +38,7 @@ void *nvidia_load(const char *driver_dir, const char *name, struct err *err);
  * user's server to start one for us. */
 void nvidia_clear_cuda_variables(void);
 
-/* What went wrong and what to do, in the user's terms. */
+/* Return what went wrong and what to do, in the user's terms. */
 const char *nvml_explain(nvmlReturn_t code);
 
 #endif

@@ -1,28 +1,32 @@
 /* The limits on a cgroup's memory that NVIDIA's driver has from release 615. */
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "gpu/nvidia/nvidia.h"
 #include "gpu/nvidia/nvml_limits_api.h"
 
-bool gpu_runs_cuda(const struct gpu *gpu)
+void nvidia_dmem_prefix(const struct gpu *gpu, char *prefix, size_t size)
 {
-    return gpu->backend == &gpu_nvidia;
+    (void)gpu;
+    text_copy(prefix, size, "nvidia/");
 }
 
-bool gpu_offers_limits(const struct gpu *gpu)
+int nvidia_check_limit_calls(const struct gpu *gpu, struct err *err)
 {
-    return gpu_runs_cuda(gpu) && dlsym(((const struct nvidia_state *)gpu->state)->board.nvml,
-                                       "nvmlDeviceSetMemoryLimits_v1");
-}
+    void *nvml = nvidia_started();
 
-int gpu_limit_memory(struct gpu *gpu, const char *cgroup_dir, uint64_t bytes, struct err *err)
-{
-    const struct nvidia_state *state = gpu->state;
-
-    if (!gpu_offers_limits(gpu))
+    if (!nvml || !dlsym(nvml, "nvmlDeviceSetMemoryLimits_v1"))
         return err_set(err, 0, "driver %s has no limits on memory; they came with 615",
                        gpu->driver);
-    if (gpu->part_count > 0)
+    return 0;
+}
+
+int nvidia_limit_memory(struct gpu_device *device, const char *cgroup_dir, uint64_t bytes,
+                        struct err *err)
+{
+    const struct nvidia_state *state = device->state;
+
+    if (device->gpu.part_count > 0)
         return err_set(err, 0, "the driver cannot limit a GPU in MIG mode");
 
     /* A soft limit would be added to every cgroup above, and outlive the job there. */

@@ -3,8 +3,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "gpu/backend.h"
-
 /* No driver reserves more, and the older call for memory counts that as used. */
 #define MOST_RESERVED_BYTES (1536 * MIB)
 
@@ -193,9 +191,9 @@ static bool overran(const struct nvml_process_list *list)
 }
 
 static nvmlReturn_t list_kind(struct nvml_device device, const struct process_kind *kind,
-                              struct gpu_users *users)
+                              struct gpu_processes *processes)
 {
-    static struct nvml_process_list newer, older;
+    struct nvml_process_list newer, older;
     const struct nvml_process_list *list = &newer;
 
     memset(&newer, UNWRITTEN_BYTE, sizeof(newer));
@@ -212,31 +210,31 @@ static nvmlReturn_t list_kind(struct nvml_device device, const struct process_ki
     }
     for (unsigned i = 0; code == NVML_SUCCESS && i < list->count; i++) {
         const nvmlProcessInfo_t *process = &list->records[i];
-        struct gpu_user user = {.pid = (pid_t)process->pid, .draws = kind->draws};
+        struct gpu_process found = {.pid = (pid_t)process->pid, .draws = kind->draws};
 
         if (process->usedGpuMemory != (unsigned long long)NVML_VALUE_NOT_AVAILABLE)
-            user.memory_bytes = reading_of(process->usedGpuMemory);
-        gpu_users_put(users, user, false);
+            found.memory_bytes = reading_of(process->usedGpuMemory);
+        gpu_processes_put(processes, found);
     }
     return code;
 }
 
-nvmlReturn_t nvml_list_compute_users(struct nvml_device device, struct gpu_users *users)
+nvmlReturn_t nvml_list_compute_processes(struct nvml_device device, struct gpu_processes *processes)
 {
     static const struct process_kind compute = {"nvmlDeviceGetComputeRunningProcesses_v3",
                                                 "nvmlDeviceGetComputeRunningProcesses_v2", false};
 
-    return list_kind(device, &compute, users);
+    return list_kind(device, &compute, processes);
 }
 
-nvmlReturn_t nvml_list_other_users(struct nvml_device device, struct gpu_users *users)
+nvmlReturn_t nvml_list_other_processes(struct nvml_device device, struct gpu_processes *processes)
 {
     static const struct process_kind graphics = {"nvmlDeviceGetGraphicsRunningProcesses_v3",
                                                  "nvmlDeviceGetGraphicsRunningProcesses_v2", true};
     static const struct process_kind mps = {"nvmlDeviceGetMPSComputeRunningProcesses_v3",
                                             "nvmlDeviceGetMPSComputeRunningProcesses_v2", false};
-    nvmlReturn_t graphics_code = list_kind(device, &graphics, users);
-    nvmlReturn_t mps_code = list_kind(device, &mps, users);
+    nvmlReturn_t graphics_code = list_kind(device, &graphics, processes);
+    nvmlReturn_t mps_code = list_kind(device, &mps, processes);
 
     if (graphics_code == NVML_SUCCESS || nvml_is_refusal(graphics_code))
         return mps_code;

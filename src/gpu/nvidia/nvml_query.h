@@ -8,6 +8,7 @@
 
 #include "gpu/gpu.h"
 #include "gpu/nvidia/library.h"
+#include "gpu/processes.h"
 
 /* A board or a MIG slice, and the library that it came from. */
 struct nvml_device {
@@ -32,7 +33,7 @@ void nvml_read_fields(struct nvml_device device, nvmlFieldValue_t *fields, size_
 struct nvml_memory {
     uint64_t total_bytes, used_bytes;
     uint64_t reserved_bytes; /* for the driver; 0 if the driver counts that as used */
-    uint64_t idle_bytes;     /* as in struct gpu */
+    uint64_t idle_bytes;     /* as in struct gpu_device */
 };
 
 nvmlReturn_t nvml_read_memory(struct nvml_device device, struct nvml_memory *memory);
@@ -64,8 +65,9 @@ struct nvml_process_list {
 nvmlReturn_t nvml_call_lister(struct nvml_device device, const char *name,
                               struct nvml_process_list *list);
 
-/* Both add to `users`: the compute processes; the graphics processes and the clients of MPS. */
-nvmlReturn_t nvml_list_compute_users(struct nvml_device device, struct gpu_users *users);
-nvmlReturn_t nvml_list_other_users(struct nvml_device device, struct gpu_users *users);
+/* Both add to `processes`: the compute processes; the graphics processes and the clients of MPS. */
+nvmlReturn_t nvml_list_compute_processes(struct nvml_device device,
+                                         struct gpu_processes *processes);
+nvmlReturn_t nvml_list_other_processes(struct nvml_device device, struct gpu_processes *processes);
 
 #endif

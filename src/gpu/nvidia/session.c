@@ -74,9 +74,12 @@ bool nvidia_session_open(struct nvidia_session *session, const struct gpu_option
 
     nvidia_clear_cuda_variables();
     setenv("CUDA_VISIBLE_DEVICES", uuid, 1);
-    *session = (struct nvidia_session){.cuda = nvidia_load_noting(options, LIBRARY, errors),
-                                       .root = options->root,
-                                       .errors = errors};
+    struct err ignored;
+
+    *session =
+        (struct nvidia_session){.cuda = nvidia_load_noting(options, LIBRARY, errors, &ignored),
+                                .root = options->root,
+                                .errors = errors};
     if (!session->cuda || !CUDA_DO(session, cuInit, 0))
         return false;
     if (!CUDA_DO(session, cuDeviceGet, &session->device, 0))

@@ -2,8 +2,8 @@
 #ifndef GPU_NVIDIA_SESSION_H
 #define GPU_NVIDIA_SESSION_H
 
-#include "gpu/health_backend.h"
 #include "gpu/nvidia/cuda_api.h"
+#include "gpu/nvidia/nvidia.h"
 
 struct nvidia_session {
     void *cuda;

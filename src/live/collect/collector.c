@@ -14,12 +14,6 @@
 /* From an older file we could not tell what a job did meanwhile. */
 #define SHARED_LASTS_US (150 * SECOND_US)
 
-struct known_owner {
-    uint64_t start_ticks;
-    uint32_t job;
-    struct reading uid;
-};
-
 static void take_shared(struct collector *collector)
 {
     AUTO_JSON json_t *saved = state_read(&collector->shared, SHARED_FILE);
@@ -55,61 +49,84 @@ void collector_close(struct collector *collector)
     jobs_close(&collector->jobs);
     cap_store_close(&collector->store);
     state_close(&collector->shared);
-    idmap_free(&collector->owners);
+    classifier_forget(&collector->classifier);
     recent_free(&collector->recent);
     last_health_free(&collector->last_health);
     refusals_free(&collector->refusals);
 }
 
-/* A process is read at every look, since its pid may be another's by now.  Its job is not. */
-static struct sighting identify(struct collector *collector, const struct occupant *occupant,
-                                struct owners *owners)
+static struct owned_process identify(struct collector *collector,
+                                     const struct listed_process *listed)
 {
-    pid_t pid = occupant->user.pid;
-    struct sighting seen = {
-        .gpu = occupant->gpu,
-        .process = {{.pid = pid}, occupant->user.memory_bytes, occupant->busy_percent}};
+    struct classified whose = classify(&collector->classifier, &listed->process);
 
-    if (!process_read(pid, &seen.process.process))
-        return seen;
+    return (struct owned_process){
+        .gpu = listed->gpu,
+        .job = whose.owner.job,
+        .uid = whose.uid,
+        .process = {.process = whose.process,
+                    .bytes = listed->process.memory_bytes,
+                    .busy_percent = listed->process.busy_percent},
+    };
+}
 
-    struct known_owner *known = idmap_get(&collector->owners, (uint32_t)pid)
-                                    ?: idmap_add(&collector->owners, (uint32_t)pid, sizeof(*known));
-    if (!known)
-        return seen;
-    if (!known->uid.known || known->start_ticks != seen.process.process.start_ticks)
-        *known = (struct known_owner){seen.process.process.start_ticks, owner_of(owners, pid).job,
-                                      process_uid(pid)};
-    seen.job = known->job;
-    seen.uid = known->uid;
-    return seen;
+/* Say why a job's GPUs are unknown, unless it has only just left the controller's list. */
+static void explain_unknown_job(const struct jobs *jobs, struct view *view)
+{
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct live_job *job = jobs->all[i];
+
+        if (job->has_cap || !job->why_not.text[0] || (!job->on_gpu && job->why_not.code == ESRCH))
+            continue;
+        err_format(&view->job_problem, 0, "what job %u was given is unknown: %s", job->id,
+                   job->why_not.text);
+        return;
+    }
 }
 
 static void add_usages(struct collector *collector, struct view *view, bool first)
 {
     const struct poller *poller = &collector->poller;
-    AUTO_FREE struct sighting *sightings = array_new(poller->occupant_count, sizeof(*sightings));
-    AUTO_OWNERS struct owners owners = {0};
-    size_t count = sightings && view->gpus ? poller->occupant_count : 0;
+    AUTO_FREE struct owned_process *owned = array_new(poller->process_count, sizeof(*owned));
+    size_t count = 0;
 
+    if (owned && view->gpus)
+        count = poller->process_count;
+
+    /* The jobs that run are read afresh at each look, if a new process needs them. */
+    owners_free(&collector->classifier.owners);
     if (collector->was_thorough)
-        idmap_free(&collector->owners);
+        classifier_forget(&collector->classifier);
     jobs_look(&collector->jobs, collector->was_thorough);
     for (size_t i = 0; i < count; i++) {
-        sightings[i] = identify(collector, &poller->occupants[i], &owners);
-        if (sightings[i].job != 0)
-            jobs_meet(&collector->jobs, sightings[i].job, sightings[i].uid);
+        owned[i] = identify(collector, &poller->processes[i]);
+        if (owned[i].job != 0)
+            jobs_meet(&collector->jobs, owned[i].job, owned[i].uid);
     }
     if (view->gpu_count > 0)
         jobs_learn(&collector->jobs, first && collector->role == COLLECT_AS_VISITOR);
-    job_gpu_usage_add(view, sightings, count, &collector->jobs);
-    for (size_t i = 0; i < collector->jobs.count && !view->job_problem.text[0]; i++) {
-        const struct live_job *job = collector->jobs.all[i];
+    job_gpu_usage_add(view, owned, count, &collector->jobs);
+    explain_unknown_job(&collector->jobs, view);
+}
 
-        if (!job->has_cap && job->why_not.text[0] && (job->on_gpu || job->why_not.code != ESRCH))
-            err_format(&view->job_problem, 0, "what job %u was given is unknown: %s", job->id,
-                       job->why_not.text);
+/* Give the view the last check's findings, and the verdicts on the node and on each board. */
+static void add_health(const struct last_health *health, struct view *view)
+{
+    view->checked_us = health->checked_us;
+    view->verdict = last_health_verdict(health, NULL);
+    for (size_t i = 0; i < view->gpu_count; i++) {
+        struct view_gpu *gpu = &view->gpus[i];
+
+        if (gpu->device.is_slice)
+            continue;
+        gpu->checked_us = last_health_checked_us(health, gpu->device.pci);
+        gpu->verdict = last_health_verdict(health, gpu->device.pci);
     }
+    view->findings = array_new(health->finding_count, sizeof(*view->findings));
+    if (!view->findings)
+        return;
+    for (; view->finding_count < health->finding_count; view->finding_count++)
+        view->findings[view->finding_count] = health->findings[view->finding_count];
 }
 
 static void read_slow_facts(struct collector *collector, const struct view *view)
@@ -166,7 +183,7 @@ int collector_look(struct collector *collector, struct view *view)
             user_name((uint32_t)usage->uid.value, usage->user);
     }
     view->events.refused_jobs = collector->refusals.refused_jobs;
-    last_health_show(&collector->last_health, view);
+    add_health(&collector->last_health, view);
     recent_add(&collector->recent, view);
     if (collector->was_thorough && collector->role == COLLECT_AS_WATCHER)
         share(collector);

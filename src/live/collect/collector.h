@@ -6,8 +6,8 @@
 #ifndef LIVE_COLLECT_COLLECTOR_H
 #define LIVE_COLLECT_COLLECTOR_H
 
+#include "job/classify.h"
 #include "live/collect/jobs.h"
-#include "live/collect/last_health.h"
 #include "live/collect/poller.h"
 #include "live/collect/recent.h"
 #include "live/collect/refusals.h"
@@ -24,7 +24,7 @@ struct collector {
     struct state shared;
     struct poller poller;
     struct jobs jobs;
-    struct idmap owners; /* of pids */
+    struct classifier classifier;
     struct recent recent;
 
     /* What changes slowly, or costs more, is read only at a thorough look. */

@@ -10,7 +10,7 @@ static uint64_t rank_of(uint32_t job, struct reading uid)
 
 static int by_holder_and_size(const void *a, const void *b)
 {
-    const struct sighting *left = a, *right = b;
+    const struct owned_process *left = a, *right = b;
 
     return COMPARE(left->gpu, right->gpu)
                ?: COMPARE(rank_of(left->job, left->uid), rank_of(right->job, right->uid))
@@ -26,20 +26,19 @@ static int by_holder(const void *a, const void *b)
                ?: COMPARE(rank_of(left->job, left->uid), rank_of(right->job, right->uid));
 }
 
-/* A GPU that cannot be found among Slurm's may be the job's for all we know.  Inside a job with a
- * hard limit, the driver gives that as the GPU's size. */
+/* A GPU that cannot be found among Slurm's may be the job's for all we know. */
 void job_gpu_usage_judge(const struct view *view, struct job_gpu_usage *usage,
                          const struct live_job *job)
 {
-    struct cap_device device = view->gpus[usage->gpu].device;
+    const struct cap_device *device = &view->gpus[usage->gpu].device;
 
-    usage->judged = job && job->has_cap && device.index.known;
+    usage->judged = job && job->has_cap && device->index.known;
     usage->allowance = (struct allowance){0};
     if (!usage->judged)
         return;
-    if (job->cap.usable_bytes[device.index.value] > 0)
-        device.usable_bytes = reading_of(job->cap.usable_bytes[device.index.value]);
-    usage->allowance = allowance_of(&job->cap, &device);
+
+    struct cap_device as_given = cap_device_for_job(&job->cap, device);
+    usage->allowance = allowance_of(&job->cap, &as_given);
 }
 
 static struct job_gpu_usage *add_usage(struct view *view, size_t gpu, uint32_t id,
@@ -56,12 +55,12 @@ static struct job_gpu_usage *add_usage(struct view *view, size_t gpu, uint32_t i
     return usage;
 }
 
-static void add_sightings(struct view *view, const struct sighting *sightings, size_t count,
+static void add_processes(struct view *view, const struct owned_process *owned, size_t count,
                           const struct jobs *jobs)
 {
     struct job_gpu_usage *usage = NULL;
 
-    for (const struct sighting *seen = sightings; seen < sightings + count; seen++) {
+    for (const struct owned_process *seen = owned; seen < owned + count; seen++) {
         struct view_process *process;
 
         if (!usage || usage->gpu != seen->gpu ||
@@ -83,7 +82,7 @@ static void add_absentees(struct view *view, const struct jobs *jobs)
         const struct live_job *job = jobs->all[i];
 
         for (size_t gpu = 0; gpu < view->gpu_count && job->has_cap; gpu++) {
-            struct reading index = view->gpus[gpu].device.index;
+            struct reading index = cap_device_for_job(&job->cap, &view->gpus[gpu].device).index;
 
             if (index.known && job->cap.grant.parts[index.value] > 0 &&
                 !view_find(view, job->id, gpu))
@@ -95,7 +94,7 @@ static void add_absentees(struct view *view, const struct jobs *jobs)
 /* The GPU's own figure is the better one wherever it can be laid at one door. */
 static void settle(const struct view_gpu *gpu, struct job_gpu_usage *usages, size_t count)
 {
-    struct reading busy = gpu->status.busy_percent;
+    struct reading busy = gpu->status.of[GPU_METRIC_BUSY];
     size_t present = 0;
     bool any_hidden = false;
 
@@ -115,12 +114,12 @@ static void settle(const struct view_gpu *gpu, struct job_gpu_usage *usages, siz
     }
 }
 
-void job_gpu_usage_add(struct view *view, struct sighting *sightings, size_t count,
+void job_gpu_usage_add(struct view *view, struct owned_process *owned, size_t count,
                        const struct jobs *jobs)
 {
     if (count > 0) {
-        qsort(sightings, count, sizeof(*sightings), by_holder_and_size);
-        add_sightings(view, sightings, count, jobs);
+        qsort(owned, count, sizeof(*owned), by_holder_and_size);
+        add_processes(view, owned, count, jobs);
     }
     add_absentees(view, jobs);
     if (view->usage_count > 0)

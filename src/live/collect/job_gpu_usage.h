@@ -5,16 +5,16 @@
 #include "live/collect/jobs.h"
 #include "live/view.h"
 
-/* A process on a GPU, and whose it is. */
-struct sighting {
+/* A process on one of the view's GPUs, and whose it is. */
+struct owned_process {
     size_t gpu;
     uint32_t job;       /* 0 if it is in none */
     struct reading uid; /* unknown if we cannot see the process */
     struct view_process process;
 };
 
-/* Add the holdings and processes to a view that has its GPUs.  The sightings are reordered. */
-void job_gpu_usage_add(struct view *view, struct sighting *sightings, size_t count,
+/* Add the processes, and what each job has, to a view that has its GPUs.  `owned` is reordered. */
+void job_gpu_usage_add(struct view *view, struct owned_process *owned, size_t count,
                        const struct jobs *jobs);
 
 /* Set its allowance from what is now known of the job. */

@@ -1,169 +1,222 @@
 #include "live/collect/poller.h"
 
-#include <math.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/fs.h"
 #include "base/text.h"
-#include "live/collect/sensors.h"
 
 #define ANSWER_WITHIN_US (5 * SECOND_US)
-#define NO_ANSWER "the GPU driver did not answer, or crashed its caller"
+#define LONGEST_PATIENCE_US (2 * SECOND_US)
 
-/* An answer is this, then the GPUs, then the occupants. */
-struct answer {
-    size_t gpu_count, occupant_count;
-    struct err failure;
-};
-
-static void poller_main(int fd, void *arg)
-{
-    static struct devices devices;
-    const struct poller *poller = arg;
-    struct buf gpus = {0}, occupants = {0};
-    char order;
-
-    devices_open(&devices, poller->settings);
-    while (read(fd, &order, 1) == 1) {
-        struct answer answer = {0};
-
-        gpus.size = occupants.size = 0;
-        sensors_read(&devices, poller->interval_us, &gpus, &occupants, &answer.failure);
-        answer.gpu_count = gpus.size / sizeof(struct view_gpu);
-        answer.occupant_count = occupants.size / sizeof(struct occupant);
-        fs_write_all(fd, &answer, sizeof(answer));
-        fs_write_all(fd, gpus.data, gpus.size);
-        fs_write_all(fd, occupants.data, occupants.size);
-    }
-}
+#define FIRST_RETRY_US (2 * SECOND_US)
+#define LONGEST_RETRY_US (60 * SECOND_US)
+#define LONGEST_LIFE_US (600 * SECOND_US)
 
 void poller_init(struct poller *poller, const struct settings *settings, int64_t interval_us)
 {
-    *poller =
-        (struct poller){.settings = settings, .interval_us = interval_us, .child = CHILD_NONE};
+    *poller = (struct poller){
+        .plan = {.settings = settings, .interval_us = interval_us},
+        .child = CHILD_NONE,
+        .retry_after_us = FIRST_RETRY_US,
+    };
+}
+
+/* A child that cannot die keeps its pid in poller->child, so that no second one is started. */
+static void end_child(struct poller *poller)
+{
+    child_kill(&poller->child);
+    child_wait(&poller->child, clock_now_us() + 100 * MS_US);
+    poller->any_hung = false;
 }
 
 void poller_rest(struct poller *poller)
 {
-    child_kill(&poller->child);
-    child_wait(&poller->child, clock_now_us() + 100 * MS_US);
+    if (!poller->any_hung)
+        end_child(poller);
 }
 
 void poller_free(struct poller *poller)
 {
-    poller_rest(poller);
+    end_child(poller);
     free(poller->gpus);
-    free(poller->occupants);
-    free(poller->energies);
-    poller_init(poller, poller->settings, poller->interval_us);
+    free(poller->processes);
+    free(poller->plan.energies);
+    poller_init(poller, poller->plan.settings, poller->plan.interval_us);
 }
 
 static void forget_figures(struct poller *poller)
 {
-    poller->occupant_count = 0;
+    poller->process_count = 0;
     for (size_t i = 0; i < poller->gpu_count; i++) {
         struct view_gpu *gpu = &poller->gpus[i];
 
         gpu->listed = false;
         gpu->status = (struct gpu_status){0};
-        gpu->power_uw = gpu->energy_uj = (struct reading){0};
+        gpu->power_uw = (struct reading){0};
+        gpu->energy_uj = (struct reading){0};
     }
 }
 
-/* NULL when memory runs out. */
-static struct board_energy *energy_of_board(struct poller *poller, const struct view_gpu *gpu)
+/* Return true if `now` is the same board as `before`.  One that its driver cannot reach may have no
+ * address, but then keeps its index. */
+static bool is_same_board(const struct view_gpu *now, const struct view_gpu *before)
 {
-    for (size_t i = 0; i < poller->energy_count; i++)
-        if (strcmp(poller->energies[i].pci, gpu->device.pci) == 0)
-            return &poller->energies[i];
-
-    struct board_energy *board =
-        array_push(&poller->energies, &poller->energy_count, sizeof(*board));
-    if (board) {
-        text_copy(board->pci, sizeof(board->pci), gpu->device.pci);
-        board->energy.sensor.period_us = poller->interval_us;
-    }
-    return board;
+    if (now->device.is_slice)
+        return false;
+    if (now->device.pci[0])
+        return strcmp(now->device.pci, before->device.pci) == 0;
+    return now->device.number == before->device.number;
 }
 
-/* Replace what the driver said of a board's power and energy with what can be true of them. */
-static void screen_energy(struct poller *poller, struct view_gpu *gpu)
+/* Keep what was known of a board.  If it has lost its name, give that back; and if it has vanished,
+ * append it as lost.  `gpus` has room for that. */
+static void keep_board(struct view_gpu *gpus, size_t *count, const struct view_gpu *before)
 {
-    const struct gpu_power power = {.power_uw = gpu->power_uw,
-                                    .energy_uj = gpu->energy_uj,
-                                    .energy_wraps_at_uj = gpu->energy_wraps_at_uj};
-    struct board_energy *board;
+    unsigned number = before->device.number;
+    unsigned next_number = 0;
+    bool number_is_taken = false;
 
-    if ((!power.power_uw.known && !power.energy_uj.known) ||
-        !(board = energy_of_board(poller, gpu)))
-        return;
-    if (!board->energy.counter.last.known)
-        board->base_uj = power.energy_uj.value;
-    board->energy.highest_limit_uw = gpu->highest_limit_uw;
-    board->energy.least_uw = board->energy.greatest_uw = (struct reading){0};
+    for (size_t i = 0; i < *count; i++) {
+        struct view_gpu *now = &gpus[i];
 
-    int64_t covered_us = energy_covered_us(&board->energy);
-    energy_add(&board->energy, &power, clock_now_us());
+        if (is_same_board(now, before)) {
+            if (now->state != GPU_WORKING) {
+                text_copy(now->model, sizeof(now->model), before->model);
+                text_copy(now->device.uuid, sizeof(now->device.uuid), before->device.uuid);
+                text_copy(now->device.pci, sizeof(now->device.pci), before->device.pci);
+            }
+            return;
+        }
+        if (now->device.number == number)
+            number_is_taken = true;
+        next_number = MAX(next_number, now->device.number + 1);
+    }
+    if (number_is_taken)
+        number = next_number;
 
-    /* With no power reading, that is the counter's slope. */
-    gpu->power_uw = power.power_uw.known ? board->energy.last_power_uw : board->energy.greatest_uw;
-    gpu->energy_uj.value = board->base_uj + (uint64_t)llround(board->energy.joules * 1e6);
+    struct view_gpu *lost = &gpus[(*count)++];
+    *lost = *before;
+    lost->state = GPU_LOST;
+    lost->has_slices = false;
+    lost->device.number = number;
+    lost->device.index = (struct reading){0};
+    text_format(lost->name, sizeof(lost->name), "%u", number);
+}
 
-    /* A total that stood still would say that the board draws nothing. */
-    if (power.power_uw.known && !gpu->power_uw.known &&
-        energy_covered_us(&board->energy) == covered_us)
-        gpu->energy_uj.known = false;
-    if (!energy_total_is_plausible(&board->energy))
-        gpu->power_uw.known = gpu->energy_uj.known = false;
+/* Replace the GPUs by those that the child sends, and by the boards that it no longer has. */
+static bool receive_gpus(struct poller *poller, size_t count, int64_t deadline_us)
+{
+    struct view_gpu *gpus = array_new(count + poller->gpu_count, sizeof(*gpus));
+
+    if (!gpus || !child_read(&poller->child, gpus, count * sizeof(*gpus), deadline_us)) {
+        free(gpus);
+        return false;
+    }
+    for (size_t i = 0; i < poller->gpu_count; i++)
+        if (!poller->gpus[i].device.is_slice && poller->gpus[i].device.pci[0])
+            keep_board(gpus, &count, &poller->gpus[i]);
+    free(poller->gpus);
+    poller->gpus = gpus;
+    poller->gpu_count = count;
+    return true;
+}
+
+static bool receive_processes(struct poller *poller, size_t count, int64_t deadline_us)
+{
+    free(poller->processes);
+    poller->processes = array_new(count, sizeof(*poller->processes));
+    if (!poller->processes || !child_read(&poller->child, poller->processes,
+                                          count * sizeof(*poller->processes), deadline_us))
+        return false;
+    poller->process_count = count;
+    return true;
+}
+
+/* Update each board's energy.  That of a board that is gone is kept, in case it returns. */
+static bool receive_energies(struct poller *poller, size_t count, int64_t deadline_us)
+{
+    struct reader_plan *plan = &poller->plan;
+
+    for (size_t i = 0; i < count; i++) {
+        struct board_energy board;
+        size_t place = 0;
+
+        if (!child_read(&poller->child, &board, sizeof(board), deadline_us))
+            return false;
+        while (place < plan->energy_count && strcmp(plan->energies[place].pci, board.pci) != 0)
+            place++;
+        if (place == plan->energy_count &&
+            !array_push(&plan->energies, &plan->energy_count, sizeof(board)))
+            return false;
+        plan->energies[place] = board;
+    }
+    return true;
 }
 
 static int take_answer(struct poller *poller, int64_t deadline_us, struct err *err)
 {
-    struct answer answer;
+    struct reader_answer answer;
 
     if (!child_read(&poller->child, &answer, sizeof(answer), deadline_us))
-        return err_set(err, 0, NO_ANSWER);
-    if (answer.gpu_count == 0 && answer.failure.text[0])
-        return err_set(err, 0, "%s", answer.failure.text);
-
-    struct view_gpu *gpus = array_new(answer.gpu_count, sizeof(*gpus));
-    free(poller->occupants);
-    poller->occupants = array_new(answer.occupant_count, sizeof(*poller->occupants));
-    if (!gpus || !poller->occupants ||
-        !child_read(&poller->child, gpus, answer.gpu_count * sizeof(*gpus), deadline_us) ||
-        !child_read(&poller->child, poller->occupants,
-                    answer.occupant_count * sizeof(*poller->occupants), deadline_us)) {
-        free(gpus);
+        return err_set(err, 0, READER_NO_ANSWER);
+    if (!receive_gpus(poller, answer.gpu_count, deadline_us) ||
+        !receive_processes(poller, answer.process_count, deadline_us) ||
+        !receive_energies(poller, answer.energy_count, deadline_us))
         return err_set(err, 0, "cannot read what the GPU driver said");
+    if (answer.failure.text[0])
+        return err_set(err, 0, "%s", answer.failure.text);
+    poller->any_hung = answer.any_hung;
+    poller->any_unread = answer.any_unread || poller->gpu_count > answer.gpu_count;
+    return 0;
+}
+
+/* End the child if it is time for a new one to look for GPUs again. */
+static void renew_child(struct poller *poller)
+{
+    int64_t age_us = clock_now_us() - poller->started_us;
+
+    if (poller->child.fd < 0 || poller->any_hung)
+        return;
+    if (!poller->any_unread) {
+        poller->retry_after_us = FIRST_RETRY_US;
+        if (age_us >= LONGEST_LIFE_US)
+            end_child(poller);
+    } else if (age_us >= poller->retry_after_us) {
+        poller->retry_after_us = MIN(2 * poller->retry_after_us, LONGEST_RETRY_US);
+        end_child(poller);
     }
-    free(poller->gpus);
-    poller->gpus = gpus;
-    poller->gpu_count = answer.gpu_count;
-    poller->occupant_count = answer.occupant_count;
-    for (size_t i = 0; i < poller->gpu_count; i++)
-        screen_energy(poller, &poller->gpus[i]);
-    return answer.failure.text[0] ? err_set(err, 0, "%s", answer.failure.text) : 0;
+
+    /* A healthy driver can take a while to let go of it. */
+    if (poller->child.fd < 0)
+        child_wait(&poller->child, clock_now_us() + ANSWER_WITHIN_US);
+}
+
+static int start_child(struct poller *poller, struct err *err)
+{
+    if (!child_reap(&poller->child))
+        return err_set(err, 0, READER_NO_ANSWER);
+    poller->started_us = clock_now_us();
+    return child_start(&poller->child, "gw-poll", CHILD_DIES_WITH_US, gpu_reader_main,
+                       &poller->plan, err);
 }
 
 int poller_poll(struct poller *poller, struct err *err)
 {
     /* Without persistence mode the driver is slow to start, and the site has said how slow. */
-    int64_t within_us = settings_time_us(poller->settings, SETTING_CHECK_TIMEOUT);
+    int64_t within_us = settings_time_us(poller->plan.settings, SETTING_CHECK_TIMEOUT);
 
     forget_figures(poller);
+    renew_child(poller);
     if (poller->child.fd >= 0)
         within_us = MIN(within_us, ANSWER_WITHIN_US);
-    else if (!child_reap(&poller->child))
-        return err_set(err, 0, NO_ANSWER);
-    else if (child_start(&poller->child, "gw-poll", CHILD_DIES_WITH_US, poller_main, poller, err) !=
-             0)
+    else if (start_child(poller, err) != 0)
         return -1;
-    send(poller->child.fd, "", 1, MSG_NOSIGNAL);
+
+    const struct reader_order order = {.patience_us = MIN(within_us / 3, LONGEST_PATIENCE_US)};
+    send(poller->child.fd, &order, sizeof(order), MSG_NOSIGNAL);
     if (take_answer(poller, clock_now_us() + within_us, err) == 0)
         return 0;
-    poller_rest(poller);
+    end_child(poller);
     return -1;
 }

@@ -1,43 +1,37 @@
-/* poller.h - each GPU's figures and processes, asked of a child that keeps the driver open. */
+/* poller.h - each GPU's figures and processes, asked of a child that keeps the driver open.
+ *
+ * A driver's library knows only the GPUs that it found when it started.  So the child is replaced
+ * soon after any GPU has given no answer, and in any case now and then.
+ */
 #ifndef LIVE_COLLECT_POLLER_H
 #define LIVE_COLLECT_POLLER_H
 
-#include "gpu/energy.h"
-#include "live/view.h"
-#include "settings/settings.h"
-
-struct occupant {
-    size_t gpu;
-    struct gpu_user user;
-    struct reading busy_percent; /* asked for only where it tells more than the GPU's own */
-};
+#include "live/collect/gpu_reader.h"
 
 struct poller {
-    const struct settings *settings;
-    int64_t interval_us; /* between polls */
+    struct reader_plan plan;
     struct child child;
+    int64_t started_us;
+    int64_t retry_after_us; /* the age at which a child that cannot read some GPU is replaced */
+    bool any_hung, any_unread;
 
-    /* After poller_poll().  Occupants are in the order of their GPUs. */
+    /* After poller_poll().  A board that was seen before and is gone stays, as lost.  The processes
+     * are in the order of their GPUs. */
     struct view_gpu *gpus;
-    struct occupant *occupants;
-    size_t gpu_count, occupant_count;
-
-    /* Each board's energy, which outlasts the child. */
-    struct board_energy {
-        char pci[GPU_PCI_SIZE];
-        struct energy energy;
-        uint64_t base_uj; /* its counter when it was first read */
-    } * energies;
-    size_t energy_count;
+    struct listed_process *processes;
+    size_t gpu_count, process_count;
 };
 
+/* `interval_us` is the time between polls. */
 void poller_init(struct poller *poller, const struct settings *settings, int64_t interval_us);
 
-/* While a child that has hung cannot be ended, it fails at once, and starts no second one.  Without
- * an answer the GPUs are those last seen, with no figures. */
+/* Read every GPU.  Fail, with the reason, if no GPU gave its processes; the GPUs are then those
+ * last seen.  While a child that has hung cannot be ended, it fails at once, and starts no second
+ * one. */
 int poller_poll(struct poller *poller, struct err *err);
 
-/* End the child, and so let go of the driver.  The next poll starts another. */
+/* End the child, and so let go of the driver.  The next poll starts another.  While one GPU hangs
+ * this does nothing, since that child could not exit, and no other GPU would be read any more. */
 void poller_rest(struct poller *poller);
 
 void poller_free(struct poller *poller);

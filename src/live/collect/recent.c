@@ -55,7 +55,8 @@ void recent_add(struct recent *recent, struct view *view)
 
         if (!gpu)
             continue;
-        trend_add(&gpu->trend, TREND_BUSY_PERCENT, view->taken_us, shown->status.busy_percent);
+        trend_add(&gpu->trend, TREND_BUSY_PERCENT, view->taken_us,
+                  shown->status.of[GPU_METRIC_BUSY]);
         trend_add(&gpu->trend, TREND_POWER_W, view->taken_us,
                   reading_scale(shown->power_uw, 1, 1000000));
         shown->trend = gpu->trend;

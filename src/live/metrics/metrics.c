@@ -53,7 +53,7 @@ static void list_jobs(const struct view *view, size_t gpu, const struct buf *gpu
 
     for (size_t i = 0; i < view->usage_count; i++) {
         const struct job_gpu_usage *usage = &view->usages[i];
-        const struct metric_subject of = {view, &view->gpus[gpu], usage};
+        const struct metric_subject of = {.view = view, .gpu = &view->gpus[gpu], .usage = usage};
         AUTO_BUF struct buf labels = {0};
 
         if (usage->gpu != gpu || usage->job == 0)
@@ -99,14 +99,18 @@ static void list_samples(const struct view *view, struct series scopes[METRIC_SC
     }
 }
 
-static void put_metric(const struct metric *metric, const struct series *series, struct buf *out)
+static void put_metric(const struct metric *metric, enum gpu_metric gpu_metric,
+                       const struct series *series, struct buf *out)
 {
     bool any = false;
 
     for (size_t i = 0; i < series->count; i++) {
         const struct buf *labels = &series->samples[i].labels;
-        double value = metric->get(&series->samples[i].of);
+        struct metric_subject of = series->samples[i].of;
 
+        of.gpu_metric = gpu_metric;
+
+        double value = metric->get(&of);
         if (isnan(value))
             continue;
         if (!any)
@@ -122,6 +126,28 @@ static void put_metric(const struct metric *metric, const struct series *series,
     }
 }
 
+static double get_gpu_metric(const struct metric_subject *of)
+{
+    return gpu_metric_value(&of->gpu->status, of->gpu_metric);
+}
+
+/* Write the gauges that come from the table of a GPU's metrics. */
+static void put_gpu_metrics(const struct series *series, struct buf *out)
+{
+    for (enum gpu_metric which = 0; which < GPU_METRIC_COUNT; which++) {
+        const struct metric metric = {
+            .name = gpu_metrics[which].prometheus,
+            .type = "gauge",
+            .scope = METRIC_OF_GPU,
+            .get = get_gpu_metric,
+            .help = gpu_metrics[which].help,
+        };
+
+        if (metric.name)
+            put_metric(&metric, which, series, out);
+    }
+}
+
 void metrics_render(const struct view *view, struct buf *out)
 {
     struct series scopes[METRIC_SCOPE_COUNT] = {0};
@@ -129,7 +155,8 @@ void metrics_render(const struct view *view, struct buf *out)
 
     list_samples(view, scopes);
     for (size_t i = 0; (metric = metric_at(i)); i++)
-        put_metric(metric, &scopes[metric->scope], out);
+        put_metric(metric, GPU_METRIC_COUNT, &scopes[metric->scope], out);
+    put_gpu_metrics(&scopes[METRIC_OF_GPU], out);
     for (struct series *series = scopes; series < scopes + METRIC_SCOPE_COUNT; series++) {
         for (size_t i = 0; i < series->count; i++)
             buf_free(&series->samples[i].labels);

@@ -17,11 +17,12 @@ enum metric_scope {
     METRIC_SCOPE_COUNT
 };
 
-/* The last two are NULL outside their scopes. */
+/* The GPU and the usage are NULL outside their scopes. */
 struct metric_subject {
     const struct view *view;
     const struct view_gpu *gpu;
     const struct job_gpu_usage *usage;
+    enum gpu_metric gpu_metric; /* for those that gpu/metrics.h describes */
 };
 
 struct metric {

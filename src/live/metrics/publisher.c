@@ -93,9 +93,12 @@ static int write_maps(const struct settings *settings, const struct view *view, 
     for (size_t i = 0; i < view->gpu_count; i++) {
         const struct view_gpu *gpu = &view->gpus[i];
 
+        /* The jobs are on a board's slices.  One that never answered has no name for a file. */
+        if (gpu->has_slices || (gpu->state != GPU_WORKING && !gpu->device.uuid[0]))
+            continue;
         if (*settings->dcgm_job_map_dir && gpu->device.runs_cuda)
             result |= map_for_dcgm(settings->dcgm_job_map_dir, view, gpu, err);
-        if (*settings->jobstats_dir && !gpu->has_slices)
+        if (*settings->jobstats_dir)
             result |= map_for_jobstats(settings->jobstats_dir, view, gpu, err);
     }
     return result;

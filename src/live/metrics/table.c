@@ -77,34 +77,14 @@ static double energy(const struct metric_subject *of)
     return view_number(of->gpu->energy_uj, 1e-6);
 }
 
-static double gpu_use(const struct metric_subject *of)
-{
-    return view_number(of->gpu->status.busy_percent, 0.01);
-}
-
-static double gpu_memory(const struct metric_subject *of)
-{
-    return view_number(of->gpu->status.memory_used_bytes, 1);
-}
-
 static double usable_memory(const struct metric_subject *of)
 {
     return view_number(of->gpu->device.usable_bytes, 1);
 }
 
-static double temperature(const struct metric_subject *of)
-{
-    return view_number(of->gpu->status.temperature_c, 1);
-}
-
-static double gpu_clock(const struct metric_subject *of)
-{
-    return view_number(of->gpu->status.clock_mhz, 1e6);
-}
-
 static double throttled(const struct metric_subject *of, enum gpu_throttle reason)
 {
-    struct reading reasons = of->gpu->status.throttle;
+    struct reading reasons = of->gpu->status.of[GPU_METRIC_THROTTLE];
 
     return reasons.known ? (double)((reasons.value & reason) != 0) : NAN;
 }
@@ -224,13 +204,8 @@ static const struct metric metrics[] = {
      "The board's power limit."},
     {"gpuward_gpu_energy_joules_total", "counter", METRIC_OF_GPU, energy,
      "The board's own energy counter."},
-    {"gpuward_gpu_utilization_ratio", "gauge", METRIC_OF_GPU, gpu_use,
-     "The part of the time in which a kernel ran."},
-    {"gpuward_gpu_memory_used_bytes", "gauge", METRIC_OF_GPU, gpu_memory, "Memory in use."},
     {"gpuward_gpu_memory_usable_bytes", "gauge", METRIC_OF_GPU, usable_memory,
      "All its memory, less what the driver reserves."},
-    {"gpuward_gpu_temperature_celsius", "gauge", METRIC_OF_GPU, temperature, "Its temperature."},
-    {"gpuward_gpu_clock_hertz", "gauge", METRIC_OF_GPU, gpu_clock, "The clock of its cores."},
     {"gpuward_gpu_throttled_by_power", "gauge", METRIC_OF_GPU, by_power,
      "1 if the power limit holds its clocks down."},
     {"gpuward_gpu_throttled_by_heat", "gauge", METRIC_OF_GPU, by_heat,

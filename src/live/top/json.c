@@ -114,30 +114,38 @@ static json_t *gpu_json(const struct view *view, size_t index, const struct top_
         if (view->usages[i].gpu == index && top_shows_usage(choice, &view->usages[i]))
             json_array_append_new(view->usages[i].job != 0 ? jobs : others,
                                   usage_json(view, &view->usages[i]));
-    return json_object_of((struct json_member[]){
+
+    json_t *object = json_object_of((struct json_member[]){
         {"gpu", json_from_text(gpu->name)},
         {"gpu_uuid", text_or_null(gpu->device.uuid)},
         {"gpu_pci", text_or_null(gpu->device.pci)},
         {"model", text_or_null(gpu->model)},
         {"slice", json_boolean(gpu->device.is_slice)},
-        {"utilization_ratio", number(gpu->status.busy_percent, 0.01)},
-        {"memory_used_bytes", json_from_reading(gpu->status.memory_used_bytes)},
-        {"memory_usable_bytes", json_from_reading(gpu->device.usable_bytes)},
-        {"power_watts", number(gpu->power_uw, 1e-6)},
-        {"power_limit_watts", number(gpu->power_limit_uw, 1e-6)},
-        {"temperature_celsius", json_from_reading(gpu->status.temperature_c)},
-        {"throttled_by", throttles_json(gpu->status.throttle)},
-        {"health", health_json(view, gpu->verdict, gpu->checked_us)},
-        {"history", json_object_of((struct json_member[]){
-                        {"step_seconds", json_integer(TREND_CELL_US / SECOND_US)},
-                        {"utilization_ratio", cells_json(&gpu->trend, TREND_BUSY_PERCENT, 0.01)},
-                        {"power_watts", cells_json(&gpu->trend, TREND_POWER_W, 1)},
-                        {0},
-                    })},
-        {"jobs", jobs},
-        {"others", others},
+        {"state", json_string(gpu_state_name(gpu->state))},
         {0},
     });
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++)
+        if (gpu_metrics[metric].top_key)
+            json_object_set_new(object, gpu_metrics[metric].top_key,
+                                gpu_metric_json(metric, gpu_metric_value(&gpu->status, metric)));
+    return json_extend(
+        object, (struct json_member[]){
+                    {"memory_usable_bytes", json_from_reading(gpu->device.usable_bytes)},
+                    {"power_watts", number(gpu->power_uw, 1e-6)},
+                    {"power_limit_watts", number(gpu->power_limit_uw, 1e-6)},
+                    {"throttled_by", throttles_json(gpu->status.of[GPU_METRIC_THROTTLE])},
+                    {"health", health_json(view, gpu->verdict, gpu->checked_us)},
+                    {"history",
+                     json_object_of((struct json_member[]){
+                         {"step_seconds", json_integer(TREND_CELL_US / SECOND_US)},
+                         {"utilization_ratio", cells_json(&gpu->trend, TREND_BUSY_PERCENT, 0.01)},
+                         {"power_watts", cells_json(&gpu->trend, TREND_POWER_W, 1)},
+                         {0},
+                     })},
+                    {"jobs", jobs},
+                    {"others", others},
+                    {0},
+                });
 }
 
 static json_t *findings_json(const struct view *view)
@@ -145,7 +153,7 @@ static json_t *findings_json(const struct view *view)
     json_t *list = json_array();
 
     for (size_t i = 0; i < view->finding_count; i++) {
-        const struct view_finding *finding = &view->findings[i];
+        const struct last_finding *finding = &view->findings[i];
 
         json_array_append_new(list, json_object_of((struct json_member[]){
                                         {"id", json_from_text(finding->id)},

@@ -23,6 +23,8 @@ enum {
     HEAT_COLUMNS = 5,
     GAP_COLUMNS = 2,
     HEALTH_COLUMNS = 7,
+    WIDE_METRIC_COLUMNS = 7,
+    LEAST_TREND_COLUMNS = 16,
     FIXED_COLUMNS = GPU_COLUMNS + JOB_COLUMNS + USE_COLUMNS + MEMORY_COLUMNS + POWER_COLUMNS +
                     HEAT_COLUMNS + GAP_COLUMNS + HEALTH_COLUMNS,
     MOST_TREND_COLUMNS = 60,
@@ -33,6 +35,8 @@ struct sheet {
     const struct top_choice *choice;
     struct screen_writer writer;
     size_t user_columns;
+    enum gpu_metric wide_metrics[GPU_METRIC_COUNT]; /* those that there is room for */
+    size_t wide_metric_count;
     size_t trend_columns, cells_per_column;
 };
 
@@ -43,7 +47,14 @@ static void fit_columns(struct sheet *sheet)
 
     sheet->user_columns = MIN(USER_COLUMNS + rise(PAGE_COLUMNS, columns) / 2, MOST_USER_COLUMNS);
 
-    size_t room = MIN(rise(FIXED_COLUMNS + sheet->user_columns, columns), MOST_TREND_COLUMNS);
+    size_t room = rise(FIXED_COLUMNS + sheet->user_columns, columns);
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++) {
+        if (!gpu_metrics[metric].wide_heading || room < WIDE_METRIC_COLUMNS + LEAST_TREND_COLUMNS)
+            continue;
+        sheet->wide_metrics[sheet->wide_metric_count++] = metric;
+        room -= WIDE_METRIC_COLUMNS;
+    }
+    room = MIN(room, MOST_TREND_COLUMNS);
     for (size_t i = 0; i < sheet->view->gpu_count; i++)
         length = MAX(length, trend_length(&sheet->view->gpus[i].trend));
     sheet->cells_per_column = (length + MAX(room, 1) - 1) / MAX(room, 1);
@@ -143,6 +154,9 @@ static void put_headings(struct sheet *sheet)
     screen_right(writer, PAGE_BOLD, "Memory GiB", MEMORY_COLUMNS);
     screen_right(writer, PAGE_BOLD, "Power W", POWER_COLUMNS);
     screen_right(writer, PAGE_BOLD, "Temp", HEAT_COLUMNS);
+    for (size_t i = 0; i < sheet->wide_metric_count; i++)
+        screen_right(writer, PAGE_BOLD, gpu_metrics[sheet->wide_metrics[i]].wide_heading,
+                     WIDE_METRIC_COLUMNS);
     screen_left(writer, PAGE_PLAIN, "", GAP_COLUMNS);
     screen_left(writer, PAGE_BOLD, "Health", HEALTH_COLUMNS);
     if (strlen(trend) <= screen_room(writer))
@@ -176,31 +190,62 @@ static const struct {
     [VERDICT_FAIL] = {"FAIL", PAGE_RED},
 };
 
+/* Write a metric in its handy unit, such as "61C". */
+static void put_metric(struct screen_writer *writer, const struct view_gpu *gpu,
+                       enum gpu_metric metric, size_t columns)
+{
+    const struct metric_unit *unit = gpu_metrics[metric].unit;
+    double value = gpu_metric_value(&gpu->status, metric) * unit->shown_per_base;
+    struct label label = {.text = "-"};
+
+    if (!isnan(value))
+        text_format(label.text, sizeof(label.text), "%.0f%s", value, unit->shown);
+    screen_right(writer, PAGE_PLAIN, label.text, columns);
+}
+
+/* What the driver says now counts for more than the last check's verdict. */
+static void put_verdict(struct screen_writer *writer, const struct view_gpu *gpu)
+{
+    size_t verdict = VERDICT_OFF;
+
+    if (gpu->verdict.known)
+        verdict = gpu->verdict.value;
+    if (gpu->state == GPU_HUNG)
+        screen_left(writer, PAGE_RED, "HUNG", HEALTH_COLUMNS);
+    else if (gpu->state != GPU_WORKING)
+        screen_left(writer, PAGE_RED, "LOST", HEALTH_COLUMNS);
+    else
+        screen_left(writer, verdicts[verdict].style, verdicts[verdict].text, HEALTH_COLUMNS);
+}
+
+/* Write the columns that only a whole board has. */
+static void put_board_columns(struct sheet *sheet, const struct view_gpu *gpu)
+{
+    struct label power =
+        out_of(view_number(gpu->power_uw, 1e-6), view_number(gpu->power_limit_uw, 1e-6), 0);
+    struct screen_writer *writer = &sheet->writer;
+
+    screen_right(writer, PAGE_PLAIN, power.text, POWER_COLUMNS);
+    put_metric(writer, gpu, GPU_METRIC_TEMPERATURE, HEAT_COLUMNS);
+    for (size_t i = 0; i < sheet->wide_metric_count; i++)
+        put_metric(writer, gpu, sheet->wide_metrics[i], WIDE_METRIC_COLUMNS);
+    screen_left(writer, PAGE_PLAIN, "", GAP_COLUMNS);
+    put_verdict(writer, gpu);
+    put_trend(sheet, gpu);
+}
+
 static void put_gpu(struct sheet *sheet, const struct view_gpu *gpu)
 {
     const struct gpu_status *status = &gpu->status;
-    struct label heat = out_of(view_number(status->temperature_c, 1), NAN, 0);
-    size_t verdict = gpu->verdict.known ? gpu->verdict.value : VERDICT_OFF;
     struct screen_writer *writer = &sheet->writer;
 
     screen_left(writer, PAGE_BOLD, gpu->name, GPU_COLUMNS);
-    screen_left(writer, PAGE_BOLD, text_after(gpu->model, "NVIDIA ") ?: gpu->model,
+    screen_left(writer, PAGE_BOLD, gpu_short_model(gpu->model),
                 JOB_COLUMNS + sheet->user_columns - 1);
-    put_use_and_memory(writer, PAGE_PLAIN, status->busy_percent, status->memory_used_bytes,
-                       gpu->device.usable_bytes);
-    if (!gpu->device.is_slice) {
-        screen_right(
-            writer, PAGE_PLAIN,
-            out_of(view_number(gpu->power_uw, 1e-6), view_number(gpu->power_limit_uw, 1e-6), 0)
-                .text,
-            POWER_COLUMNS);
-        screen_right(writer, PAGE_PLAIN,
-                     text_append(heat.text, sizeof(heat.text), "%s", *heat.text == '-' ? "" : "C"),
-                     HEAT_COLUMNS);
-        screen_left(writer, PAGE_PLAIN, "", GAP_COLUMNS);
-        screen_left(writer, verdicts[verdict].style, verdicts[verdict].text, HEALTH_COLUMNS);
-        put_trend(sheet, gpu);
-    }
+    put_use_and_memory(writer, PAGE_PLAIN, status->of[GPU_METRIC_BUSY],
+                       status->of[GPU_METRIC_MEMORY], gpu->device.usable_bytes);
+    if (!gpu->device.is_slice)
+        put_board_columns(sheet, gpu);
     screen_newline(writer);
 }
 
@@ -301,7 +346,7 @@ static void put_health(struct sheet *sheet)
     char text[512];
 
     for (size_t i = 0; i < view->finding_count; i++) {
-        const struct view_finding *finding = &view->findings[i];
+        const struct last_finding *finding = &view->findings[i];
 
         screen_left(&sheet->writer, verdicts[finding->verdict].style,
                     verdicts[finding->verdict].text, GPU_COLUMNS);
@@ -309,7 +354,7 @@ static void put_health(struct sheet *sheet)
                     text_format(text, sizeof(text), "%s [%s]", finding->text, finding->id));
     }
     for (size_t i = 0; i < view->gpu_count; i++) {
-        uint64_t reasons = view->gpus[i].status.throttle.value;
+        uint64_t reasons = view->gpus[i].status.of[GPU_METRIC_THROTTLE].value;
 
         reading_keep_min(&oldest_us, view->gpus[i].checked_us);
         if (reasons & (GPU_THROTTLED_BY_HEAT | GPU_THROTTLED_BY_HARDWARE))

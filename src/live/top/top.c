@@ -27,10 +27,31 @@ static const char *no_gpus(const struct view *view)
     return view->gpu_count == 0 && !driver_fails(view) ? "" : NULL;
 }
 
+static const char *first_gpu_in(const struct view *view, enum gpu_state state)
+{
+    if (driver_fails(view))
+        return NULL;
+    for (size_t i = 0; i < view->gpu_count; i++)
+        if (view->gpus[i].state == state)
+            return view->gpus[i].name;
+    return NULL;
+}
+
+static const char *gpu_lost(const struct view *view)
+{
+    return text_or(first_gpu_in(view, GPU_LOST), first_gpu_in(view, GPU_NO_DRIVER));
+}
+
+static const char *gpu_hung(const struct view *view)
+{
+    return first_gpu_in(view, GPU_HUNG);
+}
+
 static const char *gpu_unlisted(const struct view *view)
 {
     for (size_t i = 0; i < view->gpu_count && !driver_fails(view); i++)
-        if (!view->gpus[i].listed && !view->gpus[i].has_slices)
+        if (!view->gpus[i].listed && !view->gpus[i].has_slices &&
+            view->gpus[i].state == GPU_WORKING)
             return view->gpus[i].name;
     return NULL;
 }
@@ -62,6 +83,8 @@ static const struct {
     {"driver.unreadable", true, driver_fails, "There are no figures: ", ". Run 'gpuward check'."},
     {"gpu.none", false, no_gpus, "No GPU here is open to this process",
      ". Inside a job, only that job's are; 'gpuward doctor' says more."},
+    {"gpu.lost", false, gpu_lost, "The driver cannot reach GPU ", ". Run 'gpuward check'."},
+    {"gpu.hung", false, gpu_hung, "The driver does not answer for GPU ", ". Run 'gpuward check'."},
     {"gpu.unlisted", false, gpu_unlisted, "The driver does not list the processes on GPU ",
      ". Run 'gpuward check'."},
     {"job.unknown", false, job_unknown, "A job may be missing, or lack its cap: ", "."},

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "gpu/gpu.h"
 
 enum { MAX_ADVICE = 3 };
 
@@ -143,18 +144,13 @@ static bool is_power_bound(const struct gpu_summary *gpu)
     return gpu->throttled[THROTTLE_POWER] >= 0.5;
 }
 
-/* Give as the line to paste a command that shows a GPU's state.  `topics` are for nvidia-smi. */
-static void paste_inspection(const struct gpu_summary *gpu, const char *topics,
-                             struct advice *advice)
+/* Give as the line to paste a command that shows a GPU's state. */
+static void paste_inspection(const struct gpu_summary *gpu, bool of_power, struct advice *advice)
 {
     const char *vendor = json_text_at(gpu->about, "vendor");
     const char *pci = json_text_at(gpu->about, "pci");
 
-    if (strcmp(vendor, "NVIDIA") == 0)
-        text_format(advice->paste, sizeof(advice->paste), "nvidia-smi -q -d %s -i %s", topics, pci);
-    else
-        text_format(advice->paste, sizeof(advice->paste),
-                    "grep . /sys/bus/pci/devices/%s/hwmon/*/{temp,power}*", pci);
+    gpu_format_inspection(vendor, pci, of_power, advice->paste, sizeof(advice->paste));
 }
 
 static bool throttled_gpu(const struct summary *summary, struct advice *advice)
@@ -170,7 +166,7 @@ static bool throttled_gpu(const struct summary *summary, struct advice *advice)
         advice->text, sizeof(advice->text),
         "%s throttled %s for %s of the run. Tell an administrator, with what this shows on %s:",
         cause, gpus.names, units_percent(slowed(gpus.first)).text, gpus.first->node->name);
-    paste_inspection(gpus.first, "PERFORMANCE,TEMPERATURE", advice);
+    paste_inspection(gpus.first, false, advice);
     return true;
 }
 
@@ -184,7 +180,7 @@ static bool power_bound_gpu(const struct summary *summary, struct advice *advice
         advice->text, sizeof(advice->text),
         "The power limit throttled %s for %s of the run. See whether it is below the default:",
         gpus.names, units_percent(gpus.first->throttled[THROTTLE_POWER]).text);
-    paste_inspection(gpus.first, "POWER", advice);
+    paste_inspection(gpus.first, true, advice);
     return true;
 }
 

@@ -240,29 +240,23 @@ static void about_missing_figures(const struct summary *summary, const struct gp
         bool is_missing;
         const char *name;
     } figures[] = {
-        {isnan(gpu->busy), "utilisation"},
         {isnan(gpu->peak_w), "power"},
         {isnan(gpu->limit_w), "power limit"},
         {isnan(gpu->memory_total_bytes), "memory size"},
-        {isnan(gpu->peak_memory_bytes), "memory in use"},
         {isnan(gpu->job_peak_memory_bytes), "the command's memory"},
-        {isnan(gpu->peak_temperature_c), "temperature"},
-        {isnan(gpu->clock_hz), "clock"},
-        {isnan(gpu->memory_clock_hz), "memory clock"},
         {isnan(gpu->throttled[0]), "throttling"},
         {!(gpu->check.counter_j > 0), "both a counter and power to compare"},
     };
-    const char *separator = "";
     const char *source = "its driver";
     const char *mig_remark = "";
     char missing[256] = "";
 
-    for (size_t i = 0; i < COUNT_OF(figures); i++) {
-        if (!figures[i].is_missing)
-            continue;
-        text_append(missing, sizeof(missing), "%s%s", separator, figures[i].name);
-        separator = ", ";
-    }
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++)
+        if (gpu_metrics[metric].words && isnan(gpu->metrics[metric]))
+            text_list_append(missing, sizeof(missing), ", ", gpu_metrics[metric].words);
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        if (figures[i].is_missing)
+            text_list_append(missing, sizeof(missing), ", ", figures[i].name);
     if (!*missing)
         return;
     if (run_is_imported(summary->run))

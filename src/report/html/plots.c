@@ -32,7 +32,7 @@ static double memory_request(const struct summary *summary, size_t node)
     return node_memory_ceiling(&summary->nodes[node]);
 }
 
-static const struct measure measures[] = {
+static const struct measure fixed_measures[] = {
     {"GPU power", NULL, UNIT_WATTS, SERIES_GPU, Q_POWER, NULL, true, "limit", power_limit},
     {"GPU use", NULL, UNIT_FRACTION, SERIES_GPU, Q_BUSY, NULL, true, NULL, NULL},
     {"GPU memory", NULL, UNIT_BYTES, SERIES_GPU, Q_GPU_MEMORY, NULL, true, "capacity",
@@ -54,10 +54,35 @@ static const struct measure measures[] = {
     {"Lustre", "written", UNIT_BYTES_PER_S, SERIES_TRAFFIC, Q_OUT, "lustre", false, NULL, NULL},
     {"Node power", "in all", UNIT_WATTS, SERIES_METER, Q_ENERGY, "node", false, NULL, NULL},
     {"Node power", "CPUs", UNIT_WATTS, SERIES_METER, Q_ENERGY, "cpu", false, NULL, NULL},
-    {"GPU temperature", NULL, UNIT_CELSIUS, SERIES_GPU, Q_TEMPERATURE, NULL, false, NULL, NULL},
 };
 
-_Static_assert(COUNT_OF(measures) == PLOT_COUNT, "a plot for each measure");
+_Static_assert(COUNT_OF(fixed_measures) == PLOT_FIXED_COUNT, "a plot for each measure");
+
+static enum plot_unit plot_unit_of(const struct metric_unit *unit)
+{
+    if (unit == &metric_percent)
+        return UNIT_FRACTION;
+    if (unit == &metric_bytes)
+        return UNIT_BYTES;
+    return UNIT_CELSIUS;
+}
+
+/* List the fixed measures, and then one for each of a GPU's metrics that has a title for it. */
+static void list_measures(struct plots *plots)
+{
+    for (size_t i = 0; i < COUNT_OF(fixed_measures); i++)
+        plots->measures[plots->count++] = fixed_measures[i];
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++) {
+        if (!gpu_metrics[metric].plot_title)
+            continue;
+        plots->measures[plots->count++] = (struct measure){
+            .title = gpu_metrics[metric].plot_title,
+            .unit = plot_unit_of(gpu_metrics[metric].unit),
+            .kind = SERIES_GPU,
+            .quantity = quantity_of(metric),
+        };
+    }
+}
 
 /* What one series of the node adds to one plot. */
 struct plot_input {
@@ -70,15 +95,15 @@ struct plot_input {
     double shared_bytes, processes; /* when a task's PSS was last read */
 };
 
-/* One series goes into at most so many plots.  measures[] must have no more for one kind. */
-enum { MAX_INPUTS = 4 };
+/* One series goes into at most so many plots.  A GPU has the most: its power, and its metrics. */
+enum { MAX_INPUTS = 1 + GPU_METRIC_COUNT };
 
 struct gatherer {
     struct timeline_sink sink;
     const struct replay *replay;
     struct plots *plots;
     double columns_per_us;
-    struct sum_grid grids[PLOT_COUNT];
+    struct sum_grid grids[PLOT_MAX_COUNT];
     struct plot_input (*inputs)[MAX_INPUTS]; /* beside the node's series */
 };
 
@@ -152,13 +177,13 @@ static void on_sample(struct timeline_sink *sink, const struct timeline_series *
         enum quantity quantity = input->plot->measure->quantity;
         double value = sample->of[quantity];
 
-        if (isnan(value) || (sample->follows_gap && quantities[quantity].is_amount))
+        if (isnan(value) || (sample->follows_gap && quantity_is_amount(quantity)))
             continue;
         if (input->curve && quantity == Q_POWER) {
             curve_add(input->curve, from, to, power_extent(sample->of));
         } else if (input->curve) {
             curve_add(input->curve, from, to, extent_of(value));
-        } else if (quantities[quantity].is_amount) {
+        } else if (quantity_is_amount(quantity)) {
             add_amount(gatherer, input, sample, value);
         } else {
             if (quantity == Q_RSS)
@@ -191,7 +216,7 @@ static double ceiling_of(const struct gatherer *gatherer, const struct timeline_
  * runs out. */
 static bool connect_plot(struct gatherer *gatherer, const struct timeline_node *node, size_t number)
 {
-    const struct measure *measure = &measures[number];
+    const struct measure *measure = &gatherer->plots->measures[number];
     const char *source = NULL;
 
     for (size_t i = 0; i < node->series_count; i++) {
@@ -253,7 +278,7 @@ static void take_curves(struct gatherer *gatherer, size_t node, bool again)
             free(input->curve);
         }
     }
-    for (size_t i = 0; i < PLOT_COUNT; i++) {
+    for (size_t i = 0; i < gatherer->plots->count; i++) {
         if (gatherer->grids[i].cells) {
             sum_grid_take(&gatherer->grids[i], &curve);
             take_curve(&gatherer->plots->all[i], node, &curve, again);
@@ -272,7 +297,7 @@ static int play_node(struct gatherer *gatherer, size_t number, struct err *err)
         interval_us = SECOND_US;
 
     int64_t instants = 2 * timeline->length_us / interval_us;
-    for (size_t i = 0; i < PLOT_COUNT; i++) {
+    for (size_t i = 0; i < gatherer->plots->count; i++) {
         gatherer->grids[i].per_column =
             (size_t)MIN(instants / CURVE_COLUMNS + 1, MAX_CELLS_PER_COLUMN);
         if (!connect_plot(gatherer, node, i))
@@ -337,7 +362,7 @@ static int gather_outliers(struct gatherer *gatherer, struct err *err)
 
     if (!wanted)
         return err_set(err, ENOMEM, "cannot plot the run");
-    for (size_t i = 0; i < PLOT_COUNT; i++) {
+    for (size_t i = 0; i < gatherer->plots->count; i++) {
         struct plot *plot = &gatherer->plots->all[i];
 
         if (!plot_is_grouped(plot))
@@ -362,10 +387,10 @@ static int gather(struct gatherer *gatherer, struct err *err)
 {
     const struct summary *summary = gatherer->replay->report->summary;
 
-    for (size_t i = 0; i < PLOT_COUNT; i++) {
-        if (!prepare(&gatherer->plots->all[i], &measures[i], summary))
+    for (size_t i = 0; i < gatherer->plots->count; i++) {
+        if (!prepare(&gatherer->plots->all[i], &gatherer->plots->measures[i], summary))
             return err_set(err, ENOMEM, "cannot plot the run");
-        gatherer->sink.kinds |= 1U << measures[i].kind;
+        gatherer->sink.kinds |= 1U << gatherer->plots->measures[i].kind;
     }
     if (gatherer->replay->timeline.length_us <= 0)
         return 0;
@@ -385,6 +410,7 @@ struct plots *plots_gather(const struct replay *replay, struct err *err)
         err_format(err, ENOMEM, "cannot plot the run");
         return NULL;
     }
+    list_measures(plots);
     gatherer->sink.sample = on_sample;
     gatherer->replay = replay;
     gatherer->plots = plots;
@@ -400,7 +426,7 @@ void plots_free(struct plots *plots)
 {
     if (!plots)
         return;
-    for (size_t i = 0; i < PLOT_COUNT; i++)
+    for (size_t i = 0; i < plots->count; i++)
         series_group_free(&plots->all[i].group);
     free(plots);
 }

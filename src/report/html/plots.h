@@ -19,7 +19,10 @@ struct measure {
     double (*limit)(const struct summary *summary, size_t member);
 };
 
-enum { PLOT_MAX_LINES = 4, PLOT_OUTLIER_LINES = 3, PLOT_COUNT = 19 };
+enum { PLOT_MAX_LINES = 4, PLOT_OUTLIER_LINES = 3 };
+
+/* Those that every page may have, and at most one more for each of a GPU's metrics. */
+enum { PLOT_FIXED_COUNT = 18, PLOT_MAX_COUNT = PLOT_FIXED_COUNT + GPU_METRIC_COUNT };
 
 struct plot {
     const struct measure *measure;
@@ -35,7 +38,9 @@ struct plot {
 };
 
 struct plots {
-    struct plot all[PLOT_COUNT];
+    struct measure measures[PLOT_MAX_COUNT];
+    struct plot all[PLOT_MAX_COUNT]; /* beside those */
+    size_t count;
 };
 
 /* Play the timeline, and return its plots.  Return NULL if the recording cannot be read again or

@@ -195,7 +195,7 @@ static size_t count_same_title(const struct plots *plots, size_t first)
     const char *title = plots->all[first].measure->title;
     size_t end = first + 1;
 
-    while (end < PLOT_COUNT && strcmp(plots->all[end].measure->title, title) == 0)
+    while (end < plots->count && strcmp(plots->all[end].measure->title, title) == 0)
         end++;
     return end - first;
 }
@@ -208,7 +208,7 @@ static void put_panels(struct canvas *canvas, const struct plots *plots)
     char zero[256] = "";
     size_t count;
 
-    for (size_t at = 0; at < PLOT_COUNT; at += count) {
+    for (size_t at = 0; at < plots->count; at += count) {
         const struct plot *first = &plots->all[at];
         const struct measure *measure = first->measure;
 

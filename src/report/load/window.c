@@ -89,7 +89,7 @@ static void begin_series(struct window_filter *filter, struct window_series *ser
     if (series->last_us < 0 || series->last_us > zeros.time_us)
         return;
     for (size_t i = 0; i < schema->channel_count; i++) {
-        if (schema->channels[i].counter && row_get(row, i).known) {
+        if (schema_channel(series->kind, i).counter && row_get(row, i).known) {
             series->baseline[i] = counter_at(series, row, i, zeros.time_us);
             row_set(&zeros, i, reading_of(0));
         } else {
@@ -129,7 +129,7 @@ static void pass_row(struct window_filter *filter, struct window_series *series,
 
         if (!reading.known)
             continue;
-        if (schema->channels[i].counter) {
+        if (schema_channel(series->kind, i).counter) {
             reading.value = rise(series->baseline[i], counter_at(series, row, i, inside.time_us));
         } else {
             if (too_late && !is_claim)

@@ -81,9 +81,21 @@ static json_t *gpu_energy_json(const struct gpu_summary *gpu)
                        });
 }
 
+/* Add a member for each of the GPU's metrics that a report has. */
+static void add_metrics(json_t *object, const struct gpu_summary *gpu)
+{
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++) {
+        const struct gpu_metric_spec *spec = &gpu_metrics[metric];
+
+        if (spec->report_key)
+            json_object_set_new(object, spec->report_key,
+                                gpu_metric_json(metric, gpu->metrics[metric]));
+    }
+}
+
 static json_t *gpu_json(const struct gpu_summary *gpu)
 {
-    return json_object_of((struct json_member[]){
+    json_t *object = json_object_of((struct json_member[]){
         {"gpu_uuid", text_of(gpu->about, "uuid")},
         {"gpu_pci", text_of(gpu->about, "pci")},
         {"index", json_integer(gpu->index)},
@@ -98,18 +110,16 @@ static json_t *gpu_json(const struct gpu_summary *gpu)
         {"min_power_watts", json_from_real(gpu->least_w)},
         {"peak_power_watts", json_from_real(gpu->peak_w)},
         {"power_limit_watts", json_from_real(gpu->limit_w)},
-        {"utilization_ratio", json_from_real(gpu->busy)},
         {"memory_total_bytes", json_from_count(gpu->memory_total_bytes)},
-        {"peak_memory_bytes", json_from_count(gpu->peak_memory_bytes)},
         {"job_peak_memory_bytes", json_from_count(gpu->job_peak_memory_bytes)},
-        {"peak_temperature_celsius", json_from_count(gpu->peak_temperature_c)},
-        {"mean_clock_hertz", json_from_count(gpu->clock_hz)},
-        {"mean_memory_clock_hertz", json_from_count(gpu->memory_clock_hz)},
         {"throttled_by_power_ratio", json_from_real(gpu->throttled[THROTTLE_POWER])},
         {"throttled_by_heat_ratio", json_from_real(gpu->throttled[THROTTLE_THERMAL])},
         {"throttled_by_hardware_ratio", json_from_real(gpu->throttled[THROTTLE_HARDWARE])},
         {0},
     });
+
+    add_metrics(object, gpu);
+    return object;
 }
 
 static void append_cap(const struct cap_summary *cap, void *list)

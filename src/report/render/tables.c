@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "gpu/gpu.h"
 
 static const struct {
     size_t phases, steps, nodes, gpus;
@@ -183,12 +184,9 @@ static void put_node_table(const struct summary *summary, const struct table_sin
     put_table(sink, "Nodes", &table, hidden, "between these in use");
 }
 
-/* Return the GPU's model without a leading "NVIDIA ". */
 static const char *model_of(const struct gpu_summary *gpu)
 {
-    const char *model = json_text_at(gpu->about, "model");
-
-    return text_or(text_after(model, "NVIDIA "), model);
+    return gpu_short_model(json_text_at(gpu->about, "model"));
 }
 
 /* Return the cell that says where the GPU's energy figure comes from. */
@@ -218,8 +216,9 @@ static struct gpu_cells cells_of(const struct gpu_summary *gpu)
 {
     struct label temperature = {.text = "-"};
 
-    if (!isnan(gpu->peak_temperature_c))
-        text_format(temperature.text, sizeof(temperature.text), "%.0f C", gpu->peak_temperature_c);
+    if (!isnan(gpu->metrics[GPU_METRIC_TEMPERATURE]))
+        text_format(temperature.text, sizeof(temperature.text), "%.0f C",
+                    gpu->metrics[GPU_METRIC_TEMPERATURE]);
     return (struct gpu_cells){.of = {units_energy(gpu->energy.joules), units_power(gpu->mean_w),
                                      units_power(gpu->peak_w), units_percent(gpu->busy),
                                      units_bytes(gpu_memory_bytes(gpu)), temperature}};

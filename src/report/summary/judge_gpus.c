@@ -58,6 +58,21 @@ static void judge_owners(struct gpu_summary *gpu, const struct levels *levels)
         gpu->job_peak_memory_bytes = job_bytes;
 }
 
+static void judge_metrics(struct gpu_summary *gpu, const struct levels *levels)
+{
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++) {
+        double scale = gpu_metric_stored_scale(metric);
+
+        if (gpu_metrics[metric].fold == FOLD_GREATEST)
+            gpu->metrics[metric] = levels_greatest(levels, gpu_channel_of(metric), scale);
+        else
+            gpu->metrics[metric] = levels_mean(levels, gpu_channel_of(metric), scale);
+    }
+
+    /* Use is tallied with the phases, and must agree with theirs. */
+    gpu->metrics[GPU_METRIC_BUSY] = gpu->busy;
+}
+
 /* Return for how long a GPU was the run's: while a part had it, less the time of other runs'
  * steps. */
 static double seconds_held(const struct coverage *coverage)
@@ -91,11 +106,9 @@ static struct gpu_summary judge_gpu(const struct summary *summary, const struct 
         .busy = ratio(tally->span.busy_s, tally->span.busy_known_s),
         .memory_total_bytes = json_real_at(about, "memory_total_bytes"),
         .peak_memory_bytes = levels_greatest(levels, GPU_MEMORY_KIB, KIB),
-        .peak_temperature_c = levels_greatest(levels, GPU_TEMPERATURE_C, 1),
-        .clock_hz = levels_mean(levels, GPU_CLOCK_MHZ, 1e6),
-        .memory_clock_hz = levels_mean(levels, GPU_MEMORY_CLOCK_MHZ, 1e6),
     };
 
+    judge_metrics(&gpu, levels);
     for (int bit = 0; bit < THROTTLE_BIT_COUNT; bit++)
         gpu.throttled[bit] = ratio(tally->throttled_s[bit], levels->of[GPU_THROTTLE].known_s);
     judge_owners(&gpu, levels);

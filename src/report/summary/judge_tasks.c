@@ -84,7 +84,7 @@ static const json_t *exit_of(const struct task_tally *task)
  * survive a sampler that was killed.  Neither can count too much. */
 static double total(const struct task_tally *task, enum task_channel channel, double scale)
 {
-    const char *name = schemas[SERIES_TASK].channels[channel].name;
+    const char *name = schema_channel(SERIES_TASK, channel).name;
 
     return fmax(levels_greatest(&task->levels, channel, scale),
                 json_real_at(exit_of(task), name) * scale);

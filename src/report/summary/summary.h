@@ -46,7 +46,7 @@ struct gpu_summary {
     double busy; /* fractions run from 0 to 1 */
     double throttled[THROTTLE_BIT_COUNT];
     double memory_total_bytes, peak_memory_bytes, job_peak_memory_bytes;
-    double peak_temperature_c, clock_hz, memory_clock_hz;
+    double metrics[GPU_METRIC_COUNT]; /* the peak or the mean of each, as gpu/metrics.h says */
 };
 
 struct meter_summary {

@@ -135,6 +135,8 @@ static void describe_node(const struct conf *conf, const struct conf_node *node,
         gres->order = GRES_ORDER_BY_FILE;
     else
         gres->order = GRES_ORDER_BY_BUS;
+    if (autodetect)
+        text_copy(gres->autodetect, sizeof(gres->autodetect), autodetect->value);
 
     if (node->group) {
         gres->expected = reading_of(node->group->gpus);

@@ -17,6 +17,7 @@ struct node_gres {
         GRES_ORDER_BY_FILE, /* AutoDetect=nvidia */
         GRES_ORDER_BY_BUS,  /* any other AutoDetect */
     } order;                /* of the numbers in $SLURM_JOB_GPUS */
+    char autodetect[16];    /* the plugin that AutoDetect names; "" if there is none */
     char types[256];        /* that slurm.conf names, with commas */
     size_t file_count;
     char files[NODE_GRES_MAX][NODE_GRES_FILE_SIZE]; /* a device file of each GPU listed */

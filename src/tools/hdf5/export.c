@@ -128,7 +128,7 @@ static void put_energy(const struct job_file *job, hid_t group, const struct tim
     if (grid->meter)
         table_add_field(&table, "Power", true);
     for (size_t i = 0; i < grid->gpu_count; i++) {
-        columns[table.field_count] = grid_gpu_column(i, GRID_GPU_POWER);
+        columns[table.field_count] = grid_gpu_column(job->grid, i, GRID_GPU_POWER);
         text_format(name, sizeof(name), "GPU%" PRIu64 "Power", job->node->series[i].number);
         table_add_field(&table, name, true);
     }
@@ -162,9 +162,9 @@ static void put_gpu(const struct job_file *job, hid_t group, const struct timeli
     size_t columns[TABLE_MAX_FIELDS];
     char name[NAME_SIZE];
 
-    for (size_t i = 0; i < GRID_GPU_COLUMNS; i++) {
-        columns[table.field_count] = grid_gpu_column(gpu, i);
-        table_add_field(&table, grid_gpu_fields[i].name, false);
+    for (size_t i = 0; i < job->grid->gpu_field_count; i++) {
+        columns[table.field_count] = grid_gpu_column(job->grid, gpu, i);
+        table_add_field(&table, job->grid->gpu_fields[i].name, false);
     }
     text_format(name, sizeof(name), "%" PRIu64, series->number);
     table_create(&table, gpus, name, job_count_rows(job, step));

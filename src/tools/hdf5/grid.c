@@ -20,17 +20,37 @@ struct grid_cell {
     float value, seconds; /* that it covers; 0 if it is unknown */
 };
 
-const struct grid_field grid_gpu_fields[GRID_GPU_COLUMNS] = {
-    [GRID_GPU_POWER] = {"Power", Q_POWER, 1, GRID_MEAN},
-    [GRID_GPU_BUSY] = {"Utilization", Q_BUSY, 100, GRID_MEAN},
-    [GRID_GPU_MEMORY] = {"MemMB", Q_GPU_MEMORY, 1.0 / MIB, GRID_GREATEST},
-    [GRID_GPU_JOB_MEMORY] = {"JobMemMB", Q_JOB_GPU_MEMORY, 1.0 / MIB, GRID_GREATEST},
-    {"Energy", Q_ENERGY, 1, GRID_SUM},
-    {"MinPower", Q_POWER_MIN, 1, GRID_LEAST},
-    {"MaxPower", Q_POWER_MAX, 1, GRID_GREATEST},
-    {"Temperature", Q_TEMPERATURE, 1, GRID_GREATEST},
-    {"Frequency", Q_CLOCK, 1e-6, GRID_MEAN},
-};
+static struct grid_field field_of(enum gpu_metric metric)
+{
+    const struct gpu_metric_spec *spec = &gpu_metrics[metric];
+
+    return (struct grid_field){
+        .name = spec->hdf5_field,
+        .quantity = quantity_of(metric),
+        .scale = spec->unit->shown_per_base,
+        .how = spec->fold == FOLD_GREATEST ? GRID_GREATEST : GRID_MEAN,
+    };
+}
+
+static void list_gpu_fields(struct grid *grid)
+{
+    const struct grid_field leading[] = {
+        [GRID_GPU_POWER] = {"Power", Q_POWER, 1, GRID_MEAN},
+        [GRID_GPU_BUSY] = field_of(GPU_METRIC_BUSY),
+        [GRID_GPU_MEMORY] = field_of(GPU_METRIC_MEMORY),
+        [GRID_GPU_JOB_MEMORY] = {"JobMemMB", Q_JOB_GPU_MEMORY, 1.0 / MIB, GRID_GREATEST},
+        [GRID_GPU_ENERGY] = {"Energy", Q_ENERGY, 1, GRID_SUM},
+        [GRID_GPU_MIN_POWER] = {"MinPower", Q_POWER_MIN, 1, GRID_LEAST},
+        [GRID_GPU_MAX_POWER] = {"MaxPower", Q_POWER_MAX, 1, GRID_GREATEST},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(leading); i++)
+        grid->gpu_fields[grid->gpu_field_count++] = leading[i];
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++)
+        if (gpu_metrics[metric].hdf5_field && metric != GPU_METRIC_BUSY &&
+            metric != GPU_METRIC_MEMORY)
+            grid->gpu_fields[grid->gpu_field_count++] = field_of(metric);
+}
 
 static const struct grid_field traffic_in = {.quantity = Q_IN, .scale = 1.0 / MIB, .how = GRID_SUM};
 static const struct grid_field traffic_out = {
@@ -141,8 +161,8 @@ static void on_sample(struct timeline_sink *sink, const struct timeline_series *
     if (series->kind == SERIES_GPU) {
         size_t gpu = (size_t)(series - series->node->series);
 
-        for (size_t i = 0; i < GRID_GPU_COLUMNS; i++)
-            add(grid, grid_gpu_column(gpu, i), &grid_gpu_fields[i], sample);
+        for (size_t i = 0; i < grid->gpu_field_count; i++)
+            add(grid, grid_gpu_column(grid, gpu, i), &grid->gpu_fields[i], sample);
     } else if (series->kind == SERIES_TRAFFIC) {
         size_t column = grid_traffic_column(series);
 
@@ -234,7 +254,8 @@ int grid_fill(struct grid *grid, const struct timeline *timeline, size_t number,
         if (node->series[i].kind == SERIES_GPU)
             grid->gpu_count++;
     grid->row_count = grid_row_at(grid, timeline->length_us) + 1;
-    grid->column_count = grid_gpu_column(grid->gpu_count, 0);
+    list_gpu_fields(grid);
+    grid->column_count = grid_gpu_column(grid, grid->gpu_count, 0);
     if (make_cells(grid, err) != 0)
         return -1;
     return timeline->play(timeline, number, &grid->sink, err);

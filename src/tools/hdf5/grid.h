@@ -10,8 +10,18 @@
 
 enum { GRID_POWER, GRID_NETWORK_IN, GRID_NETWORK_OUT, GRID_READ, GRID_WRITTEN, GRID_NODE_COLUMNS };
 
-/* Each GPU has these columns, and they are the fields of its own table. */
-enum { GRID_GPU_POWER, GRID_GPU_BUSY, GRID_GPU_MEMORY, GRID_GPU_JOB_MEMORY, GRID_GPU_COLUMNS = 9 };
+/* Each GPU has these columns, and then one for each further metric.  They are the fields of its own
+ * table. */
+enum {
+    GRID_GPU_POWER,
+    GRID_GPU_BUSY,
+    GRID_GPU_MEMORY,
+    GRID_GPU_JOB_MEMORY,
+    GRID_GPU_ENERGY,
+    GRID_GPU_MIN_POWER,
+    GRID_GPU_MAX_POWER,
+    GRID_GPU_MAX_COLUMNS = GRID_GPU_MAX_POWER + 1 + GPU_METRIC_COUNT
+};
 
 struct grid_field {
     const char *name;
@@ -26,14 +36,14 @@ struct grid_field {
     } how;
 };
 
-extern const struct grid_field grid_gpu_fields[GRID_GPU_COLUMNS];
-
 /* Row k ends k periods after `origin_s`, the whole second in which the run began. */
 struct grid {
     struct timeline_sink sink;
     int64_t origin_s, lead_us, period_us;
     size_t row_count, gpu_count, column_count;
     const struct timeline_series *meter; /* the first of those that give the power, or NULL */
+    struct grid_field gpu_fields[GRID_GPU_MAX_COLUMNS];
+    size_t gpu_field_count;
     struct grid_cell *cells;
     size_t mapped_size, uses;
 };
@@ -57,9 +67,9 @@ double grid_epoch_s(const struct grid *grid, size_t row);
 double grid_value(struct grid *grid, size_t row, size_t column);
 
 /* Return the column of one field of the node's GPU number `gpu`. */
-static inline size_t grid_gpu_column(size_t gpu, size_t field)
+static inline size_t grid_gpu_column(const struct grid *grid, size_t gpu, size_t field)
 {
-    return GRID_NODE_COLUMNS + gpu * GRID_GPU_COLUMNS + field;
+    return GRID_NODE_COLUMNS + gpu * grid->gpu_field_count + field;
 }
 
 /* Return the first of the two columns, in and out, that a series of traffic adds to. */

@@ -17,7 +17,7 @@
 #define MIN_GPU_PERCENT 0.5
 #define MOST_GPU_MIB 1e7
 
-enum { MAX_MAPPINGS = 9, STEPS_FOR_INTERVAL = 255, NAME_SIZE = 256 };
+enum { MAX_MAPPINGS = 9 + GPU_METRIC_COUNT, STEPS_FOR_INTERVAL = 255, NAME_SIZE = 256 };
 
 /* How a field makes a channel. */
 struct mapping {
@@ -120,7 +120,7 @@ static int convert(struct profile *profile, struct hdf5_table *table, enum serie
         size_t channel = mappings[count].channel;
 
         fields[count] = table_find(table, mappings[count].field);
-        if (fields[count] != SIZE_MAX && schemas[kind].channels[channel].counter)
+        if (fields[count] != SIZE_MAX && schema_channel(kind, channel).counter)
             row_set(&counters, channel, reading_of(0));
     }
     profile->last_series = series;
@@ -152,7 +152,7 @@ static int convert(struct profile *profile, struct hdf5_table *table, enum serie
             struct reading value = take_field(&mappings[j], stored, seconds, &kept[j]);
 
             row_set(&row, channel, value);
-            if (schemas[kind].channels[channel].counter)
+            if (schema_channel(kind, channel).counter)
                 row_set(&counters, channel, value);
         }
         if (row.present)
@@ -257,20 +257,27 @@ static int convert_task(struct profile *profile, struct hdf5_table *table, const
 static int convert_gpu(struct profile *profile, struct hdf5_table *table, const char *name,
                        struct err *err)
 {
-    static const struct mapping mappings[] = {
+    enum { FIXED_COUNT = 4 };
+    struct mapping mappings[FIXED_COUNT + GPU_METRIC_COUNT + 1] = {
         {"Energy", GPU_ENERGY_MJ, 1e3, RUNNING_SUM},
         {"Energy", GPU_INTEGRATED_MS, 1e3, SECONDS_KNOWN},
         {"MinPower", GPU_POWER_MIN_MW, 1e3, AS_IT_IS},
         {"MaxPower", GPU_POWER_MAX_MW, 1e3, AS_IT_IS},
-        {"Utilization", GPU_BUSY_PERCENT, 1, AS_IT_IS},
-        {"MemMB", GPU_MEMORY_KIB, KIB, AS_IT_IS},
-        {"Temperature", GPU_TEMPERATURE_C, 1, AS_IT_IS},
-        {"Frequency", GPU_CLOCK_MHZ, 1, AS_IT_IS},
-        {0},
     };
+    size_t count = FIXED_COUNT;
     json_t *about = describe_gpu(profile, text_number(name).value, name);
     char text[NAME_SIZE];
 
+    for (enum gpu_metric metric = 0; metric < GPU_METRIC_COUNT; metric++) {
+        const struct gpu_metric_spec *spec = &gpu_metrics[metric];
+
+        if (!spec->hdf5_field)
+            continue;
+
+        double scale = 1 / (spec->unit->shown_per_base * gpu_metric_stored_scale(metric));
+        mappings[count++] =
+            (struct mapping){spec->hdf5_field, gpu_channel_of(metric), scale, AS_IT_IS};
+    }
     for (size_t i = 0; i < COUNT_OF(gpu_attributes); i++) {
         h5_text(table->dataset, gpu_attributes[i].name, text, sizeof(text));
         json_object_set_new(about, gpu_attributes[i].key, json_from_text(text));

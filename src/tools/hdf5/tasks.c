@@ -58,11 +58,13 @@ static void add_own_gpus(const struct job_file *job, const struct timeline_serie
         if (job->node->series[i].writer != series->writer)
             continue;
 
-        double mib = grid_value(job->grid, task->row, grid_gpu_column(i, GRID_GPU_JOB_MEMORY));
-        double percent = grid_value(job->grid, task->row, grid_gpu_column(i, GRID_GPU_BUSY));
+        double mib =
+            grid_value(job->grid, task->row, grid_gpu_column(job->grid, i, GRID_GPU_JOB_MEMORY));
+        double percent =
+            grid_value(job->grid, task->row, grid_gpu_column(job->grid, i, GRID_GPU_BUSY));
 
         if (isnan(mib))
-            mib = grid_value(job->grid, task->row, grid_gpu_column(i, GRID_GPU_MEMORY));
+            mib = grid_value(job->grid, task->row, grid_gpu_column(job->grid, i, GRID_GPU_MEMORY));
         task->values[GPU_MEM_MB] += fmax(mib, 0);
         task->values[GPU_UTILIZATION] += fmax(percent, 0);
     }

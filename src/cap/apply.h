@@ -1,9 +1,9 @@
-/* admit.h - put a step under its job's cap on GPU memory, as root, before its tasks are let go.
+/* apply.h - put a step under its job's cap on GPU memory, as root, before its tasks are let go.
  *
  * Of the user's environment, only --gpu-mem counts, and it can only lower the cap.
  */
-#ifndef LIVE_ADMIT_H
-#define LIVE_ADMIT_H
+#ifndef CAP_APPLY_H
+#define CAP_APPLY_H
 
 #include "base/fs.h"
 #include "settings/settings.h"

@@ -2,11 +2,19 @@
  *
  * It starts no probe, so it calls no driver.  Only root can read those records.
  */
-#ifndef LIVE_COLLECT_LAST_HEALTH_H
-#define LIVE_COLLECT_LAST_HEALTH_H
+#ifndef HEALTH_LAST_HEALTH_H
+#define HEALTH_LAST_HEALTH_H
 
-#include "live/view.h"
+#include "base/json.h"
+#include "gpu/gpu.h"
+#include "health/verdict.h"
 #include "settings/settings.h"
+
+/* It holds no pointers. */
+struct last_finding {
+    char id[HEALTH_ID_SIZE], pci[GPU_PCI_SIZE], text[400];
+    enum verdict verdict;
+};
 
 /* Zero-initialised is a node that was never checked. */
 struct last_health {
@@ -16,7 +24,7 @@ struct last_health {
         uint64_t checked_us;
     } gpus[GPU_MAX];
     size_t gpu_count;
-    struct view_finding *findings; /* none that is ok */
+    struct last_finding *findings; /* none that is ok */
     size_t finding_count;
 };
 
@@ -24,8 +32,12 @@ struct last_health {
 void last_health_read(struct last_health *last_health, const struct settings *settings);
 void last_health_free(struct last_health *last_health);
 
-/* Give the view its findings and verdicts. */
-void last_health_show(const struct last_health *last_health, struct view *view);
+/* Return when the GPU at this address was last checked; unknown if it never was. */
+struct reading last_health_checked_us(const struct last_health *last_health, const char *pci);
+
+/* Return the verdict on the GPU at this address, or with NULL on the node; unknown if there is
+ * none. What is wrong with the node is wrong with each of its GPUs. */
+struct reading last_health_verdict(const struct last_health *last_health, const char *pci);
 
 /* For those who cannot read the records. */
 json_t *last_health_to_json(const struct last_health *last_health);

@@ -1,19 +1,19 @@
-#include "live/admit.h"
+#include "cap/apply.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/child.h"
+#include "base/child_call.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cap/devices.h"
 #include "cap/hard.h"
 #include "cap/variables.h"
 #include "job/cgroups.h"
 #include "job/plugin_protocol.h"
-#include "live/collect/devices.h"
 #include "node/syslog.h"
 
 /* Together, less than the plugin waits. */
@@ -75,49 +75,68 @@ static bool may_need_cap(const struct cap_apply *self)
            (sharing.gpus > 0 && !sharing.fenced && self->cgroup.version == 2);
 }
 
-static void fit_main(int fd, void *arg)
+/* Open one device, and give the job a hard limit on it if the job needs one and can have it. */
+static void fit_device(struct cap_apply *self, const struct cap_devices *devices, size_t which,
+                       const struct gpu_options *options)
 {
-    static struct devices devices;
-    struct cap_apply *self = arg;
     struct fitting *fitting = &self->fitting;
+    struct cap_device device = devices->of[which];
+    struct err why = {.text = "Slurm made no cgroup for the job"};
+    struct gpu_device gpu;
 
-    devices_open(&devices, self->settings);
-    for (size_t i = 0; i < devices.count; i++) {
-        struct cap_device *device = &devices.of[i];
+    cap_devices_init_gpu(devices, devices->refs[which], &gpu);
+    if (gpu_device_open(&gpu, options, NULL) != 0)
+        return;
+    device.usable_bytes = gpu_device_usable_bytes(&gpu);
+    device = cap_device_for_job(&self->cap, &device);
+    fitting->devices[fitting->count++] = device;
 
-        if (device->index.known && self->cap.usable_bytes[device->index.value] > 0)
-            device->usable_bytes = reading_of(self->cap.usable_bytes[device->index.value]);
+    const struct allowance allowance = allowance_of(&self->cap, &device);
+    if (allowance.cap_bytes.known) {
+        bool is_hard = self->cgroup.version != 0 &&
+                       hard_apply(&self->cgroup, &gpu, allowance.cap_bytes.value, &why) == 0;
 
-        const struct allowance allowance = allowance_of(&self->cap, device);
-        struct err why = {0, "Slurm made no cgroup for the job"};
-
-        fitting->devices[fitting->count++] = devices.of[i];
-        if (allowance.cap_bytes.known &&
-            (self->cgroup.version == 0 ||
-             hard_apply(&self->cgroup, devices.gpus[i], allowance.cap_bytes.value, &why) != 0) &&
-            allowance.granted)
+        if (!is_hard && allowance.granted)
             fitting->not_hard = why;
     }
-    fs_write_all(fd, fitting, sizeof(*fitting));
+    gpu_device_close(&gpu);
 }
 
+/* This runs in a child, since it calls the driver. */
+static void fit_devices(int fd, void *arg)
+{
+    static struct cap_devices devices;
+    struct cap_apply *self = arg;
+    const struct gpu_options options =
+        gpu_options_open(self->settings->sys_root, self->settings->driver_dir);
+
+    cap_devices_read(&devices, self->settings, &options, false);
+    for (size_t i = 0; i < devices.count; i++)
+        fit_device(self, &devices, i, &options);
+    fs_write_all(fd, &self->fitting, sizeof(self->fitting));
+}
+
+/* Fill in self->fitting, and remember each device's size.  Fail if the driver does not answer. */
 static int fit(struct cap_apply *self, struct err *err)
 {
-    struct child child;
+    AUTO_CHILD_CALL struct child_call call = {.name = "gw-cap",
+                                              .work = fit_devices,
+                                              .arg = self,
+                                              .deadline_us = clock_now_us() + DRIVER_WITHIN_US};
+    enum child_outcome outcome = child_call(&call);
 
-    if (child_start(&child, "gw-cap", CHILD_DIES_WITH_US, fit_main, self, err) != 0)
-        return -1;
+    if (outcome == CHILD_NOT_STARTED)
+        return err_set(err, 0, "%s", call.why.text);
+    if (outcome != CHILD_OK || call.answer.size != sizeof(self->fitting))
+        return err_set(err, 0, "the GPU driver did not answer");
+    memcpy(&self->fitting, call.answer.data, sizeof(self->fitting));
+    for (size_t i = 0; i < self->fitting.count; i++) {
+        const struct cap_device *device = &self->fitting.devices[i];
 
-    bool answered = child_read(&child, &self->fitting, sizeof(self->fitting),
-                               clock_now_us() + DRIVER_WITHIN_US);
-    child_kill(&child);
-    child_wait(&child, clock_now_us() + 100 * MS_US);
-    self->fitting.count = answered ? self->fitting.count : 0;
-    for (const struct cap_device *device = self->fitting.devices;
-         device < self->fitting.devices + self->fitting.count; device++)
         if (device->index.known)
             self->cap.usable_bytes[device->index.value] = device->usable_bytes.value;
-    return answered ? 0 : err_set(err, 0, "the GPU driver did not answer");
+    }
+    return 0;
 }
 
 static void add_terms(struct cap_apply *self, struct cap_terms *terms, const char *step)

@@ -1,4 +1,4 @@
-#include "live/collect/last_health.h"
+#include "health/last_health.h"
 
 #include <string.h>
 
@@ -59,7 +59,7 @@ static void judge_result(struct health_check *check, struct gpu_check *gpu,
 
     if (past)
         evidence.past = *past;
-    gpu->result.health.tenant_count = 0;
+    gpu->result.health.process_count = 0;
     judge_gpu(&evidence, &check->findings);
 }
 
@@ -73,7 +73,7 @@ static void judge_events(struct health_check *check, const char *pci, const stru
 }
 
 /* False if its check is under way. */
-static bool judge_board(struct health_check *check, const struct gpu_board *board,
+static bool judge_board(struct health_check *check, const struct gpu *board,
                         struct last_health *last_health)
 {
     static struct gpu_check gpu;
@@ -83,10 +83,11 @@ static bool judge_board(struct health_check *check, const struct gpu_board *boar
     gpu_check_open(&gpu, check, board);
 
     enum stored stored =
-        board->driven ? read_stored(check, &gpu.probe, gpu.result.health.errors.step, &subject)
-                      : STORED_NONE;
+        board->state != GPU_NO_DRIVER
+            ? read_stored(check, &gpu.probe, gpu.result.health.errors.step, &subject)
+            : STORED_NONE;
     probe_close(&gpu.probe);
-    if (!board->driven)
+    if (board->state == GPU_NO_DRIVER)
         findings_add(&check->findings, "gpu.missing", &subject, "its driver has not taken it");
     if (stored == STORED_DONE)
         judge_result(check, &gpu, &subject);
@@ -116,21 +117,27 @@ static void judge_node_events(struct health_check *check)
 
 static bool judge_node(struct health_check *check, struct last_health *last_health)
 {
-    static struct choices choices;
+    const struct gpu_inventory *inventory = &check->node.gpus.inventory;
+    struct choices choices;
+    bool any_chosen = false;
     enum stored stored =
-        read_stored(check, &check->survey_probe, check->survey.census.errors.step, NULL);
+        read_stored(check, &check->node_probe, check->node.gpus.inventory.errors.step, NULL);
 
     if (stored != STORED_NONE)
-        last_health->checked_us = reading_of((uint64_t)check->survey.head.started_us);
+        last_health->checked_us = reading_of((uint64_t)check->node.head.started_us);
     if (stored != STORED_DONE)
         return stored == STORED_BROKEN_OFF;
     history_begin(&check->history, &(struct state){check->state.folder, false}, 0);
-    survey_choose(&check->survey, check->request.settings, check->root, &check->request.scope,
-                  &choices, &check->findings, NULL);
-    for (size_t i = 0; i < choices.count; i++)
-        if (!judge_board(check, choices.of[i].board, last_health))
+    choose_gpus(&check->node.gpus, check->request.settings, check->root, &check->request.scope,
+                &choices, &check->findings, NULL);
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (!gpu_is_selected(&choices.selection, &inventory->gpus[i]))
+            continue;
+        if (!judge_board(check, &inventory->gpus[i], last_health))
             return false;
-    if (choices.count > 0)
+        any_chosen = true;
+    }
+    if (any_chosen)
         judge_node_events(check);
     return true;
 }
@@ -138,7 +145,7 @@ static bool judge_node(struct health_check *check, struct last_health *last_heal
 static void add_finding(struct last_health *last_health, const char *id, enum verdict verdict,
                         const char *pci, const char *text)
 {
-    struct view_finding *kept =
+    struct last_finding *kept =
         verdict > VERDICT_OK && verdict <= VERDICT_FAIL
             ? array_push(&last_health->findings, &last_health->finding_count, sizeof(*kept))
             : NULL;
@@ -154,7 +161,7 @@ static void add_finding(struct last_health *last_health, const char *id, enum ve
 void last_health_read(struct last_health *last_health, const struct settings *settings)
 {
     const struct health_check_request request = {
-        .settings = settings, .purpose = CHECK_BY_PERIODIC, .scope.only_if_offered = true};
+        .settings = settings, .purpose = CHECK_BY_PERIODIC, .scope.only_for_slurm = true};
     AUTO_HEALTH_CHECK struct health_check *check = health_check_new(&request, NULL);
     struct last_health fresh = {0};
 
@@ -175,40 +182,27 @@ void last_health_free(struct last_health *last_health)
     *last_health = (struct last_health){0};
 }
 
-/* What is wrong with the node is wrong with each of its GPUs.  With NULL, it is the node's. */
-static struct reading verdict_of(const struct last_health *last_health, const char *pci,
-                                 bool checked)
+struct reading last_health_checked_us(const struct last_health *last_health, const char *pci)
 {
-    struct reading verdict = {checked, VERDICT_OK};
-
-    for (size_t i = 0; i < last_health->finding_count; i++)
-        if (!pci || !*last_health->findings[i].pci ||
-            strcmp(last_health->findings[i].pci, pci) == 0)
-            reading_keep_max(&verdict, reading_of(last_health->findings[i].verdict));
-    return verdict;
+    for (size_t i = 0; i < last_health->gpu_count; i++)
+        if (strcmp(last_health->gpus[i].pci, pci) == 0)
+            return reading_of(last_health->gpus[i].checked_us);
+    return (struct reading){0};
 }
 
-void last_health_show(const struct last_health *last_health, struct view *view)
+struct reading last_health_verdict(const struct last_health *last_health, const char *pci)
 {
-    view->checked_us = last_health->checked_us;
-    view->verdict = verdict_of(last_health, NULL, last_health->checked_us.known);
-    for (size_t i = 0; i < view->gpu_count; i++) {
-        struct view_gpu *gpu = &view->gpus[i];
+    struct reading verdict = {.known = last_health->checked_us.known, .value = VERDICT_OK};
 
-        if (gpu->device.is_slice)
-            continue;
-        for (size_t k = 0; k < last_health->gpu_count; k++)
-            if (strcmp(last_health->gpus[k].pci, gpu->device.pci) == 0)
-                gpu->checked_us = reading_of(last_health->gpus[k].checked_us);
-        gpu->verdict = verdict_of(last_health, gpu->device.pci, gpu->checked_us.known);
-    }
+    if (pci)
+        verdict.known = last_health_checked_us(last_health, pci).known;
     for (size_t i = 0; i < last_health->finding_count; i++) {
-        struct view_finding *shown =
-            array_push(&view->findings, &view->finding_count, sizeof(*shown));
+        const struct last_finding *finding = &last_health->findings[i];
 
-        if (shown)
-            *shown = last_health->findings[i];
+        if (!pci || !finding->pci[0] || strcmp(finding->pci, pci) == 0)
+            reading_keep_max(&verdict, reading_of(finding->verdict));
     }
+    return verdict;
 }
 
 json_t *last_health_to_json(const struct last_health *last_health)
@@ -219,7 +213,7 @@ json_t *last_health_to_json(const struct last_health *last_health)
         json_object_set_new(gpus, last_health->gpus[i].pci,
                             json_from_reading(reading_of(last_health->gpus[i].checked_us)));
     for (size_t i = 0; i < last_health->finding_count; i++) {
-        const struct view_finding *finding = &last_health->findings[i];
+        const struct last_finding *finding = &last_health->findings[i];
 
         json_array_append_new(findings, json_object_of((struct json_member[]){
                                             {"id", json_from_text(finding->id)},
