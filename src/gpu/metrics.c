@@ -125,6 +125,23 @@ const struct gpu_metric_spec gpu_metrics[GPU_METRIC_COUNT] = {
             .report_key = "mean_memory_clock_hertz",
             .csv_column = "gpu_memory_clock_hertz",
         },
+    [GPU_METRIC_MEMORY_BUSY] =
+        {
+            .channel = "memory_busy",
+            .unit = &metric_percent,
+            .rate = &every_round,
+            .fold = FOLD_MEAN,
+            .words = "use of memory bandwidth",
+            .report_key = "memory_bandwidth_ratio",
+            .plot_title = "GPU memory bandwidth",
+            .csv_column = "memory_bandwidth_ratio",
+            .trace_counter = "memory bandwidth",
+            .hdf5_field = "MemBandwidth",
+            .top_key = "memory_bandwidth_ratio",
+            .wide_heading = "MemBW",
+            .prometheus = "gpuward_gpu_memory_bandwidth_ratio",
+            .help = "The part of the time in which its memory was read or written.",
+        },
 };
 
 double gpu_metric_value(const struct gpu_status *status, enum gpu_metric metric)

@@ -46,7 +46,7 @@ job_gpu_memory_bytes,temperature_celsius,gpu_clock_hertz,gpu_memory_clock_hertz,
 throttled_by_heat_flag,throttled_by_hardware_flag,job_process_count,other_process_count,cpu_seconds,
 cpu_cores,system_seconds,cpu_clock_hertz,rss_bytes,pss_bytes,virtual_bytes,process_count,minor_fault_count,
 major_fault_count,read_bytes,written_bytes,storage_read_bytes,storage_written_bytes,cgroup_memory_bytes,
-new_peak_memory_bytes,in_bytes,out_bytes
+new_peak_memory_bytes,in_bytes,out_bytes,memory_bandwidth_ratio
 END
     )"
 }

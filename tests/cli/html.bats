@@ -47,7 +47,7 @@ words() {
 @test "a log's page says what it lacks, and a single reading has no plots" {
     smi_log >power.csv
     gpuward report power.csv --html page.html
-    contains "$(words)" 'Not in this recording: CPU, Host memory, I/O.'
+    contains "$(words)" 'Not in this recording: CPU, Host memory, I/O, GPU memory bandwidth.'
     smi_log | head -n 2 >once.csv
     gpuward report once.csv --html page.html
     contains "$(words)" 'holds one reading'

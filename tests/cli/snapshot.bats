@@ -7,7 +7,7 @@ load ../support/doctor
 UUID=GPU-5f0c8a1e-77b2-4c3d-9e4f-0a1b2c3d4e5f
 
 # Behind two bridges of its own and a slot with only 8 lanes, as links show it in sysfs.
-amd_card() {
+bridged_amd_card() {
     local path=sys/devices/pci0000:c0 step
     for step in 0000:c0:01.1 0000:c1:00.0 0000:c2:00.0 0000:c3:00.0; do
         path+=/$step
@@ -39,7 +39,7 @@ interface() {
 
 @test "a user replays a sick node with the same answers" {
     gpu_node H100 'H100 Recovery=1'
-    amd_card && interface eth0 && eight_cpus
+    bridged_amd_card && interface eth0 && eight_cpus
     nvidia_files 3b 2
     printf '\xff\xff' >root/sys/bus/pci/devices/0000:3b:00.0/config
     put sys/class/powercap/intel-rapl:0/name package-0
@@ -62,7 +62,7 @@ interface() {
 
 @test "no serial number, UUID, address or host name is in it, and counters are untouched" {
     gpu_node H100
-    amd_card && eight_cpus
+    bridged_amd_card && eight_cpus
     for name in enxa0369f3c71d4 node1 br-node1; do interface $name; done
     put sys/class/infiniband/rocex0c42a10300d4b6e8/ports/1/counters/port_rcv_data 4
     put sys/kernel/debug/lustre/llite/scratch-ffff9a8c7d6e5000/stats 'snapshot_time 1'

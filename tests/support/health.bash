@@ -20,6 +20,37 @@ nvidia_files() {
         "$(printf 'Model: \t\t Simulated\nDevice Minor: \t %s\nGPU Excluded:\t No' "$2")"
 }
 
+# amd_card NUMBER BUS [DEVICE_ID]: a card of amdgpu's, an MI300X unless the id says otherwise.
+amd_card() {
+    local device=sys/class/drm/card$1/device
+    put "$device/uevent" "$(printf 'DRIVER=amdgpu\nPCI_ID=1002:%s\nPCI_SLOT_NAME=0000:%s:00.0' "${3:-74A1}" "$2")"
+    put "$device/hwmon/hwmon$1/power1_input" 140000000
+    put "$device/mem_info_vram_total" 206141652992
+    put "$device/mem_info_vram_used" 297000000
+    put "$device/drm/renderD$((128 + $1))/dev" ''
+}
+
+# kfd_node NUMBER BUS PARTITION RENDER_MINOR: what ROCm sees of such a card, or of one partition.
+kfd_node() {
+    put "sys/class/kfd/kfd/topology/nodes/$1/gpu_id" $((1000 + $1))
+    put "sys/class/kfd/kfd/topology/nodes/$1/properties" \
+        "$(printf 'location_id %d\ndomain 0\ndrm_render_minor %d' $((0x$2 * 256 + $3)) "$4")"
+}
+
+# The graphics inside a Ryzen, which ROCm can compute on: ryzen_graphics NUMBER BUS
+ryzen_graphics() {
+    amd_card "$1" "$2" 164E
+    printf '\x78\x00\x02\x01' >"$WORK/root/sys/class/drm/card$1/device/gpu_metrics"
+    kfd_node 1 "$2" 0 $((128 + $1))
+}
+
+# intel_card NUMBER BUS
+intel_card() {
+    put "sys/class/drm/card$1/device/uevent" "$(printf 'DRIVER=i915\nPCI_ID=8086:56C0\nPCI_SLOT_NAME=0000:%s:00.0' "$2")"
+    put "sys/class/drm/card$1/device/hwmon/hwmon$1/energy1_input" 1000000
+    put "sys/class/drm/card$1/device/drm/renderD$((128 + $1))/dev" ''
+}
+
 # A node that has been up for a day, with an empty kernel log and no GPUs.
 bare_node() {
     rm -rf "${WORK:?}"/{state,root/*,scenario.loads}

@@ -86,6 +86,8 @@ static struct reading read_metric(struct gpu_device *device, enum gpu_metric met
         return fs_read_number(card->root, card->device, "gpu_busy_percent");
     case GPU_METRIC_MEMORY:
         return fs_read_number(card->root, card->device, "mem_info_vram_used");
+    case GPU_METRIC_MEMORY_BUSY:
+        return fs_read_number(card->root, card->device, "mem_busy_percent");
     case GPU_METRIC_THROTTLE:
         return read_throttle(card);
     case GPU_METRIC_CLOCK:

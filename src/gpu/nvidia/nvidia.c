@@ -121,18 +121,29 @@ static struct reading read_clock_mhz(struct nvml_device board, nvmlClockType_t t
     return reading_of(mhz);
 }
 
+/* Return how busy the GPU is, and keep how busy its memory is, which the same call gives. */
+static struct reading read_use(struct nvidia_state *state)
+{
+    nvmlUtilization_t percent;
+
+    state->memory_busy_percent = (struct reading){0};
+    if (NVML_CALL_ON(state->board, nvmlDeviceGetUtilizationRates, &percent) != NVML_SUCCESS)
+        return (struct reading){0};
+    state->memory_busy_percent = reading_of(percent.memory);
+    return reading_of(percent.gpu);
+}
+
 static struct reading read_metric(struct gpu_device *device, enum gpu_metric metric)
 {
-    const struct nvidia_state *state = device->state;
+    struct nvidia_state *state = device->state;
     struct reading value = {0};
     struct nvml_memory memory;
-    nvmlUtilization_t busy;
 
     switch (metric) {
     case GPU_METRIC_BUSY:
-        if (NVML_CALL_ON(state->board, nvmlDeviceGetUtilizationRates, &busy) == NVML_SUCCESS)
-            value = reading_of(busy.gpu);
-        return value;
+        return read_use(state);
+    case GPU_METRIC_MEMORY_BUSY:
+        return state->memory_busy_percent;
     case GPU_METRIC_MEMORY:
         if (read_memory(device, &memory))
             value = reading_of(memory.used_bytes);

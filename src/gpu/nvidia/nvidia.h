@@ -12,6 +12,7 @@ struct nvidia_state {
     struct nvml_device board;
     struct nvml_device slices[GPU_MAX_PARTS]; /* beside the GPU's parts */
     bool has_power_field, has_counter_field;  /* which one call gives together */
+    struct reading memory_busy_percent;       /* as of the last reading of how busy it is */
 };
 
 /* These are members of the vendor's row: see struct gpu_vendor. */
