@@ -224,7 +224,7 @@ static void follow_claim(struct gpu_source_state *self, struct measured_gpu *gpu
 }
 
 /* Say that a GPU has hung.  One that never answered is declared now, so that the report lists it
- * and does not pass the others' energy off as the run's. */
+ * and says that the total lacks it. */
 static void note_hung(struct gpu_source_state *self, struct measured_gpu *gpu,
                       const struct tick *tick)
 {

@@ -4,6 +4,7 @@
 load ../support/common
 load ../support/health
 load ../support/live
+load ../support/agreement
 
 # A healthy machine is ok, and is told nothing but that an idle GPU was idle.  The arguments are the
 # warnings that are true of it.
@@ -69,6 +70,24 @@ captured() {
         else
             is_healthy energy.missing gpu.none # a recorded counter stands still
         fi
+    done
+}
+
+@test "on each captured machine, every command agrees on which GPU is which" {
+    need_data
+    for capture in "$GPUWARD_TEST_DATA"/machines/nvidia/*; do
+        echo "$capture"
+        bare_node
+        scenario "Capture=$capture"
+        all_commands_agree
+    done
+    : >scenario
+    tar -xf "$GPUWARD_TEST_DATA/machines/drm.tar.gz"
+    for tree in amd/* intel/*; do
+        echo "$tree"
+        bare_node
+        mkdir -p root/sys/class && cp -r "$tree" root/sys/class/drm
+        all_commands_agree
     done
 }
 

@@ -49,7 +49,6 @@ static void name_line(struct view_gpu *line, const struct gpu *gpu, uint32_t par
 /* Go on from the energy that an earlier child had counted for this board. */
 static void inherit_energy(const struct reader_plan *plan, struct line *line)
 {
-    line->sampled->energy.sensor.period_us = plan->interval_us;
     for (size_t i = 0; i < plan->energy_count; i++) {
         if (strcmp(plan->energies[i].pci, line->identity.device.pci) == 0) {
             line->sampled->energy = plan->energies[i].energy;
@@ -112,8 +111,9 @@ static struct gpu_request request_for(const struct gpu_reader *reader, const str
     return request;
 }
 
-/* Read every line once.  What came back late from an earlier reading is stale, and is dropped. */
-static void read_lines(struct gpu_reader *reader, int64_t patience_us)
+/* Read every line once, `spacing_us` after the reading before.  What came back late from an earlier
+ * reading is stale, and is dropped. */
+static void read_lines(struct gpu_reader *reader, int64_t spacing_us, int64_t patience_us)
 {
     gpu_sampler_await(&reader->sampler, 0);
     for (size_t i = 0; i < reader->count; i++) {
@@ -122,6 +122,7 @@ static void read_lines(struct gpu_reader *reader, int64_t patience_us)
 
         line->sampled->fresh = 0;
         line->covered_us = energy_covered_us(energy);
+        energy->sensor.period_us = spacing_us;
         energy->least_uw = (struct reading){0};
         energy->greatest_uw = (struct reading){0};
         gpu_sampler_ask(line->sampled, request_for(reader, line));
@@ -303,10 +304,10 @@ void gpu_reader_main(int fd, void *plan)
     reader.plan = plan;
     open_reader(&reader);
     while (read(fd, &order, sizeof(order)) == sizeof(order)) {
-        read_lines(&reader, order.patience_us);
+        read_lines(&reader, reader.plan->interval_us, order.patience_us);
         if (is_first && awaits_slope(&reader)) {
             clock_sleep_for(FIRST_SLOPE_US);
-            read_lines(&reader, order.patience_us);
+            read_lines(&reader, FIRST_SLOPE_US, order.patience_us);
         }
         is_first = false;
         if (!send_answer(&reader, fd))
