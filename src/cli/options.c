@@ -214,6 +214,11 @@ int cli_dispatch(const struct cli_command *command, char **argv)
         status = cli_failure(&parser.call, &err);
     else
         status = command->main(&parser.call);
+
+    /* What was dropped for want of memory can make a sound input look faulty.  A wrapped command's
+     * status is its own. */
+    if (status != EXIT_SUCCESS && memory_ran_out() && !command->wraps_command)
+        cli_say("ran out of memory, so the input may not be at fault");
     settings_free(&parser.call.settings);
     return status;
 }

@@ -69,11 +69,7 @@ int cli_usage_error(const struct cli_call *call, const char *fmt, ...)
 
 int cli_failure(const struct cli_call *call, const struct err *err)
 {
-    /* What was dropped for want of memory can make a sound input look faulty. */
-    if (memory_ran_out() && err->code != ENOMEM)
-        cli_say("out of memory, which may be the cause of this: %s", err->text);
-    else
-        say(err->text);
+    say(err->text);
     return call->command->failure_status;
 }
 

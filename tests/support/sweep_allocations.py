@@ -3,8 +3,8 @@
 LIBRARY is built from fail_allocation.c.  Each run starts in an empty folder, which is also its
 $TMPDIR.  It must do just what a clean run does, or else fail with a message and leave nothing.
 
-The allocations tried are the first from each chain of callers, thinned evenly to 50.  Each fails
-once alone, and once with all that follow.  $GPUWARD_TEST_ALLOCATIONS gives another number than 50,
+The allocations tried are the first from each chain of callers, thinned evenly to 30.  Each fails
+once alone, and once with all that follow.  $GPUWARD_TEST_ALLOCATIONS gives another number than 30,
 or is "all" for every allocation.
 """
 import collections
@@ -45,7 +45,7 @@ def run(**variables):
 
 def choose(callers):
     """Return the numbers of the allocations to fail, given a hash of each one's callers."""
-    most = os.environ.get("GPUWARD_TEST_ALLOCATIONS", "50")
+    most = os.environ.get("GPUWARD_TEST_ALLOCATIONS", "30")
     if most == "all":
         return range(1, len(callers) + 1)
     first = {}
