@@ -4,6 +4,10 @@
 
 #include "base/util.h"
 
+/* Some editors start a file with this, which is U+FEFF in UTF-8. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BYTE_ORDER_MARK_SIZE (sizeof(BYTE_ORDER_MARK) - 1)
+
 /* These copy, format and append into `to`, which has `size` bytes.  They cut what does not fit,
  * always terminate, and return `to`. */
 char *text_copy(char *to, size_t size, const char *from);

@@ -137,7 +137,7 @@ static int read_machine(struct arena *arena, const struct show_record *record,
 int hardware_parse(struct arena *arena, const char *text, const char *source,
                    struct machines *machines, struct err *err)
 {
-    const char *after_mark = text_after(text, "\xef\xbb\xbf");
+    const char *after_mark = text_after(text, BYTE_ORDER_MARK);
     struct show_records records = show_parse(arena, text_or(after_mark, text), "NodeName=");
 
     if (records.count == 0)

@@ -21,8 +21,6 @@
 /* Cleaners remove what has lain in /tmp for some days. */
 #define TOUCH_US (3600 * SECOND_US)
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* A flood of text must not keep us from signals. */
 enum { MAX_BYTES_PER_LOOK = 64 * 1024 };
 
@@ -145,7 +143,7 @@ static void end_line(struct marks *marks, void (*found)(const char *name, void *
 
     const char *name = text_trim(marks->line);
     if (text_after(name, BYTE_ORDER_MARK))
-        name += strlen(BYTE_ORDER_MARK);
+        name += BYTE_ORDER_MARK_SIZE;
     if (*name)
         found(name, arg);
 }

@@ -23,8 +23,9 @@ static void normalise(const char *data, size_t size, struct buf *text)
     while (at < size) {
         size_t left = size - at;
 
-        if (left >= 3 && memcmp(data + at, "\xef\xbb\xbf", 3) == 0) {
-            at += 3;
+        if (left >= BYTE_ORDER_MARK_SIZE &&
+            memcmp(data + at, BYTE_ORDER_MARK, BYTE_ORDER_MARK_SIZE) == 0) {
+            at += BYTE_ORDER_MARK_SIZE;
         } else if (left >= 2 && memcmp(data + at, "\xc2\xa0", 2) == 0) {
             buf_puts(text, " ");
             at += 2;

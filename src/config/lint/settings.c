@@ -3,6 +3,7 @@
 #include "config/lint/parts.h"
 
 #include "base/spelling.h"
+#include "base/text.h"
 #include "health/finding.h"
 #include "slurm/conf/keyvalue.h"
 
@@ -102,8 +103,8 @@ void lint_settings(struct lint *lint)
     unsigned row = 1;
 
     file->path = lint->options->settings_path;
-    if (text_after(at, CONF_BOM))
-        at += strlen(CONF_BOM);
+    if (text_after(at, BYTE_ORDER_MARK))
+        at += BYTE_ORDER_MARK_SIZE;
     while (at) {
         struct conf_line *line = ARENA_NEW(lint->arena, struct conf_line);
         struct buf joined = {0};

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "base/text.h"
 #include "slurm/conf/keyvalue.h"
 
 #define CANNOT_STAT "s_p_parse_file: cannot stat file" /* what Slurm logs for a missing Include */
@@ -16,7 +17,7 @@ static const struct lookalike {
     {"\xc2\xa0", " ", "non-breaking space (U+00A0)"},
     {"\xe2\x80\xaf", " ", "non-breaking space (U+202F)"},
     {"\xe2\x80\x8b", "", "zero-width space (U+200B)"},
-    {CONF_BOM, "", "byte-order mark (U+FEFF)"},
+    {BYTE_ORDER_MARK, "", "byte-order mark (U+FEFF)"},
     {"\xe2\x80\x93", "-", "dash (U+2013)"},
     {"\xe2\x80\x9c", "\"", "curly quote (U+201C)"},
     {"\xe2\x80\x9d", "\"", "curly quote (U+201D)"},

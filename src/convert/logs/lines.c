@@ -8,8 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-
-#define UTF8_MARK "\xef\xbb\xbf"
+#include "base/text.h"
 
 enum { READ_SIZE = 128 * 1024, SNIFF_SIZE = 64 };
 
@@ -226,8 +225,9 @@ int lines_next(struct lines *lines, struct line *line, struct err *err)
             lines->next++;
 
         /* Files that were joined have a mark at the start of each. */
-        if (stop - start >= 3 && memcmp(start, UTF8_MARK, 3) == 0)
-            start += 3;
+        if ((size_t)(stop - start) >= BYTE_ORDER_MARK_SIZE &&
+            memcmp(start, BYTE_ORDER_MARK, BYTE_ORDER_MARK_SIZE) == 0)
+            start += BYTE_ORDER_MARK_SIZE;
         line->text = slice_between(start, stop);
         if (stop > start)
             return 1;

@@ -174,7 +174,7 @@ void site_check_plugin(struct site_result *result)
     } else if (strcmp(listing->verb, "optional") != 0 && strcmp(listing->verb, "required") != 0) {
         const char *start = "a byte-order mark";
 
-        if (!text_after(listing->verb, "\xef\xbb\xbf"))
+        if (!text_after(listing->verb, BYTE_ORDER_MARK))
             start = arena_format(site->arena, "'%s'", listing->verb);
         site_say(result, STATUS_FAILED,
                  "%s line %u starts with %s, where Slurm takes only 'optional'", entry->file,

@@ -11,8 +11,6 @@
 
 #include "slurm/conf/value.h"
 
-#define CONF_BOM "\xef\xbb\xbf" /* the byte-order mark that some editors put first */
-
 enum { CONF_MAX_NODES = 1 << 20, CONF_MAX_DEVICES = 1024 };
 
 enum conf_kind { SLURM_CONF, GRES_CONF, CGROUP_CONF, ACCT_GATHER_CONF, CONF_KIND_COUNT };

@@ -234,9 +234,9 @@ static void read_lines(struct conf_reader *reader, struct conf_file *file)
     const char *at = file->text;
     unsigned next_row = 1;
 
-    if (at && text_after(at, CONF_BOM)) {
+    if (at && text_after(at, BYTE_ORDER_MARK)) {
         file->has_bom = true;
-        at += strlen(CONF_BOM);
+        at += BYTE_ORDER_MARK_SIZE;
     }
     reader->depth++;
     while (at) {
