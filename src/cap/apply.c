@@ -30,7 +30,7 @@ struct fitting {
 struct cap_apply {
     const struct cap_apply_request *request;
     const struct settings *settings;
-    struct admission *admission;
+    struct cap_apply_result *result;
     struct reading job_asked, step_asked;
     struct cap_store store;
     struct job_cap cap;
@@ -64,7 +64,7 @@ static bool may_need_cap(const struct cap_apply *self)
 
     if (is_extern && self->cgroup.version != 2) /* only a hard limit could reach a login */
         return false;
-    if (self->job_asked.known || self->step_asked.known || self->admission->variables.count > 0)
+    if (self->job_asked.known || self->step_asked.known || self->result->variables.count > 0)
         return true;
     if (!has_gpus && self->cgroup.version != 2)
         return false;
@@ -141,9 +141,9 @@ static int fit(struct cap_apply *self, struct err *err)
 
 static void add_terms(struct cap_apply *self, struct cap_terms *terms, const char *step)
 {
-    struct admission *admission = self->admission;
-    AUTO_FREE char **environment = text_overlay(
-        admission->variables.names, admission->variables.count, self->request->environment);
+    struct cap_apply_result *result = self->result;
+    AUTO_FREE char **environment =
+        text_overlay(result->variables.names, result->variables.count, self->request->environment);
     char library[PATH_MAX], ledger[PATH_MAX];
     struct err err = {0, "out of memory"};
 
@@ -154,9 +154,9 @@ static void add_terms(struct cap_apply *self, struct cap_terms *terms, const cha
             0 ||
         (!terms->by_driver && cap_find_library(library, &err) != 0) ||
         (text_copy(terms->ledger, sizeof(terms->ledger), ledger),
-         cap_variables(environment, terms, terms->by_driver ? NULL : library, &admission->variables,
+         cap_variables(environment, terms, terms->by_driver ? NULL : library, &result->variables,
                        &err) != 0))
-        err_format(&admission->warning, 0, "GPU memory is not capped: %s", err.text);
+        err_format(&result->warning, 0, "GPU memory is not capped: %s", err.text);
 }
 
 /* A ceiling of the user's own, on whichever GPU. */
@@ -175,7 +175,7 @@ static void run_uncapped(struct cap_apply *self, const struct err *why)
     if (self->job_asked.known)
         add_ceiling(self, self->job_asked.value, "");
     if (shows_gpus(self->request->environment))
-        err_format(&self->admission->warning, 0,
+        err_format(&self->result->warning, 0,
                    "this job's share of GPU memory is unknown, so it is not enforced: %s",
                    why->text);
 }
@@ -206,7 +206,7 @@ static bool list_terms(struct cap_apply *self, struct cap_terms *terms, struct e
                     allowance_name(&self->cap, &allowance, name, sizeof(name)));
         allowance_advice(&self->cap, &allowance, terms->advice, sizeof(terms->advice));
         if (!device->runs_cuda && self->fitting.not_hard.text[0])
-            err_format(&self->admission->warning, 0,
+            err_format(&self->result->warning, 0,
                        "the cap on GPU memory is only watched, not enforced: %s",
                        self->fitting.not_hard.text);
     }
@@ -218,13 +218,13 @@ static bool list_terms(struct cap_apply *self, struct cap_terms *terms, struct e
 static void enforce(struct cap_apply *self)
 {
     static struct cap_terms terms;
-    struct admission *admission = self->admission;
+    struct cap_apply_result *result = self->result;
     uint64_t asked_bytes = MAX(self->job_asked.value, self->step_asked.value);
     struct err unknown = {0};
 
     for (size_t i = 0; i < self->fitting.count; i++)
-        if (allowance_check(&self->cap, &self->fitting.devices[i], asked_bytes,
-                            &admission->refusal) != 0)
+        if (allowance_check(&self->cap, &self->fitting.devices[i], asked_bytes, &result->refusal) !=
+            0)
             return;
     terms.by_driver = !self->fitting.not_hard.text[0];
 
@@ -232,7 +232,7 @@ static void enforce(struct cap_apply *self)
     if (unknown.text[0])
         run_uncapped(self, &unknown);
     else if (capped && !terms.by_driver && self->settings->gpu_memory_cap == CAP_HARD_ONLY)
-        err_format(&admission->refusal, 0,
+        err_format(&result->refusal, 0,
                    "this site requires a hard cap on GPU memory, and %s cannot give one: %s. Ask "
                    "for a whole GPU without "
                    "--gpu-mem, or for another node",
@@ -282,7 +282,7 @@ static void cap_job(struct cap_apply *self)
     bool wants_cap =
         self->cap.grant.shared || self->cap.asked_bytes.known || self->step_asked.known;
     if (!grant_has_any(&self->cap.grant) && wants_cap) {
-        err_format(&self->admission->warning, 0,
+        err_format(&self->result->warning, 0,
                    "--gpu-mem does nothing on %s, where the job has no GPU; it is only a ceiling, "
                    "so ask for --gres as well",
                    settings_node_name());
@@ -299,7 +299,7 @@ static void cap_job(struct cap_apply *self)
 }
 
 void cap_apply(const struct cap_apply_request *request, const struct settings *settings,
-               struct admission *admission)
+               struct cap_apply_result *result)
 {
     static struct cap_apply self;
     char folder[PATH_MAX];
@@ -307,7 +307,7 @@ void cap_apply(const struct cap_apply_request *request, const struct settings *s
     self = (struct cap_apply){
         .request = request,
         .settings = settings,
-        .admission = admission,
+        .result = result,
         .job_asked = asked_in(request->environment, PLUGIN_JOB_MEMORY_VARIABLE),
         .step_asked = asked_in(request->environment, PLUGIN_STEP_MEMORY_VARIABLE),
         .store.state = STATE_NONE,
@@ -319,21 +319,21 @@ void cap_apply(const struct cap_apply_request *request, const struct settings *s
     cap_variables_without(
         request->environment, text_variable(request->environment, "SLURM_JOB_ID") ?: self.job,
         text_format(folder, sizeof(folder), "%s/caps/", settings_state_dir(settings)),
-        &admission->variables, NULL);
+        &result->variables, NULL);
     if (cgroup_find(request->task, "memory", &self.cgroup, NULL) != 0 ||
         !job_cgroup_climb(&self.cgroup, JOB_LEVEL_JOB))
         self.cgroup.version = 0;
     if (settings->gpu_memory_cap == CAP_OFF && (self.job_asked.known || self.step_asked.known))
-        err_format(&admission->warning, 0,
+        err_format(&result->warning, 0,
                    "this site has switched --gpu-mem off; 'gpuward run --gpu-mem' still works");
     if (settings->gpu_memory_cap == CAP_OFF || !may_need_cap(&self))
         return;
     cap_job(&self);
     if (self.step_asked.known && self.step_asked.value != self.job_asked.value &&
-        !admission->refusal.text[0])
+        !result->refusal.text[0])
         add_ceiling(&self, self.step_asked.value, request->step);
-    if (admission->refusal.text[0])
-        syslog_send(LOG_NOTICE, "job %s is refused: %s", self.job, admission->refusal.text);
+    if (result->refusal.text[0])
+        syslog_send(LOG_NOTICE, "job %s is refused: %s", self.job, result->refusal.text);
     cap_store_close(&self.store);
 }
 

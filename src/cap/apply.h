@@ -17,13 +17,13 @@ struct cap_apply_request {
 };
 
 /* Zero-initialised lets the step run as it is. */
-struct admission {
+struct cap_apply_result {
     struct fs_names variables; /* "NAME=VALUE" for the tasks; an empty value unsets */
     struct err warning, refusal;
 };
 
 void cap_apply(const struct cap_apply_request *request, const struct settings *settings,
-               struct admission *admission);
+               struct cap_apply_result *result);
 
 /* The job has left this node. */
 void cap_forget(uint32_t job, const struct settings *settings);

@@ -42,8 +42,8 @@ static int be_recorder(struct cli_call *call)
 static bool apply_cap(const struct plugin_link *link, struct plugin_request *request,
                       const struct settings *settings)
 {
-    static struct admission admission;
-    const struct fs_names *added = &admission.variables;
+    static struct cap_apply_result result;
+    const struct fs_names *added = &result.variables;
     const struct cap_apply_request step = {
         .job = (uint32_t)text_number(request->job).value,
         .step = request->step,
@@ -53,20 +53,20 @@ static bool apply_cap(const struct plugin_link *link, struct plugin_request *req
     };
     char warning[sizeof(struct err) + 32];
 
-    cap_apply(&step, settings, &admission);
+    cap_apply(&step, settings, &result);
     for (size_t i = 0; i < added->count; i++)
         plugin_link_send(link, "setenv", added->names[i]);
-    if (admission.warning.text[0]) {
-        text_format(warning, sizeof(warning), "gpuward: warning: %s", admission.warning.text);
+    if (result.warning.text[0]) {
+        text_format(warning, sizeof(warning), "gpuward: warning: %s", result.warning.text);
         plugin_link_send(link, "say", warning);
     }
-    if (admission.refusal.text[0])
-        plugin_link_send(link, "refuse", admission.refusal.text);
+    if (result.refusal.text[0])
+        plugin_link_send(link, "refuse", result.refusal.text);
 
     char **environment = text_overlay(added->names, added->count, request->environment.names);
     if (environment)
         request->environment.names = environment;
-    return !admission.refusal.text[0];
+    return !result.refusal.text[0];
 }
 
 /* Cap and record one step for the plugin.  We fork first, so as not to be one of slurmstepd's

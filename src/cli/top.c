@@ -52,7 +52,7 @@ static int print_looks(const struct cli_call *call, const struct feed_head *plan
     int status = EXIT_SUCCESS;
     struct err err;
 
-    if (collector_open(&collector, &call->settings, plan->interval_us, COLLECT_AS_VISITOR, &err) !=
+    if (collector_open(&collector, &call->settings, plan->interval_us, COLLECT_ON_DEMAND, &err) !=
         0)
         status = cli_failure(call, &err);
     while (status == EXIT_SUCCESS && streams) {

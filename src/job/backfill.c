@@ -111,8 +111,8 @@ bool backfill_owns(const struct backfill_rule *rule, struct owners *owners, pid_
     return fits_rule(rule, &users, NULL, pid) && !owner_of(owners, pid).in_job;
 }
 
-void backfill_track(const struct backfill_rule *rule, const struct process_list *all,
-                    struct process_list *found)
+void backfill_update_list(const struct backfill_rule *rule, const struct process_list *all,
+                          struct process_list *found)
 {
     AUTO_PROCESS_LIST struct process_list before = *found;
     AUTO_OWNERS struct owners owners = {0};

@@ -21,7 +21,7 @@ bool backfill_is_daemon(const struct process *process, const char *name);
 
 /* Add the backfill processes among `all` to `found`, and drop from it those that have ended.  One
  * that was found stays, even when it loses the parent that gave it away. */
-void backfill_track(const struct backfill_rule *rule, const struct process_list *all,
-                    struct process_list *found);
+void backfill_update_list(const struct backfill_rule *rule, const struct process_list *all,
+                          struct process_list *found);
 
 #endif

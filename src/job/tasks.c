@@ -71,14 +71,14 @@ bool job_task_of(const struct job_scope *scope, pid_t pid, struct job_task *task
 
 struct task_search {
     const struct job_scope *scope;
-    const struct task_visitor *visitor;
+    const struct task_callbacks *callbacks;
 };
 
 static bool knows(pid_t pid, void *arg)
 {
     const struct task_search *search = arg;
 
-    return search->visitor->knows(pid, search->visitor->arg);
+    return search->callbacks->knows(pid, search->callbacks->arg);
 }
 
 /* Return true if the process shows arguments.  In the middle of an exec it shows none, and no
@@ -115,16 +115,16 @@ static enum belonging reread_task(const struct job_scope *scope, const struct pr
     return belonging;
 }
 
-/* Give a new process to the visitor if it is of a step that srun launched for the job.  Return true
- * if it is too early to tell, so that the process is shown to us again. */
+/* Give a new process to the callbacks if it is of a step that srun launched for the job.  Return
+ * true if it is too early to tell, so that the process is shown to us again. */
 static bool consider_process(const struct proc_stat *stat, void *arg)
 {
     const struct task_search *search = arg;
-    const struct task_visitor *visitor = search->visitor;
+    const struct task_callbacks *callbacks = search->callbacks;
     char job[JOB_ID_SIZE], step[JOB_ID_SIZE];
     struct job_task task;
 
-    if (visitor->adopts && visitor->adopts(stat, visitor->arg))
+    if (callbacks->adopts && callbacks->adopts(stat, callbacks->arg))
         return false;
 
     /* A task has this name from its fork until it becomes the user's program. */
@@ -137,7 +137,7 @@ static bool consider_process(const struct proc_stat *stat, void *arg)
     if (belonging != THE_JOBS)
         return belonging == IN_EXEC;
     if (job_step_is_numbered(task.step) && strcmp(task.step, search->scope->own_step) != 0)
-        visitor->found(stat, &task, visitor->arg);
+        callbacks->found(stat, &task, callbacks->arg);
     return false;
 }
 
@@ -149,11 +149,11 @@ void task_finder_open(struct task_finder *finder, const struct job_scope *scope,
 }
 
 void task_finder_look(struct task_finder *finder, int64_t now_us,
-                      const struct task_visitor *visitor)
+                      const struct task_callbacks *callbacks)
 {
-    struct task_search search = {.scope = &finder->scope, .visitor = visitor};
-    const struct new_pids_visitor pids = {
-        .knows = knows, .visit = consider_process, .arg = &search};
+    struct task_search search = {.scope = &finder->scope, .callbacks = callbacks};
+    const struct new_pids_callbacks pids = {
+        .knows = knows, .found = consider_process, .arg = &search};
 
     new_pids_look(&finder->new_pids, now_us, &pids);
 }

@@ -28,7 +28,7 @@ struct job_task {
  * Return false if that is no task of the job. */
 bool job_task_of(const struct job_scope *scope, pid_t pid, struct job_task *task);
 
-struct task_visitor {
+struct task_callbacks {
     /* This returns true for a process that need not be read again. */
     bool (*knows)(pid_t pid, void *arg);
     /* This may be NULL.  It is asked first of each new process, and returns true to claim it. */
@@ -47,9 +47,9 @@ struct task_finder {
 /* Start to look for the scope's tasks.  The first look also finds those that run already. */
 void task_finder_open(struct task_finder *finder, const struct job_scope *scope, int64_t now_us);
 
-/* Show the visitor the processes that may have started since the last look. */
+/* Give the callbacks the processes that may have started since the last look. */
 void task_finder_look(struct task_finder *finder, int64_t now_us,
-                      const struct task_visitor *visitor);
+                      const struct task_callbacks *callbacks);
 
 /* Return when to look next.  That is soon while no task runs, since the next step may be short. */
 int64_t task_finder_due_us(struct task_finder *finder, int64_t origin_us, int64_t now_us,

@@ -40,7 +40,7 @@ int64_t claims_look(struct claims *claims, const struct tick *tick)
     bool ours_run = false;
 
     task_finder_look(&claims->finder, tick->now_us,
-                     &(struct task_visitor){knows, NULL, found, claims});
+                     &(struct task_callbacks){knows, NULL, found, claims});
     for (size_t i = 0; i < claims->holder_count; i++) {
         const struct holder *holder = &claims->holders[i];
 

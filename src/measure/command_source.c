@@ -132,7 +132,7 @@ static void refresh(struct command *self, bool last_time)
         reaped.of[i] = __atomic_load_n(&self->plan.reaped->of[i], __ATOMIC_ACQUIRE);
     task_refresh(&self->task, self->task.now_us, last_time);
     new_pids_look(&self->new_pids, self->task.now_us,
-                  &(struct new_pids_visitor){knows, adopt, self});
+                  &(struct new_pids_callbacks){knows, adopt, self});
     task_add_up(&self->task, &reaped, last_time);
     note_unseen_work(self);
 }

@@ -217,7 +217,7 @@ static int64_t step(void *state, const struct tick *tick)
             task_refresh(&followed->task, tick->now_us, tick->cause == TICK_LAST);
     }
     task_finder_look(&self->finder, tick->now_us,
-                     &(struct task_visitor){knows, adopts, found, self});
+                     &(struct task_callbacks){knows, adopts, found, self});
     for (size_t i = 0; i < self->count; i++) {
         struct followed *followed = self->tasks[i];
 

@@ -56,7 +56,7 @@ static bool in_range(pid_t pid, pid_t after, pid_t upto)
 
 struct pid_look {
     struct new_pids *new_pids;
-    const struct new_pids_visitor *visitor;
+    const struct new_pids_callbacks *callbacks;
     struct candidate {
         struct proc_stat stat;
         int64_t until_us;
@@ -77,12 +77,12 @@ static void retry(struct new_pids *new_pids, pid_t pid, int64_t until_us)
         *slot = (struct new_pids_retry){.pid = pid, .until_us = until_us};
 }
 
-/* Make `pid` a candidate if it is a process that the visitor does not know. */
+/* Make `pid` a candidate if it is a process that the caller does not know. */
 static void consider(struct pid_look *look, pid_t pid, int64_t until_us)
 {
     struct proc_stat stat;
 
-    if (look->visitor->knows(pid, look->visitor->arg))
+    if (look->callbacks->knows(pid, look->callbacks->arg))
         return;
     if (!proc_read_stat(pid, &stat)) {
         if (look->new_pids->waits_for_hidden && getpgid(pid) >= 0)
@@ -138,9 +138,9 @@ static int by_age(const void *left, const void *right)
 }
 
 void new_pids_look(struct new_pids *new_pids, int64_t now_us,
-                   const struct new_pids_visitor *visitor)
+                   const struct new_pids_callbacks *callbacks)
 {
-    struct pid_look look = {.new_pids = new_pids, .visitor = visitor};
+    struct pid_look look = {.new_pids = new_pids, .callbacks = callbacks};
     AUTO_FREE struct new_pids_retry *retries = new_pids->retries;
     size_t retry_count = new_pids->retry_count;
 
@@ -158,7 +158,7 @@ void new_pids_look(struct new_pids *new_pids, int64_t now_us,
 
         if (i > 0 && stat->pid == look.candidates[i - 1].stat.pid)
             continue;
-        if (visitor->visit(stat, visitor->arg)) {
+        if (callbacks->found(stat, callbacks->arg)) {
             retry(new_pids, stat->pid, now_us + RETRY_FOR_US);
             new_pids->asked_again = true;
         }

@@ -9,10 +9,10 @@
 
 #include "node/proc.h"
 
-struct new_pids_visitor {
+struct new_pids_callbacks {
     bool (*knows)(pid_t pid, void *arg); /* so that it need not be read */
     /* This returns true to be given the process again at the next look. */
-    bool (*visit)(const struct proc_stat *stat, void *arg);
+    bool (*found)(const struct proc_stat *stat, void *arg);
     void *arg;
 };
 
@@ -26,16 +26,16 @@ struct new_pids {
         int64_t until_us;
     } * retries;
     size_t retry_count;
-    bool asked_again; /* by the visitor, at the last look */
+    bool asked_again; /* by found(), at the last look */
 };
 
 /* Start watching for `first` and later pids, or with 0 for all there are.  The caller must itself
  * have only just started. */
 void new_pids_open(struct new_pids *new_pids, pid_t first, int64_t now_us);
 
-/* Give the visitor each process that may be new, the oldest first.  Some may be far from new.  Each
+/* Give found() each process that may be new, the oldest first.  Some may be far from new.  Each
  * comes in two looks running, since a pid can be handed out before /proc shows it. */
 void new_pids_look(struct new_pids *new_pids, int64_t now_us,
-                   const struct new_pids_visitor *visitor);
+                   const struct new_pids_callbacks *callbacks);
 
 #endif

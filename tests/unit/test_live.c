@@ -50,8 +50,8 @@ static struct owned_process process_of(uint32_t job, uint64_t gib, struct readin
 }
 
 static const struct job_gpu_usage *look(struct node *node, int64_t at_s,
-                                        struct reading busy_percent,
-                                        struct owned_process *sightings, size_t count)
+                                        struct reading busy_percent, struct owned_process *owned,
+                                        size_t count)
 {
     struct view *view = &node->view;
 
@@ -63,7 +63,7 @@ static const struct job_gpu_usage *look(struct node *node, int64_t at_s,
         (struct view_gpu){.name = "0", .listed = true, .status.of[GPU_METRIC_BUSY] = busy_percent};
     gpu->device = (struct cap_device){
         .index = reading_of(0), .uuid = "GPU-a", .usable_bytes = reading_of(80 * GIB)};
-    job_gpu_usage_add(view, sightings, count, &node->jobs);
+    job_gpu_usage_add(view, owned, count, &node->jobs);
     recent_add(&node->recent, view);
     return view->usages;
 }

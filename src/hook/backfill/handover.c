@@ -35,7 +35,7 @@ static void find_work(struct eviction *eviction)
     AUTO_PROCESS_LIST struct process_list all = {0};
 
     process_list_read(&all);
-    backfill_track(&eviction->rule, &all, &eviction->work);
+    backfill_update_list(&eviction->rule, &all, &eviction->work);
     if (eviction->work.count > 0)
         eviction->had_work = true;
     if (eviction->rule.htcondor)

@@ -101,10 +101,10 @@ static void add_usages(struct collector *collector, struct view *view, bool firs
     for (size_t i = 0; i < count; i++) {
         owned[i] = identify(collector, &poller->processes[i]);
         if (owned[i].job != 0)
-            jobs_meet(&collector->jobs, owned[i].job, owned[i].uid);
+            jobs_note_on_gpu(&collector->jobs, owned[i].job, owned[i].uid);
     }
     if (view->gpu_count > 0)
-        jobs_learn(&collector->jobs, first && collector->role == COLLECT_AS_VISITOR);
+        jobs_learn(&collector->jobs, first && collector->role == COLLECT_ON_DEMAND);
     job_gpu_usage_add(view, owned, count, &collector->jobs);
     explain_unknown_job(&collector->jobs, view);
 }

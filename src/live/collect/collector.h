@@ -13,7 +13,7 @@
 #include "live/collect/refusals.h"
 
 enum collector_role {
-    COLLECT_AS_VISITOR, /* the first look waits to learn of every job */
+    COLLECT_ON_DEMAND,  /* the first look waits to learn of every job */
     COLLECT_AS_WATCHER, /* the node's one `watch`, which shares what it remembers */
 };
 

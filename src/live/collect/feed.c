@@ -17,8 +17,8 @@ static void feed_main(int fd, void *arg)
 
     if (fs_write_all(fd, feed->head, sizeof(*feed->head)) != 0)
         return;
-    if (collector_open(&collector, feed->settings, interval_us, COLLECT_AS_VISITOR,
-                       &view.problem) != 0) {
+    if (collector_open(&collector, feed->settings, interval_us, COLLECT_ON_DEMAND, &view.problem) !=
+        0) {
         view_send(&view, fd);
         return;
     }

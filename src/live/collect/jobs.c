@@ -116,7 +116,7 @@ bool jobs_look(struct jobs *jobs, bool thorough)
     return any || jobs->steps.count > 0;
 }
 
-void jobs_meet(struct jobs *jobs, uint32_t id, struct reading uid)
+void jobs_note_on_gpu(struct jobs *jobs, uint32_t id, struct reading uid)
 {
     struct live_job *job = find_or_add(jobs, id);
 

@@ -39,10 +39,10 @@ struct jobs {
 void jobs_open(struct jobs *jobs, const struct settings *settings, const struct cap_store *store);
 void jobs_close(struct jobs *jobs);
 
-/* A look is: this; jobs_meet() for each process on a GPU; and jobs_learn().  Returns whether any
- * job has a step or is in the list of active jobs. */
+/* A look is: this; jobs_note_on_gpu() for each process on a GPU; and jobs_learn().  Returns whether
+ * any job has a step or is in the list of active jobs. */
 bool jobs_look(struct jobs *jobs, bool thorough);
-void jobs_meet(struct jobs *jobs, uint32_t id, struct reading uid);
+void jobs_note_on_gpu(struct jobs *jobs, uint32_t id, struct reading uid);
 
 /* Drop those that have left, and find out about the new.  Jobs with no process on a GPU are asked
  * about only when they have lasted a few looks, and a few at a time, unless `patient`. */

@@ -62,6 +62,6 @@ void steps_look(struct steps *steps, bool thorough)
             steps->all[kept++] = steps->all[i];
     steps->count = kept;
     new_pids_look(&steps->new_pids, clock_now_us(),
-                  &(struct new_pids_visitor){knows, visit, &look});
+                  &(struct new_pids_callbacks){knows, visit, &look});
     owners_free(&look.owners);
 }

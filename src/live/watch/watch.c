@@ -252,7 +252,7 @@ int watch_open(struct watch *watch, const struct settings *settings, int64_t int
         return err_set(err, 0, "watch needs root, to see every job's processes");
     watch->collects = true;
     if (collector_open(&watch->collector, settings, interval_us,
-                       alone ? COLLECT_AS_WATCHER : COLLECT_AS_VISITOR, err) != 0)
+                       alone ? COLLECT_AS_WATCHER : COLLECT_ON_DEMAND, err) != 0)
         return -1;
     if (alone &&
         (watch->lock_fd = state_lock(&store->state, "watch.lock", clock_now_us() + SECOND_US)) < 0)
