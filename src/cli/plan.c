@@ -143,9 +143,13 @@ static int make_plan(struct arena *arena, void *arg, struct err *err)
         return -1;
     if (plan.findings.counts[LINT_ERROR] > 0)
         return refuse(&plan, err);
-    if (call->values[OUTPUT] && plan_save(&plan, call->values[OUTPUT], err) != 0)
-        return -1;
+
+    /* The page comes first, so that running out of memory leaves no file. */
     plan_render(&plan, call->values[OUTPUT], &page);
+    if (call->values[OUTPUT] && plan_save(&plan, call->values[OUTPUT], err) != 0) {
+        buf_free(&page.text);
+        return -1;
+    }
     return cli_print_page(&page);
 }
 

@@ -121,7 +121,7 @@ struct machine *hardware_ask_hwloc(struct arena *arena, const char *path, const 
         return NULL;
     }
 
-    AUTO_JSON json_t *answer = json_loads(buf_text(&result.out), 0, NULL);
+    AUTO_JSON json_t *answer = json_parse(buf_text(&result.out), result.out.size, 0, NULL);
     return machine_from(arena, answer, err);
 }
 

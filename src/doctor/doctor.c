@@ -53,7 +53,7 @@ static void finish_probe(struct probe_run *run, json_t *sources)
     enum child_outcome outcome = child_call_finish(&run->call);
 
     for (const char *line = buf_text(&run->call.answer); line; line = text_next_line(line)) {
-        json_t *source = json_loadb(line, strcspn(line, "\n"), 0, NULL);
+        json_t *source = json_parse(line, strcspn(line, "\n"), 0, NULL);
 
         if (source)
             json_array_append_new(sources, source);

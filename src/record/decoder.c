@@ -60,7 +60,7 @@ static bool declare_series(struct decoder *decoder, const json_t *body)
 /* Pass on the fact in a frame.  Return false if the frame holds no JSON object. */
 static bool take_fact(struct decoder *decoder, const struct frame *frame)
 {
-    AUTO_JSON json_t *body = json_loadb((const char *)frame->payload, frame->size, 0, NULL);
+    AUTO_JSON json_t *body = json_parse((const char *)frame->payload, frame->size, 0, NULL);
 
     if (!json_is_object(body))
         return false;

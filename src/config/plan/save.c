@@ -44,21 +44,26 @@ static mode_t mode_of(const struct conf *conf, enum conf_kind kind)
 
 int plan_save(const struct plan *plan, const char *folder, struct err *err)
 {
-    struct texts written = {0};
+    const char *paths[CONF_KIND_COUNT];
 
+    /* Nothing is allocated once the first file is written. */
+    for (enum conf_kind kind = 0; kind < CONF_KIND_COUNT; kind++)
+        paths[kind] = plan_text(plan, "%s/%s", folder, conf_file_names[kind]);
+    if (memory_ran_out())
+        return err_set(err, ENOMEM, "cannot write in %s", folder);
     if (fs_make_folders(folder, 0777, err) < 0)
         return -1;
     for (enum conf_kind kind = 0; kind < CONF_KIND_COUNT; kind++) {
-        const char *path = plan_text(plan, "%s/%s", folder, conf_file_names[kind]);
-
         if (!plan->files[kind])
             continue;
-        if (write_new(path, plan->files[kind], mode_of(plan->request->conf, kind), err) != 0) {
-            list_each (other, written)
-                unlink(other);
+
+        mode_t mode = mode_of(plan->request->conf, kind);
+        if (write_new(paths[kind], plan->files[kind], mode, err) != 0) {
+            for (enum conf_kind written = 0; written < kind; written++)
+                if (plan->files[written])
+                    unlink(paths[written]);
             return -1;
         }
-        list_add(plan->arena, written, path);
     }
     return 0;
 }

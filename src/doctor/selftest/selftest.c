@@ -165,7 +165,7 @@ static json_t *run_in_child(const struct selftest *test, struct stage_run *run)
 
     enum child_outcome outcome = child_call(&call);
     if (outcome == CHILD_OK) {
-        json_t *result = json_loads(buf_text(&call.answer), 0, NULL);
+        json_t *result = json_parse(buf_text(&call.answer), call.answer.size, 0, NULL);
 
         if (result)
             return result;

@@ -186,7 +186,7 @@ int grant_parse(const char *json, uint32_t job, const char *node, struct grant *
     *grant = (struct grant){0};
 
     AUTO_JSON json_t *answer =
-        json_loads(buf_text(&clean), JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+        json_parse(buf_text(&clean), clean.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
     if (!answer)
         return err_set(err, 0, "squeue --json printed no JSON: %s", error.text);
 
