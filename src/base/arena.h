@@ -44,7 +44,8 @@ char *arena_take(struct arena *arena, struct buf *buf) __attribute__((returns_no
     ((list).items = arena_make_room(arena, (list).items, (list).count),                            \
      (void)((list).items[(list).count++] = (item)))
 
-/* Loop over the list, with a new variable `item`.  A NULL item ends the loop. */
+/* Loop over the list, with a new variable `item`.  A NULL item ends the loop.  `list` is evaluated
+ * many times, so it must not be a call. */
 #define list_each(item, list)                                                                      \
     for (__typeof__(*(list).items) *item##_at = (list).items, item;                                \
          item##_at && item##_at < (list).items + (list).count && (item = *item##_at); item##_at++)

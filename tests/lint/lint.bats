@@ -39,6 +39,14 @@ sources() {
     same "$(cut -d: -f1,2 found | xargs)" 'base/up.c:1 extra/new.c:1 gpu/amd/beside.h:2 gpu/amd/beside.h:3'
 }
 
+@test "the include rule notices a vendor's header outside gpu/, and a call that base/ has a safer form of" {
+    mkdir -p src/{base,health}
+    printf '#include "gpu/%s.h"\n' vendor amd/amd nvidia/nvml_api inventory >src/health/vendor.c
+    printf '    %s(x);\n' malloc memory_alloc json_loads poll poll_one getpwuid | tee src/base/calls.c >src/health/calls.c
+    "$BATS_TEST_DIRNAME/include-rule" src >found && fail 'it passed'
+    same "$(cut -d: -f1,2 found | xargs)" "$(echo health/calls.c:{1,3,4,6} health/vendor.c:{1,2})"
+}
+
 @test "every key of a report, and every id of a warning or of advice, is in the manual" {
     load_report "$SOURCE/tests/data/v1"
     for name in $(jq -r '[paths | .[] | strings] | unique[]' report.json) \
