@@ -65,6 +65,13 @@ json_t *json_from_text(const char *text)
     return json_string(buf_text(&clean));
 }
 
+json_t *json_text_or_null(const char *text)
+{
+    if (!text || !*text)
+        return json_null();
+    return json_from_text(text);
+}
+
 json_t *json_from_real(double value)
 {
     /* No source resolves more than a millionth of its unit. */

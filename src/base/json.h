@@ -35,6 +35,9 @@ json_t *json_extend(json_t *object, const struct json_member *members);
 /* Return a string made from any bytes, or null for NULL. */
 json_t *json_from_text(const char *text);
 
+/* Return the same, but null for empty text too, which stands for unknown. */
+json_t *json_text_or_null(const char *text);
+
 /* These return a number, or null where the figure is unknown: NaN, or a reading that was not
  * taken. */
 json_t *json_from_real(double value);

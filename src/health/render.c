@@ -114,20 +114,15 @@ void health_check_render_text(const struct health_check *check, struct page *pag
                 put_finding(&check->findings.items[i], page);
 }
 
-static json_t *text_or_null(const char *text)
-{
-    return json_from_text(*text ? text : NULL);
-}
-
 static json_t *gpu_json(const struct health_check *check, const struct gpu_check *gpu)
 {
     const struct gpu *board = &gpu->board;
 
     return json_object_of((struct json_member[]){
         {"gpu_pci", json_from_text(board->pci)},
-        {"gpu_uuid", text_or_null(*board->uuid ? board->uuid : gpu->result.health.uuid)},
-        {"model", text_or_null(board->model)},
-        {"device", text_or_null(board->device)},
+        {"gpu_uuid", json_text_or_null(*board->uuid ? board->uuid : gpu->result.health.uuid)},
+        {"model", json_text_or_null(board->model)},
+        {"device", json_text_or_null(board->device)},
         {"cuda", json_from_text(describe_trial(gpu, false))},
         {"verdict", json_from_text(verdict_name(verdict_of(check, gpu)))},
         {0},
@@ -139,7 +134,7 @@ static json_t *finding_json(const struct finding *finding)
     return json_object_of((struct json_member[]){
         {"id", json_from_text(finding->id)},
         {"verdict", json_from_text(verdict_name(finding->verdict))},
-        {"gpu_pci", text_or_null(finding->pci)},
+        {"gpu_pci", json_text_or_null(finding->pci)},
         {"text", json_from_text(finding->text)},
         {"advice", json_from_text(finding->advice)},
         {0},

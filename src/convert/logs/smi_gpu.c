@@ -243,13 +243,6 @@ void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us
     log_series_add(&gpu->series, time_us, &values);
 }
 
-static json_t *text_or_null(const char *text)
-{
-    if (text[0] == '\0')
-        return json_null();
-    return json_from_text(text);
-}
-
 /* Return a logged PCI address as sysfs spells it, with four digits for the domain, not eight. */
 static json_t *pci_address(const char *logged)
 {
@@ -260,7 +253,7 @@ static json_t *pci_address(const char *logged)
     text_copy(address, sizeof(address), logged);
     for (char *at = address; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    return text_or_null(address);
+    return json_text_or_null(address);
 }
 
 /* Return the GPU's logged index, or else its place among its node's GPUs. */
@@ -285,9 +278,9 @@ json_t *smi_gpu_describe(const struct smi_gpu *gpu)
         {"id", json_integer(gpu->series.series)},
         {"kind", json_string(schemas[SERIES_GPU].name)},
         {"vendor", json_string("NVIDIA")},
-        {"model", text_or_null(model)},
-        {"driver", text_or_null(gpu->driver)},
-        {"uuid", text_or_null(smi_gpu_uuid(gpu))},
+        {"model", json_text_or_null(model)},
+        {"driver", json_text_or_null(gpu->driver)},
+        {"uuid", json_text_or_null(smi_gpu_uuid(gpu))},
         {"pci", pci_address(identity(gpu, SMI_PCI))},
         {"index", json_integer(index_of(gpu))},
         {"period_us", json_integer(sensor.period_us)},

@@ -9,13 +9,6 @@
 #define WATCH_US (900 * MS_US)
 #define WATCH_STEP_US (2 * MS_US)
 
-json_t *json_text_or_null(const char *text)
-{
-    if (!*text)
-        return json_null();
-    return json_from_text(text);
-}
-
 json_t *finding_json(const struct doctor_finding *finding)
 {
     static const char *const statuses[] = {

@@ -31,9 +31,6 @@ struct doctor_finding {
 /* Return the finding as an element of the document's "sources".  This releases finding->extra. */
 json_t *finding_json(const struct doctor_finding *finding);
 
-/* Return `text` as a JSON string, or null if it is empty. */
-json_t *json_text_or_null(const char *text);
-
 struct doctor_probe {
     int fd;   /* where the findings go */
     int root; /* of the hardware's files */

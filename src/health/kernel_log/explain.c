@@ -178,13 +178,6 @@ void explanation_render_text(const struct explanation *explanation, struct page 
                    units_plural(explanation->line_count));
 }
 
-static json_t *json_text_or_null(const char *text)
-{
-    if (!*text)
-        return json_null();
-    return json_from_text(text);
-}
-
 static json_t *entry_json(const struct explained *entry)
 {
     const struct gpu_event *event = &entry->event;

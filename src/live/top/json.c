@@ -6,11 +6,6 @@
 
 enum { VERSION = 1 };
 
-static json_t *text_or_null(const char *text)
-{
-    return json_from_text(*text ? text : NULL);
-}
-
 static json_t *number(struct reading reading, double times)
 {
     return json_from_real(view_number(reading, times));
@@ -41,7 +36,7 @@ static json_t *processes_json(const struct view *view, const struct job_gpu_usag
 
         json_array_append_new(list, json_object_of((struct json_member[]){
                                         {"pid", json_integer(process->process.pid)},
-                                        {"name", text_or_null(process->process.name)},
+                                        {"name", json_text_or_null(process->process.name)},
                                         {"memory_used_bytes", json_from_reading(process->bytes)},
                                         {0},
                                     }));
@@ -53,7 +48,7 @@ static json_t *usage_json(const struct view *view, const struct job_gpu_usage *u
 {
     json_t *holder = json_object_of((struct json_member[]){
         {"uid", json_from_reading(usage->uid)},
-        {"user", text_or_null(usage->user)},
+        {"user", json_text_or_null(usage->user)},
         {"utilization_ratio", number(usage->busy_percent, 0.01)},
         {"memory_used_bytes", json_from_reading(usage->bytes)},
         {"processes", processes_json(view, usage)},
@@ -117,9 +112,9 @@ static json_t *gpu_json(const struct view *view, size_t index, const struct top_
 
     json_t *object = json_object_of((struct json_member[]){
         {"gpu", json_from_text(gpu->name)},
-        {"gpu_uuid", text_or_null(gpu->device.uuid)},
-        {"gpu_pci", text_or_null(gpu->device.pci)},
-        {"model", text_or_null(gpu->model)},
+        {"gpu_uuid", json_text_or_null(gpu->device.uuid)},
+        {"gpu_pci", json_text_or_null(gpu->device.pci)},
+        {"model", json_text_or_null(gpu->model)},
         {"slice", json_boolean(gpu->device.is_slice)},
         {"state", json_string(gpu_state_name(gpu->state))},
         {0},
@@ -158,7 +153,7 @@ static json_t *findings_json(const struct view *view)
         json_array_append_new(list, json_object_of((struct json_member[]){
                                         {"id", json_from_text(finding->id)},
                                         {"verdict", json_string(verdict_name(finding->verdict))},
-                                        {"gpu_pci", text_or_null(finding->pci)},
+                                        {"gpu_pci", json_text_or_null(finding->pci)},
                                         {"text", json_from_text(finding->text)},
                                         {0},
                                     }));

@@ -8,17 +8,10 @@
 
 enum { REPORT_JSON_VERSION = 1 };
 
-json_t *render_known_text(const char *text)
-{
-    if (!text || !*text)
-        return json_null();
-    return json_from_text(text);
-}
-
 /* Return a text member of a fact, or null if it is missing or empty. */
 static json_t *text_of(const json_t *fact, const char *key)
 {
-    return render_known_text(json_text_at(fact, key));
+    return json_text_or_null(json_text_at(fact, key));
 }
 
 /* Return a new reference to a member of a fact if that is an array, and otherwise an empty
@@ -126,9 +119,9 @@ static void append_cap(const struct cap_summary *cap, void *list)
 {
     json_array_append_new(
         list, json_object_of((struct json_member[]){
-                  {"name", render_known_text(cap->name)},
-                  {"layer", render_known_text(cap->layer)},
-                  {"gpu_uuid", render_known_text(cap->gpu_id)},
+                  {"name", json_text_or_null(cap->name)},
+                  {"layer", json_text_or_null(cap->layer)},
+                  {"gpu_uuid", json_text_or_null(cap->gpu_id)},
                   {"cap_bytes", json_from_count(cap->bytes)},
                   {"peak_bytes", json_from_count(cap->peak_bytes)},
                   {"refusals", json_from_count(cap->refusals)},
@@ -149,7 +142,7 @@ static json_t *process_json(const struct process_tally *process)
 {
     return json_object_of((struct json_member[]){
         {"pid", json_from_reading(process->pid)},
-        {"name", render_known_text(process->name)},
+        {"name", json_text_or_null(process->name)},
         {"cpu_seconds", json_from_real(process->cpu_s)},
         {"peak_rss_bytes", json_from_count(process->peak_rss_bytes)},
         {0},
@@ -190,8 +183,8 @@ static json_t *task_json(const struct task_summary *task)
 
     json_t *object = json_object_of((struct json_member[]){
         {"task", json_from_reading(reading_of(task->number))},
-        {"job_id", render_known_text(task->job)},
-        {"step", render_known_text(task->step)},
+        {"job_id", json_text_or_null(task->job)},
+        {"step", json_text_or_null(task->step)},
         {"start_seconds", json_from_real(task->start_s)},
         {"wall_seconds", json_from_real(task->seconds)},
         {"exit_code", json_from_count(task->ending.code)},
@@ -264,7 +257,7 @@ static json_t *node_json(const struct node_summary *node)
         {0},
     });
     json_t *object = json_object_of((struct json_member[]){
-        {"name", render_known_text(node->name)},
+        {"name", json_text_or_null(node->name)},
         {"complete", json_boolean(!node->cut_short)},
         {"cpus", json_from_count(node->cpus)},
         {"cpu_seconds", json_from_real(node->usage.cpu_s)},
@@ -292,8 +285,8 @@ static json_t *node_json(const struct node_summary *node)
 static json_t *step_json(const struct step_summary *step)
 {
     json_t *object = json_object_of((struct json_member[]){
-        {"job_id", render_known_text(step->job)},
-        {"step", render_known_text(step->step)},
+        {"job_id", json_text_or_null(step->job)},
+        {"step", json_text_or_null(step->step)},
         {"node_count", json_integer((json_int_t)step->node_count)},
         {"task_count", json_integer((json_int_t)step->task_count)},
         {"start_seconds", json_from_real(step->start_s)},
@@ -349,7 +342,7 @@ static json_t *job_json(const struct summary *summary)
     if (!*job->id)
         return json_null();
     return json_object_of((struct json_member[]){
-        {"name", render_known_text(job->name)},
+        {"name", json_text_or_null(job->name)},
         {"cluster", text_of(summary->run, "cluster")},
         {"partition", text_of(facts, "partition")},
         {"array_job_id", text_of(summary->run, "array_job_id")},
@@ -383,7 +376,7 @@ static json_t *launcher_json(const struct task_summary *launcher)
 {
     json_t *object = task_json(launcher);
 
-    json_object_set_new(object, "name", render_known_text(launcher->node->name));
+    json_object_set_new(object, "name", json_text_or_null(launcher->node->name));
     return object;
 }
 
@@ -441,11 +434,11 @@ json_t *render_json(const struct summary *summary)
         {"command", list_of(summary->run, "command")},
         {"imported", text_of(summary->run, "imported")},
         {"window", window_json(json_object_get(summary->run, "window"))},
-        {"job_id", render_known_text(summary->job.id)},
+        {"job_id", json_text_or_null(summary->job.id)},
         {"job", job_json(summary)},
         {"exit_code", json_from_count(summary->ending.code)},
         {"exit_signal", json_from_count(summary->ending.signal)},
-        {"ended_by", render_known_text(summary->job.ended_by)},
+        {"ended_by", json_text_or_null(summary->job.ended_by)},
         {"start_unix_seconds", json_from_real(summary->start_unix_s)},
         {"wall_seconds", json_from_real(summary->wall_s)},
         {"cpu_seconds", json_from_real(summary->usage.cpu_s)},

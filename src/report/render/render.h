@@ -16,7 +16,4 @@ json_t *render_json(const struct summary *summary);
 /* Return an object for a sum of energies: its value, range and basis, and whether it is partial. */
 json_t *render_energy_json(const struct estimate *total);
 
-/* Return the text as a JSON string, or null if it is empty or NULL, which both mean unknown. */
-json_t *render_known_text(const char *text);
-
 #endif

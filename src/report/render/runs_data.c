@@ -54,8 +54,8 @@ static void add_figures(json_t *object, const struct run_row *row)
         const struct hardware *kind = &row->hardware[i];
 
         json_t *entry = json_object_of((struct json_member[]){
-            {"model", render_known_text(kind->model)},
-            {"driver", render_known_text(kind->driver)},
+            {"model", json_text_or_null(kind->model)},
+            {"driver", json_text_or_null(kind->driver)},
             {"power_limit_watts", json_from_real(kind->limit_w)},
             {0},
         });
@@ -86,8 +86,8 @@ json_t *runs_render_json(const struct runs *runs)
         const struct run_row *row = &runs->rows[i];
         json_t *entry = json_object_of((struct json_member[]){
             {"name", json_from_text(row->name)},
-            {"job_id", render_known_text(row->job)},
-            {"command_line", render_known_text(row->command)},
+            {"job_id", json_text_or_null(row->job)},
+            {"command_line", json_text_or_null(row->command)},
             {"outcome", json_from_text(row->outcome)},
             {"exit_code", json_from_count(row->ending.code)},
             {"exit_signal", json_from_count(row->ending.signal)},
