@@ -34,7 +34,7 @@ static void put_escaped(struct page *page, enum page_style style, const char *te
         buf_append(&page->text, text, size);
 }
 
-static size_t current_column(const struct page *page)
+size_t page_current_column(const struct page *page)
 {
     const char *line = buf_text(&page->text);
     const char *newline = memrchr(line, '\n', page->text.size);
@@ -94,7 +94,7 @@ void page_wrap(struct page *page, enum page_style style, size_t indent, const ch
     escape_terminal(&safe, text, SIZE_MAX);
     const char *rest = buf_text(&safe);
     do {
-        size_t column = current_column(page);
+        size_t column = page_current_column(page);
         size_t size = fitting_words(rest, rise(MAX(column, indent), PAGE_COLUMNS));
 
         buf_repeat(&page->text, ' ', rise(column, indent));
@@ -107,6 +107,14 @@ void page_wrap(struct page *page, enum page_style style, size_t indent, const ch
 void page_table_add(struct page_table *table, const char *cell)
 {
     buf_append(&table->cells, cell, strlen(cell) + 1);
+}
+
+void page_table_add_known(struct page_table *table, const char *cell)
+{
+    if (*cell)
+        page_table_add(table, cell);
+    else
+        page_table_add(table, "-");
 }
 
 static size_t next_column(const struct page_table *table, size_t i)

@@ -19,6 +19,9 @@ struct page {
 /* Return true if what is written to `fd` may have colour. */
 bool page_colour_allowed(int fd);
 
+/* Return how many columns the current line has so far. */
+size_t page_current_column(const struct page *page);
+
 /* Append `text` to the current line, padded to at least `columns`. */
 void page_put(struct page *page, enum page_style style, const char *text, size_t columns);
 
@@ -44,6 +47,9 @@ struct page_table {
 
 /* Append the next cell to the table. */
 void page_table_add(struct page_table *table, const char *cell);
+
+/* Do the same, with "-" for empty text, which stands for unknown. */
+void page_table_add_known(struct page_table *table, const char *cell);
 
 /* Append the table, and free its cells. */
 void page_table(struct page *page, struct page_table *table);

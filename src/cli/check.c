@@ -13,13 +13,13 @@ enum { DEVICES, FAIL_ON, CLEAR, JSON };
 /* As monitoring plugins have them. */
 enum { EXIT_WARNING = 1, EXIT_CRITICAL = 2, EXIT_UNKNOWN = 3 };
 
-static int exit_status(enum verdict verdict, bool only_failure)
+static int exit_status(enum severity verdict, bool only_failure)
 {
-    if (verdict == VERDICT_FAIL)
+    if (verdict == SEVERITY_FAIL)
         return EXIT_CRITICAL;
-    if (only_failure || verdict == VERDICT_OK)
+    if (only_failure || verdict == SEVERITY_OK)
         return EXIT_SUCCESS;
-    return verdict == VERDICT_WARN ? EXIT_WARNING : EXIT_UNKNOWN;
+    return verdict == SEVERITY_WARN ? EXIT_WARNING : EXIT_UNKNOWN;
 }
 
 /* These variables are the user's to set, but they choose only what that user has checked.  A login
@@ -49,7 +49,7 @@ static void explain_none(struct health_check *check)
     struct job_place place;
     char text[320];
 
-    if (check->gpu_count > 0 || findings_verdict(&check->findings, NULL) != VERDICT_OK)
+    if (check->gpu_count > 0 || findings_verdict(&check->findings, NULL) != SEVERITY_OK)
         return;
     if (node_is_unsupported(&check->node.gpus.inventory)) {
         findings_add_unsupported(&check->findings, NULL);
@@ -103,11 +103,11 @@ static int check_main(struct cli_call *call)
     if (!call->values[JSON])
         health_check_render_text(check, &page);
 
-    enum verdict verdict = findings_verdict(&check->findings, NULL);
+    enum severity verdict = findings_verdict(&check->findings, NULL);
     if ((call->values[JSON] ? cli_print_json(health_check_render_json(check))
                             : cli_print_page(&page)) != 0 &&
-        verdict != VERDICT_FAIL)
-        verdict = VERDICT_UNKNOWN;
+        verdict != SEVERITY_FAIL)
+        verdict = SEVERITY_UNKNOWN;
     return exit_status(verdict, strcmp(fail_on, "fail") == 0);
 }
 

@@ -50,7 +50,7 @@ static bool has_bad_grammar(const struct conf *conf)
     struct lint_result result = lint_check(conf, &options);
 
     list_each (finding, result.findings)
-        if (finding->rule == RULE_BAD_SYNTAX && finding->severity == LINT_ERROR)
+        if (finding->rule == RULE_BAD_SYNTAX && finding->base.severity == SEVERITY_FAIL)
             return true;
     return false;
 }
@@ -99,9 +99,9 @@ static int lint_files(struct arena *arena, void *arg, struct err *err)
     struct lint_result result = lint_check(conf, &options);
     if (print_result(call, conf, &result) != EXIT_SUCCESS)
         return EXIT_USAGE;
-    if (result.counts[LINT_ERROR] > 0)
+    if (result.counts[SEVERITY_FAIL] > 0)
         return EXIT_FAILURE;
-    if (call->values[STRICT] && result.counts[LINT_WARNING] > 0)
+    if (call->values[STRICT] && result.counts[SEVERITY_WARN] > 0)
         return EXIT_FAILURE;
     return EXIT_SUCCESS;
 }

@@ -113,7 +113,7 @@ static int refuse(const struct plan *plan, struct err *err)
     struct page page = {.colour = page_colour_allowed(STDERR_FILENO)};
 
     list_each (finding, plan->findings.findings)
-        if (finding->severity == LINT_ERROR)
+        if (finding->base.severity == SEVERITY_FAIL)
             lint_render_finding(plan->result, finding, &page);
     fs_write_all(STDERR_FILENO, page.text.data, page.text.size);
     buf_free(&page.text);
@@ -141,7 +141,7 @@ static int make_plan(struct arena *arena, void *arg, struct err *err)
     if (!request.conf || find_hardware(call, &request, err) != 0 ||
         plan_make(&plan, &request, err) != 0)
         return -1;
-    if (plan.findings.counts[LINT_ERROR] > 0)
+    if (plan.findings.counts[SEVERITY_FAIL] > 0)
         return refuse(&plan, err);
 
     /* The page comes first, so that running out of memory leaves no file. */

@@ -64,16 +64,16 @@ static void finish_probe(struct probe_run *run, json_t *sources)
 
     char detail[256] = "the process that reads it crashed, or could not start";
     const struct doctor_finding finding = {
-        .id = run->group->id,
-        .title = run->group->title,
-        .status = STATUS_FAILED,
-        .detail = detail,
+        .base.id = run->group->id,
+        .base.severity = SEVERITY_FAIL,
+        .base.about = run->group->title,
+        .base.text = detail,
     };
 
     if (outcome == CHILD_TIMED_OUT)
         text_format(detail, sizeof(detail), "no answer in %s; %s",
                     units_duration(clock_seconds(DEADLINE_US)).text, run->group->advice);
-    json_array_append_new(sources, finding_json(&finding));
+    json_array_append_new(sources, doctor_finding_json(&finding));
 }
 
 /* Return the shortest interval between rows that is both informative and cheap. */

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { TITLE_COLUMNS = 21, STATUS_COLUMNS = 9, STEP_INDENT = 2, LINE_INDENT = 4 };
+enum { TITLE_COLUMNS = 21, STEP_INDENT = 2, LINE_INDENT = 4 };
 
 /* Put one step of a fix.  What the reader is to copy has lines of its own, and is never wrapped. */
 static void put_step(const json_t *step, struct page *page)
@@ -28,16 +28,11 @@ static void put_step(const json_t *step, struct page *page)
     else
         text_format(text, sizeof(text), "make line %u of %s:", first, file);
     page_wrap(page, PAGE_DIM, STEP_INDENT, text);
-    for (const char *line = json_text_at(step, "text"); line; line = text_next_line(line)) {
-        text_copy_until(text, sizeof(text), line, '\n');
-        page_put(page, PAGE_PLAIN, "", LINE_INDENT);
-        page_put(page, PAGE_BOLD, text, 0);
-        page_newline(page);
-    }
+    finding_print_paste(json_text_at(step, "text"), LINE_INDENT, page);
 }
 
 /* Put what a read of the source costs and how often it changes, as far as they are known. */
-static void put_timing(const json_t *source, struct page *page)
+static void put_timing(const json_t *source, size_t indent, struct page *page)
 {
     double cost_s = json_real_at(source, "read_seconds");
     double period_s = json_real_at(source, "period_seconds");
@@ -52,29 +47,18 @@ static void put_timing(const json_t *source, struct page *page)
     else if (!isnan(period_s))
         text_append(line, sizeof(line), "; this model changes every %s",
                     units_duration(period_s).text);
-    page_wrap(page, PAGE_DIM, TITLE_COLUMNS + STATUS_COLUMNS, line);
-}
-
-static enum page_style style_of_status(const char *status)
-{
-    if (strcmp(status, "ok") == 0)
-        return PAGE_GREEN;
-    if (strcmp(status, "failed") == 0)
-        return PAGE_RED;
-    if (strcmp(status, "absent") == 0)
-        return PAGE_DIM;
-    return PAGE_YELLOW;
+    page_wrap(page, PAGE_DIM, indent, line);
 }
 
 static void put_source(const json_t *source, struct page *page)
 {
-    const char *status = json_text_at(source, "status");
+    const struct finding finding = finding_from_json(source, &doctor_words);
     const json_t *fix = json_object_get(source, "fix");
 
-    page_put(page, PAGE_PLAIN, json_text_at(source, "title"), TITLE_COLUMNS);
-    page_put(page, style_of_status(status), status, STATUS_COLUMNS);
-    page_wrap(page, PAGE_PLAIN, TITLE_COLUMNS + STATUS_COLUMNS, json_text_at(source, "text"));
-    put_timing(source, page);
+    page_put(page, PAGE_PLAIN, finding.about, TITLE_COLUMNS);
+
+    size_t indent = finding_print(&finding, &doctor_words, page);
+    put_timing(source, indent, page);
     for (size_t i = 0; i < json_array_size(fix); i++)
         put_step(json_array_get(fix, i), page);
 }

@@ -1,10 +1,11 @@
 /* Every finding but those of the kernel's log, which are in health/kernel_log/xid_table.c. */
-#include "health/finding.h"
+#include "health/findings.h"
 
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
+#include "health/kernel_log/xid_table.h"
 #include "health/remedy.h"
 
 #define LAST_JOB                                                                                   \
@@ -19,94 +20,94 @@
     "GPU."
 
 static const struct finding_kind kinds[] = {
-    {"driver.not_loaded", VERDICT_FAIL, 0,
+    {"driver.not_loaded", SEVERITY_FAIL, 0,
      "Load it with modprobe. After a kernel upgrade, rebuild it first (dkms status)."},
-    {"driver.library", VERDICT_FAIL, 0,
+    {"driver.library", SEVERITY_FAIL, 0,
      "Reinstall the driver's libraries, or name their folder with DriverDir= in gpuward.conf. A "
      "container needs --nv or --gpus."},
-    {"driver.mismatch", VERDICT_FAIL, 0,
+    {"driver.mismatch", SEVERITY_FAIL, 0,
      "After a driver upgrade, reboot the node. Otherwise remove the stale library."},
-    {"driver.error", VERDICT_FAIL, 0, "See 'dmesg | gpuward explain', and reboot the node."},
-    {"device.file", VERDICT_FAIL, 0,
+    {"driver.error", SEVERITY_FAIL, 0, "See 'dmesg | gpuward explain', and reboot the node."},
+    {"device.file", SEVERITY_FAIL, 0,
      "Remove what is there, and make it again with nvidia-modprobe or by reloading the driver."},
-    {"device.uvm", VERDICT_FAIL, 0, "Run 'nvidia-modprobe -u -c=0' as root, and at every boot."},
-    {"device.uvm_repaired", VERDICT_OK, 0, "Run 'nvidia-modprobe -u -c=0' at every boot."},
-    {"device.denied", VERDICT_FAIL, 0,
+    {"device.uvm", SEVERITY_FAIL, 0, "Run 'nvidia-modprobe -u -c=0' as root, and at every boot."},
+    {"device.uvm_repaired", SEVERITY_OK, 0, "Run 'nvidia-modprobe -u -c=0' at every boot."},
+    {"device.denied", SEVERITY_FAIL, 0,
      "Check the file's mode and group. In a Slurm job, only the job's own GPUs can be opened."},
-    {"gpu.none", VERDICT_OK, 0, NOTHING},
-    {"gpu.unsupported", VERDICT_OK, 0, NOTHING},
-    {"gpu.missing", VERDICT_FAIL, 0, REBOOT},
-    {"gpu.count", VERDICT_FAIL, 0,
+    {"gpu.none", SEVERITY_OK, 0, NOTHING},
+    {"gpu.unsupported", SEVERITY_OK, 0, NOTHING},
+    {"gpu.missing", SEVERITY_FAIL, 0, REBOOT},
+    {"gpu.count", SEVERITY_FAIL, 0,
      "Compare with lspci, and reboot. If a GPU was taken out, correct the configuration."},
-    {"gpu.lost", VERDICT_FAIL, 0, REBOOT},
-    {"gpu.hung", VERDICT_FAIL, FINDING_BY_CUDA,
+    {"gpu.lost", SEVERITY_FAIL, 0, REBOOT},
+    {"gpu.hung", SEVERITY_FAIL, FINDING_BY_CUDA,
      "See 'dmesg | gpuward explain', and reboot the node. If it is only slow, turn persistence "
      "mode on or raise CheckTimeout=."},
-    {"gpu.slow", VERDICT_WARN, FINDING_IN_DOUBT,
+    {"gpu.slow", SEVERITY_WARN, FINDING_IN_DOUBT,
      "Run nvidia-persistenced, or raise CheckTimeout=."},
-    {"gpu.persistence", VERDICT_OK, 0, "Run nvidia-persistenced from boot."},
-    {"gpu.reset_needed", VERDICT_FAIL, 0, RESET},
-    {"gpu.recovery", VERDICT_WARN, 0, "Jobs within this node can go on."},
-    {"gpu.power_cable", VERDICT_FAIL, 0, CABLES},
-    {"gpu.interrupt", VERDICT_FAIL, 0, REBOOT},
-    {"gpu.inforom", VERDICT_WARN, 0, "Jobs can go on. Ask the vendor to rewrite it."},
-    {"ecc.corrected", VERDICT_WARN, 0, "Jobs can go on. If it keeps up, have the GPU serviced."},
-    {"ecc.uncorrected", VERDICT_WARN, 0, "Other jobs can go on. Reset the GPU when it is idle."},
-    {"ecc.uncontained", VERDICT_FAIL, 0, "Drain the node, and reset the GPU or reboot."},
-    {"remap.pending", VERDICT_WARN, FINDING_DRAINS, LAST_JOB},
-    {"remap.failed", VERDICT_FAIL, FINDING_SERVICE, SERVICE},
-    {"retire.queued", VERDICT_WARN, 0, "Jobs can go on. The driver sets them aside when it can."},
-    {"retire.pending", VERDICT_FAIL, 0, RESET},
-    {"retire.failed", VERDICT_FAIL, FINDING_SERVICE, SERVICE},
-    {"repair.pending", VERDICT_WARN, FINDING_DRAINS, LAST_JOB},
-    {"repair.impossible", VERDICT_FAIL, FINDING_SERVICE, SERVICE},
-    {"sram.threshold", VERDICT_FAIL, FINDING_SERVICE, SERVICE},
-    {"fabric.starting", VERDICT_WARN, FINDING_MAY_PASS | FINDING_IN_DOUBT,
+    {"gpu.persistence", SEVERITY_OK, 0, "Run nvidia-persistenced from boot."},
+    {"gpu.reset_needed", SEVERITY_FAIL, 0, RESET},
+    {"gpu.recovery", SEVERITY_WARN, 0, "Jobs within this node can go on."},
+    {"gpu.power_cable", SEVERITY_FAIL, 0, CABLES},
+    {"gpu.interrupt", SEVERITY_FAIL, 0, REBOOT},
+    {"gpu.inforom", SEVERITY_WARN, 0, "Jobs can go on. Ask the vendor to rewrite it."},
+    {"ecc.corrected", SEVERITY_WARN, 0, "Jobs can go on. If it keeps up, have the GPU serviced."},
+    {"ecc.uncorrected", SEVERITY_WARN, 0, "Other jobs can go on. Reset the GPU when it is idle."},
+    {"ecc.uncontained", SEVERITY_FAIL, 0, "Drain the node, and reset the GPU or reboot."},
+    {"remap.pending", SEVERITY_WARN, FINDING_DRAINS, LAST_JOB},
+    {"remap.failed", SEVERITY_FAIL, FINDING_SERVICE, SERVICE},
+    {"retire.queued", SEVERITY_WARN, 0, "Jobs can go on. The driver sets them aside when it can."},
+    {"retire.pending", SEVERITY_FAIL, 0, RESET},
+    {"retire.failed", SEVERITY_FAIL, FINDING_SERVICE, SERVICE},
+    {"repair.pending", SEVERITY_WARN, FINDING_DRAINS, LAST_JOB},
+    {"repair.impossible", SEVERITY_FAIL, FINDING_SERVICE, SERVICE},
+    {"sram.threshold", SEVERITY_FAIL, FINDING_SERVICE, SERVICE},
+    {"fabric.starting", SEVERITY_WARN, FINDING_MAY_PASS | FINDING_IN_DOUBT,
      "Give it a few minutes."},
-    {"fabric.down", VERDICT_FAIL, FINDING_MAY_PASS | FINDING_BY_CUDA, FABRIC},
-    {"fabric.broken", VERDICT_FAIL, 0, FABRIC},
-    {"fabric.limited", VERDICT_WARN, 0, "Jobs can go on, more slowly. See 'nvidia-smi -q'."},
-    {"nvlink.training", VERDICT_WARN, FINDING_MAY_PASS | FINDING_IN_DOUBT,
+    {"fabric.down", SEVERITY_FAIL, FINDING_MAY_PASS | FINDING_BY_CUDA, FABRIC},
+    {"fabric.broken", SEVERITY_FAIL, 0, FABRIC},
+    {"fabric.limited", SEVERITY_WARN, 0, "Jobs can go on, more slowly. See 'nvidia-smi -q'."},
+    {"nvlink.training", SEVERITY_WARN, FINDING_MAY_PASS | FINDING_IN_DOUBT,
      "Give them a few minutes."},
-    {"nvlink.down", VERDICT_FAIL, FINDING_MAY_PASS,
+    {"nvlink.down", SEVERITY_FAIL, FINDING_MAY_PASS,
      "See 'nvidia-smi nvlink -s', and reset the node's GPUs or reboot."},
-    {"pcie.narrow", VERDICT_WARN, 0, RESEAT " If it is built so, set ExpectedPcieWidth=."},
-    {"pcie.width", VERDICT_FAIL, 0, RESEAT},
-    {"slowdown.now", VERDICT_WARN, 0, COOLING},
-    {"slowdown.lasting", VERDICT_FAIL, 0, COOLING},
-    {"mode.prohibited", VERDICT_FAIL, 0, "Run 'nvidia-smi -c DEFAULT' for it."},
-    {"mode.busy", VERDICT_WARN, 0, "To share it, use MPS or 'nvidia-smi -c DEFAULT'."},
-    {"mig.pending", VERDICT_WARN, 0,
+    {"pcie.narrow", SEVERITY_WARN, 0, RESEAT " If it is built so, set ExpectedPcieWidth=."},
+    {"pcie.width", SEVERITY_FAIL, 0, RESEAT},
+    {"slowdown.now", SEVERITY_WARN, 0, COOLING},
+    {"slowdown.lasting", SEVERITY_FAIL, 0, COOLING},
+    {"mode.prohibited", SEVERITY_FAIL, 0, "Run 'nvidia-smi -c DEFAULT' for it."},
+    {"mode.busy", SEVERITY_WARN, 0, "To share it, use MPS or 'nvidia-smi -c DEFAULT'."},
+    {"mig.pending", SEVERITY_WARN, 0,
      "Undo the change, or make Slurm's configuration ready for it."},
-    {"mig.missing", VERDICT_FAIL, 0, "Make the instances again, and restart slurmd."},
-    {"process.leftover", VERDICT_FAIL, FINDING_MAY_PASS,
+    {"mig.missing", SEVERITY_FAIL, 0, "Make the instances again, and restart slurmd."},
+    {"process.leftover", SEVERITY_FAIL, FINDING_MAY_PASS,
      "End it. If it belongs there, name it in AllowedProcesses=."},
-    {"memory.leftover", VERDICT_WARN, FINDING_MAY_PASS, FREE_MEMORY},
-    {"memory.occupied", VERDICT_FAIL, FINDING_MAY_PASS, FREE_MEMORY},
-    {"cuda.failed", VERDICT_FAIL, FINDING_BY_CUDA,
+    {"memory.leftover", SEVERITY_WARN, FINDING_MAY_PASS, FREE_MEMORY},
+    {"memory.occupied", SEVERITY_FAIL, FINDING_MAY_PASS, FREE_MEMORY},
+    {"cuda.failed", SEVERITY_FAIL, FINDING_BY_CUDA,
      "See 'dmesg | gpuward explain', and reset the GPU or reboot."},
-    {"cuda.wrong_result", VERDICT_FAIL, FINDING_SERVICE, SERVICE},
-    {"cuda.no_jit", VERDICT_WARN, 0,
+    {"cuda.wrong_result", SEVERITY_FAIL, FINDING_SERVICE, SERVICE},
+    {"cuda.no_jit", SEVERITY_WARN, 0,
      "Programs that were built for this very GPU still run. Reinstall the driver's libraries."},
-    {"backfill.stuck", VERDICT_FAIL, 0, "If it cannot be killed, reboot the node."},
-    {"backfill.stop_failed", VERDICT_WARN, 0, "Run that command by hand to see why."},
-    {"log.unreadable", VERDICT_OK, 0, "Most systems let only root read it."},
-    {"state.unusable", VERDICT_OK, 0, "Correct StateDir=."},
-    {"settings.broken", VERDICT_UNKNOWN, 0,
+    {"backfill.stuck", SEVERITY_FAIL, 0, "If it cannot be killed, reboot the node."},
+    {"backfill.stop_failed", SEVERITY_WARN, 0, "Run that command by hand to see why."},
+    {"log.unreadable", SEVERITY_OK, 0, "Most systems let only root read it."},
+    {"state.unusable", SEVERITY_OK, 0, "Correct StateDir=."},
+    {"settings.broken", SEVERITY_UNKNOWN, 0,
      "Correct it. Until then, '--config /dev/null' checks with the defaults."},
-    {"settings.unused", VERDICT_OK, 0, "Correct it; docs/check.md lists the ids."},
-    {"check.unmapped", VERDICT_UNKNOWN, 0,
+    {"settings.unused", SEVERITY_OK, 0, "Correct it; docs/check.md lists the ids."},
+    {"check.unmapped", SEVERITY_UNKNOWN, 0,
      "Set SlurmConf= in gpuward.conf, and restart slurmd if gres.conf has changed."},
-    {"check.skipped", VERDICT_OK, 0, "The other checks were made. Root may be able to make more."},
-    {"check.incomplete", VERDICT_UNKNOWN, 0,
+    {"check.skipped", SEVERITY_OK, 0, "The other checks were made. Root may be able to make more."},
+    {"check.incomplete", SEVERITY_UNKNOWN, 0,
      "See 'nvidia-smi -q' and 'dmesg | gpuward explain'. If it stays, reset the GPU or reboot."},
-    {"check.unfinished", VERDICT_UNKNOWN, 0, "Try again, or raise CheckTimeout=."},
-    {"check.crashed", VERDICT_UNKNOWN, 0, "Try again, and report it if it stays."},
+    {"check.unfinished", SEVERITY_UNKNOWN, 0, "Try again, or raise CheckTimeout=."},
+    {"check.crashed", SEVERITY_UNKNOWN, 0, "Try again, and report it if it stays."},
 };
 
 const struct finding_kind *finding_kind(const char *id)
 {
-    static const struct finding_kind unlisted = {"check.unlisted", VERDICT_UNKNOWN, 0, NOTHING};
+    static const struct finding_kind unlisted = {"check.unlisted", SEVERITY_UNKNOWN, 0, NOTHING};
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(kinds[i].id, id) == 0)
@@ -114,7 +115,7 @@ const struct finding_kind *finding_kind(const char *id)
     return &unlisted;
 }
 
-bool finding_pattern_is_known(const char *pattern)
+bool verdict_pattern_is_known(const char *pattern)
 {
     const char *code = strchrnul(pattern, '.');
     bool known = (strncasecmp(pattern, "xid.", 4) == 0 || strncasecmp(pattern, "sxid.", 5) == 0) &&

@@ -130,7 +130,7 @@ static bool explain_absence(struct chooser *chooser, const char *file)
     struct subject subject = subject_of("", file);
 
     if (!chooser->explained)
-        judge_driver_errors(&inventory->errors, &subject, VERDICT_FAIL, chooser->findings);
+        judge_driver_errors(&inventory->errors, &subject, SEVERITY_FAIL, chooser->findings);
     chooser->explained = true;
     if (count_driven(inventory).boards == 0 && driver_errors_any(&inventory->errors))
         return true;

@@ -3,7 +3,7 @@
 #define HEALTH_CHOOSE_H
 
 #include "gpu/select.h"
-#include "health/finding.h"
+#include "health/findings.h"
 #include "job/slurm_gpus.h"
 #include "settings/settings.h"
 

@@ -63,12 +63,12 @@ static void decide_trial(const struct gpu_check *gpu, struct probe_result *resul
 {
     const struct health_check_request *request = &gpu->check->request;
     AUTO_NEIGHBOURS struct neighbours neighbours;
-    enum verdict verdict = VERDICT_FAIL;
+    enum severity verdict = SEVERITY_FAIL;
 
     read_neighbours(&neighbours, request);
     verdict_override(request->settings->verdicts, "cuda.failed", &verdict);
     result->trial = !gpu_can_be_exercised(&gpu->board) ? CUDA_NOT_APPLICABLE
-                    : verdict == VERDICT_OFF           ? CUDA_SWITCHED_OFF
+                    : verdict == SEVERITY_OFF          ? CUDA_SWITCHED_OFF
                                                        : CUDA_UNFIT;
     if (result->trial != CUDA_UNFIT)
         return;
@@ -226,7 +226,8 @@ void gpu_check_judge(struct gpu_check *gpu, struct past_board past)
         .probed_us = gpu->result.head.started_us,
         .uptime_us = read_uptime_us(check->root),
         .job_waits = request->purpose == CHECK_BY_PROLOG,
-        .if_denied = geteuid() == 0 && !request->scope.from_inside ? VERDICT_FAIL : VERDICT_UNKNOWN,
+        .if_denied =
+            geteuid() == 0 && !request->scope.from_inside ? SEVERITY_FAIL : SEVERITY_UNKNOWN,
     };
 
     find_processes(gpu, &evidence);

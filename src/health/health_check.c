@@ -339,7 +339,7 @@ static void note_own_troubles(struct health_check *check)
                      check->state_problem.text);
     for (char entry[80], pattern[80]; text_take_entry(&verdicts, entry, sizeof(entry));)
         if (*entry &&
-            !finding_pattern_is_known(text_copy_until(pattern, sizeof(pattern), entry, ':')))
+            !verdict_pattern_is_known(text_copy_until(pattern, sizeof(pattern), entry, ':')))
             findings_add(&check->findings, "settings.unused", NULL, "Verdict=%s names no finding",
                          entry);
 }
@@ -357,7 +357,7 @@ static int run_round(struct health_check *check, int64_t since_us, struct err *e
     if (choose_boards(check, &times, err) != 0)
         return -1;
 
-    bool any_missed = findings_verdict(&check->findings, NULL) == VERDICT_FAIL;
+    bool any_missed = findings_verdict(&check->findings, NULL) == SEVERITY_FAIL;
     probe_gpus(check, times);
     remember(check, before, MIN(clock_now_us() + check->request.timeout_us / 8, times.deadline_us));
     judge_gpus(check, before);
@@ -368,14 +368,14 @@ static int run_round(struct health_check *check, int64_t since_us, struct err *e
 }
 
 /* A warning is worth less of a job's time than a failure. */
-static bool is_worth_waiting(const struct health_check *check, const struct finding *finding)
+static bool is_worth_waiting(const struct health_check *check, const struct health_finding *finding)
 {
     int64_t until_us = check->patience_us;
 
-    if (finding->verdict == VERDICT_WARN)
+    if (finding->verdict == SEVERITY_WARN)
         until_us = MAX(check->began_us + check->request.timeout_us / 8,
                        text_after(finding->id, "memory.") ? check->request.release_until_us : 0);
-    return finding->verdict >= VERDICT_WARN && finding->traits & FINDING_MAY_PASS &&
+    return finding->verdict >= SEVERITY_WARN && finding->traits & FINDING_MAY_PASS &&
            clock_now_us() < until_us;
 }
 
@@ -391,8 +391,8 @@ static bool refresh_if_older(struct probe *probe, int64_t than_us)
  * whether any probe is to look again. */
 static bool plan_round(struct health_check *check)
 {
-    const struct finding *cause = findings_cause(&check->findings);
-    bool hopeless = cause && cause->verdict == VERDICT_FAIL && !(cause->traits & FINDING_MAY_PASS);
+    const struct health_finding *cause = findings_cause(&check->findings);
+    bool hopeless = cause && cause->verdict == SEVERITY_FAIL && !(cause->traits & FINDING_MAY_PASS);
     bool again = cause && refresh_if_older(&check->node_probe, check->began_us);
 
     for (size_t i = 0; i < check->gpu_count; i++) {
@@ -400,7 +400,7 @@ static bool plan_round(struct health_check *check)
 
         again |= cause && is_probed(gpu) && refresh_if_older(&gpu->probe, check->began_us);
         for (size_t k = 0; k < check->findings.count && !hopeless; k++) {
-            const struct finding *finding = &check->findings.items[k];
+            const struct health_finding *finding = &check->findings.items[k];
 
             if (strcmp(finding->pci, gpu->board.pci) == 0 && is_worth_waiting(check, finding)) {
                 gpu->probe.started_after_us = clock_now_us();

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "health/kernel_log/xid_table.h"
 #include "health/remedy.h"
 
 /* The limits of NVIDIA's DCGM, for a GPU that is due for service. */
@@ -29,7 +30,7 @@ static void judge_omissions(const struct gpu_omissions *omissions, const char *i
 }
 
 void judge_driver_errors(const struct driver_errors *errors, const struct subject *subject,
-                         enum verdict if_denied, struct findings *findings)
+                         enum severity if_denied, struct findings *findings)
 {
     static const struct {
         const char *id;
@@ -316,23 +317,23 @@ void judge_event(const struct past_event *past, const struct subject *subject,
     const struct gpu_event *event = &past->event;
     struct xid_entry entry = xid_lookup(event);
     struct finding_kind kind = {entry.id, entry.verdict, 0, entry.advice};
-    enum verdict chosen = VERDICT_OK;
+    enum severity chosen = SEVERITY_OK;
     char text[256];
 
     /* The driver's present word counts for more than an old line. */
     if (event->recovery.known && health && health->recovery.known)
         return;
     if (event->kind == GPU_EVENT_INIT_FAILED && health && health->answers)
-        kind = (struct finding_kind){entry.id, VERDICT_WARN, 0, "It has started since. " WATCH};
+        kind = (struct finding_kind){entry.id, SEVERITY_WARN, 0, "It has started since. " WATCH};
 
     /* A line that names no device may be about one that is none of ours. */
     if (!*event->pci)
         kind.verdict =
-            event->kind == GPU_EVENT_INIT_FAILED ? VERDICT_OK : MIN(kind.verdict, VERDICT_WARN);
+            event->kind == GPU_EVENT_INIT_FAILED ? SEVERITY_OK : MIN(kind.verdict, SEVERITY_WARN);
     if (event->kind == GPU_EVENT_AMD_RESET_BEGIN)
         kind.traits = FINDING_MAY_PASS;
     verdict_override(findings->overrides, entry.id, &chosen);
-    if (kind.verdict == VERDICT_OK && chosen <= VERDICT_OK)
+    if (kind.verdict == SEVERITY_OK && chosen <= SEVERITY_OK)
         return;
     text_format(text, sizeof(text), "%s (in the kernel's log", entry.text);
     if (past->count > 1)

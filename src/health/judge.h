@@ -3,7 +3,7 @@
 #define HEALTH_JUDGE_H
 
 #include "gpu/health.h"
-#include "health/finding.h"
+#include "health/findings.h"
 #include "health/kernel_log/history.h"
 #include "health/neighbours.h"
 
@@ -14,8 +14,8 @@ struct gpu_evidence {
     const struct gpu_health *health;
     struct past_board past; /* as it was before this look, but for its slowdown */
     int64_t probed_us, uptime_us;
-    bool job_waits;         /* a job is about to start on it */
-    enum verdict if_denied; /* that is a fault only for root, outside any job */
+    bool job_waits;          /* a job is about to start on it */
+    enum severity if_denied; /* that is a fault only for root, outside any job */
 
     uint32_t units;      /* a bit for each that the check is about */
     uint32_t units_held; /* those where processes may come and go by right */
@@ -29,7 +29,7 @@ void judge_gpu(const struct gpu_evidence *evidence, struct findings *findings);
 bool judge_is_unwelcome(const struct gpu_evidence *evidence, size_t index);
 
 void judge_driver_errors(const struct driver_errors *errors, const struct subject *subject,
-                         enum verdict if_denied, struct findings *findings);
+                         enum severity if_denied, struct findings *findings);
 
 /* `health` is NULL if the event's GPU was not probed, or it names none. */
 void judge_event(const struct past_event *past, const struct subject *subject,

@@ -54,7 +54,7 @@ static void judge_result(struct health_check *check, struct gpu_check *gpu,
         .health = &gpu->result.health,
         .probed_us = gpu->result.head.started_us,
         .uptime_us = gpu->result.head.started_us,
-        .if_denied = VERDICT_UNKNOWN,
+        .if_denied = SEVERITY_UNKNOWN,
     };
 
     if (past)
@@ -142,17 +142,17 @@ static bool judge_node(struct health_check *check, struct last_health *last_heal
     return true;
 }
 
-static void add_finding(struct last_health *last_health, const char *id, enum verdict verdict,
+static void add_finding(struct last_health *last_health, const char *id, enum severity verdict,
                         const char *pci, const char *text)
 {
-    struct last_finding *kept =
-        verdict > VERDICT_OK && verdict <= VERDICT_FAIL
+    struct health_finding *kept =
+        verdict > SEVERITY_OK && verdict <= SEVERITY_FAIL
             ? array_push(&last_health->findings, &last_health->finding_count, sizeof(*kept))
             : NULL;
 
     if (!kept)
         return;
-    kept->verdict = verdict;
+    *kept = (struct health_finding){.verdict = verdict};
     text_copy(kept->id, sizeof(kept->id), id);
     text_copy(kept->pci, sizeof(kept->pci), pci);
     text_copy(kept->text, sizeof(kept->text), text);
@@ -168,7 +168,7 @@ void last_health_read(struct last_health *last_health, const struct settings *se
     if (!check || !judge_node(check, &fresh))
         return;
     for (size_t i = 0; i < check->findings.count; i++) {
-        const struct finding *finding = &check->findings.items[i];
+        const struct health_finding *finding = &check->findings.items[i];
 
         add_finding(&fresh, finding->id, finding->verdict, finding->pci, finding->text);
     }
@@ -192,12 +192,12 @@ struct reading last_health_checked_us(const struct last_health *last_health, con
 
 struct reading last_health_verdict(const struct last_health *last_health, const char *pci)
 {
-    struct reading verdict = {.known = last_health->checked_us.known, .value = VERDICT_OK};
+    struct reading verdict = {.known = last_health->checked_us.known, .value = SEVERITY_OK};
 
     if (pci)
         verdict.known = last_health_checked_us(last_health, pci).known;
     for (size_t i = 0; i < last_health->finding_count; i++) {
-        const struct last_finding *finding = &last_health->findings[i];
+        const struct health_finding *finding = &last_health->findings[i];
 
         if (!pci || !finding->pci[0] || strcmp(finding->pci, pci) == 0)
             reading_keep_max(&verdict, reading_of(finding->verdict));
@@ -213,7 +213,7 @@ json_t *last_health_to_json(const struct last_health *last_health)
         json_object_set_new(gpus, last_health->gpus[i].pci,
                             json_from_reading(reading_of(last_health->gpus[i].checked_us)));
     for (size_t i = 0; i < last_health->finding_count; i++) {
-        const struct last_finding *finding = &last_health->findings[i];
+        const struct health_finding *finding = &last_health->findings[i];
 
         json_array_append_new(findings, json_object_of((struct json_member[]){
                                             {"id", json_from_text(finding->id)},
@@ -249,6 +249,6 @@ void last_health_from_json(struct last_health *last_health, const json_t *saved)
     }
     json_array_foreach (json_object_get(saved, "findings"), i, value)
         add_finding(last_health, json_text_at(value, "id"),
-                    (enum verdict)json_reading_at(value, "verdict").value,
+                    (enum severity)json_reading_at(value, "verdict").value,
                     json_text_at(value, "pci"), json_text_at(value, "text"));
 }

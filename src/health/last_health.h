@@ -7,14 +7,8 @@
 
 #include "base/json.h"
 #include "gpu/gpu.h"
-#include "health/verdict.h"
+#include "health/findings.h"
 #include "settings/settings.h"
-
-/* It holds no pointers. */
-struct last_finding {
-    char id[HEALTH_ID_SIZE], pci[GPU_PCI_SIZE], text[400];
-    enum verdict verdict;
-};
 
 /* Zero-initialised is a node that was never checked. */
 struct last_health {
@@ -24,7 +18,7 @@ struct last_health {
         uint64_t checked_us;
     } gpus[GPU_MAX];
     size_t gpu_count;
-    struct last_finding *findings; /* none that is ok */
+    struct health_finding *findings; /* none that is ok */
     size_t finding_count;
 };
 

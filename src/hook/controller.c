@@ -140,7 +140,7 @@ static void add_comment(const struct worker *worker, const char *news)
         log_failure(worker, &err);
 }
 
-void controller_explain_refusal(const struct worker *worker, const struct finding *cause)
+void controller_explain_refusal(const struct worker *worker, const struct health_finding *cause)
 {
     AUTO_BUF struct buf news = {0};
     AUTO_BUF struct buf notice = {0};

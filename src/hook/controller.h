@@ -26,7 +26,7 @@ bool controller_count_drained(const struct worker *worker, const char *id, uint6
 bool controller_list_jobs(const struct worker *worker, struct slurm_job_ids *jobs);
 
 /* Tell the user why the job could not start, and what happens next. */
-void controller_explain_refusal(const struct worker *worker, const struct finding *cause);
+void controller_explain_refusal(const struct worker *worker, const struct health_finding *cause);
 
 /* Start a child that tells `text` to a waiting srun, unless it is killed within a second.  Return
  * the child, which is CHILD_NONE if it could not start. */

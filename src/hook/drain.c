@@ -107,7 +107,7 @@ static bool refresh_status(const struct worker *worker, struct drain_state *drai
 
 /* Return true, and log it, if MaxDrained nodes are already drained for this finding.  Return false
  * if they cannot be counted. */
-static bool is_at_max_drained(const struct worker *worker, const struct finding *cause)
+static bool is_at_max_drained(const struct worker *worker, const struct health_finding *cause)
 {
     struct reading most = worker->settings->max_drained;
     uint64_t count = 0;
@@ -131,7 +131,7 @@ static bool is_at_max_drained(const struct worker *worker, const struct finding 
  * of ours is replaced, and never one that needs service.  A prolog or an epilog sees only its job's
  * GPUs, so it replaces a reason only with one that needs service. */
 static bool should_replace(const struct worker *worker, const struct node_status *status,
-                           const struct finding *cause)
+                           const struct health_finding *cause)
 {
     bool sees_all_gpus = worker->job == 0;
 
@@ -142,7 +142,7 @@ static bool should_replace(const struct worker *worker, const struct node_status
     return sees_all_gpus || (cause->traits & FINDING_SERVICE);
 }
 
-bool drain_for(const struct worker *worker, const struct finding *cause, bool hook_fails)
+bool drain_for(const struct worker *worker, const struct health_finding *cause, bool hook_fails)
 {
     struct node_status status;
     char reason[REASON_SIZE];

@@ -7,7 +7,7 @@
 /* Drain the node for this cause, unless it is drained already.  `hook_fails` says that our exit
  * status will have Slurm drain it too.  Return false if the site's settings say to leave it in
  * service. */
-bool drain_for(const struct worker *worker, const struct finding *cause, bool hook_fails);
+bool drain_for(const struct worker *worker, const struct health_finding *cause, bool hook_fails);
 
 /* Note that the node was just found healthy, and resume it if the drain is ours and it has been
  * healthy for long enough.  `tried_cuda` says that the check ran CUDA on the GPUs. */

@@ -53,11 +53,11 @@ void worker_log(const struct worker *worker, int level, const char *fmt, ...)
         tell_parent(worker, SAYS, text);
 }
 
-static int log_level_of(const struct finding *finding)
+static int log_level_of(const struct health_finding *finding)
 {
-    if (finding->verdict == VERDICT_FAIL)
+    if (finding->verdict == SEVERITY_FAIL)
         return LOG_ERR;
-    if (finding->verdict == VERDICT_OK)
+    if (finding->verdict == SEVERITY_OK)
         return LOG_INFO;
     return LOG_WARNING;
 }
@@ -65,7 +65,7 @@ static int log_level_of(const struct finding *finding)
 void worker_log_findings(const struct worker *worker, const struct findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++) {
-        const struct finding *finding = &findings->items[i];
+        const struct health_finding *finding = &findings->items[i];
 
         worker_log(worker, log_level_of(finding), "%s %s: %s. %s", verdict_name(finding->verdict),
                    finding->id, finding->text, finding->advice);

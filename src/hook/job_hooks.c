@@ -82,7 +82,8 @@ static struct health_check *check_gpus(const struct worker *worker,
         return NULL;
     }
     health_check_run(check, NULL);
-    if (findings_verdict(&check->findings, NULL) == VERDICT_FAIL && kill_strangers(worker, check)) {
+    if (findings_verdict(&check->findings, NULL) == SEVERITY_FAIL &&
+        kill_strangers(worker, check)) {
         check->patience_us += request->timeout_us * 3 / 8;
         health_check_run(check, NULL);
     }
@@ -93,13 +94,13 @@ static struct health_check *check_gpus(const struct worker *worker,
  */
 static bool act_on(const struct worker *worker, const struct findings *findings)
 {
-    const struct finding *cause = findings_cause(findings);
+    const struct health_finding *cause = findings_cause(findings);
 
     worker_log_findings(worker, findings);
     if (!cause)
         return false;
 
-    bool fails = cause->verdict == VERDICT_FAIL;
+    bool fails = cause->verdict == SEVERITY_FAIL;
     bool drains = drain_for(worker, cause, fails);
     return drains && fails;
 }

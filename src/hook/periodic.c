@@ -16,9 +16,9 @@ enum { LENIENT_TIMES = 3 };
 static bool is_in_doubt(const struct findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++) {
-        const struct finding *finding = &findings->items[i];
+        const struct health_finding *finding = &findings->items[i];
 
-        if (finding->verdict == VERDICT_UNKNOWN || (finding->traits & FINDING_IN_DOUBT))
+        if (finding->verdict == SEVERITY_UNKNOWN || (finding->traits & FINDING_IN_DOUBT))
             return true;
     }
     return false;
@@ -48,7 +48,7 @@ void worker_periodic(const struct worker *worker)
     handover_mend(worker, clock_now_us() + MIN(handover_us, LONGEST_HANDOVER_US), &check->findings);
     worker_log_findings(worker, &check->findings);
 
-    const struct finding *cause = findings_cause(&check->findings);
+    const struct health_finding *cause = findings_cause(&check->findings);
     if (cause)
         drain_for(worker, cause, false);
     else if (is_in_doubt(&check->findings))

@@ -16,7 +16,7 @@ static void seal(char reason[REASON_SIZE])
     text_append(reason, REASON_SIZE, " #%04lx", checksum & 0xffff);
 }
 
-const char *reason_write(const struct finding *cause, char reason[REASON_SIZE])
+const char *reason_write(const struct health_finding *cause, char reason[REASON_SIZE])
 {
     text_format(reason, REASON_SIZE - SEAL_LENGTH, PREFIX "%s: %s", cause->id, cause->text);
     for (char *at = reason; *at; at++) {

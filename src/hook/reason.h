@@ -6,14 +6,14 @@
 #ifndef HOOK_REASON_H
 #define HOOK_REASON_H
 
-#include "health/finding.h"
+#include "health/findings.h"
 #include "slurm/query/node.h"
 
 enum { REASON_SIZE = SLURM_REASON_SIZE };
 
 /* Write our reason for draining because of this finding, and return `reason`.  A finding's text can
  * hold a process's name, so any character that Slurm's commands would change is replaced. */
-const char *reason_write(const struct finding *cause, char reason[REASON_SIZE]);
+const char *reason_write(const struct health_finding *cause, char reason[REASON_SIZE]);
 
 /* Write what our reason for any finding with this id starts with, and return `prefix`. */
 const char *reason_prefix(const char *id, char prefix[REASON_SIZE]);

@@ -2,7 +2,7 @@
 #ifndef HOOK_WORKER_H
 #define HOOK_WORKER_H
 
-#include "health/finding.h"
+#include "health/findings.h"
 #include "hook/hook.h"
 #include "node/syslog.h"
 

@@ -69,7 +69,7 @@ struct view {
     struct view_gpu *gpus;
     struct job_gpu_usage *usages; /* by GPU, then by job, and those of no job last */
     struct view_process *processes;
-    struct last_finding *findings;
+    struct health_finding *findings;
     size_t gpu_count, usage_count, process_count, finding_count;
 };
 

@@ -69,7 +69,7 @@ void caps_check_process(struct caps *caps, pid_t pid, struct sink *sink)
         !proc_read_stat(pid, &stat))
         return;
     caps->warned = true;
-    sink_note(sink, NOTE_WARNING, "cap.escaped",
+    sink_note(sink, SEVERITY_WARN, "cap.escaped",
               "'%s' ran on a GPU uncapped: its memory was not counted against %s. The cap reaches "
               "only programs that use CUDA and keep $LD_PRELOAD and $" TERMS_VARIABLE
               ", also in a container.",

@@ -29,7 +29,7 @@ struct command {
 
 static void give_up_cgroup(struct command *self, const char *why)
 {
-    sink_note(self->kit.outlet->sink, NOTE_INFO, "memory.cgroup",
+    sink_note(self->kit.outlet->sink, SEVERITY_OK, "memory.cgroup",
               "Peak memory is a lower bound, because %s. A Slurm task or 'systemd-run --user "
               "--scope' gives a command a cgroup of its own.",
               why);
@@ -93,7 +93,7 @@ static void note_unseen_work(struct command *self)
             note_launcher(self, tree->processes[i]->stat.name);
     if (tree->dropped.of[USAGE_CPU_US] > 0 && !self->dropped_noted) {
         self->dropped_noted = true;
-        sink_note(self->kit.outlet->sink, NOTE_WARNING, "process.unwaited",
+        sink_note(self->kit.outlet->sink, SEVERITY_WARN, "process.unwaited",
                   "A process ignores SIGCHLD, so its children count only up to their last sample, "
                   "and CPU time and I/O are lower bounds.");
     }

@@ -88,14 +88,14 @@ static bool has_hung_gpu(const struct gpu_inventory *inventory)
 }
 
 /* Note that no GPU is measured.  Where the user is may be the whole reason. */
-static void note_none(struct sink *sink, enum note_level level, const char *why)
+static void note_none(struct sink *sink, enum severity level, const char *why)
 {
     struct job_place place;
     char where[512];
 
     job_place_read(&place);
     if (job_place_explain(&place, where, sizeof(where)) && place.off_allocation)
-        sink_note(sink, NOTE_WARNING, "gpu.none", "No GPU was measured. %s.", where);
+        sink_note(sink, SEVERITY_WARN, "gpu.none", "No GPU was measured. %s.", where);
     else
         sink_note(sink, level, "gpu.none", "%s.", why);
 }
@@ -114,15 +114,15 @@ void gpu_choice_make(struct gpu_inventory *inventory, struct gpu_selection *sele
     if (result != 0 && plan->devices) {
         err_prefix(&err, "--devices");
         outlet->refusal = err;
-        sink_note(outlet->sink, NOTE_WARNING, "gpu.none", "%s.", err.text);
+        sink_note(outlet->sink, SEVERITY_WARN, "gpu.none", "%s.", err.text);
     } else if (result != 0 && inventory->problem_count == 0) {
         err_prefix(&err, "No GPU was measured");
-        note_none(outlet->sink, NOTE_WARNING, err.text);
+        note_none(outlet->sink, SEVERITY_WARN, err.text);
     } else if (inventory->count == 0 && inventory->problem_count == 0 &&
                plan->gpus < GPUS_CLAIMED) {
-        note_none(outlet->sink, NOTE_INFO, "This node has no GPU with a loaded driver");
+        note_none(outlet->sink, SEVERITY_OK, "This node has no GPU with a loaded driver");
     }
     for (size_t i = 0; i < inventory->problem_count; i++)
-        sink_note(outlet->sink, NOTE_WARNING, "gpu.driver", "GPU driver: %s.",
+        sink_note(outlet->sink, SEVERITY_WARN, "gpu.driver", "GPU driver: %s.",
                   inventory->problems[i].text);
 }

@@ -43,7 +43,7 @@ static bool is_the_runs(const struct gpu_owners *owners, struct owner_search *se
 static void note_doubt(struct owner_search *search, const char *text)
 {
     if (!search->doubt_noted)
-        sink_note(search->sink, NOTE_WARNING, "gpu.owners",
+        sink_note(search->sink, SEVERITY_WARN, "gpu.owners",
                   "%s Share the host's pid namespace to see who is on a GPU.", text);
     search->doubt_noted = true;
 }

@@ -59,19 +59,19 @@ static void note_faults(struct sink *sink, struct measured_gpu *gpu)
     const struct energy *energy = &sampled->energy;
 
     if (sampled->problem.text[0] && !gpu->power_warned) {
-        sink_note(sink, NOTE_WARNING, "gpu.power", "GPU %u gave no power reading: %s.", gpu->index,
+        sink_note(sink, SEVERITY_WARN, "gpu.power", "GPU %u gave no power reading: %s.", gpu->index,
                   sampled->problem.text);
         gpu->power_warned = true;
     }
     if (energy->impossible_readings >= IMPOSSIBLE_READINGS_TO_WARN && !gpu->impossible_warned) {
-        sink_note(sink, NOTE_WARNING, "energy.impossible",
+        sink_note(sink, SEVERITY_WARN, "energy.impossible",
                   "GPU %u read %s, which it cannot have drawn. Such readings are left out; tell an "
                   "administrator.",
                   gpu->index, units_power((double)energy->impossible_uw / 1e6).text);
         gpu->impossible_warned = true;
     }
     if (energy->dips + energy->jumps > 0 && !gpu->counter_warned) {
-        sink_note(sink, NOTE_WARNING, "energy.counter_faulty",
+        sink_note(sink, SEVERITY_WARN, "energy.counter_faulty",
                   "GPU %u: the energy counter fell, or rose by more than the board can draw. Those "
                   "steps are left out, and any power readings stand in for them.",
                   gpu->index);
@@ -97,7 +97,7 @@ static void declare_series(struct gpu_source_state *self, struct measured_gpu *g
                            const struct gpu_device *device)
 {
     if (device->gpu.includes_cpu)
-        sink_note(self->outlet->sink, NOTE_WARNING, "gpu.apu",
+        sink_note(self->outlet->sink, SEVERITY_WARN, "gpu.apu",
                   "An APU has one power sensor, so its GPU energy includes its CPU's.");
     text_copy(gpu->pci, sizeof(gpu->pci), device->gpu.pci);
     gpu->share = SHARE_OF(gpu->pci, self->plan);
@@ -228,7 +228,7 @@ static void follow_claim(struct gpu_source_state *self, struct measured_gpu *gpu
 static void note_hung(struct gpu_source_state *self, struct measured_gpu *gpu,
                       const struct tick *tick)
 {
-    sink_note(self->outlet->sink, NOTE_WARNING, "gpu.hung",
+    sink_note(self->outlet->sink, SEVERITY_WARN, "gpu.hung",
               "GPU %u did not answer in time, so its figures are missing or stop early. Tell an "
               "administrator, with what 'gpuward check' says.",
               gpu->index);

@@ -96,7 +96,7 @@ static void *open_meters(const struct sampler_plan *plan, struct outlet *outlet)
         struct err err;
 
         if (meter_find(&meter_sources[i], outlet->root, &meters.list, &err) != 0)
-            sink_note(outlet->sink, NOTE_INFO,
+            sink_note(outlet->sink, SEVERITY_OK,
                       text_format(id, sizeof(id), "node.%s", meter_sources[i].id), "%s: %s.",
                       meter_sources[i].title, err.text);
     }

@@ -59,7 +59,7 @@ static struct step_cgroups *step_named(struct steps *self, const char *name,
         step_cgroups_open(step, name, memory, self->kit.outlet);
     if (step && step->peak_fd < 0 && !self->bound_noted) {
         self->bound_noted = true;
-        sink_note(self->kit.outlet->sink, NOTE_INFO, "memory.cgroup",
+        sink_note(self->kit.outlet->sink, SEVERITY_OK, "memory.cgroup",
                   "Peak memory comes from samples, because %s.",
                   step->series != 0 ? "cgroup v2 keeps no peak before Linux 5.19"
                                     : "Slurm makes no memory cgroup for a step here");

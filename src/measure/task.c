@@ -12,18 +12,18 @@ bool task_kit_open(struct task_kit *kit, struct outlet *outlet)
     struct err err;
 
     if (proc_check(&err) != 0) {
-        sink_note(outlet->sink, NOTE_WARNING, "process.proc",
+        sink_note(outlet->sink, SEVERITY_WARN, "process.proc",
                   "Processes were not sampled, so only their totals are known: %s.", err.text);
         return false;
     }
     kit->outlet = outlet;
     kit->has_io = fs_exists(AT_FDCWD, "/proc/self", "io");
     if (!kit->has_io)
-        sink_note(outlet->sink, NOTE_INFO, "process.io",
+        sink_note(outlet->sink, SEVERITY_OK, "process.io",
                   "I/O is unknown: this kernel lacks CONFIG_TASK_IO_ACCOUNTING.");
     kit->has_cpufreq = cpufreq_open(&kit->cpufreq, outlet->root, &err) == 0;
     if (!kit->has_cpufreq)
-        sink_note(outlet->sink, NOTE_INFO, "cpu.frequency", "CPU frequency: %s.", err.text);
+        sink_note(outlet->sink, SEVERITY_OK, "cpu.frequency", "CPU frequency: %s.", err.text);
     return true;
 }
 

@@ -46,17 +46,22 @@ void sink_series(struct sink *sink, uint32_t series, enum series_kind kind, json
     sink_give(sink, FRAME_SERIES, body);
 }
 
+const struct finding_words note_words = {
+    .severity_key = "level",
+    .names = {[SEVERITY_OK] = "info", [SEVERITY_WARN] = "warning"},
+};
+
 PRINTF(3, 0)
-static json_t *note_make(enum note_level level, const char *id, const char *fmt, va_list args)
+static json_t *note_make(enum severity level, const char *id, const char *fmt, va_list args)
 {
-    static const char *const levels[] = {[NOTE_INFO] = "info", [NOTE_WARNING] = "warning"};
     char text[1024];
+    const struct finding note = {.id = id, .severity = level, .text = text};
 
     vsnprintf(text, sizeof(text), fmt, args);
-    return json_pack("{ssssso}", "id", id, "level", levels[level], "text", json_from_text(text));
+    return finding_to_json(&note, &note_words);
 }
 
-void sink_note(struct sink *sink, enum note_level level, const char *id, const char *fmt, ...)
+void sink_note(struct sink *sink, enum severity level, const char *id, const char *fmt, ...)
 {
     va_list args;
 
@@ -65,7 +70,7 @@ void sink_note(struct sink *sink, enum note_level level, const char *id, const c
     va_end(args);
 }
 
-void notes_add(json_t *list, enum note_level level, const char *id, const char *fmt, ...)
+void notes_add(json_t *list, enum severity level, const char *id, const char *fmt, ...)
 {
     va_list args;
 
@@ -76,7 +81,7 @@ void notes_add(json_t *list, enum note_level level, const char *id, const char *
 
 bool note_is_warning(const json_t *note)
 {
-    return !fact_says(note, "level", "info");
+    return finding_from_json(note, &note_words).severity != SEVERITY_OK;
 }
 
 bool fact_says(const json_t *body, const char *key, const char *text)

@@ -6,7 +6,7 @@
 #ifndef RECORD_SINK_H
 #define RECORD_SINK_H
 
-#include "base/json.h"
+#include "base/finding.h"
 #include "record/schema.h"
 
 /* These numbers are stored.  Every type but FRAME_ROWS holds a JSON object: a "fact". */
@@ -75,20 +75,19 @@ void sink_give(struct sink *sink, enum frame_type type, json_t *body);
 /* Declare a series with these attributes, and release them. */
 void sink_series(struct sink *sink, uint32_t series, enum series_kind kind, json_t *attributes);
 
-enum note_level {
-    NOTE_INFO,    /* explains a null that most users expect, such as no Lustre on a laptop */
-    NOTE_WARNING, /* the user should read it */
-};
+/* A note is a finding in JSON.  With SEVERITY_WARN the user should read it.  With SEVERITY_OK it
+ * explains a null that most users expect, such as no Lustre on a laptop. */
+extern const struct finding_words note_words;
 
 /* Send a FRAME_NOTE with this text.  `id` is stable: scripts match on it. */
-void sink_note(struct sink *sink, enum note_level level, const char *id, const char *fmt, ...)
+void sink_note(struct sink *sink, enum severity level, const char *id, const char *fmt, ...)
     PRINTF(4, 5);
 
 /* Append a note to a JSON array. */
-void notes_add(json_t *list, enum note_level level, const char *id, const char *fmt, ...)
+void notes_add(json_t *list, enum severity level, const char *id, const char *fmt, ...)
     PRINTF(4, 5);
 
-/* Return true unless a note's level is NOTE_INFO. */
+/* Return true unless a note's level is "info". */
 bool note_is_warning(const json_t *note);
 
 /* Return true if a fact's member is this text, or the same text as another fact's.  A missing

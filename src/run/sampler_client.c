@@ -81,7 +81,7 @@ void samplers_open(struct sampler_clients *samplers, const struct sampler_plan *
 
     if (child_start(&samplers->all[plan->kind].child, kinds[plan->kind].process, CHILD_DIES_WITH_US,
                     sampler_main, (void *)plan, &err) != 0)
-        sink_note(samplers->next, NOTE_WARNING, "sampler.lost", "No %s figures were sampled: %s.",
+        sink_note(samplers->next, SEVERITY_WARN, "sampler.lost", "No %s figures were sampled: %s.",
                   kinds[plan->kind].subject, err.text);
 }
 
@@ -114,7 +114,7 @@ void samplers_serve(struct sampler_clients *samplers)
         } else if (length == 0 || errno != EAGAIN) {
             fs_close(&client->child.fd);
             if (client->stage != STAGE_FINISHED)
-                sink_note(samplers->next, NOTE_WARNING, "sampler.lost",
+                sink_note(samplers->next, SEVERITY_WARN, "sampler.lost",
                           "The %s sampler was killed or crashed, so its figures stop early.",
                           kinds[i].subject);
         }
@@ -144,7 +144,7 @@ void samplers_close(struct sampler_clients *samplers, int64_t deadline_us)
     for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++) {
         decoder_finish(&samplers->all[i].decoder);
         if (!reached(&samplers->all[i], STAGE_FINISHED))
-            sink_note(samplers->next, NOTE_WARNING, kinds[i].hang_id, "%s", kinds[i].hang_text);
+            sink_note(samplers->next, SEVERITY_WARN, kinds[i].hang_id, "%s", kinds[i].hang_text);
         child_kill(&samplers->all[i].child);
     }
     for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++)

@@ -175,7 +175,7 @@ static void take_last_marks(struct session *session)
 {
     while (marks_read_last(&session->marks, session_mark, session)) {
         if (clock_now_us() >= session->end_us + LAST_MARKS_BY_US) {
-            sink_note(session->sink, NOTE_WARNING, "marks.file",
+            sink_note(session->sink, SEVERITY_WARN, "marks.file",
                       "The last marks came faster than they could be read, and are missing.");
             break;
         }

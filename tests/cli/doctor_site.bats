@@ -36,7 +36,7 @@ mended() {
 @test "on a bare Slurm each gap has its line, in text and in JSON, and the lines close them all" {
     site 24.11 "SchedulerParameters=bf_continue,\\" 'defer # ours'
     gw doctor
-    contains "$OUT" "Prolog absent no GPU is checked before a job add to $CONF: Prolog=$HOOKS/prolog Epilog"
+    contains "$OUT" "Prolog absent no GPU is checked before a job [site.prolog] add to $CONF: Prolog=$HOOKS/prolog Epilog"
     contains "$OUT" "make lines 1 to 2 of $CONF: SchedulerParameters=bf_continue,defer,nohold_on_prolog_fail"
     contains "$OUT" 'Root can close 6 gaps'
     grep -qxF "    HealthCheckProgram=$HOOKS/periodic" stdout

@@ -17,7 +17,7 @@ explain() {
     } >log
     gw explain log
     same "$CODE" 0
-    contains "$OUT" 'FAIL GPU 0000:3b:00.0: Xid 79: the GPU fell off the PCIe bus The hardware is at fault, not the program. Drain and reboot'
+    contains "$OUT" 'FAIL GPU 0000:3b:00.0: Xid 79: the GPU fell off the PCIe bus [xid.79] The hardware is at fault, not the program. Drain and reboot'
     contains "$OUT" "most likely the program's fault"
     contains "$OUT" '3 times up to line 4. Line 2:'
     holds "$(wc -L <stdout) <= 80"

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "health/judge.h"
+#include "health/kernel_log/xid_table.h"
 #include "hook/reason.h"
 #include "job/owner.h"
 
@@ -97,8 +98,8 @@ static const char *owner_of_reason(const char *reason)
 
 static void a_reason_is_ours_only_as_we_wrote_it(void **state)
 {
-    struct finding cause = {.id = "process.leftover",
-                            .text = "process 1 (a [b@c]\"\xc3\xa9) holds it"};
+    struct health_finding cause = {.id = "process.leftover",
+                                   .text = "process 1 (a [b@c]\"\xc3\xa9) holds it"};
     char reason[REASON_SIZE], edited[REASON_SIZE + 32];
     struct slurm_node_state node;
 
@@ -137,7 +138,7 @@ static void a_flood_of_events_hides_no_fault(void **state)
                               &(struct gpu_event){.code = code == 1001 ? 79 : 48, .pci = PCI}, 1);
     }
     for (size_t i = 0; i < history.event_count; i++)
-        faults += xid_lookup(&history.events[i].event).verdict == VERDICT_FAIL;
+        faults += xid_lookup(&history.events[i].event).verdict == SEVERITY_FAIL;
     assert_int_equal(faults, 2);
 }
 
@@ -169,7 +170,7 @@ static bool warns_of_rate(uint64_t count, int64_t before, int64_t minutes)
     evidence.probed_us = minutes * 60 * SECOND_US;
     judge_gpu(&evidence, &findings);
 
-    bool warns = findings_verdict(&findings, NULL) == VERDICT_WARN;
+    bool warns = findings_verdict(&findings, NULL) == SEVERITY_WARN;
     findings_clear(&findings);
     return warns;
 }

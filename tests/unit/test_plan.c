@@ -115,9 +115,9 @@ static int one_round(struct arena *arena, void *arg, struct err *err)
 
     struct lint_result result = lint_check(plan.result, &options);
     list_each (finding, result.findings)
-        if (finding->severity >= (request.is_blank ? LINT_WARNING : LINT_ERROR))
-            fail_msg("%s: %s\n%s%s", rule_get(finding->rule)->id, finding->text,
-                     plan.files[SLURM_CONF], plan.files[GRES_CONF]);
+        if (finding->base.severity >= (request.is_blank ? SEVERITY_WARN : SEVERITY_FAIL))
+            fail_msg("%s: %s\n%s%s", finding->base.id, finding->base.text, plan.files[SLURM_CONF],
+                     plan.files[GRES_CONF]);
     check_promises(&plan, machine);
     draw->plans++;
     draw->repairs += plan.repairs;

@@ -57,7 +57,8 @@ static bool only_drains(const struct lint_finding *finding)
 /* Return a text that is the same for one error in the old files and in the new. */
 static const char *identity_of(const struct impact *impact, const struct lint_finding *finding)
 {
-    return impact_text(impact, "%u %s %s", finding->rule, text_or(finding->kind, finding->text),
+    return impact_text(impact, "%u %s %s", finding->rule,
+                       text_or(finding->kind, finding->base.text),
                        conf_fold_nodes(impact->arena, finding->nodes));
 }
 
@@ -80,7 +81,7 @@ static struct namemap find_old_errors(const struct impact *impact)
 
     struct lint_result result = lint_check(&running, &options);
     list_each (finding, result.findings)
-        if (finding->severity == LINT_ERROR)
+        if (finding->base.severity == SEVERITY_FAIL)
             namemap_claim(impact->arena, &errors, identity_of(impact, finding), finding);
     return errors;
 }
@@ -97,8 +98,8 @@ static void add_error(struct impact *impact, const struct lint_finding *finding)
 
     if (finding->line)
         place = impact_text(impact, "%s:%u", place, finding->line->row);
-    change.text = impact_text(impact, "Error %s in %s: %s", rule_get(finding->rule)->id, place,
-                              finding->text);
+    change.text =
+        impact_text(impact, "Error %s in %s: %s", finding->base.id, place, finding->base.text);
     if (only_drains(finding)) {
         change.detail = "Its jobs go on, but no new one starts there.";
         change.effect = IMPACT_DRAINS;
@@ -119,7 +120,7 @@ static void add_errors(struct impact *impact, bool exact)
     if (exact && !is_edited_in_place(impact))
         old_errors = find_old_errors(impact);
     list_each (finding, result.findings) {
-        if (finding->severity != LINT_ERROR)
+        if (finding->base.severity != SEVERITY_FAIL)
             continue;
         if (namemap_get(&old_errors, identity_of(impact, finding)))
             old_count++;

@@ -156,11 +156,8 @@ void impact_render_steps(const struct impact *impact, time_t now, struct page *p
     for (size_t i = 0; i < steps.count; i++) {
         page_put(page, PAGE_BOLD, impact_text(impact, "%2zu.", i + 1), STEP_INDENT);
         page_wrap(page, PAGE_PLAIN, STEP_INDENT, steps.items[i]->text);
-        list_each (command, steps.items[i]->commands) {
-            page_put(page, PAGE_PLAIN, "", COMMAND_INDENT);
-            page_put(page, PAGE_GREEN, command, 0);
-            page_newline(page);
-        }
+        list_each (command, steps.items[i]->commands)
+            finding_print_paste(command, COMMAND_INDENT, page);
     }
 }
 

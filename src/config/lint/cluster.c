@@ -57,15 +57,15 @@ static const char *if_no_cgroup_conf(const struct lint *lint)
 static void check_name_and_controller(struct lint *lint)
 {
     bool is_part = text_after(lint->conf->files[SLURM_CONF]->text, LINT_PART_MARK) != NULL;
-    enum lint_severity severity = is_part ? LINT_NOTE : LINT_ERROR;
+    enum severity severity = is_part ? SEVERITY_OK : SEVERITY_FAIL;
 
     if (!*value_of(lint, "ClusterName")) {
         struct lint_finding finding = {
             .rule = RULE_NO_CLUSTER_IDENTITY,
-            .severity = severity,
-            .text = "Without a ClusterName, no daemon or command starts.",
+            .base.severity = severity,
+            .base.text = "Without a ClusterName, no daemon or command starts.",
             .says = "ClusterName needs to be specified",
-            .advice = "Name the cluster.",
+            .base.advice = "Name the cluster.",
         };
 
         lint_want(lint, "ClusterName", "<name>", finding);
@@ -73,10 +73,10 @@ static void check_name_and_controller(struct lint *lint)
     if (!*value_of(lint, "SlurmctldHost") && !*value_of(lint, "ControlMachine")) {
         struct lint_finding finding = {
             .rule = RULE_NO_CLUSTER_IDENTITY,
-            .severity = severity,
-            .text = "Without a SlurmctldHost, no daemon or command starts.",
+            .base.severity = severity,
+            .base.text = "Without a SlurmctldHost, no daemon or command starts.",
             .says = "No SlurmctldHost defined.",
-            .advice = "Name the controller's host.",
+            .base.advice = "Name the controller's host.",
         };
 
         lint_want(lint, "SlurmctldHost", "<host>", finding);
@@ -90,16 +90,16 @@ static void check_devices_constrained(struct lint *lint)
 
     struct lint_finding finding = {
         .rule = RULE_DEVICES_UNCONSTRAINED,
-        .severity = LINT_WARNING,
+        .base.severity = SEVERITY_WARN,
         .pair = lint->first_gpus,
-        .text = lint_text(lint,
-                          "Without ConstrainDevices, a job can open every GPU of its "
-                          "node, also those of other jobs.%s",
-                          if_no_cgroup_conf(lint)),
-        .advice = "Switch it on.",
+        .base.text = lint_text(lint,
+                               "Without ConstrainDevices, a job can open every GPU of its "
+                               "node, also those of other jobs.%s",
+                               if_no_cgroup_conf(lint)),
+        .base.advice = "Switch it on.",
     };
     if (!has_task_cgroup(lint))
-        finding.advice = "Switch it on, and add task/cgroup to TaskPlugin.";
+        finding.base.advice = "Switch it on, and add task/cgroup to TaskPlugin.";
     lint_want(lint, "ConstrainDevices", "yes", finding);
 }
 
@@ -131,9 +131,9 @@ static void check_task_plugin(struct lint *lint)
 
     struct lint_finding finding = {
         .rule = RULE_NO_TASK_CGROUP,
-        .severity = LINT_WARNING,
+        .base.severity = SEVERITY_WARN,
         .pair = constraint,
-        .text =
+        .base.text =
             "TaskPlugin lacks task/cgroup, so the Constrain settings of cgroup.conf do nothing.",
     };
     lint_want(lint, "TaskPlugin", conf_list_with(lint->arena, plugins, "task/cgroup"), finding);
@@ -147,16 +147,16 @@ static void check_memory_enforced(struct lint *lint)
 
     struct lint_finding finding = {
         .rule = RULE_MEMORY_UNENFORCED,
-        .severity = LINT_NOTE,
+        .base.severity = SEVERITY_OK,
         .pair = conf_setting(lint->conf, "SelectTypeParameters"),
-        .text = lint_text(
+        .base.text = lint_text(
             lint,
             "Nothing holds a job to the memory that it asked for, so one can starve the rest.%s",
             if_no_cgroup_conf(lint)),
         .says = "No memory enforcing mechanism configured.",
     };
     if (conf_schedules_memory(lint->conf))
-        finding.severity = LINT_WARNING;
+        finding.base.severity = SEVERITY_WARN;
     lint_want(lint, "ConstrainRAMSpace", "yes", finding);
 }
 
@@ -176,8 +176,8 @@ static void check_slurmd_user(struct lint *lint)
         return;
     lint_error(
         lint, RULE_CGROUP_CONFLICT, .pair = user, .fix = lint_with(lint, user, "root"),
-        .advice = "Run slurmd as root.",
-        .text = "Only root can make the cgroups that the plugins need, so jobs fail to start.",
+        .base.advice = "Run slurmd as root.",
+        .base.text = "Only root can make the cgroups that the plugins need, so jobs fail to start.",
         .says =
             lint_text(lint, "%s/cgroup plugin will not work unless SlurmdUser is root", family));
 }
@@ -192,8 +192,8 @@ static void check_memory_enforced_twice(struct lint *lint)
         lint_error(
             lint, RULE_CGROUP_CONFLICT, .pair = params,
             .fix = without_word(lint, params, "OverMemoryKill"),
-            .advice = "Leave it to the cgroup.",
-            .text =
+            .base.advice = "Leave it to the cgroup.",
+            .base.text =
                 "OverMemoryKill and cgroup.conf both enforce memory, so slurmctld does not start.",
             .says = "Jobs memory is being constrained by both TaskPlugin cgroup and JobAcctGather "
                     "plugin.");
@@ -206,23 +206,25 @@ static void check_select_type(struct lint *lint)
     bool is_cons_res = strcmp(type, "cons_res") == 0;
     struct lint_finding finding = {
         .rule = RULE_WRONG_SELECT_TYPE,
-        .severity = LINT_WARNING,
+        .base.severity = SEVERITY_WARN,
         .pair = lint->first_gpus,
         .says = "Requested GRES option unsupported by configured SelectType plugin",
-        .advice = "Use select/cons_tres; this one switch keeps all jobs.",
+        .base.advice = "Use select/cons_tres; this one switch keeps all jobs.",
     };
 
     if (is_cons_res && lint->release >= 2311) {
-        finding.severity = LINT_ERROR;
-        finding.text = "select/cons_res is gone from 23.11, so slurmctld does not start.";
+        finding.base.severity = SEVERITY_FAIL;
+        finding.base.text = "select/cons_res is gone from 23.11, so slurmctld does not start.";
         finding.says = "Can't find plugin for select/cons_res";
     } else if (is_cons_res) {
         if (!lint->first_gpus)
-            finding.severity = LINT_NOTE;
-        finding.text = "select/cons_res refuses --gpus and its kin, and is gone from 23.11.";
+            finding.base.severity = SEVERITY_OK;
+        finding.base.text = "select/cons_res refuses --gpus and its kin, and is gone from 23.11.";
     } else if (strcmp(type, "linear") == 0 && lint->first_gpus) {
-        finding.text = "select/linear gives each job whole nodes, and refuses --gpus and its kin.";
-        finding.advice = "Use select/cons_tres, once no job is left: the switch can lose them.";
+        finding.base.text =
+            "select/linear gives each job whole nodes, and refuses --gpus and its kin.";
+        finding.base.advice =
+            "Use select/cons_tres, once no job is left: the switch can lose them.";
     } else {
         return;
     }
@@ -254,23 +256,24 @@ static void check_select_parameters(struct lint *lint)
     if (!unit && (*parameters || lint->release < 2108)) {
         struct lint_finding finding = {
             .rule = RULE_BAD_VALUE,
-            .severity = LINT_ERROR,
+            .base.severity = SEVERITY_FAIL,
             .pair = conf_setting(lint->conf, "SelectType"),
-            .text = lint_text(
+            .base.text = lint_text(
                 lint, "select/%s needs CR_CPU, CR_Core or CR_Socket, so slurmctld does not start.",
                 type),
             .says = "Invalid SelectTypeParameters",
-            .advice = "Name one.",
+            .base.advice = "Name one.",
         };
 
         lint_want(lint, "SelectTypeParameters", "CR_Core_Memory", finding);
     } else if (!conf_schedules_memory(lint->conf)) {
         struct lint_finding finding = {
             .rule = RULE_MEMORY_UNSCHEDULED,
-            .severity = LINT_WARNING,
-            .text = "Memory is not scheduled, so jobs on one node can together be promised more "
-                    "than it has.",
-            .advice = "Schedule it, and set DefMemPerCPU.",
+            .base.severity = SEVERITY_WARN,
+            .base.text =
+                "Memory is not scheduled, so jobs on one node can together be promised more "
+                "than it has.",
+            .base.advice = "Schedule it, and set DefMemPerCPU.",
         };
 
         unit = text_or(unit, "CR_Core");
@@ -290,18 +293,18 @@ static void check_accounting(struct lint *lint)
 
     if (!has_database && strcasestr(list, "gres/")) {
         lint_error(lint, RULE_BAD_ACCOUNTING_TRES, .pair = tres, .fix = "",
-                   .advice = "Delete it, or keep accounts with slurmdbd.",
-                   .text =
+                   .base.advice = "Delete it, or keep accounts with slurmdbd.",
+                   .base.text =
                        "Only slurmdbd can count a generic resource, so slurmctld does not start.",
                    .says = "slurmdbd is required to run with TRES gres/gpu");
     } else if (has_database && lint->first_gpus && !strcasestr(list, "gres/gpu")) {
         struct lint_finding finding = {
             .rule = RULE_BAD_ACCOUNTING_TRES,
-            .severity = LINT_WARNING,
+            .base.severity = SEVERITY_WARN,
             .pair = conf_setting(lint->conf, "AccountingStorageType"),
-            .text =
+            .base.text =
                 "GPUs are not in the accounts, so sacct shows none and no limit can count them.",
-            .advice = "Add gres/gpu.",
+            .base.advice = "Add gres/gpu.",
         };
 
         lint_want(lint, "AccountingStorageTRES", conf_list_with(lint->arena, list, "gres/gpu"),
@@ -335,14 +338,15 @@ static void check_gather_key(struct lint *lint, const struct conf_pair *pair)
 
         struct lint_finding finding = {
             .rule = RULE_PROFILING_INCOMPLETE,
-            .severity = LINT_ERROR,
+            .base.severity = SEVERITY_FAIL,
             .pair = pair,
-            .text = lint_text(lint,
-                              "acct_gather.conf has %s keys but their plugin is not loaded, so the "
-                              "daemons do not start.",
-                              owner->prefix),
+            .base.text =
+                lint_text(lint,
+                          "acct_gather.conf has %s keys but their plugin is not loaded, so the "
+                          "daemons do not start.",
+                          owner->prefix),
             .says = "Could not open/read/parse acct_gather.conf file",
-            .advice = "Delete those keys, or load it.",
+            .base.advice = "Delete those keys, or load it.",
         };
         lint_want(lint, owner->setting, owner->plugin, finding);
     }
@@ -365,17 +369,17 @@ static void check_profiling(struct lint *lint)
     if (conf_mentions(lint->conf, "AcctGatherProfileType", "hdf5") && !folder)
         lint_error(lint, RULE_PROFILING_INCOMPLETE, .pair = type,
                    .add_to = lint->conf->files[ACCT_GATHER_CONF], .fix = "ProfileHDF5Dir=<folder>",
-                   .advice = "Name a folder that all nodes share.",
-                   .text =
+                   .base.advice = "Name a folder that all nodes share.",
+                   .base.text =
                        "The HDF5 plugin has no folder to write to, so the daemons do not start.",
                    .says = "No ProfileHDF5Dir in your acct_gather.conf file.");
     if (profiles && !has_plugin(lint, "JobAcctGatherType")) {
         struct lint_finding finding = {
             .rule = RULE_PROFILING_INCOMPLETE,
-            .severity = LINT_WARNING,
+            .base.severity = SEVERITY_WARN,
             .pair = type,
-            .text = "Nothing samples tasks, so --profile=task records nothing.",
-            .advice = "Name a plugin that does.",
+            .base.text = "Nothing samples tasks, so --profile=task records nothing.",
+            .base.advice = "Name a plugin that does.",
         };
 
         if (!type)
@@ -393,11 +397,12 @@ static void check_interactive_step(struct lint *lint)
         conf_list_with(lint->arena, value_of(lint, "LaunchParameters"), "use_interactive_step");
     struct lint_finding finding = {
         .rule = RULE_NO_INTERACTIVE_STEP,
-        .severity = LINT_NOTE,
+        .base.severity = SEVERITY_OK,
         .pair = lint->first_gpus,
-        .text = "salloc's shell stays on the login host, so nvidia-smi there shows none of the "
-                "job's GPUs.",
-        .advice = "Let salloc start it on the node.",
+        .base.text =
+            "salloc's shell stays on the login host, so nvidia-smi there shows none of the "
+            "job's GPUs.",
+        .base.advice = "Let salloc start it on the node.",
     };
     lint_want(lint, "LaunchParameters", parameters, finding);
 }
@@ -410,8 +415,9 @@ static void check_config_overrides(struct lint *lint)
         lint_warning(
             lint, RULE_CONFIG_OVERRIDES, .pair = pair,
             .fix = without_word(lint, pair, "config_overrides"),
-            .advice = "Keep it for tests only.",
-            .text = "With config_overrides, a node that has lost memory or CPUs is not drained.");
+            .base.advice = "Keep it for tests only.",
+            .base.text =
+                "With config_overrides, a node that has lost memory or CPUs is not drained.");
 }
 
 void lint_cluster(struct lint *lint)

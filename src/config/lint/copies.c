@@ -28,8 +28,8 @@ static void compare_files(struct lint *lint, const struct conf_file *ours,
     if (!*other)
         other = "no more lines.";
     lint_warning(lint, RULE_COPIES_DIFFER, .line = line,
-                 .text = lint_text(lint, "From here on %s differs. It has: %.*s", theirs->path,
-                                   (int)MIN(strcspn(other, "\n"), 200), other),
+                 .base.text = lint_text(lint, "From here on %s differs. It has: %.*s", theirs->path,
+                                        (int)MIN(strcspn(other, "\n"), 200), other),
                  .says = "Node NAME appears to have a different slurm.conf than the slurmctld.");
 }
 
@@ -51,12 +51,12 @@ static void check_configless(struct lint *lint, struct conf_lines includes)
         return;
     list_each (line, includes)
         if (strchr(line->include, '/'))
-            lint_warning(lint, RULE_COPIES_DIFFER, .line = line,
-                         .text = "The controller sends configless nodes only included files whose "
-                                 "name has no slash, so each node needs its own copy of this one.",
-                         .advice =
-                             "Keep the file beside slurm.conf, and include it by its bare name.",
-                         .fix = lint_text(lint, "Include %s", basename(line->include)));
+            lint_warning(
+                lint, RULE_COPIES_DIFFER, .line = line,
+                .base.text = "The controller sends configless nodes only included files whose "
+                             "name has no slash, so each node needs its own copy of this one.",
+                .base.advice = "Keep the file beside slurm.conf, and include it by its bare name.",
+                .fix = lint_text(lint, "Include %s", basename(line->include)));
 }
 
 void lint_copies(struct lint *lint)

@@ -22,22 +22,23 @@ static void report_out_of_range(struct lint *lint, const struct node_view *view,
     unsigned socket = (unsigned)(first / group->cores % group->sockets);
     const char *pair =
         lint_text(lint, "Cores=%s", conf_socket_cores(lint->arena, socket, group->cores));
-    enum lint_severity severity = LINT_WARNING;
+    enum severity severity = SEVERITY_WARN;
 
     if (lint->release >= 2411)
         severity = view->severity;
-    lint_report(
-        lint, severity, RULE_CORES_OUT_OF_RANGE, .pair = device->cores, .nodes = view->nodes,
-        .kind = lint_text(lint, "%u", total),
-        .text = lint_text(lint,
-                          "The node's cores are 0 to %u, numbered socket by socket and without "
-                          "threads. These are not among them, so Slurm ignores them, and from "
-                          "24.11 on drains the node.",
-                          total - 1),
-        .says = lint_text(lint, "invalid GRES core specification (%.60s) on node %s",
-                          device->cores->value, view->node->name),
-        .advice = "Name the cores of the GPU's socket; 'gpuward plan' on the node finds them.",
-        .fix = conf_edit_replace(lint->arena, device->cores, pair));
+    lint_report(lint, severity, RULE_CORES_OUT_OF_RANGE, .pair = device->cores,
+                .nodes = view->nodes, .kind = lint_text(lint, "%u", total),
+                .base.text =
+                    lint_text(lint,
+                              "The node's cores are 0 to %u, numbered socket by socket and without "
+                              "threads. These are not among them, so Slurm ignores them, and from "
+                              "24.11 on drains the node.",
+                              total - 1),
+                .says = lint_text(lint, "invalid GRES core specification (%.60s) on node %s",
+                                  device->cores->value, view->node->name),
+                .base.advice =
+                    "Name the cores of the GPU's socket; 'gpuward plan' on the node finds them.",
+                .fix = conf_edit_replace(lint->arena, device->cores, pair));
 }
 
 /* Report that the GPU is tied to `what`, which starts in `socket`, and which Slurm refuses from the
@@ -47,14 +48,14 @@ static void report_boundary(struct lint *lint, const struct node_view *view,
                             unsigned since)
 {
     unsigned cores = view->node->group->cores;
-    enum lint_severity severity = LINT_NOTE;
+    enum severity severity = SEVERITY_OK;
 
     if (lint->release >= since)
         severity = view->severity;
     lint_report(
         lint, severity, RULE_CORES_NOT_A_SOCKET, .pair = device->cores, .nodes = view->nodes,
-        .text = lint_text(lint, "The GPU is tied to %s. From %s on, that drains the node.", what,
-                          conf_release_name(since).text),
+        .base.text = lint_text(lint, "The GPU is tied to %s. From %s on, that drains the node.",
+                               what, conf_release_name(since).text),
         .says = lint_text(lint,
                           "GRES core specification %.60s for node %s doesn't match socket "
                           "boundaries. (Socket %u is cores %u-%u)",
@@ -106,21 +107,22 @@ static void report_no_topology(struct lint *lint, const struct node_view *view,
     bool has_shares = lint_knows_gres(lint, "shard") || lint_knows_gres(lint, "mps");
     struct lint_finding finding = {
         .rule = RULE_BAD_RESTRICTED_CORES,
-        .severity = view->severity,
+        .base.severity = view->severity,
         .pair = pair,
         .nodes = view->nodes,
-        .text = "No GPU has Cores in gres.conf, so Slurm cannot choose cores to keep, and the node "
-                "is drained.",
+        .base.text =
+            "No GPU has Cores in gres.conf, so Slurm cannot choose cores to keep, and the node "
+            "is drained.",
         .says = lint_text(
             lint, "RestrictedCoresPerGPU=%s but the gpus given don't have any topology on node %s.",
             pair->value, view->node->name),
-        .advice = "Add Cores= to each GPU's line.",
+        .base.advice = "Add Cores= to each GPU's line.",
     };
 
     /* With a type or shares, Slurm has a record for each GPU, and takes that for a topology. */
     if (has_types || has_shares) {
-        finding.severity = LINT_WARNING;
-        finding.text = "No GPU has Cores in gres.conf, so Slurm keeps no core.";
+        finding.base.severity = SEVERITY_WARN;
+        finding.base.text = "No GPU has Cores in gres.conf, so Slurm keeps no core.";
     }
     lint_add(lint, finding);
 }
@@ -139,15 +141,15 @@ static void check_restricted(struct lint *lint, const struct node_view *view, bo
     uint64_t wanted = pair->number * MIN(group->gpus, UINT16_MAX);
     if (group->gpus == 0)
         lint_error(lint, RULE_BAD_RESTRICTED_CORES, .pair = pair, .nodes = view->nodes,
-                   .text = "The node has no GPU to keep cores for, so it is drained.",
-                   .advice = "Set it only for GPU nodes.", .fix = lint_without(lint, pair),
+                   .base.text = "The node has no GPU to keep cores for, so it is drained.",
+                   .base.advice = "Set it only for GPU nodes.", .fix = lint_without(lint, pair),
                    .says = lint_text(lint, "RestrictedCoresPerGPU=%s but no gpus on node %s",
                                      pair->value, view->node->name));
     else if (!enough || wanted > (uint64_t)group->sockets * group->cores)
         lint_error(
             lint, RULE_BAD_RESTRICTED_CORES, .pair = pair, .nodes = view->nodes,
-            .advice = "Lower it.",
-            .text = lint_text(
+            .base.advice = "Lower it.",
+            .base.text = lint_text(
                 lint, "The GPUs' sockets do not have %s cores for each, so the node is drained.",
                 pair->value),
             .says = lint_text(lint, "RestrictedCoresPerGPU: We can't restrict %s core(s) per gpu.",
@@ -186,12 +188,12 @@ void lint_cores(struct lint *lint, const struct node_view *view)
             enough = false;
     }
     if (any_tied && untied && !view->autodetects)
-        lint_warning(lint, RULE_CORES_ON_SOME_GPUS, .line = untied->line, .nodes = view->nodes,
-                     .text = "This GPU line has no Cores but another has, so Slurm takes these "
-                             "GPUs to be near every core.",
-                     .says = lint_text(
-                         lint,
-                         "gres/gpu: has CPUs configured for only some of the records on node %s",
-                         view->node->name));
+        lint_warning(
+            lint, RULE_CORES_ON_SOME_GPUS, .line = untied->line, .nodes = view->nodes,
+            .base.text = "This GPU line has no Cores but another has, so Slurm takes these "
+                         "GPUs to be near every core.",
+            .says = lint_text(
+                lint, "gres/gpu: has CPUs configured for only some of the records on node %s",
+                view->node->name));
     check_restricted(lint, view, any_tied, enough);
 }

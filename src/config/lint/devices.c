@@ -23,10 +23,10 @@ static void check_in_gres_types(struct lint *lint, const char *name, const struc
     const char *types = conf_text(conf_setting(lint->conf, "GresTypes"), NULL);
     struct lint_finding finding = {
         .rule = RULE_GRES_TYPE_MISSING,
-        .severity = error_if(nodes.count > 0),
+        .base.severity = error_if(nodes.count > 0),
         .pair = where,
         .nodes = nodes,
-        .text = lint_text(
+        .base.text = lint_text(
             lint,
             "GresTypes lacks %.60s, so the nodes have none, and a job that asks for it is refused.",
             name),
@@ -44,14 +44,15 @@ static void check_share(struct lint *lint, const struct conf_group *group,
 {
     if (strcmp(name, "shard") == 0 && lint->release < 2205)
         lint_error(lint, RULE_BAD_SHARED_GRES, .pair = pair, .nodes = group->nodes,
-                   .text = "Shards only come with Slurm 22.05; before, they are a count that is "
-                           "tied to no GPU.",
-                   .advice = "Leave them out until you upgrade.");
+                   .base.text =
+                       "Shards only come with Slurm 22.05; before, they are a count that is "
+                       "tied to no GPU.",
+                   .base.advice = "Leave them out until you upgrade.");
     else if (group->gpus == 0)
         lint_error(
             lint, RULE_BAD_SHARED_GRES, .pair = pair, .nodes = group->nodes,
-            .text = lint_text(lint, "The node has %s but no GPU for it to share, so it is drained.",
-                              name),
+            .base.text = lint_text(
+                lint, "The node has %s but no GPU for it to share, so it is drained.", name),
             .says =
                 "Discarding gres/'shared' configuration without matching gres/'sharing' record");
 }
@@ -68,14 +69,15 @@ static void check_group(struct lint *lint, const struct conf_group *group)
             check_in_gres_types(lint, gres->name, pair, group->nodes);
         if (gres->malformed)
             lint_error(lint, RULE_BAD_VALUE, .pair = pair, .nodes = group->nodes,
-                       .text = lint_text(lint, "The count of %.60s is not a number.", gres->name),
-                       .advice = "Write NAME:COUNT or NAME:TYPE:COUNT.");
+                       .base.text =
+                           lint_text(lint, "The count of %.60s is not a number.", gres->name),
+                       .base.advice = "Write NAME:COUNT or NAME:TYPE:COUNT.");
         if (conf_gres_is_share(gres->name) && gres->count > 0)
             check_share(lint, group, pair, gres->name);
         if (gres->type && conf_gres_count(group->gres, gres->name, "") > 0)
             lint_error(
                 lint, RULE_MIXED_ENTRIES, .pair = pair, .nodes = group->nodes,
-                .text = lint_text(
+                .base.text = lint_text(
                     lint, "Only some of the node's %.60s have a type, so slurmd does not start.",
                     gres->name),
                 .says =
@@ -95,18 +97,19 @@ static void check_shared_types(struct lint *lint)
     if (!lint_knows_gres(lint, "gpu"))
         lint_error(lint, RULE_BAD_SHARED_GRES, .pair = types,
                    .fix = lint_with(lint, types, lint_text(lint, "gpu,%s", types->value)),
-                   .text = "Shards and MPS are parts of a GPU, so without gpu in GresTypes the "
-                           "daemons do not start.",
+                   .base.text =
+                       "Shards and MPS are parts of a GPU, so without gpu in GresTypes the "
+                       "daemons do not start.",
                    .says = "GresTypes: gres/'shared' requires that gres/gpu also be configured",
-                   .advice = "Add it.");
+                   .base.advice = "Add it.");
     if (strcmp(conf_select_type(lint->conf), "cons_tres") != 0) {
         struct lint_finding finding = {
             .rule = RULE_BAD_SHARED_GRES,
-            .severity = LINT_ERROR,
+            .base.severity = SEVERITY_FAIL,
             .pair = types,
-            .text = "Shards and MPS need select/cons_tres, so slurmctld does not start.",
+            .base.text = "Shards and MPS need select/cons_tres, so slurmctld does not start.",
             .says = "Use of shared gres requires the use of select/cons_tres",
-            .advice = "Change it once no job is left.",
+            .base.advice = "Change it once no job is left.",
         };
 
         lint_want(lint, "SelectType", "select/cons_tres", finding);
@@ -144,21 +147,22 @@ static void check_detector(struct lint *lint, const struct conf_pair *pair)
         bool certain = lint->release <= CONF_NEWEST && lint->conf->devices.count == 0;
 
         lint_report(lint, error_if(certain), RULE_BAD_AUTODETECT, .pair = pair,
-                    .text =
+                    .base.text =
                         lint_text(lint, "Slurm %s has no AutoDetect=%.60s, so it detects nothing.",
                                   conf_release_name(lint->release).text, pair->value),
                     .says = lint_text(lint, "unknown autodetect flag '%.60s'", pair->value),
-                    .advice = "Use nvml or rsmi, or list the devices with File=.");
+                    .base.advice = "Use nvml or rsmi, or list the devices with File=.");
     } else if (detector->optional && lint->options->plugins && !has_plugin(lint, detector->name)) {
         const char *fix = NULL;
 
         if (strcmp(detector->name, "nvml") == 0 && lint->release >= 2411)
             fix = lint_with(lint, pair, "nvidia");
         lint_warning(lint, RULE_BAD_AUTODETECT, .pair = pair, .fix = fix,
-                     .text = lint_text(lint,
-                                       "The Slurm on this machine has no gpu_%s.so. If the nodes "
-                                       "have the same build, they detect no GPU.",
-                                       detector->name),
+                     .base.text =
+                         lint_text(lint,
+                                   "The Slurm on this machine has no gpu_%s.so. If the nodes "
+                                   "have the same build, they detect no GPU.",
+                                   detector->name),
                      .says = lint_text(lint,
                                        "We were configured to autodetect %s functionality, but we "
                                        "weren't able to find that lib when Slurm was configured.",
@@ -185,8 +189,7 @@ static bool links_are_valid(const struct lint *lint, const char *text)
 }
 
 /* Report a Count that is no number, or not the number of the line's files. */
-static void check_count(struct lint *lint, const struct conf_device *device,
-                        enum lint_severity severity)
+static void check_count(struct lint *lint, const struct conf_device *device, enum severity severity)
 {
     const struct conf_pair *count = conf_own(device->line, "Count");
 
@@ -196,17 +199,17 @@ static void check_count(struct lint *lint, const struct conf_device *device,
     struct reading number = conf_parse_count(count->value);
     if (!number.known)
         lint_report(lint, severity, RULE_BAD_DEVICE_COUNT, .pair = count, .nodes = device->nodes,
-                    .text = "Count is not a number, so slurmd does not start.",
+                    .base.text = "Count is not a number, so slurmd does not start.",
                     .says = lint_text(lint, "Invalid GRES record for %s, invalid count %.60s",
                                       device->name, count->value),
-                    .advice = "Write a whole number, which may end in K, M or G.");
+                    .base.advice = "Write a whole number, which may end in K, M or G.");
     else if (device->files.count > 0 && number.value != device->count)
         lint_report(lint, severity, RULE_BAD_DEVICE_COUNT, .pair = count, .nodes = device->nodes,
-                    .fix = lint_without(lint, count), .advice = "Leave Count out.",
-                    .text = lint_text(lint,
-                                      "Count is %" PRIu64 " but the files make %" PRIu64
-                                      ", so slurmd does not start.",
-                                      number.value, device->count),
+                    .fix = lint_without(lint, count), .base.advice = "Leave Count out.",
+                    .base.text = lint_text(lint,
+                                           "Count is %" PRIu64 " but the files make %" PRIu64
+                                           ", so slurmd does not start.",
+                                           number.value, device->count),
                     .says = lint_text(lint,
                                       "Invalid GRES record for %s, count does not match File value",
                                       device->name));
@@ -214,7 +217,7 @@ static void check_count(struct lint *lint, const struct conf_device *device,
 
 /* Report a MultipleFiles that stands beside File, or that has only one file. */
 static void check_multiple_files(struct lint *lint, const struct conf_device *device,
-                                 enum lint_severity severity)
+                                 enum severity severity)
 {
     const struct conf_pair *multiple = conf_own(device->line, "MultipleFiles");
 
@@ -223,16 +226,16 @@ static void check_multiple_files(struct lint *lint, const struct conf_device *de
     if (multiple != device->file) {
         lint_report(lint, severity, RULE_BAD_LINKS_OR_FILES, .pair = multiple,
                     .nodes = device->nodes, .fix = lint_without(lint, multiple),
-                    .advice = "Keep one.",
-                    .text = "With both File and MultipleFiles, slurmd does not start.",
+                    .base.advice = "Keep one.",
+                    .base.text = "With both File and MultipleFiles, slurmd does not start.",
                     .says = "File and MultipleFiles options are mutually exclusive");
     } else if (device->files.count == 1 && lint->release >= 2108) {
         const char *single = lint_text(lint, "File=%s", multiple->value);
 
         lint_report(lint, severity, RULE_BAD_LINKS_OR_FILES, .pair = multiple,
-                    .nodes = device->nodes, .advice = "Use File.",
+                    .nodes = device->nodes, .base.advice = "Use File.",
                     .fix = conf_edit_replace(lint->arena, multiple, single),
-                    .text = "MultipleFiles has one file, so slurmd does not start.",
+                    .base.text = "MultipleFiles has one file, so slurmd does not start.",
                     .says = "MultipleFiles does not contain multiple files. Use File instead");
     }
 }
@@ -246,33 +249,35 @@ static void check_device(struct lint *lint, const struct conf_device *device)
 
     if (detect && device->for_all)
         lint_warning(lint, RULE_BAD_AUTODETECT, .pair = detect, .fix = lint_without(lint, detect),
-                     .text = "On a line without NodeName, AutoDetect does nothing.",
+                     .base.text = "On a line without NodeName, AutoDetect does nothing.",
                      .says = "gres.conf: In-line AutoDetect requires NodeName to take effect",
-                     .advice = "Give it a line of its own.");
+                     .base.advice = "Give it a line of its own.");
     else
         check_detector(lint, detect);
     if (!*device->name && !detect)
         lint_warning(lint, RULE_BAD_VALUE, .line = line,
-                     .text = "The line has no Name, so Slurm ignores it.",
-                     .says = "Invalid GRES data, no type name", .advice = "Say what it declares.",
+                     .base.text = "The line has no Name, so Slurm ignores it.",
+                     .says = "Invalid GRES data, no type name",
+                     .base.advice = "Say what it declares.",
                      .fix = conf_edit_set(lint->arena, line->text, "Name", "gpu"));
     if (strcasecmp(device->name, "gpu") == 0 && strcmp(device->name, "gpu") != 0)
         lint_error(
             lint, RULE_BAD_VALUE, .pair = conf_own(line, "Name"), .nodes = device->nodes,
             .fix = conf_edit_set(lint->arena, line->text, "Name", "gpu"),
-            .advice = "Write it in lower case.",
-            .text = "The controller minds the case of a resource's name, so the node is drained.",
+            .base.advice = "Write it in lower case.",
+            .base.text =
+                "The controller minds the case of a resource's name, so the node is drained.",
             .says = lint_text(lint, "gres/%s duplicate plugin ID with gpu", device->name));
     if (links && !links_are_valid(lint, links->value))
         lint_warning(lint, RULE_BAD_LINKS_OR_FILES, .pair = links, .nodes = device->nodes,
-                     .text =
+                     .base.text =
                          "Links is not a list of numbers with exactly one -1, so Slurm ignores it.",
                      .says = lint_text(lint, "Ignoring invalid Links=%.60s for Name=%s",
                                        links->value, device->name),
-                     .advice = "Give it one entry for each GPU, with -1 for this one.");
+                     .base.advice = "Give it one entry for each GPU, with -1 for this one.");
 
     /* slurmd skips the lines of other nodes. */
-    enum lint_severity severity = error_if(device->for_all || device->nodes.count > 0);
+    enum severity severity = error_if(device->for_all || device->nodes.count > 0);
     check_count(lint, device, severity);
     check_multiple_files(lint, device, severity);
 }

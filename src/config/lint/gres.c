@@ -30,7 +30,7 @@ static const char *too_few(const struct lint *lint, const struct gres_listing *l
 /* Return a sentence to end a finding with if gres.conf may be another node's, and otherwise "". */
 static const char *if_foreign(const struct node_view *view)
 {
-    if (view->severity == LINT_ERROR)
+    if (view->severity == SEVERITY_FAIL)
         return "";
     return UNLESS_FOREIGN;
 }
@@ -50,7 +50,7 @@ static void report_mixed(struct lint *lint, const struct gres_listing *listing,
 {
     lint_error(
         lint, RULE_MIXED_ENTRIES, .line = device->line, .nodes = listing->view->nodes,
-        .text =
+        .base.text =
             lint_text(lint, "Only some of the node's %s lines have a %s, so slurmd does not start.",
                       listing->name, key),
         .says = lint_text(
@@ -77,14 +77,14 @@ static bool check_uniform(struct lint *lint, const struct gres_listing *listing)
             return false;
         }
         if (!device->file && !device->type) {
-            lint_error(lint, RULE_MIXED_ENTRIES, .line = device->line, .nodes = view->nodes,
-                       .advice = "Keep one line, with the sum as its Count.",
-                       .text = lint_text(lint,
-                                         "The node has two %s lines with neither File nor Type, so "
-                                         "slurmd does not start.",
-                                         listing->name),
-                       .says =
-                           lint_text(lint, "gres.conf duplicate records for %s", listing->name));
+            lint_error(
+                lint, RULE_MIXED_ENTRIES, .line = device->line, .nodes = view->nodes,
+                .base.advice = "Keep one line, with the sum as its Count.",
+                .base.text = lint_text(lint,
+                                       "The node has two %s lines with neither File nor Type, so "
+                                       "slurmd does not start.",
+                                       listing->name),
+                .says = lint_text(lint, "gres.conf duplicate records for %s", listing->name));
             return false;
         }
     }
@@ -110,8 +110,8 @@ static void claim_gpu_files(struct lint *lint, const struct node_view *view,
         if (namemap_claim(lint->arena, gpu_files, file, device))
             lint_warning(
                 lint, RULE_BAD_DEVICE_COUNT, .pair = device->file, .nodes = view->nodes,
-                .kind = "twice", .advice = "List each device once.",
-                .text = lint_text(
+                .kind = "twice", .base.advice = "List each device once.",
+                .base.text = lint_text(
                     lint, "%.100s is listed twice, so two jobs can be given the same GPU.", file),
                 .says = lint_text(lint, "gpu duplicate device file name (%.100s)", file));
 }
@@ -124,11 +124,12 @@ static void check_shared_files(struct lint *lint, const struct node_view *view,
         if (!namemap_get(gpu_files, file))
             lint_report(lint, view->severity, RULE_BAD_SHARED_GRES, .pair = device->file,
                         .nodes = view->nodes, .kind = "no such GPU",
-                        .advice = "Name the file of one of the node's GPUs.",
-                        .text = lint_text(lint,
-                                          "%.100s is none of the node's GPUs, so its shares are "
-                                          "dropped and the node is drained.",
-                                          file),
+                        .base.advice = "Name the file of one of the node's GPUs.",
+                        .base.text =
+                            lint_text(lint,
+                                      "%.100s is none of the node's GPUs, so its shares are "
+                                      "dropped and the node is drained.",
+                                      file),
                         .says = lint_text(lint,
                                           "Discarding gres/'shared' configuration (File=%.100s) "
                                           "without matching gres/'sharing' record",
@@ -189,23 +190,24 @@ static void report_unlisted(struct lint *lint, const struct gres_listing *listin
     const struct conf_file *file = lint->conf->files[GRES_CONF];
     struct lint_finding finding = {
         .rule = RULE_GPUS_UNLISTED,
-        .severity = LINT_ERROR,
+        .base.severity = SEVERITY_FAIL,
         .pair = listing->gres,
         .nodes = listing->view->nodes,
-        .text = "gres.conf has neither a line nor AutoDetect for the node's GPUs, so "
-                "slurmd finds none and the node is drained.",
+        .base.text = "gres.conf has neither a line nor AutoDetect for the node's GPUs, so "
+                     "slurmd finds none and the node is drained.",
         .says = too_few(lint, listing, 0),
         .fix = line_for_promised(lint, listing),
         .add_to = file,
     };
 
     if (!file->text) {
-        finding.severity = LINT_WARNING;
-        finding.text = "There is no gres.conf here. A GPU node that has none of its own finds no "
-                       "GPU, and is drained.";
+        finding.base.severity = SEVERITY_WARN;
+        finding.base.text =
+            "There is no gres.conf here. A GPU node that has none of its own finds no "
+            "GPU, and is drained.";
     } else if (may_be_one_nodes_own(lint)) {
-        finding.severity = LINT_WARNING;
-        finding.text = lint_text(lint, "%s" UNLESS_FOREIGN, finding.text);
+        finding.base.severity = SEVERITY_WARN;
+        finding.base.text = lint_text(lint, "%s" UNLESS_FOREIGN, finding.base.text);
     }
     lint_add(lint, finding);
 }
@@ -257,14 +259,14 @@ static bool check_type(struct lint *lint, const struct gres_listing *listing,
     if (odd) {
         lint_report(lint, view->severity, RULE_TYPES_DISAGREE, .pair = conf_own(odd->line, "Type"),
                     .line = odd->line, .nodes = view->nodes,
-                    .text =
+                    .base.text =
                         lint_text(lint,
                                   "slurm.conf calls the type %s, but here it is %s, so "
                                   "these are not counted and the node is drained.%s",
                                   gres->type, text_or(odd->type, "not given"), if_foreign(view)),
                     .says = too_few(lint, listing, found),
                     .fix = conf_edit_set(lint->arena, odd->line->text, "Type", gres->type),
-                    .advice = "Use one spelling.");
+                    .base.advice = "Use one spelling.");
         return false;
     }
     if (found == listing->count)
@@ -272,10 +274,10 @@ static bool check_type(struct lint *lint, const struct gres_listing *listing,
     lint_report(
         lint, view->severity, RULE_TOO_FEW_DEVICES, .pair = listing->gres, .nodes = view->nodes,
         .says = too_few(lint, listing, rise(promised - found, listing->promised)),
-        .text = lint_text(lint,
-                          "Gres promises %" PRIu64 " of type %s but gres.conf lists %" PRIu64
-                          ", so the node is drained.%s",
-                          promised, gres->type, found, if_foreign(view)));
+        .base.text = lint_text(lint,
+                               "Gres promises %" PRIu64 " of type %s but gres.conf lists %" PRIu64
+                               ", so the node is drained.%s",
+                               promised, gres->type, found, if_foreign(view)));
     return false;
 }
 
@@ -329,22 +331,22 @@ static void check_count(struct lint *lint, const struct gres_listing *listing)
         lint_report(lint, view->severity, RULE_TOO_FEW_DEVICES, .pair = own, .line = line,
                     .nodes = view->nodes, .says = too_few(lint, listing, listing->count),
                     .fix = with_count(lint, listing),
-                    .text = lint_text(lint,
-                                      "Gres promises %" PRIu64 " of %s but gres.conf lists %" PRIu64
-                                      ", so the node is drained.%s",
-                                      listing->promised, listing->name, listing->count,
-                                      if_foreign(view)),
-                    .advice = lint_text(lint, "Add the others after %s, or promise fewer.",
-                                        lint_place(lint, listing->last->line)));
+                    .base.text = lint_text(
+                        lint,
+                        "Gres promises %" PRIu64 " of %s but gres.conf lists %" PRIu64
+                        ", so the node is drained.%s",
+                        listing->promised, listing->name, listing->count, if_foreign(view)),
+                    .base.advice = lint_text(lint, "Add the others after %s, or promise fewer.",
+                                             lint_place(lint, listing->last->line)));
     else if (listing->count > listing->promised)
-        lint_warning(
-            lint, RULE_UNUSED_DEVICES, .pair = own, .line = line, .nodes = view->nodes,
-            .fix = with_count(lint, listing),
-            .text = lint_text(lint,
-                              "gres.conf lists %" PRIu64 " of %s but Gres promises %" PRIu64
-                              ", so no job gets the rest.%s",
-                              listing->count, listing->name, listing->promised, if_foreign(view)),
-            .says = "more configured than expected in slurm.conf. Ignoring extra GRES.");
+        lint_warning(lint, RULE_UNUSED_DEVICES, .pair = own, .line = line, .nodes = view->nodes,
+                     .fix = with_count(lint, listing),
+                     .base.text = lint_text(
+                         lint,
+                         "gres.conf lists %" PRIu64 " of %s but Gres promises %" PRIu64
+                         ", so no job gets the rest.%s",
+                         listing->count, listing->name, listing->promised, if_foreign(view)),
+                     .says = "more configured than expected in slurm.conf. Ignoring extra GRES.");
 }
 
 /* Return the line with a NodeName= for all GPU nodes before it. */
@@ -366,10 +368,11 @@ static void report_unscoped(struct lint *lint, const struct gres_listing *listin
     lint_warning(
         lint, RULE_DEVICE_ABSENT, .line = listing->first->line, .nodes = listing->view->nodes,
         .fix = lint->scoped_line,
-        .text = "A line without NodeName is for every node that reads this file. If nodes without "
-                "GPUs do, their slurmd does not start.",
+        .base.text =
+            "A line without NodeName is for every node that reads this file. If nodes without "
+            "GPUs do, their slurmd does not start.",
         .says = lint_text(lint, "can't stat gres.conf file %s", listing->first->files.items[0]),
-        .advice = "Start each line with NodeName=.");
+        .base.advice = "Start each line with NodeName=.");
 }
 
 static void report_gpu_without_file(struct lint *lint, const struct gres_listing *listing)
@@ -381,7 +384,7 @@ static void report_gpu_without_file(struct lint *lint, const struct gres_listing
     lint_report(
         lint, listing->view->severity, RULE_GPU_WITHOUT_FILE, .line = first->line,
         .nodes = listing->view->nodes, .fix = fix,
-        .text = "A GPU without File is dropped, so slurmd finds none and the node is drained.",
+        .base.text = "A GPU without File is dropped, so slurmd finds none and the node is drained.",
         .says = lint_text(lint, "Ignoring file-less GPU gpu:%s from final GRES list; then: %s",
                           text_or(first->type, "(null)"), too_few(lint, listing, 0)));
 }

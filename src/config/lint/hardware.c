@@ -34,16 +34,16 @@ static void check_memory(struct lint *lint, const struct node_view *view)
         return;
 
     const char *better = lint_text(lint, "%" PRIu64, machine_memory_to_declare(view->machine));
-    enum lint_severity severity = LINT_ERROR;
+    enum severity severity = SEVERITY_FAIL;
     const char *effect = "it is drained";
     if (is_overridden(lint)) {
-        severity = LINT_WARNING;
+        severity = SEVERITY_WARN;
         effect = "jobs can be promised memory that is not there";
     }
     lint_report(lint, severity, RULE_TOO_MUCH_MEMORY, .pair = pair, .nodes = view->nodes,
                 .kind = "low",
-                .text = lint_text(lint, "%s has %" PRIu64 " MiB, less than RealMemory, so %s.",
-                                  view->node->name, real, effect),
+                .base.text = lint_text(lint, "%s has %" PRIu64 " MiB, less than RealMemory, so %s.",
+                                       view->node->name, real, effect),
                 .says = lint_text(lint,
                                   "Low RealMemory (reported:%" PRIu64
                                   " < %.2f%% of configured:%" PRIu64 ")",
@@ -58,7 +58,7 @@ static void check_shape(struct lint *lint, const struct node_view *view)
     const struct machine *machine = view->machine;
     uint64_t declared = (uint64_t)group->sockets * group->cores * group->threads;
     struct lint_finding finding = {
-        .severity = LINT_WARNING,
+        .base.severity = SEVERITY_WARN,
         .line = group->line,
         .nodes = view->nodes,
     };
@@ -75,7 +75,7 @@ static void check_shape(struct lint *lint, const struct node_view *view)
         if (is_overridden(lint)) {
             effect = "jobs share CPUs";
         } else {
-            finding.severity = LINT_ERROR;
+            finding.base.severity = SEVERITY_FAIL;
             effect = "it is drained";
         }
     } else {
@@ -83,11 +83,11 @@ static void check_shape(struct lint *lint, const struct node_view *view)
         finding.says = "Node configuration differs from hardware";
         effect = "CPUs lie idle or tasks are bound wrongly";
     }
-    finding.text = lint_text(lint,
-                             "The node has %u sockets x %u cores x %u threads, but is "
-                             "declared with %u x %u x %u, so %s.",
-                             machine->sockets, machine->cores, machine->threads, group->sockets,
-                             group->cores, group->threads, effect);
+    finding.base.text = lint_text(lint,
+                                  "The node has %u sockets x %u cores x %u threads, but is "
+                                  "declared with %u x %u x %u, so %s.",
+                                  machine->sockets, machine->cores, machine->threads,
+                                  group->sockets, group->cores, group->threads, effect);
     finding.fix = conf_edit_shape(lint->arena, group->line, group->line->text, machine->sockets,
                                   machine->cores, machine->threads);
     lint_add(lint, finding);
@@ -119,10 +119,11 @@ static void check_detected_type(struct lint *lint, const struct node_view *view,
         fix = conf_edit_set(lint->arena, pair->line->text, "Gres", value);
     }
     lint_error(lint, RULE_TYPES_DISAGREE, .pair = pair, .nodes = view->nodes, .fix = fix,
-               .text = lint_text(lint,
-                                 "AutoDetect calls the GPU %s, and %s is no part of that, so it "
-                                 "is not counted and the node is drained.",
-                                 other, gres->type),
+               .base.text =
+                   lint_text(lint,
+                             "AutoDetect calls the GPU %s, and %s is no part of that, so it "
+                             "is not counted and the node is drained.",
+                             other, gres->type),
                .says = "Setting system GRES type to NULL");
 }
 
@@ -143,8 +144,8 @@ static void check_files(struct lint *lint, const struct node_view *view)
                 lint_report(
                     lint, view->severity, RULE_DEVICE_ABSENT, .pair = device->file,
                     .nodes = view->nodes, .kind = "absent",
-                    .advice = "List only the devices that the node has.",
-                    .text = lint_text(
+                    .base.advice = "List only the devices that the node has.",
+                    .base.text = lint_text(
                         lint, "The node has %zu GPU%s, so no %s. slurmd waits for it, then exits.",
                         count, units_plural(count), file),
                     .says = lint_text(lint, "can't stat gres.conf file %s", file));
@@ -173,21 +174,21 @@ static void check_gpus(struct lint *lint, const struct node_view *view)
 
     if (group->gpus > count && !sliced && !view->machine->from_controller)
         lint_error(lint, RULE_TOO_FEW_DEVICES, .pair = gres, .nodes = view->nodes,
-                   .text = lint_text(lint,
-                                     "Gres promises %" PRIu64
-                                     " GPUs but the node has %zu, so it is drained.",
-                                     group->gpus, count),
+                   .base.text = lint_text(lint,
+                                          "Gres promises %" PRIu64
+                                          " GPUs but the node has %zu, so it is drained.",
+                                          group->gpus, count),
                    .says = lint_text(
                        lint, "gres/gpu count reported lower than configured (%zu < %" PRIu64 ")",
                        count, group->gpus),
-                   .advice = "Promise fewer, or look for the lost GPU with 'gpuward check'.");
+                   .base.advice = "Promise fewer, or look for the lost GPU with 'gpuward check'.");
     else if (group->gpus < count && !view->node->twin)
         lint_warning(lint, RULE_UNUSED_DEVICES, .pair = gres, .line = group->line,
                      .nodes = view->nodes,
-                     .text = lint_text(lint,
-                                       "The node has %zu GPU%s but Gres promises %" PRIu64
-                                       ", so no job gets the rest.",
-                                       count, units_plural(count), group->gpus),
+                     .base.text = lint_text(lint,
+                                            "The node has %zu GPU%s but Gres promises %" PRIu64
+                                            ", so no job gets the rest.",
+                                            count, units_plural(count), group->gpus),
                      .says = "The following autodetected GPUs are being ignored");
     if (view->machine->from_controller)
         return;

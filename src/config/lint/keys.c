@@ -54,13 +54,13 @@ static bool check_stray(struct lint *lint, const struct conf_pair *pair,
         return false;
     if (!conf_keys_find(&lint->conf->keys, before->section, pair->name))
         return false;
-    lint_error(lint, RULE_BAD_SYNTAX, .pair = pair, .says = unrecognized(lint, pair),
-               .text =
-                   lint_text(lint, "%s belongs to the line before, which does not continue here.",
-                             pair->name),
-               .advice = "End that line with a backslash, before any comment and with no comment "
-                         "line between; or join the two.",
-               .fix = lint_text(lint, "%s %s", before->text, line->text + pair->start));
+    lint_error(
+        lint, RULE_BAD_SYNTAX, .pair = pair, .says = unrecognized(lint, pair),
+        .base.text = lint_text(lint, "%s belongs to the line before, which does not continue here.",
+                               pair->name),
+        .base.advice = "End that line with a backslash, before any comment and with no comment "
+                       "line between; or join the two.",
+        .fix = lint_text(lint, "%s %s", before->text, line->text + pair->start));
     return true;
 }
 
@@ -96,34 +96,35 @@ static void report_unknown(struct lint *lint, const struct conf_pair *pair)
     const char *home = home_of(lint, pair);
 
     if (home) {
-        lint_report(
-            lint, error_if(lint->release <= CONF_NEWEST), RULE_BAD_SYNTAX, .pair = pair,
-            .says = unrecognized(lint, pair),
-            .text = lint_text(lint, "%s cannot stand here, so Slurm refuses the file.", pair->name),
-            .advice = lint_text(lint, "It belongs %s.", home), .fix = lint_without(lint, pair));
+        lint_report(lint, error_if(lint->release <= CONF_NEWEST), RULE_BAD_SYNTAX, .pair = pair,
+                    .says = unrecognized(lint, pair),
+                    .base.text = lint_text(lint, "%s cannot stand here, so Slurm refuses the file.",
+                                           pair->name),
+                    .base.advice = lint_text(lint, "It belongs %s.", home),
+                    .fix = lint_without(lint, pair));
         return;
     }
 
     struct lint_finding finding = {
         .rule = RULE_BAD_SYNTAX,
-        .severity = LINT_ERROR,
+        .base.severity = SEVERITY_FAIL,
         .pair = pair,
         .says = unrecognized(lint, pair),
-        .advice = "Check it against your release's manual.",
+        .base.advice = "Check it against your release's manual.",
     };
     const char *doubt = "";
 
     if (may_exist(lint, pair)) {
-        finding.severity = LINT_WARNING;
+        finding.base.severity = SEVERITY_WARN;
         doubt = " unless yours is newer or adds it";
     }
-    finding.text =
+    finding.base.text =
         lint_text(lint, "No release up to %s has the key %.60s, so Slurm refuses the file%s.",
                   conf_release_name(CONF_NEWEST).text, pair->name, doubt);
     if (pair->key) { /* it is a guess */
         const char *meant = conf_edit_set(lint->arena, "", pair->key->name, pair->value);
 
-        finding.advice = lint_text(lint, "Did you mean %s?", pair->key->name);
+        finding.base.advice = lint_text(lint, "Did you mean %s?", pair->key->name);
         finding.fix = conf_edit_replace(lint->arena, pair, meant);
     }
     lint_add(lint, finding);
@@ -133,20 +134,20 @@ static void report_fast_schedule(struct lint *lint, const struct conf_pair *pair
 {
     struct lint_finding finding = {
         .rule = RULE_NOT_IN_RELEASE,
-        .severity = LINT_ERROR,
+        .base.severity = SEVERITY_FAIL,
         .pair = pair,
-        .text = "FastSchedule is gone, and with this value slurmctld does not start.",
+        .base.text = "FastSchedule is gone, and with this value slurmctld does not start.",
         .says = "The FastSchedule option has been removed.",
-        .advice = "Delete it.",
+        .base.advice = "Delete it.",
         .fix = "",
     };
 
     if (pair->number == 1) {
-        finding.severity = LINT_WARNING;
-        finding.text = "FastSchedule is gone; Slurm logs an error and goes on.";
+        finding.base.severity = SEVERITY_WARN;
+        finding.base.text = "FastSchedule is gone; Slurm logs an error and goes on.";
         finding.says = "Ignoring obsolete FastSchedule=1 option.";
     } else if (pair->number == 2) {
-        finding.advice = "Replace it.";
+        finding.base.advice = "Replace it.";
         finding.fix = "SlurmdParameters=config_overrides";
     }
     lint_add(lint, finding);
@@ -187,16 +188,16 @@ static void report_removed(struct lint *lint, const struct conf_pair *pair,
 
     struct lint_finding finding = {
         .rule = RULE_NOT_IN_RELEASE,
-        .severity = LINT_ERROR,
+        .base.severity = SEVERITY_FAIL,
         .pair = pair,
-        .text = lint_text(lint, "%s is removed, and from %s on Slurm does not start with it.",
-                          pair->key->name, conf_release_name(since).text),
+        .base.text = lint_text(lint, "%s is removed, and from %s on Slurm does not start with it.",
+                               pair->key->name, conf_release_name(since).text),
         .says = says,
-        .advice = "Delete it.",
+        .base.advice = "Delete it.",
         .fix = "",
     };
     if (retired && *retired->replacement && !says_no(pair)) {
-        finding.advice = "Replace it.";
+        finding.base.advice = "Replace it.";
         finding.fix = retired->replacement;
     } else if (pair->start > 0) {
         finding.fix = lint_without(lint, pair);
@@ -213,19 +214,19 @@ static void check_age(struct lint *lint, const struct conf_pair *pair)
     if (lint->release < key->since)
         lint_error(lint, RULE_NOT_IN_RELEASE, .pair = pair, .says = unrecognized(lint, pair),
                    .fix = lint_without(lint, pair),
-                   .text = lint_text(lint, "%s only comes with Slurm %s, so %s refuses the file.",
-                                     key->name, conf_release_name(key->since).text,
-                                     conf_release_name(lint->release).text),
-                   .advice = "Leave it out until you upgrade.");
+                   .base.text = lint_text(
+                       lint, "%s only comes with Slurm %s, so %s refuses the file.", key->name,
+                       conf_release_name(key->since).text, conf_release_name(lint->release).text),
+                   .base.advice = "Leave it out until you upgrade.");
     else if (key->until && lint->release > key->until)
         report_removed(lint, pair, retired, unrecognized(lint, pair));
     else if (retired && is_fatal(lint, pair, retired))
         report_removed(lint, pair, retired, retired->says);
     else if (key->defunct && lint->release >= key->defunct)
-        lint_warning(lint, RULE_NOT_IN_RELEASE, .pair = pair, .advice = "Delete it.",
+        lint_warning(lint, RULE_NOT_IN_RELEASE, .pair = pair, .base.advice = "Delete it.",
                      .fix = lint_without(lint, pair),
-                     .text = lint_text(lint, "%s does nothing from %s on.", key->name,
-                                       conf_release_name(key->defunct).text),
+                     .base.text = lint_text(lint, "%s does nothing from %s on.", key->name,
+                                            conf_release_name(key->defunct).text),
                      .says = lint_text(lint, "The option \"%s\" is defunct", key->name));
     else if (strcmp(key->name, "FastSchedule") == 0)
         report_fast_schedule(lint, pair);
@@ -254,16 +255,17 @@ static void check_repeat(struct lint *lint, const struct conf_pair *pair)
     if (!last || last == pair || last->sign || may_repeat(lint, name))
         return;
 
-    enum lint_severity severity = LINT_WARNING;
+    enum severity severity = SEVERITY_WARN;
     const char *where = "later in the line";
     if (strcasecmp(last->value, pair->value) == 0)
-        severity = LINT_NOTE;
+        severity = SEVERITY_OK;
     if (!line->is_record)
         where = lint_text(lint, "at %s", lint_place(lint, last->line));
     lint_report(lint, severity, RULE_BAD_SYNTAX, .pair = pair,
-                .text = lint_text(lint, "%s is set again %s, and only that counts.", name, where),
+                .base.text =
+                    lint_text(lint, "%s is set again %s, and only that counts.", name, where),
                 .says = lint_text(lint, "%s 1 specified more than once, latest value used", name),
-                .advice = "Keep one.", .fix = lint_without(lint, pair));
+                .base.advice = "Keep one.", .fix = lint_without(lint, pair));
 }
 
 void lint_keys(struct lint *lint)

@@ -23,9 +23,9 @@ static bool is_silenced_at(const struct lint *lint, const struct conf_line *line
 /* Return true if the user has silenced this finding.  An error cannot be silenced. */
 static bool is_silenced(const struct lint *lint, const struct lint_finding *finding)
 {
-    const char *id = rule_get(finding->rule)->id;
+    const char *id = finding->base.id;
 
-    if (finding->severity == LINT_ERROR)
+    if (finding->base.severity == SEVERITY_FAIL)
         return false;
     if (conf_list_has(lint->ignore, id))
         return true;
@@ -59,11 +59,11 @@ static struct lint_finding *keep_first(struct lint *lint, const struct lint_find
 
     *first = *finding;
     first->nodes = (struct conf_nodes){0};
-    first->advice = text_or(finding->advice, rule_get(finding->rule)->cure);
+    first->base.advice = text_or(finding->base.advice, rule_get(finding->rule)->cure);
     if (silenced) {
         lint->result.silenced++;
     } else {
-        lint->result.counts[finding->severity]++;
+        lint->result.counts[finding->base.severity]++;
         list_add(lint->arena, lint->result.findings, first);
     }
     return first;
@@ -77,10 +77,12 @@ void lint_add(struct lint *lint, struct lint_finding finding)
         finding.file = finding.line->file;
     if (!finding.file)
         finding.file = lint->conf->files[SLURM_CONF];
+    finding.base.id = rule_get(finding.rule)->id;
+    finding.base.about = finding.file->path;
 
     bool silenced = is_silenced(lint, &finding);
-    const char *kind = lint_text(lint, "%s %d %d %s", rule_get(finding.rule)->id, finding.severity,
-                                 silenced, text_or(finding.kind, finding.text));
+    const char *kind = lint_text(lint, "%s %d %d %s", finding.base.id, finding.base.severity,
+                                 silenced, text_or(finding.kind, finding.base.text));
     void **first = namemap_slot(lint->arena, &lint->kinds, kind);
 
     if (!*first)
@@ -191,11 +193,11 @@ static int by_place(const void *left, const void *right)
 
     if (order_of(a) != order_of(b))
         return compare_unsigned(order_of(a), order_of(b));
-    if (a->severity != b->severity)
-        return compare_unsigned(b->severity, a->severity);
+    if (a->base.severity != b->base.severity)
+        return compare_unsigned(b->base.severity, a->base.severity);
     if (a->rule != b->rule)
         return compare_unsigned(a->rule, b->rule);
-    return strcmp(a->text, b->text);
+    return strcmp(a->base.text, b->base.text);
 }
 
 /* Order a finding's repeats for qsort(), by line. */

@@ -2,16 +2,12 @@
 #ifndef CONFIG_LINT_LINT_H
 #define CONFIG_LINT_LINT_H
 
-#include "base/json.h"
-#include "base/page.h"
+#include "base/finding.h"
 #include "config/lint/rules.h"
 #include "slurm/conf/conf.h"
 
 /* A slurm.conf whose first line starts with this is not meant to be a whole one. */
 #define LINT_PART_MARK "# Part of a slurm.conf"
-
-/* An error means that Slurm will refuse the files, or that jobs will fail. */
-enum lint_severity { LINT_NOTE, LINT_WARNING, LINT_ERROR, LINT_SEVERITY_COUNT };
 
 /* A further line with the fault of a finding, and its own correction. */
 struct lint_repeat {
@@ -20,8 +16,11 @@ struct lint_repeat {
 };
 
 struct lint_finding {
+    /* A rule sets the severity and the text, and the advice if its usual cure does not fit.
+     * SEVERITY_FAIL is an error: Slurm will refuse the files, or jobs will fail.  SEVERITY_OK is a
+     * note.  lint_add() sets the id, and the file that it is about. */
+    struct finding base;
     enum rule_name rule;
-    enum lint_severity severity;
 
     /* These say where the fault is.  Each implies those after it; with none it is in slurm.conf as
      * a whole. */
@@ -30,11 +29,9 @@ struct lint_finding {
     const struct conf_file *file;
     struct conf_nodes nodes;
 
-    const char *text;
-    const char *kind;   /* findings of one kind are reported once; by default it is the text */
-    const char *says;   /* Slurm's own message, if it has one */
-    const char *advice; /* by default the rule's cure */
-    const char *fix;    /* the corrected line; "" to delete it */
+    const char *kind; /* findings of one kind are reported once; by default it is the text */
+    const char *says; /* Slurm's own message, if it has one */
+    const char *fix;  /* the corrected line; "" to delete it */
     const struct conf_file *add_to; /* `fix` is a new line for this file */
 
     struct LIST_OF(struct lint_repeat) repeats; /* further lines with the same fault */
@@ -50,7 +47,7 @@ struct lint_options {
 
 struct lint_result {
     struct LIST_OF(struct lint_finding) findings; /* in the order of the files */
-    size_t counts[LINT_SEVERITY_COUNT], silenced;
+    size_t counts[SEVERITY_COUNT], silenced;
 };
 
 /* Run every rule, and return the findings, which live in the configuration's arena.  No I/O happens

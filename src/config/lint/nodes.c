@@ -11,25 +11,26 @@ static void check_twin(struct lint *lint, struct conf_node *node)
         lint_error(
             lint, RULE_SHARED_ADDRESS, .pair = conf_get_either(line, "NodeAddr", "NodeHostname"),
             .line = line, .nodes = only_node(&node), .kind = "address",
-            .text =
+            .base.text =
                 lint_text(lint,
                           "%s and %s (%s) are one machine, %s port %s. Its slurmd answers to one "
                           "name, so jobs sent to the other fail, and its memory is booked twice.",
                           node->name, twin->name, lint_place(lint, twin->group->line),
                           node->address, node->port),
             .says = "Invalid job credential; or: Invalid node name specified",
-            .advice = lint_text(lint,
-                                "Declare the machine once and put it in both partitions. 'gpuward "
-                                "plan %s' gives the whole change, and a safe order for it.",
-                                lint->conf->files[SLURM_CONF]->path));
+            .base.advice =
+                lint_text(lint,
+                          "Declare the machine once and put it in both partitions. 'gpuward "
+                          "plan %s' gives the whole change, and a safe order for it.",
+                          lint->conf->files[SLURM_CONF]->path));
     else if (strcasecmp(node->hostname, twin->hostname) != 0)
-        lint_error(lint, RULE_SHARED_ADDRESS, .line = line, .nodes = only_node(&node),
-                   .kind = "crossed",
-                   .says = "Invalid job credential; or: Invalid node name specified",
-                   .text = lint_text(lint,
-                                     "The address of one of %s and %s (%s) is the other's host "
-                                     "name, so one slurmd gets the jobs of both, and refuses half.",
-                                     node->name, twin->name, lint_place(lint, twin->group->line)));
+        lint_error(
+            lint, RULE_SHARED_ADDRESS, .line = line, .nodes = only_node(&node), .kind = "crossed",
+            .says = "Invalid job credential; or: Invalid node name specified",
+            .base.text = lint_text(lint,
+                                   "The address of one of %s and %s (%s) is the other's host "
+                                   "name, so one slurmd gets the jobs of both, and refuses half.",
+                                   node->name, twin->name, lint_place(lint, twin->group->line)));
 }
 
 static void report_duplicate(struct lint *lint, struct conf_node *node)
@@ -41,8 +42,9 @@ static void report_duplicate(struct lint *lint, struct conf_node *node)
         fix = "";
     lint_error(lint, RULE_DUPLICATE_NODE, .pair = group->line->pairs.items[0],
                .nodes = only_node(&node), .kind = "twice", .fix = fix,
-               .text = lint_text(lint, "%s is already declared at %s, so slurmctld does not start.",
-                                 node->name, lint_place(lint, node->namesake->group->line)),
+               .base.text =
+                   lint_text(lint, "%s is already declared at %s, so slurmctld does not start.",
+                             node->name, lint_place(lint, node->namesake->group->line)),
                .says = lint_text(lint,
                                  "Duplicated NodeName %s in the config file; or: "
                                  "Duplicated NodeHostName %s in config file",
@@ -67,7 +69,7 @@ static void check_names(struct lint *lint, struct conf_node *node, struct namema
         lint_error(
             lint, RULE_SHARED_HOSTNAME, .pair = conf_get(line, "NodeHostname"), .line = line,
             .nodes = only_node(&node), .kind = "host",
-            .text = lint_text(
+            .base.text = lint_text(
                 lint, "%s has the host name and port of %s, so Slurm cannot tell them apart.",
                 node->name, other->name),
             .says =
@@ -75,10 +77,10 @@ static void check_names(struct lint *lint, struct conf_node *node, struct namema
     if (strcasecmp(node->name, "all") == 0 && lint->release >= 2205)
         lint_error(
             lint, RULE_BAD_SYNTAX, .pair = line->pairs.items[0],
-            .text = "No node may be called ALL.",
+            .base.text = "No node may be called ALL.",
             .says = lint_text(lint, "'%s' is a reserved word disallowed for use with NodeName",
                               node->name),
-            .advice =
+            .base.advice =
                 "List the nodes, or write NodeName=DEFAULT for values that later lines share.");
 }
 
@@ -87,13 +89,14 @@ static void check_list_lengths(struct lint *lint, const struct conf_group *group
 {
     if (group->miscounted)
         lint_error(lint, RULE_BAD_VALUE, .pair = group->miscounted,
-                   .text = lint_text(lint,
-                                     "%s has neither one entry, nor one for each of the %zu nodes, "
-                                     "so slurmctld does not start.",
-                                     group->miscounted->name, group->nodes.count),
+                   .base.text =
+                       lint_text(lint,
+                                 "%s has neither one entry, nor one for each of the %zu nodes, "
+                                 "so slurmctld does not start.",
+                                 group->miscounted->name, group->nodes.count),
                    .says = lint_text(lint, "%s count must equal that of NodeName records",
                                      group->miscounted->key->name),
-                   .advice = "Make the lists equally long.");
+                   .base.advice = "Make the lists equally long.");
 }
 
 /* Report keys on a NodeName=DEFAULT line that only a node's own line may have. */
@@ -105,11 +108,11 @@ static void check_defaults(struct lint *lint, const struct conf_line *line)
         const struct conf_pair *pair = conf_own(line, keys[i]);
 
         if (pair)
-            lint_error(
-                lint, RULE_BAD_VALUE, .pair = pair, .fix = lint_without(lint, pair),
-                .text = lint_text(lint, "%s has no default, so Slurm refuses the file.", keys[i]),
-                .says = lint_text(lint, "%s not allowed with NodeName=DEFAULT", keys[i]),
-                .advice = "Put it on the nodes' own lines.");
+            lint_error(lint, RULE_BAD_VALUE, .pair = pair, .fix = lint_without(lint, pair),
+                       .base.text = lint_text(lint, "%s has no default, so Slurm refuses the file.",
+                                              keys[i]),
+                       .says = lint_text(lint, "%s not allowed with NodeName=DEFAULT", keys[i]),
+                       .base.advice = "Put it on the nodes' own lines.");
     }
 }
 
@@ -139,17 +142,18 @@ static void check_memory(struct lint *lint, const struct conf_group *group)
     if (!conf_get(line, "RealMemory")) {
         bool needed = conf_schedules_memory(lint->conf);
 
-        lint_report(lint, error_if(needed), RULE_NO_REAL_MEMORY, .line = line,
-                    .nodes = group->nodes,
-                    .text = "Without RealMemory a node has 1 MiB (RealMemory=1), so a job that "
-                            "asks for memory is refused.",
-                    .says = "Memory specification can not be satisfied",
-                    .fix = with_real_memory(lint, group));
+        lint_report(
+            lint, error_if(needed), RULE_NO_REAL_MEMORY, .line = line, .nodes = group->nodes,
+            .base.text = "Without RealMemory a node has 1 MiB (RealMemory=1), so a job that "
+                         "asks for memory is refused.",
+            .says = "Memory specification can not be satisfied",
+            .fix = with_real_memory(lint, group));
     } else if (conf_number(kept, 0) > group->reserved_mib) {
         lint_warning(lint, RULE_BAD_SPEC_RESOURCES, .pair = kept, .nodes = group->nodes,
                      .fix = lint_without(lint, kept),
-                     .text = "MemSpecLimit is all of RealMemory or more, so Slurm ignores it and "
-                             "keeps nothing for the system.",
+                     .base.text =
+                         "MemSpecLimit is all of RealMemory or more, so Slurm ignores it and "
+                         "keeps nothing for the system.",
                      .says = lint_text(lint, "MemSpecLimit=%" PRIu64 " is invalid, reset to 0",
                                        kept->number));
     }
@@ -168,7 +172,7 @@ static void check_shape(struct lint *lint, const struct conf_group *group)
     if (conf_number(cpus, group->cpus) != group->cpus)
         lint_warning(
             lint, RULE_CPUS_DISAGREE, .pair = cpus, .nodes = group->nodes,
-            .text = lint_text(
+            .base.text = lint_text(
                 lint, "%s=%s does not fit %u sockets x %u cores x %u threads, so Slurm counts %u.",
                 cpus->name, cpus->value, group->sockets, group->cores, group->threads, group->cpus),
             .says = lint_text(lint,
@@ -179,12 +183,13 @@ static void check_shape(struct lint *lint, const struct conf_group *group)
     if (sockets && per_board && sockets->line == per_board->line)
         lint_warning(lint, RULE_SOCKETS_TWICE, .pair = sockets, .nodes = group->nodes,
                      .fix = lint_without(lint, sockets),
-                     .text = "Beside SocketsPerBoard, Sockets is ignored.",
+                     .base.text = "Beside SocketsPerBoard, Sockets is ignored.",
                      .says = "Sockets=# and SocketsPerBoard=# is invalid , using SocketsPerBoard");
     if (has_only_cpus && group->gpus > 0 && group->cpus > 1 && !machine_of(lint, group))
         lint_warning(lint, RULE_WRONG_SHAPE, .pair = cpus, .nodes = group->nodes,
-                     .text = "With only CPUs given, Slurm takes each core for a socket, and cannot "
-                             "keep a job near its GPU.");
+                     .base.text =
+                         "With only CPUs given, Slurm takes each core for a socket, and cannot "
+                         "keep a job near its GPU.");
 }
 
 /* Report a CpuSpecList or CoreSpecCount, which keep cores for the system, that Slurm will not
@@ -198,20 +203,20 @@ static void check_kept_cores(struct lint *lint, const struct conf_group *group)
     if (list && !conf_parse_ranges(list->value, members, group->cpus))
         lint_warning(lint, RULE_BAD_SPEC_RESOURCES, .pair = list, .nodes = group->nodes,
                      .says = "Ignoring CpuSpecList.",
-                     .text = lint_text(
+                     .base.text = lint_text(
                          lint,
                          "CpuSpecList is not a list of CPUs from 0 to %u, so Slurm ignores it.",
                          group->cpus - 1));
     else if (list && conf_number(count, 0) > 0)
         lint_warning(lint, RULE_BAD_SPEC_RESOURCES, .pair = count, .nodes = group->nodes,
-                     .fix = lint_without(lint, count), .advice = "Keep one.",
-                     .text = "Beside CpuSpecList, CoreSpecCount is ignored.",
+                     .fix = lint_without(lint, count), .base.advice = "Keep one.",
+                     .base.text = "Beside CpuSpecList, CoreSpecCount is ignored.",
                      .says =
                          lint_text(lint, "CoreSpecCount=%s is invalid with CPUSpecList, reset to 0",
                                    count->value));
     else if (conf_number(count, 0) >= (uint64_t)group->sockets * group->cores)
         lint_warning(lint, RULE_BAD_SPEC_RESOURCES, .pair = count, .nodes = group->nodes,
-                     .text = "CoreSpecCount leaves no core for jobs, so Slurm makes it 1.",
+                     .base.text = "CoreSpecCount leaves no core for jobs, so Slurm makes it 1.",
                      .says =
                          lint_text(lint, "CoreSpecCount=%s is invalid, reset to 1", count->value));
 }

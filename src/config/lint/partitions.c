@@ -32,17 +32,19 @@ static void report_duplicate(struct lint *lint, const struct conf_partition *par
     struct lint_finding finding = {
         .rule = RULE_BAD_PARTITION_NAMES,
         .pair = partition->line->pairs.items[0],
-        .advice = "Remove one of the two.",
+        .base.advice = "Remove one of the two.",
         .fix = "",
     };
 
     if (is_node_set(partition)) {
-        finding.severity = LINT_WARNING;
-        finding.text = lint_text(lint, "%s is already declared at %s.", partition->name, place);
+        finding.base.severity = SEVERITY_WARN;
+        finding.base.text =
+            lint_text(lint, "%s is already declared at %s.", partition->name, place);
     } else {
-        finding.severity = LINT_ERROR;
-        finding.text = lint_text(lint, "%s is already declared at %s, so slurmctld does not start.",
-                                 partition->name, place);
+        finding.base.severity = SEVERITY_FAIL;
+        finding.base.text =
+            lint_text(lint, "%s is already declared at %s, so slurmctld does not start.",
+                      partition->name, place);
         finding.says = lint_text(lint, "duplicate entry for partition %s", partition->name);
     }
     lint_add(lint, finding);
@@ -58,20 +60,20 @@ static void report_unknown_names(struct lint *lint, const struct conf_partition 
     struct lint_finding finding = {
         .rule = RULE_BAD_PARTITION_NAMES,
         .pair = nodes,
-        .advice = "Declare them, or leave them out.",
+        .base.advice = "Declare them, or leave them out.",
     };
 
     if (is_node_set(partition)) {
-        finding.severity = LINT_WARNING; /* dynamic nodes join a set when they register */
-        finding.text = lint_text(lint, "No NodeName line declares %.200s.", unknown);
+        finding.base.severity = SEVERITY_WARN; /* dynamic nodes join a set when they register */
+        finding.base.text = lint_text(lint, "No NodeName line declares %.200s.", unknown);
     } else {
-        finding.severity = LINT_ERROR;
-        finding.text = lint_text(
+        finding.base.severity = SEVERITY_FAIL;
+        finding.base.text = lint_text(
             lint, "No NodeName line declares %.200s, so slurmctld does not start.", unknown);
         finding.says = lint_text(lint, "Invalid node names in partition %s", partition->name);
     }
     if (nearest) {
-        finding.advice = lint_text(lint, "Did you mean %s?", nearest);
+        finding.base.advice = lint_text(lint, "Did you mean %s?", nearest);
         better = conf_list_with(lint->arena, better, nearest);
     }
     if (nearest || partition->nodes.count > 0)
@@ -85,11 +87,11 @@ static void check_names(struct lint *lint, const struct conf_partition *partitio
     if (partition->namesake)
         report_duplicate(lint, partition);
     if (is_node_set(partition) && conf_find_node(lint->conf, partition->name))
-        lint_error(lint, RULE_BAD_PARTITION_NAMES, .pair = partition->line->pairs.items[0],
-                   .advice = "Rename the set.", .text = "A node set may not have a node's name.",
-                   .says =
-                       lint_text(lint, "NodeSet with name %s overlaps with an existing NodeName",
-                                 partition->name));
+        lint_error(
+            lint, RULE_BAD_PARTITION_NAMES, .pair = partition->line->pairs.items[0],
+            .base.advice = "Rename the set.", .base.text = "A node set may not have a node's name.",
+            .says = lint_text(lint, "NodeSet with name %s overlaps with an existing NodeName",
+                              partition->name));
     if (partition->unknown_names.count > 0 && !lint->conf->incomplete)
         report_unknown_names(lint, partition);
 }
@@ -107,9 +109,9 @@ static void check_default_partition(struct lint *lint)
         if (chosen)
             lint_warning(
                 lint, RULE_BAD_PARTITION_DEFAULTS, .pair = conf_own(partition->line, "Default"),
-                .line = partition->line, .kind = "several", .advice = "Keep one default.",
-                .text = lint_text(lint, "%s is the default partition too, and the last one wins.",
-                                  chosen->name),
+                .line = partition->line, .kind = "several", .base.advice = "Keep one default.",
+                .base.text = lint_text(
+                    lint, "%s is the default partition too, and the last one wins.", chosen->name),
                 .says = lint_text(lint, "changing default partition from %s to %s", chosen->name,
                                   partition->name),
                 .fix = conf_edit_set(lint->arena, partition->line->text, "Default", "NO"));
@@ -118,11 +120,11 @@ static void check_default_partition(struct lint *lint)
     if (!chosen && lint->conf->partitions.count > 0 && !lint->conf->incomplete) {
         const struct conf_line *first = lint->conf->partitions.items[0]->line;
 
-        lint_warning(lint, RULE_BAD_PARTITION_DEFAULTS, .line = first,
-                     .text = "No partition is the default, so a job that names none is refused.",
-                     .says = "default partition not set.",
-                     .advice = "Give one partition Default=YES.",
-                     .fix = conf_edit_set(lint->arena, first->text, "Default", "YES"));
+        lint_warning(
+            lint, RULE_BAD_PARTITION_DEFAULTS, .line = first,
+            .base.text = "No partition is the default, so a job that names none is refused.",
+            .says = "default partition not set.", .base.advice = "Give one partition Default=YES.",
+            .fix = conf_edit_set(lint->arena, first->text, "Default", "YES"));
     }
 }
 
@@ -139,8 +141,9 @@ static void check_times(struct lint *lint, const struct conf_line *line)
     struct reading most_minutes = conf_parse_minutes(most->value);
     if (usual_minutes.known && most_minutes.known && usual_minutes.value > most_minutes.value)
         lint_warning(lint, RULE_BAD_PARTITION_DEFAULTS, .pair = conf_own(line, "DefaultTime"),
-                     .line = line, .text = "DefaultTime is above MaxTime, so Slurm ignores it.",
-                     .says = "DefaultTime exceeds MaxTime", .advice = "Lower it.",
+                     .line = line,
+                     .base.text = "DefaultTime is above MaxTime, so Slurm ignores it.",
+                     .says = "DefaultTime exceeds MaxTime", .base.advice = "Lower it.",
                      .fix = conf_edit_set(lint->arena, line->text, "DefaultTime", most->value));
 }
 
@@ -193,16 +196,18 @@ static void check_exclusive_limits(struct lint *lint, const struct conf_line *li
             continue;
         if (rows[i].logged)
             lint_warning(
-                lint, RULE_BAD_JOB_DEFAULTS, .pair = loser, .advice = "Keep one.",
+                lint, RULE_BAD_JOB_DEFAULTS, .pair = loser, .base.advice = "Keep one.",
                 .fix = lint_without(lint, loser),
-                .text = lint_text(lint, "Beside %s, %s is ignored.", rows[i].winner, rows[i].loser),
+                .base.text =
+                    lint_text(lint, "Beside %s, %s is ignored.", rows[i].winner, rows[i].loser),
                 .says = lint_text(lint, "%s ignored, since it's mutually exclusive with %s",
                                   rows[i].loser, rows[i].winner));
         else if (!line || loser->line == winner->line)
-            lint_note(lint, RULE_BAD_JOB_DEFAULTS, .pair = loser, .advice = "Keep one.",
+            lint_note(lint, RULE_BAD_JOB_DEFAULTS, .pair = loser, .base.advice = "Keep one.",
                       .fix = lint_without(lint, loser),
-                      .text = lint_text(lint, "Slurm's manual calls %s and %s mutually exclusive.",
-                                        rows[i].winner, rows[i].loser));
+                      .base.text =
+                          lint_text(lint, "Slurm's manual calls %s and %s mutually exclusive.",
+                                    rows[i].winner, rows[i].loser));
     }
 }
 
@@ -218,8 +223,8 @@ static void check_per_gpu(struct lint *lint, const struct conf_pair *pair, struc
 
     const char *better = lint_text(lint, "%" PRIu64, MAX(has / gpus, 1));
     lint_warning(lint, RULE_BAD_JOB_DEFAULTS, .pair = pair, .nodes = only_node(&node),
-                 .advice = "Lower it.", .fix = lint_with(lint, pair, better),
-                 .text =
+                 .base.advice = "Lower it.", .fix = lint_with(lint, pair, better),
+                 .base.text =
                      lint_text(lint,
                                "%" PRIu64 " GPUs x %" PRIu64 " %s is more than the node's %" PRIu64
                                ", so jobs with the default leave %" PRIu64 " of them idle.",
@@ -262,11 +267,11 @@ static void check_default_memory(struct lint *lint, const struct conf_partition 
         if (usable_mib(node->group) > 1)
             share = MIN(share, usable_mib(node->group) / node->group->cpus);
     if (share != UINT64_MAX)
-        lint_warning(lint, RULE_NO_DEFAULT_MEMORY, .line = line,
-                     .text = "Here a job without --mem takes all of a node's memory, so no other "
-                             "can run beside it.",
-                     .fix =
-                         conf_edit_number(lint->arena, line->text, "DefMemPerCPU", MAX(share, 1)));
+        lint_warning(
+            lint, RULE_NO_DEFAULT_MEMORY, .line = line,
+            .base.text = "Here a job without --mem takes all of a node's memory, so no other "
+                         "can run beside it.",
+            .fix = conf_edit_number(lint->arena, line->text, "DefMemPerCPU", MAX(share, 1)));
 }
 
 /* Report a GPU node of which the partitions for CPU jobs can take every CPU. */
@@ -290,23 +295,24 @@ static void check_starvation(struct lint *lint, struct conf_node *node)
     uint64_t kept = group->gpus * MAX(group->cpus / group->sockets / group->cores, 2);
     struct lint_finding finding = {
         .rule = RULE_GPU_STARVATION,
-        .severity = LINT_WARNING,
+        .base.severity = SEVERITY_WARN,
         .line = largest->line,
         .nodes = only_node(&node),
     };
     const char *others = "";
 
     if (guessed && sharing_has_terms_of_its_own(largest, node))
-        finding.severity = LINT_NOTE;
+        finding.base.severity = SEVERITY_OK;
     if (sharing_cap(largest, group) != group->cpus)
         others = " and other capped partitions together";
     else if (kept < group->cpus)
         finding.fix = conf_edit_number(lint->arena, largest->line->text, "MaxCPUsPerNode",
                                        group->cpus - kept);
-    finding.text = lint_text(lint,
-                             "Jobs without GPUs in %s%s can take every CPU of a GPU node. GPU jobs "
-                             "then wait while the GPUs are idle.",
-                             largest->name, others);
+    finding.base.text =
+        lint_text(lint,
+                  "Jobs without GPUs in %s%s can take every CPU of a GPU node. GPU jobs "
+                  "then wait while the GPUs are idle.",
+                  largest->name, others);
     lint_add(lint, finding);
 }
 
@@ -320,9 +326,10 @@ static void check_double_cap(struct lint *lint, struct conf_node *node)
         if (cap && sharing_cap(partition, node->group) < node->group->cpus)
             lint_note(lint, RULE_BAD_RESTRICTED_CORES, .pair = cap, .nodes = only_node(&node),
                       .fix = lint_without(lint, cap),
-                      .advice = "RestrictedCoresPerGPU is enough by itself.",
-                      .text = "Slurm 24.11 counts restricted cores against this cap too, and can "
-                              "then refuse a job that would fit.");
+                      .base.advice = "RestrictedCoresPerGPU is enough by itself.",
+                      .base.text =
+                          "Slurm 24.11 counts restricted cores against this cap too, and can "
+                          "then refuse a job that would fit.");
     }
 }
 

@@ -37,10 +37,10 @@ void lint_add(struct lint *lint, struct lint_finding finding);
 /* These are short for lint_add().  After the rule's name come members of struct lint_finding, by
  * name. */
 #define lint_report(lint, how, name, ...)                                                          \
-    lint_add(lint, (struct lint_finding){.rule = (name), .severity = (how), __VA_ARGS__})
-#define lint_error(lint, ...) lint_report(lint, LINT_ERROR, __VA_ARGS__)
-#define lint_warning(lint, ...) lint_report(lint, LINT_WARNING, __VA_ARGS__)
-#define lint_note(lint, ...) lint_report(lint, LINT_NOTE, __VA_ARGS__)
+    lint_add(lint, (struct lint_finding){.rule = (name), .base.severity = (how), __VA_ARGS__})
+#define lint_error(lint, ...) lint_report(lint, SEVERITY_FAIL, __VA_ARGS__)
+#define lint_warning(lint, ...) lint_report(lint, SEVERITY_WARN, __VA_ARGS__)
+#define lint_note(lint, ...) lint_report(lint, SEVERITY_OK, __VA_ARGS__)
 
 /* Return formatted text that lives as long as the findings. */
 #define lint_text(lint, ...) arena_format((lint)->arena, __VA_ARGS__)
@@ -58,12 +58,12 @@ const char *lint_place(const struct lint *lint, const struct conf_line *line);
 /* Return true if GresTypes has this name. */
 bool lint_knows_gres(const struct lint *lint, const char *name);
 
-/* Return LINT_ERROR if the harm is certain, and otherwise LINT_WARNING. */
-static inline enum lint_severity error_if(bool certain)
+/* Return SEVERITY_FAIL if the harm is certain, and otherwise SEVERITY_WARN. */
+static inline enum severity error_if(bool certain)
 {
     if (certain)
-        return LINT_ERROR;
-    return LINT_WARNING;
+        return SEVERITY_FAIL;
+    return SEVERITY_WARN;
 }
 
 /* Return a list of just *node, for a finding's `nodes`.  It lasts as long as that variable. */
@@ -80,7 +80,7 @@ struct node_view {
     const struct machine *machine; /* NULL if unknown */
     bool autodetects;
     /* This is less than an error if gres.conf may well be another node's own. */
-    enum lint_severity severity;
+    enum severity severity;
 };
 
 /* Each of these stands in the file of its name, and runs the checks of one subject. */

@@ -8,12 +8,11 @@
 
 enum { GUTTER = 8, ROOM = PAGE_COLUMNS - GUTTER, MOST_ROWS = 4, MOST_PLACES = 4 };
 
-static const struct {
-    const char *name;
-    enum page_style style;
-} severities[] = {[LINT_NOTE] = {"note", PAGE_BOLD},
-                  [LINT_WARNING] = {"warning", PAGE_YELLOW},
-                  [LINT_ERROR] = {"error", PAGE_RED}};
+static const struct finding_words lint_words = {
+    .severity_key = "severity",
+    .about_key = "file",
+    .names = {[SEVERITY_OK] = "note", [SEVERITY_WARN] = "warning", [SEVERITY_FAIL] = "error"},
+};
 
 /* Return the physical line that a finding points at.  It must have a line. */
 static unsigned row_of(const struct lint_finding *finding)
@@ -109,7 +108,7 @@ static void put_source(struct arena *arena, const struct lint_finding *finding, 
 
             memset(carets, '^', (size_t)(last - first));
             page_put(page, PAGE_DIM, gutter, strlen(gutter) + (size_t)(first - at));
-            page_put(page, severities[finding->severity].style, carets, 0);
+            page_put(page, severity_style(finding->base.severity), carets, 0);
             page_newline(page);
         }
         at += length;
@@ -126,11 +125,8 @@ static void put_fix(struct arena *arena, const char *fix, struct page *page)
         const char *text = arena_copy(arena, line, strcspn(line, "\n"));
         struct texts rows = conf_continue(arena, text, ROOM);
 
-        list_each (row, rows) {
-            page_put(page, PAGE_PLAIN, "", GUTTER);
-            page_put(page, PAGE_GREEN, row, 0);
-            page_newline(page);
-        }
+        list_each (row, rows)
+            finding_print_paste(row, GUTTER, page);
     }
 }
 
@@ -162,18 +158,18 @@ static const char *list_repeats(struct arena *arena, const struct lint_finding *
 static const char *advice_of(struct arena *arena, const struct lint_finding *finding)
 {
     if (finding->add_to)
-        return arena_format(arena, "%s Add to %s:", finding->advice,
+        return arena_format(arena, "%s Add to %s:", finding->base.advice,
                             basename(finding->add_to->path));
-    if (finding->fix && !*finding->fix && !text_after(finding->advice, "Delete"))
-        return arena_format(arena, "%s Delete this line.", finding->advice);
-    return finding->advice;
+    if (finding->fix && !*finding->fix && !text_after(finding->base.advice, "Delete"))
+        return arena_format(arena, "%s Delete this line.", finding->base.advice);
+    return finding->base.advice;
 }
 
 /* Write the row that starts a finding: its place, its severity and its rule. */
 static void put_heading(struct arena *arena, const struct lint_finding *finding, struct page *page)
 {
-    const char *verdict = arena_format(arena, "%s %s", severities[finding->severity].name,
-                                       rule_get(finding->rule)->id);
+    const char *verdict =
+        arena_format(arena, "%s %s", lint_words.names[finding->base.severity], finding->base.id);
     const char *place;
 
     if (finding->line)
@@ -181,7 +177,7 @@ static void put_heading(struct arena *arena, const struct lint_finding *finding,
     else
         place = arena_format(arena, "%s: ", finding->file->path);
     page_put(page, PAGE_BOLD, place, 0);
-    page_put(page, severities[finding->severity].style, verdict, 0);
+    page_put(page, severity_style(finding->base.severity), verdict, 0);
     page_newline(page);
 }
 
@@ -206,7 +202,7 @@ void lint_render_finding(const struct conf *conf, const struct lint_finding *fin
     struct arena *arena = conf->arena;
 
     put_heading(arena, finding, page);
-    page_wrap(page, PAGE_PLAIN, 2, finding->text);
+    page_wrap(page, PAGE_PLAIN, 2, finding->base.text);
     if (finding->line)
         put_source(arena, finding, page);
     put_nodes(arena, finding, page);
@@ -226,10 +222,10 @@ void lint_render_text(const struct conf *conf, const struct lint_result *result,
 
     list_each (finding, result->findings)
         lint_render_finding(conf, finding, page);
-    for (int i = LINT_ERROR; i >= LINT_NOTE; i--)
+    for (enum severity i = SEVERITY_FAIL; i > SEVERITY_OFF; i--)
         if (result->counts[i] > 0)
             text_append(summary, sizeof(summary), "%zu %s%s, ", result->counts[i],
-                        severities[i].name, units_plural(result->counts[i]));
+                        lint_words.names[i], units_plural(result->counts[i]));
     if (result->silenced > 0)
         text_append(summary, sizeof(summary), "%zu silenced, ", result->silenced);
     if (!*summary)
@@ -270,10 +266,10 @@ static struct lint_edit edit_of(const struct lint_finding *finding)
 
 static json_t *finding_json(struct arena *arena, const struct lint_finding *finding)
 {
+    struct finding base = finding->base;
     struct lint_edit edit = edit_of(finding);
     json_t *repeats = json_array();
     json_t *row = json_null();
-    const char *text = finding->text;
     const char *source = NULL;
     const char *nodes = NULL;
     const char *fix;
@@ -283,7 +279,7 @@ static json_t *finding_json(struct arena *arena, const struct lint_finding *find
         source = conf_source_row(arena, finding->line, row_of(finding));
     }
     if (finding->says)
-        text = arena_format(arena, "%s Slurm says: %s", finding->text, finding->says);
+        base.text = arena_format(arena, "%s Slurm says: %s", base.text, finding->says);
     if (finding->fix && *finding->fix)
         fix = conf_escape(arena, finding->fix);
     else
@@ -292,22 +288,19 @@ static json_t *finding_json(struct arena *arena, const struct lint_finding *find
         nodes = conf_fold_nodes(arena, finding->nodes);
     list_each (repeat, finding->repeats)
         json_array_append_new(repeats, repeat_json(arena, repeat));
-    return json_object_of((struct json_member[]){
-        {"id", json_string(rule_get(finding->rule)->id)},
-        {"severity", json_string(severities[finding->severity].name)},
-        {"file", json_from_text(finding->file->path)},
-        {"line", row},
-        {"text", json_from_text(text)},
-        {"fix", json_from_text(fix)},
-        {"advice", json_from_text(finding->advice)},
-        {"edit", json_from_text(edit.action)},
-        {"edit_file", json_from_text(edit.path)},
-        {"source", json_from_text(source)},
-        {"slurm_message", json_from_text(finding->says)},
-        {"nodes", json_from_text(nodes)},
-        {"also", repeats},
-        {0},
-    });
+
+    json_t *object = finding_to_json(&base, &lint_words);
+    return json_extend(object, (struct json_member[]){
+                                   {"line", row},
+                                   {"fix", json_from_text(fix)},
+                                   {"edit", json_from_text(edit.action)},
+                                   {"edit_file", json_from_text(edit.path)},
+                                   {"source", json_from_text(source)},
+                                   {"slurm_message", json_from_text(finding->says)},
+                                   {"nodes", json_from_text(nodes)},
+                                   {"also", repeats},
+                                   {0},
+                               });
 }
 
 json_t *lint_render_json(const struct conf *conf, const struct lint_result *result)

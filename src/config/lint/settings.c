@@ -4,7 +4,7 @@
 
 #include "base/spelling.h"
 #include "base/text.h"
-#include "health/finding.h"
+#include "health/findings.h"
 #include "slurm/conf/keyvalue.h"
 
 /* Report the key of `length` characters at `at` in the line, unless it is among those `known`. */
@@ -19,12 +19,12 @@ static void check_name(struct lint *lint, const struct conf_line *line, const ch
 
     struct lint_finding finding = {
         .rule = RULE_BAD_GPUWARD_CONF,
-        .severity = LINT_WARNING,
+        .base.severity = SEVERITY_WARN,
         .line = line,
-        .text = lint_text(lint, "gpuward has no setting %s, and ignores it.", name),
+        .base.text = lint_text(lint, "gpuward has no setting %s, and ignores it.", name),
     };
     if (nearest) {
-        finding.advice = lint_text(lint, "Did you mean %s?", nearest);
+        finding.base.advice = lint_text(lint, "Did you mean %s?", nearest);
         finding.fix =
             lint_text(lint, "%.*s%s%s", (int)(at - line->text), line->text, nearest, at + length);
     }
@@ -55,9 +55,9 @@ static void check_verdicts(struct lint *lint, const struct conf_line *line, cons
     list_each (entry, entries) {
         const char *pattern = arena_copy(lint->arena, entry, strcspn(entry, ":"));
 
-        if (!finding_pattern_is_known(pattern))
+        if (!verdict_pattern_is_known(pattern))
             lint_warning(lint, RULE_BAD_GPUWARD_CONF, .line = line,
-                         .text = lint_text(
+                         .base.text = lint_text(
                              lint,
                              "'gpuward check' has no finding %s, so this verdict does nothing.",
                              pattern));
@@ -77,8 +77,9 @@ static void check_line(struct lint *lint, const struct conf_line *line, struct s
     settings_free(scratch);
     if (result != 0)
         lint_warning(lint, RULE_BAD_GPUWARD_CONF, .line = line,
-                     .text = lint_text(lint, "gpuward will go on without any of this file: %s.",
-                                       text_or(text_after(err.text, "line 1: "), err.text)));
+                     .base.text =
+                         lint_text(lint, "gpuward will go on without any of this file: %s.",
+                                   text_or(text_after(err.text, "line 1: "), err.text)));
     else
         check_names(lint, line);
     list_each (id, ids) {
@@ -86,8 +87,8 @@ static void check_line(struct lint *lint, const struct conf_line *line, struct s
             lint->ignore = conf_list_with(lint->arena, lint->ignore, id);
         else
             lint_warning(lint, RULE_BAD_GPUWARD_CONF, .line = line,
-                         .text = lint_text(lint, "No rule is called %s; they are %s.", id,
-                                           rule_id_range().text));
+                         .base.text = lint_text(lint, "No rule is called %s; they are %s.", id,
+                                                rule_id_range().text));
     }
 }
 

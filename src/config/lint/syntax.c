@@ -83,16 +83,16 @@ static bool check_lookalikes(struct lint *lint, const struct conf_line *line)
 
     struct lint_finding finding = {
         .rule = RULE_BAD_SYNTAX,
-        .severity = LINT_WARNING,
+        .base.severity = SEVERITY_WARN,
         .line = line,
-        .text =
+        .base.text =
             lint_text(lint, "The line holds a %s, which Slurm takes for a letter like any other.",
                       first->name),
-        .advice = "Type the line anew.",
+        .base.advice = "Type the line anew.",
         .fix = text_trim(arena_take(lint->arena, &plain)),
     };
     if (is_refused(line)) {
-        finding.severity = LINT_ERROR;
+        finding.base.severity = SEVERITY_FAIL;
         finding.says = parse_error(lint, line);
     }
     lint_add(lint, finding);
@@ -119,12 +119,12 @@ static void report_malformed_include(struct lint *lint, const struct conf_line *
 {
     struct lint_finding finding = {
         .rule = RULE_BAD_SYNTAX,
-        .severity = LINT_ERROR,
+        .base.severity = SEVERITY_FAIL,
         .line = line,
-        .text = "Slurm takes Include only in the first column, followed by one path with no "
-                "'=', quotes or blanks.",
+        .base.text = "Slurm takes Include only in the first column, followed by one path with no "
+                     "'=', quotes or blanks.",
         .says = parse_error(lint, line),
-        .advice = "Write it so.",
+        .base.advice = "Write it so.",
     };
 
     if (strpbrk(line->text, "\"'") && !is_indented(line))
@@ -138,24 +138,25 @@ static void report_malformed_include(struct lint *lint, const struct conf_line *
 static void report_failed_include(struct lint *lint, const struct conf_line *line)
 {
     const struct conf_file *file = line->included;
-    struct lint_finding finding = {.rule = RULE_BAD_SYNTAX, .severity = LINT_ERROR, .line = line};
+    struct lint_finding finding = {
+        .rule = RULE_BAD_SYNTAX, .base.severity = SEVERITY_FAIL, .line = line};
 
     if (strpbrk(line->include, "*?[")) {
-        finding.text = "Slurm expands no wildcards in Include.";
+        finding.base.text = "Slurm expands no wildcards in Include.";
         finding.says = CANNOT_STAT;
         if (lint->release >= 2311)
             finding.says = "Slurm does not support glob parsing";
-        finding.advice = "Give each file an Include line of its own.";
+        finding.base.advice = "Give each file an Include line of its own.";
     } else if (strstr(file->path, "%c")) {
-        finding.text = "%c stands for the ClusterName, which is not set before this line.";
-        finding.advice = "Move ClusterName up.";
+        finding.base.text = "%c stands for the ClusterName, which is not set before this line.";
+        finding.base.advice = "Move ClusterName up.";
     } else {
-        finding.text = lint_text(lint, "The Include fails: %s.", file->problem.text);
-        finding.advice = "Correct or delete the line.";
+        finding.base.text = lint_text(lint, "The Include fails: %s.", file->problem.text);
+        finding.base.advice = "Correct or delete the line.";
         if (file->problem.code == ENOENT) {
             finding.says = CANNOT_STAT;
-            finding.advice = "Correct the path. A relative one starts at the folder of "
-                             "slurm.conf, also in an included file.";
+            finding.base.advice = "Correct the path. A relative one starts at the folder of "
+                                  "slurm.conf, also in an included file.";
         }
     }
     lint_add(lint, finding);
@@ -171,9 +172,9 @@ static void check_include(struct lint *lint, const struct conf_line *line)
         report_failed_include(lint, line);
     else if (file->is_spare)
         lint_note(lint, RULE_BAD_SYNTAX, .line = line,
-                  .text = lint_text(lint, "That file is not here, so %s was read in its place.",
-                                    file->path),
-                  .advice = "Make sure that the cluster has it.");
+                  .base.text = lint_text(
+                      lint, "That file is not here, so %s was read in its place.", file->path),
+                  .base.advice = "Make sure that the cluster has it.");
 }
 
 /* Return the pair's line with double quotes in place of the single ones that open its value and
@@ -198,13 +199,14 @@ static void suggest_repair(const struct lint *lint, struct lint_finding *finding
     const char *junk = pair->line->junk;
 
     if (*junk == ',' || text[pair->end - 1] == ',') {
-        finding->advice = "Leave out the blank in the list.";
+        finding->base.advice = "Leave out the blank in the list.";
         finding->fix = lint_text(lint, "%.*s%s", (int)pair->end, text, junk);
     } else if (*pair->value == '\'' && strchr(junk, '\'')) {
-        finding->advice = "Single quotes mean nothing to Slurm; use double ones.";
+        finding->base.advice = "Single quotes mean nothing to Slurm; use double ones.";
         finding->fix = with_double_quotes(lint, pair);
     } else {
-        finding->advice = "Put a value with blanks in double quotes, or start a comment with #.";
+        finding->base.advice =
+            "Put a value with blanks in double quotes, or start a comment with #.";
         if (!strpbrk(junk, "=\"") && !strchr(pair->value, '"'))
             finding->fix = lint_text(lint, "%.*s%s=\"%s %s\"", (int)pair->start, text, pair->name,
                                      pair->value, junk);
@@ -217,12 +219,12 @@ static void report_junk(struct lint *lint, const struct conf_line *line)
     int length = (int)MIN(strcspn(line->junk, KEYVALUE_BLANKS), 60);
     struct lint_finding finding = {
         .rule = RULE_BAD_SYNTAX,
-        .severity = LINT_ERROR,
+        .base.severity = SEVERITY_FAIL,
         .line = line,
-        .text = lint_text(lint, "'%.*s' is not Key=Value, so Slurm refuses the file.", length,
-                          line->junk),
+        .base.text = lint_text(lint, "'%.*s' is not Key=Value, so Slurm refuses the file.", length,
+                               line->junk),
         .says = parse_error(lint, line),
-        .advice = "Write Key=Value, or start a comment with #.",
+        .base.advice = "Write Key=Value, or start a comment with #.",
     };
 
     list_each (pair, line->pairs)
@@ -246,13 +248,13 @@ static void report_extra_pairs(struct lint *lint, const struct conf_line *line)
     char *row = lint_text(lint, "%s", conf_source_row(lint->arena, line, line->row));
     if (strchr(text_trim(row), '\r'))
         lint_error(lint, RULE_BAD_SYNTAX, .line = line,
-                   .text = "Lines end in a bare carriage return, so Slurm sees them as one.",
+                   .base.text = "Lines end in a bare carriage return, so Slurm sees them as one.",
                    .says = parse_error(lint, line),
-                   .advice = "Convert the file with: tr '\\r' '\\n'");
+                   .base.advice = "Convert the file with: tr '\\r' '\\n'");
     else
         lint_error(lint, RULE_BAD_SYNTAX, .pair = second, .says = parse_error(lint, line),
-                   .text = lint_text(lint, "%s must have its line to itself.", first->name),
-                   .advice = "Start a new line for each setting.",
+                   .base.text = lint_text(lint, "%s must have its line to itself.", first->name),
+                   .base.advice = "Start a new line for each setting.",
                    .fix = lint_text(lint, "%.*s\n%s", (int)first->end, line->text,
                                     line->text + second->start));
 }
@@ -267,11 +269,11 @@ static void check_number(struct lint *lint, const struct conf_pair *pair)
 
     if (*value == '0' && decimal.known && decimal.value != pair->number) {
         lint_warning(lint, RULE_BAD_SYNTAX, .pair = pair,
-                     .text = lint_text(
+                     .base.text = lint_text(
                          lint,
                          "A leading zero makes a number octal, so Slurm reads %s as %" PRIu64 ".",
                          value, pair->number),
-                     .advice = "Leave the zero out.",
+                     .base.advice = "Leave the zero out.",
                      .fix = lint_with(lint, pair, value + strspn(value, "0")));
     } else if (isdigit((unsigned char)*value) && tolower((unsigned char)last) == 'k') {
         const char *number = lint_text(lint, "%" PRIu64, pair->number);
@@ -281,9 +283,10 @@ static void check_number(struct lint *lint, const struct conf_pair *pair)
             unit = " MiB";
         lint_warning(
             lint, RULE_BAD_SYNTAX, .pair = pair,
-            .text = lint_text(lint, "K means times 1024, not kilobytes, so Slurm reads %s as %s%s.",
-                              value, number, unit),
-            .advice = "Write the plain number.", .fix = lint_with(lint, pair, number));
+            .base.text =
+                lint_text(lint, "K means times 1024, not kilobytes, so Slurm reads %s as %s%s.",
+                          value, number, unit),
+            .base.advice = "Write the plain number.", .fix = lint_with(lint, pair, number));
     }
 }
 
@@ -297,10 +300,10 @@ static void suggest_number(const struct lint *lint, struct lint_finding *finding
     uint64_t bytes;
 
     if (decimal.known) {
-        finding->advice = "A leading zero makes a number octal; leave it out.";
+        finding->base.advice = "A leading zero makes a number octal; leave it out.";
         finding->fix = conf_edit_number(lint->arena, pair->line->text, pair->name, decimal.value);
     } else if (is_in_mib && units_parse_size(pair->value, &bytes, NULL) == 0) {
-        finding->advice = "Write it in MiB, with no unit.";
+        finding->base.advice = "Write it in MiB, with no unit.";
         finding->fix = conf_edit_number(lint->arena, pair->line->text, pair->name, bytes / MIB);
     }
 }
@@ -315,20 +318,20 @@ static void report_fault(struct lint *lint, const struct conf_pair *pair)
     };
     struct lint_finding finding = {
         .rule = RULE_BAD_SYNTAX,
-        .severity = LINT_ERROR,
+        .base.severity = SEVERITY_FAIL,
         .pair = pair,
-        .text = lint_text(lint, "'%.60s' cannot be a value of %s, so Slurm refuses the file.",
-                          pair->value, pair->key->name),
+        .base.text = lint_text(lint, "'%.60s' cannot be a value of %s, so Slurm refuses the file.",
+                               pair->value, pair->key->name),
     };
 
     if (pair->fault == CONF_NOT_A_BOOL) {
         finding.says =
             lint_text(lint, "\"%.60s\" is not a valid option for \"%s\"", pair->value, pair->name);
-        finding.advice = "Write YES or NO.";
+        finding.base.advice = "Write YES or NO.";
     } else {
         finding.says =
             lint_text(lint, "%s value (%.60s) %s", pair->name, pair->value, problems[pair->fault]);
-        finding.advice = "Write a whole number that fits.";
+        finding.base.advice = "Write a whole number that fits.";
     }
     if (pair->fault == CONF_NOT_A_NUMBER)
         suggest_number(lint, &finding);
@@ -372,9 +375,9 @@ static void check_cut_quote(struct lint *lint, const struct conf_pair *pair)
         return;
     if (line->row_count == 1)
         fix = row; /* a correction's # is escaped when it is shown */
-    lint_warning(lint, RULE_BAD_SYNTAX, .pair = pair, .advice = "Write \\# for it.", .fix = fix,
-                 .text =
-                     lint_text(lint, "# starts a comment even inside quotes, so %s is just %.60s.",
+    lint_warning(
+        lint, RULE_BAD_SYNTAX, .pair = pair, .base.advice = "Write \\# for it.", .fix = fix,
+        .base.text = lint_text(lint, "# starts a comment even inside quotes, so %s is just %.60s.",
                                pair->name, pair->value));
 }
 
@@ -386,16 +389,16 @@ static void check_pair(struct lint *lint, const struct conf_pair *pair)
     if (pair->empty)
         lint_error(lint, RULE_BAD_SYNTAX, .pair = pair, .says = parse_error(lint, pair->line),
                    .fix = lint_without(lint, pair),
-                   .text =
+                   .base.text =
                        lint_text(lint, "%s has no value, so Slurm refuses the file.", pair->name),
-                   .advice = "Leave it out, or write \"\" for an empty value.");
+                   .base.advice = "Leave it out, or write \"\" for an empty value.");
     else if (swallowed)
         lint_report(
             lint, error_if(pair->fault != CONF_FINE), RULE_BAD_SYNTAX, .pair = pair,
-            .text = lint_text(
+            .base.text = lint_text(
                 lint, "%s has no value, so Slurm takes the next pair for it, and %s is never set.",
                 pair->name, swallowed),
-            .advice = "Give it a value, or leave it out.",
+            .base.advice = "Give it a value, or leave it out.",
             .fix = conf_edit_replace(lint->arena, pair, pair->value));
     else if (pair->fault != CONF_FINE)
         report_fault(lint, pair);
@@ -406,10 +409,10 @@ static void check_pair(struct lint *lint, const struct conf_pair *pair)
     if (pair->sign)
         lint_warning(
             lint, RULE_BAD_SYNTAX, .pair = pair,
-            .text =
+            .base.text =
                 lint_text(lint, "Slurm reads %c= as a plain =, so this replaces any earlier %s.",
                           pair->sign, pair->name),
-            .advice = "Give the whole value once.", .fix = lint_with(lint, pair, pair->value));
+            .base.advice = "Give the whole value once.", .fix = lint_with(lint, pair, pair->value));
 }
 
 static void check_byte_order_mark(struct lint *lint, const struct conf_file *file)
@@ -428,8 +431,8 @@ static void check_byte_order_mark(struct lint *lint, const struct conf_file *fil
     if (file->lines.count > 0)
         line->order = file->lines.items[0]->order;
     lint_error(lint, RULE_BAD_SYNTAX, .line = line, .says = parse_error(lint, line),
-               .text = "The file starts with a byte-order mark (BOM), so Slurm refuses it.",
-               .advice =
+               .base.text = "The file starts with a byte-order mark (BOM), so Slurm refuses it.",
+               .base.advice =
                    "Save it as UTF-8 without one, or run: sed -i '1s/^\\xef\\xbb\\xbf//' FILE");
 }
 
@@ -461,8 +464,8 @@ void lint_syntax(struct lint *lint)
         check_byte_order_mark(lint, file);
         if (!file->text && file->problem.code != ENOENT)
             lint_report(lint, error_if(file->problem.code != EACCES), RULE_BAD_SYNTAX, .file = file,
-                        .text = lint_text(lint, "Not checked: %s.", file->problem.text),
-                        .advice = "Make it a readable text file.");
+                        .base.text = lint_text(lint, "Not checked: %s.", file->problem.text),
+                        .base.advice = "Make it a readable text file.");
     }
     list_each (line, lint->conf->lines)
         check_line(lint, line);

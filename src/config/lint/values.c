@@ -105,18 +105,18 @@ static void report_word(struct lint *lint, const struct conf_pair *pair,
     const char *nearest = spelling_nearest(word, arena_split(lint->arena, choice->words));
     struct lint_finding finding = {
         .rule = RULE_BAD_VALUE,
-        .severity = error_if(lint->release <= CONF_NEWEST),
+        .base.severity = error_if(lint->release <= CONF_NEWEST),
         .pair = pair,
-        .text =
+        .base.text =
             lint_text(lint, "%s cannot be '%.60s', so Slurm refuses the file.", choice->key, word),
         .says = choice->says,
-        .advice = "See slurm.conf(5) for what it takes.",
+        .base.advice = "See slurm.conf(5) for what it takes.",
     };
 
     if (!finding.says)
         finding.says = lint_text(lint, "Bad value \"%.60s\" for %s", pair->value, choice->key);
     if (nearest) {
-        finding.advice = lint_text(lint, "Did you mean %s?", nearest);
+        finding.base.advice = lint_text(lint, "Did you mean %s?", nearest);
         finding.fix = swap_word(lint, pair, word, nearest);
     }
     lint_add(lint, finding);
@@ -144,10 +144,10 @@ static void check_time(struct lint *lint, const struct conf_pair *pair)
     if (pair && *pair->value && !conf_parse_minutes(pair->value).known)
         lint_error(
             lint, RULE_BAD_VALUE, .pair = pair,
-            .text =
+            .base.text =
                 lint_text(lint, "'%.60s' is not a time, so Slurm refuses the file.", pair->value),
             .says = lint_text(lint, "Bad value \"%.60s\" for %s", pair->value, pair->key->name),
-            .advice = "Write minutes, HOURS:MINUTES:SECONDS, DAYS-HOURS or INFINITE.");
+            .base.advice = "Write minutes, HOURS:MINUTES:SECONDS, DAYS-HOURS or INFINITE.");
 }
 
 /* Check the words and times on a line such as a node's or a partition's. */
@@ -174,8 +174,9 @@ static void check_controllers(struct lint *lint)
         const struct conf_pair *pair = line->pairs.items[0];
         const char *host = arena_copy(lint->arena, pair->value, strcspn(pair->value, "("));
         if (namemap_claim(lint->arena, &hosts, host, pair))
-            lint_error(lint, RULE_BAD_VALUE, .pair = pair, .fix = "", .advice = "Delete it.",
-                       .text = "A controller cannot be its own backup, so Slurm refuses the file.",
+            lint_error(lint, RULE_BAD_VALUE, .pair = pair, .fix = "", .base.advice = "Delete it.",
+                       .base.text =
+                           "A controller cannot be its own backup, so Slurm refuses the file.",
                        .says = lint_text(lint, "Duplicate SlurmctldHost records: %.60s", host));
     }
 }
@@ -195,19 +196,19 @@ static void check_units(struct lint *lint)
         if (conf_list_has(all_units, word))
             units++;
     if (units > 1) {
-        lint_error(lint, RULE_BAD_VALUE, .pair = pair, .advice = "Keep one.",
-                   .text = "Only one of CR_CPU, CR_Core and CR_Socket can be given, so Slurm "
-                           "refuses the file.",
+        lint_error(lint, RULE_BAD_VALUE, .pair = pair, .base.advice = "Keep one.",
+                   .base.text = "Only one of CR_CPU, CR_Core and CR_Socket can be given, so Slurm "
+                                "refuses the file.",
                    .says = "Bad SelectTypeParameter");
     } else if (units == 1 && is_linear && !lint->conf->incomplete) {
         struct lint_finding finding = {
             .rule = RULE_BAD_VALUE,
-            .severity = LINT_ERROR,
+            .base.severity = SEVERITY_FAIL,
             .pair = pair,
-            .text =
+            .base.text =
                 "select/linear takes no CR_CPU, CR_Core or CR_Socket, so the daemons do not start.",
             .says = "Invalid SelectTypeParameters for select/linear",
-            .advice = "Use the plugin that has them.",
+            .base.advice = "Use the plugin that has them.",
         };
 
         lint_want(lint, "SelectType", "select/cons_tres", finding);
@@ -231,9 +232,10 @@ static void check_plugin_name(struct lint *lint, const struct conf_pair *pair,
     if (strcmp(word, meant) == 0 || (may_be_bare && strcmp(word, nearest) == 0))
         return;
     lint_error(lint, RULE_BAD_VALUE, .pair = pair, .fix = swap_word(lint, pair, word, meant),
-               .text = lint_text(lint, "Slurm has no plugin %.60s, so it does not start.", word),
+               .base.text =
+                   lint_text(lint, "Slurm has no plugin %.60s, so it does not start.", word),
                .says = lint_text(lint, "Couldn't find the specified plugin name for %.60s", word),
-               .advice = lint_text(lint, "Did you mean %s?", meant));
+               .base.advice = lint_text(lint, "Did you mean %s?", meant));
 }
 
 /* Check each plugin that the family's setting names. */
@@ -262,15 +264,15 @@ static void check_plugin_age(struct lint *lint, const struct plugin_age *plugin)
 
     struct lint_finding finding = {
         .rule = RULE_NOT_IN_RELEASE,
-        .severity = LINT_ERROR,
+        .base.severity = SEVERITY_FAIL,
         .pair = pair,
-        .text = lint_text(lint, "Slurm %s does not start with %s.",
-                          conf_release_name(lint->release).text, pair->value),
-        .advice = "Delete it.",
+        .base.text = lint_text(lint, "Slurm %s does not start with %s.",
+                               conf_release_name(lint->release).text, pair->value),
+        .base.advice = "Delete it.",
         .fix = "",
     };
     if (plugin->replacement) {
-        finding.advice = "Replace it.";
+        finding.base.advice = "Replace it.";
         finding.fix = lint_with(lint, pair, plugin->replacement);
     }
     lint_add(lint, finding);
@@ -298,18 +300,19 @@ static void check_preemption(struct lint *lint)
 
     if (mode && strcasecmp(mode->value, "suspend") == 0) {
         lint_error(lint, RULE_BAD_VALUE, .pair = mode,
-                   .text =
+                   .base.text =
                        "Only gang scheduling resumes a suspended job, so Slurm refuses the file.",
-                   .says = "PreemptMode=SUSPEND requires GANG too", .advice = "Add GANG.",
+                   .says = "PreemptMode=SUSPEND requires GANG too", .base.advice = "Add GANG.",
                    .fix = lint_with(lint, mode, "SUSPEND,GANG"));
     } else if (preemption_is_half_on(type, mode)) {
         const struct conf_pair *pair = type ? type : mode;
 
         lint_error(lint, RULE_BAD_VALUE, .pair = pair,
-                   .text = "Only one of PreemptType and PreemptMode switches preemption on, so "
-                           "Slurm refuses the file.",
+                   .base.text =
+                       "Only one of PreemptType and PreemptMode switches preemption on, so "
+                       "Slurm refuses the file.",
                    .says = "PreemptType and PreemptMode values incompatible",
-                   .advice = "Set both, or neither.");
+                   .base.advice = "Set both, or neither.");
     }
 }
 
@@ -321,15 +324,16 @@ static void check_list(struct lint *lint, const struct conf_names *list)
     if (list->problem)
         lint_error(
             lint, RULE_BAD_VALUE, .pair = pair,
-            .text = lint_text(lint, "%s is no usable host list: %s.", pair->name, list->problem),
+            .base.text =
+                lint_text(lint, "%s is no usable host list: %s.", pair->name, list->problem),
             .says = lint_text(lint, "Unable to create %s list from %.60s", pair->name, pair->value),
-            .advice = "Write it like n[01-16,20],login.");
+            .base.advice = "Write it like n[01-16,20],login.");
     else if (lint->release < 2311)
         lint_error(
             lint, RULE_BAD_VALUE, .pair = pair,
-            .text = "Before 23.11, a name cannot go on after its last bracket.",
+            .base.text = "Before 23.11, a name cannot go on after its last bracket.",
             .says = lint_text(lint, "Unable to create %s list from %.60s", pair->name, pair->value),
-            .advice = "Write the names out, with commas.");
+            .base.advice = "Write the names out, with commas.");
 }
 
 void lint_values(struct lint *lint)

@@ -136,7 +136,7 @@ static void put_change(const struct plan *plan, struct page *page)
 
 void plan_render(const struct plan *plan, const char *folder, struct page *page)
 {
-    size_t remarks = plan->findings.counts[LINT_WARNING];
+    size_t remarks = plan->findings.counts[SEVERITY_WARN];
 
     if (plan->request->is_blank) {
         put_overview(plan, "# ", page);

@@ -414,21 +414,21 @@ static void note_lines(const struct smi_log *log, struct sink *sink)
     const char *name = log->nodes.name;
 
     if (log->garbled_lines > 0)
-        sink_note(sink, NOTE_WARNING, "import.garbled",
+        sink_note(sink, SEVERITY_WARN, "import.garbled",
                   "%s: %" PRIu64 " row%s could not be read, and the rows around stand in; on %s.",
                   name, log->garbled_lines, units_plural(log->garbled_lines),
                   log->first_garbled.text);
     if (log->other_lines > 0)
-        sink_note(sink, NOTE_INFO, "import.skipped",
+        sink_note(sink, SEVERITY_OK, "import.skipped",
                   "%s: skipped %" PRIu64 " line%s of other text.", name, log->other_lines,
                   units_plural(log->other_lines));
     if (log->untimed_power_line > 0)
-        sink_note(sink, NOTE_WARNING, "import.untimed",
+        sink_note(sink, SEVERITY_WARN, "import.untimed",
                   "%s: the readings under the header on line %" PRIu64
                   " have no timestamps, and were left out.",
                   name, log->untimed_power_line);
     if (log->cut_line > 0)
-        sink_note(sink, NOTE_INFO, "import.cut",
+        sink_note(sink, SEVERITY_OK, "import.cut",
                   "%s: its last line, %" PRIu64 ", is cut short and was left out.", name,
                   log->cut_line);
 }

@@ -15,7 +15,7 @@ static void note_clock_changes(const struct smi_nodes *nodes, struct sink *sink)
         direction = "back";
     if (json_array_size(nodes->clock_changes) > 1)
         again = ", and it jumps again later";
-    sink_note(sink, NOTE_WARNING, "import.clock",
+    sink_note(sink, SEVERITY_WARN, "import.clock",
               "%s: on line %" PRIu64 " the clock goes %s by %s%s. That is taken as a change of "
               "the clock, with no time lost or gained.",
               nodes->name, nodes->first_change_line, direction,
@@ -25,15 +25,15 @@ static void note_clock_changes(const struct smi_nodes *nodes, struct sink *sink)
 static void note_times(const struct smi_nodes *nodes, struct sink *sink)
 {
     if (nodes->stamps.undecided)
-        sink_note(sink, NOTE_WARNING, "import.date",
+        sink_note(sink, SEVERITY_WARN, "import.date",
                   "%s: its date could be day first or month first, and is read day first. Only the "
                   "start's date depends on that.",
                   nodes->name);
     else if (!nodes->timed || nodes->stamps.latest.wraps_us)
-        sink_note(sink, NOTE_INFO, "import.date", "%s has no dates, so its start is unknown.",
+        sink_note(sink, SEVERITY_OK, "import.date", "%s has no dates, so its start is unknown.",
                   nodes->name);
     if (nodes->rows == nodes->gpu_count)
-        sink_note(sink, NOTE_WARNING, "import.single",
+        sink_note(sink, SEVERITY_WARN, "import.single",
                   "%s holds one reading, so no time passes in it. Log with 'nvidia-smi -lms 100'.",
                   nodes->name);
 }
@@ -69,21 +69,21 @@ static void note_gpus(const struct smi_nodes *nodes, struct sink *sink)
         }
     }
     if (!has_power)
-        sink_note(sink, NOTE_WARNING, "import.power",
+        sink_note(sink, SEVERITY_WARN, "import.power",
                   "%s has no power readings, so no energy. Add power.draw to --query-gpu.",
                   nodes->name);
     if (has_unknown_model)
-        sink_note(sink, NOTE_INFO, "import.model",
+        sink_note(sink, SEVERITY_OK, "import.model",
                   "%s names no GPU model that we know, so the range allows for every sensor that "
                   "behaves like this one. --gpu-model narrows it.",
                   nodes->name);
     if (repeats_an_index)
-        sink_note(sink, NOTE_WARNING, "import.turns",
+        sink_note(sink, SEVERITY_WARN, "import.turns",
                   "%s: its index column shows fewer GPUs than --gpus. That is right only if "
                   "several nodes or tasks wrote it; otherwise each GPU is counted more than once.",
                   nodes->name);
     if (has_task_without_uuid && nodes->count > 1)
-        sink_note(sink, NOTE_WARNING, "import.tasks",
+        sink_note(sink, SEVERITY_WARN, "import.tasks",
                   "%s: each of its %zu tasks is taken to have GPUs of its own. If two logged the "
                   "same GPU, it is counted twice; logging the uuid prevents that.",
                   nodes->name, nodes->count);
@@ -103,7 +103,7 @@ static void note_impossible(const struct smi_nodes *nodes, struct sink *sink)
         }
     }
     if (count > 0)
-        sink_note(sink, NOTE_WARNING, "energy.impossible",
+        sink_note(sink, SEVERITY_WARN, "energy.impossible",
                   "%s: left out %" PRIu64 " reading%s of a power that the GPU cannot have drawn, "
                   "such as %s.",
                   nodes->name, count, units_plural(count),

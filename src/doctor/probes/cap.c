@@ -12,11 +12,13 @@ static void report_layer(const struct doctor_probe *probe, const struct gpu *gpu
 {
     const struct settings *settings = probe->options->settings;
     char text[TEXT_SIZE], library[PATH_MAX];
-    struct doctor_finding finding = {.id = "cap.layer",
-                                     .title = "GPU memory cap",
-                                     .status = STATUS_LIMITED,
-                                     .detail = text,
-                                     .of_site = true};
+    struct doctor_finding finding = {
+        .base.id = "cap.layer",
+        .base.severity = SEVERITY_WARN,
+        .base.about = "GPU memory cap",
+        .base.text = text,
+        .of_site = true,
+    };
     struct cgroup cgroup = {0};
     struct err no_library = {.text = "the library caps only CUDA"};
     struct err why;
@@ -28,17 +30,17 @@ static void report_layer(const struct doctor_probe *probe, const struct gpu *gpu
         controller = hard_controller(&cgroup, gpu, &why);
 
     if (settings->gpu_memory_cap == CAP_OFF) {
-        finding.status = STATUS_ABSENT;
+        finding.base.severity = SEVERITY_OFF;
         text_copy(text, sizeof(text), "off for jobs, by GpuMemoryCap=no");
     } else if (controller) {
         layer = "driver";
-        finding.status = STATUS_OK;
+        finding.base.severity = SEVERITY_OK;
         text_format(text, sizeof(text),
                     "layer 1: a hard limit on the job's cgroup, through its %s controller. Each "
                     "job's is read back, and falls to the next layer if it did not hold",
                     controller);
     } else if (settings->gpu_memory_cap == CAP_HARD_ONLY) {
-        finding.status = STATUS_FAILED;
+        finding.base.severity = SEVERITY_FAIL;
         text_format(text, sizeof(text),
                     "jobs that need a cap are refused, as GpuMemoryCap=hard, and %s", why.text);
     } else if (gpu_runs_cuda(gpu) && cap_find_library(library, &no_library) == 0) {
@@ -58,15 +60,19 @@ static void report_layer(const struct doctor_probe *probe, const struct gpu *gpu
 static void report_fence(const struct doctor_probe *probe, bool fenced)
 {
     struct doctor_finding finding = {
-        .id = "cap.fence", .title = "GPU device fence", .of_site = true};
+        .base.id = "cap.fence",
+        .base.severity = SEVERITY_OK,
+        .base.about = "GPU device fence",
+        .of_site = true,
+    };
 
     if (fenced) {
-        finding.status = STATUS_OK;
-        finding.detail = "ConstrainDevices keeps each job to its own GPUs";
+        finding.base.text = "ConstrainDevices keeps each job to its own GPUs";
     } else {
-        finding.status = STATUS_LIMITED;
-        finding.detail = "ConstrainDevices is off, so a job can fill a GPU that it was not given; "
-                         "set ConstrainDevices=yes in cgroup.conf, and TaskPlugin=task/cgroup";
+        finding.base.severity = SEVERITY_WARN;
+        finding.base.text =
+            "ConstrainDevices is off, so a job can fill a GPU that it was not given; "
+            "set ConstrainDevices=yes in cgroup.conf, and TaskPlugin=task/cgroup";
     }
     probe_report(probe, &finding);
 }

@@ -40,7 +40,7 @@ static void read_all(void *arg)
 }
 
 /* Append to `text` how this GPU's energy would be measured, and return how well that works. */
-static enum status describe_sensors(const struct probed_gpu *seen, char *text, size_t size)
+static enum severity describe_sensors(const struct probed_gpu *seen, char *text, size_t size)
 {
     const struct gpu_device *gpu = &seen->device;
     bool power = seen->power.last.known;
@@ -48,20 +48,20 @@ static enum status describe_sensors(const struct probed_gpu *seen, char *text, s
 
     if (!power && !counter) {
         text_append(text, size, "no power or energy reading: %s", seen->why.text);
-        return STATUS_FAILED;
+        return SEVERITY_FAIL;
     }
     if (power && !energy_power_is_plausible(gpu->highest_limit_uw, seen->power.last.value)) {
         text_append(text, size, "it reads %s, which it cannot draw, so its power is left out",
                     units_power((double)seen->power.last.value / 1e6).text);
-        return STATUS_FAILED;
+        return SEVERITY_FAIL;
     }
     if (!power && seen->counter.changes == 0) {
         text_append(text, size, "it gives no power, and its energy counter stands still");
-        return STATUS_LIMITED;
+        return SEVERITY_WARN;
     }
     if (counter && seen->counter.changes == 0) {
         text_append(text, size, "its energy counter stands still, so power is integrated");
-        return STATUS_LIMITED;
+        return SEVERITY_WARN;
     }
     if (gpu->counter_covers_module)
         text_append(text, size, "its energy counter includes the CPU, so power is integrated");
@@ -77,7 +77,7 @@ static enum status describe_sensors(const struct probed_gpu *seen, char *text, s
         text_append(text, size, " (assumed %s mean)", units_duration(window_s).text);
     else if (power)
         text_append(text, size, " (a %s mean)", units_duration(window_s).text);
-    return STATUS_OK;
+    return SEVERITY_OK;
 }
 
 static const char *why_not_selected(const struct gpu *gpu)
@@ -99,10 +99,10 @@ static void report_gpu(const struct doctor_probe *probe, const struct probed_gpu
     char title[32];
     char detail[1024] = "";
     struct doctor_finding finding = {
-        .id = "gpu",
-        .title = title,
-        .status = STATUS_ABSENT,
-        .detail = detail,
+        .base.id = "gpu",
+        .base.severity = SEVERITY_OFF,
+        .base.about = title,
+        .base.text = detail,
         .extra = json_object_of((struct json_member[]){
             {"gpu_uuid", json_text_or_null(gpu->uuid)},
             {"gpu_pci", json_text_or_null(gpu->pci)},
@@ -119,7 +119,7 @@ static void report_gpu(const struct doctor_probe *probe, const struct probed_gpu
         probe_report(probe, &finding);
         return;
     }
-    finding.status = describe_sensors(seen, detail, sizeof(detail));
+    finding.base.severity = describe_sensors(seen, detail, sizeof(detail));
     if (gpu_device_is_split(&seen->device))
         text_append(detail, sizeof(detail), "; divided, so energy is the whole board's");
 
@@ -127,7 +127,7 @@ static void report_gpu(const struct doctor_probe *probe, const struct probed_gpu
     finding.cost_s = timing_cost_s(&seen->power);
     finding.period_s = timing_period_s(&seen->counter);
     finding.period_seen = finding.period_s > 0;
-    if (!finding.period_seen && finding.status != STATUS_FAILED)
+    if (!finding.period_seen && finding.base.severity != SEVERITY_FAIL)
         finding.period_s = clock_seconds(seen->device.sensor.period_us);
     probe_report(probe, &finding);
 }
@@ -136,10 +136,10 @@ static void report_gpu(const struct doctor_probe *probe, const struct probed_gpu
 static void report_status_cost(const struct doctor_probe *probe, struct probed_gpus *gpus)
 {
     struct doctor_finding finding = {
-        .id = "gpu.status",
-        .title = "GPU use and memory",
-        .status = STATUS_OK,
-        .detail = "with processes, clocks and throttling",
+        .base.id = "gpu.status",
+        .base.severity = SEVERITY_OK,
+        .base.about = "GPU use and memory",
+        .base.text = "with processes, clocks and throttling",
     };
     struct gpu_processes processes = {0};
     struct timing timing = {0};
@@ -152,8 +152,8 @@ static void report_status_cost(const struct doctor_probe *probe, struct probed_g
             continue;
         gpu_read_status(&gpus->of[i].device, &status);
         if (!gpu_read_processes(&gpus->of[i].device, &processes)) {
-            finding.status = STATUS_LIMITED;
-            finding.detail =
+            finding.base.severity = SEVERITY_WARN;
+            finding.base.text =
                 "the driver lists no processes, so the command's own memory is unknown";
         }
         timing_add(&timing, (struct reading){0}, began_us);
@@ -163,10 +163,14 @@ static void report_status_cost(const struct doctor_probe *probe, struct probed_g
     probe_report(probe, &finding);
 }
 
-static void report_no_gpus(const struct doctor_probe *probe, enum status status, const char *why)
+static void report_no_gpus(const struct doctor_probe *probe, enum severity status, const char *why)
 {
     const struct doctor_finding finding = {
-        .id = "gpu.none", .title = "GPUs", .status = status, .detail = why};
+        .base.id = "gpu.none",
+        .base.severity = status,
+        .base.about = "GPUs",
+        .base.text = why,
+    };
 
     probe_report(probe, &finding);
 }
@@ -174,7 +178,11 @@ static void report_no_gpus(const struct doctor_probe *probe, enum status status,
 static void report_driver_problem(const struct doctor_probe *probe, const char *problem)
 {
     const struct doctor_finding finding = {
-        .id = "gpu.driver", .title = "GPU driver", .status = STATUS_FAILED, .detail = problem};
+        .base.id = "gpu.driver",
+        .base.severity = SEVERITY_FAIL,
+        .base.about = "GPU driver",
+        .base.text = problem,
+    };
 
     probe_report(probe, &finding);
 }
@@ -215,11 +223,11 @@ void probe_gpus(const struct doctor_probe *probe)
     gpu_inventory_take(&inventory, &options,
                        &(struct inventory_request){.depth = INVENTORY_FROM_DRIVER});
     if (gpu_select_visible(&selection, &inventory, &options, environ, &hidden) != 0)
-        report_no_gpus(probe, STATUS_LIMITED, hidden.text);
+        report_no_gpus(probe, SEVERITY_WARN, hidden.text);
     for (size_t i = 0; i < inventory.problem_count; i++)
         report_driver_problem(probe, inventory.problems[i].text);
     if (inventory.count == 0 && inventory.problem_count == 0)
-        report_no_gpus(probe, STATUS_ABSENT, "no NVIDIA, AMD or Intel driver is loaded");
+        report_no_gpus(probe, SEVERITY_OFF, "no NVIDIA, AMD or Intel driver is loaded");
 
     bool any_open = open_gpus(&gpus, &inventory, &selection, &options);
     if (any_open)

@@ -18,9 +18,10 @@ enum { TRIES = 20 };
 static void probe_proc(const struct doctor_probe *probe)
 {
     struct doctor_finding finding = {
-        .id = "process",
-        .title = "Processes",
-        .detail = "CPU, memory and I/O; the cost is for each one that runs",
+        .base.id = "process",
+        .base.severity = SEVERITY_OK,
+        .base.about = "Processes",
+        .base.text = "CPU, memory and I/O; the cost is for each one that runs",
     };
     AUTO_CLOSE int stat_fd = proc_open(getpid(), "stat");
     AUTO_CLOSE int io_fd = proc_open(getpid(), "io");
@@ -30,14 +31,14 @@ static void probe_proc(const struct doctor_probe *probe)
     char text[512];
 
     if (proc_check(&err) != 0) {
-        finding.status = STATUS_FAILED;
-        finding.detail = err.text;
+        finding.base.severity = SEVERITY_FAIL;
+        finding.base.text = err.text;
         probe_report(probe, &finding);
         return;
     }
     if (io_fd < 0) {
-        finding.status = STATUS_LIMITED;
-        finding.detail = "no I/O counts: the kernel lacks CONFIG_TASK_IO_ACCOUNTING";
+        finding.base.severity = SEVERITY_WARN;
+        finding.base.text = "no I/O counts: the kernel lacks CONFIG_TASK_IO_ACCOUNTING";
     }
     for (int i = 0; i < TRIES; i++) {
         int64_t began_us = clock_now_us();
@@ -79,17 +80,17 @@ static int check_cgroup_peak(double *cost_s, struct err *err)
 static void probe_peak_memory(const struct doctor_probe *probe)
 {
     struct doctor_finding finding = {
-        .id = "memory.cgroup",
-        .title = "Peak memory",
-        .status = STATUS_OK,
-        .detail = "from the cgroup, file cache included",
+        .base.id = "memory.cgroup",
+        .base.severity = SEVERITY_OK,
+        .base.about = "Peak memory",
+        .base.text = "from the cgroup, file cache included",
     };
     struct err err;
 
     if (check_cgroup_peak(&finding.cost_s, &err) != 0) {
         err_prefix(&err, "only a lower bound");
-        finding.status = STATUS_LIMITED;
-        finding.detail = err.text;
+        finding.base.severity = SEVERITY_WARN;
+        finding.base.text = err.text;
     }
     probe_report(probe, &finding);
 }
@@ -97,17 +98,21 @@ static void probe_peak_memory(const struct doctor_probe *probe)
 static void probe_cpufreq(const struct doctor_probe *probe)
 {
     struct doctor_finding finding = {
-        .id = "cpu.frequency", .title = "CPU frequency", .detail = "from cpufreq"};
+        .base.id = "cpu.frequency",
+        .base.severity = SEVERITY_OK,
+        .base.about = "CPU frequency",
+        .base.text = "from cpufreq",
+    };
     struct cpufreq cpufreq;
     struct timing timing = {0};
     struct err err;
 
     if (cpufreq_open(&cpufreq, probe->root, &err) != 0) {
-        finding.status = STATUS_ABSENT;
-        finding.detail = err.text;
+        finding.base.severity = SEVERITY_OFF;
+        finding.base.text = err.text;
     } else if (cpufreq.nominal_mhz.known) {
-        finding.status = STATUS_LIMITED;
-        finding.detail = "nominal only: no cpufreq driver is loaded";
+        finding.base.severity = SEVERITY_WARN;
+        finding.base.text = "nominal only: no cpufreq driver is loaded";
     } else {
         for (int i = 0; i < TRIES; i++) {
             int64_t began_us = clock_now_us();
@@ -165,9 +170,10 @@ static void report_source(const struct doctor_probe *probe, const struct meter_s
     char id[32];
     char names[256] = "";
     struct doctor_finding finding = {
-        .id = id,
-        .title = kind->title,
-        .detail = names,
+        .base.id = id,
+        .base.severity = SEVERITY_OK,
+        .base.about = kind->title,
+        .base.text = names,
         .cost_s = timing_cost_s(&source->timing),
         .period_s = timing_period_s(&source->timing),
         .period_seen = true,
@@ -180,8 +186,8 @@ static void report_source(const struct doctor_probe *probe, const struct meter_s
         text_append(names, sizeof(names), "%s", source->list.meters[i].name);
     }
     if (source->list.count == 0) {
-        finding.status = source->why.code == ENOENT ? STATUS_ABSENT : STATUS_FAILED;
-        finding.detail = source->why.text;
+        finding.base.severity = source->why.code == ENOENT ? SEVERITY_OFF : SEVERITY_FAIL;
+        finding.base.text = source->why.text;
     }
     probe_report(probe, &finding);
 }

@@ -9,14 +9,19 @@
 #define WATCH_US (900 * MS_US)
 #define WATCH_STEP_US (2 * MS_US)
 
-json_t *finding_json(const struct doctor_finding *finding)
+const struct finding_words doctor_words = {
+    .severity_key = "status",
+    .about_key = "title",
+    .names = {[SEVERITY_OFF] = "absent",
+              [SEVERITY_OK] = "ok",
+              [SEVERITY_WARN] = "limited",
+              [SEVERITY_FAIL] = "failed"},
+    .label_columns = 9,
+};
+
+json_t *doctor_finding_json(const struct doctor_finding *finding)
 {
-    static const char *const statuses[] = {
-        [STATUS_OK] = "ok",
-        [STATUS_LIMITED] = "limited",
-        [STATUS_ABSENT] = "absent",
-        [STATUS_FAILED] = "failed",
-    };
+    json_t *object = finding_to_json(&finding->base, &doctor_words);
     const char *section = "measuring";
     const char *period_basis = NULL;
     double cost_s = NAN;
@@ -30,20 +35,14 @@ json_t *finding_json(const struct doctor_finding *finding)
         period_s = finding->period_s;
         period_basis = finding->period_seen ? "observed" : "model";
     }
-
-    json_t *object = json_object_of((struct json_member[]){
-        {"id", json_string(finding->id)},
-        {"section", json_string(section)},
-        {"title", json_from_text(finding->title)},
-        {"status", json_string(statuses[finding->status])},
-        {"text", json_from_text(finding->detail)},
-        {"read_seconds", json_from_real(cost_s)},
-        {"period_seconds", json_from_real(period_s)},
-        {"period_basis", json_from_text(period_basis)},
-        {"fix", json_array()},
-        {0},
-    });
-
+    json_extend(object, (struct json_member[]){
+                            {"section", json_string(section)},
+                            {"read_seconds", json_from_real(cost_s)},
+                            {"period_seconds", json_from_real(period_s)},
+                            {"period_basis", json_from_text(period_basis)},
+                            {"fix", json_array()},
+                            {0},
+                        });
     json_object_update(object, finding->extra);
     json_decref(finding->extra);
     return object;
@@ -51,7 +50,7 @@ json_t *finding_json(const struct doctor_finding *finding)
 
 void probe_report(const struct doctor_probe *probe, const struct doctor_finding *finding)
 {
-    AUTO_JSON json_t *object = finding_json(finding);
+    AUTO_JSON json_t *object = doctor_finding_json(finding);
     AUTO_FREE char *line = json_dumps(object, JSON_COMPACT);
 
     if (line && fs_write_all(probe->fd, line, strlen(line)) == 0)

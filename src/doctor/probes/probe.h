@@ -2,34 +2,28 @@
 #ifndef DOCTOR_PROBES_PROBE_H
 #define DOCTOR_PROBES_PROBE_H
 
-#include "base/json.h"
+#include "base/finding.h"
 #include "doctor/doctor.h"
 #include "gpu/inventory.h"
 
 /* An interval makes sense if the sensors change that often, and a row costs this much of it. */
 #define AFFORDABLE_SHARE 0.01
 
-enum status {
-    STATUS_OK,
-    STATUS_LIMITED, /* it works, less well than it could */
-    STATUS_ABSENT,  /* this node has no such thing, which is no fault */
-    STATUS_FAILED,
-};
+/* A source is absent (SEVERITY_OFF) if this node has no such thing, which is no fault.  It is
+ * limited (SEVERITY_WARN) if it works less well than it could. */
+extern const struct finding_words doctor_words;
 
 struct doctor_finding {
-    const char *id; /* stable */
-    const char *title;
-    enum status status;
-    const char *detail;
-    double cost_s;    /* of one read; 0 if unknown */
-    double period_s;  /* between changes; 0 if unknown */
-    bool period_seen; /* otherwise it is what is known of the model */
-    bool of_site;     /* it is about the installation, and not about what can be measured */
-    json_t *extra;    /* more members, or NULL */
+    struct finding base; /* `about` is the title of its row */
+    double cost_s;       /* of one read; 0 if unknown */
+    double period_s;     /* between changes; 0 if unknown */
+    bool period_seen;    /* otherwise it is what is known of the model */
+    bool of_site;        /* it is about the installation, and not about what can be measured */
+    json_t *extra;       /* more members, or NULL */
 };
 
 /* Return the finding as an element of the document's "sources".  This releases finding->extra. */
-json_t *finding_json(const struct doctor_finding *finding);
+json_t *doctor_finding_json(const struct doctor_finding *finding);
 
 struct doctor_probe {
     int fd;   /* where the findings go */

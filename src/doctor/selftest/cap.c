@@ -94,15 +94,15 @@ static json_t *path_json(size_t path, enum path_result result, const char *why)
     });
 }
 
-static enum outcome outcome_of_paths(const size_t counts[RESULT_COUNT])
+static enum severity outcome_of_paths(const size_t counts[RESULT_COUNT])
 {
     if (counts[ESCAPED] > 0 || counts[BROKE] > 0)
-        return OUTCOME_FAIL;
+        return SEVERITY_FAIL;
     if (counts[HELD] == 0)
-        return OUTCOME_SKIP;
+        return SEVERITY_OFF;
     if (counts[NOT_TRIED] > 0)
-        return OUTCOME_WARN;
-    return OUTCOME_PASS;
+        return SEVERITY_WARN;
+    return SEVERITY_OK;
 }
 
 /* Try every path, and give the stage its outcome, text and figures. */
@@ -151,7 +151,7 @@ static bool has_room(struct stage *stage)
 
     if (free_bytes >= NEEDED_BYTES)
         return true;
-    stage_say(stage, OUTCOME_SKIP, "it needs %s of free memory, and CUDA has %s",
+    stage_say(stage, SEVERITY_OFF, "it needs %s of free memory, and CUDA has %s",
               units_bytes((double)NEEDED_BYTES).text, units_bytes((double)free_bytes).text);
     return false;
 }
@@ -199,15 +199,15 @@ void stage_hard_limit(struct stage *stage)
         return;
     if (check_hard_limit(stage, layer.gpu, &own, &err) != 0 ||
         scratch_cgroup_make(&scratch, &own, &err) != 0) {
-        stage_say(stage, OUTCOME_SKIP, "%s", err.text);
+        stage_say(stage, SEVERITY_OFF, "%s", err.text);
         return;
     }
     if (hard_apply(&scratch.cgroup, layer.gpu, CAP_BYTES, &err) == 0)
         try_paths(&layer);
     else
-        stage_say(stage, OUTCOME_WARN, "jobs would get layer 2, as %s", err.text);
+        stage_say(stage, SEVERITY_WARN, "jobs would get layer 2, as %s", err.text);
     if (scratch_cgroup_remove(&scratch, stage->deadline_us, &err) != 0)
-        stage_say(stage, OUTCOME_FAIL, "%s; %s", stage->text, err.text);
+        stage_say(stage, SEVERITY_FAIL, "%s; %s", stage->text, err.text);
 }
 
 /* Make a ledger in `folder`, and add the variables that preload `library` to our environment.
@@ -242,12 +242,12 @@ void stage_library(struct stage *stage)
     if (!has_room(stage))
         return;
     if (cap_find_library(library, &err) != 0) {
-        stage_say(stage, OUTCOME_SKIP, "%s", err.text);
+        stage_say(stage, SEVERITY_OFF, "%s", err.text);
         return;
     }
     layer.confinement.environment = capped_environment(stage->scratch, library, &err);
     if (!layer.confinement.environment) {
-        stage_say(stage, OUTCOME_FAIL, "%s", err.text);
+        stage_say(stage, SEVERITY_FAIL, "%s", err.text);
         return;
     }
     try_paths(&layer);
@@ -366,7 +366,7 @@ void stage_watchdog(struct stage *stage)
     if (!layer.gpu || !has_room(stage))
         return;
     if (is_out_of_sight(&layer))
-        stage_say(stage, OUTCOME_SKIP,
+        stage_say(stage, SEVERITY_OFF,
                   "the driver does not know this container's processes by their pids; the "
                   "watchdog runs on the host");
     else

@@ -100,14 +100,14 @@ void stage_calls(struct stage *stage)
     double power_s = call_times_median_s(power);
     double period_s = clock_seconds(gpu->sensor.period_us);
     if (power->failures > 0)
-        stage_say(stage, OUTCOME_FAIL, "%zu of %zu readings of power failed: %s", power->failures,
+        stage_say(stage, SEVERITY_FAIL, "%zu of %zu readings of power failed: %s", power->failures,
                   power->count, why.text);
     else if (power_s > AFFORDABLE_READ_SHARE * period_s)
-        stage_say(stage, OUTCOME_WARN,
+        stage_say(stage, SEVERITY_WARN,
                   "power takes %s to read, and 'gpuward run' reads it every %s",
                   units_duration(power_s).text, units_duration(period_s).text);
     else
-        stage_say(stage, OUTCOME_PASS, "power takes %s to read, use and memory %s, processes %s",
+        stage_say(stage, SEVERITY_OK, "power takes %s to read, use and memory %s, processes %s",
                   units_duration(power_s).text,
                   units_duration(call_times_median_s(&readings.functions[1])).text,
                   units_duration(call_times_median_s(&readings.functions[2])).text);
@@ -122,7 +122,7 @@ void stage_cuda(struct stage *stage)
     struct err err;
 
     if (cuda_worker_start(&worker, stage, (struct confinement){0}, &err) != 0) {
-        stage_say(stage, OUTCOME_FAIL, "%s", err.text);
+        stage_say(stage, SEVERITY_FAIL, "%s", err.text);
         return;
     }
 
@@ -130,7 +130,7 @@ void stage_cuda(struct stage *stage)
     cuda_worker_begin_load(&worker, 100 * MS_US);
     if (cuda_worker_end_load(&worker, &per_second, &err) != 0 ||
         cuda_worker_calls(&worker, &calls, &err) != 0) {
-        stage_say(stage, OUTCOME_FAIL, "%s", err.text);
+        stage_say(stage, SEVERITY_FAIL, "%s", err.text);
         return;
     }
 
@@ -139,13 +139,13 @@ void stage_cuda(struct stage *stage)
     stage->subject->free_bytes = reading_of(worker.free_bytes);
     STAGE_FIGURES(stage, {"start_seconds", json_from_real(start_s)},
                   {"free_bytes", json_from_reading(stage->subject->free_bytes)}, {"calls", list});
-    stage_say(stage, OUTCOME_PASS, "a program has a context in %s, and then %s free",
+    stage_say(stage, SEVERITY_OK, "a program has a context in %s, and then %s free",
               units_duration(start_s).text, units_bytes((double)worker.free_bytes).text);
 }
 
-static const struct finding *worst_finding(const struct findings *findings)
+static const struct health_finding *worst_finding(const struct findings *findings)
 {
-    const struct finding *worst = NULL;
+    const struct health_finding *worst = NULL;
 
     for (size_t i = 0; i < findings->count; i++)
         if (!worst || findings->items[i].verdict > worst->verdict)
@@ -156,11 +156,11 @@ static const struct finding *worst_finding(const struct findings *findings)
 static void judge_check(struct stage *stage, const struct health_check *check, double took_s,
                         double allowed_s)
 {
-    const struct finding *worst = worst_finding(&check->findings);
-    enum verdict verdict = findings_verdict(&check->findings, NULL);
+    const struct health_finding *worst = worst_finding(&check->findings);
+    enum severity verdict = findings_verdict(&check->findings, NULL);
     bool ran_kernel = health_check_tried_cuda(check);
     bool is_slow = took_s > allowed_s / 2;
-    enum outcome outcome = OUTCOME_PASS;
+    enum severity outcome = SEVERITY_OK;
     const char *lack = "";
     const char *share = "of";
 
@@ -168,14 +168,14 @@ static void judge_check(struct stage *stage, const struct health_check *check, d
         lack = " without its kernel";
     if (is_slow)
         share = "over half of";
-    if (verdict == VERDICT_FAIL)
-        outcome = OUTCOME_FAIL;
-    else if (verdict == VERDICT_WARN || is_slow || !ran_kernel)
-        outcome = OUTCOME_WARN;
+    if (verdict == SEVERITY_FAIL)
+        outcome = SEVERITY_FAIL;
+    else if (verdict == SEVERITY_WARN || is_slow || !ran_kernel)
+        outcome = SEVERITY_WARN;
     stage_say(stage, outcome, "takes %s%s, %s CheckTimeout's %s; its verdict is %s",
               units_duration(took_s).text, lack, share, units_duration(allowed_s).text,
               verdict_name(verdict));
-    if (worst && verdict != VERDICT_OK)
+    if (worst && verdict != SEVERITY_OK)
         text_append(stage->text, sizeof(stage->text), " (%s: %s)", worst->id, worst->text);
     STAGE_FIGURES(stage, {"probe_seconds", json_from_real(took_s)},
                   {"verdict", json_string(verdict_name(verdict))});
@@ -199,13 +199,13 @@ void stage_health(struct stage *stage)
     /* The check's own children call the driver, and must not write to the shared table. */
     gpu_calls_observe(NULL);
     if (strcmp(stage->subject->vendor, "Intel") == 0) {
-        stage_say(stage, OUTCOME_SKIP, "'gpuward check' does not know Intel's GPUs");
+        stage_say(stage, SEVERITY_OFF, "'gpuward check' does not know Intel's GPUs");
         return;
     }
 
     AUTO_HEALTH_CHECK struct health_check *check = health_check_new(&request, &err);
     if (!check || health_check_run(check, &err) != 0)
-        stage_say(stage, OUTCOME_FAIL, "%s", err.text);
+        stage_say(stage, SEVERITY_FAIL, "%s", err.text);
     else
         judge_check(stage, check, clock_seconds(clock_now_us() - began_us),
                     clock_seconds(allowed_us));

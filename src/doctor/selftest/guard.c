@@ -60,7 +60,7 @@ struct gpu_device *stage_open_gpu(struct stage *stage)
         if (selftest_open_unit(&device, &options, &why) == 0)
             return &device;
     }
-    stage_say(stage, OUTCOME_FAIL, "%s", why.text);
+    stage_say(stage, SEVERITY_FAIL, "%s", why.text);
     return NULL;
 }
 

@@ -90,13 +90,13 @@ static double work(struct rig *rig, int64_t duration_us)
         if (ready > 0)
             break;
         if (ready < 0) {
-            stage_say(rig->stage, OUTCOME_FAIL, "cannot wait for the test's CUDA process: %s",
+            stage_say(rig->stage, SEVERITY_FAIL, "cannot wait for the test's CUDA process: %s",
                       strerror(errno));
             return NAN;
         }
     }
     if (cuda_worker_end_load(&rig->worker, &per_second, &err) != 0)
-        stage_say(rig->stage, OUTCOME_FAIL, "%s", err.text);
+        stage_say(rig->stage, SEVERITY_FAIL, "%s", err.text);
     return per_second;
 }
 
@@ -116,7 +116,7 @@ static bool rig_open(struct rig *rig, struct stage *stage)
     if (!stage->subject->free_bytes.known)
         return true;
     if (cuda_worker_start(&rig->worker, stage, (struct confinement){0}, &err) != 0) {
-        stage_say(stage, OUTCOME_FAIL, "%s", err.text);
+        stage_say(stage, SEVERITY_FAIL, "%s", err.text);
         return false;
     }
     return !isnan(work(rig, 0));
@@ -183,7 +183,7 @@ static void judge_periods(struct stage *stage, const struct gpu_device *gpu,
     bool has_power = changes->power.last.known;
     bool has_counter = changes->counter.last.known;
     bool is_stuck = has_counter && changes->counter.last_us == 0;
-    enum outcome outcome = OUTCOME_WARN;
+    enum severity outcome = SEVERITY_WARN;
     char power[64] = "is not seen to change";
     char counter[64] = "is not seen to change";
 
@@ -202,9 +202,9 @@ static void judge_periods(struct stage *stage, const struct gpu_device *gpu,
     if (isnan(seen_s))
         seen_s = power_s;
     if (is_stuck || (!has_power && !has_counter))
-        outcome = OUTCOME_FAIL;
+        outcome = SEVERITY_FAIL;
     else if (fabs(seen_s / expected_s - 1) <= PERIOD_TOLERANCE)
-        outcome = OUTCOME_PASS;
+        outcome = SEVERITY_OK;
     stage_say(stage, outcome, "power %s, the counter %s; gpuward expects %s", power, counter,
               units_duration(expected_s).text);
     STAGE_FIGURES(stage, {"power_period_seconds", json_from_real(power_s)},
@@ -256,29 +256,29 @@ static void judge_energy(struct stage *stage, const struct energy *energy)
     text_format(swing, sizeof(swing), "the load took power from %s to %s", units_power(idle_w).text,
                 units_power(busy_w).text);
     if (!energy->least_uw.known && energy->impossible_readings > 0) {
-        stage_say(stage, OUTCOME_FAIL, "power read %s, which this board cannot draw",
+        stage_say(stage, SEVERITY_FAIL, "power read %s, which this board cannot draw",
                   units_power((double)energy->impossible_uw / 1e6).text);
     } else if (energy->dips > 0) {
-        stage_say(stage, OUTCOME_FAIL, "the counter fell; %s", swing);
+        stage_say(stage, SEVERITY_FAIL, "the counter fell; %s", swing);
     } else if (energy->jumps > 0) {
-        stage_say(stage, OUTCOME_FAIL, "the counter rose by more than the board can draw; %s",
+        stage_say(stage, SEVERITY_FAIL, "the counter rose by more than the board can draw; %s",
                   swing);
     } else if (!energy->counter.last.known) {
-        stage_say(stage, OUTCOME_SKIP, "this GPU has no energy counter; %s", swing);
+        stage_say(stage, SEVERITY_OFF, "this GPU has no energy counter; %s", swing);
     } else if (!energy->last_power_uw.known) {
-        stage_say(stage, OUTCOME_SKIP, "this GPU gives no power to hold against its counter");
+        stage_say(stage, SEVERITY_OFF, "this GPU gives no power to hold against its counter");
     } else if (energy->resets > 0) {
-        stage_say(stage, OUTCOME_FAIL, "the counter went back; %s", swing);
+        stage_say(stage, SEVERITY_FAIL, "the counter went back; %s", swing);
     } else if (!is_comparable(energy)) {
-        stage_say(stage, OUTCOME_FAIL, "the counter stood still; %s", swing);
+        stage_say(stage, SEVERITY_FAIL, "the counter stood still; %s", swing);
     } else {
         double excess = energy->check_counter_j / energy->check_power_j - 1;
-        enum outcome outcome = OUTCOME_PASS;
+        enum severity outcome = SEVERITY_OK;
 
         if (fabs(excess) > ENERGY_TOLERANCE)
-            outcome = OUTCOME_FAIL;
+            outcome = SEVERITY_FAIL;
         else if (busy_w < idle_w * (1 + LEAST_SWING))
-            outcome = OUTCOME_WARN;
+            outcome = SEVERITY_WARN;
         stage_say(stage, outcome, "the counter gave %s, %+.1f%% on the %s of integrated power; %s",
                   units_energy(energy->check_counter_j).text, 100 * excess,
                   units_energy(energy->check_power_j).text, swing);
@@ -374,12 +374,12 @@ static void judge_slowdown(struct stage *stage, const double losses[PAIRS])
     double error = sqrt(squares / (PAIRS - 1) / PAIRS);
     double least = mean - STANDARD_ERRORS * error;
     const char *direction = mean < 0 ? "faster" : "slower";
-    enum outcome outcome = OUTCOME_PASS;
+    enum severity outcome = SEVERITY_OK;
 
     if (least > FAIL_SLOWDOWN)
-        outcome = OUTCOME_FAIL;
+        outcome = SEVERITY_FAIL;
     else if (least > WARN_SLOWDOWN)
-        outcome = OUTCOME_WARN;
+        outcome = SEVERITY_WARN;
     stage_say(stage, outcome,
               "short kernels run %.2f%% %s while the GPU is sampled, give or take %.2f%%",
               100 * fabs(mean), direction, 200 * error);

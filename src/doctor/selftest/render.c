@@ -1,5 +1,5 @@
 /* This file lays out the document of selftest_run() as text for a bug report. */
-#include "doctor/selftest/selftest.h"
+#include "doctor/selftest/stage.h"
 
 #include <math.h>
 #include <string.h>
@@ -7,18 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { TITLE_COLUMNS = 19, STATUS_COLUMNS = 6 };
-
-static const struct status_look {
-    const char *status;
-    const char *counted_as; /* in the last line */
-    enum page_style style;
-} looks[] = {
-    {"pass", "passed", PAGE_GREEN},
-    {"warn", "with a warning", PAGE_YELLOW},
-    {"fail", "failed", PAGE_RED},
-    {"skip", "skipped", PAGE_DIM},
-};
+enum { TITLE_COLUMNS = 19 };
 
 static bool is_set(const json_t *document, const char *key)
 {
@@ -57,15 +46,10 @@ static void put_heading(const json_t *document, struct page *page)
 
 static void put_stage(const json_t *stage, struct page *page)
 {
-    const char *status = json_text_at(stage, "status");
-    enum page_style style = PAGE_YELLOW;
+    const struct finding finding = finding_from_json(stage, &stage_words);
 
-    for (size_t i = 0; i < COUNT_OF(looks); i++)
-        if (strcmp(status, looks[i].status) == 0)
-            style = looks[i].style;
-    page_put(page, PAGE_PLAIN, json_text_at(stage, "title"), TITLE_COLUMNS);
-    page_put(page, style, status, STATUS_COLUMNS);
-    page_wrap(page, PAGE_PLAIN, TITLE_COLUMNS + STATUS_COLUMNS, json_text_at(stage, "text"));
+    page_put(page, PAGE_PLAIN, finding.about, TITLE_COLUMNS);
+    finding_print(&finding, &stage_words, page);
 }
 
 /* Put the table after an empty line, unless it has no rows. */
@@ -147,18 +131,17 @@ static void put_calls(const json_t *stages, struct page *page)
     put_table(page, &table);
 }
 
-static size_t count_stages(const json_t *stages, const char *status)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < json_array_size(stages); i++)
-        if (strcmp(json_text_at(json_array_get(stages, i), "status"), status) == 0)
-            count++;
-    return count;
-}
-
 static void put_verdict(const json_t *document, const json_t *stages, struct page *page)
 {
+    static const struct {
+        enum severity outcome;
+        const char *counted_as;
+    } totals[] = {
+        {SEVERITY_OK, "passed"},
+        {SEVERITY_WARN, "with a warning"},
+        {SEVERITY_FAIL, "failed"},
+        {SEVERITY_OFF, "skipped"},
+    };
     const char *separator = " Stages: ";
     enum page_style style = PAGE_BOLD;
     char text[256] = "Passed";
@@ -171,12 +154,12 @@ static void put_verdict(const json_t *document, const json_t *stages, struct pag
         text_append(text, sizeof(text), " on the simulator");
     text_append(text, sizeof(text), ", in %s.",
                 units_duration(json_real_at(document, "seconds")).text);
-    for (size_t i = 0; i < COUNT_OF(looks); i++) {
-        size_t count = count_stages(stages, looks[i].status);
+    for (size_t i = 0; i < COUNT_OF(totals); i++) {
+        size_t count = stages_count(stages, totals[i].outcome);
 
         if (count == 0)
             continue;
-        text_append(text, sizeof(text), "%s%zu %s", separator, count, looks[i].counted_as);
+        text_append(text, sizeof(text), "%s%zu %s", separator, count, totals[i].counted_as);
         separator = ", ";
     }
     text_append(text, sizeof(text), ".");

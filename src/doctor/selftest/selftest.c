@@ -16,7 +16,6 @@
 #include "base/staging.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "doctor/probes/probe.h"
 
 enum { SELFTEST_JSON_VERSION = 1 };
 
@@ -56,14 +55,17 @@ struct stage_run {
     struct stage stage;
 };
 
-static const char *const outcome_names[] = {
-    [OUTCOME_PASS] = "pass",
-    [OUTCOME_WARN] = "warn",
-    [OUTCOME_FAIL] = "fail",
-    [OUTCOME_SKIP] = "skip",
+const struct finding_words stage_words = {
+    .severity_key = "status",
+    .about_key = "title",
+    .names = {[SEVERITY_OFF] = "skip",
+              [SEVERITY_OK] = "pass",
+              [SEVERITY_WARN] = "warn",
+              [SEVERITY_FAIL] = "fail"},
+    .label_columns = 6,
 };
 
-void stage_say(struct stage *stage, enum outcome outcome, const char *fmt, ...)
+void stage_say(struct stage *stage, enum severity outcome, const char *fmt, ...)
 {
     char text[sizeof(stage->text)];
     va_list args;
@@ -110,13 +112,13 @@ static bool is_wanted(const struct selftest_options *options, const struct stage
 
 static json_t *result_json(const struct stage_run *run)
 {
-    json_t *result = json_object_of((struct json_member[]){
-        {"id", json_string(run->kind->name)},
-        {"title", json_string(run->kind->title)},
-        {"status", json_string(outcome_names[run->stage.outcome])},
-        {"text", json_from_text(run->stage.text)},
-        {0},
-    });
+    const struct finding finding = {
+        .id = run->kind->name,
+        .severity = run->stage.outcome,
+        .about = run->kind->title,
+        .text = run->stage.text,
+    };
+    json_t *result = finding_to_json(&finding, &stage_words);
 
     json_object_update(result, run->stage.figures);
     return result;
@@ -174,7 +176,7 @@ static json_t *run_in_child(const struct selftest *test, struct stage_run *run)
     struct err why = call.why;
     if (outcome != CHILD_NOT_STARTED)
         explain_silence(test, outcome == CHILD_TIMED_OUT, deadline_us - began_us, &why);
-    stage_say(&run->stage, OUTCOME_FAIL, "%s", why.text);
+    stage_say(&run->stage, SEVERITY_FAIL, "%s", why.text);
     return NULL;
 }
 
@@ -199,7 +201,7 @@ static int hear_guard(struct selftest *test, int64_t allowed_us, struct err *err
 static bool may_go_on(struct selftest *test, struct stage *stage)
 {
     if (*test->stopped.text) {
-        stage_say(stage, OUTCOME_SKIP, "the test was stopped");
+        stage_say(stage, SEVERITY_OFF, "the test was stopped");
         return false;
     }
     if (test->deadline_us - clock_now_us() < LEAST_US)
@@ -211,7 +213,7 @@ static bool may_go_on(struct selftest *test, struct stage *stage)
         hear_guard(test, GUARD_US, &test->stopped);
     if (!*test->stopped.text)
         return true;
-    stage_say(stage, OUTCOME_FAIL, "stopped: %s", test->stopped.text);
+    stage_say(stage, SEVERITY_FAIL, "stopped: %s", test->stopped.text);
     return false;
 }
 
@@ -227,10 +229,10 @@ static json_t *run_stage(struct selftest *test, const struct stage_kind *kind)
 
     test->options->progress(kind->title);
     if ((kind->needs_cuda || kind->run == stage_cuda) && !test->subject->runs_cuda)
-        stage_say(&run.stage, OUTCOME_SKIP, "it needs CUDA, and this GPU is %s's",
+        stage_say(&run.stage, SEVERITY_OFF, "it needs CUDA, and this GPU is %s's",
                   test->subject->vendor);
     else if (kind->needs_cuda && !test->subject->free_bytes.known)
-        stage_say(&run.stage, OUTCOME_SKIP, "it needs CUDA, which did not work");
+        stage_say(&run.stage, SEVERITY_OFF, "it needs CUDA, which did not work");
     else if (may_go_on(test, &run.stage))
         result = run_in_child(test, &run);
     if (!result)
@@ -240,17 +242,24 @@ static json_t *run_stage(struct selftest *test, const struct stage_kind *kind)
     return result;
 }
 
+size_t stages_count(const json_t *stages, enum severity outcome)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < json_array_size(stages); i++)
+        if (finding_from_json(json_array_get(stages, i), &stage_words).severity == outcome)
+            count++;
+    return count;
+}
+
 /* Return the whole document, which takes over `stages`.  Nothing in it tells one machine from
  * another of its kind. */
 static json_t *describe(const struct subject_gpu *subject, json_t *stages, int64_t began_us)
 {
     struct utsname system = {0};
-    bool passed = true;
+    bool passed = stages_count(stages, SEVERITY_FAIL) == 0;
 
     uname(&system);
-    for (size_t i = 0; i < json_array_size(stages); i++)
-        if (strcmp(json_text_at(json_array_get(stages, i), "status"), "fail") == 0)
-            passed = false;
     return json_object_of((struct json_member[]){
         {"version", json_integer(SELFTEST_JSON_VERSION)},
         {"passed", json_boolean(passed)},

@@ -2,6 +2,7 @@
 #ifndef DOCTOR_SELFTEST_STAGE_H
 #define DOCTOR_SELFTEST_STAGE_H
 
+#include "base/finding.h"
 #include "doctor/selftest/call_table.h"
 #include "doctor/selftest/selftest.h"
 #include "gpu/device.h"
@@ -17,7 +18,8 @@ struct subject_gpu {
     struct call_table calls;   /* of the stage at hand, so that a hang has a name */
 };
 
-enum outcome { OUTCOME_PASS, OUTCOME_WARN, OUTCOME_FAIL, OUTCOME_SKIP };
+/* A stage passes, warns, fails, or with SEVERITY_OFF is skipped. */
+extern const struct finding_words stage_words;
 
 struct stage {
     const struct selftest_options *options;
@@ -25,13 +27,16 @@ struct stage {
     const char *scratch; /* a folder, for plain files */
     int64_t deadline_us;
 
-    enum outcome outcome;
+    enum severity outcome;
     char text[768];
     json_t *figures; /* an object */
 };
 
 /* Set the stage's outcome and its text.  An argument may be the text that it had. */
-void stage_say(struct stage *stage, enum outcome outcome, const char *fmt, ...) PRINTF(3, 4);
+void stage_say(struct stage *stage, enum severity outcome, const char *fmt, ...) PRINTF(3, 4);
+
+/* Return how many of a document's "stages" have this outcome. */
+size_t stages_count(const json_t *stages, enum severity outcome);
 
 /* Add members to the stage's figures, which take over their values. */
 #define STAGE_FIGURES(stage, ...)                                                                  \

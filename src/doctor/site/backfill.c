@@ -116,7 +116,7 @@ static void check_htcondor(struct site_result *result)
     struct err why;
 
     if (ask_condor(site, "-config", &files, &why) != 0) {
-        site_say(result, STATUS_FAILED,
+        site_say(result, SEVERITY_FAIL,
                  "Backfill=htcondor, but %s; see CondorBinDir and CondorConfig", why.text);
         return;
     }
@@ -124,7 +124,7 @@ static void check_htcondor(struct site_result *result)
         if (*file == '/' && strcmp(file, closed) != 0)
             scan_file(site, file, closed, &scan);
     if (scan.included_by && !scan.overridden_by) {
-        site_say(result, STATUS_OK, "HTCondor, which %s keeps closed across a restart",
+        site_say(result, SEVERITY_OK, "HTCondor, which %s keeps closed across a restart",
                  scan.included_by);
         return;
     }
@@ -134,7 +134,7 @@ static void check_htcondor(struct site_result *result)
         cause = arena_format(site->arena, "%s sets START after our file", scan.overridden_by);
     else
         cause = arena_format(site->arena, "HTCondor does not read %s", closed);
-    site_say(result, STATUS_FAILED, "a startd that restarts would take work under Slurm's jobs: %s",
+    site_say(result, SEVERITY_FAIL, "a startd that restarts would take work under Slurm's jobs: %s",
              cause);
     if (scan.last_file)
         fix_add(result, place_for_include(site, scan.last_file),
@@ -148,12 +148,12 @@ static void check_commands(struct site_result *result)
     int needed = geteuid() == 0 ? X_OK : F_OK; /* only root runs them */
     struct err why;
 
-    site_say(result, STATUS_OK, "stopped by %s, and started by %s", programs[0], programs[1]);
+    site_say(result, SEVERITY_OK, "stopped by %s, and started by %s", programs[0], programs[1]);
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         if (access(programs[i], needed) != 0)
-            site_say(result, STATUS_FAILED, "%s is no program on this host", programs[i]);
+            site_say(result, SEVERITY_FAIL, "%s is no program on this host", programs[i]);
         else if (trust_path(programs[i], &why) != 0)
-            site_say(result, STATUS_FAILED, "%s", why.text);
+            site_say(result, SEVERITY_FAIL, "%s", why.text);
     }
 }
 

@@ -24,11 +24,11 @@ static void mend_mode(struct site_result *result, const char *path)
     mode_t mode = status.st_mode;
     bool writable = (mode & S_IWOTH) || ((mode & S_IWGRP) && status.st_gid != 0);
     bool hidden = !(mode & S_IROTH) || ((mode & S_IXUSR) && !(mode & S_IXOTH));
-    if (!result->text && (status.st_uid != 0 || writable))
-        site_say(result, STATUS_FAILED, "root will not use %s, which another user can change",
+    if (!result->base.text && (status.st_uid != 0 || writable))
+        site_say(result, SEVERITY_FAIL, "root will not use %s, which another user can change",
                  path);
-    else if (!result->text && hidden)
-        site_say(result, STATUS_FAILED, "users cannot read %s, and their jobs need it", path);
+    else if (!result->base.text && hidden)
+        site_say(result, SEVERITY_FAIL, "users cannot read %s, and their jobs need it", path);
     if (status.st_uid != 0)
         fix_run(result, (const char *[]){"chown", "root", path, NULL});
     if (writable && hidden)
@@ -45,8 +45,8 @@ static void check_way_to(struct site_result *result, const char *path)
 {
     struct err why;
 
-    if (!result->text && trust_path(path, &why) != 0)
-        site_say(result, STATUS_FAILED, "%s", why.text);
+    if (!result->base.text && trust_path(path, &why) != 0)
+        site_say(result, SEVERITY_FAIL, "%s", why.text);
 }
 
 void site_check_tree(struct site_result *result)
@@ -61,7 +61,7 @@ void site_check_tree(struct site_result *result)
     const struct site *site = result->site;
 
     if (site->unfit) {
-        site_say(result, STATUS_LIMITED, "%s, so no line that names it is offered", site->unfit);
+        site_say(result, SEVERITY_WARN, "%s, so no line that names it is offered", site->unfit);
         return;
     }
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -69,8 +69,8 @@ void site_check_tree(struct site_result *result)
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (fs_exists(AT_FDCWD, site->prefix, parts[i]))
             check_way_to(result, arena_format(site->arena, "%s%s", site->prefix, parts[i]));
-    if (!result->text)
-        site_say(result, STATUS_OK, "in %s: root's, and readable by all", site->prefix);
+    if (!result->base.text)
+        site_say(result, SEVERITY_OK, "in %s: root's, and readable by all", site->prefix);
 }
 
 void site_check_settings(struct site_result *result)
@@ -80,23 +80,23 @@ void site_check_settings(struct site_result *result)
     const char *warning = buf_text(&settings->warnings);
 
     if (settings->broken)
-        site_say(result, STATUS_FAILED, "the hooks do nothing until this is corrected: %s",
+        site_say(result, SEVERITY_FAIL, "the hooks do nothing until this is corrected: %s",
                  settings->broken_by.text);
     else if (!site->conf_path)
         return;
     if (!site->settings_are_named && !site->unfit)
         mend_mode(result, site->settings_path);
-    if (result->text)
+    if (result->base.text)
         return;
     if (*warning) {
         const char *end = text_or(strstr(warning, " (known:"), strchrnul(warning, '\n'));
 
-        site_say(result, STATUS_LIMITED, "%.*s; 'gpuward lint' says more", (int)(end - warning),
+        site_say(result, SEVERITY_WARN, "%.*s; 'gpuward lint' says more", (int)(end - warning),
                  warning);
     } else if (*settings->file) {
-        site_say(result, STATUS_OK, "%s", settings->file);
+        site_say(result, SEVERITY_OK, "%s", settings->file);
     } else {
-        site_say(result, STATUS_OK, "the defaults; others would go in %s", site->settings_path);
+        site_say(result, SEVERITY_OK, "the defaults; others would go in %s", site->settings_path);
     }
 }
 
@@ -105,10 +105,10 @@ void site_check_mode(struct site_result *result)
     if (result->site->settings->broken)
         return;
     if (!result->site->settings->report_only) {
-        site_say(result, STATUS_OK, "the hooks drain the node; OnFailure=report would only log");
+        site_say(result, SEVERITY_OK, "the hooks drain the node; OnFailure=report would only log");
         return;
     }
-    site_say(result, STATUS_LIMITED,
+    site_say(result, SEVERITY_WARN,
              "report-only: the hooks log, and let jobs onto a broken GPU. Switch over once the log "
              "shows no false alarm");
     fix_setting(result, "OnFailure", "drain");
@@ -123,27 +123,27 @@ void site_check_state(struct site_result *result)
 
     if (stat(path, &status) == 0) {
         if (!S_ISDIR(status.st_mode))
-            site_say(result, STATUS_FAILED, "%s is not a folder", path);
+            site_say(result, SEVERITY_FAIL, "%s is not a folder", path);
         else if (status.st_mode & S_ISVTX)
-            site_say(result, STATUS_FAILED, "%s is shared; give StateDir a folder of its own",
+            site_say(result, SEVERITY_FAIL, "%s is shared; give StateDir a folder of its own",
                      path);
         else
             mend_mode(result, path);
         check_way_to(result, path);
-        if (!result->text)
-            site_say(result, STATUS_OK, "%s", path);
+        if (!result->base.text)
+            site_say(result, SEVERITY_OK, "%s", path);
         return;
     }
     if (errno != ENOENT) {
-        site_say(result, STATUS_FAILED, "cannot examine %s: %s", path, strerror(errno));
+        site_say(result, SEVERITY_FAIL, "cannot examine %s: %s", path, strerror(errno));
         return;
     }
     while (text_ends_with(parent, "/"))
         *strrchr(parent, '/') = '\0';
     if (fs_exists(AT_FDCWD, conf_beside(site->arena, parent, "."), NULL)) {
-        site_say(result, STATUS_OK, "%s, which root makes when it is first needed", path);
+        site_say(result, SEVERITY_OK, "%s, which root makes when it is first needed", path);
         return;
     }
-    site_say(result, STATUS_FAILED, "%s cannot be made, as the folder above it is missing", path);
+    site_say(result, SEVERITY_FAIL, "%s cannot be made, as the folder above it is missing", path);
     fix_run(result, (const char *[]){"install", "-d", "-m", "755", path, NULL});
 }

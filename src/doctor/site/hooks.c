@@ -194,7 +194,7 @@ static void judge_ours(struct site_result *result, const char *path, enum hook_r
     struct err why;
 
     if (stat(path, &status) == 0 && !(status.st_mode & S_IXUSR)) {
-        site_say(result, STATUS_FAILED, "%s is not executable, so Slurm cannot run it", path);
+        site_say(result, SEVERITY_FAIL, "%s is not executable, so Slurm cannot run it", path);
         fix_run(result, (const char *[]){"chmod", "a+x", path, NULL});
     } else if (trust_path(path, &why) != 0) {
         const char *colon = strstr(why.text, ": ");
@@ -202,13 +202,13 @@ static void judge_ours(struct site_result *result, const char *path, enum hook_r
 
         if (colon)
             cause = colon + strlen(": ");
-        site_say(result, STATUS_FAILED, "Slurm runs it as root, but %s", cause);
+        site_say(result, SEVERITY_FAIL, "Slurm runs it as root, but %s", cause);
     } else if (role == ROLE_CALLER) {
-        site_say(result, STATUS_OK, "%s calls it", path);
+        site_say(result, SEVERITY_OK, "%s calls it", path);
     } else if (realpath(path, real) && strcmp(real, result->site->program) != 0) {
-        site_say(result, STATUS_OK, "%s, which is of another installation, %s", path, real);
+        site_say(result, SEVERITY_OK, "%s, which is of another installation, %s", path, real);
     } else {
-        site_say(result, STATUS_OK, "%s", path);
+        site_say(result, SEVERITY_OK, "%s", path);
     }
 }
 
@@ -224,7 +224,7 @@ static void judge_broken_line(struct site_result *result, const struct conf_pair
         cause = arena_format(site->arena, "there is no %s on this host", path_of(site, pair));
     if (hook->per_job)
         effect = "every job drains its node";
-    site_say(result, STATUS_FAILED, "%s line %u: %s, so %s", pair->line->file->path, pair->row,
+    site_say(result, SEVERITY_FAIL, "%s line %u: %s, so %s", pair->line->file->path, pair->row,
              cause, effect);
     replace_line(result, pair, hook);
 }
@@ -256,7 +256,7 @@ static bool judge_line(struct site_result *result, const struct conf_pair *pair,
             judge_ours(result, path, role);
             return true;
         }
-        site_say(result, STATUS_FAILED,
+        site_say(result, SEVERITY_FAIL,
                  "%s is gpuward, which goes by its name, and this one does not end in '%s'", path,
                  hook->name);
         if (!is_pattern)
@@ -350,11 +350,11 @@ static void offer_place(struct site_result *result, struct conf_pairs taken,
             link = name_within(site, other, hook);
     }
     if (!other) {
-        site_say(result, STATUS_ABSENT, "%s", hook->without);
+        site_say(result, SEVERITY_OFF, "%s", hook->without);
         fix_slurm_key(result, hook->key, ours);
         return;
     }
-    site_say(result, STATUS_ABSENT, "%s: %s is %s, which does not call gpuward and can stay",
+    site_say(result, SEVERITY_OFF, "%s: %s is %s, which does not call gpuward and can stay",
              hook->without, hook->key, other);
     if (link)
         fix_run(result, (const char *[]){"ln", "-s", ours, link, NULL});
@@ -364,7 +364,7 @@ static void offer_place(struct site_result *result, struct conf_pairs taken,
     else if (!hook->per_job || !strpbrk(other, WILDCARDS))
         offer_script(result, other, hook);
     else
-        site_say(result, STATUS_ABSENT, "%s: give %s a link that %s matches", hook->without, ours,
+        site_say(result, SEVERITY_OFF, "%s: give %s a link that %s matches", hook->without, ours,
                  other);
 }
 

@@ -109,29 +109,29 @@ static void judge_plugin(struct site_result *result, const struct plugin_listing
     unsigned built_for = release_of_plugin(entry->plugin, &err);
 
     if (built_for == 0) {
-        site_say(result, STATUS_FAILED, "%s line %u: %s", entry->file, entry->line, err.text);
+        site_say(result, SEVERITY_FAIL, "%s line %u: %s", entry->file, entry->line, err.text);
     } else if (!fits(site, built_for)) {
         site_say(
-            result, STATUS_FAILED,
+            result, SEVERITY_FAIL,
             "%s was built for Slurm %s, and this is %s, so Slurm leaves it out and its options "
             "are unknown. Build it again with this release's headers",
             entry->plugin, conf_release_name(built_for).text,
             conf_release_name(site->release).text);
     } else if (access(program, X_OK) != 0) {
-        site_say(result, STATUS_FAILED, "it starts %s, which is no program on this host", program);
+        site_say(result, SEVERITY_FAIL, "it starts %s, which is no program on this host", program);
     } else if (trust_path(program, &err) != 0) {
-        site_say(result, STATUS_FAILED, "%s", err.text);
+        site_say(result, SEVERITY_FAIL, "%s", err.text);
         return;
     } else if (entry->required) {
-        site_say(result, STATUS_LIMITED,
+        site_say(result, SEVERITY_WARN,
                  "%s line %u says 'required', so after an upgrade of Slurm, slurmd will not start",
                  entry->file, entry->line);
         fix_listing(result, listing, listing->plugin);
     } else {
-        site_say(result, STATUS_OK, "--gpuward works; built for Slurm %s",
+        site_say(result, SEVERITY_OK, "--gpuward works; built for Slurm %s",
                  conf_release_name(built_for).text);
     }
-    if (result->status == STATUS_FAILED && !listing->program &&
+    if (result->base.severity == SEVERITY_FAIL && !listing->program &&
         fits(site, release_of_plugin(ours, NULL)))
         fix_listing(result, listing, ours);
 }
@@ -145,13 +145,13 @@ static void offer_plugin(struct site_result *result, const char *file, const cha
     if (built_for == 0)
         problem = "missing";
 
-    site_say(result, STATUS_ABSENT,
+    site_say(result, SEVERITY_OFF,
              "no job is capped, and sbatch has no --gpuward; 'gpuward run' needs no plugin");
     if (fits(result->site, built_for))
         fix_add(result, file, arena_format(result->site->arena, "optional %s", ours));
     else if (!result->site->unfit)
-        site_say(result, STATUS_ABSENT, "%s. %s is %s: build it with this Slurm's headers",
-                 result->text, ours, problem);
+        site_say(result, SEVERITY_OFF, "%s. %s is %s: build it with this Slurm's headers",
+                 result->base.text, ours, problem);
 }
 
 void site_check_plugin(struct site_result *result)
@@ -167,7 +167,7 @@ void site_check_plugin(struct site_result *result)
     }
     read_listing(site, listing);
     if (listing->has_return) {
-        site_say(result, STATUS_FAILED,
+        site_say(result, SEVERITY_FAIL,
                  "%s has Windows line ends, and Slurm takes the carriage return for part of a word",
                  entry->file);
         fix_run(result, (const char *[]){"sed", "-i", "s/\\r//", entry->file, NULL});
@@ -176,7 +176,7 @@ void site_check_plugin(struct site_result *result)
 
         if (!text_after(listing->verb, BYTE_ORDER_MARK))
             start = arena_format(site->arena, "'%s'", listing->verb);
-        site_say(result, STATUS_FAILED,
+        site_say(result, SEVERITY_FAIL,
                  "%s line %u starts with %s, where Slurm takes only 'optional'", entry->file,
                  entry->line, start);
         fix_listing(result, listing, listing->plugin);

@@ -13,7 +13,7 @@
 #include "slurm/conf/edit.h"
 #include "slurm/conf/keyvalue.h"
 
-void site_say(struct site_result *result, enum status status, const char *fmt, ...)
+void site_say(struct site_result *result, enum severity status, const char *fmt, ...)
 {
     char text[2 * PATH_MAX];
     va_list args;
@@ -21,8 +21,8 @@ void site_say(struct site_result *result, enum status status, const char *fmt, .
     va_start(args, fmt);
     vsnprintf(text, sizeof(text), fmt, args);
     va_end(args);
-    result->status = status;
-    result->text = arena_format(result->site->arena, "%s", text);
+    result->base.severity = status;
+    result->base.text = arena_format(result->site->arena, "%s", text);
 }
 
 /* Append a step to the fix.  With a `line` of 0, it names no lines. */

@@ -97,24 +97,19 @@ static void run_check(const struct doctor_probe *probe, const struct site *site,
                       const struct site_check *check)
 {
     AUTO_JSON json_t *fix = json_array();
-    struct site_result result = {.site = site, .fix = fix};
+    struct site_result result = {
+        .base = {.id = check->id, .about = check->title}, .site = site, .fix = fix};
 
     if (!site->conf && !(check->flags & WITHOUT_SLURM))
         return;
     check->check(&result);
-    if (!result.text)
+    if (!result.base.text)
         return;
     if (site->unfit && (check->flags & NAMES_US))
         json_array_clear(fix);
 
     const struct doctor_finding finding = {
-        .id = check->id,
-        .title = check->title,
-        .status = result.status,
-        .detail = result.text,
-        .of_site = true,
-        .extra = json_pack("{sO}", "fix", fix),
-    };
+        .base = result.base, .of_site = true, .extra = json_pack("{sO}", "fix", fix)};
     probe_report(probe, &finding);
 }
 

@@ -18,16 +18,15 @@ struct site {
     const char *unfit;            /* why Slurm must not be told to run this copy; or NULL */
 };
 
-/* What a check found.  One that leaves `text` NULL has nothing to say on this host. */
+/* What a check found.  One that leaves its text NULL has nothing to say on this host. */
 struct site_result {
+    struct finding base;
     const struct site *site;
-    enum status status;
-    const char *text;
     json_t *fix; /* the steps that close the gap, in order */
 };
 
 /* Set the result's status and text, in place of any that it had. */
-void site_say(struct site_result *result, enum status status, const char *fmt, ...) PRINTF(3, 4);
+void site_say(struct site_result *result, enum severity status, const char *fmt, ...) PRINTF(3, 4);
 
 /* Add to the fix the step of appending `text`, which may be several lines, to a file. */
 void fix_add(struct site_result *result, const char *file, const char *text);

@@ -18,19 +18,19 @@ void site_check_slurm(struct site_result *result)
     if (!site->conf_path)
         return;
     if (!site->conf)
-        site_say(result, STATUS_FAILED, "nothing else is checked: %s", site->conf_problem.text);
+        site_say(result, SEVERITY_FAIL, "nothing else is checked: %s", site->conf_problem.text);
     else if (site->conf->incomplete)
         site_say(
-            result, STATUS_LIMITED,
+            result, SEVERITY_WARN,
             "a part of %s cannot be read, so a gap below may be none; 'gpuward lint' says which",
             site->conf_path);
     else if (!site->release)
-        site_say(result, STATUS_LIMITED,
+        site_say(result, SEVERITY_WARN,
                  "its release is unknown: %s. SlurmBinDir= in gpuward.conf says where its commands "
                  "are",
                  site->release_problem.text);
     else
-        site_say(result, STATUS_OK, "%s, with %s", conf_release_name(site->release).text,
+        site_say(result, SEVERITY_OK, "%s, with %s", conf_release_name(site->release).text,
                  site->conf_path);
 }
 
@@ -63,15 +63,15 @@ void site_check_schedule(struct site_result *result)
     uint64_t interval_s = conf_number(conf_setting(site->conf, "HealthCheckInterval"), 0);
     const char *states = conf_text(conf_setting(site->conf, "HealthCheckNodeState"), "");
 
-    site_say(result, STATUS_OK, "every %s", units_duration((double)interval_s).text);
+    site_say(result, SEVERITY_OK, "every %s", units_duration((double)interval_s).text);
     if (!reaches_drained_nodes(site->arena, states)) {
-        site_say(result, STATUS_LIMITED,
+        site_say(result, SEVERITY_WARN,
                  "HealthCheckNodeState=%s leaves out drained nodes, so none would be resumed",
                  states);
         fix_slurm_key(result, "HealthCheckNodeState", states_with_idle(site, states));
     }
     if (interval_s == 0) {
-        site_say(result, STATUS_ABSENT, "with no interval, Slurm runs it only when slurmd starts");
+        site_say(result, SEVERITY_OFF, "with no interval, Slurm runs it only when slurmd starts");
         fix_slurm_key(result, "HealthCheckInterval", "300");
     }
 }
@@ -83,10 +83,10 @@ void site_check_requeue(struct site_result *result)
     const struct site *site = result->site;
 
     if (conf_mentions(site->conf, key, parameter)) {
-        site_say(result, STATUS_OK, "start on another node by themselves");
+        site_say(result, SEVERITY_OK, "start on another node by themselves");
         return;
     }
-    site_say(result, STATUS_LIMITED,
+    site_say(result, SEVERITY_WARN,
              "after a failed prolog they are held, until someone releases them");
 
     const char *listed = conf_text(conf_setting(site->conf, key), NULL);
@@ -130,7 +130,7 @@ static const char *check_kill_limit(struct site_result *result, const char *own_
     int64_t allowed_us = limit_us(result->site, key, 0);
     if (allowed_us == 0 || allowed_us > needed_us || key == blamed)
         return NULL;
-    site_say(result, STATUS_FAILED,
+    site_say(result, SEVERITY_FAIL,
              "a hook may take %s, and after %s's %s Slurm kills it and drains the node",
              units_duration(clock_seconds(needed_us)).text, key,
              units_duration(clock_seconds(allowed_us)).text);
@@ -152,11 +152,11 @@ void site_check_timeouts(struct site_result *result)
     int64_t launch_us =
         message_us + limit_us(site, "BatchStartTimeout", DEFAULT_BATCH_START_TIMEOUT_S);
 
-    site_say(result, STATUS_OK, "a check's %s is within MessageTimeout's %s",
+    site_say(result, SEVERITY_OK, "a check's %s is within MessageTimeout's %s",
              units_duration(clock_seconds(check_us)).text,
              units_duration(clock_seconds(message_us)).text);
     if (check_us >= message_us) {
-        site_say(result, STATUS_LIMITED,
+        site_say(result, SEVERITY_WARN,
                  "a check may take %s, and Slurm expects a prolog within MessageTimeout's %s",
                  units_duration(clock_seconds(check_us)).text,
                  units_duration(clock_seconds(message_us)).text);
@@ -164,7 +164,7 @@ void site_check_timeouts(struct site_result *result)
         fix_setting(result, "CheckTimeout", duration_setting(site->arena, check_us));
     }
     if (check_us + handover_us >= launch_us) {
-        site_say(result, STATUS_LIMITED,
+        site_say(result, SEVERITY_WARN,
                  "the handover and a check may take %s, and srun gives up on a launch after %s",
                  units_duration(clock_seconds(check_us + handover_us)).text,
                  units_duration(clock_seconds(launch_us)).text);

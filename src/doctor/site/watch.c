@@ -58,10 +58,10 @@ void site_check_watch(struct site_result *result)
 
         if (site->settings->kill_on_overuse)
             action = "ends a job's processes that are over its cap";
-        site_say(result, STATUS_OK, "layer 3 is running, and %s", action);
+        site_say(result, SEVERITY_OK, "layer 3 is running, and %s", action);
     } else if (node_sharing_read(site->conf_path, settings_node_name(), sharing, NULL) == 0 &&
                sharing->gpus > 0) {
-        site_say(result, STATUS_ABSENT, "layer 3 is not running");
+        site_say(result, SEVERITY_OFF, "layer 3 is not running");
         offer_service(result);
     }
 }

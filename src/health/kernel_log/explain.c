@@ -54,7 +54,7 @@ static void note_end_of_reset(struct explanation *explanation, const char *host,
     struct explained *begun = namemap_get(&explanation->folded, key_of(host, &event, key));
     if (!begun)
         return;
-    begun->entry.verdict = VERDICT_OK;
+    begun->entry.verdict = SEVERITY_OK;
     begun->entry.advice = "A later line says how it ended.";
     text_copy(begun->entry.text, sizeof(begun->entry.text), "the driver began to reset the GPU");
 }
@@ -119,29 +119,28 @@ void explanation_add_slurm(struct explanation *explanation, const char *line, co
     entry->host = "";
     entry->cause = cause;
     entry->entry =
-        (struct xid_entry){.advice = cure, .blame = BLAME_SETUP, .verdict = VERDICT_WARN};
+        (struct xid_entry){.advice = cure, .blame = BLAME_SETUP, .verdict = SEVERITY_WARN};
     text_copy(entry->entry.id, sizeof(entry->entry.id), rule);
 }
 
-static void put_heading(const struct explained *entry, struct page *page)
+/* Put in `text` where the entry happened and what it means, and return `text`. */
+static const char *describe(const struct explained *entry, char *text, size_t size)
 {
     const struct gpu_event *event = &entry->event;
     const char *device = event->kind == GPU_EVENT_SXID ? "NVSwitch" : "GPU";
-    char text[512] = "";
 
     if (entry->cause)
-        text_format(text, sizeof(text), "Slurm's configuration (%s)", entry->entry.id);
+        return text_copy(text, size, "Slurm's configuration");
+    text[0] = '\0';
     if (*entry->host)
-        text_append(text, sizeof(text), "%s: ", entry->host);
+        text_append(text, size, "%s: ", entry->host);
     if (*event->pci)
-        text_append(text, sizeof(text), "%s %s", device, event->pci);
+        text_append(text, size, "%s %s", device, event->pci);
     if (event->instance.known)
-        text_append(text, sizeof(text), ", MIG instance %" PRIu64, event->instance.value);
+        text_append(text, size, ", MIG instance %" PRIu64, event->instance.value);
     if (*event->pci)
-        text_append(text, sizeof(text), ": ");
-    text_append(text, sizeof(text), "%s", entry->entry.text);
-    verdict_put(page, entry->entry.verdict);
-    page_wrap(page, PAGE_BOLD, VERDICT_COLUMNS, text);
+        text_append(text, size, ": ");
+    return text_append(text, size, "%s", entry->entry.text);
 }
 
 static void put_entry(const struct explained *entry, struct page *page)
@@ -149,6 +148,7 @@ static void put_entry(const struct explained *entry, struct page *page)
     AUTO_BUF struct buf advice = {0};
     AUTO_BUF struct buf source = {0};
     const char *cause = text_or(entry->cause, blame_sentence(entry->entry.blame));
+    char text[512];
 
     buf_printf(&advice, "%s %s", cause, entry->entry.advice);
     if (entry->count > 1)
@@ -156,9 +156,15 @@ static void put_entry(const struct explained *entry, struct page *page)
                    entry->last_line);
     buf_printf(&source, "Line %" PRIu64 ": ", entry->first_line);
     escape_terminal(&source, entry->line, QUOTED_COLUMNS);
-    put_heading(entry, page);
-    page_wrap(page, PAGE_PLAIN, VERDICT_COLUMNS, buf_text(&advice));
-    page_wrap(page, PAGE_DIM, VERDICT_COLUMNS, buf_text(&source));
+
+    const struct finding finding = {
+        .id = entry->entry.id,
+        .severity = entry->entry.verdict,
+        .text = describe(entry, text, sizeof(text)),
+        .advice = buf_text(&advice),
+    };
+    size_t indent = finding_print(&finding, &health_words, page);
+    page_wrap(page, PAGE_DIM, indent, buf_text(&source));
 }
 
 void explanation_render_text(const struct explanation *explanation, struct page *page)
@@ -166,7 +172,7 @@ void explanation_render_text(const struct explanation *explanation, struct page 
     size_t shown = 0;
 
     list_each (entry, explanation->entries) {
-        if (entry->entry.verdict == VERDICT_OFF)
+        if (entry->entry.verdict == SEVERITY_OFF)
             continue;
         if (shown > 0)
             page_newline(page);
@@ -181,6 +187,14 @@ void explanation_render_text(const struct explanation *explanation, struct page 
 static json_t *entry_json(const struct explained *entry)
 {
     const struct gpu_event *event = &entry->event;
+    const struct finding finding = {
+        .id = entry->entry.id,
+        .severity = entry->entry.verdict,
+        .about = event->pci,
+        .text = text_or(entry->cause, entry->entry.text),
+        .advice = entry->entry.advice,
+    };
+    json_t *object = finding_to_json(&finding, &health_words);
     const char *kind = "slurm";
     struct reading code = {0};
 
@@ -189,23 +203,18 @@ static json_t *entry_json(const struct explained *entry)
         if (event->kind == GPU_EVENT_XID || event->kind == GPU_EVENT_SXID)
             code = reading_of(event->code);
     }
-    return json_object_of((struct json_member[]){
-        {"id", json_from_text(entry->entry.id)},
-        {"kind", json_from_text(kind)},
-        {"code", json_from_reading(code)},
-        {"host", json_text_or_null(entry->host)},
-        {"gpu_pci", json_text_or_null(event->pci)},
-        {"mig_instance", json_from_reading(event->instance)},
-        {"verdict", json_from_text(verdict_name(entry->entry.verdict))},
-        {"blame", json_from_text(blame_name(entry->entry.blame))},
-        {"text", json_from_text(text_or(entry->cause, entry->entry.text))},
-        {"advice", json_from_text(entry->entry.advice)},
-        {"count", json_from_reading(reading_of(entry->count))},
-        {"first_line", json_from_reading(reading_of(entry->first_line))},
-        {"last_line", json_from_reading(reading_of(entry->last_line))},
-        {"message", json_from_text(entry->line)},
-        {0},
-    });
+    return json_extend(object, (struct json_member[]){
+                                   {"kind", json_from_text(kind)},
+                                   {"code", json_from_reading(code)},
+                                   {"host", json_text_or_null(entry->host)},
+                                   {"mig_instance", json_from_reading(event->instance)},
+                                   {"blame", json_from_text(blame_name(entry->entry.blame))},
+                                   {"count", json_from_reading(reading_of(entry->count))},
+                                   {"first_line", json_from_reading(reading_of(entry->first_line))},
+                                   {"last_line", json_from_reading(reading_of(entry->last_line))},
+                                   {"message", json_from_text(entry->line)},
+                                   {0},
+                               });
 }
 
 json_t *explanation_render_json(const struct explanation *explanation)
@@ -213,7 +222,7 @@ json_t *explanation_render_json(const struct explanation *explanation)
     json_t *events = json_array();
 
     list_each (entry, explanation->entries)
-        if (entry->entry.verdict != VERDICT_OFF)
+        if (entry->entry.verdict != SEVERITY_OFF)
             json_array_append_new(events, entry_json(entry));
     return json_object_of((struct json_member[]){
         {"version", json_integer(1)},

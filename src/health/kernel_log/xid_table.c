@@ -9,7 +9,7 @@
 #define LINK "Jobs can go on. If it keeps coming, have the link and its peer inspected."
 
 struct xid_row {
-    enum verdict verdict;
+    enum severity verdict;
     enum blame blame;
     const char *text, *advice;
 };
@@ -20,76 +20,78 @@ static const struct {
     const char *codes;
     struct xid_row row;
 } xids[] = {
-    {"8", {VERDICT_OK, BLAME_PROGRAM, "a program's work on the GPU stalled", RERUN}},
+    {"8", {SEVERITY_OK, BLAME_PROGRAM, "a program's work on the GPU stalled", RERUN}},
     {"11,25,32,69,80",
-     {VERDICT_OK, BLAME_PROGRAM, "a program sent the GPU commands that it could not run", RERUN}},
-    {"13", {VERDICT_OK, BLAME_PROGRAM, "a program's kernel did something illegal", DEBUG}},
-    {"31", {VERDICT_OK, BLAME_PROGRAM, "a program used a GPU address that it does not own", DEBUG}},
-    {"43", {VERDICT_OK, BLAME_PROGRAM, "a program's work was stopped after its fault", DEBUG}},
+     {SEVERITY_OK, BLAME_PROGRAM, "a program sent the GPU commands that it could not run", RERUN}},
+    {"13", {SEVERITY_OK, BLAME_PROGRAM, "a program's kernel did something illegal", DEBUG}},
+    {"31",
+     {SEVERITY_OK, BLAME_PROGRAM, "a program used a GPU address that it does not own", DEBUG}},
+    {"43", {SEVERITY_OK, BLAME_PROGRAM, "a program's work was stopped after its fault", DEBUG}},
     {"45,174",
-     {VERDICT_OK, BLAME_OTHER, "the driver cleaned up after a killed program or another error",
+     {SEVERITY_OK, BLAME_OTHER, "the driver cleaned up after a killed program or another error",
       "Look for another Xid just before it. By itself it needs nothing."}},
-    {"137", {VERDICT_OK, BLAME_PROGRAM, "a program made a forbidden access over NVLink", DEBUG}},
+    {"137", {SEVERITY_OK, BLAME_PROGRAM, "a program made a forbidden access over NVLink", DEBUG}},
     {"39-41,70-72,75-77,85,126-135",
-     {VERDICT_OK, BLAME_PROGRAM, "a copy engine faulted on a program's work", RERUN}},
+     {SEVERITY_OK, BLAME_PROGRAM, "a copy engine faulted on a program's work", RERUN}},
     {"60,68,82-84,86,88,89,96-105,139",
-     {VERDICT_OK, BLAME_PROGRAM, "a video or image engine faulted on a program's work", RERUN}},
-    {"93", {VERDICT_OK, BLAME_HARDWARE, "the GPU's InfoROM has been rewritten often", NOTHING}},
+     {SEVERITY_OK, BLAME_PROGRAM, "a video or image engine faulted on a program's work", RERUN}},
+    {"93", {SEVERITY_OK, BLAME_HARDWARE, "the GPU's InfoROM has been rewritten often", NOTHING}},
     {"106,107,152,153",
-     {VERDICT_OK, BLAME_DRIVER, "a notice that NVIDIA says can be ignored", NOTHING}},
+     {SEVERITY_OK, BLAME_DRIVER, "a notice that NVIDIA says can be ignored", NOTHING}},
     {"37,38,44,66,67,141,142",
-     {VERDICT_WARN, BLAME_DRIVER, "the driver or firmware hit an error, and went on", WATCH}},
+     {SEVERITY_WARN, BLAME_DRIVER, "the driver or firmware hit an error, and went on", WATCH}},
     {"63",
-     {VERDICT_WARN, BLAME_HARDWARE, "a bad piece of GPU memory was marked for replacement",
+     {SEVERITY_WARN, BLAME_HARDWARE, "a bad piece of GPU memory was marked for replacement",
       RESET_LATER}},
-    {"74,144-150,166,170", {VERDICT_WARN, BLAME_HARDWARE, "an NVLink had an error", LINK}},
+    {"74,144-150,166,170", {SEVERITY_WARN, BLAME_HARDWARE, "an NVLink had an error", LINK}},
     {"78",
-     {VERDICT_WARN, BLAME_SETUP, "a virtual GPU could not start",
+     {SEVERITY_WARN, BLAME_SETUP, "a virtual GPU could not start",
       "Bring the host's and the guest's drivers to matching versions."}},
-    {"92", {VERDICT_WARN, BLAME_HARDWARE, "GPU memory has many errors, all corrected", WATCH}},
+    {"92", {SEVERITY_WARN, BLAME_HARDWARE, "GPU memory has many errors, all corrected", WATCH}},
     {"94",
-     {VERDICT_WARN, BLAME_HARDWARE, "a memory error hit one program, and was confined to it",
+     {SEVERITY_WARN, BLAME_HARDWARE, "a memory error hit one program, and was confined to it",
       "Run that program again. Other jobs can go on."}},
     {"109",
-     {VERDICT_WARN, BLAME_UNCLEAR, "switching between programs took too long",
+     {SEVERITY_WARN, BLAME_UNCLEAR, "switching between programs took too long",
       "Run 'gpuward check', and reset the GPU if that fails."}},
     {"121,159,173",
-     {VERDICT_WARN, BLAME_HARDWARE, "the link between CPU and GPU had an error", LINK}},
+     {SEVERITY_WARN, BLAME_HARDWARE, "the link between CPU and GPU had an error", LINK}},
     {"157,160,161",
-     {VERDICT_WARN, BLAME_HARDWARE, "a faulty unit of the GPU is due to be replaced, or cannot be",
+     {SEVERITY_WARN, BLAME_HARDWARE, "a faulty unit of the GPU is due to be replaced, or cannot be",
       RESET_LATER}},
     {"162-165",
-     {VERDICT_WARN, BLAME_HARDWARE, "the GPU's circuit for smoothing power is hot or worn", WATCH}},
-    {"167,176", {VERDICT_WARN, BLAME_HARDWARE, "the GPU's PCIe link had an error", LINK}},
-    {"168,175", {VERDICT_WARN, BLAME_HARDWARE, "part of the GPU's memory has a fault", WATCH}},
-    {"169", {VERDICT_WARN, BLAME_DRIVER, "the GPU's security processor halted", WATCH}},
+     {SEVERITY_WARN, BLAME_HARDWARE, "the GPU's circuit for smoothing power is hot or worn",
+      WATCH}},
+    {"167,176", {SEVERITY_WARN, BLAME_HARDWARE, "the GPU's PCIe link had an error", LINK}},
+    {"168,175", {SEVERITY_WARN, BLAME_HARDWARE, "part of the GPU's memory has a fault", WATCH}},
+    {"169", {SEVERITY_WARN, BLAME_DRIVER, "the GPU's security processor halted", WATCH}},
     {"154",
-     {VERDICT_WARN, BLAME_OTHER, "the recovery that the GPU needs has changed",
+     {SEVERITY_WARN, BLAME_OTHER, "the recovery that the GPU needs has changed",
       "Run 'gpuward check' to learn which it needs now."}},
-    {"46,158", {VERDICT_FAIL, BLAME_HARDWARE, "the GPU stopped answering", RESET}},
+    {"46,158", {SEVERITY_FAIL, BLAME_HARDWARE, "the GPU stopped answering", RESET}},
     {"48,171,172",
-     {VERDICT_FAIL, BLAME_HARDWARE, "GPU memory had an error that could not be corrected", RESET}},
-    {"54", {VERDICT_FAIL, BLAME_HARDWARE, "a power cable of the GPU is not connected", CABLES}},
-    {"62", {VERDICT_FAIL, BLAME_DRIVER, "a controller on the GPU halted", RESET}},
+     {SEVERITY_FAIL, BLAME_HARDWARE, "GPU memory had an error that could not be corrected", RESET}},
+    {"54", {SEVERITY_FAIL, BLAME_HARDWARE, "a power cable of the GPU is not connected", CABLES}},
+    {"62", {SEVERITY_FAIL, BLAME_DRIVER, "a controller on the GPU halted", RESET}},
     {"64",
-     {VERDICT_FAIL, BLAME_HARDWARE, "a bad piece of GPU memory could not be replaced", SERVICE}},
-    {"79", {VERDICT_FAIL, BLAME_HARDWARE, "the GPU fell off the PCIe bus", REBOOT}},
+     {SEVERITY_FAIL, BLAME_HARDWARE, "a bad piece of GPU memory could not be replaced", SERVICE}},
+    {"79", {SEVERITY_FAIL, BLAME_HARDWARE, "the GPU fell off the PCIe bus", REBOOT}},
     {"95",
-     {VERDICT_FAIL, BLAME_HARDWARE, "a memory error could not be confined to one program", RESET}},
-    {"110", {VERDICT_FAIL, BLAME_HARDWARE, "the GPU had a security fault", RESET}},
-    {"119", {VERDICT_FAIL, BLAME_DRIVER, "the GPU's firmware (GSP) stopped answering", RESET}},
-    {"120", {VERDICT_FAIL, BLAME_DRIVER, "the GPU's firmware (GSP) crashed", RESET}},
-    {"136,155", {VERDICT_FAIL, BLAME_HARDWARE, "an NVLink went down, or did not come up", RESET}},
-    {"140", {VERDICT_FAIL, BLAME_HARDWARE, "the GPU did not recover from a memory error", RESET}},
-    {"143", {VERDICT_FAIL, BLAME_HARDWARE, "the GPU failed to start", RESET}},
+     {SEVERITY_FAIL, BLAME_HARDWARE, "a memory error could not be confined to one program", RESET}},
+    {"110", {SEVERITY_FAIL, BLAME_HARDWARE, "the GPU had a security fault", RESET}},
+    {"119", {SEVERITY_FAIL, BLAME_DRIVER, "the GPU's firmware (GSP) stopped answering", RESET}},
+    {"120", {SEVERITY_FAIL, BLAME_DRIVER, "the GPU's firmware (GSP) crashed", RESET}},
+    {"136,155", {SEVERITY_FAIL, BLAME_HARDWARE, "an NVLink went down, or did not come up", RESET}},
+    {"140", {SEVERITY_FAIL, BLAME_HARDWARE, "the GPU did not recover from a memory error", RESET}},
+    {"143", {SEVERITY_FAIL, BLAME_HARDWARE, "the GPU failed to start", RESET}},
     {"151",
-     {VERDICT_FAIL, BLAME_DRIVER, "confidential computing could not change its keys",
+     {SEVERITY_FAIL, BLAME_DRIVER, "confidential computing could not change its keys",
       "Restart the virtual machine."}},
-    {"156", {VERDICT_FAIL, BLAME_HARDWARE, "a faulty unit of the GPU was retired", RESET}},
+    {"156", {SEVERITY_FAIL, BLAME_HARDWARE, "a faulty unit of the GPU was retired", RESET}},
 };
 
 static const struct xid_row unknown_xid = {
-    .verdict = VERDICT_WARN,
+    .verdict = SEVERITY_WARN,
     .blame = BLAME_UNCLEAR,
     .text = "an error that this release of gpuward does not know",
     .advice = "Look the number up in NVIDIA's Xid catalog, and run 'gpuward check'.",
@@ -99,45 +101,46 @@ static const struct {
     const char *id;
     struct xid_row row;
 } others[GPU_EVENT_KIND_COUNT] = {
-    [GPU_EVENT_SXID] = {"sxid", {VERDICT_WARN, BLAME_HARDWARE, "an NVSwitch had an error", LINK}},
+    [GPU_EVENT_SXID] = {"sxid", {SEVERITY_WARN, BLAME_HARDWARE, "an NVSwitch had an error", LINK}},
     [GPU_EVENT_OFF_BUS] = {"gpu.lost",
-                           {VERDICT_FAIL, BLAME_HARDWARE, "the GPU fell off the PCIe bus", REBOOT}},
+                           {SEVERITY_FAIL, BLAME_HARDWARE, "the GPU fell off the PCIe bus",
+                            REBOOT}},
     [GPU_EVENT_INIT_FAILED] = {"gpu.init_failed",
-                               {VERDICT_FAIL, BLAME_UNCLEAR, "the driver could not start a GPU",
+                               {SEVERITY_FAIL, BLAME_UNCLEAR, "the driver could not start a GPU",
                                 REBOOT}},
     [GPU_EVENT_MISMATCH] = {"log.mismatch",
-                            {VERDICT_WARN, BLAME_SETUP,
+                            {SEVERITY_WARN, BLAME_SETUP,
                              "a program used an NVIDIA library of another version than the driver",
                              "After a driver upgrade, reboot. If 'gpuward check' finds no "
                              "mismatch, that program or its container has a stale library."}},
     [GPU_EVENT_RESET_REQUIRED] =
         {"log.reset_required",
-         {VERDICT_WARN, BLAME_OTHER, "the driver refused work because a GPU needed a reset",
+         {SEVERITY_WARN, BLAME_OTHER, "the driver refused work because a GPU needed a reset",
           "Run 'gpuward check' to learn which, and whether it still does."}},
     [GPU_EVENT_AMD_RESET_BEGIN] = {"amd.reset_unfinished",
-                                   {VERDICT_FAIL, BLAME_UNCLEAR,
+                                   {SEVERITY_FAIL, BLAME_UNCLEAR,
                                     "the driver began to reset the GPU, and has not finished",
                                     "If no line says that the reset succeeded, reboot the node."}},
     [GPU_EVENT_AMD_RESET_OK] = {"amd.reset",
-                                {VERDICT_OK, BLAME_OTHER, "the driver reset the GPU with success",
+                                {SEVERITY_OK, BLAME_OTHER, "the driver reset the GPU with success",
                                  "Run again what was on the GPU. The node needs nothing."}},
     [GPU_EVENT_AMD_RESET_FAILED] = {"amd.reset_failed",
-                                    {VERDICT_FAIL, BLAME_HARDWARE,
+                                    {SEVERITY_FAIL, BLAME_HARDWARE,
                                      "the driver could not reset the GPU", REBOOT}},
     [GPU_EVENT_AMD_UNCORRECTED] = {"amd.uncorrected",
-                                   {VERDICT_FAIL, BLAME_HARDWARE,
+                                   {SEVERITY_FAIL, BLAME_HARDWARE,
                                     "the GPU had an error that could not be corrected",
                                     "Drain and reboot the node. If it comes back, have the GPU "
                                     "serviced."}},
     [GPU_EVENT_AMD_RING_TIMEOUT] = {"amd.ring_timeout",
-                                    {VERDICT_WARN, BLAME_UNCLEAR,
+                                    {SEVERITY_WARN, BLAME_UNCLEAR,
                                      "work on the GPU did not finish in time", RERUN}},
     [GPU_EVENT_AMD_RING_RESET_FAILED] =
         {"amd.ring_reset_failed",
-         {VERDICT_WARN, BLAME_DRIVER, "a stuck queue could not be reset by itself",
+         {SEVERITY_WARN, BLAME_DRIVER, "a stuck queue could not be reset by itself",
           "See whether the reset of the whole GPU then succeeded."}},
     [GPU_EVENT_AMD_VRAM_LOST] = {"amd.vram_lost",
-                                 {VERDICT_WARN, BLAME_OTHER, "a reset wiped the GPU's memory",
+                                 {SEVERITY_WARN, BLAME_OTHER, "a reset wiped the GPU's memory",
                                   "Run again what was on the GPU."}},
 };
 
@@ -193,15 +196,15 @@ static void describe_recovery(uint64_t action, struct xid_entry *entry)
     text_append(entry->text, sizeof(entry->text), "the GPU now needs %s", recovery_text(action));
     entry->blame = BLAME_OTHER;
     if (gpu_recovery_is_needed(action)) {
-        entry->verdict = VERDICT_FAIL;
+        entry->verdict = SEVERITY_FAIL;
         entry->advice = RESET;
         if (gpu_recovery_needs_reboot(action))
             entry->advice = REBOOT;
     } else if (action == GPU_RECOVERY_NONE) {
-        entry->verdict = VERDICT_OK;
+        entry->verdict = SEVERITY_OK;
         entry->advice = NOTHING;
     } else {
-        entry->verdict = VERDICT_WARN;
+        entry->verdict = SEVERITY_WARN;
         entry->advice = "Jobs within this node can go on.";
     }
 }
@@ -227,7 +230,7 @@ struct xid_entry xid_lookup(const struct gpu_event *event)
     text_append(entry.text, sizeof(entry.text), "%s", row->text);
     if (event->fatal) {
         text_append(entry.text, sizeof(entry.text), ", and a reset is needed");
-        entry.verdict = VERDICT_FAIL;
+        entry.verdict = SEVERITY_FAIL;
         entry.advice = event->kind == GPU_EVENT_SXID ? RESET_FABRIC : RESET;
     }
     return entry;

@@ -3,7 +3,7 @@
 #define HEALTH_KERNEL_LOG_XID_TABLE_H
 
 #include "gpu/event.h"
-#include "health/verdict.h"
+#include "health/findings.h"
 
 enum blame { BLAME_PROGRAM, BLAME_DRIVER, BLAME_HARDWARE, BLAME_SETUP, BLAME_OTHER, BLAME_UNCLEAR };
 
@@ -12,7 +12,7 @@ struct xid_entry {
     char text[160];          /* a clause: "Xid 79: the GPU fell off the PCIe bus" */
     const char *advice;      /* whole sentences */
     enum blame blame;
-    enum verdict verdict;
+    enum severity verdict;
 };
 
 /* Return what the event means, and what to do about it.  An unknown Xid is a warning. */

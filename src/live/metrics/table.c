@@ -12,7 +12,7 @@ static double one(const struct metric_subject *of)
 static double status_of(struct reading verdict)
 {
     static const double statuses[] = {
-        [VERDICT_WARN] = 1, [VERDICT_FAIL] = 2, [VERDICT_UNKNOWN] = 3};
+        [SEVERITY_WARN] = 1, [SEVERITY_FAIL] = 2, [SEVERITY_UNKNOWN] = 3};
 
     return verdict.known ? statuses[verdict.value] : NAN;
 }

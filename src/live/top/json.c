@@ -20,7 +20,7 @@ static json_t *health_json(const struct view *view, struct reading verdict, stru
 {
     return json_object_of((struct json_member[]){
         {"verdict",
-         json_from_text(verdict.known ? verdict_name((enum verdict)verdict.value) : NULL)},
+         json_from_text(verdict.known ? verdict_name((enum severity)verdict.value) : NULL)},
         {"age_seconds",
          number((struct reading){at_us.known, rise(at_us.value, (uint64_t)view->taken_us)}, 1e-6)},
         {0},
@@ -148,30 +148,29 @@ static json_t *findings_json(const struct view *view)
     json_t *list = json_array();
 
     for (size_t i = 0; i < view->finding_count; i++) {
-        const struct last_finding *finding = &view->findings[i];
+        const struct finding finding = finding_of_health(&view->findings[i]);
 
-        json_array_append_new(list, json_object_of((struct json_member[]){
-                                        {"id", json_from_text(finding->id)},
-                                        {"verdict", json_string(verdict_name(finding->verdict))},
-                                        {"gpu_pci", json_text_or_null(finding->pci)},
-                                        {"text", json_from_text(finding->text)},
-                                        {0},
-                                    }));
+        json_array_append_new(list, finding_to_json(&finding, &health_words));
     }
     return list;
+}
+
+/* Append a warning to the JSON array `list`.  It has only an id and a text. */
+static void add_warning(const struct finding *warning, void *list)
+{
+    static const struct finding_words words = {0};
+
+    json_array_append_new(list, finding_to_json(warning, &words));
 }
 
 json_t *top_json(const struct view *view, const struct top_choice *choice)
 {
     json_t *gpus = json_array(), *warnings = json_array();
-    struct top_warning warning;
 
     for (size_t i = 0; i < view->gpu_count; i++)
         if (top_shows_gpu(choice, view, i))
             json_array_append_new(gpus, gpu_json(view, i, choice));
-    for (size_t next = 0; top_next_warning(view, &next, &warning);)
-        json_array_append_new(
-            warnings, json_pack("{ssso}", "id", warning.id, "text", json_from_text(warning.text)));
+    top_each_warning(view, add_warning, warnings);
     return json_object_of((struct json_member[]){
         {"version", json_integer(VERSION)},
         {"node", json_from_text(view->node)},

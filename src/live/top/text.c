@@ -181,14 +181,16 @@ static void put_trend(struct sheet *sheet, const struct view_gpu *gpu)
     screen_put(&sheet->writer, PAGE_GREEN, buf_text(&text));
 }
 
-static const struct {
-    const char *text;
-    enum page_style style;
-} verdicts[] = {
-    [VERDICT_OFF] = {"-", PAGE_DIM},        [VERDICT_OK] = {"ok", PAGE_GREEN},
-    [VERDICT_UNKNOWN] = {"?", PAGE_YELLOW}, [VERDICT_WARN] = {"warn", PAGE_YELLOW},
-    [VERDICT_FAIL] = {"FAIL", PAGE_RED},
-};
+/* Write a verdict, in few enough letters for a column of `columns`. */
+static void put_verdict(struct screen_writer *writer, enum severity verdict, size_t columns)
+{
+    static const char *const labels[SEVERITY_COUNT] = {
+        [SEVERITY_OFF] = "-",     [SEVERITY_OK] = "ok",     [SEVERITY_UNKNOWN] = "?",
+        [SEVERITY_WARN] = "warn", [SEVERITY_FAIL] = "FAIL",
+    };
+
+    screen_left(writer, severity_style(verdict), labels[verdict], columns);
+}
 
 /* Write a metric in its handy unit, such as "61C". */
 static void put_metric(struct screen_writer *writer, const struct view_gpu *gpu,
@@ -203,19 +205,17 @@ static void put_metric(struct screen_writer *writer, const struct view_gpu *gpu,
     screen_right(writer, PAGE_PLAIN, label.text, columns);
 }
 
-/* What the driver says now counts for more than the last check's verdict. */
-static void put_verdict(struct screen_writer *writer, const struct view_gpu *gpu)
+/* Write a GPU's health.  What the driver says now counts for more than the last check's verdict. */
+static void put_gpu_health(struct screen_writer *writer, const struct view_gpu *gpu)
 {
-    size_t verdict = VERDICT_OFF;
-
-    if (gpu->verdict.known)
-        verdict = gpu->verdict.value;
     if (gpu->state == GPU_HUNG)
         screen_left(writer, PAGE_RED, "HUNG", HEALTH_COLUMNS);
     else if (gpu->state != GPU_WORKING)
         screen_left(writer, PAGE_RED, "LOST", HEALTH_COLUMNS);
+    else if (gpu->verdict.known)
+        put_verdict(writer, (enum severity)gpu->verdict.value, HEALTH_COLUMNS);
     else
-        screen_left(writer, verdicts[verdict].style, verdicts[verdict].text, HEALTH_COLUMNS);
+        put_verdict(writer, SEVERITY_OFF, HEALTH_COLUMNS);
 }
 
 /* Write the columns that only a whole board has. */
@@ -230,7 +230,7 @@ static void put_board_columns(struct sheet *sheet, const struct view_gpu *gpu)
     for (size_t i = 0; i < sheet->wide_metric_count; i++)
         put_metric(writer, gpu, sheet->wide_metrics[i], WIDE_METRIC_COLUMNS);
     screen_left(writer, PAGE_PLAIN, "", GAP_COLUMNS);
-    put_verdict(writer, gpu);
+    put_gpu_health(writer, gpu);
     put_trend(sheet, gpu);
 }
 
@@ -330,13 +330,17 @@ static void put_usage(struct sheet *sheet, const struct job_gpu_usage *usage)
         put_process(sheet, &sheet->view->processes[usage->first_process + i]);
 }
 
-static void put_warnings(struct sheet *sheet, bool grave)
+/* Write a warning if it says why there are no figures at all. */
+static void put_if_failure(const struct finding *warning, void *writer)
 {
-    struct top_warning warning;
+    if (warning->severity == SEVERITY_FAIL)
+        screen_wrap(writer, PAGE_RED, warning->text);
+}
 
-    for (size_t next = 0; top_next_warning(sheet->view, &next, &warning);)
-        if (warning.grave == grave)
-            screen_wrap(&sheet->writer, grave ? PAGE_RED : PAGE_DIM, warning.text);
+static void put_unless_failure(const struct finding *warning, void *writer)
+{
+    if (warning->severity != SEVERITY_FAIL)
+        screen_wrap(writer, PAGE_DIM, warning->text);
 }
 
 static void put_health(struct sheet *sheet)
@@ -346,10 +350,9 @@ static void put_health(struct sheet *sheet)
     char text[512];
 
     for (size_t i = 0; i < view->finding_count; i++) {
-        const struct last_finding *finding = &view->findings[i];
+        const struct health_finding *finding = &view->findings[i];
 
-        screen_left(&sheet->writer, verdicts[finding->verdict].style,
-                    verdicts[finding->verdict].text, GPU_COLUMNS);
+        put_verdict(&sheet->writer, finding->verdict, GPU_COLUMNS);
         screen_wrap(&sheet->writer, PAGE_PLAIN,
                     text_format(text, sizeof(text), "%s [%s]", finding->text, finding->id));
     }
@@ -379,7 +382,7 @@ size_t top_draw(const struct view *view, const struct top_choice *choice,
     fit_columns(&sheet);
     put_title(&sheet);
     put_headings(&sheet);
-    put_warnings(&sheet, true);
+    top_each_warning(view, put_if_failure, &sheet.writer);
     for (size_t gpu = 0; gpu < view->gpu_count; gpu++) {
         if (!top_shows_gpu(choice, view, gpu))
             continue;
@@ -396,6 +399,6 @@ size_t top_draw(const struct view *view, const struct top_choice *choice,
                                         : "That user has nothing on these GPUs.");
     screen_newline(&sheet.writer);
     put_health(&sheet);
-    put_warnings(&sheet, false);
+    top_each_warning(view, put_unless_failure, &sheet.writer);
     return sheet.writer.line;
 }

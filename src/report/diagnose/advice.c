@@ -261,6 +261,8 @@ static const struct {
     {"gpu.power_bound", power_bound_gpu, false},
 };
 
+const struct finding_words advice_words = {0};
+
 json_t *advice_about(const struct summary *summary)
 {
     json_t *list = json_array();
@@ -277,9 +279,10 @@ json_t *advice_about(const struct summary *summary)
             continue;
         if (!rules[i].applies(summary, &advice))
             continue;
-        json_array_append_new(list, json_pack("{sssoso}", "id", rules[i].id, "text",
-                                              json_from_text(advice.text), "paste",
-                                              json_from_text(advice.paste)));
+
+        const struct finding finding = {
+            .id = rules[i].id, .severity = SEVERITY_OK, .text = advice.text, .paste = advice.paste};
+        json_array_append_new(list, finding_to_json(&finding, &advice_words));
         if (json_array_size(list) == MAX_ADVICE)
             break;
     }

@@ -8,6 +8,9 @@
 /* Return a new array of all the warnings and notes, each {"id", "level", "text"}. */
 json_t *warnings_about(const struct summary *summary);
 
+/* Advice is a finding with no severity in its JSON. */
+extern const struct finding_words advice_words;
+
 /* Return a new array of at most three pieces of advice, each {"id", "text", "paste"}, the most
  * useful first.  The summary must have its warnings already. */
 json_t *advice_about(const struct summary *summary);

@@ -116,13 +116,13 @@ static void about_energy(const struct summary *summary, json_t *list)
 
     gpus = gpus_where(summary, has_no_energy);
     if (gpus.first)
-        notes_add(list, NOTE_WARNING, "energy.missing",
+        notes_add(list, SEVERITY_WARN, "energy.missing",
                   "%s: no energy was measured, so the total lacks it. %s", gpus.names,
                   why_no_energy(summary));
 
     gpus = gpus_where(summary, is_impossible);
     if (gpus.first)
-        notes_add(list, NOTE_WARNING, "energy.impossible",
+        notes_add(list, SEVERITY_WARN, "energy.impossible",
                   "%s: the readings come to more than the power limit allows, so the total lacks "
                   "them. The sensor is at fault; tell an administrator.",
                   gpus.names);
@@ -130,7 +130,7 @@ static void about_energy(const struct summary *summary, json_t *list)
     gpus = gpus_where(summary, is_too_sparse);
     if (gpus.first)
         notes_add(
-            list, NOTE_WARNING, "energy.gap",
+            list, SEVERITY_WARN, "energy.gap",
             "%s: no readings for %s, which is most of the run, so the total lacks its energy. "
             "A part with readings can be reported with --from and --to.",
             gpus.names, units_duration(gpus.first->energy.gap_s).text);
@@ -138,7 +138,7 @@ static void about_energy(const struct summary *summary, json_t *list)
     gpus = gpus_where(summary, is_too_short);
     if (gpus.first)
         notes_add(
-            list, NOTE_WARNING, "energy.too_short",
+            list, SEVERITY_WARN, "energy.too_short",
             "The run is too short for the power sensor, so the range is wide. Repeat the work for "
             "at least %s.",
             units_duration(estimate_shortest_s(gpus.first->period_s, gpus.first->window_s)).text);
@@ -146,7 +146,7 @@ static void about_energy(const struct summary *summary, json_t *list)
     gpus = gpus_where(summary, has_gap);
     if (gpus.first)
         notes_add(
-            list, NOTE_WARNING, "energy.gap",
+            list, SEVERITY_WARN, "energy.gap",
             "%s: no readings for %s of the run. That time is counted at the mean power, and the "
             "range allows for anything from none to %s.",
             gpus.names, units_duration(gpus.first->energy.gap_s).text, gap_ceiling(gpus.first));
@@ -159,7 +159,7 @@ static void about_sensors(const struct summary *summary, json_t *list)
     gpus = gpus_where(summary, disagrees);
     if (gpus.first)
         notes_add(
-            list, NOTE_WARNING, "energy.disagree",
+            list, SEVERITY_WARN, "energy.disagree",
             "%s: the energy counter and integrated power disagree for %s (on GPU %s, %s against %s "
             "in all). The counter is reported, and the range covers both.",
             gpus.names, units_duration(gpus.first->check.disagreed_s).text,
@@ -170,7 +170,7 @@ static void about_sensors(const struct summary *summary, json_t *list)
     gpus = gpus_where(summary, was_stuck);
     if (gpus.first)
         notes_add(
-            list, NOTE_WARNING, "energy.counter_stuck",
+            list, SEVERITY_WARN, "energy.counter_stuck",
             "%s: the energy counter stood still or failed for %s, so integrated power stands in "
             "for it.",
             gpus.names, units_duration(gpus.first->stuck_s).text);
@@ -178,14 +178,14 @@ static void about_sensors(const struct summary *summary, json_t *list)
     gpus = gpus_where(summary, was_reset);
     if (gpus.first)
         notes_add(
-            list, NOTE_WARNING, "energy.counter_reset",
+            list, SEVERITY_WARN, "energy.counter_reset",
             "%s: the energy counter started again, as after a driver reload. Integrated power "
             "stands in across that moment.",
             gpus.names);
 
     gpus = gpus_where(summary, has_assumed_sensor);
     if (gpus.first)
-        notes_add(list, NOTE_INFO, "energy.sensor_assumed",
+        notes_add(list, SEVERITY_OK, "energy.sensor_assumed",
                   "%s: this sensor's timing is not known, so the range assumes a period of %s "
                   "and a window of %s.",
                   gpus.names, units_duration(gpus.first->period_s).text,
@@ -213,7 +213,7 @@ static void about_sharing(const struct summary *summary, json_t *list)
 
     gpus = gpus_where(summary, has_strangers);
     if (gpus.first)
-        notes_add(list, NOTE_WARNING, "gpu.shared",
+        notes_add(list, SEVERITY_WARN, "gpu.shared",
                   "%s: shared with other processes. Energy and use are the whole board's, theirs "
                   "included.",
                   gpus.names);
@@ -221,14 +221,14 @@ static void about_sharing(const struct summary *summary, json_t *list)
     gpus = gpus_where(summary, is_split);
     if (gpus.first)
         notes_add(
-            list, NOTE_WARNING, "gpu.split",
+            list, SEVERITY_WARN, "gpu.split",
             "%s: the board is divided (MIG slices, partitions or dies), and has one power sensor. "
             "Energy is the whole board's, counted once.",
             gpus.names);
 
     gpus = gpus_where(summary, is_counted_elsewhere);
     if (gpus.first)
-        notes_add(list, NOTE_INFO, "gpu.twin",
+        notes_add(list, SEVERITY_OK, "gpu.twin",
                   "%s: the energy is in the figure of the board's other die.", gpus.names);
 }
 
@@ -263,7 +263,7 @@ static void about_missing_figures(const struct summary *summary, const struct gp
         source = "the imported file";
     if (json_array_size(json_object_get(gpu->about, "slices")) > 0)
         mig_remark = " With MIG on, no GPU reports utilisation.";
-    notes_add(list, NOTE_INFO, "gpu.unreported", "GPU %s: %s did not give %s.%s",
+    notes_add(list, SEVERITY_OK, "gpu.unreported", "GPU %s: %s did not give %s.%s",
               summary_gpu_label(summary, gpu).text, source, missing, mig_remark);
 }
 
@@ -280,14 +280,14 @@ static const char *gap_remedy(const struct meter_summary *meter)
 static void about_meter(const struct summary *summary, const struct meter_summary *meter,
                         json_t *list)
 {
-    enum note_level level = NOTE_INFO;
+    enum severity level = SEVERITY_OK;
     const char *on = "";
     const char *node = "";
 
     if (!(meter->unknown_s > 0) || summary->state == RUN_RUNNING || meter->node->cut_short)
         return;
     if (meter->unknown_s > NOTABLE_GAP_S || !meter->is_traffic)
-        level = NOTE_WARNING;
+        level = SEVERITY_WARN;
     if (summary->node_count > 1) {
         on = " on ";
         node = meter->node->name;
@@ -323,7 +323,7 @@ json_t *warnings_about(const struct summary *summary)
     for (size_t i = 0; i < summary->gpu_count && json_array_size(list) < limit; i++)
         about_missing_figures(summary, &summary->gpus[i], list);
     if (some_task_is_unsampled(summary))
-        notes_add(list, NOTE_INFO, "process.unsampled",
+        notes_add(list, SEVERITY_OK, "process.unsampled",
                   "CPU frequency and peak use need a sample taken while the command computes.");
     return list;
 }

@@ -49,31 +49,31 @@ static void about_missing(const struct summary *summary, json_t *list)
     const struct job_summary *job = &summary->job;
 
     if (summary->tally->part_count == 1 && summary->nodes->cut_short)
-        notes_add(list, NOTE_WARNING, "recording.partial",
+        notes_add(list, SEVERITY_WARN, "recording.partial",
                   "The recording is partial: it stops after %s, because gpuward was killed, or "
                   "the node or the disk failed. The figures cover only that time.",
                   units_duration(summary->wall_s).text);
     else if (summary->cut_files > 0)
-        notes_add(list, NOTE_WARNING, "recording.partial",
+        notes_add(list, SEVERITY_WARN, "recording.partial",
                   "The totals are partial: the recording of %s stops early, because gpuward was "
                   "killed there, or the node or the disk failed.",
                   name_cut_short(summary).text);
     if (json_object_size(job->missing_nodes) > 0)
-        notes_add(list, NOTE_WARNING, "job.nodes_missing",
+        notes_add(list, SEVERITY_WARN, "job.nodes_missing",
                   "The totals are partial: %s never reported. A node's file is missing if it "
                   "failed, or if it does not share the folder.",
                   node_names_of(job->missing_nodes).text);
     else if (job->missing_tasks > 0)
-        notes_add(list, NOTE_WARNING, "job.tasks_missing",
+        notes_add(list, SEVERITY_WARN, "job.tasks_missing",
                   "The totals are partial: %zu task%s left no file.", job->missing_tasks,
                   units_plural(job->missing_tasks));
     if (summary->tally->unreadable_files > 0)
-        notes_add(list, NOTE_WARNING, "recording.unreadable",
+        notes_add(list, SEVERITY_WARN, "recording.unreadable",
                   "The totals are partial: %zu file%s could not be read. The first: %s.",
                   summary->tally->unreadable_files, units_plural(summary->tally->unreadable_files),
                   summary->tally->unreadable_why.text);
     if (job->others_elsewhere)
-        notes_add(list, NOTE_INFO, "job.one_task",
+        notes_add(list, SEVERITY_OK, "job.one_task",
                   "The step has other tasks, which are not in this folder.");
 }
 
@@ -82,16 +82,16 @@ static void about_job(const struct summary *summary, json_t *list)
     size_t earlier = summary->tally->earlier_attempts;
 
     if (earlier > 0)
-        notes_add(list, NOTE_WARNING, "job.requeued",
+        notes_add(list, SEVERITY_WARN, "job.requeued",
                   "The job was requeued. This is its last attempt; to see the %zu before it, "
                   "name their folders.",
                   earlier);
     if (summary->usage.oom_kills > 0)
-        notes_add(list, NOTE_WARNING, "memory.killed",
+        notes_add(list, SEVERITY_WARN, "memory.killed",
                   "The kernel killed a process for want of memory, so the peak is the limit and "
                   "not the need. Ask for more with --mem.");
     if (summary->task_count == 0 && !run_is_imported(summary->run) && summary->state != RUN_RUNNING)
-        notes_add(list, NOTE_WARNING, "job.no_tasks",
+        notes_add(list, SEVERITY_WARN, "job.no_tasks",
                   "No task was seen: srun started none, or they were over within a moment.");
 }
 
@@ -107,7 +107,7 @@ static void pass_on_notes(const struct summary *summary, json_t *list)
         json_t *nodes = json_object_get(entry, "nodes");
         const char *id = json_text_at(note, "id");
         const char *text = json_text_at(note, "text");
-        enum note_level level = note_is_warning(note) ? NOTE_WARNING : NOTE_INFO;
+        enum severity level = note_is_warning(note) ? SEVERITY_WARN : SEVERITY_OK;
         bool of_some = summary->node_count > 1 && json_object_size(nodes) < summary->node_count;
 
         if (of_some && !text_after(id, "job."))
@@ -128,22 +128,22 @@ static void about_no_gpus(const struct summary *summary, json_t *list)
         if (text_after(json_text_at(warning, "id"), "gpu."))
             return;
     if (summary->gpu_count == 0 && *json_text_at(summary->run, "role"))
-        notes_add(list, NOTE_INFO, "gpu.none", "No step held a GPU.");
+        notes_add(list, SEVERITY_OK, "gpu.none", "No step held a GPU.");
 }
 
 void warnings_about_recording(const struct summary *summary, json_t *list)
 {
     if (summary->state == RUN_RUNNING)
-        notes_add(list, NOTE_INFO, "recording.running",
+        notes_add(list, SEVERITY_OK, "recording.running",
                   "The run goes on; these figures are up to 10 s old.");
     about_missing(summary, list);
     if (summary->damage.lost_frames > 0 || summary->damage.skipped_bytes > 0)
-        notes_add(list, NOTE_WARNING, "recording.damaged",
+        notes_add(list, SEVERITY_WARN, "recording.damaged",
                   "The recording is damaged: %" PRIu64 " frames are lost and %" PRIu64
                   " bytes were skipped. Totals survive that, but peaks and phases may not.",
                   summary->damage.lost_frames, summary->damage.skipped_bytes);
     if (summary->tally->phases.overflowed)
-        notes_add(list, NOTE_WARNING, "phases.many",
+        notes_add(list, SEVERITY_WARN, "phases.many",
                   "Only %d phase names are reported apart. Leave counters out of them: 'epoch', "
                   "not 'epoch 17'.",
                   PHASES_MAX - 2);

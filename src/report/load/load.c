@@ -237,7 +237,7 @@ static int summarise(struct report *report, const struct tally *whole, struct er
 static void warn_of_overreach(struct summary *summary, int64_t by_us, const char *how)
 {
     if (by_us > SECOND_US)
-        notes_add(summary->warnings, NOTE_WARNING, "window.beyond",
+        notes_add(summary->warnings, SEVERITY_WARN, "window.beyond",
                   "%s, by %s. The figures cover only the time that was recorded.", how,
                   units_duration(clock_seconds(by_us)).text);
 }

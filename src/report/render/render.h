@@ -10,6 +10,9 @@ void render_text(const struct summary *summary, const char *recording, struct pa
 /* Append the verdict to the page, and then a line for each figure. */
 void render_overview(const struct overview *overview, struct page *page);
 
+/* Append a warning to the page, or with SEVERITY_OK a piece of advice. */
+void render_remark(const struct finding *remark, struct page *page);
+
 /* Return the JSON report.  The caller releases it, as it does the values below. */
 json_t *render_json(const struct summary *summary);
 

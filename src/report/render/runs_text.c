@@ -32,15 +32,6 @@ static void add_name(struct page_table *table, const char *name, size_t columns)
     page_table_add(table, tail);
 }
 
-/* Add a cell with the text, or with "-" if it is empty. */
-static void add_known_text(struct page_table *table, const char *text)
-{
-    if (*text)
-        page_table_add(table, text);
-    else
-        page_table_add(table, "-");
-}
-
 struct page_table runs_table(const struct runs *runs, size_t name_columns)
 {
     struct page_table table = {
@@ -86,8 +77,8 @@ struct page_table runs_hardware_table(const struct runs *runs)
     for (size_t i = 0; i < runs->total.hardware_count; i++) {
         const struct hardware *hardware = &runs->total.hardware[i];
 
-        add_known_text(&table, hardware->model);
-        add_known_text(&table, hardware->driver);
+        page_table_add_known(&table, hardware->model);
+        page_table_add_known(&table, hardware->driver);
         page_table_add(&table, units_power(hardware->limit_w).text);
         add_number(&table, (double)hardware->runs);
         page_table_add(&table, units_significant(hardware->figures.gpu_s / 3600).text);
@@ -207,8 +198,9 @@ void runs_warn(const struct runs *runs, void (*put)(void *context, const char *t
 
 static void put_warning(void *page, const char *text)
 {
-    page_put(page, PAGE_YELLOW, "Warning: ", 0);
-    page_wrap(page, PAGE_PLAIN, strlen("Warning: "), text);
+    const struct finding warning = {.severity = SEVERITY_WARN, .text = text};
+
+    render_remark(&warning, page);
 }
 
 void runs_render_text(const struct runs *runs, struct page *page)

@@ -7,6 +7,7 @@
 
 #include "base/escape.h"
 #include "base/text.h"
+#include "report/diagnose/remarks.h"
 #include "report/render/overview.h"
 #include "report/render/tables.h"
 
@@ -63,27 +64,33 @@ static void put_table(void *page, const char *title, struct page_table *table, c
     }
 }
 
-static void put_remark(struct page *page, const char *label, enum page_style style,
-                       const json_t *remark)
+void render_remark(const struct finding *remark, struct page *page)
 {
-    page_put(page, style, label, strlen("Warning: "));
-    page_wrap(page, PAGE_PLAIN, strlen("Warning: "), json_text_at(remark, "text"));
+    static const struct finding_words words = {
+        .labels = {[SEVERITY_OK] = "Advice:", [SEVERITY_WARN] = "Warning:"},
+        .label_columns = 9,
+    };
+
+    finding_print(remark, &words, page);
 }
 
+/* Write the warnings and then the advice.  Mere notes are left to the JSON. */
 static void put_remarks(const struct summary *summary, struct page *page)
 {
-    const json_t *remark;
+    const json_t *object;
     size_t i;
 
     page_newline(page);
-    json_array_foreach (summary->warnings, i, remark)
-        if (note_is_warning(remark))
-            put_remark(page, "Warning:", PAGE_YELLOW, remark);
-    json_array_foreach (summary->advice, i, remark) {
-        put_remark(page, "Advice:", PAGE_BOLD, remark);
-        page_put(page, PAGE_PLAIN, "", strlen("Warning:   "));
-        page_put(page, PAGE_BOLD, json_text_at(remark, "paste"), 0);
-        page_newline(page);
+    json_array_foreach (summary->warnings, i, object) {
+        const struct finding note = finding_from_json(object, &note_words);
+
+        if (note.severity == SEVERITY_WARN)
+            render_remark(&note, page);
+    }
+    json_array_foreach (summary->advice, i, object) {
+        const struct finding advice = finding_from_json(object, &advice_words);
+
+        render_remark(&advice, page);
     }
 }
 

@@ -184,7 +184,7 @@ static void warn_of_refusals(const struct cap_summary *cap, void *arg)
         allocations = "allocation of";
     if (cap->bytes > 0)
         size = units_bytes(cap->bytes);
-    notes_add(warnings->list, NOTE_WARNING, "cap.refused",
+    notes_add(warnings->list, SEVERITY_WARN, "cap.refused",
               "%.0f %s %s on %s would have passed %s (%s there), and failed as out of memory. %s",
               cap->refusals, allocations, units_bytes(cap->largest_refused_bytes).text,
               caps_gpu_label(warnings->summary, cap).text, cap->name, size.text, cap->advice);

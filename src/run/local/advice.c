@@ -27,5 +27,5 @@ void note_launcher(struct sink *sink, const char *program, char *const *argv, bo
                    "The command ran %s, whose work is not in these CPU, memory and I/O figures. "
                    "%s gpuward inside it: %s ... gpuward run PROGRAM",
                    program, remedy, program);
-    sink_note(sink, NOTE_WARNING, "process.launcher", "%s", buf_text(&text));
+    sink_note(sink, SEVERITY_WARN, "process.launcher", "%s", buf_text(&text));
 }

@@ -289,7 +289,7 @@ static int prepare(struct supervisor *self, int64_t begin_us, struct err *err)
         return -1;
     start_helpers(self, begin_us);
     if (self->no_marks.text[0])
-        sink_note(session->sink, NOTE_WARNING, "marks.file", "Phases were not recorded: %s.",
+        sink_note(session->sink, SEVERITY_WARN, "marks.file", "Phases were not recorded: %s.",
                   self->no_marks.text);
     session_await_ready(session, begin_us + READY_BY_US);
     if (check_request(self, err) != 0)

@@ -22,7 +22,7 @@ static void note_delay(struct remote_recorders *remotes, json_t *run)
     if (delay_us < LATE_US || remotes->late_noted)
         return;
     remotes->late_noted = true;
-    sink_note(remotes->sink, NOTE_WARNING, "job.late",
+    sink_note(remotes->sink, SEVERITY_WARN, "job.late",
               "Recorders began %s after the command, so other nodes' GPUs and meters lack that "
               "time, as do steps that had ended. If the command runs srun in a way that gpuward "
               "cannot foresee, use --recorders=always.",

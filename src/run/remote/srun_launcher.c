@@ -93,7 +93,7 @@ static void ask_for_the_record(struct srun_launcher *self, int64_t within_us)
     struct err err;
 
     if (ask(self, within_us, &allocation, &err) != 0)
-        sink_note(&self->encoder.sink, NOTE_INFO, "job.controller",
+        sink_note(&self->encoder.sink, SEVERITY_OK, "job.controller",
                   "What the job asked for, or why it ended, may be unknown: %s.", err.text);
     acknowledge(self, false);
 }
@@ -185,7 +185,7 @@ static int start_recorders(struct srun_launcher *self, struct err *err)
 
 static void note_failure(struct srun_launcher *self, const char *nodes, const char *why)
 {
-    sink_note(&self->encoder.sink, NOTE_WARNING, "job.recorders",
+    sink_note(&self->encoder.sink, SEVERITY_WARN, "job.recorders",
               "No recorder ran on %.200s, so the steps there were not measured: %s. Try gpuward "
               "inside srun: srun ... gpuward run PROGRAM",
               nodes, why);

@@ -194,7 +194,7 @@ static int convert_task_gpu(struct profile *profile, struct hdf5_table *table, u
 
     if (profile->has_gpus || !is_real)
         return 0;
-    notes_add(profile->notes, NOTE_WARNING, "import.task_gpus",
+    notes_add(profile->notes, SEVERITY_WARN, "import.task_gpus",
               "Slurm's profile has GPU use by task and not by GPU, so each task that used any is "
               "shown as one GPU.");
     text_format(place, sizeof(place), "task %llu", (unsigned long long)task);
@@ -239,7 +239,7 @@ static int convert_task(struct profile *profile, struct hdf5_table *table, const
     uint64_t task = text_number(name).value;
 
     if (!*rss && table_greatest(table, "CPUTime") > 0)
-        notes_add(profile->notes, NOTE_WARNING, "import.memory",
+        notes_add(profile->notes, SEVERITY_WARN, "import.memory",
                   "Slurm recorded no memory for a task that ran, as 22.05 does beyond a step's "
                   "first node, so its memory is unknown.");
 
@@ -323,7 +323,7 @@ static int convert_meter(struct profile *profile, struct hdf5_table *table, cons
         h5_text(table->dataset, "Power Covers", covers, sizeof(covers));
     if (!*covers) {
         text_copy(covers, sizeof(covers), "node");
-        notes_add(profile->notes, NOTE_INFO, "import.node_power",
+        notes_add(profile->notes, SEVERITY_OK, "import.node_power",
                   "Slurm's Power is taken as the whole node's; with its RAPL plugin it is only "
                   "the CPUs' and DRAM's.");
     }
