@@ -19,6 +19,9 @@ json_t *advice_about(const struct summary *summary);
  * it. */
 void warnings_about_recording(const struct summary *summary, json_t *list);
 
+/* Append a warning to `list` for each of the first few caps that refused an allocation. */
+void warnings_about_caps(const struct summary *summary, json_t *list);
+
 /* The GPUs that one remark is about, so that eight alike make one remark. */
 struct gpu_group {
     const struct gpu_summary *first; /* NULL if there are none */

@@ -5,11 +5,9 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "base/units.h"
 #include "ledger/terms.h"
-#include "report/diagnose/remarks.h"
 
-enum { MAX_CAPS_OF_NODE = 1024, MAX_WARNINGS = 4 };
+enum { MAX_CAPS_OF_NODE = 1024 };
 
 /* Set a figure of `kept` to the greater of its own and the fact's.  Figures only ever rise, and
  * several files may tell of one ledger. */
@@ -162,38 +160,4 @@ struct gpu_label caps_gpu_label(const struct summary *summary, const struct cap_
     else
         text_copy(label.text, sizeof(label.text), cap->gpu_id);
     return label;
-}
-
-struct cap_warnings {
-    const struct summary *summary;
-    json_t *list;
-    size_t count;
-};
-
-/* Add a warning to the struct cap_warnings at `arg` if the cap refused an allocation. */
-static void warn_of_refusals(const struct cap_summary *cap, void *arg)
-{
-    struct cap_warnings *warnings = arg;
-    const char *allocations = "allocations of up to";
-    struct label size = {"nothing"};
-
-    if (!(cap->refusals > 0) || warnings->count >= MAX_WARNINGS)
-        return;
-    warnings->count++;
-    if (cap->refusals == 1)
-        allocations = "allocation of";
-    if (cap->bytes > 0)
-        size = units_bytes(cap->bytes);
-    notes_add(warnings->list, SEVERITY_WARN, "cap.refused",
-              "%.0f %s %s on %s would have passed %s (%s there), and failed as out of memory. %s",
-              cap->refusals, allocations, units_bytes(cap->largest_refused_bytes).text,
-              caps_gpu_label(warnings->summary, cap).text, cap->name, size.text, cap->advice);
-}
-
-void warnings_about_caps(const struct summary *summary, json_t *list)
-{
-    struct cap_warnings warnings = {.summary = summary, .list = list};
-
-    for (size_t i = 0; i < summary->node_count; i++)
-        caps_each(&summary->nodes[i], warn_of_refusals, &warnings);
 }

@@ -27,7 +27,4 @@ bool caps_tightest(const struct summary *summary, struct cap_summary *tightest);
 /* Return the name of a cap's GPU: "GPU 0", "GPU n1:0", or the UUID of one that was not measured. */
 struct gpu_label caps_gpu_label(const struct summary *summary, const struct cap_summary *cap);
 
-/* Append a warning to `list` for each of the first few caps that refused an allocation. */
-void warnings_about_caps(const struct summary *summary, json_t *list);
-
 #endif
