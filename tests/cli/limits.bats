@@ -47,6 +47,7 @@ ticks_of() {
 }
 
 @test "if poll fails in the middle of a run, nothing spins and nothing is lost" {
+    no_leak_check
     for limit in 0 2; do
         rm -f ran
         start gpuward run -o "rec$limit" sh -c "$TRAPS_TERM" 2>stderr
@@ -69,6 +70,7 @@ ticks_of() {
 }
 
 @test "while poll fails, a signal to the group still arrives once" {
+    no_leak_check
     start gpuward run -q -o rec workload log-signals log
     eventually test -s log
     prlimit --pid "$PID" --nofile=0:

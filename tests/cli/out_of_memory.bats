@@ -11,8 +11,7 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
 # sweep ARGUMENT...: gpuward runs in a folder below ours, so inputs start with "../".
 sweep() {
     need_tool python3
-    ! nm -D --defined-only "$BUILD/gpuward" | grep -qw malloc ||
-        skip 'host: this compiler links the sanitizer in, so no library can replace malloc()'
+    need_replaceable_malloc
     python3 "$SOURCE/tests/support/sweep_allocations.py" "$BUILD/tests/libfail-allocation.so" gpuward "$@"
 }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # One GPU that is lost, hung or slow stays in sight, and costs the others nothing.
+# shellcheck disable=SC2034
 
 load ../support/common
 load ../support/health

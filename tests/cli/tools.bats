@@ -7,13 +7,14 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
 
 need_program() {
     [[ -x $BUILD/$1 ]] || skip "$1 was not built"
-    ! grep -q __asan_init "$BUILD/$1" || skip 'AddressSanitizer has its own malloc()'
+    need_replaceable_malloc
 }
 
 # without_allocation PROGRAM NUMBER COMMAND...: that allocation of that program fails.  Sets CODE.
 without_allocation() {
     CODE=0
-    LD_PRELOAD=$BUILD/tests/fail-malloc.so FAIL_MALLOC_IN=$1 FAIL_MALLOC_AT=$2 "${@:3}" >stdout 2>stderr || CODE=$?
+    ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0:detect_leaks=0 LD_PRELOAD=$BUILD/tests/libfail-allocation.so \
+        FAIL_ALLOCATION_IN=$1 FAIL_ALLOCATION=$2 "${@:3}" >stdout 2>stderr || CODE=$?
 }
 
 # The last command must have failed for want of memory.

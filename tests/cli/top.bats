@@ -132,6 +132,7 @@ END
 }
 
 @test "a screen that the kernel will not let wait ends with the reason, and does not spin" {
+    no_leak_check
     need_screen
     need_tool prlimit
     gpu_node 'H100 Load=1'

@@ -180,6 +180,16 @@ is_gone() {
     [[ $(ps -o state= -p "$1") != [A-Y]* ]]
 }
 
+need_replaceable_malloc() {
+    ! nm -D --defined-only "$BUILD/gpuward" | grep -qw malloc ||
+        skip 'host: this compiler links the sanitizer in, so no library can replace malloc()'
+}
+
+# LeakSanitizer opens files as a process exits, and hangs or fails if it may not.
+no_leak_check() {
+    ASAN_OPTIONS+=:detect_leaks=0
+}
+
 # CI fails on any skip but "host: ...", which no install could cure.
 need_tool() {
     command -v "$1" >/dev/null || skip "$1 is not installed"

@@ -3,6 +3,8 @@
  *     FAIL_ALLOCATION=7      the seventh fails
  *     FAIL_ALLOCATION=7+     the seventh fails, and all after it
  *     LIST_ALLOCATIONS=FILE  FILE gets a line for each allocation, with a hash of its callers
+ *     FAIL_ALLOCATION_IN=NAME  only that program's own allocations and jansson's are counted, since
+ *                            its other libraries have their own ways to fail
  *
  * The others go to the next malloc() in the loader's order, which in a sanitized build is ASan's.
  */
@@ -23,6 +25,7 @@ static bool counting;
 static unsigned long count;
 static unsigned long first_failure;
 static unsigned long last_failure;
+static const char *only_program;
 static int list_fd = -1;
 static pid_t listed_pid;
 
@@ -42,6 +45,7 @@ __attribute__((constructor)) static void read_environment(void)
     if (list)
         list_fd = open(list, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     listed_pid = getpid();
+    only_program = getenv("FAIL_ALLOCATION_IN");
     counting = true;
 }
 
@@ -58,10 +62,22 @@ static void list_callers(void)
     counting = true;
 }
 
-/* Count an allocation.  Return true, with errno set, if it is one that must fail. */
-static bool must_fail(void)
+static bool is_counted(const void *caller)
 {
-    if (!counting)
+    Dl_info object;
+
+    if (!only_program)
+        return true;
+    if (strcmp(only_program, program_invocation_short_name) != 0 || !dladdr(caller, &object))
+        return false;
+    return strcmp(basename(object.dli_fname), only_program) == 0 ||
+           strstr(object.dli_fname, "libjansson");
+}
+
+/* Count an allocation.  Return true, with errno set, if it is one that must fail. */
+static bool must_fail(const void *caller)
+{
+    if (!counting || !is_counted(caller))
         return false;
     count++;
     if (list_fd >= 0 && getpid() == listed_pid)
@@ -92,7 +108,7 @@ void *malloc(size_t size)
 {
     static void *(*next)(size_t);
 
-    if (!find_next((void **)&next, "malloc") || must_fail())
+    if (!find_next((void **)&next, "malloc") || must_fail(__builtin_return_address(0)))
         return NULL;
     return next(size);
 }
@@ -101,7 +117,7 @@ void *calloc(size_t nmemb, size_t size)
 {
     static void *(*next)(size_t, size_t);
 
-    if (!find_next((void **)&next, "calloc") || must_fail())
+    if (!find_next((void **)&next, "calloc") || must_fail(__builtin_return_address(0)))
         return NULL;
     return next(nmemb, size);
 }
@@ -110,7 +126,7 @@ void *realloc(void *ptr, size_t size)
 {
     static void *(*next)(void *, size_t);
 
-    if (!find_next((void **)&next, "realloc") || must_fail())
+    if (!find_next((void **)&next, "realloc") || must_fail(__builtin_return_address(0)))
         return NULL;
     return next(ptr, size);
 }

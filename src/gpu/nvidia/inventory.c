@@ -213,7 +213,7 @@ static void describe_slices(struct nvml_device board, struct gpu *gpu)
 void nvidia_describe(struct nvml_device board, int root, struct gpu *gpu,
                      struct driver_errors *errors)
 {
-    nvmlPciInfo_t address;
+    nvmlPciInfo_t address = {0};
     unsigned minor;
 
     driver_note_call(errors, "nvmlDeviceGetPciInfo_v3");
@@ -310,7 +310,7 @@ static void take_answers(struct gpu_inventory *inventory, const struct gpu_optio
                          const struct inventory_request *request, const struct questions *questions)
 {
     static const struct gpu unanswered = {.state = GPU_HUNG};
-    struct gpu *by_elimination[GPU_MAX];
+    struct gpu *by_elimination[GPU_MAX] = {0};
     size_t nameless = 0;
 
     for (size_t i = 0; i < questions->count; i++)
