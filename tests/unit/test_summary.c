@@ -150,6 +150,22 @@ static void there_are_at_most_three_pieces_of_advice(void **state)
     assert_string_equal(advice_at(2, "paste"), "#SBATCH --cpus-per-task=4");
 }
 
+static void a_recording_cannot_put_its_own_command_in_a_line_to_paste(void **state)
+{
+    tally_free(tally);
+    tally = tally_new();
+    sink = &tally_add_part(tally, NULL)->sink;
+    sink_series(sink, 1, SERIES_GPU,
+                json_pack("{ssss}", "vendor", "NVIDIA", "pci", "0000:3b:00.0; touch x"));
+    sink_series(sink, 2, SERIES_TASK, json_object());
+    sink_give(sink, FRAME_RUN, json_pack("{si}", "time_us", 0));
+    gpu_row(0, 0, 0, 0);
+    gpu_row(100, 10000, 90, 1 << THROTTLE_THERMAL);
+    finish(100, 0);
+    assert_string_equal(advice_at(0, "paste"),
+                        "nvidia-smi -q -d PERFORMANCE,TEMPERATURE -i ADDRESS");
+}
+
 static void a_run_that_failed_is_not_told_to_ask_for_less_memory(void **state)
 {
     gpu_row(0, 0, 0, 0);
@@ -203,6 +219,7 @@ int main(void)
         summary_test(io_that_the_kernel_does_not_count_is_unknown),
         summary_test(ended_processes_are_ranked_and_forgotten),
         summary_test(there_are_at_most_three_pieces_of_advice),
+        summary_test(a_recording_cannot_put_its_own_command_in_a_line_to_paste),
         summary_test(a_run_that_failed_is_not_told_to_ask_for_less_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -150,6 +150,9 @@ static void paste_inspection(const struct gpu_summary *gpu, bool of_power, struc
     const char *vendor = json_text_at(gpu->about, "vendor");
     const char *pci = json_text_at(gpu->about, "pci");
 
+    /* A recording may be someone else's, and its text must not reach the reader's shell. */
+    if (strspn(pci, "0123456789abcdefABCDEF:.") != strlen(pci))
+        pci = "ADDRESS";
     gpu_format_inspection(vendor, pci, of_power, advice->paste, sizeof(advice->paste));
 }
 
