@@ -97,4 +97,5 @@ ticks_of() {
     lacks "$(<stderr)" 'Phase'
     load_report rec
     expect '.complete == false and warned("recording.partial")'
+    expect '.warnings[] | select(.id == "recording.partial").text | contains("ran out of memory")'
 }

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "report/summary/caps.h"
 
 /* Less than this is the usual delay between two samplers, or around the last row. */
 #define NOTABLE_GAP_S 0.5

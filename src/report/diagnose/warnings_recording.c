@@ -49,14 +49,15 @@ static void about_missing(const struct summary *summary, json_t *list)
     const struct job_summary *job = &summary->job;
 
     if (summary->tally->part_count == 1 && summary->nodes->cut_short)
-        notes_add(list, SEVERITY_WARN, "recording.partial",
-                  "The recording is partial: it stops after %s, because gpuward was killed, or "
-                  "the node or the disk failed. The figures cover only that time.",
-                  units_duration(summary->wall_s).text);
+        notes_add(
+            list, SEVERITY_WARN, "recording.partial",
+            "The recording is partial: it stops after %s, because gpuward was killed or "
+            "ran out of memory, or the node or the disk failed. The figures cover only that time.",
+            units_duration(summary->wall_s).text);
     else if (summary->cut_files > 0)
         notes_add(list, SEVERITY_WARN, "recording.partial",
                   "The totals are partial: the recording of %s stops early, because gpuward was "
-                  "killed there, or the node or the disk failed.",
+                  "killed or ran out of memory there, or the node or the disk failed.",
                   name_cut_short(summary).text);
     if (json_object_size(job->missing_nodes) > 0)
         notes_add(list, SEVERITY_WARN, "job.nodes_missing",
