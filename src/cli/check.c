@@ -1,3 +1,4 @@
+/* This file is the command `gpuward check`. */
 #include "health/health_check.h"
 
 #include <string.h>
@@ -10,7 +11,7 @@
 
 enum { DEVICES, FAIL_ON, CLEAR, JSON };
 
-/* As monitoring plugins have them. */
+/* The exit statuses are those of monitoring plugins. */
 enum { EXIT_WARNING = 1, EXIT_CRITICAL = 2, EXIT_UNKNOWN = 3 };
 
 static int exit_status(enum severity verdict, bool only_failure)
@@ -19,31 +20,49 @@ static int exit_status(enum severity verdict, bool only_failure)
         return EXIT_CRITICAL;
     if (only_failure || verdict == SEVERITY_OK)
         return EXIT_SUCCESS;
-    return verdict == SEVERITY_WARN ? EXIT_WARNING : EXIT_UNKNOWN;
+    if (verdict == SEVERITY_WARN)
+        return EXIT_WARNING;
+    return EXIT_UNKNOWN;
 }
 
-/* These variables are the user's to set, but they choose only what that user has checked.  A login
- * that pam_slurm_adopt has put in a job has none of them. */
+/* Return the check that the options and Slurm's variables ask for.  The variables are the user's to
+ * set, but they choose only what that user has checked. */
 static struct health_check_request request_of(const struct cli_call *call)
 {
-    uint32_t job = (uint32_t)text_number(getenv("SLURM_JOB_ID") ?: "").value;
+    struct health_check_request request = {
+        .settings = &call->settings,
+        .scope.devices = call->values[DEVICES],
+        .job = (uint32_t)text_number(text_or(getenv("SLURM_JOB_ID"), "")).value,
+        .clear = call->values[CLEAR] != NULL,
+        .timeout_us = settings_time_us(&call->settings, SETTING_CHECK_TIMEOUT),
+    };
     AUTO_OWNERS struct owners owners = {0};
     struct job_place place;
 
     job_place_read(&place);
-    return (struct health_check_request){
-        .settings = &call->settings,
-        .scope = {.devices = call->values[DEVICES],
-                  .of_job = job != 0,
-                  .from_inside = job != 0 && !getenv("SLURM_SCRIPT_CONTEXT"),
-                  .indexes = place.off_allocation ? NULL : getenv("SLURM_STEP_GPUS") ?: getenv("SLURM_JOB_GPUS"),
-                  .visible = job != 0 ? getenv("CUDA_VISIBLE_DEVICES") : NULL},
-        .job = job ?: owner_of(&owners, getpid()).job,
-        .clear = call->values[CLEAR] != NULL,
-        .timeout_us = settings_time_us(&call->settings, SETTING_CHECK_TIMEOUT),
-    };
+    if (!place.off_allocation)
+        request.scope.indexes = text_or(getenv("SLURM_STEP_GPUS"), getenv("SLURM_JOB_GPUS"));
+    if (request.job != 0) {
+        request.scope.of_job = true;
+        request.scope.from_inside = !getenv("SLURM_SCRIPT_CONTEXT");
+        request.scope.visible = getenv("CUDA_VISIBLE_DEVICES");
+    } else {
+        /* A login that pam_slurm_adopt has put in a job has none of the variables. */
+        request.job = owner_of(&owners, getpid()).job;
+    }
+    return request;
 }
 
+static const char *why_no_gpus(const struct health_check *check)
+{
+    if (check->request.scope.of_job)
+        return "this job has no GPUs here";
+    if (check->node.gpus.inventory.count > 0)
+        return "no GPU here is for this process to use";
+    return "this node has no GPUs, and none are expected";
+}
+
+/* If the check passed without looking at a GPU, add a finding that says why it had none. */
 static void explain_none(struct health_check *check)
 {
     struct job_place place;
@@ -57,17 +76,14 @@ static void explain_none(struct health_check *check)
     }
     job_place_read(&place);
     if (!job_place_explain(&place, text, sizeof(text)))
-        text_copy(text, sizeof(text),
-                  check->request.scope.of_job ? "this job has no GPUs here"
-                  : check->node.gpus.inventory.count > 0
-                      ? "no GPU here is for this process to use"
-                      : "this node has no GPUs, and none are expected");
+        text_copy(text, sizeof(text), why_no_gpus(check));
     findings_add(&check->findings, "gpu.none", NULL, "%s", text);
 }
 
-/* With the defaults in place of the site's settings, a healthy node might fail. */
-static int examine(const struct cli_call *call, struct health_check *check, struct err *err)
+/* Give the check its findings.  Fail as health_check_run() does. */
+static int run_check(const struct cli_call *call, struct health_check *check, struct err *err)
 {
+    /* With the defaults in place of the site's settings, a healthy node might fail. */
     if (call->settings.broken) {
         findings_add(&check->findings, "settings.broken", NULL, "nothing was checked: %s",
                      call->settings.broken_by.text);
@@ -77,38 +93,48 @@ static int examine(const struct cli_call *call, struct health_check *check, stru
 
     int result = health_check_run(check, err);
     cli_progress(NULL);
-    if (result == 0 && call->values[CLEAR])
+    if (result != 0)
+        return -1;
+    if (call->values[CLEAR])
         syslog_send(LOG_NOTICE, "check: past errors of %s were cleared by hand",
-                    call->values[DEVICES] ?: "all GPUs");
+                    text_or(call->values[DEVICES], "all GPUs"));
     explain_none(check);
-    return result;
+    return 0;
+}
+
+/* Print the result as text or as JSON, and return an exit status for the printing. */
+static int print(const struct cli_call *call, const struct health_check *check)
+{
+    struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
+
+    if (call->values[JSON])
+        return cli_print_json(health_check_render_json(check));
+    health_check_render_text(check, &page);
+    return cli_print_page(&page);
 }
 
 static int check_main(struct cli_call *call)
 {
-    const char *fail_on = call->values[FAIL_ON] ?: "warn";
-    struct page page = {.colour = page_colour_allowed(STDOUT_FILENO)};
+    const char *fail_on = text_or(call->values[FAIL_ON], "warn");
+    bool only_failure = strcmp(fail_on, "fail") == 0;
     struct health_check_request request = request_of(call);
     struct err err;
 
     if (call->operand_count > 0)
         return cli_usage_error(call, "unexpected '%s'; name GPUs with --devices",
                                call->operands[0]);
-    if (strcmp(fail_on, "warn") != 0 && strcmp(fail_on, "fail") != 0)
+    if (!only_failure && strcmp(fail_on, "warn") != 0)
         return cli_usage_error(call, "--fail-on takes warn or fail, not '%s'", fail_on);
 
     AUTO_HEALTH_CHECK struct health_check *check = health_check_new(&request, &err);
-    if (!check || examine(call, check, &err) != 0)
+    if (!check || run_check(call, check, &err) != 0)
         return cli_failure(call, &err);
-    if (!call->values[JSON])
-        health_check_render_text(check, &page);
 
     enum severity verdict = findings_verdict(&check->findings, NULL);
-    if ((call->values[JSON] ? cli_print_json(health_check_render_json(check))
-                            : cli_print_page(&page)) != 0 &&
-        verdict != SEVERITY_FAIL)
+    bool printed = print(call, check) == 0;
+    if (!printed && verdict != SEVERITY_FAIL)
         verdict = SEVERITY_UNKNOWN;
-    return exit_status(verdict, strcmp(fail_on, "fail") == 0);
+    return exit_status(verdict, only_failure);
 }
 
 const struct cli_command cli_check = {

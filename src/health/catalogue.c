@@ -1,4 +1,5 @@
-/* Every finding but those of the kernel's log, which are in health/kernel_log/xid_table.c. */
+/* This file lists every finding but those of the kernel's log, which are in
+ * health/kernel_log/xid_table.c. */
 #include "health/findings.h"
 
 #include <string.h>
@@ -107,7 +108,8 @@ static const struct finding_kind kinds[] = {
 
 const struct finding_kind *finding_kind(const char *id)
 {
-    static const struct finding_kind unlisted = {"check.unlisted", SEVERITY_UNKNOWN, 0, NOTHING};
+    static const struct finding_kind unlisted = {
+        .id = "check.unlisted", .verdict = SEVERITY_UNKNOWN, .advice = NOTHING};
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(kinds[i].id, id) == 0)
@@ -115,15 +117,28 @@ const struct finding_kind *finding_kind(const char *id)
     return &unlisted;
 }
 
+/* Return true if the pattern stands for one or more Xids or SXids, of which any number may occur.
+ */
+static bool is_xid_pattern(const char *pattern)
+{
+    if (strncasecmp(pattern, "xid.", 4) != 0 && strncasecmp(pattern, "sxid.", 5) != 0)
+        return false;
+
+    const char *code = strchr(pattern, '.') + 1;
+    return *code && strspn(code, "0123456789*?[]-") == strlen(code);
+}
+
 bool verdict_pattern_is_known(const char *pattern)
 {
-    const char *code = strchrnul(pattern, '.');
-    bool known = (strncasecmp(pattern, "xid.", 4) == 0 || strncasecmp(pattern, "sxid.", 5) == 0) &&
-                 code[1] && !code[1 + strspn(code + 1, "0123456789*?[]-")];
-
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        known |= verdict_pattern_covers(pattern, kinds[i].id);
-    for (unsigned kind = 0; kind < GPU_EVENT_KIND_COUNT; kind++)
-        known |= verdict_pattern_covers(pattern, xid_lookup(&(struct gpu_event){.kind = kind}).id);
-    return known;
+        if (verdict_pattern_covers(pattern, kinds[i].id))
+            return true;
+    for (unsigned kind = 0; kind < GPU_EVENT_KIND_COUNT; kind++) {
+        const struct gpu_event event = {.kind = kind};
+        const struct xid_entry entry = xid_lookup(&event);
+
+        if (verdict_pattern_covers(pattern, entry.id))
+            return true;
+    }
+    return is_xid_pattern(pattern);
 }

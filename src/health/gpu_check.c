@@ -1,5 +1,6 @@
-/* One GPU in a check: what its probe does, and gathering the evidence from that. */
-#include "health/health_check.h"
+/* This file is about one GPU of a check: it does the work of its probe, and gathers the evidence
+ * from the result. */
+#include "health/parts.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -28,37 +29,50 @@ static struct found_process identify(const struct gpu_check *gpu, struct neighbo
                                health->units[process->unit].slice);
 }
 
+/* Return true if the check is about this unit of the GPU: the whole board, or one MIG slice. */
 static bool is_chosen(const struct gpu_check *gpu, const struct gpu_unit *unit)
 {
-    return !*gpu->slices || (*unit->slice && strstr(gpu->slices, unit->slice));
+    if (!*gpu->slices)
+        return true;
+    return *unit->slice && strstr(gpu->slices, unit->slice);
 }
 
-/* Slurm keeps others off a job's own GPUs, but for those who share them, and they had a prolog. */
+/* Return true if a job whose GPUs we do not know may have this one.  That does not apply to a job's
+ * own check: Slurm keeps others off its GPUs, but for those who share them, and they had a prolog.
+ */
 static bool may_be_held(const struct gpu_check *gpu, struct neighbours *neighbours)
 {
     const struct scope *scope = &gpu->check->request.scope;
 
-    return (!scope->of_job || scope->devices) && neighbours_any_unknown(neighbours);
+    if (scope->of_job && !scope->devices)
+        return false;
+    return neighbours_any_unknown(neighbours);
 }
 
-static enum cuda_trial consider(const struct gpu_check *gpu, struct neighbours *neighbours,
-                                const struct gpu_health *health, size_t unit)
+/* Return CUDA_TRIED if our kernel may run on this unit, and otherwise why it may not. */
+static enum cuda_trial trial_of_unit(const struct gpu_check *gpu, struct neighbours *neighbours,
+                                     const struct gpu_health *health, size_t unit)
 {
     if (neighbours_holder(neighbours, gpu->board.pci, health->units[unit].slice))
         return CUDA_HELD;
-    for (size_t i = 0; i < health->process_count; i++)
-        if (health->processes[i].unit == unit &&
-            (health->compute_exclusive || !identify(gpu, neighbours, health, i).whose.is_tolerated))
+    for (size_t i = 0; i < health->process_count; i++) {
+        if (health->processes[i].unit != unit)
+            continue;
+        if (health->compute_exclusive || !identify(gpu, neighbours, health, i).whose.is_tolerated)
             return CUDA_IN_USE;
+    }
     if (health->units[unit].processes_unknown && health->compute_exclusive)
         return CUDA_IN_USE;
     if (judge_is_unfit_for_cuda(health, unit))
         return CUDA_UNFIT;
-    return may_be_held(gpu, neighbours) ? CUDA_MAY_BE_HELD : CUDA_TRIED;
+    if (may_be_held(gpu, neighbours))
+        return CUDA_MAY_BE_HELD;
+    return CUDA_TRIED;
 }
 
-/* The list of active jobs is read under the probe's lock, which health_check_admit() relies on.
- * CUDA shows a process only one MIG slice, so the first that is free stands for the others. */
+/* Decide whether our kernel runs, and on which unit.  CUDA shows a process only one MIG slice, so
+ * the first that is free stands for the others.  The list of active jobs is read under the probe's
+ * lock, which health_check_enter_job() relies on. */
 static void decide_trial(const struct gpu_check *gpu, struct probe_result *result)
 {
     const struct health_check_request *request = &gpu->check->request;
@@ -66,19 +80,26 @@ static void decide_trial(const struct gpu_check *gpu, struct probe_result *resul
     enum severity verdict = SEVERITY_FAIL;
 
     read_neighbours(&neighbours, request);
-    verdict_override(request->settings->verdicts, "cuda.failed", &verdict);
-    result->trial = !gpu_can_be_exercised(&gpu->board) ? CUDA_NOT_APPLICABLE
-                    : verdict == SEVERITY_OFF          ? CUDA_SWITCHED_OFF
-                                                       : CUDA_UNFIT;
-    if (result->trial != CUDA_UNFIT)
+    if (!gpu_can_be_exercised(&gpu->board)) {
+        result->trial = CUDA_NOT_APPLICABLE;
         return;
-    for (size_t i = 0; i < result->health.unit_count && result->trial != CUDA_TRIED; i++) {
+    }
+    verdict_override(request->settings->verdicts, "cuda.failed", &verdict);
+    if (verdict == SEVERITY_OFF) {
+        result->trial = CUDA_SWITCHED_OFF;
+        return;
+    }
+    result->trial = CUDA_UNFIT;
+    for (size_t i = 0; i < result->health.unit_count; i++) {
         result->tried_unit = i;
         if (is_chosen(gpu, &result->health.units[i]))
-            result->trial = consider(gpu, &neighbours, &result->health, i);
+            result->trial = trial_of_unit(gpu, &neighbours, &result->health, i);
+        if (result->trial == CUDA_TRIED)
+            return;
     }
 }
 
+/* Read the GPU's health, and run our kernel on it if it is free.  This runs in a probe. */
 static void probe_gpu(void *record, void *arg)
 {
     const struct gpu_check *gpu = arg;
@@ -102,20 +123,21 @@ static bool is_still_held(const struct gpu_check *gpu)
     return neighbours_holder(&neighbours, gpu->board.pci, "") != 0;
 }
 
-/* A job is owed the CUDA test, if it can be had now. */
+/* Return true if another caller's result will do for us.  A job is owed the CUDA test, if that can
+ * be had now. */
 static bool result_serves(const void *record, void *arg)
 {
     const struct probe_result *result = record;
     const struct gpu_check *gpu = arg;
+    bool was_busy = result->trial == CUDA_HELD || result->trial == CUDA_IN_USE;
 
-    if ((result->trial == CUDA_HELD || result->trial == CUDA_IN_USE) &&
-        result->head.finished_us < gpu->check->began_us && !is_still_held(gpu))
+    if (was_busy && result->head.finished_us < gpu->check->began_us && !is_still_held(gpu))
         return false;
     if (result->trial == CUDA_MAY_BE_HELD)
         return !gpu->check->request.scope.of_job;
-    return !result->health.mig_on || !*gpu->slices ||
-           (result->trial == CUDA_TRIED &&
-            is_chosen(gpu, &result->health.units[result->tried_unit]));
+    if (!result->health.mig_on || !*gpu->slices)
+        return true;
+    return result->trial == CUDA_TRIED && is_chosen(gpu, &result->health.units[result->tried_unit]);
 }
 
 void gpu_check_open(struct gpu_check *gpu, struct health_check *check, const struct gpu *board)
@@ -133,7 +155,12 @@ void gpu_check_open(struct gpu_check *gpu, struct health_check *check, const str
     probe_open(&gpu->probe, &check->state, board->pci);
 }
 
-/* A recorded tree may say how long its node had been up. */
+bool gpu_check_is_probed(const struct gpu_check *gpu)
+{
+    return gpu->chosen && gpu->board.state != GPU_NO_DRIVER;
+}
+
+/* Return how long the node has been up.  A recorded tree may say that of its own node. */
 static int64_t read_uptime_us(int root)
 {
     char text[64];
@@ -142,36 +169,45 @@ static int64_t read_uptime_us(int root)
     fs_read(root, "proc/uptime", NULL, text, sizeof(text), NULL);
 
     struct reading seconds = text_take_number(&at);
-    return seconds.known ? (int64_t)MIN(seconds.value, UINT32_MAX) * SECOND_US
-                         : clock_read_us(CLOCK_BOOTTIME);
+    if (!seconds.known)
+        return clock_read_us(CLOCK_BOOTTIME);
+    return (int64_t)MIN(seconds.value, UINT32_MAX) * SECOND_US;
 }
 
-/* Where work runs by right, its processes may end between the probe's look and ours.  And a user
- * may be unable to see others' processes at all. */
+/* Return true if a process that we cannot identify may have a right to the GPU.  Where work runs by
+ * right, its processes may end between the probe's look and ours.  And a user may be unable to see
+ * others' processes at all. */
+static bool may_miss_processes(const struct health_check_request *request,
+                               const struct gpu_evidence *evidence)
+{
+    bool sees_all = geteuid() == 0 && !request->scope.from_inside;
+
+    if (request->purpose == CHECK_BY_COMMAND && !sees_all)
+        return true;
+    return !evidence->job_waits && request->settings->backfill != BACKFILL_NONE;
+}
+
+/* Set the evidence's `units` and `units_held`. */
 static void find_units(const struct gpu_check *gpu, struct neighbours *neighbours,
                        struct gpu_evidence *evidence)
 {
-    const struct health_check_request *request = &gpu->check->request;
     const struct gpu_health *health = evidence->health;
-    bool busy =
-        (request->purpose == CHECK_BY_COMMAND && (geteuid() != 0 || request->scope.from_inside)) ||
-        (health->process_count > 0 && !evidence->job_waits &&
-         request->settings->backfill != BACKFILL_NONE) ||
-        may_be_held(gpu, neighbours);
+    bool may_miss = may_miss_processes(&gpu->check->request, evidence);
+    bool all_held = may_be_held(gpu, neighbours);
 
     for (size_t i = 0; i < health->unit_count; i++) {
-        bool in_use = false;
+        const struct gpu_unit *unit = &health->units[i];
 
-        for (size_t k = 0; k < health->process_count; k++)
-            in_use |= health->processes[k].unit == i;
-        if (is_chosen(gpu, &health->units[i]))
+        if (is_chosen(gpu, unit))
             evidence->units |= 1U << i;
-        if (neighbours_holder(neighbours, gpu->board.pci, health->units[i].slice) ||
-            (busy && (in_use || may_be_held(gpu, neighbours))))
+        if (all_held || neighbours_holder(neighbours, gpu->board.pci, unit->slice) ||
+            (may_miss && judge_has_process(health, i)))
             evidence->units_held |= 1U << i;
     }
 }
 
+/* Identify the GPU's processes for the evidence, and keep those that are unwelcome and can be seen
+ * as the check's strangers. */
 static void find_processes(struct gpu_check *gpu, struct gpu_evidence *evidence)
 {
     struct health_check *check = gpu->check;
@@ -197,21 +233,27 @@ static void find_processes(struct gpu_check *gpu, struct gpu_evidence *evidence)
     }
 }
 
-static void miss_slices(const struct gpu_check *gpu, const struct subject *subject,
-                        struct findings *findings)
+static bool has_slice(const struct gpu_health *health, const char *slice)
+{
+    for (size_t i = 0; i < health->unit_count; i++)
+        if (strcmp(health->units[i].slice, slice) == 0)
+            return true;
+    return false;
+}
+
+/* Add a finding for each chosen MIG slice that the driver no longer lists. */
+static void judge_slices(const struct gpu_check *gpu, const struct subject *subject,
+                         struct findings *findings)
 {
     const struct gpu_health *health = &gpu->result.health;
     const char *list = gpu->slices;
+    char slice[GPU_PART_UUID_SIZE];
 
-    for (char slice[GPU_PART_UUID_SIZE]; health->answers && !health->slices_unknown &&
-                                         text_take_entry(&list, slice, sizeof(slice));) {
-        bool found = !*slice;
-
-        for (size_t i = 0; i < health->unit_count; i++)
-            found |= strcmp(health->units[i].slice, slice) == 0;
-        if (!found)
+    if (!health->answers || health->slices_unknown)
+        return;
+    while (text_take_entry(&list, slice, sizeof(slice)))
+        if (*slice && !has_slice(health, slice))
             findings_add(findings, "mig.missing", subject, "its MIG instance %s is gone", slice);
-    }
 }
 
 void gpu_check_judge(struct gpu_check *gpu, struct past_board past)
@@ -226,11 +268,12 @@ void gpu_check_judge(struct gpu_check *gpu, struct past_board past)
         .probed_us = gpu->result.head.started_us,
         .uptime_us = read_uptime_us(check->root),
         .job_waits = request->purpose == CHECK_BY_PROLOG,
-        .if_denied =
-            geteuid() == 0 && !request->scope.from_inside ? SEVERITY_FAIL : SEVERITY_UNKNOWN,
+        .if_denied = SEVERITY_UNKNOWN,
     };
 
+    if (geteuid() == 0 && !request->scope.from_inside)
+        evidence.if_denied = SEVERITY_FAIL;
     find_processes(gpu, &evidence);
     judge_gpu(&evidence, &check->findings);
-    miss_slices(gpu, &evidence.subject, &check->findings);
+    judge_slices(gpu, &evidence.subject, &check->findings);
 }

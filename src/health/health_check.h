@@ -20,7 +20,7 @@ struct health_check_request {
     int64_t release_until_us; /* evicted work may take until then to let go of a GPU */
 };
 
-/* Why a GPU did not run our kernel. */
+/* Whether a GPU tried to run our kernel, or why it did not. */
 enum cuda_trial {
     CUDA_NOT_REACHED,
     CUDA_TRIED,
@@ -46,6 +46,7 @@ struct probe_result {
     struct gpu_health health;
 };
 
+/* One GPU of a check. */
 struct gpu_check {
     struct health_check *check;
     struct gpu board;
@@ -62,7 +63,7 @@ struct health_check {
     size_t gpu_count;
     struct found_process *strangers; /* the processes that the findings name */
     size_t stranger_count;
-    int64_t patience_us; /* until when a finding that may pass is waited out */
+    int64_t retry_until_us; /* a failure that may pass is waited out until then */
 
     int64_t began_us;
     int root;
@@ -76,26 +77,29 @@ struct health_check {
 
 #define AUTO_HEALTH_CHECK __attribute__((cleanup(health_check_free)))
 
-/* NULL on failure. */
+/* Return a check that has no findings yet, or NULL if memory runs out or SysRoot cannot be opened.
+ */
 struct health_check *health_check_new(const struct health_check_request *request, struct err *err);
+
+/* Release the check, which may be NULL, and set the pointer to NULL.  Probes under way go on. */
 void health_check_free(struct health_check **check);
 
-/* Replace the findings.  Fails only on a request that makes no sense. */
+/* Check the GPUs, again and again while a finding may yet pass, and replace the findings.  Fail
+ * only on a request that makes no sense. */
 int health_check_run(struct health_check *check, struct err *err);
 
 /* Enter the job in the list of active jobs with the chosen GPUs.  After this, no probe has a
- * context on them. */
-int health_check_admit(struct health_check *check, const struct state *active_jobs,
-                       struct err *err);
+ * context on them.  Fail if the list cannot be written. */
+int health_check_enter_job(struct health_check *check, const struct state *active_jobs,
+                           struct err *err);
 
-/* Did every GPU that can run our kernel try it? */
+/* Return true if every GPU that can run our kernel tried it. */
 bool health_check_tried_cuda(const struct health_check *check);
 
-/* For health_check.c: a GPU's probe, and the judgement of what it brought back. */
-void gpu_check_open(struct gpu_check *gpu, struct health_check *check, const struct gpu *board);
-void gpu_check_judge(struct gpu_check *gpu, struct past_board past);
-
+/* Append the verdict, a table of the GPUs, and the findings to the page. */
 void health_check_render_text(const struct health_check *check, struct page *page);
+
+/* Return the same as a new JSON object. */
 json_t *health_check_render_json(const struct health_check *check);
 
 #endif

@@ -12,10 +12,14 @@
 /* The limits of NVIDIA's DCGM, for a GPU that is due for service. */
 enum { MAX_REMAPPED_ROWS = 512, MAX_RETIRED_PAGES = 63 };
 
-/* Our own. */
+/* These limits are our own. */
 enum { MAX_CORRECTED_PER_HOUR = 1000, MIN_SLOWED_LOOKS = 3, OCCUPIED_PERCENT = 10 };
 #define LEFTOVER_BYTES (64 * MIB)
 
+/* A link of more lanes than this is the driver's way to say "unknown", as 255. */
+enum { MAX_PCIE_LANES = 32 };
+
+/* Add a finding about the evidence's GPU. */
 #define FOUND(evidence, findings, id, ...)                                                         \
     findings_add(findings, id, &(evidence)->subject, __VA_ARGS__)
 
@@ -58,12 +62,16 @@ void judge_driver_errors(const struct driver_errors *errors, const struct subjec
     };
 
     for (size_t i = 0; i < GPU_FAULT_COUNT; i++) {
-        struct finding_kind kind = *finding_kind(faults[i].id);
+        if (!*errors->faults[i])
+            continue;
 
-        kind.verdict = i == GPU_FAULT_DENIED ? if_denied : kind.verdict;
-        if (*errors->faults[i])
-            findings_add_as(findings, &kind, faults[i].of_the_node ? NULL : subject,
-                            errors->faults[i]);
+        struct finding_kind kind = *finding_kind(faults[i].id);
+        if (i == GPU_FAULT_DENIED)
+            kind.verdict = if_denied;
+        if (faults[i].of_the_node)
+            findings_add_as(findings, &kind, NULL, errors->faults[i]);
+        else
+            findings_add_as(findings, &kind, subject, errors->faults[i]);
     }
     judge_omissions(&errors->unanswered, "check.incomplete", subject, findings);
     judge_omissions(&errors->skipped, "check.skipped", subject, findings);
@@ -74,6 +82,7 @@ static bool is_booting(const struct gpu_evidence *evidence)
     return evidence->uptime_us < settings_time_us(evidence->settings, SETTING_BOOT_GRACE);
 }
 
+/* Judge the driver's faults and the fabric's start, less what judge_recovery() says better. */
 static void judge_faults(const struct gpu_evidence *evidence, struct findings *findings)
 {
     const struct gpu_health *health = evidence->health;
@@ -94,21 +103,26 @@ static void judge_faults(const struct gpu_evidence *evidence, struct findings *f
     judge_driver_errors(&errors, &evidence->subject, evidence->if_denied, findings);
 }
 
+/* Judge the action that the driver says the GPU needs. */
 static void judge_recovery(const struct gpu_evidence *evidence, struct findings *findings)
 {
     uint64_t action = evidence->health->recovery.value;
-    struct finding_kind kind =
-        *finding_kind(gpu_recovery_is_needed(action) ? "gpu.reset_needed" : "gpu.recovery");
+    const char *id = "gpu.recovery";
     char text[128];
 
+    if (action == GPU_RECOVERY_NONE)
+        return;
+    if (gpu_recovery_is_needed(action))
+        id = "gpu.reset_needed";
+
+    struct finding_kind kind = *finding_kind(id);
     if (gpu_recovery_needs_reboot(action))
         kind.advice = REBOOT;
-    if (action != GPU_RECOVERY_NONE)
-        findings_add_as(findings, &kind, &evidence->subject,
-                        text_format(text, sizeof(text), "the driver says that it needs %s",
-                                    recovery_text(action)));
+    text_format(text, sizeof(text), "the driver says that it needs %s", recovery_text(action));
+    findings_add_as(findings, &kind, &evidence->subject, text);
 }
 
+/* Judge the facts that are simply true or false. */
 static void judge_flags(const struct gpu_evidence *evidence, struct findings *findings)
 {
     const struct gpu_health *health = evidence->health;
@@ -146,67 +160,105 @@ static void judge_flags(const struct gpu_evidence *evidence, struct findings *fi
             FOUND(evidence, findings, flags[i].id, "%s", flags[i].text);
 }
 
-static void judge_errors(const struct gpu_evidence *evidence, struct findings *findings)
+/* Judge the errors in the GPU's memory that could not be corrected, and were not cleared by hand.
+ */
+static void judge_uncorrected(const struct gpu_evidence *evidence, struct findings *findings)
 {
     const struct gpu_health *health = evidence->health;
-    const struct past_board *past = &evidence->past;
-    uint64_t cleared = (uint64_t)past->uncorrected_cleared;
-    uint64_t uncorrected = health->uncorrected.value < cleared
-                               ? health->uncorrected.value
-                               : health->uncorrected.value - cleared;
-    uint64_t corrected = rise((uint64_t)past->corrected_before, health->corrected.value);
-    double hours = clock_seconds(past->corrected_since_us == 0
-                                     ? evidence->uptime_us
-                                     : evidence->probed_us - past->corrected_since_us) /
-                   3600;
+    uint64_t cleared = (uint64_t)evidence->past.uncorrected_cleared;
+    uint64_t count = health->uncorrected.value;
+    const char *id = "ecc.uncontained";
 
-    if (uncorrected > 0)
-        FOUND(evidence, findings, health->confines_errors ? "ecc.uncorrected" : "ecc.uncontained",
-              "it has had %" PRIu64 " error%s that could not be corrected", uncorrected,
-              units_plural(uncorrected));
+    /* A count below the one that was cleared has started again. */
+    if (count >= cleared)
+        count -= cleared;
+    if (health->confines_errors)
+        id = "ecc.uncorrected";
+    if (count > 0)
+        FOUND(evidence, findings, id, "it has had %" PRIu64 " error%s that could not be corrected",
+              count, units_plural(count));
     if (health->deferred.value > 0)
         FOUND(evidence, findings, "ecc.uncorrected",
               "it has marked %" PRIu64 " piece%s of its memory as spoiled", health->deferred.value,
               units_plural(health->deferred.value));
-    if ((double)corrected > MAX_CORRECTED_PER_HOUR * MAX(hours, 1))
-        FOUND(evidence, findings, "ecc.corrected", "it has corrected %" PRIu64 " errors in %s",
-              corrected, units_duration(hours * 3600).text);
 }
 
-/* Only the site knows how many NVLinks are wired, and an idle PCIe link drops its speed. */
-static void judge_links(const struct gpu_evidence *evidence, struct findings *findings)
+/* Judge the rate of corrected errors, since an earlier look or else since the boot. */
+static void judge_corrected(const struct gpu_evidence *evidence, struct findings *findings)
 {
-    const struct gpu_health *health = evidence->health;
-    struct reading links = evidence->settings->expected_nvlinks;
-    struct reading width = evidence->settings->expected_pcie_width;
+    const struct past_board *past = &evidence->past;
+    uint64_t count = rise((uint64_t)past->corrected_before, evidence->health->corrected.value);
+    int64_t span_us = evidence->uptime_us;
 
-    if (health->links_up.known && !health->mig_on && health->links_up.value < links.value)
-        FOUND(evidence, findings, is_booting(evidence) ? "nvlink.training" : "nvlink.down",
-              "%" PRIu64 " of its %" PRIu64 " NVLinks are up%s", health->links_up.value,
-              links.value, is_booting(evidence) ? ", but the node has just booted" : "");
+    if (past->corrected_since_us != 0)
+        span_us = evidence->probed_us - past->corrected_since_us;
 
-    uint64_t wanted = width.known ? width.value : health->max_lanes.value;
-    if (health->lanes.value > 0 && health->lanes.value < wanted && wanted <= 32) /* 255: unknown */
-        FOUND(evidence, findings, width.known ? "pcie.width" : "pcie.narrow",
-              "its PCIe link has %" PRIu64 " of %" PRIu64 " lanes", health->lanes.value, wanted);
+    double hours = clock_seconds(span_us) / 3600;
+    if ((double)count > MAX_CORRECTED_PER_HOUR * MAX(hours, 1))
+        FOUND(evidence, findings, "ecc.corrected", "it has corrected %" PRIu64 " errors in %s",
+              count, units_duration(hours * 3600).text);
+}
+
+/* Judge the NVLinks by the site's setting, since nobody else knows how many are wired. */
+static void judge_nvlinks(const struct gpu_evidence *evidence, struct findings *findings)
+{
+    struct reading up = evidence->health->links_up;
+    uint64_t expected = evidence->settings->expected_nvlinks.value;
+    const char *id = "nvlink.down";
+    const char *excuse = "";
+
+    if (!up.known || evidence->health->mig_on || up.value >= expected)
+        return;
+    if (is_booting(evidence)) {
+        id = "nvlink.training";
+        excuse = ", but the node has just booted";
+    }
+    FOUND(evidence, findings, id, "%" PRIu64 " of its %" PRIu64 " NVLinks are up%s", up.value,
+          expected, excuse);
+}
+
+/* Judge the PCIe link's width.  Its speed says nothing, since an idle link drops that. */
+static void judge_pcie(const struct gpu_evidence *evidence, struct findings *findings)
+{
+    struct reading expected = evidence->settings->expected_pcie_width;
+    uint64_t lanes = evidence->health->lanes.value;
+    uint64_t wanted = evidence->health->max_lanes.value;
+    const char *id = "pcie.narrow";
+
+    if (expected.known) {
+        wanted = expected.value;
+        id = "pcie.width";
+    }
+    if (lanes > 0 && lanes < wanted && wanted <= MAX_PCIE_LANES)
+        FOUND(evidence, findings, id, "its PCIe link has %" PRIu64 " of %" PRIu64 " lanes", lanes,
+              wanted);
+}
+
+/* Return what follows "because" for these bits of a slowdown. */
+static const char *slowdown_cause(unsigned slowdown)
+{
+    if (slowdown & GPU_SLOWED_BY_HEAT)
+        return "it is too hot";
+    if (slowdown & GPU_SLOWED_BY_BRAKE)
+        return "the power supply has pulled its brake";
+    return "of heat or power";
 }
 
 static void judge_slowdown(const struct gpu_evidence *evidence, struct findings *findings)
 {
     unsigned slowdown = evidence->health->slowdown;
     int64_t lasted_us = evidence->probed_us - evidence->past.slowed_since_us;
-    const char *why = slowdown & GPU_SLOWED_BY_HEAT    ? "it is too hot"
-                      : slowdown & GPU_SLOWED_BY_BRAKE ? "the power supply has pulled its brake"
-                                                       : "of heat or power";
+    int64_t limit_us = settings_time_us(evidence->settings, SETTING_SLOWDOWN_LIMIT);
 
-    if (slowdown && evidence->past.slowed_looks >= MIN_SLOWED_LOOKS &&
-        lasted_us >= settings_time_us(evidence->settings, SETTING_SLOWDOWN_LIMIT))
+    if (!slowdown)
+        return;
+    if (evidence->past.slowed_looks >= MIN_SLOWED_LOOKS && lasted_us >= limit_us)
         FOUND(evidence, findings, "slowdown.lasting",
               "its hardware has held its clocks down for %s, because %s",
-              units_duration(clock_seconds(lasted_us)).text, why);
-    else if (slowdown)
+              units_duration(clock_seconds(lasted_us)).text, slowdown_cause(slowdown));
+    else
         FOUND(evidence, findings, "slowdown.now", "its hardware holds its clocks down, because %s",
-              why);
+              slowdown_cause(slowdown));
 }
 
 bool judge_is_unwelcome(const struct gpu_evidence *evidence, size_t index)
@@ -227,11 +279,11 @@ bool judge_is_unwelcome(const struct gpu_evidence *evidence, size_t index)
 static bool blocks_job(const struct gpu_evidence *evidence, size_t index)
 {
     const struct classified *whose = &evidence->processes[index].whose;
+    uint32_t unit = 1U << evidence->health->processes[index].unit;
 
     if (!evidence->job_waits || !evidence->health->compute_exclusive)
         return false;
-    return whose->class == CLASS_JOB && !whose->is_tolerated &&
-           evidence->units & 1U << evidence->health->processes[index].unit;
+    return whose->class == CLASS_JOB && !whose->is_tolerated && (evidence->units & unit);
 }
 
 static void judge_processes(const struct gpu_evidence *evidence, struct findings *findings)
@@ -252,34 +304,45 @@ static void judge_processes(const struct gpu_evidence *evidence, struct findings
     }
 }
 
-static bool is_occupied(const struct gpu_unit *unit, uint64_t bytes)
+bool judge_has_process(const struct gpu_health *health, size_t unit)
 {
-    return unit->total_bytes.known && bytes > unit->total_bytes.value / 100 * OCCUPIED_PERCENT;
+    for (size_t i = 0; i < health->process_count; i++)
+        if (health->processes[i].unit == unit)
+            return true;
+    return false;
 }
 
-/* What a context itself takes is not counted for its process, so only a quiet unit can be judged.
- */
+/* Return true if so much of the unit's memory is in use that a job would miss it. */
+static bool is_occupied(const struct gpu_unit *unit)
+{
+    return unit->total_bytes.known &&
+           unit->used_bytes.value > unit->total_bytes.value / 100 * OCCUPIED_PERCENT;
+}
+
+/* Judge the memory that is in use on a unit.  What a context itself takes is not counted for its
+ * process, so only a unit that has no process can be judged. */
 static void judge_memory(const struct gpu_evidence *evidence, size_t index,
                          struct findings *findings)
 {
     const struct gpu_unit *unit = &evidence->health->units[index];
+    uint32_t free_units = evidence->units & ~evidence->units_held;
+    const char *id = "memory.leftover";
 
-    if (!(evidence->units & ~evidence->units_held & 1U << index))
+    if (!(free_units & (1U << index)) || judge_has_process(evidence->health, index))
         return;
-    for (size_t i = 0; i < evidence->health->process_count; i++)
-        if (evidence->health->processes[i].unit == index)
-            return;
     if (unit->used_bytes.value <= LEFTOVER_BYTES)
         return;
-    if (unit->processes_unknown)
+
+    struct label used = units_bytes((double)unit->used_bytes.value);
+    if (unit->processes_unknown) {
         FOUND(evidence, findings, "check.incomplete",
-              "%s of its memory is in use, and the driver does not say by whom",
-              units_bytes((double)unit->used_bytes.value).text);
-    else
-        FOUND(evidence, findings,
-              is_occupied(unit, unit->used_bytes.value) ? "memory.occupied" : "memory.leftover",
-              "%s of its memory is in use, by no process that can be seen",
-              units_bytes((double)unit->used_bytes.value).text);
+              "%s of its memory is in use, and the driver does not say by whom", used.text);
+        return;
+    }
+    if (is_occupied(unit))
+        id = "memory.occupied";
+    FOUND(evidence, findings, id, "%s of its memory is in use, by no process that can be seen",
+          used.text);
 }
 
 void judge_gpu(const struct gpu_evidence *evidence, struct findings *findings)
@@ -287,15 +350,17 @@ void judge_gpu(const struct gpu_evidence *evidence, struct findings *findings)
     judge_recovery(evidence, findings);
     judge_faults(evidence, findings);
     judge_flags(evidence, findings);
-    judge_errors(evidence, findings);
-    judge_links(evidence, findings);
+    judge_uncorrected(evidence, findings);
+    judge_corrected(evidence, findings);
+    judge_nvlinks(evidence, findings);
+    judge_pcie(evidence, findings);
     judge_slowdown(evidence, findings);
     judge_processes(evidence, findings);
     for (size_t i = 0; i < evidence->health->unit_count; i++)
         judge_memory(evidence, i, findings);
 }
 
-bool judge_driver_errors_stops_cuda(const struct driver_errors *errors)
+bool judge_errors_stop_cuda(const struct driver_errors *errors)
 {
     for (size_t i = 0; i < GPU_FAULT_COUNT; i++)
         if (*errors->faults[i] && i != GPU_FAULT_INFOROM && i != GPU_FAULT_UVM_REPAIRED)
@@ -305,10 +370,11 @@ bool judge_driver_errors_stops_cuda(const struct driver_errors *errors)
 
 bool judge_is_unfit_for_cuda(const struct gpu_health *health, size_t unit)
 {
-    return judge_driver_errors_stops_cuda(&health->errors) || !health->answers ||
-           health->compute_prohibited || gpu_recovery_is_needed(health->recovery.value) ||
-           health->fabric == GPU_FABRIC_STARTING ||
-           is_occupied(&health->units[unit], health->units[unit].used_bytes.value);
+    if (!health->answers || judge_errors_stop_cuda(&health->errors))
+        return true;
+    if (health->compute_prohibited || gpu_recovery_is_needed(health->recovery.value))
+        return true;
+    return health->fabric == GPU_FABRIC_STARTING || is_occupied(&health->units[unit]);
 }
 
 void judge_event(const struct past_event *past, const struct subject *subject,
@@ -316,27 +382,33 @@ void judge_event(const struct past_event *past, const struct subject *subject,
 {
     const struct gpu_event *event = &past->event;
     struct xid_entry entry = xid_lookup(event);
-    struct finding_kind kind = {entry.id, entry.verdict, 0, entry.advice};
-    enum severity chosen = SEVERITY_OK;
+    struct finding_kind kind = {.id = entry.id, .verdict = entry.verdict, .advice = entry.advice};
+    enum severity by_site = SEVERITY_OK;
     char text[256];
 
     /* The driver's present word counts for more than an old line. */
     if (event->recovery.known && health && health->recovery.known)
         return;
-    if (event->kind == GPU_EVENT_INIT_FAILED && health && health->answers)
-        kind = (struct finding_kind){entry.id, SEVERITY_WARN, 0, "It has started since. " WATCH};
+    if (event->kind == GPU_EVENT_INIT_FAILED && health && health->answers) {
+        kind.verdict = SEVERITY_WARN;
+        kind.advice = "It has started since. " WATCH;
+    }
 
     /* A line that names no device may be about one that is none of ours. */
-    if (!*event->pci)
-        kind.verdict =
-            event->kind == GPU_EVENT_INIT_FAILED ? SEVERITY_OK : MIN(kind.verdict, SEVERITY_WARN);
+    if (!*event->pci && event->kind == GPU_EVENT_INIT_FAILED)
+        kind.verdict = SEVERITY_OK;
+    else if (!*event->pci)
+        kind.verdict = MIN(kind.verdict, SEVERITY_WARN);
     if (event->kind == GPU_EVENT_AMD_RESET_BEGIN)
         kind.traits = FINDING_MAY_PASS;
-    verdict_override(findings->overrides, entry.id, &chosen);
-    if (kind.verdict == SEVERITY_OK && chosen <= SEVERITY_OK)
+
+    /* A harmless event is left out, unless the site judges it to be worse. */
+    verdict_override(findings->overrides, entry.id, &by_site);
+    if (kind.verdict == SEVERITY_OK && by_site <= SEVERITY_OK)
         return;
     text_format(text, sizeof(text), "%s (in the kernel's log", entry.text);
     if (past->count > 1)
         text_append(text, sizeof(text), " %" PRIu64 " times", past->count);
-    findings_add_as(findings, &kind, subject, text_append(text, sizeof(text), ")"));
+    text_append(text, sizeof(text), ")");
+    findings_add_as(findings, &kind, subject, text);
 }

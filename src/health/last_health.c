@@ -4,12 +4,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "health/health_check.h"
+#include "health/parts.h"
 
+/* What a probe's file holds. */
 enum stored { STORED_NONE, STORED_DONE, STORED_UNDER_WAY, STORED_BROKEN_OFF };
-
-/* The longest that any check waits for a probe, in multiples of CheckTimeout. */
-enum { LENIENT_TIMES = 3 };
 
 static bool always_serves(const void *record, void *arg)
 {
@@ -18,32 +16,44 @@ static bool always_serves(const void *record, void *arg)
     return true;
 }
 
-/* With a deadline that has passed, a probe's record is read and no probe is started. */
+/* Read a probe's record, and add a finding if that probe was broken off.  `step` points into the
+ * record, at the driver's call that it was in. */
 static enum stored read_stored(struct health_check *check, struct probe *probe, const char *step,
                                const struct subject *subject)
 {
     const struct probe_head *record = probe->record;
-    int64_t patience_us =
+    int64_t longest_us =
         LENIENT_TIMES * settings_time_us(check->request.settings, SETTING_CHECK_TIMEOUT);
+    const struct probe_times passed = {0}; /* so that no probe is started */
 
-    probe->started_after_us = probe->finished_after_us = 0;
+    probe->started_after_us = 0;
+    probe->finished_after_us = 0;
     probe->serves = always_serves;
-    probe_run(&probe, 1, &(struct probe_times){0});
+    probe_run(&probe, 1, &passed);
     if (record->layout == 0)
         return STORED_NONE;
     if (record->finished_us != 0)
         return STORED_DONE;
 
     bool alive = record->process.pid == 0 || process_is_alive(&record->process);
-    if (alive && clock_now_us() < record->started_us + patience_us)
+    if (alive && clock_now_us() < record->started_us + longest_us)
         return STORED_UNDER_WAY;
-    findings_add(&check->findings, alive && *step ? "gpu.hung" : "check.unfinished", subject,
-                 "the last check %s%s%s", alive ? "is stuck" : "never finished",
-                 *step ? " in " : "", step);
+
+    const char *id = "check.unfinished";
+    const char *fate = "never finished";
+    if (alive)
+        fate = "is stuck";
+    if (alive && *step)
+        id = "gpu.hung";
+    if (*step)
+        findings_add(&check->findings, id, subject, "the last check %s in %s", fate, step);
+    else
+        findings_add(&check->findings, id, subject, "the last check %s", fate);
     return STORED_BROKEN_OFF;
 }
 
-/* Who was on the GPU then says nothing of now, so processes and memory are not judged. */
+/* Judge the stored result of a GPU's probe.  Who was on the GPU then says nothing of now, so
+ * processes and memory are not judged. */
 static void judge_result(struct health_check *check, struct gpu_check *gpu,
                          const struct subject *subject)
 {
@@ -63,7 +73,7 @@ static void judge_result(struct health_check *check, struct gpu_check *gpu,
     judge_gpu(&evidence, &check->findings);
 }
 
-/* `health` is NULL where that GPU has no record. */
+/* Judge the events of the GPU at this address.  `health` is NULL if it has no record. */
 static void judge_events(struct health_check *check, const char *pci, const struct subject *subject,
                          const struct gpu_health *health)
 {
@@ -72,29 +82,32 @@ static void judge_events(struct health_check *check, const char *pci, const stru
             judge_event(&check->history.events[i], subject, health, &check->findings);
 }
 
-/* False if its check is under way. */
+/* Judge a GPU by its records, and note when it was checked.  Return false if its check is under
+ * way. */
 static bool judge_board(struct health_check *check, const struct gpu *board,
                         struct last_health *last_health)
 {
-    static struct gpu_check gpu;
+    static struct gpu_check gpu; /* it is large */
     struct subject subject = subject_of(board->pci, board->device);
+    const struct gpu_health *health = NULL;
+    enum stored stored = STORED_NONE;
 
     gpu = (struct gpu_check){.board = *board};
     gpu_check_open(&gpu, check, board);
-
-    enum stored stored =
-        board->state != GPU_NO_DRIVER
-            ? read_stored(check, &gpu.probe, gpu.result.health.errors.step, &subject)
-            : STORED_NONE;
-    probe_close(&gpu.probe);
     if (board->state == GPU_NO_DRIVER)
         findings_add(&check->findings, "gpu.missing", &subject, "its driver has not taken it");
-    if (stored == STORED_DONE)
+    else
+        stored = read_stored(check, &gpu.probe, gpu.result.health.errors.step, &subject);
+    probe_close(&gpu.probe);
+    if (stored == STORED_DONE) {
         judge_result(check, &gpu, &subject);
-    judge_events(check, board->pci, &subject, stored == STORED_DONE ? &gpu.result.health : NULL);
+        health = &gpu.result.health;
+    }
+    judge_events(check, board->pci, &subject, health);
     if (stored != STORED_NONE) {
-        struct checked_gpu *checked = &last_health->gpus[last_health->gpu_count++];
+        struct checked_gpu *checked = &last_health->gpus[last_health->gpu_count];
 
+        last_health->gpu_count++;
         text_copy(checked->pci, sizeof(checked->pci), board->pci);
         checked->checked_us = (uint64_t)gpu.result.head.started_us;
         reading_keep_max(&last_health->checked_us, reading_of(checked->checked_us));
@@ -102,32 +115,38 @@ static bool judge_board(struct health_check *check, const struct gpu *board,
     return stored != STORED_UNDER_WAY;
 }
 
-/* Those of an NVSwitch, and those that name no device. */
+/* Judge the events of an NVSwitch, and those that name no device. */
 static void judge_node_events(struct health_check *check)
 {
     for (size_t i = 0; i < check->history.event_count; i++) {
         const struct past_event *past = &check->history.events[i];
-        struct subject subject = {"", ""};
 
-        text_format(subject.name, sizeof(subject.name), "NVSwitch %s", past->event.pci);
-        if (past->event.kind == GPU_EVENT_SXID || !*past->event.pci)
-            judge_event(past, *past->event.pci ? &subject : NULL, NULL, &check->findings);
+        if (!*past->event.pci) {
+            judge_event(past, NULL, NULL, &check->findings);
+        } else if (past->event.kind == GPU_EVENT_SXID) {
+            struct subject subject = {0};
+
+            text_format(subject.name, sizeof(subject.name), "NVSwitch %s", past->event.pci);
+            judge_event(past, &subject, NULL, &check->findings);
+        }
     }
 }
 
+/* Judge the node by its records, and note when it was checked.  Return false if it has none, or a
+ * check is under way. */
 static bool judge_node(struct health_check *check, struct last_health *last_health)
 {
     const struct gpu_inventory *inventory = &check->node.gpus.inventory;
+    const struct state read_only = {.folder = check->state.folder};
     struct choices choices;
     bool any_chosen = false;
-    enum stored stored =
-        read_stored(check, &check->node_probe, check->node.gpus.inventory.errors.step, NULL);
+    enum stored stored = read_stored(check, &check->node_probe, inventory->errors.step, NULL);
 
     if (stored != STORED_NONE)
         last_health->checked_us = reading_of((uint64_t)check->node.head.started_us);
     if (stored != STORED_DONE)
         return stored == STORED_BROKEN_OFF;
-    history_begin(&check->history, &(struct state){check->state.folder, false}, 0);
+    history_begin(&check->history, &read_only, 0);
     choose_gpus(&check->node.gpus, check->request.settings, check->root, &check->request.scope,
                 &choices, &check->findings, NULL);
     for (size_t i = 0; i < inventory->count; i++) {
@@ -142,14 +161,15 @@ static bool judge_node(struct health_check *check, struct last_health *last_heal
     return true;
 }
 
+/* Keep a finding, without its advice, if its verdict is worse than ok. */
 static void add_finding(struct last_health *last_health, const char *id, enum severity verdict,
                         const char *pci, const char *text)
 {
-    struct health_finding *kept =
-        verdict > SEVERITY_OK && verdict <= SEVERITY_FAIL
-            ? array_push(&last_health->findings, &last_health->finding_count, sizeof(*kept))
-            : NULL;
+    if (verdict <= SEVERITY_OK || verdict > SEVERITY_FAIL)
+        return;
 
+    struct health_finding *kept =
+        array_push(&last_health->findings, &last_health->finding_count, sizeof(*kept));
     if (!kept)
         return;
     *kept = (struct health_finding){.verdict = verdict};
@@ -207,7 +227,8 @@ struct reading last_health_verdict(const struct last_health *last_health, const 
 
 json_t *last_health_to_json(const struct last_health *last_health)
 {
-    json_t *gpus = json_object(), *findings = json_array();
+    json_t *gpus = json_object();
+    json_t *findings = json_array();
 
     for (size_t i = 0; i < last_health->gpu_count; i++)
         json_object_set_new(gpus, last_health->gpus[i].pci,
@@ -233,7 +254,8 @@ json_t *last_health_to_json(const struct last_health *last_health)
 
 void last_health_from_json(struct last_health *last_health, const json_t *saved)
 {
-    json_t *gpus = json_object_get(saved, "gpus"), *value;
+    json_t *gpus = json_object_get(saved, "gpus");
+    json_t *value;
     const char *pci;
     size_t i;
 
@@ -244,7 +266,8 @@ void last_health_from_json(struct last_health *last_health, const json_t *saved)
 
         text_copy(checked->pci, sizeof(checked->pci), pci);
         checked->checked_us = (uint64_t)json_integer_value(value);
-        if (++last_health->gpu_count == GPU_MAX)
+        last_health->gpu_count++;
+        if (last_health->gpu_count == GPU_MAX)
             break;
     }
     json_array_foreach (json_object_get(saved, "findings"), i, value)

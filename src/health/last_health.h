@@ -22,8 +22,11 @@ struct last_health {
     size_t finding_count;
 };
 
-/* While a check is under way, it stays as it was. */
+/* Replace *last_health with what the records now say.  While a check is under way, or if the
+ * records cannot be read, it stays as it was. */
 void last_health_read(struct last_health *last_health, const struct settings *settings);
+
+/* Release the findings, and leave a node that was never checked. */
 void last_health_free(struct last_health *last_health);
 
 /* Return when the GPU at this address was last checked; unknown if it never was. */
@@ -33,8 +36,10 @@ struct reading last_health_checked_us(const struct last_health *last_health, con
  * none. What is wrong with the node is wrong with each of its GPUs. */
 struct reading last_health_verdict(const struct last_health *last_health, const char *pci);
 
-/* For those who cannot read the records. */
+/* Return it as a new JSON object, which is stored for those who cannot read the records. */
 json_t *last_health_to_json(const struct last_health *last_health);
+
+/* Replace *last_health with what such an object holds.  What makes no sense in it is left out. */
 void last_health_from_json(struct last_health *last_health, const json_t *saved);
 
 #endif

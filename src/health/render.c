@@ -29,7 +29,7 @@ static struct trial_words describe_trial(const struct gpu_check *gpu)
 
     if (gpu->probe.outcome != PROBE_DONE || gpu->board.state == GPU_NO_DRIVER)
         return trials[CUDA_NOT_REACHED];
-    if (result->trial == CUDA_TRIED && judge_driver_errors_stops_cuda(&result->health.errors))
+    if (result->trial == CUDA_TRIED && judge_errors_stop_cuda(&result->health.errors))
         return (struct trial_words){.name = "fails", .text = "fails"};
     return trials[result->trial];
 }

@@ -84,7 +84,7 @@ static struct health_check *check_gpus(const struct worker *worker,
     health_check_run(check, NULL);
     if (findings_verdict(&check->findings, NULL) == SEVERITY_FAIL &&
         kill_strangers(worker, check)) {
-        check->patience_us += request->timeout_us * 3 / 8;
+        check->retry_until_us += request->timeout_us * 3 / 8;
         health_check_run(check, NULL);
     }
     return check;
@@ -157,7 +157,7 @@ void worker_prolog(const struct worker *worker)
     child_kill(&announcer);
     if (!check || refuses_job(worker, &check->findings))
         return;
-    health_check_admit(check, &active_jobs, NULL);
+    health_check_enter_job(check, &active_jobs, NULL);
     worker_log(worker, LOG_INFO, "the job may start; the verdict on its %zu GPU%s is %s",
                check->gpu_count, units_plural(check->gpu_count),
                verdict_name(findings_verdict(&check->findings, NULL)));

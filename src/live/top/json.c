@@ -1,3 +1,4 @@
+/* This file turns a view into the document that `top --json` prints. */
 #include "live/top/top.h"
 
 #include <math.h>
@@ -6,6 +7,7 @@
 
 enum { VERSION = 1 };
 
+/* Return the reading in base units, or null if it is unknown. */
 static json_t *number(struct reading reading, double times)
 {
     return json_from_real(view_number(reading, times));
@@ -13,25 +15,35 @@ static json_t *number(struct reading reading, double times)
 
 static json_t *flag(bool known, bool value)
 {
-    return known ? json_boolean(value) : json_null();
+    if (!known)
+        return json_null();
+    return json_boolean(value);
 }
 
+/* Return a verdict and the age of the check at `at_us` that gave it. */
 static json_t *health_json(const struct view *view, struct reading verdict, struct reading at_us)
 {
+    const struct reading age_us = {.known = at_us.known,
+                                   .value = rise(at_us.value, (uint64_t)view->taken_us)};
+    const char *name = NULL;
+
+    if (verdict.known)
+        name = verdict_name((enum severity)verdict.value);
     return json_object_of((struct json_member[]){
-        {"verdict",
-         json_from_text(verdict.known ? verdict_name((enum severity)verdict.value) : NULL)},
-        {"age_seconds",
-         number((struct reading){at_us.known, rise(at_us.value, (uint64_t)view->taken_us)}, 1e-6)},
+        {"verdict", json_from_text(name)},
+        {"age_seconds", number(age_us, 1e-6)},
         {0},
     });
 }
 
+/* Return the usage's processes, or null if some may be hidden from us. */
 static json_t *processes_json(const struct view *view, const struct job_gpu_usage *usage)
 {
-    json_t *list = usage->counted ? json_array() : json_null();
+    if (!usage->counted)
+        return json_null();
 
-    for (size_t i = 0; i < usage->process_count && usage->counted; i++) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < usage->process_count; i++) {
         const struct view_process *process = &view->processes[usage->first_process + i];
 
         json_array_append_new(list, json_object_of((struct json_member[]){
@@ -44,9 +56,10 @@ static json_t *processes_json(const struct view *view, const struct job_gpu_usag
     return list;
 }
 
+/* Return an element of a GPU's "jobs", or for processes of no job one of its "others". */
 static json_t *usage_json(const struct view *view, const struct job_gpu_usage *usage)
 {
-    json_t *holder = json_object_of((struct json_member[]){
+    json_t *use = json_object_of((struct json_member[]){
         {"uid", json_from_reading(usage->uid)},
         {"user", json_text_or_null(usage->user)},
         {"utilization_ratio", number(usage->busy_percent, 0.01)},
@@ -57,10 +70,11 @@ static json_t *usage_json(const struct view *view, const struct job_gpu_usage *u
     char id[16];
 
     if (usage->job == 0)
-        return holder;
+        return use;
+    text_format(id, sizeof(id), "%u", usage->job);
 
     json_t *job = json_object_of((struct json_member[]){
-        {"job_id", json_string(text_format(id, sizeof(id), "%u", usage->job))},
+        {"job_id", json_string(id)},
         {"granted", flag(usage->judged, usage->allowance.granted)},
         {"share_ratio", json_from_real(view_share(usage))},
         {"memory_cap_bytes", json_from_reading(usage->allowance.cap_bytes)},
@@ -70,11 +84,13 @@ static json_t *usage_json(const struct view *view, const struct job_gpu_usage *u
         {"idle_seconds", number(usage->idle_us, 1e-6)},
         {0},
     });
-    json_object_update(job, holder);
-    json_decref(holder);
+    json_object_update(job, use);
+    json_decref(use);
     return job;
 }
 
+/* Return the cells of a GPU's history, the oldest first, each rounded and then scaled by `times`.
+ */
 static json_t *cells_json(const struct trend *trend, enum trend_kind kind, double times)
 {
     json_t *cells = json_array();
@@ -82,6 +98,16 @@ static json_t *cells_json(const struct trend *trend, enum trend_kind kind, doubl
     for (size_t i = TREND_CELLS - trend_length(trend); i < TREND_CELLS; i++)
         json_array_append_new(cells, json_from_real(round(trend_mean(trend, kind, i, 1)) * times));
     return cells;
+}
+
+static json_t *history_json(const struct trend *trend)
+{
+    return json_object_of((struct json_member[]){
+        {"step_seconds", json_integer(TREND_CELL_US / SECOND_US)},
+        {"utilization_ratio", cells_json(trend, TREND_BUSY_PERCENT, 0.01)},
+        {"power_watts", cells_json(trend, TREND_POWER_W, 1)},
+        {0},
+    });
 }
 
 static json_t *throttles_json(struct reading reasons)
@@ -92,9 +118,12 @@ static json_t *throttles_json(struct reading reasons)
     } names[] = {{GPU_THROTTLED_BY_POWER, "power"},
                  {GPU_THROTTLED_BY_HEAT, "heat"},
                  {GPU_THROTTLED_BY_HARDWARE, "hardware"}};
-    json_t *list = reasons.known ? json_array() : json_null();
 
-    for (size_t i = 0; i < COUNT_OF(names) && reasons.known; i++)
+    if (!reasons.known)
+        return json_null();
+
+    json_t *list = json_array();
+    for (size_t i = 0; i < COUNT_OF(names); i++)
         if (reasons.value & names[i].bit)
             json_array_append_new(list, json_string(names[i].name));
     return list;
@@ -103,12 +132,19 @@ static json_t *throttles_json(struct reading reasons)
 static json_t *gpu_json(const struct view *view, size_t index, const struct top_choice *choice)
 {
     const struct view_gpu *gpu = &view->gpus[index];
-    json_t *jobs = json_array(), *others = json_array();
+    json_t *jobs = json_array();
+    json_t *others = json_array();
 
-    for (size_t i = 0; i < view->usage_count; i++)
-        if (view->usages[i].gpu == index && top_shows_usage(choice, &view->usages[i]))
-            json_array_append_new(view->usages[i].job != 0 ? jobs : others,
-                                  usage_json(view, &view->usages[i]));
+    for (size_t i = 0; i < view->usage_count; i++) {
+        const struct job_gpu_usage *usage = &view->usages[i];
+
+        if (usage->gpu != index || !top_shows_usage(choice, usage))
+            continue;
+        if (usage->job != 0)
+            json_array_append_new(jobs, usage_json(view, usage));
+        else
+            json_array_append_new(others, usage_json(view, usage));
+    }
 
     json_t *object = json_object_of((struct json_member[]){
         {"gpu", json_from_text(gpu->name)},
@@ -123,24 +159,18 @@ static json_t *gpu_json(const struct view *view, size_t index, const struct top_
         if (gpu_metrics[metric].top_key)
             json_object_set_new(object, gpu_metrics[metric].top_key,
                                 gpu_metric_json(metric, gpu_metric_value(&gpu->status, metric)));
-    return json_extend(
-        object, (struct json_member[]){
-                    {"memory_usable_bytes", json_from_reading(gpu->device.usable_bytes)},
-                    {"power_watts", number(gpu->power_uw, 1e-6)},
-                    {"power_limit_watts", number(gpu->power_limit_uw, 1e-6)},
-                    {"throttled_by", throttles_json(gpu->status.of[GPU_METRIC_THROTTLE])},
-                    {"health", health_json(view, gpu->verdict, gpu->checked_us)},
-                    {"history",
-                     json_object_of((struct json_member[]){
-                         {"step_seconds", json_integer(TREND_CELL_US / SECOND_US)},
-                         {"utilization_ratio", cells_json(&gpu->trend, TREND_BUSY_PERCENT, 0.01)},
-                         {"power_watts", cells_json(&gpu->trend, TREND_POWER_W, 1)},
-                         {0},
-                     })},
-                    {"jobs", jobs},
-                    {"others", others},
-                    {0},
-                });
+    return json_extend(object,
+                       (struct json_member[]){
+                           {"memory_usable_bytes", json_from_reading(gpu->device.usable_bytes)},
+                           {"power_watts", number(gpu->power_uw, 1e-6)},
+                           {"power_limit_watts", number(gpu->power_limit_uw, 1e-6)},
+                           {"throttled_by", throttles_json(gpu->status.of[GPU_METRIC_THROTTLE])},
+                           {"health", health_json(view, gpu->verdict, gpu->checked_us)},
+                           {"history", history_json(&gpu->trend)},
+                           {"jobs", jobs},
+                           {"others", others},
+                           {0},
+                       });
 }
 
 static json_t *findings_json(const struct view *view)
@@ -165,7 +195,8 @@ static void add_warning(const struct finding *warning, void *list)
 
 json_t *top_json(const struct view *view, const struct top_choice *choice)
 {
-    json_t *gpus = json_array(), *warnings = json_array();
+    json_t *gpus = json_array();
+    json_t *warnings = json_array();
 
     for (size_t i = 0; i < view->gpu_count; i++)
         if (top_shows_gpu(choice, view, i))

@@ -11,6 +11,7 @@ size_t screen_room(const struct screen_writer *writer)
     return rise(writer->column, writer->canvas->columns);
 }
 
+/* Pass escaped text to the canvas if all of it fits, and move on by its width either way. */
 static void emit(struct screen_writer *writer, enum page_style style, const struct buf *safe)
 {
     size_t columns = escape_columns(buf_text(safe), safe->size);
@@ -28,12 +29,14 @@ static void pad(struct screen_writer *writer, size_t columns)
     emit(writer, PAGE_PLAIN, &blanks);
 }
 
+/* Append `text`, cut to `most` columns or to the end of the line. */
 static void put_within(struct screen_writer *writer, enum page_style style, const char *text,
                        size_t most)
 {
+    size_t room = MIN(most, screen_room(writer));
     AUTO_BUF struct buf safe = {0};
 
-    escape_terminal(&safe, text, MAX(MIN(most, screen_room(writer)), ELLIPSIS_COLUMNS));
+    escape_terminal(&safe, text, MAX(room, ELLIPSIS_COLUMNS));
     emit(writer, style, &safe);
 }
 
@@ -51,14 +54,15 @@ void screen_left(struct screen_writer *writer, enum page_style style, const char
     pad(writer, rise(writer->column, end));
 }
 
-/* A figure is shown whole or not at all. */
 void screen_right(struct screen_writer *writer, enum page_style style, const char *text,
                   size_t width)
 {
     AUTO_BUF struct buf safe = {0};
 
     escape_terminal(&safe, text, SIZE_MAX);
-    pad(writer, MAX(rise(escape_columns(buf_text(&safe), safe.size), width), 1));
+
+    size_t blanks = rise(escape_columns(buf_text(&safe), safe.size), width);
+    pad(writer, MAX(blanks, 1));
     emit(writer, style, &safe);
 }
 

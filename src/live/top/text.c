@@ -1,4 +1,5 @@
-/* A line for each GPU, and below it one for each job, in columns that both share. */
+/* This file draws a line for each GPU, and below it one for each job, in columns that both share.
+ */
 #include "live/top/top.h"
 
 #include <inttypes.h>
@@ -30,6 +31,7 @@ enum {
     MOST_TREND_COLUMNS = 60,
 };
 
+/* What is being drawn, and the widths that were chosen for it. */
 struct sheet {
     const struct view *view;
     const struct top_choice *choice;
@@ -40,10 +42,12 @@ struct sheet {
     size_t trend_columns, cells_per_column;
 };
 
-/* Until there is more history than fits, a column is one cell. */
+/* Share out the width of the canvas.  Until there is more history than fits, each of its columns is
+ * one cell. */
 static void fit_columns(struct sheet *sheet)
 {
-    size_t columns = sheet->writer.canvas->columns, length = 1;
+    size_t columns = sheet->writer.canvas->columns;
+    size_t length = 1;
 
     sheet->user_columns = MIN(USER_COLUMNS + rise(PAGE_COLUMNS, columns) / 2, MOST_USER_COLUMNS);
 
@@ -61,6 +65,7 @@ static void fit_columns(struct sheet *sheet)
     sheet->trend_columns = MIN(room, TREND_CELLS / sheet->cells_per_column);
 }
 
+/* Return a duration in whole seconds or minutes, so that it does not flicker. */
 static struct label whole_seconds(uint64_t us)
 {
     uint64_t seconds = us / SECOND_US;
@@ -75,10 +80,10 @@ static struct label whole_seconds(uint64_t us)
     return label;
 }
 
-/* "61.2/79.6" */
+/* Return a value against its limit, as "61.2/79.6".  Either may be NaN. */
 static struct label out_of(double value, double limit, int decimals)
 {
-    struct label label = {"-"};
+    struct label label = {.text = "-"};
 
     if (!isnan(value))
         text_format(label.text, sizeof(label.text), "%.*f", decimals, value);
@@ -87,6 +92,7 @@ static struct label out_of(double value, double limit, int decimals)
     return label;
 }
 
+/* Write the two columns that GPUs, jobs and processes all have.  `style` is that of the memory. */
 static void put_use_and_memory(struct screen_writer *writer, enum page_style style,
                                struct reading busy_percent, struct reading bytes,
                                struct reading limit_bytes)
@@ -100,30 +106,54 @@ static void put_use_and_memory(struct screen_writer *writer, enum page_style sty
                  MEMORY_COLUMNS);
 }
 
+/* Return true if the view's usage with this index fits, and no earlier one of its job does. */
+static bool is_first_to_fit(const struct view *view, size_t index,
+                            bool (*fits)(const struct job_gpu_usage *usage))
+{
+    if (!fits(&view->usages[index]))
+        return false;
+    for (size_t i = 0; i < index; i++)
+        if (view->usages[i].job == view->usages[index].job && fits(&view->usages[i]))
+            return false;
+    return true;
+}
+
+/* Return the number of jobs that fit on at least one GPU. */
 static size_t count_jobs(const struct view *view, bool (*fits)(const struct job_gpu_usage *usage))
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < view->usage_count; i++) {
-        bool counts = fits(&view->usages[i]);
-
-        for (size_t k = 0; k < i && counts; k++)
-            counts = view->usages[k].job != view->usages[i].job || !fits(&view->usages[k]);
-        count += counts;
-    }
+    for (size_t i = 0; i < view->usage_count; i++)
+        if (is_first_to_fit(view, i, fits))
+            count++;
     return count;
+}
+
+/* Write the view's time of day at the end of the line. */
+static void put_time(struct sheet *sheet)
+{
+    time_t seconds = sheet->view->unix_us / SECOND_US;
+    struct tm local;
+    char text[16];
+
+    if (!localtime_r(&seconds, &local))
+        return;
+    if (strftime(text, sizeof(text), "%H:%M:%S", &local) > 0)
+        screen_right(&sheet->writer, PAGE_DIM, text, screen_room(&sheet->writer));
 }
 
 static void put_title(struct sheet *sheet)
 {
     const struct view *view = sheet->view;
-    size_t boards = 0, jobs = count_jobs(view, view_holds), idle = count_jobs(view, view_is_idle);
+    size_t jobs = count_jobs(view, view_holds);
+    size_t idle = count_jobs(view, view_is_idle);
+    size_t boards = 0;
     struct reading power_uw = {0};
-    char text[128], time[16];
-    struct tm local;
+    char text[128];
 
     for (size_t i = 0; i < view->gpu_count; i++) {
-        boards += !view->gpus[i].device.is_slice;
+        if (!view->gpus[i].device.is_slice)
+            boards++;
         reading_add(&power_uw, view->gpus[i].power_uw);
     }
     screen_put(&sheet->writer, PAGE_BOLD, view->node);
@@ -134,9 +164,7 @@ static void put_title(struct sheet *sheet)
     if (idle > 0)
         text_append(text, sizeof(text), ", %zu idle", idle);
     screen_put(&sheet->writer, PAGE_PLAIN, text);
-    if (localtime_r(&(time_t){view->unix_us / SECOND_US}, &local) &&
-        strftime(time, sizeof(time), "%H:%M:%S", &local) > 0)
-        screen_right(&sheet->writer, PAGE_DIM, time, screen_room(&sheet->writer));
+    put_time(sheet);
     screen_newline(&sheet->writer);
 }
 
@@ -164,7 +192,8 @@ static void put_headings(struct sheet *sheet)
     screen_newline(writer);
 }
 
-/* Where the driver gives no use, as with MIG, power stands in for it. */
+/* Write the history of the GPU's use.  Where the driver gives no use, as with MIG, power stands in
+ * for it. */
 static void put_trend(struct sheet *sheet, const struct view_gpu *gpu)
 {
     size_t cells = sheet->cells_per_column;
@@ -173,10 +202,11 @@ static void put_trend(struct sheet *sheet, const struct view_gpu *gpu)
     for (size_t first = TREND_CELLS - sheet->trend_columns * cells; first < TREND_CELLS;
          first += cells) {
         double use = trend_mean(&gpu->trend, TREND_BUSY_PERCENT, first, cells) / 100;
-        double power = trend_mean(&gpu->trend, TREND_POWER_W, first, cells) /
-                       view_number(gpu->power_limit_uw, 1e-6);
 
-        spark_put_level(&text, isnan(use) ? power : use);
+        if (isnan(use))
+            use = trend_mean(&gpu->trend, TREND_POWER_W, first, cells) /
+                  view_number(gpu->power_limit_uw, 1e-6);
+        spark_put_level(&text, use);
     }
     screen_put(&sheet->writer, PAGE_GREEN, buf_text(&text));
 }
@@ -249,8 +279,10 @@ static void put_gpu(struct sheet *sheet, const struct view_gpu *gpu)
     screen_newline(writer);
 }
 
-static void PRINTF(4, 5)
-    put_note(struct screen_writer *writer, bool *any, enum page_style style, const char *fmt, ...)
+/* Add a note to a job's line.  *any says whether the line has one already, and is then set. */
+PRINTF(4, 5)
+static void put_note(struct screen_writer *writer, bool *any, enum page_style style,
+                     const char *fmt, ...)
 {
     char text[128];
     va_list args;
@@ -258,12 +290,15 @@ static void PRINTF(4, 5)
     va_start(args, fmt);
     vsnprintf(text, sizeof(text), fmt, args);
     va_end(args);
-    screen_put(writer, PAGE_PLAIN, *any ? ", " : "  ");
+    if (*any)
+        screen_put(writer, PAGE_PLAIN, ", ");
+    else
+        screen_put(writer, PAGE_PLAIN, "  ");
     screen_put(writer, style, text);
     *any = true;
 }
 
-/* The gravest first, since the line may be cut. */
+/* Write what there is to say of a job.  The gravest comes first, since the line may be cut. */
 static void put_notes(struct sheet *sheet, const struct job_gpu_usage *usage)
 {
     struct screen_writer *writer = &sheet->writer;
@@ -273,9 +308,10 @@ static void put_notes(struct sheet *sheet, const struct job_gpu_usage *usage)
         put_note(writer, &any, PAGE_RED, "NOT ITS GPU");
     if (view_overuses(usage))
         put_note(writer, &any, PAGE_RED, "OVER ITS CAP");
-    if (usage->job == 0)
-        put_note(writer, &any, usage->uid.known ? PAGE_YELLOW : PAGE_DIM, "%s",
-                 usage->uid.known ? "in no job" : "hidden");
+    if (usage->job == 0 && usage->uid.known)
+        put_note(writer, &any, PAGE_YELLOW, "in no job");
+    else if (usage->job == 0)
+        put_note(writer, &any, PAGE_DIM, "hidden");
     if (view_is_idle(usage) && usage->idle_us.value >= SECOND_US)
         put_note(writer, &any, PAGE_YELLOW, "idle %s", whole_seconds(usage->idle_us.value).text);
     else if (view_is_idle(usage))
@@ -299,9 +335,9 @@ static void put_process(struct sheet *sheet, const struct view_process *process)
     struct screen_writer *writer = &sheet->writer;
     char pid[32];
 
+    text_format(pid, sizeof(pid), "pid %d", process->process.pid);
     screen_left(writer, PAGE_PLAIN, "", GPU_COLUMNS + GAP_COLUMNS);
-    screen_left(writer, PAGE_DIM, text_format(pid, sizeof(pid), "pid %d", process->process.pid),
-                JOB_COLUMNS + sheet->user_columns - GAP_COLUMNS - 1);
+    screen_left(writer, PAGE_DIM, pid, JOB_COLUMNS + sheet->user_columns - GAP_COLUMNS - 1);
     put_use_and_memory(writer, PAGE_PLAIN, process->busy_percent, process->bytes,
                        (struct reading){0});
     screen_left(writer, PAGE_PLAIN, "", GAP_COLUMNS);
@@ -309,24 +345,38 @@ static void put_process(struct sheet *sheet, const struct view_process *process)
     screen_newline(writer);
 }
 
+/* Return what a job's memory stands against: its cap, or else its share of the GPU. */
+static struct reading memory_limit_of(const struct allowance *allowance)
+{
+    if (allowance->granted && allowance->cap_bytes.known)
+        return allowance->cap_bytes;
+    return allowance->share_bytes;
+}
+
+/* Write the line of one job on one GPU, and if they are chosen those of its processes. */
 static void put_usage(struct sheet *sheet, const struct job_gpu_usage *usage)
 {
-    const struct allowance *allowance = &usage->allowance;
-    bool offends = view_intrudes(usage) || view_overuses(usage);
     struct screen_writer *writer = &sheet->writer;
+    enum page_style memory_style = PAGE_PLAIN;
+    const char *user = "-";
     char job[16] = "-";
 
     if (usage->job != 0)
         text_format(job, sizeof(job), "%" PRIu32, usage->job);
+    if (*usage->user)
+        user = usage->user;
+    if (view_intrudes(usage) || view_overuses(usage))
+        memory_style = PAGE_RED;
     screen_left(writer, PAGE_PLAIN, "", GPU_COLUMNS);
     screen_left(writer, PAGE_PLAIN, job, JOB_COLUMNS);
-    screen_left(writer, PAGE_PLAIN, *usage->user ? usage->user : "-", sheet->user_columns - 1);
-    put_use_and_memory(writer, offends ? PAGE_RED : PAGE_PLAIN, usage->busy_percent, usage->bytes,
-                       allowance->granted && allowance->cap_bytes.known ? allowance->cap_bytes
-                                                                        : allowance->share_bytes);
+    screen_left(writer, PAGE_PLAIN, user, sheet->user_columns - 1);
+    put_use_and_memory(writer, memory_style, usage->busy_percent, usage->bytes,
+                       memory_limit_of(&usage->allowance));
     put_notes(sheet, usage);
     screen_newline(writer);
-    for (size_t i = 0; i < usage->process_count && sheet->choice->processes; i++)
+    if (!sheet->choice->processes)
+        return;
+    for (size_t i = 0; i < usage->process_count; i++)
         put_process(sheet, &sheet->view->processes[usage->first_process + i]);
 }
 
@@ -343,34 +393,59 @@ static void put_unless_failure(const struct finding *warning, void *writer)
         screen_wrap(writer, PAGE_DIM, warning->text);
 }
 
+/* Write a finding of the last check.  finding_print() cannot, since a canvas has any width. */
+static void put_finding(struct screen_writer *writer, const struct health_finding *finding)
+{
+    char text[512];
+
+    text_format(text, sizeof(text), "%s [%s]", finding->text, finding->id);
+    put_verdict(writer, finding->verdict, GPU_COLUMNS);
+    screen_wrap(writer, PAGE_PLAIN, text);
+}
+
+/* Write a line if heat or its hardware slows the GPU down now. */
+static void put_slowdown(struct screen_writer *writer, const struct view_gpu *gpu)
+{
+    uint64_t reasons = gpu->status.of[GPU_METRIC_THROTTLE].value;
+    char text[128];
+
+    if (reasons & GPU_THROTTLED_BY_HEAT)
+        text_format(text, sizeof(text), "GPU %s is slowed by heat.", gpu->name);
+    else if (reasons & GPU_THROTTLED_BY_HARDWARE)
+        text_format(text, sizeof(text), "GPU %s is slowed by its hardware.", gpu->name);
+    else
+        return;
+    screen_wrap(writer, PAGE_YELLOW, text);
+}
+
+/* Write the findings, the GPUs that are slowed, and the age of the oldest check. */
 static void put_health(struct sheet *sheet)
 {
     const struct view *view = sheet->view;
     struct reading oldest_us = view->checked_us;
-    char text[512];
+    char text[128];
 
-    for (size_t i = 0; i < view->finding_count; i++) {
-        const struct health_finding *finding = &view->findings[i];
-
-        put_verdict(&sheet->writer, finding->verdict, GPU_COLUMNS);
-        screen_wrap(&sheet->writer, PAGE_PLAIN,
-                    text_format(text, sizeof(text), "%s [%s]", finding->text, finding->id));
-    }
+    for (size_t i = 0; i < view->finding_count; i++)
+        put_finding(&sheet->writer, &view->findings[i]);
     for (size_t i = 0; i < view->gpu_count; i++) {
-        uint64_t reasons = view->gpus[i].status.of[GPU_METRIC_THROTTLE].value;
-
+        put_slowdown(&sheet->writer, &view->gpus[i]);
         reading_keep_min(&oldest_us, view->gpus[i].checked_us);
-        if (reasons & (GPU_THROTTLED_BY_HEAT | GPU_THROTTLED_BY_HARDWARE))
-            screen_wrap(&sheet->writer, PAGE_YELLOW,
-                        text_format(text, sizeof(text), "GPU %s is slowed by %s.",
-                                    view->gpus[i].name,
-                                    reasons & GPU_THROTTLED_BY_HEAT ? "heat" : "its hardware"));
     }
-    if (oldest_us.known)
-        screen_wrap(
-            &sheet->writer, PAGE_DIM,
-            text_format(text, sizeof(text), "Health is from checks of up to %s ago.",
-                        whole_seconds(rise(oldest_us.value, (uint64_t)view->taken_us)).text));
+    if (!oldest_us.known)
+        return;
+    text_format(text, sizeof(text), "Health is from checks of up to %s ago.",
+                whole_seconds(rise(oldest_us.value, (uint64_t)view->taken_us)).text);
+    screen_wrap(&sheet->writer, PAGE_DIM, text);
+}
+
+/* Return what to say if the choice leaves none of the GPUs to show. */
+static const char *why_none_shown(const struct top_choice *choice)
+{
+    if (!choice->uid.known)
+        return "No job is idle.";
+    if (choice->only_idle)
+        return "No job of that user's is idle.";
+    return "That user has nothing on these GPUs.";
 }
 
 size_t top_draw(const struct view *view, const struct top_choice *choice,
@@ -393,10 +468,7 @@ size_t top_draw(const struct view *view, const struct top_choice *choice,
                 put_usage(&sheet, &view->usages[i]);
     }
     if (!any && view->gpu_count > 0)
-        screen_wrap(&sheet.writer, PAGE_PLAIN,
-                    !choice->uid.known  ? "No job is idle."
-                    : choice->only_idle ? "No job of that user's is idle."
-                                        : "That user has nothing on these GPUs.");
+        screen_wrap(&sheet.writer, PAGE_PLAIN, why_none_shown(choice));
     screen_newline(&sheet.writer);
     put_health(&sheet);
     top_each_warning(view, put_unless_failure, &sheet.writer);

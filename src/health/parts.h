@@ -1,0 +1,28 @@
+/* parts.h - what the files that carry out a health check share. */
+#ifndef HEALTH_PARTS_H
+#define HEALTH_PARTS_H
+
+#include "health/health_check.h"
+
+/* In multiples of CheckTimeout: the longest that any check waits for a probe, and the age at which
+ * a probe kills itself. */
+enum { LENIENT_TIMES = 3, LIMIT_TIMES = 4 };
+
+/* Return the deadlines for the check's probes, as they stand now. */
+struct probe_times health_check_times(const struct health_check *check);
+
+/* Look at the node once, and replace the check's findings.  The round began at `since_us`.  Fail
+ * only as choose_gpus() does. */
+int health_check_round(struct health_check *check, int64_t since_us, struct err *err);
+
+/* Make `gpu` a part of the check, and open the probe of this board. */
+void gpu_check_open(struct gpu_check *gpu, struct health_check *check, const struct gpu *board);
+
+/* Return true if the latest round has a probe for the GPU: it was chosen, and has a driver. */
+bool gpu_check_is_probed(const struct gpu_check *gpu);
+
+/* Add the findings about what the GPU's probe brought back, and keep the processes that they name.
+ */
+void gpu_check_judge(struct gpu_check *gpu, struct past_board past);
+
+#endif
