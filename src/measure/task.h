@@ -36,4 +36,9 @@ void task_refresh(struct task *task, int64_t now_us, bool last_time);
 void task_add_up(struct task *task, const struct usage *reaped, bool last_time);
 void task_store(struct task *task, struct row *row);
 
+/* Put the kernel's counters in those channels that this kind of series has.  Without `io_known`,
+ * the byte counts are left unknown. */
+void row_set_usage(struct row *row, enum series_kind kind, const struct usage *usage,
+                   bool io_known);
+
 #endif

@@ -1,7 +1,7 @@
 /* From events to a summary, on a made-up clock. */
 #include "support.h"
 
-#include "measure/usage_row.h"
+#include "measure/task.h"
 #include "report/render/render.h"
 
 static struct tally *tally;

@@ -1,4 +1,6 @@
-#include "live/collect/job_query.h"
+/* This asks the controller about one job.  A child does it, because Slurm 22.05 answers with every
+ * job of the cluster, and that memory should not stay with a daemon. */
+#include "live/collect/jobs.h"
 
 #include <string.h>
 

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "job/active_jobs.h"
-#include "live/collect/job_query.h"
 
 #define ASK_AGAIN_AFTER_US (20 * SECOND_US)
 #define ASK_IDLE_AGAIN_AFTER_US (120 * SECOND_US)

@@ -6,7 +6,7 @@
 #ifndef LIVE_COLLECT_JOBS_H
 #define LIVE_COLLECT_JOBS_H
 
-#include "base/idmap.h"
+#include "base/clock.h"
 #include "cap/store.h"
 #include "live/collect/steps.h"
 #include "settings/settings.h"
@@ -53,5 +53,26 @@ void jobs_ask_again(struct jobs *jobs, struct live_job *job);
 
 /* NULL if it is not here. */
 struct live_job *jobs_find(const struct jobs *jobs, uint32_t id);
+
+#define JOB_QUERY_WITHIN_US (3 * SECOND_US)
+
+struct job_query {
+    const struct settings *settings;
+    uint32_t job;
+    bool for_grant; /* otherwise `cap` is known, and only the user is wanted */
+
+    /* Take turns with the job's steps, and share the answer.  They would share a failure too, so
+     * this is only for a job that is well under way. */
+    bool stores;
+
+    bool has_cap;
+    struct job_cap cap;
+    struct err why_not;
+    struct reading uid; /* asked for if it is unknown, and the job has GPUs */
+};
+
+/* Ask the controller, and fill in the second half of `query`.  This takes at most a second more
+ * than JOB_QUERY_WITHIN_US.  If the grant was wanted and did not come, `why_not` says why. */
+void job_query_run(struct job_query *query);
 
 #endif

@@ -1,4 +1,5 @@
-#include "live/watch/offender.h"
+/* This ends a job's processes on a GPU, and tells its user why. */
+#include "live/watch/watch.h"
 
 #include <fcntl.h>
 #include <grp.h>

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "live/collect/job_gpu_usage.h"
-#include "live/watch/offender.h"
 #include "node/syslog.h"
 
 #define PRUNE_EVERY_US (600 * SECOND_US)

@@ -5,6 +5,7 @@
 
 #include "live/collect/collector.h"
 #include "live/metrics/publisher.h"
+#include "slurm/query/command.h"
 
 struct watch {
     const struct settings *settings;
@@ -36,5 +37,13 @@ int watch_round(struct watch *watch);
 void watch_retract(struct watch *watch);
 
 void watch_close(struct watch *watch);
+
+/* Write `text` as a line to the process's own stderr, or failing that to srun's.  Each try takes at
+ * most a second, and a failure of both is not reported. */
+void offender_tell(const struct process *offender, uint32_t job, const struct slurm_site *site,
+                   const char *text);
+
+/* Kill the process if it is still the same one, and still that job's.  Return true if it was. */
+bool offender_end(const struct process *offender, uint32_t job);
 
 #endif

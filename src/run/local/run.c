@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "measure/usage_row.h"
+#include "measure/task.h"
 #include "run/facts.h"
 #include "run/local/launcher.h"
 #include "run/local/supervisor.h"
