@@ -1,4 +1,5 @@
-/* Hardware from hwloc and from the GPUs' driver.  Each is asked in a child with a deadline. */
+/* This learns a machine's hardware from hwloc and from the GPUs' driver.  Each is asked in a child
+ * with a deadline. */
 #include "config/hardware.h"
 
 #include <errno.h>
@@ -29,8 +30,10 @@ struct driver_answer {
 
 static int by_pci(const void *left, const void *right)
 {
-    return strcmp((*(struct machine_gpu *const *)left)->pci,
-                  (*(struct machine_gpu *const *)right)->pci);
+    const struct machine_gpu *a = *(struct machine_gpu *const *)left;
+    const struct machine_gpu *b = *(struct machine_gpu *const *)right;
+
+    return strcmp(a->pci, b->pci);
 }
 
 static void sort_gpus(struct machine *machine)
@@ -39,25 +42,29 @@ static void sort_gpus(struct machine *machine)
         qsort(machine->gpus.items, machine->gpus.count, sizeof(void *), by_pci);
 }
 
+/* Return the machine that gpuward-topology has described, or NULL if its counts make no sense. */
 static struct machine *machine_from(struct arena *arena, const json_t *answer, struct err *err)
 {
     struct machine *machine = ARENA_NEW(arena, struct machine);
-    const json_t *sockets = json_object_get(answer, "sockets"),
-                 *gpus = json_object_get(answer, "gpus"), *item;
+    const json_t *sockets = json_object_get(answer, "sockets");
+    const json_t *gpus = json_object_get(answer, "gpus");
     const char *name = json_text_at(answer, "name");
-    uint64_t threads = json_reading_at(answer, "threads").value,
-             cores = json_reading_at(answer, "cores").value ?: threads;
+    uint64_t threads = json_reading_at(answer, "threads").value;
+    uint64_t cores = json_reading_at(answer, "cores").value;
+    size_t socket_count = json_array_size(sockets);
+    const json_t *item;
     size_t i;
 
-    if (json_array_size(sockets) == 0 || cores < json_array_size(sockets) || threads < cores ||
-        threads > UINT16_MAX) {
+    if (cores == 0)
+        cores = threads;
+    if (socket_count == 0 || cores < socket_count || threads < cores || threads > UINT16_MAX) {
         err_format(err, 0, "hwloc shows no sockets and cores that Slurm could use");
         return NULL;
     }
     *machine = (struct machine){
         .name = arena_copy(arena, name, strcspn(name, ".")),
-        .sockets = (unsigned)json_array_size(sockets),
-        .cores = (unsigned)(cores / json_array_size(sockets)),
+        .sockets = (unsigned)socket_count,
+        .cores = (unsigned)(cores / socket_count),
         .threads = (unsigned)(threads / cores),
         .memory_mib = json_reading_at(answer, "memory_bytes").value / MIB,
         .knows_gpus = json_is_array(gpus),
@@ -65,7 +72,7 @@ static struct machine *machine_from(struct arena *arena, const json_t *answer, s
     };
     json_array_foreach (sockets, i, item)
         list_add(arena, machine->socket_cpus,
-                 arena_format(arena, "%s", json_string_value(item) ?: ""));
+                 arena_format(arena, "%s", text_or(json_string_value(item), "")));
     json_array_foreach (gpus, i, item) {
         struct machine_gpu *gpu = ARENA_NEW(arena, struct machine_gpu);
 
@@ -81,19 +88,34 @@ static struct machine *machine_from(struct arena *arena, const json_t *answer, s
     return machine;
 }
 
+/* Return what slurmd counts as a socket, in the words of gpuward-topology.  `conf` may be NULL. */
 static const char *socket_kind(const struct conf *conf)
 {
     if (conf && conf_mentions(conf, "SlurmdParameters", "l3cache_as_socket"))
         return "l3";
-    return conf && conf_mentions(conf, "SlurmdParameters", "numa_node_as_socket") ? "numa"
-                                                                                  : "package";
+    if (conf && conf_mentions(conf, "SlurmdParameters", "numa_node_as_socket"))
+        return "numa";
+    return "package";
+}
+
+/* Return the last line of what gpuward-topology wrote to stderr before it failed. */
+static const char *last_complaint(struct buf *errors)
+{
+    if (errors->size == 0)
+        return "hwloc crashed";
+
+    const char *text = text_trim(errors->data);
+    const char *newline = strrchr(text, '\n');
+    if (newline)
+        return newline + 1;
+    return text;
 }
 
 struct machine *hardware_ask_hwloc(struct arena *arena, const char *path, const char *sys_root,
                                    const struct conf *conf, struct err *err)
 {
     static const char *const passed[] = {"HWLOC_XMLFILE", "HWLOC_SYNTHETIC", "ASAN_OPTIONS"};
-    /* Its plugins would call the GPUs' drivers, and try to reach an X server. */
+    /* hwloc's plugins would call the GPUs' drivers, and try to reach an X server. */
     const char *env[COUNT_OF(passed) + 4] = {"HWLOC_HIDE_ERRORS=2", "HWLOC_PLUGINS_PATH=/dev/null"};
     AUTO_EXEC_RESULT struct exec_result result = {0};
     char program[PATH_MAX];
@@ -109,15 +131,13 @@ struct machine *hardware_ask_hwloc(struct arena *arena, const char *path, const 
                         "'slurmd -C' as --hardware does not");
         return NULL;
     }
-    if (exec_capture(
-            &(struct exec_request){program,
-                                   (const char *[]){program, socket_kind(conf), path, NULL}, env},
-            clock_now_us() + PATIENCE_US, MIB, &result, err) != 0)
+
+    const char *arguments[] = {program, socket_kind(conf), path, NULL};
+    const struct exec_request request = {.path = program, .argv = arguments, .env = env};
+    if (exec_capture(&request, clock_now_us() + PATIENCE_US, MIB, &result, err) != 0)
         return NULL;
     if (result.status != 0) {
-        const char *why = result.errors.size > 0 ? text_trim(result.errors.data) : "hwloc crashed";
-
-        err_format(err, 0, "%s", strrchr(why, '\n') ? strrchr(why, '\n') + 1 : why);
+        err_format(err, 0, "%s", last_complaint(&result.errors));
         return NULL;
     }
 
@@ -125,7 +145,8 @@ struct machine *hardware_ask_hwloc(struct arena *arena, const char *path, const 
     return machine_from(arena, answer, err);
 }
 
-/* Return the first CPU of those that are near a PCI device; unknown if it is near all alike. */
+/* Return the first CPU of those that are near a PCI device.  It is unknown if the device is near
+ * all alike. */
 static struct reading read_near_cpu(int root, const char *pci)
 {
     char dir[FS_PATH_SIZE], cpus[64];
@@ -157,7 +178,8 @@ static void list_gpus(void *record)
         if (gpu_is_incidental(&inventory, gpu))
             continue;
 
-        struct driver_gpu *seen = &answer->gpus[answer->count++];
+        struct driver_gpu *seen = &answer->gpus[answer->count];
+        answer->count++;
         text_copy(seen->pci, sizeof(seen->pci), gpu->pci);
         text_copy(seen->model, sizeof(seen->model), gpu->model);
         text_copy(seen->file, sizeof(seen->file), gpu->device);
@@ -172,6 +194,7 @@ static void list_gpus(void *record)
     }
 }
 
+/* Have a child fill in `answer`.  Fail if it gives none, or if the answer may lack a GPU. */
 static int ask_driver(const struct settings *settings, struct driver_answer *answer,
                       struct err *err)
 {
@@ -190,18 +213,31 @@ static int ask_driver(const struct settings *settings, struct driver_answer *ans
     return 0;
 }
 
+/* Return the socket that has this CPU.  It is unknown if the CPU is, or if no socket has it. */
+static struct reading socket_of_cpu(struct arena *arena, const struct machine *machine,
+                                    struct reading cpu)
+{
+    enum { MAX_CPU = UINT16_MAX };
+
+    if (!cpu.known || cpu.value >= MAX_CPU)
+        return (struct reading){0};
+
+    bool *members = arena_alloc(arena, MAX_CPU);
+    for (size_t i = 0; i < machine->socket_cpus.count; i++)
+        if (conf_parse_ranges(machine->socket_cpus.items[i], members, MAX_CPU) &&
+            members[cpu.value])
+            return reading_of(i);
+    return (struct reading){0};
+}
+
+/* Return the socket that a GPU is near, by the kernel's word or failing that by hwloc's. */
 static struct reading socket_near(struct arena *arena, const struct machine *machine,
                                   const struct driver_gpu *seen)
 {
-    enum { MAX_CPU = UINT16_MAX };
-    bool *members = arena_alloc(arena, MAX_CPU);
+    struct reading socket = socket_of_cpu(arena, machine, seen->near_cpu);
 
-    for (size_t i = 0;
-         seen->near_cpu.known && seen->near_cpu.value < MAX_CPU && i < machine->socket_cpus.count;
-         i++)
-        if (conf_parse_ranges(machine->socket_cpus.items[i], members, MAX_CPU) &&
-            members[seen->near_cpu.value])
-            return reading_of(i);
+    if (socket.known)
+        return socket;
     list_each (gpu, machine->gpus)
         if (strcmp(gpu->pci, seen->pci) == 0)
             return gpu->socket;
@@ -227,13 +263,14 @@ struct machine *hardware_probe(struct arena *arena, const struct settings *setti
         return NULL;
     machine->source = "this machine";
     machine->name = hardware_hostname(arena);
-    for (const struct driver_gpu *seen = answer->gpus; seen < answer->gpus + answer->count;
-         seen++) {
+    for (size_t i = 0; i < answer->count; i++) {
+        const struct driver_gpu *seen = &answer->gpus[i];
         struct machine_gpu *gpu = ARENA_NEW(arena, struct machine_gpu);
 
         gpu->pci = seen->pci;
         gpu->type = hardware_type_of(arena, seen->model);
-        gpu->file = *seen->file ? seen->file : NULL;
+        if (*seen->file)
+            gpu->file = seen->file;
         gpu->is_nvidia = seen->runs_cuda;
         gpu->socket = socket_near(arena, machine, seen);
         gpu->memory_bytes = seen->memory_bytes;

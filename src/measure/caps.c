@@ -13,23 +13,36 @@
 
 void caps_read(struct caps *caps, char *const *environment)
 {
-    const char *cursor = environment ? text_variable(environment, TERMS_VARIABLE) : NULL;
-    const char *job = environment ? text_variable(environment, "SLURM_JOB_ID") : NULL;
+    if (!environment)
+        return;
 
-    for (int found; caps->count < TERMS_MAX_NESTED &&
-                    (found = terms_next(&cursor, &caps->terms[caps->count]));)
-        caps->count += found > 0 && terms_bind(&caps->terms[caps->count], job);
+    const char *cursor = text_variable(environment, TERMS_VARIABLE);
+    const char *job = text_variable(environment, "SLURM_JOB_ID");
+    while (caps->count < TERMS_MAX_NESTED) {
+        struct cap_terms *terms = &caps->terms[caps->count];
+        int found = terms_next(&cursor, terms);
+
+        if (found == 0)
+            break;
+        if (found > 0 && terms_bind(terms, job))
+            caps->count++;
+    }
 }
 
-/* By inode and name: a container may have the file at another path, and a layered file system shows
- * another device.  False also if the process is gone, or will not tell. */
+/* Return true if the process has not mapped the ledger, and false if it has, is gone, or will not
+ * tell.  The file is matched by inode and name, because a container may have it at another path,
+ * and a layered file system shows another device. */
 static bool stays_out_of(const char *ledger, pid_t pid)
 {
-    char path[64], inode[32] = "", line[1024];
-    FILE *maps = fopen(text_format(path, sizeof(path), "/proc/%d/maps", pid), "re");
-    bool any = false, found = false;
+    char path[64], line[1024];
+    char inode[32] = "";
+    bool any = false;
+    bool found = false;
     struct stat status;
 
+    text_format(path, sizeof(path), "/proc/%d/maps", pid);
+
+    FILE *maps = fopen(path, "re");
     if (!maps)
         return false;
     if (stat(ledger, &status) == 0)
@@ -42,31 +55,45 @@ static bool stays_out_of(const char *ledger, pid_t pid)
     return any && !found;
 }
 
+/* Return the process's entry.  A new one may take the place of the oldest. */
 static struct checked_process *entry_of(struct caps *caps, pid_t pid)
 {
     for (size_t i = 0; i < MIN(caps->checked_count, CAPS_MAX_PROCESSES); i++)
         if (caps->checked[i].pid == pid)
             return &caps->checked[i];
 
-    struct checked_process *entry = &caps->checked[caps->checked_count++ % CAPS_MAX_PROCESSES];
+    struct checked_process *entry = &caps->checked[caps->checked_count % CAPS_MAX_PROCESSES];
+    caps->checked_count++;
     *entry = (struct checked_process){.pid = pid, .suspect_since_us = clock_now_us()};
     return entry;
 }
 
+/* Return the first cap that should count the process's memory and does not, or NULL. */
+static const struct cap_terms *find_escaped_cap(const struct caps *caps, pid_t pid)
+{
+    for (size_t i = 0; i < caps->count; i++)
+        if (!caps->terms[i].by_driver && stays_out_of(caps->terms[i].ledger, pid))
+            return &caps->terms[i];
+    return NULL;
+}
+
 void caps_check_process(struct caps *caps, pid_t pid, struct sink *sink)
 {
-    struct checked_process *entry = caps->count > 0 && !caps->warned ? entry_of(caps, pid) : NULL;
-    const struct cap_terms *escaped = NULL;
     struct proc_stat stat;
 
-    if (!entry || entry->cleared)
+    if (caps->count == 0 || caps->warned)
         return;
-    for (size_t i = 0; i < caps->count && !escaped; i++)
-        if (!caps->terms[i].by_driver && stays_out_of(caps->terms[i].ledger, pid))
-            escaped = &caps->terms[i];
-    entry->cleared = !escaped;
-    if (!escaped || clock_now_us() < entry->suspect_since_us + GRACE_US ||
-        !proc_read_stat(pid, &stat))
+
+    struct checked_process *entry = entry_of(caps, pid);
+    if (entry->cleared)
+        return;
+
+    const struct cap_terms *escaped = find_escaped_cap(caps, pid);
+    if (!escaped) {
+        entry->cleared = true;
+        return;
+    }
+    if (clock_now_us() < entry->suspect_since_us + GRACE_US || !proc_read_stat(pid, &stat))
         return;
     caps->warned = true;
     sink_note(sink, SEVERITY_WARN, "cap.escaped",

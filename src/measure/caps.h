@@ -13,7 +13,7 @@ struct caps {
     struct cap_terms terms[TERMS_MAX_NESTED];
     size_t count;
 
-    /* The GPU processes that were checked; the oldest make way. */
+    /* These are the GPU processes that were checked.  The oldest make way for new ones. */
     struct checked_process {
         pid_t pid;
         bool cleared;
@@ -23,11 +23,12 @@ struct caps {
     bool warned;
 };
 
-/* `environment` may be NULL. */
+/* Add the caps in `environment` that bind its job to `caps`, which starts zeroed.  A NULL
+ * environment has none. */
 void caps_read(struct caps *caps, char *const *environment);
 
-/* Call it whenever a process of the command is seen on a GPU.  Warns of the first that stays out of
- * a cap's ledger. */
+/* Check a process of the command that is seen on a GPU.  The first that stays out of a cap's ledger
+ * gets a warning in the recording. */
 void caps_check_process(struct caps *caps, pid_t pid, struct sink *sink);
 
 #endif

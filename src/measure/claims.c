@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/buf.h"
 #include "base/clock.h"
+#include "base/memory.h"
 
 void claims_open(struct claims *claims, const struct job_scope *scope,
                  const struct gpu_inventory *inventory, const struct gpu_options *options)
@@ -13,74 +13,99 @@ void claims_open(struct claims *claims, const struct job_scope *scope,
     task_finder_open(&claims->finder, scope, clock_now_us());
 }
 
-static bool knows(pid_t pid, void *arg)
+static enum gpu_claim side_of(const struct job_task *task)
+{
+    if (task->ours)
+        return CLAIM_OURS;
+    return CLAIM_THEIRS;
+}
+
+static uint64_t bit_of(size_t gpu)
+{
+    return UINT64_C(1) << gpu;
+}
+
+static bool knows_task(pid_t pid, void *arg)
 {
     const struct claims *claims = arg;
 
-    for (size_t i = 0; i < claims->holder_count; i++)
-        if (claims->holders[i].pid == pid)
+    for (size_t i = 0; i < claims->task_count; i++)
+        if (claims->tasks[i].pid == pid)
             return true;
     return false;
 }
 
-static void found(const struct proc_stat *stat, const struct job_task *task, void *arg)
+/* Add a process to the list if it is a task itself, and not a descendant of one. */
+static void add_task(const struct proc_stat *stat, const struct job_task *task, void *arg)
 {
     struct claims *claims = arg;
-    struct holder *holder =
-        task->is_root ? array_push(&claims->holders, &claims->holder_count, sizeof(*holder)) : NULL;
 
-    if (holder)
-        *holder = (struct holder){stat->pid, *task,
-                                  job_gpus_in(task->gpus, claims->inventory, claims->options), 0};
+    if (!task->is_root)
+        return;
+
+    struct claiming_task *added = array_push(&claims->tasks, &claims->task_count, sizeof(*added));
+    if (!added)
+        return;
+    added->pid = stat->pid;
+    added->task = *task;
+    added->given = job_gpus_in(task->gpus, claims->inventory, claims->options);
 }
 
 int64_t claims_look(struct claims *claims, const struct tick *tick)
 {
+    const struct task_callbacks callbacks = {.knows = knows_task, .found = add_task, .arg = claims};
     size_t kept = 0;
     bool ours_run = false;
 
-    task_finder_look(&claims->finder, tick->now_us,
-                     &(struct task_callbacks){knows, NULL, found, claims});
-    for (size_t i = 0; i < claims->holder_count; i++) {
-        const struct holder *holder = &claims->holders[i];
+    task_finder_look(&claims->finder, tick->now_us, &callbacks);
+    for (size_t i = 0; i < claims->task_count; i++) {
+        const struct claiming_task *claiming = &claims->tasks[i];
 
-        if (getpgid(holder->pid) < 0) {
-            claims->used_now[holder->task.ours ? CLAIM_OURS : CLAIM_THEIRS] &= ~holder->used;
-        } else {
-            ours_run |= holder->task.ours;
-            claims->holders[kept++] = *holder;
+        if (getpgid(claiming->pid) < 0) {
+            claims->used_now[side_of(&claiming->task)] &= ~claiming->used;
+            continue;
         }
+        if (claiming->task.ours)
+            ours_run = true;
+        claims->tasks[kept++] = *claiming;
     }
-    claims->holder_count = kept;
+    claims->task_count = kept;
     return task_finder_due_us(&claims->finder, tick->origin_us, tick->now_us, ours_run);
 }
 
 void claims_clear_use(struct claims *claims, size_t gpu)
 {
-    claims->used_now[CLAIM_OURS] &= ~(UINT64_C(1) << gpu);
-    claims->used_now[CLAIM_THEIRS] &= ~(UINT64_C(1) << gpu);
+    claims->used_now[CLAIM_OURS] &= ~bit_of(gpu);
+    claims->used_now[CLAIM_THEIRS] &= ~bit_of(gpu);
 }
 
 void claims_add_use(struct claims *claims, size_t gpu, const struct job_task *task)
 {
-    claims->used_now[task->ours ? CLAIM_OURS : CLAIM_THEIRS] |= UINT64_C(1) << gpu;
-    for (size_t i = 0; i < claims->holder_count; i++)
-        if (strcmp(claims->holders[i].task.step, task->step) == 0)
-            claims->holders[i].used |= UINT64_C(1) << gpu;
+    claims->used_now[side_of(task)] |= bit_of(gpu);
+    for (size_t i = 0; i < claims->task_count; i++)
+        if (strcmp(claims->tasks[i].task.step, task->step) == 0)
+            claims->tasks[i].used |= bit_of(gpu);
 }
 
 enum gpu_claim claims_on(const struct claims *claims, size_t gpu)
 {
-    enum gpu_claim by_use = CLAIM_NOBODY, by_gift = CLAIM_NOBODY;
+    enum gpu_claim by_use = CLAIM_NOBODY;
+    enum gpu_claim by_allocation = CLAIM_NOBODY;
 
-    for (enum gpu_claim whose = CLAIM_THEIRS; whose <= CLAIM_OURS; whose++)
-        by_use = claims->used_now[whose] >> gpu & 1 ? whose : by_use;
-    for (size_t i = 0; i < claims->holder_count; i++) {
-        const struct holder *holder = &claims->holders[i];
-        enum gpu_claim whose = holder->task.ours ? CLAIM_OURS : CLAIM_THEIRS;
+    if (claims->used_now[CLAIM_OURS] & bit_of(gpu))
+        by_use = CLAIM_OURS;
+    else if (claims->used_now[CLAIM_THEIRS] & bit_of(gpu))
+        by_use = CLAIM_THEIRS;
+    for (size_t i = 0; i < claims->task_count; i++) {
+        const struct claiming_task *claiming = &claims->tasks[i];
+        enum gpu_claim side = side_of(&claiming->task);
 
-        by_use = holder->used >> gpu & 1 ? MAX(by_use, whose) : by_use;
-        by_gift = holder->given >> gpu & 1 ? MAX(by_gift, whose) : by_gift;
+        if (claiming->used & bit_of(gpu))
+            by_use = MAX(by_use, side);
+        if (claiming->given & bit_of(gpu))
+            by_allocation = MAX(by_allocation, side);
     }
-    return by_use ?: by_gift;
+    if (by_use != CLAIM_NOBODY)
+        return by_use;
+    return by_allocation;
 }

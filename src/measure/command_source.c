@@ -1,4 +1,4 @@
-/* The command and its descendants, as one task. */
+/* This source samples the command and its descendants, as one task. */
 #include <string.h>
 #include <unistd.h>
 
@@ -12,7 +12,7 @@
 /* However rare the rows, a peak of many processes together must be seen. */
 #define LONGEST_WAIT_US SECOND_US
 
-struct command {
+struct sampled_command {
     struct task_kit kit;
     struct task task;
     struct plan_command plan;
@@ -27,7 +27,8 @@ struct command {
     int64_t cgroup_checked_us;
 };
 
-static void give_up_cgroup(struct command *self, const char *why)
+/* Stop reading the cgroup's peak, and say why in the recording. */
+static void give_up_cgroup(struct sampled_command *self, const char *why)
 {
     sink_note(self->kit.outlet->sink, SEVERITY_OK, "memory.cgroup",
               "Peak memory is a lower bound, because %s. A Slurm task or 'systemd-run --user "
@@ -36,22 +37,31 @@ static void give_up_cgroup(struct command *self, const char *why)
     fs_close(&self->peak_fd);
 }
 
-static void check_cgroup(struct command *self)
+/* Give the cgroup up unless it holds all of the command, and nothing else. */
+static void check_cgroup(struct sampled_command *self)
 {
     const struct tree *tree = &self->task.tree;
 
     self->cgroup_checked_us = self->task.now_us;
     if (!cgroup_holds_only(&self->cgroup, self->plan.reaper))
         give_up_cgroup(self, "other processes share the command's cgroup");
-    for (size_t i = 0; i < tree->count && self->peak_fd >= 0; i++)
-        if (cgroup_was_left_by(&self->cgroup, tree->processes[i]->stat.pid))
+    if (self->peak_fd < 0)
+        return;
+    for (size_t i = 0; i < tree->count; i++) {
+        if (cgroup_was_left_by(&self->cgroup, tree->processes[i]->stat.pid)) {
             give_up_cgroup(self, "the command moved to another cgroup");
+            return;
+        }
+    }
 }
 
-static struct reading read_cgroup_peak(struct command *self, enum tick_cause cause)
+/* Return the cgroup's peak in KiB.  It is unknown unless it is certainly the command's. */
+static struct reading read_cgroup_peak(struct sampled_command *self, enum tick_cause cause)
 {
-    if (self->peak_fd >= 0 && (cause == TICK_FIRST || cause == TICK_LAST ||
-                               self->task.now_us - self->cgroup_checked_us >= CGROUP_CHECK_US))
+    bool check_is_due = cause == TICK_FIRST || cause == TICK_LAST ||
+                        self->task.now_us - self->cgroup_checked_us >= CGROUP_CHECK_US;
+
+    if (self->peak_fd >= 0 && check_is_due)
         check_cgroup(self);
 
     /* The peak cannot be reset without write access, so it is ours only once we have raised it. */
@@ -65,18 +75,21 @@ static struct reading read_cgroup_peak(struct command *self, enum tick_cause cau
     return (struct reading){0};
 }
 
-/* Outside a job, a cgroup that others share may be a whole desktop's. */
-static struct reading read_kills(const struct command *self)
+/* Return how many processes of the cgroup were killed for want of memory during the run.  Outside
+ * a job, a cgroup that others share may be a whole desktop's, so its count is not taken. */
+static struct reading read_kills(const struct sampled_command *self)
 {
-    struct reading kills = self->kills_before.known && (self->in_job || self->peak_fd >= 0)
-                               ? cgroup_oom_kills(&self->cgroup)
-                               : (struct reading){0};
+    if (!self->kills_before.known || (!self->in_job && self->peak_fd < 0))
+        return (struct reading){0};
 
-    return (struct reading){kills.known, rise(self->kills_before.value, kills.value)};
+    struct reading kills = cgroup_oom_kills(&self->cgroup);
+    kills.value = rise(self->kills_before.value, kills.value);
+    return kills;
 }
 
-/* These only ask for work to be done, by processes that are not their descendants. */
-static void note_launcher(struct command *self, const char *name)
+/* Tell the parent of the first srun or docker that the command runs.  These only ask for work to
+ * be done, by processes that are not their descendants. */
+static void note_launcher(struct sampled_command *self, const char *name)
 {
     if (self->launcher_noted || (strcmp(name, "srun") != 0 && strcmp(name, "docker") != 0))
         return;
@@ -84,7 +97,8 @@ static void note_launcher(struct command *self, const char *name)
     sink_give(self->kit.outlet->sink, FRAME_ACK, json_pack("{ss}", "launcher", name));
 }
 
-static void note_unseen_work(struct command *self)
+/* Note the signs that the command causes work which we cannot count. */
+static void note_unseen_work(struct sampled_command *self)
 {
     const struct tree *tree = &self->task.tree;
 
@@ -99,47 +113,53 @@ static void note_unseen_work(struct command *self)
     }
 }
 
-static bool knows(pid_t pid, void *arg)
+static bool knows_process(pid_t pid, void *arg)
 {
-    return tree_find(&((struct command *)arg)->task.tree, pid) != NULL;
+    struct sampled_command *self = arg;
+
+    return tree_find(&self->task.tree, pid) != NULL;
 }
 
-static bool belongs(struct command *self, const struct proc_stat *stat)
+/* Return true if the process is the command or descends from it, even if it has detached. */
+static bool belongs(struct sampled_command *self, const struct proc_stat *stat)
 {
     if (stat->parent != self->plan.reaper)
-        return knows(stat->parent, self);
+        return knows_process(stat->parent, self);
     for (size_t i = 0; i < PLAN_MAX_HELPERS; i++)
         if (stat->pid == self->plan.helpers[i] || stat->pid == getpid())
             return false;
     return stat->start_ticks > self->start_ticks || stat->pid >= self->plan.pid;
 }
 
+/* Add a new process to the tree if it is the command's.  It never needs a second look. */
 static bool adopt(const struct proc_stat *stat, void *arg)
 {
-    struct command *self = arg;
+    struct sampled_command *self = arg;
 
     if (stat->start_ticks >= self->start_ticks && belongs(self, stat))
         tree_adopt(&self->task.tree, stat, self->task.now_us);
     return false;
 }
 
-static void refresh(struct command *self, bool last_time)
+/* Read every process of the command, the new ones too, and add up their counters. */
+static void refresh(struct sampled_command *self, bool last_time)
 {
+    const struct new_pids_callbacks callbacks = {
+        .knows = knows_process, .found = adopt, .arg = self};
     struct usage reaped;
 
     /* The reaper's share is read first, for the reason that tree_refresh() reads parents first. */
     for (size_t i = 0; i < USAGE_FIELD_COUNT; i++)
         reaped.of[i] = __atomic_load_n(&self->plan.reaped->of[i], __ATOMIC_ACQUIRE);
     task_refresh(&self->task, self->task.now_us, last_time);
-    new_pids_look(&self->new_pids, self->task.now_us,
-                  &(struct new_pids_callbacks){knows, adopt, self});
+    new_pids_look(&self->new_pids, self->task.now_us, &callbacks);
     task_add_up(&self->task, &reaped, last_time);
     note_unseen_work(self);
 }
 
-static int64_t step(void *state, const struct tick *tick)
+static int64_t step_command(void *state, const struct tick *tick)
 {
-    struct command *self = state;
+    struct sampled_command *self = state;
     struct row row = {0};
 
     self->task.now_us = tick->now_us;
@@ -157,7 +177,7 @@ static int64_t step(void *state, const struct tick *tick)
 
 static void *open_command(const struct sampler_plan *plan, struct outlet *outlet)
 {
-    static struct command self;
+    static struct sampled_command self;
     struct reading limit_bytes = {0};
     struct proc_stat command = {0};
     struct err err;
@@ -185,4 +205,4 @@ static void *open_command(const struct sampler_plan *plan, struct outlet *outlet
     return &self;
 }
 
-const struct source command_source = {.open = open_command, .step = step};
+const struct source command_source = {.open = open_command, .step = step_command};

@@ -1,4 +1,4 @@
-/* The whole node's energy meters and traffic counters. */
+/* This source reads the whole node's energy meters and traffic counters. */
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -21,17 +21,21 @@ struct meters {
     struct share share;
     bool on_grid;
     struct meter_list list;
-    struct schedule {
+    struct meter_schedule {
         uint32_t series;
         int64_t read_us, earliest_us, latest_us;
         bool stored;
     } * schedules;
 };
 
-static void read_meter(struct meter *meter, struct schedule *schedule, const struct tick *tick)
+/* Read a meter, and work out how soon it may, and how late it must, be read again. */
+static void read_meter(struct meter *meter, struct meter_schedule *schedule,
+                       const struct tick *tick)
 {
-    int64_t wait_us = meter->inputs[0].counter.is_rate ? RATE_WAIT_US : LONGEST_WAIT_US;
+    int64_t wait_us = LONGEST_WAIT_US;
 
+    if (meter->inputs[0].counter.is_rate)
+        wait_us = RATE_WAIT_US;
     schedule->read_us = clock_now_us();
     meter_update(meter, schedule->read_us);
     schedule->earliest_us =
@@ -40,9 +44,10 @@ static void read_meter(struct meter *meter, struct schedule *schedule, const str
     schedule->stored = false;
 }
 
-static void store_row(struct sink *sink, const struct meter *meter, struct schedule *schedule)
+static void store_row(struct sink *sink, const struct meter *meter, struct meter_schedule *schedule)
 {
-    const struct counter *first = &meter->inputs[0].counter, *second = &meter->inputs[1].counter;
+    const struct counter *first = &meter->inputs[0].counter;
+    const struct counter *second = &meter->inputs[1].counter;
     struct reading unknown_ms =
         reading_of((uint64_t)(MAX(first->unknown_us, second->unknown_us) / MS_US));
     struct row row = {.series = schedule->series, .time_us = schedule->read_us};
@@ -59,32 +64,54 @@ static void store_row(struct sink *sink, const struct meter *meter, struct sched
     schedule->stored = true;
 }
 
-static int64_t step(void *state, const struct tick *tick)
+/* Return true if a meter is to be read at this tick. */
+static bool is_due(const struct meter_schedule *schedule, enum tick_cause cause, int64_t now_us)
+{
+    if (cause == TICK_FIRST || cause == TICK_LAST || now_us >= schedule->latest_us)
+        return true;
+    return cause != TICK_POLL && now_us >= schedule->earliest_us;
+}
+
+/* Sleep until the next instant at which root may read. */
+static void await_grid(void)
+{
+    clock_sleep_until(clock_next_tick_us(0, ROOT_GRID_US, clock_now_us()));
+}
+
+static int64_t step_meters(void *state, const struct tick *tick)
 {
     struct meters *meters = state;
+    enum tick_cause cause = tick->cause;
     int64_t next_us = NEVER_US;
-    bool was_held = meters->share.held;
-    struct tick first = *tick;
 
+    /* If we take the meters over at this tick, it is their first. */
+    if (!meters->share.held)
+        cause = TICK_FIRST;
     if (!share_update(&meters->share, meters->outlet, tick))
         return NEVER_US;
-    first.cause = TICK_FIRST;
-    tick = was_held ? tick : &first;
-    for (int64_t due_us = clock_next_tick_us(0, ROOT_GRID_US, clock_now_us());
-         meters->on_grid && clock_now_us() < due_us;)
-        clock_sleep_until(due_us);
+    if (meters->on_grid)
+        await_grid();
     for (size_t i = 0; i < meters->list.count; i++) {
-        struct schedule *schedule = &meters->schedules[i];
-        bool affordable = tick->cause != TICK_POLL && tick->now_us >= schedule->earliest_us;
+        struct meter_schedule *schedule = &meters->schedules[i];
 
-        if (affordable || tick->cause == TICK_FIRST || tick->cause == TICK_LAST ||
-            tick->now_us >= schedule->latest_us)
+        if (is_due(schedule, cause, tick->now_us))
             read_meter(&meters->list.meters[i], schedule, tick);
-        if (tick->cause != TICK_POLL && !schedule->stored)
+        if (cause != TICK_POLL && !schedule->stored)
             store_row(meters->outlet->sink, &meters->list.meters[i], schedule);
         next_us = MIN(next_us, schedule->latest_us);
     }
     return next_us;
+}
+
+/* Declare a meter's series, and return its number. */
+static uint32_t declare_meter(struct outlet *outlet, const struct meter *meter)
+{
+    json_t *attributes = json_pack("{sossss}", "name", json_from_text(meter->name), "covers",
+                                   meter->covers, "source", meter->source);
+
+    if (meter_counts_energy(meter))
+        return outlet_declare(outlet, SERIES_METER, attributes);
+    return outlet_declare(outlet, SERIES_TRAFFIC, attributes);
 }
 
 static void *open_meters(const struct sampler_plan *plan, struct outlet *outlet)
@@ -95,27 +122,23 @@ static void *open_meters(const struct sampler_plan *plan, struct outlet *outlet)
         char id[32];
         struct err err;
 
-        if (meter_find(&meter_sources[i], outlet->root, &meters.list, &err) != 0)
-            sink_note(outlet->sink, SEVERITY_OK,
-                      text_format(id, sizeof(id), "node.%s", meter_sources[i].id), "%s: %s.",
-                      meter_sources[i].title, err.text);
+        if (meter_find(&meter_sources[i], outlet->root, &meters.list, &err) == 0)
+            continue;
+        text_format(id, sizeof(id), "node.%s", meter_sources[i].id);
+        sink_note(outlet->sink, SEVERITY_OK, id, "%s: %s.", meter_sources[i].title, err.text);
     }
-    if (meters.list.count == 0 ||
-        !(meters.schedules = array_new(meters.list.count, sizeof(*meters.schedules))))
+    if (meters.list.count == 0)
+        return NULL;
+    meters.schedules = array_new(meters.list.count, sizeof(*meters.schedules));
+    if (!meters.schedules)
         return NULL;
 
     meters.outlet = outlet;
     meters.share = SHARE_OF("meters", plan);
     meters.on_grid = plan->kind == SAMPLER_ROOT;
-    for (size_t i = 0; i < meters.list.count; i++) {
-        const struct meter *meter = &meters.list.meters[i];
-
-        meters.schedules[i].series =
-            outlet_declare(outlet, meter_counts_energy(meter) ? SERIES_METER : SERIES_TRAFFIC,
-                           json_pack("{sossss}", "name", json_from_text(meter->name), "covers",
-                                     meter->covers, "source", meter->source));
-    }
+    for (size_t i = 0; i < meters.list.count; i++)
+        meters.schedules[i].series = declare_meter(outlet, &meters.list.meters[i]);
     return &meters;
 }
 
-const struct source meter_source = {.open = open_meters, .step = step};
+const struct source meter_source = {.open = open_meters, .step = step_meters};

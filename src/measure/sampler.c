@@ -1,5 +1,6 @@
 #include "measure/sampler.h"
 
+#include <errno.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -28,7 +29,9 @@ struct sampler {
     const struct source *sources[MAX_SOURCES];
     void *states[MAX_SOURCES];
     uint64_t share_key;
-    bool woken, awaits_sensor;
+    bool awaits_sensor;
+    struct epoll_event woken[TICK_MAX_WOKEN]; /* for the next tick */
+    size_t woken_count;
     int64_t origin_us, next_row_us, next_poll_us;
     int64_t next_mark_us, marks_paid_off_us;
 };
@@ -37,15 +40,16 @@ uint32_t outlet_declare(struct outlet *outlet, enum series_kind kind, json_t *at
 {
     uint32_t series = outlet->next_series;
 
-    outlet->next_series += SAMPLER_KIND_COUNT; /* so the lanes' numbers never meet */
+    outlet->next_series += SAMPLER_KIND_COUNT; /* so the samplers' numbers never meet */
     sink_series(outlet->sink, series, kind, attributes);
     return series;
 }
 
 void outlet_watch(struct outlet *outlet, int fd)
 {
-    epoll_ctl(outlet->watch_fd, EPOLL_CTL_ADD, fd,
-              &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.fd = fd}});
+    struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT, .data.fd = fd};
+
+    epoll_ctl(outlet->watch_fd, EPOLL_CTL_ADD, fd, &event);
 }
 
 bool tick_woken_by(const struct tick *tick, int fd)
@@ -58,12 +62,14 @@ bool tick_woken_by(const struct tick *tick, int fd)
 
 int64_t sampler_next_row_us(int64_t interval_us, int64_t origin_us, int64_t now_us)
 {
-    if (interval_us == 0)
-        interval_us = now_us - origin_us < EARLY_UNTIL_US ? EARLY_INTERVAL_US : LATE_INTERVAL_US;
-    return clock_next_tick_us(origin_us, interval_us, now_us);
+    if (interval_us != 0)
+        return clock_next_tick_us(origin_us, interval_us, now_us);
+    if (now_us - origin_us < EARLY_UNTIL_US)
+        return clock_next_tick_us(origin_us, EARLY_INTERVAL_US, now_us);
+    return clock_next_tick_us(origin_us, LATE_INTERVAL_US, now_us);
 }
 
-/* If the parent has gone, the next wait for orders finds that out. */
+/* Send what has been recorded.  If the parent has gone, the next wait for orders finds that out. */
 static void send_frames(struct sampler *sampler)
 {
     encoder_flush(&sampler->encoder);
@@ -71,6 +77,7 @@ static void send_frames(struct sampler *sampler)
     buf_consume(&sampler->encoder.out, SIZE_MAX);
 }
 
+/* Tell the parent that we have reached this stage, and why its request cannot be met, if so. */
 static void acknowledge(struct sampler *sampler, enum sampler_stage stage)
 {
     json_t *body = json_pack("{si}", "stage", stage);
@@ -81,20 +88,19 @@ static void acknowledge(struct sampler *sampler, enum sampler_stage stage)
     send_frames(sampler);
 }
 
+/* Give each source a tick, send what they record, and work out when the next is due. */
 static void step_sources(struct sampler *sampler, enum tick_cause cause)
 {
     struct tick tick = {.cause = cause,
                         .now_us = clock_now_us(),
                         .origin_us = sampler->origin_us,
                         .share_key = sampler->share_key,
-                        .awaits_sensor = sampler->awaits_sensor};
-    struct epoll_event events[TICK_MAX_WOKEN];
+                        .awaits_sensor = sampler->awaits_sensor,
+                        .woken_count = sampler->woken_count};
 
-    for (int count =
-             sampler->woken ? epoll_wait(sampler->outlet.watch_fd, events, TICK_MAX_WOKEN, 0) : 0;
-         count > 0;)
-        tick.woken[tick.woken_count++] = events[--count].data.fd;
-    sampler->woken = false;
+    for (size_t i = 0; i < sampler->woken_count; i++)
+        tick.woken[i] = sampler->woken[i].data.fd;
+    sampler->woken_count = 0;
     sampler->next_poll_us = NEVER_US;
     for (size_t i = 0; i < MAX_SOURCES; i++) {
         if (!sampler->states[i])
@@ -111,7 +117,8 @@ static void step_sources(struct sampler *sampler, enum tick_cause cause)
     send_frames(sampler);
 }
 
-/* The parent is told of each wait, so that it does not take us for hung. */
+/* Let the sources read on after the last tick.  The parent is told of each wait, so that it does
+ * not take us for hung. */
 static void linger(struct sampler *sampler)
 {
     for (size_t i = 0; i < MAX_SOURCES; i++) {
@@ -128,13 +135,17 @@ static void linger(struct sampler *sampler)
     }
 }
 
-/* Returns false when it is time to exit. */
+/* Carry out the orders that have come.  Return false when it is time to exit. */
 static bool obey(struct sampler *sampler)
 {
     struct sampler_order orders[64];
-    ssize_t length = recv(sampler->fd, orders, sizeof(orders), 0);
+    ssize_t length = recv(sampler->fd, orders, sizeof(orders), MSG_DONTWAIT);
 
-    for (size_t i = 0; i < (size_t)MAX(length, 0) / sizeof(*orders); i++) {
+    if (length < 0 && errno == EAGAIN)
+        return true;
+    if (length <= 0)
+        return false;
+    for (size_t i = 0; i < (size_t)length / sizeof(*orders); i++) {
         if (orders[i].kind == ORDER_START) {
             sampler->origin_us = clock_now_us();
             sampler->share_key = orders[i].share_key;
@@ -150,12 +161,31 @@ static bool obey(struct sampler *sampler)
             return false;
         }
     }
-    return length > 0;
+    return true;
 }
 
 static int64_t next_due_us(const struct sampler *sampler)
 {
     return MIN(sampler->next_mark_us, MIN(sampler->next_row_us, sampler->next_poll_us));
+}
+
+/* Wait for an order, for a descriptor that a source watches, or until a tick is due.  Return true
+ * if an order may have come. */
+static bool await_work(struct sampler *sampler)
+{
+    static struct poll_set set;
+    enum poll_state orders, watched;
+
+    set.count = 0;
+    poll_set_add(&set, sampler->fd, POLLIN, &orders);
+    poll_set_add(&set, sampler->outlet.watch_fd, POLLIN, &watched);
+    poll_set_wait(&set, next_due_us(sampler));
+    if (watched != POLL_IDLE) {
+        int count = epoll_wait(sampler->outlet.watch_fd, sampler->woken, TICK_MAX_WOKEN, 0);
+
+        sampler->woken_count = (size_t)MAX(count, 0);
+    }
+    return orders != POLL_IDLE;
 }
 
 static void do_what_is_due(struct sampler *sampler)
@@ -166,27 +196,51 @@ static void do_what_is_due(struct sampler *sampler)
         sampler->next_mark_us = NEVER_US;
         sampler->marks_paid_off_us = MAX(sampler->marks_paid_off_us, now_us) + MARK_SPACING_US;
         step_sources(sampler, TICK_MARK);
-    } else if (now_us >= next_due_us(sampler) || sampler->woken) {
-        step_sources(sampler, now_us >= sampler->next_row_us ? TICK_ROW : TICK_POLL);
+    } else if (now_us >= sampler->next_row_us) {
+        step_sources(sampler, TICK_ROW);
+    } else if (now_us >= sampler->next_poll_us || sampler->woken_count > 0) {
+        step_sources(sampler, TICK_POLL);
     }
 }
 
-/* Returns false if there is nothing to read. */
+/* List the sources of this kind of sampler, and return how many there are. */
+static size_t choose_sources(const struct sampler_plan *plan,
+                             const struct source *sources[MAX_SOURCES])
+{
+    if (plan->kind == SAMPLER_GPU) {
+        sources[0] = &gpu_source;
+        return 1;
+    }
+    if (plan->kind == SAMPLER_ROOT) {
+        sources[0] = &meter_source;
+        return 1;
+    }
+
+    size_t count = 0;
+    bool has_command = plan->command.pid > 0;
+    if (has_command)
+        sources[count++] = &command_source;
+    else
+        sources[count++] = &steps_source;
+    if (!plan->without_meters)
+        sources[count++] = &meter_source;
+
+    /* A command has no meters if it only launches steps, and then their recorders see the caps. */
+    if (!has_command || !plan->without_meters)
+        sources[count++] = &cap_source;
+    return count;
+}
+
+/* Open the sampler's sources.  Return false if none has anything to read. */
 static bool open_sources(struct sampler *sampler)
 {
-    const struct sampler_plan *plan = sampler->plan;
-    const struct source *tasks = plan->command.pid > 0 ? &command_source : &steps_source;
-    const struct source *const samplers[SAMPLER_KIND_COUNT][MAX_SOURCES] = {
-        [SAMPLER_GPU] = {&gpu_source},
-        [SAMPLER_ROOT] = {&meter_source},
-        [SAMPLER_HOST] = {tasks, plan->without_meters ? NULL : &meter_source, &cap_source},
-    };
+    size_t count = choose_sources(sampler->plan, sampler->sources);
     bool any = false;
 
-    for (size_t i = 0; i < MAX_SOURCES && samplers[plan->kind][i]; i++) {
-        sampler->sources[i] = samplers[plan->kind][i];
-        sampler->states[i] = sampler->sources[i]->open(plan, &sampler->outlet);
-        any |= sampler->states[i] != NULL;
+    for (size_t i = 0; i < count; i++) {
+        sampler->states[i] = sampler->sources[i]->open(sampler->plan, &sampler->outlet);
+        if (sampler->states[i])
+            any = true;
     }
     return any;
 }
@@ -212,15 +266,13 @@ void sampler_main(int fd, void *plan)
     if (sampler.outlet.root < 0)
         sampler.outlet.refusal = err;
 
-    bool busy = open_sources(&sampler);
-    acknowledge(&sampler, busy ? STAGE_READY : STAGE_FINISHED);
-    while (busy) {
-        struct pollfd fds[] = {{.fd = fd, .events = POLLIN},
-                               {.fd = sampler.outlet.watch_fd, .events = POLLIN}};
-
-        poll_until(fds, COUNT_OF(fds), next_due_us(&sampler));
-        sampler.woken = fds[1].revents != 0;
-        if (fds[0].revents && !obey(&sampler))
+    if (!open_sources(&sampler)) {
+        acknowledge(&sampler, STAGE_FINISHED);
+        return;
+    }
+    acknowledge(&sampler, STAGE_READY);
+    for (;;) {
+        if (await_work(&sampler) && !obey(&sampler))
             return;
         do_what_is_due(&sampler);
     }

@@ -14,10 +14,11 @@ enum sampler_kind { SAMPLER_GPU, SAMPLER_ROOT, SAMPLER_HOST, SAMPLER_KIND_COUNT 
 
 struct sampler_order {
     enum order_kind { ORDER_START, ORDER_MARK, ORDER_FINISH } kind;
-    /* With ORDER_START.  Of the samplers on a node that have the same key, one at a time reads each
-     * GPU and the meters.  0 shares nothing. */
+    /* This goes with ORDER_START.  Of the samplers on a node that have the same key, one at a time
+     * reads each GPU and the meters.  0 shares nothing. */
     uint64_t share_key;
-    /* With ORDER_FINISH.  Read on until the GPUs' sensors have shown the last of the run. */
+    /* This goes with ORDER_FINISH, and says to read on until the GPUs' sensors have shown the last
+     * of the run. */
     bool awaits_sensor;
 };
 
@@ -65,10 +66,11 @@ struct sampler_plan {
     size_t task_count;
 };
 
-/* The main function of the child; `plan` is a struct sampler_plan. */
+/* This is the main function of the child.  `plan` is a struct sampler_plan. */
 void sampler_main(int fd, void *plan);
 
-/* The time of the first row after `now_us`. */
+/* Return the time of the first row after `now_us`.  With an interval of 0, rows come often at first
+ * and more rarely later. */
 int64_t sampler_next_row_us(int64_t interval_us, int64_t origin_us, int64_t now_us);
 
 #endif

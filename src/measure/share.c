@@ -10,7 +10,8 @@
 #include "base/fs.h"
 #include "base/text.h"
 
-/* Anyone may bind any name, and must not be able to switch our sampling off that way. */
+/* Return true if the socket's other end is our own user's.  Anyone may bind any name, and must not
+ * be able to switch our sampling off that way. */
 static bool is_held_by_us(int fd)
 {
     struct ucred peer;
@@ -19,7 +20,7 @@ static bool is_held_by_us(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
-/* Returns false if another sampler has it. */
+/* Try to take the lock.  Return false if another sampler has it, and watch for that one's end. */
 static bool take(struct share *share, struct outlet *outlet, uint64_t key)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -50,12 +51,21 @@ static bool take(struct share *share, struct outlet *outlet, uint64_t key)
     return true;
 }
 
+/* Return true if we should try for the lock at this tick. */
+static bool may_be_free(const struct share *share, const struct tick *tick)
+{
+    if (tick->cause == TICK_FIRST)
+        return true;
+    if (!share->takes_over || tick->cause == TICK_LAST)
+        return false;
+    if (share->fd < 0)
+        return tick->cause == TICK_ROW;
+    return tick_woken_by(tick, share->fd);
+}
+
 bool share_update(struct share *share, struct outlet *outlet, const struct tick *tick)
 {
-    bool chance = share->fd < 0 ? tick->cause == TICK_ROW : tick_woken_by(tick, share->fd);
-
-    if (!share->held &&
-        (tick->cause == TICK_FIRST || (chance && share->takes_over && tick->cause != TICK_LAST)))
+    if (!share->held && may_be_free(share, tick))
         share->held = tick->share_key == 0 || take(share, outlet, tick->share_key);
     return share->held;
 }

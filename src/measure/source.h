@@ -5,6 +5,7 @@
 #include "measure/sampler.h"
 #include "record/sink.h"
 
+/* This is where the sources of one sampler put what they read. */
 struct outlet {
     struct sink *sink;
     int root; /* hardware files */
@@ -39,16 +40,19 @@ struct tick {
     size_t woken_count;
 };
 
+/* Return true if this descriptor, which was given to outlet_watch(), caused the tick. */
 bool tick_woken_by(const struct tick *tick, int fd);
 
 /* A source lives as long as its process, and is never closed. */
 struct source {
-    /* Returns its state, or NULL, after a note that says why, if there is nothing to read. */
+    /* This returns the source's state.  If there is nothing to read, it notes why and returns NULL.
+     */
     void *(*open)(const struct sampler_plan *plan, struct outlet *outlet);
-    /* Returns when it must next be called even if no row is due, or NEVER_US. */
+    /* This reads what the tick calls for.  It returns when it must next be called even if no row is
+     * due, or NEVER_US. */
     int64_t (*step)(void *state, const struct tick *tick);
-    /* After TICK_LAST, read what a sensor shows late.  Returns when it must be called again, or
-     * NEVER_US.  May be NULL. */
+    /* After TICK_LAST, this reads what a sensor shows late.  It returns when it must be called
+     * again, or NEVER_US.  It may be NULL. */
     int64_t (*linger)(void *state);
 };
 

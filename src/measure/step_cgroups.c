@@ -9,9 +9,10 @@ void step_cgroups_open(struct step_cgroups *step, const char *name, const struct
 {
     *step = (struct step_cgroups){.charge_fd = -1, .peak_fd = -1, .job_peak_fd = -1};
     text_copy(step->name, sizeof(step->name), name);
-    if (memory)
-        step->cgroup = *memory;
-    if (!memory || !job_cgroup_climb(&step->cgroup, JOB_LEVEL_STEP))
+    if (!memory)
+        return;
+    step->cgroup = *memory;
+    if (!job_cgroup_climb(&step->cgroup, JOB_LEVEL_STEP))
         return;
 
     struct cgroup job = step->cgroup;
@@ -54,9 +55,10 @@ void step_cgroups_close(struct step_cgroups *step, struct outlet *outlet)
 
 struct reading step_cgroups_take_kills(struct step_cgroups *step)
 {
-    struct reading kills =
-        step->series != 0 ? cgroup_oom_kills(&step->cgroup) : (struct reading){0};
+    if (step->series == 0)
+        return (struct reading){0};
 
+    struct reading kills = cgroup_oom_kills(&step->cgroup);
     kills.value = rise(step->kills_given, kills.value);
     step->kills_given += kills.value;
     return kills;

@@ -17,13 +17,18 @@ struct step_cgroups {
     int64_t row_us;
 };
 
-/* `memory` is the cgroup of one of its tasks, or NULL. */
+/* Open the step's cgroups and declare its series, unless Slurm made it none.  `memory` is the
+ * cgroup of one of its tasks, or NULL. */
 void step_cgroups_open(struct step_cgroups *step, const char *name, const struct cgroup *memory,
                        struct outlet *outlet);
+
+/* Record a row of the step's memory, unless this instant has one. */
 void step_cgroups_store(struct step_cgroups *step, struct outlet *outlet, int64_t now_us);
+
+/* End the step's series, and close its files. */
 void step_cgroups_close(struct step_cgroups *step, struct outlet *outlet);
 
-/* The kills for want of memory that no task has been given yet. */
+/* Return the kills for want of memory that no task has been given yet, and count them as given. */
 struct reading step_cgroups_take_kills(struct step_cgroups *step);
 
 #endif

@@ -1,5 +1,6 @@
-/* Tasks that Slurm started, and that we only follow.  slurmstepd reaps them, so what one did after
- * our last sample is known only from its cgroup, which we read the moment that it exits. */
+/* This source samples tasks that Slurm started, and that we only follow.  slurmstepd reaps them, so
+ * what one did after our last sample is known only from its cgroup, which we read the moment that
+ * it exits. */
 #include <string.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@
 #define YOUNG_WAIT_US (100 * MS_US)
 #define LONGEST_WAIT_US SECOND_US
 
-struct followed {
+struct followed_task {
     struct task task;
     struct step_cgroups *step;
     uint64_t number;
@@ -28,26 +29,57 @@ struct followed {
     size_t last_count;
 };
 
-struct steps {
+struct followed_tasks {
     struct task_kit kit;
     struct task_finder finder;
     bool searches, bound_noted;
-    struct followed **tasks;
+    struct followed_task **tasks;
     size_t count;
     int64_t now_us;
 };
 
+/* Return a new copy of the task's own cgroup, which is `found` or above it.  Return NULL if `found`
+ * is NULL, or Slurm made none for the task. */
 static struct cgroup *own_cgroup(const struct cgroup *found)
 {
-    struct cgroup *own = found ? memory_alloc(sizeof(*own)) : NULL;
+    if (!found)
+        return NULL;
 
-    if (own && job_cgroup_climb(memcpy(own, found, sizeof(*own)), JOB_LEVEL_TASK))
+    struct cgroup *own = memory_alloc(sizeof(*own));
+    if (!own)
+        return NULL;
+    *own = *found;
+    if (job_cgroup_climb(own, JOB_LEVEL_TASK))
         return own;
     free(own);
     return NULL;
 }
 
-static struct step_cgroups *step_named(struct steps *self, const char *name,
+/* Fill in the process's cgroup for a controller and return it, or return NULL if it has none. */
+static const struct cgroup *find_cgroup(pid_t pid, const char *controller, struct cgroup *cgroup)
+{
+    if (cgroup_find(pid, controller, cgroup, NULL) != 0)
+        return NULL;
+    return cgroup;
+}
+
+/* Say once why no cgroup gives the peak of a step's memory. */
+static void note_no_peak(struct followed_tasks *self, const struct step_cgroups *step)
+{
+    const char *why = "cgroup v2 keeps no peak before Linux 5.19";
+
+    if (self->bound_noted)
+        return;
+    self->bound_noted = true;
+    if (step->series == 0)
+        why = "Slurm makes no memory cgroup for a step here";
+    sink_note(self->kit.outlet->sink, SEVERITY_OK, "memory.cgroup",
+              "Peak memory comes from samples, because %s.", why);
+}
+
+/* Return the step of this name, which is opened if no task has it yet, or NULL if memory runs out.
+ */
+static struct step_cgroups *step_named(struct followed_tasks *self, const char *name,
                                        const struct cgroup *memory)
 {
     for (size_t i = 0; i < self->count; i++)
@@ -55,55 +87,65 @@ static struct step_cgroups *step_named(struct steps *self, const char *name,
             return self->tasks[i]->step;
 
     struct step_cgroups *step = memory_alloc(sizeof(*step));
-    if (step)
-        step_cgroups_open(step, name, memory, self->kit.outlet);
-    if (step && step->peak_fd < 0 && !self->bound_noted) {
-        self->bound_noted = true;
-        sink_note(self->kit.outlet->sink, SEVERITY_OK, "memory.cgroup",
-                  "Peak memory comes from samples, because %s.",
-                  step->series != 0 ? "cgroup v2 keeps no peak before Linux 5.19"
-                                    : "Slurm makes no memory cgroup for a step here");
-    }
+    if (!step)
+        return NULL;
+    step_cgroups_open(step, name, memory, self->kit.outlet);
+    if (step->peak_fd < 0)
+        note_no_peak(self, step);
     return step;
 }
 
-static void follow(struct steps *self, const struct proc_stat *stat, const char *step_name,
+/* Append a task of `step` to the list, and return it.  If memory runs out, or did and left `step`
+ * NULL, the sampler exits, and its parent says that it was lost. */
+static struct followed_task *add_task(struct followed_tasks *self, struct step_cgroups *step)
+{
+    struct followed_task *followed = array_new(1, sizeof(*followed));
+    struct followed_task **slot = array_push(&self->tasks, &self->count, sizeof(void *));
+
+    if (!step || !followed || !slot)
+        _exit(1);
+    *slot = followed;
+    followed->step = step;
+    followed->number = step->seen;
+    followed->peak_fd = -1;
+    step->seen++;
+    step->running++;
+    return followed;
+}
+
+/* Start to sample a task.  If its number is unknown, it is numbered in the order of discovery. */
+static void follow(struct followed_tasks *self, const struct proc_stat *stat, const char *step_name,
                    struct reading number)
 {
     struct cgroup cgroup;
-    const struct cgroup *memory =
-        cgroup_find(stat->pid, "memory", &cgroup, NULL) == 0 ? &cgroup : NULL;
+    const struct cgroup *memory = find_cgroup(stat->pid, "memory", &cgroup);
     struct step_cgroups *step = step_named(self, step_name, memory);
-    struct followed *new = step ? array_new(1, sizeof(*new)) : NULL;
-    struct followed **slot = new ? array_push(&self->tasks, &self->count, sizeof(void *)) : NULL;
+    struct followed_task *followed = add_task(self, step);
 
-    if (!slot)
-        _exit(1); /* the supervisor says that the sampler was lost */
-    *slot = new;
-    new->step = step;
-    new->number = number.known ? number.value : step->seen;
-    step->seen++;
-    step->running++;
-    new->memory = own_cgroup(memory);
-    new->cpu = own_cgroup(cgroup_find(stat->pid, "cpuacct", &cgroup, NULL) == 0 ? &cgroup : NULL);
-    new->peak_fd = new->memory ? cgroup_open_peak(new->memory, NULL) : -1;
-    new->task.footprint.without_pss = new->peak_fd >= 0;
-    new->start_us = proc_start_us(stat);
-    new->exit_fd = proc_open_pidfd(stat->pid);
-    outlet_watch(self->kit.outlet, new->exit_fd);
-    task_declare(&new->task, &self->kit,
+    if (number.known)
+        followed->number = number.value;
+    followed->memory = own_cgroup(memory);
+    followed->cpu = own_cgroup(find_cgroup(stat->pid, "cpuacct", &cgroup));
+    if (followed->memory)
+        followed->peak_fd = cgroup_open_peak(followed->memory, NULL);
+    followed->task.footprint.without_pss = followed->peak_fd >= 0;
+    followed->start_us = proc_start_us(stat);
+    followed->exit_fd = proc_open_pidfd(stat->pid);
+    outlet_watch(self->kit.outlet, followed->exit_fd);
+    task_declare(&followed->task, &self->kit,
                  json_object_of((struct json_member[]){
-                     {"task", json_from_reading(reading_of(new->number))},
+                     {"task", json_from_reading(reading_of(followed->number))},
                      {"step", json_from_text(step_name)},
                      {"pid", json_integer(stat->pid)},
-                     {"time_us", json_integer(new->start_us)},
+                     {"time_us", json_integer(followed->start_us)},
                      {"memory_limit_bytes", json_from_reading(step->limit_bytes)},
                      {0},
                  }));
-    tree_adopt(&new->task.tree, stat, self->now_us);
+    tree_adopt(&followed->task.tree, stat, self->now_us);
 }
 
-static struct tree *tree_with(const struct steps *self, pid_t pid)
+/* Return the tree that has this process, or NULL. */
+static struct tree *tree_with(const struct followed_tasks *self, pid_t pid)
 {
     for (size_t i = 0; i < self->count; i++)
         if (tree_find(&self->tasks[i]->task.tree, pid))
@@ -111,43 +153,54 @@ static struct tree *tree_with(const struct steps *self, pid_t pid)
     return NULL;
 }
 
-static bool knows(pid_t pid, void *arg)
+static bool knows_process(pid_t pid, void *arg)
 {
     return tree_with(arg, pid) != NULL;
 }
 
-static bool adopts(const struct proc_stat *stat, void *arg)
+/* Add a process to its parent's tree.  Return false if no tree has the parent. */
+static bool adopt_child(const struct proc_stat *stat, void *arg)
 {
-    const struct steps *self = arg;
+    const struct followed_tasks *self = arg;
     struct tree *tree = tree_with(self, stat->parent);
 
-    if (tree)
-        tree_adopt(tree, stat, self->now_us);
-    return tree != NULL;
+    if (!tree)
+        return false;
+    tree_adopt(tree, stat, self->now_us);
+    return true;
 }
 
-/* One that is not the task itself has lost its parent. */
-static void found(const struct proc_stat *stat, const struct job_task *task, void *arg)
+/* Follow a new task of ours.  Any other process has lost its parent, and joins its task's tree. */
+static void take_process(const struct proc_stat *stat, const struct job_task *task, void *arg)
 {
-    struct steps *self = arg;
+    struct followed_tasks *self = arg;
 
-    if (task->is_root && task->ours && self->searches)
-        follow(self, stat, task->step, task->number);
-    for (size_t i = 0; i < self->count && !task->is_root; i++)
-        if (self->tasks[i]->number == task->number.value &&
-            strcmp(self->tasks[i]->step->name, task->step) == 0)
-            tree_adopt(&self->tasks[i]->task.tree, stat, self->now_us);
+    if (task->is_root) {
+        if (task->ours && self->searches)
+            follow(self, stat, task->step, task->number);
+        return;
+    }
+    for (size_t i = 0; i < self->count; i++) {
+        struct followed_task *followed = self->tasks[i];
+
+        if (followed->number == task->number.value && strcmp(followed->step->name, task->step) == 0)
+            tree_adopt(&followed->task.tree, stat, self->now_us);
+    }
 }
 
-static void read_cgroups(struct followed *followed, bool ending)
+/* Read the task's peak from its cgroup.  Its CPU time is read too if it is `ending`, and its kills
+ * for want of memory then and whenever it has lost a process. */
+static void read_cgroups(struct followed_task *followed, bool ending)
 {
     struct task *task = &followed->task;
 
     reading_keep_max(&followed->peak_kib,
                      reading_scale(fs_reread_number(followed->peak_fd), 1, KIB));
-    if (ending && followed->cpu)
-        task->total.of[USAGE_CPU_US] =
-            MAX(task->total.of[USAGE_CPU_US], cgroup_cpu_us(followed->cpu).value);
+    if (ending && followed->cpu) {
+        uint64_t cpu_us = cgroup_cpu_us(followed->cpu).value;
+
+        task->total.of[USAGE_CPU_US] = MAX(task->total.of[USAGE_CPU_US], cpu_us);
+    }
     if (!ending && task->tree.count >= followed->last_count)
         return;
     if (followed->memory)
@@ -156,12 +209,14 @@ static void read_cgroups(struct followed *followed, bool ending)
         reading_add(&followed->kills, step_cgroups_take_kills(followed->step));
 }
 
-static void release(struct steps *self, struct followed *followed)
+/* End the task's series and free it, and likewise its step if it was the last. */
+static void release(struct followed_tasks *self, struct followed_task *followed)
 {
     struct sink *sink = self->kit.outlet->sink;
 
     sink->row(sink, &(struct row){.series = followed->task.series, .time_us = self->now_us});
-    if (--followed->step->running == 0) {
+    followed->step->running--;
+    if (followed->step->running == 0) {
         step_cgroups_close(followed->step, self->kit.outlet);
         free(followed->step);
     }
@@ -173,23 +228,33 @@ static void release(struct steps *self, struct followed *followed)
     free(followed);
 }
 
-/* Returns false once it has gone. */
-static bool finish_sample(struct steps *self, struct followed *followed, const struct tick *tick)
+/* Return when a task is next to be sampled.  While it is young, a second would be much of its life.
+ * One that has exited is a zombie, and about to go. */
+static int64_t next_sample_us(const struct followed_task *followed, const struct tick *tick,
+                              bool exited)
+{
+    if (exited)
+        return tick->now_us + MS_US;
+    if (tick->now_us - followed->start_us < YOUNG_US)
+        return clock_next_tick_us(tick->origin_us, YOUNG_WAIT_US, tick->now_us);
+    return clock_next_tick_us(tick->origin_us, LONGEST_WAIT_US, tick->now_us);
+}
+
+/* Add up a task that has been refreshed, and record its row if one is wanted.  If the task has
+ * gone, release it and return false. */
+static bool finish_sample(struct followed_tasks *self, struct followed_task *followed,
+                          const struct tick *tick)
 {
     struct task *task = &followed->task;
-    bool last_time = tick->cause == TICK_LAST, gone = task->tree.count == 0;
+    bool last_time = tick->cause == TICK_LAST;
+    bool gone = task->tree.count == 0;
     bool exited = tick_woken_by(tick, followed->exit_fd);
     struct row row = {0};
 
     task_add_up(task, &(struct usage){0}, last_time);
     read_cgroups(followed, gone || exited || last_time);
     followed->last_count = task->tree.count;
-
-    /* While it is young, a second would be much of its life.  A zombie is about to go. */
-    int64_t wait_us =
-        tick->now_us - followed->start_us < YOUNG_US ? YOUNG_WAIT_US : LONGEST_WAIT_US;
-    followed->due_us =
-        exited ? tick->now_us + MS_US : clock_next_tick_us(tick->origin_us, wait_us, tick->now_us);
+    followed->due_us = next_sample_us(followed, tick, exited);
     if (tick->cause != TICK_POLL || gone || exited) {
         row_set(&row, TASK_CGROUP_PEAK_KIB, followed->peak_kib);
         row_set(&row, TASK_OOM_KILLS, followed->kills);
@@ -201,31 +266,34 @@ static bool finish_sample(struct steps *self, struct followed *followed, const s
     return !gone;
 }
 
-static int64_t step(void *state, const struct tick *tick)
+static int64_t step_tasks(void *state, const struct tick *tick)
 {
-    struct steps *self = state;
+    struct followed_tasks *self = state;
+    const struct task_callbacks callbacks = {
+        .knows = knows_process, .adopts = adopt_child, .found = take_process, .arg = self};
     int64_t next_us = NEVER_US;
-    size_t kept = 0, known = self->count;
+    size_t known = self->count;
+    size_t kept = 0;
 
     self->now_us = tick->now_us;
     for (size_t i = 0; i < self->count; i++) {
-        struct followed *followed = self->tasks[i];
+        struct followed_task *followed = self->tasks[i];
 
         followed->sampled = tick->cause != TICK_POLL || tick->now_us >= followed->due_us ||
                             tick_woken_by(tick, followed->exit_fd);
         if (followed->sampled)
             task_refresh(&followed->task, tick->now_us, tick->cause == TICK_LAST);
     }
-    task_finder_look(&self->finder, tick->now_us,
-                     &(struct task_callbacks){knows, adopts, found, self});
+    task_finder_look(&self->finder, tick->now_us, &callbacks);
     for (size_t i = 0; i < self->count; i++) {
-        struct followed *followed = self->tasks[i];
+        struct followed_task *followed = self->tasks[i];
+        bool is_new = i >= known;
 
         followed->task.now_us = tick->now_us;
-        if ((!followed->sampled && i < known) || finish_sample(self, followed, tick)) {
-            self->tasks[kept++] = followed;
-            next_us = MIN(next_us, followed->due_us);
-        }
+        if ((followed->sampled || is_new) && !finish_sample(self, followed, tick))
+            continue;
+        self->tasks[kept++] = followed;
+        next_us = MIN(next_us, followed->due_us);
     }
     self->count = kept;
     if (kept != known)
@@ -233,12 +301,14 @@ static int64_t step(void *state, const struct tick *tick)
                   json_pack("{sI}", "running", (json_int_t)kept));
     if (!self->searches)
         return next_us;
-    return MIN(next_us, task_finder_due_us(&self->finder, tick->origin_us, tick->now_us, kept > 0));
+
+    int64_t search_us = task_finder_due_us(&self->finder, tick->origin_us, tick->now_us, kept > 0);
+    return MIN(next_us, search_us);
 }
 
 static void *open_steps(const struct sampler_plan *plan, struct outlet *outlet)
 {
-    static struct steps self;
+    static struct followed_tasks self;
     struct job_scope scope = plan->scope;
     struct proc_stat stat;
 
@@ -246,7 +316,8 @@ static void *open_steps(const struct sampler_plan *plan, struct outlet *outlet)
         return NULL;
     self.now_us = clock_now_us();
     self.searches = plan->task_count == 0;
-    scope.own_step = self.searches ? scope.own_step : "";
+    if (!self.searches)
+        scope.own_step = "";
     task_finder_open(&self.finder, &scope, self.now_us);
     for (size_t i = 0; i < plan->task_count; i++)
         if (proc_read_stat(plan->tasks[i].pid, &stat))
@@ -254,4 +325,4 @@ static void *open_steps(const struct sampler_plan *plan, struct outlet *outlet)
     return &self;
 }
 
-const struct source steps_source = {.open = open_steps, .step = step};
+const struct source steps_source = {.open = open_steps, .step = step_tasks};

@@ -23,10 +23,13 @@ static const struct {
 
 void row_set_usage(struct row *row, enum series_kind kind, const struct usage *usage, bool io_known)
 {
-    for (size_t i = 0; i < USAGE_FIELD_COUNT; i++)
-        if (conversions[i].channel < schemas[kind].channel_count &&
-            (io_known || !conversions[i].is_io))
-            row_set(row, conversions[i].channel, reading_of(usage->of[i] / conversions[i].divisor));
+    for (size_t i = 0; i < USAGE_FIELD_COUNT; i++) {
+        if (conversions[i].channel >= schemas[kind].channel_count)
+            continue;
+        if (conversions[i].is_io && !io_known)
+            continue;
+        row_set(row, conversions[i].channel, reading_of(usage->of[i] / conversions[i].divisor));
+    }
 }
 
 bool task_kit_open(struct task_kit *kit, struct outlet *outlet)
@@ -57,6 +60,7 @@ void task_declare(struct task *task, const struct task_kit *kit, json_t *attribu
     task->series = outlet_declare(kit->outlet, SERIES_TASK, attributes);
 }
 
+/* End a process's series, if it has one.  `arg` is its task. */
 static void close_series(const struct tree_process *process, void *arg)
 {
     const struct task *task = arg;
@@ -66,6 +70,7 @@ static void close_series(const struct tree_process *process, void *arg)
         sink->row(sink, &(struct row){.series = process->series, .time_us = task->now_us});
 }
 
+/* Record a row for one process, and declare its series first if need be. */
 static void store_process(struct task *task, struct tree_process *process)
 {
     const struct proc_stat *stat = &process->stat;
@@ -110,14 +115,17 @@ void task_store(struct task *task, struct row *row)
 {
     const struct task_kit *kit = task->kit;
     const struct tree *tree = &task->tree;
-    uint64_t rss_kib = 0, virtual_kib = 0, living = 0;
+    uint64_t rss_kib = 0;
+    uint64_t virtual_kib = 0;
+    uint64_t living = 0;
 
     for (size_t i = 0; i < tree->count; i++) {
         struct tree_process *process = tree->processes[i];
 
         rss_kib += process->stat.rss_kib;
         virtual_kib += process->stat.virtual_kib;
-        living += process->stat.state != 'Z';
+        if (process->stat.state != 'Z')
+            living++;
         if (process->fresh)
             store_process(task, process);
         process->fresh = false;

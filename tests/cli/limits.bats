@@ -69,6 +69,25 @@ ticks_of() {
     done
 }
 
+@test "a sampler whose poll fails does not spin, and still samples and obeys" {
+    scenario 'Gpu=A100'
+    start gpuward run -o rec sh -c "$TRAPS_TERM" 2>stderr
+    eventually test -e ran
+    mapfile -t samplers < <(children 'gw-(host|gpu)')
+    same "${#samplers[@]}" 2
+    for pid in "${samplers[@]}"; do
+        prlimit --pid "$pid" --nofile=1:
+    done
+    before=$(ticks_of "${samplers[@]}")
+    sleep 1
+    holds "$(ticks_of "${samplers[@]}") - $before < 10"
+    kill -TERM "$PID"
+    await_end
+    load_report rec
+    expect '.complete and .exit_code == 7 and (warned("sampler.lost") | not)'
+    expect_rows task 'length >= 8'
+}
+
 @test "while poll fails, a signal to the group still arrives once" {
     no_leak_check
     start gpuward run -q -o rec workload log-signals log

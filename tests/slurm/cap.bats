@@ -72,6 +72,12 @@ END
     eventually test -z "$(cluster on n1 root ls /run/gpuward/caps)"
 }
 
+@test "a step's cap is in its recording also where root reads the meters" {
+    cap_up ShareRootCounters=yes
+    alice srun --gres=shard:2 --gpuward=rec gpusim-alloc alloc 1G
+    contains "$(alice gpuward report --json rec)" 'share of 2 of 8 shards'
+}
+
 @test "a heterogeneous job's second component is not under the first one's cap" {
     NODES='n1 n2' cap_up
     submit -w n1 --gres=shard:1 : -w n2 --gres=gpu:1 <<<'srun --het-group=1 gpusim-alloc alloc 70G'
