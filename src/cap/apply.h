@@ -22,10 +22,13 @@ struct cap_apply_result {
     struct err warning, refusal;
 };
 
+/* Give the job's cgroup what hard limits it can have, and fill in `result`, which starts zeroed.  A
+ * cap that cannot be applied, or may be incomplete for want of memory, gives a warning.  One that
+ * cannot be met gives a refusal.  Call this once in a process. */
 void cap_apply(const struct cap_apply_request *request, const struct settings *settings,
                struct cap_apply_result *result);
 
-/* The job has left this node. */
+/* Remove what is stored of the cap of a job that has left this node. */
 void cap_forget(uint32_t job, const struct settings *settings);
 
 #endif

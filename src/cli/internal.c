@@ -83,9 +83,14 @@ static int be_step(struct cli_call *call)
     child_close_others(NULL, 0);
     if (fork() != 0 || setsid() < 0 || chdir("/") != 0)
         _exit(EXIT_SUCCESS);
-    if (plugin_link_read_request(&link, &request, &err) != 0)
+    if (plugin_link_read_request(&link, &request, &err) != 0) {
         syslog_send(LOG_WARNING, "%s", err.text);
-    else if (apply_cap(&link, &request, &call->settings) && strcmp(request.step, "extern") != 0)
+        if (memory_ran_out())
+            plugin_link_say(&link, "gpuward: warning: this step is neither capped nor recorded: "
+                                   "gpuward ran out of memory");
+        _exit(EXIT_SUCCESS);
+    }
+    if (apply_cap(&link, &request, &call->settings) && strcmp(request.step, "extern") != 0)
         step_record(&link, &request, &call->settings);
     _exit(EXIT_SUCCESS);
 }

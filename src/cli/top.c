@@ -1,3 +1,4 @@
+/* This is `gpuward top`, which prints a view of the node or hands over to the live screen. */
 #include "live/top/top.h"
 
 #include <errno.h>
@@ -17,92 +18,131 @@
 
 enum { ONCE, JSON, INTERVAL, USER, IDLE, PROCESSES };
 
-struct printer {
+struct view_printer {
     struct page page;
     size_t line;
 };
 
+/* Put a piece of the view's text on its line of the page. */
 static void print_text(void *arg, size_t line, enum page_style style, const char *text)
 {
-    struct printer *printer = arg;
+    struct view_printer *printer = arg;
 
-    for (; printer->line < line; printer->line++)
+    while (printer->line < line) {
         page_newline(&printer->page);
+        printer->line++;
+    }
     page_put(&printer->page, style, text, 0);
 }
 
+/* Print the view as text that fits the terminal, and return the exit status. */
 static int print_view(const struct view *view, const struct top_choice *choice)
 {
-    struct printer printer = {.page.colour = page_colour_allowed(STDOUT_FILENO)};
-    struct winsize size = {0};
+    struct view_printer printer = {.page.colour = page_colour_allowed(STDOUT_FILENO)};
+    struct top_canvas canvas = {.columns = PAGE_COLUMNS, .put = print_text, .arg = &printer};
+    struct winsize size;
 
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    top_draw(view, choice, &(struct top_canvas){size.ws_col ?: PAGE_COLUMNS, print_text, &printer});
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+        canvas.columns = size.ws_col;
+    top_draw(view, choice, &canvas);
     page_newline(&printer.page);
     return cli_print_page(&printer.page);
 }
 
-/* One look; or with `streams`, a line of JSON at every interval for as long as it can be written.
- */
-static int print_looks(const struct cli_call *call, const struct feed_head *plan, bool streams)
+/* Look once, print what was seen, and return the exit status. */
+static int print_one_look(const struct cli_call *call, struct collector *collector,
+                          const struct top_choice *choice)
 {
-    static struct collector collector;
+    AUTO_VIEW struct view view = {0};
+    int status;
+
+    cli_progress("Looking at the GPUs");
+
+    int result = collector_look(collector, &view);
+    cli_progress(NULL);
+    if (memory_ran_out())
+        return cli_failure(call, &view.problem);
+    if (call->values[JSON])
+        status = cli_print_json(top_json(&view, choice));
+    else
+        status = print_view(&view, choice);
+    if (result != 0)
+        return cli_failure(call, &view.problem);
+    return status;
+}
+
+/* Print a line of JSON at every interval, until one cannot be written.  Return the exit status.  A
+ * look that runs out of memory gives a line which says only that. */
+static int stream_looks(struct collector *collector, const struct feed_head *plan)
+{
     AUTO_VIEW struct view view = {0};
     int64_t origin_us = clock_now_us();
-    int status = EXIT_SUCCESS;
+
+    for (;;) {
+        memory_start_afresh();
+        collector_look(collector, &view);
+        memory_start_afresh(); /* a view is whole, even one that was abandoned */
+
+        int status = cli_print_json_line(top_json(&view, &plan->choice));
+        if (status != EXIT_SUCCESS)
+            return status;
+        clock_sleep_until(clock_next_tick_us(origin_us, plan->interval_us, clock_now_us()));
+    }
+}
+
+/* Print what the options ask for without the live screen, and return the exit status. */
+static int print_looks(const struct cli_call *call, const struct feed_head *plan)
+{
+    static struct collector collector;
+    const char *const *values = call->values;
     struct err err;
+    int status;
 
     if (collector_open(&collector, &call->settings, plan->interval_us, COLLECT_ON_DEMAND, &err) !=
         0)
         status = cli_failure(call, &err);
-    while (status == EXIT_SUCCESS && streams) {
-        collector_look(&collector, &view);
-        status = cli_print_json_line(top_json(&view, &plan->choice));
-        clock_sleep_until(clock_next_tick_us(origin_us, plan->interval_us, clock_now_us()));
-    }
-    if (status == EXIT_SUCCESS) {
-        cli_progress("Looking at the GPUs");
-
-        int result = collector_look(&collector, &view);
-        cli_progress(NULL);
-        status = call->values[JSON] ? cli_print_json(top_json(&view, &plan->choice))
-                                    : print_view(&view, &plan->choice);
-        status = result != 0 ? cli_failure(call, &view.problem) : status;
-    }
+    else if (values[JSON] && values[INTERVAL] && !values[ONCE])
+        status = stream_looks(&collector, plan);
+    else
+        status = print_one_look(call, &collector, &plan->choice);
     collector_close(&collector);
     return status;
 }
 
-/* Returns only on failure. */
+/* Start the feed, and exec the live screen's program.  This returns only on failure, with -1. */
 static int become_screen(const struct cli_call *call, const struct feed_head *plan, struct err *err)
 {
-    AUTO_CAP_STORE struct cap_store store = {STATE_NONE, NULL};
+    AUTO_CAP_STORE struct cap_store store = {.state = STATE_NONE};
     char path[PATH_MAX], fd[16];
     struct child feed;
 
-    if (self_find_tool(SCREEN, path, err) != 0)
-        return err->code != ENOENT
-                   ? -1
-                   : err_set(err, 0,
-                             "this gpuward was built without ncurses, so it has no live screen; "
-                             "use 'watch -n 2 gpuward top --once', or install libncurses-dev or "
-                             "ncurses-devel and build it again");
+    if (self_find_tool(SCREEN, path, err) != 0) {
+        if (err->code != ENOENT)
+            return -1;
+        return err_set(err, 0,
+                       "this gpuward was built without ncurses, so it has no live screen; "
+                       "use 'watch -n 2 gpuward top --once', or install libncurses-dev or "
+                       "ncurses-devel and build it again");
+    }
 
     /* What root may refuse is refused before the screen would hide the message. */
     if (cap_store_open(&store, settings_state_dir(&call->settings), err) != 0 ||
         feed_start(&feed, &call->settings, plan, err) != 0)
         return -1;
     fcntl(feed.fd, F_SETFD, 0);
-    execv(path, (char *[]){SCREEN, text_format(fd, sizeof(fd), "%d", feed.fd), NULL});
+    text_format(fd, sizeof(fd), "%d", feed.fd);
+    execv(path, (char *[]){SCREEN, fd, NULL});
     return err_set(err, errno, "cannot start %s", path);
 }
 
+/* Return true if we run on a terminal that can show the live screen. */
 static bool has_screen(void)
 {
-    const char *terminal = getenv("TERM");
+    const char *terminal = text_or(getenv("TERM"), "");
 
-    return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && terminal && *terminal &&
-           strcmp(terminal, "dumb") != 0;
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return false;
+    return *terminal && strcmp(terminal, "dumb") != 0;
 }
 
 static int top_main(struct cli_call *call)
@@ -130,7 +170,7 @@ static int top_main(struct cli_call *call)
         plan.choice.uid = reading_of(uid);
     }
     if (values[ONCE] || values[JSON] || !has_screen())
-        return print_looks(call, &plan, values[JSON] && values[INTERVAL] && !values[ONCE]);
+        return print_looks(call, &plan);
     become_screen(call, &plan, &err);
     return cli_failure(call, &err);
 }

@@ -1,11 +1,9 @@
+/* This is `gpuward watch`: its options, and the loop that runs until a signal stops it. */
 #include "live/watch/watch.h"
 
 #include <signal.h>
-#include <sys/signalfd.h>
 
 #include "base/clock.h"
-#include "base/fs.h"
-#include "base/poll.h"
 #include "base/units.h"
 #include "cli/cli.h"
 
@@ -14,7 +12,8 @@ enum { ONCE, INTERVAL };
 #define SHORTEST_INTERVAL_US (100 * MS_US)
 #define LONGEST_INTERVAL_US (3600 * SECOND_US)
 
-/* Under systemd, stderr would put each line in the journal a second time. */
+/* Print a line that was logged, unless we run under systemd, where stderr would put each line in
+ * the journal a second time. */
 static void say(const char *text)
 {
     if (!getenv("JOURNAL_STREAM"))
@@ -33,24 +32,48 @@ int cli_parse_look_interval(const struct cli_call *call, const char *text, int64
     return 0;
 }
 
-/* Until a signal asks it to stop.  That is then left pending, and blocked as `stops` says. */
+/* Block the signals that ask us to stop, unless they are ignored, and add them to `stops`. */
+static void block_stops(sigset_t *stops)
+{
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction action;
+
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(stops, numbers[i]);
+    }
+    sigprocmask(SIG_BLOCK, stops, NULL);
+}
+
+/* Wait until the deadline, or return true as soon as one of `stops` comes.  That signal is left
+ * pending.  Unlike poll(), this wait needs no descriptor, and no limit makes the kernel refuse it.
+ */
+static bool await_stop(const sigset_t *stops, int64_t deadline_us)
+{
+    do {
+        struct timespec left = clock_timespec(MAX(deadline_us - clock_now_us(), 0));
+        int number = sigtimedwait(stops, NULL, &left);
+
+        if (number > 0) {
+            raise(number);
+            return true;
+        }
+    } while (clock_now_us() < deadline_us);
+    return false;
+}
+
+/* Watch until a signal asks us to stop.  It ends us once the caller unblocks `stops`. */
 static void keep_watching(struct watch *watch, sigset_t *stops)
 {
     int64_t origin_us = clock_now_us();
-    struct sigaction action;
+    int64_t next_us;
 
-    for (const int *number = (const int[]){SIGTERM, SIGINT, SIGHUP, 0}; *number; number++)
-        if (sigaction(*number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(stops, *number);
-    sigprocmask(SIG_BLOCK, stops, NULL);
-
-    AUTO_CLOSE int fd = signalfd(-1, stops, SFD_CLOEXEC);
-    if (fd < 0)
-        sigprocmask(SIG_UNBLOCK, stops, NULL);
-    do
+    block_stops(stops);
+    do {
         watch_round(watch);
-    while (poll_one(fd, POLLIN,
-                    clock_next_tick_us(origin_us, watch->interval_us, clock_now_us())) <= 0);
+        next_us = clock_next_tick_us(origin_us, watch->interval_us, clock_now_us());
+    } while (!await_stop(stops, next_us));
     watch_retract(watch);
 }
 

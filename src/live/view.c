@@ -1,9 +1,11 @@
 #include "live/view.h"
 
+#include <errno.h>
 #include <math.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/text.h"
 
 /* The driver counts a process's code and its rounding too, which the library sees only in part. */
 #define SLACK_BYTES (64 * MIB)
@@ -12,7 +14,7 @@ enum { SLACK_PERCENT = 2 };
 /* Shorter pauses are those of any program that loads its next batch or saves its state. */
 #define IDLE_AFTER_US (30 * SECOND_US)
 
-/* Catches most upgrades that come between the start of `top` and that of its screen. */
+/* This catches most upgrades that come between the start of `top` and that of its screen. */
 #define LAYOUT                                                                                     \
     (sizeof(struct view) << 48 ^ sizeof(struct view_gpu) << 32 ^                                   \
      sizeof(struct job_gpu_usage) << 16 ^ sizeof(struct view_process))
@@ -24,6 +26,16 @@ void view_free(struct view *view)
     free(view->processes);
     free(view->findings);
     *view = (struct view){0};
+}
+
+void view_abandon(struct view *view)
+{
+    struct view empty = {.taken_us = view->taken_us, .unix_us = view->unix_us};
+
+    text_copy(empty.node, sizeof(empty.node), view->node);
+    err_format(&empty.problem, ENOMEM, "cannot look at the GPUs");
+    view_free(view);
+    *view = empty;
 }
 
 const struct job_gpu_usage *view_find(const struct view *view, uint32_t job, size_t gpu)
@@ -70,62 +82,69 @@ double view_share(const struct job_gpu_usage *usage)
 
     if (usage->judged && !allowance->granted)
         return 0;
-    return allowance->of > 0 ? (double)allowance->parts / (double)allowance->of : NAN;
+    if (allowance->of == 0)
+        return NAN;
+    return (double)allowance->parts / (double)allowance->of;
 }
 
 double view_number(struct reading reading, double times)
 {
-    return reading.known ? (double)reading.value * times : NAN;
+    if (!reading.known)
+        return NAN;
+    return (double)reading.value * times;
 }
 
 double view_unix_seconds(const struct view *view, struct reading us)
 {
-    return us.known ? clock_seconds(view->unix_us - view->taken_us + (int64_t)us.value) : NAN;
+    if (!us.known)
+        return NAN;
+    return clock_seconds(view->unix_us - view->taken_us + (int64_t)us.value);
 }
 
 int view_send(const struct view *view, int fd)
 {
-    AUTO_BUF struct buf data = {0};
+    const uint64_t layout = LAYOUT;
 
-    buf_append(&data, &(uint64_t){LAYOUT}, sizeof(uint64_t));
-    buf_append(&data, view, sizeof(*view));
-    if (view->gpu_count > 0)
-        buf_append(&data, view->gpus, view->gpu_count * sizeof(*view->gpus));
-    if (view->usage_count > 0)
-        buf_append(&data, view->usages, view->usage_count * sizeof(*view->usages));
-    if (view->process_count > 0)
-        buf_append(&data, view->processes, view->process_count * sizeof(*view->processes));
-    if (view->finding_count > 0)
-        buf_append(&data, view->findings, view->finding_count * sizeof(*view->findings));
-    return data.failed ? -1 : fs_write_all(fd, data.data, data.size);
+    if (fs_write_all(fd, &layout, sizeof(layout)) != 0 ||
+        fs_write_all(fd, view, sizeof(*view)) != 0 ||
+        fs_write_all(fd, view->gpus, view->gpu_count * sizeof(*view->gpus)) != 0 ||
+        fs_write_all(fd, view->usages, view->usage_count * sizeof(*view->usages)) != 0 ||
+        fs_write_all(fd, view->processes, view->process_count * sizeof(*view->processes)) != 0)
+        return -1;
+    return fs_write_all(fd, view->findings, view->finding_count * sizeof(*view->findings));
 }
 
-/* Unless all has been well so far, it gives NULL. */
-static void *receive_array(const struct child *from, size_t count, size_t size, int64_t deadline_us,
-                           bool *well)
+/* Give the view new arrays in place of the sender's pointers, and read them.  Return false if
+ * memory runs out, or they do not come. */
+static bool receive_arrays(struct view *view, const struct child *from, int64_t deadline_us)
 {
-    void *array = *well ? array_new(count, size) : NULL;
-
-    *well = array && child_read(from, array, count * size, deadline_us);
-    return array;
+    view->gpus = array_new(view->gpu_count, sizeof(*view->gpus));
+    view->usages = array_new(view->usage_count, sizeof(*view->usages));
+    view->processes = array_new(view->process_count, sizeof(*view->processes));
+    view->findings = array_new(view->finding_count, sizeof(*view->findings));
+    if (!view->gpus || !view->usages || !view->processes || !view->findings)
+        return false;
+    return child_read(from, view->gpus, view->gpu_count * sizeof(*view->gpus), deadline_us) &&
+           child_read(from, view->usages, view->usage_count * sizeof(*view->usages), deadline_us) &&
+           child_read(from, view->processes, view->process_count * sizeof(*view->processes),
+                      deadline_us) &&
+           child_read(from, view->findings, view->finding_count * sizeof(*view->findings),
+                      deadline_us);
 }
 
 bool view_receive(struct view *view, const struct child *from, int64_t deadline_us)
 {
+    struct view sent;
     uint64_t layout;
 
     view_free(view);
-
-    bool well = child_read(from, &layout, sizeof(layout), deadline_us) && layout == LAYOUT &&
-                child_read(from, view, sizeof(*view), deadline_us);
-    view->gpus = receive_array(from, view->gpu_count, sizeof(*view->gpus), deadline_us, &well);
-    view->usages =
-        receive_array(from, view->usage_count, sizeof(*view->usages), deadline_us, &well);
-    view->processes =
-        receive_array(from, view->process_count, sizeof(*view->processes), deadline_us, &well);
-    view->findings =
-        receive_array(from, view->finding_count, sizeof(*view->findings), deadline_us, &well);
-    if (!well)
-        view_free(view);
-    return well;
+    if (!child_read(from, &layout, sizeof(layout), deadline_us) || layout != LAYOUT)
+        return false;
+    if (!child_read(from, &sent, sizeof(sent), deadline_us))
+        return false;
+    *view = sent;
+    if (receive_arrays(view, from, deadline_us))
+        return true;
+    view_free(view);
+    return false;
 }

@@ -52,7 +52,7 @@ struct job_gpu_usage {
     struct reading refusals; /* by the job's own word */
 };
 
-/* Since `watch` started. */
+/* These are counted from when `watch` started. */
 struct view_events {
     uint64_t overuses, intrusions, kills, refused_jobs;
 };
@@ -75,35 +75,47 @@ struct view {
 
 #define AUTO_VIEW __attribute__((cleanup(view_free)))
 
+/* Release the view's arrays, and leave it empty. */
 void view_free(struct view *view);
 
-/* NULL if there is none. */
+/* Drop all that a view shows, since it may lack something for want of memory, and make that its
+ * problem.  It keeps its time and its node. */
+void view_abandon(struct view *view);
+
+/* Return what the job has on a GPU, or NULL if it has nothing there. */
 const struct job_gpu_usage *view_find(const struct view *view, uint32_t job, size_t gpu);
 
-/* Is that more than the cap, by more than the driver's own overheads could explain? */
+/* Return true if `bytes` is over the cap by more than the driver's own overheads could explain. */
 bool view_exceeds(const struct allowance *allowance, uint64_t bytes);
 
-/* It has processes on a GPU that it was not given; it is over the cap of one that it was. */
+/* Return true if the job has processes on a GPU that it was not given. */
 bool view_intrudes(const struct job_gpu_usage *usage);
+
+/* Return true if the job is over its cap on a GPU that it was given. */
 bool view_overuses(const struct job_gpu_usage *usage);
 
-/* A job that has the GPU by right, as far as we know. */
+/* Return true if this is a job that has the GPU by right, as far as we know. */
 bool view_holds(const struct job_gpu_usage *usage);
 
-/* Such a job with no process there, or none that has worked for a while. */
+/* Return true if the job holds the GPU, and has no process there that has worked of late. */
 bool view_is_idle(const struct job_gpu_usage *usage);
 
-/* The part of the GPU that it was given; NaN if that is unknown. */
+/* Return the part of the GPU that the job was given, or NaN if that is unknown. */
 double view_share(const struct job_gpu_usage *usage);
 
-/* A reading as a number in base units; NaN if it is unknown. */
+/* Return a reading multiplied by `times`, or NaN if it is unknown. */
 double view_number(struct reading reading, double times);
 
-/* The Unix time, in seconds, of an instant of the monotonic clock. */
+/* Return the Unix time, in seconds, of an instant of the monotonic clock, or NaN if it is unknown.
+ */
 double view_unix_seconds(const struct view *view, struct reading us);
 
-/* Both ends must be of one build.  Sending returns 0, or -1 with errno set. */
+/* Write the view for a process of the same build.  This needs no memory.  Return 0, or -1 with
+ * errno set. */
 int view_send(const struct view *view, int fd);
+
+/* Replace the view with the next that a child sends.  Return false, with an empty view, if none
+ * comes whole by the deadline, it is of another build, or memory runs out. */
 bool view_receive(struct view *view, const struct child *from, int64_t deadline_us);
 
 #endif

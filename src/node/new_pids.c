@@ -46,6 +46,11 @@ void new_pids_open(struct new_pids *new_pids, pid_t first, int64_t now_us)
         fs_close(&new_pids->loadavg_fd);
 }
 
+void new_pids_start_over(struct new_pids *new_pids)
+{
+    new_pids->listed_us = -FULL_LIST_US;
+}
+
 /* Return true if `pid` is above `after` and at most `upto`, in a range that may wrap. */
 static bool in_range(pid_t pid, pid_t after, pid_t upto)
 {

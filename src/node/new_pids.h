@@ -38,4 +38,7 @@ void new_pids_open(struct new_pids *new_pids, pid_t first, int64_t now_us);
 void new_pids_look(struct new_pids *new_pids, int64_t now_us,
                    const struct new_pids_callbacks *callbacks);
 
+/* Have the next look that finds any new pid consider every process, as some may have been lost. */
+void new_pids_start_over(struct new_pids *new_pids);
+
 #endif

@@ -22,6 +22,10 @@ has_looked() {
     (($(calls nvmlDeviceGetTemperature) >= $1))
 }
 
+has_stopped() {
+    ! is_running "$1"
+}
+
 pollers() {
     [[ $(on_node pgrep -cx gw-poll || true) == "$1" ]]
 }
@@ -86,6 +90,16 @@ pollers() {
     on_node kill "$PID"
     await_metric gpuward_up 0
     same "$(grep -c ^gpuward_gpu "$METRICS")" 0
+}
+
+@test "with no descriptor to spare, watch does not spin, and a signal still stops it" {
+    watched_node H100
+    start_watch
+    on_node prlimit --pid "$PID" --nofile=0:
+    sleep 1
+    holds "$(on_node awk '{ print $14 + $15 }' "/proc/$PID/stat") < 20"
+    on_node kill "$PID"
+    eventually has_stopped "$PID"
 }
 
 @test "on a vacant node watch lets go of the driver, and still looks now and then" {

@@ -14,6 +14,7 @@
 /* From an older file we could not tell what a job did meanwhile. */
 #define SHARED_LASTS_US (150 * SECOND_US)
 
+/* Start from the trends and idle times that `watch` has saved, if they are recent. */
 static void take_shared(struct collector *collector)
 {
     AUTO_JSON json_t *saved = state_read(&collector->shared, SHARED_FILE);
@@ -40,6 +41,8 @@ int collector_open(struct collector *collector, const struct settings *settings,
         state_open(&collector->shared, settings_state_dir(settings), "live", err) != 0)
         return -1;
     take_shared(collector);
+    if (memory_ran_out())
+        return err_set(err, ENOMEM, "cannot look at the GPUs");
     return 0;
 }
 
@@ -55,6 +58,7 @@ void collector_close(struct collector *collector)
     refusals_free(&collector->refusals);
 }
 
+/* Return a process that the driver lists, with its job and its user. */
 static struct owned_process identify(struct collector *collector,
                                      const struct listed_process *listed)
 {
@@ -76,7 +80,9 @@ static void explain_unknown_job(const struct jobs *jobs, struct view *view)
     for (size_t i = 0; i < jobs->count; i++) {
         const struct live_job *job = jobs->all[i];
 
-        if (job->has_cap || !job->why_not.text[0] || (!job->on_gpu && job->why_not.code == ESRCH))
+        if (job->has_cap || !job->why_not.text[0])
+            continue;
+        if (!job->on_gpu && job->why_not.code == ESRCH)
             continue;
         err_format(&view->job_problem, 0, "what job %u was given is unknown: %s", job->id,
                    job->why_not.text);
@@ -84,6 +90,7 @@ static void explain_unknown_job(const struct jobs *jobs, struct view *view)
     }
 }
 
+/* Give the view the processes on its GPUs, and what each job has there. */
 static void add_usages(struct collector *collector, struct view *view, bool first)
 {
     const struct poller *poller = &collector->poller;
@@ -95,9 +102,9 @@ static void add_usages(struct collector *collector, struct view *view, bool firs
 
     /* The jobs that run are read afresh at each look, if a new process needs them. */
     owners_free(&collector->classifier.owners);
-    if (collector->was_thorough)
+    if (collector->is_thorough)
         classifier_forget(&collector->classifier);
-    jobs_look(&collector->jobs, collector->was_thorough);
+    jobs_look(&collector->jobs, collector->is_thorough);
     for (size_t i = 0; i < count; i++) {
         owned[i] = identify(collector, &poller->processes[i]);
         if (owned[i].job != 0)
@@ -125,10 +132,12 @@ static void add_health(const struct last_health *health, struct view *view)
     view->findings = array_new(health->finding_count, sizeof(*view->findings));
     if (!view->findings)
         return;
-    for (; view->finding_count < health->finding_count; view->finding_count++)
-        view->findings[view->finding_count] = health->findings[view->finding_count];
+    view->finding_count = health->finding_count;
+    for (size_t i = 0; i < health->finding_count; i++)
+        view->findings[i] = health->findings[i];
 }
 
+/* Read the jobs' refusals and the node's health.  A user has the health from `watch`. */
 static void read_slow_facts(struct collector *collector, const struct view *view)
 {
     refusals_read(&collector->refusals, &collector->store, view,
@@ -142,6 +151,7 @@ static void read_slow_facts(struct collector *collector, const struct view *view
     }
 }
 
+/* Save what `top` needs of our memory.  The name of each key is a stored format. */
 static void share(const struct collector *collector)
 {
     state_write(&collector->shared, SHARED_FILE,
@@ -153,9 +163,39 @@ static void share(const struct collector *collector)
                 NULL);
 }
 
+static void add_gpus(const struct poller *poller, struct view *view)
+{
+    if (poller->gpu_count == 0)
+        return;
+    view->gpus = array_new(poller->gpu_count, sizeof(*view->gpus));
+    if (!view->gpus)
+        return;
+    memcpy(view->gpus, poller->gpus, poller->gpu_count * sizeof(*view->gpus));
+    view->gpu_count = poller->gpu_count;
+}
+
+static void add_refusals_and_users(const struct refusals *refusals, struct view *view)
+{
+    for (size_t i = 0; i < view->usage_count; i++) {
+        struct job_gpu_usage *usage = &view->usages[i];
+
+        usage->refusals = refusals_of(refusals, usage->job, usage->gpu);
+        if (usage->uid.known)
+            user_name((uint32_t)usage->uid.value, usage->user);
+    }
+    view->events.refused_jobs = refusals->refused_jobs;
+}
+
+/* Empty a view for which memory ran out, and see that no later look builds on what it learned. */
+static void abandon_look(struct collector *collector, struct view *view)
+{
+    view_abandon(view);
+    last_health_free(&collector->last_health);
+    collector->owes_thorough = true;
+}
+
 int collector_look(struct collector *collector, struct view *view)
 {
-    const struct poller *poller = &collector->poller;
     bool first = collector->thorough_us == 0;
 
     view_free(view);
@@ -164,28 +204,26 @@ int collector_look(struct collector *collector, struct view *view)
     view->taken_us = clock_now_us();
     view->unix_us = clock_read_us(CLOCK_REALTIME);
     text_copy(view->node, sizeof(view->node), settings_node_name());
-    if (poller->gpu_count > 0 && (view->gpus = array_new(poller->gpu_count, sizeof(*view->gpus)))) {
-        memcpy(view->gpus, poller->gpus, poller->gpu_count * sizeof(*view->gpus));
-        view->gpu_count = poller->gpu_count;
-    }
-    collector->was_thorough =
-        first || view->taken_us - collector->thorough_us >= collector->thorough_every_us;
+    add_gpus(&collector->poller, view);
+
+    collector->is_thorough =
+        first || collector->owes_thorough ||
+        view->taken_us - collector->thorough_us >= collector->thorough_every_us;
+    collector->owes_thorough = false;
     add_usages(collector, view, first);
-    if (collector->was_thorough) {
+    if (collector->is_thorough) {
         collector->thorough_us = view->taken_us;
         read_slow_facts(collector, view);
     }
-    for (size_t i = 0; i < view->usage_count; i++) {
-        struct job_gpu_usage *usage = &view->usages[i];
-
-        usage->refusals = refusals_of(&collector->refusals, usage->job, usage->gpu);
-        if (usage->uid.known)
-            user_name((uint32_t)usage->uid.value, usage->user);
-    }
-    view->events.refused_jobs = collector->refusals.refused_jobs;
+    add_refusals_and_users(&collector->refusals, view);
     add_health(&collector->last_health, view);
-    recent_add(&collector->recent, view);
-    if (collector->was_thorough && collector->role == COLLECT_AS_WATCHER)
+    if (!memory_ran_out())
+        recent_add(&collector->recent, view);
+    if (collector->is_thorough && collector->role == COLLECT_AS_WATCHER)
         share(collector);
+    if (memory_ran_out()) {
+        abandon_look(collector, view);
+        return -1;
+    }
     return result;
 }

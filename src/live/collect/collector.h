@@ -29,18 +29,23 @@ struct collector {
 
     /* What changes slowly, or costs more, is read only at a thorough look. */
     int64_t thorough_us, thorough_every_us;
-    bool was_thorough; /* the last look */
+    bool is_thorough;   /* this look */
+    bool owes_thorough; /* the last look ran out of memory */
     struct last_health last_health;
     struct refusals refusals;
 };
 
-/* Only root can fail, on a StateDir that it cannot trust.  It must not move, and must be closed
- * either way. */
+/* Prepare for a look every `interval_us`.  Fail if memory has run out, or for root if StateDir
+ * cannot be trusted.  The collector must not move, and must be closed either way. */
 int collector_open(struct collector *collector, const struct settings *settings,
                    int64_t interval_us, enum collector_role role, struct err *err);
+
+/* End the collector's child, and release all that it has. */
 void collector_close(struct collector *collector);
 
-/* Replace the view.  If the driver cannot be read, view->problem says why, and it returns -1. */
+/* Replace the view.  Return -1, with the reason in view->problem, if the driver cannot be read or
+ * memory_ran_out().  In the second case the view is otherwise empty.  The caller decides when to
+ * call memory_start_afresh(). */
 int collector_look(struct collector *collector, struct view *view);
 
 #endif

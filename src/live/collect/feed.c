@@ -8,11 +8,13 @@ struct feed {
     const struct feed_head *head;
 };
 
+/* Send the head, and then a view at every interval until nobody reads them. */
 static void feed_main(int fd, void *arg)
 {
     static struct collector collector;
     const struct feed *feed = arg;
-    int64_t interval_us = feed->head->interval_us, origin_us = clock_now_us();
+    int64_t interval_us = feed->head->interval_us;
+    int64_t origin_us = clock_now_us();
     struct view view = {0};
 
     if (fs_write_all(fd, feed->head, sizeof(*feed->head)) != 0)
@@ -23,6 +25,7 @@ static void feed_main(int fd, void *arg)
         return;
     }
     for (;;) {
+        memory_start_afresh();
         collector_look(&collector, &view);
         if (view_send(&view, fd) != 0)
             return;
@@ -33,6 +36,7 @@ static void feed_main(int fd, void *arg)
 int feed_start(struct child *child, const struct settings *settings, const struct feed_head *head,
                struct err *err)
 {
-    return child_start(child, "gw-feed", CHILD_DIES_WITH_US, feed_main,
-                       &(struct feed){settings, head}, err);
+    struct feed feed = {.settings = settings, .head = head};
+
+    return child_start(child, "gw-feed", CHILD_DIES_WITH_US, feed_main, &feed, err);
 }

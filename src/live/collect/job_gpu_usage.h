@@ -17,7 +17,7 @@ struct owned_process {
 void job_gpu_usage_add(struct view *view, struct owned_process *owned, size_t count,
                        const struct jobs *jobs);
 
-/* Set its allowance from what is now known of the job. */
+/* Set a usage's allowance from what is now known of its job, which may be NULL. */
 void job_gpu_usage_judge(const struct view *view, struct job_gpu_usage *usage,
                          const struct live_job *job);
 

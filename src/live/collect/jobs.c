@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/memory.h"
 #include "job/active_jobs.h"
 
@@ -30,52 +31,66 @@ void jobs_close(struct jobs *jobs)
     state_close(&jobs->active_jobs);
 }
 
-static int by_id(const void *id, const void *job)
+static int by_id(const void *key, const void *element)
 {
-    uint32_t left = *(const uint32_t *)id, right = (*(struct live_job *const *)job)->id;
+    const uint32_t *id = key;
+    const struct live_job *job = *(struct live_job *const *)element;
 
-    return (left > right) - (left < right);
+    return compare_unsigned(*id, job->id);
 }
 
 struct live_job *jobs_find(const struct jobs *jobs, uint32_t id)
 {
-    struct live_job **found =
-        jobs->count > 0 ? bsearch(&id, jobs->all, jobs->count, sizeof(void *), by_id) : NULL;
+    if (jobs->count == 0)
+        return NULL;
 
-    return found ? *found : NULL;
+    struct live_job **found = bsearch(&id, jobs->all, jobs->count, sizeof(void *), by_id);
+    if (!found)
+        return NULL;
+    return *found;
 }
 
+/* Return the job, which is added in its place if it is new, or NULL if memory runs out. */
 static struct live_job *find_or_add(struct jobs *jobs, uint32_t id)
 {
-    struct live_job *job = jobs_find(jobs, id), **slot;
+    struct live_job *job = jobs_find(jobs, id);
 
-    if (job || !(job = array_new(1, sizeof(*job))))
+    if (job)
         return job;
-    if (!(slot = array_push(&jobs->all, &jobs->count, sizeof(void *)))) {
+    job = array_new(1, sizeof(*job));
+    if (!job || !array_push(&jobs->all, &jobs->count, sizeof(void *))) {
         free(job);
         return NULL;
     }
-    for (; slot > jobs->all && slot[-1]->id > id; slot--)
-        *slot = slot[-1];
     job->id = id;
     job->is_new = true;
-    return *slot = job;
+
+    size_t place = jobs->count - 1;
+    while (place > 0 && jobs->all[place - 1]->id > id) {
+        jobs->all[place] = jobs->all[place - 1];
+        place--;
+    }
+    jobs->all[place] = job;
+    return job;
 }
 
-/* Files there are only ever replaced, which changes the folder's time.  That time is coarse, so a
+/* Return true if a file of the folder may have changed since the time in `seen`, and update that.
+ * Files there are only ever replaced, which changes the folder's time.  That time is coarse, so a
  * recent one is not remembered. */
 static bool has_changed(const struct state *state, struct timespec *seen)
 {
     struct stat status;
 
-    if (state->folder < 0 || fstat(state->folder, &status) != 0 ||
-        memcmp(&status.st_mtim, seen, sizeof(*seen)) == 0)
+    if (state->folder < 0 || fstat(state->folder, &status) != 0)
+        return false;
+    if (memcmp(&status.st_mtim, seen, sizeof(*seen)) == 0)
         return false;
     if (llabs(time(NULL) - status.st_mtim.tv_sec) > 1)
         *seen = status.st_mtim;
     return true;
 }
 
+/* Mark the jobs whose prolog has passed as active, and no others. */
 static void read_active_jobs(struct jobs *jobs)
 {
     AUTO_ACTIVE_JOBS struct active_jobs active_jobs = {0};
@@ -85,8 +100,11 @@ static void read_active_jobs(struct jobs *jobs)
         jobs->all[i]->is_active = false;
     for (size_t i = 0; i < active_jobs.count; i++) {
         const struct active_job *entry = &active_jobs.jobs[i];
-        struct live_job *job = entry->let_in ? find_or_add(jobs, entry->id) : NULL;
 
+        if (!entry->let_in)
+            continue;
+
+        struct live_job *job = find_or_add(jobs, entry->id);
         if (!job)
             continue;
         job->is_active = true;
@@ -103,8 +121,10 @@ bool jobs_look(struct jobs *jobs, bool thorough)
     if (has_changed(&jobs->active_jobs, &jobs->active_jobs_changed))
         read_active_jobs(jobs);
     for (size_t i = 0; i < jobs->count; i++) {
-        jobs->all[i]->has_step = jobs->all[i]->on_gpu = false;
-        any |= jobs->all[i]->is_active;
+        jobs->all[i]->has_step = false;
+        jobs->all[i]->on_gpu = false;
+        if (jobs->all[i]->is_active)
+            any = true;
     }
     for (size_t i = 0; i < jobs->steps.count; i++) {
         struct live_job *job = find_or_add(jobs, jobs->steps.all[i].job);
@@ -112,6 +132,8 @@ bool jobs_look(struct jobs *jobs, bool thorough)
         if (job)
             job->has_step = true;
     }
+    if (memory_ran_out()) /* so read the folder again at the next look */
+        jobs->active_jobs_changed = (struct timespec){0};
     return any || jobs->steps.count > 0;
 }
 
@@ -126,6 +148,7 @@ void jobs_note_on_gpu(struct jobs *jobs, uint32_t id, struct reading uid)
         job->uid = uid;
 }
 
+/* Ask the controller for the job's user, and `for_grant` also for what the job was given. */
 static void ask(struct jobs *jobs, struct live_job *job, bool for_grant)
 {
     int64_t began_us = clock_now_us();
@@ -145,10 +168,14 @@ static void ask(struct jobs *jobs, struct live_job *job, bool for_grant)
     job->uid = query.uid;
     job->why_not = query.why_not;
     job->asked_for_gpu = job->on_gpu;
-    job->ask_after_us =
-        clock_now_us() + (job->on_gpu ? ASK_AGAIN_AFTER_US : ASK_IDLE_AGAIN_AFTER_US);
-    if (clock_now_us() - began_us >= JOB_QUERY_WITHIN_US)
-        jobs->quiet_until_us = clock_now_us() + ASK_AGAIN_AFTER_US;
+
+    int64_t now_us = clock_now_us();
+    if (job->on_gpu)
+        job->ask_after_us = now_us + ASK_AGAIN_AFTER_US;
+    else
+        job->ask_after_us = now_us + ASK_IDLE_AGAIN_AFTER_US;
+    if (now_us - began_us >= JOB_QUERY_WITHIN_US)
+        jobs->quiet_until_us = now_us + ASK_AGAIN_AFTER_US;
 }
 
 void jobs_ask_again(struct jobs *jobs, struct live_job *job)
@@ -171,6 +198,7 @@ static void drop_departed(struct jobs *jobs)
     jobs->count = kept;
 }
 
+/* Read the stored cap of each new job, and of every job if the store has changed. */
 static void read_store(struct jobs *jobs)
 {
     bool changed = has_changed(&jobs->store->state, &jobs->store_changed);
@@ -185,28 +213,48 @@ static void read_store(struct jobs *jobs)
         }
         job->is_new = false;
     }
+    if (memory_ran_out()) /* so read them all again at the next look */
+        jobs->store_changed = (struct timespec){0};
 }
 
-void jobs_learn(struct jobs *jobs, bool gpu)
+/* Return true if we lack the job's grant, or the user of a job that has GPUs. */
+static bool lacks_facts(const struct live_job *job)
 {
-    int64_t began_us = clock_now_us(), now_us = began_us;
+    return !job->has_cap || (!job->uid.known && grant_has_any(&job->cap.grant));
+}
+
+/* Return true if the controller may be asked about the job now, in a look that began to ask at
+ * `began_us`. */
+static bool may_ask(const struct jobs *jobs, const struct live_job *job, bool ask_all,
+                    int64_t began_us)
+{
+    int64_t now_us = clock_now_us();
+
+    if (job->on_gpu)
+        return !job->asked_for_gpu || now_us >= job->ask_after_us;
+    if (now_us < job->ask_after_us || now_us < jobs->quiet_until_us)
+        return false;
+    if (ask_all)
+        return true;
+    return job->looks == LOOKS_BEFORE_ASKING && now_us < began_us + ASKING_US;
+}
+
+void jobs_learn(struct jobs *jobs, bool ask_all)
+{
+    int64_t began_us = clock_now_us();
 
     drop_departed(jobs);
     read_store(jobs);
+
+    /* What we lack for want of memory is no reason to trouble the controller. */
+    if (memory_ran_out())
+        return;
     for (size_t i = 0; i < jobs->count; i++) {
         struct live_job *job = jobs->all[i];
-        bool lacks = !job->has_cap || (!job->uid.known && grant_has_any(&job->cap.grant));
-        bool due = now_us >= job->ask_after_us;
 
-        job->looks += job->looks < LOOKS_BEFORE_ASKING;
-        if (job->on_gpu)
-            due |= !job->asked_for_gpu;
-        else
-            due &= now_us >= jobs->quiet_until_us &&
-                   (gpu || (job->looks == LOOKS_BEFORE_ASKING && now_us < began_us + ASKING_US));
-        if (lacks && due) {
+        if (job->looks < LOOKS_BEFORE_ASKING)
+            job->looks++;
+        if (lacks_facts(job) && may_ask(jobs, job, ask_all, began_us))
             ask(jobs, job, !job->has_cap);
-            now_us = clock_now_us();
-        }
     }
 }

@@ -19,9 +19,9 @@ struct live_job {
     struct err why_not; /* "" if nobody has asked yet */
 
     bool is_new, is_active, has_step, on_gpu; /* at this look */
-    unsigned looks;
+    unsigned looks;                           /* that have seen it; the count stops at a few */
     int64_t ask_after_us;
-    bool asked_for_gpu;
+    bool asked_for_gpu; /* it had a process on a GPU when we last asked about it */
 };
 
 struct jobs {
@@ -36,22 +36,28 @@ struct jobs {
     int64_t quiet_until_us; /* the controller is struggling, so is spared what can wait */
 };
 
+/* Start with no jobs.  The settings and the store must outlive `jobs`. */
 void jobs_open(struct jobs *jobs, const struct settings *settings, const struct cap_store *store);
+
+/* Release the jobs, and close what was opened to find them. */
 void jobs_close(struct jobs *jobs);
 
-/* A look is: this; jobs_note_on_gpu() for each process on a GPU; and jobs_learn().  Returns whether
- * any job has a step or is in the list of active jobs. */
+/* Begin a look by finding the jobs that have a step, or are in the list of active jobs.  Return
+ * true if there are any.  jobs_note_on_gpu() and jobs_learn() complete the look. */
 bool jobs_look(struct jobs *jobs, bool thorough);
+
+/* Note that the job has a process of this user on a GPU. */
 void jobs_note_on_gpu(struct jobs *jobs, uint32_t id, struct reading uid);
 
-/* Drop those that have left, and find out about the new.  Jobs with no process on a GPU are asked
- * about only when they have lasted a few looks, and a few at a time, unless `patient`. */
-void jobs_learn(struct jobs *jobs, bool gpu);
+/* Drop the jobs that have left, and find out what the new ones were given.  Unless `ask_all` is
+ * set, the controller is asked about a job with no process on a GPU only once it has lasted a few
+ * looks, and about only a few such jobs at a time. */
+void jobs_learn(struct jobs *jobs, bool ask_all);
 
-/* Ask the controller now, whatever is stored.  A requeued job keeps its id. */
+/* Ask the controller about the job now, whatever is stored, since a requeued job keeps its id. */
 void jobs_ask_again(struct jobs *jobs, struct live_job *job);
 
-/* NULL if it is not here. */
+/* Return the job, or NULL if it is not on this node. */
 struct live_job *jobs_find(const struct jobs *jobs, uint32_t id);
 
 #define JOB_QUERY_WITHIN_US (3 * SECOND_US)

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/child_call.h"
 #include "base/fs.h"
 #include "ledger/ledger.h"
 #include "ledger/terms.h"
@@ -14,68 +16,98 @@
 
 enum { NOBODY = 65534 };
 
-struct reader {
+struct ledger_request {
     const struct cap_store *store;
     const struct view *view;
-    struct fs_names ledgers;
+    const struct fs_names *ledgers; /* files of the store */
 };
 
+static uint32_t job_of_ledger(const char *name)
+{
+    bool ended;
+
+    return cap_store_ledger_job(name, &ended);
+}
+
+/* Append a struct refusal that says that the job has a ledger, and one for each GPU on which it was
+ * refused.  A ledger that cannot be read adds nothing. */
 static void add_ledger(const struct view *view, uint32_t job, int fd, struct buf *found)
 {
+    const struct refusal has_ledger = {.job = job};
     struct ledger_figures figures[LEDGER_COLUMNS];
 
     if (fd < 0 || !ledger_read(fd, figures))
         return;
-    buf_append(found, &(struct refusal){.job = job}, sizeof(struct refusal));
-    for (size_t column = 0; column < LEDGER_COLUMNS; column++)
-        for (size_t gpu = 0; gpu < view->gpu_count && figures[column].refusals > 0; gpu++)
-            if (strcasecmp(terms_bare_uuid(view->gpus[gpu].device.uuid), figures[column].uuid) == 0)
-                buf_append(
-                    found,
-                    &(struct refusal){job, true, gpu, MIN(figures[column].refusals, MOST_REFUSALS)},
-                    sizeof(struct refusal));
+    buf_append(found, &has_ledger, sizeof(has_ledger));
+    for (size_t column = 0; column < LEDGER_COLUMNS; column++) {
+        uint64_t count = MIN(figures[column].refusals, MOST_REFUSALS);
+
+        if (count == 0)
+            continue;
+        for (size_t gpu = 0; gpu < view->gpu_count; gpu++) {
+            const struct refusal refusal = {.job = job, .on_gpu = true, .gpu = gpu, .count = count};
+            const char *uuid = terms_bare_uuid(view->gpus[gpu].device.uuid);
+
+            if (strcasecmp(uuid, figures[column].uuid) == 0)
+                buf_append(found, &refusal, sizeof(refusal));
+        }
+    }
 }
 
-/* The list ends with job 0. */
-static void reader_main(int socket, void *arg)
+/* If we are root, become nobody for good.  Return false if that fails. */
+static bool drop_privileges(void)
 {
-    const struct reader *reader = arg;
-    AUTO_FREE int *fds = array_new(reader->ledgers.count, sizeof(*fds));
+    if (geteuid() != 0)
+        return true;
+    return setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0;
+}
+
+/* Answer a struct ledger_request with an array of struct refusal.  This runs in a child. */
+static void read_ledgers(int answer_fd, void *arg)
+{
+    const struct ledger_request *request = arg;
+    const struct fs_names *ledgers = request->ledgers;
+    AUTO_FREE int *fds = array_new(ledgers->count, sizeof(*fds));
     AUTO_BUF struct buf found = {0};
-    bool ended;
 
-    fs_allow_all_descriptors();
-    for (size_t i = 0; fds && i < reader->ledgers.count; i++)
-        fds[i] = openat(reader->store->state.folder, reader->ledgers.names[i],
-                        O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-    if (!fds ||
-        (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0)))
+    if (!fds)
         return;
-    for (size_t i = 0; i < reader->ledgers.count; i++)
-        add_ledger(reader->view, cap_store_ledger_job(reader->ledgers.names[i], &ended), fds[i],
-                   &found);
-    buf_append(&found, &(struct refusal){0}, sizeof(struct refusal));
-    fs_write_all(socket, found.data, found.size);
+    fs_allow_all_descriptors();
+    for (size_t i = 0; i < ledgers->count; i++)
+        fds[i] = openat(request->store->state.folder, ledgers->names[i],
+                        O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (!drop_privileges())
+        _exit(EXIT_FAILURE); /* to return would be to answer that there are none */
+    for (size_t i = 0; i < ledgers->count; i++)
+        add_ledger(request->view, job_of_ledger(ledgers->names[i]), fds[i], &found);
+    fs_write_all(answer_fd, found.data, found.size);
 }
 
-static bool ask_reader(struct reader *reader, struct refusals *fresh)
+/* Have a child read the ledgers into `fresh`, which is empty.  Return false, and leave it so, if no
+ * whole answer comes. */
+static bool ask_child(struct ledger_request *request, struct refusals *fresh)
 {
-    int64_t deadline_us = clock_now_us() + ANSWER_WITHIN_US;
-    struct refusal next, *kept;
-    struct child child;
-    bool well;
+    AUTO_CHILD_CALL struct child_call call = {
+        .name = "gw-ledgers",
+        .work = read_ledgers,
+        .arg = request,
+        .deadline_us = clock_now_us() + ANSWER_WITHIN_US,
+        .kept_fd = &request->store->state.folder,
+    };
 
-    if (child_start_with(&child, "gw-ledgers", CHILD_DIES_WITH_US, reader->store->state.folder,
-                         reader_main, reader, NULL) != 0)
+    if (child_call(&call) != CHILD_OK)
         return false;
-    while ((well = child_read(&child, &next, sizeof(next), deadline_us)) && next.job != 0 &&
-           (kept = array_push(&fresh->all, &fresh->count, sizeof(*kept))))
-        *kept = next;
-    child_kill(&child);
-    child_wait(&child, clock_now_us() + SECOND_US);
-    return well;
+
+    size_t count = call.answer.size / sizeof(*fresh->all);
+    fresh->all = array_new(count, sizeof(*fresh->all));
+    if (!fresh->all)
+        return false;
+    memcpy(fresh->all, buf_text(&call.answer), count * sizeof(*fresh->all));
+    fresh->count = count;
+    return true;
 }
 
+/* Return true if any of the first `count` entries shows that the job was refused. */
 static bool was_refused(const struct refusal *all, size_t count, uint32_t job)
 {
     for (size_t i = 0; i < count; i++)
@@ -84,32 +116,69 @@ static bool was_refused(const struct refusal *all, size_t count, uint32_t job)
     return false;
 }
 
+/* Return how many jobs have been refused in `now` that had not been in `before`. */
+static uint64_t count_new_jobs(const struct refusals *before, const struct refusals *now)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 0; i < now->count; i++) {
+        uint32_t job = now->all[i].job;
+
+        if (now->all[i].count == 0 || was_refused(now->all, i, job))
+            continue;
+        if (!was_refused(before->all, before->count, job))
+            count++;
+    }
+    return count;
+}
+
+/* List the ledgers in the store: those of running jobs, and `with_ended` the rest too. */
+static void list_ledgers(const struct cap_store *store, bool with_ended, struct fs_names *ledgers)
+{
+    AUTO_NAMES struct fs_names files = {0};
+
+    if (store->state.folder < 0)
+        return;
+    fs_list(store->state.folder, ".", "", &files, NULL);
+    for (size_t i = 0; i < files.count; i++) {
+        bool ended;
+
+        if (cap_store_ledger_job(files.names[i], &ended) != 0 && (with_ended || !ended))
+            fs_names_add(ledgers, files.names[i], NULL);
+    }
+}
+
+/* Remove those of the ledgers whose jobs have ended. */
+static void remove_ended(const struct cap_store *store, const struct fs_names *ledgers)
+{
+    for (size_t i = 0; i < ledgers->count; i++) {
+        bool ended;
+
+        if (cap_store_ledger_job(ledgers->names[i], &ended) != 0 && ended)
+            state_remove(&store->state, ledgers->names[i]);
+    }
+}
+
 void refusals_read(struct refusals *refusals, const struct cap_store *store,
                    const struct view *view, bool tidy)
 {
-    AUTO_NAMES struct fs_names files = {0};
-    struct reader reader = {.store = store, .view = view};
-    struct refusals fresh = {.refused_jobs = refusals->refused_jobs};
-    bool ended;
+    AUTO_NAMES struct fs_names ledgers = {0};
+    struct ledger_request request = {.store = store, .view = view, .ledgers = &ledgers};
+    struct refusals fresh = {0};
 
-    if (store->state.folder >= 0)
-        fs_list(store->state.folder, ".", "", &files, NULL);
-    for (size_t i = 0; i < files.count; i++)
-        if (cap_store_ledger_job(files.names[i], &ended) != 0 && (tidy || !ended))
-            fs_names_add(&reader.ledgers, files.names[i], NULL);
+    list_ledgers(store, tidy, &ledgers);
 
-    bool read = reader.ledgers.count == 0 || ask_reader(&reader, &fresh);
-    for (size_t i = 0; i < reader.ledgers.count; i++)
-        if (cap_store_ledger_job(reader.ledgers.names[i], &ended) != 0 && ended)
-            state_remove(&store->state, reader.ledgers.names[i]);
-    fs_names_free(&reader.ledgers);
-    for (size_t i = 0; i < fresh.count; i++)
-        fresh.refused_jobs += fresh.all[i].count > 0 &&
-                              !was_refused(fresh.all, i, fresh.all[i].job) &&
-                              !was_refused(refusals->all, refusals->count, fresh.all[i].job);
-    refusals_free(read ? refusals : &fresh);
-    if (read)
-        *refusals = fresh;
+    bool answered = ledgers.count == 0 || ask_child(&request, &fresh);
+    if (memory_ran_out()) {
+        refusals_free(&fresh);
+        return;
+    }
+    remove_ended(store, &ledgers);
+    if (!answered)
+        return;
+    fresh.refused_jobs = refusals->refused_jobs + count_new_jobs(refusals, &fresh);
+    refusals_free(refusals);
+    *refusals = fresh;
 }
 
 void refusals_free(struct refusals *refusals)
@@ -122,9 +191,11 @@ struct reading refusals_of(const struct refusals *refusals, uint32_t job, size_t
 {
     struct reading sum = {0};
 
-    for (size_t i = 0; i < refusals->count; i++)
-        if (refusals->all[i].job == job &&
-            (!refusals->all[i].on_gpu || refusals->all[i].gpu == gpu))
-            reading_add(&sum, reading_of(refusals->all[i].count));
+    for (size_t i = 0; i < refusals->count; i++) {
+        const struct refusal *refusal = &refusals->all[i];
+
+        if (refusal->job == job && (!refusal->on_gpu || refusal->gpu == gpu))
+            reading_add(&sum, reading_of(refusal->count));
+    }
     return sum;
 }

@@ -20,12 +20,16 @@ struct refusals {
     uint64_t refused_jobs; /* ever seen here; unlike a sum, no user can inflate it */
 };
 
-/* With `tidy`, the ledgers of jobs that have ended are counted too, and then removed. */
+/* Read the ledgers in the store, for the GPUs of the view.  If that fails, the counts stay as they
+ * were.  With `tidy`, the ledgers of jobs that have ended are counted too, and then removed. */
 void refusals_read(struct refusals *refusals, const struct cap_store *store,
                    const struct view *view, bool tidy);
+
+/* Release the counts, and leave them empty. */
 void refusals_free(struct refusals *refusals);
 
-/* Unknown if the job has no ledger that we may read. */
+/* Return the job's count on one GPU of the view.  It is unknown if the job has no ledger that we
+ * may read. */
 struct reading refusals_of(const struct refusals *refusals, uint32_t job, size_t gpu);
 
 #endif

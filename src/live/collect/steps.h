@@ -14,11 +14,14 @@ struct steps {
     struct new_pids new_pids;
 };
 
-/* Soon after our own start. */
+/* Start with no steps.  Call this soon after our own start, as new_pids_open() requires. */
 void steps_open(struct steps *steps);
+
+/* Release the list, and close its file. */
 void steps_close(struct steps *steps);
 
-/* Only a `thorough` look notices that a daemon has gone if its pid is in use again. */
+/* Add the daemons that have started, and drop those that have gone.  Only a `thorough` look notices
+ * that a daemon has gone if its pid is in use again. */
 void steps_look(struct steps *steps, bool thorough);
 
 #endif

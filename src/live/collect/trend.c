@@ -3,12 +3,17 @@
 #include <math.h>
 #include <string.h>
 
+/* Shift the cells, so that the last is that of `now_us`. */
 static void move_on(struct trend *trend, int64_t now_us)
 {
-    size_t steps = (size_t)MIN(MAX(now_us / TREND_CELL_US - trend->latest, 0), TREND_CELLS);
+    int64_t passed = now_us / TREND_CELL_US - trend->latest;
 
     trend->latest = now_us / TREND_CELL_US;
-    for (size_t kind = 0; kind < TREND_KIND_COUNT && steps > 0; kind++) {
+    if (passed <= 0)
+        return;
+
+    size_t steps = (size_t)MIN(passed, TREND_CELLS);
+    for (size_t kind = 0; kind < TREND_KIND_COUNT; kind++) {
         struct trend_cell *cells = trend->cells[kind];
 
         memmove(cells, cells + steps, (TREND_CELLS - steps) * sizeof(*cells));
@@ -29,13 +34,16 @@ void trend_add(struct trend *trend, enum trend_kind kind, int64_t now_us, struct
 
 double trend_mean(const struct trend *trend, enum trend_kind kind, size_t first, size_t count)
 {
-    double sum = 0, readings = 0;
+    double sum = 0;
+    double readings = 0;
 
     for (size_t i = first; i < MIN(first + count, TREND_CELLS); i++) {
         sum += trend->cells[kind][i].sum;
         readings += trend->cells[kind][i].count;
     }
-    return readings > 0 ? sum / readings : NAN;
+    if (readings == 0)
+        return NAN;
+    return sum / readings;
 }
 
 size_t trend_length(const struct trend *trend)

@@ -18,13 +18,13 @@ struct trend {
     } cells[TREND_KIND_COUNT][TREND_CELLS]; /* the oldest first */
 };
 
-/* An unknown reading still moves the cells on. */
+/* Add a reading to the cell of `now_us`.  An unknown one still moves the cells on. */
 void trend_add(struct trend *trend, enum trend_kind kind, int64_t now_us, struct reading reading);
 
-/* The mean of `count` cells from `first`; NaN if they have no readings. */
+/* Return the mean of `count` cells from `first`, or NaN if they have no readings. */
 double trend_mean(const struct trend *trend, enum trend_kind kind, size_t first, size_t count);
 
-/* How many cells there are from the oldest with a reading to the last. */
+/* Return how many cells there are from the oldest with a reading to the last. */
 size_t trend_length(const struct trend *trend);
 
 #endif

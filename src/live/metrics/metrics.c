@@ -6,22 +6,23 @@
 #include "base/escape.h"
 #include "base/text.h"
 
-/* A scope's samples.  Their labels are spelled once, for all its metrics. */
-struct series {
-    struct sample {
+/* These are the samples of one scope.  Their labels are spelled once, for all its metrics. */
+struct scope_samples {
+    struct metric_sample {
         struct metric_subject of;
         struct buf labels;
     } * samples;
     size_t count;
 };
 
-/* One bad byte would cost node_exporter the whole file. */
+/* Append a label, with its value escaped.  One bad byte would cost node_exporter the whole file. */
 static void put_label(struct buf *labels, const char *name, const char *value)
 {
     AUTO_BUF struct buf safe = {0};
 
     escape_terminal(&safe, value, SIZE_MAX);
-    buf_puts(labels, labels->size > 0 ? "," : "");
+    if (labels->size > 0)
+        buf_puts(labels, ",");
     buf_puts(labels, name);
     buf_puts(labels, "=\"");
     for (const char *at = buf_text(&safe); *at; at++) {
@@ -32,22 +33,25 @@ static void put_label(struct buf *labels, const char *name, const char *value)
     buf_puts(labels, "\"");
 }
 
-/* It copies the labels.  A repeat is dropped, since that too would spoil the file. */
-static void add_sample(struct series *series, struct metric_subject of, const struct buf *labels)
+/* Add a sample with a copy of the labels.  A repeat is dropped, since that too would spoil the
+ * file. */
+static void add_sample(struct scope_samples *scope, struct metric_subject of,
+                       const struct buf *labels)
 {
-    for (size_t i = 0; i < series->count; i++)
-        if (strcmp(buf_text(&series->samples[i].labels), buf_text(labels)) == 0)
+    for (size_t i = 0; i < scope->count; i++)
+        if (strcmp(buf_text(&scope->samples[i].labels), buf_text(labels)) == 0)
             return;
 
-    struct sample *sample = array_push(&series->samples, &series->count, sizeof(*sample));
+    struct metric_sample *sample = array_push(&scope->samples, &scope->count, sizeof(*sample));
     if (!sample)
         return;
     sample->of = of;
     buf_puts(&sample->labels, buf_text(labels));
 }
 
+/* Add the samples of each job on one GPU. */
 static void list_jobs(const struct view *view, size_t gpu, const struct buf *gpu_labels,
-                      struct series scopes[METRIC_SCOPE_COUNT])
+                      struct scope_samples scopes[METRIC_SCOPE_COUNT])
 {
     char number[24];
 
@@ -59,18 +63,19 @@ static void list_jobs(const struct view *view, size_t gpu, const struct buf *gpu
         if (usage->gpu != gpu || usage->job == 0)
             continue;
         buf_puts(&labels, buf_text(gpu_labels));
-        put_label(&labels, "jobid", text_format(number, sizeof(number), "%u", usage->job));
+        text_format(number, sizeof(number), "%u", usage->job);
+        put_label(&labels, "jobid", number);
         add_sample(&scopes[METRIC_OF_JOB], of, &labels);
         if (usage->uid.known) {
-            put_label(&labels, "uid",
-                      text_format(number, sizeof(number), "%u", (unsigned)usage->uid.value));
+            text_format(number, sizeof(number), "%u", (unsigned)usage->uid.value);
+            put_label(&labels, "uid", number);
             put_label(&labels, "user", usage->user);
         }
         add_sample(&scopes[METRIC_OF_JOB_USER], of, &labels);
     }
 }
 
-static void list_samples(const struct view *view, struct series scopes[METRIC_SCOPE_COUNT])
+static void list_samples(const struct view *view, struct scope_samples scopes[METRIC_SCOPE_COUNT])
 {
     const struct metric_subject node = {.view = view};
     AUTO_BUF struct buf labels = {0};
@@ -99,14 +104,31 @@ static void list_samples(const struct view *view, struct series scopes[METRIC_SC
     }
 }
 
+/* Append the line of one sample.  A value that is not whole has at most three decimals. */
+static void put_sample(const char *name, const struct buf *labels, double value, struct buf *out)
+{
+    buf_puts(out, name);
+    if (labels->size > 0) {
+        buf_puts(out, "{");
+        buf_puts(out, buf_text(labels));
+        buf_puts(out, "}");
+    }
+    buf_puts(out, " ");
+    if (value == floor(value))
+        buf_decimal(out, value, 0);
+    else
+        buf_decimal(out, value, 3);
+    buf_puts(out, "\n");
+}
+
+/* Append a metric's known samples, after its help and type.  With none, append nothing. */
 static void put_metric(const struct metric *metric, enum gpu_metric gpu_metric,
-                       const struct series *series, struct buf *out)
+                       const struct scope_samples *scope, struct buf *out)
 {
     bool any = false;
 
-    for (size_t i = 0; i < series->count; i++) {
-        const struct buf *labels = &series->samples[i].labels;
-        struct metric_subject of = series->samples[i].of;
+    for (size_t i = 0; i < scope->count; i++) {
+        struct metric_subject of = scope->samples[i].of;
 
         of.gpu_metric = gpu_metric;
 
@@ -117,12 +139,7 @@ static void put_metric(const struct metric *metric, enum gpu_metric gpu_metric,
             buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help,
                        metric->name, metric->type);
         any = true;
-        buf_puts(out, metric->name);
-        buf_puts(out, labels->size > 0 ? "{" : "");
-        buf_puts(out, buf_text(labels));
-        buf_puts(out, labels->size > 0 ? "} " : " ");
-        buf_decimal(out, value, value == floor(value) ? 0 : 3);
-        buf_puts(out, "\n");
+        put_sample(metric->name, &scope->samples[i].labels, value, out);
     }
 }
 
@@ -132,7 +149,7 @@ static double get_gpu_metric(const struct metric_subject *of)
 }
 
 /* Write the gauges that come from the table of a GPU's metrics. */
-static void put_gpu_metrics(const struct series *series, struct buf *out)
+static void put_gpu_metrics(const struct scope_samples *scope, struct buf *out)
 {
     for (enum gpu_metric which = 0; which < GPU_METRIC_COUNT; which++) {
         const struct metric metric = {
@@ -144,22 +161,28 @@ static void put_gpu_metrics(const struct series *series, struct buf *out)
         };
 
         if (metric.name)
-            put_metric(&metric, which, series, out);
+            put_metric(&metric, which, scope, out);
     }
+}
+
+static void free_samples(struct scope_samples *scope)
+{
+    for (size_t i = 0; i < scope->count; i++)
+        buf_free(&scope->samples[i].labels);
+    free(scope->samples);
 }
 
 void metrics_render(const struct view *view, struct buf *out)
 {
-    struct series scopes[METRIC_SCOPE_COUNT] = {0};
-    const struct metric *metric;
+    struct scope_samples scopes[METRIC_SCOPE_COUNT] = {0};
 
     list_samples(view, scopes);
-    for (size_t i = 0; (metric = metric_at(i)); i++)
+    for (size_t i = 0; metric_at(i) != NULL; i++) {
+        const struct metric *metric = metric_at(i);
+
         put_metric(metric, GPU_METRIC_COUNT, &scopes[metric->scope], out);
-    put_gpu_metrics(&scopes[METRIC_OF_GPU], out);
-    for (struct series *series = scopes; series < scopes + METRIC_SCOPE_COUNT; series++) {
-        for (size_t i = 0; i < series->count; i++)
-            buf_free(&series->samples[i].labels);
-        free(series->samples);
     }
+    put_gpu_metrics(&scopes[METRIC_OF_GPU], out);
+    for (size_t scope = 0; scope < METRIC_SCOPE_COUNT; scope++)
+        free_samples(&scopes[scope]);
 }

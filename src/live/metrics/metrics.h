@@ -5,7 +5,7 @@
 
 #include "live/view.h"
 
-/* What has one sample each, which also settles the labels. */
+/* A metric has one sample for each thing in its scope, which also settles its labels. */
 enum metric_scope {
     METRIC_OF_NODE,
     METRIC_OF_BUILD,
@@ -32,9 +32,10 @@ struct metric {
     const char *help;
 };
 
-/* NULL past the last. */
+/* Return a row of the table of metrics, or NULL past the last. */
 const struct metric *metric_at(size_t index);
 
+/* Append the view's metrics to `out`.  The text is whole unless memory_ran_out(). */
 void metrics_render(const struct view *view, struct buf *out);
 
 #endif

@@ -14,7 +14,8 @@
 
 #define METRICS_FILE "gpuward.prom"
 
-/* The draft's name does not end in .prom, so node_exporter passes it by. */
+/* Replace a file with `text`, for all to read.  The draft's name does not end in .prom, so
+ * node_exporter passes it by. */
 static int replace_file(const char *folder, const char *name, const struct buf *text,
                         struct err *err)
 {
@@ -23,41 +24,45 @@ static int replace_file(const char *folder, const char *name, const struct buf *
 
     if (text->failed)
         return err_set(err, ENOMEM, "cannot write %s/%s", folder, name);
-    if (trust_make_folder(folder, 0755, err) != 0 ||
-        output_open(&output, text_format(path, sizeof(path), "%s/%s", folder, name), err) != 0)
+    text_format(path, sizeof(path), "%s/%s", folder, name);
+    if (trust_make_folder(folder, 0755, err) != 0 || output_open(&output, path, err) != 0)
         return -1;
     if (fchmod(output.fd, 0644) != 0 || fs_write_all(output.fd, text->data, text->size) != 0)
         return err_set(err, errno, "cannot write %s", path);
     return output_commit(&output, err);
 }
 
+/* Replace a file with `text`, unless it has that already. */
 static int keep_file(const char *folder, const char *name, const struct buf *text, struct err *err)
 {
     AUTO_BUF struct buf old = {0};
 
-    if (fs_load(AT_FDCWD, folder, name, MIB, &old, NULL) == 0 &&
+    if (!text->failed && fs_load(AT_FDCWD, folder, name, MIB, &old, NULL) == 0 &&
         strcmp(buf_text(&old), buf_text(text)) == 0)
         return 0;
     return replace_file(folder, name, text, err);
 }
 
-/* A job on each line, in a file named as the GPU is.  The compute instances of one GPU instance
- * share a name.  A free GPU's file is empty: one that vanished would fail a scrape under way. */
+/* Write dcgm-exporter's map of one GPU: a job on each line, in a file named as the GPU is.  The
+ * compute instances of one GPU instance share a name.  A free GPU's file is empty: one that
+ * vanished would fail a scrape under way. */
 static int map_for_dcgm(const char *folder, const struct view *view, const struct view_gpu *gpu,
                         struct err *err)
 {
     AUTO_BUF struct buf text = {0};
 
-    for (size_t i = 0; i < view->usage_count; i++)
-        if (view_holds(&view->usages[i]) &&
-            strcmp(view->gpus[view->usages[i].gpu].name, gpu->name) == 0 &&
-            !(i > 0 && text.size > 0 && view->usages[i - 1].job == view->usages[i].job))
-            buf_printf(&text, "%u\n", view->usages[i].job);
+    for (size_t i = 0; i < view->usage_count; i++) {
+        const struct job_gpu_usage *usage = &view->usages[i];
+        bool is_repeat = i > 0 && text.size > 0 && view->usages[i - 1].job == usage->job;
+
+        if (view_holds(usage) && !is_repeat && strcmp(view->gpus[usage->gpu].name, gpu->name) == 0)
+            buf_printf(&text, "%u\n", usage->job);
+    }
     return keep_file(folder, gpu->name, &text, err);
 }
 
-/* "JOB UID", in a file named by the UUID.  It has room for one job, and would charge that with all
- * that its neighbours do, so a shared GPU has no file. */
+/* Write jobstats' map of one GPU: "JOB UID", in a file named by the UUID.  It has room for one job,
+ * and would charge that with all that its neighbours do, so a shared GPU has no file. */
 static int map_for_jobstats(const char *folder, const struct view *view, const struct view_gpu *gpu,
                             struct err *err)
 {
@@ -80,12 +85,13 @@ static int map_for_jobstats(const char *folder, const struct view *view, const s
     }
     if (count == 1)
         return keep_file(folder, gpu->device.uuid, &text, err);
-    if (unlink(text_format(path, sizeof(path), "%s/%s", folder, gpu->device.uuid)) != 0 &&
-        errno != ENOENT)
+    text_format(path, sizeof(path), "%s/%s", folder, gpu->device.uuid);
+    if (unlink(path) != 0 && errno != ENOENT)
         return err_set(err, errno, "cannot remove %s", path);
     return 0;
 }
 
+/* Write every job map that the settings ask for.  Fail if any cannot be written. */
 static int write_maps(const struct settings *settings, const struct view *view, struct err *err)
 {
     int result = 0;
@@ -96,10 +102,12 @@ static int write_maps(const struct settings *settings, const struct view *view, 
         /* The jobs are on a board's slices.  One that never answered has no name for a file. */
         if (gpu->has_slices || (gpu->state != GPU_WORKING && !gpu->device.uuid[0]))
             continue;
-        if (*settings->dcgm_job_map_dir && gpu->device.runs_cuda)
-            result |= map_for_dcgm(settings->dcgm_job_map_dir, view, gpu, err);
-        if (*settings->jobstats_dir)
-            result |= map_for_jobstats(settings->jobstats_dir, view, gpu, err);
+        if (*settings->dcgm_job_map_dir && gpu->device.runs_cuda &&
+            map_for_dcgm(settings->dcgm_job_map_dir, view, gpu, err) != 0)
+            result = -1;
+        if (*settings->jobstats_dir &&
+            map_for_jobstats(settings->jobstats_dir, view, gpu, err) != 0)
+            result = -1;
     }
     return result;
 }
@@ -112,59 +120,72 @@ static int write_metrics(const char *folder, const struct view *view, struct err
     return replace_file(folder, METRICS_FILE, &text, err);
 }
 
-static bool holders_changed(struct publisher *publisher, const struct view *view)
+/* Remember the jobs that the maps of this view show.  Return true if they differ from the last. */
+static bool note_mapped_jobs(struct publisher *publisher, const struct view *view)
 {
-    AUTO_BUF struct buf before = publisher->holders;
+    AUTO_BUF struct buf before = publisher->mapped_jobs;
+    struct buf *now = &publisher->mapped_jobs;
 
-    publisher->holders = (struct buf){0};
+    *now = (struct buf){0};
     for (size_t i = 0; i < view->usage_count; i++) {
         const struct job_gpu_usage *usage = &view->usages[i];
-        const uint64_t holder[] = {usage->job, usage->gpu, usage->uid.value};
+        const uint64_t entry[] = {usage->job, usage->gpu, usage->uid.value};
 
         if (view_holds(usage))
-            buf_append(&publisher->holders, holder, sizeof(holder));
+            buf_append(now, entry, sizeof(entry));
     }
-    return before.size != publisher->holders.size ||
-           memcmp(buf_text(&before), buf_text(&publisher->holders), before.size) != 0;
+    if (now->failed || before.size != now->size)
+        return true;
+    return memcmp(buf_text(&before), buf_text(now), before.size) != 0;
 }
 
 int publisher_update(struct publisher *publisher, const struct view *view, struct err *err)
 {
     const struct settings *settings = publisher->settings;
+    int64_t interval_us = settings_time_us(settings, SETTING_METRICS_INTERVAL);
     bool up = !view->problem.text[0];
     bool due = publisher->written_us == 0 || up != publisher->was_up ||
-               view->taken_us - publisher->written_us >=
-                   settings_time_us(settings, SETTING_METRICS_INTERVAL);
+               view->taken_us - publisher->written_us >= interval_us;
+    bool jobs_changed = note_mapped_jobs(publisher, view);
     int result = 0;
 
-    if (holders_changed(publisher, view) || due)
-        result |= write_maps(settings, view, err);
-    if (due && *settings->metrics_dir)
-        result |= write_metrics(settings->metrics_dir, view, err);
+    if (jobs_changed || due)
+        result = write_maps(settings, view, err);
+    if (due && *settings->metrics_dir && write_metrics(settings->metrics_dir, view, err) != 0)
+        result = -1;
     publisher->was_up = up;
-    if (due || result != 0)
-        publisher->written_us = result == 0 ? view->taken_us : 0;
+    if (result != 0)
+        publisher->written_us = 0;
+    else if (due)
+        publisher->written_us = view->taken_us;
     return result;
 }
 
 void publisher_retract(const struct publisher *publisher, const struct view *last)
 {
     const struct settings *settings = publisher->settings;
+    const struct view without_jobs = {.gpus = last->gpus, .gpu_count = last->gpu_count};
+    const struct view without_figures = {
+        .unix_us = clock_read_us(CLOCK_REALTIME),
+        .problem.text = "watch has stopped",
+        .events = last->events,
+    };
 
-    write_maps(settings, &(struct view){.gpus = last->gpus, .gpu_count = last->gpu_count}, NULL);
+    write_maps(settings, &without_jobs, NULL);
     if (*settings->metrics_dir)
-        write_metrics(settings->metrics_dir,
-                      &(struct view){.unix_us = clock_read_us(CLOCK_REALTIME),
-                                     .problem.text = "watch has stopped",
-                                     .events = last->events},
-                      NULL);
+        write_metrics(settings->metrics_dir, &without_figures, NULL);
 }
 
+/* Make a folder if it is missing.  Fail if it cannot be trusted or opened. */
 static int prepare_folder(const char *path, struct err *err)
 {
-    AUTO_CLOSE int fd = trust_make_folder(path, 0755, err) == 0 ? fs_open_root(path, err) : -1;
+    if (trust_make_folder(path, 0755, err) != 0)
+        return -1;
 
-    return fd < 0 ? -1 : 0;
+    AUTO_CLOSE int fd = fs_open_root(path, err);
+    if (fd < 0)
+        return -1;
+    return 0;
 }
 
 int publisher_open(struct publisher *publisher, const struct settings *settings, struct err *err)
@@ -184,5 +205,5 @@ int publisher_open(struct publisher *publisher, const struct settings *settings,
 
 void publisher_close(struct publisher *publisher)
 {
-    buf_free(&publisher->holders);
+    buf_free(&publisher->mapped_jobs);
 }

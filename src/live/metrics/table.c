@@ -1,3 +1,4 @@
+/* This is the table of metrics, with the function that gives the value of each. */
 #include "live/metrics/metrics.h"
 
 #include <math.h>
@@ -8,13 +9,15 @@ static double one(const struct metric_subject *of)
     return 1;
 }
 
-/* The numbers that `gpuward check` exits with. */
+/* Return the number that `gpuward check` exits with for this verdict, or NaN if there is none. */
 static double status_of(struct reading verdict)
 {
     static const double statuses[] = {
         [SEVERITY_WARN] = 1, [SEVERITY_FAIL] = 2, [SEVERITY_UNKNOWN] = 3};
 
-    return verdict.known ? statuses[verdict.value] : NAN;
+    if (!verdict.known)
+        return NAN;
+    return statuses[verdict.value];
 }
 
 static double up(const struct metric_subject *of)
@@ -59,7 +62,9 @@ static double refused_jobs(const struct metric_subject *of)
 
 static double gpu_up(const struct metric_subject *of)
 {
-    return of->gpu->has_slices ? NAN : (double)of->gpu->listed;
+    if (of->gpu->has_slices)
+        return NAN;
+    return of->gpu->listed;
 }
 
 static double power(const struct metric_subject *of)
@@ -86,7 +91,9 @@ static double throttled(const struct metric_subject *of, enum gpu_throttle reaso
 {
     struct reading reasons = of->gpu->status.of[GPU_METRIC_THROTTLE];
 
-    return reasons.known ? (double)((reasons.value & reason) != 0) : NAN;
+    if (!reasons.known)
+        return NAN;
+    return (reasons.value & reason) != 0;
 }
 
 static double by_power(const struct metric_subject *of)
@@ -109,9 +116,12 @@ static double gpu_jobs(const struct metric_subject *of)
     const struct view *view = of->view;
     size_t count = 0;
 
+    if (of->gpu->has_slices)
+        return NAN;
     for (size_t i = 0; i < view->usage_count; i++)
-        count += &view->gpus[view->usages[i].gpu] == of->gpu && view_holds(&view->usages[i]);
-    return of->gpu->has_slices ? NAN : (double)count;
+        if (&view->gpus[view->usages[i].gpu] == of->gpu && view_holds(&view->usages[i]))
+            count++;
+    return (double)count;
 }
 
 static double strays(const struct metric_subject *of)
@@ -122,7 +132,9 @@ static double strays(const struct metric_subject *of)
     for (size_t i = 0; i < view->usage_count; i++)
         if (&view->gpus[view->usages[i].gpu] == of->gpu && view->usages[i].job == 0)
             count += view->usages[i].process_count;
-    return of->gpu->listed ? (double)count : NAN;
+    if (!of->gpu->listed)
+        return NAN;
+    return (double)count;
 }
 
 static double gpu_health(const struct metric_subject *of)
@@ -152,7 +164,9 @@ static double idle(const struct metric_subject *of)
 
 static double processes(const struct metric_subject *of)
 {
-    return of->usage->counted ? (double)of->usage->process_count : NAN;
+    if (!of->usage->counted)
+        return NAN;
+    return (double)of->usage->process_count;
 }
 
 static double job_memory(const struct metric_subject *of)
@@ -169,7 +183,9 @@ static double exceeded(const struct metric_subject *of)
 {
     if (view_intrudes(of->usage))
         return 1;
-    return of->usage->judged && of->usage->bytes.known ? (double)view_overuses(of->usage) : NAN;
+    if (!of->usage->judged || !of->usage->bytes.known)
+        return NAN;
+    return view_overuses(of->usage);
 }
 
 static double refusals(const struct metric_subject *of)
@@ -239,5 +255,7 @@ static const struct metric metrics[] = {
 
 const struct metric *metric_at(size_t index)
 {
-    return index < COUNT_OF(metrics) ? &metrics[index] : NULL;
+    if (index >= COUNT_OF(metrics))
+        return NULL;
+    return &metrics[index];
 }

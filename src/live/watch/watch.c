@@ -1,5 +1,6 @@
 #include "live/watch/watch.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -20,18 +21,26 @@ enum { ROUNDS_BEFORE_REST = 5, MOST_ROUNDS_OF_REST = 30 };
 
 enum { KEY_SIZE = 48 };
 
-/* With a `key`, only if it was not also so at the round before.  Returns whether it told. */
+/* Return true if this round or the one before has seen the trouble with this key. */
+static bool was_told(const struct watch *watch, const char *key)
+{
+    return json_object_get(watch->saying, key) || json_object_get(watch->said, key);
+}
+
+/* Log a line, and return true.  A trouble that lasts has a `key`, and is logged only in the first
+ * of the rounds in a row that see it; in the others this returns false. */
 static bool PRINTF(4, 5) tell(struct watch *watch, const char *key, int level, const char *fmt, ...)
 {
     char text[1024];
     va_list args;
 
-    if (key && json_object_get(watch->saying, key))
-        return false;
-    if (key)
+    if (key) {
+        bool is_repeat = was_told(watch, key);
+
         json_object_set_new(watch->saying, key, json_true());
-    if (key && json_object_get(watch->said, key))
-        return false;
+        if (is_repeat)
+            return false;
+    }
     va_start(args, fmt);
     vsnprintf(text, sizeof(text), fmt, args);
     va_end(args);
@@ -40,12 +49,19 @@ static bool PRINTF(4, 5) tell(struct watch *watch, const char *key, int level, c
     return true;
 }
 
-static char *key_of(const struct job_gpu_usage *usage, char key[KEY_SIZE])
+/* Write the key for an offence of one job on one GPU. */
+static void key_of(const struct job_gpu_usage *usage, char key[KEY_SIZE])
 {
-    return text_format(key, KEY_SIZE, "%" PRIu32 " %zu", usage->job, usage->gpu);
+    text_format(key, KEY_SIZE, "%" PRIu32 " %zu", usage->job, usage->gpu);
 }
 
-/* Nobody is accused on the strength of a stored answer alone. */
+static bool breaks_allowance(const struct job_gpu_usage *usage)
+{
+    return view_intrudes(usage) || view_overuses(usage);
+}
+
+/* Return true if a job is over its cap, or on a GPU that it was not given.  Nobody is accused on
+ * the strength of a stored answer alone, or once memory has run out. */
 static bool offends(struct watch *watch, const struct view *view, struct job_gpu_usage *usage)
 {
     struct live_job *job = jobs_find(&watch->collector.jobs, usage->job);
@@ -53,46 +69,55 @@ static bool offends(struct watch *watch, const struct view *view, struct job_gpu
 
     if (!job || usage->process_count == 0 || !view->gpus[usage->gpu].device.index.known)
         return false;
-    if ((view_intrudes(usage) || view_overuses(usage)) &&
-        !json_object_get(watch->said, key_of(usage, key)) && !json_object_get(watch->saying, key)) {
+    key_of(usage, key);
+    if (breaks_allowance(usage) && !was_told(watch, key)) {
         jobs_ask_again(&watch->collector.jobs, job);
         job_gpu_usage_judge(view, usage, job);
     }
-    if (!job->has_cap)
-        tell(watch, text_format(key, sizeof(key), "%" PRIu32 " unknown", job->id), LOG_WARNING,
-             "job %" PRIu32 " is not watched, as its share is unknown: %s", job->id,
-             job->why_not.text);
-    return view_intrudes(usage) || view_overuses(usage);
+    if (memory_ran_out())
+        return false;
+    if (!job->has_cap) {
+        text_format(key, sizeof(key), "%" PRIu32 " unknown", job->id);
+        tell(watch, key, LOG_WARNING, "job %" PRIu32 " is not watched, as its share is unknown: %s",
+             job->id, job->why_not.text);
+    }
+    return breaks_allowance(usage);
 }
 
-/* Of one that offends(). */
+/* Return the cap of a job that offends(). */
 static const struct job_cap *cap_of(const struct watch *watch, const struct job_gpu_usage *usage)
 {
     return &jobs_find(&watch->collector.jobs, usage->job)->cap;
 }
 
-static char *describe(const struct watch *watch, const struct view *view,
-                      const struct job_gpu_usage *usage, char *text, size_t size)
+/* Write what a job that offends() has done, as a sentence without its full stop. */
+static void describe(const struct watch *watch, const struct view *view,
+                     const struct job_gpu_usage *usage, char *text, size_t size)
 {
     const struct cap_device *device = &view->gpus[usage->gpu].device;
     char name[64];
 
     text_format(text, size, "job %" PRIu32 " ", usage->job);
-    if (!usage->allowance.granted)
-        return text_append(text, size, "is on GPU %u (%s), which it was not given", device->number,
-                           device->pci);
-    return text_append(text, size, "has %s on GPU %u (%s), over its cap of %s, which is its %s",
-                       units_bytes((double)usage->bytes.value).text, device->number, device->pci,
-                       units_bytes((double)usage->allowance.cap_bytes.value).text,
-                       allowance_name(cap_of(watch, usage), &usage->allowance, name, sizeof(name)));
+    if (!usage->allowance.granted) {
+        text_append(text, size, "is on GPU %u (%s), which it was not given", device->number,
+                    device->pci);
+        return;
+    }
+    text_append(text, size, "has %s on GPU %u (%s), over its cap of %s, which is its %s",
+                units_bytes((double)usage->bytes.value).text, device->number, device->pci,
+                units_bytes((double)usage->allowance.cap_bytes.value).text,
+                allowance_name(cap_of(watch, usage), &usage->allowance, name, sizeof(name)));
 }
 
+/* Return true if an earlier view had this same process, in the same job and on the same GPU. */
 static bool was_in(const struct view *view, const struct job_gpu_usage *now,
                    const struct process *process)
 {
     const struct job_gpu_usage *before = view_find(view, now->job, now->gpu);
 
-    for (size_t i = 0; before && i < before->process_count; i++) {
+    if (!before)
+        return false;
+    for (size_t i = 0; i < before->process_count; i++) {
         const struct process *known = &view->processes[before->first_process + i].process;
 
         if (known->pid == process->pid && known->start_ticks == process->start_ticks)
@@ -101,8 +126,9 @@ static bool was_in(const struct view *view, const struct job_gpu_usage *now,
     return false;
 }
 
-/* The largest go first, until what is left fits.  Each must have been known before this reading,
- * since its pid could otherwise be that of a process that has come and gone. */
+/* Kill a job's processes on one GPU.  The largest go first, until what is left fits.  Each must
+ * have been known before this reading, since its pid could otherwise be that of a process that has
+ * come and gone. */
 static void end_offenders(struct watch *watch, const struct view *view,
                           const struct job_gpu_usage *usage)
 {
@@ -113,17 +139,18 @@ static void end_offenders(struct watch *watch, const struct view *view,
 
     describe(watch, view, usage, what, sizeof(what));
     allowance_advice(cap_of(watch, usage), allowance, advice, sizeof(advice));
-    for (size_t i = 0;
-         i < usage->process_count && (!allowance->granted || view_exceeds(allowance, bytes)); i++) {
+    for (size_t i = 0; i < usage->process_count; i++) {
         const struct view_process *offender = &view->processes[usage->first_process + i];
         const struct process *process = &offender->process;
 
+        if (allowance->granted && !view_exceeds(allowance, bytes))
+            break;
         bytes -= offender->bytes.value;
         if (!was_in(&watch->view, usage, process))
             continue;
-        offender_tell(process, usage->job, &site,
-                      text_format(text, sizeof(text), "killing process %d, because %s. %s",
-                                  process->pid, what, advice));
+        text_format(text, sizeof(text), "killing process %d, because %s. %s", process->pid, what,
+                    advice);
+        offender_tell(process, usage->job, &site, text);
         if (!offender_end(process, usage->job))
             continue;
         watch->events.kills++;
@@ -132,6 +159,7 @@ static void end_offenders(struct watch *watch, const struct view *view,
     }
 }
 
+/* Look a second time, and kill the processes of the jobs that still offend. */
 static void confirm_and_end(struct watch *watch)
 {
     AUTO_VIEW struct view second = {0};
@@ -142,34 +170,47 @@ static void confirm_and_end(struct watch *watch)
             end_offenders(watch, &second, &second.usages[i]);
 }
 
-static void guard(struct watch *watch)
+/* Log and count an offence, unless the round before saw it too. */
+static void report_offence(struct watch *watch, const struct job_gpu_usage *usage)
+{
+    const struct process *largest = &watch->view.processes[usage->first_process].process;
+    char key[KEY_SIZE], what[512];
+
+    key_of(usage, key);
+    describe(watch, &watch->view, usage, what, sizeof(what));
+    if (!tell(watch, key, LOG_WARNING, "%s; its largest process is %d (%s)", what, largest->pid,
+              largest->name))
+        return;
+    if (usage->allowance.granted)
+        watch->events.overuses++;
+    else
+        watch->events.intrusions++;
+}
+
+/* Report each job that offends in the last view, and end its processes if the settings say so. */
+static void enforce_caps(struct watch *watch)
 {
     struct view *view = &watch->view;
-    char key[KEY_SIZE], what[512];
     bool any = false;
 
     for (size_t i = 0; i < view->usage_count; i++) {
-        struct job_gpu_usage *usage = &view->usages[i];
-
-        if (!offends(watch, view, usage))
-            continue;
-
-        const struct process *largest = &view->processes[usage->first_process].process;
-        any = true;
-        if (tell(watch, key_of(usage, key), LOG_WARNING, "%s; its largest process is %d (%s)",
-                 describe(watch, view, usage, what, sizeof(what)), largest->pid, largest->name))
-            ++*(usage->allowance.granted ? &watch->events.overuses : &watch->events.intrusions);
+        if (offends(watch, view, &view->usages[i])) {
+            report_offence(watch, &view->usages[i]);
+            any = true;
+        }
     }
     if (any && watch->settings->kill_on_overuse)
         confirm_and_end(watch);
 }
 
+/* Return true if the job certainly has no step here.  For want of memory, the list of steps may
+ * lack one that runs. */
 static bool has_left(uint32_t job, void *owners)
 {
-    return !owners_is_running(owners, job);
+    return !owners_is_running(owners, job) && !memory_ran_out();
 }
 
-/* For epilogs that never ran. */
+/* Now and then, remove what is stored of jobs that left without an epilog. */
 static void prune(struct watch *watch)
 {
     AUTO_OWNERS struct owners owners = {0};
@@ -180,6 +221,7 @@ static void prune(struct watch *watch)
     cap_store_prune(&watch->collector.store, has_left, &owners);
 }
 
+/* Write the last view to the files, if they are ours to write.  Log a failure, and return -1. */
 static int publish(struct watch *watch)
 {
     struct err err;
@@ -192,53 +234,107 @@ static int publish(struct watch *watch)
     return -1;
 }
 
-static bool sleeps_on(struct watch *watch)
+/* Return true if the node is still vacant, and this is not one of the rare rounds that look anyway.
+ */
+static bool may_skip_round(struct watch *watch)
 {
-    uint64_t rest =
-        (uint64_t)MAX(MIN(LONGEST_REST_US / watch->interval_us, MOST_ROUNDS_OF_REST), 1);
+    int64_t rounds_of_rest = MIN(LONGEST_REST_US / watch->interval_us, MOST_ROUNDS_OF_REST);
 
-    if (watch->vacant_rounds < ROUNDS_BEFORE_REST || jobs_look(&watch->collector.jobs, false) ||
-        (watch->vacant_rounds + 1 - ROUNDS_BEFORE_REST) % rest == 0)
+    if (watch->vacant_rounds < ROUNDS_BEFORE_REST)
         return false;
-    watch->vacant_rounds++;
-    return true;
+    if (jobs_look(&watch->collector.jobs, false) || rounds_of_rest == 0)
+        return false;
+
+    uint64_t rested = watch->vacant_rounds + 1 - ROUNDS_BEFORE_REST;
+    return rested % (uint64_t)rounds_of_rest != 0;
+}
+
+/* Count the rounds in a row that find the node vacant, and let go of the driver after enough. */
+static void rest_if_vacant(struct watch *watch)
+{
+    const struct view *view = &watch->view;
+
+    if (view->problem.text[0] || watch->collector.jobs.count > 0 || view->process_count > 0)
+        watch->vacant_rounds = 0;
+    else
+        watch->vacant_rounds++;
+    if (watch->vacant_rounds >= ROUNDS_BEFORE_REST)
+        poller_rest(&watch->collector.poller);
+}
+
+/* Log that the last view has no figures, or that it is the first to have them again. */
+static void report_problem(struct watch *watch)
+{
+    const char *problem = watch->view.problem.text;
+
+    if (*problem)
+        tell(watch, "driver", LOG_ERR, "GPU memory is not being watched: %s", problem);
+    else if (json_object_get(watch->said, "driver"))
+        tell(watch, NULL, LOG_NOTICE, "GPU memory is being watched again");
+}
+
+/* Give up a round in which memory ran out.  What is left to publish is whole: that there are no
+ * figures. */
+static void abandon_round(struct watch *watch)
+{
+    view_abandon(&watch->view);
+    report_problem(watch);
+
+    /* We have not seen any trouble end, so the next round must not count them all anew. */
+    json_object_update(watch->saying, watch->said);
+    memory_start_afresh();
+}
+
+/* Make this round's troubles the last round's.  It needs no memory. */
+static void turn_over_troubles(struct watch *watch)
+{
+    json_t *spare = watch->said;
+
+    watch->said = watch->saying;
+    watch->saying = spare;
+    json_object_clear(watch->saying);
 }
 
 int watch_round(struct watch *watch)
 {
-    if (sleeps_on(watch))
+    memory_start_afresh();
+    if (may_skip_round(watch)) {
+        watch->vacant_rounds++;
         return 0;
+    }
 
     int result = collector_look(&watch->collector, &watch->view);
-    if (result != 0)
-        tell(watch, "driver", LOG_ERR, "GPU memory is not being watched: %s",
-             watch->view.problem.text);
-    else if (json_object_get(watch->said, "driver"))
-        tell(watch, NULL, LOG_NOTICE, "GPU memory is being watched again");
-
-    bool vacant = result == 0 && watch->collector.jobs.count + watch->view.process_count == 0;
-    watch->vacant_rounds = vacant ? watch->vacant_rounds + 1 : 0;
-    if (watch->vacant_rounds >= ROUNDS_BEFORE_REST)
-        poller_rest(&watch->collector.poller);
-    guard(watch);
-    result |= publish(watch);
+    report_problem(watch);
+    rest_if_vacant(watch);
+    enforce_caps(watch);
+    if (memory_ran_out()) {
+        abandon_round(watch);
+        result = -1;
+    }
+    if (publish(watch) != 0)
+        result = -1;
     prune(watch);
-    json_decref(watch->said);
-    watch->said = watch->saying;
-    watch->saying = json_object();
+    turn_over_troubles(watch);
     return result;
 }
 
 void watch_retract(struct watch *watch)
 {
+    /* An abandoned view has no GPUs, but the poller still knows them. */
+    const struct poller *poller = &watch->collector.poller;
+    const struct view last = {
+        .gpus = poller->gpus, .gpu_count = poller->gpu_count, .events = watch->events};
+
+    memory_start_afresh();
     if (watch->publishes)
-        publisher_retract(&watch->publisher, &watch->view);
+        publisher_retract(&watch->publisher, &last);
 }
 
 int watch_open(struct watch *watch, const struct settings *settings, int64_t interval_us,
                bool alone, void (*say)(const char *text), struct err *err)
 {
     const struct cap_store *store = &watch->collector.store;
+    enum collector_role role = alone ? COLLECT_AS_WATCHER : COLLECT_ON_DEMAND;
 
     *watch = (struct watch){.settings = settings,
                             .say = say,
@@ -250,16 +346,21 @@ int watch_open(struct watch *watch, const struct settings *settings, int64_t int
     if (geteuid() != 0)
         return err_set(err, 0, "watch needs root, to see every job's processes");
     watch->collects = true;
-    if (collector_open(&watch->collector, settings, interval_us,
-                       alone ? COLLECT_AS_WATCHER : COLLECT_ON_DEMAND, err) != 0)
+    if (collector_open(&watch->collector, settings, interval_us, role, err) != 0)
         return -1;
-    if (alone &&
-        (watch->lock_fd = state_lock(&store->state, "watch.lock", clock_now_us() + SECOND_US)) < 0)
-        return err_set(err, 0, "another 'gpuward watch' is running on this node");
+    if (alone) {
+        watch->lock_fd = state_lock(&store->state, "watch.lock", clock_now_us() + SECOND_US);
+        if (watch->lock_fd < 0)
+            return err_set(err, 0, "another 'gpuward watch' is running on this node");
+    }
     watch->publishes = alone || !cap_store_has_watcher(store);
+    if (memory_ran_out())
+        return err_set(err, ENOMEM, "cannot look at the GPUs");
     if (watch->publishes && publisher_open(&watch->publisher, settings, err) != 0)
         return -1;
-    return alone ? cap_store_note_watcher(store, err) : 0;
+    if (alone)
+        return cap_store_note_watcher(store, err);
+    return 0;
 }
 
 void watch_close(struct watch *watch)

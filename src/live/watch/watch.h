@@ -19,23 +19,28 @@ struct watch {
     bool collects, publishes; /* those two are open */
     int lock_fd;
 
-    json_t *said, *saying; /* the last round's troubles and this one's, so each is told once */
+    /* These are sets of keys, for the last round's troubles and this one's, so each is told once.
+     */
+    json_t *said, *saying;
     int64_t pruned_us;
     uint64_t vacant_rounds; /* in a row, with no job on the node and no process on a GPU */
 };
 
-/* With `alone`, fails if another runs; otherwise it leaves the files to one that does.  It must not
- * move, and must be closed either way. */
+/* Prepare to watch, or fail if we are not root or a folder cannot be trusted.  With `alone`, fail
+ * too if another watch runs; otherwise leave the files to one that does.  The struct must not move,
+ * and must be closed either way. */
 int watch_open(struct watch *watch, const struct settings *settings, int64_t interval_us,
                bool alone, void (*say)(const char *text), struct err *err);
 
-/* Look once, and act as the settings say.  Fails if the driver cannot be read or a file cannot be
- * written, having said so. */
+/* Look once, and act as the settings say.  Fail, having said so, if the driver cannot be read, a
+ * file cannot be written, or memory runs out.  Once it has, nobody is accused in that round, and
+ * the metrics say only that there are no figures. */
 int watch_round(struct watch *watch);
 
 /* Take back the published figures and job maps, which nobody will keep true. */
 void watch_retract(struct watch *watch);
 
+/* Release all that the watch has.  The files stay as they are. */
 void watch_close(struct watch *watch);
 
 /* Write `text` as a line to the process's own stderr, or failing that to srun's.  Each try takes at
