@@ -9,15 +9,16 @@
 #include <stdbool.h>
 
 #include "base/clock.h"
+#include "base/util.h"
 
 /* Wait until one of `fds` is ready, and return how many are.  Return 0 if the deadline passes
  * first, and -1 with errno if the kernel refuses to wait.  It refuses at once and for good, for
  * example when `count` is above the limit on open files, so a caller that tried again would spin.
  */
-int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline_us);
+int poll_until(struct pollfd *fds, nfds_t count, int64_t deadline_us) MUST_CHECK;
 
 /* The same for one descriptor, and these events. */
-int poll_one(int fd, short events, int64_t deadline_us);
+int poll_one(int fd, short events, int64_t deadline_us) MUST_CHECK;
 
 enum poll_state {
     POLL_IDLE,    /* nothing happened to the descriptor, or it is not open */

@@ -10,6 +10,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(fmt, first) __attribute__((format(printf, fmt, first)))
+#define MUST_CHECK __attribute__((warn_unused_result))
 #define AUTO_FREE __attribute__((cleanup(free_pointee)))
 
 #define KIB UINT64_C(1024)

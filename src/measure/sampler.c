@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/memory.h"
 #include "base/poll.h"
 #include "measure/source.h"
 #include "record/encoder.h"
@@ -73,6 +74,8 @@ int64_t sampler_next_row_us(int64_t interval_us, int64_t origin_us, int64_t now_
 static void send_frames(struct sampler *sampler)
 {
     encoder_flush(&sampler->encoder);
+    if (memory_ran_out()) /* the rows may lack a process, and the parent says that we were lost */
+        _exit(1);
     fs_write_all(sampler->fd, sampler->encoder.out.data, sampler->encoder.out.size);
     buf_consume(&sampler->encoder.out, SIZE_MAX);
 }

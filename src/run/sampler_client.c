@@ -115,7 +115,8 @@ void samplers_serve(struct sampler_clients *samplers)
             fs_close(&client->child.fd);
             if (client->stage != STAGE_FINISHED)
                 sink_note(samplers->next, SEVERITY_WARN, "sampler.lost",
-                          "The %s sampler was killed or crashed, so its figures stop early.",
+                          "The %s sampler was killed, crashed or ran out of memory, so its "
+                          "figures stop early.",
                           kinds[i].subject);
         }
     }

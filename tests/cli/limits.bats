@@ -118,3 +118,15 @@ ticks_of() {
     expect '.complete == false and warned("recording.partial")'
     expect '.warnings[] | select(.id == "recording.partial").text | contains("ran out of memory")'
 }
+
+@test "a sampler that runs out of memory stops and is named, so no process goes missing in silence" {
+    ! readelf -d "$BUILD/gpuward" | grep -q libasan || skip "host: ASan cannot run under a limit on memory"
+    start gpuward run -q -o rec sh -c ': >ran; until [ -e go ]; do sleep 0.05; done
+        for i in $(seq 600); do sleep 1 & done; wait'
+    eventually test -e ran
+    prlimit --pid "$(children gw-host)" --data=4096:
+    : >go
+    await_end
+    load_report rec
+    expect '.exit_code == 0 and (.warnings[] | select(.id == "sampler.lost").text | contains("out of memory"))'
+}

@@ -147,6 +147,8 @@ static struct task_summary judge_task(const struct summary *summary, const struc
         from_us = task->first_us;
         to_us = task->last_us;
     }
+    if (part->role == ROLE_STEP) /* its tasks were forked earlier, and held */
+        from_us = MAX(from_us, part->start_us);
     return (struct task_summary){
         .tally = task,
         .node = part->node,
