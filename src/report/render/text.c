@@ -88,8 +88,9 @@ static void put_remarks(const struct summary *summary, struct page *page)
             render_remark(&note, page);
     }
     json_array_foreach (summary->advice, i, object) {
-        const struct finding advice = finding_from_json(object, &advice_words);
+        struct finding advice = finding_from_json(object, &advice_words);
 
+        advice.id = NULL; /* it would stand between the text's colon and the line to paste */
         render_remark(&advice, page);
     }
 }
