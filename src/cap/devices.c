@@ -77,6 +77,8 @@ static bool is_worth_listing(const struct node_gpus *node, const struct settings
     /* A card that only drives a screen may well be left to another driver. */
     if (gpu->state == GPU_NO_DRIVER)
         return lacks_gpus(node, settings);
+    if (gpu_is_incidental(&node->inventory, gpu) && !slurm_gpus_has(&node->slurm, gpu))
+        return false;
     return gpu->state != GPU_DENIED && !gpu->lacks_sensor;
 }
 

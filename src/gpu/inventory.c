@@ -200,6 +200,14 @@ size_t gpu_inventory_listed(const struct gpu_inventory *inventory)
     return count;
 }
 
+bool gpu_inventory_has_hung(const struct gpu_inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++)
+        if (inventory->gpus[i].state == GPU_HUNG)
+            return true;
+    return false;
+}
+
 static bool is_same_name(int root, const char *one, const char *other)
 {
     (void)root;

@@ -55,6 +55,9 @@ void gpu_inventory_take(struct gpu_inventory *inventory, const struct gpu_option
 /* Return how many of its GPUs their drivers list.  They are the first. */
 size_t gpu_inventory_listed(const struct gpu_inventory *inventory);
 
+/* Return true if some GPU was passed over, because it did not answer. */
+bool gpu_inventory_has_hung(const struct gpu_inventory *inventory);
+
 /* Return the GPU at this PCI address, or NULL. */
 const struct gpu *gpu_inventory_find(const struct gpu_inventory *inventory, const char *pci);
 

@@ -22,15 +22,26 @@ struct chooser {
     bool explained; /* why some GPUs are absent */
 };
 
-bool scope_needs_driver(const struct scope *scope)
+/* Return true if a list of GPUs, which may be NULL, has the name of a MIG slice. */
+static bool names_a_slice(const char *list)
 {
-    const char *list = text_or(scope->visible, "");
     char name[ENTRY_SIZE];
 
+    list = text_or(list, "");
     while (text_take_entry(&list, name, sizeof(name)))
         if (gpu_is_slice_name(name))
             return true;
-    return scope->devices != NULL;
+    return false;
+}
+
+bool scope_needs_driver(const struct scope *scope)
+{
+    return scope->devices || names_a_slice(scope->visible);
+}
+
+bool scope_can_skip_hung(const struct scope *scope)
+{
+    return scope->devices && !names_a_slice(scope->devices);
 }
 
 bool node_is_unsupported(const struct gpu_inventory *inventory)
@@ -218,6 +229,8 @@ static void choose_usable(struct chooser *chooser)
     for (size_t i = 0; i < chooser->inventory->count; i++) {
         const struct gpu *gpu = &chooser->inventory->gpus[i];
 
+        if (gpu_is_incidental(chooser->inventory, gpu) && !slurm_gpus_has(chooser->slurm, gpu))
+            continue;
         if (is_driven(gpu) && gpu_may_open(chooser->root, gpu))
             choose_board(chooser, gpu);
     }

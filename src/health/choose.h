@@ -20,6 +20,9 @@ struct scope {
 /* Return true if only a driver's own list can say which GPUs the scope means. */
 bool scope_needs_driver(const struct scope *scope);
 
+/* Return true if the scope's GPUs can be found without an answer from every GPU of the node. */
+bool scope_can_skip_hung(const struct scope *scope);
+
 struct choices {
     struct gpu_selection selection; /* only GPUs whose health can be read */
     bool whole_node;

@@ -26,6 +26,7 @@ static void read_node(void *record, void *arg)
 
     if (scope_needs_driver(&request->scope))
         wanted.depth = INVENTORY_FROM_BOTH;
+    wanted.skips_hung = scope_can_skip_hung(&request->scope);
     node_gpus_read(&node->gpus, &options, wanted, settings->slurm_conf, settings_node_name());
     node->head.unused = (GPU_MAX - node->gpus.inventory.count) * sizeof(struct gpu);
 }
@@ -36,6 +37,8 @@ static bool node_record_serves(const void *record, void *arg)
     const struct node_record *node = record;
     const struct health_check_request *request = arg;
 
+    if (gpu_inventory_has_hung(&node->gpus.inventory) && !scope_can_skip_hung(&request->scope))
+        return false;
     return node->gpus.inventory.asked_driver || !scope_needs_driver(&request->scope);
 }
 

@@ -159,3 +159,11 @@ void node_gpus_read(struct node_gpus *node, const struct gpu_options *options,
     gpu_inventory_take(&node->inventory, options, &request);
     slurm_gpus_number(&node->slurm, &node->gres, &node->inventory, options->root);
 }
+
+bool slurm_gpus_has(const struct slurm_gpus *slurm, const struct gpu *gpu)
+{
+    for (size_t i = 0; i < slurm->count; i++)
+        if (slurm->of[i].is_present && slurm->of[i].ref.gpu == gpu->index)
+            return true;
+    return false;
+}

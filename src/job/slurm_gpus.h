@@ -39,4 +39,7 @@ void node_gpus_read(struct node_gpus *node, const struct gpu_options *options,
 void slurm_gpus_number(struct slurm_gpus *slurm, const struct node_gres *gres,
                        const struct gpu_inventory *inventory, int root);
 
+/* Return true if slurmd hands out this GPU of the inventory, or any part of it. */
+bool slurm_gpus_has(const struct slurm_gpus *slurm, const struct gpu *gpu);
+
 #endif

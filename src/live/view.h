@@ -62,6 +62,7 @@ struct view {
     int64_t taken_us, unix_us;
     char node[HOST_NAME_MAX + 1];
     struct err problem;                 /* why there are no figures; "" if there are */
+    struct err gpu_problem;             /* why some GPUs are lost, if the driver has said */
     struct err job_problem;             /* why a job's GPUs are unknown; "" if none are */
     struct reading verdict, checked_us; /* of the whole node; of its latest check */
     struct view_events events;

@@ -79,14 +79,6 @@ static int select_gpus(struct gpu_inventory *inventory, struct gpu_selection *se
     return 0;
 }
 
-static bool has_hung_gpu(const struct gpu_inventory *inventory)
-{
-    for (size_t i = 0; i < inventory->count; i++)
-        if (inventory->gpus[i].state == GPU_HUNG)
-            return true;
-    return false;
-}
-
 /* Note that no GPU is measured.  Where the user is may be the whole reason. */
 static void note_none(struct sink *sink, enum severity level, const char *why)
 {
@@ -108,7 +100,7 @@ void gpu_choice_make(struct gpu_inventory *inventory, struct gpu_selection *sele
     int result = select_gpus(inventory, selection, options, plan, true, &err);
 
     /* The name that matched nothing may be that of a GPU that is only slow to start. */
-    if (result != 0 && has_hung_gpu(inventory))
+    if (result != 0 && gpu_inventory_has_hung(inventory))
         result = select_gpus(inventory, selection, options, plan, false, &err);
 
     if (result != 0 && plan->devices) {

@@ -157,3 +157,44 @@ hang_directory() {
     configure BackfillUsers=boinc
     check_finds ''
 }
+
+@test "watch finds a GPU again whose call never returned, and a lost one beside it" {
+    busy=('H100 Process=1 On=0 Memory=5' H100 H100)
+    watched_node "${busy[@]}" && echo 'Fault=* On=1 Hang=yes Fault=* On=2 Code=15' >>scenario
+    configure CheckTimeout=2s
+    spawn gpuward watch --interval 100ms
+    await_metric gpuward_gpu_up '1 0 0'
+    gpus "${busy[@]}"
+    await_metric gpuward_gpu_up '1 1 1'
+}
+
+@test "check and doctor judge a healthy GPU by itself while another hangs" {
+    gpu_node 'H100 Fault=* On=0 Hang=yes' H100 H100
+    configure CheckTimeout=2s
+    for name in 2 0000:12:00.0 GPU-51a00002; do
+        check_finds '' --devices "$name"
+    done
+    check_finds gpu.hung:fail --devices 0
+    gpuward doctor --json >report.json
+    expect '[.sources[] | select(.id == "gpu") | .status] == ["failed", "ok", "ok"]'
+}
+
+@test "if NVIDIA's library does not start, another vendor's GPU keeps its index, and top says why" {
+    gpu_node 'H100 Fault=nvmlInit_v2 Code=18' H100
+    amd_card 1 05 && kfd_node 2 05 0 129
+    gpuward top --json >report.json
+    expect '[.gpus[] | [.gpu, .state]] == [["0", "lost"], ["1", "lost"], ["2", "working"]]'
+    expect '.warnings[] | select(.id == "gpu.lost").text | contains("GPUs 0, 1") and contains("version")'
+    measure --devices 2 true
+    expect '[gpus[].gpu_pci] == ["0000:05:00.0"]'
+    check_finds driver.mismatch:fail --devices 0
+}
+
+@test "a CPU's graphics beside real GPUs is in no total, and is not checked" {
+    gpu_node H100 H100
+    ryzen_graphics 0 03
+    gpuward top --json >report.json
+    expect '[.gpus[].gpu] == ["0", "1"]'
+    gpuward check --json >report.json
+    expect '.gpus | length == 2'
+}

@@ -200,6 +200,10 @@ static bool open_gpus(struct probed_gpus *gpus, const struct gpu_inventory *inve
 
         gpu_device_init(&gpu->device, inventory, selection, i);
         gpu->is_selected = gpu_is_selected(selection, &inventory->gpus[i]);
+        if (inventory->gpus[i].state == GPU_HUNG) {
+            err_format(&gpu->why, 0, "its driver does not answer for it; run 'gpuward check'");
+            continue;
+        }
         if (gpu->is_selected && gpu_device_open(&gpu->device, options, &gpu->why) == 0) {
             gpu->is_open = true;
             any_open = true;
@@ -220,8 +224,9 @@ void probe_gpus(const struct doctor_probe *probe)
     struct gpu_selection selection = {0};
     struct err hidden;
 
-    gpu_inventory_take(&inventory, &options,
-                       &(struct inventory_request){.depth = INVENTORY_FROM_DRIVER});
+    gpu_inventory_take(
+        &inventory, &options,
+        &(struct inventory_request){.depth = INVENTORY_FROM_DRIVER, .skips_hung = true});
     if (gpu_select_visible(&selection, &inventory, &options, environ, &hidden) != 0)
         report_no_gpus(probe, SEVERITY_WARN, hidden.text);
     for (size_t i = 0; i < inventory.problem_count; i++)

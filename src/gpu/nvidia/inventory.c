@@ -384,6 +384,17 @@ static void list_gpus(struct gpu_inventory *inventory, const struct gpu_options 
             text_copy(inventory->gpus[i].driver, sizeof(inventory->gpus[i].driver), version);
 }
 
+static bool has_other_vendors(const struct gpu_inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++) {
+        const struct gpu *gpu = &inventory->gpus[i];
+
+        if (gpu->vendor != GPU_VENDOR_NVIDIA && gpu->state != GPU_NO_DRIVER && !gpu->integrated)
+            return true;
+    }
+    return false;
+}
+
 void nvidia_ask_driver(struct gpu_inventory *inventory, const struct gpu_options *options,
                        const struct inventory_request *request)
 {
@@ -395,16 +406,21 @@ void nvidia_ask_driver(struct gpu_inventory *inventory, const struct gpu_options
     else if (advice.text[0])
         inventory_problem(inventory, "%s", advice.text);
 
+    /* A library that does not start must not change the indexes of another vendor's GPUs. */
+    bool keep_places = !nvml && has_other_vendors(inventory);
+    if (keep_places && request->depth == INVENTORY_FROM_DRIVER)
+        nvidia_read_files(inventory, options, request);
+
     for (size_t i = 0; i < inventory->count; i++) {
         struct gpu *gpu = &inventory->gpus[i];
 
         if (!is_unclaimed(gpu))
             continue;
-        gpu->unlisted = true;
         if (is_kept_from_us(options->root, gpu))
             gpu->state = GPU_DENIED;
         else
             gpu->state = GPU_LOST;
+        gpu->unlisted = !keep_places || gpu->state == GPU_DENIED;
     }
 }
 

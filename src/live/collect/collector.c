@@ -201,6 +201,7 @@ int collector_look(struct collector *collector, struct view *view)
     view_free(view);
 
     int result = poller_poll(&collector->poller, &view->problem);
+    view->gpu_problem = collector->poller.trouble;
     view->taken_us = clock_now_us();
     view->unix_us = clock_read_us(CLOCK_REALTIME);
     text_copy(view->node, sizeof(view->node), settings_node_name());

@@ -285,6 +285,8 @@ static bool send_answer(struct gpu_reader *reader, int fd)
     answer.energy_count = energies.size / sizeof(struct board_energy);
     if (!any_listed)
         explain_failure(reader, &answer);
+    if (reader->devices.node.inventory.problem_count > 0)
+        answer.trouble = reader->devices.node.inventory.problems[0];
 
     /* A list that lacks a process for want of memory could have another job blamed. */
     if (memory_ran_out())

@@ -44,6 +44,7 @@ struct reader_answer {
     bool any_hung;      /* a call is still under way, so the child may not be able to exit */
     bool any_unread;    /* some GPU gave no list of processes; a new child might get one */
     struct err failure; /* why there are no figures at all; "" if there are */
+    struct err trouble; /* why the driver cannot reach some GPU, if it has said; else "" */
 };
 
 /* The main function of the child; `plan` is a struct reader_plan. */

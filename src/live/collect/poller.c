@@ -13,11 +13,14 @@
 #define LONGEST_RETRY_US (60 * SECOND_US)
 #define LONGEST_LIFE_US (600 * SECOND_US)
 
+enum { HUNG_FOR_TIMEOUTS = 4 }; /* a call that lasts this many times CheckTimeout is given up */
+
 void poller_init(struct poller *poller, const struct settings *settings, int64_t interval_us)
 {
     *poller = (struct poller){
         .plan = {.settings = settings, .interval_us = interval_us},
         .child = CHILD_NONE,
+        .left_behind = CHILD_NONE,
         .retry_after_us = FIRST_RETRY_US,
     };
 }
@@ -166,9 +169,26 @@ static int take_answer(struct poller *poller, int64_t deadline_us, struct err *e
         return err_set(err, 0, "cannot read what the GPU driver said");
     if (answer.failure.text[0])
         return err_set(err, 0, "%s", answer.failure.text);
+    if (!poller->any_hung)
+        poller->hung_since_us = clock_now_us();
     poller->any_hung = answer.any_hung;
+    poller->trouble = answer.trouble;
     poller->any_unread = answer.any_unread || poller->gpu_count > answer.gpu_count;
     return 0;
+}
+
+/* Make way for a new child if a call has hung for long, unless an earlier child is still stuck. */
+static void give_up_hung_child(struct poller *poller)
+{
+    int64_t timeout_us = settings_time_us(poller->plan.settings, SETTING_CHECK_TIMEOUT);
+
+    if (clock_now_us() - poller->hung_since_us < HUNG_FOR_TIMEOUTS * timeout_us)
+        return;
+    if (poller->left_behind.pid != 0)
+        return;
+    end_child(poller);
+    poller->left_behind = poller->child;
+    poller->child = CHILD_NONE;
 }
 
 /* End the child if it is time for a new one to look for GPUs again. */
@@ -176,8 +196,13 @@ static void renew_child(struct poller *poller)
 {
     int64_t age_us = clock_now_us() - poller->started_us;
 
-    if (poller->child.fd < 0 || poller->any_hung)
+    child_reap(&poller->left_behind);
+    if (poller->child.fd < 0)
         return;
+    if (poller->any_hung) {
+        give_up_hung_child(poller);
+        return;
+    }
     if (!poller->any_unread) {
         poller->retry_after_us = FIRST_RETRY_US;
         if (age_us >= LONGEST_LIFE_US)

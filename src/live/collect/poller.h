@@ -1,7 +1,8 @@
 /* poller.h - each GPU's figures and processes, asked of a child that keeps the driver open.
  *
  * A driver's library knows only the GPUs that it found when it started.  So the child is replaced
- * soon after any GPU has given no answer, and in any case now and then.
+ * soon after any GPU has given no answer, and in any case now and then.  A child with a call that
+ * hangs may be unable to exit.  One such child is left behind, but never a second.
  */
 #ifndef LIVE_COLLECT_POLLER_H
 #define LIVE_COLLECT_POLLER_H
@@ -10,10 +11,12 @@
 
 struct poller {
     struct reader_plan plan;
-    struct child child;
+    struct child child, left_behind;
+    int64_t hung_since_us; /* while `any_hung` */
     int64_t started_us;
     int64_t retry_after_us; /* the age at which a child that cannot read some GPU is replaced */
     bool any_hung, any_unread;
+    struct err trouble; /* why the driver cannot reach some GPU, if it has said; else "" */
 
     /* After poller_poll().  A board that was seen before and is gone stays, as lost.  The processes
      * are in the order of their GPUs. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
 #define RUN_CHECK "Run 'gpuward check'."
 
@@ -25,13 +26,28 @@ bool top_shows_gpu(const struct top_choice *choice, const struct view *view, siz
     return !choice->uid.known && !choice->only_idle;
 }
 
-/* Return the name of the first GPU in this state, or NULL if there is none. */
-static const char *first_gpu_in(const struct view *view, enum gpu_state state)
+struct gpu_names {
+    char text[256]; /* "GPU 1" or "GPUs 0, 1"; "" if there is none */
+};
+
+/* Return the names of the GPUs that are in either of two states. */
+static struct gpu_names gpus_in(const struct view *view, enum gpu_state one, enum gpu_state other)
 {
-    for (size_t i = 0; i < view->gpu_count; i++)
-        if (view->gpus[i].state == state)
-            return view->gpus[i].name;
-    return NULL;
+    struct gpu_names names = {""};
+    char list[sizeof(names.text) - sizeof("GPUs ")] = "";
+    size_t count = 0;
+
+    for (size_t i = 0; i < view->gpu_count; i++) {
+        const struct view_gpu *gpu = &view->gpus[i];
+
+        if (gpu->state == one || gpu->state == other) {
+            text_list_append(list, sizeof(list), ", ", gpu->name);
+            count++;
+        }
+    }
+    if (count > 0)
+        text_format(names.text, sizeof(names.text), "GPU%s %s", units_plural(count), list);
+    return names;
 }
 
 /* Return the name of the first GPU that works but whose processes are unknown, or NULL. */
@@ -76,19 +92,22 @@ static void warn(const struct warning_sink *sink, enum severity severity, const 
 /* Warn of what a driver that could be read did not give. */
 static void warn_of_gpus(const struct view *view, const struct warning_sink *sink)
 {
-    const char *lost = text_or(first_gpu_in(view, GPU_LOST), first_gpu_in(view, GPU_NO_DRIVER));
-    const char *hung = first_gpu_in(view, GPU_HUNG);
+    const struct gpu_names lost = gpus_in(view, GPU_LOST, GPU_NO_DRIVER);
+    const struct gpu_names hung = gpus_in(view, GPU_HUNG, GPU_HUNG);
     const char *unlisted = first_unlisted_gpu(view);
 
     if (view->gpu_count == 0)
         warn(sink, SEVERITY_WARN, "gpu.none",
              "No GPU here is open to this process. Inside a job, only that job's are; "
              "'gpuward doctor' says more.");
-    if (lost)
-        warn(sink, SEVERITY_WARN, "gpu.lost", "The driver cannot reach GPU %s. " RUN_CHECK, lost);
-    if (hung)
-        warn(sink, SEVERITY_WARN, "gpu.hung", "The driver does not answer for GPU %s. " RUN_CHECK,
-             hung);
+    if (*lost.text && *view->gpu_problem.text)
+        warn(sink, SEVERITY_WARN, "gpu.lost", "The driver cannot reach %s (%s). " RUN_CHECK,
+             lost.text, view->gpu_problem.text);
+    else if (*lost.text)
+        warn(sink, SEVERITY_WARN, "gpu.lost", "The driver cannot reach %s. " RUN_CHECK, lost.text);
+    if (*hung.text)
+        warn(sink, SEVERITY_WARN, "gpu.hung", "The driver does not answer for %s. " RUN_CHECK,
+             hung.text);
     if (unlisted)
         warn(sink, SEVERITY_WARN, "gpu.unlisted",
              "The driver does not list the processes on GPU %s. " RUN_CHECK, unlisted);

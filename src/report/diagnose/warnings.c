@@ -246,7 +246,6 @@ static void about_missing_figures(const struct summary *summary, const struct gp
         {isnan(gpu->throttled[0]), "throttling"},
         {!(gpu->check.counter_j > 0), "both a counter and power to compare"},
     };
-    const char *source = "its driver";
     const char *mig_remark = "";
     char missing[256] = "";
 
@@ -258,12 +257,10 @@ static void about_missing_figures(const struct summary *summary, const struct gp
             text_list_append(missing, sizeof(missing), ", ", figures[i].name);
     if (!*missing)
         return;
-    if (run_is_imported(summary->run))
-        source = "the imported file";
     if (json_array_size(json_object_get(gpu->about, "slices")) > 0)
         mig_remark = " With MIG on, no GPU reports utilisation.";
-    notes_add(list, SEVERITY_OK, "gpu.unreported", "GPU %s: %s did not give %s.%s",
-              summary_gpu_label(summary, gpu).text, source, missing, mig_remark);
+    notes_add(list, SEVERITY_OK, "gpu.unreported", "GPU %s: the recording lacks %s.%s",
+              summary_gpu_label(summary, gpu).text, missing, mig_remark);
 }
 
 static const char *gap_remedy(const struct meter_summary *meter)
