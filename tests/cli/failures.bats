@@ -146,7 +146,7 @@ measure_on_time() {
 
 @test "nothing of ours outlives a run" {
     scenario 'Gpu=A100' 'Fault=* From=0.2 Hang=yes'
-    measure sh -c 'pgrep -P $PPID "^gw-"; echo "$GPUWARD_MARKS" >marks; sleep 0.4'
+    measure sh -c 'pgrep -P $PPID | grep -vx $$; echo "$GPUWARD_MARKS" >marks; sleep 0.4'
     same "$(wc -l <stdout)" 5
     for pid in $OUT; do
         [[ ! -e /proc/$pid ]]
