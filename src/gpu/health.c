@@ -13,9 +13,14 @@
 
 const char gpu_health_unsupported[] = "only NVIDIA's and AMD's GPUs are checked";
 
+bool gpu_vendor_has_health(const struct gpu *gpu)
+{
+    return gpu_vendor_of(gpu)->read_health != NULL;
+}
+
 bool gpu_has_health(const struct gpu *gpu)
 {
-    return gpu_vendor_of(gpu)->read_health && gpu->pci[0] && !gpu->only_draws;
+    return gpu_vendor_has_health(gpu) && gpu->pci[0] && !gpu->only_draws;
 }
 
 bool gpu_can_be_exercised(const struct gpu *gpu)

@@ -64,7 +64,10 @@ struct gpu_health {
 /* The reason that a finding gives for a GPU whose health cannot be read. */
 extern const char gpu_health_unsupported[];
 
-/* Return true if its vendor's GPUs can be checked, and this one is for computing. */
+/* Return true if its vendor's GPUs can be checked. */
+bool gpu_vendor_has_health(const struct gpu *gpu);
+
+/* Return true if they can, and this one is for computing. */
 bool gpu_has_health(const struct gpu *gpu);
 
 /* Return true if gpu_health_exercise() works on it. */

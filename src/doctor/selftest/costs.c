@@ -198,8 +198,9 @@ void stage_health(struct stage *stage)
 
     /* The check's own children call the driver, and must not write to the shared table. */
     gpu_calls_observe(NULL);
-    if (strcmp(stage->subject->vendor, "Intel") == 0) {
-        stage_say(stage, SEVERITY_OFF, "'gpuward check' does not know Intel's GPUs");
+    if (!stage->subject->vendor_has_health) {
+        stage_say(stage, SEVERITY_OFF, "'gpuward check' does not know %s's GPUs",
+                  stage->subject->vendor);
         return;
     }
 

@@ -9,6 +9,7 @@
 #include "base/fs.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "gpu/health.h"
 #include "health/neighbours.h"
 
 /* These limits reveal work whose processes are hidden from us, as in a container. */
@@ -203,6 +204,7 @@ static void describe(const struct gpu_device *device, struct subject_gpu *subjec
     text_copy(subject->model, sizeof(subject->model), gpu->model);
     text_copy(subject->driver, sizeof(subject->driver), gpu->driver);
     subject->runs_cuda = gpu_runs_cuda(gpu);
+    subject->vendor_has_health = gpu_vendor_has_health(gpu);
     subject->is_slice = *slice != '\0';
     subject->memory_bytes = device->memory_total_bytes;
     subject->power_limit_uw = device->power_limit_uw;

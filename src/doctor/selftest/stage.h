@@ -11,7 +11,7 @@
 struct subject_gpu {
     char unit[GPU_UUID_SIZE]; /* the UUID of the board or of its slice, or else its address */
     char pci[GPU_PCI_SIZE], vendor[16], model[96], driver[80];
-    bool runs_cuda, is_slice;
+    bool runs_cuda, vendor_has_health, is_slice;
     struct reading memory_bytes, power_limit_uw;
 
     struct reading free_bytes; /* beside a context; known once CUDA has worked */
