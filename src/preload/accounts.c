@@ -185,6 +185,11 @@ bool accounts_open(CUdevice device)
     return account->open;
 }
 
+bool accounts_cover(CUdevice device)
+{
+    return accounts_apply() && accounts_open(device);
+}
+
 const char *accounts_uuid(CUdevice device)
 {
     return accounts[device].uuid;

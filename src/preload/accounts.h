@@ -15,6 +15,9 @@ bool accounts_apply(void);
  * ledger has no room for it.  All that follows needs a device that has been opened. */
 bool accounts_open(CUdevice device);
 
+/* Return true if a cap applies, and the device's account could be opened. */
+bool accounts_cover(CUdevice device);
+
 /* Return the device's UUID, without "GPU-". */
 const char *accounts_uuid(CUdevice device);
 

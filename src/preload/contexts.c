@@ -9,15 +9,10 @@
 /* This has every context but the primary, which the runtime may make in ways of its own. */
 static struct address_table created = TABLE_INIT;
 
-static bool is_capped(CUdevice device)
-{
-    return accounts_apply() && accounts_open(device);
-}
-
 /* Refuse a new context if the cap has nothing left.  Its true size shows only once it exists. */
 static CUresult check_room(CUdevice device)
 {
-    if (!is_capped(device))
+    if (!accounts_cover(device))
         return CUDA_SUCCESS;
 
     CUresult code = charge_reserve(device, LEAST_CONTEXT_BYTES, LEAST_CONTEXT_BYTES);
@@ -30,7 +25,7 @@ static CUresult check_room(CUdevice device)
  * result for the program, which is the driver's `code` if that is a failure. */
 static CUresult charge_created(CUresult code, const CUcontext *context, CUdevice device)
 {
-    if (code != CUDA_SUCCESS || !is_capped(device))
+    if (code != CUDA_SUCCESS || !accounts_cover(device))
         return code;
     overhead_count_contexts(device, 1);
     code = overhead_measure_within(device);
@@ -95,7 +90,7 @@ static bool primary_is_active(CUdevice device)
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
-    if (!is_capped(device) || primary_is_active(device))
+    if (!accounts_cover(device) || primary_is_active(device))
         return driver.cuDevicePrimaryCtxRetain(context, device);
 
     CUresult code = check_room(device);
@@ -194,7 +189,7 @@ CUresult cuCtxDestroy_v2(CUcontext context)
 /* End the primary context's charges if the driver's call ended it.  Return the driver's `code`. */
 static CUresult after_primary(CUresult code, CUdevice device)
 {
-    if (code == CUDA_SUCCESS && is_capped(device))
+    if (code == CUDA_SUCCESS && accounts_cover(device))
         after_ending(device, NULL);
     return code;
 }

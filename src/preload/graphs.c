@@ -53,7 +53,7 @@ void graphs_trim(CUdevice device)
 
 CUresult cuDeviceGraphMemTrim(CUdevice device)
 {
-    if (!accounts_apply() || !accounts_open(device))
+    if (!accounts_cover(device))
         return driver.cuDeviceGraphMemTrim(device);
     charge_lock();
 

@@ -217,7 +217,7 @@ CUresult cuMemGetInfo(unsigned int *free_bytes, unsigned int *total_bytes)
 /* Return the lowest cap on the device, or UINT64_MAX if it has none. */
 static uint64_t limit_of(CUdevice device)
 {
-    if (!accounts_apply() || !accounts_open(device))
+    if (!accounts_cover(device))
         return UINT64_MAX;
     return accounts_limit(device);
 }
