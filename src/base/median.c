@@ -3,16 +3,14 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/compare.h"
+
 static int ascending(const void *a, const void *b)
 {
     double left = *(const double *)a;
     double right = *(const double *)b;
 
-    if (left < right)
-        return -1;
-    if (left > right)
-        return 1;
-    return 0;
+    return compare_reals(left, right);
 }
 
 double median_of(double *values, size_t count)

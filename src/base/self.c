@@ -21,23 +21,12 @@ int self_program(char path[PATH_MAX], struct err *err)
     return 0;
 }
 
-/* Cut the last name and its slash off `path`. */
-static void go_up(char *path)
-{
-    char *slash = strrchr(path, '/');
-
-    if (slash)
-        *slash = '\0';
-    else
-        path[0] = '\0';
-}
-
 int self_prefix(char path[PATH_MAX], struct err *err)
 {
     if (self_program(path, err) != 0)
         return -1;
-    go_up(path);
-    go_up(path);
+    text_cut_last_name(path);
+    text_cut_last_name(path);
     text_append(path, PATH_MAX, "/");
     return 0;
 }
@@ -48,10 +37,10 @@ int self_find_tool(const char *name, char path[PATH_MAX], struct err *err)
 
     if (self_program(folder, err) != 0)
         return -1;
-    go_up(folder);
+    text_cut_last_name(folder);
     text_format(path, PATH_MAX, "%s/%s", folder, name);
     if (access(path, F_OK) != 0) {
-        go_up(folder);
+        text_cut_last_name(folder);
         text_append(folder, sizeof(folder), "/libexec/gpuward");
     }
     return exec_find(name, folder, path, err);

@@ -192,3 +192,27 @@ void text_list_append(char *list, size_t size, const char *separator, const char
         text_append(list, size, "%s", separator);
     text_append(list, size, "%s", entry);
 }
+
+char *text_copy_field(char *to, size_t size, const char *text, const char *key)
+{
+    return text_copy_until(to, size, text_or(text_field(text, key), ""), '\n');
+}
+
+const char *text_last_line(const char *text)
+{
+    const char *newline = strrchr(text, '\n');
+
+    if (!newline)
+        return text;
+    return newline + 1;
+}
+
+void text_cut_last_name(char *path)
+{
+    char *slash = strrchr(path, '/');
+
+    if (slash)
+        *slash = '\0';
+    else
+        *path = '\0';
+}

@@ -68,6 +68,15 @@ struct reading text_number(const char *text);
  * its colon if it has one.  Return what follows, from its first non-blank, or NULL. */
 const char *text_field(const char *text, const char *key);
 
+/* Copy the rest of that line, or "" if there is none, as text_copy() does. */
+char *text_copy_field(char *to, size_t size, const char *text, const char *key);
+
+/* Return what follows the last newline, or else all of the text. */
+const char *text_last_line(const char *text);
+
+/* Cut the last name off a path, with the slash before it. */
+void text_cut_last_name(char *path);
+
 /* Return the number that such a field starts with.  It is unknown if the field or number is
  * missing. */
 struct reading text_field_number(const char *text, const char *key);

@@ -70,16 +70,10 @@ static void add_gpus(struct arena *arena, struct machine *machine, const char *t
     }
 }
 
-/* Return the record's value for `key`, or "" if it has none. */
-static const char *text_in(const struct show_record *record, const char *key)
-{
-    return text_or(show_get(record, key), "");
-}
-
 /* Return the record's count for `key`, or 0 if that is absent or absurd. */
 static unsigned count_in(const struct show_record *record, const char *key)
 {
-    struct reading count = text_number(text_in(record, key));
+    struct reading count = text_number(show_text(record, key));
 
     if (!count.known || count.value > UINT16_MAX)
         return 0;
@@ -104,8 +98,8 @@ static const char *lacking_key(const struct machine *machine, struct reading mem
 static int read_machine(struct arena *arena, const struct show_record *record,
                         struct machine *machine, struct err *err)
 {
-    struct reading memory = text_number(text_in(record, "RealMemory"));
-    const char *reported = strstr(text_in(record, "Reason"), "Low RealMemory (reported:");
+    struct reading memory = text_number(show_text(record, "RealMemory"));
+    const char *reported = strstr(show_text(record, "Reason"), "Low RealMemory (reported:");
 
     /* The controller shows the configured figure, and the node's own only when they disagree. */
     if (reported) {
@@ -145,7 +139,7 @@ int hardware_parse(struct arena *arena, const char *text, const char *source,
             err, 0, "it is not the output of 'slurmd -C' or 'scontrol show node', nor hwloc's XML");
     list_each (record, records) {
         /* No slurmd has vouched for the figures of a node that has never registered. */
-        if (strcmp(text_in(record, "SlurmdStartTime"), "None") == 0)
+        if (strcmp(show_text(record, "SlurmdStartTime"), "None") == 0)
             continue;
 
         struct machine *machine = ARENA_NEW(arena, struct machine);

@@ -103,12 +103,7 @@ static const char *last_complaint(struct buf *errors)
 {
     if (errors->size == 0)
         return "hwloc crashed";
-
-    const char *text = text_trim(errors->data);
-    const char *newline = strrchr(text, '\n');
-    if (newline)
-        return newline + 1;
-    return text;
+    return text_last_line(text_trim(errors->data));
 }
 
 struct machine *hardware_ask_hwloc(struct arena *arena, const char *path, const char *sys_root,

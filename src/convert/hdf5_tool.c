@@ -98,15 +98,6 @@ static int start_tool(const char *const *words, const struct buf *paths, int err
     return exec_start(&request, streams, child, err);
 }
 
-static const char *last_line(const char *text)
-{
-    const char *newline = strrchr(text, '\n');
-
-    if (!newline)
-        return text;
-    return newline + 1;
-}
-
 static int run_tool(const char *const *words, const struct buf *paths,
                     const struct import_options *options, struct err *err)
 {
@@ -134,7 +125,7 @@ static int run_tool(const char *const *words, const struct buf *paths,
     /* The tool writes a line for each warning and, if it fails, a last one that says why. */
     const char *lines = text_trim(messages);
     if (WEXITSTATUS(status) != 0)
-        return err_set(err, 0, "%s", last_line(lines));
+        return err_set(err, 0, "%s", text_last_line(lines));
     if (lines[0] == '\0' || !options->warn)
         return 0;
     for (const char *at = lines; at; at = text_next_line(at)) {

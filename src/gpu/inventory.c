@@ -66,7 +66,7 @@ static void add_bus_device(struct gpu_inventory *inventory, int root, const char
     if (!gpu_inventory_find(inventory, pci) && !gpu_vendors[vendor]->computes(root, pci, class))
         return;
     fs_read(root, dir, "uevent", uevent, sizeof(uevent), NULL);
-    text_copy_until(module, sizeof(module), text_or(text_field(uevent, "DRIVER="), ""), '\n');
+    text_copy_field(module, sizeof(module), uevent, "DRIVER=");
     if (strstr(module, "vfio") || strcmp(module, "pci-stub") == 0 || fs_exists(root, dir, "physfn"))
         return;
 

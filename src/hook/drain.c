@@ -4,14 +4,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/datetime.h"
 #include "base/fs.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "hook/controller.h"
 #include "hook/reason.h"
 #include "node/state.h"
-
-#define DAY_US (86400 * SECOND_US)
 
 enum { MAX_DOUBLINGS = 6 };
 

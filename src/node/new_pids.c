@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/fs.h"
 #include "base/text.h"
 
@@ -135,10 +136,8 @@ static int by_age(const void *left, const void *right)
     const struct proc_stat *a = left;
     const struct proc_stat *b = right;
 
-    if (a->start_ticks < b->start_ticks)
-        return -1;
-    if (a->start_ticks > b->start_ticks)
-        return 1;
+    if (a->start_ticks != b->start_ticks)
+        return compare_unsigned(a->start_ticks, b->start_ticks);
     return a->pid - b->pid;
 }
 

@@ -106,9 +106,7 @@ static int parse_list(const struct setting_field *field, struct err *err)
 
     if (strlen(list) + strlen(field->text) + 2 > SETTINGS_LIST_SIZE)
         return err_set(err, 0, "the list is too long");
-    if (*list)
-        text_append(list, SETTINGS_LIST_SIZE, ",");
-    text_append(list, SETTINGS_LIST_SIZE, "%s", field->text);
+    text_list_append(list, SETTINGS_LIST_SIZE, ",", field->text);
     return 0;
 }
 

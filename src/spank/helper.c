@@ -25,17 +25,6 @@ static const char *site_value(const struct plugin_settings *site, const char *ke
     return NULL;
 }
 
-/* Cut the last name off a path. */
-static void go_up(char *path)
-{
-    char *slash = strrchr(path, '/');
-
-    if (slash)
-        *slash = '\0';
-    else
-        *path = '\0';
-}
-
 /* Find gpuward, and check that nobody else could replace it.
  *
  * We are PREFIX/lib/gpuward/spank_gpuward.so, perhaps behind a link in Slurm's own folder. */
@@ -48,7 +37,7 @@ static int find_program(const struct plugin_settings *site, char path[PATH_MAX],
         text_copy(path, PATH_MAX, site_value(site, "program="));
     } else if (dladdr(&anchor, &self) && realpath(self.dli_fname, path)) {
         for (int level = 0; level < 3; level++)
-            go_up(path);
+            text_cut_last_name(path);
         text_append(path, PATH_MAX, "/bin/gpuward");
     } else {
         return err_set(err, 0,

@@ -60,12 +60,6 @@ static void put_line(const struct impact *impact, struct buf *out, const char *t
     buf_printf(out, "%s\n", conf_escape(impact->arena, text));
 }
 
-/* Return the value that scontrol shows for `key`, or "" if it shows none. */
-static const char *shown_text(const struct show_record *record, const char *key)
-{
-    return text_or(show_get(record, key), "");
-}
-
 /* Return `text` with every pair that the line has or inherits, so that it needs no DEFAULT line. */
 static const char *flatten(const struct impact *impact, const struct conf_line *line,
                            const char *text)
@@ -173,7 +167,7 @@ static const char *live_gres(const struct impact *impact, const struct show_reco
 /* Return true if the node registered itself, and so is in no file. */
 static bool is_dynamic(const struct show_record *record)
 {
-    return strstr(shown_text(record, "State"), "DYNAMIC_NORM") != NULL;
+    return strstr(show_text(record, "State"), "DYNAMIC_NORM") != NULL;
 }
 
 /* Write a node's line from the new files, with the hardware and addresses that the cluster shows.
@@ -208,7 +202,7 @@ static void put_shown_node(const struct impact *impact, const struct show_record
         if (live)
             text = conf_edit_set(impact->arena, text, taken[i].key, live);
     }
-    if (text_after(shown_text(record, "State"), "DOWN"))
+    if (text_after(show_text(record, "State"), "DOWN"))
         text = conf_edit_set(impact->arena, text, "State", "DOWN");
     text = conf_edit_set(impact->arena, text, "Gres", live_gres(impact, record, node));
     put_line(impact, out, text);
@@ -245,7 +239,7 @@ static void put_shown_partition(const struct impact *impact, const struct conf *
         if (live && !conf_same_value(key, live, expected))
             text = conf_edit_set(impact->arena, text, key, live);
     }
-    text = conf_edit_set(impact->arena, text, "Nodes", shown_text(record, "Nodes"));
+    text = conf_edit_set(impact->arena, text, "Nodes", show_text(record, "Nodes"));
     put_line(impact, out, text);
 }
 
@@ -275,8 +269,8 @@ static bool agrees_with_old_files(const struct impact *impact, const struct show
     if (!node)
         return is_dynamic(record);
 
-    uint64_t sockets = text_number(shown_text(record, "Sockets")).value;
-    uint64_t cores = sockets * text_number(shown_text(record, "CoresPerSocket")).value;
+    uint64_t sockets = text_number(show_text(record, "Sockets")).value;
+    uint64_t cores = sockets * text_number(show_text(record, "CoresPerSocket")).value;
     struct conf_gres_list gres = conf_parse_gres(impact->arena, show_get(record, "Gres"));
     return cores == (uint64_t)node->group->sockets * node->group->cores &&
            conf_gres_count(gres, "gpu", NULL) == node->group->gpus;
@@ -287,7 +281,7 @@ static bool agrees_with_old_files(const struct impact *impact, const struct show
  * refuses part of it, so the nodes must agree too. */
 static bool runs_old_files(const struct impact *impact)
 {
-    if (!impact->files || strcmp(shown_text(impact->cluster->config, "HASH_VAL"), "Match") != 0)
+    if (!impact->files || strcmp(show_text(impact->cluster->config, "HASH_VAL"), "Match") != 0)
         return false;
     list_each (record, impact->cluster->nodes)
         if (!agrees_with_old_files(impact, record))

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/compare.h"
 
 /* nvidia-smi takes less than this from one GPU to the next. */
 #define LONGEST_TURN_US (250 * MS_US)
@@ -31,11 +32,7 @@ static int by_value(const void *left, const void *right)
     int64_t a = *(const int64_t *)left;
     int64_t b = *(const int64_t *)right;
 
-    if (a < b)
-        return -1;
-    if (a > b)
-        return 1;
-    return 0;
+    return compare_signed(a, b);
 }
 
 /* Count the GPUs by the rows' times, with the results of turns_count_gpus().  The rows of one round

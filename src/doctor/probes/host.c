@@ -180,11 +180,8 @@ static void report_source(const struct doctor_probe *probe, const struct meter_s
     };
 
     text_format(id, sizeof(id), "node.%s", kind->id);
-    for (size_t i = 0; i < source->list.count; i++) {
-        if (i > 0)
-            text_append(names, sizeof(names), ", ");
-        text_append(names, sizeof(names), "%s", source->list.meters[i].name);
-    }
+    for (size_t i = 0; i < source->list.count; i++)
+        text_list_append(names, sizeof(names), ", ", source->list.meters[i].name);
     if (source->list.count == 0) {
         finding.base.severity = source->why.code == ENOENT ? SEVERITY_OFF : SEVERITY_FAIL;
         finding.base.text = source->why.text;

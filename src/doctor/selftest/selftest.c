@@ -82,11 +82,8 @@ int selftest_check_names(const char *only, struct err *err)
     char names[256] = "";
     char name[64];
 
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (i > 0)
-            text_append(names, sizeof(names), ",");
-        text_append(names, sizeof(names), "%s", kinds[i].name);
-    }
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        text_list_append(names, sizeof(names), ",", kinds[i].name);
     while (only && text_take_entry(&only, name, sizeof(name)))
         if (!text_list_has(names, name))
             return err_set(err, 0, "there is no stage '%s'; they are %s", name, names);

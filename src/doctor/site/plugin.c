@@ -83,12 +83,8 @@ static const char *program_of(const struct site *site, const struct plugin_listi
         return "";
 
     /* The prefix is what comes before /lib/gpuward/PLUGIN_NAME. */
-    for (int level = 0; level < 3; level++) {
-        char *slash = strrchr(path, '/');
-
-        if (slash)
-            *slash = '\0';
-    }
+    for (int level = 0; level < 3; level++)
+        text_cut_last_name(path);
     return arena_format(site->arena, "%s/bin/gpuward", path);
 }
 

@@ -14,11 +14,6 @@ struct card_identity {
     char ids[16]; /* "1002:74A1" */
 };
 
-static void copy_field(const char *uevent, const char *key, char *value, size_t size)
-{
-    text_copy_until(value, size, text_or(text_field(uevent, key), ""), '\n');
-}
-
 /* Return false if the card is no PCI device. */
 static bool read_identity(const struct drm_card *card, struct card_identity *identity)
 {
@@ -26,9 +21,9 @@ static bool read_identity(const struct drm_card *card, struct card_identity *ide
 
     if (fs_read(card->root, card->device, "uevent", uevent, sizeof(uevent), NULL) != 0)
         return false;
-    copy_field(uevent, "DRIVER=", identity->driver, sizeof(identity->driver));
-    copy_field(uevent, "PCI_ID=", identity->ids, sizeof(identity->ids));
-    copy_field(uevent, "PCI_SLOT_NAME=", slot, sizeof(slot));
+    text_copy_field(identity->driver, sizeof(identity->driver), uevent, "DRIVER=");
+    text_copy_field(identity->ids, sizeof(identity->ids), uevent, "PCI_ID=");
+    text_copy_field(slot, sizeof(slot), uevent, "PCI_SLOT_NAME=");
     return identity->driver[0] && gpu_parse_pci(slot, identity->pci);
 }
 

@@ -89,12 +89,6 @@ static void set_file(struct gpu *gpu, int root, unsigned minor)
         gpu->state = GPU_DENIED;
 }
 
-static void copy_field(char *to, size_t size, const char *text, const char *key)
-{
-    text_copy_until(to, size, text_or(text_field(text, key), ""), '\n');
-    text_trim(to);
-}
-
 static bool has_mig_instances(int root, unsigned minor)
 {
     AUTO_NAMES struct fs_names instances = {0};
@@ -129,8 +123,8 @@ static void answer_from_file(void *arg)
     char text[INFORMATION_SIZE];
 
     question->is_excluded = read_information(question->root, question->folder, text);
-    copy_field(gpu->model, sizeof(gpu->model), text, "Model:");
-    copy_field(gpu->uuid, sizeof(gpu->uuid), text, "GPU UUID:");
+    text_trim(text_copy_field(gpu->model, sizeof(gpu->model), text, "Model:"));
+    text_trim(text_copy_field(gpu->uuid, sizeof(gpu->uuid), text, "GPU UUID:"));
 
     struct reading minor = text_field_number(text, "Device Minor:");
     gpu->state = GPU_NO_DRIVER;

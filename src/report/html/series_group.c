@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/buf.h"
+#include "base/compare.h"
 #include "base/memory.h"
 
 /* An outlier's mean is this many median deviations from the median, which is four standard ones. */
@@ -99,11 +100,7 @@ static int by_value(const void *a, const void *b)
     float first = *(const float *)a;
     float second = *(const float *)b;
 
-    if (first < second)
-        return -1;
-    if (first > second)
-        return 1;
-    return 0;
+    return compare_reals(first, second);
 }
 
 /* Fill in `middle` with the 10th, 50th and 90th percentiles of the rows' examples. */

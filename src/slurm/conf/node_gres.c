@@ -78,9 +78,7 @@ static void list_promised(struct conf_devices devices, struct conf_gres_list pro
 
         if (strcasecmp(entry->name, "gpu") != 0 || type_came_before(promised, i))
             continue;
-        if (*gres->types)
-            text_append(gres->types, sizeof(gres->types), ",");
-        text_append(gres->types, sizeof(gres->types), "%s", text_or(entry->type, ""));
+        text_list_append(gres->types, sizeof(gres->types), ",", text_or(entry->type, ""));
         list_files(devices, entry->type, conf_gres_count(promised, "gpu", entry->type), gres);
     }
 }

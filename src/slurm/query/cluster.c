@@ -46,8 +46,8 @@ int slurm_cluster_read(struct arena *arena, const struct slurm_site *site, int64
     cluster->config = show_parse_config(arena, config);
     cluster->nodes = show_parse(arena, nodes, "NodeName=");
     cluster->partitions = show_parse(arena, partitions, "PartitionName=");
-    cluster->slurm_uid = parse_uid(text_or(show_get(cluster->config, "SlurmUser"), ""));
-    cluster->release = slurm_parse_release(text_or(show_get(cluster->config, "SLURM_VERSION"), ""));
+    cluster->slurm_uid = parse_uid(show_text(cluster->config, "SlurmUser"));
+    cluster->release = slurm_parse_release(show_text(cluster->config, "SLURM_VERSION"));
     if (cluster->release == 0)
         return err_set(err, 0, "'scontrol show config' names no release");
     return 0;

@@ -138,3 +138,8 @@ const char *show_get(const struct show_record *record, const char *key)
     }
     return NULL;
 }
+
+const char *show_text(const struct show_record *record, const char *key)
+{
+    return text_or(show_get(record, key), "");
+}

@@ -26,4 +26,7 @@ struct show_record *show_parse_config(struct arena *arena, const char *text);
  * record is absent, and "" for "(null)" and "N/A". */
 const char *show_get(const struct show_record *record, const char *key);
 
+/* Do as show_get() does, but return "" for what is absent. */
+const char *show_text(const struct show_record *record, const char *key);
+
 #endif

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/compare.h"
 #include "base/plausible.h"
 #include "base/text.h"
 #include "gpu/gpu.h"
@@ -443,11 +444,7 @@ static int by_value(const void *a, const void *b)
     int64_t first = *(const int64_t *)a;
     int64_t second = *(const int64_t *)b;
 
-    if (first < second)
-        return -1;
-    if (first > second)
-        return 1;
-    return 0;
+    return compare_signed(first, second);
 }
 
 /* Move the profile's start back to a table's, and raise its interval to the table's.  That interval
