@@ -5,14 +5,6 @@ load ../support/common
 load ../support/health
 load ../support/live
 
-# Each argument is a GPU.
-watched_node() {
-    gpu_node "$@"
-    own_node
-    configure MetricsDir=metrics MetricsInterval=0
-    METRICS=$WORK/metrics/gpuward.prom
-}
-
 start_watch() {
     spawn gpuward watch --interval 100ms
     await_metric gpuward_up 1

@@ -7,13 +7,6 @@ load ../support/health
 load ../support/hooks
 load ../support/live
 
-watched_node() {
-    gpu_node "$@"
-    own_node
-    configure MetricsDir=metrics MetricsInterval=0
-    METRICS=$WORK/metrics/gpuward.prom
-}
-
 @test "a GPU that hangs midway costs no other GPU's energy" {
     scenario Gpu=H100\ Idle={100,200,300} 'Fault=* On=1 From=1 Hang=yes'
     measure sleep 3

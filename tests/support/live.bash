@@ -53,3 +53,11 @@ screen_lacks() {
 await_screen() {
     eventually screen_has "$1" || fail "$(screen)"
 }
+
+# A node whose metrics go to $METRICS.  Each argument is a GPU.
+watched_node() {
+    gpu_node "$@"
+    own_node
+    configure MetricsDir=metrics MetricsInterval=0
+    METRICS=$WORK/metrics/gpuward.prom
+}
