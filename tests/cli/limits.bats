@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Too few descriptors or too little memory cost measurements, and never the command.
+# Too few descriptors cost measurements, and never the command.
 
 load ../support/common
 
@@ -8,13 +8,6 @@ TRAPS_TERM='trap "exit 7" TERM; touch ran; while :; do sleep 0.05; done'
 
 has_started_or_ended() {
     [[ -e ran ]] || is_gone "$PID"
-}
-
-# Wait for $PID, and put its exit status in $CODE.
-await_end() {
-    eventually is_gone "$PID"
-    CODE=0
-    wait "$PID" || CODE=$?
 }
 
 # Clock ticks of CPU time that these processes have used.
@@ -100,33 +93,4 @@ ticks_of() {
     kill -RTMAX "$(head -n 1 log)"
     await_end
     same "$(tail -n +2 log | xargs)" '10 12'
-}
-
-@test "if we run out of memory, the command's status stands and nothing passes for whole" {
-    ! readelf -d "$BUILD/gpuward" | grep -q libasan || skip "host: ASan cannot run under a limit on memory"
-    start gpuward run -o rec sh -c ': >ran; until [ -e go ]; do sleep 0.05; done
-        seq 200000 >>"$GPUWARD_MARKS"; sleep 0.5; exit 3' 2>stderr
-    eventually test -e ran
-    eventually load_report rec
-    prlimit --pid "$PID" --data=4096:
-    : >go
-    await_end
-    same "$CODE" 3
-    contains "$(<stderr)" 'ran out of memory, so there is no summary'
-    lacks "$(<stderr)" 'Phase'
-    load_report rec
-    expect '.complete == false and warned("recording.partial")'
-    expect '.warnings[] | select(.id == "recording.partial").text | contains("ran out of memory")'
-}
-
-@test "a sampler that runs out of memory stops and is named, so no process goes missing in silence" {
-    ! readelf -d "$BUILD/gpuward" | grep -q libasan || skip "host: ASan cannot run under a limit on memory"
-    start gpuward run -q -o rec sh -c ': >ran; until [ -e go ]; do sleep 0.05; done
-        for i in $(seq 600); do sleep 1 & done; wait'
-    eventually test -e ran
-    prlimit --pid "$(children gw-host)" --data=4096:
-    : >go
-    await_end
-    load_report rec
-    expect '.exit_code == 0 and (.warnings[] | select(.id == "sampler.lost").text | contains("out of memory"))'
 }

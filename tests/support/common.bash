@@ -155,6 +155,13 @@ eventually() {
     fail "never became true: $*"
 }
 
+# Wait for $PID, and put its exit status in $CODE.
+await_end() {
+    eventually is_gone "$PID"
+    CODE=0
+    wait "$PID" || CODE=$?
+}
+
 # teardown() ends this process group.
 end_later() {
     STARTED+=("$1")
