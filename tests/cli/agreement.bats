@@ -18,6 +18,26 @@ given_to_job() {
     all_commands_agree '3b 10 20'
 }
 
+@test "plan ties each device file to its own board's socket, and leaves out a CPU's graphics" {
+    [[ -x $BUILD/gpuward-topology ]] || skip 'hwloc is not installed'
+    bare_node
+    nvidia_files 3b 1 && nvidia_files 10 2 && nvidia_files 20 0
+    gpus 'A100 Bus=0x3b Minor=1' 'A100 Bus=0x10 Minor=2' 'A100 Bus=0x20 Minor=0'
+    ryzen_graphics 0 06
+    socket=0
+    for bus in 10 20 3b; do
+        put "sys/bus/pci/devices/0000:$bus:00.0/numa_node" "$socket"
+        put "sys/bus/pci/devices/0000:$bus:00.0/local_cpulist" "$((4 * socket))-$((4 * socket + 3))"
+        socket=$((socket + 1))
+    done
+    HWLOC_SYNTHETIC='package:3 numa:1(memory=64GiB) core:4 pu:1' gw plan --node here --slurm-version 24.11 -o out
+    same "$(grep -o 'File=.*' out/gres.conf | xargs)" \
+        'File=/dev/nvidia2 Cores=0-3 File=/dev/nvidia0 Cores=4-7 File=/dev/nvidia1 Cores=8-11'
+
+    slurm_files gpu:3 "$(sed 's/^NodeName=here //' out/gres.conf)"
+    same "$(given_to_job 0)/$(given_to_job 1)/$(given_to_job 2)" 10/20/3b
+}
+
 @test "with MIG slices, and in a container whose /proc shows no GPUs" {
     bare_node
     gpus 'A100 Slices=3' H100
