@@ -2,6 +2,7 @@
 #ifndef MEASURE_STEP_CGROUPS_H
 #define MEASURE_STEP_CGROUPS_H
 
+#include "measure/last_cpu.h"
 #include "measure/source.h"
 #include "node/cgroup.h"
 
@@ -15,6 +16,8 @@ struct step_cgroups {
     struct reading limit_bytes;
     uint64_t kills_given;
     int64_t row_us;
+
+    struct step_cpu cpu;
 };
 
 /* Open the step's cgroups and declare its series, unless Slurm made it none.  `memory` is the

@@ -1,6 +1,6 @@
 /* This source samples tasks that Slurm started, and that we only follow.  slurmstepd reaps them, so
  * what one did after our last sample is known only from its cgroup, which we read the moment that
- * it exits. */
+ * it exits, or else from the job's. */
 #include <string.h>
 #include <unistd.h>
 
@@ -21,7 +21,8 @@ struct followed_task {
     uint64_t number;
     int exit_fd;
     int64_t start_us, due_us;
-    bool sampled; /* in this tick */
+    bool sampled, exited; /* in this tick */
+    struct task_cpu seen;
 
     struct cgroup *memory, *cpu; /* NULL unless it has them to itself */
     int peak_fd;
@@ -32,6 +33,7 @@ struct followed_task {
 struct followed_tasks {
     struct task_kit kit;
     struct task_finder finder;
+    struct job_cpu job_cpu;
     bool searches, bound_noted;
     struct followed_task **tasks;
     size_t count;
@@ -126,10 +128,14 @@ static void follow(struct followed_tasks *self, const struct proc_stat *stat, co
         followed->number = number.value;
     followed->memory = own_cgroup(memory);
     followed->cpu = own_cgroup(find_cgroup(stat->pid, "cpuacct", &cgroup));
+    if (followed->cpu && step->seen == 1)
+        step_cpu_open(&step->cpu, &self->job_cpu, followed->cpu, self->count == 1);
     if (followed->memory)
         followed->peak_fd = cgroup_open_peak(followed->memory, NULL);
     followed->task.footprint.without_pss = followed->peak_fd >= 0;
     followed->start_us = proc_start_us(stat);
+    followed->seen.time_us = followed->start_us;
+    followed->sampled = true;
     followed->exit_fd = proc_open_pidfd(stat->pid);
     outlet_watch(self->kit.outlet, followed->exit_fd);
     task_declare(&followed->task, &self->kit,
@@ -188,25 +194,69 @@ static void take_process(const struct proc_stat *stat, const struct job_task *ta
     }
 }
 
-/* Read the task's peak from its cgroup.  Its CPU time is read too if it is `ending`, and its kills
- * for want of memory then and whenever it has lost a process. */
-static void read_cgroups(struct followed_task *followed, bool ending)
+/* Read the task's peak from its cgroup, and its kills for want of memory if it is `ending` or has
+ * lost a process. */
+static void read_memory_cgroup(struct followed_task *followed, bool ending)
 {
-    struct task *task = &followed->task;
-
     reading_keep_max(&followed->peak_kib,
                      reading_scale(fs_reread_number(followed->peak_fd), 1, KIB));
-    if (ending && followed->cpu) {
-        uint64_t cpu_us = cgroup_cpu_us(followed->cpu).value;
-
-        task->total.of[USAGE_CPU_US] = MAX(task->total.of[USAGE_CPU_US], cpu_us);
-    }
-    if (!ending && task->tree.count >= followed->last_count)
+    if (!ending && followed->task.tree.count >= followed->last_count)
         return;
     if (followed->memory)
         reading_keep_max(&followed->kills, cgroup_oom_kills(followed->memory));
     else
         reading_add(&followed->kills, step_cgroups_take_kills(followed->step));
+}
+
+/* Read the cgroups of a task that is ending, if Slurm has not removed them yet. */
+static void read_ending(struct followed_task *followed)
+{
+    uint64_t *total_us = &followed->task.total.of[USAGE_CPU_US];
+    struct reading cpu_us = {0};
+
+    if (followed->cpu)
+        cpu_us = cgroup_cpu_us(followed->cpu);
+    read_memory_cgroup(followed, true);
+    if (cpu_us.known) {
+        *total_us = MAX(*total_us, cpu_us.value);
+        followed->seen.cpu_us = *total_us;
+        followed->seen.is_final = true;
+    }
+}
+
+/* Give the tasks whose cgroups Slurm has removed the CPU time that they used unseen. */
+static void settle_ended_steps(struct followed_tasks *self)
+{
+    AUTO_FREE struct task_cpu **ended = array_new(self->count, sizeof(void *));
+    size_t count = 0;
+
+    if (!ended)
+        return;
+    for (size_t i = 0; i < self->count; i++)
+        if (self->tasks[i]->cpu && !cgroup_cpu_us(self->tasks[i]->cpu).known)
+            step_cpu_end(&self->tasks[i]->step->cpu, &self->job_cpu);
+    for (size_t i = 0; i < self->count; i++)
+        if (self->tasks[i]->step->cpu.is_over)
+            ended[count++] = &self->tasks[i]->seen;
+    job_cpu_settle(&self->job_cpu, ended, count, self->now_us);
+}
+
+/* Bring the totals of a task that has been refreshed up to date. */
+static void add_up(struct followed_tasks *self, struct followed_task *followed, bool last_time)
+{
+    struct task *task = &followed->task;
+    uint64_t *total_us = &task->total.of[USAGE_CPU_US];
+    bool ending = task->tree.count == 0 || last_time;
+
+    task_add_up(task, &(struct usage){0}, last_time);
+    if (ending)
+        read_ending(followed);
+    else
+        read_memory_cgroup(followed, false);
+    if (ending && followed->cpu && !followed->seen.is_final)
+        settle_ended_steps(self);
+    *total_us = MAX(*total_us, followed->seen.cpu_us);
+    task_cpu_update(&followed->seen, self->now_us, *total_us);
 }
 
 /* End the task's series and free it, and likewise its step if it was the last. */
@@ -215,8 +265,10 @@ static void release(struct followed_tasks *self, struct followed_task *followed)
     struct sink *sink = self->kit.outlet->sink;
 
     sink->row(sink, &(struct row){.series = followed->task.series, .time_us = self->now_us});
+    step_cpu_add(&followed->step->cpu, &self->job_cpu, followed->seen.cpu_us);
     followed->step->running--;
     if (followed->step->running == 0) {
+        step_cpu_end(&followed->step->cpu, &self->job_cpu);
         step_cgroups_close(followed->step, self->kit.outlet);
         free(followed->step);
     }
@@ -230,32 +282,27 @@ static void release(struct followed_tasks *self, struct followed_task *followed)
 
 /* Return when a task is next to be sampled.  While it is young, a second would be much of its life.
  * One that has exited is a zombie, and about to go. */
-static int64_t next_sample_us(const struct followed_task *followed, const struct tick *tick,
-                              bool exited)
+static int64_t next_sample_us(const struct followed_task *followed, const struct tick *tick)
 {
-    if (exited)
+    if (followed->exited)
         return tick->now_us + MS_US;
     if (tick->now_us - followed->start_us < YOUNG_US)
         return clock_next_tick_us(tick->origin_us, YOUNG_WAIT_US, tick->now_us);
     return clock_next_tick_us(tick->origin_us, LONGEST_WAIT_US, tick->now_us);
 }
 
-/* Add up a task that has been refreshed, and record its row if one is wanted.  If the task has
- * gone, release it and return false. */
+/* Record the row of a task that has been added up, if one is wanted.  If the task has gone, release
+ * it and return false. */
 static bool finish_sample(struct followed_tasks *self, struct followed_task *followed,
                           const struct tick *tick)
 {
     struct task *task = &followed->task;
-    bool last_time = tick->cause == TICK_LAST;
     bool gone = task->tree.count == 0;
-    bool exited = tick_woken_by(tick, followed->exit_fd);
     struct row row = {0};
 
-    task_add_up(task, &(struct usage){0}, last_time);
-    read_cgroups(followed, gone || exited || last_time);
     followed->last_count = task->tree.count;
-    followed->due_us = next_sample_us(followed, tick, exited);
-    if (tick->cause != TICK_POLL || gone || exited) {
+    followed->due_us = next_sample_us(followed, tick);
+    if (tick->cause != TICK_POLL || gone || followed->exited) {
         row_set(&row, TASK_CGROUP_PEAK_KIB, followed->peak_kib);
         row_set(&row, TASK_OOM_KILLS, followed->kills);
         task_store(task, &row);
@@ -264,6 +311,18 @@ static bool finish_sample(struct followed_tasks *self, struct followed_task *fol
     if (gone)
         release(self, followed);
     return !gone;
+}
+
+/* Read the cgroups of the tasks that have just exited, before Slurm removes them. */
+static void read_exits(const struct followed_tasks *self, const struct tick *tick)
+{
+    for (size_t i = 0; i < self->count; i++) {
+        struct followed_task *followed = self->tasks[i];
+
+        followed->exited = tick_woken_by(tick, followed->exit_fd);
+        if (followed->exited)
+            read_ending(followed);
+    }
 }
 
 static int64_t step_tasks(void *state, const struct tick *tick)
@@ -276,21 +335,25 @@ static int64_t step_tasks(void *state, const struct tick *tick)
     size_t kept = 0;
 
     self->now_us = tick->now_us;
+    read_exits(self, tick);
     for (size_t i = 0; i < self->count; i++) {
         struct followed_task *followed = self->tasks[i];
 
-        followed->sampled = tick->cause != TICK_POLL || tick->now_us >= followed->due_us ||
-                            tick_woken_by(tick, followed->exit_fd);
+        followed->sampled =
+            tick->cause != TICK_POLL || tick->now_us >= followed->due_us || followed->exited;
         if (followed->sampled)
             task_refresh(&followed->task, tick->now_us, tick->cause == TICK_LAST);
     }
     task_finder_look(&self->finder, tick->now_us, &callbacks);
     for (size_t i = 0; i < self->count; i++) {
+        self->tasks[i]->task.now_us = tick->now_us;
+        if (self->tasks[i]->sampled)
+            add_up(self, self->tasks[i], tick->cause == TICK_LAST);
+    }
+    for (size_t i = 0; i < self->count; i++) {
         struct followed_task *followed = self->tasks[i];
-        bool is_new = i >= known;
 
-        followed->task.now_us = tick->now_us;
-        if ((followed->sampled || is_new) && !finish_sample(self, followed, tick))
+        if (followed->sampled && !finish_sample(self, followed, tick))
             continue;
         self->tasks[kept++] = followed;
         next_us = MIN(next_us, followed->due_us);

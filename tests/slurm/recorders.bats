@@ -57,6 +57,44 @@ odd_shapes() {
     odd_shapes
 }
 
+# Two steps end while the node's samplers are stopped, which go on only when Slurm has removed their
+# cgroups.  One has a task that burns 0.7 s and an idle one; the other idles.  A third step has come
+# and gone beside them.
+ends_unseen() {
+    NODES=n1 profile_up
+    cat >"$HOME_DIR/idle" <<<'until [ -e burnt ]; do sleep 0.2; done'
+    cat >"$HOME_DIR/task" <<'END'
+[ "$SLURM_PROCID" = 0 ] || exec sh idle
+until [ -e alone ]; do sleep 0.2; done
+workload burn 1 0.4
+pgrep -x gw-host >samplers && xargs kill -STOP <samplers
+workload burn 1 0.3
+touch burnt
+END
+    cat >"$HOME_DIR/steps" <<'END'
+srun --exact -n2 sh task &
+srun --exact -n1 sh idle &
+sleep 0.3
+srun --exact -n1 workload burn 1 0.9
+touch alone
+wait
+sleep 0.3
+xargs kill -CONT <samplers
+END
+    batch -n4 <<<'gpuward run sh steps'
+    expect '.nodes[0].tasks | map(select(.step != "batch").cpu_seconds) | sort |
+        length == 4 and .[1] < 0.1 and .[2] > 0.69 and .[2] < 0.8 and .[3] > 0.89 and .[3] < 1'
+}
+
+@test "a task's CPU time is whole though its cgroup is gone before the recorder sees it end" {
+    ends_unseen
+}
+
+@test "24.11: a task's CPU time is whole though its cgroup is gone before the recorder sees it end" {
+    use_debian13
+    ends_unseen
+}
+
 @test "if Slurm refuses one step for several nodes, each gets its own" {
     profile_up
     [[ $(alice srun -V) =~ \ (22|23\.02)\. ]] || skip 'host: on its Slurm, recorders ask for no GPUs'
