@@ -62,7 +62,7 @@ void step_cpu_open(struct step_cpu *step, struct job_cpu *job, const struct cgro
     if (!is_alone)
         return;
     job->cgroup = whole;
-    if (cgroup_go_up(&job->cgroup))
+    if (job_cgroup_climb(&job->cgroup, JOB_LEVEL_JOB))
         job->ended_us = read_ended_us(job);
 }
 

@@ -9,14 +9,7 @@ static void compare_files(struct lint *lint, const struct conf_file *ours,
     if (!ours->text || !theirs->text || strcmp(ours->text, theirs->text) == 0)
         return;
 
-    struct conf_line *line = ARENA_NEW(lint->arena, struct conf_line);
-    *line = (struct conf_line){
-        .file = ours,
-        .source = ours->text,
-        .text = "",
-        .row = 1,
-        .row_count = 1,
-    };
+    struct conf_line *line = lint_top_of(lint, ours);
     for (size_t at = 0; ours->text[at] == theirs->text[at]; at++) {
         if (ours->text[at] == '\n') {
             line->source = ours->text + at + 1;

@@ -122,6 +122,20 @@ const char *lint_place(const struct lint *lint, const struct conf_line *line)
     return lint_text(lint, "%s:%u", basename(line->file->path), line->row);
 }
 
+struct conf_line *lint_top_of(const struct lint *lint, const struct conf_file *file)
+{
+    struct conf_line *line = ARENA_NEW(lint->arena, struct conf_line);
+
+    *line = (struct conf_line){
+        .file = file,
+        .source = file->text,
+        .text = "",
+        .row = 1,
+        .row_count = 1,
+    };
+    return line;
+}
+
 bool lint_knows_gres(const struct lint *lint, const char *name)
 {
     return conf_list_has(conf_text(conf_setting(lint->conf, "GresTypes"), NULL), name);

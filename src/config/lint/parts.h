@@ -55,6 +55,10 @@ const char *lint_without(const struct lint *lint, const struct conf_pair *pair);
 /* Return where the line is, as "slurm.conf:12". */
 const char *lint_place(const struct lint *lint, const struct conf_line *line);
 
+/* Return a new line that stands for the file's first row, for a finding that is about no setting.
+ */
+struct conf_line *lint_top_of(const struct lint *lint, const struct conf_file *file);
+
 /* Return true if GresTypes has this name. */
 bool lint_knows_gres(const struct lint *lint, const char *name);
 

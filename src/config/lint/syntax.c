@@ -420,14 +420,7 @@ static void check_byte_order_mark(struct lint *lint, const struct conf_file *fil
     if (!file->has_bom)
         return;
 
-    struct conf_line *line = ARENA_NEW(lint->arena, struct conf_line);
-    *line = (struct conf_line){
-        .file = file,
-        .source = file->text,
-        .text = "",
-        .row = 1,
-        .row_count = 1,
-    };
+    struct conf_line *line = lint_top_of(lint, file);
     if (file->lines.count > 0)
         line->order = file->lines.items[0]->order;
     lint_error(lint, RULE_BAD_SYNTAX, .line = line, .says = parse_error(lint, line),
