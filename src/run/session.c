@@ -113,8 +113,10 @@ void session_serve(struct session *session, int64_t deadline_us)
     session->hooks->serve(session->owner);
     samplers_serve(&session->samplers);
     pass_on_launcher(session);
-    for (size_t i = 0; i < session->writer_count; i++)
+    for (size_t i = 0; i < session->writer_count; i++) {
+        session->writers[i]->time_limit_us = session->remotes.time_limit_us;
         writer_serve(session->writers[i]);
+    }
 }
 
 void session_await(struct session *session, bool (*done)(const struct session *session),

@@ -16,6 +16,10 @@
 #define LONGEST_FLUSH_US (8 * SECOND_US)
 #define REPEAT_US (600 * SECOND_US)
 
+/* Slurm gives a job's time in whole seconds, and looks for jobs past their limit twice a minute. */
+#define BEFORE_LIMIT_US (LONGEST_FLUSH_US + 2 * SECOND_US)
+#define AFTER_LIMIT_US (120 * SECOND_US)
+
 /* What we hold for a file system that has stopped answering. */
 #define MAX_BACKLOG (4 * MIB)
 #define MORE_BACKLOG_PER_FILE (64 * KIB)
@@ -158,6 +162,15 @@ void writer_watch(struct writer *writer, struct poll_set *set)
     poll_set_add(set, writer->child.fd, events, &writer->polled);
 }
 
+/* Return true if Slurm may kill us, for the job's time limit, before a long frame is written. */
+static bool is_near_time_limit(const struct writer *writer, int64_t now_us)
+{
+    if (writer->time_limit_us == 0)
+        return false;
+    return now_us > writer->time_limit_us - BEFORE_LIMIT_US &&
+           now_us < writer->time_limit_us + AFTER_LIMIT_US;
+}
+
 /* Make the write that is due, and plan the next. */
 static void flush_on_schedule(struct writer *writer, int64_t now_us)
 {
@@ -167,6 +180,8 @@ static void flush_on_schedule(struct writer *writer, int64_t now_us)
         writer->repeat_us = now_us + REPEAT_US;
     }
     writer->flush_spacing_us = MIN(2 * writer->flush_spacing_us, LONGEST_FLUSH_US);
+    if (is_near_time_limit(writer, now_us))
+        writer->flush_spacing_us = FIRST_FLUSH_US;
     writer->flush_us = now_us + writer->flush_spacing_us;
     writer_flush(writer);
 }

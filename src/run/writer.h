@@ -18,6 +18,7 @@ struct writer {
     uint64_t device, inode; /* of the folder */
     struct err failure;     /* the first; its code is EEXIST if the folder held a recording */
     int64_t hurry_until_us; /* for the caller to set: until then we may be killed at any moment */
+    int64_t time_limit_us;  /* likewise: when the job reaches its limit; or 0 */
 
     enum poll_state polled;
     struct encoder **others; /* of the files that were added */

@@ -13,6 +13,7 @@ load ../slurm/profile
     submit -N2 --gres=gpu:1 -t 1 <<<'gpuward run srun sleep 999'
     submit -N2 --gres=gpu:1 -t 1 <<<'srun gpuward run sleep 999'
     submit -N2 --gres=gpu:1 -t 1 --gpuward <<<'srun sleep 999'
+    submit -t 1 <<<'gpuward run sh -c "sleep 62; kill -KILL \$PPID"' # as when Slurm's SIGKILL comes first
     for way in 1 2 3; do
         JOB=$way WAIT=120 await_job
         load_job $way
@@ -20,4 +21,6 @@ load ../slurm/profile
         expect '.job | .requested.time_seconds == 60 and .used.time_seconds > 50'
     done
     contains "$OUT" 'Stopped at the time limit after'
+    load_job 4
+    expect '.wall_seconds > 56' # a slow write would have 55
 }

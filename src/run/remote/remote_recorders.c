@@ -29,10 +29,24 @@ static void note_delay(struct remote_recorders *remotes, json_t *run)
               units_duration(clock_seconds(delay_us)).text);
 }
 
+/* Keep when the job will reach its time limit, if this FRAME_JOB tells. */
+static void note_time_limit(struct remote_recorders *remotes, const json_t *job)
+{
+    struct reading asked_us = json_reading_at(job, "time_us");
+    struct reading limit_s = json_reading_at(job, "time_limit_s");
+    struct reading used_s = json_reading_at(job, "run_time_s");
+
+    if (limit_s.known && used_s.known)
+        remotes->time_limit_us =
+            (int64_t)(asked_us.value + (limit_s.value - used_s.value) * SECOND_US);
+}
+
 static void on_launcher_fact(struct sink *sink, enum frame_type type, json_t *body)
 {
     struct remote_recorders *remotes = ((struct remote_recorder *)sink)->remotes;
 
+    if (type == FRAME_JOB)
+        note_time_limit(remotes, body);
     if (type != FRAME_ACK) {
         remotes->sink->fact(remotes->sink, type, body);
         return;

@@ -30,6 +30,7 @@ struct remote_recorders {
     bool decided;           /* it has said whether it starts recorders at once, or has gone */
     bool launching, asking; /* these and `expected` are as in srun_launcher.h */
     size_t expected, ready;
+    int64_t time_limit_us; /* when the job reaches its limit, as the controller last said; or 0 */
 
     struct sink *sink; /* for what the launcher learns */
     struct remote_recorders_owner owner;
