@@ -38,7 +38,8 @@ teardown() {
     for group in "${CGROUPS[@]}"; do
         eventually rmdir "$group"
     done
-    reports=$(cat "$WORK"/sanitizer/* 2>/dev/null || true)
+    # LeakSanitizer writes this line, and no finding, if SIGKILL ends a process during its last check.
+    reports=$(grep -hsv '^==[0-9]*==Unable to get registers from thread' "$WORK"/sanitizer/* || true)
     cd / && rm -rf "$WORK"
     [[ -z $reports ]] || fail "$reports"
 }
