@@ -47,7 +47,10 @@ startd_is_closed() {
                 esac
                 sleep 0.$((RANDOM % 2))$((RANDOM % 10))
             done 2>/dev/null
-            wait' "$C/etc/job" $wave
+            # An srun that is cancelled as its step starts can wait for ever, though its job is over.
+            sleep 4
+            until [ -z "$(squeue -h)" ]; do sleep 0.2; done
+            jobs -rp | xargs -r kill -KILL 2>/dev/null || :' "$C/etc/job" $wave
         alice scancel -u alice # on a busy machine, such an allocation comes after its own scancel
     done
     nothing_went_wrong

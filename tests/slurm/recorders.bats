@@ -62,14 +62,15 @@ odd_shapes() {
 # and gone beside them.
 ends_unseen() {
     NODES=n1 profile_up
-    cat >"$HOME_DIR/idle" <<<'until [ -e burnt ]; do sleep 0.2; done'
+    alice mkfifo burnt
+    cat >"$HOME_DIR/idle" <<<'read -r line <burnt || :' # one that polls would take a share of the time
     cat >"$HOME_DIR/task" <<'END'
 [ "$SLURM_PROCID" = 0 ] || exec sh idle
 until [ -e alone ]; do sleep 0.2; done
 workload burn 1 0.4
 pgrep -x gw-host >samplers && xargs kill -STOP <samplers
 workload burn 1 0.3
-touch burnt
+: >burnt
 END
     cat >"$HOME_DIR/steps" <<'END'
 srun --exact -n2 sh task &
