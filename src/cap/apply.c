@@ -168,6 +168,8 @@ static int pass_on_terms(struct cap_apply *self, struct cap_terms *terms, const 
 
     if (!environment)
         return err_set(err, 0, "out of memory");
+    if (*step)
+        cap_store_prune_steps(&self->store, self->cap.job, step);
     if (cap_store_ledger(&self->store, self->cap.job, step, request->uid, ledger, err) != 0)
         return -1;
     text_copy(terms->job, sizeof(terms->job), job_id_in_tasks(self));
@@ -300,7 +302,7 @@ static int learn_cap(struct cap_apply *self, int64_t deadline_us, struct err *er
     const struct cap_apply_request *request = self->request;
     const struct slurm_site site = settings_slurm(self->settings);
 
-    /* SPANK's own count is always 0.  The user's can only make us ask again. */
+    /* The count is the user's word, which can only make us ask again. */
     uint32_t restarts = (uint32_t)asked_in(request->environment, "SLURM_RESTART_COUNT").value;
 
     if (!cap_store_read(&self->store, request->job, &self->cap) || self->cap.restarts != restarts) {

@@ -4,17 +4,22 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "base/memory.h"
 #include "base/text.h"
+#include "job/place.h"
 #include "node/process_list.h"
 
 #define FOLDER "caps"
 #define ENDED "ended."
 #define ASK_AGAIN_AFTER_US (20 * SECOND_US)
+
+enum { PRUNE_STEPS_EVERY = 32 }; /* files of one job */
 
 /* Every file of a job is called "JOB.something". */
 struct file_name {
@@ -213,6 +218,47 @@ void cap_store_prune(const struct cap_store *store, bool (*is_over)(uint32_t job
         if (!job.known || *at != '.' || !is_over((uint32_t)job.value, arg))
             continue;
         if (!leave_for_watcher(store, files.names[i]))
+            state_remove(&store->state, files.names[i]);
+    }
+}
+
+/* Return a new object with a key for each of the job's steps that has a slurmstepd here. */
+static json_t *running_steps(uint32_t job)
+{
+    AUTO_PROCESS_LIST struct process_list list = {0};
+    json_t *steps = json_object();
+
+    process_list_read(&list);
+    for (size_t i = 0; i < list.count; i++) {
+        char its_job[JOB_ID_SIZE], step[JOB_ID_SIZE];
+
+        if (strcmp(list.processes[i].name, "slurmstepd") == 0 &&
+            job_stepd_title(list.processes[i].pid, its_job, step) &&
+            text_number(its_job).value == job)
+            json_object_set_new(steps, step, json_true());
+    }
+    return steps;
+}
+
+void cap_store_prune_steps(const struct cap_store *store, uint32_t job, const char *own_step)
+{
+    AUTO_NAMES struct fs_names files = {0};
+    const struct file_name prefix = name_of(job, "");
+
+    fs_list(store->state.folder, ".", prefix.text, &files, NULL);
+    if (files.count % PRUNE_STEPS_EVERY != 0)
+        return;
+
+    /* Unless we see our own step, we may be missing others. */
+    AUTO_JSON json_t *running = running_steps(job);
+    if (!json_object_get(running, own_step) || memory_ran_out())
+        return;
+    for (size_t i = 0; i < files.count; i++) {
+        char step[JOB_ID_SIZE];
+
+        text_copy_until(step, sizeof(step), files.names[i] + strlen(prefix.text), '.');
+        if (text_number(step).known && !json_object_get(running, step) &&
+            !leave_for_watcher(store, files.names[i]))
             state_remove(&store->state, files.names[i]);
     }
 }

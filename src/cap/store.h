@@ -64,6 +64,10 @@ int cap_store_note_watcher(const struct cap_store *store, struct err *err);
 /* Return true if the `gpuward watch` that was last noted still runs. */
 bool cap_store_has_watcher(const struct cap_store *store);
 
+/* Now and then, remove the ledgers of the job's steps that have ended.  Call it before making that
+ * of `own_step`. */
+void cap_store_prune_steps(const struct cap_store *store, uint32_t job, const char *own_step);
+
 /* Remove all that is kept of a job. */
 void cap_store_forget(const struct cap_store *store, uint32_t job);
 
