@@ -46,6 +46,7 @@ man|man-db groff-base|man-db groff-base|has man groff
 completion|bash-completion|bash-completion|has_completion
 spank|libslurm-dev|slurm-devel|compiles slurm/spank.h
 slurm|slurmd slurmctld slurm-client slurm-wlm-basic-plugins munge iproute2|slurm-slurmd slurm-slurmctld munge iproute|has slurmd slurmctld srun munged ip
+slurmdbd|slurmdbd slurm-wlm-mysql-plugin mariadb-server-core|slurm-slurmdbd mariadb-server|has slurmdbd mariadbd
 '
 # shellcheck disable=SC2034 # for the scripts that source this
 BUILD_NEEDS=(cc make cmake jansson zlib)

@@ -160,6 +160,35 @@ write_node() {
         "${HARDWARE:-Sockets=1 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=4000}$gres" >>"$C/etc/slurm.conf"
 }
 
+# Keep accounts, in a MariaDB on the login host.  Call it before cluster_start.
+use_accounts() {
+    need_tool slurmdbd
+    need_tool mariadbd
+    [[ -z ${GPUWARD_TEST_SLURM:-} || -e $GPUWARD_TEST_SLURM/lib/slurm/accounting_storage_mysql.so ]] ||
+        skip 'host: that Slurm was built without MariaDB'
+    mkdir "$C/state/db"
+    printf '%s\n' AccountingStorageType=accounting_storage/slurmdbd AccountingStorageHost=127.0.0.1 \
+        "AccountingStoragePass=$C/run/munge.sock" AccountingStorageTRES=gres/gpu >>"$C/etc/slurm.conf"
+    install -m 600 /dev/stdin "$C/etc/slurmdbd.conf" <<END
+DbdHost=localhost
+SlurmUser=root
+AuthInfo=socket=$C/run/munge.sock
+PidFile=$C/run/slurmdbd.pid
+LogFile=$C/log/slurmdbd
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+END
+    install /dev/stdin "$C/hosts/login/boot" <<END
+#!/bin/bash
+listens() { until ss -Hltn "sport = \$1" | grep -q .; do sleep 0.05; done; }
+mariadbd --no-defaults --user=root --skip-grant-tables --bind-address=127.0.0.1 --datadir=$C/state/db \\
+    --socket=$C/run/mariadb.sock --innodb-log-file-size=8M --innodb-flush-method=nosync --debug-no-sync &>$C/log/mariadb &
+listens 3306
+slurmdbd
+listens 6819
+END
+}
+
 # Each argument is one more line of slurm.conf.
 cluster_start() {
     (($# == 0)) || printf '%s\n' "$@" >>"$C/etc/slurm.conf"

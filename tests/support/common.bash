@@ -7,7 +7,7 @@ PATH=$BUILD:$BUILD/sim:$BUILD/tests:$PATH
 
 setup() {
     umask 022
-    WORK=$(mktemp -d /tmp/gpuward-test-XXXXXX)
+    WORK=$(mktemp -d "${WORK_IN:-/tmp}"/gpuward-test-XXXXXX)
     chmod 755 "$WORK"
     cd "$WORK" || return
     mkdir root
@@ -147,9 +147,10 @@ holds() {
     awk "BEGIN { exit !($1) }" || fail "not true: $1"
 }
 
+# Try a command again and again, for at least $WAIT seconds or else 15.
 eventually() {
-    local _
-    for _ in {1..300}; do
+    local tries
+    for ((tries = 20 * ${WAIT:-15}; tries > 0; tries--)); do
         "$@" 2>/dev/null && return
         sleep 0.05
     done
