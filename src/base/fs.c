@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -287,4 +288,15 @@ int fs_make_folders(const char *path, mode_t mode, struct err *err)
     if (made)
         return 1;
     return 0;
+}
+
+int fs_watch(int fd, uint32_t events)
+{
+    char path[32];
+    int watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+    text_format(path, sizeof(path), "/proc/self/fd/%d", fd);
+    if (watch_fd >= 0 && inotify_add_watch(watch_fd, path, events) < 0)
+        fs_close(&watch_fd);
+    return watch_fd;
 }

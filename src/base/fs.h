@@ -84,4 +84,8 @@ void fs_names_free(struct fs_names *list);
  * was there, or -1. */
 int fs_make_folders(const char *path, mode_t mode, struct err *err);
 
+/* Return a descriptor that does not block, and gives these inotify events of an open file.  Return
+ * -1 if the user has no watches left. */
+int fs_watch(int fd, uint32_t events);
+
 #endif

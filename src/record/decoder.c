@@ -128,6 +128,8 @@ static void take_frame(struct decoder *decoder, const struct frame *frame)
     decoder->damage.lost_frames += missing;
     if (frame->type == 0 || frame->type >= FRAME_TYPE_END)
         return;
+    if (decoder->skipped_types & 1U << frame->type)
+        return;
 
     bool readable;
     if (frame->type == FRAME_ROWS)

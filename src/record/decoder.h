@@ -12,6 +12,7 @@ struct decoder_damage {
 struct decoder {
     struct sink *sink;
     struct decoder_damage damage;
+    uint32_t skipped_types; /* for the caller to set: a bit for each unwanted type of frame */
 
     struct buf pending;
     uint64_t pending_skipped;

@@ -104,8 +104,8 @@ static int read_frames(int fd, struct decoder *decoder, json_t *const *found, st
     return 0;
 }
 
-static int read_file(const char *file, struct sink *sink, json_t *const *found,
-                     struct decoder_damage *damage, struct err *err)
+static int read_file(const char *file, struct sink *sink, uint32_t skipped_types,
+                     json_t *const *found, struct decoder_damage *damage, struct err *err)
 {
     AUTO_CLOSE int fd = fs_open(AT_FDCWD, file, NULL, err);
     struct decoder decoder;
@@ -113,6 +113,7 @@ static int read_file(const char *file, struct sink *sink, json_t *const *found,
     if (fd < 0)
         return -1;
     decoder_init(&decoder, sink);
+    decoder.skipped_types = skipped_types;
 
     int result = read_frames(fd, &decoder, found, err);
     decoder_finish(&decoder);
@@ -124,7 +125,14 @@ static int read_file(const char *file, struct sink *sink, json_t *const *found,
 
 int reader_read(const char *file, struct sink *sink, struct decoder_damage *damage, struct err *err)
 {
-    return read_file(file, sink, NULL, damage, err);
+    return read_file(file, sink, 0, NULL, damage, err);
+}
+
+int reader_read_facts(const char *file, uint32_t types, struct sink *sink, struct err *err)
+{
+    struct decoder_damage damage;
+
+    return read_file(file, sink, ~types | 1U << FRAME_ROWS, NULL, &damage, err);
 }
 
 /* A sink that keeps the first sound FRAME_RUN, and nothing else. */
@@ -141,18 +149,12 @@ static void keep_run(struct sink *sink, enum frame_type type, json_t *body)
         peek->run = json_incref(body);
 }
 
-static void skip_row(struct sink *sink, const struct row *row)
-{
-    (void)sink;
-    (void)row;
-}
-
 json_t *reader_peek(const char *file, struct err *err)
 {
-    struct peek peek = {.sink = {.fact = keep_run, .row = skip_row}};
+    struct peek peek = {.sink = {.fact = keep_run}};
     struct decoder_damage damage;
 
-    if (read_file(file, &peek.sink, &peek.run, &damage, err) == 0 && !peek.run)
+    if (read_file(file, &peek.sink, ~(1U << FRAME_RUN), &peek.run, &damage, err) == 0 && !peek.run)
         reader_lacks_run(file, err);
     return peek.run;
 }

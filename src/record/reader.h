@@ -17,6 +17,9 @@ int reader_list(const char *path, struct fs_names *files, struct err *err);
 int reader_read(const char *file, struct sink *sink, struct decoder_damage *damage,
                 struct err *err);
 
+/* Do the same, but send only the facts whose types have a bit in `types`.  That is far quicker. */
+int reader_read_facts(const char *file, uint32_t types, struct sink *sink, struct err *err);
+
 /* Read a file only as far as its FRAME_RUN.  Return a new reference to that, or NULL with `err`
  * set. */
 json_t *reader_peek(const char *file, struct err *err);

@@ -4,6 +4,14 @@
 
 #include "base/json.h"
 
+/* A mark causes a sample.  After a burst of so many, writers take them only this often. */
+enum { MARK_BURST = 10 };
+#define MARK_SPACING_US (50 * MS_US)
+
+/* So long after a mark, its writer sends what it has to the disk; and a reader then finds it. */
+#define MARK_FLUSHED_AFTER_US (200 * MS_US)
+#define MARK_READABLE_AFTER_US (300 * MS_US)
+
 enum role {
     ROLE_COMMAND,  /* it ran a command, which is its one task */
     ROLE_LAUNCHER, /* the same, but the command only started the work: srun, or a login host */

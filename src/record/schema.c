@@ -35,6 +35,7 @@ static const struct channel task_channels[TASK_CHANNEL_COUNT] = {
     [TASK_PSS_KIB] = {"pss", "KiB", false},
     [TASK_CGROUP_PEAK_KIB] = {"cgroup_peak", "KiB", false},
     [TASK_OOM_KILLS] = {"oom_kills", "1", true},
+    [TASK_JOB_PEAK_KIB] = {"job_peak", "KiB", false},
 };
 
 static const struct channel step_channels[STEP_CHANNEL_COUNT] = {

@@ -70,6 +70,7 @@ enum task_channel {
     TASK_PSS_KIB,
     TASK_CGROUP_PEAK_KIB,
     TASK_OOM_KILLS,
+    TASK_JOB_PEAK_KIB,
     TASK_CHANNEL_COUNT
 };
 

@@ -16,13 +16,15 @@ enum frame_type {
     FRAME_SERIES = 3, /* comes before the series' first row */
     FRAME_ROWS = 4,
     FRAME_MARK = 5,
-    FRAME_NOTE = 6,       /* why something is missing or doubtful */
-    FRAME_EXIT = 7,       /* the command has ended; the last rows follow */
-    FRAME_END = 8,        /* a clean finish */
-    FRAME_ACK = 9,        /* from a sampler to its supervisor; never in a file */
-    FRAME_JOB = 10,       /* what Slurm says of the job; a later one adds to an earlier */
-    FRAME_TASK_EXIT = 11, /* a task that we only followed has ended, and this is how */
-    FRAME_CAP = 12,       /* a cap on one GPU's memory; a later one raises an earlier's figures */
+    FRAME_NOTE = 6,        /* why something is missing or doubtful */
+    FRAME_EXIT = 7,        /* the command has ended; the last rows follow */
+    FRAME_END = 8,         /* a clean finish */
+    FRAME_ACK = 9,         /* from a sampler to its supervisor; never in a file */
+    FRAME_JOB = 10,        /* what Slurm says of the job; a later one adds to an earlier */
+    FRAME_TASK_EXIT = 11,  /* a task that we only followed has ended, and this is how */
+    FRAME_CAP = 12,        /* a cap on one GPU's memory; a later one raises an earlier's figures */
+    FRAME_SUSPENSION = 13, /* Slurm has suspended the job, or resumed it */
+    FRAME_BRIEF_STEP = 14, /* a step that was over before any of its tasks was seen */
     FRAME_TYPE_END
 };
 
@@ -94,6 +96,11 @@ bool note_is_warning(const json_t *note);
  * member is "". */
 bool fact_says(const json_t *body, const char *key, const char *text);
 bool facts_agree(const json_t *a, const json_t *b, const char *key);
+
+static inline bool fact_is_true(const json_t *body, const char *key)
+{
+    return json_is_true(json_object_get(body, key));
+}
 
 /* Return a member of a fact that is a time, or -1 if it is missing or absurd. */
 int64_t fact_time_us(const json_t *body, const char *key);

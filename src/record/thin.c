@@ -1,5 +1,7 @@
 #include "record/thin.h"
 
+#include "base/clock.h"
+
 /* One series, with its rows that have not been sent merged into one. */
 struct thin_series {
     enum series_kind kind;
@@ -78,7 +80,8 @@ static void on_row(struct sink *sink, const struct row *row)
         return;
     }
     merge(series, row);
-    if (!series->started || row->time_us - series->sent_us >= thin->interval_us)
+    if (!series->started || row->time_us < thin->eager_until_us ||
+        row->time_us - series->sent_us >= thin->interval_us)
         send_merged(thin, series);
     series->started = true;
 }
@@ -100,13 +103,11 @@ static bool add_series(struct thin *thin, const json_t *about)
     return true;
 }
 
-/* Send every series' merged row, and forget them all. */
-static void finish(struct thin *thin)
+static void send_all_merged(struct thin *thin)
 {
     for (size_t i = 0; i < thin->series.capacity; i++)
         if (thin->series.slots[i].value)
             send_merged(thin, thin->series.slots[i].value);
-    idmap_free(&thin->series);
 }
 
 static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
@@ -117,8 +118,15 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
         return;
     if (type == FRAME_SERIES && !add_series(thin, body))
         return;
-    if (type == FRAME_END)
-        finish(thin);
+    if (type == FRAME_SUSPENSION) { /* no merged row may reach across its edge */
+        send_all_merged(thin);
+        thin->eager_until_us =
+            MAX(fact_time_us(body, "time_us"), fact_time_us(body, "until_us")) + SECOND_US;
+    }
+    if (type == FRAME_END) {
+        send_all_merged(thin);
+        idmap_free(&thin->series);
+    }
     thin->next->fact(thin->next, type, body);
 }
 

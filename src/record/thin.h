@@ -9,6 +9,7 @@ struct thin {
     struct sink sink;
     struct sink *next;
     int64_t interval_us;
+    int64_t eager_until_us; /* rows before this are not merged */
     struct idmap series;
 };
 

@@ -45,8 +45,9 @@ struct timeline {
     int64_t start_unix_us; /* -1 if it is unknown */
     int64_t length_us;
     struct timeline_slice *phases, *steps; /* both in order of their starts */
+    struct timeline_slice *pauses;         /* in which the job was suspended or requeued */
     struct timeline_node *nodes;
-    size_t phase_count, step_count, node_count;
+    size_t phase_count, step_count, pause_count, node_count;
 
     /* Read one node's files again, and send each series' samples, in order of time. */
     int (*play)(const struct timeline *timeline, size_t node, struct timeline_sink *sink,
