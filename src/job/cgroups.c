@@ -26,3 +26,17 @@ bool job_cgroup_has_one_step(const struct cgroup *job)
 
     return fs_list(AT_FDCWD, job->dir, "step_", &steps, NULL) == 0 && steps.count == 1;
 }
+
+int job_cgroup_open_freezer(pid_t pid)
+{
+    struct cgroup cgroup;
+
+    if (cgroup_find(pid, "freezer", &cgroup, NULL) != 0 ||
+        !job_cgroup_climb(&cgroup, JOB_LEVEL_STEP))
+        return -1;
+    if (cgroup.version == 1)
+        return fs_open(AT_FDCWD, cgroup.dir, "freezer.state", NULL);
+
+    /* slurmstepd is in the step's cgroup too, beside the one for the user's processes. */
+    return fs_open(AT_FDCWD, cgroup.dir, "user/cgroup.freeze", NULL);
+}

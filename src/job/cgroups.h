@@ -17,4 +17,7 @@ bool job_cgroup_climb(struct cgroup *cgroup, enum job_level level);
 /* Return true if the job's cgroup holds just one step. */
 bool job_cgroup_has_one_step(const struct cgroup *job);
 
+/* Open the file by which Slurm freezes the step of a process.  Return -1 if it has none. */
+int job_cgroup_open_freezer(pid_t pid);
+
 #endif

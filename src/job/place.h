@@ -21,6 +21,7 @@ enum { JOB_ID_SIZE = 24 };
 struct job_place {
     const char *job; /* of a heterogeneous one, its first component */
     const char *array_job, *array_task, *cluster, *nodes;
+    uint64_t array_count, array_first, array_last, array_step; /* of its array's tasks */
     uint64_t restarts;
     bool off_allocation; /* as in the shell that salloc starts on a login host */
 

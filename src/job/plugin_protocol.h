@@ -4,11 +4,12 @@
  * skips keys that it does not know, because they may be of different releases.
  *
  * From the plugin, before the tasks are let go; only the first line is not the user's own text:
- *     job=ID  step=NAME  uid=N  gid=N  group=N...  task=NUMBER PID...
+ *     job=ID  step=NAME  uid=N  gid=N  group=N...  task=NUMBER PID...  restarts_pipe=PATH
  *     arg=WORD...  env=NAME=VALUE...  start=
  * From gpuward:
  *     setenv=NAME=VALUE... (for the tasks; an empty value unsets)  say=LINE... (to the user)
  *     refuse=WHY (the tasks are not to run)  ready= (if it stays to record them)
+ * From a batch script's task as it starts, on that pipe: its SLURM_RESTART_COUNT, or 0.
  * From the plugin as each task ends, and after the last:
  *     exit=NUMBER STATUS CPU_US SYSTEM_US MINOR_FAULTS MAJOR_FAULTS...  finish=
  * From gpuward, before it exits:

@@ -1,6 +1,8 @@
 #include "job/request.h"
 
 #include <sched.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -46,6 +48,17 @@ static void read_memory(struct job_request *request)
     }
 }
 
+static void read_machine(struct job_request *request)
+{
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    struct sysinfo machine;
+
+    if (cpus > 0)
+        request->machine_cpus = reading_of((uint64_t)cpus);
+    if (sysinfo(&machine) == 0)
+        request->machine_memory_bytes = reading_of((uint64_t)machine.totalram * machine.mem_unit);
+}
+
 void job_request_read(struct job_request *request)
 {
     struct reading allocated = variable("SLURM_CPUS_ON_NODE");
@@ -59,5 +72,8 @@ void job_request_read(struct job_request *request)
         reading_keep_min(&request->cpus, allocated);
 
     request->tasks = variable("SLURM_NTASKS");
+    request->by_gpus_per_node = getenv("SLURM_GPUS_PER_NODE") != NULL;
+    request->has_tasks_per_gpu = getenv("SLURM_NTASKS_PER_GPU") != NULL;
     read_memory(request);
+    read_machine(request);
 }

@@ -10,6 +10,10 @@ struct job_request {
     struct reading memory_bytes; /* what was asked of Slurm */
     const char *memory_option;   /* the option that asked, such as "mem-per-cpu"; NULL if none */
     uint64_t memory_multiple;    /* memory_bytes is so many times that option's value */
+    bool by_gpus_per_node;  /* it asked with that option, which Slurm shows as it does --gres */
+    bool has_tasks_per_gpu; /* its number of tasks goes with its number of GPUs */
+
+    struct reading machine_cpus, machine_memory_bytes; /* all that the node has */
 };
 
 /* Fill `request` from our variables and our affinity.  Outside a job, only the CPUs are known. This

@@ -25,13 +25,15 @@ static enum belonging read_task(const struct job_scope *scope, pid_t pid, struct
     job_place_parse(environment, &place);
     if (!*place.job)
         return NO_VARIABLES;
-    if (strcmp(place.job, scope->job) != 0 || text_variable(environment, JOB_RECORDER_VARIABLE))
+    if (strcmp(place.job, scope->job) != 0)
         return NOT_THE_JOBS;
 
     const char *runs = text_or(text_variable(environment, JOB_RUNS_VARIABLE), "");
+    bool is_recorder = text_variable(environment, JOB_RECORDER_VARIABLE) != NULL;
     *task = (struct job_task){
         .number = reading_of(place.task),
-        .is_root = place.task_pid == pid,
+        .is_root = place.task_pid == pid && !is_recorder,
+        .is_recorder = is_recorder,
         .ours = !scope->run || text_list_has(runs, scope->run),
         .gpus = job_gpus_of(environment, job_step_is_numbered(place.step)),
     };
@@ -60,8 +62,12 @@ bool job_task_of(const struct job_scope *scope, pid_t pid, struct job_task *task
             return false;
 
         enum belonging belonging = read_task(scope, stat.pid, task);
-        if (belonging != NO_VARIABLES)
-            return belonging == THE_JOBS;
+        if (belonging == THE_JOBS)
+            return true;
+
+        /* One that is exiting has no variables any more, so its parent speaks for it. */
+        if (belonging != NO_VARIABLES && stat.virtual_kib > 0)
+            return false;
         if (is_bare_task(scope, &stat, task))
             return true;
         pid = stat.parent;

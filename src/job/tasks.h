@@ -20,6 +20,7 @@ struct job_task {
     char step[JOB_ID_SIZE];
     struct reading number; /* unknown if it has cleared its environment */
     bool is_root;          /* the process is the task itself, and not a descendant */
+    bool is_recorder; /* it is one of gpuward's own, and then never counts as the task itself */
     bool ours;
     struct job_gpus gpus;
 };

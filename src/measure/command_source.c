@@ -4,10 +4,13 @@
 
 #include "base/clock.h"
 #include "base/fs.h"
+#include "job/cgroups.h"
+#include "measure/other_work.h"
 #include "measure/task.h"
 #include "node/cgroup.h"
 
 #define CGROUP_CHECK_US (10 * SECOND_US)
+#define CHECKED_RISE_BYTES (16 * MIB)
 
 /* However rare the rows, a peak of many processes together must be seen. */
 #define LONGEST_WAIT_US SECOND_US
@@ -21,10 +24,12 @@ struct sampled_command {
     bool in_job, launcher_noted, dropped_noted;
 
     struct cgroup cgroup;
-    int peak_fd; /* -1 once the cgroup is known not to be the command's alone */
-    uint64_t peak_before_bytes;
+    int peak_fd;     /* -1 once the cgroup is known not to be the command's alone */
+    int job_peak_fd; /* of the job's whole cgroup; -1 outside one */
+    uint64_t peak_before_bytes, peak_checked_bytes;
     struct reading kills_before;
     int64_t cgroup_checked_us;
+    struct other_work other_work;
 };
 
 /* Stop reading the cgroup's peak, and say why in the recording. */
@@ -44,7 +49,7 @@ static void check_cgroup(struct sampled_command *self)
 
     self->cgroup_checked_us = self->task.now_us;
     if (!cgroup_holds_only(&self->cgroup, self->plan.reaper))
-        give_up_cgroup(self, "other processes share the command's cgroup");
+        give_up_cgroup(self, "other processes may share the command's cgroup");
     if (self->peak_fd < 0)
         return;
     for (size_t i = 0; i < tree->count; i++) {
@@ -58,19 +63,27 @@ static void check_cgroup(struct sampled_command *self)
 /* Return the cgroup's peak in KiB.  It is unknown unless it is certainly the command's. */
 static struct reading read_cgroup_peak(struct sampled_command *self, enum tick_cause cause)
 {
-    bool check_is_due = cause == TICK_FIRST || cause == TICK_LAST ||
-                        self->task.now_us - self->cgroup_checked_us >= CGROUP_CHECK_US;
+    struct reading peak = fs_reread_number(self->peak_fd);
+    uint64_t risen_bytes = rise(self->peak_checked_bytes, peak.value);
 
-    if (self->peak_fd >= 0 && check_is_due)
+    /* A neighbour that raises the peak may be gone again by the next regular check. */
+    bool check_is_due = cause == TICK_FIRST || cause == TICK_LAST ||
+                        self->task.now_us - self->cgroup_checked_us >= CGROUP_CHECK_US ||
+                        risen_bytes > MAX(CHECKED_RISE_BYTES, peak.value / 50);
+
+    if (self->peak_fd >= 0 && check_is_due) {
+        self->peak_checked_bytes = peak.value;
         check_cgroup(self);
+    }
+    if (self->peak_fd < 0)
+        return (struct reading){0};
 
     /* The peak cannot be reset without write access, so it is ours only once we have raised it. */
-    struct reading peak = fs_reread_number(self->peak_fd);
     if (cause == TICK_FIRST)
         self->peak_before_bytes = peak.value;
     if (peak.value > self->peak_before_bytes)
         return reading_scale(peak, 1, KIB);
-    if (cause == TICK_LAST && self->peak_fd >= 0)
+    if (cause == TICK_LAST)
         give_up_cgroup(self, "the cgroup's peak dates from before the command");
     return (struct reading){0};
 }
@@ -170,8 +183,13 @@ static int64_t step_command(void *state, const struct tick *tick)
     row_set(&row, TASK_CGROUP_PEAK_KIB, read_cgroup_peak(self, tick->cause));
     if (tick->cause == TICK_LAST)
         row_set(&row, TASK_OOM_KILLS, read_kills(self));
-    if (tick->cause != TICK_POLL)
+    if (tick->cause != TICK_POLL) {
+        row_set(&row, TASK_JOB_PEAK_KIB,
+                reading_scale(fs_reread_number(self->job_peak_fd), 1, KIB));
         task_store(&self->task, &row);
+    }
+    if (tick->cause != TICK_LAST)
+        other_work_search(&self->other_work, tick->now_us, self->kit.outlet->sink);
     return clock_next_tick_us(tick->origin_us, LONGEST_WAIT_US, tick->now_us);
 }
 
@@ -192,13 +210,20 @@ static void *open_command(const struct sampler_plan *plan, struct outlet *outlet
     self.task.tree.has_reaper = true;
 
     self.peak_fd = -1;
+    self.job_peak_fd = -1;
+    other_work_open(&self.other_work, plan);
     if (cgroup_find_own(&self.cgroup, &err) == 0) {
         limit_bytes = cgroup_limit_bytes(&self.cgroup);
         self.kills_before = cgroup_oom_kills(&self.cgroup);
         self.peak_fd = cgroup_open_peak(&self.cgroup, &err);
+
+        struct cgroup job = self.cgroup;
+        if (self.in_job && job_cgroup_climb(&job, JOB_LEVEL_JOB))
+            self.job_peak_fd = cgroup_open_peak(&job, NULL);
     }
     if (self.peak_fd < 0)
         give_up_cgroup(&self, err.text);
+
     task_declare(&self.task, &self.kit,
                  json_pack("{sisiso}", "task", 0, "pid", plan->command.pid, "memory_limit_bytes",
                            json_from_reading(limit_bytes)));

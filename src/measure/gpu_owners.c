@@ -17,6 +17,7 @@ void owner_search_open(struct owner_search *search)
 {
     caps_read(&search->caps, search->plan->environment);
     search->in_container = proc_in_nested_namespace();
+    other_work_open(&search->other_work, search->plan);
     search->classifier.command = search->plan->command.reaper;
     if (search->classifier.command == 0)
         search->classifier.command = getpid();
@@ -54,6 +55,15 @@ static void forget_job_figures(struct gpu_owners *owners)
     owners->job_bytes = (struct reading){0};
 }
 
+/* A driver lists a process until it is gone, but one that has given up its memory no longer shows
+ * whose it is.  If it was another's, it was counted while it lived. */
+static bool is_exiting(pid_t pid)
+{
+    struct proc_stat stat;
+
+    return proc_read_stat(pid, &stat) && stat.virtual_kib == 0;
+}
+
 /* Count one listed process as the run's or as another's.  Return false if that cannot be told. */
 static bool count_process(struct gpu_owners *owners, struct owner_search *search,
                           const struct gpu_process *listed)
@@ -69,8 +79,10 @@ static bool count_process(struct gpu_owners *owners, struct owner_search *search
         return true;
     }
     if (whose.class != CLASS_GONE) {
-        if (!whose.is_mps_server)
-            owners->other_processes.value++;
+        if (whose.is_mps_server || is_exiting(listed->pid))
+            return true;
+        owners->other_processes.value++;
+        other_work_consider(&search->other_work, listed->pid, search->sink);
         return true;
     }
     if (!search->in_container)

@@ -6,6 +6,7 @@
 #include "job/classify.h"
 #include "measure/caps.h"
 #include "measure/claims.h"
+#include "measure/other_work.h"
 
 /* What all the GPUs of a sampler share.  Set the first three members, and zero the rest. */
 struct owner_search {
@@ -13,6 +14,7 @@ struct owner_search {
     struct sink *sink;
     struct claims *claims; /* NULL unless several runs share the job's GPUs */
     struct caps caps;
+    struct other_work other_work;
     struct classifier classifier;
     bool in_container; /* a pid namespace may hide processes from us */
     bool doubt_noted;

@@ -313,6 +313,18 @@ static int64_t next_poll_us(const struct gpu_source_state *self)
     return next_us;
 }
 
+/* Store what was read before a stall, so that the stall has a row to itself.  If the job was
+ * suspended, that row is not the job's. */
+static void end_rows(struct gpu_source_state *self)
+{
+    for (size_t i = 0; i < self->count; i++) {
+        struct measured_gpu *gpu = &self->gpus[i];
+
+        if (gpu->share.held && gpu->polled_us != gpu->row_us)
+            store_row(self, gpu, &gpu->sampled->energy);
+    }
+}
+
 static int64_t step(void *state, const struct tick *tick)
 {
     struct gpu_source_state *self = state;
@@ -320,6 +332,8 @@ static int64_t step(void *state, const struct tick *tick)
     bool any_held = false;
 
     self->origin_us = tick->origin_us;
+    if (tick->follows_stall)
+        end_rows(self);
     gpu_sampler_await(&self->sampler, 0);
     take_fresh(self);
 

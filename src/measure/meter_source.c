@@ -13,18 +13,22 @@
 enum { BUDGET_DIVISOR = 1000 };
 
 /* Fine readings of energy can betray what other users compute.  So root reads at these instants
- * only, however many jobs ask, and when. */
+ * only, however many jobs ask, and when.  No step waits for one, so its first reading is late and
+ * its last is early.  To keep that small, a young step's meters are read at every instant. */
 #define ROOT_GRID_US (100 * MS_US)
+#define WAKE_AHEAD_US (2 * MS_US)
+#define YOUNG_US (30 * SECOND_US)
 
 struct meters {
     struct outlet *outlet;
     struct share share;
     bool on_grid;
+    int64_t grid_us; /* the next instant at which energy is read, or 0 */
     struct meter_list list;
     struct meter_schedule {
         uint32_t series;
         int64_t read_us, earliest_us, latest_us;
-        bool stored;
+        bool stored, row_is_wanted;
     } * schedules;
 };
 
@@ -62,6 +66,7 @@ static void store_row(struct sink *sink, const struct meter *meter, struct meter
     }
     sink->row(sink, &row);
     schedule->stored = true;
+    schedule->row_is_wanted = false;
 }
 
 /* Return true if a meter is to be read at this tick. */
@@ -72,15 +77,40 @@ static bool is_due(const struct meter_schedule *schedule, enum tick_cause cause,
     return cause != TICK_POLL && now_us >= schedule->earliest_us;
 }
 
-/* Sleep until the next instant at which root may read. */
-static void await_grid(void)
+/* If an instant of the grid is about to come, sleep until it does and return true. */
+static bool await_grid(struct meters *meters, const struct tick *tick)
 {
-    clock_sleep_until(clock_next_tick_us(0, ROOT_GRID_US, clock_now_us()));
+    bool has_come = meters->grid_us > 0 && tick->now_us >= meters->grid_us - WAKE_AHEAD_US &&
+                    tick->cause != TICK_LAST;
+    int64_t spacing_us = ROOT_GRID_US;
+
+    if (has_come)
+        clock_sleep_until(clock_next_tick_us(0, ROOT_GRID_US, clock_now_us()));
+    if (meters->grid_us > 0 && tick->now_us - tick->origin_us >= YOUNG_US)
+        spacing_us = SECOND_US;
+    if (has_come || meters->grid_us == 0)
+        meters->grid_us = clock_next_tick_us(0, spacing_us, clock_now_us());
+    return has_come;
+}
+
+/* Read a meter of energy if this `is_instant` of the grid, and store any row that is wanted. */
+static void follow_on_grid(struct sink *sink, struct meter *meter, struct meter_schedule *schedule,
+                           const struct tick *tick, bool is_instant)
+{
+    bool is_first = schedule->read_us == 0;
+
+    if (is_instant && is_due(schedule, TICK_ROW, tick->now_us))
+        read_meter(meter, schedule, tick);
+    if (tick->cause != TICK_POLL || is_first)
+        schedule->row_is_wanted = true;
+    if (schedule->row_is_wanted && schedule->read_us > 0 && !schedule->stored)
+        store_row(sink, meter, schedule);
 }
 
 static int64_t step_meters(void *state, const struct tick *tick)
 {
     struct meters *meters = state;
+    struct sink *sink = meters->outlet->sink;
     enum tick_cause cause = tick->cause;
     int64_t next_us = NEVER_US;
 
@@ -89,15 +119,21 @@ static int64_t step_meters(void *state, const struct tick *tick)
         cause = TICK_FIRST;
     if (!share_update(&meters->share, meters->outlet, tick))
         return NEVER_US;
-    if (meters->on_grid)
-        await_grid();
+
+    bool is_instant = meters->on_grid && await_grid(meters, tick);
     for (size_t i = 0; i < meters->list.count; i++) {
+        struct meter *meter = &meters->list.meters[i];
         struct meter_schedule *schedule = &meters->schedules[i];
 
+        if (meters->on_grid && meter_counts_energy(meter)) {
+            follow_on_grid(sink, meter, schedule, tick, is_instant);
+            next_us = MIN(next_us, meters->grid_us - WAKE_AHEAD_US);
+            continue;
+        }
         if (is_due(schedule, cause, tick->now_us))
-            read_meter(&meters->list.meters[i], schedule, tick);
+            read_meter(meter, schedule, tick);
         if (cause != TICK_POLL && !schedule->stored)
-            store_row(meters->outlet->sink, &meters->list.meters[i], schedule);
+            store_row(sink, meter, schedule);
         next_us = MIN(next_us, schedule->latest_us);
     }
     return next_us;
@@ -135,9 +171,11 @@ static void *open_meters(const struct sampler_plan *plan, struct outlet *outlet)
 
     meters.outlet = outlet;
     meters.share = SHARE_OF("meters", plan);
-    meters.on_grid = plan->kind == SAMPLER_ROOT;
-    for (size_t i = 0; i < meters.list.count; i++)
+    for (size_t i = 0; i < meters.list.count; i++) {
         meters.schedules[i].series = declare_meter(outlet, &meters.list.meters[i]);
+        if (plan->kind == SAMPLER_ROOT && meter_counts_energy(&meters.list.meters[i]))
+            meters.on_grid = true;
+    }
     return &meters;
 }
 

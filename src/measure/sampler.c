@@ -11,14 +11,15 @@
 #include "base/poll.h"
 #include "measure/source.h"
 #include "record/encoder.h"
+#include "record/role.h"
 
 #define EARLY_INTERVAL_US (100 * MS_US)
 #define EARLY_UNTIL_US (30 * SECOND_US)
 #define LATE_INTERVAL_US SECOND_US
 
-/* A program that marks every iteration of a tight loop must not make us sample as fast. */
-#define MARK_SPACING_US (50 * MS_US)
-#define MARK_BURST_US (10 * MARK_SPACING_US)
+#define MARK_BURST_US (MARK_BURST * MARK_SPACING_US)
+
+#define STALL_US (400 * MS_US)
 
 enum { MAX_SOURCES = 3 };
 
@@ -30,7 +31,7 @@ struct sampler {
     const struct source *sources[MAX_SOURCES];
     void *states[MAX_SOURCES];
     uint64_t share_key;
-    bool awaits_sensor;
+    bool awaits_sensor, stalled;
     struct epoll_event woken[TICK_MAX_WOKEN]; /* for the next tick */
     size_t woken_count;
     int64_t origin_us, next_row_us, next_poll_us;
@@ -101,6 +102,8 @@ static void step_sources(struct sampler *sampler, enum tick_cause cause)
                         .awaits_sensor = sampler->awaits_sensor,
                         .woken_count = sampler->woken_count};
 
+    tick.follows_stall = sampler->stalled;
+    sampler->stalled = false;
     for (size_t i = 0; i < sampler->woken_count; i++)
         tick.woken[i] = sampler->woken[i].data.fd;
     sampler->woken_count = 0;
@@ -182,7 +185,11 @@ static bool await_work(struct sampler *sampler)
     set.count = 0;
     poll_set_add(&set, sampler->fd, POLLIN, &orders);
     poll_set_add(&set, sampler->outlet.watch_fd, POLLIN, &watched);
-    poll_set_wait(&set, next_due_us(sampler));
+
+    int64_t due_us = MAX(next_due_us(sampler), clock_now_us());
+    poll_set_wait(&set, due_us);
+    if (clock_now_us() - STALL_US > due_us)
+        sampler->stalled = true;
     if (watched != POLL_IDLE) {
         int count = epoll_wait(sampler->outlet.watch_fd, sampler->woken, TICK_MAX_WOKEN, 0);
 
@@ -244,6 +251,7 @@ static bool open_sources(struct sampler *sampler)
         sampler->states[i] = sampler->sources[i]->open(sampler->plan, &sampler->outlet);
         if (sampler->states[i])
             any = true;
+        send_frames(sampler); /* a step waits for the first source only */
     }
     return any;
 }

@@ -23,7 +23,8 @@ struct sampler_order {
 };
 
 /* An acknowledgement is {"stage": N}.  With an "error", the user's request cannot be met.  Others
- * are {"launcher": a program that the command ran}, {"running": how many tasks are followed} and
+ * are {"launcher": a program that the command ran}, {"running": how many tasks are followed,
+ * "leads": whether one is a task 0} and
  * {"lingers_until_us": when a sampler that awaits a sensor will next read it}. */
 enum sampler_stage { STAGE_OPENING, STAGE_READY, STAGE_STARTED, STAGE_FINISHED };
 

@@ -35,6 +35,7 @@ struct tick {
     int64_t now_us;
     int64_t origin_us; /* schedules that count from here wake together */
     uint64_t share_key;
+    bool follows_stall; /* we were stopped, as with a suspended job, for a good time before it */
     bool awaits_sensor; /* at TICK_LAST, as in struct sampler_order */
     int woken[TICK_MAX_WOKEN];
     size_t woken_count;

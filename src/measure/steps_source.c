@@ -8,6 +8,7 @@
 #include "base/fs.h"
 #include "base/memory.h"
 #include "job/cgroups.h"
+#include "measure/brief_steps.h"
 #include "measure/step_cgroups.h"
 #include "measure/task.h"
 
@@ -34,6 +35,7 @@ struct followed_tasks {
     struct task_kit kit;
     struct task_finder finder;
     struct job_cpu job_cpu;
+    struct brief_steps brief;
     bool searches, bound_noted;
     struct followed_task **tasks;
     size_t count;
@@ -181,6 +183,7 @@ static void take_process(const struct proc_stat *stat, const struct job_task *ta
 {
     struct followed_tasks *self = arg;
 
+    brief_steps_note(&self->brief, task, self->now_us, self->kit.outlet->sink);
     if (task->is_root) {
         if (task->ours && self->searches)
             follow(self, stat, task->step, task->number);
@@ -325,6 +328,18 @@ static void read_exits(const struct followed_tasks *self, const struct tick *tic
     }
 }
 
+/* Tell the parent how many tasks are followed, and whether one is a task 0. */
+static void report_tasks(const struct followed_tasks *self)
+{
+    bool leads = false;
+
+    for (size_t i = 0; i < self->count; i++)
+        if (self->tasks[i]->number == 0)
+            leads = true;
+    sink_give(self->kit.outlet->sink, FRAME_ACK,
+              json_pack("{sIsb}", "running", (json_int_t)self->count, "leads", leads));
+}
+
 static int64_t step_tasks(void *state, const struct tick *tick)
 {
     struct followed_tasks *self = state;
@@ -345,6 +360,9 @@ static int64_t step_tasks(void *state, const struct tick *tick)
             task_refresh(&followed->task, tick->now_us, tick->cause == TICK_LAST);
     }
     task_finder_look(&self->finder, tick->now_us, &callbacks);
+    brief_steps_look(&self->brief, tick->now_us, self->kit.outlet->sink);
+    if (tick->cause == TICK_LAST)
+        brief_steps_finish(&self->brief, tick->now_us, self->kit.outlet->sink);
     for (size_t i = 0; i < self->count; i++) {
         self->tasks[i]->task.now_us = tick->now_us;
         if (self->tasks[i]->sampled)
@@ -358,10 +376,11 @@ static int64_t step_tasks(void *state, const struct tick *tick)
         self->tasks[kept++] = followed;
         next_us = MIN(next_us, followed->due_us);
     }
+
+    bool has_changed = kept != known || kept != self->count;
     self->count = kept;
-    if (kept != known)
-        sink_give(self->kit.outlet->sink, FRAME_ACK,
-                  json_pack("{sI}", "running", (json_int_t)kept));
+    if (has_changed)
+        report_tasks(self);
     if (!self->searches)
         return next_us;
 
@@ -379,12 +398,17 @@ static void *open_steps(const struct sampler_plan *plan, struct outlet *outlet)
         return NULL;
     self.now_us = clock_now_us();
     self.searches = plan->task_count == 0;
-    if (!self.searches)
+    self.brief.watch_fd = -1;
+    if (self.searches)
+        brief_steps_open(&self.brief);
+    else
         scope.own_step = "";
     task_finder_open(&self.finder, &scope, self.now_us);
     for (size_t i = 0; i < plan->task_count; i++)
         if (proc_read_stat(plan->tasks[i].pid, &stat))
             follow(&self, &stat, plan->scope.own_step, reading_of(plan->tasks[i].number));
+    if (self.count > 0)
+        report_tasks(&self);
     return &self;
 }
 

@@ -231,17 +231,22 @@ struct reading cgroup_limit_bytes(const struct cgroup *cgroup)
     return lowest;
 }
 
-/* Return true if any of these pids, one to a line, is alive and does not descend from
- * `ancestor`. */
+bool cgroup_freezer_is_set(int fd)
+{
+    char state[16];
+
+    return fs_reread(fd, state, sizeof(state)) > 0 && (text_after(state, "FR") || *state == '1');
+}
+
+/* Return true if any of these pids, one to a line, is alive and does not descend from `ancestor`.
+ * Cgroup v2 lists a process outside our pid namespace as 0. */
 static bool lists_a_stranger(const char *pids, pid_t ancestor)
 {
-    if (!*pids)
-        return false;
-    for (const char *line = pids; line; line = text_next_line(line)) {
+    for (const char *line = pids; line && *line; line = text_next_line(line)) {
         const char *at = line;
         pid_t pid = (pid_t)text_take_number(&at).value;
 
-        if (proc_kinship(pid, ancestor) == KIN_STRANGER)
+        if (pid == 0 || proc_kinship(pid, ancestor) == KIN_STRANGER)
             return true;
     }
     return false;
@@ -257,6 +262,7 @@ static bool dir_holds_only(const char *dir, pid_t ancestor, int depth)
         return false;
     if (lists_a_stranger(buf_text(&pids), ancestor))
         return false;
+
     fs_list(AT_FDCWD, dir, "", &entries, NULL);
     for (size_t i = 0; i < entries.count; i++) {
         char child[PATH_MAX];
@@ -269,9 +275,21 @@ static bool dir_holds_only(const char *dir, pid_t ancestor, int depth)
     return true;
 }
 
+/* Cgroup v1 leaves hidden processes out of its lists.  There can be some if the cgroup is older
+ * than our pid namespace, as it is if it holds that namespace's first process.  But the cgroup at
+ * the top of what is mounted was made for the container. */
+static bool may_hide_processes(const struct cgroup *cgroup)
+{
+    struct cgroup first;
+
+    if (cgroup->version != 1 || !cgroup->dir[cgroup->mount_length] || !proc_in_nested_namespace())
+        return false;
+    return cgroup_find(1, "memory", &first, NULL) == 0 && below(first.path, cgroup->path);
+}
+
 bool cgroup_holds_only(const struct cgroup *cgroup, pid_t ancestor)
 {
-    return dir_holds_only(cgroup->dir, ancestor, 0);
+    return !may_hide_processes(cgroup) && dir_holds_only(cgroup->dir, ancestor, 0);
 }
 
 bool cgroup_was_left_by(const struct cgroup *cgroup, pid_t pid)

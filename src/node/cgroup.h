@@ -44,7 +44,11 @@ int cgroup_open_peak(const struct cgroup *cgroup, struct err *err);
 /* Return the lowest limit on the cgroup or above it.  That is unknown if there is none. */
 struct reading cgroup_limit_bytes(const struct cgroup *cgroup);
 
-/* Return true if every process in and below the cgroup is `ancestor` or one of its descendants. */
+/* Return true if an open freezer.state or cgroup.freeze says that its cgroup is to be frozen. */
+bool cgroup_freezer_is_set(int fd);
+
+/* Return true if every process in and below the cgroup is certainly `ancestor` or one of its
+ * descendants.  In a pid namespace, it may have processes that we cannot see. */
 bool cgroup_holds_only(const struct cgroup *cgroup, pid_t ancestor);
 
 /* Return true if `pid` is alive, and is neither in nor below the cgroup. */

@@ -96,6 +96,16 @@ load ../support/common
     expect '.peak_memory_basis == "lower_bound" and (.peak_memory_bytes | mib) < 60 and noted("memory.cgroup")'
 }
 
+@test "a neighbour that a pid namespace hides does not raise the command's peak" {
+    new_cgroup memory
+    unshare -pf true || skip 'host: needs namespaces'
+    start sh -c 'until [ -e go ]; do sleep 0.05; done
+        echo $$ >"$0/cgroup.procs"; workload hold 300 0.1; : >gone' "$CGROUP"
+    WRAPPER+=(unshare -pf --mount-proc)
+    measure sh -c ': >go; until [ -e gone ]; do sleep 0.1; done'
+    expect '.peak_memory_basis == "lower_bound" and (.peak_memory_bytes | mib) < 60'
+}
+
 @test "more processes than descriptors are all followed" {
     ulimit -n 300
     measure workload tree 400 0.5 2
