@@ -240,6 +240,7 @@ int inputs_gather(struct inputs *inputs, const struct cli_call *call, size_t fir
     add_all(inputs, call, values[JOB], node_files);
     if (catalog_group(&inputs->catalog, &err) != 0)
         return cli_failure(call, &err);
+    catalog_find_missing_tasks(&inputs->catalog, &inputs->options.slurm);
     for (size_t i = 0; i < inputs->catalog.repeated.count; i++)
         warn_of_repeat(inputs->catalog.repeated.names[i]);
     for (size_t i = 0; i < inputs->catalog.lost.count; i++) {

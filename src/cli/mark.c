@@ -21,6 +21,13 @@ static int mark_main(struct cli_call *call)
         return cli_usage_error(call, "give one NAME, in quotes if it has spaces");
     if (!is_valid_name(name))
         return cli_usage_error(call, "a NAME is one line of 1 to %d bytes", MARKS_MAX_NAME);
+
+    /* A job's script may be run with or without gpuward, and a mark must never end it. */
+    if ((!path || !*path) && getenv("SLURM_JOB_ID")) {
+        cli_say("warning: the mark is lost, since nothing records this process: it is not inside "
+                "'gpuward run', or a script or step under --gpuward");
+        return EXIT_SUCCESS;
+    }
     if (!path || !*path)
         return cli_failure(
             call, &(struct err){.text = "$" MARKS_VARIABLE

@@ -130,6 +130,12 @@ static int report_many(const struct cli_call *call, const struct inputs *inputs,
     for (size_t i = 0; i < inputs->unread_count; i++)
         runs_leave_out(&runs, &inputs->unread[i]);
     for (size_t i = 0; i < inputs->catalog.count; i++) {
+        const char *missing = inputs->catalog.recordings[i].missing_array_tasks;
+
+        if (*missing)
+            runs_note_missing(&runs, missing);
+        if (*missing && call->values[CSV])
+            cli_say("warning: the totals are partial: %s", missing);
         if (add_run(&runs, inputs, &inputs->catalog.recordings[i], &err) != 0)
             return cli_failure(call, &err);
         if (clock_now_us() >= due_us) {
@@ -195,6 +201,7 @@ static int report_main(struct cli_call *call)
         return cli_failure(call, &err);
     if (page && output_open(&html, page, &err) != 0)
         return cli_failure(call, &err);
+    inputs.options.asks_of_any_job = inputs.catalog.count == 1;
     if (inputs.catalog.count + inputs.unread_count == 1 && !call->values[CSV])
         return report_one(call, &inputs, &html);
     inputs.options.will_replay = false;

@@ -48,18 +48,27 @@ json_t *allocation_facts(const struct allocation *allocation)
         shares = shares_json(allocation);
     else
         gpus.known = false;
-    if (!allocation->ended_by)
-        run_time_s = allocation->run_time_s;
+    if (allocation->outcome.is_over && gpus.value == 0) /* they may have been taken back */
+        gpus.known = false;
+    if (!allocation->outcome.is_over)
+        run_time_s = allocation->outcome.run_time_s;
     return json_object_of((struct json_member[]){
         {"name", json_from_text(allocation->name)},
         {"partition", json_from_text(allocation->partition)},
         {"cpus", unless_zero(cpus)},
         {"memory_bytes", unless_zero(memory_bytes)},
         {"gpus", json_from_reading(gpus)},
-        {"time_limit_s", json_from_reading(allocation->time_limit_s)},
+        {"time_limit_s", json_from_reading(allocation->outcome.time_limit_s)},
         {"run_time_s", json_from_reading(run_time_s)},
         {"allocation", shares},
-        {"ended_by", json_from_text(allocation->ended_by)},
+        {"components", unless_zero(allocation->component_count)},
+        {"gres_per_node", json_text_or_null(allocation->gres.per_node)},
+        {"gres_per_job", json_text_or_null(allocation->gres.per_job)},
+        {"gres_per_task", json_boolean(allocation->gres.has_other_forms)},
+        {"gpus_scale_others", json_boolean(allocation->gres.scales_others)},
+        {"is_exclusive", json_boolean(allocation->is_exclusive)},
+        {"is_interactive", json_boolean(allocation->is_interactive)},
+        {"ended_by", json_from_text(allocation->outcome.ended_by)},
         {0},
     });
 }

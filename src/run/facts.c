@@ -46,6 +46,46 @@ static void set_number(json_t *run, const char *key, uint64_t number)
         json_object_set_new(run, key, json_from_reading(reading_of(number)));
 }
 
+static json_t *array_json(const struct job_place *place)
+{
+    return json_object_of((struct json_member[]){
+        {"count", json_from_reading(reading_of(place->array_count))},
+        {"first", json_from_reading(reading_of(place->array_first))},
+        {"last", json_from_reading(reading_of(place->array_last))},
+        {"step", json_from_reading(reading_of(place->array_step))},
+        {0},
+    });
+}
+
+/* Add the members that advice on a job's request rests on. */
+static void add_request(json_t *run, const struct job_request *request)
+{
+    set_number(run, "machine_cpus", request->machine_cpus.value);
+    set_number(run, "machine_memory_bytes", request->machine_memory_bytes.value);
+    if (request->by_gpus_per_node)
+        json_object_set_new(run, "by_gpus_per_node", json_true());
+    if (request->has_tasks_per_gpu)
+        json_object_set_new(run, "has_tasks_per_gpu", json_true());
+}
+
+/* Add how long the batch script had run before it started us. */
+static void add_script(json_t *run, pid_t script)
+{
+    struct proc_stat own, its;
+
+    /* After an exec, nothing tells when the script's own work ended. */
+    if (script == getpid()) {
+        json_object_set_new(run, "is_batch_script", json_true());
+        return;
+    }
+    if (!proc_read_stat(getpid(), &own) || !proc_read_stat(script, &its))
+        return;
+
+    json_int_t ticks = (json_int_t)rise(its.start_ticks, own.start_ticks);
+    json_object_set_new(run, "script_ran_us",
+                        json_integer(ticks * SECOND_US / sysconf(_SC_CLK_TCK)));
+}
+
 /* Add the members that say where in its job the run is. */
 static void add_place(json_t *run, const struct identity *identity)
 {
@@ -55,6 +95,8 @@ static void add_place(json_t *run, const struct identity *identity)
     set_text(run, "cluster", place->cluster);
     set_text(run, "array_job_id", place->array_job);
     set_text(run, "array_task_id", place->array_task);
+    if (place->array_count > 0)
+        json_object_set_new(run, "array", array_json(place));
     set_number(run, "restarts", place->restarts);
     set_text(run, "launch", identity->id);
     if (identity->role == ROLE_RECORDER)
@@ -63,6 +105,8 @@ static void add_place(json_t *run, const struct identity *identity)
     set_number(run, "task", place->task);
     set_number(run, "node_cpus", text_number(text_or(getenv("SLURM_CPUS_ON_NODE"), "")).value);
     set_text(run, "within", identity->within);
+    if (strcmp(place->step, "batch") == 0 && identity->role != ROLE_STEP)
+        add_script(run, place->task_pid);
     if (identity->has_siblings || identity->role == ROLE_STEP)
         set_text(run, "step_nodes", place->step_nodes);
     if (identity->has_siblings)
@@ -79,8 +123,10 @@ json_t *facts_run(const struct identity *identity, char *const *argv, int64_t in
     struct reading interval = {.known = interval_us > 0, .value = (uint64_t)interval_us};
     char boot_id[64];
 
-    if (identity->role != ROLE_RECORDER) /* whose step is not the user's */
-        job_request_read(&request);
+    job_request_read(&request);
+    if (identity->role == ROLE_RECORDER) /* whose step is not the user's */
+        request = (struct job_request){.machine_cpus = request.machine_cpus,
+                                       .machine_memory_bytes = request.machine_memory_bytes};
     proc_read_stat(getpid(), &self);
     proc_boot_id(boot_id, sizeof(boot_id));
 
@@ -103,8 +149,10 @@ json_t *facts_run(const struct identity *identity, char *const *argv, int64_t in
         {"start_ticks", json_from_reading(reading_of(self.start_ticks))},
         {0},
     });
-    if (identity_job(identity))
+    if (identity_job(identity)) {
         add_place(run, identity);
+        add_request(run, &request);
+    }
     return run;
 }
 
@@ -127,9 +175,22 @@ json_t *facts_ending(int status, const struct row *totals, int64_t time_us)
     return fact;
 }
 
-json_t *facts_mark(const char *name, int64_t time_us)
+json_t *facts_mark(const char *name, const char *step, int64_t time_us)
 {
-    return json_pack("{sIso}", "time_us", (json_int_t)time_us, "name", json_from_text(name));
+    json_t *mark =
+        json_pack("{sIso}", "time_us", (json_int_t)time_us, "name", json_from_text(name));
+
+    set_text(mark, "step", step);
+    return mark;
+}
+
+json_t *facts_suspension(int64_t from_us, int64_t until_us)
+{
+    json_t *fact = json_pack("{sI}", "time_us", (json_int_t)from_us);
+
+    if (until_us != NEVER_US)
+        json_object_set_new(fact, "until_us", json_integer(until_us));
+    return fact;
 }
 
 json_t *facts_terminated(int64_t time_us)

@@ -5,6 +5,8 @@
 #ifndef RUN_FACTS_H
 #define RUN_FACTS_H
 
+#include <sys/wait.h>
+
 #include "base/child.h"
 #include "record/sink.h"
 #include "run/identity.h"
@@ -17,8 +19,17 @@ json_t *facts_run(const struct identity *identity, char *const *argv, int64_t in
  */
 json_t *facts_ending(int status, const struct row *totals, int64_t time_us);
 
-/* Say that a phase begins. */
-json_t *facts_mark(const char *name, int64_t time_us);
+/* Return true if a status from wait() is death by a signal, or a shell's way of passing that on. */
+static inline bool status_shows_signal(int status)
+{
+    return WIFSIGNALED(status) || WEXITSTATUS(status) > 128;
+}
+
+/* Say that a phase begins.  `step` is the one that made the mark, or "" if that is unknown. */
+json_t *facts_mark(const char *name, const char *step, int64_t time_us);
+
+/* Say that the job was suspended between two times.  The second is NEVER_US if it still is. */
+json_t *facts_suspension(int64_t from_us, int64_t until_us);
 
 /* Say that Slurm has begun to end the job. */
 json_t *facts_terminated(int64_t time_us);

@@ -163,11 +163,12 @@ char *identity_job_name(const struct identity *identity, bool step, char name[ID
 uint64_t identity_share_key(const struct identity *identity, const char *text, uint64_t device,
                             uint64_t inode)
 {
-    char all[256];
+    AUTO_BUF struct buf key = {0};
 
-    text_format(all, sizeof(all), "%u %s %s %" PRIu64 " %" PRIu64, getuid(), identity->node, text,
-                device, inode);
+    buf_printf(&key, "%u %s %s %" PRIu64 " %" PRIu64, getuid(), identity->node, text, device,
+               inode);
 
+    const char *all = buf_text(&key);
     uInt length = (uInt)strlen(all);
     uint64_t high = crc32(0, (const Bytef *)all, length);
     uint64_t low = adler32(1, (const Bytef *)all, length);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
@@ -26,7 +28,7 @@ enum { MAX_BYTES_PER_LOOK = 64 * 1024 };
 
 void marks_init(struct marks *marks)
 {
-    *marks = (struct marks){.fd = -1, .watch_fd = -1, .next_look_us = NEVER_US};
+    *marks = (struct marks){.root = -1, .fd = -1, .watch_fd = -1, .next_look_us = NEVER_US};
 }
 
 static void plan_first_look(struct marks *marks)
@@ -35,9 +37,23 @@ static void plan_first_look(struct marks *marks)
     marks->next_look_us = marks->opened_us + EARLY_POLL_US;
 }
 
+/* Return a path as the calls that take ->root need it. */
+static const char *below_root(const struct marks *marks, const char *path)
+{
+    if (marks->root >= 0)
+        return path + 1;
+    return path;
+}
+
 int marks_open(struct marks *marks, struct err *err)
 {
-    marks->fd = scratch_create(SCRATCH_MARKS, marks->path, sizeof(marks->path), err);
+    return marks_open_below(marks, -1, err);
+}
+
+int marks_open_below(struct marks *marks, int root, struct err *err)
+{
+    marks->root = root;
+    marks->fd = scratch_create_below(root, SCRATCH_MARKS, marks->path, sizeof(marks->path), err);
     if (marks->fd < 0) {
         setenv(MARKS_VARIABLE, "/dev/null", 1);
         return -1;
@@ -45,6 +61,34 @@ int marks_open(struct marks *marks, struct err *err)
     setenv(MARKS_VARIABLE, marks->path, 1);
     plan_first_look(marks);
     return 0;
+}
+
+/* Make the command's name for the file lead to another, on a file system that has room, or else to
+ * /dev/null.  A short link needs no block of its own. */
+static void move_elsewhere(struct marks *marks)
+{
+    char target[MARKS_PATH_SIZE], link[MARKS_PATH_SIZE + 8];
+    int fd = scratch_create_below(marks->root, SCRATCH_MARKS, target, sizeof(target), NULL);
+
+    text_format(link, sizeof(link), "%s.link", below_root(marks, marks->path));
+    if (symlinkat(fd >= 0 ? target : "/dev/null", marks->root, link) != 0 ||
+        renameat(marks->root, link, marks->root, below_root(marks, marks->path)) != 0) {
+        unlinkat(marks->root, link, 0);
+        if (fd >= 0)
+            unlinkat(marks->root, below_root(marks, target), 0);
+        fs_close(&fd);
+        return;
+    }
+    if (*marks->moved)
+        unlinkat(marks->root, below_root(marks, marks->moved), 0);
+    text_copy(marks->moved, sizeof(marks->moved), target);
+    fs_close(&marks->fd);
+    fs_close(&marks->watch_fd);
+    marks->fd = fd;
+    marks->offset = 0;
+    marks->reserved_at = 0;
+    marks->is_lost = fd < 0;
+    marks->next_look_us = clock_now_us();
 }
 
 void marks_open_remote(struct marks *marks, const char *path)
@@ -57,18 +101,24 @@ void marks_open_remote(struct marks *marks, const char *path)
     scratch_hold(marks->fd);
     text_copy(marks->path, sizeof(marks->path), path);
     plan_first_look(marks);
+    if (!scratch_reserve(marks->fd, 0))
+        move_elsewhere(marks);
 }
 
 void marks_remove(struct marks *marks)
 {
     if (marks->path[0])
-        unlink(marks->path);
+        unlinkat(marks->root, below_root(marks, marks->path), 0);
+    if (marks->moved[0])
+        unlinkat(marks->root, below_root(marks, marks->moved), 0);
     marks->path[0] = '\0';
+    marks->moved[0] = '\0';
 }
 
 void marks_close(struct marks *marks)
 {
     marks_remove(marks);
+    fs_close(&marks->root);
     fs_close(&marks->fd);
     fs_close(&marks->watch_fd);
 }
@@ -93,7 +143,8 @@ static void keep_alive(struct marks *marks, int64_t now_us)
     if (fstat(marks->fd, &status) != 0 || status.st_nlink > 0)
         return;
 
-    int fd = open(marks->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    int fd = openat(marks->root, below_root(marks, *marks->moved ? marks->moved : marks->path),
+                    O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     if (fd < 0 || !is_our_plain_file(fd)) {
         fs_close(&fd);
         return;
@@ -103,6 +154,7 @@ static void keep_alive(struct marks *marks, int64_t now_us)
     scratch_hold(fd);
     marks->fd = fd;
     marks->offset = 0;
+    marks->reserved_at = -SCRATCH_ROOM;
 }
 
 /* Look after the file and the watch on it, and choose the time of the next look. */
@@ -111,6 +163,10 @@ static void schedule(struct marks *marks)
     int64_t now_us = clock_now_us();
     char events[4096];
 
+    if (marks->fd < 0) {
+        marks->next_look_us = NEVER_US;
+        return;
+    }
     keep_alive(marks, now_us);
     if (now_us - marks->opened_us < EARLY_UNTIL_US) {
         marks->next_look_us = now_us + EARLY_POLL_US;
@@ -120,12 +176,8 @@ static void schedule(struct marks *marks)
         scratch_sweep();
         marks->swept = true;
     }
-    if (marks->watch_fd < 0) {
-        marks->watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        if (marks->watch_fd >= 0 &&
-            inotify_add_watch(marks->watch_fd, marks->path, IN_MODIFY | IN_ATTRIB) < 0)
-            fs_close(&marks->watch_fd);
-    }
+    if (marks->watch_fd < 0)
+        marks->watch_fd = fs_watch(marks->fd, IN_MODIFY | IN_ATTRIB);
     if (marks->watch_fd < 0) {
         marks->next_look_us = now_us + LATE_POLL_US;
         return;
@@ -138,6 +190,8 @@ static void schedule(struct marks *marks)
 /* Pass the line so far to found(), unless it is blank, and start another. */
 static void end_line(struct marks *marks, void (*found)(const char *name, void *arg), void *arg)
 {
+    if (*marks->line != MARKS_SIGNED)
+        marks->line_length = MIN(marks->line_length, MARKS_MAX_NAME);
     marks->line[marks->line_length] = '\0';
     marks->line_length = 0;
 
@@ -178,18 +232,29 @@ static bool read_block(struct marks *marks, void (*found)(const char *name, void
     if (marks->offset > 0 && was_rewritten(marks)) {
         end_line(marks, found, arg);
         marks->offset = 0;
+        marks->reserved_at = -SCRATCH_ROOM; /* emptying a file gives back its room */
     }
 
     ssize_t length = pread(marks->fd, data, sizeof(data), marks->offset);
     for (ssize_t i = 0; i < length; i++) {
         if (data[i] == '\n' || data[i] == '\r')
             end_line(marks, found, arg);
-        else if (data[i] != '\0' && marks->line_length < MARKS_MAX_NAME)
+        else if (data[i] != '\0' && marks->line_length < sizeof(marks->line) - 1)
             marks->line[marks->line_length++] = data[i];
     }
     if (length > 0)
         remember(marks, data, (size_t)length);
     return length == sizeof(data);
+}
+
+/* Keep room ahead of what has been read, or else move. */
+static void keep_room(struct marks *marks)
+{
+    if (marks->offset - marks->reserved_at < SCRATCH_ROOM / 8)
+        return;
+    marks->reserved_at = marks->offset;
+    if (!scratch_reserve(marks->fd, marks->offset))
+        move_elsewhere(marks);
 }
 
 void marks_watch(struct marks *marks, struct poll_set *set)
@@ -204,6 +269,8 @@ void marks_serve(struct marks *marks, void (*found)(const char *name, void *arg)
     schedule(marks);
     if (read_block(marks, found, arg))
         marks->next_look_us = clock_now_us();
+    else if (marks->fd >= 0)
+        keep_room(marks);
 }
 
 bool marks_read_last(struct marks *marks, void (*found)(const char *name, void *arg), void *arg)
@@ -218,15 +285,43 @@ bool marks_read_last(struct marks *marks, void (*found)(const char *name, void *
 
 int marks_send(const char *path, const char *name, struct err *err)
 {
-    char line[MARKS_MAX_NAME + 2];
-    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
+    char line[MARKS_MAX_LINE] = "";
+    struct job_place place;
+    int flags = O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW;
+    struct stat link;
+
+    /* The name is a link of our own once /tmp has been full. */
+    if (lstat(path, &link) == 0 && link.st_uid == geteuid())
+        flags &= ~O_NOFOLLOW;
+
+    int fd = open(path, flags);
     if (fd < 0)
         return err_set(err, errno, "the run has ended, or is on another node: cannot open %s",
                        path);
-    text_format(line, sizeof(line), "%s\n", name);
+    job_place_parse(environ, &place);
+    if (job_step_is_numbered(place.step))
+        text_format(line, sizeof(line), "%c%s.%" PRIu64 " ", MARKS_SIGNED, place.step, place.task);
+    text_append(line, sizeof(line), "%s\n", name + strspn(name, " \t"));
 
     int result = fs_write_all(fd, line, strlen(line));
     if (close(fd) != 0 || result != 0)
         return err_set(err, errno, "cannot write to %s", path);
     return 0;
+}
+
+struct mark_line marks_parse(const char *line)
+{
+    struct mark_line mark = {.name = line};
+
+    if (*line != MARKS_SIGNED)
+        return mark;
+
+    const char *dot = strchr(line, '.');
+    const char *space = strchr(line, ' ');
+    if (!dot || !space || space < dot)
+        return mark;
+    text_copy_until(mark.step, sizeof(mark.step), line + 1, '.');
+    text_copy_until(mark.task, sizeof(mark.task), dot + 1, ' ');
+    mark.name = space + 1;
+    return mark;
 }

@@ -1,6 +1,7 @@
 /* marks.h - phase names that the command writes, a line each, to the file in $GPUWARD_MARKS.
  *
- * It is a plain local file.  A pipe would block or kill the command if we were gone.
+ * It is a plain local file.  A pipe would block or kill the command if we were gone.  A write to it
+ * must not fail either, so room is kept for it, and if that runs out its name leads elsewhere.
  */
 #ifndef RUN_MARKS_H
 #define RUN_MARKS_H
@@ -9,22 +10,35 @@
 
 #include "base/err.h"
 #include "base/poll.h"
+#include "job/place.h"
 
 #define MARKS_VARIABLE "GPUWARD_MARKS"
 
-enum { MARKS_MAX_NAME = 200 };
+enum { MARKS_MAX_NAME = 200, MARKS_PATH_SIZE = 64 };
+enum { MARKS_MAX_LINE = MARKS_MAX_NAME + 2 * JOB_ID_SIZE + 4 };
+
+/* In a step, `gpuward mark` signs its line: this character, "STEP.TASK", a space, and the name. */
+#define MARKS_SIGNED '\x1f'
+
+struct mark_line {
+    char step[JOB_ID_SIZE], task[JOB_ID_SIZE]; /* "" unless it is signed */
+    const char *name;                          /* within the line */
+};
 
 struct marks {
-    char path[64]; /* "" if there is no file */
+    char path[MARKS_PATH_SIZE];  /* as the command knows it; "" if there is no file */
+    char moved[MARKS_PATH_SIZE]; /* where that name leads since /tmp became full; or "" */
+    int root;                    /* of the command's files, if those are not ours; or -1 */
+    bool is_lost;                /* there was no room anywhere, so marks go to /dev/null */
     int fd;
     int watch_fd; /* readable when the file has changed; -1 while we poll instead */
     enum poll_state polled;
     int64_t opened_us, touched_us, next_look_us;
     bool swept; /* scratch_sweep() has been called */
 
-    off_t offset;
+    off_t offset, reserved_at;
     char tail[64]; /* the last bytes before `offset`, to notice a file that was rewritten */
-    char line[MARKS_MAX_NAME + 1];
+    char line[MARKS_MAX_LINE];
     size_t line_length;
 };
 
@@ -34,6 +48,10 @@ void marks_init(struct marks *marks);
 /* Make the file and put its name in our environment.  On failure the variable names /dev/null, so
  * that the command's writes still succeed. */
 int marks_open(struct marks *marks, struct err *err);
+
+/* Do the same for a command that may see another /tmp than we do.  `root` is its root folder, which
+ * the marks take over. */
+int marks_open_below(struct marks *marks, int root, struct err *err);
 
 /* On another node of a job, make a file of the same name.  If one is there, or `path` is NULL, the
  * marks stay without a file. */
@@ -56,5 +74,8 @@ void marks_close(struct marks *marks);
 
 /* From inside a run, append a name to the file at `path`. */
 int marks_send(const char *path, const char *name, struct err *err);
+
+/* Split a line that marks_serve() has found. */
+struct mark_line marks_parse(const char *line);
 
 #endif

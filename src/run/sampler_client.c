@@ -36,8 +36,10 @@ static void take_acknowledgement(struct sampler_client *client, const json_t *bo
         client->stage = (enum sampler_stage)stage.value;
     if (*error)
         err_format(&samplers->refusal, 0, "%s", error);
-    if (running.known)
+    if (running.known) {
         samplers->running = running.value;
+        samplers->leads = fact_is_true(body, "leads");
+    }
     if (lingers_until_us.known)
         samplers->lingers_until_us = (int64_t)lingers_until_us.value;
     if (*launcher)
@@ -140,12 +142,27 @@ bool samplers_reached(const struct sampler_clients *samplers, enum sampler_stage
     return true;
 }
 
+bool samplers_drop_unready(struct sampler_clients *samplers, enum sampler_kind kind)
+{
+    struct sampler_client *client = &samplers->all[kind];
+
+    if (reached(client, STAGE_READY))
+        return false;
+    child_kill(&client->child);
+    return true;
+}
+
+void samplers_note_hang(const struct sampler_clients *samplers, enum sampler_kind kind)
+{
+    sink_note(samplers->next, SEVERITY_WARN, kinds[kind].hang_id, "%s", kinds[kind].hang_text);
+}
+
 void samplers_close(struct sampler_clients *samplers, int64_t deadline_us)
 {
     for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++) {
         decoder_finish(&samplers->all[i].decoder);
         if (!reached(&samplers->all[i], STAGE_FINISHED))
-            sink_note(samplers->next, SEVERITY_WARN, kinds[i].hang_id, "%s", kinds[i].hang_text);
+            samplers_note_hang(samplers, (enum sampler_kind)i);
         child_kill(&samplers->all[i].child);
     }
     for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++)

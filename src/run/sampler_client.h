@@ -21,6 +21,7 @@ struct sampler_clients {
     struct sampler_client all[SAMPLER_KIND_COUNT];
     struct err refusal;       /* the user asked for what cannot be done */
     uint64_t running;         /* tasks that are being followed */
+    bool leads;               /* task 0 of some step is among them */
     int64_t lingers_until_us; /* a sampler waits for a sensor until then */
     char launcher[16];        /* the command has run this, for the caller to clear */
 };
@@ -43,6 +44,12 @@ void samplers_serve(struct sampler_clients *samplers);
 /* Return true if each sampler has reached this stage, or gone.  One that was not ready is not
  * expected to start. */
 bool samplers_reached(const struct sampler_clients *samplers, enum sampler_stage stage);
+
+/* Kill a sampler and return true if it is still opening its sources. */
+bool samplers_drop_unready(struct sampler_clients *samplers, enum sampler_kind kind);
+
+/* Record the warning that a sampler did not answer in time. */
+void samplers_note_hang(const struct sampler_clients *samplers, enum sampler_kind kind);
 
 /* Kill the samplers, record a warning of each that had not finished, and reap them until the
  * deadline. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -16,12 +17,16 @@
 /* A younger file may be about to be locked. */
 enum { SPARED_FOR_S = 10 };
 
+enum { ANSWER_KEPT_FOR_S = 3600 };
+
 /* Not $TMPDIR: that may be a shared file system, and reading one can block. */
 static const struct scratch_location {
     const char *prefix, *folders[2];
+    time_t spared_for_s;
 } locations[SCRATCH_KIND_COUNT] = {
-    [SCRATCH_MARKS] = {"gpuward-marks-", {"/tmp", "/dev/shm"}},
-    [SCRATCH_LEDGER] = {"gpuward-cap-", {"/dev/shm", "/tmp"}},
+    [SCRATCH_MARKS] = {"gpuward-marks-", {"/tmp", "/dev/shm"}, SPARED_FOR_S},
+    [SCRATCH_LEDGER] = {"gpuward-cap-", {"/dev/shm", "/tmp"}, SPARED_FOR_S},
+    [SCRATCH_ANSWER] = {"gpuward-job-", {"/tmp", "/dev/shm"}, ANSWER_KEPT_FOR_S},
 };
 
 void scratch_hold(int fd)
@@ -29,18 +34,53 @@ void scratch_hold(int fd)
     flock(fd, LOCK_SH | LOCK_NB);
 }
 
+bool scratch_reserve(int fd, off_t size)
+{
+    off_t done = size / SCRATCH_ROOM * SCRATCH_ROOM - SCRATCH_ROOM;
+
+    if (done > 0)
+        fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, done);
+    if (fallocate(fd, FALLOC_FL_KEEP_SIZE, size, SCRATCH_ROOM) == 0)
+        return true;
+    return errno != ENOSPC && errno != EDQUOT;
+}
+
+void scratch_name(enum scratch_kind kind, uint32_t key, char *path, size_t size)
+{
+    text_format(path, size, "%s/%s%06x", locations[kind].folders[0], locations[kind].prefix,
+                key & 0xffffff);
+}
+
 int scratch_create(enum scratch_kind kind, char *path, size_t size, struct err *err)
+{
+    return scratch_create_below(-1, kind, path, size, err);
+}
+
+int scratch_create_below(int root, enum scratch_kind kind, char *path, size_t size, struct err *err)
 {
     const struct scratch_location *location = &locations[kind];
 
     for (size_t i = 0; i < COUNT_OF(location->folders); i++) {
-        text_format(path, size, "%s/%s" RANDOM_PART, location->folders[i], location->prefix);
+        char ours[PATH_MAX] = "";
 
-        int fd = mkostemp(path, O_CLOEXEC);
-        if (fd >= 0) {
+        if (root >= 0)
+            text_format(ours, sizeof(ours), "/proc/self/fd/%d", root);
+
+        const char *theirs = strchr(ours, '\0');
+        text_append(ours, sizeof(ours), "%s/%s" RANDOM_PART, location->folders[i],
+                    location->prefix);
+
+        int fd = mkostemp(ours, O_CLOEXEC);
+        text_copy(path, size, theirs);
+        if (fd < 0)
+            continue;
+        if (kind != SCRATCH_MARKS || scratch_reserve(fd, 0)) {
             scratch_hold(fd);
             return fd;
         }
+        close(fd);
+        unlink(ours);
+        errno = ENOSPC;
     }
     path[0] = '\0';
     return err_set(err, errno, "cannot make a file in %s or %s", location->folders[0],
@@ -49,7 +89,7 @@ int scratch_create(enum scratch_kind kind, char *path, size_t size, struct err *
 
 /* Return true if this is an old file of ours that nobody has locked.  Capped processes lock parts
  * of a ledger, and can outlive the run that made it. */
-static bool is_abandoned(int folder, const char *name)
+static bool is_abandoned(int folder, const char *name, time_t spared_for_s)
 {
     struct flock part = {.l_type = F_WRLCK};
     struct stat status;
@@ -58,7 +98,7 @@ static bool is_abandoned(int folder, const char *name)
         return false;
     if (!S_ISREG(status.st_mode) || status.st_uid != geteuid())
         return false;
-    if (time(NULL) - status.st_mtime < SPARED_FOR_S)
+    if (time(NULL) - status.st_mtime < spared_for_s)
         return false;
 
     AUTO_CLOSE int fd = openat(folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -67,15 +107,16 @@ static bool is_abandoned(int folder, const char *name)
     return flock(fd, LOCK_EX | LOCK_NB) == 0;
 }
 
-static bool is_scratch_name(const char *name)
+/* Return the kind of file that has this name, or NULL. */
+static const struct scratch_location *location_of(const char *name)
 {
     for (size_t i = 0; i < SCRATCH_KIND_COUNT; i++) {
         const char *rest = text_after(name, locations[i].prefix);
 
         if (rest && strlen(rest) == strlen(RANDOM_PART))
-            return true;
+            return &locations[i];
     }
-    return false;
+    return NULL;
 }
 
 void scratch_sweep(void)
@@ -85,8 +126,11 @@ void scratch_sweep(void)
         AUTO_NAMES struct fs_names found = {0};
 
         fs_list(folder, ".", "gpuward-", &found, NULL);
-        for (size_t k = 0; k < found.count; k++)
-            if (is_scratch_name(found.names[k]) && is_abandoned(folder, found.names[k]))
+        for (size_t k = 0; k < found.count; k++) {
+            const struct scratch_location *location = location_of(found.names[k]);
+
+            if (location && is_abandoned(folder, found.names[k], location->spared_for_s))
                 unlinkat(folder, found.names[k], 0);
+        }
     }
 }

@@ -21,6 +21,7 @@ void session_init(struct session *session, struct sink *sink, const struct sessi
         .end_us = NEVER_US,
     };
     marks_init(&session->marks);
+    suspension_init(&session->suspension);
     samplers_init(&session->samplers, sink);
     remote_recorders_init(&session->remotes, sink);
     for (size_t i = 0; i < SAMPLER_KIND_COUNT; i++)
@@ -40,13 +41,36 @@ void session_add_helper(struct session *session, struct child *helper)
     session->helpers[session->helper_count++] = helper;
 }
 
-void session_mark(const char *name, void *arg)
+static bool is_echo(struct session *session, const struct mark_line *mark, const void *source)
+{
+    uint64_t tasks = MAX(session->local_tasks, session->remotes.most_running);
+
+    if (*mark->step)
+        return echoes_of_signed(&session->echoes, mark);
+    return echoes_of_plain(&session->echoes, mark->name, source, tasks, clock_now_us());
+}
+
+void session_mark(struct session *session, const char *line, const void *source)
+{
+    struct mark_line mark = {.name = line};
+
+    if (!session->forwards_marks) {
+        mark = marks_parse(line);
+        if (is_echo(session, &mark, source))
+            return;
+    }
+    sink_give(session->sink, FRAME_MARK,
+              facts_mark(mark.name, mark.step, MIN(clock_now_us(), session->end_us)));
+    session->marked = true;
+}
+
+/* Take a mark from our own file, which outranks the plain ones that other nodes send. */
+static void take_own_mark(const char *line, void *arg)
 {
     struct session *session = arg;
-    int64_t now_us = clock_now_us();
 
-    sink_give(session->sink, FRAME_MARK, facts_mark(name, MIN(now_us, session->end_us)));
-    session->marked = true;
+    session->remotes.leader_marks = true;
+    session_mark(session, line, NULL);
 }
 
 void session_sample_now(struct session *session)
@@ -66,8 +90,23 @@ static void pass_on_marks(struct session *session)
     if (session->marked && is_running(session) && !session->forwards_marks) {
         session_sample_now(session);
         remote_recorders_order(&session->remotes, WIRE_MARK);
+        for (size_t i = 0; i < session->writer_count; i++)
+            writer_flush_by(session->writers[i], clock_now_us() + MARK_FLUSHED_AFTER_US);
     }
     session->marked = false;
+}
+
+/* Record that the step was suspended or resumed, and have a row end there.  Slurm stops its clock
+ * for a job some time before it stops the job, so only the controller knows the time used
+ * afterwards. */
+static void follow_suspension(struct session *session)
+{
+    enum suspension_news news = suspension_serve(&session->suspension, session->sink);
+
+    if (news != SUSPENSION_NO_NEWS)
+        session_sample_now(session);
+    if (news == SUSPENSION_ENDED)
+        remote_recorders_order(&session->remotes, WIRE_ASK);
 }
 
 /* Tell the owner of a launcher that a sampler has reported. */
@@ -91,10 +130,13 @@ static void wait_for_event(struct session *session, int64_t deadline_us)
     if (is_running(session)) {
         marks_watch(&session->marks, &set);
         deadline_us = MIN(deadline_us, session->marks.next_look_us);
+
+        int64_t turn_us = suspension_watch(&session->suspension, &set);
+        deadline_us = MIN(deadline_us, turn_us);
     }
     for (size_t i = 0; i < session->writer_count; i++) {
         writer_watch(session->writers[i], &set);
-        deadline_us = MIN(deadline_us, session->writers[i]->flush_us);
+        deadline_us = MIN(deadline_us, writer_due_us(session->writers[i]));
     }
     remote_recorders_watch(&session->remotes, &set);
     samplers_watch(&session->samplers, &set);
@@ -105,12 +147,15 @@ void session_serve(struct session *session, int64_t deadline_us)
 {
     wait_for_event(session, deadline_us);
     if (is_running(session))
-        marks_serve(&session->marks, session_mark, session);
+        marks_serve(&session->marks, take_own_mark, session);
     remote_recorders_serve(&session->remotes);
     pass_on_marks(session);
 
     /* The owner comes before the samplers, so that their rows delay no signal and no exit time. */
+    bool was_running = is_running(session);
     session->hooks->serve(session->owner);
+    if (was_running)
+        follow_suspension(session);
     samplers_serve(&session->samplers);
     pass_on_launcher(session);
     for (size_t i = 0; i < session->writer_count; i++) {
@@ -166,7 +211,11 @@ void session_begin(struct session *session, const struct identity *identity, cha
     remote_recorders_order(&session->remotes, WIRE_START);
     if (session->hooks->release)
         session->hooks->release(session->owner);
-    sink_give(session->sink, FRAME_RUN, facts_run(identity, argv, interval_us, session->start_us));
+
+    json_t *run = facts_run(identity, argv, interval_us, session->start_us);
+    if (*session->marks.path && !session->forwards_marks)
+        json_object_set_new(run, "marks", json_from_text(session->marks.path));
+    sink_give(session->sink, FRAME_RUN, run);
     for (size_t i = 0; i < session->writer_count; i++)
         writer_begin(session->writers[i], session->start_us);
 }
@@ -175,13 +224,16 @@ void session_begin(struct session *session, const struct identity *identity, cha
  */
 static void take_last_marks(struct session *session)
 {
-    while (marks_read_last(&session->marks, session_mark, session)) {
+    while (marks_read_last(&session->marks, take_own_mark, session)) {
         if (clock_now_us() >= session->end_us + LAST_MARKS_BY_US) {
             sink_note(session->sink, SEVERITY_WARN, "marks.file",
                       "The last marks came faster than they could be read, and are missing.");
             break;
         }
     }
+    if (session->marks.is_lost)
+        sink_note(session->sink, SEVERITY_WARN, "marks.file",
+                  "/tmp and /dev/shm became full, so the later marks are missing.");
     marks_remove(&session->marks);
 }
 
@@ -245,6 +297,8 @@ void session_close(struct session *session, int64_t samplers_gone_us, int64_t wr
         writer_close(session->writers[i], written_us);
     }
     marks_close(&session->marks);
+    echoes_free(&session->echoes);
+    suspension_close(&session->suspension);
 }
 
 void session_reap(struct session *session, int64_t deadline_us)

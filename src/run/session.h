@@ -17,9 +17,11 @@
 #ifndef RUN_SESSION_H
 #define RUN_SESSION_H
 
+#include "run/echoes.h"
 #include "run/marks.h"
 #include "run/remote/remote_recorders.h"
 #include "run/sampler_client.h"
+#include "run/suspension.h"
 #include "run/writer.h"
 
 enum { SESSION_MAX_WRITERS = 2, SESSION_MAX_HELPERS = PLAN_MAX_HELPERS };
@@ -48,10 +50,12 @@ struct session {
     struct sampler_clients samplers;
     struct remote_recorders remotes;
     struct marks marks;
+    struct suspension suspension;
 
     /* The owner may set these. */
-    bool forwards_marks; /* whoever gets our events decides whether a mark counts */
-    int64_t end_us;      /* when the work ended; NEVER_US until then */
+    bool forwards_marks;  /* whoever gets our events decides whether a mark counts */
+    uint64_t local_tasks; /* how many tasks may each write the same mark to our file */
+    int64_t end_us;       /* when the work ended; NEVER_US until then */
 
     const struct session_hooks *hooks;
     void *owner;
@@ -61,7 +65,8 @@ struct session {
     size_t helper_count;
     int64_t start_us; /* when the work began; NEVER_US until then */
     bool marked;      /* a phase has begun that the samplers have not been told of */
-    bool finished;    /* session_finish() was called */
+    struct echoes echoes;
+    bool finished; /* session_finish() was called */
 };
 
 /* Prepare a session that has no part open.  It must stay where it is. */
@@ -96,8 +101,9 @@ void session_await_started(struct session *session, int64_t deadline_us);
 void session_begin(struct session *session, const struct identity *identity, char *const *argv,
                    int64_t interval_us);
 
-/* Record that a phase begins now.  `arg` is the session. */
-void session_mark(const char *name, void *arg);
+/* Record that a phase begins now, unless the line only repeats another task's.  `source` stands for
+ * the node that the line came from, and is NULL for this one. */
+void session_mark(struct session *session, const char *line, const void *source);
 
 /* Have the samplers take a reading at once. */
 void session_sample_now(struct session *session);

@@ -24,9 +24,14 @@
 #define MAX_BACKLOG (4 * MIB)
 #define MORE_BACKLOG_PER_FILE (64 * KIB)
 
+/* One that answers within this time is only behind, as after a flood of marks. */
+#define ANSWERS_WITHIN_US (2 * SECOND_US)
+#define MORE_BACKLOG_WHILE_ANSWERING (128 * MIB)
+
 void writer_init(struct writer *writer)
 {
-    *writer = (struct writer){.child = CHILD_NONE, .answered = true, .flush_us = NEVER_US};
+    *writer = (struct writer){
+        .child = CHILD_NONE, .answered = true, .flush_us = NEVER_US, .wanted_us = NEVER_US};
     encoder_init(&writer->encoder);
 }
 
@@ -125,13 +130,27 @@ static void send_backlog(struct writer *writer)
     }
 
     ssize_t sent = send(writer->child.fd, out->data, out->size, MSG_NOSIGNAL);
-    if (sent > 0)
+    if (sent > 0) {
         buf_consume(out, (size_t)sent);
+        writer->sent_us = clock_now_us();
+    }
+}
+
+static bool is_stuck(struct writer *writer)
+{
+    size_t most = MAX_BACKLOG + writer->other_count * MORE_BACKLOG_PER_FILE;
+
+    if (writer->outbox.size <= most)
+        return false;
+    send_backlog(writer);
+    if (clock_now_us() - writer->sent_us < ANSWERS_WITHIN_US)
+        most += MORE_BACKLOG_WHILE_ANSWERING;
+    return writer->outbox.size > most;
 }
 
 void writer_flush(struct writer *writer)
 {
-    bool stuck = writer->outbox.size > MAX_BACKLOG + writer->other_count * MORE_BACKLOG_PER_FILE;
+    bool stuck = is_stuck(writer);
 
     for (size_t file = 0; file <= writer->other_count; file++) {
         struct encoder *encoder = encoder_of(writer, file);
@@ -144,6 +163,21 @@ void writer_flush(struct writer *writer)
     if (stuck)
         fail(writer, "the file system has stopped answering");
     send_backlog(writer);
+}
+
+void writer_flush_by(struct writer *writer, int64_t time_us)
+{
+    writer->wanted_us = MIN(writer->wanted_us, time_us);
+    writer->last_wanted_us = time_us;
+}
+
+/* Make a flush that was wanted, and plan the last one that has been asked for since. */
+static void flush_as_wanted(struct writer *writer, int64_t now_us)
+{
+    writer->wanted_us = NEVER_US;
+    if (writer->last_wanted_us > now_us)
+        writer->wanted_us = writer->last_wanted_us;
+    writer_flush(writer);
 }
 
 void writer_begin(struct writer *writer, int64_t now_us)
@@ -194,6 +228,8 @@ void writer_serve(struct writer *writer)
         fail(writer, "the process that writes it was killed");
     if (now_us >= writer->flush_us)
         flush_on_schedule(writer, now_us);
+    else if (now_us >= writer->wanted_us)
+        flush_as_wanted(writer, now_us);
     else if (now_us < writer->hurry_until_us)
         writer_flush(writer);
     else if (writer->polled != POLL_IDLE)

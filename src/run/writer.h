@@ -24,6 +24,9 @@ struct writer {
     struct encoder **others; /* of the files that were added */
     size_t other_count;
     struct buf inbox, outbox;
+    int64_t sent_us;   /* when the child last took any of the outbox */
+    int64_t wanted_us; /* a flush out of turn is due then; or NEVER_US */
+    int64_t last_wanted_us;
     int64_t flush_us, flush_spacing_us, repeat_us;
 };
 
@@ -39,10 +42,18 @@ struct sink *writer_add_file(struct writer *writer, const char *name);
 /* Start the schedule of writes, when the command has been let go. */
 void writer_begin(struct writer *writer, int64_t now_us);
 
-/* Add the child's socket to the set, which is to wait until ->flush_us at most.  After the wait,
- * writer_serve() takes the child's answers and sends it what is due. */
+/* Add the child's socket to the set, which is to wait until writer_due_us() at most.  After the
+ * wait, writer_serve() takes the child's answers and sends it what is due. */
 void writer_watch(struct writer *writer, struct poll_set *set);
 void writer_serve(struct writer *writer);
+
+static inline int64_t writer_due_us(const struct writer *writer)
+{
+    return MIN(writer->flush_us, writer->wanted_us);
+}
+
+/* Have the events flushed once more, at this time at the latest. */
+void writer_flush_by(struct writer *writer, int64_t time_us);
 
 /* Send every event so far on its way to the disk.  It never waits. */
 void writer_flush(struct writer *writer);

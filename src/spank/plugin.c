@@ -59,7 +59,7 @@ int slurm_spank_init(spank_t spank, int count, char **words)
     if (submit_is_our_context())
         submit_begin();
     else if (spank_remote(spank))
-        remote_begin();
+        remote_begin(spank);
     for (size_t i = 0; i < COUNT_OF(options); i++)
         spank_option_register(spank, &options[i]);
     return 0;

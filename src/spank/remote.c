@@ -2,6 +2,7 @@
  * and held until all have been. */
 #include "spank/spank.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -31,14 +32,9 @@ static struct rusage reaped;
 /* gpuward's records for the tasks.  They are forked before it answers, so the memory is shared. */
 static char *for_tasks;
 
-void remote_begin(void)
-{
-    void *shared =
-        mmap(NULL, FOR_TASKS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
-    if (shared != MAP_FAILED)
-        for_tasks = shared;
-}
+/* Only a batch script's task is told which attempt at the job it is in, and it passes that on here.
+ * SPANK's own S_SLURM_RESTART_COUNT is always 0. */
+static int restarts_pipe[2] = {-1, -1};
 
 /* Return an item of 32 bits, or UINT32_MAX if Slurm does not give it. */
 static uint32_t item(spank_t spank, spank_item_t which)
@@ -47,6 +43,17 @@ static uint32_t item(spank_t spank, spank_item_t which)
 
     spank_get_item(spank, which, &value);
     return value;
+}
+
+void remote_begin(spank_t spank)
+{
+    void *shared =
+        mmap(NULL, FOR_TASKS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (shared != MAP_FAILED)
+        for_tasks = shared;
+    if (item(spank, S_JOB_STEPID) == BATCH_STEP && pipe2(restarts_pipe, O_CLOEXEC) != 0)
+        restarts_pipe[0] = -1;
 }
 
 struct digits {
@@ -91,6 +98,9 @@ static void describe_step(spank_t spank)
     spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &groups, &group_count);
     for (int i = 0; i < group_count; i++)
         helper_put(&request, "group", digits_of(groups[i]).text);
+    if (restarts_pipe[0] >= 0)
+        helper_put(&request, "restarts_pipe",
+                   text_format(text, sizeof(text), "/proc/%d/fd/%d", getpid(), restarts_pipe[0]));
     spank_get_item(spank, S_JOB_ARGV, &argc, &argv);
     for (int i = 0; i < argc && argv && argv[i]; i++)
         helper_put(&request, "arg", argv[i]);
@@ -183,8 +193,19 @@ static void refuse_task(spank_t spank, const char *why)
     _exit(EXIT_FAILURE);
 }
 
+static void pass_on_restarts(spank_t spank)
+{
+    char count[16];
+
+    if (spank_getenv(spank, "SLURM_RESTART_COUNT", count, sizeof(count)) != ESPANK_SUCCESS)
+        text_copy(count, sizeof(count), "0");
+    dprintf(restarts_pipe[1], "%" PRIu64, text_number(count).value);
+}
+
 void remote_task_starts(spank_t spank)
 {
+    if (restarts_pipe[0] >= 0)
+        pass_on_restarts(spank);
     if (!for_tasks)
         return;
     for (const char *record = for_tasks; *record; record += strlen(record) + 1) {

@@ -31,7 +31,7 @@ void submit_end(const struct plugin_settings *site);
 
 /* The remote_ functions are called in slurmstepd.  This one maps the memory that the tasks share.
  */
-void remote_begin(void);
+void remote_begin(spank_t spank);
 
 /* Add a task to the request.  After the last, start gpuward, and wait until it is ready. */
 void remote_task_forked(spank_t spank, const struct plugin_settings *site);

@@ -28,7 +28,7 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
     holds "$(gpuward report rec | wc -l) <= 24 && $(wc -L <stderr) <= 80"
     contains "$ERR" 'in job 77'
     contains "$ERR" 'left GPUs 0, 1, 3, 4, 6 and 7 idle'
-    expect '.advice | map(.paste) == ["#SBATCH --gpus-per-node=2"]'
+    expect '.advice | map([.id, .paste]) == [["gpu.idle", null]]'
     lacks "$ERR" $'\033'
 }
 
@@ -40,11 +40,11 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
     expect '(gpus | map(.index) == [1]) and .advice == []'
 }
 
-@test "far more memory requested than used gets a smaller request" {
+@test "far more memory requested than used is advice, whose line must wait for the job's end" {
     export SLURM_JOB_ID=7 SLURM_CPUS_ON_NODE=4
     SLURM_MEM_PER_CPU=16384 measure workload hold 100 1
     expect '(.nodes[0].memory_requested_bytes | mib) == 65536'
-    expect '.advice | map(.paste) == ["#SBATCH --mem-per-cpu=256M"]'
+    expect '.advice | map([.id, .paste]) == [["memory.unused", "gpuward report 7"]]'
     SLURM_MEM_PER_NODE=0 measure workload hold 100 1
     expect '.advice == []'
 }
@@ -57,9 +57,10 @@ STORED=$BATS_TEST_DIRNAME/../data/v1
 
 @test "the stored version 1 recording gives the same report" {
     load_report "$STORED"
-    # Later releases may add keys, reword text, and refine the range.
+    # Later releases may add keys, reword text, and refine the range.  Two phases are too short for the sensor.
     jq --slurpfile old "$STORED.json" '. as $new | $old[0]
-        | del(.warnings, .advice, (.. | .low_joules?, .high_joules?)) | . as $old
+        | del(.warnings, .advice, (.. | .low_joules?, .high_joules?))
+        | del(.phases[0, 3].gpu_energy, .phases[0].gpu_utilization_ratio) | . as $old
         | [paths(type != "object" and type != "array") as $path
            | select(($new | getpath($path)) != ($old | getpath($path))) | $path]' report.json >changed.json
     expect '. == []' changed.json

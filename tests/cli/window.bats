@@ -52,6 +52,17 @@ END
     expect '.peak_memory_bytes | mib | near(20; 10)'
 }
 
+@test "a window's peak is never above the run's" {
+    need_tool python3
+    head -c 200M /dev/zero >data # its pages are counted in our cgroup, and in the command's RSS
+    new_cgroup memory
+    measure python3 -c 'import mmap, time; data = open("data"); own = b"x" * (30 << 20)
+pages = mmap.mmap(data.fileno(), 0, prot=mmap.PROT_READ); pages.find(b"x"); time.sleep(1.5)'
+    peak=$(jq .peak_memory_bytes report.json)
+    report rec --from -1s --to -0.3s
+    expect ".peak_memory_bytes | . > 30 * 1048576 and . <= $peak"
+}
+
 @test "a window cuts every node of a job at the same moment" {
     make-recording rec 3 2 100 1
     report rec --from 2.5s --to 7.5s

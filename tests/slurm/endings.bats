@@ -35,6 +35,18 @@ ways_up() {
     contains "$OUT" 'Cancelled after'
 }
 
+@test "a script that ends with exec gpuward run loses nothing when it is cancelled" {
+    profile_up
+    submit --gres=gpu:1 <<<"exec gpuward run sh -c 'gpusim-load 1; echo up; exec sleep 200'"
+    await_output up
+    alice scancel "$JOB"
+    await_job
+    contains "$OUT" 'Cancelled after'
+    load_job "$JOB"
+    expect '.complete and .job.whole'
+    expect_energy 1 1
+}
+
 @test "a job that uses all its memory is reported as killed for it, in each way" {
     ways_up
     for way in 0 1 2; do
@@ -58,17 +70,18 @@ ways_up() {
     expect '.complete == false and .gpu_energy.partial and (.nodes | map(.complete)) == [true, false]'
 }
 
-@test "a requeued job keeps each attempt, even in one folder, and report gives the last" {
+@test "a requeued job keeps each attempt, even in one folder, and report adds them up without accounts" {
     profile_up
     submit -N2 --open-mode=append <<<'gpuward run -o rec srun sh -c "echo up; sleep \$((SLURM_RESTART_COUNT ? 1 : 99))"'
     await_output up
+    eventually test -s "$HOME_DIR/rec/n1.gwr"
     admin scontrol requeue "$JOB"
     eventually job_is "$JOB" PENDING
     admin scontrol update job "$JOB" StartTime=now
     await_job
     job_is "$JOB" COMPLETED
     load_job "$JOB"
-    expect '.job.restarts == 1 and .exit_code == 0 and warned("job.requeued") and .wall_seconds < 2'
+    expect '.job.restarts == 1 and .exit_code == 0 and (.job.attempts | map(.ended_by)) == ["requeued", null]'
     load_report "$HOME_DIR/rec/n1.gwr"
     expect '.job.restarts == 0'
 }

@@ -113,7 +113,7 @@ whole_job() {
     same "$(job_state "$JOB") $OUT" 'COMPLETED worked'
 
     echo 'Fault=* Hang=yes' >>"$C/hosts/n1/driver/scenario"
-    batch --gpuward -w n1 --gres=gpu:1 <<<'true'
+    batch --gpuward -w n1 --gres=gpu:1 <<<'sleep 1'
     expect 'warned("gpu.hung")'
 
     echo 'Broken "' >>"$C/etc/gpuward.conf"

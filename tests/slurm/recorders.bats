@@ -109,7 +109,7 @@ END
     profile_up
     cat >"$HOME_DIR/steps" <<'END'
 gpuward mark first
-srun -N2 -n2 app 0.6
+srun -N2 -n2 app 1
 gpuward mark second
 srun -N1 -n1 -w n2 --gres=none workload burn 1 0.4
 END
@@ -117,8 +117,8 @@ END
     lacks "$OUT" 'temporarily disabled'
     expect '.steps | map([.step, .task_count]) == [["batch", 1], ["1", 2], ["2", 1]]'
     expect '.steps[2].cpu_seconds | near(0.42; 0.04)'
-    expect_energy 2 0.6
-    expect '.phases[-2:] | map(.name) == ["first", "second"] and .[0].gpu_energy.joules > 500 and .[1].cpu_seconds > 0.35'
+    expect_energy 2 1
+    expect '.phases[-2:] | map(.name) == ["first", "second"] and .[0].gpu_energy.joules > 1000 and .[1].cpu_seconds > 0.35'
 }
 
 @test "four runs side by side each report their own GPU and task" {
@@ -229,4 +229,10 @@ heterogeneous() {
     load_job "$JOB"
     expect '.complete and .ended_by == null'
     expect_energy 2 1.5
+}
+
+@test "a job's own process that is being killed does not make its GPU shared" {
+    profile_up
+    batch --gres=gpu:1 <<<"gpuward run -q srun sh -c 'for i in 1 2 3 4; do gpusim-load 30 & sleep 0.6; kill -KILL \$!; done; exec sleep 1'"
+    expect 'gpus | length == 1 and .[0].shared == false'
 }

@@ -1,7 +1,8 @@
 #include "support.h"
 
 #include "slurm/conf/value.h"
-#include "slurm/query/allocation.h"
+#include "slurm/gres_option.h"
+#include "slurm/query/accounting.h"
 #include "slurm/query/queue.h"
 
 static int read_jobs(struct arena *arena, void *arg, struct err *err)
@@ -47,7 +48,54 @@ static void a_key_in_a_jobs_name_or_command_is_only_text(void **state)
     assert_int_equal(allocation_parse(text, "7", 0, &allocation, NULL), 0);
     assert_int_equal(allocation.share_count, 1);
     assert_string_equal(allocation.name, "mine Reason=TimeLimit");
-    assert_null(allocation.ended_by);
+    assert_null(allocation.outcome.ended_by);
+}
+
+static void each_attempt_is_found_in_the_accounts_by_its_start(void **state)
+{
+    static const char answer[] = "7|100|160|60|5|PREEMPTED\n"
+                                 "7|200|230|25|30|CANCELLED by 4242\n"
+                                 "70|150|151|1|5|COMPLETED\n"
+                                 "7|Unknown|Unknown|0|UNLIMITED|PENDING\n";
+    struct job_outcome outcome;
+
+    assert_false(slurm_accounts_find(answer, "7", 99, &outcome));
+    assert_true(slurm_accounts_find(answer, "7", 161, &outcome));
+    assert_string_equal(outcome.ended_by, "preempted");
+    assert_reading(outcome.run_time_s, 60);
+    assert_true(slurm_accounts_find(answer, "7", 231, &outcome));
+    assert_string_equal(outcome.ended_by, "cancelled");
+    assert_reading(outcome.run_time_s, 25);
+    assert_reading(outcome.time_limit_s, 1800);
+    assert_int_equal(slurm_accounts_count_after(answer, "7", 100), 1);
+}
+
+static void an_option_for_fewer_gpus_keeps_the_rest_of_the_request(void **state)
+{
+    static const struct {
+        enum gres_option form;
+        const char *request;
+        size_t count;
+        const char *option; /* NULL if there is none */
+    } cases[] = {
+        {GRES_OPTION_GRES, "gres:gpu:a100:4,gres:nic:1", 2, "--gres=gpu:a100:2,nic:1"},
+        {GRES_OPTION_GRES, "gres/gpu:4,gres/nic=1", 1, "--gres=gpu:1,nic:1"},
+        {GRES_OPTION_GPUS, "gres/gpu:1g.5gb=3", 1, "--gpus=1g.5gb:1"},
+        {GRES_OPTION_GPUS_PER_NODE, "gres:gpu:a100:4", 3, "--gpus-per-node=a100:3"},
+        {GRES_OPTION_GRES, "gres/gpu:a:1,gres/gpu:b:1", 1, NULL},
+        {GRES_OPTION_GRES, "gres/gpumem:4", 1, NULL},
+        {GRES_OPTION_GRES, "gres/gpu:4\ntouch x", 1, NULL},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char option[64];
+
+        assert_int_equal(gres_option_write(cases[i].form, cases[i].request, cases[i].count, option,
+                                           sizeof(option)),
+                         cases[i].option != NULL);
+        if (cases[i].option)
+            assert_string_equal(option, cases[i].option);
+    }
 }
 
 static void scontrols_spelling_is_the_files(void **state)
@@ -68,6 +116,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_is_only_a_name_and_a_cut_answer_fails),
         cmocka_unit_test(a_key_in_a_jobs_name_or_command_is_only_text),
+        cmocka_unit_test(each_attempt_is_found_in_the_accounts_by_its_start),
+        cmocka_unit_test(an_option_for_fewer_gpus_keeps_the_rest_of_the_request),
         cmocka_unit_test(scontrols_spelling_is_the_files),
     };
 

@@ -146,8 +146,8 @@ static void there_are_at_most_three_pieces_of_advice(void **state)
     finish(100, 0);
     assert_int_equal(json_array_size(summary->advice), 3);
     assert_contains(advice_at(0, "text"), "Heat throttled GPU 0 for 100%");
-    assert_string_equal(advice_at(1, "paste"), "#SBATCH --mem=3G");
-    assert_string_equal(advice_at(2, "paste"), "#SBATCH --cpus-per-task=4");
+    assert_string_equal(advice_at(1, "id"), "memory.unused");
+    assert_string_equal(advice_at(2, "id"), "gpu.starved");
 }
 
 static void a_recording_cannot_put_its_own_command_in_a_line_to_paste(void **state)
@@ -173,6 +173,40 @@ static void a_run_that_failed_is_not_told_to_ask_for_less_memory(void **state)
     task_row(2, 100, 50, 2 * MIB);
     finish(100, 1);
     assert_int_equal(json_array_size(summary->advice), 0);
+}
+
+static void a_gpu_whose_power_shows_work_between_readings_of_use_is_not_idle(void **state)
+{
+    struct row row = {.series = 3, .time_us = 0};
+
+    sink_series(sink, 3, SERIES_GPU, json_pack("{sisi}", "index", 1, "power_limit_mw", 700000));
+    gpu_row(0, 0, 0, 0);
+    row_set(&row, GPU_BUSY_PERCENT, reading_of(0));
+    row_set(&row, GPU_POWER_MIN_MW, reading_of(70000));
+    row_set(&row, GPU_POWER_MAX_MW, reading_of(400000));
+    sink->row(sink, &row);
+    row.time_us = 100 * SECOND_US;
+    sink->row(sink, &row);
+    gpu_row(100, 7000, 0, 0);
+    finish(100, 0);
+    assert_contains(advice_at(0, "text"), "left GPU 0 idle");
+}
+
+static void a_suspension_counts_for_neither_time_nor_energy(void **state)
+{
+    gpu_row(0, 0, 0, 0);
+    timed_fact(FRAME_MARK, 0, "name", json_string("a"));
+    gpu_row(10, 1000, 50, 0);
+    timed_fact(FRAME_SUSPENSION, 10, "until_us", json_integer(30 * SECOND_US));
+    gpu_row(30, 13000, 100, 0);
+    gpu_row(40, 14000, 50, 0);
+    finish(40, 0);
+    assert_near(summary->job.elapsed_s, 20, 1e-6);
+    assert_near(summary->gpu_energy.joules, 2000, 1e-6);
+    assert_near(summary->gpu_energy.gap_s, 0, 1e-6);
+    assert_near(summary->gpu_busy, 0.5, 1e-6);
+    assert_near(summary->phases[1].seconds, 20, 1e-6);
+    assert_near(summary->phases[1].energy.joules, 2000, 1e-6);
 }
 
 static void summarise_usage(bool io_known)
@@ -215,6 +249,8 @@ int main(void)
         summary_test(endless_phase_names_take_bounded_room_and_lose_no_energy),
         summary_test(a_late_last_reading_adds_nothing_from_after_the_run),
         summary_test(totals_survive_the_loss_of_the_first_rows),
+        summary_test(a_gpu_whose_power_shows_work_between_readings_of_use_is_not_idle),
+        summary_test(a_suspension_counts_for_neither_time_nor_energy),
         summary_test(every_counter_keeps_its_value_through_its_channel),
         summary_test(io_that_the_kernel_does_not_count_is_unknown),
         summary_test(ended_processes_are_ranked_and_forgotten),

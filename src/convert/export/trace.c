@@ -259,6 +259,10 @@ static void put_run(struct trace *trace, const struct timeline *timeline)
     put_slice(trace, tid, "run", &whole);
     for (size_t i = 0; i < timeline->phase_count; i++)
         put_slice(trace, tid, "phase", &timeline->phases[i]);
+    if (timeline->pause_count > 0)
+        tid = add_thread(trace, "Pauses");
+    for (size_t i = 0; i < timeline->pause_count; i++)
+        put_slice(trace, tid, "pause", &timeline->pauses[i]);
     for (size_t i = 0; i < timeline->step_count; i++) {
         struct timeline_slice step = timeline->steps[i];
 

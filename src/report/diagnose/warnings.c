@@ -89,13 +89,15 @@ static bool was_reset(const struct gpu_summary *gpu)
 
 static bool has_assumed_sensor(const struct gpu_summary *gpu)
 {
-    return json_is_true(json_object_get(gpu->about, "sensor_assumed"));
+    return fact_is_true(gpu->about, "sensor_assumed");
 }
 
 static const char *why_no_energy(const struct summary *summary)
 {
     if (run_is_imported(summary->run))
         return "That takes two power readings.";
+    if (summary->active_s < 0.2 && summary->active_s < summary->wall_s)
+        return "The job was suspended.";
     if (summary->wall_s < 0.2)
         return "The run was over before the sensor moved.";
     return "'gpuward doctor' says why.";

@@ -124,7 +124,13 @@ static void put_advice(struct buf *out, const json_t *advice)
 {
     buf_puts(out, "<div class=\"remark advice\"><b>Advice</b><p>");
     escape_html(out, json_text_at(advice, "text"), HTML_TEXT_COLUMNS);
-    put_element(out, "code", json_text_at(advice, "paste"), HTML_TEXT_COLUMNS);
+    for (const char *line = json_text_at(advice, "paste"); line && *line;
+         line = text_next_line(line)) {
+        char text[HTML_TEXT_COLUMNS];
+
+        put_element(out, "code", text_copy_until(text, sizeof(text), line, '\n'),
+                    HTML_TEXT_COLUMNS);
+    }
     buf_puts(out, "</p></div>\n");
 }
 

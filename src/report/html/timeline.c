@@ -134,6 +134,7 @@ static void put_strips(struct canvas *canvas)
 {
     const struct timeline *timeline = canvas->timeline;
     struct strip phases = {0};
+    struct strip pauses = {0};
     struct strip steps[MAX_STEP_STRIPS] = {0};
     const char *title = "Step";
 
@@ -150,6 +151,10 @@ static void put_strips(struct canvas *canvas)
     }
     if (phases.next > 0)
         put_strip(canvas, "Phase", &phases);
+    for (size_t i = 0; i < timeline->pause_count; i++)
+        place(canvas, &pauses, &timeline->pauses[i]);
+    if (pauses.next > 0)
+        put_strip(canvas, "Pause", &pauses);
 }
 
 void html_put_time_axis(struct canvas *canvas)

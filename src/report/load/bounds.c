@@ -47,7 +47,7 @@ static int64_t lead_us(const struct summary *summary)
 {
     const struct part *first = summary->tally->parts[0];
 
-    return summary->start_us - first->start_us - first->node->offset_us;
+    return summary->start_us - first->start_us - first->offset_us;
 }
 
 int64_t summary_clock_us(const struct summary *summary)

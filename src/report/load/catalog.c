@@ -142,7 +142,18 @@ static int add_job_from(struct catalog *catalog, const struct fs_names *folders,
             err_format(gone, errno, "job %s was recorded in %s, which cannot be read from here",
                        job, folder);
     }
-    return add_files(catalog, &paths, name, err);
+
+    size_t first = catalog->file_count;
+    if (add_files(catalog, &paths, name, err) != 0)
+        return -1;
+    for (size_t i = first; i < catalog->file_count && !*name->step; i++) {
+        struct recording_file *file = &catalog->files[i];
+
+        file->stands_for_job = true;
+        file->stands_for_array =
+            !*name->array_task && fact_says(file->run, "array_job_id", name->id);
+    }
+    return 0;
 }
 
 int catalog_add_job(struct catalog *catalog, const char *job, struct err *err)
@@ -186,6 +197,8 @@ int catalog_add_job_in(struct catalog *catalog, const char *job, const char *fol
         return -1;
     if (catalog->file_count == before)
         return err_set(err, 0, "%s holds no recording of job %s", folder, job);
+    for (size_t i = before; i < catalog->file_count; i++)
+        catalog->files[i].stands_for_job = !*name.step;
     return 0;
 }
 

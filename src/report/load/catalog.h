@@ -1,6 +1,7 @@
 /* catalog.h - which files make up which recordings.
  *
- * The files of one attempt at one job are one recording, whatever folders they are in.
+ * The files of one job are one recording, whatever folders they are in.  If they were named by a
+ * path, each attempt at the job is a recording of its own.
  */
 #ifndef REPORT_LOAD_CATALOG_H
 #define REPORT_LOAD_CATALOG_H
@@ -10,16 +11,19 @@
 
 struct recording_file {
     char *path;
-    json_t *run;    /* its FRAME_RUN; NULL for a pipe, which can be read only once */
-    size_t source;  /* counts the calls that added files */
-    bool by_job_id; /* and not by a path */
+    json_t *run;           /* its FRAME_RUN; NULL for a pipe, which can be read only once */
+    size_t source;         /* counts the calls that added files */
+    bool by_job_id;        /* and not by a path */
+    bool stands_for_job;   /* all of its job was looked for, and not one step or one folder */
+    bool stands_for_array; /* and so were all other tasks of its array */
 };
 
 struct recording {
     const struct recording_file *files; /* in the order to read them */
     size_t file_count;
-    size_t earlier_attempts, unreadable_files;
+    size_t unreadable_files;
     struct err unreadable_why;
+    char missing_array_tasks[256]; /* in an array's first recording, a sentence about them; or "" */
 };
 
 /* Zero-initialised is empty. */
@@ -57,9 +61,13 @@ int catalog_add_job_in(struct catalog *catalog, const char *job, const char *fol
 /* Add a path; or a job, if no file has that name and it looks like a job's id. */
 int catalog_add(struct catalog *catalog, const char *what, struct err *err);
 
-/* Sort the files into recordings: by the call that added them, then by job.  Of a job that was
- * asked for by its id, only the last attempt is kept. */
+/* Sort the files into recordings: by the call that added them, then by job. */
 int catalog_group(struct catalog *catalog, struct err *err);
+
+/* After that, say in the first recording of each array that was asked for which tasks have none.
+ * Slurm is asked if the recordings cannot tell. */
+struct slurm_site;
+void catalog_find_missing_tasks(struct catalog *catalog, const struct slurm_site *site);
 
 /* Put in `place` the folder of a recording's first file, or that file if it is a pipe.  Return
  * `place`. */

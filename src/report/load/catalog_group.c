@@ -124,8 +124,13 @@ static void bring_first_node_forward(struct recording_file *files, size_t count)
     }
 }
 
-/* Make a recording of each run of sorted files that are of one attempt at one job.  It fails only
- * if memory runs out. */
+static bool is_same_attempt(const struct recording_file *a, const struct recording_file *b)
+{
+    return compare_jobs(a, b) == 0 && compare_numbers(a->run, b->run, "restarts") == 0;
+}
+
+/* Make a recording of each run of sorted files that belong together.  It fails only if memory runs
+ * out. */
 static int gather_recordings(struct catalog *catalog, struct err *err)
 {
     struct recording *recording = NULL;
@@ -133,22 +138,15 @@ static int gather_recordings(struct catalog *catalog, struct err *err)
     for (size_t i = 0; i < catalog->file_count; i++) {
         const struct recording_file *file = &catalog->files[i];
         bool same_job = recording && compare_jobs(recording->files, file) == 0;
-        size_t earlier = 0;
 
-        if (same_job && compare_numbers(recording->files->run, file->run, "restarts") == 0) {
+        if (same_job && (file->by_job_id || is_same_attempt(recording->files, file))) {
             recording->file_count++;
             continue;
         }
-
-        /* Of a job that was asked for by its id, a later attempt replaces the earlier. */
-        if (same_job && file->by_job_id)
-            earlier = recording->earlier_attempts + 1;
-        else
-            recording = array_push(&catalog->recordings, &catalog->count, sizeof(*recording));
+        recording = array_push(&catalog->recordings, &catalog->count, sizeof(*recording));
         if (!recording)
             return err_set(err, ENOMEM, "cannot list the recordings");
-        *recording =
-            (struct recording){.files = file, .file_count = 1, .earlier_attempts = earlier};
+        *recording = (struct recording){.files = file, .file_count = 1};
     }
     return 0;
 }
@@ -275,11 +273,14 @@ int catalog_group(struct catalog *catalog, struct err *err)
         return -1;
     if (catalog->count > 1 && drop_repeats(catalog, err) != 0)
         return -1;
-    for (size_t i = 0; i < catalog->count; i++) {
-        const struct recording *recording = &catalog->recordings[i];
-        size_t first = (size_t)(recording->files - catalog->files);
 
-        bring_first_node_forward(&catalog->files[first], recording->file_count);
+    size_t first = 0;
+    for (size_t end = 1; end <= catalog->file_count; end++) {
+        if (end < catalog->file_count &&
+            is_same_attempt(&catalog->files[first], &catalog->files[end]))
+            continue;
+        bring_first_node_forward(&catalog->files[first], end - first);
+        first = end;
     }
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -11,6 +12,7 @@
 #include "record/reader.h"
 #include "report/diagnose/remarks.h"
 #include "report/load/ending.h"
+#include "report/load/marks.h"
 #include "report/load/window.h"
 
 /* A writer on another node flushes every few seconds, but NFS may take a minute to show it. */
@@ -22,9 +24,10 @@ enum { ROWS_PER_CLOCK_READ = 128 };
  * here. */
 static bool writer_is_local(const json_t *run)
 {
-    char boot_id[64];
+    static char boot_id[64];
 
-    proc_boot_id(boot_id, sizeof(boot_id));
+    if (!*boot_id)
+        proc_boot_id(boot_id, sizeof(boot_id));
     if (!*boot_id || !fact_says(run, "boot_id", boot_id))
         return false;
     return proc_namespace() == json_reading_at(run, "pid_namespace").value;
@@ -103,7 +106,7 @@ static int read_file(struct report *report, size_t number, struct sink *sink, st
                      struct err *err)
 {
     const struct recording_file *file = &report->recording->files[number];
-    int64_t offset_us = report->tally->parts[number]->node->offset_us;
+    int64_t offset_us = report->tally->parts[number]->offset_us;
     struct window_filter filter;
     struct decoder_damage damage = {0};
     struct watcher watcher = {
@@ -168,25 +171,14 @@ static void feed_row(struct sink *sink, const struct row *row)
     next->row(next, row);
 }
 
-/* Read a file into a new part of the tally.  If the report is of a window, `whole` is the tally of
+/* Read a file into its part of the tally.  If the report is of a window, `whole` is the tally of
  * the whole run; otherwise it is NULL. */
 static int load_file(struct report *report, size_t number, const struct tally *whole,
                      struct err *err)
 {
     const struct recording_file *file = &report->recording->files[number];
-    struct part *part = tally_add_part(report->tally, json_text_at(file->run, "node"));
+    struct part *part = report->tally->parts[number];
     struct feeder feeder = {.sink = {.fact = feed_fact, .row = feed_row}, .part = part};
-
-    if (!part)
-        return err_set(err, ENOMEM, "cannot read %s", file->path);
-    if (whole) {
-        const struct node_tally *node = whole->parts[number]->node;
-
-        part->node->placed = true;
-        part->node->guessed = node->guessed;
-        part->node->offset_us = node->offset_us;
-    }
-
     struct sink *sink = &part->sink;
     if (report->files) {
         feeder.file = &report->files[number];
@@ -206,6 +198,43 @@ static int load_file(struct report *report, size_t number, const struct tally *w
     return 0;
 }
 
+/* Give the tally a part for each file, and place it on the timeline. */
+static int add_parts(struct report *report, struct err *err)
+{
+    for (size_t i = 0; i < report->recording->file_count; i++) {
+        const struct recording_file *file = &report->recording->files[i];
+        struct part *part = tally_add_part(report->tally, json_text_at(file->run, "node"));
+
+        if (!part)
+            return err_set(err, ENOMEM, "cannot read %s", file->path);
+        if (file->run)
+            tally_place_part(part, file->run);
+    }
+    return 0;
+}
+
+/* If a writer on this node has just been given a mark, wait until it has stored the phase that this
+ * ended.  So a program can mark, and then ask what that phase cost. */
+static void await_last_phase(const struct recording *recording)
+{
+    int64_t now_us = clock_read_us(CLOCK_REALTIME);
+    int64_t wait_us = 0;
+
+    for (size_t i = 0; i < recording->file_count; i++) {
+        const json_t *run = recording->files[i].run;
+        const char *path = json_text_at(run, "marks");
+        struct stat status;
+
+        if (!*path || !writer_is_local(run) || stat(path, &status) != 0 || status.st_size == 0)
+            continue;
+
+        int64_t marked_us = status.st_mtim.tv_sec * SECOND_US + status.st_mtim.tv_nsec / 1000;
+        wait_us = MAX(wait_us, MIN(marked_us - now_us, 0) + MARK_READABLE_AFTER_US);
+    }
+    if (wait_us > 0)
+        clock_sleep_for(wait_us);
+}
+
 /* Make the report's tally and its summary.  `whole` is as for load_file(). */
 static int summarise(struct report *report, const struct tally *whole, struct err *err)
 {
@@ -217,15 +246,20 @@ static int summarise(struct report *report, const struct tally *whole, struct er
         report->files = array_new(recording->file_count, sizeof(*report->files));
     if (!tally || (report->options.will_replay && !report->files))
         return err_set(err, ENOMEM, "cannot read %s", recording->files->path);
-    tally->earlier_attempts = recording->earlier_attempts;
+    tally->is_of_job = recording->files->stands_for_job && !whole;
+    if (*recording->missing_array_tasks)
+        tally->missing_array_tasks = recording->missing_array_tasks;
     tally->unreadable_files = recording->unreadable_files;
     tally->unreadable_why = recording->unreadable_why;
     tally->phases.remembers_all = recording->file_count > 1 || report->options.will_replay;
+    if (add_parts(report, err) != 0 || marks_gather(report, err) != 0)
+        return -1;
     for (size_t i = 0; i < recording->file_count; i++)
         if (load_file(report, i, whole, err) != 0)
             return -1;
     if (report->options.asks_slurm)
-        ending_ask(report->tally, &report->options.slurm);
+        ending_ask(report->tally, &report->options.slurm,
+                   report->options.asks_of_any_job && !whole);
     tally_finish(tally);
     report->summary = summary_new(tally, report->options.tolerance);
     if (!report->summary)
@@ -249,6 +283,7 @@ static int load_window(struct report *report, struct err *err)
     AUTO_REPORT struct report whole = *report;
 
     whole.options.will_replay = false;
+    whole.options.asks_of_any_job = false;
     if (summarise(&whole, NULL, err) != 0)
         return -1;
     if (bounds_place(&report->options.bounds, whole.summary, &report->window, err) != 0)
@@ -256,6 +291,8 @@ static int load_window(struct report *report, struct err *err)
     report->windowed = true;
     if (summarise(report, whole.tally, err) != 0)
         return -1;
+
+    summary_limit_peaks(report->summary, whole.summary);
 
     /* What a job should ask for cannot be told from a part of it. */
     json_array_clear(report->summary->advice);
@@ -273,6 +310,7 @@ int report_load(struct report *report, const struct recording *recording,
         .options = *options,
         .progress_due_us = clock_now_us() + SECOND_US,
     };
+    await_last_phase(recording);
     if (options->bounds.from.kind != BOUND_NONE || options->bounds.to.kind != BOUND_NONE)
         return load_window(report, err);
     return summarise(report, NULL, err);

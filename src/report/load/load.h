@@ -10,8 +10,9 @@ struct report_options {
     struct bounds bounds;
     double tolerance; /* of the power sensors, as in struct energy_evidence */
     struct slurm_site slurm;
-    bool asks_slurm;  /* why a job ended, if its recording does not say */
-    bool will_replay; /* keep what report/load/replay.h needs */
+    bool asks_slurm;      /* why a job ended, if its recording does not say */
+    bool asks_of_any_job; /* and of one that was recorded to its end, whether the job went on */
+    bool will_replay;     /* keep what report/load/replay.h needs */
 
     /* If reading takes over a second, this is now and then told how far it has come.  It may be
      * NULL. */

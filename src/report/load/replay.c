@@ -34,16 +34,13 @@ static const char *keep_name(struct replay *replay, const char *name)
     return json_string_value(kept);
 }
 
-/* Return a step's name, with its job in front if that is not the report's own: the components of a
- * heterogeneous job number their steps apart. */
-static const char *step_name(struct replay *replay, const char *job, const char *step)
+/* Return a step's name as the report gives it.  It lives as long as the replay. */
+static const char *step_name(struct replay *replay, const char *job, const char *step,
+                             uint64_t restarts)
 {
-    AUTO_BUF struct buf name = {0};
-
-    if (!*step || strcmp(job, replay->report->summary->job.id) == 0)
+    if (!*step)
         return step;
-    buf_printf(&name, "%s.%s", job, step);
-    return keep_name(replay, buf_text(&name));
+    return keep_name(replay, summary_step_label(replay->report->summary, job, step, restarts).text);
 }
 
 /* Append to a node, which has room, a series that belongs to the whole node.  Return the series. */
@@ -73,7 +70,8 @@ static bool starts_step(const struct node_summary *node, size_t index)
 
     const struct task_summary *task = &node->tasks[index];
     const struct task_summary *before = &node->tasks[index - 1];
-    return strcmp(task->step, before->step) != 0 || strcmp(task->job, before->job) != 0;
+    return task->restarts != before->restarts || strcmp(task->step, before->step) != 0 ||
+           strcmp(task->job, before->job) != 0;
 }
 
 /* Add a series for each of a node's tasks, and a slice for each of their steps. */
@@ -93,7 +91,7 @@ static void add_tasks(struct replay *replay, struct timeline_node *node, struct 
         series->to_us = time_on(timeline, task->start_s + task->seconds);
         if (starts_step(summary, i))
             node->steps[node->step_count++] = (struct timeline_slice){
-                .name = step_name(replay, task->job, task->step),
+                .name = step_name(replay, task->job, task->step, task->restarts),
                 .from_us = series->from_us,
                 .to_us = series->to_us,
             };
@@ -117,7 +115,7 @@ static void add_cgroup(struct replay *replay, struct timeline_node *node, struct
     if (!*job)
         job = replay->report->summary->job.id;
 
-    const char *name = step_name(replay, job, json_text_at(tally->about, "step"));
+    const char *name = step_name(replay, job, json_text_at(tally->about, "step"), tally->restarts);
     for (size_t step = 0; step < node->step_count; step++) {
         if (strcmp(node->steps[step].name, name) != 0)
             continue;
@@ -206,7 +204,10 @@ static int by_start(const void *left, const void *right)
 static bool add_phases(struct timeline *timeline, const struct summary *summary)
 {
     const struct phases *phases = &summary->tally->phases;
-    struct phase_walk walk = {.from_us = summary->start_us, .to_us = summary->end_us};
+    struct phase_walk walk = {
+        .from_us = MAX(summary->start_us, phases_forgotten_before_us(phases)),
+        .to_us = summary->end_us,
+    };
     int64_t end_us = summary->end_us;
 
     if (summary->phase_count == 0)
@@ -235,6 +236,40 @@ static bool add_phases(struct timeline *timeline, const struct summary *summary)
     return true;
 }
 
+static bool add_pause(struct timeline *timeline, const char *name, int64_t from_us, int64_t to_us)
+{
+    if (to_us <= from_us)
+        return true;
+
+    struct timeline_slice *slice =
+        array_push(&timeline->pauses, &timeline->pause_count, sizeof(*slice));
+    if (!slice)
+        return false;
+    *slice = (struct timeline_slice){.name = name, .from_us = from_us, .to_us = to_us};
+    return true;
+}
+
+/* Add a slice to the timeline for each time in which the job did not run.  Return false if memory
+ * runs out. */
+static bool add_pauses(struct timeline *timeline, const struct summary *summary)
+{
+    const int64_t start_us = summary->start_us;
+
+    for (size_t i = 0; i < summary->attempt_count; i++) {
+        const struct attempt_summary *attempt = &summary->attempts[i];
+        const struct intervals *suspended = &attempt->suspended;
+
+        if (i > 0 && !add_pause(timeline, "requeued", summary->attempts[i - 1].end_us - start_us,
+                                attempt->start_us - start_us))
+            return false;
+        for (size_t k = 0; k < suspended->count; k++)
+            if (!add_pause(timeline, "suspended", suspended->list[k].from_us - start_us,
+                           suspended->list[k].to_us - start_us))
+                return false;
+    }
+    return true;
+}
+
 /* Add a slice to the timeline for each step.  Return false if memory runs out. */
 static bool add_steps(struct replay *replay)
 {
@@ -248,7 +283,7 @@ static bool add_steps(struct replay *replay)
 
         if (!slice)
             return false;
-        slice->name = step_name(replay, step->job, step->step);
+        slice->name = step_name(replay, step->job, step->step, step->restarts);
         slice->from_us = time_on(timeline, step->start_s);
         slice->to_us = time_on(timeline, step->start_s + step->seconds);
     }
@@ -268,7 +303,7 @@ static bool fill_timeline(struct replay *replay)
     if (!timeline->nodes || !replay->nodes)
         return false;
     timeline->node_count = summary->node_count;
-    if (!add_phases(timeline, summary) || !add_steps(replay))
+    if (!add_phases(timeline, summary) || !add_pauses(timeline, summary) || !add_steps(replay))
         return false;
     for (size_t i = 0; i < timeline->node_count; i++)
         if (!add_node(replay, i))
@@ -302,7 +337,8 @@ int replay_init(struct replay *replay, struct report *report, struct err *err)
 
 void replay_warn(const struct replay *replay, void (*warn)(const char *text))
 {
-    static const char *const lacks[] = {"recording.*", "job.*_missing", "window.*"};
+    static const char *const lacks[] = {"recording.*", "job.*_missing", "window.*", "job.part",
+                                        "job.gpus_unmeasured"};
     const json_t *warning;
     size_t i;
 
@@ -310,6 +346,8 @@ void replay_warn(const struct replay *replay, void (*warn)(const char *text))
         for (size_t j = 0; j < COUNT_OF(lacks); j++)
             if (fnmatch(lacks[j], json_text_at(warning, "id"), 0) == 0)
                 warn(json_text_at(warning, "text"));
+    if (phases_forgotten_before_us(&replay->report->tally->phases) != -NEVER_US)
+        warn("The run has over four million marks, and only the last of them name phases here.");
 }
 
 void replay_free(struct replay *replay)
@@ -322,6 +360,7 @@ void replay_free(struct replay *replay)
     }
     free(replay->timeline.nodes);
     free(replay->timeline.phases);
+    free(replay->timeline.pauses);
     free(replay->timeline.steps);
     free(replay->nodes);
     buf_free(&replay->title);

@@ -115,17 +115,17 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
 
 /* Narrow a sample to the time that no other file has played, and add it to `played`.  Return false
  * if none of it is left. */
-static bool keep_fresh(struct intervals *played, struct sample *sample)
+static bool keep_fresh(struct intervals *played, int64_t offset_us, struct sample *sample)
 {
-    int64_t from_us = sample->from_us;
-    int64_t to_us = sample->to_us;
+    int64_t from_us = sample->from_us + offset_us;
+    int64_t to_us = sample->to_us + offset_us;
     double fresh = intervals_outside(played, from_us, to_us);
     int64_t fresh_us = llround(fresh * (double)(to_us - from_us));
 
     if (fresh < 1 && intervals_outside(played, from_us, from_us + 1) > 0)
-        sample_narrow(sample, from_us, from_us + fresh_us);
+        sample_narrow(sample, sample->from_us, sample->from_us + fresh_us);
     else if (fresh < 1)
-        sample_narrow(sample, to_us - fresh_us, to_us);
+        sample_narrow(sample, sample->to_us - fresh_us, sample->to_us);
     intervals_add(played, from_us, to_us);
     return fresh > 0;
 }
@@ -141,7 +141,7 @@ static void send_sample(const struct player *player, const struct timeline_serie
 {
     const struct timeline *timeline = &player->replay->timeline;
     const struct part *part = player->part;
-    int64_t shift_us = part->node->offset_us - player->replay->report->summary->start_us;
+    int64_t shift_us = part->offset_us - player->replay->report->summary->start_us;
     bool is_shared = series->step == SIZE_MAX;
 
     /* As in the tally, what a board drew before and after the run is not the run's. */
@@ -151,7 +151,8 @@ static void send_sample(const struct player *player, const struct timeline_serie
         sample_narrow(sample, clamp_us(part->start_us, sample->from_us, sample->to_us),
                       clamp_us(end_us, sample->from_us, sample->to_us));
     }
-    if (is_shared && !keep_fresh(&player->played[series - series->node->series], sample))
+    if (is_shared &&
+        !keep_fresh(&player->played[series - series->node->series], part->offset_us, sample))
         return;
 
     /* The file may have grown since it was summed up. */
@@ -184,6 +185,8 @@ static void on_row(struct sink *sink, const struct row *row)
     sample_from_row(&sample, &open->state, kind, row, from_us);
     open->last_us = row->time_us;
     if (kind == SERIES_GPU && row_get(row, GPU_CLAIM).value == CLAIM_THEIRS)
+        return;
+    if (open->series->step == SIZE_MAX && part_was_suspended(player->part, from_us, row->time_us))
         return;
 
     /* A process has no rows while it sleeps, and that is no gap. */

@@ -23,7 +23,8 @@ struct window_series {
 
 /* High-water marks, which speak of the window only once they rise in it. */
 static const uint64_t marks_of[SERIES_KIND_COUNT] = {
-    [SERIES_TASK] = CHANNEL_BIT(TASK_LARGEST_RSS_KIB) | CHANNEL_BIT(TASK_CGROUP_PEAK_KIB),
+    [SERIES_TASK] = CHANNEL_BIT(TASK_LARGEST_RSS_KIB) | CHANNEL_BIT(TASK_CGROUP_PEAK_KIB) |
+                    CHANNEL_BIT(TASK_JOB_PEAK_KIB),
     [SERIES_STEP] = CHANNEL_BIT(STEP_PEAK_KIB) | CHANNEL_BIT(STEP_JOB_PEAK_KIB),
 };
 
@@ -140,10 +141,12 @@ static void pass_row(struct window_filter *filter, struct window_series *series,
         row_set(&inside, i, reading);
     }
 
-    /* What one process holds now is as good a lower bound as its mark. */
-    if (series->kind == SERIES_TASK && !row_get(&inside, TASK_LARGEST_RSS_KIB).known &&
-        row_get(row, TASK_PROCESSES).value <= 1)
-        row_set(&inside, TASK_LARGEST_RSS_KIB, row_get(&inside, TASK_RSS_KIB));
+    /* What the mean process holds now is a lower bound too, and of one process as good as its mark.
+     */
+    if (series->kind == SERIES_TASK && !row_get(&inside, TASK_LARGEST_RSS_KIB).known)
+        row_set(&inside, TASK_LARGEST_RSS_KIB,
+                reading_scale(row_get(&inside, TASK_RSS_KIB), 1,
+                              MAX(row_get(row, TASK_PROCESSES).value, 1)));
     if (inside.time_us < row->time_us)
         series->cut_us += row->time_us - series->last_us;
     if (inside.present)
@@ -269,6 +272,25 @@ static void take_mark(struct window_filter *filter, json_t *mark, int64_t time_u
     }
 }
 
+/* Pass on as much of a suspension or a brief step as lies in the window.  The end of a suspension
+ * goes through in any case, since its start may have. */
+static void take_stretch(struct window_filter *filter, enum frame_type type, json_t *fact)
+{
+    int64_t from_us = fact_time_us(fact, "time_us");
+    int64_t until_us = fact_time_us(fact, "until_us");
+    json_t *clipped;
+
+    if (from_us >= filter->window.to_us)
+        return;
+    if (type == FRAME_BRIEF_STEP && until_us <= filter->window.from_us)
+        return;
+    clipped = json_copy(fact);
+    set_time(clipped, "time_us", clamp(filter, from_us));
+    if (until_us >= 0)
+        set_time(clipped, "until_us", clamp(filter, until_us));
+    sink_give(filter->next, type, clipped);
+}
+
 static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
 {
     struct window_filter *filter = (struct window_filter *)sink;
@@ -286,6 +308,8 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
         sink_give(filter->next, type, clipped_run(filter, body, time_us));
     else if (type == FRAME_MARK && time_us >= 0)
         take_mark(filter, body, time_us);
+    else if ((type == FRAME_SUSPENSION || type == FRAME_BRIEF_STEP) && time_us >= 0)
+        take_stretch(filter, type, body);
     else if (type == FRAME_TASK_EXIT || (type == FRAME_EXIT && time_us >= 0))
         sink_give(filter->next, type, bare_exit(body, clamp(filter, time_us)));
     else if (time_us < 0 || time_us == clamp(filter, time_us))

@@ -167,7 +167,7 @@ static const char *cpu_clock_basis(const struct task_summary *task)
 {
     if (isnan(task->cpu_hz))
         return NULL;
-    if (json_is_true(json_object_get(task->tally->about, "cpu_clock_nominal")))
+    if (fact_is_true(task->tally->about, "cpu_clock_nominal"))
         return "nominal";
     return "cpufreq";
 }
@@ -185,6 +185,7 @@ static json_t *task_json(const struct task_summary *task)
         {"task", json_from_reading(reading_of(task->number))},
         {"job_id", json_text_or_null(task->job)},
         {"step", json_text_or_null(task->step)},
+        {"restarts", json_from_reading(reading_of(task->restarts))},
         {"start_seconds", json_from_real(task->start_s)},
         {"wall_seconds", json_from_real(task->seconds)},
         {"exit_code", json_from_count(task->ending.code)},
@@ -193,7 +194,7 @@ static json_t *task_json(const struct task_summary *task)
         {"user_seconds", json_from_real(usage->cpu_s - usage->system_s)},
         {"system_seconds", json_from_real(usage->system_s)},
         {"mean_cpu_cores", json_from_real(usage->cpu_s / task->seconds)},
-        {"peak_cpu_cores", json_from_real(tally->peak_cpu_cores)},
+        {"peak_cpu_cores", json_from_real(task->peak_cpu_cores)},
         {"mean_cpu_clock_hertz", json_from_count(task->cpu_hz)},
         {"cpu_clock_basis", json_from_text(cpu_clock_basis(task))},
         {0},
@@ -273,6 +274,7 @@ static json_t *node_json(const struct node_summary *node)
         object, (struct json_member[]){
                     {"memory_requested_bytes", json_from_count(node->requested_memory_bytes)},
                     {"memory_limit_bytes", json_from_count(node->memory_limit_bytes)},
+                    {"job_peak_memory_bytes", json_from_count(node->job_peak_bytes)},
                     {"gpu_energy", render_energy_json(&node->gpu_energy)},
                     {"tasks", tasks},
                     {"gpus", gpus},
@@ -284,11 +286,13 @@ static json_t *node_json(const struct node_summary *node)
 
 static json_t *step_json(const struct step_summary *step)
 {
+    const struct reading task_count = {.known = step->task_count > 0, .value = step->task_count};
     json_t *object = json_object_of((struct json_member[]){
         {"job_id", json_text_or_null(step->job)},
         {"step", json_text_or_null(step->step)},
+        {"restarts", json_from_reading(reading_of(step->restarts))},
         {"node_count", json_integer((json_int_t)step->node_count)},
-        {"task_count", json_integer((json_int_t)step->task_count)},
+        {"task_count", json_from_reading(task_count)},
         {"start_seconds", json_from_real(step->start_s)},
         {"wall_seconds", json_from_real(step->seconds)},
         {"cpu_seconds", json_from_real(step->usage.cpu_s)},
@@ -333,14 +337,44 @@ static json_t *resources_json(double cpus, double memory_bytes, double gpus, dou
     });
 }
 
+static json_t *attempt_json(const struct attempt_summary *attempt)
+{
+    return json_object_of((struct json_member[]){
+        {"restarts", json_from_reading(reading_of(attempt->tally->restarts))},
+        {"start_seconds", json_from_real(attempt->start_s)},
+        {"wall_seconds", json_from_real(attempt->seconds)},
+        {"suspended_seconds", json_from_real(attempt->suspended_s)},
+        {"time_seconds", json_from_real(attempt->used_s)},
+        {"exit_code", json_from_count(attempt->ending.code)},
+        {"exit_signal", json_from_count(attempt->ending.signal)},
+        {"ended_by", json_text_or_null(attempt->ended_by)},
+        {"gpu_energy", render_energy_json(&attempt->gpu_energy)},
+        {0},
+    });
+}
+
+static json_t *cover_json(const struct summary *summary)
+{
+    if (summary_lacks_job_work(summary))
+        return json_false();
+    if (summary->job.cover == COVER_UNSURE)
+        return json_null();
+    return json_true();
+}
+
 /* Return what the Slurm job requested and used, or null outside Slurm. */
 static json_t *job_json(const struct summary *summary)
 {
     const struct job_summary *job = &summary->job;
-    const json_t *facts = summary->tally->job;
+    const json_t *facts = job->facts;
 
     if (!*job->id)
         return json_null();
+
+    json_t *attempts = json_array();
+    for (size_t i = 0; i < summary->attempt_count; i++)
+        if (!summary_leaves_out(summary, &summary->attempts[i]))
+            json_array_append_new(attempts, attempt_json(&summary->attempts[i]));
     return json_object_of((struct json_member[]){
         {"name", json_text_or_null(job->name)},
         {"cluster", text_of(summary->run, "cluster")},
@@ -350,8 +384,11 @@ static json_t *job_json(const struct summary *summary)
         {"restarts",
          json_from_reading(reading_of(json_reading_at(summary->run, "restarts").value))},
         {"requested", resources_json(job->cpus, job->memory_bytes, job->gpus, job->time_limit_s)},
-        {"used", resources_json(summary->usage.cpu_s / summary->wall_s, job->used_memory_bytes,
-                                job->used_gpus, job->elapsed_s)},
+        {"used",
+         resources_json(job->used_cpus, job->used_memory_bytes, job->used_gpus, job->elapsed_s)},
+        {"whole", cover_json(summary)},
+        {"suspended_seconds", json_from_real(summary->wall_s - summary->active_s)},
+        {"attempts", attempts},
         {0},
     });
 }

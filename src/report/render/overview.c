@@ -55,6 +55,22 @@ const char *run_state_name(enum run_state state)
     return names[state];
 }
 
+struct job_label overview_outcome(const struct summary *summary,
+                                  const struct attempt_summary *attempt)
+{
+    struct job_label label;
+
+    if (*attempt->ended_by)
+        text_copy(label.text, sizeof(label.text), attempt->ended_by);
+    else if (attempt->ending.code > 0)
+        text_format(label.text, sizeof(label.text), "exit %.0f", attempt->ending.code);
+    else if (attempt->ending.signal > 0)
+        text_format(label.text, sizeof(label.text), "signal %.0f", attempt->ending.signal);
+    else
+        text_copy(label.text, sizeof(label.text), run_state_name(summary->state));
+    return label;
+}
+
 /* Return the words that open the verdict if Slurm or the kernel ended the run, and otherwise
  * NULL. */
 static const char *cause_of_end(const struct summary *summary)
@@ -96,9 +112,11 @@ static void append_place(const struct summary *summary, char line[LINE_SIZE])
 {
     if (summary->node_count > 1)
         append_nodes(summary, line);
-    else if (!json_is_true(json_object_get(summary->run, "node_unnamed")))
+    else if (!fact_is_true(summary->run, "node_unnamed"))
         text_append(line, LINE_SIZE, " on %s", summary->nodes->name);
-    if (*summary->job.id)
+    if (summary->job.cover > COVER_WHOLE)
+        text_append(line, LINE_SIZE, ", as a part of job %s", overview_job(summary).text);
+    else if (*summary->job.id)
         text_append(line, LINE_SIZE, ", in job %s", overview_job(summary).text);
 }
 
@@ -137,7 +155,9 @@ static enum page_style open_verdict(const struct summary *summary, char line[LIN
         text_copy(line, LINE_SIZE, "Recording of");
         return PAGE_PLAIN;
     }
-    if (summary->state == RUN_RUNNING)
+    if (summary->state == RUN_RUNNING && fact_is_true(summary->job.facts, "is_suspended"))
+        text_copy(line, LINE_SIZE, "Suspended, after");
+    else if (summary->state == RUN_RUNNING)
         text_copy(line, LINE_SIZE, "Still running after");
     else
         text_copy(line, LINE_SIZE, "Partial recording of");
@@ -146,11 +166,17 @@ static enum page_style open_verdict(const struct summary *summary, char line[LIN
 
 static void add_verdict(const struct summary *summary, struct overview *overview)
 {
+    size_t attempts = summary_count_attempts(summary);
     char line[LINE_SIZE];
 
     overview->verdict_style = open_verdict(summary, line);
     text_append(line, sizeof(line), " %s", units_duration(summary->wall_s).text);
     append_place(summary, line);
+    if (attempts > 1)
+        text_append(line, sizeof(line), ", over %zu attempts", attempts);
+    if (summary->active_s < summary->wall_s)
+        text_append(line, sizeof(line), "; suspended for %s of that",
+                    units_duration(summary->wall_s - summary->active_s).text);
     text_format(overview->verdict, sizeof(overview->verdict), "%s.", line);
 }
 
@@ -285,7 +311,7 @@ static const char *memory_qualifier(struct peak_memory memory)
 
 static void add_cpu(const struct summary *summary, struct overview *overview)
 {
-    double cores = summary->usage.cpu_s / summary->wall_s;
+    double cores = summary->usage.cpu_s / summary->active_s;
     char line[LINE_SIZE] = "unknown";
 
     if (isfinite(cores)) {
@@ -331,6 +357,8 @@ static void add_time_limit(const struct summary *summary, struct overview *overv
     if (job->time_limit_s > 0 && !json_object_get(summary->run, "window")) {
         text_format(line, sizeof(line), "%s of %s", units_duration(job->elapsed_s).text,
                     units_duration(job->time_limit_s).text);
+        if (summary->attempt_count > 1)
+            text_append(line, sizeof(line), ", in the last attempt");
         add_figure(overview, "Time limit", job->elapsed_s / job->time_limit_s, line);
     }
 }

@@ -35,6 +35,10 @@ struct job_label {
 /* Return the job's id as sacct shows it, such as "1234" or "1234_7", or "" outside Slurm. */
 struct job_label overview_job(const struct summary *summary);
 
+/* Return how an attempt ended, such as "finished", "exit 1" or "requeued". */
+struct job_label overview_outcome(const struct summary *summary,
+                                  const struct attempt_summary *attempt);
+
 /* Return "finished", "running" or "partial". */
 const char *run_state_name(enum run_state state);
 

@@ -20,6 +20,7 @@ struct runs runs_none(void)
                   .ending = {.code = NAN, .signal = NAN},
                   .figures = figures_none()},
         .unread = json_array(),
+        .missing = json_array(),
     };
 }
 
@@ -73,7 +74,10 @@ static bool add_gpu(struct run_row *row, const struct gpu_summary *gpu)
 
     text_copy(one.model, sizeof(one.model), json_text_at(gpu->about, "model"));
     text_copy(one.driver, sizeof(one.driver), json_text_at(gpu->about, "driver"));
-    one.figures.gpus = 1;
+    if (gpu->is_of_last_attempt)
+        one.figures.gpus = 1;
+    else
+        one.figures.gpus = 0;
     one.figures.gpu_s = gpu->seconds;
     one.figures.busy_s = gpu->tally->span.busy_s;
     one.figures.busy_known_s = gpu->tally->span.busy_known_s;
@@ -87,17 +91,10 @@ static bool add_gpu(struct run_row *row, const struct gpu_summary *gpu)
 
 static void describe_outcome(const struct summary *summary, struct run_row *row)
 {
-    char *outcome = row->outcome;
+    const struct attempt_summary *last = &summary->attempts[summary->attempt_count - 1];
 
-    if (*summary->job.ended_by)
-        text_copy(outcome, sizeof(row->outcome), summary->job.ended_by);
-    else if (summary->ending.code > 0)
-        text_format(outcome, sizeof(row->outcome), "exit %.0f", summary->ending.code);
-    else if (summary->ending.signal > 0)
-        text_format(outcome, sizeof(row->outcome), "signal %.0f", summary->ending.signal);
-    else
-        text_copy(outcome, sizeof(row->outcome), run_state_name(summary->state));
-    row->succeeded = strcmp(outcome, run_state_name(RUN_FINISHED)) == 0;
+    text_copy(row->outcome, sizeof(row->outcome), overview_outcome(summary, last).text);
+    row->succeeded = strcmp(row->outcome, run_state_name(RUN_FINISHED)) == 0;
 }
 
 /* Describe one run in `row`.  Return false if memory runs out; the row must be freed either way. */
@@ -114,7 +111,8 @@ static bool fill_row(struct run_row *row, const struct summary *summary, const c
         .complete = summary->state == RUN_FINISHED,
         .start_unix_s = summary->start_unix_s,
         .ending = summary->ending,
-        .node_count = summary->node_count,
+        .is_part_of_job = summary->tally->is_of_job &&
+                          (summary_lacks_job_work(summary) || summary->job.unmeasured_gpu_s > 0),
         .figures = {.wall_s = summary->wall_s,
                     .cpu_s = summary->usage.cpu_s,
                     .peak_memory_bytes = summary->fullest->memory.bytes,
@@ -124,12 +122,15 @@ static bool fill_row(struct run_row *row, const struct summary *summary, const c
     text_copy(row->job, sizeof(row->job), overview_job(summary).text);
     describe_outcome(summary, row);
     json_array_foreach (summary->warnings, i, warning)
-        if (note_is_warning(warning))
+        if (note_is_warning(warning) && !fact_says(warning, "id", "job.array_missing"))
             json_array_append_new(row->warnings, json_from_text(json_text_at(warning, "id")));
+    for (i = 0; i < summary->node_count; i++)
+        if (summary->nodes[i].is_of_last_attempt)
+            row->node_count++;
     for (i = 0; i < summary->gpu_count; i++)
         if (!add_gpu(row, &summary->gpus[i]))
             return false;
-    if (summary->state == RUN_CUT_SHORT && summary->gpu_count > 0)
+    if ((summary->state == RUN_CUT_SHORT || summary->gpu_energy.partial) && summary->gpu_count > 0)
         row->figures.energy.partial = true;
     return row->name != NULL;
 }
@@ -165,6 +166,13 @@ void runs_leave_out(struct runs *runs, const struct err *why)
     runs->total.figures.energy.partial = true;
 }
 
+void runs_note_missing(struct runs *runs, const char *text)
+{
+    json_array_append_new(runs->missing, json_from_text(text));
+    runs->total.complete = false;
+    runs->total.figures.energy.partial = true;
+}
+
 static void free_row(struct run_row *row)
 {
     free(row->name);
@@ -180,4 +188,5 @@ void runs_free(struct runs *runs)
     free_row(&runs->total);
     free(runs->rows);
     json_decref(runs->unread);
+    json_decref(runs->missing);
 }

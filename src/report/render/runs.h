@@ -26,7 +26,7 @@ struct hardware {
 struct run_row {
     char *name, *command;
     char job[64], outcome[40];
-    bool complete, succeeded, shared;
+    bool complete, succeeded, shared, is_part_of_job;
     double start_unix_s;
     struct ending ending;
     size_t node_count;
@@ -40,7 +40,8 @@ struct runs {
     struct run_row *rows;
     size_t count;
     struct run_row total;
-    json_t *unread; /* why each run that is left out could not be read */
+    json_t *unread;  /* why each run that is left out could not be read */
+    json_t *missing; /* for each array, which of its tasks left no recording */
 };
 
 #define AUTO_RUNS __attribute__((cleanup(runs_free)))
@@ -53,6 +54,10 @@ int runs_add(struct runs *runs, const struct summary *summary, const char *name,
 
 /* Note that a run could not be read, which makes the totals partial. */
 void runs_leave_out(struct runs *runs, const struct err *why);
+
+/* Note a sentence about tasks of an array that left no recording, which makes the totals partial.
+ */
+void runs_note_missing(struct runs *runs, const char *text);
 
 /* Release everything that the list holds. */
 void runs_free(struct runs *runs);

@@ -104,6 +104,7 @@ json_t *runs_render_json(const struct runs *runs)
         {"runs", list},
         {"totals", totals},
         {"unread", json_incref(runs->unread)},
+        {"missing", json_incref(runs->missing)},
         {0},
     });
 }

@@ -142,7 +142,12 @@ static bool is_incomplete(const struct run_row *row)
 
 static bool lacks_energy(const struct run_row *row)
 {
-    return row->complete && row->figures.energy.partial;
+    return row->complete && row->figures.energy.partial && !row->is_part_of_job;
+}
+
+static bool is_part_of_job(const struct run_row *row)
+{
+    return row->complete && row->is_part_of_job;
 }
 
 static bool is_shared(const struct run_row *row)
@@ -150,10 +155,10 @@ static bool is_shared(const struct run_row *row)
     return row->shared;
 }
 
-/* Return true if the run has warnings, and none of the three tests above already points to it. */
+/* Return true if the run has warnings, and none of the tests above already points to it. */
 static bool has_warnings(const struct run_row *row)
 {
-    if (is_incomplete(row) || lacks_energy(row) || is_shared(row))
+    if (is_incomplete(row) || lacks_energy(row) || is_part_of_job(row) || is_shared(row))
         return false;
     return json_array_size(row->warnings) > 0;
 }
@@ -166,6 +171,7 @@ void runs_warn(const struct runs *runs, void (*put)(void *context, const char *t
     } cases[] = {
         {is_incomplete, "not recorded to the end, so the totals are partial"},
         {lacks_energy, "a GPU has no energy figure, so the total lacks it"},
+        {is_part_of_job, "only a part of the job was recorded, so the totals are partial"},
         {is_shared, "a GPU was shared, and its energy is the whole board's"},
         {has_warnings, "there are warnings; report the run alone to read them"},
     };
@@ -175,6 +181,11 @@ void runs_warn(const struct runs *runs, void (*put)(void *context, const char *t
     if (unread > 0) {
         text_format(line, sizeof(line), "The totals lack %zu run%s that could not be read.", unread,
                     units_plural(unread));
+        put(context, line);
+    }
+    for (size_t i = 0; i < json_array_size(runs->missing); i++) {
+        text_format(line, sizeof(line), "The totals are partial: %s.",
+                    text_or(json_string_value(json_array_get(runs->missing, i)), ""));
         put(context, line);
     }
     for (size_t c = 0; c < COUNT_OF(cases); c++) {

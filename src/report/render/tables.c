@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "gpu/gpu.h"
+#include "report/render/overview.h"
 
 static const struct {
     size_t phases, steps, nodes, gpus;
@@ -19,7 +20,7 @@ double gpu_memory_bytes(const struct gpu_summary *gpu)
 {
     if (!isnan(gpu->job_peak_memory_bytes))
         return gpu->job_peak_memory_bytes;
-    if (gpu->peak_memory_bytes > 0)
+    if (gpu->peak_memory_bytes > 0 && !gpu->has_strangers)
         return gpu->peak_memory_bytes;
     return NAN;
 }
@@ -69,6 +70,33 @@ static bool is_among_greatest(const struct summary *summary, size_t at, size_t c
     return before < most;
 }
 
+/* Make the table of attempts.  Of many, it shows the last. */
+static void put_attempt_table(const struct summary *summary, const struct table_sink *sink)
+{
+    struct page_table table = {
+        .columns = {{"Attempt", false, false},
+                    {"Outcome", false, true},
+                    {"Began after", true, false},
+                    {"Time", true, false},
+                    {"GPU energy", true, false}},
+        .column_count = 5,
+    };
+    size_t hidden = rise(most_rows[sink->size].steps, summary->attempt_count);
+
+    for (size_t i = hidden; i < summary->attempt_count; i++) {
+        const struct attempt_summary *attempt = &summary->attempts[i];
+
+        if (summary_leaves_out(summary, attempt))
+            continue;
+        add_count(&table, attempt->tally->restarts + 1);
+        page_table_add(&table, overview_outcome(summary, attempt).text);
+        page_table_add(&table, units_duration(attempt->start_s).text);
+        page_table_add(&table, units_duration(attempt->seconds).text);
+        page_table_add(&table, units_energy(attempt->gpu_energy.joules).text);
+    }
+    put_table(sink, "Attempts", &table, hidden, "earlier");
+}
+
 static double step_seconds(const struct summary *summary, size_t at)
 {
     return summary->steps[at].seconds;
@@ -90,19 +118,19 @@ static void put_step_table(const struct summary *summary, const struct table_sin
         .column_count = 9,
     };
     const size_t most = most_rows[sink->size].steps;
-    char cell[LINE_SIZE];
 
     for (size_t i = 0; i < summary->step_count; i++) {
         const struct step_summary *step = &summary->steps[i];
 
         if (!is_among_greatest(summary, i, summary->step_count, most, step_seconds))
             continue;
-        if (strcmp(step->job, summary->job.id) == 0)
-            page_table_add(&table, step->step);
-        else
-            page_table_add(&table, text_format(cell, sizeof(cell), "%s.%s", step->job, step->step));
+        page_table_add(&table,
+                       summary_step_label(summary, step->job, step->step, step->restarts).text);
         add_count(&table, step->node_count);
-        add_count(&table, step->task_count);
+        if (step->task_count > 0)
+            add_count(&table, step->task_count);
+        else
+            page_table_add(&table, "-");
         page_table_add(&table, units_duration(step->seconds).text);
         page_table_add(&table, units_duration(step->usage.cpu_s).text);
         page_table_add(&table, units_percent(step->task_cpu_s.imbalance).text);
@@ -172,8 +200,7 @@ static void put_node_table(const struct summary *summary, const struct table_sin
         page_table_add(&table, cell);
         add_count(&table, node->task_count);
         page_table_add(&table, units_duration(node->usage.cpu_s).text);
-        page_table_add(&table,
-                       units_percent(node->usage.cpu_s / summary->wall_s / node->cpus).text);
+        page_table_add(&table, units_percent(node->usage.cpu_s / node->active_s / node->cpus).text);
         page_table_add(&table, units_bytes(node->memory.bytes).text);
         if (summary->gpu_count > 0) {
             add_count(&table, node->gpu_count);
@@ -316,7 +343,7 @@ static void add_spark(struct page_table *table, const struct summary *summary,
                       const struct gpu_summary *gpu, const struct gpu_layout *layout)
 {
     const struct spark *spark = &gpu->tally->spark;
-    int64_t from_us = summary->start_us - gpu->node->tally->offset_us;
+    int64_t from_us = summary->start_us;
     int64_t step_us = (summary->end_us - summary->start_us) / (int64_t)layout->spark_columns;
     double top = 100;
     AUTO_BUF struct buf line = {0};
@@ -414,7 +441,12 @@ static void put_phase_table(const struct summary *summary, const struct table_si
         page_table_add(&table, units_bytes(phase->task.read_bytes).text);
         page_table_add(&table, units_bytes(phase->task.written_bytes).text);
         if (with_gpu) {
-            page_table_add(&table, units_energy(phase->energy.joules).text);
+            bool is_bound = phase->energy.partial && !isnan(phase->energy.joules);
+            char energy[32];
+
+            text_format(energy, sizeof(energy), "%s%s", is_bound ? ">" : "",
+                        units_energy(phase->energy.joules).text);
+            page_table_add(&table, energy);
             page_table_add(&table, units_power(phase->energy.joules / phase->seconds).text);
             page_table_add(&table, units_percent(phase->busy).text);
         }
@@ -426,6 +458,8 @@ void tables_put(const struct summary *summary, const struct table_sink *sink)
 {
     bool gpus_fit = summary->gpu_count <= most_rows[sink->size].gpus;
 
+    if (summary_count_attempts(summary) > 1)
+        put_attempt_table(summary, sink);
     if (summary->step_count > 1 || summary->main_step)
         put_step_table(summary, sink);
     if (summary->node_count > 1)

@@ -7,7 +7,14 @@
 
 #include "report/summary/summary.h"
 
-/* Find when the run began and ended, how it ended, and which of its files are missing. */
+/* Slurm kills a job this soon after its SIGTERM.  One that goes on was only sent a warning. */
+#define KILLED_WITHIN_US (120 * SECOND_US)
+
+/* By Slurm's whole seconds, a job that does nothing after its recording ends within this time. */
+#define JOB_ENDS_WITHIN_S 2.5
+
+/* Find when each attempt and the whole run began and ended, how they ended, and which of its files
+ * are missing. */
 void judge_run(struct summary *summary);
 
 /* These four judge one node's tasks, peak memory, GPUs and meters, and are called for each node in
@@ -22,6 +29,13 @@ void judge_steps(struct summary *summary);
 
 /* Find what the job asked for, how much of that it used, and what ended it. */
 void judge_job(struct summary *summary);
+
+/* Find how much of the job the recording covers.  judge_job() calls it. */
+void judge_cover(struct summary *summary);
+
+/* Return the energy of all GPUs in one attempt. */
+struct estimate judge_attempt_gpus(const struct summary *summary,
+                                   const struct attempt_summary *attempt);
 
 /* Fill in what the GPUs did in the phase with this index, whose time is already known. */
 void judge_phase_gpus(const struct summary *summary, size_t index, struct phase_summary *phase);

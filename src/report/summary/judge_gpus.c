@@ -7,6 +7,13 @@
 #include "base/compare.h"
 #include "base/text.h"
 
+/* A driver gives use as a mean over up to a fifth of a second, and we ask about as often. */
+#define SHORTEST_FOR_USE_S 0.4
+
+/* Marks are timed as they are read, so a phase of just the shortest length can seem a little less.
+ */
+#define NEARLY 0.98
+
 enum { NOISE_PERCENT = 2 }; /* of use, which an idle GPU can show */
 
 /* Return the energy of a span of a GPU, which is the whole run or all the occurrences of a
@@ -47,7 +54,7 @@ static void judge_owners(struct gpu_summary *gpu, const struct levels *levels)
     double job_bytes = levels_greatest(levels, GPU_JOB_MEMORY_KIB, KIB);
 
     gpu->has_strangers = levels_greatest(levels, GPU_OTHER_PROCESSES, 1) > 0;
-    gpu->shared = gpu->has_strangers || json_is_true(json_object_get(gpu->about, "split"));
+    gpu->shared = gpu->has_strangers || fact_is_true(gpu->about, "split");
     gpu->never_busy = use_watched && !was_busy;
 
     /* Work with no process to show for it was done by one that lived between two readings. */
@@ -95,6 +102,7 @@ static struct gpu_summary judge_gpu(const struct summary *summary, const struct 
         .index = (unsigned)json_reading_at(about, "index").value,
         .seconds = seconds_held(&tally->coverage),
         .counted_elsewhere = *json_text_at(about, "counted_with") != '\0',
+        .is_of_last_attempt = tally->attempt_count == summary->attempt_count,
         .check = tally->check,
         .period_s = fmax(json_real_at(about, "period_us") / 1e6, 0),
         .window_s = fmax(json_real_at(about, "window_us") / 1e6, 0),
@@ -108,6 +116,8 @@ static struct gpu_summary judge_gpu(const struct summary *summary, const struct 
         .peak_memory_bytes = levels_greatest(levels, GPU_MEMORY_KIB, KIB),
     };
 
+    if (summary->attempt_count == 1 || json_object_get(summary->run, "window"))
+        gpu.is_of_last_attempt = true;
     judge_metrics(&gpu, levels);
     for (int bit = 0; bit < THROTTLE_BIT_COUNT; bit++)
         gpu.throttled[bit] = ratio(tally->throttled_s[bit], levels->of[GPU_THROTTLE].known_s);
@@ -195,32 +205,94 @@ static double covered_s(const struct gpu_span *span)
     return span->counter_s + span->integrated_s;
 }
 
+/* Return the energy of a GPU in a stretch of the run, which is given so many seconds if the GPU was
+ * the run's throughout.  Its range stays within that of the whole run. */
+static struct estimate estimate_stretch(const struct summary *summary,
+                                        const struct gpu_summary *gpu, const struct gpu_span *span,
+                                        double seconds, size_t count)
+{
+    /* A GPU that was the run's for only some of the time has no gap while it was not. */
+    if (gpu->seconds < 0.99 * summary->active_s)
+        seconds = covered_s(span) * ratio(gpu->seconds, covered_s(&gpu->tally->span));
+
+    struct estimate part = estimate_span(summary, gpu, span, seconds, count);
+    if (part.high_joules > gpu->energy.high_joules)
+        part.high_joules = gpu->energy.high_joules;
+    if (part.joules > gpu->energy.joules)
+        part.joules = gpu->energy.joules;
+    if (part.low_joules > gpu->energy.low_joules)
+        part.low_joules = gpu->energy.low_joules;
+    return part;
+}
+
+/* Return true if a GPU has no share in a stretch: its twin counts it, or it was not yet or no
+ * longer the run's. */
+static bool sits_out(const struct summary *summary, const struct gpu_summary *gpu,
+                     const struct gpu_span *span)
+{
+    bool came_and_went =
+        gpu->seconds < 0.99 * summary->active_s && covered_s(&gpu->tally->span) > 0;
+
+    return gpu->counted_elsewhere || (came_and_went && covered_s(span) == 0);
+}
+
+struct estimate judge_attempt_gpus(const struct summary *summary,
+                                   const struct attempt_summary *attempt)
+{
+    struct estimate sum = estimate_none();
+
+    if (summary->attempt_count == 1)
+        return summary->gpu_energy;
+    for (size_t i = 0; i < summary->gpu_count; i++) {
+        const struct gpu_summary *gpu = &summary->gpus[i];
+        struct gpu_span span = {0};
+
+        if (attempt->tally->index < gpu->tally->attempt_count)
+            span = gpu->tally->by_attempt[attempt->tally->index];
+        if (sits_out(summary, gpu, &span))
+            continue;
+
+        const struct estimate part =
+            estimate_stretch(summary, gpu, &span, attempt->seconds - attempt->suspended_s, 1);
+        estimate_add(&sum, &part);
+    }
+    return sum;
+}
+
 void judge_phase_gpus(const struct summary *summary, size_t index, struct phase_summary *phase)
 {
+    size_t stretches = phase->phase->stretches;
     struct gpu_span all = {0};
+    bool lacks_time =
+        summary->job.unmeasured_gpu_s > 0 && (double)summary->gpu_count < summary->job.gpus;
 
     phase->energy = estimate_none();
     for (size_t i = 0; i < summary->gpu_count; i++) {
         const struct gpu_summary *gpu = &summary->gpus[i];
-        const struct gpu_tally *tally = gpu->tally;
-        bool throughout = gpu->seconds >= 0.99 * summary->wall_s;
-        double seconds = phase->seconds;
+        double shortest_s = estimate_shortest_s(gpu->period_s, gpu->window_s);
         struct gpu_span span = {0};
 
-        if (index < tally->phase_count)
-            span = tally->by_phase[index];
-
-        /* A GPU that was the run's for only some of the time has no gap while it was not. */
-        if (!throughout)
-            seconds = covered_s(&span) * ratio(gpu->seconds, covered_s(&tally->span));
+        if (index < gpu->tally->phase_count)
+            span = gpu->tally->by_phase[index];
+        gpu_span_add(&all, &span, 1);
+        if (summary->job.unmeasured_gpu_s > 0 && covered_s(&span) < 0.9 * phase->seconds)
+            lacks_time = true;
+        if (sits_out(summary, gpu, &span))
+            continue;
+        if (phase->seconds > 0 && phase->seconds < (double)stretches * shortest_s * NEARLY)
+            phase->too_short = true;
 
         const struct estimate part =
-            estimate_span(summary, gpu, &span, seconds, phase->phase->count);
-        if (!gpu->counted_elsewhere && seconds != 0)
-            estimate_add(&phase->energy, &part);
-        gpu_span_add(&all, &span, 1);
+            estimate_stretch(summary, gpu, &span, phase->seconds, stretches);
+        estimate_add(&phase->energy, &part);
     }
-    phase->busy = ratio(all.busy_s, all.busy_known_s);
+    if (lacks_time)
+        phase->energy.partial = true;
+    if (phase->too_short)
+        phase->energy = estimate_none();
+    phase->busy = NAN;
+    if (phase->seconds >= (double)stretches * SHORTEST_FOR_USE_S)
+        phase->busy = ratio(all.busy_s, all.busy_known_s);
 }
 
 /* A counter sees what falls between the power readings, and the board's power cannot have stayed

@@ -1,211 +1,39 @@
-/* This judges the run as a whole: when it was, how it ended, what is missing, and what its job
- * asked for. */
+/* This judges a run's job: what it asked for, what each attempt used, and what ended it. */
 #include "report/summary/judge.h"
 
-#include "base/clock.h"
+#include <string.h>
+
+#include "base/memory.h"
 #include "slurm/hostlist.h"
 
-/* Slurm kills a job this soon after its SIGTERM.  One that goes on was only sent a warning. */
-#define KILLED_WITHIN_US (120 * SECOND_US)
+/* What the job was given on one node. */
+struct node_share {
+    double cpus, memory_bytes;
+};
 
-enum { MAX_EXPECTED_NODES = 200000 };
-
-static const struct ending ending_unknown = {.code = NAN, .signal = NAN};
-
-/* Return true if `lead` lasts for as long as `part` can. */
-static bool encloses(const struct part *lead, const struct part *part)
-{
-    if (run_is_batch_step(lead->run))
-        return true;
-    return part->role == ROLE_RECORDER && lead->role != ROLE_RECORDER &&
-           facts_agree(lead->run, part->run, "launch");
-}
-
-/* Return the exit status that a shell would give, or NaN if it is unknown.  The higher is the
- * worse. */
-static double severity(struct ending ending)
-{
-    if (isnan(ending.signal))
-        return ending.code;
-    return 128 + ending.signal;
-}
-
-static void mark_cut_short(struct summary *summary, const struct part *part)
-{
-    summary->cut_files++;
-    for (size_t i = 0; i < summary->node_count; i++)
-        if (summary->nodes[i].tally == part->node)
-            summary->nodes[i].cut_short = true;
-}
-
-/* Return true if a part went on until Slurm ended the job.  Slurm then kills the writers too, but
- * by then they have the whole of it. */
-static bool lasted_as_long_as_job(const struct part *part)
-{
-    const struct tally *tally = part->tally;
-    int64_t slack_us = 3 * SECOND_US / 2 + MAX(fact_time_us(part->run, "interval_us"), 0);
-    int64_t last_us = part->last_us + part->node->offset_us;
-
-    if (last_us + slack_us < tally->ended_us)
-        return false;
-    if (last_us > tally->ended_us + KILLED_WITHIN_US)
-        return false;
-    return !fact_says(tally->job, "ended_by", "node_failure");
-}
-
-/* Add one part to the run's state, damage, times and ending.  `lead` speaks for the whole. */
-static void add_part(struct summary *summary, const struct part *lead, const struct part *part)
-{
-    bool enclosed = part != lead && encloses(lead, part);
-    bool open = !part->end && !lasted_as_long_as_job(part);
-    bool alive = open && part->alive && !(enclosed && lead->end);
-    struct ending ending = ending_of(part->exit);
-
-    if (alive)
-        summary->state = RUN_RUNNING;
-    else if (open && summary->state != RUN_RUNNING)
-        summary->state = RUN_CUT_SHORT;
-    if (open && !alive)
-        mark_cut_short(summary, part);
-    add_known(&summary->own_cpu_s, json_real_at(part->end, "own_cpu_us") / 1e6);
-    summary->damage.lost_frames += part->damage.lost_frames;
-    summary->damage.skipped_bytes += part->damage.skipped_bytes;
-    if (enclosed || (part != lead && part->role == ROLE_RECORDER))
-        return;
-    summary->start_us = MIN(summary->start_us, part->start_us + part->node->offset_us);
-    summary->end_us = MAX(summary->end_us, part_end_us(part) + part->node->offset_us);
-    if (isnan(severity(summary->ending)) || severity(ending) > severity(summary->ending))
-        summary->ending = ending;
-}
-
-/* Note each node of the host list `expected` that left no file.  `present` has a key for each that
- * did. */
-static void find_missing_nodes(struct summary *summary, const json_t *present, const char *expected)
-{
-    AUTO_HOSTLIST struct hostlist list = {0};
-    char name[HOSTLIST_NAME_SIZE];
-
-    if (!*expected || hostlist_parse(expected, &list, NULL) != 0 || list.count > MAX_EXPECTED_NODES)
-        return;
-    for (uint64_t i = 0; i < list.count; i++)
-        if (!json_object_get(present, hostlist_name(&list, i, name)))
-            json_object_set_new(summary->job.missing_nodes, name, json_true());
-}
-
-/* Return a new object, {launch: {node: how many files}}, with every recorder's files under "". */
-static json_t *count_files(const struct tally *tally)
-{
-    json_t *launches = json_object();
-
-    for (size_t i = 0; i < tally->part_count; i++) {
-        const struct part *part = tally->parts[i];
-        const char *launch = "";
-
-        if (part->role != ROLE_RECORDER)
-            launch = json_text_at(part->run, "launch");
-        if (!json_object_get(launches, launch))
-            json_object_set_new(launches, launch, json_object());
-
-        json_t *nodes = json_object_get(launches, launch);
-        uint64_t files = json_reading_at(nodes, part->node->name).value;
-        json_object_set_new(nodes, part->node->name, json_integer((json_int_t)files + 1));
-    }
-    return launches;
-}
-
-/* Note the nodes and the tasks that left no file.  Each writer of a step says how many there should
- * be. */
-static void find_missing(struct summary *summary)
-{
-    const struct tally *tally = summary->tally;
-    AUTO_JSON json_t *launches = count_files(tally);
-
-    find_missing_nodes(summary, json_object_get(launches, ""),
-                       json_text_at(tally->job, "recorded_nodes"));
-    for (size_t i = 0; i < tally->part_count; i++) {
-        const json_t *run = tally->parts[i]->run;
-        json_t *nodes = json_object_get(launches, json_text_at(run, "launch"));
-        uint64_t files = 0;
-        const char *name;
-        json_t *count;
-
-        if (!nodes || !*json_text_at(run, "step_nodes"))
-            continue;
-        json_object_foreach (nodes, name, count)
-            files += (uint64_t)json_integer_value(count);
-        if (files == 1 && json_is_true(json_object_get(run, "may_be_alone"))) {
-            summary->job.others_elsewhere = true;
-        } else {
-            find_missing_nodes(summary, nodes, json_text_at(run, "step_nodes"));
-            summary->job.missing_tasks += rise(files, json_reading_at(run, "step_tasks").value);
-        }
-        json_object_del(launches, json_text_at(run, "launch"));
-    }
-}
-
-static bool lacks_files(const struct summary *summary)
-{
-    return json_object_size(summary->job.missing_nodes) > 0 || summary->job.missing_tasks > 0 ||
-           summary->tally->unreadable_files > 0;
-}
-
-void judge_run(struct summary *summary)
-{
-    const struct tally *tally = summary->tally;
-    const struct part *lead = NULL;
-
-    summary->start_us = NEVER_US;
-    summary->end_us = -NEVER_US;
-    summary->ending = ending_unknown;
-    summary->own_cpu_s = NAN;
-    for (size_t i = 0; i < tally->part_count; i++) {
-        const struct part *part = tally->parts[i];
-
-        if (!part->run)
-            continue;
-        if (!lead)
-            lead = part;
-        add_part(summary, lead, part);
-    }
-    if (!lead)
-        return;
-    if (summary->state == RUN_RUNNING && tally->part_count > 1)
-        summary->ending = ending_unknown;
-    summary->run = lead->run;
-    summary->wall_s = clock_seconds(summary->end_us - summary->start_us);
-    summary->start_unix_s =
-        json_real_at(lead->run, "unix_us") / 1e6 +
-        clock_seconds(summary->start_us - lead->start_us - lead->node->offset_us);
-    if (summary->state != RUN_RUNNING)
-        find_missing(summary);
-    if (summary->state == RUN_FINISHED && lacks_files(summary))
-        summary->state = RUN_CUT_SHORT;
-}
-
-/* Give the nodes of one share of the allocation its CPUs and memory, where their own files did not
- * say. */
-static void take_allocation(struct summary *summary, const json_t *share)
+/* Add one share of the allocation to each of its nodes. */
+static void add_share(const struct summary *summary, const json_t *share, struct node_share *shares)
 {
     AUTO_HOSTLIST struct hostlist list = {0};
 
     if (hostlist_parse(json_text_at(share, "nodes"), &list, NULL) != 0)
         return;
     for (size_t i = 0; i < summary->node_count; i++) {
-        struct node_summary *node = &summary->nodes[i];
-
-        if (!hostlist_find(&list, node->name, NULL))
+        if (!hostlist_find(&list, summary->nodes[i].name, NULL))
             continue;
-        if (isnan(node->cpus))
-            node->cpus = json_real_at(share, "cpus");
-        if (isnan(node->requested_memory_bytes))
-            node->requested_memory_bytes = json_real_at(share, "memory_bytes");
+        add_known(&shares[i].cpus, json_real_at(share, "cpus"));
+        add_known(&shares[i].memory_bytes, json_real_at(share, "memory_bytes"));
     }
 }
 
-/* Set a node's CPUs and requested memory from its tasks' files.  One command is compared with the
- * CPUs that it could run on, and several with the job's. */
-static void take_requests(struct node_summary *node)
+/* Set a node's CPUs and requested memory.  One command is compared with the CPUs that it could run
+ * on, one step with what that was given, and anything more with the job's `share`. */
+static void take_requests(struct node_summary *node, struct node_share share)
 {
+    bool spans_job = node->task_count > 0 &&
+                     (run_is_batch_step(node->tasks->tally->part->run) ||
+                      count_tasks_of_step(node->tasks, node->task_count) < node->task_count);
+
     node->cpus = NAN;
     node->requested_memory_bytes = NAN;
     for (size_t i = 0; i < node->task_count; i++) {
@@ -218,64 +46,207 @@ static void take_requests(struct node_summary *node)
         node->requested_memory_bytes =
             fmax(node->requested_memory_bytes, json_real_at(run, "memory_requested_bytes"));
     }
+    if (share.cpus > 0 && (spans_job || isnan(node->cpus)))
+        node->cpus = share.cpus;
+    if (share.memory_bytes > 0 && (spans_job || isnan(node->requested_memory_bytes)))
+        node->requested_memory_bytes = share.memory_bytes;
 }
 
-/* Return what ended the job: Slurm's word, or else what the recording suggests, or else "". */
-static const char *ended_by(const struct summary *summary)
+/* Find what each node was given, and the CPUs of all those of the last attempt. */
+static void judge_requests(struct summary *summary, const json_t *allocation)
 {
-    const struct job_summary *job = &summary->job;
-    const char *said = json_text_at(summary->tally->job, "ended_by");
-    int64_t ended_us = summary->tally->ended_us;
-    bool slurm_ended_it = ended_us < NEVER_US && summary->end_us - KILLED_WITHIN_US <= ended_us;
+    AUTO_FREE struct node_share *shares = array_new(summary->node_count + 1, sizeof(*shares));
 
+    summary->cpus = NAN;
+    if (!shares)
+        return;
+    for (size_t i = 0; i < json_array_size(allocation); i++)
+        add_share(summary, json_array_get(allocation, i), shares);
+    for (size_t i = 0; i < summary->node_count; i++) {
+        take_requests(&summary->nodes[i], shares[i]);
+        if (summary->nodes[i].is_of_last_attempt)
+            add_known(&summary->cpus, summary->nodes[i].cpus);
+    }
+}
+
+/* Find in which attempts each node ran, and whether all had the same nodes and GPUs. */
+static void judge_moves(struct summary *summary)
+{
+    for (size_t n = 0; n < summary->node_count; n++) {
+        struct node_summary *node = &summary->nodes[n];
+
+        node->is_of_last_attempt = node->tally->placed_in == summary_last_attempt(summary);
+        node->active_s = summary->active_s;
+        if (summary->attempt_count == 1)
+            continue;
+        node->active_s = 0;
+        for (size_t i = 0; i < summary->attempt_count; i++) {
+            const struct attempt_summary *attempt = &summary->attempts[i];
+
+            if (json_object_get(attempt->tally->nodes, node->name))
+                node->active_s += attempt->seconds - attempt->suspended_s;
+            else
+                summary->job.has_moved = true;
+        }
+    }
+    for (size_t i = 0; i < summary->gpu_count; i++)
+        if (!summary->gpus[i].is_of_last_attempt)
+            summary->job.has_moved = true;
+}
+
+static bool was_killed_for_memory(const struct summary *summary, uint64_t restarts)
+{
+    for (size_t i = 0; i < summary->task_count; i++)
+        if (summary->tasks[i].restarts == restarts && summary->tasks[i].usage.oom_kills > 0)
+            return true;
+    return false;
+}
+
+/* Return what ended an attempt: Slurm's word, or else what the recording suggests, or else "". */
+static const char *ended_by(const struct summary *summary, const struct attempt_summary *attempt)
+{
+    const struct attempt *tally = attempt->tally;
+    const char *said = json_text_at(tally->job, "ended_by");
+    double limit_s = json_real_at(tally->job, "time_limit_s");
+    bool is_last = attempt == &summary->attempts[summary->attempt_count - 1];
+    bool failed = attempt->ending.code != 0;
+
+    if (!is_last && (!*said || strcmp(said, "cancelled") == 0))
+        return "requeued";
     if (*said)
         return said;
 
     /* There was no time to ask Slurm why. */
-    if (slurm_ended_it && summary->ending.code != 0) {
-        if (job->elapsed_s + 2 >= job->time_limit_s)
+    if (failed && tally->ended_us < NEVER_US &&
+        attempt->end_us - KILLED_WITHIN_US <= tally->ended_us) {
+        if (attempt->used_s + 2 >= limit_s)
             return "time_limit";
         return "cancelled";
     }
-    if (summary->state == RUN_CUT_SHORT && job->elapsed_s >= job->time_limit_s)
+    if (summary->state == RUN_CUT_SHORT && attempt->used_s >= limit_s)
         return "time_limit";
-    if (summary->usage.oom_kills > 0 && severity(summary->ending) != 0 &&
-        summary->state != RUN_RUNNING)
+    if (failed && summary->state != RUN_RUNNING && was_killed_for_memory(summary, tally->restarts))
         return "out_of_memory";
     return "";
 }
 
-void judge_job(struct summary *summary)
+/* Return how much of its time limit an attempt had used when its recording ended.  The controller's
+ * clock counts up to the last time that the recording asked it, and ours from then on. */
+static double time_at_end_s(const struct attempt_summary *attempt)
 {
-    const json_t *facts = summary->tally->job;
-    const json_t *shares = json_object_get(facts, "allocation");
+    const struct attempt *tally = attempt->tally;
+    double own_s = attempt->seconds - attempt->suspended_s;
+
+    if (!tally->run_time_s.known)
+        return own_s;
+
+    double since_s = clock_seconds(attempt->end_us - tally->run_time_at_us);
+    if (since_s > 0)
+        since_s *= intervals_outside(&attempt->suspended, tally->run_time_at_us, attempt->end_us);
+
+    /* Slurm counts whole seconds, and stops its clock two seconds before it freezes a job. */
+    if (attempt->suspended_s > 0)
+        return (double)tally->run_time_s.value + since_s;
+    return fmax((double)tally->run_time_s.value + since_s, own_s);
+}
+
+/* Return that, or else what Slurm has said since, which counts whole seconds. */
+static double time_used_s(const struct attempt_summary *attempt)
+{
+    double final_s = json_real_at(attempt->tally->job, "final_run_time_s");
+    double now_s = json_real_at(attempt->tally->job, "run_time_now_s");
+    double own_s = attempt->seconds - attempt->suspended_s;
+
+    if (isnan(final_s))
+        return fmin(time_at_end_s(attempt), now_s + 1);
+    if (own_s > final_s && own_s < final_s + 1)
+        return own_s;
+    return final_s;
+}
+
+static void judge_use(struct summary *summary)
+{
     struct job_summary *job = &summary->job;
 
-    for (size_t i = 0; i < summary->node_count; i++)
-        take_requests(&summary->nodes[i]);
-    for (size_t i = 0; i < json_array_size(shares); i++)
-        take_allocation(summary, json_array_get(shares, i));
-    summary->cpus = NAN;
     job->used_memory_bytes = NAN;
     job->used_gpus = NAN;
-    for (size_t i = 0; i < summary->node_count; i++) {
-        add_known(&summary->cpus, summary->nodes[i].cpus);
-        add_known(&job->used_memory_bytes, summary->nodes[i].memory.bytes);
-    }
+    job->used_cpus = NAN;
+    if (job->cover == COVER_LACKS_WORK)
+        return;
+    job->used_cpus = ratio(summary->usage.cpu_s, summary->active_s);
+    for (size_t i = 0; i < summary->node_count; i++)
+        if (summary->nodes[i].is_of_last_attempt)
+            add_known(&job->used_memory_bytes, summary->nodes[i].memory.bytes);
     for (size_t i = 0; i < summary->gpu_count; i++)
         add_known(&job->used_gpus,
-                  ratio(summary->gpus[i].busy * summary->gpus[i].seconds, summary->wall_s));
+                  ratio(summary->gpus[i].busy * summary->gpus[i].seconds, summary->active_s));
+}
 
+/* Each attempt fills its gaps at its own mean power.  Make them add up to the run all the same. */
+static void fit_attempts_to_total(struct summary *summary)
+{
+    double joules = 0;
+
+    for (size_t i = 0; i < summary->attempt_count; i++)
+        joules += summary->attempts[i].gpu_energy.joules;
+    if (!(joules > 0) || isnan(summary->gpu_energy.joules))
+        return;
+    for (size_t i = 0; i < summary->attempt_count; i++) {
+        struct estimate *energy = &summary->attempts[i].gpu_energy;
+
+        energy->joules *= summary->gpu_energy.joules / joules;
+        energy->low_joules = fmin(energy->low_joules, energy->joules);
+        energy->high_joules = fmax(energy->high_joules, energy->joules);
+    }
+}
+
+void judge_job(struct summary *summary)
+{
+    const struct attempt_summary *last = &summary->attempts[summary->attempt_count - 1];
+    const json_t *facts = last->tally->job;
+    struct job_summary *job = &summary->job;
+
+    judge_moves(summary);
+    judge_requests(summary, json_object_get(facts, "allocation"));
+    for (size_t i = 0; i < summary->attempt_count; i++) {
+        struct attempt_summary *attempt = &summary->attempts[i];
+
+        attempt->used_s = time_used_s(attempt);
+        attempt->ended_by = ended_by(summary, attempt);
+        attempt->gpu_energy = judge_attempt_gpus(summary, attempt);
+    }
+    fit_attempts_to_total(summary);
+
+    job->facts = facts;
     job->id = json_text_at(summary->run, "job_id");
     job->name = json_text_at(facts, "name");
     job->cpus = json_real_at(facts, "cpus");
     job->memory_bytes = json_real_at(facts, "memory_bytes");
     job->gpus = json_real_at(facts, "gpus");
     job->time_limit_s = json_real_at(facts, "time_limit_s");
+    job->elapsed_s = last->used_s;
+    job->recorded_s =
+        clock_seconds(intervals_length_us(&last->recorded) - intervals_length_us(&last->suspended));
+    job->unrecorded_end_s = last->used_s - time_at_end_s(last);
+    job->ended_by = last->ended_by;
+    job->missing_attempts =
+        rise(summary->attempt_count, last->tally->restarts + 1) + summary->tally->later_attempts;
+    judge_cover(summary);
+    judge_use(summary);
 
-    /* The controller's clock counts up to the moment that we asked, and our own from then on. */
-    double asked_s =
-        json_real_at(facts, "run_time_s") - json_real_at(facts, "asked_after_us") / 1e6;
-    job->elapsed_s = summary->wall_s + fmax(asked_s, 0);
-    job->ended_by = ended_by(summary);
+    /* GPUs that were measured at different times cannot be compared. */
+    if (job->has_moved || job->unmeasured_gpu_s > 0) {
+        summary->gpu_busy_spread = spread_unknown;
+        summary->gpu_energy_spread = spread_unknown;
+    }
+}
+
+size_t summary_count_attempts(const struct summary *summary)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < summary->attempt_count; i++)
+        if (!summary_leaves_out(summary, &summary->attempts[i]))
+            count++;
+    return count;
 }

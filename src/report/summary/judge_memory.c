@@ -81,9 +81,20 @@ static double cgroup_peak(const struct node_tally *node, const struct task_summa
     for (size_t i = 0; i < node->step_count; i++) {
         const struct step_tally *step = node->steps[i];
 
-        if (!task || fact_says(step->about, "step", task->step))
+        if (!task ||
+            (fact_says(step->about, "step", task->step) && step->restarts == task->restarts))
             bytes = fmax(bytes, levels_greatest(&step->levels, channel, KIB));
     }
+    return bytes;
+}
+
+/* Return the peak of the job's cgroup on a node, as any step or command saw it, or NaN. */
+static double job_cgroup_peak(const struct node_tally *node)
+{
+    double bytes = cgroup_peak(node, NULL, STEP_JOB_PEAK_KIB);
+
+    for (size_t i = 0; i < node->task_count; i++)
+        bytes = fmax(bytes, levels_greatest(&node->tasks[i]->levels, TASK_JOB_PEAK_KIB, KIB));
     return bytes;
 }
 
@@ -113,6 +124,7 @@ void judge_node_memory(const struct summary *summary, struct node_summary *node)
 
     node->memory.bytes = NAN;
     node->memory_limit_bytes = NAN;
+    node->job_peak_bytes = job_cgroup_peak(node->tally);
     if (!edges)
         return;
     for (size_t i = 0; i < node->task_count; i++)
@@ -131,7 +143,7 @@ void judge_node_memory(const struct summary *summary, struct node_summary *node)
 
     /* The job's own peak bounds the sum.  Where it is higher, it holds what was not recorded, so
      * it counts only if the recording is of the whole job. */
-    double job_bytes = cgroup_peak(node->tally, NULL, STEP_JOB_PEAK_KIB);
+    double job_bytes = node->job_peak_bytes;
     if (isnan(job_bytes))
         return;
     if (run_is_batch_step(summary->run) || job_bytes <= 1.02 * node->memory.bytes)

@@ -8,26 +8,35 @@
 /* Less than this passes while one task takes over a meter from another. */
 #define HANDOVER_S 0.15
 
-/* Return for how much of `due_s` a meter gave no reading, or had no rows. */
-static double unknown_seconds(const struct meter_tally *meter, double due_s)
-{
-    double unseen_s = due_s - clock_seconds(intervals_length_us(&meter->coverage.seen));
-    double unknown_s;
+/* Root reads energy at fixed instants, and so misses a step's two ends: a tenth of a second each,
+ * or for a step of over 30 s up to a second at its end. */
+#define ENDS_OF_SHORT_S 0.25
+#define ENDS_OF_LONG_S 1.25
 
+/* Return for how long a meter's rows say that it gave no reading. */
+static double unread_seconds(const struct meter_tally *meter)
+{
     if (meter->kind == SERIES_TRAFFIC)
-        unknown_s = meter->totals[TRAFFIC_UNKNOWN_MS] * 1e-3;
-    else
-        unknown_s = meter->totals[METER_UNKNOWN_MS] * 1e-3;
-    if (unseen_s > fmin(HANDOVER_S, due_s / 2))
-        unknown_s += unseen_s;
-    return unknown_s;
+        return meter->totals[TRAFFIC_UNKNOWN_MS] * 1e-3;
+    return meter->totals[METER_UNKNOWN_MS] * 1e-3;
+}
+
+/* Return for how much of `due_s` a meter may have no rows without that being worth a word. */
+static double usual_gap_s(const struct meter_tally *meter, double due_s)
+{
+    if (meter->kind == SERIES_TRAFFIC)
+        return fmin(HANDOVER_S, due_s / 2);
+    if (due_s < 30)
+        return fmin(ENDS_OF_SHORT_S, due_s / 2);
+    return ENDS_OF_LONG_S;
 }
 
 static struct meter_summary judge_meter(const struct node_summary *node,
                                         const struct meter_tally *tally)
 {
     double due_s = clock_seconds(intervals_length_us(&tally->coverage.due));
-    double unknown_s = unknown_seconds(tally, due_s);
+    double unseen_s = fmax(due_s - clock_seconds(intervals_length_us(&tally->coverage.seen)), 0);
+    double unknown_s = unread_seconds(tally) + unseen_s;
     bool measured = tally->seen != 0 && unknown_s < due_s * 0.99;
     struct meter_summary meter = {
         .node = node,
@@ -41,6 +50,8 @@ static struct meter_summary judge_meter(const struct node_summary *node,
         .unknown_s = fmin(unknown_s, due_s),
     };
 
+    if (unseen_s <= usual_gap_s(tally, due_s))
+        meter.unknown_s = fmin(unread_seconds(tally), due_s);
     if (!measured)
         return meter;
     if (meter.is_traffic) {

@@ -1,4 +1,4 @@
-/* This sums up tasks, each counted once, and the steps that they make up. */
+/* This sums up tasks, each counted once. */
 #include "report/summary/judge.h"
 
 #include <string.h>
@@ -154,12 +154,14 @@ static struct task_summary judge_task(const struct summary *summary, const struc
         .node = part->node,
         .job = json_text_at(part->run, "job_id"),
         .step = json_text_at(named, "step"),
+        .restarts = part->attempt->restarts,
         .number = json_reading_at(named, "task").value,
-        .start_s = clock_seconds(MAX(from_us + part->node->offset_us - summary->start_us, 0)),
+        .start_s = clock_seconds(MAX(from_us + part->offset_us - summary->start_us, 0)),
         .seconds = clock_seconds(MAX(to_us - from_us, 0)),
         .ending = ending_of(exit_of(task)),
         .usage = usage_of(task),
         .memory = memory_of(task),
+        .peak_cpu_cores = task->peak_cpu_cores,
         .cpu_hz = ratio(task->clock_sum_mhz * 1e6, task->clock_cpu_s),
         .memory_limit_bytes = json_real_at(task->about, "memory_limit_bytes"),
     };
@@ -167,7 +169,10 @@ static struct task_summary judge_task(const struct summary *summary, const struc
 
 static int compare_steps(const struct task_summary *a, const struct task_summary *b)
 {
-    int order = strverscmp(a->job, b->job);
+    int order = compare_unsigned(a->restarts, b->restarts);
+
+    if (order == 0)
+        order = strverscmp(a->job, b->job);
 
     if (order != 0)
         return order;
@@ -265,118 +270,4 @@ void judge_node_tasks(struct summary *summary, struct node_summary *node)
         node->tasks[node->task_count++] = task;
     }
     summary->task_count += node->task_count;
-}
-
-/* Add to a step its `tasks` on one node. */
-static void add_to_step(struct step_summary *step, const struct summary *summary,
-                        const struct task_summary *tasks, size_t count)
-{
-    struct peak_memory memory = judge_memory_of(tasks, count);
-    double end_s = step->start_s + step->seconds;
-
-    for (size_t i = 0; i < count; i++) {
-        const struct task_summary *task = &tasks[i];
-        size_t index = (size_t)(task - summary->tasks);
-
-        step->start_s = fmin(step->start_s, task->start_s);
-        end_s = fmax(end_s, task->start_s + task->seconds);
-        usage_summary_add(&step->usage, &task->usage);
-
-        /* Runs one after another in a batch script are all its task 0, and no peers. */
-        if (i > 0 && task->number == tasks[i - 1].number)
-            continue;
-        step->task_count++;
-        spread_add(&step->task_cpu_s, task->usage.cpu_s, index);
-        spread_add(&step->task_memory_bytes, task->memory.bytes, index);
-    }
-    step->seconds = end_s - step->start_s;
-    step->node_count++;
-    if (isnan(memory.bytes))
-        return;
-    if (isnan(step->memory.bytes) || memory.bytes > step->memory.bytes)
-        step->memory = memory;
-}
-
-/* Return a task's step, which is added to the summary if it is new, or NULL if memory runs out.
- * `numbers` maps "JOB.STEP" to the index of each step so far. */
-static struct step_summary *step_of(struct summary *summary, json_t *numbers,
-                                    const struct task_summary *task)
-{
-    AUTO_BUF struct buf key = {0};
-
-    buf_printf(&key, "%s.%s", task->job, task->step);
-
-    struct reading number = json_reading_at(numbers, buf_text(&key));
-    if (number.known)
-        return &summary->steps[number.value];
-
-    struct step_summary *step = array_push(&summary->steps, &summary->step_count, sizeof(*step));
-    if (!step)
-        return NULL;
-    json_object_set_new(numbers, buf_text(&key), json_integer(step - summary->steps));
-    *step = (struct step_summary){
-        .job = task->job,
-        .step = task->step,
-        .start_s = NAN,
-        .usage = usage_unknown,
-        .memory.bytes = NAN,
-        .task_cpu_s = spread_unknown,
-        .task_memory_bytes = spread_unknown,
-    };
-    return step;
-}
-
-/* Order steps as sacct does: by job, then those with a name such as "batch", then by number. */
-static int in_slurms_order(const void *left, const void *right)
-{
-    const struct step_summary *a = left;
-    const struct step_summary *b = right;
-    bool a_is_named = *a->step > '9';
-    bool b_is_named = *b->step > '9';
-    int order = strverscmp(a->job, b->job);
-
-    if (order != 0)
-        return order;
-    if (a_is_named != b_is_named)
-        return a_is_named ? -1 : 1;
-    return strverscmp(a->step, b->step);
-}
-
-/* Return the step with the most CPU time among those with several tasks, or NULL. */
-static const struct step_summary *find_main_step(const struct summary *summary)
-{
-    const struct step_summary *busiest = NULL;
-
-    for (size_t i = 0; i < summary->step_count; i++) {
-        const struct step_summary *step = &summary->steps[i];
-
-        if (step->task_count < 2)
-            continue;
-        if (!busiest || step->usage.cpu_s > busiest->usage.cpu_s)
-            busiest = step;
-    }
-    return busiest;
-}
-
-void judge_steps(struct summary *summary)
-{
-    AUTO_JSON json_t *numbers = json_object();
-    size_t done = 0;
-
-    while (done < summary->task_count) {
-        const struct task_summary *tasks = &summary->tasks[done];
-        size_t count = count_tasks_of_step(tasks, summary->task_count - done);
-
-        done += count;
-        if (!*tasks->step)
-            continue;
-
-        struct step_summary *step = step_of(summary, numbers, tasks);
-        if (step)
-            add_to_step(step, summary, tasks, count);
-    }
-    if (!summary->steps)
-        return;
-    qsort(summary->steps, summary->step_count, sizeof(*summary->steps), in_slurms_order);
-    summary->main_step = find_main_step(summary);
 }

@@ -41,6 +41,13 @@ static size_t oldest_mark(const struct phases *phases)
     return rise(ring_size(phases), phases->mark_count);
 }
 
+int64_t phases_forgotten_before_us(const struct phases *phases)
+{
+    if (oldest_mark(phases) == 0)
+        return -NEVER_US;
+    return mark_at(phases, oldest_mark(phases))->time_us;
+}
+
 /* Return true if two names are equal, or both NULL. */
 static bool is_same_name(const char *a, const char *b)
 {
@@ -95,13 +102,15 @@ void phases_mark(struct phases *phases, const char *name, int64_t time_us)
     time_us = MAX(time_us, last.time_us);
 
     size_t phase = phase_named(phases, name, time_us);
-    if (phase == PHASES_MAX || phase == last.phase)
+    if (phase == PHASES_MAX || (!name && phase == last.phase))
         return;
     if (!grow_ring(phases))
         return;
     if (phases->mark_count > 0)
         phases->all[last.phase].total_us += time_us - last.time_us;
     phases->all[phase].count++;
+    if (phase != last.phase)
+        phases->all[phase].stretches++;
     *mark_at(phases, phases->mark_count) = (struct phase_mark){.time_us = time_us, .phase = phase};
     phases->mark_count++;
 }

@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-enum { PHASES_MAX = 256, PHASES_RECENT_MARKS = 4096, PHASES_ALL_MARKS = 1 << 20 };
+enum { PHASES_MAX = 256, PHASES_RECENT_MARKS = 4096, PHASES_ALL_MARKS = 1 << 22 };
 
 /* What one GPU did over some time.  Every member adds up, so a span can be split by time. */
 struct gpu_span {
@@ -26,6 +26,7 @@ void task_span_add(struct task_span *sum, const struct task_span *part, double s
 struct phase {
     char *name; /* NULL for the time that no mark names */
     size_t count;
+    size_t stretches; /* occurrences that follow each other make one */
     int64_t first_us;
     int64_t total_us; /* less its last time, while that goes on */
 };
@@ -46,8 +47,12 @@ struct phases {
     size_t mark_count;
 };
 
-/* Start the phase of this name at `time_us`.  A NULL name starts the run, or ends the last phase
- * without starting another.  The mark is dropped if memory runs out. */
+/* Return the time of the oldest mark that is remembered, if earlier ones are forgotten.  Otherwise
+ * return -NEVER_US. */
+int64_t phases_forgotten_before_us(const struct phases *phases);
+
+/* Start an occurrence of the phase of this name at `time_us`.  A NULL name starts the run, or ends
+ * the last phase without starting another.  The mark is dropped if memory runs out. */
 void phases_mark(struct phases *phases, const char *name, int64_t time_us);
 
 /* A walk through the phases that overlap an interval.  Set the first two members. */

@@ -32,7 +32,7 @@ static int64_t overlap_us(const struct spark *spark, size_t cell, int64_t from_u
     return MIN(to_us, cell_start_us(spark, cell + 1)) - MAX(from_us, cell_start_us(spark, cell));
 }
 
-void spark_add(struct spark *spark, const struct row *row, int64_t from_us,
+void spark_add(struct spark *spark, const struct row *row, int64_t from_us, int64_t to_us,
                const struct gpu_span *span)
 {
     double covered_s = span->counter_s + span->integrated_s;
@@ -52,12 +52,12 @@ void spark_add(struct spark *spark, const struct row *row, int64_t from_us,
     else
         return;
 
-    while (row->time_us > cell_start_us(spark, SPARK_CELLS))
+    while (to_us > cell_start_us(spark, SPARK_CELLS))
         merge_pairs(spark);
     if (from_us < cell_start_us(spark, spark->latest))
         spark->latest = 0;
-    for (size_t cell = spark->latest; cell_start_us(spark, cell) < row->time_us; cell++) {
-        double seconds = clock_seconds(MAX(overlap_us(spark, cell, from_us, row->time_us), 0));
+    for (size_t cell = spark->latest; cell_start_us(spark, cell) < to_us; cell++) {
+        double seconds = clock_seconds(MAX(overlap_us(spark, cell, from_us, to_us), 0));
 
         spark->sum[cell] += (float)(value * seconds);
         spark->seconds[cell] += (float)seconds;

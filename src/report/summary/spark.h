@@ -16,9 +16,8 @@ struct spark {
     float sum[SPARK_CELLS], seconds[SPARK_CELLS];
 };
 
-/* Add a GPU's row to the cells that it overlaps.  `span` is what the row adds for the time since
- * `from_us`. */
-void spark_add(struct spark *spark, const struct row *row, int64_t from_us,
+/* Add a GPU's row to the cells between two times.  `span` is what the row adds for that time. */
+void spark_add(struct spark *spark, const struct row *row, int64_t from_us, int64_t to_us,
                const struct gpu_span *span);
 
 /* Return the mean power or utilisation between two times, or NaN if there were no readings. */

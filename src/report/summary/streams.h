@@ -21,6 +21,13 @@ extern const struct stream_kind gpu_stream, meter_stream, task_stream, process_s
  * if memory runs out. */
 void *tally_push_new(void *array, size_t *count, size_t element_size);
 
+/* Append an empty attempt, and return it, or NULL if memory runs out. */
+struct attempt *tally_add_attempt(struct tally *tally);
+
+/* Take in a FRAME_JOB, or a FRAME_SUSPENSION. */
+void part_take_job(const struct part *part, json_t *facts);
+void part_take_suspension(struct part *part, const json_t *fact);
+
 /* Return how far this row raises one of the stream's counters, and remember the new value. */
 static inline double stream_rise(struct stream *stream, const struct row *row, size_t channel)
 {

@@ -43,7 +43,7 @@ static bool make_room(struct summary *summary)
     for (size_t i = 0; i < tally->node_count; i++) {
         const struct node_tally *node = tally->nodes[i];
 
-        if (node->placed)
+        if (node->placed_in)
             summary->nodes[summary->node_count++] =
                 (struct node_summary){.tally = node, .name = node->name};
         gpus += node->gpu_count;
@@ -60,7 +60,8 @@ static bool make_room(struct summary *summary)
     /* A launcher that is all there is has to stand for the run. */
     if (has_workers(tally, NULL))
         summary->launchers = array_new(tasks, sizeof(*summary->launchers));
-    return summary->gpus && summary->meters && summary->tasks;
+    summary->attempts = array_new(tally->attempt_count, sizeof(*summary->attempts));
+    return summary->gpus && summary->meters && summary->tasks && summary->attempts;
 }
 
 /* Judge each node, and add them up.  A node that only launched the work is taken off the list. */
@@ -96,7 +97,7 @@ static void judge_nodes(struct summary *summary)
     summary->gpu_busy = ratio(all.busy_s, all.busy_known_s);
 
     size_t writers = summary->tally->part_count + json_object_size(summary->job.missing_nodes);
-    if (summary->state == RUN_CUT_SHORT && writers > 1)
+    if (summary->state == RUN_CUT_SHORT && (writers > 1 || summary->tally->is_of_job))
         summary->gpu_energy.partial = true;
 }
 
@@ -108,6 +109,45 @@ static void add_tasks_in_phase(struct task_span *sum, const struct task_summary 
             task_span_add(sum, &tasks[i].tally->by_phase[phase], 1);
 }
 
+/* Take a time in which the job did not run out of the phases that it falls in. */
+static void take_from_phases(struct summary *summary, int64_t from_us, int64_t to_us)
+{
+    struct phase_walk walk = {.from_us = from_us, .to_us = to_us};
+
+    if (to_us <= from_us)
+        return;
+    while (phases_walk(&summary->tally->phases, &walk)) {
+        double *seconds = &summary->phases[walk.phase].seconds;
+
+        *seconds = fmax(*seconds - walk.share * clock_seconds(to_us - from_us), 0);
+    }
+}
+
+/* Find how long each phase lasted, without suspensions and the waits between attempts. */
+static void time_phases(struct summary *summary)
+{
+    for (size_t i = 0; i < summary->phase_count; i++)
+        summary->phases[i].seconds = phase_seconds(&summary->tally->phases, i, summary->end_us);
+    for (size_t i = 0; i < summary->attempt_count; i++) {
+        const struct attempt_summary *attempt = &summary->attempts[i];
+
+        if (i > 0)
+            take_from_phases(summary, summary->attempts[i - 1].end_us, attempt->start_us);
+        for (size_t k = 0; k < attempt->suspended.count; k++)
+            take_from_phases(summary, attempt->suspended.list[k].from_us,
+                             attempt->suspended.list[k].to_us);
+    }
+}
+
+/* Return true if a phase was marked more often than samples are taken, so that its share of them is
+ * as much its neighbours' work as its own. */
+static bool outran_samples(const struct phase_summary *phase)
+{
+    double stretches = (double)phase->phase->stretches;
+
+    return stretches > MARK_BURST && phase->seconds / stretches < clock_seconds(MARK_SPACING_US);
+}
+
 /* Sum up each phase, unless the command marked none. */
 static void judge_phases(struct summary *summary)
 {
@@ -116,14 +156,16 @@ static void judge_phases(struct summary *summary)
     if (phases->count == 0 || (phases->count == 1 && !phases->all[0].name))
         return;
     summary->phase_count = phases->count;
+    time_phases(summary);
     for (size_t i = 0; i < phases->count; i++) {
         struct phase_summary *phase = &summary->phases[i];
 
         phase->phase = &phases->all[i];
         phase->start_s = clock_seconds(MAX(phase->phase->first_us - summary->start_us, 0));
-        phase->seconds = phase_seconds(phases, i, summary->end_us);
         add_tasks_in_phase(&phase->task, summary->tasks, summary->task_count, i);
         add_tasks_in_phase(&phase->task, summary->launchers, summary->launcher_count, i);
+        if (outran_samples(phase))
+            phase->task = (struct task_span){.cpu_s = NAN, .read_bytes = NAN, .written_bytes = NAN};
         judge_phase_gpus(summary, i, phase);
     }
 }
@@ -159,6 +201,11 @@ void summary_free(struct summary *summary)
     json_decref(summary->warnings);
     json_decref(summary->advice);
     json_decref(summary->job.missing_nodes);
+    for (size_t i = 0; i < summary->attempt_count; i++) {
+        intervals_free(&summary->attempts[i].recorded);
+        intervals_free(&summary->attempts[i].suspended);
+    }
+    free(summary->attempts);
     free(summary->nodes);
     free(summary->gpus);
     free(summary->meters);

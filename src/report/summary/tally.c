@@ -1,8 +1,5 @@
 #include "report/summary/streams.h"
 
-#include <math.h>
-
-#include "base/datetime.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "report/summary/caps.h"
@@ -104,73 +101,18 @@ static void take_note(struct part *part, json_t *note)
         json_object_set_new(json_object_get(entry, "nodes"), part->node->name, json_true());
 }
 
-/* Return how long after `first` a run began, by the wall clocks.  A log may have only the time of
- * day, and one without even that is taken to begin with the rest. */
-static int64_t began_after_us(const json_t *run, const json_t *first)
-{
-    if (run_dating(run) == RUN_DATED && run_dating(first) == RUN_DATED)
-        return fact_time_us(run, "unix_us") - fact_time_us(first, "unix_us");
-
-    int64_t clock_us = fact_time_us(run, "clock_us");
-    int64_t first_clock_us = fact_time_us(first, "clock_us");
-    if (clock_us < 0 || first_clock_us < 0)
-        return 0;
-    return llround(remainder((double)(clock_us - first_clock_us), DAY_US));
-}
-
-/* Find the offset of a part's node on the timeline, unless that is known, and remember when the
- * part's launch began.  Nodes' clocks may differ by anything, but what was launched together began
- * together. */
-static void place_node(struct part *part)
-{
-    struct tally *tally = part->tally;
-    struct node_tally *node = part->node;
-    const struct part *first = tally->parts[0];
-    const char *launch = json_text_at(part->run, "launch");
-    const json_t *known = NULL; /* [its start on the timeline, whether that is a guess] */
-    int64_t launched_us = part->start_us - MAX(fact_time_us(part->run, "delay_us"), 0);
-
-    if (*launch)
-        known = json_object_get(tally->launches, launch);
-    if (!node->placed && known) {
-        node->offset_us = json_integer_value(json_array_get(known, 0)) - launched_us;
-        node->guessed = json_is_true(json_array_get(known, 1));
-    } else if (!node->placed && first->run && first->node != node) {
-        node->offset_us = first->start_us + first->node->offset_us - part->start_us +
-                          began_after_us(part->run, first->run);
-        node->guessed = true;
-    }
-    node->offset_us = MAX(MIN(node->offset_us, RECORD_MAX_TIME_US), -RECORD_MAX_TIME_US);
-    node->placed = true;
-    if (*launch && !known)
-        json_object_set_new(
-            tally->launches, launch,
-            json_pack("[Ib]", (json_int_t)launched_us + node->offset_us, node->guessed));
-}
-
-/* Decide whether a new part's marks count, and if they do, end the phase of the part before.
- * Phases are named by one command at a time: those of runs side by side would mean nothing. */
-static void start_phases(struct part *part)
-{
-    struct tally *tally = part->tally;
-    const struct part *marker = tally->marker;
-    int64_t start_us = part->start_us + part->node->offset_us;
-    bool overlaps = marker && start_us < part_end_us(marker) + marker->node->offset_us;
-
-    part->names_phases = role_leads(part->run) && !overlaps;
-    if (tally->phases.mark_count == 0 || (part->names_phases && marker))
-        phases_mark(&tally->phases, NULL, start_us);
-}
-
 static void take_run(struct part *part, json_t *run, int64_t time_us)
 {
+    struct tally *tally = part->tally;
+
     part->run = json_incref(run);
     part->role = role_of(run);
     part->start_us = time_us;
     if (!*part->node->name)
         text_copy(part->node->name, sizeof(part->node->name), json_text_at(run, "node"));
-    place_node(part);
-    start_phases(part);
+    tally_place_part(part, run);
+    if (tally->phases.mark_count == 0)
+        phases_mark(&tally->phases, NULL, time_us + part->offset_us);
 }
 
 /* Give a FRAME_TASK_EXIT to the part's latest task of that number that has none yet. */
@@ -188,19 +130,20 @@ static void take_task_exit(const struct part *part, json_t *exit)
     }
 }
 
-/* Merge a FRAME_JOB into what is known of the job, and note when Slurm began to end it. */
-static void take_job(const struct part *part, json_t *facts, int64_t time_us)
+static void take_mark(const struct part *part, const json_t *mark, int64_t time_us)
 {
-    struct tally *tally = part->tally;
-    bool is_ending = json_object_get(facts, "terminated") || *json_text_at(facts, "ended_by");
-    const char *key;
-    json_t *value;
+    const char *step = json_text_at(mark, "step");
 
-    if (time_us >= 0 && is_ending)
-        tally->ended_us = MIN(tally->ended_us, MIN(time_us, part->exit_us) + part->node->offset_us);
-    json_object_foreach (facts, key, value)
-        if (!json_is_null(value))
-            json_object_set(tally->job, key, value);
+    phases_mark(&part->tally->phases, json_text_at(mark, "name"), time_us + part->offset_us);
+    if (*step)
+        json_object_set_new(part->attempt->marking_steps, step, json_true());
+}
+
+static void take_brief_step(struct part *part, json_t *step)
+{
+    if (!part->brief_steps)
+        part->brief_steps = json_array();
+    json_array_append(part->brief_steps, step);
 }
 
 static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
@@ -216,16 +159,18 @@ static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
         part->exit_us = time_us;
     } else if (type == FRAME_END && !part->end) {
         part->end = json_incref(body);
-    } else if (type == FRAME_MARK && time_us >= 0 && (part->names_phases || !part->run)) {
-        part->tally->marker = part;
-        phases_mark(&part->tally->phases, json_text_at(body, "name"),
-                    time_us + part->node->offset_us);
+    } else if (type == FRAME_MARK && time_us >= 0 && !part->tally->has_all_marks) {
+        take_mark(part, body, time_us);
+    } else if (type == FRAME_SUSPENSION && time_us >= 0) {
+        part_take_suspension(part, body);
+    } else if (type == FRAME_BRIEF_STEP) {
+        take_brief_step(part, body);
     } else if (type == FRAME_SERIES) {
         take_series(part, body);
     } else if (type == FRAME_NOTE) {
         take_note(part, body);
     } else if (type == FRAME_JOB) {
-        take_job(part, body, time_us);
+        part_take_job(part, body);
     } else if (type == FRAME_TASK_EXIT) {
         take_task_exit(part, body);
     } else if (type == FRAME_CAP) {
@@ -239,11 +184,12 @@ struct tally *tally_new(void)
 
     if (!tally)
         return NULL;
-    tally->job = json_object();
-    tally->ended_us = NEVER_US;
     tally->notes = json_array();
     tally->node_numbers = json_object();
-    tally->launches = json_object();
+    if (!tally_add_attempt(tally)) {
+        tally_free(tally);
+        return NULL;
+    }
     return tally;
 }
 
@@ -277,9 +223,12 @@ struct part *tally_add_part(struct tally *tally, const char *node_name)
     *part = (struct part){
         .sink = {.fact = on_fact, .row = on_row},
         .tally = tally,
+        .number = tally->part_count - 1,
         .node = node,
+        .attempt = tally_last_attempt(tally),
         .start_us = -1,
         .exit_us = NEVER_US,
+        .suspended_since_us = NEVER_US,
     };
     return part;
 }
@@ -316,6 +265,7 @@ static void free_node(struct node_tally *node)
         json_decref(node->gpus[i]->about);
         coverage_free(&node->gpus[i]->coverage);
         free(node->gpus[i]->by_phase);
+        free(node->gpus[i]->by_attempt);
         free(node->gpus[i]);
     }
     for (size_t i = 0; i < node->meter_count; i++) {
@@ -351,16 +301,24 @@ void tally_free(struct tally *tally)
         json_decref(tally->parts[i]->run);
         json_decref(tally->parts[i]->exit);
         json_decref(tally->parts[i]->end);
+        json_decref(tally->parts[i]->brief_steps);
+        intervals_free(&tally->parts[i]->suspended);
         free(tally->parts[i]);
     }
+    for (size_t i = 0; i < tally->attempt_count; i++) {
+        json_decref(tally->attempts[i]->job);
+        json_decref(tally->attempts[i]->launches);
+        json_decref(tally->attempts[i]->nodes);
+        json_decref(tally->attempts[i]->marking_steps);
+        free(tally->attempts[i]);
+    }
+    free(tally->attempts);
     for (size_t i = 0; i < tally->node_count; i++)
         free_node(tally->nodes[i]);
     free(tally->parts);
     free(tally->nodes);
     phases_free(&tally->phases);
-    json_decref(tally->job);
     json_decref(tally->notes);
     json_decref(tally->node_numbers);
-    json_decref(tally->launches);
     free(tally);
 }

@@ -1,9 +1,9 @@
 /* tally.h - running totals of a recording's events, in memory that does not grow with its length.
  * It only collects: summary.c judges.
  *
- * A recording has a part for each file.  Parts on one node share its monotonic clock, so a GPU or a
- * meter that several of them watched is counted once, by time.  Times here are on the node's own
- * clock; adding its offset gives the recording's timeline, which is the first node's clock.
+ * A recording has a part for each file.  A part's times are on its node's monotonic clock; adding
+ * its offset gives the recording's timeline, which is the clock of the first part.  A GPU or a
+ * meter that several parts watched is counted once, by its time on the timeline.
  */
 #ifndef REPORT_SUMMARY_TALLY_H
 #define REPORT_SUMMARY_TALLY_H
@@ -21,11 +21,11 @@
 enum { TALLY_MAX_GPUS = 64, TALLY_MAX_METERS = 256 }; /* on one node */
 enum { TALLY_MAX_NOTES = 100, TALLY_BUSIEST = 10 };
 
-/* The times for which a GPU or a meter was watched. */
+/* The times on the timeline for which a GPU or a meter was watched. */
 struct coverage {
     struct intervals due;        /* while a part ran that had it */
     struct intervals seen;       /* by rows */
-    struct intervals credited;   /* the same, less the time that another run's step held it */
+    struct intervals credited;   /* the same, less suspensions, and other runs' steps */
     const struct stream *feeder; /* while one is open, a second is not listened to */
 };
 
@@ -33,8 +33,8 @@ struct gpu_tally {
     json_t *about; /* its first declaration */
     struct coverage coverage;
     struct levels levels;
-    struct gpu_span span, *by_phase;
-    size_t phase_count;
+    struct gpu_span span, *by_phase, *by_attempt;
+    size_t phase_count, attempt_count;
     double throttled_s[THROTTLE_BIT_COUNT];
     double stuck_ms, resets;
     struct cross_check check;
@@ -76,14 +76,17 @@ struct task_tally {
 /* A step's cgroup, as one part saw it. */
 struct step_tally {
     json_t *about;
+    uint64_t restarts; /* of its attempt */
     struct levels levels;
 };
 
 struct node_tally {
     char name[256];
-    bool placed;  /* on the timeline */
-    bool guessed; /* by its wall clock, as nothing was launched on it together with another node */
+
+    /* A node may restart between two attempts, so it is placed on the timeline afresh in each. */
+    const struct attempt *placed_in; /* NULL until a FRAME_RUN comes */
     int64_t offset_us;
+
     struct gpu_tally **gpus;
     struct meter_tally **meters;
     struct task_tally **tasks;
@@ -92,15 +95,38 @@ struct node_tally {
     json_t *caps; /* NULL until a FRAME_CAP comes */
 };
 
+/* One time that Slurm ran the job.  A run outside Slurm has one too. */
+struct attempt {
+    size_t index;
+    uint64_t restarts;
+    const struct part *lead; /* its first, which speaks for it; NULL until that is placed */
+    const json_t *lead_run;  /* by which that was placed */
+    json_t *job;             /* every FRAME_JOB, merged */
+    json_t *launches;        /* by id, when each began on the timeline */
+    json_t *nodes;           /* a key for each that it ran on */
+    json_t *marking_steps; /* a key for each step that signed a mark in a file that others share */
+    int64_t ended_us;      /* on the timeline, when Slurm began to end it; or NEVER_US */
+
+    /* The controller's latest word on its RunTime, and when on the timeline it gave that. */
+    struct reading run_time_s;
+    int64_t run_time_at_us;
+};
+
 struct part {
     struct sink sink; /* send it the file's events */
     struct tally *tally;
+    size_t number; /* its place among the tally's parts */
     struct node_tally *node;
+    struct attempt *attempt;
     enum role role;
+    bool placed;
+    int64_t offset_us;
     json_t *run, *exit, *end;  /* NULL until they come */
     int64_t start_us, exit_us; /* -1 and NEVER_US until known */
     int64_t last_us;           /* of any event */
-    bool names_phases;
+    struct intervals suspended;
+    int64_t suspended_since_us; /* NEVER_US unless it is suspended still */
+    json_t *brief_steps;        /* each FRAME_BRIEF_STEP; NULL until one comes */
     struct task_tally *first_task;
     struct idmap streams; /* of struct stream, for the series that are open */
 
@@ -127,20 +153,24 @@ struct stream {
 };
 
 struct tally {
-    struct part **parts; /* the first is the one that speaks for the whole */
+    struct part **parts;
     struct node_tally **nodes;
-    size_t part_count, node_count;
-    json_t *job;      /* every FRAME_JOB, merged */
-    int64_t ended_us; /* on the timeline, when Slurm began to end the job; or NEVER_US */
-    json_t *notes;    /* of {"note": the fact, "nodes": {name: true}} */
+    struct attempt **attempts; /* there is at least one */
+    size_t part_count, node_count, attempt_count;
+    json_t *notes; /* of {"note": the fact, "nodes": {name: true}} */
     struct phases phases;
 
-    /* Whoever feeds the tally sets these three. */
-    size_t unreadable_files, earlier_attempts;
+    /* Whoever feeds the tally may set these. */
+    bool has_all_marks; /* `phases` has been given those of every part, so the parts' are ignored */
+    size_t unheard_marks;  /* of steps that ran beside another that made marks */
+    bool job_is_over;      /* as far as Slurm can tell, which has been asked */
+    size_t later_attempts; /* that ran after the last one that was recorded */
+    bool is_of_job;        /* it was asked for by a job's id, and so is taken for all of that job */
+    const char *missing_array_tasks; /* a sentence about them, or NULL */
+    size_t unreadable_files;
     struct err unreadable_why; /* of the first */
 
-    json_t *node_numbers, *launches; /* by name; by id, its start on the timeline */
-    const struct part *marker;       /* the latest part that marked a phase */
+    json_t *node_numbers; /* by name */
 };
 
 /* Return an empty tally, or NULL if memory runs out. */
@@ -154,11 +184,23 @@ void tally_free(struct tally *tally);
  * lead first; or all at once if they overlap in nothing but time. */
 struct part *tally_add_part(struct tally *tally, const char *node);
 
+/* Give a part its attempt and its offset from its FRAME_RUN, as feeding it that does.  Parts must
+ * be placed in their order.  A part that is placed stays where it is. */
+void tally_place_part(struct part *part, const json_t *run);
+
+/* Return true if the job was suspended for the time that a row describes, on the part's clock. */
+bool part_was_suspended(const struct part *part, int64_t from_us, int64_t to_us);
+
 /* Close the series that a part still has open.  Call it after the part's last event. */
 void tally_end_part(struct part *part);
 
 /* End every part, and settle the totals.  Call it after the last event of all. */
 void tally_finish(struct tally *tally);
+
+static inline struct attempt *tally_last_attempt(const struct tally *tally)
+{
+    return tally->attempts[tally->attempt_count - 1];
+}
 
 /* Return when a part's command ended, or else when the part was last heard of. */
 static inline int64_t part_end_us(const struct part *part)

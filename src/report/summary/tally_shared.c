@@ -23,7 +23,10 @@ static bool coverage_accepts(struct coverage *coverage, const struct stream *str
 /* Move the times that a closing stream covered into `coverage`, and let another stream feed it. */
 static void coverage_close(struct coverage *coverage, struct stream *stream)
 {
-    intervals_add(&coverage->due, stream->part->start_us, part_end_us(stream->part));
+    const struct part *part = stream->part;
+
+    intervals_add(&coverage->due, part->start_us + part->offset_us,
+                  part_end_us(part) + part->offset_us);
     intervals_absorb(&coverage->seen, &stream->seen);
     intervals_absorb(&coverage->credited, &stream->credited);
     if (coverage->feeder == stream)
@@ -35,6 +38,20 @@ void coverage_free(struct coverage *coverage)
     intervals_free(&coverage->due);
     intervals_free(&coverage->seen);
     intervals_free(&coverage->credited);
+}
+
+/* Return the share of an interval on the part's clock that a set on the timeline lacks. */
+static double share_outside(const struct intervals *set, const struct part *part, int64_t from_us,
+                            int64_t to_us)
+{
+    return intervals_outside(set, from_us + part->offset_us, to_us + part->offset_us);
+}
+
+/* Add an interval on the part's clock to a set on the timeline. */
+static void add_interval(struct intervals *set, const struct part *part, int64_t from_us,
+                         int64_t to_us)
+{
+    intervals_add(set, from_us + part->offset_us, to_us + part->offset_us);
 }
 
 /* Narrow an interval to the part's run, and return the share of it that is left. */
@@ -85,9 +102,9 @@ static bool open_gpu(struct stream *stream, json_t *about)
 
     if (!gpu)
         return false;
-    if (!json_is_true(json_object_get(about, "needs_claim")))
+    if (!fact_is_true(about, "needs_claim"))
         gpu->given = true;
-    if (json_is_true(json_object_get(about, "reachable")))
+    if (fact_is_true(about, "reachable"))
         gpu->reachable = true;
     stream->gpu = gpu;
     return true;
@@ -107,7 +124,7 @@ static void credit_gpu(struct stream *stream, const struct gpu_span *span, doubl
         late_j = fmax(span->joules - peak_w * clock_seconds(to_us - from_us), 0);
 
     double within = part_clip(stream->part, &from_us, &to_us);
-    double fresh = intervals_outside(&gpu->coverage.credited, from_us, to_us);
+    double fresh = share_outside(&gpu->coverage.credited, stream->part, from_us, to_us);
     if (fresh <= 0 || (within <= 0 && late_j <= 0))
         return;
 
@@ -116,7 +133,12 @@ static void credit_gpu(struct stream *stream, const struct gpu_span *span, doubl
     inside.joules += late_j * (1 - within) * fresh;
     gpu_span_add(&gpu->span, &inside, 1);
 
-    int64_t offset_us = stream->part->node->offset_us;
+    struct gpu_span *of_attempt = phases_slot(&gpu->by_attempt, &gpu->attempt_count,
+                                              sizeof(*of_attempt), stream->part->attempt->index);
+    if (of_attempt)
+        gpu_span_add(of_attempt, &inside, 1);
+
+    int64_t offset_us = stream->part->offset_us;
     struct phase_walk walk = {.from_us = from_us + offset_us, .to_us = to_us + offset_us};
     while (phases_walk(&stream->part->tally->phases, &walk)) {
         struct gpu_span *slot =
@@ -147,6 +169,20 @@ static struct gpu_rises take_rises(struct stream *stream, const struct row *row)
     };
 }
 
+/* Add a row's gauges.  To a run that only looks into a job, the job's own processes are strangers,
+ * so for time that another part has counted, that part says who was on the GPU. */
+static void add_levels(struct gpu_tally *gpu, const struct row *row, double seconds, double fresh)
+{
+    if (fresh > 0.5 || row_get(row, GPU_OTHER_PROCESSES).value == 0) {
+        levels_add(&gpu->levels, row, ~GPU_COUNTERS, seconds);
+        return;
+    }
+
+    struct row second_view = *row;
+    second_view.present &= ~CHANNEL_BIT(GPU_OTHER_PROCESSES);
+    levels_add(&gpu->levels, &second_view, ~GPU_COUNTERS, seconds);
+}
+
 /* Add a row to the GPU's totals, but for the share of its time that another part has counted. */
 static void count_gpu_row(struct stream *stream, const struct row *row, struct gpu_rises *rises,
                           int64_t from_us)
@@ -156,14 +192,15 @@ static void count_gpu_row(struct stream *stream, const struct row *row, struct g
     struct reading busy = row_get(row, GPU_BUSY_PERCENT);
     struct reading peak = row_get(row, GPU_POWER_MAX_MW);
     uint64_t throttle_bits = row_get(row, GPU_THROTTLE).value;
+    int64_t offset_us = stream->part->offset_us;
     double peak_w = NAN;
     double seconds = clock_seconds(row->time_us - from_us);
-    double fresh = intervals_outside(&gpu->coverage.credited, from_us, row->time_us);
+    double fresh = share_outside(&gpu->coverage.credited, stream->part, from_us, row->time_us);
 
     if (peak.known)
         peak_w = (double)peak.value / 1000;
     if (fresh > 0)
-        spark_add(&gpu->spark, row, from_us, span);
+        spark_add(&gpu->spark, row, from_us + offset_us, row->time_us + offset_us, span);
 
     /* Energy can be settled late, so it may reach further back than the row before. */
     double covered_us = fmin((span->counter_s + span->integrated_s) * 1e6, (double)row->time_us);
@@ -179,7 +216,7 @@ static void count_gpu_row(struct stream *stream, const struct row *row, struct g
     credit_gpu(stream, span, peak_w, from_us, row->time_us);
 
     seconds *= fresh;
-    levels_add(&gpu->levels, row, ~GPU_COUNTERS, seconds);
+    add_levels(gpu, row, seconds, fresh);
     for (int bit = 0; bit < THROTTLE_BIT_COUNT; bit++)
         if (throttle_bits & (1U << bit))
             gpu->throttled_s[bit] += seconds;
@@ -198,12 +235,14 @@ static void take_gpu_row(struct stream *stream, const struct row *row, int64_t f
     if (!coverage_accepts(&stream->gpu->coverage, stream))
         return;
     stream->gpu->claimed[claim] = true;
-    if (claim != CLAIM_THEIRS)
+
+    bool counts = claim != CLAIM_THEIRS && !part_was_suspended(stream->part, from_us, to_us);
+    if (counts)
         count_gpu_row(stream, row, &rises, from_us);
     part_clip(stream->part, &from_us, &to_us);
-    intervals_add(&stream->seen, from_us, to_us);
-    if (claim != CLAIM_THEIRS)
-        intervals_add(&stream->credited, from_us, to_us);
+    add_interval(&stream->seen, stream->part, from_us, to_us);
+    if (counts)
+        add_interval(&stream->credited, stream->part, from_us, to_us);
 }
 
 static void close_gpu(struct stream *stream)
@@ -258,16 +297,19 @@ static void take_meter_row(struct stream *stream, const struct row *row, int64_t
     /* Counters that root reads for the plugin are read on a grid, so up to a tick outside. */
     if (stream->part->role == ROLE_STEP && stream->has_rows)
         share *= part_clip(stream->part, &from_us, &to_us);
+    if (part_was_suspended(stream->part, from_us, to_us))
+        share = 0;
+
     /* The first row is all zeros, or else it also speaks for the rows before it that were lost. */
     if (!stream->has_rows && row_get(row, 0).value > 0)
         from_us = MAX(MIN(stream->part->start_us, to_us), 0);
-    share *= intervals_outside(&meter->coverage.seen, from_us, to_us);
+    share *= share_outside(&meter->coverage.seen, stream->part, from_us, to_us);
     for (size_t i = 0; i < schemas[stream->kind].channel_count; i++)
         meter->totals[i] += share * stream_rise(stream, row, i);
     meter->seen |= row->present;
     if (accepted) {
         part_clip(stream->part, &from_us, &to_us);
-        intervals_add(&stream->seen, from_us, to_us);
+        add_interval(&stream->seen, stream->part, from_us, to_us);
     }
 }
 

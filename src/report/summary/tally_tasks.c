@@ -36,7 +36,7 @@ static void take_task_row(struct stream *stream, const struct row *row, int64_t 
     struct task_tally *task = stream->task;
     struct reading mhz = row_get(row, TASK_CPU_MHZ);
     double seconds = clock_seconds(row->time_us - from_us);
-    int64_t offset_us = stream->part->node->offset_us;
+    int64_t offset_us = stream->part->offset_us;
     struct phase_walk walk = {.from_us = from_us + offset_us, .to_us = row->time_us + offset_us};
     const struct task_span span = {
         .cpu_s = levels_rise(&task->levels, row, TASK_CPU_US) * 1e-6,
@@ -137,6 +137,7 @@ static bool open_step(struct stream *stream, json_t *about)
     if (!stream->step)
         return false;
     stream->step->about = json_incref(about);
+    stream->step->restarts = stream->part->attempt->restarts;
     return true;
 }
 

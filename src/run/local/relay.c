@@ -175,6 +175,8 @@ bool relay_receive(struct relay *relay)
             continue;
         if (sent && info.ssi_signo == SIGTERM && info.ssi_uid == 0 && is_slurm(sender))
             relay->terminated_by_slurm = true;
+        if (sent && info.ssi_signo == SIGCONT && info.ssi_uid == 0 && is_slurm(sender))
+            relay->continued_by_slurm = true;
         if (sent || info.ssi_signo != SIGCHLD)
             hold(relay, &info);
     }

@@ -26,6 +26,7 @@ struct relay {
     pid_t command;
     bool command_gone;
     bool terminated_by_slurm; /* for the caller to clear */
+    bool continued_by_slurm;  /* likewise, for SIGCONT */
     struct signal_sentinel sentinels[SENTINEL_COUNT];
     struct held_signal held[256]; /* oldest first */
     size_t held_count;

@@ -65,11 +65,11 @@ static struct sink *add_node(const char *node, void *arg)
     return tee_init(*slot, part, file);
 }
 
-static void add_remote_mark(const char *name, void *arg)
+static void add_remote_mark(const char *line, const void *source, void *arg)
 {
     struct supervisor *self = arg;
 
-    session_mark(name, &self->session);
+    session_mark(&self->session, line, source);
 }
 
 /* If the recording has failed, have the caller say so.  One task on each node is enough. */
@@ -153,7 +153,8 @@ static void start_srun_launcher(struct supervisor *self)
 {
     const struct run_options *options = self->options;
     const struct job_place *place = &self->identity.place;
-    struct remote_recorders_owner owner = {.add_node = add_node, .arg = self};
+    struct remote_recorders_owner owner = {
+        .add_node = add_node, .mark = add_remote_mark, .arg = self};
     const char *words[MAX_RECORDER_WORDS] = {0};
     char interval[32] = "";
 
@@ -164,9 +165,6 @@ static void start_srun_launcher(struct supervisor *self)
     if (!*place->job || place->task != 0)
         return;
 
-    /* On a node of the job, its first task is here, and writes to our own file of marks. */
-    if (place->off_allocation)
-        owner.mark = add_remote_mark;
     if (options->interval_us > 0)
         text_format(interval, sizeof(interval), "%" PRId64, options->interval_us);
     list_recorder_words(self, interval, words);
@@ -305,6 +303,19 @@ static int prepare(struct supervisor *self, int64_t begin_us, struct err *err)
     return 0;
 }
 
+/* In a step, look out for suspensions.  Slurm signals only the first process of a task. */
+static void expect_suspension(struct supervisor *self)
+{
+    const struct job_place *place = &self->identity.place;
+
+    if (!*place->step)
+        return;
+    if (place->task_pid == getpid())
+        suspension_expect(&self->session.suspension, 0);
+    else
+        suspension_expect(&self->session.suspension, getpid());
+}
+
 /* Let the command go, and serve it until it has ended. */
 static void supervise(struct supervisor *self)
 {
@@ -313,6 +324,7 @@ static void supervise(struct supervisor *self)
 
     relay_deliver_all(&self->relay);
     session_begin(session, &self->identity, argv, self->options->interval_us);
+    expect_suspension(self);
     if (!identity_job(&self->identity) && launcher_is_srun(argv))
         text_copy(session->samplers.launcher, sizeof(session->samplers.launcher), "srun");
 
@@ -344,7 +356,11 @@ static int64_t finish(struct supervisor *self)
 {
     const struct command *command = &self->command;
     int64_t lasted_us = command->end_us - self->session.start_us;
-    bool worth_asking = self->session.remotes.launching || lasted_us >= self->ask_after_us;
+    bool is_long_enough = lasted_us >= self->ask_after_us;
+
+    /* When a job is ended, srun fails.  Other commands get a signal, or we do and have asked. */
+    bool worth_asking =
+        self->session.remotes.launching || (is_long_enough && status_shows_signal(command->status));
     struct row totals = {0};
 
     row_set_usage(&totals, SERIES_TASK, command->reaped, command->io_known);

@@ -69,6 +69,9 @@ static void serve(void *owner)
 
     if (self->signals_polled != POLL_IDLE && relay_receive(&self->relay))
         command_reap(&self->command, reap_helper, &self->session);
+    if (self->relay.continued_by_slurm)
+        self->session.suspension.continued = true;
+    self->relay.continued_by_slurm = false;
     if (self->released && (self->relay.terminated_by_slurm || self->task_polled == POLL_READY))
         answer_termination(self, now_us);
     if (self->command.ended) {

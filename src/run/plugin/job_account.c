@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -13,62 +12,50 @@
 #include "base/trust.h"
 #include "node/syslog.h"
 #include "record/reader.h"
-#include "report/load/load.h"
 #include "report/render/render.h"
+#include "run/plugin/account_files.h"
 
 enum { ACCOUNT_JSON_VERSION = 1 };
 
 #define FORGOTTEN_AFTER_US (7 * 86400 * SECOND_US)
 
-/* Put the folder of all accounts in `path`, and return `path`.  Its files are "JOB.UID/STEP.gwr",
- * so the ids are Slurm's and not the recording's. */
+/* Put the folder of all accounts in `path`, and return `path`.  Each job's is "JOB.UID" in it, so
+ * the ids are Slurm's and not the recording's. */
 static char *top_folder(const struct settings *settings, char path[PATH_MAX])
 {
     return text_format(path, PATH_MAX, "%s/profile", settings_state_dir(settings));
 }
 
-int job_account_create(const struct settings *settings, const char *job, const char *step,
-                       uid_t uid, struct err *err)
+int job_account_create(const struct settings *settings, const struct plugin_request *request,
+                       const char *user_folder, struct err *err)
 {
-    char path[PATH_MAX];
+    char folder[PATH_MAX];
 
     if (trust_make_folder(settings_state_dir(settings), 0755, err) != 0)
         return -1;
-    top_folder(settings, path);
-    if (trust_make_folder(path, 0700, err) != 0)
+    top_folder(settings, folder);
+    if (trust_make_folder(folder, 0700, err) != 0)
         return -1;
-    text_append(path, sizeof(path), "/%s.%u", job, uid);
-    if (trust_make_folder(path, 0700, err) != 0)
+    text_append(folder, sizeof(folder), "/%s.%u", request->job, request->uid);
+    if (trust_make_folder(folder, 0700, err) != 0)
         return -1;
-    text_append(path, sizeof(path), "/%s" RECORD_SUFFIX, step);
-
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return err_set(err, errno, "cannot create %s", path);
-    return fd;
+    return account_files_create(folder, request->step, user_folder, settings->power_tolerance, err);
 }
 
 /* Read every file in a job's folder into one report. */
-static int load(const struct settings *settings, const char *folder, struct report *report,
-                struct err *err)
+static int load(const struct settings *settings, const char *folder, struct catalog *catalog,
+                struct report *report, struct err *err)
 {
-    AUTO_CATALOG struct catalog catalog = {0};
-
-    if (trust_path(folder, err) != 0 || catalog_add_path(&catalog, folder, err) != 0 ||
-        catalog_group(&catalog, err) != 0)
+    if (trust_path(folder, err) != 0 || catalog_add_path(catalog, folder, err) != 0)
         return -1;
-
-    /* However a user's variables may have labelled them, they are one job's. */
-    struct recording whole = catalog.recordings[0];
-    whole.file_count = catalog.file_count;
-    return report_load(report, &whole,
-                       &(struct report_options){.tolerance = settings->power_tolerance}, err);
+    return account_files_load(catalog, settings->power_tolerance, report, err);
 }
 
 int job_account_render(const struct settings *settings, const char *job, struct page *page,
                        struct err *err)
 {
     AUTO_NAMES struct fs_names found = {0};
+    AUTO_CATALOG struct catalog catalog = {0};
     AUTO_REPORT struct report report = {0};
     char path[PATH_MAX], prefix[32];
 
@@ -78,7 +65,7 @@ int job_account_render(const struct settings *settings, const char *job, struct 
     if (found.count == 0)
         return err_set(err, ENOENT, "job %s has no account", job);
     text_append(path, sizeof(path), "/%s", found.names[0]);
-    if (load(settings, path, &report, err) != 0)
+    if (load(settings, path, &catalog, &report, err) != 0)
         return -1;
     page_newline(page);
     render_text(report.summary, NULL, page);
@@ -91,36 +78,33 @@ int job_account_render(const struct settings *settings, const char *job, struct 
 /* Return the account of the job whose folder has this name, "JOB.UID". */
 static json_t *account_json(const char *name, const struct summary *summary)
 {
-    const struct estimate *energy = &summary->gpu_energy;
-    double gpu_s = 0;
-    double gpu_bytes = NAN;
+    AUTO_JSON json_t *sensors = account_sensor_totals(summary);
+    double busy =
+        json_real_at(sensors, "busy_seconds") / json_real_at(sensors, "busy_known_seconds");
     char job[32];
 
     text_copy_until(job, sizeof(job), name, '.');
-    for (size_t i = 0; i < summary->gpu_count; i++) {
-        gpu_s += summary->gpus[i].seconds;
-        gpu_bytes = fmax(gpu_bytes, summary->gpus[i].job_peak_memory_bytes);
-    }
     return json_object_of((struct json_member[]){
         {"version", json_integer(ACCOUNT_JSON_VERSION)},
         {"job_id", json_from_text(job)},
         {"uid", json_from_reading(text_number(name + strlen(job) + 1))},
         {"node", json_from_text(summary->nodes->name)},
+        {"restarts", json_from_reading(reading_of(summary_last_attempt(summary)->restarts))},
         {"complete", json_boolean(summary->state == RUN_FINISHED)},
         {"wall_seconds", json_from_real(summary->wall_s)},
         {"cpu_seconds", json_from_real(summary->usage.cpu_s)},
         {"peak_memory_bytes", json_from_count(summary->fullest->memory.bytes)},
         {"read_bytes", json_from_count(summary->usage.read_bytes)},
         {"written_bytes", json_from_count(summary->usage.written_bytes)},
-        {"gpu_count", json_integer((json_int_t)summary->gpu_count)},
-        {"gpu_seconds", json_from_real(gpu_s)},
-        {"gpu_joules", json_from_real(energy->joules)},
-        {"gpu_low_joules", json_from_real(energy->low_joules)},
-        {"gpu_high_joules", json_from_real(energy->high_joules)},
-        {"gpu_utilization_ratio", json_from_real(summary->gpu_busy)},
-        {"gpu_peak_memory_bytes", json_from_count(gpu_bytes)},
-        {"cpu_dram_joules", json_from_real(summary->cpu_dram_joules)},
-        {"node_joules", json_from_real(summary->node_joules)},
+        {"gpu_count", json_integer((json_int_t)json_object_size(json_object_get(sensors, "gpus")))},
+        {"gpu_seconds", json_from_real(json_real_at(sensors, "gpu_seconds"))},
+        {"gpu_joules", json_from_real(json_real_at(sensors, "gpu_joules"))},
+        {"gpu_low_joules", json_from_real(json_real_at(sensors, "gpu_low_joules"))},
+        {"gpu_high_joules", json_from_real(json_real_at(sensors, "gpu_high_joules"))},
+        {"gpu_utilization_ratio", json_from_real(busy)},
+        {"gpu_peak_memory_bytes", json_from_count(json_real_at(sensors, "gpu_peak_memory_bytes"))},
+        {"cpu_dram_joules", json_from_real(json_real_at(sensors, "cpu_dram_joules"))},
+        {"node_joules", json_from_real(json_real_at(sensors, "node_joules"))},
         {0},
     });
 }
@@ -129,10 +113,11 @@ static json_t *account_json(const char *name, const struct summary *summary)
 static int send_account(const struct settings *settings, const char *folder, const char *name,
                         struct err *err)
 {
+    AUTO_CATALOG struct catalog catalog = {0};
     AUTO_REPORT struct report report = {0};
 
     memory_start_afresh();
-    if (load(settings, folder, &report, err) != 0)
+    if (load(settings, folder, &catalog, &report, err) != 0)
         return -1;
 
     AUTO_JSON json_t *line = account_json(name, report.summary);

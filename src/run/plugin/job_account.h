@@ -7,13 +7,15 @@
 #define RUN_PLUGIN_JOB_ACCOUNT_H
 
 #include "base/page.h"
+#include "run/plugin/plugin_link.h"
 #include "settings/settings.h"
 
 #define JOB_ACCOUNT_INTERVAL_US (10 * SECOND_US)
 
-/* Create the file for a step's thin recording, and return its descriptor, or -1. */
-int job_account_create(const struct settings *settings, const char *job, const char *step,
-                       uid_t uid, struct err *err);
+/* Create the file for a step's thin recording, and return its descriptor, or -1.  `user_folder` is
+ * where the user has the step recorded too, or "". */
+int job_account_create(const struct settings *settings, const struct plugin_request *request,
+                       const char *user_folder, struct err *err);
 
 /* Put the summary of the job's steps on this node on the page.  This fails if they left no file. */
 int job_account_render(const struct settings *settings, const char *job, struct page *page,

@@ -71,6 +71,8 @@ static bool take_record(const char *record, struct plugin_request *request)
         text_copy(request->job, sizeof(request->job), value);
     else if (text_after(record, "step="))
         text_copy(request->step, sizeof(request->step), value);
+    else if (text_after(record, "restarts_pipe="))
+        text_copy(request->restarts_pipe, sizeof(request->restarts_pipe), value);
     else if (text_after(record, "uid="))
         request->uid = (uid_t)text_number(value).value;
     else if (text_after(record, "gid="))

@@ -14,6 +14,7 @@ struct plugin_link {
 
 struct plugin_request {
     char job[JOB_ID_SIZE], step[JOB_ID_SIZE]; /* as Slurm knows them */
+    char restarts_pipe[64];                   /* "" unless the step is a batch script */
     uid_t uid;
     gid_t gid;
     gid_t *groups;

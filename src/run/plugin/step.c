@@ -1,6 +1,7 @@
 #include "run/plugin/step.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -10,6 +11,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/text.h"
+#include "node/process_list.h"
 #include "node/syslog.h"
 #include "record/thin.h"
 #include "run/facts.h"
@@ -17,9 +19,12 @@
 #include "run/plugin/job_account.h"
 #include "run/session.h"
 
-/* The tasks wait for the first two, and the step's end for the others. */
-#define READY_BY_US (1400 * MS_US)
-#define STARTED_BY_US (1700 * MS_US)
+/* The tasks wait for the first two, and the step's end for the last three.  Nothing waits for the
+ * GPU driver to start, or for the user's file system until the end. */
+#define BECOMES_USER_WITHIN_US (500 * MS_US)
+#define FOLLOWED_BY_US (1400 * MS_US)
+#define TASK_SPEAKS_WITHIN_US (2 * SECOND_US)
+#define DRIVER_STARTS_WITHIN_US (400 * MS_US)
 #define WRITTEN_BY_US (3 * SECOND_US)
 #define SAMPLERS_GONE_WITHIN_US (200 * MS_US)
 #define ALL_GONE_WITHIN_US (100 * MS_US)
@@ -32,6 +37,8 @@ struct plugin_step {
     char folder[PATH_MAX]; /* "" unless the user asked for one */
     int64_t interval_us;
     int account_fd;
+    int restarts_fd; /* the pipe on which a batch script's task will speak; or -1 */
+    int task_root;   /* the root folder as the tasks see it, if their /tmp may be another; or -1 */
 
     struct session session;
     struct tee both; /* passes each event to the two writers */
@@ -123,14 +130,19 @@ static void serve(void *owner)
     }
 }
 
-static void release(void *owner)
+/* Learn which attempt at the job this is.  Slurm tells that to nobody but a batch script's own
+ * task, once that is let go. */
+static void read_restarts(struct plugin_step *self)
 {
-    const struct plugin_step *self = owner;
+    char count[16] = "";
 
-    plugin_link_send(self->link, "ready", "");
+    if (self->restarts_fd < 0)
+        return;
+    if (poll_one(self->restarts_fd, POLLIN, clock_now_us() + TASK_SPEAKS_WITHIN_US) > 0 &&
+        read(self->restarts_fd, count, sizeof(count) - 1) > 0)
+        self->identity.place.restarts = text_number(count).value;
+    fs_close(&self->restarts_fd);
 }
-
-static const struct session_hooks hooks = {.watch = watch, .serve = serve, .release = release};
 
 static void open_sampler(struct plugin_step *self, enum sampler_kind kind)
 {
@@ -151,17 +163,23 @@ static void open_sampler(struct plugin_step *self, enum sampler_kind kind)
     samplers_open(&self->session.samplers, &plan);
 }
 
-static void init_session(struct plugin_step *self)
+/* Open the root folder of a held task, or return -1.  Slurm may give each job a /tmp of its own,
+ * and a task has joined that by the time that it has become the user. */
+static int open_task_root(const struct plugin_request *request)
 {
-    struct sink *account =
-        thin_init(&self->thin, JOB_ACCOUNT_INTERVAL_US, &self->account_writer.encoder.sink);
+    int64_t deadline_us = clock_now_us() + BECOMES_USER_WITHIN_US;
+    pid_t pid = request->tasks[0].pid;
+    char path[64];
 
-    tee_init(&self->both, &self->user_writer.encoder.sink, account);
-    session_init(&self->session, &self->both.sink, &hooks, self);
+    while (clock_now_us() < deadline_us) {
+        struct reading uid = process_uid(pid);
 
-    /* The account is closed first, since the user's file system may hang. */
-    session_add_writer(&self->session, &self->account_writer);
-    session_add_writer(&self->session, &self->user_writer);
+        if (!uid.known || uid.value == request->uid)
+            break;
+        clock_sleep_for(200);
+    }
+    text_format(path, sizeof(path), "/proc/%d/root", pid);
+    return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 /* Create the step's account file, and start the sampler of the meters that only root can read. */
@@ -171,11 +189,14 @@ static void open_as_root(struct plugin_step *self)
     struct err err;
 
     if (self->settings->profile_all_jobs) {
-        self->account_fd =
-            job_account_create(self->settings, request->job, request->step, request->uid, &err);
+        self->account_fd = job_account_create(self->settings, request, self->folder, &err);
         if (self->account_fd < 0)
             syslog_send(LOG_WARNING, "no account of job %s: %s", request->job, err.text);
     }
+    if (*self->folder)
+        self->task_root = open_task_root(request);
+    if (*request->restarts_pipe)
+        self->restarts_fd = open(request->restarts_pipe, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (self->settings->share_root_counters)
         open_sampler(self, SAMPLER_ROOT);
 }
@@ -210,15 +231,43 @@ static void open_srun_launcher(struct plugin_step *self)
     remote_recorders_open(&self->session.remotes, &plan, &nobody);
 }
 
+/* Let the tasks go, and only then start what they need not wait for. */
+static void release(void *owner)
+{
+    struct plugin_step *self = owner;
+
+    plugin_link_send(self->link, "ready", "");
+    read_restarts(self);
+    open_writers(self);
+    if (*self->folder && self->identity.place.task == 0)
+        open_srun_launcher(self);
+}
+
+static const struct session_hooks hooks = {.watch = watch, .serve = serve, .release = release};
+
+static void init_session(struct plugin_step *self)
+{
+    struct sink *account =
+        thin_init(&self->thin, JOB_ACCOUNT_INTERVAL_US, &self->account_writer.encoder.sink);
+
+    tee_init(&self->both, &self->user_writer.encoder.sink, account);
+    session_init(&self->session, &self->both.sink, &hooks, self);
+
+    /* The account is closed first, since the user's file system may hang. */
+    session_add_writer(&self->session, &self->account_writer);
+    session_add_writer(&self->session, &self->user_writer);
+}
+
 /* Make a file of marks, and have the plugin give its name to the tasks. */
 static void open_marks(struct plugin_step *self)
 {
     struct marks *marks = &self->session.marks;
     char variable[sizeof(MARKS_VARIABLE "=") + sizeof(marks->path)];
 
-    if (marks_open(marks, NULL) != 0)
-        return;
-    text_format(variable, sizeof(variable), MARKS_VARIABLE "=%s", marks->path);
+    marks_open_below(marks, self->task_root, NULL);
+    self->session.local_tasks = self->request->task_count;
+    text_format(variable, sizeof(variable), MARKS_VARIABLE "=%s",
+                *marks->path ? marks->path : "/dev/null");
     plugin_link_send(self->link, "setenv", variable);
 }
 
@@ -230,36 +279,57 @@ static void open_as_user(struct plugin_step *self)
     identity_read_step(&self->identity, self->request->step, self->request->tasks[0].number);
     if (!*self->folder) /* an account is of one node, and lacks no other */
         self->identity.place.step_nodes = "";
-    open_writers(self);
-
-    /* A step with no GPU must not wait for a driver, or hang in one. */
+    open_sampler(self, SAMPLER_HOST);
     if (job_gpus_of(environ, job_step_is_numbered(place->step)).count > 0)
         open_sampler(self, SAMPLER_GPU);
-    open_sampler(self, SAMPLER_HOST);
-    if (*self->folder && place->task == 0)
-        open_srun_launcher(self);
     if (*self->folder)
         open_marks(self);
 }
 
-/* Take the first readings, and let the tasks go. */
+static bool follows_tasks(const struct session *session)
+{
+    const struct sampler_client *host = &session->samplers.all[SAMPLER_HOST];
+
+    return session->samplers.running > 0 || host->stage >= STAGE_READY || host->child.fd < 0;
+}
+
+/* Let the tasks go as soon as they are followed.  Each sampler starts when it is ready. */
 static void start(struct plugin_step *self, int64_t begin_us)
 {
-    const struct writer *writer = &self->user_writer;
     struct session *session = &self->session;
     char *const *argv = NULL;
+    char sharers[PATH_MAX + JOB_ID_SIZE];
 
     if (job_step_is_numbered(self->request->step))
         argv = self->request->argv.names;
-    session_await_ready(session, begin_us + READY_BY_US);
-
-    uint64_t share_key =
-        identity_share_key(&self->identity, self->request->job, writer->device, writer->inode);
-    session_start_sampling(session, share_key);
-    session_await_started(session, begin_us + STARTED_BY_US);
+    text_format(sharers, sizeof(sharers), "%s %s", self->request->job, self->folder);
+    session_start_sampling(session, identity_share_key(&self->identity, sharers, 0, 0));
+    session_await(session, follows_tasks, begin_us + FOLLOWED_BY_US);
     session_begin(session, &self->identity, argv, self->interval_us);
+    suspension_expect(&session->suspension, self->request->tasks[0].pid);
     writer_flush(&self->user_writer);
     writer_flush(&self->account_writer);
+}
+
+/* Do without a GPU sampler that the driver still keeps from starting. */
+static void drop_late_gpu_sampler(struct session *session)
+{
+    if (!samplers_drop_unready(&session->samplers, SAMPLER_GPU))
+        return;
+    if (session->end_us - session->start_us > DRIVER_STARTS_WITHIN_US)
+        samplers_note_hang(&session->samplers, SAMPLER_GPU);
+    else
+        sink_note(session->sink, SEVERITY_OK, "gpu.late",
+                  "A step was over before the GPU driver had started, and so read no GPU itself.");
+}
+
+/* Return true if Slurm may have ended the job.  A script may catch its signal and exit as it likes,
+ * and there is only one script.  Steps may fail by the thousand. */
+static bool should_ask_why(const struct plugin_step *self)
+{
+    if (!job_step_is_numbered(self->request->step))
+        return self->worst_status != 0;
+    return status_shows_signal(self->worst_status);
 }
 
 static void finish(struct plugin_step *self)
@@ -269,10 +339,11 @@ static void finish(struct plugin_step *self)
     int64_t end_us = clock_now_us();
     const struct session_ending ending = {
         .fact = facts_ending(self->worst_status, &no_totals, end_us),
-        .asks_slurm = self->worst_status != 0,
+        .asks_slurm = should_ask_why(self),
     };
 
     session->end_us = end_us;
+    drop_late_gpu_sampler(session);
     session_finish(session, &ending);
     session_close(session, clock_now_us() + SAMPLERS_GONE_WITHIN_US, end_us + WRITTEN_BY_US);
 
@@ -336,7 +407,13 @@ void step_record(struct plugin_link *link, const struct plugin_request *request,
     struct err err;
 
     self = (struct plugin_step){
-        .link = link, .request = request, .settings = settings, .account_fd = -1};
+        .link = link,
+        .request = request,
+        .settings = settings,
+        .account_fd = -1,
+        .restarts_fd = -1,
+        .task_root = -1,
+    };
     if (*pattern == '/' && !text_variable(environment, JOB_RECORDER_VARIABLE))
         text_copy(self.folder, sizeof(self.folder), pattern);
     else if (settings->profile_all_jobs)

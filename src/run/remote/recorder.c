@@ -31,6 +31,8 @@ struct recorder {
     int signal_fd;
     int64_t continued_us, terminated_us; /* when SIGCONT and SIGTERM last came, or 0 */
     bool job_ends;
+    uint64_t said_running; /* what the run has been told of our tasks */
+    bool said_leads;
 };
 
 static int64_t watch(void *owner, struct poll_set *set)
@@ -49,6 +51,7 @@ static void start(struct recorder *self)
     const struct identity *identity = &self->identity;
 
     session_begin(&self->session, identity, NULL, self->interval_us);
+    suspension_expect(&self->session.suspension, 0);
     session_start_sampling(&self->session, identity_share_key(identity, identity->id, 0, 0));
 }
 
@@ -85,6 +88,8 @@ static void take_signal(struct recorder *self)
         self->continued_us = clock_now_us();
     if (self->continued_us > 0 && llabs(self->terminated_us - self->continued_us) < SECOND_US)
         self->job_ends = true;
+    if (info.ssi_signo == SIGCONT)
+        self->session.suspension.continued = true;
     session_sample_now(&self->session);
 }
 
@@ -128,6 +133,20 @@ static void open_samplers(struct recorder *self, struct sampler_plan *plan)
     samplers_open(&self->session.samplers, plan);
 }
 
+/* Tell the run if our tasks have changed, so that it knows whose marks count. */
+static void report_tasks(struct recorder *self)
+{
+    const struct sampler_clients *samplers = &self->session.samplers;
+
+    if (samplers->running == self->said_running && samplers->leads == self->said_leads)
+        return;
+    self->said_running = samplers->running;
+    self->said_leads = samplers->leads;
+    sink_give(
+        &self->encoder.sink, FRAME_ACK,
+        json_pack("{sIsb}", "running", (json_int_t)samplers->running, "leads", samplers->leads));
+}
+
 /* Record until we are told to finish, nobody listens, or the job's last task has gone.  Everything
  * is sent at once: when a job is cancelled, its steps are killed with little warning. */
 static void record(struct recorder *self)
@@ -137,6 +156,7 @@ static void record(struct recorder *self)
         if (wire_send(STDOUT_FILENO, self->identity.node, &self->encoder) != 0)
             break;
         session_serve(&self->session, NEVER_US);
+        report_tasks(self);
         if (self->job_ends && self->session.samplers.running == 0)
             break;
     }

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "run/marks.h"
 
 #define LATE_US (500 * MS_US)
 
@@ -52,25 +53,48 @@ static void on_launcher_fact(struct sink *sink, enum frame_type type, json_t *bo
         return;
     }
     remotes->decided = true;
-    remotes->launching = json_is_true(json_object_get(body, "launching"));
-    remotes->asking = json_is_true(json_object_get(body, "asking"));
+    remotes->launching = fact_is_true(body, "launching");
+    remotes->asking = fact_is_true(body, "asking");
     remotes->expected = json_reading_at(body, "expected").value;
+}
+
+/* A recorder says once that it is ready, and then whenever its tasks change. */
+static void take_acknowledgement(struct remote_recorder *member, const json_t *body)
+{
+    struct reading running = json_reading_at(body, "running");
+
+    if (!running.known)
+        member->remotes->ready++;
+    if (running.value > 0)
+        member->remotes->most_running = running.value;
+    member->only_follows = running.value > 0 && !fact_is_true(body, "leads");
+}
+
+static bool counts_marks_of(struct remote_recorders *remotes, const struct remote_recorder *member)
+{
+    if (!member->only_follows) {
+        remotes->leader_marks = true;
+        return true;
+    }
+    if (!remotes->marker)
+        remotes->marker = member;
+    return !remotes->leader_marks && remotes->marker == member;
 }
 
 static void on_fact(struct sink *sink, enum frame_type type, json_t *body)
 {
-    const struct remote_recorder *member = (struct remote_recorder *)sink;
+    struct remote_recorder *member = (struct remote_recorder *)sink;
     struct remote_recorders *remotes = member->remotes;
 
     if (type == FRAME_RUN)
         note_delay(remotes, body);
     if (type == FRAME_ACK) {
-        remotes->ready++;
-    } else if (type == FRAME_MARK) { /* if every task marks, one node's are enough */
-        if (!remotes->marker)
-            remotes->marker = member;
-        if (remotes->marker == member && remotes->owner.mark)
-            remotes->owner.mark(json_text_at(body, "name"), remotes->owner.arg);
+        take_acknowledgement(member, body);
+    } else if (type == FRAME_MARK) {
+        const char *line = json_text_at(body, "name");
+
+        if (remotes->owner.mark && (*line == MARKS_SIGNED || counts_marks_of(remotes, member)))
+            remotes->owner.mark(line, member, remotes->owner.arg);
     } else if (member->next) {
         member->next->fact(member->next, type, body);
     }

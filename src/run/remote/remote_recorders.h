@@ -12,7 +12,9 @@
 struct remote_recorders_owner {
     /* A recorder has answered: return where its events go, or NULL to drop them. */
     struct sink *(*add_node)(const char *node, void *arg);
-    void (*mark)(const char *name, void *arg); /* NULL unless remote marks count */
+
+    /* Take a line of marks from the recorder that `source` stands for.  This may be NULL. */
+    void (*mark)(const char *line, const void *source, void *arg);
     void *arg;
 };
 
@@ -22,6 +24,7 @@ struct remote_recorder {
     struct remote_recorders *remotes;
     struct sink *next;
     struct decoder decoder;
+    bool only_follows; /* it has tasks now, and task 0 of no step is among them */
     char node[HOST_NAME_MAX + 1];
 };
 
@@ -38,8 +41,13 @@ struct remote_recorders {
     struct remote_recorder launcher;
     struct remote_recorder **members;
     size_t member_count;
-    json_t *numbers;                      /* of the members, by name */
-    const struct remote_recorder *marker; /* the one whose marks count */
+    json_t *numbers;       /* of the members, by name */
+    uint64_t most_running; /* tasks on one node, as the latest recorder to have any said */
+
+    /* If every task marks, one node's plain marks are enough: those of task 0's, or else of the
+     * first. */
+    bool leader_marks;
+    const struct remote_recorder *marker;
     struct buf inbox;
     int64_t start_us;
     bool late_noted;

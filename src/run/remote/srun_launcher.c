@@ -13,6 +13,7 @@
 #include "base/self.h"
 #include "base/text.h"
 #include "run/local/launcher.h"
+#include "run/remote/saved_answer.h"
 #include "run/remote/srun_args.h"
 #include "run/remote/wire.h"
 
@@ -42,7 +43,7 @@ struct srun_launcher {
     struct srun sruns[MAX_SRUNS];
     size_t count;
     bool launching, started, finishing;
-    int64_t start_us, ask_us, give_up_us;
+    int64_t ask_us, limit_us, give_up_us;
 };
 
 /* Send the parent our state, and any frames that were waiting. */
@@ -59,40 +60,77 @@ static void acknowledge(struct srun_launcher *self, bool asking)
     wire_send(self->fd, WIRE_LAUNCHER, &self->encoder);
 }
 
-/* Return how long ago the command started, or 0 if it has not. */
-static int64_t time_since_start_us(const struct srun_launcher *self)
+/* Record an answer about the job, which the controller gave at `time_us`.  If the job outlives its
+ * time limit, that may have been raised, so plan to ask again then. */
+static void record_answer(struct srun_launcher *self, const struct allocation *allocation,
+                          int64_t time_us)
 {
-    if (!self->started)
-        return 0;
-    return clock_now_us() - self->start_us;
+    json_t *facts = allocation_facts(allocation);
+
+    json_object_set_new(facts, "time_us", json_integer(time_us));
+    sink_give(&self->encoder.sink, FRAME_JOB, facts);
+
+    const struct job_outcome *outcome = &allocation->outcome;
+    uint64_t left_s = rise(outcome->run_time_s.value, outcome->time_limit_s.value);
+    self->limit_us = NEVER_US;
+    if (left_s > 0 && !outcome->is_over)
+        self->limit_us = time_us + (int64_t)(left_s + 1) * SECOND_US;
 }
 
-/* Ask the controller about the job, and record the answer. */
+/* Ask the controller about the job, and record and save the answer. */
 static int ask(struct srun_launcher *self, int64_t within_us, struct allocation *allocation,
                struct err *err)
 {
-    self->ask_us = NEVER_US;
+    const struct identity *identity = self->plan->identity;
+    const struct job_place *place = &identity->place;
+    AUTO_BUF struct buf answer = {0};
+
     acknowledge(self, true);
-    if (allocation_ask(&self->plan->site, self->plan->identity->place.job,
-                       self->plan->identity->place.restarts, clock_now_us() + within_us, allocation,
-                       err) != 0)
+    if (allocation_fetch(&self->plan->site, place->job, clock_now_us() + within_us, &answer, err) !=
+            0 ||
+        allocation_parse(buf_text(&answer), place->job, place->restarts, allocation, err) != 0)
         return -1;
 
-    json_t *facts = allocation_facts(allocation);
-    json_object_set_new(facts, "time_us", json_integer(clock_now_us()));
-    if (!allocation->ended_by)
-        json_object_set_new(facts, "asked_after_us", json_integer(time_since_start_us(self)));
-    sink_give(&self->encoder.sink, FRAME_JOB, facts);
+    int64_t time_us = clock_now_us();
+    record_answer(self, allocation, time_us);
+    if (!allocation->outcome.is_over && !allocation->outcome.is_suspended)
+        saved_answer_write(identity, buf_text(&answer), time_us);
     return 0;
 }
 
-/* Ask about the job only to record the answer, or why there is none. */
-static void ask_for_the_record(struct srun_launcher *self, int64_t within_us)
+/* Record what the job was given.  The controller is asked only if no earlier step here has. */
+static int learn_allocation(struct srun_launcher *self, struct allocation *allocation,
+                            struct err *err)
+{
+    const struct identity *identity = self->plan->identity;
+    const struct job_place *place = &identity->place;
+    AUTO_BUF struct buf answer = {0};
+    int64_t time_us;
+
+    self->ask_us = NEVER_US;
+    if (saved_answer_read(identity, &answer, &time_us) &&
+        allocation_parse(buf_text(&answer), place->job, place->restarts, allocation, NULL) == 0) {
+        record_answer(self, allocation, time_us);
+        return 0;
+    }
+    allocation_free(allocation);
+    return ask(self, ANSWER_WITHIN_US, allocation, err);
+}
+
+/* Learn about the job only to record that, or why it is unknown.  With `afresh`, something has
+ * happened to the job, so a saved answer will not do. */
+static void ask_for_the_record(struct srun_launcher *self, bool afresh)
 {
     AUTO_ALLOCATION struct allocation allocation = {0};
     struct err err;
+    int result;
 
-    if (ask(self, within_us, &allocation, &err) != 0)
+    self->ask_us = NEVER_US;
+    if (afresh)
+        result = ask(self, LAST_ANSWER_WITHIN_US, &allocation, &err);
+    else
+        result = learn_allocation(self, &allocation, &err);
+    if (result != 0)
         sink_note(&self->encoder.sink, SEVERITY_OK, "job.controller",
                   "What the job asked for, or why it ended, may be unknown: %s.", err.text);
     acknowledge(self, false);
@@ -163,7 +201,7 @@ static int start_recorders(struct srun_launcher *self, struct err *err)
     AUTO_BUF struct buf nodes = {0};
     unsigned release = 0;
 
-    if (ask(self, ANSWER_WITHIN_US, &self->allocation, err) != 0 ||
+    if (learn_allocation(self, &self->allocation, err) != 0 ||
         slurm_release(&self->plan->site, clock_now_us() + ANSWER_WITHIN_US, &release, err) != 0)
         return -1;
 
@@ -295,14 +333,14 @@ static void obey(struct srun_launcher *self, char order)
         launch(self);
         return;
     case WIRE_ASK:
-        ask_for_the_record(self, LAST_ANSWER_WITHIN_US);
+        ask_for_the_record(self, true);
         return;
     case WIRE_START:
         self->started = true;
-        self->start_us = clock_now_us();
         break;
     case WIRE_FINISH:
         self->finishing = true;
+        self->limit_us = NEVER_US;
         break;
     default:
         break;
@@ -338,7 +376,7 @@ static bool serve(struct srun_launcher *self)
         poll_set_add(&set, self->sruns[i].output_fd, POLLIN, &self->sruns[i].polled);
     if (set.count == 0 || clock_now_us() >= self->give_up_us)
         return false;
-    poll_set_wait(&set, MIN(self->ask_us, self->give_up_us));
+    poll_set_wait(&set, MIN(MIN(self->ask_us, self->limit_us), self->give_up_us));
     for (size_t i = 0; i < self->count; i++) {
         if (self->sruns[i].polled != POLL_IDLE)
             read_srun(self, &self->sruns[i]);
@@ -346,7 +384,11 @@ static bool serve(struct srun_launcher *self)
     if (orders != POLL_IDLE)
         read_orders(self);
     if (clock_now_us() >= self->ask_us)
-        ask_for_the_record(self, ANSWER_WITHIN_US);
+        ask_for_the_record(self, false);
+    if (clock_now_us() >= self->limit_us) {
+        self->limit_us = NEVER_US;
+        ask_for_the_record(self, true);
+    }
     return true;
 }
 
@@ -374,15 +416,15 @@ void srun_launcher_main(int fd, void *plan)
 {
     static struct srun_launcher self;
 
-    self =
-        (struct srun_launcher){.fd = fd, .plan = plan, .ask_us = NEVER_US, .give_up_us = NEVER_US};
+    self = (struct srun_launcher){
+        .fd = fd, .plan = plan, .ask_us = NEVER_US, .limit_us = NEVER_US, .give_up_us = NEVER_US};
     if (self.plan->ask_after_us != NEVER_US)
         self.ask_us = clock_now_us() + self.plan->ask_after_us;
     encoder_init(&self.encoder);
     if (should_launch_at_once(self.plan))
         launch(&self);
     else if (self.plan->ask_after_us == 0)
-        ask_for_the_record(&self, ANSWER_WITHIN_US);
+        ask_for_the_record(&self, false);
     else
         acknowledge(&self, false);
     while (serve(&self))

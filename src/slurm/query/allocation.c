@@ -87,28 +87,49 @@ static int add_share(struct allocation *allocation, const char *line, struct err
     return 0;
 }
 
-/* Return what ended the job according to its JobState line, or NULL if nothing did.  While a job is
- * COMPLETING, only its reason or its other lines tell why. */
-static const char *cause_in(const char *line)
+/* Take what the JobState line says.  While a job is COMPLETING, only its reason or its other lines
+ * tell why. */
+static void parse_state(const char *line, struct job_outcome *outcome)
 {
-    static const struct {
-        const char *key, *word, *cause;
-    } causes[] = {
-        {"JobState", "TIMEOUT", "time_limit"},     {"Reason", "TimeLimit", "time_limit"},
-        {"JobState", "NODE_FAIL", "node_failure"}, {"Reason", "NodeDown", "node_failure"},
-        {"JobState", "PREEMPTED", "preempted"},    {"JobState", "CANCELLED", "cancelled"},
-        {"JobState", "COMPLETING", "cancelled"},
-    };
+    struct field reasons = show_line_get(line, "Reason");
+    struct field reason;
 
-    for (size_t i = 0; i < COUNT_OF(causes); i++) {
-        struct field value = show_line_get(line, causes[i].key);
-        struct field word;
+    outcome_take_state(outcome, show_line_get(line, "JobState"));
+    field_take(&reasons, " ", &reason); /* a job's Reason is one word, and other keys follow it */
+    if (field_is(reason, "TimeLimit"))
+        outcome->ended_by = "time_limit";
+    else if (field_is(reason, "NodeDown"))
+        outcome->ended_by = "node_failure";
+}
 
-        field_take(&value, " ", &word); /* a job's Reason is one word, and other keys follow it */
-        if (field_is(word, causes[i].word))
-            return causes[i].cause;
+/* Take what the line with the restarts and the exit code says.  `restarts` is the caller's count.
+ */
+static void parse_restarts(const char *line, uint64_t restarts, struct allocation *job)
+{
+    struct job_outcome *outcome = &job->outcome;
+    bool cause_is_vague = !outcome->ended_by || strcmp(outcome->ended_by, "cancelled") == 0;
+
+    job->restarts = number_in(line, "Restarts");
+    job->is_interactive = field_starts_with(show_line_get(line, "BatchFlag"), "0");
+    if (!field_is(show_line_get(line, "ExitCode"), "0:0"))
+        outcome->succeeded = false;
+    if (cause_is_vague && job->restarts > restarts)
+        outcome->ended_by = "requeued";
+    if (job->restarts > restarts) {
+        outcome->is_over = true;
+        outcome->succeeded = false;
     }
-    return NULL;
+}
+
+/* Return true if the OverSubscribe line gives the job whole nodes.  Later releases have a key for
+ * just that. */
+static bool says_exclusive(const char *line)
+{
+    struct field exclusive = show_line_get(line, "Exclusive");
+
+    if (exclusive.length > 0)
+        return field_starts_with(exclusive, "NODE");
+    return field_starts_with(show_line_get(line, "OverSubscribe"), "NO");
 }
 
 static bool starts_with_key(const char *line, const char *key)
@@ -123,23 +144,32 @@ static void parse_leader_line(const char *line, uint64_t restarts, struct alloca
     if (show_line_is(line, SHOW_RECORD_INDENT, "JobId")) {
         field_copy(show_line_get(line, "JobName"), job->name, sizeof(job->name));
     } else if (starts_with_key(line, "JobState")) {
-        job->ended_by = cause_in(line);
+        parse_state(line, &job->outcome);
     } else if (starts_with_key(line, "Requeue")) {
-        bool cause_is_vague = !job->ended_by || strcmp(job->ended_by, "cancelled") == 0;
-
-        job->restarts = number_in(line, "Restarts");
-        if (cause_is_vague && job->restarts > restarts)
-            job->ended_by = "requeued";
+        parse_restarts(line, restarts, job);
     } else if (starts_with_key(line, "StartTime")) {
-        job->start_unix_s = number_in(line, "StartTime");
-        job->end_unix_s = number_in(line, "EndTime");
+        job->outcome.start_unix_s = number_in(line, "StartTime");
+        job->outcome.end_unix_s = number_in(line, "EndTime");
     } else if (starts_with_key(line, "PreemptEligibleTime") ||
                starts_with_key(line, "PreemptTime")) {
-        if (job->ended_by && number_in(line, "PreemptTime") > 0)
-            job->ended_by = "preempted";
+        if (job->outcome.ended_by && number_in(line, "PreemptTime") > 0)
+            job->outcome.ended_by = "preempted";
     } else if (starts_with_key(line, "RunTime")) {
-        job->run_time_s = field_seconds(show_line_get(line, "RunTime"));
-        job->time_limit_s = field_seconds(show_line_get(line, "TimeLimit"));
+        job->outcome.run_time_s = field_seconds(show_line_get(line, "RunTime"));
+        job->outcome.time_limit_s =
+            outcome_time_limit(field_seconds(show_line_get(line, "TimeLimit")));
+    } else if (starts_with_key(line, "TresPerNode")) {
+        field_copy(show_line_get(line, "TresPerNode"), job->gres.per_node,
+                   sizeof(job->gres.per_node));
+    } else if (starts_with_key(line, "TresPerJob")) {
+        field_copy(show_line_get(line, "TresPerJob"), job->gres.per_job, sizeof(job->gres.per_job));
+    } else if (starts_with_key(line, "TresPerTask") || starts_with_key(line, "TresPerSocket")) {
+        if (memmem(line, strcspn(line, "\n"), "gpu", strlen("gpu")))
+            job->gres.has_other_forms = true;
+    } else if (starts_with_key(line, "CpusPerTres") || starts_with_key(line, "MemPerTres")) {
+        job->gres.scales_others = true;
+    } else if (starts_with_key(line, "OverSubscribe")) {
+        job->is_exclusive = says_exclusive(line);
     } else if (starts_with_key(line, "Partition")) {
         field_copy(show_line_get(line, "Partition"), job->partition, sizeof(job->partition));
     }
@@ -180,13 +210,20 @@ int allocation_parse(const char *text, const char *job, uint64_t restarts,
     return 0;
 }
 
+int allocation_fetch(const struct slurm_site *site, const char *job, int64_t deadline_us,
+                     struct buf *answer, struct err *err)
+{
+    const char *const argv[] = {"scontrol", "-d", "show", "job", job, NULL};
+
+    return slurm_ask(site, argv, deadline_us, answer, err);
+}
+
 int allocation_ask(const struct slurm_site *site, const char *job, uint64_t restarts,
                    int64_t deadline_us, struct allocation *allocation, struct err *err)
 {
-    const char *const argv[] = {"scontrol", "-d", "show", "job", job, NULL};
     AUTO_BUF struct buf answer = {0};
 
-    if (slurm_ask(site, argv, deadline_us, &answer, err) != 0)
+    if (allocation_fetch(site, job, deadline_us, &answer, err) != 0)
         return -1;
     return allocation_parse(buf_text(&answer), job, restarts, allocation, err);
 }

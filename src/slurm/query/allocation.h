@@ -18,14 +18,31 @@ struct allocation_share {
     uint64_t gres_count;
 };
 
+/* How one attempt at a job has gone so far. */
+struct job_outcome {
+    bool is_pending, is_suspended, is_over, succeeded;
+    const char *ended_by; /* as a report spells it; NULL if it runs, or ended by itself */
+    struct reading run_time_s, time_limit_s;
+    uint64_t start_unix_s, end_unix_s;
+};
+
+/* What a job asked of generic resources, each as Slurm spells it, such as "gres:gpu:a100:2"; "" for
+ * none. */
+struct gres_request {
+    char per_node[256], per_job[256];
+    bool has_other_forms; /* it also asked for some for each task or socket */
+    bool scales_others;   /* its CPUs or its memory go with its number of GPUs */
+};
+
 /* Zero-initialised is empty.  All but the shares is that of the job's first component. */
 struct allocation {
     struct allocation_share *shares;
     size_t share_count, component_count;
     char name[256], partition[128];
-    struct reading time_limit_s, run_time_s;
-    uint64_t start_unix_s, end_unix_s, restarts;
-    const char *ended_by; /* as a report spells it; NULL while the job runs */
+    struct gres_request gres;
+    bool is_exclusive, is_interactive; /* it has its nodes whole; it has no batch script */
+    uint64_t restarts;
+    struct job_outcome outcome;
 };
 
 #define AUTO_ALLOCATION __attribute__((cleanup(allocation_free)))
@@ -36,7 +53,9 @@ struct allocation {
 int allocation_ask(const struct slurm_site *site, const char *job, uint64_t restarts,
                    int64_t deadline_us, struct allocation *allocation, struct err *err);
 
-/* Do the same from what `scontrol -d show job` printed. */
+/* The two halves of that: replace `answer` with what `scontrol -d show job` prints, and read it. */
+int allocation_fetch(const struct slurm_site *site, const char *job, int64_t deadline_us,
+                     struct buf *answer, struct err *err);
 int allocation_parse(const char *text, const char *job, uint64_t restarts,
                      struct allocation *allocation, struct err *err);
 

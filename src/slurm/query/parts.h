@@ -56,6 +56,16 @@ struct reading field_seconds(struct field field);
  * comma.  Return false if no number comes next. */
 bool field_take_range(const char **cursor, uint64_t *first, uint64_t *last);
 
+/* accounting.c */
+
+struct job_outcome;
+
+/* Fill in all that a job's state, as scontrol or sacct spells it, says of its outcome. */
+void outcome_take_state(struct job_outcome *outcome, struct field state);
+
+/* Return a job's time limit, which is unknown if Slurm means that there is none. */
+struct reading outcome_time_limit(struct reading seconds);
+
 /* show.c */
 
 /* scontrol indents a record's first line by nothing, its other lines by three spaces, and with -d
