@@ -48,3 +48,36 @@ round_trips() {
     use_debian13
     round_trips
 }
+
+# step_cost LABEL SBATCH_OPTION...: steps on n2, which has the plugin, take turns with steps on n3, which
+# has not.  The script is on n1.
+step_cost() {
+    local added bare
+    submit -N3 --gres=gpu:2 "${@:2}" <<END
+for i in {1..201}; do
+    echo \$(bench-cost wall 1 env srun -N1 -n1 -w n2 true) \\
+        \$(bench-cost wall 1 env SLURM_CONF=$C/etc/bare.conf srun -N1 -n1 -w n3 true)
+done >times
+END
+    WAIT=120 POLL=2 await_job
+    added=$(awk '{ print $1 - $2 }' "$HOME_DIR/times" | sort -n | sed -n 101p)
+    bare=$(awk '{ print $2 }' "$HOME_DIR/times" | sort -n | sed -n 101p)
+    row "$1: added to $((bare / 1000)) ms" '%7.1f ms ' "$added / 1000" 'at most 10'
+}
+
+@test "the plugin's cost to a step" {
+    NODES='n1 n2 n3' profile_prepare
+    add_root_only_rapl
+    cp "$BUILD/bench/bench-cost" "$C/prefix/bin/"
+    use_plugin
+    tee "$C"/hosts/{login,n1,n2}/plugstack.conf <"$C/etc/plugstack.conf" >/dev/null
+    echo "include $C/local/plugstack.conf" >"$C/etc/plugstack.conf"
+    : >"$C/hosts/n3/plugstack.conf"
+    sed 's|^PlugStackConfig=.*|PlugStackConfig=/dev/null|' "$C/etc/slurm.conf" >"$C/etc/bare.conf"
+    cluster_start
+    step_cost 'not asked for'
+    step_cost --gpuward --gpuward
+    printf '%s\n' ProfileAllJobs=yes ShareRootCounters=yes >>"$C/etc/gpuward.conf"
+    step_cost 'all jobs, and RAPL'
+    step_cost 'all three' --gpuward
+}
