@@ -80,7 +80,7 @@ load ../support/common
 @test "a phase keeps its rows in an export, however many marks follow" {
     scenario Gpu=H100
     measure bash -c 'gpuward mark load; sleep 1.2; yes "$(printf "a\nb")" | head -n 1100000 >>"$GPUWARD_MARKS"
-        gpuward mark end; for i in {1..100}; do sleep 1; ! grep -qa "name.:.end" rec/* || break; done'
+        gpuward mark end; for i in {1..100}; do sleep 1; ! grep -qa "name.:[^.]end" rec/* || break; done'
     expect '.phases[2:] | map(.count) == [550000, 550000, 1]'
     gpuward export rec --format csv --series gpu -o - >gpus.csv
     holds "$(grep -c ',load,' gpus.csv) >= 8"
