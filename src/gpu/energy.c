@@ -7,6 +7,10 @@
 /* A counter refreshes every 20 to 100 ms.  One that stands this long under power is stuck. */
 #define STUCK_US SECOND_US
 
+#define PUNCTUAL_WITHIN_US (2 * MS_US)
+
+enum { MAX_RETAKES = 5 };
+
 /* How much of a GPU's load its power readings may miss, if it does not give its limit. */
 #define USUAL_SWING_W 500.0
 
@@ -241,6 +245,16 @@ static void follow_counter(struct energy *energy, const struct gpu_power *readin
     }
 }
 
+static void count_punctual(struct energy *energy, int64_t now_us)
+{
+    int64_t late_us = (now_us - energy->first_us) % MAX(energy->sensor.period_us, 1);
+
+    if (late_us > PUNCTUAL_WITHIN_US)
+        energy->punctual = 0;
+    else if (energy->pending.us == 0) /* the counter has moved */
+        energy->punctual++;
+}
+
 void energy_add(struct energy *energy, const struct gpu_power *reading, int64_t now_us)
 {
     struct reading power_uw = screen_power(energy, reading->power_uw);
@@ -253,6 +267,7 @@ void energy_add(struct energy *energy, const struct gpu_power *reading, int64_t 
     }
     follow_counter(energy, reading);
     note_power(energy, power_uw);
+    count_punctual(energy, now_us);
     energy->started = true;
     energy->last_us = now_us;
     energy->last_power_uw = power_uw;
@@ -302,9 +317,17 @@ static int64_t tail_end_us(const struct energy *energy)
     return clock_next_tick_us(energy->first_us, period_us, energy->last_us + period_us + window_us);
 }
 
+/* Return true if the tail's last two readings should be taken again.  An unknown counter may or may
+ * not move in steps, and only punctual readings give the same figure either way. */
+static bool needs_retake(const struct energy *energy, const struct energy *tail)
+{
+    return energy->sensor.assumed && tail->counter_trusted && tail->punctual < 2 &&
+           tail->last_us < tail_end_us(energy) + MAX_RETAKES * energy->sensor.period_us;
+}
+
 int64_t energy_tail_next_us(const struct energy *energy, const struct energy *tail)
 {
-    if (tail->last_us >= tail_end_us(energy))
+    if (tail->last_us >= tail_end_us(energy) && !needs_retake(energy, tail))
         return NEVER_US;
     return clock_next_tick_us(energy->first_us, energy->sensor.period_us,
                               MAX(energy->last_us, tail->last_us));
