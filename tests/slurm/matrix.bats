@@ -25,8 +25,17 @@ check_until_killed() {
     expect '.state == "partial" and warned("recording.partial")'
 }
 
+is_running_in_accounts() {
+    accounts | jq -e '.[0].state == "RUNNING"' >/dev/null
+}
+
+first_attempt_ended_by() {
+    load_job "$JOB" && expect ".job.attempts[0].ended_by == \"$1\""
+}
+
 check_two_attempts() {
     check_until_killed 4
+    WAIT=1 eventually first_attempt_ended_by "$1" # report gives up on a slow sacct
     expect "(.job.attempts | map(.ended_by)) == [\"$1\", null] and .job.restarts == 1 and .exit_code == 0"
     expect '(.job.attempts | map(.gpu_energy.joules) | add) - .gpu_energy.joules | fabs < 1'
     expect '(.job.attempts | map(.wall_seconds) | add) - .wall_seconds | fabs < 0.01'
@@ -58,6 +67,7 @@ start_again() {
     matrix_up PreemptType=preempt/partition_prio PreemptMode=REQUEUE 'PartitionName=urgent Nodes=ALL PriorityTier=2'
     submit_each -N2 --gres=gpu:1 --requeue <<<'LAUNCH sh -c "app 1; await go"'
     await_waiting
+    for JOB in "${JOBS[@]}"; do eventually is_running_in_accounts; done
     bob srun -Q -p urgent -N2 --gres=gpu:3 true
     start_again
     for_each_job check_two_attempts preempted
