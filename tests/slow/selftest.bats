@@ -20,7 +20,7 @@ ended() {
 }
 
 @test "each fault of a sensor or a driver shows in its own stage" {
-    beside gain energy 'V100 CounterGain=1.4'
+    beside gain energy 'V100 Busy=200 CounterGain=1.4' # under the board's 300 W, which would be a second fault
     beside stuck sensor,energy 'H100 StuckFrom=0'
     beside none sensor,energy 'P100'
     beside flat energy 'T4 Busy=10'
