@@ -21,4 +21,26 @@ bool sharing_has_terms_of_its_own(const struct conf_partition *partition,
 /* Return the most CPUs that the partition's jobs can hold on a node of this group. */
 unsigned sharing_cap(const struct conf_partition *partition, const struct conf_group *group);
 
+/* Return true if a cap on `partition` would hold no GPU job of the node: that partition is plainly
+ * for CPU jobs, and the node has an open one with no cap for the others. */
+bool sharing_can_cap(const struct conf_partition *partition, const struct conf_node *node);
+
+/* The least and the most that a partition's nodes have of something. */
+struct sharing_range {
+    uint64_t least, most;
+};
+
+/* Return the range, widened to take in `value`.  An empty range is all zeros. */
+struct sharing_range sharing_widen(struct sharing_range range, uint64_t value);
+
+/* Return true if the least is at least half of the most, and so will do as a default for all. */
+bool sharing_is_narrow(struct sharing_range range);
+
+/* Return the MiB that a job in the partition can have for each CPU of its nodes. */
+struct sharing_range sharing_mib_per_cpu(const struct conf_partition *partition);
+
+/* Return true if the cluster or this partition's line says how much memory a job gets without
+ * asking. */
+bool sharing_has_default_memory(const struct conf *conf, const struct conf_line *line);
+
 #endif

@@ -5,20 +5,6 @@
 load ../support/common
 load ../support/slurm_files
 
-# Make the first finding's correction, on each line that has it.
-correct() {
-    local file line fix
-    while IFS=$'\x1f' read -r file line fix; do
-        if [[ $line == add ]]; then
-            echo "$fix" >>"$file"
-        else
-            FIX=$fix awk -v line="$line" '{ print NR == line ? ENVIRON["FIX"] : $0 }' "$file" >corrected && cp corrected "$file"
-        fi
-    done < <(jq -r '.findings[0] | select(.edit) | .edit as $edit | (., .also[]) |
-        [.edit_file // .file, if $edit == "add" then "add" else .line end, if $edit == "delete" then "" else .fix end] |
-        map(tostring) | join("\u001f")' report.json)
-}
-
 # finds FINDINGS EDIT...  With $OPTIONS for lint.
 finds() {
     sound_files
@@ -30,7 +16,7 @@ finds() {
 # The same, and after the correction nothing is left.
 cures() {
     finds "$@"
-    correct
+    apply_edits ". == $(jq -c '.findings[0]' report.json)"
     lint "${OPTIONS[@]}"
     [[ -z $FOUND ]] || fail "not cured: ${*:2}" "$OUT"
 }

@@ -41,3 +41,17 @@ lint() {
 fits_80_columns() {
     same "$(awk 'length > 80' <<<"$1")" ''
 }
+
+# apply_edits [JQ CONDITION]: make the edits of those findings in ./report.json that meet it.
+apply_edits() {
+    local file first last text
+    while IFS= read -rd '' file && read -rd '' first && read -rd '' last && IFS= read -rd '' text; do
+        if [[ $first == null ]]; then
+            printf '%s\n' "$text" >>"$file"
+        else
+            { head -n $((first - 1)) "$file" && printf '%s' "${text:+$text$'\n'}" && tail -n +$((last + 1)) "$file"; } >edited
+            cp edited "$file"
+        fi
+    done < <(jq -j "[.findings[] | select(${1:-true}) | .edits[]] | unique | sort_by(-(.line // 0))[] |"'
+        [.file, .line, .last_line, .text] | map(tostring + "\u0000") | add' "$WORK/report.json")
+}

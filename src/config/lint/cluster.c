@@ -2,6 +2,8 @@
  * accounting and profiling. */
 #include "config/lint/parts.h"
 
+#include "config/confinement.h"
+
 /* Return the setting's pair if it says yes, and otherwise NULL. */
 static const struct conf_pair *switched_on(const struct lint *lint, const char *key)
 {
@@ -22,16 +24,6 @@ static const char *value_of(const struct lint *lint, const char *key)
 static bool has_plugin(const struct lint *lint, const char *key)
 {
     return *value_of(lint, key) && !conf_mentions(lint->conf, key, "none");
-}
-
-static bool has_task_cgroup(const struct lint *lint)
-{
-    return conf_mentions(lint->conf, "TaskPlugin", "cgroup");
-}
-
-static bool constrains_memory(const struct lint *lint)
-{
-    return switched_on(lint, "ConstrainRAMSpace") || switched_on(lint, "ConstrainSwapSpace");
 }
 
 /* Return the setting's line without this word of its list, or "" to delete it if no other
@@ -98,7 +90,7 @@ static void check_devices_constrained(struct lint *lint)
                                if_no_cgroup_conf(lint)),
         .base.advice = "Switch it on.",
     };
-    if (!has_task_cgroup(lint))
+    if (!confinement_is_loaded(lint->conf))
         finding.base.advice = "Switch it on, and add task/cgroup to TaskPlugin.";
     lint_want(lint, "ConstrainDevices", "yes", finding);
 }
@@ -122,12 +114,9 @@ static const struct conf_pair *any_constraint(const struct lint *lint)
 static void check_task_plugin(struct lint *lint)
 {
     const struct conf_pair *constraint = any_constraint(lint);
-    const char *plugins = "task/affinity";
 
-    if (!constraint || has_task_cgroup(lint))
+    if (!constraint || confinement_is_loaded(lint->conf))
         return;
-    if (has_plugin(lint, "TaskPlugin"))
-        plugins = value_of(lint, "TaskPlugin");
 
     struct lint_finding finding = {
         .rule = RULE_NO_TASK_CGROUP,
@@ -136,12 +125,12 @@ static void check_task_plugin(struct lint *lint)
         .base.text =
             "TaskPlugin lacks task/cgroup, so the Constrain settings of cgroup.conf do nothing.",
     };
-    lint_want(lint, "TaskPlugin", conf_list_with(lint->arena, plugins, "task/cgroup"), finding);
+    lint_want(lint, "TaskPlugin", confinement_task_plugins(lint->conf), finding);
 }
 
 static void check_memory_enforced(struct lint *lint)
 {
-    if (constrains_memory(lint) ||
+    if (confinement_has_memory(lint->conf) ||
         conf_list_has(value_of(lint, "JobAcctGatherParams"), "OverMemoryKill"))
         return;
 
@@ -168,7 +157,7 @@ static void check_slurmd_user(struct lint *lint)
 
     if (!user || conf_list_has("root,0", user->value))
         return;
-    if (has_task_cgroup(lint))
+    if (confinement_is_loaded(lint->conf))
         family = "task";
     else if (conf_mentions(lint->conf, "ProctrackType", "cgroup"))
         family = "proctrack";
@@ -188,7 +177,7 @@ static void check_memory_enforced_twice(struct lint *lint)
 
     if (!params || !conf_list_has(params->value, "OverMemoryKill"))
         return;
-    if (has_task_cgroup(lint) && constrains_memory(lint))
+    if (confinement_is_loaded(lint->conf) && confinement_has_memory(lint->conf))
         lint_error(
             lint, RULE_CGROUP_CONFLICT, .pair = params,
             .fix = without_word(lint, params, "OverMemoryKill"),
@@ -407,17 +396,28 @@ static void check_interactive_step(struct lint *lint)
     lint_want(lint, "LaunchParameters", parameters, finding);
 }
 
+/* Return true if a finding so far says that a node has less than is declared. */
+static bool lacks_hardware(const struct lint *lint)
+{
+    list_each (finding, lint->result.findings)
+        if (finding->rule == RULE_TOO_MUCH_MEMORY || finding->rule == RULE_TOO_MANY_CPUS)
+            return true;
+    return false;
+}
+
 static void check_config_overrides(struct lint *lint)
 {
     const struct conf_pair *pair = conf_setting(lint->conf, "SlurmdParameters");
+    const char *fix = NULL;
 
-    if (pair && conf_list_has(pair->value, "config_overrides"))
-        lint_warning(
-            lint, RULE_CONFIG_OVERRIDES, .pair = pair,
-            .fix = without_word(lint, pair, "config_overrides"),
-            .base.advice = "Keep it for tests only.",
-            .base.text =
-                "With config_overrides, a node that has lost memory or CPUs is not drained.");
+    if (!pair || !conf_list_has(pair->value, "config_overrides"))
+        return;
+    if (!lacks_hardware(lint))
+        fix = without_word(lint, pair, "config_overrides");
+    lint_warning(
+        lint, RULE_CONFIG_OVERRIDES, .pair = pair, .fix = fix,
+        .base.advice = "Remove it once --hardware shows that no node has less than is declared.",
+        .base.text = "With config_overrides, a node that has lost memory or CPUs is not drained.");
 }
 
 void lint_cluster(struct lint *lint)

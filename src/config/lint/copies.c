@@ -48,8 +48,7 @@ static void check_configless(struct lint *lint, struct conf_lines includes)
                 lint, RULE_COPIES_DIFFER, .line = line,
                 .base.text = "The controller sends configless nodes only included files whose "
                              "name has no slash, so each node needs its own copy of this one.",
-                .base.advice = "Keep the file beside slurm.conf, and include it by its bare name.",
-                .fix = lint_text(lint, "Include %s", basename(line->include)));
+                .base.advice = "Keep the file beside slurm.conf, and include it by its bare name.");
 }
 
 void lint_copies(struct lint *lint)

@@ -1,6 +1,8 @@
 /* This file checks which cores a node's GPUs are tied to, and which are kept for them. */
 #include "config/lint/parts.h"
 
+#include "config/sharing.h"
+
 static unsigned count_members(const bool *members, unsigned count)
 {
     unsigned found = 0;
@@ -11,19 +13,51 @@ static unsigned count_members(const bool *members, unsigned count)
     return found;
 }
 
+/* Set *socket to the one whose threads the Cores= names, and return true if there is just one.
+ * Linux numbers threads in one of two ways: all cores' first threads and then their second, or core
+ * by core. */
+static bool find_meant_socket(const struct conf_group *group, const char *list, unsigned *socket)
+{
+    static bool listed[UINT16_MAX];
+    unsigned total = group->sockets * group->cores;
+    unsigned threads = total * group->threads;
+    struct sharing_range by_turn = {0};
+    struct sharing_range by_core = {0};
+
+    *socket = 0;
+    if (group->sockets == 1)
+        return true;
+    if (threads > UINT16_MAX || !conf_parse_ranges(list, listed, threads))
+        return false;
+
+    /* Sockets are counted from 1 here, since a range of zeros is empty. */
+    for (unsigned i = 0; i < threads; i++) {
+        if (!listed[i])
+            continue;
+        by_turn = sharing_widen(by_turn, i % total / group->cores + 1);
+        by_core = sharing_widen(by_core, i / group->threads / group->cores + 1);
+    }
+    if (by_turn.least != by_turn.most)
+        by_turn = by_core;
+    *socket = (unsigned)by_turn.least - 1;
+    return by_turn.least == by_turn.most;
+}
+
 /* Report a Cores= that is no list of the node's cores, most likely because it numbers threads. */
 static void report_out_of_range(struct lint *lint, const struct node_view *view,
                                 const struct conf_device *device)
 {
     const struct conf_group *group = view->node->group;
-    const char *text = device->cores->value;
-    uint64_t first = text_take_number(&text).value;
     unsigned total = group->sockets * group->cores;
-    unsigned socket = (unsigned)(first / group->cores % group->sockets);
-    const char *pair =
-        lint_text(lint, "Cores=%s", conf_socket_cores(lint->arena, socket, group->cores));
     enum severity severity = SEVERITY_WARN;
+    const char *fix = NULL;
+    unsigned socket;
 
+    if (find_meant_socket(group, device->cores->value, &socket)) {
+        const char *cores = conf_socket_cores(lint->arena, socket, group->cores);
+
+        fix = conf_edit_replace(lint->arena, device->cores, lint_text(lint, "Cores=%s", cores));
+    }
     if (lint->release >= 2411)
         severity = view->severity;
     lint_report(lint, severity, RULE_CORES_OUT_OF_RANGE, .pair = device->cores,
@@ -38,18 +72,21 @@ static void report_out_of_range(struct lint *lint, const struct node_view *view,
                                   device->cores->value, view->node->name),
                 .base.advice =
                     "Name the cores of the GPU's socket; 'gpuward plan' on the node finds them.",
-                .fix = conf_edit_replace(lint->arena, device->cores, pair));
+                .fix = fix);
 }
 
 /* Report that the GPU is tied to `what`, which starts in `socket`, and which Slurm refuses from the
- * release `since`. */
+ * release `since`.  `is_meant` says that the GPU is surely near that socket. */
 static void report_boundary(struct lint *lint, const struct node_view *view,
                             const struct conf_device *device, unsigned socket, const char *what,
-                            unsigned since)
+                            unsigned since, bool is_meant)
 {
     unsigned cores = view->node->group->cores;
     enum severity severity = SEVERITY_OK;
+    const char *fix = NULL;
 
+    if (is_meant)
+        fix = lint_with(lint, device->cores, conf_socket_cores(lint->arena, socket, cores));
     if (lint->release >= since)
         severity = view->severity;
     lint_report(
@@ -61,7 +98,7 @@ static void report_boundary(struct lint *lint, const struct node_view *view,
                           "boundaries. (Socket %u is cores %u-%u)",
                           device->cores->value, view->node->name, socket, socket * cores,
                           (socket + 1) * cores - 1),
-        .fix = lint_with(lint, device->cores, conf_socket_cores(lint->arena, socket, cores)));
+        .fix = fix);
 }
 
 /* Report a GPU whose cores, which `members` marks, are neither one whole socket nor all of them. */
@@ -79,9 +116,9 @@ static void check_boundaries(struct lint *lint, const struct node_view *view,
         if (here == 0)
             continue;
         if (here < group->cores)
-            report_boundary(lint, view, device, socket, "part of a socket", 2411);
+            report_boundary(lint, view, device, socket, "part of a socket", 2411, here == total);
         else if (here < total)
-            report_boundary(lint, view, device, socket, "several sockets but not all", 2511);
+            report_boundary(lint, view, device, socket, "several sockets but not all", 2511, true);
         return;
     }
 }
@@ -97,6 +134,73 @@ static bool restrict_cores(const bool *members, bool *taken, unsigned total, uin
         }
     }
     return wanted == 0;
+}
+
+/* Return true if `members` marks one whole socket of a node of this shape, or all of them. */
+static bool is_whole(const bool *members, unsigned sockets, unsigned cores)
+{
+    unsigned total = count_members(members, sockets * cores);
+
+    for (unsigned socket = 0; socket < sockets; socket++)
+        if (total == cores && count_members(members + socket * cores, cores) == cores)
+            return true;
+    return total == sockets * cores;
+}
+
+bool lint_cores_fit(const struct node_view *view, unsigned sockets, unsigned cores)
+{
+    static bool members[UINT16_MAX];
+    const struct conf_group *group = view->node->group;
+
+    if (sockets == group->sockets && cores == group->cores)
+        return true;
+    if ((uint64_t)sockets * cores > UINT16_MAX)
+        return false;
+    list_each (device, view->devices) {
+        if (!device->cores || group->gpus == 0)
+            continue;
+        if (!conf_parse_ranges(device->cores->value, members, sockets * cores) ||
+            !is_whole(members, sockets, cores))
+            return false;
+    }
+    return true;
+}
+
+bool lint_can_restrict(const struct lint *lint, const struct conf_node *node, unsigned kept)
+{
+    static bool members[UINT16_MAX], taken[UINT16_MAX];
+    const struct conf_group *group = node->group;
+    struct conf_devices devices = conf_devices_of(lint->conf, node);
+    uint64_t total = (uint64_t)group->sockets * group->cores;
+    uint64_t tied = 0;
+
+    /* Slurm passes over the system's cores, and the rest may then be too few. */
+    if (lint->release < 2405 || total > UINT16_MAX ||
+        conf_get_either(group->line, "CoreSpecCount", "CPUSpecList"))
+        return false;
+    memset(taken, 0, total);
+    list_each (device, devices) {
+        if (strcasecmp(device->name, "gpu") != 0 || !device->cores)
+            continue;
+        if (!conf_parse_ranges(device->cores->value, members, total) ||
+            !restrict_cores(members, taken, (unsigned)total, kept * device->count))
+            return false;
+        tied += device->count;
+    }
+
+    /* The driver may place all GPUs on one socket. */
+    if (tied == 0 && conf_autodetect_of(lint->conf, node))
+        return group->gpus * kept <= group->cores;
+    return tied == group->gpus;
+}
+
+/* Return the node's line without RestrictedCoresPerGPU, also if it inherits that. */
+static const char *unrestricted(const struct lint *lint, const struct conf_line *line)
+{
+    list_each (pair, line->inherited)
+        if (strcmp(pair->key->name, "RestrictedCoresPerGPU") == 0)
+            return conf_edit_set(lint->arena, line->text, "RestrictedCoresPerGPU", "0");
+    return conf_edit_drop(lint->arena, line->text, "RestrictedCoresPerGPU");
 }
 
 /* Report RestrictedCoresPerGPU, which is `pair`, on a node none of whose GPUs has Cores=. */
@@ -140,9 +244,11 @@ static void check_restricted(struct lint *lint, const struct node_view *view, bo
 
     uint64_t wanted = pair->number * MIN(group->gpus, UINT16_MAX);
     if (group->gpus == 0)
-        lint_error(lint, RULE_BAD_RESTRICTED_CORES, .pair = pair, .nodes = view->nodes,
+        lint_error(lint, RULE_BAD_RESTRICTED_CORES, .pair = conf_own(group->line, pair->key->name),
+                   .line = group->line, .nodes = view->nodes,
                    .base.text = "The node has no GPU to keep cores for, so it is drained.",
-                   .base.advice = "Set it only for GPU nodes.", .fix = lint_without(lint, pair),
+                   .base.advice = "Set it only for GPU nodes.",
+                   .fix = unrestricted(lint, group->line),
                    .says = lint_text(lint, "RestrictedCoresPerGPU=%s but no gpus on node %s",
                                      pair->value, view->node->name));
     else if (!enough || wanted > (uint64_t)group->sockets * group->cores)

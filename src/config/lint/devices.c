@@ -251,7 +251,8 @@ static void check_device(struct lint *lint, const struct conf_device *device)
         lint_warning(lint, RULE_BAD_AUTODETECT, .pair = detect, .fix = lint_without(lint, detect),
                      .base.text = "On a line without NodeName, AutoDetect does nothing.",
                      .says = "gres.conf: In-line AutoDetect requires NodeName to take effect",
-                     .base.advice = "Give it a line of its own.");
+                     .base.advice =
+                         "Leave it out here; on a line of its own it holds for all nodes.");
     else
         check_detector(lint, detect);
     if (!*device->name && !detect)

@@ -168,7 +168,22 @@ static bool may_be_one_nodes_own(const struct lint *lint)
            !conf_mentions(lint->conf, "SlurmctldParameters", "enable_configless");
 }
 
-/* Return a line of gres.conf for the GPUs that Gres= promises, with the last type that it names. */
+/* Return true if the node's GPUs seem not to be whole NVIDIA ones, whose files can be guessed. */
+static bool has_other_files(const struct node_view *view)
+{
+    static const char *const marks[] = {"amd",  "radeon", "instinct", "mi1", "mi2", "mi3",
+                                        "mi50", "intel",  "pvc",      "mig", "g."};
+    const char *gres = conf_text(conf_get(view->node->group->line, "Gres"), "");
+
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (strcasestr(gres, marks[i]))
+            return true;
+    return view->machine && view->machine->gpus.count > 0 &&
+           !view->machine->gpus.items[0]->is_nvidia;
+}
+
+/* Return a line of gres.conf for the GPUs that Gres= promises, or NULL if their files cannot be
+ * guessed. */
 static const char *line_for_promised(const struct lint *lint, const struct gres_listing *listing)
 {
     const struct conf_group *group = listing->view->node->group;
@@ -176,9 +191,13 @@ static const char *line_for_promised(const struct lint *lint, const struct gres_
     const char *files = device_files(lint, listing->promised);
     const char *type = NULL;
 
-    list_each (gres, group->gres)
-        if (strcmp(gres->name, "gpu") == 0)
-            type = gres->type;
+    list_each (gres, group->gres) {
+        if (strcmp(gres->name, "gpu") != 0)
+            continue;
+        if (gres->count != listing->promised || has_other_files(listing->view))
+            return NULL;
+        type = gres->type;
+    }
     if (type)
         return lint_text(lint, "NodeName=%s Name=gpu Type=%s File=%s", nodes, type, files);
     return lint_text(lint, "NodeName=%s Name=gpu File=%s", nodes, files);
@@ -191,7 +210,8 @@ static void report_unlisted(struct lint *lint, const struct gres_listing *listin
     struct lint_finding finding = {
         .rule = RULE_GPUS_UNLISTED,
         .base.severity = SEVERITY_FAIL,
-        .pair = listing->gres,
+        .pair = conf_own(listing->view->node->group->line, "Gres"),
+        .line = listing->view->node->group->line,
         .nodes = listing->view->nodes,
         .base.text = "gres.conf has neither a line nor AutoDetect for the node's GPUs, so "
                      "slurmd finds none and the node is drained.",
@@ -233,14 +253,33 @@ static bool is_promised(struct conf_gres_list list, const char *name, const char
     return false;
 }
 
-/* Return the node's first line for this resource whose type Gres= does not name, or NULL. */
-static const struct conf_device *find_unpromised(const struct node_view *view, const char *name)
+/* Report each of the node's lines for the resource whose type Gres= does not name.  `gres` is the
+ * entry of which there are only `found`.  Return true if there was such a line. */
+static bool report_unpromised(struct lint *lint, const struct gres_listing *listing,
+                              const struct conf_gres *gres, uint64_t found)
 {
-    list_each (device, view->devices)
-        if (is_named(device, name) &&
-            !is_promised(view->node->group->gres, name, text_or(device->type, "")))
-            return device;
-    return NULL;
+    const struct node_view *view = listing->view;
+    bool reported = false;
+
+    list_each (odd, view->devices) {
+        const char *fix = NULL;
+
+        if (!is_named(odd, gres->name) ||
+            is_promised(view->node->group->gres, gres->name, text_or(odd->type, "")))
+            continue;
+        if (found + count_of_type(listing, text_or(odd->type, "")) == gres->count)
+            fix = conf_edit_set(lint->arena, odd->line->text, "Type", gres->type);
+        lint_report(
+            lint, view->severity, RULE_TYPES_DISAGREE, .pair = conf_own(odd->line, "Type"),
+            .line = odd->line, .nodes = view->nodes,
+            .base.text = lint_text(lint,
+                                   "slurm.conf calls the type %s, but here it is %s, so "
+                                   "these are not counted and the node is drained.%s",
+                                   gres->type, text_or(odd->type, "not given"), if_foreign(view)),
+            .says = too_few(lint, listing, found), .fix = fix, .base.advice = "Use one spelling.");
+        reported = true;
+    }
+    return reported;
 }
 
 /* Report that the lines have too few of the type in `gres`, an entry of Gres=.  Return false if it
@@ -254,21 +293,8 @@ static bool check_type(struct lint *lint, const struct gres_listing *listing,
 
     if (found >= promised)
         return true;
-
-    const struct conf_device *odd = find_unpromised(view, gres->name);
-    if (odd) {
-        lint_report(lint, view->severity, RULE_TYPES_DISAGREE, .pair = conf_own(odd->line, "Type"),
-                    .line = odd->line, .nodes = view->nodes,
-                    .base.text =
-                        lint_text(lint,
-                                  "slurm.conf calls the type %s, but here it is %s, so "
-                                  "these are not counted and the node is drained.%s",
-                                  gres->type, text_or(odd->type, "not given"), if_foreign(view)),
-                    .says = too_few(lint, listing, found),
-                    .fix = conf_edit_set(lint->arena, odd->line->text, "Type", gres->type),
-                    .base.advice = "Use one spelling.");
+    if (report_unpromised(lint, listing, gres, found))
         return false;
-    }
     if (found == listing->count)
         return true;
     lint_report(
@@ -299,13 +325,18 @@ static bool check_types(struct lint *lint, const struct gres_listing *listing)
 }
 
 /* Return the node's line with the count that gres.conf has.  Return NULL if the line is for several
- * nodes, or its Gres= has an entry for anything else. */
+ * nodes, if its Gres= has an entry for anything else, or if that count may not be the node's. */
 static const char *with_count(const struct lint *lint, const struct gres_listing *listing)
 {
     const struct conf_group *group = listing->view->node->group;
     const char *type = listing->first->type;
+    const struct machine *machine = listing->view->machine;
     const char *value;
 
+    if (listing->view->severity != SEVERITY_FAIL)
+        return NULL;
+    if (machine && machine->knows_gpus && machine->gpus.count != listing->count)
+        return NULL;
     if (group->gres.count > 1 || group->nodes.count > 1)
         return NULL;
     if (group->gres.count == 1) {
@@ -349,38 +380,53 @@ static void check_count(struct lint *lint, const struct gres_listing *listing)
                      .says = "more configured than expected in slurm.conf. Ignoring extra GRES.");
 }
 
-/* Return the line with a NodeName= for all GPU nodes before it. */
-static const char *scoped_to_gpu_nodes(const struct lint *lint, const struct conf_line *line)
+/* Add to the finding the edits that start each line without NodeName with one for all GPU nodes. */
+static void scope_to_gpu_nodes(const struct lint *lint, struct lint_finding *finding)
 {
     struct conf_nodes nodes = {0};
 
     list_each (node, lint->conf->nodes)
         if (node->group->gpus > 0)
             list_add(lint->arena, nodes, node);
-    return lint_text(lint, "NodeName=%s %s", conf_fold_nodes(lint->arena, nodes), line->text);
+
+    const char *names = conf_fold_nodes(lint->arena, nodes);
+    list_each (device, lint->conf->devices_for_all)
+        if (is_named(device, "gpu") || conf_gres_is_share(device->name))
+            lint_edit(lint, finding, device->line,
+                      lint_text(lint, "NodeName=%s %s", names, device->line->text));
 }
 
 /* Report a GPU line without NodeName that reaches a node without GPUs. */
 static void report_unscoped(struct lint *lint, const struct gres_listing *listing)
 {
-    if (!lint->scoped_line)
-        lint->scoped_line = scoped_to_gpu_nodes(lint, listing->first->line);
-    lint_warning(
-        lint, RULE_DEVICE_ABSENT, .line = listing->first->line, .nodes = listing->view->nodes,
-        .fix = lint->scoped_line,
+    struct lint_finding finding = {
+        .rule = RULE_DEVICE_ABSENT,
+        .base.severity = SEVERITY_WARN,
+        .line = listing->first->line,
+        .nodes = listing->view->nodes,
         .base.text =
             "A line without NodeName is for every node that reads this file. If nodes without "
             "GPUs do, their slurmd does not start.",
         .says = lint_text(lint, "can't stat gres.conf file %s", listing->first->files.items[0]),
-        .base.advice = "Start each line with NodeName=.");
+        .base.advice = "Start each line with NodeName= and the nodes that have its devices.",
+    };
+
+    if (!lint->has_scoped_lines && !lint->gpu_nodes_differ)
+        scope_to_gpu_nodes(lint, &finding);
+    lint->has_scoped_lines = true;
+    lint_add(lint, finding);
 }
 
 static void report_gpu_without_file(struct lint *lint, const struct gres_listing *listing)
 {
     const struct conf_device *first = listing->first;
-    const char *fix = conf_edit_drop(lint->arena, first->line->text, "Count");
+    bool is_only_line = first == listing->last && (!first->for_all || lint->conf->nodes.count == 1);
+    const char *fix = NULL;
 
-    fix = conf_edit_set(lint->arena, fix, "File", device_files(lint, MAX(first->count, 1)));
+    if (is_only_line && !has_other_files(listing->view)) {
+        fix = conf_edit_drop(lint->arena, first->line->text, "Count");
+        fix = conf_edit_set(lint->arena, fix, "File", device_files(lint, listing->promised));
+    }
     lint_report(
         lint, listing->view->severity, RULE_GPU_WITHOUT_FILE, .line = first->line,
         .nodes = listing->view->nodes, .fix = fix,

@@ -1,6 +1,7 @@
 /* This file checks a node's declaration against what it really has. */
 #include "config/lint/parts.h"
 
+#include "config/sharing.h"
 #include "slurm/conf/node_gres.h"
 
 /* Return true if Slurm believes slurm.conf, and drains no node for having less. */
@@ -21,6 +22,22 @@ static double required_memory_percent(const struct lint *lint)
     return strtod(option + strlen(name), NULL);
 }
 
+uint64_t lint_memory_to_declare(const struct lint *lint, const struct conf_group *group)
+{
+    struct sharing_range mib = {0};
+
+    list_each (node, group->nodes) {
+        const struct machine *machine = namemap_get(&lint->options->machines, node->name);
+
+        if (!machine || !machine_knows_memory(machine))
+            return 0;
+        mib = sharing_widen(mib, machine_memory_to_declare(machine));
+    }
+    if (mib.least < mib.most - mib.most / 20)
+        return 0;
+    return mib.least;
+}
+
 /* Report a RealMemory that is more than the node has. */
 static void check_memory(struct lint *lint, const struct node_view *view)
 {
@@ -33,22 +50,30 @@ static void check_memory(struct lint *lint, const struct node_view *view)
     if (!pair || !machine_knows_memory(view->machine) || !is_low)
         return;
 
-    const char *better = lint_text(lint, "%" PRIu64, machine_memory_to_declare(view->machine));
+    if (lint->measured != group) {
+        lint->measured = group;
+        lint->measured_mib = lint_memory_to_declare(lint, group);
+    }
+
+    uint64_t better = lint->measured_mib;
+    if (better == 0)
+        better = machine_memory_to_declare(view->machine);
+
     enum severity severity = SEVERITY_FAIL;
     const char *effect = "it is drained";
     if (is_overridden(lint)) {
         severity = SEVERITY_WARN;
         effect = "jobs can be promised memory that is not there";
     }
-    lint_report(lint, severity, RULE_TOO_MUCH_MEMORY, .pair = pair, .nodes = view->nodes,
-                .kind = "low",
+    lint_report(lint, severity, RULE_TOO_MUCH_MEMORY, .pair = conf_own(group->line, "RealMemory"),
+                .line = group->line, .nodes = view->nodes, .kind = "low",
                 .base.text = lint_text(lint, "%s has %" PRIu64 " MiB, less than RealMemory, so %s.",
                                        view->node->name, real, effect),
                 .says = lint_text(lint,
                                   "Low RealMemory (reported:%" PRIu64
                                   " < %.2f%% of configured:%" PRIu64 ")",
                                   real, percent, group->memory_mib),
-                .fix = lint_with(lint, pair, better));
+                .fix = conf_edit_number(lint->arena, group->line->text, "RealMemory", better));
 }
 
 /* Report sockets, cores or threads that are not declared as the node has them. */
@@ -88,9 +113,21 @@ static void check_shape(struct lint *lint, const struct node_view *view)
                                   "declared with %u x %u x %u, so %s.",
                                   machine->sockets, machine->cores, machine->threads,
                                   group->sockets, group->cores, group->threads, effect);
-    finding.fix = conf_edit_shape(lint->arena, group->line, group->line->text, machine->sockets,
-                                  machine->cores, machine->threads);
+    if (lint_cores_fit(view, machine->sockets, machine->cores))
+        finding.fix = conf_edit_shape(lint->arena, group->line, group->line->text, machine->sockets,
+                                      machine->cores, machine->threads);
+    else
+        finding.base.advice = "Copy its shape from 'slurmd -C', and number the Cores in gres.conf "
+                              "to match; 'gpuward plan' does both.";
     lint_add(lint, finding);
+}
+
+static bool has_one_type(const struct machine *machine, const char *type)
+{
+    list_each (gpu, machine->gpus)
+        if (strcmp(text_or(gpu->type, type), type) != 0)
+            return false;
+    return true;
 }
 
 /* Report an entry of Gres= whose type fits too few of the node's GPUs.  With AutoDetect, a type
@@ -111,14 +148,15 @@ static void check_detected_type(struct lint *lint, const struct node_view *view,
     if (!other || matches >= gres->count)
         return;
 
-    const struct conf_pair *pair = conf_get(group->line, "Gres");
+    const struct conf_pair *pair = conf_own(group->line, "Gres");
     const char *fix = NULL;
-    if (group->gres.count == 1) {
+    if (group->gres.count == 1 && has_one_type(view->machine, other)) {
         const char *value = lint_text(lint, "gpu:%s:%" PRIu64, other, gres->count);
 
-        fix = conf_edit_set(lint->arena, pair->line->text, "Gres", value);
+        fix = conf_edit_set(lint->arena, group->line->text, "Gres", value);
     }
-    lint_error(lint, RULE_TYPES_DISAGREE, .pair = pair, .nodes = view->nodes, .fix = fix,
+    lint_error(lint, RULE_TYPES_DISAGREE, .pair = pair, .line = group->line, .nodes = view->nodes,
+               .fix = fix,
                .base.text =
                    lint_text(lint,
                              "AutoDetect calls the GPU %s, and %s is no part of that, so it "

@@ -54,13 +54,21 @@ static bool check_stray(struct lint *lint, const struct conf_pair *pair,
         return false;
     if (!conf_keys_find(&lint->conf->keys, before->section, pair->name))
         return false;
-    lint_error(
-        lint, RULE_BAD_SYNTAX, .pair = pair, .says = unrecognized(lint, pair),
+
+    struct lint_finding finding = {
+        .rule = RULE_BAD_SYNTAX,
+        .base.severity = SEVERITY_FAIL,
+        .pair = pair,
+        .says = unrecognized(lint, pair),
         .base.text = lint_text(lint, "%s belongs to the line before, which does not continue here.",
                                pair->name),
         .base.advice = "End that line with a backslash, before any comment and with no comment "
                        "line between; or join the two.",
-        .fix = lint_text(lint, "%s %s", before->text, line->text + pair->start));
+    };
+    lint_edit(lint, &finding, before,
+              lint_text(lint, "%s %s", before->text, line->text + pair->start));
+    lint_edit(lint, &finding, line, "");
+    lint_add(lint, finding);
     return true;
 }
 
@@ -147,8 +155,7 @@ static void report_fast_schedule(struct lint *lint, const struct conf_pair *pair
         finding.base.text = "FastSchedule is gone; Slurm logs an error and goes on.";
         finding.says = "Ignoring obsolete FastSchedule=1 option.";
     } else if (pair->number == 2) {
-        finding.base.advice = "Replace it.";
-        finding.fix = "SlurmdParameters=config_overrides";
+        lint_supersede(lint, &finding, "SlurmdParameters=config_overrides");
     }
     lint_add(lint, finding);
 }
@@ -197,8 +204,7 @@ static void report_removed(struct lint *lint, const struct conf_pair *pair,
         .fix = "",
     };
     if (retired && *retired->replacement && !says_no(pair)) {
-        finding.base.advice = "Replace it.";
-        finding.fix = retired->replacement;
+        lint_supersede(lint, &finding, retired->replacement);
     } else if (pair->start > 0) {
         finding.fix = lint_without(lint, pair);
     }

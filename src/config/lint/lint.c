@@ -45,13 +45,15 @@ static void merge(struct lint *lint, struct lint_finding *into, const struct lin
         *repeat = (struct lint_repeat){.line = finding->line, .fix = finding->fix};
         list_add(lint->arena, into->repeats, repeat);
     }
+    list_each (edit, finding->edits)
+        list_add(lint->arena, into->edits, edit);
     list_each (node, finding->nodes)
         if (into->nodes.count == 0 || into->nodes.items[into->nodes.count - 1] != node)
             list_add(lint->arena, into->nodes, node);
 }
 
-/* Count the first finding of a kind, and return a copy of it that has no nodes yet.  Unless it is
- * silenced, the copy is in the result. */
+/* Count the first finding of a kind, and return a copy of it that has no nodes or edits yet. Unless
+ * it is silenced, the copy is in the result. */
 static struct lint_finding *keep_first(struct lint *lint, const struct lint_finding *finding,
                                        bool silenced)
 {
@@ -59,6 +61,7 @@ static struct lint_finding *keep_first(struct lint *lint, const struct lint_find
 
     *first = *finding;
     first->nodes = (struct conf_nodes){0};
+    first->edits = (struct lint_edits){0};
     first->base.advice = text_or(finding->base.advice, rule_get(finding->rule)->cure);
     if (silenced) {
         lint->result.silenced++;
@@ -88,23 +91,7 @@ void lint_add(struct lint *lint, struct lint_finding finding)
     if (!*first)
         *first = keep_first(lint, &finding, silenced);
     merge(lint, *first, &finding);
-}
-
-void lint_want(struct lint *lint, const char *key, const char *value, struct lint_finding finding)
-{
-    const struct conf_pair *set = conf_setting(lint->conf, key);
-
-    if (set) {
-        finding.pair = set;
-        finding.fix = lint_with(lint, set, value);
-    } else {
-        if (conf_keys_find(&lint->conf->keys, CONF_CGROUP, key))
-            finding.add_to = lint->conf->files[CGROUP_CONF];
-        else
-            finding.add_to = lint->conf->files[SLURM_CONF];
-        finding.fix = lint_text(lint, "%s=%s", key, value);
-    }
-    lint_add(lint, finding);
+    lint_count_fix(lint, &finding);
 }
 
 const char *lint_with(const struct lint *lint, const struct conf_pair *pair, const char *value)
@@ -267,11 +254,14 @@ struct lint_result lint_check(const struct conf *conf, const struct lint_options
     lint_devices(&lint);
     check_each_node(&lint);
     lint_partitions(&lint);
+    lint_starvation(&lint);
     lint_cluster(&lint);
     lint_copies(&lint);
 
-    list_each (finding, lint.result.findings)
+    list_each (finding, lint.result.findings) {
         tidy_repeats(finding);
+        lint_withdraw_fixes(&lint, finding);
+    }
     if (lint.result.findings.count > 0)
         qsort(lint.result.findings.items, lint.result.findings.count, sizeof(void *), by_place);
     return lint.result;

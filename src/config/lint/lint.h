@@ -15,6 +15,15 @@ struct lint_repeat {
     const char *fix;
 };
 
+/* One change to the files. */
+struct lint_edit {
+    const struct conf_file *file;
+    const struct conf_line *line; /* NULL to add `text` to the end of the file */
+    const char *text;             /* "" to delete the line */
+};
+
+struct lint_edits LIST_OF(const struct lint_edit);
+
 struct lint_finding {
     /* A rule sets the severity and the text, and the advice if its usual cure does not fit.
      * SEVERITY_FAIL is an error: Slurm will refuse the files, or jobs will fail.  SEVERITY_OK is a
@@ -33,6 +42,8 @@ struct lint_finding {
     const char *says; /* Slurm's own message, if it has one */
     const char *fix;  /* the corrected line; "" to delete it */
     const struct conf_file *add_to; /* `fix` is a new line for this file */
+    struct lint_edits edits;        /* in place of `fix`, a correction that changes other lines */
+    bool suits_all_nodes; /* `fix` is right for all nodes of its line, not only for `nodes` */
 
     struct LIST_OF(struct lint_repeat) repeats; /* further lines with the same fault */
 };
@@ -57,6 +68,9 @@ struct lint_result lint_check(const struct conf *conf, const struct lint_options
 /* Read what lint_check() needs besides the configuration: gpuward.conf beside it, and with
  * `installed` the names of this machine's plugins.  What cannot be read is left out. */
 void lint_collect(const struct conf *conf, bool installed, struct lint_options *options);
+
+/* Return every change that the finding's correction makes, on all its lines. */
+struct lint_edits lint_edits_of(struct arena *arena, const struct lint_finding *finding);
 
 /* Write one finding to the page as a compiler would: its place, its line, and how to mend it. */
 void lint_render_finding(const struct conf *conf, const struct lint_finding *finding,

@@ -125,12 +125,12 @@ static const struct machine *machine_of(const struct lint *lint, const struct co
 /* Return the group's line with a RealMemory: the real one if we know it, or else a placeholder. */
 static const char *with_real_memory(const struct lint *lint, const struct conf_group *group)
 {
-    const struct machine *machine = machine_of(lint, group);
+    uint64_t mib = lint_memory_to_declare(lint, group);
     const char *text = group->line->text;
 
-    if (!machine || machine->from_controller)
+    if (mib == 0)
         return conf_edit_set(lint->arena, text, "RealMemory", "<MiB>");
-    return conf_edit_number(lint->arena, text, "RealMemory", machine_memory_to_declare(machine));
+    return conf_edit_number(lint->arena, text, "RealMemory", mib);
 }
 
 /* Report a missing RealMemory, or a MemSpecLimit that leaves nothing of it. */

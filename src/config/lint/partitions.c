@@ -1,8 +1,9 @@
-/* This file checks partitions and node sets, their defaults, and what they leave for GPU jobs. */
+/* This file checks partitions and node sets, and their defaults. */
 #include "config/lint/parts.h"
 
 #include "base/spelling.h"
 #include "config/sharing.h"
+#include "slurm/hostlist.h"
 
 enum { MOST_NAMES_TO_COMPARE = 2000 };
 
@@ -32,10 +33,13 @@ static void report_duplicate(struct lint *lint, const struct conf_partition *par
     struct lint_finding finding = {
         .rule = RULE_BAD_PARTITION_NAMES,
         .pair = partition->line->pairs.items[0],
-        .base.advice = "Remove one of the two.",
-        .fix = "",
+        .base.advice = "Rename one of the two, or make one line of them.",
     };
 
+    if (strcmp(partition->line->text, partition->namesake->line->text) == 0) {
+        finding.base.advice = "Remove one of the two.";
+        finding.fix = "";
+    }
     if (is_node_set(partition)) {
         finding.base.severity = SEVERITY_WARN;
         finding.base.text =
@@ -50,12 +54,30 @@ static void report_duplicate(struct lint *lint, const struct conf_partition *par
     lint_add(lint, finding);
 }
 
+/* Return the list in Nodes= without its unknown names.  Node sets stay as they are named. */
+static const char *known_names(const struct lint *lint, const struct conf_pair *nodes)
+{
+    AUTO_HOSTLIST struct hostlist list = {0};
+    struct texts names = {0};
+
+    if (hostlist_parse(nodes->value, &list, NULL) != 0)
+        return "";
+    for (uint64_t i = 0; i < list.count; i++) {
+        char name[HOSTLIST_NAME_SIZE];
+
+        hostlist_name(&list, i, name);
+        if (conf_find_node(lint->conf, name) || namemap_get(&lint->conf->node_set_names, name))
+            list_add(lint->arena, names, lint_text(lint, "%s", name));
+    }
+    return conf_fold(lint->arena, names);
+}
+
 /* Report the names in Nodes= that no line declares. */
 static void report_unknown_names(struct lint *lint, const struct conf_partition *partition)
 {
     const struct conf_pair *nodes = conf_get(partition->line, "Nodes");
     const char *unknown = conf_fold(lint->arena, partition->unknown_names);
-    const char *better = conf_fold_nodes(lint->arena, partition->nodes);
+    const char *better = known_names(lint, nodes);
     const char *nearest = nearest_node(lint, partition);
     struct lint_finding finding = {
         .rule = RULE_BAD_PARTITION_NAMES,
@@ -72,11 +94,15 @@ static void report_unknown_names(struct lint *lint, const struct conf_partition 
             lint, "No NodeName line declares %.200s, so slurmctld does not start.", unknown);
         finding.says = lint_text(lint, "Invalid node names in partition %s", partition->name);
     }
-    if (nearest) {
+
+    /* A node that has its partitions may have been kept out of this one on purpose. */
+    if (nearest && (!*better || conf_find_node(lint->conf, nearest)->partitions.count == 0)) {
         finding.base.advice = lint_text(lint, "Did you mean %s?", nearest);
         better = conf_list_with(lint->arena, better, nearest);
     }
-    if (nearest || partition->nodes.count > 0)
+
+    bool may_be_dynamic = is_node_set(partition) && conf_setting(lint->conf, "MaxNodeCount");
+    if (*better && !may_be_dynamic)
         finding.fix = lint_with(lint, nodes, better);
     lint_add(lint, finding);
 }
@@ -96,36 +122,53 @@ static void check_names(struct lint *lint, const struct conf_partition *partitio
         report_unknown_names(lint, partition);
 }
 
+/* Report that `partition` is the default, and the earlier `loser` too.  The correction changes no
+ * job's partition, since the last one wins already. */
+static void report_second_default(struct lint *lint, const struct conf_partition *partition,
+                                  const struct conf_partition *loser)
+{
+    struct lint_finding finding = {
+        .rule = RULE_BAD_PARTITION_DEFAULTS,
+        .base.severity = SEVERITY_WARN,
+        .pair = conf_own(partition->line, "Default"),
+        .line = partition->line,
+        .kind = "several",
+        .base.text =
+            lint_text(lint, "%s is the default partition too, and the last one wins.", loser->name),
+        .says = lint_text(lint, "changing default partition from %s to %s", loser->name,
+                          partition->name),
+        .base.advice = "Keep one default.",
+    };
+
+    lint_edit(lint, &finding, loser->line,
+              conf_edit_set(lint->arena, loser->line->text, "Default", "NO"));
+    lint_add(lint, finding);
+}
+
 /* Report that several partitions are the default, or none. */
 static void check_default_partition(struct lint *lint)
 {
+    struct conf_partitions partitions = lint->conf->partitions;
     const struct conf_partition *chosen = NULL;
 
-    list_each (partition, lint->conf->partitions) {
-        const struct conf_pair *pair = conf_get(partition->line, "Default");
-
-        if (!conf_number(pair, 0) || partition->namesake)
+    list_each (partition, partitions) {
+        if (!conf_number(conf_get(partition->line, "Default"), 0) || partition->namesake)
             continue;
         if (chosen)
-            lint_warning(
-                lint, RULE_BAD_PARTITION_DEFAULTS, .pair = conf_own(partition->line, "Default"),
-                .line = partition->line, .kind = "several", .base.advice = "Keep one default.",
-                .base.text = lint_text(
-                    lint, "%s is the default partition too, and the last one wins.", chosen->name),
-                .says = lint_text(lint, "changing default partition from %s to %s", chosen->name,
-                                  partition->name),
-                .fix = conf_edit_set(lint->arena, partition->line->text, "Default", "NO"));
+            report_second_default(lint, partition, chosen);
         chosen = partition;
     }
-    if (!chosen && lint->conf->partitions.count > 0 && !lint->conf->incomplete) {
-        const struct conf_line *first = lint->conf->partitions.items[0]->line;
+    if (chosen || partitions.count == 0 || lint->conf->incomplete)
+        return;
 
-        lint_warning(
-            lint, RULE_BAD_PARTITION_DEFAULTS, .line = first,
-            .base.text = "No partition is the default, so a job that names none is refused.",
-            .says = "default partition not set.", .base.advice = "Give one partition Default=YES.",
-            .fix = conf_edit_set(lint->arena, first->text, "Default", "YES"));
-    }
+    const struct conf_line *first = partitions.items[0]->line;
+    const char *fix = NULL;
+    if (partitions.count == 1)
+        fix = conf_edit_set(lint->arena, first->text, "Default", "YES");
+    lint_warning(lint, RULE_BAD_PARTITION_DEFAULTS, .line = first, .fix = fix,
+                 .base.text = "No partition is the default, so a job that names none is refused.",
+                 .says = "default partition not set.",
+                 .base.advice = "Give one partition Default=YES.");
 }
 
 /* Report a partition's DefaultTime that is above its MaxTime. */
@@ -180,12 +223,9 @@ static void check_exclusive_limits(struct lint *lint, const struct conf_line *li
 {
     static const struct {
         const char *loser, *winner;
-        bool logged; /* Slurm ignores the loser, and says so */
     } rows[] = {
-        {"DefMemPerCPU", "DefMemPerNode", true},
-        {"MaxMemPerCPU", "MaxMemPerNode", true},
-        {"DefMemPerCPU", "DefMemPerGPU", false},
-        {"DefMemPerNode", "DefMemPerGPU", false},
+        {"DefMemPerCPU", "DefMemPerNode"},
+        {"MaxMemPerCPU", "MaxMemPerNode"},
     };
 
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
@@ -194,143 +234,132 @@ static void check_exclusive_limits(struct lint *lint, const struct conf_line *li
 
         if (!loser || !winner)
             continue;
-        if (rows[i].logged)
-            lint_warning(
-                lint, RULE_BAD_JOB_DEFAULTS, .pair = loser, .base.advice = "Keep one.",
-                .fix = lint_without(lint, loser),
-                .base.text =
-                    lint_text(lint, "Beside %s, %s is ignored.", rows[i].winner, rows[i].loser),
-                .says = lint_text(lint, "%s ignored, since it's mutually exclusive with %s",
-                                  rows[i].loser, rows[i].winner));
-        else if (!line || loser->line == winner->line)
-            lint_note(lint, RULE_BAD_JOB_DEFAULTS, .pair = loser, .base.advice = "Keep one.",
-                      .fix = lint_without(lint, loser),
-                      .base.text =
-                          lint_text(lint, "Slurm's manual calls %s and %s mutually exclusive.",
-                                    rows[i].winner, rows[i].loser));
+
+        struct lint_finding finding = {
+            .rule = RULE_BAD_JOB_DEFAULTS,
+            .base.severity = SEVERITY_WARN,
+            .pair = loser,
+            .base.text =
+                lint_text(lint, "Beside %s, %s is ignored.", rows[i].winner, rows[i].loser),
+            .says = lint_text(lint, "%s ignored, since it's mutually exclusive with %s",
+                              rows[i].loser, rows[i].winner),
+            .base.advice = "Move it from the DEFAULT line to the partitions that need it.",
+        };
+        if (!line || loser->line == line || loser->line == winner->line) {
+            finding.base.advice = "Keep one.";
+            finding.fix = lint_without(lint, loser);
+        }
+        lint_add(lint, finding);
     }
 }
 
-/* Report a default for each GPU that the node, which `has` so many of `unit`, cannot give to all
- * its GPUs.  `pair` may be NULL. */
-static void check_per_gpu(struct lint *lint, const struct conf_pair *pair, struct conf_node *node,
-                          uint64_t has, const char *unit)
+static uint64_t cpus_of(const struct conf_group *group)
 {
-    uint64_t gpus = node->group->gpus;
-
-    if (!pair || gpus == 0 || pair->number <= has / gpus)
-        return;
-
-    const char *better = lint_text(lint, "%" PRIu64, MAX(has / gpus, 1));
-    lint_warning(lint, RULE_BAD_JOB_DEFAULTS, .pair = pair, .nodes = only_node(&node),
-                 .base.advice = "Lower it.", .fix = lint_with(lint, pair, better),
-                 .base.text =
-                     lint_text(lint,
-                               "%" PRIu64 " GPUs x %" PRIu64 " %s is more than the node's %" PRIu64
-                               ", so jobs with the default leave %" PRIu64 " of them idle.",
-                               gpus, pair->number, unit, has, gpus - has / pair->number));
+    return group->cpus;
 }
 
-/* Return the memory that jobs can have on one of the group's nodes.  It is 1 without RealMemory. */
-static uint64_t usable_mib(const struct conf_group *group)
+/* Return the memory that jobs can have on one of the group's nodes, or 0 without RealMemory. */
+static uint64_t mib_of(const struct conf_group *group)
 {
+    if (group->memory_mib <= 1)
+        return 0;
     return group->memory_mib - group->reserved_mib;
 }
 
-/* Check DefCPUPerGPU and DefMemPerGPU against each of the partition's nodes. */
-static void check_gpu_defaults(struct lint *lint, const struct conf_partition *partition)
-{
-    const struct conf_pair *cpus = limit_in_force(lint, partition->line, "DefCPUPerGPU");
-    const struct conf_pair *memory = limit_in_force(lint, partition->line, "DefMemPerGPU");
+/* The defaults that a job gets for each of its GPUs. */
+static const struct gpu_default {
+    const char *key, *unit;
+    uint64_t (*supply)(const struct conf_group *group);
+} gpu_defaults[] = {
+    {"DefCPUPerGPU", "CPUs", cpus_of},
+    {"DefMemPerGPU", "MiB", mib_of},
+};
 
+/* Give the finding the correction that lowers a default in this partition alone.  There is none if
+ * that would needlessly lower it for another of its nodes. */
+static void lower_gpu_default(const struct lint *lint, const struct conf_partition *partition,
+                              const struct gpu_default *row, struct lint_finding *finding)
+{
+    const struct conf_line *line = partition->line;
+    struct sharing_range each = {0};
+
+    list_each (node, partition->nodes)
+        if (node->group->gpus > 0)
+            each = sharing_widen(each, MAX(row->supply(node->group) / node->group->gpus, 1));
+    if (each.most >= finding->pair->number || !sharing_is_narrow(each)) {
+        finding->base.advice = "Put these nodes in a partition of their own, with a lower default.";
+        return;
+    }
+
+    const char *text = conf_edit_number(lint->arena, line->text, row->key, each.least);
+    finding->base.advice = "Lower it.";
+    if (finding->pair->line == line)
+        finding->fix = text;
+    else
+        lint_edit(lint, finding, line, text);
+}
+
+/* Report each node of the partition that cannot give a default to all its GPUs. */
+static void check_gpu_default(struct lint *lint, const struct conf_partition *partition,
+                              const struct gpu_default *row)
+{
+    const struct conf_pair *pair = limit_in_force(lint, partition->line, row->key);
+    struct lint_finding finding = {
+        .rule = RULE_BAD_JOB_DEFAULTS,
+        .base.severity = SEVERITY_WARN,
+        .pair = pair,
+    };
+
+    if (!pair)
+        return;
+    lower_gpu_default(lint, partition, row, &finding);
     list_each (node, partition->nodes) {
-        check_per_gpu(lint, cpus, node, node->group->cpus, "CPUs");
-        if (usable_mib(node->group) > 1)
-            check_per_gpu(lint, memory, node, usable_mib(node->group), "MiB");
+        uint64_t gpus = node->group->gpus;
+        uint64_t has = row->supply(node->group);
+
+        if (gpus == 0 || has == 0 || pair->number <= has / gpus)
+            continue;
+        finding.nodes = only_node(&node);
+        finding.base.text =
+            lint_text(lint,
+                      "%" PRIu64 " GPUs x %" PRIu64 " %s is more than the node's %" PRIu64
+                      ", so jobs with the default leave %" PRIu64 " of them idle.",
+                      gpus, pair->number, row->unit, has, gpus - has / pair->number);
+        lint_add(lint, finding);
     }
 }
 
 /* Report a partition in which a job without --mem gets all of a node's memory. */
 static void check_default_memory(struct lint *lint, const struct conf_partition *partition)
 {
-    static const char *const keys[] = {"DefMemPerCPU", "DefMemPerNode", "DefMemPerGPU",
-                                       "MaxMemPerCPU"};
     const struct conf_line *line = partition->line;
-    uint64_t share = UINT64_MAX; /* the least that a node has for each CPU */
 
     if (!conf_schedules_memory(lint->conf) || strcmp(conf_select_type(lint->conf), "linear") == 0)
         return;
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (limit_in_force(lint, line, keys[i]))
-            return;
-    list_each (node, partition->nodes)
-        if (usable_mib(node->group) > 1)
-            share = MIN(share, usable_mib(node->group) / node->group->cpus);
-    if (share != UINT64_MAX)
-        lint_warning(
-            lint, RULE_NO_DEFAULT_MEMORY, .line = line,
-            .base.text = "Here a job without --mem takes all of a node's memory, so no other "
-                         "can run beside it.",
-            .fix = conf_edit_number(lint->arena, line->text, "DefMemPerCPU", MAX(share, 1)));
-}
-
-/* Report a GPU node of which the partitions for CPU jobs can take every CPU. */
-static void check_starvation(struct lint *lint, struct conf_node *node)
-{
-    const struct conf_group *group = node->group;
-    bool guessed;
-    struct conf_partitions cpu_partitions = sharing_cpu_partitions(lint->conf, node, &guessed);
-    const struct conf_partition *largest = NULL;
-    uint64_t taken = 0;
-
-    list_each (partition, cpu_partitions) {
-        taken += sharing_cap(partition, group);
-        if (!largest || sharing_cap(partition, group) > sharing_cap(largest, group))
-            largest = partition;
-    }
-    if (!largest || taken < group->cpus)
+    if (sharing_has_default_memory(lint->conf, line))
         return;
 
-    /* The correction keeps a core for each GPU, and at least two CPUs. */
-    uint64_t kept = group->gpus * MAX(group->cpus / group->sockets / group->cores, 2);
+    struct sharing_range mib = sharing_mib_per_cpu(partition);
+    if (mib.most <= 1)
+        return; /* no node has a RealMemory */
+
     struct lint_finding finding = {
-        .rule = RULE_GPU_STARVATION,
+        .rule = RULE_NO_DEFAULT_MEMORY,
         .base.severity = SEVERITY_WARN,
-        .line = largest->line,
-        .nodes = only_node(&node),
+        .line = line,
+        .base.text = "Here a job without --mem takes all of a node's memory, so no other can run "
+                     "beside it.",
     };
-    const char *others = "";
-
-    if (guessed && sharing_has_terms_of_its_own(largest, node))
-        finding.base.severity = SEVERITY_OK;
-    if (sharing_cap(largest, group) != group->cpus)
-        others = " and other capped partitions together";
-    else if (kept < group->cpus)
-        finding.fix = conf_edit_number(lint->arena, largest->line->text, "MaxCPUsPerNode",
-                                       group->cpus - kept);
-    finding.base.text =
-        lint_text(lint,
-                  "Jobs without GPUs in %s%s can take every CPU of a GPU node. GPU jobs "
-                  "then wait while the GPUs are idle.",
-                  largest->name, others);
-    lint_add(lint, finding);
-}
-
-/* Report each partition that caps the CPUs of a node which has RestrictedCoresPerGPU as well. */
-static void check_double_cap(struct lint *lint, struct conf_node *node)
-{
-    list_each (partition, node->partitions) {
-        const struct conf_pair *cap =
-            conf_get_either(partition->line, "MaxCPUsPerNode", "MaxCPUsPerSocket");
-
-        if (cap && sharing_cap(partition, node->group) < node->group->cpus)
-            lint_note(lint, RULE_BAD_RESTRICTED_CORES, .pair = cap, .nodes = only_node(&node),
-                      .fix = lint_without(lint, cap),
-                      .base.advice = "RestrictedCoresPerGPU is enough by itself.",
-                      .base.text =
-                          "Slurm 24.11 counts restricted cores against this cap too, and can "
-                          "then refuse a job that would fit.");
+    if (sharing_is_narrow(mib)) {
+        finding.fix = conf_edit_number(lint->arena, line->text, "DefMemPerCPU", mib.least);
+    } else {
+        finding.kind = partition->name;
+        finding.base.advice = lint_text(lint,
+                                        "Set a DefMemPerCPU that suits its jobs. Its nodes have "
+                                        "from %" PRIu64 " to %" PRIu64 " MiB for each CPU.",
+                                        mib.least, mib.most);
     }
+    lint_add(lint, finding);
 }
 
 void lint_partitions(struct lint *lint)
@@ -345,15 +374,8 @@ void lint_partitions(struct lint *lint)
         check_names(lint, partition);
         check_times(lint, partition->line);
         check_exclusive_limits(lint, partition->line);
-        check_gpu_defaults(lint, partition);
+        for (size_t i = 0; i < COUNT_OF(gpu_defaults); i++)
+            check_gpu_default(lint, partition, &gpu_defaults[i]);
         check_default_memory(lint, partition);
-    }
-    list_each (node, conf->nodes) {
-        if (node->group->gpus == 0 || !text_after(conf_select_type(conf), "cons_"))
-            continue;
-        if (conf_number(conf_get(node->group->line, "RestrictedCoresPerGPU"), 0) == 0)
-            check_starvation(lint, node);
-        else if (lint->release >= 2405)
-            check_double_cap(lint, node);
     }
 }

@@ -24,9 +24,12 @@ struct lint {
     const struct conf_pair *first_gpus; /* the first Gres= with a GPU, or NULL */
     bool gpu_nodes_differ;              /* in their Gres=, sockets or cores */
     struct texts gres_types;
-    const char *scoped_line; /* a correction for RULE_DEVICE_ABSENT, made once */
-    const char *ignore;      /* the ids that are silenced everywhere, with commas */
-    struct namemap kinds;    /* the first finding of each kind */
+    bool has_scoped_lines;             /* the correction for RULE_DEVICE_ABSENT has been made */
+    const char *ignore;                /* the ids that are silenced everywhere, with commas */
+    struct namemap kinds;              /* the first finding of each kind */
+    struct namemap reach, votes;       /* see reach.c */
+    const struct conf_group *measured; /* the last group whose memory was worked out, */
+    uint64_t measured_mib;             /* and what lint_memory_to_declare() said of it */
     struct lint_result result;
 };
 
@@ -45,8 +48,24 @@ void lint_add(struct lint *lint, struct lint_finding finding);
 /* Return formatted text that lives as long as the findings. */
 #define lint_text(lint, ...) arena_format((lint)->arena, __VA_ARGS__)
 
-/* Add a finding whose cure is this setting.  It points at the setting's line if there is one. */
+/* Add a finding whose cure is this setting.  It points at the setting's line if there is one.  The
+ * correction includes what the setting needs in order to work, or is left out if that is unsafe. */
 void lint_want(struct lint *lint, const char *key, const char *value, struct lint_finding finding);
+
+/* Add to the finding's edits one that puts `text` in the place of `line`. */
+void lint_edit(const struct lint *lint, struct lint_finding *finding, const struct conf_line *line,
+               const char *text);
+
+/* Give a finding that deletes a retired setting the correction that brings in its successor,
+ * "Key=word", unless the configuration does that job already.  The key's other words stay. */
+void lint_supersede(const struct lint *lint, struct lint_finding *finding, const char *setting);
+
+/* Note that a correction is offered for the finding's nodes. */
+void lint_count_fix(struct lint *lint, const struct lint_finding *finding);
+
+/* Once all rules have run, take from the finding each correction that would change other nodes than
+ * those that it was offered for. */
+void lint_withdraw_fixes(const struct lint *lint, struct lint_finding *finding);
 
 /* These return the pair's line with another value, or without the pair. */
 const char *lint_with(const struct lint *lint, const struct conf_pair *pair, const char *value);
@@ -76,6 +95,10 @@ static inline struct conf_nodes only_node(struct conf_node **node)
     return (struct conf_nodes){.items = node, .count = 1};
 }
 
+/* Return the RealMemory that suits all of the group's nodes, or 0 if the memory of one is unknown
+ * or they differ by more than a twentieth. */
+uint64_t lint_memory_to_declare(const struct lint *lint, const struct conf_group *group);
+
 /* One node's share of gres.conf. */
 struct node_view {
     const struct conf_node *node;
@@ -87,6 +110,13 @@ struct node_view {
     enum severity severity;
 };
 
+/* Return true if each Cores= of the node's GPUs would be one whole socket, or all of them, on a
+ * node of this shape. */
+bool lint_cores_fit(const struct node_view *view, unsigned sockets, unsigned cores);
+
+/* Return true if Slurm would take RestrictedCoresPerGPU=`kept` for the node, and keep the cores. */
+bool lint_can_restrict(const struct lint *lint, const struct conf_node *node, unsigned kept);
+
 /* Each of these stands in the file of its name, and runs the checks of one subject. */
 void lint_settings(struct lint *lint);   /* gpuward.conf */
 void lint_syntax(struct lint *lint);     /* lines that Slurm cannot read */
@@ -95,6 +125,7 @@ void lint_values(struct lint *lint);     /* values that parse, but are refused *
 void lint_nodes(struct lint *lint);      /* NodeName lines */
 void lint_devices(struct lint *lint);    /* each Gres= and each line of gres.conf by itself */
 void lint_partitions(struct lint *lint); /* partitions and node sets */
+void lint_starvation(struct lint *lint); /* the CPUs that are left for GPU jobs */
 void lint_cluster(struct lint *lint);    /* settings for the whole cluster */
 void lint_copies(struct lint *lint);     /* the files that other hosts read */
 

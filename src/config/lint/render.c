@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "slurm/conf/edit.h"
 
-enum { GUTTER = 8, ROOM = PAGE_COLUMNS - GUTTER, MOST_ROWS = 4, MOST_PLACES = 4 };
+enum { GUTTER = 8, ROOM = PAGE_COLUMNS - GUTTER, MOST_ROWS = 4, MOST_PLACES = 4, MOST_EDITS = 12 };
 
 static const struct finding_words lint_words = {
     .severity_key = "severity",
@@ -157,12 +157,36 @@ static const char *list_repeats(struct arena *arena, const struct lint_finding *
  * replacement. */
 static const char *advice_of(struct arena *arena, const struct lint_finding *finding)
 {
-    if (finding->add_to)
+    if (finding->add_to && finding->fix)
         return arena_format(arena, "%s Add to %s:", finding->base.advice,
                             basename(finding->add_to->path));
     if (finding->fix && !*finding->fix && !text_after(finding->base.advice, "Delete"))
         return arena_format(arena, "%s Delete this line.", finding->base.advice);
     return finding->base.advice;
+}
+
+/* Write the changes of a correction that has several, or that is not on the finding's line. */
+static void put_edits(struct arena *arena, const struct lint_finding *finding, struct page *page)
+{
+    struct lint_edits edits = lint_edits_of(arena, finding);
+
+    for (size_t i = 0; i < MIN(edits.count, MOST_EDITS); i++) {
+        const struct lint_edit *edit = edits.items[i];
+        const char *file = basename(edit->file->path);
+        const char *step;
+
+        if (!edit->line)
+            step = arena_format(arena, "Add to %s:", file);
+        else if (*edit->text)
+            step = arena_format(arena, "Replace %s:%u with:", file, edit->line->row);
+        else
+            step = arena_format(arena, "Delete %s:%u.", file, edit->line->row);
+        put_field(page, "  edit:", step);
+        put_fix(arena, conf_escape(arena, edit->text), page);
+    }
+    if (edits.count > MOST_EDITS)
+        put_field(page, "  edit:",
+                  arena_format(arena, "%zu more are in --json.", edits.count - MOST_EDITS));
 }
 
 /* Write the row that starts a finding: its place, its severity and its rule. */
@@ -213,6 +237,8 @@ void lint_render_finding(const struct conf *conf, const struct lint_finding *fin
     put_field(page, "  fix:", advice_of(arena, finding));
     if (finding->fix)
         put_fix(arena, conf_escape(arena, finding->fix), page);
+    else if (finding->edits.count > 0)
+        put_edits(arena, finding, page);
     page_newline(page);
 }
 
@@ -248,26 +274,41 @@ static json_t *repeat_json(struct arena *arena, const struct lint_repeat *repeat
     });
 }
 
-/* What a finding's correction does. */
-struct lint_edit {
-    const char *action, *path; /* both NULL if it has none */
-};
-
-static struct lint_edit edit_of(const struct lint_finding *finding)
+static const char *action_of(const struct lint_edit *edit)
 {
-    if (!finding->fix)
-        return (struct lint_edit){0};
-    if (finding->add_to)
-        return (struct lint_edit){.action = "add", .path = finding->add_to->path};
-    if (*finding->fix)
-        return (struct lint_edit){.action = "replace", .path = finding->file->path};
-    return (struct lint_edit){.action = "delete", .path = finding->file->path};
+    if (!edit->line)
+        return "add";
+    if (*edit->text)
+        return "replace";
+    return "delete";
+}
+
+static json_t *edit_json(struct arena *arena, const struct lint_edit *edit)
+{
+    json_t *first = json_null();
+    json_t *last = json_null();
+
+    if (edit->line) {
+        first = json_integer(edit->line->row);
+        last = json_integer(edit->line->row + edit->line->row_count - 1);
+    }
+    return json_object_of((struct json_member[]){
+        {"edit", json_string(action_of(edit))},
+        {"file", json_from_text(edit->file->path)},
+        {"line", first},
+        {"last_line", last},
+        {"text", json_from_text(conf_escape(arena, edit->text))},
+        {0},
+    });
 }
 
 static json_t *finding_json(struct arena *arena, const struct lint_finding *finding)
 {
     struct finding base = finding->base;
-    struct lint_edit edit = edit_of(finding);
+    struct lint_edits edits = lint_edits_of(arena, finding);
+    json_t *changes = json_array();
+    const char *action = NULL;
+    const char *edit_path = NULL;
     json_t *repeats = json_array();
     json_t *row = json_null();
     const char *source = NULL;
@@ -288,13 +329,20 @@ static json_t *finding_json(struct arena *arena, const struct lint_finding *find
         nodes = conf_fold_nodes(arena, finding->nodes);
     list_each (repeat, finding->repeats)
         json_array_append_new(repeats, repeat_json(arena, repeat));
+    list_each (edit, edits)
+        json_array_append_new(changes, edit_json(arena, edit));
+    if (finding->fix && edits.count > 0) {
+        action = action_of(edits.items[0]);
+        edit_path = edits.items[0]->file->path;
+    }
 
     json_t *object = finding_to_json(&base, &lint_words);
     return json_extend(object, (struct json_member[]){
                                    {"line", row},
                                    {"fix", json_from_text(fix)},
-                                   {"edit", json_from_text(edit.action)},
-                                   {"edit_file", json_from_text(edit.path)},
+                                   {"edit", json_from_text(action)},
+                                   {"edit_file", json_from_text(edit_path)},
+                                   {"edits", changes},
                                    {"source", json_from_text(source)},
                                    {"slurm_message", json_from_text(finding->says)},
                                    {"nodes", json_from_text(nodes)},

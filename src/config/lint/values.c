@@ -26,8 +26,8 @@ static const struct plugin_age {
     unsigned since, until;   /* the first and the last release with it, or 0 */
     const char *replacement; /* or NULL */
 } plugin_ages[] = {
-    {"AccountingStorageType", "accounting_storage/filetxt", 0, 2002, "accounting_storage/slurmdbd"},
-    {"AccountingStorageType", "accounting_storage/mysql", 0, 2002, "accounting_storage/slurmdbd"},
+    {"AccountingStorageType", "accounting_storage/filetxt", 0, 2002, NULL},
+    {"AccountingStorageType", "accounting_storage/mysql", 0, 2002, NULL},
     {"AcctGatherEnergyType", "acct_gather_energy/gpu", 2205, 0, NULL},
     {"AcctGatherEnergyType", "acct_gather_energy/rsmi", 0, 2108, "acct_gather_energy/gpu"},
     {"AuthType", "auth/slurm", 2311, 0, "auth/munge"},
