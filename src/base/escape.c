@@ -1,6 +1,8 @@
 #include "base/escape.h"
 
+#include <locale.h>
 #include <string.h>
+#include <wchar.h>
 
 /* Decode the UTF-8 character at `text`.  Return its length, or 0 if it is malformed. */
 static size_t decode(const char *text, uint32_t *code)
@@ -37,14 +39,23 @@ static bool is_control(uint32_t code)
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders_text;
 }
 
-/* Return how many columns a character takes.  wcwidth() needs a locale, which a batch job often
- * lacks. */
+/* Return how many columns a character takes.  A batch job often has no locale, so wcwidth() is
+ * asked in C.UTF-8.  A character that it does not know takes one column. */
 static size_t columns_of(uint32_t code)
 {
-    bool wide = (code >= 0x2e80 && code <= 0xd7a3) || (code >= 0xff01 && code <= 0xff60) ||
-                (code >= 0x1f300 && code <= 0x3fffd);
+    static locale_t utf8;
 
-    return wide ? 2 : 1;
+    if (code < 0x80)
+        return 1;
+    if (!utf8)
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+
+    locale_t before = uselocale(utf8);
+    int columns = wcwidth((wchar_t)code);
+    uselocale(before);
+    if (columns < 0)
+        return 1;
+    return (size_t)columns;
 }
 
 void escape_utf8(struct buf *out, const char *text)

@@ -125,6 +125,16 @@ static void text_stays_text(void **state)
                                         "\\u0022\\u005c\\u000a\xef\xbf\xbd");
 }
 
+static void widths_are_a_terminals(void **state)
+{
+    static const char text[] = "e\xcc\x81"         /* with a combining accent */
+                               "\xe1\x84\x80"      /* a Korean letter */
+                               "\xe2\x9a\xa1"      /* a lightning bolt */
+                               "\xf0\x9f\x8c\xa1"; /* a thermometer, which is narrow */
+
+    assert_int_equal(escape_columns(text, strlen(text)), 1 + 2 + 2 + 1);
+}
+
 /* Let an allocation fail under ASan too, which would otherwise end the program. */
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): ASan chose the name
 const char *__asan_default_options(void);
@@ -169,6 +179,7 @@ int main(void)
         cmocka_unit_test(models_are_known_however_they_are_spelled),
         cmocka_unit_test(decimals_are_rounded_and_have_no_trailing_zeros),
         cmocka_unit_test(text_stays_text),
+        cmocka_unit_test(widths_are_a_terminals),
         scratch_test(an_import_that_ran_out_of_memory_leaves_no_recording),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
