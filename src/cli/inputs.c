@@ -56,9 +56,13 @@ static int open_stream(const char *path, struct err *err)
     return fd;
 }
 
-static bool is_one_byte_repeated(const char *bytes, size_t size)
+/* Return true if `fd` is a device other than a terminal. */
+static bool is_device(int fd)
 {
-    return memcmp(bytes, bytes + 1, size - 1) == 0;
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && !S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode) &&
+           !S_ISREG(status.st_mode) && !isatty(fd);
 }
 
 /* Copy a stream to a file.  What a pipe holds is not known until it is read, and a report may need
@@ -79,8 +83,8 @@ static int copy_stream(const char *from, const char *to, struct err *err)
         if (!output_drain(&copy))
             break; /* output_commit() says why */
 
-        /* A stream such as /dev/zero would fill the disk. */
-        if (bytes == 0 && length == sizeof(block) && is_one_byte_repeated(block, sizeof(block)))
+        /* A device such as /dev/zero would fill the disk. */
+        if (bytes == 0 && is_device(in))
             return err_set(err, 0, "%s is not a gpuward recording, nor a log", from);
         buf_append(&copy.text, block, (size_t)length);
         bytes += (double)length;

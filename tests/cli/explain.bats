@@ -129,7 +129,6 @@ END
     contains "$ERR" 'absent: cannot open it: No such file'
     gw explain one two && same "$CODE" 2
     { echo "$XID" && head -c 200000 /dev/zero | tr '\0' x; } >long
-    gw explain long && same "$CODE" 1
+    gw explain long
     contains "$OUT" 'Xid 79'
-    contains "$ERR" 'line 2 is longer'
 }

@@ -45,8 +45,9 @@ like_clean() {
     smi_log | tr '\n' '\r' | like_clean
     smi_log | head -c -1 | like_clean
     { printf '\xef\xbb\xbf' && smi_log; } | like_clean
-    for encoding in UTF-16 UTF-16LE UTF-16BE; do
-        smi_log | sed 's/$/\r/' | iconv -t $encoding | like_clean
+    for encoding in UTF-16LE UTF-16BE; do
+        { printf '\xef\xbb\xbf' && smi_log | sed 's/$/\r/'; } | iconv -f UTF-8 -t $encoding | like_clean
+        refused 1 'UTF-16 with a byte order mark' report <(smi_log | iconv -t $encoding)
     done
     smi_log | gzip | like_clean
     same "$(smi_log | gpuward report --json - | jq -c "$FIGURES")" "$(jq -c "$FIGURES" clean.json)"
@@ -208,7 +209,8 @@ like_clean() {
 }
 
 @test "lines and columns past the limits are refused at once" {
-    refused 1 'longer than the limit of 65536 bytes' import <(tr '\0' x </dev/zero) -o rec
+    refused 1 'line 1 is longer than the limit of 1 GiB' import <(tr '\0' x </dev/zero) -o rec
+    refused 1 'line 1 has more zero bytes than the limit of 1 GiB' import /dev/zero -o rec
     refused 1 'more columns than the limit of 1024' import <(yes "$(seq -s, 2000)") -o rec
     refused 1 'more columns than the limit of 1024' import <(echo "power.draw$(printf ',x%.0s' {1..1024})") -o rec
     refused 1 'is not a gpuward recording' report /dev/zero
@@ -312,13 +314,13 @@ END
         refused 1 "nvidia-smi's display for people" report $log
     done
     { printf '\xfd7zXZ\0' && smi_log | gzip; } >log.xz
-    refused 1 'it is compressed with xz' report log.xz
+    refused 1 'it is not text' report log.xz
     { printf 'BZh11AY&SY' && smi_log | gzip; } >log.bz2
-    refused 1 'it is compressed with bzip2' report log.bz2
+    refused 1 'it is not text' report log.bz2
     { printf '\x04\x22\x4d\x18' && smi_log | gzip; } >log.lz4
-    refused 1 'it is compressed with lz4' report log.lz4
+    refused 1 'it is not text' report log.lz4
     { printf 'PK\3\4' && smi_log | gzip; } >log.xlsx
-    refused 1 'or a spreadsheet' report log.xlsx
+    refused 1 'it is not text' report log.xlsx
 }
 
 @test "a gzipped log that is cut short or damaged does not pass for a whole one" {

@@ -1,6 +1,6 @@
 #include "convert/logs/lines.h"
 
-#include <endian.h>
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,7 +10,32 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-enum { READ_SIZE = 128 * 1024, SNIFF_SIZE = 64 };
+enum {
+    READ_SIZE = 128 * 1024,
+    UTF16_READ_SIZE = READ_SIZE / 2, /* as UTF-8 it takes at most half as much again */
+    SAMPLE_SIZE = 4096,
+};
+
+/* If the file starts with the byte order mark of UTF-16, have iconv convert it. */
+static int honour_mark(struct lines *lines, struct err *err)
+{
+    int first = gzgetc(lines->file);
+    int second = gzgetc(lines->file);
+
+    gzungetc(second, lines->file); /* which ignores the -1 of a file that has ended */
+    gzungetc(first, lines->file);
+    if (MIN(first, second) != 0xfe || MAX(first, second) != 0xff)
+        return 0;
+
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return err_set(err, errno, "cannot convert it from UTF-16");
+    lines->converter = converter;
+    lines->utf16 = memory_alloc(UTF16_READ_SIZE);
+    if (!lines->utf16)
+        return err_set(err, ENOMEM, "cannot open it");
+    return 0;
+}
 
 int lines_open(struct lines *lines, const char *path, struct err *err)
 {
@@ -36,13 +61,17 @@ int lines_open(struct lines *lines, const char *path, struct err *err)
     lines->end = lines->block;
     lines->newline = lines->block;
     lines->carriage_return = lines->block;
-    return 0;
+    lines->zero = lines->block;
+    return honour_mark(lines, err);
 }
 
 void lines_close(struct lines *lines)
 {
     if (lines->file)
         gzclose(lines->file);
+    if (lines->converter)
+        iconv_close(lines->converter);
+    free(lines->utf16);
     free(lines->block);
     *lines = (struct lines){0};
 }
@@ -52,82 +81,30 @@ uint64_t lines_offset(const struct lines *lines)
     return (uint64_t)MAX(gzoffset(lines->file), 0);
 }
 
-/* Fail if `data`, the start of the file, shows it to be packed in a way that we do not read. */
-static int refuse_packed(const char *data, size_t size, struct err *err)
+static int refuse_binary(struct err *err)
 {
-    static const struct {
-        const char *magic, *description;
-    } kinds[] = {
-        {"\xfd"
-         "7zXZ",
-         "compressed with xz; pipe it through xzcat"},
-        {"\x28\xb5\x2f\xfd", "compressed with zstd; pipe it through zstdcat"},
-        {"BZh", "compressed with bzip2; pipe it through bzcat"},
-        {"\x04\x22\x4d\x18", "compressed with lz4; pipe it through lz4cat"},
-        {"PK\3\4", "a zip archive or a spreadsheet; unpack it, or save it as CSV"},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        size_t length = strlen(kinds[i].magic);
-
-        if (size >= length && memcmp(data, kinds[i].magic, length) == 0)
-            return err_set(err, 0, "it is %s", kinds[i].description);
-    }
-    return 0;
+    return err_set(err, 0,
+                   "it is not text. Unpack it if it is an archive, or compressed with anything but "
+                   "gzip; save a spreadsheet as CSV, and UTF-16 with a byte order mark");
 }
 
-/* Set the encoding from the start of the file.  Without a byte order mark, UTF-16 shows by a zero
- * in every other byte. */
-static void decide_encoding(struct lines *lines, const char *data, size_t size)
+/* Return true if few of the first bytes are control characters that no program prints.  A tenth of
+ * compressed data is such.  A hole counts as one, and is not part of the sample. */
+static bool starts_as_text(const char *data, size_t size)
 {
-    size_t pairs = MIN(size, SNIFF_SIZE) / 2;
-    size_t first_zeros = 0;
-    size_t second_zeros = 0;
+    size_t sampled = 0;
+    size_t controls = 0;
 
-    lines->encoding = LINES_BYTES;
-    if (pairs == 0)
-        return;
-    for (size_t i = 0; i < pairs; i++) {
-        if (data[2 * i] == 0)
-            first_zeros++;
-        if (data[2 * i + 1] == 0)
-            second_zeros++;
+    for (size_t i = 0; i < size && sampled < SAMPLE_SIZE; i++) {
+        unsigned char byte = (unsigned char)data[i];
+
+        if (byte == 0 && i > 0 && data[i - 1] == 0)
+            continue;
+        sampled++;
+        if (byte < ' ' && !isspace(byte) && byte != '\a' && byte != '\b' && byte != '\033')
+            controls++;
     }
-    if (memcmp(data, "\xfe\xff", 2) == 0 || (second_zeros == 0 && first_zeros > pairs / 2))
-        lines->encoding = LINES_UTF16_BE;
-    else if (memcmp(data, "\xff\xfe", 2) == 0 || (first_zeros == 0 && second_zeros > pairs / 2))
-        lines->encoding = LINES_UTF16_LE;
-}
-
-/* Turn UTF-16 into ASCII in place, and return the new size.  Nothing that a log is read for lies
- * outside ASCII, so a no-break space becomes a space and any other character a question mark. */
-static size_t narrow(char *data, size_t size, bool big_endian)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i + 1 < size; i += 2) {
-        uint16_t unit;
-
-        memcpy(&unit, data + i, sizeof(unit));
-        unit = big_endian ? be16toh(unit) : le16toh(unit);
-        if (unit < 0x80)
-            data[kept++] = (char)unit;
-        else if (unit == 0xa0 || unit == 0x202f)
-            data[kept++] = ' ';
-        else if (unit != 0xfeff) /* the byte order mark */
-            data[kept++] = '?';
-    }
-    return kept;
-}
-
-/* Return the next `byte` in the buffer, or the buffer's end. */
-static char *find(const struct lines *lines, char byte)
-{
-    char *found = memchr(lines->next, byte, (size_t)(lines->end - lines->next));
-
-    if (!found)
-        return lines->end;
-    return found;
+    return controls <= 1 + sampled / 50;
 }
 
 /* After gzread() has given no more, fail unless that is because the whole file has been read.  zlib
@@ -156,6 +133,50 @@ static int check_end(const struct lines *lines, struct err *err)
     return 0;
 }
 
+/* Read up to `size` bytes of the file, and return how many there were, or -1. */
+static ssize_t read_bytes(struct lines *lines, char *room, size_t size, struct err *err)
+{
+    int length = gzread(lines->file, room, (unsigned)size);
+
+    if (length > 0)
+        return length;
+    lines->ended = true;
+    return check_end(lines, err);
+}
+
+/* Read up to READ_SIZE bytes of UTF-8, and return how many there were, or -1. */
+static ssize_t read_text(struct lines *lines, char *room, struct err *err)
+{
+    if (!lines->converter)
+        return read_bytes(lines, room, READ_SIZE, err);
+
+    char *in = lines->utf16;
+    char *out = room;
+    size_t out_left = READ_SIZE;
+    ssize_t length =
+        read_bytes(lines, in + lines->utf16_left, UTF16_READ_SIZE - lines->utf16_left, err);
+    if (length < 0)
+        return -1;
+    lines->utf16_left += (size_t)length;
+
+    /* EINVAL means that the last character is not whole yet. */
+    size_t result = iconv(lines->converter, &in, &lines->utf16_left, &out, &out_left);
+    if (result == (size_t)-1 && errno != EINVAL)
+        return err_set(err, 0, "it starts as UTF-16, but does not go on so");
+    memmove(lines->utf16, in, lines->utf16_left);
+    return out - room;
+}
+
+/* Return the next `byte` in the buffer, or the buffer's end. */
+static char *find(const struct lines *lines, char byte)
+{
+    char *found = memchr(lines->next, byte, (size_t)(lines->end - lines->next));
+
+    if (!found)
+        return lines->end;
+    return found;
+}
+
 /* Move what is left to the start of the buffer, and read more of the file after it. */
 static int refill(struct lines *lines, struct err *err)
 {
@@ -164,72 +185,132 @@ static int refill(struct lines *lines, struct err *err)
 
     memmove(lines->block, lines->next, kept);
 
-    int length = gzread(lines->file, room, READ_SIZE);
-    if (length <= 0 && check_end(lines, err) != 0)
+    ssize_t size = read_text(lines, room, err);
+    if (size < 0)
         return -1;
-
-    size_t size = (size_t)MAX(length, 0);
-    lines->ended = size == 0;
-    if (lines->encoding == LINES_UNDECIDED) {
-        if (refuse_packed(room, size, err) != 0)
-            return -1;
-        decide_encoding(lines, room, size);
-    }
-    if (lines->encoding != LINES_BYTES)
-        size = narrow(room, size, lines->encoding == LINES_UTF16_BE);
+    if (lines->number == 0 && !starts_as_text(room, (size_t)size))
+        return refuse_binary(err);
     lines->next = lines->block;
     lines->end = room + size;
     lines->newline = find(lines, '\n');
     lines->carriage_return = find(lines, '\r');
+    lines->zero = find(lines, '\0');
     return 0;
 }
 
 /* Return the end of the next line, or the buffer's end.  A lone carriage return ends a line too:
  * progress bars write them, and so did old Macs. */
-static char *find_line_end(struct lines *lines)
+static inline char *find_line_end(struct lines *lines)
 {
     if (lines->newline < lines->next)
         lines->newline = find(lines, '\n');
     if (lines->carriage_return < lines->next)
         lines->carriage_return = find(lines, '\r');
-    return MIN(lines->newline, lines->carriage_return);
+    if (lines->zero < lines->next)
+        lines->zero = find(lines, '\0');
+    return MIN(lines->newline, MIN(lines->carriage_return, lines->zero));
+}
+
+/* Return the end of the zero bytes that come next, or the buffer's end. */
+static char *find_hole_end(struct lines *lines)
+{
+    static const char zeros[256];
+    char *at = lines->next;
+
+    while ((size_t)(lines->end - at) >= sizeof(zeros) && memcmp(at, zeros, sizeof(zeros)) == 0)
+        at += sizeof(zeros);
+    while (at < lines->end && *at == '\0')
+        at++;
+    return at;
+}
+
+/* Pass over all up to the place that `find_end` gives, which may be many buffers away.  `what` says
+ * what that is. */
+static int skip(struct lines *lines, char *(*find_end)(struct lines *), const char *what,
+                struct err *err)
+{
+    uint64_t skipped = 0;
+
+    for (;;) {
+        char *stop = find_end(lines);
+
+        skipped += (uint64_t)(stop - lines->next);
+        lines->next = stop;
+        if (skipped > LINES_MAX_SKIPPED_GIB * GIB)
+            return err_set(err, 0, "line %" PRIu64 " %s than the limit of %d GiB",
+                           lines->number + 1, what, LINES_MAX_SKIPPED_GIB);
+        if (stop < lines->end || lines->ended)
+            return 0;
+        if (refill(lines, err) != 0)
+            return -1;
+    }
+}
+
+static int skip_hole(struct lines *lines, struct err *err)
+{
+    lines->holes++;
+    if (lines->holes > LINES_MAX_HOLES)
+        return refuse_binary(err);
+    return skip(lines, find_hole_end, "has more zero bytes", err);
+}
+
+static int skip_long_line(struct lines *lines, struct err *err)
+{
+    lines->long_lines++;
+    if (skip(lines, find_line_end, "is longer", err) != 0)
+        return -1;
+    if (lines->next == lines->end)
+        lines->number++;
+    return 0;
+}
+
+/* Hand out the text up to `stop`, and step over the line's end, which may be a CRLF. */
+static inline void take_line(struct lines *lines, char *stop, struct line *line)
+{
+    char *start = lines->next;
+    bool at_hole = stop == lines->zero && stop < lines->end;
+
+    line->number = lines->number + 1;
+    line->unfinished = at_hole || stop == lines->end;
+    line->overprints = lines->overprints;
+    if (!at_hole)
+        lines->number++;
+
+    lines->next = stop;
+    if (!line->unfinished)
+        lines->next++;
+    if (lines->next == lines->newline && stop == lines->carriage_return && lines->next < lines->end)
+        lines->next++;
+    lines->overprints = !line->unfinished && lines->next[-1] == '\r';
+
+    /* Files that were joined have a mark at the start of each. */
+    if ((size_t)(stop - start) >= BYTE_ORDER_MARK_SIZE &&
+        memcmp(start, BYTE_ORDER_MARK, BYTE_ORDER_MARK_SIZE) == 0)
+        start += BYTE_ORDER_MARK_SIZE;
+    line->text = slice_between(start, stop);
 }
 
 int lines_next(struct lines *lines, struct line *line, struct err *err)
 {
     for (;;) {
-        char *start = lines->next;
         char *stop = find_line_end(lines);
+        int result = 0;
 
-        if (stop - start > LINES_MAX_SIZE)
-            return err_set(err, 0, "line %" PRIu64 " is longer than the limit of %d bytes",
-                           lines->number + 1, LINES_MAX_SIZE);
-
-        /* The byte after a line's end says whether that end is half of a CRLF. */
-        if (lines->end - stop < 2 && !lines->ended) {
-            if (refill(lines, err) != 0)
-                return -1;
-            continue;
-        }
-        if (start == lines->end)
+        if (stop - lines->next > LINES_MAX_SIZE) {
+            result = skip_long_line(lines, err);
+        } else if (lines->end - stop < 2 && !lines->ended) {
+            /* The byte after a line's end says whether that end is half of a CRLF. */
+            result = refill(lines, err);
+        } else if (lines->next == lines->end) {
             return 0;
-        lines->number++;
-        line->number = lines->number;
-        line->unfinished = stop == lines->end;
-
-        /* Step over the line's end, which may be a CRLF. */
-        lines->next = stop;
-        if (!line->unfinished)
-            lines->next++;
-        if (lines->next == lines->newline && lines->next < lines->end)
-            lines->next++;
-
-        /* Files that were joined have a mark at the start of each. */
-        if ((size_t)(stop - start) >= BYTE_ORDER_MARK_SIZE &&
-            memcmp(start, BYTE_ORDER_MARK, BYTE_ORDER_MARK_SIZE) == 0)
-            start += BYTE_ORDER_MARK_SIZE;
-        line->text = slice_between(start, stop);
-        if (stop > start)
-            return 1;
+        } else if (lines->next == lines->zero) {
+            result = skip_hole(lines, err);
+        } else {
+            take_line(lines, stop, line);
+            if (line->text.size > 0)
+                return 1;
+        }
+        if (result != 0)
+            return -1;
     }
 }
