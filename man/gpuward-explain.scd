@@ -3,6 +3,7 @@
 ```
 dmesg | gpuward explain
 gpuward explain --json /var/log/kern.log
+clush -b -w gpu01,gpu02 dmesg -x | gpuward explain
 ```
 
 # SEE ALSO

@@ -13,6 +13,7 @@
 #include "config/lint/rules.h"
 #include "convert/logs/lines.h"
 #include "node/kmsg.h"
+#include "node/kmsg_line.h"
 
 enum { JSON };
 enum { LINES_PER_NOTICE = 500000 };
@@ -26,27 +27,23 @@ static bool may_be_slurms(const char *line)
     return !strstr(line, "]: ") || line[0] == '[' || strstr(line, "slurm");
 }
 
-/* Add a line to the explanation: as the kernel's if it is one, or else as a complaint of Slurm's.
+/* Fill `complaint` and return true if the line is a complaint of Slurm's about its configuration.
  */
-static void take_line(struct explanation *explanation, const char *line, uint64_t number)
+static bool find_complaint(const char *line, struct slurm_complaint *complaint)
 {
-    if (explanation_add_line(explanation, line, number) || !may_be_slurms(line))
-        return;
+    if (!may_be_slurms(line))
+        return false;
 
     const struct rule *rule = rule_for_message(line);
-    if (rule)
-        explanation_add_slurm(explanation, line, rule->id, rule->cause, rule->cure);
+    if (!rule)
+        return false;
+    *complaint =
+        (struct slurm_complaint){.rule = rule->id, .cause = rule->cause, .cure = rule->cure};
+    return true;
 }
 
-/* Add a message from kmsg_read() to the explanation at `arg`. */
-static void take_message(const char *message, void *arg)
-{
-    struct explanation *explanation = arg;
-
-    explanation_add_line(explanation, message, explanation->line_count + 1);
-}
-
-/* Return the length of the colour code, such as "\033[1;31m", that starts at `at`, or 0. */
+/* Return the length of the colour code, such as "\033[1;31m", that starts at `at`, or 0.  grep
+ * ends some with a K. */
 static size_t colour_code_length(const char *at, const char *end)
 {
     if (at[0] != '\033' || end - at < 3 || at[1] != '[')
@@ -55,20 +52,24 @@ static size_t colour_code_length(const char *at, const char *end)
     const char *last = at + 2;
     while (last < end && *last && strchr("0123456789;", *last))
         last++;
-    if (last == end || *last != 'm')
+    if (last == end || (*last != 'm' && *last != 'K'))
         return 0;
     return (size_t)(last - at) + 1;
 }
 
 /* Copy a line into `plain` and return that.  The copy has no colour, as from `dmesg
- * --color=always`, none of the NULs that a crash leaves in a log, and blanks for a web page's
- * non-breaking spaces. */
+ * --color=always`, and blanks for a web page's non-breaking spaces. */
 static const char *plain_text(struct slice text, char plain[LINES_MAX_SIZE + 1])
 {
     const char *at = text.at;
     const char *end = text.at + text.size;
     size_t length = 0;
 
+    if (!memchr(at, '\033', text.size) && !memchr(at, '\xa0', text.size)) {
+        memcpy(plain, at, text.size);
+        plain[text.size] = '\0';
+        return plain;
+    }
     while (at < end) {
         size_t code_length = colour_code_length(at, end);
 
@@ -78,7 +79,7 @@ static const char *plain_text(struct slice text, char plain[LINES_MAX_SIZE + 1])
         }
         if (*at == '\xa0' && length > 0 && plain[length - 1] == '\xc2')
             plain[length - 1] = ' ';
-        else if (*at)
+        else
             plain[length++] = *at;
         at++;
     }
@@ -86,15 +87,21 @@ static const char *plain_text(struct slice text, char plain[LINES_MAX_SIZE + 1])
     return plain;
 }
 
-/* Add each of the open file's lines to the explanation.  Return 0 at its end, or -1. */
+/* Add each of the open file's lines to the explanation.  Return 0 at its end or once
+ * the explanation is full, or -1. */
 static int take_lines(struct explanation *explanation, struct lines *lines, struct err *err)
 {
     static char plain[LINES_MAX_SIZE + 1];
-    struct line line;
-    int result;
 
-    while ((result = lines_next(lines, &line, err)) > 0) {
-        take_line(explanation, plain_text(line.text, plain), line.number);
+    while (!explanation->is_full) {
+        struct line line;
+        int result = lines_next(lines, &line, err);
+
+        if (result <= 0)
+            return result;
+        explanation_add_line(explanation, plain_text(line.text, plain), line.number);
+        if (line.unfinished)
+            log_gaps_add(&explanation->gaps, GAP_CUT_LINE, line.number);
         if (line.number % LINES_PER_NOTICE == 0) {
             char notice[48];
 
@@ -102,7 +109,7 @@ static int take_lines(struct explanation *explanation, struct lines *lines, stru
             cli_progress(notice);
         }
     }
-    return result;
+    return 0;
 }
 
 /* Add the log at `path`, or with "-" on stdin, to the explanation.  Return 0, or -1 if it cannot be
@@ -115,12 +122,11 @@ static int read_file(struct explanation *explanation, const char *path, struct e
     if (result >= 0)
         result = take_lines(explanation, &lines, err);
     cli_progress(NULL);
-    explanation->line_count = lines.number;
-    if (result == 0)
-        return 0;
-    if (strcmp(path, "-") == 0)
-        return err_wrap(err, "stdin");
-    return err_wrap(err, "%s", path);
+    explanation->gaps.count[GAP_HOLE] = lines.holes;
+    explanation->gaps.count[GAP_LONG_LINE] = lines.long_lines;
+    if (explanation->line_count > 0 || lines.long_lines > 0)
+        explanation->line_count = lines.number;
+    return result;
 }
 
 /* Add this node's kernel log to the explanation.  Return 0, or -1 if it cannot be read. */
@@ -129,8 +135,9 @@ static int read_kernel(struct explanation *explanation, const char *sys_root, st
     AUTO_CLOSE int root = fs_open_root(sys_root, err);
     uint64_t position = 0;
 
-    if (root < 0 || kmsg_read(root, &position, take_message, explanation, err) != 0)
+    if (root < 0 || kmsg_read(root, &position, explanation_add_message, explanation, err) != 0)
         return err_wrap(err, "name a saved log, or try 'journalctl -k | gpuward explain'");
+    pcie_map_read(explanation->arena, explanation_own_map(explanation), root);
     return 0;
 }
 
@@ -162,19 +169,50 @@ static int print_explanation(const struct cli_call *call, struct explanation *ex
     return cli_print_page(&page);
 }
 
+/* Add the log that the call means to the explanation, and end that.  Return 0, or -1 if the log is
+ * empty or was not read to its end. */
+static int read_log(struct explanation *explanation, const struct cli_call *call, struct err *err)
+{
+    const char *name = text_or(call->operands[0], "-");
+    int result;
+
+    explanation_begin(explanation);
+    if (means_the_kernel(call)) {
+        name = "the kernel's log";
+        result = read_kernel(explanation, call->settings.sys_root, err);
+    } else {
+        result = read_file(explanation, name, err);
+    }
+    explanation->is_cut_short = result != 0;
+    if (explanation->is_cut_short)
+        explanation_end(explanation, NULL);
+    else
+        result = explanation_end(explanation, err);
+    if (result == 0 && explanation->line_count == 0)
+        result = err_set(err, 0,
+                         "it is empty, so it says nothing of the GPUs. If dmesg printed "
+                         "nothing, run that as root");
+    if (result == 0)
+        return 0;
+    if (strcmp(name, "-") == 0)
+        name = "stdin";
+    return err_wrap(err, "%s", name);
+}
+
 /* Read the log and print what it means.  Return the exit status, or -1 after a fault in the log.
- * What was found before that fault is still shown. */
+ * What was found before that fault is still shown, and a script gets JSON for an empty log too. */
 static int explain(struct arena *arena, void *arg, struct err *err)
 {
     const struct cli_call *call = arg;
-    struct explanation explanation = {.arena = arena, .overrides = call->settings.verdicts};
-    int result;
+    struct explanation explanation = {
+        .arena = arena,
+        .overrides = call->settings.verdicts,
+        .find_complaint = find_complaint,
+    };
+    int result = read_log(&explanation, call, err);
+    bool owes_json = call->values[JSON] && !explanation.is_cut_short;
 
-    if (means_the_kernel(call))
-        result = read_kernel(&explanation, call->settings.sys_root, err);
-    else
-        result = read_file(&explanation, text_or(call->operands[0], "-"), err);
-    if (result != 0 && explanation.entries.count == 0)
+    if (result != 0 && explanation.entries.count == 0 && !owes_json)
         return -1;
 
     int status = print_explanation(call, &explanation);

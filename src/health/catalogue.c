@@ -1,5 +1,5 @@
-/* This file lists every finding but those of the kernel's log, which are in
- * health/kernel_log/xid_table.c. */
+/* This file lists every finding but those of the kernel's log, which are in the tables of
+ * health/kernel_log/. */
 #include "health/findings.h"
 
 #include <string.h>

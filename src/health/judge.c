@@ -377,6 +377,39 @@ bool judge_is_unfit_for_cuda(const struct gpu_health *health, size_t unit)
     return health->fabric == GPU_FABRIC_STARTING || is_occupied(&health->units[unit]);
 }
 
+/* Change the verdict that an event's line alone would give, by what else a check knows. */
+static void weigh_event(const struct gpu_event *event, const struct gpu_health *health,
+                        struct finding_kind *kind)
+{
+    bool is_of_start = event->kind == GPU_EVENT_INIT_FAILED ||
+                       event->kind == GPU_EVENT_PROBE_FAILED ||
+                       event->kind == GPU_EVENT_AMD_INIT_FAILED;
+    bool answers = health && health->answers;
+
+    if (is_of_start && answers) {
+        kind->verdict = SEVERITY_WARN;
+        kind->advice = "It has started since, and jobs can go on.";
+    }
+    if (gpu_event_is_pcie(event) && kind->verdict == SEVERITY_FAIL && answers) {
+        kind->verdict = SEVERITY_WARN;
+        kind->advice = "It answers now. " RESEAT_IF_AGAIN;
+    }
+
+    /* A device that its driver never took may be none of ours.  If it is, gpu.missing fails it. */
+    if (is_of_start && event->kind != GPU_EVENT_INIT_FAILED)
+        kind->verdict = SEVERITY_WARN;
+
+    /* So may one that the line does not name, but unified memory serves every GPU. */
+    if (!*event->pci && is_of_start)
+        kind->verdict = SEVERITY_OK;
+    else if (!*event->pci && event->kind != GPU_EVENT_UVM_FATAL)
+        kind->verdict = MIN(kind->verdict, SEVERITY_WARN);
+    if (event->kind == GPU_EVENT_AMD_RESET_BEGIN)
+        kind->traits = FINDING_MAY_PASS;
+    if (event->kind == GPU_EVENT_AMD_BAD_PAGES)
+        kind->traits = FINDING_SERVICE;
+}
+
 void judge_event(const struct past_event *past, const struct subject *subject,
                  const struct gpu_health *health, struct findings *findings)
 {
@@ -384,31 +417,22 @@ void judge_event(const struct past_event *past, const struct subject *subject,
     struct xid_entry entry = xid_lookup(event);
     struct finding_kind kind = {.id = entry.id, .verdict = entry.verdict, .advice = entry.advice};
     enum severity by_site = SEVERITY_OK;
-    char text[256];
+    char text[HEALTH_TEXT_SIZE];
 
     /* The driver's present word counts for more than an old line. */
     if (event->recovery.known && health && health->recovery.known)
         return;
-    if (event->kind == GPU_EVENT_INIT_FAILED && health && health->answers) {
-        kind.verdict = SEVERITY_WARN;
-        kind.advice = "It has started since. " WATCH;
-    }
-
-    /* A line that names no device may be about one that is none of ours. */
-    if (!*event->pci && event->kind == GPU_EVENT_INIT_FAILED)
-        kind.verdict = SEVERITY_OK;
-    else if (!*event->pci)
-        kind.verdict = MIN(kind.verdict, SEVERITY_WARN);
-    if (event->kind == GPU_EVENT_AMD_RESET_BEGIN)
-        kind.traits = FINDING_MAY_PASS;
+    weigh_event(event, health, &kind);
 
     /* A harmless event is left out, unless the site judges it to be worse. */
     verdict_override(findings->overrides, entry.id, &by_site);
-    if (kind.verdict == SEVERITY_OK && by_site <= SEVERITY_OK)
+    if (kind.verdict == SEVERITY_OK && by_site <= SEVERITY_OK && !*past->line)
         return;
     text_format(text, sizeof(text), "%s (in the kernel's log", entry.text);
     if (past->count > 1)
         text_append(text, sizeof(text), " %" PRIu64 " times", past->count);
     text_append(text, sizeof(text), ")");
+    if (*past->line)
+        text_append(text, sizeof(text), ": %s", past->line);
     findings_add_as(findings, &kind, subject, text);
 }

@@ -11,5 +11,8 @@
     "Drain and reboot the node. If it comes back, check the GPU's seating, power and cooling."
 #define SERVICE "Drain the node, and have the GPU serviced."
 #define CABLES "Power the node off, and check the cables."
+#define RERUN "Run the program again. Suspect the GPU only if several programs hit this on it."
+#define LINK "Jobs can go on. If it keeps coming, have the link and its peer inspected."
+#define RESEAT_IF_AGAIN "Jobs can go on. If it comes back, reseat the GPU and its riser."
 
 #endif

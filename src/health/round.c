@@ -178,6 +178,8 @@ static bool concerns_node(const struct health_check *check, const struct gpu_eve
     const struct gpu *board = gpu_inventory_find(&check->node.gpus.inventory, event->pci);
     if (board && gpu_has_health(board))
         return false;
+    if (gpu_event_is_pcie(event)) /* it may be about a GPU that was passed to a guest */
+        return any_missed;
     return any_missed || (check->whole_node && !check->node.gpus.gres.expected.known);
 }
 

@@ -342,7 +342,7 @@ END
 }
 
 @test "every id is in the manual, and every id that the code adds is in the catalogue" {
-    listed=$(grep -ohE '\{"[a-z]+(\.[a-z_]+)?",' "$SOURCE"/src/health/{catalogue,kernel_log/xid_table}.c | grep -F . | tr -d '{",' | grep -v unlisted | sort -u)
+    listed=$(grep -ohE '\{"[a-z]+(\.[a-z_]+)?",' "$SOURCE"/src/health/{catalogue,kernel_log/event_table}.c | grep -F . | tr -d '{",' | grep -v unlisted | sort -u)
     holds "$(wc -l <<<"$listed") > 60"
     for id in $listed; do
         grep -qF "\`$id\`" "$SOURCE/docs/check.md" || fail "docs/check.md lacks $id"

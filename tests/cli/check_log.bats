@@ -201,6 +201,100 @@ END
     check_finds 'amd.ring_timeout:warn amd.uncorrected:fail'
 }
 
+@test "AMD: a reset whose resume fails has not succeeded, and a later reset ends that" {
+    amd_node
+    configure CheckTimeout=1s
+    says='amdgpu 0000:03:00.0: amdgpu:'
+    kernel_says "$says GPU reset begin!" "$says GPU reset succeeded, trying to resume"
+    check_finds amd.reset_unfinished:fail
+    kernel_says "$says PSP resume failed" "$says GPU reset end with ret = -62"
+    check_finds 'amd.reset_failed:fail amd.resume_failed:fail'
+    kernel_says "$says GPU reset begin!" "$says GPU reset(2) succeeded!"
+    check_finds ''
+}
+
+@test "AMD: a program's fault counts for nothing, and a scheduler that hangs warns until a reset" {
+    amd_node
+    says='amdgpu 0000:03:00.0: amdgpu:'
+    kernel_says "$says [gfxhub] page fault (src_id:0 ring:24 vmid:9 pasid:32771)" \
+        "$says  for process fatal error pid 4100 thread solver pid 4100)" "$says \\x09 WALKER_ERROR: 0x0" \
+        '[drm:amdgpu_cs_ioctl [amdgpu]] *ERROR* Not enough memory for command submission!'
+    sed -i 's/^4,/3,/' root/dev/kmsg
+    check_finds ''
+    kernel_says '[drm:mes_v11_0_submit_pkt_and_poll_completion.constprop.0 [amdgpu]] *ERROR* MES failed to response msg=2'
+    check_finds amd.scheduler_hang:warn
+    kernel_says "$says GPU reset(1) succeeded!"
+    check_finds ''
+}
+
+@test "AMD: a count of errors that was cleared does not come back when the driver repeats it" {
+    need_root
+    amd_node
+    put "$CARD/ras/umc_err_count" 'ue: 2'
+    total='amdgpu 0000:03:00.0: amdgpu: 2 uncorrectable hardware errors detected in umc block'
+    kernel_says "$total"
+    check_finds 'amd.uncorrected:fail ecc.uncontained:fail'
+    check_finds '' --clear
+    kernel_says "$total"
+    check_finds ''
+    kernel_says "${total/ 2 / 3 }"
+    check_finds amd.uncorrected:fail
+}
+
+@test "an error that is not known is counted, quoted and remembered, and only warns" {
+    gpu_node H100 H100
+    kernel_says 'NVRM: GPU 0000:11:00.0: the widget failed' $'NVRM: GPU 0000:11:00.0: the \033[2Jgadget failed' \
+        'NVRM: GPU 0000:10:00.0: all is well' 'mlx5_core 0000:20:00.0: the widget failed' \
+        'NVRM: nvCheckOkFailedNoLog: Check failed: Out of memory [NV_ERR_NO_MEMORY] (0x00000051) returned from x'
+    check_finds log.unknown:warn
+    : >root/dev/kmsg
+    check_finds log.unknown:warn
+    expect '[.gpus[].verdict] == ["ok", "warn"]'
+    contains "$(jq -r '.findings[0].text' report.json)" '2 times): NVRM: GPU 0000:11:00.0: the \x1b[2Jgadget failed'
+
+    gpu_node H100
+    kernel_says 'NVRM: nvAssertFailedNoLog: Assertion failed: 0 @ mapping_cpu.c:127'
+    check_finds log.assertion:ok
+    echo '3,50,1,-;nvidia 0000:10:00.0: only its level shows trouble' >>root/dev/kmsg
+    check_finds 'log.assertion:ok log.unknown:warn'
+}
+
+@test "a fatal error of unified memory fails the node, though it names no GPU" {
+    gpu_node H100
+    kernel_says 'NVRM: nvGpuOpsReportFatalError: uvm encountered global fatal error 0x60, requiring os reboot to recover.'
+    check_finds uvm.fatal:fail
+}
+
+@test "a PCIe error counts against the GPUs that had it or lie below it, and no others" {
+    gpu_node H100 H100
+    for place in 0000:0e:01.0/0000:10:00.0 0000:0e:02.0/0000:11:00.0; do
+        folder=devices/pci0000:00/0000:00:01.0/$place
+        mkdir -p "root/sys/${folder%/*}"
+        mv "root/sys/bus/pci/devices/${place#*/}" "root/sys/$folder"
+        ln -s "../../../$folder" root/sys/bus/pci/devices/
+    done
+    kernel_says 'pcieport 0000:00:01.0: AER: Uncorrected (Fatal) error received: 0000:12:00.0' \
+        'mlx5_core 0000:12:00.0: PCIe Bus Error: severity=Uncorrected (Fatal), type=Inaccessible, (Unregistered Agent ID)' \
+        'pcieport 0000:00:01.0: AER: device recovery failed' 'pcieport 0000:0e:03.0: pciehp: Slot(3): Link Down' \
+        'pcieport 0000:00:01.0: AER: Corrected error received: 0000:10:00.0'
+    check_finds ''
+    kernel_says 'pcieport 0000:0e:02.0: DPC: containment event, status:0x1f01 source:0x0000'
+    check_finds pcie.fatal:warn
+    expect '[.gpus[].verdict] == ["ok", "warn"]'
+    kernel_says 'pcieport 0000:0e:02.0: AER: device recovery successful' 'pcieport 0000:00:01.0: AER: the widget failed'
+    check_finds 'log.unknown:warn log.unknown:warn pcie.recovered:warn'
+}
+
+@test "a history that an earlier release stored still counts" {
+    gpu_node H100
+    check_finds ''
+    jq '.events = [{kind: "xid", code: 79, pci: "0000:10:00.0", recovery: null, fatal: false, count: 2, seen_us: 5},
+        {kind: "reset_required", code: 0, pci: "", recovery: null, fatal: false, count: 1, seen_us: 5}]' \
+        state/health*/history >stored
+    cp stored state/health*/history
+    check_finds 'log.reset_required:warn xid.79:fail'
+}
+
 @test "AMD: a missing /dev/kfd, a GPU with no driver, and a stranger" {
     amd_node
     own_node

@@ -37,7 +37,7 @@ explain() {
         '2025-05-27T16:50:10+0200 gpu07.example.org kernel: ' 'Tue 2025-05-27 16:50:10 CEST gpu07 kernel: ' \
         '[ 1.5] gpu07 kernel: ' '1748357410.123456 gpu07 kernel: ' '<4>May 27 16:50:10 gpu07 kernel: ' \
         '<4>1 2025-05-27T16:50:10Z gpu07 kernel - - - ' '4,1234,5678901,-;' '4,1234,5678901,-,caller=T1;' \
-        'gpu07: [ 1.5] ' '\033[32m[ 1.5] \033[0m\033[33m' '\0\0\0')
+        'gpu07: [ 1.5] ' 'May 27 16:50:10 gpu07 kernel: message repeated 2 times: [ ' '12:[ 1.5] ' '\033[32m[ 1.5] \033[0m\033[33m' '\0\0\0')
 }
 
 @test "it reads a log that was compressed, saved on Windows or pasted from a web page" {
@@ -79,6 +79,7 @@ May 27 16:50:10 gpu07 alice: kernel: $XID
 14,12,345,-;$XID
 END
     expect '[.events[] | .code, .verdict] == [13, "ok", 145, "warn", 94, "warn"]'
+    expect '.unread.foreign_lines == 3 and (.complete | not)'
 }
 
 @test "a user's text cannot drive the terminal" {
@@ -120,15 +121,74 @@ nfs4: Bad value for 'vers'
 slurmctld: fatal: Invalid state UP from n1
 END
     expect '[.events[] | .id, .count, .first_line] == ["R46", 3, 6]'
+    printf '%s: slurmd: fatal: Invalid state UP from n1\n' n1 n2 | explain
+    expect '[.events[].host] == ["n1", "n2"]'
 }
 
-@test "nothing to explain is said, and a log that cannot be read is an error" {
+@test "only a log that was read whole is called clean" {
+    echo '[1.0] usb 1-1: new device' >log
+    gw explain log
+    same "$CODE $OUT" '0 No GPU errors in 1 line.'
+    explain log
+    expect '.complete and (.unread | add) == 0 and .unknown_lines == 0'
+
+    { cat log && head -c 100000 /dev/zero && cat log; } >holes
+    { head -c 200000 /dev/zero | tr '\0' x && echo && cat log; } >long_lines
+    { cat log && printf '[2.0] NVR'; } >cut_lines
+    { cat log && echo '{"_TRANSPORT":"kernel","MESSAGE":"NVRM: Xid (PC'; } >broken_json
+    { cat log && echo "> [2.0] $XID"; } >foreign_lines
+    { cat log && echo 'n2: dmesg: read kernel buffer failed: Operation not permitted'; } >failed_reads
+    { cat log && echo 'May 27 16:50:10 gpu07 kernel: [75B blob data]'; } >blob_lines
+    for gap in holes long_lines cut_lines blob_lines broken_json foreign_lines failed_reads; do
+        gw explain $gap
+        same "$CODE" 0
+        contains "$OUT" 'The log may hide GPU errors'
+        contains "$OUT" 'unknown 1 '
+        explain $gap
+        expect "(.complete | not) and .unread.$gap == 1 and (.unread | add) == 1 and .events == []"
+    done
+    { cat holes long_lines && echo "$XID"; } | explain
+    expect '[.events[].code] == [79] and .unread.holes == 1 and .unread.long_lines == 1'
+}
+
+@test "a log that is empty, cut off in its gzip, not text or absent is an error" {
     gw explain /dev/null
-    same "$CODE $OUT" '0 No GPU errors in 0 lines.'
+    same "$CODE $OUT" '1 '
+    contains "$ERR" '/dev/null: it is empty'
+    gw explain --json /dev/null
+    same "$CODE $(jq -c '[.complete, .events]' stdout)" '1 [false,[]]'
     gw explain absent && same "$CODE" 1
     contains "$ERR" 'absent: cannot open it: No such file'
     gw explain one two && same "$CODE" 2
-    { echo "$XID" && head -c 200000 /dev/zero | tr '\0' x; } >long
-    gw explain long
-    contains "$OUT" 'Xid 79'
+
+    { echo "$XID" && seq -f '[%g.0] usb 1-1: new device' 200000; } | gzip >whole.gz
+    head -c 100000 whole.gz >cut.gz
+    gw explain --json cut.gz
+    same "$CODE $(jq -c '[.complete, .events[].code]' stdout)" '1 [false,79]'
+    tail -c 100000 whole.gz >binary
+    gw explain binary
+    same "$CODE $OUT" '1 '
+}
+
+@test "unknown errors are folded by their wording, and a flood of them hides no fault" {
+    seq 5 | sed 's/.*/amdgpu 0000:03:00.0: amdgpu: widget & failed at 0x&f/' | explain
+    expect '[.events[] | .id, .verdict, .gpu_pci, .count] == ["log.unknown", "warn", "0000:03:00.0", 5]'
+    { seq 50000 | tr 0-9 a-j | sed 's/.*/NVRM: the & failed/' && echo "$XID"; } >log
+    explain log
+    expect '.unknown_lines == 50000 and (.events | length) == 21 and .events[-1].code == 79'
+    gw explain log
+    contains "$OUT" 'Line 1: NVRM: the b failed'
+    contains "$OUT" '49980 more lines with errors'
+    seq 5000 | sed 's/.*/n&: NVRM: the widget failed/' | explain
+    expect '.unknown_lines == 5000 and (.events | length) == 1000'
+    echo Verdict=log.unknown:off >>gpuward.conf
+    explain log
+    expect '.unknown_lines == 0 and (.events | length) == 1'
+}
+
+@test "a log with more events than the limit is refused" {
+    printf '%s\n' ---------------- 'n[1-999][1-999]' ---------------- "$XID" >log
+    gw explain log
+    same "$CODE $OUT" '1 '
+    contains "$ERR" 'more than the limit of 100000 different events'
 }

@@ -13,8 +13,10 @@ static int explain(struct arena *arena, void *text, struct err *err)
     char *rest = text;
 
     (void)err;
+    explanation_begin(&explanation);
     for (uint64_t number = 1; rest; number++)
         explanation_add_line(&explanation, strsep(&rest, "\n"), number);
+    explanation_end(&explanation, NULL);
     explanation_render_text(&explanation, &page);
     require(!strchr(buf_text(&page.text), '\033'));
     buf_free(&page.text);

@@ -14,6 +14,8 @@ data() {
     while IFS=$'\t' read -r kind code pci instance _ _ line; do
         want="$kind $code $pci $instance"
         [[ $kind != none ]] || want=''
+        # This label is wrong: the driver logs the line in the middle of a reset, which may yet fail.
+        [[ $line != *'trying to resume' ]] || want=''
         got=$(printf '%s\n' "${line//\\n/$'\n'}" | gpuward explain --json |
             jq -r '.events[] | [.kind, .code, .gpu_pci[:-2]?, .mig_instance] | map(. // "-") | join(" ")')
         [[ $got == "$want" ]] || fail "$line" "got:  $got" "want: $want"

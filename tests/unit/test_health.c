@@ -132,10 +132,10 @@ static void a_flood_of_events_hides_no_fault(void **state)
     size_t faults = 0;
 
     for (unsigned code = 1000; code < 1000 + 3 * HISTORY_MAX_EVENTS; code++) {
-        history_add_event(&history, &(struct gpu_event){.code = code, .pci = PCI}, 1);
+        history_add_event(&history, &(struct gpu_event){.code = code, .pci = PCI}, "", 1);
         if (code == 1001 || code == 1000 + 2 * HISTORY_MAX_EVENTS)
-            history_add_event(&history,
-                              &(struct gpu_event){.code = code == 1001 ? 79 : 48, .pci = PCI}, 1);
+            history_add_event(
+                &history, &(struct gpu_event){.code = code == 1001 ? 79 : 48, .pci = PCI}, "", 1);
     }
     for (size_t i = 0; i < history.event_count; i++)
         faults += xid_lookup(&history.events[i].event).verdict == SEVERITY_FAIL;
@@ -147,9 +147,9 @@ static void a_probe_clears_only_the_events_that_came_before_it(void **state)
     static struct history history;
     static struct gpu_health health = {.answers = true, .recovery = {true, GPU_RECOVERY_RESET}};
 
-    history_add_event(&history, &(struct gpu_event){.code = 48, .pci = PCI}, 10);
+    history_add_event(&history, &(struct gpu_event){.code = 48, .pci = PCI}, "", 10);
     history_learn(&history, PCI, &health, 20);
-    history_add_event(&history, &(struct gpu_event){.code = 79, .pci = PCI}, 40);
+    history_add_event(&history, &(struct gpu_event){.code = 79, .pci = PCI}, "", 40);
     health.recovery.value = GPU_RECOVERY_NONE;
     history_learn(&history, PCI, &health, 15);
     assert_int_equal(history.event_count, 2);

@@ -150,16 +150,19 @@ struct log_filter {
 };
 
 /* Keep a message of the kernel's log if it is part of a GPU's event, less the program's name.  The
- * rest of the log has users, addresses and the names of other machines. */
-static void keep_if_event(const char *message, void *arg)
+ * rest of the log has users, addresses and the names of other machines.  A line that we do not know
+ * may have them too, and AMD's report of a program's fault names the program. */
+static void keep_if_event(const char *message, bool is_error, void *arg)
 {
     struct log_filter *filter = arg;
     const char *name = strstr(message, ", name=");
     struct gpu_event event;
-    bool is_event = gpu_event_parse(&filter->parser, message, &event);
+    bool is_event = gpu_event_parse(&filter->parser, message, is_error, &event);
     bool is_part_of_one = filter->parser.lines_left > 0 && text_after(message, "NVRM: ");
 
     if (!is_event && !is_part_of_one)
+        return;
+    if (is_event && (gpu_event_is_unknown(&event) || event.kind == GPU_EVENT_AMD_PROGRAM_FAULT))
         return;
     filter->count++;
     buf_printf(filter->kept, "4,%u,0,-;", filter->count);

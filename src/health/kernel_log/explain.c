@@ -1,15 +1,15 @@
+/* This file folds a log's lines into entries.  explain_end.c judges them, and explain_render.c
+ * shows them. */
 #include "health/kernel_log/explain.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/escape.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "node/kmsg.h"
+#include "health/kernel_log/event_table.h"
 
-enum { KEY_SIZE = KMSG_HOST_SIZE + 128, QUOTED_COLUMNS = 200 };
+enum { KEY_SIZE = 128 };
 
 /* Return a copy of `text` in the explanation's arena. */
 static const char *keep(struct explanation *explanation, const char *text)
@@ -17,217 +17,294 @@ static const char *keep(struct explanation *explanation, const char *text)
     return arena_copy(explanation->arena, text, strlen(text));
 }
 
-/* Return the entry for `key`, and make the current line its last.  A new one has a count of 0. */
-static struct explained *fold(struct explanation *explanation, const char *key, const char *line)
+/* Count one more host or device against the limit. */
+static void count_place(struct explanation *explanation)
 {
-    struct explained *entry = namemap_get(&explanation->folded, key);
+    explanation->place_count++;
+    if (explanation->place_count > EXPLAIN_MAX_PLACES)
+        explanation->is_full = true;
+}
+
+/* Return the line's host.  One that is new is added if `add` is set, and is otherwise NULL, so that
+ * only hosts that say something of interest take memory. */
+static struct log_host *find_host(struct explanation *explanation, const struct log_line *line,
+                                  bool add)
+{
+    struct log_host *host = explanation->last_host;
+    char joined[4 * KMSG_HOST_SIZE];
+    const char *key = line->host;
+
+    if (host && strcmp(host->name, line->host) == 0 && strcmp(host->source, line->source) == 0)
+        return host;
+    if (*line->source)
+        key = text_format(joined, sizeof(joined), "%s\n%s", line->host, line->source);
+    host = namemap_get(&explanation->hosts, key);
+    if (!host && add) {
+        host = ARENA_NEW(explanation->arena, struct log_host);
+        host->name = keep(explanation, line->host);
+        host->source = keep(explanation, line->source);
+        host->is_list = line->host_is_list;
+        namemap_claim(explanation->arena, &explanation->hosts, keep(explanation, key), host);
+        count_place(explanation);
+    }
+    if (host)
+        explanation->last_host = host;
+    return host;
+}
+
+/* Count the line in the host's entry for `key`, and return that.  The entry quotes `quoted` if it
+ * is new.  A line that only `follows` another is not counted again. */
+static struct explained *fold(struct explanation *explanation, const struct log_line *line,
+                              const char *key, const char *quoted, bool follows)
+{
+    struct log_host *host = find_host(explanation, line, true);
+    struct explained *entry = namemap_get(&host->entries, key);
 
     if (!entry) {
         entry = ARENA_NEW(explanation->arena, struct explained);
-        entry->line = keep(explanation, line);
-        entry->first_line = explanation->line_count;
-        namemap_claim(explanation->arena, &explanation->folded, keep(explanation, key), entry);
+        entry->origin = host;
+        entry->line =
+            arena_copy(explanation->arena, quoted, strnlen(quoted, EXPLAIN_KEPT_LINE_SIZE));
+        entry->first_line = line->number;
+        namemap_claim(explanation->arena, &host->entries, keep(explanation, key), entry);
         list_add(explanation->arena, explanation->entries, entry);
+        if (explanation->entries.count > EXPLAIN_MAX_ENTRIES)
+            explanation->is_full = true;
     }
-    entry->last_line = explanation->line_count;
+    if (entry->count == 0 || !follows)
+        entry->count += line->repeats;
+    entry->last_line = line->number;
     return entry;
 }
 
-/* Put in `key` all that makes two events the same, and return it. */
-static const char *key_of(const char *host, const struct gpu_event *event, char key[KEY_SIZE])
+/* Put in `key` all that makes two events of one host the same, and return it. */
+static const char *key_of(const struct gpu_event *event, char key[KEY_SIZE])
 {
-    return text_format(key, KEY_SIZE, "%s %s %u %u %d %" PRIu64 " %d %" PRIu64 " %d", host,
-                       event->pci, event->kind, event->code, event->instance.known,
-                       event->instance.value, event->recovery.known, event->recovery.value,
-                       event->fatal);
+    text_format(key, KEY_SIZE, "%s %u %u", event->pci, event->kind, event->code);
+    if (event->instance.known || event->recovery.known || event->fatal)
+        text_append(key, KEY_SIZE, " %d %" PRIu64 " %d %" PRIu64 " %d", event->instance.known,
+                    event->instance.value, event->recovery.known, event->recovery.value,
+                    event->fatal);
+    return key;
 }
 
-/* Clear the entry that began the reset that `event` ends.  A reset that has ended is judged by the
- * line that says how. */
-static void note_end_of_reset(struct explanation *explanation, const char *host,
-                              struct gpu_event event)
+/* Return the host's entry for the event, or NULL if there is none.  `host` may be NULL. */
+static struct explained *find_entry(const struct log_host *host, const struct gpu_event *event)
 {
     char key[KEY_SIZE];
 
-    event.kind = GPU_EVENT_AMD_RESET_BEGIN;
+    if (!host)
+        return NULL;
+    return namemap_get(&host->entries, key_of(event, key));
+}
 
-    struct explained *begun = namemap_get(&explanation->folded, key_of(host, &event, key));
-    if (!begun)
+/* Return a hash of the words of a message that have no digit, so that lines which differ only in
+ * their numbers are folded. */
+static unsigned wording_of(const char *message)
+{
+    unsigned hash = 0;
+
+    while (*message) {
+        unsigned with_word = hash;
+        bool has_digit = false;
+
+        for (; isalnum((unsigned char)*message); message++) {
+            with_word = with_word * 31 + (unsigned char)*message;
+            if (isdigit((unsigned char)*message))
+                has_digit = true;
+        }
+        if (!has_digit)
+            hash = with_word;
+        if (*message)
+            message++;
+    }
+    return hash;
+}
+
+/* Return true if an unknown error has an entry, or there is room for one.  Otherwise only count it.
+ */
+static bool admit_unknown(struct explanation *explanation, const struct log_line *line,
+                          const struct gpu_event *event)
+{
+    struct log_host *host = find_host(explanation, line, false);
+
+    if (find_entry(host, event))
+        return true;
+    if (explanation->unknown_count == EXPLAIN_MAX_UNKNOWN ||
+        (host && host->unknown_count == EXPLAIN_MAX_UNKNOWN_OF_HOST)) {
+        explanation->unshown_lines += line->repeats;
+        return false;
+    }
+    explanation->unknown_count++;
+    find_host(explanation, line, true)->unknown_count++;
+    return true;
+}
+
+/* Mark the host's entries that `event` shows to be over. */
+static void end_entries(const struct log_host *host, const struct gpu_event *event)
+{
+    uint64_t ended = event_kinds_ended_by(event->kind);
+
+    for (unsigned kind = 0; ended >> kind != 0; kind++) {
+        if (!(ended & EVENT_BIT(kind)))
+            continue;
+
+        struct gpu_event earlier = {.kind = kind};
+        struct explained *of_no_device = find_entry(host, &earlier);
+        text_copy(earlier.pci, sizeof(earlier.pci), event->pci);
+        struct explained *of_device = find_entry(host, &earlier);
+
+        if (of_no_device)
+            of_no_device->has_ended = true;
+        if (of_device)
+            of_device->has_ended = true;
+    }
+}
+
+static void add_event(struct explanation *explanation, const struct log_line *line,
+                      struct gpu_event event)
+{
+    const struct log_host *host = find_host(explanation, line, false);
+    char key[KEY_SIZE];
+
+    end_entries(host, &event);
+    if (event.kind == GPU_EVENT_PCIE_LINK_UP)
         return;
-    begun->entry.verdict = SEVERITY_OK;
-    begun->entry.advice = "A later line says how it ended.";
-    text_copy(begun->entry.text, sizeof(begun->entry.text), "the driver began to reset the GPU");
-}
-
-static void add_event(struct explanation *explanation, const char *host,
-                      const struct gpu_event *event, const char *line)
-{
-    struct gpu_event fatal = *event;
-    char key[KEY_SIZE];
+    if (gpu_event_is_unknown(&event)) {
+        event.code = wording_of(line->message);
+        if (!admit_unknown(explanation, line, &event))
+            return;
+    }
 
     /* The lines that add detail to an SXid do not all repeat that it was fatal. */
-    fatal.fatal = true;
-    if (event->follows && namemap_get(&explanation->folded, key_of(host, &fatal, key)))
-        event = &fatal;
+    if (event.kind == GPU_EVENT_SXID && event.follows && !event.fatal) {
+        struct gpu_event fatal = event;
 
-    struct explained *entry = fold(explanation, key_of(host, event, key), line);
-    if (entry->count == 0 || !event->follows)
-        entry->count++;
-    if (!entry->host)
-        entry->host = keep(explanation, host);
-    entry->event = *event;
-    entry->entry = xid_lookup(event);
-    verdict_override(explanation->overrides, entry->entry.id, &entry->entry.verdict);
-    if (event->kind == GPU_EVENT_AMD_RESET_OK || event->kind == GPU_EVENT_AMD_RESET_FAILED)
-        note_end_of_reset(explanation, host, *event);
+        fatal.fatal = true;
+        event.fatal = find_entry(host, &fatal) != NULL;
+    }
+
+    struct explained *entry =
+        fold(explanation, line, key_of(&event, key), line->message, event.follows);
+    entry->event = event;
+    entry->has_ended = false;
 }
 
-bool explanation_add_line(struct explanation *explanation, const char *line, uint64_t number)
+/* Add to the host's map what the line shows of the PCIe bus.  `event` is NULL if it is none. */
+static void add_clue(struct explanation *explanation, const struct log_line *line,
+                     const struct gpu_event *event)
 {
-    char host[KMSG_HOST_SIZE];
-    const char *message = kmsg_message(line, host);
-    struct gpu_event_parser *parser = namemap_get(&explanation->parsers, host);
-    struct gpu_event_parser fresh = {0};
+    struct pci_clue clue;
+    bool is_pcie = event && gpu_event_is_pcie(event);
+
+    if (event && !is_pcie && *event->pci && event->kind != GPU_EVENT_SXID) {
+        clue = (struct pci_clue){.role = PCI_IS_GPU};
+        text_copy(clue.pci, sizeof(clue.pci), event->pci);
+    } else if (!gpu_event_find_clue(line->message, &clue)) {
+        return;
+    }
+    if (clue.role == PCI_IS_OTHER && !is_pcie) /* most devices never have an error */
+        return;
+    if (pcie_map_add(explanation->arena, &find_host(explanation, line, true)->map, &clue))
+        count_place(explanation);
+}
+
+/* Take a message of the kernel's.  Return false if it is no event. */
+static bool take_message(struct explanation *explanation, const struct log_line *line)
+{
+    struct log_host *host = find_host(explanation, line, false);
     struct gpu_event event;
+    bool found;
 
-    explanation->line_count = number;
-    if (explanation->in_users_text && isblank((unsigned char)*line))
+    if (host) {
+        found = gpu_event_parse(&host->parser, line->message, line->is_error, &event);
+    } else {
+        struct gpu_event_parser fresh = {0};
+
+        found = gpu_event_parse(&fresh, line->message, line->is_error, &event);
+        if (gpu_event_parser_is_busy(&fresh))
+            find_host(explanation, line, true)->parser = fresh;
+    }
+    if (!found) {
+        add_clue(explanation, line, NULL);
         return false;
-    explanation->in_users_text = gpu_event_quotes_user(message);
-
-    /* A host gets a parser of its own only once one of its events spans lines. */
-    if (!parser)
-        parser = &fresh;
-
-    bool found = gpu_event_parse(parser, message, &event);
-    if (fresh.lines_left > 0) {
-        parser = ARENA_NEW(explanation->arena, struct gpu_event_parser);
-        *parser = fresh;
-        namemap_claim(explanation->arena, &explanation->parsers, keep(explanation, host), parser);
     }
-    if (found)
-        add_event(explanation, host, &event, message);
-    return found;
+    add_clue(explanation, line, &event);
+    add_event(explanation, line, event);
+    return true;
 }
 
-void explanation_add_slurm(struct explanation *explanation, const char *line, const char *rule,
-                           const char *cause, const char *cure)
+/* Take a line that is no GPU's event, if it is a complaint of Slurm's. */
+static void take_complaint(struct explanation *explanation, const struct log_line *line)
 {
-    struct explained *entry = fold(explanation, rule, line);
+    struct slurm_complaint complaint;
 
-    entry->count++;
-    entry->host = "";
-    entry->cause = cause;
-    entry->entry =
-        (struct xid_entry){.advice = cure, .blame = BLAME_SETUP, .verdict = SEVERITY_WARN};
-    text_copy(entry->entry.id, sizeof(entry->entry.id), rule);
+    if (!explanation->find_complaint || !explanation->find_complaint(line->text, &complaint))
+        return;
+
+    struct explained *entry = fold(explanation, line, complaint.rule, line->text, false);
+    entry->cause = complaint.cause;
+    entry->entry = (struct xid_entry){
+        .advice = complaint.cure, .blame = BLAME_SETUP, .verdict = SEVERITY_WARN};
+    text_copy(entry->entry.id, sizeof(entry->entry.id), complaint.rule);
 }
 
-/* Put in `text` where the entry happened and what it means, and return `text`. */
-static const char *describe(const struct explained *entry, char *text, size_t size)
+/* Take a line from the unwrapper. */
+static void take_line(const struct log_line *line, void *arg)
 {
-    const struct gpu_event *event = &entry->event;
-    const char *device = event->kind == GPU_EVENT_SXID ? "NVSwitch" : "GPU";
+    struct explanation *explanation = arg;
 
-    if (entry->cause)
-        return text_copy(text, size, "Slurm's configuration");
-    text[0] = '\0';
-    if (*entry->host)
-        text_append(text, size, "%s: ", entry->host);
-    if (*event->pci)
-        text_append(text, size, "%s %s", device, event->pci);
-    if (event->instance.known)
-        text_append(text, size, ", MIG instance %" PRIu64, event->instance.value);
-    if (*event->pci)
-        text_append(text, size, ": ");
-    return text_append(text, size, "%s", entry->entry.text);
+    if (explanation->is_full)
+        return;
+
+    size_t indent = strspn(line->text, " \t");
+    if (explanation->in_users_text && indent > explanation->last_indent)
+        return;
+    explanation->last_indent = indent;
+    explanation->in_users_text = gpu_event_quotes_user(text_or(line->message, line->text));
+    if (line->message && take_message(explanation, line))
+        return;
+    if (explanation->in_users_text)
+        return;
+    if (gpu_event_is_quoted_in(line->text, line->message))
+        log_gaps_add(&explanation->gaps, GAP_FOREIGN_LINE, line->number);
+    take_complaint(explanation, line);
 }
 
-static void put_entry(const struct explained *entry, struct page *page)
+void explanation_begin(struct explanation *explanation)
 {
-    AUTO_BUF struct buf advice = {0};
-    AUTO_BUF struct buf source = {0};
-    const char *cause = text_or(entry->cause, blame_sentence(entry->entry.blame));
-    char text[512];
+    explanation->unwrapper.visit = take_line;
+    explanation->unwrapper.arg = explanation;
+    explanation->unwrapper.gaps = &explanation->gaps;
+}
 
-    buf_printf(&advice, "%s %s", cause, entry->entry.advice);
-    if (entry->count > 1)
-        buf_printf(&source, "%" PRIu64 " times up to line %" PRIu64 ". ", entry->count,
-                   entry->last_line);
-    buf_printf(&source, "Line %" PRIu64 ": ", entry->first_line);
-    escape_terminal(&source, entry->line, QUOTED_COLUMNS);
+void explanation_add_line(struct explanation *explanation, const char *text, uint64_t number)
+{
+    explanation->line_count = number;
+    unwrap_line(&explanation->unwrapper, text, number);
+}
 
-    const struct finding finding = {
-        .id = entry->entry.id,
-        .severity = entry->entry.verdict,
-        .text = describe(entry, text, sizeof(text)),
-        .advice = buf_text(&advice),
+void explanation_add_message(const char *message, bool is_error, void *arg)
+{
+    struct explanation *explanation = arg;
+    const struct log_line line = {
+        .text = message,
+        .message = message,
+        .host = "",
+        .source = "",
+        .is_error = is_error,
+        .repeats = 1,
+        .number = explanation->line_count + 1,
     };
-    size_t indent = finding_print(&finding, &health_words, page);
-    page_wrap(page, PAGE_DIM, indent, buf_text(&source));
+
+    explanation->line_count = line.number;
+    if (!explanation->is_full)
+        take_message(explanation, &line);
 }
 
-void explanation_render_text(const struct explanation *explanation, struct page *page)
+struct pcie_map *explanation_own_map(struct explanation *explanation)
 {
-    size_t shown = 0;
+    const struct log_line line = {.host = "", .source = ""};
 
-    list_each (entry, explanation->entries) {
-        if (entry->entry.verdict == SEVERITY_OFF)
-            continue;
-        if (shown > 0)
-            page_newline(page);
-        put_entry(entry, page);
-        shown++;
-    }
-    if (shown == 0)
-        buf_printf(&page->text, "No GPU errors in %" PRIu64 " line%s.\n", explanation->line_count,
-                   units_plural(explanation->line_count));
-}
-
-static json_t *entry_json(const struct explained *entry)
-{
-    const struct gpu_event *event = &entry->event;
-    const struct finding finding = {
-        .id = entry->entry.id,
-        .severity = entry->entry.verdict,
-        .about = event->pci,
-        .text = text_or(entry->cause, entry->entry.text),
-        .advice = entry->entry.advice,
-    };
-    json_t *object = finding_to_json(&finding, &health_words);
-    const char *kind = "slurm";
-    struct reading code = {0};
-
-    if (!entry->cause) {
-        kind = gpu_event_kind_name(event->kind);
-        if (event->kind == GPU_EVENT_XID || event->kind == GPU_EVENT_SXID)
-            code = reading_of(event->code);
-    }
-    return json_extend(object, (struct json_member[]){
-                                   {"kind", json_from_text(kind)},
-                                   {"code", json_from_reading(code)},
-                                   {"host", json_text_or_null(entry->host)},
-                                   {"mig_instance", json_from_reading(event->instance)},
-                                   {"blame", json_from_text(blame_name(entry->entry.blame))},
-                                   {"count", json_from_reading(reading_of(entry->count))},
-                                   {"first_line", json_from_reading(reading_of(entry->first_line))},
-                                   {"last_line", json_from_reading(reading_of(entry->last_line))},
-                                   {"message", json_from_text(entry->line)},
-                                   {0},
-                               });
-}
-
-json_t *explanation_render_json(const struct explanation *explanation)
-{
-    json_t *events = json_array();
-
-    list_each (entry, explanation->entries)
-        if (entry->entry.verdict != SEVERITY_OFF)
-            json_array_append_new(events, entry_json(entry));
-    return json_object_of((struct json_member[]){
-        {"version", json_integer(1)},
-        {"lines", json_from_reading(reading_of(explanation->line_count))},
-        {"events", events},
-        {0},
-    });
+    return &find_host(explanation, &line, true)->map;
 }

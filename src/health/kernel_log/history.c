@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "base/datetime.h"
+#include "base/escape.h"
 #include "base/text.h"
-#include "health/kernel_log/xid_table.h"
+#include "health/kernel_log/event_table.h"
 
 struct past_board *history_board(struct history *history, const char *pci)
 {
@@ -21,19 +22,18 @@ struct past_board *history_board(struct history *history, const char *pci)
     return board;
 }
 
-#define KIND(kind) (1U << (kind))
-#define ALL_KINDS (~0U)
+#define ALL_KINDS UINT64_MAX
 
 /* Forget a GPU's events of these kinds that were met by `until_us`.  A NULL address matches any
  * GPU. */
-static void forget(struct history *history, const char *pci, unsigned kinds, int64_t until_us)
+static void forget(struct history *history, const char *pci, uint64_t kinds, int64_t until_us)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < history->event_count; i++) {
         const struct past_event *past = &history->events[i];
         bool is_of_gpu = !pci || strcmp(past->event.pci, pci) == 0;
-        bool is_of_kind = (kinds & KIND(past->event.kind)) != 0;
+        bool is_of_kind = (kinds & EVENT_BIT(past->event.kind)) != 0;
 
         if (!is_of_gpu || !is_of_kind || past->seen_us > until_us)
             history->events[kept++] = *past;
@@ -57,7 +57,11 @@ static void learn_recovery(struct history *history, struct past_board *board, ui
                board->needed_recovery_us <= at_us) {
         board->needed_recovery_us = 0;
         forget(history, board->pci, ALL_KINDS, at_us);
-        forget(history, "", KIND(GPU_EVENT_RESET_REQUIRED), at_us);
+        forget(history, "",
+               EVENT_BIT(GPU_EVENT_RESET_REQUIRED) | EVENT_BIT(GPU_EVENT_UNREACHABLE) |
+                   EVENT_BIT(GPU_EVENT_FIRMWARE) | EVENT_BIT(GPU_EVENT_UVM_FATAL) |
+                   EVENT_BIT(GPU_EVENT_UVM_ERROR) | EVENT_BIT(GPU_EVENT_UNKNOWN),
+               at_us);
     }
 }
 
@@ -99,7 +103,28 @@ static struct past_event *place_for(struct history *history, const struct gpu_ev
     return past;
 }
 
-void history_add_event(struct history *history, const struct gpu_event *event, int64_t now_us)
+/* Return true if the event only repeats a count of errors that an administrator has cleared.  AMD's
+ * driver may log that count whenever it is read, as by a check. */
+static bool is_cleared_total(struct history *history, const struct gpu_event *event)
+{
+    if (event->kind != GPU_EVENT_AMD_UNCORRECTED || !event->total.known)
+        return false;
+
+    const struct past_board *board = history_board(history, event->pci);
+    return board && event->total.value <= (uint64_t)board->uncorrected_cleared;
+}
+
+/* Keep the start of the line, in a form that is safe in a terminal. */
+static void keep_line(struct past_event *past, const char *line)
+{
+    AUTO_BUF struct buf safe = {0};
+
+    escape_terminal(&safe, line, sizeof(past->line) - 1);
+    text_copy(past->line, sizeof(past->line), buf_text(&safe));
+}
+
+void history_add_event(struct history *history, const struct gpu_event *event, const char *line,
+                       int64_t now_us)
 {
     if (event->recovery.known) {
         struct past_board *board = history_board(history, event->pci);
@@ -107,13 +132,14 @@ void history_add_event(struct history *history, const struct gpu_event *event, i
         if (board)
             learn_recovery(history, board, event->recovery.value, now_us);
     }
-    if (event->kind == GPU_EVENT_AMD_RESET_OK)
-        forget(history, event->pci,
-               KIND(GPU_EVENT_AMD_RESET_BEGIN) | KIND(GPU_EVENT_AMD_RESET_FAILED) |
-                   KIND(GPU_EVENT_AMD_RING_RESET_FAILED),
-               now_us);
-    if (event->kind == GPU_EVENT_AMD_RESET_FAILED)
-        forget(history, event->pci, KIND(GPU_EVENT_AMD_RESET_BEGIN), now_us);
+    if (is_cleared_total(history, event))
+        return;
+
+    uint64_t ended = event_kinds_ended_by(event->kind);
+    if (ended != 0) {
+        forget(history, event->pci, ended, now_us);
+        forget(history, "", ended, now_us);
+    }
 
     struct past_event *past = place_for(history, event);
     if (!past)
@@ -125,6 +151,8 @@ void history_add_event(struct history *history, const struct gpu_event *event, i
     past->event = *event;
     past->event.fatal = fatal;
     past->seen_us = now_us;
+    if (gpu_event_needs_its_line(event))
+        keep_line(past, line);
 }
 
 /* Update the counts of memory errors that the board's later counts are compared with. */
@@ -175,6 +203,10 @@ int64_t history_changed_us(const struct history *history, const char *pci)
     for (size_t i = 0; i < history->event_count; i++) {
         const struct gpu_event *event = &history->events[i].event;
 
+        /* A GPU may log these without end, also because it is probed. */
+        if (event->kind == GPU_EVENT_PCIE_CORRECTED || event->kind == GPU_EVENT_AMD_CORRECTED ||
+            event->kind == GPU_EVENT_ASSERTION)
+            continue;
         if (!*event->pci || event->kind == GPU_EVENT_SXID || strcmp(event->pci, pci) == 0)
             changed_us = MAX(changed_us, history->events[i].seen_us);
     }

@@ -9,12 +9,13 @@
 #include "gpu/health.h"
 #include "node/state.h"
 
-enum { HISTORY_MAX_EVENTS = 512 };
+enum { HISTORY_MAX_EVENTS = 512, HISTORY_LINE_SIZE = 200 };
 
 struct past_event {
     struct gpu_event event;
     uint64_t count;
-    int64_t seen_us; /* when we met the last of them */
+    int64_t seen_us;              /* when we met the last of them */
+    char line[HISTORY_LINE_SIZE]; /* the last of them, where the kind does not say enough */
 };
 
 struct past_board {
@@ -38,8 +39,9 @@ struct history {
 };
 
 /* Count an event that was met at `now_us`, and forget those that it shows to be over.  In a full
- * history, the mildest event makes way. */
-void history_add_event(struct history *history, const struct gpu_event *event, int64_t now_us);
+ * history, the mildest event makes way.  `line` is the kernel's message. */
+void history_add_event(struct history *history, const struct gpu_event *event, const char *line,
+                       int64_t now_us);
 
 /* Return the board with this address, which is added if it is new, or NULL if there is no room. */
 struct past_board *history_board(struct history *history, const char *pci);

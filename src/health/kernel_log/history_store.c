@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/fs.h"
 #include "base/text.h"
+#include "health/kernel_log/pcie_map.h"
 #include "node/kmsg.h"
 
 #define FILE_NAME "history"
@@ -42,6 +43,7 @@ static void load_event(struct history *history, const json_t *saved)
     };
 
     text_copy(past.event.pci, sizeof(past.event.pci), json_text_at(saved, "pci"));
+    text_copy(past.line, sizeof(past.line), json_text_at(saved, "line"));
     if (past.event.kind < GPU_EVENT_KIND_COUNT && history->event_count < HISTORY_MAX_EVENTS)
         history->events[history->event_count++] = past;
 }
@@ -79,6 +81,7 @@ static json_t *event_json(const struct past_event *past)
         {"fatal", json_boolean(past->event.fatal)},
         {"count", json_from_reading(reading_of(past->count))},
         {"seen_us", json_integer(past->seen_us)},
+        {"line", json_text_or_null(past->line)},
         {0},
     });
 }
@@ -134,24 +137,61 @@ int history_end(struct history *history, const struct state *state, int lock, st
 
 struct history_reader {
     struct history *history;
+    int root;
+    struct arena *arena;
     struct gpu_event_parser parser;
+    struct pcie_map map;
+    bool has_map; /* sysfs is read only once an event needs it */
 };
 
-static void take_message(const char *message, void *arg)
+/* Add an event of the PCIe bus to each GPU that it concerns. */
+static void take_pcie_event(struct history_reader *reader, struct gpu_event event,
+                            const char *message)
+{
+    struct pci_clue clue;
+    struct pcie_gpus gpus;
+
+    if (!reader->has_map)
+        pcie_map_read(reader->arena, &reader->map, reader->root);
+    reader->has_map = true;
+
+    /* A GPU that has left the bus is known only by its driver's name in the line. */
+    if (gpu_event_find_clue(message, &clue) && clue.role == PCI_IS_GPU)
+        pcie_map_add(reader->arena, &reader->map, &clue);
+    pcie_map_find(&reader->map, event.pci, &gpus);
+    for (size_t i = 0; i < gpus.count; i++) {
+        text_copy(event.pci, sizeof(event.pci), gpus.pci[i]);
+        history_add_event(reader->history, &event, message, clock_now_us());
+    }
+}
+
+static void take_message(const char *message, bool is_error, void *arg)
 {
     struct history_reader *reader = arg;
     struct gpu_event event;
 
-    if (gpu_event_parse(&reader->parser, message, &event))
-        history_add_event(reader->history, &event, clock_now_us());
+    if (!gpu_event_parse(&reader->parser, message, is_error, &event))
+        return;
+    if (gpu_event_is_pcie(&event))
+        take_pcie_event(reader, event, message);
+    else
+        history_add_event(reader->history, &event, message, clock_now_us());
+}
+
+static int read_log(struct arena *arena, void *arg, struct err *err)
+{
+    struct history_reader *reader = arg;
+
+    reader->arena = arena;
+    return kmsg_read(reader->root, &reader->history->next_record, take_message, reader, err);
 }
 
 int history_read_log(struct history *history, int root, struct err *err)
 {
-    struct history_reader reader = {.history = history};
+    struct history_reader reader = {.history = history, .root = root};
     int64_t began_us = clock_now_us();
 
-    if (kmsg_read(root, &history->next_record, take_message, &reader, err) != 0)
+    if (arena_run(read_log, &reader, err) != 0)
         return -1;
     history->read_us = began_us;
     return 0;

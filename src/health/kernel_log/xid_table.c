@@ -1,18 +1,11 @@
 #include "health/kernel_log/xid_table.h"
 
 #include "base/text.h"
+#include "health/kernel_log/event_table.h"
 #include "health/remedy.h"
 
 #define DEBUG "Debug the program, for example under compute-sanitizer. The node needs nothing."
-#define RERUN "Run the program again. Suspect the GPU only if several programs hit this on it."
 #define RESET_FABRIC "Drain the node, and reset all its GPUs and NVSwitches, or reboot."
-#define LINK "Jobs can go on. If it keeps coming, have the link and its peer inspected."
-
-struct xid_row {
-    enum severity verdict;
-    enum blame blame;
-    const char *text, *advice;
-};
 
 /* In a line that says "fatal" or asks for a reset, a warning becomes a failure.  The actions follow
  * NVIDIA's Xid catalog, and the names its open kernel modules (nverror.h). */
@@ -97,53 +90,6 @@ static const struct xid_row unknown_xid = {
     .advice = "Look the number up in NVIDIA's Xid catalog, and run 'gpuward check'.",
 };
 
-static const struct {
-    const char *id;
-    struct xid_row row;
-} others[GPU_EVENT_KIND_COUNT] = {
-    [GPU_EVENT_SXID] = {"sxid", {SEVERITY_WARN, BLAME_HARDWARE, "an NVSwitch had an error", LINK}},
-    [GPU_EVENT_OFF_BUS] = {"gpu.lost",
-                           {SEVERITY_FAIL, BLAME_HARDWARE, "the GPU fell off the PCIe bus",
-                            REBOOT}},
-    [GPU_EVENT_INIT_FAILED] = {"gpu.init_failed",
-                               {SEVERITY_FAIL, BLAME_UNCLEAR, "the driver could not start a GPU",
-                                REBOOT}},
-    [GPU_EVENT_MISMATCH] = {"log.mismatch",
-                            {SEVERITY_WARN, BLAME_SETUP,
-                             "a program used an NVIDIA library of another version than the driver",
-                             "After a driver upgrade, reboot. If 'gpuward check' finds no "
-                             "mismatch, that program or its container has a stale library."}},
-    [GPU_EVENT_RESET_REQUIRED] =
-        {"log.reset_required",
-         {SEVERITY_WARN, BLAME_OTHER, "the driver refused work because a GPU needed a reset",
-          "Run 'gpuward check' to learn which, and whether it still does."}},
-    [GPU_EVENT_AMD_RESET_BEGIN] = {"amd.reset_unfinished",
-                                   {SEVERITY_FAIL, BLAME_UNCLEAR,
-                                    "the driver began to reset the GPU, and has not finished",
-                                    "If no line says that the reset succeeded, reboot the node."}},
-    [GPU_EVENT_AMD_RESET_OK] = {"amd.reset",
-                                {SEVERITY_OK, BLAME_OTHER, "the driver reset the GPU with success",
-                                 "Run again what was on the GPU. The node needs nothing."}},
-    [GPU_EVENT_AMD_RESET_FAILED] = {"amd.reset_failed",
-                                    {SEVERITY_FAIL, BLAME_HARDWARE,
-                                     "the driver could not reset the GPU", REBOOT}},
-    [GPU_EVENT_AMD_UNCORRECTED] = {"amd.uncorrected",
-                                   {SEVERITY_FAIL, BLAME_HARDWARE,
-                                    "the GPU had an error that could not be corrected",
-                                    "Drain and reboot the node. If it comes back, have the GPU "
-                                    "serviced."}},
-    [GPU_EVENT_AMD_RING_TIMEOUT] = {"amd.ring_timeout",
-                                    {SEVERITY_WARN, BLAME_UNCLEAR,
-                                     "work on the GPU did not finish in time", RERUN}},
-    [GPU_EVENT_AMD_RING_RESET_FAILED] =
-        {"amd.ring_reset_failed",
-         {SEVERITY_WARN, BLAME_DRIVER, "a stuck queue could not be reset by itself",
-          "See whether the reset of the whole GPU then succeeded."}},
-    [GPU_EVENT_AMD_VRAM_LOST] = {"amd.vram_lost",
-                                 {SEVERITY_WARN, BLAME_OTHER, "a reset wiped the GPU's memory",
-                                  "Run again what was on the GPU."}},
-};
-
 /* Return true if `code` is in a list of numbers and ranges, such as "39-41,85". */
 static bool is_listed(const char *codes, unsigned code)
 {
@@ -165,7 +111,7 @@ static bool is_listed(const char *codes, unsigned code)
 static const struct xid_row *find_row(const struct gpu_event *event)
 {
     if (event->kind != GPU_EVENT_XID)
-        return &others[event->kind].row;
+        return &event_row(event->kind)->row;
     for (size_t i = 0; i < COUNT_OF(xids); i++)
         if (is_listed(xids[i].codes, event->code))
             return &xids[i].row;
@@ -218,10 +164,10 @@ struct xid_entry xid_lookup(const struct gpu_event *event)
         text_format(entry.id, sizeof(entry.id), "xid.%u", event->code);
         text_format(entry.text, sizeof(entry.text), "Xid %u: ", event->code);
     } else if (event->kind == GPU_EVENT_SXID) {
-        text_format(entry.id, sizeof(entry.id), "%s.%u", others[event->kind].id, event->code);
+        text_format(entry.id, sizeof(entry.id), "%s.%u", event_row(event->kind)->id, event->code);
         text_format(entry.text, sizeof(entry.text), "SXid %u: ", event->code);
     } else {
-        text_copy(entry.id, sizeof(entry.id), others[event->kind].id);
+        text_copy(entry.id, sizeof(entry.id), event_row(event->kind)->id);
     }
     if (event->recovery.known) {
         describe_recovery(event->recovery.value, &entry);
