@@ -23,12 +23,27 @@ write_log() {
     }' >log.csv
 }
 
-# The least of three, by turns, with the log in the page cache.
+# repeat_log: 300 MB of the round on stdin, once a second, with the time for each @ and a power for WATTS.
+repeat_log() {
+    awk -v bytes=3e8 '{ lines[NR] = $0 } END {
+        for (t = 0; bytes > 0; t++) {
+            stamp = sprintf("Wed Jul %2d %02d:%02d:%02d 2026", 1 + t / 86400, t / 3600 % 24, t / 60 % 60, t % 60)
+            for (i = 1; i <= NR; i++) {
+                line = lines[i]
+                sub(/@/, stamp, line)
+                sub(/WATTS/, 200 + int(99 * rand()), line)
+                print line
+                bytes -= length(line)
+            }
+        }
+    }' >log.csv
+}
+
+# race_awk PROGRAM: the least of three, by turns, with the log in the page cache.
 race_awk() {
     local ours=1e9 peer=1e9 peak=0 _
     for _ in 1 2 3; do
-        # shellcheck disable=SC2016
-        measured awk -F, '{ sum += $7 } END { print sum }' log.csv
+        measured awk "$1 END { print sum }" log.csv
         peer=$(jq -n "[$peer, $seconds] | min")
         rm -rf rec
         measured gpuward import log.csv -o rec
@@ -41,11 +56,23 @@ race_awk() {
     rm -rf rec log.csv
 }
 
+# shellcheck disable=SC2016 # these are awk's programs
 import() {
+    local gpu rule=+-----------------------------------------+------------------------+----------------------+
     echo 'A 1 GB log of 8 GPUs, with units'
-    write_log 8 1 && race_awk
+    write_log 8 1 && race_awk 'BEGIN { FS = "," } { sum += $7 }'
     echo 'A 1 GB log of one GPU, with no units'
-    write_log 1 0 && race_awk
+    write_log 1 0 && race_awk 'BEGIN { FS = "," } { sum += $7 }'
+    echo 'The table of 8 GPUs, 300 MB'
+    for gpu in {0..7}; do
+        ((gpu > 0)) || printf '%s\n' '@       ' $rule
+        echo "|   $gpu  NVIDIA A100-SXM4-80GB          On  |   00000000:${gpu}7:00.0 Off |                    0 |"
+        echo '| N/A   61C    P0            WATTSW /  400W |   20110MiB /  81920MiB |     96%      Default |'
+        printf '%s\n' '|                                         |                        |             Disabled |' $rule
+    done | repeat_log && race_awk '/W \// { sum += $5 }'
+    echo 'rocm-smi of 8 GPUs, after a line from date, 300 MB'
+    printf '%s\n' @ 'device,Temperature (Sensor junction) (C),Average Graphics Package Power (W),GPU use (%)' \
+        card{0..7},61.0,WATTS.0,99 '' | repeat_log && race_awk 'BEGIN { FS = "," } { sum += $3 }'
 }
 
 # convert_run NODES GPUS SECONDS INTERVAL_S

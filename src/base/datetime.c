@@ -3,292 +3,360 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
+
 /* Where spreadsheets' day numbers put 1970. */
 #define SPREADSHEET_EPOCH_DAYS 25569
 
-enum { FIRST_YEAR = 1970, LAST_YEAR = 2200 };
+enum { FIRST_YEAR = 1970, LAST_YEAR = 2200, LEAP_YEAR = 1972, TM_BASE_YEAR = 1900 };
 
-struct date_scan {
-    const char *at, *end;
+/* The first that fits is taken, and a weekday may come before any.  A form whose order is in doubt
+ * is followed by its twin. */
+static const struct date_form {
+    const char *format;
+    enum date_order order;
+    int size; /* if it must have just so many bytes */
+} date_forms[] = {
+    {.format = "%Y/%m/%d"},
+    {.format = "%Y-%m-%d"},
+    {.format = "%Y.%m.%d"},
+    {.format = "%Y_%m_%d"},
+    {.format = "%Y%m%d", .size = 8},
+    {.format = "%d.%m.%Y"},
+    {.format = "%d.%m.%y"},
+    {.format = "%d/%m/%Y", .order = DATE_DAY_FIRST},
+    {.format = "%m/%d/%Y", .order = DATE_MONTH_FIRST},
+    {.format = "%d/%m/%y", .order = DATE_DAY_FIRST},
+    {.format = "%m/%d/%y", .order = DATE_MONTH_FIRST},
+    {.format = "%d-%m-%Y", .order = DATE_DAY_FIRST},
+    {.format = "%m-%d-%Y", .order = DATE_MONTH_FIRST},
+    {.format = "%d-%m-%y", .order = DATE_DAY_FIRST},
+    {.format = "%m-%d-%y", .order = DATE_MONTH_FIRST},
+    {.format = "%b %d, %Y"},
+    {.format = "%b %d %Y"},
+    {.format = "%b %d"}, /* `date` puts the year after the time, and syslog leaves it out */
+    {.format = "%d %b %Y"},
+    {.format = "%d %b"},
+    {.format = "%d. %b"},
+    {.format = "%d-%b-%Y"},
+    {.format = "%d-%b-%y"},
+    {.format = "%d/%b/%Y"},
+    {.format = "%Y-%b-%d"},
 };
 
-static bool at_digit(const struct date_scan *scan)
-{
-    return scan->at < scan->end && isdigit((unsigned char)*scan->at);
-}
+static const struct time_form {
+    const char *format;
+    bool has_seconds;
+    int size; /* if it must have just so many bytes; such a form also needs a date */
+} time_forms[] = {
+    {"%H:%M:%S", true, 0}, {"%H-%M-%S", true, 8}, {"%H_%M_%S", true, 8},
+    {"%H.%M.%S", true, 8}, {"%H%M%S", true, 6},   {"%H:%M", false, 0},
+};
 
-/* Move past one character if it is among `any`, and return true if it was. */
-static bool take(struct date_scan *scan, const char *any)
-{
-    if (scan->at >= scan->end || !*scan->at || !strchr(any, *scan->at))
-        return false;
-    scan->at++;
-    return true;
-}
+/* A count since 1970 shows its unit by its digits. */
+static const struct count_form {
+    size_t digits;
+    int64_t times_us, over;
+} count_forms[] = {{10, SECOND_US, 1}, {13, MS_US, 1}, {16, 1, 1}, {19, 1, 1000}};
 
-static void skip(struct date_scan *scan, const char *any)
+static size_t count_digits(const char *at)
 {
-    while (take(scan, any))
-        continue;
-}
+    size_t count = 0;
 
-/* Move past the first `length` bytes of `word`, in either case, and return true if they were
- * there. */
-static bool take_word(struct date_scan *scan, const char *word, size_t length)
-{
-    if ((size_t)(scan->end - scan->at) < length || strncasecmp(scan->at, word, length) != 0)
-        return false;
-    scan->at += length;
-    return true;
-}
-
-/* Read a number of at most `most` digits, and return how many it had. */
-static int take_digits(struct date_scan *scan, int most, int64_t *value)
-{
-    int count = 0;
-
-    *value = 0;
-    while (count < most && at_digit(scan)) {
-        *value = *value * 10 + (*scan->at - '0');
-        scan->at++;
+    while (at[count] >= '0' && at[count] <= '9')
         count++;
-    }
     return count;
 }
 
-/* Read a decimal point or comma and its digits.  Return their value, or -1 if there is no point. */
-static double take_fraction(struct date_scan *scan)
+static uint64_t value_of(const char *digits, size_t count)
+{
+    uint64_t value = 0;
+
+    for (size_t i = 0; i < count; i++)
+        value = value * 10 + (uint64_t)(digits[i] - '0');
+    return value;
+}
+
+/* Return how many digits the fraction has that starts at `at` with its point or comma, or 0.  A
+ * comma may rather end a cell, so it needs what follows to bear it out. */
+static size_t fraction_digits(const char *at)
+{
+    if (*at != '.' && *at != ',')
+        return 0;
+
+    size_t digits = count_digits(at + 1);
+    char next = at[1 + digits];
+    if (*at == '.' || next == '\0' || digits >= 6)
+        return digits;
+    if (digits >= 3 && strchr(" +-Z]", next))
+        return digits;
+    return 0;
+}
+
+/* Return that part of `whole_us` which these digits after a decimal point stand for. */
+static int64_t fraction_us(const char *digits, size_t count, int64_t whole_us)
 {
     double fraction = 0;
-    double place = 1;
 
-    if (!take(scan, ".,"))
-        return -1;
-    while (at_digit(scan)) {
-        place /= 10;
-        fraction += (*scan->at - '0') * place;
-        scan->at++;
+    for (size_t i = count; i > 0; i--)
+        fraction = (fraction + (digits[i - 1] - '0')) / 10;
+    return (int64_t)(fraction * (double)whole_us + 0.5);
+}
+
+/* Read a count of seconds or of their thousandths since 1970, or a spreadsheet's days.  Return its
+ * end, or NULL. */
+static const char *take_count(const char *at, struct datetime *out)
+{
+    size_t digits = count_digits(at);
+    size_t decimals = fraction_digits(at + digits);
+    const char *fraction = at + digits + 1;
+    const char *end = at + digits;
+    uint64_t whole = value_of(at, MIN(digits, 19));
+
+    if (decimals > 0)
+        end = fraction + decimals;
+    if (digits == 5 && decimals > 0 && *end == '\0' && whole > SPREADSHEET_EPOCH_DAYS) {
+        out->clock_us = ((int64_t)whole - SPREADSHEET_EPOCH_DAYS) * DAY_US +
+                        fraction_us(fraction, decimals, DAY_US / MS_US) * MS_US;
+        out->has_seconds = true;
+        return end;
     }
-    return fraction;
-}
+    for (const struct count_form *form = count_forms; form < count_forms + COUNT_OF(count_forms);
+         form++) {
+        if (digits != form->digits)
+            continue;
 
-/* Return that fraction of `whole`, rounded, or 0 if there was no fraction. */
-static int64_t part_of(double fraction, int64_t whole)
-{
-    if (fraction > 0)
-        return (int64_t)(fraction * (double)whole + 0.5);
-    return 0;
-}
-
-/* Read one of `names`, which have three letters each and may be spelled out in the text.  Return
- * its place, counted from 1, or 0 if none is there. */
-static int take_name(struct date_scan *scan, const char *names)
-{
-    for (const char *name = names; *name; name += 3) {
-        if (take_word(scan, name, 3)) {
-            while (scan->at < scan->end && isalpha((unsigned char)*scan->at))
-                scan->at++;
-            return (int)(name - names) / 3 + 1;
-        }
-    }
-    return 0;
-}
-
-/* Count the days from 1970 to a date.  Return false if there is no such date in our range of
- * years. */
-static bool days_since_1970(int64_t year, int64_t month, int64_t day, int64_t *days)
-{
-    static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
-    bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-
-    if (year < FIRST_YEAR || year > LAST_YEAR || month < 1 || month > 12)
-        return false;
-
-    int month_length = before[month] - before[month - 1];
-    if (leap && month == 2)
-        month_length++;
-    if (day < 1 || day > month_length)
-        return false;
-
-    int64_t leap_days = (year - 1969) / 4 - (year - 1901) / 100 + (year - 1601) / 400;
-    if (leap && month > 2)
-        leap_days++;
-    *days = (year - 1970) * 365 + leap_days + before[month - 1] + day - 1;
-    return true;
-}
-
-/* Return the order that a date's first two numbers allow, if they allow only one. */
-static enum date_order order_shown_by(int64_t first, int64_t second)
-{
-    if (first > 12)
-        return DATE_DAY_FIRST;
-    if (second > 12)
-        return DATE_MONTH_FIRST;
-    return DATE_ORDER_UNKNOWN;
-}
-
-/* Read a date as days since 1970, and note in `out` what it shows of the order of day and month.
- * Return false if it is no date. */
-static bool take_date(struct date_scan *scan, enum date_order order, struct datetime *out,
-                      int64_t *days)
-{
-    int64_t part[3];
-    int digits[3];
-    int named = -1; /* which part is a month's name */
-    bool dotted = false;
-
-    for (int i = 0; i < 3; i++) {
-        digits[i] = take_digits(scan, 8, &part[i]);
-        if (i == 0 && digits[0] == 8)
-            return days_since_1970(part[0] / 10000, part[0] / 100 % 100, part[0] % 100, days);
-        if (digits[i] == 0) {
-            part[i] = take_name(scan, "janfebmaraprmayjunjulaugsepoctnovdec");
-            if (part[i] == 0)
-                return false;
-            named = i;
-        }
-        if (i == 0)
-            dotted = take(scan, ".");
-        if (i < 2)
-            skip(scan, "/-., ");
-    }
-    if (digits[0] == 4)
-        return days_since_1970(part[0], part[1], part[2], days);
-    if (named == 2)
-        return false;
-
-    /* A name shows where the month is, and a date with dots has its day first. */
-    bool month_first = named == 0;
-    if (named < 0 && !dotted) {
-        out->shown = order_shown_by(part[0], part[1]);
-        if (out->shown == DATE_ORDER_UNKNOWN)
-            out->ambiguous = part[0] != part[1];
-        else
-            order = out->shown;
-        month_first = order == DATE_MONTH_FIRST;
-    }
-
-    int64_t year = part[2];
-    if (digits[2] == 2)
-        year += 2000;
-    if (month_first)
-        return days_since_1970(year, part[0], part[1], days);
-    return days_since_1970(year, part[1], part[0], days);
-}
-
-/* Read a time of day and add it to out->clock_us.  Return false if it is no time. */
-static bool take_time(struct date_scan *scan, struct datetime *out)
-{
-    int64_t part[3] = {0};
-    int count = 0;
-
-    do {
-        if (take_digits(scan, 2, &part[count]) == 0)
-            return false;
-        count++;
-    } while (count < 3 && take(scan, ":"));
-
-    double fraction = take_fraction(scan);
-    if (count == 2 && fraction >= 0 && out->wraps_us) { /* Excel's own form for milliseconds */
-        part[2] = part[1];
-        part[1] = part[0];
-        part[0] = 0;
-        out->wraps_us = HOUR_US;
-    } else if (count == 1 || (count == 2 && fraction >= 0)) {
-        return false;
-    }
-    out->has_seconds = count == 3 || fraction >= 0;
-    skip(scan, " ");
-    take_word(scan, "\xe2\x80\xaf", 3); /* the narrow space of recent locales */
-
-    bool pm = take_word(scan, "pm", 2);
-    if (part[0] <= 12) {
-        if (pm)
-            part[0] = part[0] % 12 + 12;
-        else if (take_word(scan, "am", 2))
-            part[0] %= 12;
-    }
-    out->clock_us +=
-        ((part[0] * 60 + part[1]) * 60 + part[2]) * SECOND_US + part_of(fraction, SECOND_US);
-    return part[0] < 24 && part[1] < 60 && part[2] <= 60;
-}
-
-/* Read the time zone, if there is one.  Return false if it is malformed or anything follows it. */
-static bool take_zone(struct date_scan *scan, struct datetime *out)
-{
-    int64_t hours = 0;
-    int64_t minutes = 0;
-
-    skip(scan, " ");
-    out->has_zone = take(scan, "Zz") || take_word(scan, "utc", 3) || take_word(scan, "gmt", 3);
-
-    bool behind = take(scan, "-");
-    if (behind || take(scan, "+")) {
-        if (take_digits(scan, 2, &hours) == 0)
-            return false;
-        take(scan, ":");
-        take_digits(scan, 2, &minutes);
+        int64_t whole_us = (int64_t)(whole / (uint64_t)form->over) * form->times_us;
+        if (whole_us > (LAST_YEAR - FIRST_YEAR) * 365 * DAY_US)
+            return NULL;
+        out->clock_us = whole_us + fraction_us(fraction, decimals, form->times_us);
+        out->has_seconds = true;
         out->has_zone = true;
+        return end;
     }
-    out->zone_us = hours * HOUR_US + minutes * MINUTE_US;
-    if (behind)
-        out->zone_us = -out->zone_us;
-    return hours <= 14 && minutes < 60 && scan->at == scan->end;
+    return NULL;
 }
 
-/* Read all of the text as Unix seconds or milliseconds, or as a spreadsheet's days.  Return false
- * if it is none of these. */
-static bool take_count(struct date_scan scan, struct datetime *out)
+static bool has_usual_year(const struct tm *date)
 {
-    int64_t whole;
-    int digits = take_digits(&scan, 13, &whole);
-    double fraction = take_fraction(&scan);
+    int year = date->tm_year + TM_BASE_YEAR;
 
-    if (scan.at != scan.end)
-        return false;
+    return year >= FIRST_YEAR && year <= LAST_YEAR;
+}
+
+/* Read a date in one form, and return its end, or NULL.  A year that is not given is 0. */
+static const char *take_date_as(const char *at, const struct date_form *form, struct tm *date)
+{
+    *date = (struct tm){0};
+
+    const char *end = strptime(at, form->format, date);
+    if (!end || (form->size > 0 && end - at != form->size))
+        return NULL;
+    if (form->size == 0 && isdigit((unsigned char)*end))
+        return NULL;
+    if (strcasestr(form->format, "%y") && !has_usual_year(date))
+        return NULL;
+    return end;
+}
+
+/* Read a date, and note in `out` what it shows of the order of day and month.  Return its end, or
+ * NULL. */
+static const char *take_date(const char *at, enum date_order order, struct tm *date,
+                             struct datetime *out)
+{
+    for (const struct date_form *form = date_forms; form < date_forms + COUNT_OF(date_forms);
+         form++) {
+        const char *end = take_date_as(at, form, date);
+        struct tm twin;
+
+        if (!end)
+            continue;
+        if (form->order != DATE_DAY_FIRST || !take_date_as(at, form + 1, &twin)) {
+            out->shown = form->order;
+            return end;
+        }
+        out->ambiguous = twin.tm_mon != date->tm_mon;
+        if (order == DATE_MONTH_FIRST)
+            *date = twin;
+        return end;
+    }
+    return NULL;
+}
+
+/* Read "AM" or "PM" if it is there, put the hour on the 24-hour clock, and return the end. */
+static const char *take_half_of_day(const char *at, struct tm *time)
+{
+    const char *word = text_after(at, "\xe2\x80\xaf"); /* the narrow space of recent locales */
+
+    if (!word)
+        word = at + strspn(at, " ");
+
+    bool is_pm = strncasecmp(word, "pm", 2) == 0;
+    if (!is_pm && strncasecmp(word, "am", 2) != 0)
+        return at;
+    if (isalpha((unsigned char)word[2]))
+        return at;
+    if (is_pm && time->tm_hour < 12)
+        time->tm_hour += 12;
+    if (!is_pm && time->tm_hour == 12)
+        time->tm_hour = 0;
+    return word + 2;
+}
+
+/* Read a time of day into out->clock_us, and return its end, or NULL.  `text` is where the whole
+ * timestamp starts. */
+static const char *take_time(const char *text, const char *at, struct datetime *out)
+{
+    const struct time_form *form = time_forms;
+    const char *end = NULL;
+    struct tm time = {0};
+
+    for (; form < time_forms + COUNT_OF(time_forms); form++) {
+        if (form->size > 0 && at == text)
+            continue;
+        time.tm_sec = 0;
+        end = strptime(at, form->format, &time);
+        if (end && (form->size == 0 || end - at == form->size))
+            break;
+        end = NULL;
+    }
+    if (!end || isdigit((unsigned char)*end))
+        return NULL;
+
+    out->has_seconds = form->has_seconds;
+    if (form->has_seconds && isdigit((unsigned char)end[-2]))
+        out->seconds_at = (size_t)(end - 2 - text);
+    if (form->has_seconds)
+        out->decimals = fraction_digits(end);
+    if (out->decimals > 0) {
+        out->clock_us = fraction_us(end + 1, out->decimals, SECOND_US);
+        end += 1 + out->decimals;
+    }
+    end = take_half_of_day(end, &time);
+    out->clock_us += time.tm_hour * HOUR_US + time.tm_min * MINUTE_US + time.tm_sec * SECOND_US;
+    return end;
+}
+
+/* Read all of the text as "10:26.9", which is how Excel shows milliseconds.  Return its end, or
+ * NULL. */
+static const char *take_minutes(const char *at, struct datetime *out)
+{
+    struct tm time = {0};
+    const char *end = strptime(at, "%M:%S", &time);
+
+    if (!end)
+        return NULL;
+
+    size_t decimals = fraction_digits(end);
+    if (decimals == 0 || end[1 + decimals] != '\0')
+        return NULL;
+    out->clock_us = time.tm_min * MINUTE_US + time.tm_sec * SECOND_US +
+                    fraction_us(end + 1, decimals, SECOND_US);
     out->has_seconds = true;
-    if (digits == 5 && fraction >= 0 && whole > SPREADSHEET_EPOCH_DAYS) {
-        out->clock_us =
-            (whole - SPREADSHEET_EPOCH_DAYS) * DAY_US + part_of(fraction, DAY_US / MS_US) * MS_US;
-        return true;
+    out->wraps_us = HOUR_US;
+    return end + 1 + decimals;
+}
+
+/* Read the time zone if there is one, and return the end.  A name such as "CST" means several
+ * zones, so it is passed over, and the time counts as local. */
+static const char *take_zone(const char *at, struct datetime *out)
+{
+    const char *name = at + strspn(at, " ");
+    size_t letters = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    struct tm zone = {0};
+
+    if (letters == 3 && (text_after(name, "UTC") || text_after(name, "GMT"))) {
+        out->has_zone = true;
+        at = name + letters;
+    } else if (letters >= 3 && letters <= 5) {
+        /* These are the last letters of the names in the zone database. */
+        if (strchr("TKBA", name[letters - 1]) && !isalnum((unsigned char)name[letters]))
+            return name + letters;
     }
 
-    int64_t unit_us;
-    if (digits == 10)
-        unit_us = SECOND_US;
-    else if (digits == 13)
-        unit_us = MS_US;
-    else
-        return false;
-    if (whole * unit_us > (LAST_YEAR - FIRST_YEAR) * 365 * DAY_US)
-        return false;
-    out->clock_us = whole * unit_us + part_of(fraction, unit_us);
+    const char *end = strptime(at, "%z", &zone);
+    if (!end || isalnum((unsigned char)*end) || labs(zone.tm_gmtoff) > 14 * HOUR_US / SECOND_US)
+        return at;
     out->has_zone = true;
-    return true;
+    out->zone_us = zone.tm_gmtoff * SECOND_US;
+    return end;
+}
+
+/* Add the date's midnight to out->clock_us.  Return false if the month has no such day. */
+static bool add_date(struct tm *date, struct datetime *out)
+{
+    int day = date->tm_mday;
+
+    if (date->tm_year == 0) {
+        date->tm_year = LEAP_YEAR - TM_BASE_YEAR;
+        out->wraps_us = 366 * DAY_US;
+    }
+    out->clock_us += timegm(date) * SECOND_US;
+    return date->tm_mday == day;
+}
+
+/* Read a date with or without a time, and return the end, or NULL. */
+static const char *take_date_and_time(const char *text, enum date_order order, struct datetime *out)
+{
+    struct tm date = {0};
+    const char *after_weekday = strptime(text, "%a", &date);
+    const char *at = text;
+
+    if (after_weekday)
+        at = after_weekday + strspn(after_weekday, ", ");
+    at = take_date(at, order, &date, out);
+    if (!at)
+        return NULL;
+
+    const char *end = take_time(text, at + strspn(at, "Tt_,:- "), out);
+    if (end)
+        at = take_zone(end, out);
+    if (end && after_weekday && date.tm_year == 0) {
+        at = strptime(at, " %Y", &date);
+        if (!at || !has_usual_year(&date))
+            return NULL;
+    }
+    if ((!end && date.tm_year == 0) || !add_date(&date, out))
+        return NULL;
+    return at;
+}
+
+/* Read a time that has no date, and return its end, or NULL. */
+static const char *take_time_alone(const char *text, struct datetime *out)
+{
+    const char *end = take_minutes(text, out);
+
+    if (end)
+        return end;
+    out->wraps_us = DAY_US;
+    end = take_time(text, text, out);
+    if (!end)
+        return NULL;
+    return take_zone(end, out);
+}
+
+size_t datetime_scan(const char *text, size_t size, enum date_order order, struct datetime *out)
+{
+    char copy[DATETIME_MAX_SIZE + 1];
+
+    size = MIN(size, DATETIME_MAX_SIZE);
+    memcpy(copy, text, size);
+    copy[size] = '\0';
+    *out = (struct datetime){0};
+
+    const char *end = take_count(copy, out);
+    if (!end && memchr(copy, ':', MIN(size, 3)))
+        end = take_time_alone(copy, out);
+    else if (!end)
+        end = take_date_and_time(copy, order, out);
+    if (!end)
+        return 0;
+    return (size_t)(end - copy);
 }
 
 bool datetime_parse(const char *text, size_t size, enum date_order order, struct datetime *out)
 {
-    struct date_scan scan = {.at = text, .end = text + size};
-    int64_t days = 0;
-
-    *out = (struct datetime){0};
-    if (take_count(scan, out))
-        return true;
-    out->has_seconds = false;
-    if (memchr(text, ':', MIN(size, 3))) {
-        out->wraps_us = DAY_US;
-        return take_time(&scan, out) && take_zone(&scan, out);
-    }
-    if (take_name(&scan, "montuewedthufrisatsun"))
-        skip(&scan, ", ");
-    if (!take_date(&scan, order, out, &days))
-        return false;
-    out->clock_us = days * DAY_US;
-    skip(&scan, "Tt_, ");
-    if (scan.at == scan.end)
-        return true;
-    return take_time(&scan, out) && take_zone(&scan, out);
+    return size > 0 && datetime_scan(text, size, order, out) == size;
 }
 
 int64_t datetime_unix_us(int64_t clock_us)
@@ -309,6 +377,19 @@ int64_t datetime_clock_us(int64_t unix_us)
     if (!localtime_r(&seconds, &local))
         return unix_us;
     return unix_us + local.tm_gmtoff * SECOND_US;
+}
+
+int64_t datetime_unix_us_after(int64_t clock_us, int64_t least_us)
+{
+    /* These are by the zone's offset on the day before, and on the day after. */
+    int64_t first_us = datetime_unix_us(clock_us - DAY_US) + DAY_US;
+    int64_t second_us = datetime_unix_us(clock_us + DAY_US) - DAY_US;
+    bool is_first = datetime_clock_us(first_us) == clock_us;
+    bool is_second = datetime_clock_us(second_us) == clock_us;
+
+    if (is_second && (!is_first || first_us < least_us))
+        return second_us;
+    return first_us;
 }
 
 struct label datetime_label(int64_t clock_us)

@@ -150,6 +150,11 @@ static int export_main(struct cli_call *call)
         return status;
     if (inputs.unread_count > 0)
         return EXIT_FAILURE;
+    if (inputs.catalog.count > 1 && call->operand_count == 1 && inputs.converted_count == 1)
+        return cli_usage_error(call,
+                               "that is %zu runs; choose one with dates for --from and --to, or "
+                               "let 'gpuward import' make a folder for each",
+                               inputs.catalog.count);
     if (inputs.catalog.count > 1)
         return cli_usage_error(
             call, "that is %zu runs; name one. 'gpuward import' makes several logs one run",

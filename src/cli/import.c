@@ -12,7 +12,7 @@ static int import_main(struct cli_call *call)
     if (status != 0)
         return status;
     if (call->operand_count == 0)
-        return cli_usage_error(call, "give a log of nvidia-smi, or HDF5 files of Slurm");
+        return cli_usage_error(call, "give a power log, or HDF5 files of Slurm");
     if (!call->values[OUTPUT])
         return cli_usage_error(call, "name the folder for the recording with -o");
 
@@ -27,12 +27,11 @@ static int import_main(struct cli_call *call)
 const struct cli_command cli_import = {
     .name = "import",
     .operands = "FILE... -o DIR",
-    .summary = "make a recording from nvidia-smi logs or Slurm's HDF5 profiles",
-    .details =
-        "Make one recording from logs of 'nvidia-smi --query-gpu=... --format=csv' or "
-        "'nvidia-smi dmon', and from Slurm's HDF5 profiles of one job, node files or merged. "
-        "A log may be gzipped, or - for stdin. Its lines may have 65536 bytes and 1024 "
-        "columns at most.",
+    .summary = "make a recording from power logs or Slurm's HDF5 profiles",
+    .details = "Make one recording from logs of nvidia-smi, dcgmi, amd-smi or rocm-smi, and from "
+               "Slurm's HDF5 profiles of one job, node files or merged. "
+               "A log may be gzipped, or - for stdin. If long pauses part it into runs, each gets "
+               "a folder in DIR: run1, run2 and so on.",
     .options = {[OUTPUT] = {"output", 'o', "DIR", "the folder for the recording"}, CLI_LOG_OPTIONS},
     .usage_status = EXIT_USAGE,
     .failure_status = EXIT_FAILURE,

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "convert/hdf5_tool.h"
+#include "convert/logs/log_runs.h"
 #include "record/reader.h"
 
 enum { JOB, FROM, TO, LOG_OPTIONS };
@@ -213,6 +214,16 @@ static bool has_log_options(const struct import_options *import)
     return import->gpu_model || import->columns || import->interval_us || import->gpus;
 }
 
+/* Return a bound that has a date as Unix time, or else 0. */
+static int64_t unix_us_of(const struct bound *bound)
+{
+    if (bound->kind != BOUND_CLOCK || bound->time.wraps_us)
+        return 0;
+    if (bound->time.has_zone)
+        return bound->time.clock_us - bound->time.zone_us;
+    return datetime_unix_us(bound->time.clock_us);
+}
+
 int inputs_gather(struct inputs *inputs, const struct cli_call *call, size_t first)
 {
     const char *const *values = call->values + first;
@@ -230,6 +241,8 @@ int inputs_gather(struct inputs *inputs, const struct cli_call *call, size_t fir
         return cli_usage_error(call, "--from: %s", err.text);
     if (values[TO] && bound_parse(values[TO], &bounds->to, &err) != 0)
         return cli_usage_error(call, "--to: %s", err.text);
+    inputs->import.window.start_us = unix_us_of(&bounds->from);
+    inputs->import.window.end_us = unix_us_of(&bounds->to);
     inputs->from = values[FROM];
     inputs->to = values[TO];
     inputs->options.tolerance = call->settings.power_tolerance;
@@ -270,15 +283,23 @@ int inputs_load(const struct inputs *inputs, const struct recording *recording,
     return result;
 }
 
-const char *inputs_origin(const struct inputs *inputs, const struct recording *recording)
+bool inputs_origin(const struct inputs *inputs, const struct recording *recording,
+                   char name[PATH_MAX])
 {
     for (size_t i = 0; i < inputs->converted_count; i++) {
         const char *folder = inputs->converted[i].scratch.path;
+        const char *rest = text_after(recording->files->path, folder);
 
-        if (*folder && text_after(recording->files->path, folder))
-            return inputs->converted[i].name;
+        if (!*folder || !rest)
+            continue;
+        text_copy(name, PATH_MAX, inputs->converted[i].name);
+
+        const char *number = text_after(rest, "/" LOG_RUN_FOLDER);
+        if (number && strchr(number, '/'))
+            text_append(name, PATH_MAX, ", run %.*s", (int)strcspn(number, "/"), number);
+        return true;
     }
-    return NULL;
+    return false;
 }
 
 static bool is_same_file(const char *path, const struct stat *other)

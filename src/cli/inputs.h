@@ -42,9 +42,10 @@ int inputs_gather(struct inputs *inputs, const struct cli_call *call, size_t fir
 int inputs_load(const struct inputs *inputs, const struct recording *recording,
                 struct report *report, struct err *err);
 
-/* Return the name of the log that a recording was made from, or NULL if the user named the
- * recording or its job. */
-const char *inputs_origin(const struct inputs *inputs, const struct recording *recording);
+/* If a recording was made from a log, put that log's name in `name`, with the run's number if it
+ * has several, and return true.  Return false if the user named the recording or its job. */
+bool inputs_origin(const struct inputs *inputs, const struct recording *recording,
+                   char name[PATH_MAX]);
 
 /* Fail if writing to `path` would destroy an input. */
 int inputs_protect(const struct inputs *inputs, const struct cli_call *call, const char *path,

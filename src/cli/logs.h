@@ -9,7 +9,7 @@
 // clang-format off
 #define CLI_LOG_OPTIONS \
     {"gpu-model", 0, "NAME", "the GPUs of a log that names none, such as A100 or 'RTX 3090'"}, \
-    {"columns", 0, "LIST", "the fields of a log with no header, as given to --query-gpu"}, \
+    {"columns", 0, "LIST", "a log's fields, as given to --query-gpu; overrides its header"}, \
     {"interval", 0, "TIME", "the time between rounds in a log with no timestamps"}, \
     {"gpus", 0, "N", "how many GPUs take turns in a log with no index column"}
 // clang-format on

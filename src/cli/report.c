@@ -31,7 +31,7 @@ static int print_text(const struct inputs *inputs, const struct report *report)
     const char *place = NULL;
     char path[PATH_MAX];
 
-    if (!inputs_origin(inputs, report->recording))
+    if (!inputs_origin(inputs, report->recording, path))
         place = recording_place(report->recording, path, sizeof(path));
     render_text(report->summary, place, &page);
     return cli_print_page(&page);
@@ -78,12 +78,9 @@ static int add_run(struct runs *runs, const struct inputs *inputs,
                    const struct recording *recording, struct err *err)
 {
     AUTO_REPORT struct report report = {0};
-    const char *origin = inputs_origin(inputs, recording);
     char name[PATH_MAX];
 
-    if (origin)
-        text_copy(name, sizeof(name), origin);
-    else
+    if (!inputs_origin(inputs, recording, name))
         recording_place(recording, name, sizeof(name));
     if (inputs_load(inputs, recording, &report, err) != 0) {
         if (!strstr(err->text, name))

@@ -88,12 +88,14 @@ static int import_logs(const struct fs_names *logs, const struct import_options 
     AUTO_JSON json_t *node_by_uuid = json_object();
     AUTO_JSON json_t *runs = find_runs(folder);
     const json_t *profile = json_object_iter_value(json_object_iter(runs));
+    AUTO_LOG_FILES struct log_files files = {0};
     const struct smi_import import = {
         .options = options,
         .folder = folder,
         .job_id = json_string_value(json_object_get(profile, "job_id")),
         .node_by_uuid = node_by_uuid,
         .runs = runs,
+        .files = &files,
     };
     AUTO_NAMES struct fs_names nodes = {0};
 
@@ -102,7 +104,11 @@ static int import_logs(const struct fs_names *logs, const struct import_options 
     for (size_t i = 0; i < logs->count; i++)
         if (smi_log_import(logs->names[i], nodes.names[i], &import, err) != 0)
             return err_wrap(err, "cannot import %s", logs->names[i]);
-    return 0;
+
+    /* Profiles are of one job, and so are the logs that come with them. */
+    if (import.job_id)
+        return 0;
+    return log_files_sort_into_runs(&files, logs->count, options->window, folder, err);
 }
 
 /* Import the profiles among the files, and then the logs. */
@@ -147,7 +153,8 @@ static int refuse_recording(const char *folder, struct err *err)
     if (fs_list(AT_FDCWD, folder, "", &list, err) != 0)
         return -1;
     for (size_t i = 0; i < list.count; i++)
-        if (text_ends_with(list.names[i], RECORD_SUFFIX))
+        if (text_ends_with(list.names[i], RECORD_SUFFIX) ||
+            strcmp(list.names[i], LOG_RUN_FOLDER "1") == 0)
             return err_set(err, 0, "%s holds a recording already; name another folder with -o",
                            folder);
     return 0;

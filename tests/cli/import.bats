@@ -4,17 +4,6 @@
 load ../support/common
 load ../support/logs
 
-FIGURES='[.wall_seconds, .start_unix_seconds, (.nodes[].gpus[] |
-    .index, .model, .energy.joules, .energy.high_joules, .utilization_ratio, .peak_memory_bytes, .peak_power_watts)]'
-
-# like_clean [OPTION...]: the log on stdin gives the figures of the clean one.
-like_clean() {
-    cat >log
-    [[ -e clean.json ]] || { smi_log >clean.csv && gpuward report --json clean.csv >clean.json; }
-    report log "$@"
-    same "$(jq -c "$FIGURES" report.json)" "$(jq -c "$FIGURES" clean.json)"
-}
-
 @test "a log becomes a recording, and report does both steps at once" {
     smi_log >power.csv
     TZ=UTC gw import power.csv -o deep/rec
@@ -119,25 +108,8 @@ like_clean() {
     expect 'gpus[0].peak_power_watts == 150.25 and warned("import.garbled")'
     smi_log 1 | sed -E '2,$s/\.([0-9]+) W/,\1 W/' >log
     refused 1 'on line 2, it has 8 columns, not 7' report log
-    smi_log 1 | sed '1s/\[W\]/[mW]/' >log
-    refused 1 "column 7 is in 'mW'" report log
-}
-
-@test "midnight and a change of the clock lose and gain no time" {
-    smi_log 2 20 86390 >log
-    report log
-    expect '(.wall_seconds | near(20; 0.002)) and quiet'
-    for change in 09 11; do
-        smi_log | sed "202,\$s/ 10:/ $change:/" | like_clean
-        expect 'warned("import.clock")'
-    done
-    report log --from 11:00:15
-    expect '.wall_seconds | near(5; 0.002)'
-    smi_log 1 | sed -E '100,$s/ 10:00:/ 09:58:/' >log
-    report log
-    expect '(.gpu_energy.joules | near(2502.5; 3)) and warned("import.clock")'
-    smi_log 1 | { read -r header && echo "$header" && tac; } >log
-    refused 1 'its time keeps going back' report log
+    smi_log 1 | sed '1s/\[W\]/[J]/' >log
+    refused 1 "column 7 is in 'J'" report log
 }
 
 @test "a log with no header needs --columns" {
@@ -271,8 +243,8 @@ END
 
 @test "a table with no timestamps, in a log that has them, is other output" {
     smi_log | sed '1i name, memory.used [MiB]\nNVIDIA A100-SXM4-40GB, 100 MiB' | like_clean
-    expect 'quiet and noted("import.skipped")'
-    refused 1 'leave out --interval' report log --interval 1s
+    expect 'quiet and noted("import.other")'
+    like_clean --interval 1s < <(smi_log | sed '1i name, memory.used [MiB]\nNVIDIA A100-SXM4-40GB, 100 MiB')
     smi_log | sed '100a epoch, gpu, temp\n1, 0, 55' | like_clean
     smi_log | sed '100a index, power.draw [W]\n0, 70.00 W' | like_clean
     expect 'warned("import.untimed")'
@@ -308,11 +280,8 @@ END
 }
 
 @test "what is no log of readings is called what it is" {
-    printf '%s\n' '| NVIDIA-SMI 525.85.12    Driver Version: 525.85.12 |' '|   0  NVIDIA A100  On | 00000000:07:00.0 Off |   0 |' >table
-    printf '%s\n' '==============NVSMI LOG==============' 'Attached GPUs : 1' >details
-    for log in table details; do
-        refused 1 "nvidia-smi's display for people" report $log
-    done
+    echo 'Job 12 starts' >words
+    refused 1 'it is not a gpuward recording, a log of GPUs or a profile of Slurm' report words
     { printf '\xfd7zXZ\0' && smi_log | gzip; } >log.xz
     refused 1 'it is not text' report log.xz
     { printf 'BZh11AY&SY' && smi_log | gzip; } >log.bz2

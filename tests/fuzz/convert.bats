@@ -4,5 +4,5 @@
 load ../support/common
 load fuzz
 
-@test "fuzz: logs of nvidia-smi" { fuzz smi 6000; }
+@test "fuzz: power logs" { fuzz smi 6000; }
 @test "fuzz: pages and exports" { fuzz timeline 500; }

@@ -28,11 +28,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                      &options, folder.path, &err) != 0)
         return 0;
 
-    /* What import accepts makes a sound recording. */
-    AUTO_REPORT struct report report = {0};
+    /* What import accepts makes a sound recording of each run. */
     require(catalog_add_path(&catalog, folder.path, &err) == 0 &&
-            catalog_group(&catalog, &err) == 0 && catalog.count == 1);
-    require(report_load(&report, catalog.recordings, &(struct report_options){0}, &err) == 0);
-    require(report.summary->state == RUN_FINISHED && report.summary->damage.lost_frames == 0);
+            catalog_group(&catalog, &err) == 0 && catalog.count > 0);
+    for (size_t i = 0; i < catalog.count; i++) {
+        AUTO_REPORT struct report report = {0};
+
+        require(report_load(&report, &catalog.recordings[i], &(struct report_options){0}, &err) ==
+                0);
+        require(report.summary->state == RUN_FINISHED && report.summary->damage.lost_frames == 0);
+    }
     return 0;
 }

@@ -24,6 +24,33 @@ load ../support/logs
     done
 }
 
+@test "real jobs' logs give their joules, within 1%" {
+    need_data
+    cd "$GPUWARD_TEST_DATA/jobs"
+    count=0
+    while IFS=$'\t' read -r log _ _ joules options _; do
+        # shellcheck disable=SC2086 # the options are words
+        report "$log" ${options#-}
+        expect "(.totals // .).gpu_energy | (.joules | near($joules; $joules / 100)) and (.partial | not)"
+        count=$((count + 1))
+    done < <(tail -n +2 labels.tsv | sed 's/\t--/\t---/')
+    ((count >= 9))
+}
+
+@test "the table and the details of real machines give the power that they show" {
+    need_data
+    for machine in "$GPUWARD_TEST_DATA"/machines/nvidia/*.txt; do
+        awk '/^# [a-z]+ ::/ { inside = /idle :: query \(-q\)/ } inside' "$machine" >details
+        report details
+        expect "(gpus | map(.peak_power_watts)) == [$(awk '/^    [^ ]/ { inside = /^    GPU Power Readings/ }
+            inside && /Instantaneous Power Draw/ { print $(NF - 1) }' details | paste -sd,)] and gpus[0].model != null"
+        awk '/^# [a-z]+ ::/ { inside = /idle :: nvidia-smi \(default/ } inside' "$machine" >table
+        [[ -s table ]] || continue
+        report table
+        expect "(gpus | map(.peak_power_watts)) == [$(grep -oP '\d+(?=W / +\d+W)' table | paste -sd,)]"
+    done
+}
+
 @test "real captures are read, or refused with the option that settles it" {
     need_data
     cd "$GPUWARD_TEST_DATA/smi"

@@ -31,6 +31,17 @@ report() {
     cp "$WORK/stdout" "$WORK/report.json"
 }
 
+FIGURES='[.wall_seconds, .start_unix_seconds, (.nodes[].gpus[] |
+    .index, .model, .energy.joules, .energy.high_joules, .utilization_ratio, .peak_memory_bytes, .peak_power_watts)]'
+
+# like_clean [OPTION...]: the log on stdin gives the figures of the clean one.
+like_clean() {
+    cat >log
+    [[ -e clean.json ]] || { smi_log >clean.csv && gpuward report --json clean.csv >clean.json; }
+    report log "$@"
+    same "$(jq -c "$FIGURES" report.json)" "$(jq -c "$FIGURES" clean.json)"
+}
+
 # refused STATUS CAUSE WORD...: gpuward fails so, and prints no result.
 refused() {
     gw "${@:3}"

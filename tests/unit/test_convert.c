@@ -22,6 +22,20 @@ static void dates_as_programs_and_spreadsheets_write_them(void **state)
         {"Tue, 14 Jul 2026 12:00:05 AM", 1783987205},
         {"20260714 10:00:05", 1784023205},
         {"1784023205250", 1784023205.25},
+        {"1784023205250000", 1784023205.25},
+        {"1784023205250000000", 1784023205.25},
+        {"Tue Jul 14 10:00:05 UTC 2026", 1784023205},
+        {"Tue Jul 14 10:00:05 CEST 2026", 1784023205}, /* by the local clock */
+        {"Tue Jul 14 13:00:05 +03 2026", 1784023205},
+        {"Tue Jul 14 10:00:05 PM UTC 2026", 1784066405},
+        {"Tue 14 Jul 2026 10:00:05 AM UTC", 1784023205},
+        {"Tue 14 Jul 10:00:05 BST 2026", 1784023205},
+        {"Sat Jul  4 10:00:05 2026", 1783159205},
+        {"Tue, 14 Jul 2026 05:00:05 -0500", 1784023205},
+        {"2026-07-14T10:00:05,250000000+00:00", 1784023205.25},
+        {"2026-07-14_10-00-05", 1784023205},
+        {"20260714-100005", 1784023205},
+        {"14-Jul-2026 10:00:05", 1784023205},
         {"46217.5", 1784030400},
         {"2024-02-29", 1709164800},
         {"2026-02-29", NAN},
@@ -45,28 +59,29 @@ static void a_number_is_read_in_any_locale_or_not_at_all(void **state)
 {
     static const struct {
         const char *text;
-        bool whole;
+        const char *grouping;
         enum cell_value want;
         uint64_t thousandths;
     } cases[] = {
-        {"56.38 W", false, CELL_NUMBER, 56380},
-        {"56,38", false, CELL_NUMBER, 56380},
-        {"1,234.5", false, CELL_NUMBER, 1234500},
-        {"1 234,5 W", false, CELL_NUMBER, 1234500},
-        {"12.345", true, CELL_NUMBER, 12345000},
-        {"12.345", false, CELL_NUMBER, 12345},
-        {"1,234", false, CELL_GARBLED},
-        {"56.38 mW", false, CELL_GARBLED},
-        {"-5", false, CELL_GARBLED},
-        {"5,638E+01", false, CELL_NUMBER, 56380},
-        {"[Not Supported]", false, CELL_MISSING},
-        {"-", false, CELL_MISSING},
+        {"56.38 W", "", CELL_NUMBER, 56380},
+        {"56,38", "", CELL_NUMBER, 56380},
+        {"1,234.5", "", CELL_NUMBER, 1234500},
+        {"1 234,5 W", "", CELL_NUMBER, 1234500},
+        {"12.345", ".", CELL_NUMBER, 12345000},
+        {"12.345", ",", CELL_NUMBER, 12345},
+        {"1.234", "", CELL_NUMBER, 1234},
+        {"1,234", "", CELL_GARBLED},
+        {"56.38 mW", "", CELL_GARBLED},
+        {"-5", "", CELL_GARBLED},
+        {"5,638E+01", "", CELL_NUMBER, 56380},
+        {"[Not Supported]", "", CELL_MISSING},
+        {"-", "", CELL_MISSING},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         uint64_t got = 0;
-        enum cell_value value = cell_number((struct slice){cases[i].text, strlen(cases[i].text)},
-                                            "W", cases[i].whole, &got);
+        enum cell_value value =
+            cell_any_number(slice_of(cases[i].text), "W", cases[i].grouping, &got);
 
         if (value != cases[i].want || (value == CELL_NUMBER && got != cases[i].thousandths))
             fail_msg("%s: got %d, %llu", cases[i].text, value, (unsigned long long)got);

@@ -2,8 +2,6 @@
 
 #include <endian.h>
 
-enum { MAX_DIGITS = 15 };
-
 static bool is_blank(char byte)
 {
     return byte == ' ' || byte == '\t';
@@ -41,6 +39,15 @@ char *slice_copy(char *to, size_t size, struct slice slice)
         memcpy(to, slice.at, length);
     to[length] = '\0';
     return to;
+}
+
+struct slice slice_unquote(struct slice line)
+{
+    const char *last = line.at + line.size - 1;
+
+    if (line.size <= 2 || line.at[0] != '"' || memchr(line.at + 1, '"', line.size - 1) != last)
+        return line;
+    return slice_between(line.at + 1, last);
 }
 
 /* Return the quote that closes the one at `at`, or NULL.  Two quotes together close nothing. */
@@ -202,8 +209,8 @@ static bool is_three_digits(const char *at, const char *end)
 
 /* Append to *value the groups of thousands at `at`, in a number that begins at `start`, and return
  * where they end.  Return NULL for "1,234", which might be thousands or a fraction. */
-static const char *take_groups(const char *start, const char *at, const char *end, bool whole,
-                               uint64_t *value)
+static const char *take_groups(const char *start, const char *at, const char *end,
+                               const char *grouping, uint64_t *value)
 {
     bool one_digit = at - start == 1;
     const char *first = at;
@@ -218,8 +225,8 @@ static const char *take_groups(const char *start, const char *at, const char *en
 
         /* A point or a comma may start a fraction, unless another follows its three digits. */
         bool another_follows = end - at > 4 && is_point_or_comma(at[4]);
-        if (is_point_or_comma(*at) && !whole && !another_follows) {
-            if (one_digit)
+        if (is_point_or_comma(*at) && !strchr(grouping, *at) && !another_follows) {
+            if (one_digit && *at == ',')
                 return NULL;
             return at;
         }
@@ -250,7 +257,7 @@ static bool take_scientific(struct slice cell, uint64_t *thousandths)
     return true;
 }
 
-enum cell_value cell_any_number(struct slice cell, const char *unit, bool whole,
+enum cell_value cell_any_number(struct slice cell, const char *unit, const char *grouping,
                                 uint64_t *thousandths)
 {
     const char *end = cell.at + cell.size;
@@ -265,8 +272,8 @@ enum cell_value cell_any_number(struct slice cell, const char *unit, bool whole,
     if (take_scientific(cell, thousandths))
         return CELL_NUMBER;
     if (end - at > 3)
-        at = take_groups(cell.at, at, end, whole, &value);
-    if (!at || at - cell.at > MAX_DIGITS)
+        at = take_groups(cell.at, at, end, grouping, &value);
+    if (!at || at - cell.at > CELL_MAX_DIGITS)
         return CELL_GARBLED;
     value *= 1000;
     if (end - at > 1 && is_point_or_comma(at[0]) && is_digit(at[1])) {

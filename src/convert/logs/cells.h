@@ -6,7 +6,7 @@
 
 #include "convert/logs/lines.h"
 
-enum { CELLS_MAX = 1024 };
+enum { CELLS_MAX = 1024, CELL_MAX_DIGITS = 15, KEPT_TEXT_SIZE = 64 };
 
 struct cells {
     struct slice of[CELLS_MAX]; /* without blanks or quotes around them */
@@ -22,9 +22,9 @@ enum cell_value { CELL_NUMBER, CELL_MISSING, CELL_GARBLED };
 /* Return true if the cell is empty, or is one of the ways to say "not available". */
 bool cell_is_missing(struct slice cell);
 
-/* Read a number, which `unit` may follow, into *thousandths, and return what the cell held.  In a
- * column of `whole` numbers, three digits after a point or a comma are thousands. */
-enum cell_value cell_any_number(struct slice cell, const char *unit, bool whole,
+/* Read a number, which `unit` may follow, into *thousandths, and return what the cell held.  Three
+ * digits after one of the marks in `grouping` are thousands, and not a fraction. */
+enum cell_value cell_any_number(struct slice cell, const char *unit, const char *grouping,
                                 uint64_t *thousandths);
 
 /* Return true for 0 to 9.  Unlike isdigit(), this needs no call and no table. */
@@ -33,10 +33,9 @@ static inline bool is_digit(char byte)
     return byte >= '0' && byte <= '9';
 }
 
-/* Do as cell_any_number() does, but quickly with what nvidia-smi itself writes: "81", "81 %" or
- * "56.38 W". */
-static inline enum cell_value cell_number(struct slice cell, const char *unit, bool whole,
-                                          uint64_t *thousandths)
+/* Read the cell quickly, and return true, if it is as the tools themselves write it: "81", "81 %",
+ * "240W" or "56.38 W". */
+static inline bool cell_plain_number(struct slice cell, const char *unit, uint64_t *thousandths)
 {
     const char *at = cell.at;
     const char *end = at + cell.size;
@@ -44,28 +43,42 @@ static inline enum cell_value cell_number(struct slice cell, const char *unit, b
 
     for (; at < end && is_digit(*at); at++)
         value = value * 10 + (unsigned)(*at - '0');
-
-    bool plain = at > cell.at && at - cell.at < 10;
+    if (at == cell.at || at - cell.at > CELL_MAX_DIGITS)
+        return false;
     value *= 1000;
-    if (end - at >= 3 && at[0] == '.' && is_digit(at[1]) && is_digit(at[2])) {
-        value += (unsigned)(at[1] - '0') * 100 + (unsigned)(at[2] - '0') * 10;
-        at += 3;
-    }
-    if (at < end && *at == ' ') {
-        const char *letter = unit;
-
-        at++;
-        while (at < end && *letter && *at == *letter) {
+    if (end - at >= 2 && at[0] == '.' && is_digit(at[1])) {
+        value += (unsigned)(at[1] - '0') * 100;
+        at += 2;
+        if (at < end && is_digit(*at)) {
+            value += (unsigned)(*at - '0') * 10;
             at++;
-            letter++;
         }
-        if (*letter)
-            plain = false;
     }
     *thousandths = value;
-    if (plain && at == end)
-        return CELL_NUMBER;
-    return cell_any_number(cell, unit, whole, thousandths);
+    if (at == end)
+        return true;
+    if (*at == ' ')
+        at++;
+    while (at < end && *unit && *at == *unit) {
+        at++;
+        unit++;
+    }
+    return at == end && *unit == '\0';
+}
+
+/* Return the line without the one pair of quotes that all of it may stand in. */
+struct slice slice_unquote(struct slice line);
+
+/* Return what follows the first `size` bytes. */
+static inline struct slice slice_from(struct slice slice, size_t size)
+{
+    return (struct slice){.at = slice.at + size, .size = slice.size - size};
+}
+
+/* Return true if the slice starts with `text`. */
+static inline bool slice_starts(struct slice slice, const char *text)
+{
+    return strlen(text) <= slice.size && memcmp(slice.at, text, strlen(text)) == 0;
 }
 
 /* Return the slice without the blanks and no-break spaces at its ends. */
@@ -91,5 +104,31 @@ static inline bool slice_is(struct slice slice, const char *text)
 
 /* Copy the slice as a terminated text, cut what does not fit, and return `to`. */
 char *slice_copy(char *to, size_t size, struct slice slice);
+
+/* A cell that is kept beyond its row.  It is cut if it does not fit. */
+struct kept_text {
+    char text[KEPT_TEXT_SIZE];
+    size_t size;
+};
+
+/* Keep a copy of `cell` in `kept`. */
+static inline void kept_text_set(struct kept_text *kept, struct slice cell)
+{
+    slice_copy(kept->text, sizeof(kept->text), cell);
+    kept->size = MIN(cell.size, sizeof(kept->text) - 1);
+}
+
+/* Return true if `kept` is a copy of `cell`. */
+static inline bool kept_text_is(const struct kept_text *kept, struct slice cell)
+{
+    return MIN(cell.size, KEPT_TEXT_SIZE - 1) == kept->size &&
+           bytes_match(kept->text, cell.at, kept->size);
+}
+
+/* Return the bytes that are kept. */
+static inline struct slice kept_slice(const struct kept_text *kept)
+{
+    return (struct slice){.at = kept->text, .size = kept->size};
+}
 
 #endif

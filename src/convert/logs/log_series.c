@@ -11,6 +11,7 @@ static inline uint32_t combine(enum log_series_value which, uint32_t earlier, ui
     switch (which) {
     case LOG_CLOCK_MHZ:
     case LOG_MEMORY_CLOCK_MHZ:
+    case LOG_MEMORY_BUSY_PERCENT:
         return later;
     case LOG_THROTTLE:
         return earlier | later;
@@ -40,8 +41,16 @@ static void merge(struct log_series_values *kept, const struct log_series_values
 static inline void set_gauges(struct row *row, const struct log_series_values *values)
 {
     static const uint8_t channels[LOG_VALUE_COUNT] = {
-        GPU_POWER_MIN_MW, GPU_POWER_MAX_MW,     GPU_MEMORY_KIB, GPU_TEMPERATURE_C,
-        GPU_CLOCK_MHZ,    GPU_MEMORY_CLOCK_MHZ, GPU_THROTTLE,   GPU_BUSY_PERCENT};
+        [LOG_LEAST_MW] = GPU_POWER_MIN_MW,
+        [LOG_GREATEST_MW] = GPU_POWER_MAX_MW,
+        [LOG_MEMORY_KIB] = GPU_MEMORY_KIB,
+        [LOG_TEMPERATURE_C] = GPU_TEMPERATURE_C,
+        [LOG_CLOCK_MHZ] = GPU_CLOCK_MHZ,
+        [LOG_MEMORY_CLOCK_MHZ] = GPU_MEMORY_CLOCK_MHZ,
+        [LOG_MEMORY_BUSY_PERCENT] = GPU_FIRST_METRIC + GPU_METRIC_MEMORY_BUSY,
+        [LOG_THROTTLE] = GPU_THROTTLE,
+        [LOG_BUSY_PERCENT] = GPU_BUSY_PERCENT,
+    };
 
     for (uint32_t left = values->known; left; left &= left - 1) {
         int which = __builtin_ctz(left);
@@ -182,6 +191,13 @@ void log_series_add(struct log_series *series, int64_t time_us,
     };
     series->count++;
     series->last_us = time_us;
+}
+
+void log_series_drop_first(struct log_series *series)
+{
+    *sample_at(series, 0) = *sample_at(series, 1);
+    series->count = 1;
+    series->first_us = series->last_us;
 }
 
 void log_series_finish(struct log_series *series)

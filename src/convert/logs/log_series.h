@@ -16,6 +16,7 @@ enum log_series_value {
     LOG_TEMPERATURE_C,
     LOG_CLOCK_MHZ,
     LOG_MEMORY_CLOCK_MHZ,
+    LOG_MEMORY_BUSY_PERCENT,
     LOG_THROTTLE,
     LOG_BUSY_PERCENT,
     LOG_VALUE_COUNT
@@ -72,6 +73,9 @@ struct log_series {
  * reading's power is both its least and its greatest. */
 void log_series_add(struct log_series *series, int64_t time_us,
                     const struct log_series_values *reading);
+
+/* Forget the first sample of a series that has only two. */
+void log_series_drop_first(struct log_series *series);
 
 /* Give the sink the rows for the readings that are still held back. */
 void log_series_finish(struct log_series *series);

@@ -1,24 +1,8 @@
-/* sensor_guess.h - what a log's readings give away about where they came from.  No I/O happens
- * here. */
+/* sensor_guess.h - what a log's readings give away about the sensor.  No I/O happens here. */
 #ifndef CONVERT_LOGS_SENSOR_GUESS_H
 #define CONVERT_LOGS_SENSOR_GUESS_H
 
 #include "gpu/sensor.h"
-
-enum { TURNS_ROWS = 256 };
-
-/* The first rows of what should be one GPU.  Zero-initialised is empty. */
-struct turns {
-    size_t count;
-    struct turn {
-        int64_t time_us;
-        float watts, celsius; /* NaN if missing */
-    } rows[TURNS_ROWS];
-};
-
-/* Return how many GPUs seem to take turns in the rows: 1 if nothing suggests several, and 0 if
- * times repeat with no pattern, so that nobody could say. */
-size_t turns_count_gpus(const struct turns *turns);
 
 /* How one GPU's power reading behaves.  Zero-initialised is empty. */
 struct sensor_guess {

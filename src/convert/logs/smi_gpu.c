@@ -1,9 +1,8 @@
 #include "convert/logs/smi_gpu.h"
 
-#include <ctype.h>
-
 #include "base/plausible.h"
 #include "base/text.h"
+#include "gpu/gpu.h"
 
 #define IDENTITY (SMI_BIT(SMI_IDENTITY_END) - SMI_BIT(SMI_UUID))
 
@@ -18,13 +17,20 @@ static const char *model_of(const struct smi_gpu *gpu)
     return text_or(gpu->given_model, identity(gpu, SMI_NAME));
 }
 
+bool smi_gpu_may_be_nvidia(const struct smi_gpu *gpu)
+{
+    return !gpu->vendor || strcmp(gpu->vendor, "NVIDIA") == 0;
+}
+
 /* Return the family of the GPU's sensor: by the user's word, the logged compute capability or the
  * logged name, in that order. */
 static enum sensor_family find_family(const struct smi_gpu *gpu, const struct smi_row *row)
 {
     uint64_t capability;
-    enum cell_value value = cell_number(smi_cell(row, SMI_CAPABILITY), "", false, &capability);
+    enum cell_value value = cell_any_number(smi_cell(row, SMI_CAPABILITY), "", "", &capability);
 
+    if (!smi_gpu_may_be_nvidia(gpu))
+        return SENSOR_NONE;
     if (!gpu->given_model && value == CELL_NUMBER && capability < 100000)
         return sensor_family_of_capability((int)capability / 1000, (int)capability / 100 % 10);
     return sensor_family_of_model(model_of(gpu));
@@ -32,13 +38,14 @@ static enum sensor_family find_family(const struct smi_gpu *gpu, const struct sm
 
 void smi_gpu_init(struct smi_gpu *gpu, const struct smi_row *row, const char *model)
 {
+    gpu->vendor = row->layout->format->vendor;
     gpu->index = reading_scale(smi_number(row, SMI_INDEX), 1, 1000);
     gpu->has_index = gpu->index.known;
     for (enum smi_field field = SMI_UUID; field < SMI_IDENTITY_END; field++) {
         struct slice cell = smi_cell(row, field);
 
         if (!cell_is_missing(cell))
-            smi_text_set(&gpu->identity[field - SMI_UUID], cell);
+            kept_text_set(&gpu->identity[field - SMI_UUID], cell);
     }
     if (!cell_is_missing(smi_cell(row, SMI_DRIVER)))
         slice_copy(gpu->driver, sizeof(gpu->driver), smi_cell(row, SMI_DRIVER));
@@ -51,13 +58,13 @@ void smi_gpu_init(struct smi_gpu *gpu, const struct smi_row *row, const char *mo
  * may be respelled from one row to the next; only another kind of GPU is another GPU. */
 static bool takes_name(struct smi_gpu *gpu, const struct smi_row *row)
 {
-    const uint32_t other_identity = SMI_BIT(SMI_INDEX) | (IDENTITY & ~SMI_BIT(SMI_NAME));
-    struct smi_text *kept = &gpu->identity[SMI_NAME - SMI_UUID];
-    struct smi_text name;
+    const uint64_t other_identity = SMI_BIT(SMI_INDEX) | (IDENTITY & ~SMI_BIT(SMI_NAME));
+    struct kept_text *kept = &gpu->identity[SMI_NAME - SMI_UUID];
+    struct kept_text name;
 
     if (!(row->layout->fields & other_identity))
         return false;
-    smi_text_set(&name, smi_cell(row, SMI_NAME));
+    kept_text_set(&name, smi_cell(row, SMI_NAME));
 
     enum sensor_family before = sensor_family_of_model(kept->text);
     enum sensor_family now = sensor_family_of_model(name.text);
@@ -74,12 +81,12 @@ bool smi_gpu_matches(struct smi_gpu *gpu, const struct smi_row *row)
 
     if (index.known && gpu->index.known && index.value != gpu->index.value * 1000)
         return false;
-    for (uint32_t left = row->layout->fields & IDENTITY; left; left &= left - 1) {
-        enum smi_field field = (enum smi_field)__builtin_ctz(left);
-        const struct smi_text *kept = &gpu->identity[field - SMI_UUID];
+    for (uint64_t left = row->layout->fields & IDENTITY; left; left &= left - 1) {
+        enum smi_field field = (enum smi_field)__builtin_ctzll(left);
+        const struct kept_text *kept = &gpu->identity[field - SMI_UUID];
         struct slice cell = smi_cell(row, field);
 
-        if (smi_text_is(kept, cell))
+        if (kept_text_is(kept, cell))
             continue;
         if (kept->size == 0 || cell_is_missing(cell) || slice_is(cell, kept->text))
             continue;
@@ -97,9 +104,14 @@ const char *smi_gpu_uuid(const struct smi_gpu *gpu)
     return uuid;
 }
 
+bool smi_gpu_is_identified(const struct smi_gpu *gpu)
+{
+    return gpu->has_index || *identity(gpu, SMI_PCI) || *smi_gpu_uuid(gpu);
+}
+
 /* Return the timing of the reading among `fields` that averages over the longest time. */
 static struct gpu_sensor timing(const struct smi_gpu *gpu, enum sensor_family family,
-                                uint32_t fields)
+                                uint64_t fields)
 {
     /* In this one series of drivers, the plain reading is the instantaneous one. */
     bool instant =
@@ -183,6 +195,8 @@ static void take_status(struct smi_gpu *gpu, const struct smi_row *row,
         log_series_set(values, LOG_CLOCK_MHZ, whole(either(row, SMI_CLOCK, SMI_GRAPHICS_CLOCK)));
     if (row->known & SMI_BIT(SMI_MEMORY_CLOCK))
         log_series_set(values, LOG_MEMORY_CLOCK_MHZ, whole(smi_number(row, SMI_MEMORY_CLOCK)));
+    if (row->known & SMI_BIT(SMI_MEMORY_BUSY))
+        log_series_set(values, LOG_MEMORY_BUSY_PERCENT, whole(smi_number(row, SMI_MEMORY_BUSY)));
     if (row->layout->fields & SMI_ANY_THROTTLE)
         log_series_set(values, LOG_THROTTLE, smi_throttle(row));
     if (row->known & (SMI_BIT(SMI_ENFORCED_LIMIT) | SMI_BIT(SMI_POWER_LIMIT)))
@@ -243,17 +257,14 @@ void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us
     log_series_add(&gpu->series, time_us, &values);
 }
 
-/* Return a logged PCI address as sysfs spells it, with four digits for the domain, not eight. */
-static json_t *pci_address(const char *logged)
+/* Return the GPU's PCI address as sysfs spells it, or null. */
+static json_t *pci_address(const struct smi_gpu *gpu)
 {
-    char address[SMI_TEXT_SIZE];
+    char address[GPU_PCI_SIZE];
 
-    if (strcspn(logged, ":") == 8 && text_after(logged, "0000"))
-        logged += 4;
-    text_copy(address, sizeof(address), logged);
-    for (char *at = address; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return json_text_or_null(address);
+    if (!gpu_parse_pci(identity(gpu, SMI_PCI), address))
+        return json_null();
+    return json_string(address);
 }
 
 /* Return the GPU's logged index, or else its place among its node's GPUs. */
@@ -267,9 +278,11 @@ static json_int_t index_of(const struct smi_gpu *gpu)
 json_t *smi_gpu_describe(const struct smi_gpu *gpu)
 {
     enum sensor_family family = gpu->family;
-    char model[SMI_TEXT_SIZE];
+    char model[KEPT_TEXT_SIZE];
 
-    if (family == SENSOR_NONE)
+    if (!smi_gpu_may_be_nvidia(gpu))
+        family = SENSOR_ANY;
+    else if (family == SENSOR_NONE)
         family = sensor_guess_family(&gpu->guess);
     text_copy(model, sizeof(model), model_of(gpu));
 
@@ -277,11 +290,11 @@ json_t *smi_gpu_describe(const struct smi_gpu *gpu)
     return json_object_of((struct json_member[]){
         {"id", json_integer(gpu->series.series)},
         {"kind", json_string(schemas[SERIES_GPU].name)},
-        {"vendor", json_string("NVIDIA")},
+        {"vendor", json_from_text(gpu->vendor)},
         {"model", json_text_or_null(model)},
         {"driver", json_text_or_null(gpu->driver)},
         {"uuid", json_text_or_null(smi_gpu_uuid(gpu))},
-        {"pci", pci_address(identity(gpu, SMI_PCI))},
+        {"pci", pci_address(gpu)},
         {"index", json_integer(index_of(gpu))},
         {"period_us", json_integer(sensor.period_us)},
         {"window_us", json_integer(sensor.window_us)},

@@ -1,46 +1,26 @@
-/* smi_gpu.h - one GPU of an nvidia-smi log: which rows are its, and what they say of its sensor.
+/* smi_gpu.h - one GPU of a log: which rows are its, and what they say of its sensor.
  * No I/O happens here. */
 #ifndef CONVERT_LOGS_SMI_GPU_H
 #define CONVERT_LOGS_SMI_GPU_H
 
 #include "convert/archive.h"
 #include "convert/logs/log_series.h"
+#include "convert/logs/pace.h"
 #include "convert/logs/sensor_guess.h"
-#include "convert/logs/smi_format.h"
-#include "convert/logs/stamps.h"
-
-enum { SMI_TEXT_SIZE = 64 };
-
-/* A cell that is kept beyond its row.  It is cut if it does not fit. */
-struct smi_text {
-    char text[SMI_TEXT_SIZE];
-    size_t size;
-};
-
-/* Keep a copy of `cell` in `kept`. */
-static inline void smi_text_set(struct smi_text *kept, struct slice cell)
-{
-    slice_copy(kept->text, sizeof(kept->text), cell);
-    kept->size = strlen(kept->text);
-}
-
-/* Return true if `kept` is a copy of `cell`. */
-static inline bool smi_text_is(const struct smi_text *kept, struct slice cell)
-{
-    return MIN(cell.size, SMI_TEXT_SIZE - 1) == kept->size &&
-           bytes_match(kept->text, cell.at, kept->size);
-}
+#include "convert/logs/smi_row.h"
+#include "convert/logs/turns.h"
 
 struct smi_gpu {
+    const char *vendor;   /* NULL if the log does not show it */
     struct reading index; /* unknown where --gpus overrides it */
     bool has_index;       /* its first row had one */
-    struct smi_text identity[SMI_IDENTITY_END - SMI_UUID];
+    struct kept_text identity[SMI_IDENTITY_END - SMI_UUID];
     char driver[24];
     const char *given_model;
     enum sensor_family family; /* SENSOR_NONE unless the model is known */
 
     enum smi_field power_field; /* chosen afresh when the columns change */
-    uint32_t chosen_among, used_fields;
+    uint64_t chosen_among, used_fields;
     struct reading limit_mw, memory_total_bytes;
     double rated_w; /* the highest limit that a board of its model can have */
     uint64_t impossible_readings, impossible_mw; /* how many were left out, and the last of them */
@@ -48,7 +28,8 @@ struct smi_gpu {
     struct archive_slot slot;
     struct pace pace;
     struct sensor_guess guess;
-    struct turns *turns; /* while its first rows are gathered; else NULL */
+    struct turns_watch turns;
+    uint64_t line, stamp_line; /* of its latest row, and of that row's timestamp */
     struct log_series series;
 };
 
@@ -61,6 +42,12 @@ bool smi_gpu_matches(struct smi_gpu *gpu, const struct smi_row *row);
 /* Return the GPU's UUID, or "" if the log has none or it was blanked out before the log was shared.
  */
 const char *smi_gpu_uuid(const struct smi_gpu *gpu);
+
+/* Return true if what is known of NVIDIA's sensors may apply to the GPU. */
+bool smi_gpu_may_be_nvidia(const struct smi_gpu *gpu);
+
+/* Return true if the log gives the GPU a number, an address or a UUID. */
+bool smi_gpu_is_identified(const struct smi_gpu *gpu);
 
 /* Add the row's readings to the GPU's series.  `time_us` has been corrected by pace_follow(). */
 void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us);

@@ -6,20 +6,22 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "record/role.h"
+#include "convert/logs/prefix.h"
 
 /* So many bytes of rows may wait to be written: for all nodes together, and for any one. */
 #define BUFFER_BYTES (4 * MIB)
 #define FRAME_BYTES (64 * KIB)
 
 enum { TOLERATED_BACKWARD_ROWS = 3, MAX_KEPT_CHANGES = 12 };
-enum { NODE_NAME_SIZE = LOG_NAME_SIZE + SMI_TEXT_SIZE };
 
-/* Return true if the node has this label and host.  Any host will do if `host` is NULL. */
+/* Return true if the node has this label and host, and its run goes on.  Any host will do if `host`
+ * is NULL. */
 static inline bool is_node(const struct smi_node *node, struct slice label,
                            const struct slice *host)
 {
-    return smi_text_is(&node->label, label) && (!host || smi_text_is(&node->host, *host));
+    if (node->has_ended)
+        return false;
+    return kept_text_is(&node->label, label) && (!host || kept_text_is(&node->host, *host));
 }
 
 static inline size_t add_to_hash(size_t hash, struct slice text)
@@ -50,29 +52,46 @@ static inline struct smi_node *find_node(struct smi_nodes *nodes, struct slice l
     return NULL;
 }
 
-/* Put the node's name in `name`: its host, its label if that is no task's number, or the log's. */
-static void name_node(const struct smi_nodes *nodes, const struct smi_node *node,
-                      char name[NODE_NAME_SIZE])
+void smi_node_name(const struct smi_nodes *nodes, const struct smi_node *node,
+                   char name[SMI_NODE_NAME_SIZE])
 {
-    const struct smi_text *label = &node->label;
+    const struct kept_text *label = &node->label;
+    bool has_others = false;
 
+    for (size_t i = 0; i < nodes->count && !has_others && label->size > 0; i++)
+        has_others = !kept_text_is(label, kept_slice(&nodes->all[i]->label));
     if (node->host.size > 0)
-        text_copy(name, NODE_NAME_SIZE, node->host.text);
-    else if (label->size > 0 && !is_digit(label->text[0]))
-        text_copy(name, NODE_NAME_SIZE, label->text);
-    else if (label->size > 0 && nodes->count > 1)
-        text_format(name, NODE_NAME_SIZE, "%s-task%s", nodes->own_node, label->text);
+        text_copy(name, SMI_NODE_NAME_SIZE, node->host.text);
+    else if (label->size > 0 && !label_is_task(kept_slice(label)))
+        text_copy(name, SMI_NODE_NAME_SIZE, label->text);
+    else if (has_others)
+        text_format(name, SMI_NODE_NAME_SIZE, "%s-task%s", nodes->own_node, label->text);
     else
-        text_copy(name, NODE_NAME_SIZE, nodes->own_node);
+        text_copy(name, SMI_NODE_NAME_SIZE, nodes->own_node);
 }
 
-/* Add a node, and begin its file.  Return NULL on failure. */
-static struct smi_node *add_node(struct smi_nodes *nodes, struct slice label, struct slice host,
-                                 struct err *err)
+struct log_span smi_node_span(const struct smi_node *node)
+{
+    struct log_span span = {.start_us = NEVER_US};
+
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        const struct log_series *series = &node->gpus[i]->series;
+
+        if (series->count > 0)
+            span.start_us = MIN(span.start_us, series->first_us);
+        span.end_us = MAX(span.end_us, series->last_us);
+    }
+    return span;
+}
+
+/* Add the node whose first row this is, and begin its file.  `earlier` is the same node in the run
+ * before, or NULL.  Return NULL on failure. */
+static struct smi_node *add_node(struct smi_nodes *nodes, const struct smi_entry *entry,
+                                 struct slice host, struct smi_node *earlier, struct err *err)
 {
     struct smi_node *node = array_new(1, sizeof(*node));
     struct smi_node **place = NULL;
-    char name[NODE_NAME_SIZE];
+    char name[SMI_NODE_NAME_SIZE];
 
     if (node)
         place = array_push(&nodes->all, &nodes->count, sizeof(void *));
@@ -84,12 +103,16 @@ static struct smi_node *add_node(struct smi_nodes *nodes, struct slice label, st
     *place = node;
     nodes->frame_size = MIN(BUFFER_BYTES / nodes->count, FRAME_BYTES);
     if (nodes->count > SMI_MAX_NODES) {
-        err_format(err, 0, "it names more nodes than the limit of %d", SMI_MAX_NODES);
+        err_format(err, 0, "it has more nodes and runs than the limit of %d", SMI_MAX_NODES);
         return NULL;
     }
-    smi_text_set(&node->label, label);
-    smi_text_set(&node->host, host);
-    name_node(nodes, node, name);
+    node->earlier = earlier;
+    node->first_line = entry->line;
+    kept_text_set(&node->label, entry->label);
+    kept_text_set(&node->host, host);
+    smi_node_name(nodes, node, name);
+    if (earlier)
+        text_append(name, sizeof(name), ".line%" PRIu64, entry->line);
     if (archive_open(&node->archive, nodes->import->folder, name, err) != 0)
         return NULL;
     node->run = archive_reserve(&node->archive, FRAME_RUN, json_object());
@@ -114,12 +137,8 @@ static struct smi_gpu *add_gpu(struct smi_nodes *nodes, struct smi_node *node,
     smi_gpu_init(gpu, row, nodes->import->options->gpu_model);
     if (nodes->import->options->gpus > 1)
         gpu->index.known = false;
-    if (!nodes->import->options->gpus && !*smi_gpu_uuid(gpu))
-        gpu->turns = array_new(1, sizeof(*gpu->turns));
-
-    /* A GPU that turns up late has lived through the same changes of the clock. */
-    if (node->gpu_count > 0 && node->gpus[0]->pace.offset_us % HOUR_US == 0)
-        gpu->pace.offset_us = node->gpus[0]->pace.offset_us;
+    gpu->turns.is_on = !nodes->import->options->gpus && !*smi_gpu_uuid(gpu);
+    gpu->pace.wrapped_us = node->wrapped_us;
     node->gpus[node->gpu_count++] = gpu;
     nodes->gpu_count++;
     gpu->series.sink = &node->archive.encoder.sink;
@@ -130,18 +149,22 @@ static struct smi_gpu *add_gpu(struct smi_nodes *nodes, struct smi_node *node,
     return gpu;
 }
 
-/* Return the node's GPU that the row belongs to, which may be a new one, or NULL on failure. */
-static struct smi_gpu *find_gpu(struct smi_nodes *nodes, struct smi_node *node,
-                                const struct smi_row *row, struct err *err)
+static bool is_dealt(const struct smi_nodes *nodes, const struct smi_row *row)
+{
+    return nodes->import->options->gpus > 1 && !(row->layout->fields & SMI_BIT(SMI_UUID));
+}
+
+/* Return the node's GPU that the row belongs to, or NULL if the node does not have it yet. */
+static inline struct smi_gpu *find_gpu(const struct smi_nodes *nodes, struct smi_node *node,
+                                       const struct smi_row *row)
 {
     size_t at = node->turn;
 
-    if (nodes->import->options->gpus > 1 && !(row->layout->fields & SMI_BIT(SMI_UUID))) {
+    if (is_dealt(nodes, row)) {
         at %= nodes->import->options->gpus;
         node->turn = at + 1;
-        while (node->gpu_count <= at)
-            if (!add_gpu(nodes, node, row, err))
-                return NULL;
+        if (at >= node->gpu_count)
+            return NULL;
         return node->gpus[at];
     }
     for (size_t tried = 0; tried < node->gpu_count; tried++) {
@@ -153,37 +176,46 @@ static struct smi_gpu *find_gpu(struct smi_nodes *nodes, struct smi_node *node,
         }
         at++;
     }
-    return add_gpu(nodes, node, row, err);
+    return NULL;
 }
 
-/* Fail if the GPU's first rows, which have been gathered, seem to be those of several GPUs. */
-static int judge_turns(struct smi_gpu *gpu, struct err *err)
+/* Return how many loggers wrote a header as the log began, or 0 if headers came later too. */
+static size_t count_loggers(const struct smi_nodes *nodes, const struct smi_node *node)
 {
-    size_t count = turns_count_gpus(gpu->turns);
+    if (node->label.size > 0 || nodes->rows_at_header > nodes->headers * nodes->gpu_count)
+        return 0;
+    if (nodes->count > 1 || nodes->headers > nodes->rows / nodes->gpu_count / 4)
+        return 0;
+    return nodes->headers;
+}
+
+/* Fail if the rows that have been gathered of a GPU seem to be those of several. */
+static int judge_turns(const struct smi_nodes *nodes, const struct smi_node *node,
+                       struct smi_gpu *gpu, struct err *err)
+{
+    AUTO_FREE struct turns *turns = gpu->turns.gathered;
+    size_t count = turns_count_gpus(turns, count_loggers(nodes, node));
     const char *clock = "";
 
-    if (gpu->series.count > 1 && gpu->series.count < gpu->turns->count * 2 / 3)
+    gpu->turns.gathered = NULL;
+    if (gpu->series.count > 1 && gpu->series.count < turns->count * 2 / 3)
         clock = " under a coarse clock";
-    free(gpu->turns);
-    gpu->turns = NULL;
 
     /* With an index, rows that share a time are one GPU's under a coarse clock, or several nodes'.
      */
-    if (count == 1 || (count == 0 && gpu->index.known))
+    if (count == 1 || (count == 0 && smi_gpu_is_identified(gpu)))
         return 0;
-    if (gpu->index.known)
-        return err_set(
-            err, 0,
-            "GPU %" PRIu64
-            " comes %zu times in each round, as if several nodes wrote to the log, and no "
-            "column tells them apart. Log the uuid too, or use 'srun --label'. If it is one node's "
-            "log, give --gpus 1",
-            gpu->index.value, count);
+    if (smi_gpu_is_identified(gpu))
+        return err_set(err, 0,
+                       "GPU %" PRIu64
+                       " comes %zu times in each round, as if several nodes wrote to "
+                       "the log, and no column tells them apart. Log the uuid too, or use 'srun "
+                       "--label'. If it is one node's log, give --gpus 1",
+                       gpu->index.value, count);
     if (count == 0)
-        return err_set(
-            err, 0,
-            "many rows have the same time, and no index or uuid column tells whether they are "
-            "several GPUs'. Give the number of GPUs, such as --gpus 1");
+        return err_set(err, 0,
+                       "many rows have the same time, and no index or uuid column tells whether "
+                       "they are several GPUs'. Give the number of GPUs, such as --gpus 1");
     return err_set(
         err, 0,
         "the rows of %zu GPUs seem to take turns, and no index or uuid column tells them "
@@ -199,134 +231,283 @@ static float to_float(struct reading thousandths)
     return (float)thousandths.value / 1000;
 }
 
-/* Keep one of the GPU's first rows, and judge them once there are enough. */
-static int gather_turn(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us,
+/* Keep a row of a GPU that may be several, and judge the rows once there are enough. */
+static int gather_turn(const struct smi_nodes *nodes, const struct smi_node *node,
+                       struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us,
                        struct err *err)
 {
-    gpu->turns->rows[gpu->turns->count++] = (struct turn){
+    if (!gpu->turns.gathered)
+        gpu->turns.gathered = array_new(1, sizeof(*gpu->turns.gathered));
+
+    struct turns *turns = gpu->turns.gathered;
+    if (!turns)
+        return err_set(err, ENOMEM, "cannot read it");
+    turns->rows[turns->count++] = (struct turn){
         .time_us = time_us,
-        .watts = to_float(smi_number(row, gpu->power_field)),
-        .celsius = to_float(smi_number(row, SMI_TEMPERATURE)),
+        .of[TURN_POWER] = to_float(smi_number(row, gpu->power_field)),
+        .of[TURN_TEMPERATURE] = to_float(smi_number(row, SMI_TEMPERATURE)),
+        .of[TURN_MEMORY] = to_float(smi_number(row, SMI_MEMORY)),
     };
-    if (gpu->turns->count == TURNS_ROWS)
-        return judge_turns(gpu, err);
+    if (turns->count == TURNS_ROWS)
+        return judge_turns(nodes, node, gpu, err);
     return 0;
 }
 
 /* Fail if time goes back in more rows than changes of the clock can explain. */
 static int check_order(const struct smi_nodes *nodes, struct err *err)
 {
-    if (nodes->backward_rows <= TOLERATED_BACKWARD_ROWS * nodes->gpu_count ||
-        nodes->backward_rows < nodes->rows / 20)
+    uint64_t count = nodes->backward_rows.count;
+
+    if (count <= TOLERATED_BACKWARD_ROWS * nodes->gpu_count || count < nodes->rows / 20)
         return 0;
     return err_set(err, 0,
-                   "its time keeps going back, first on line %" PRIu64
-                   ". Sort the rows by time, oldest first; "
-                   "if several nodes wrote them, log the uuid too, or use 'srun --label'",
-                   nodes->first_backward_line);
+                   "its time keeps going back, first on line %" PRIu64 ". Sort the rows by time, "
+                   "oldest first; if several nodes wrote them, log the uuid too, or use 'srun "
+                   "--label'",
+                   nodes->backward_rows.first_line);
 }
 
-/* Record a change of the clock.  Every GPU sees it, so only the first GPU's are listed. */
-static void note_clock_change(struct smi_nodes *nodes, const struct smi_gpu *gpu, int64_t time_us,
-                              int64_t jump_us, uint64_t line)
+/* Record a change of the clock.  Every GPU sees it, so only a node's first GPU lists it. */
+static void note_clock_change(struct smi_nodes *nodes, const struct smi_node *node,
+                              const struct smi_gpu *gpu, int64_t jump_us)
 {
-    if (!nodes->clock_changes) {
+    const struct smi_node *first = nodes->all[0];
+
+    if (gpu != node->gpus[0] || json_array_size(nodes->clock_changes) == MAX_KEPT_CHANGES)
+        return;
+    if (!kept_text_is(&node->label, kept_slice(&first->label)) ||
+        !kept_text_is(&node->host, kept_slice(&first->host)))
+        return;
+    if (!nodes->clock_changes)
         nodes->clock_changes = json_array();
-        nodes->first_change_line = line;
-        nodes->first_change_us = jump_us;
-    }
-    if (gpu == nodes->all[0]->gpus[0] && json_array_size(nodes->clock_changes) < MAX_KEPT_CHANGES)
-        json_array_append_new(
-            nodes->clock_changes,
-            json_pack("{sIsI}", "time_us", (json_int_t)time_us, "jump_us", (json_int_t)jump_us));
+    json_array_append_new(nodes->clock_changes,
+                          json_pack("{sIsI}", "time_us", (json_int_t)gpu->pace.last_us, "jump_us",
+                                    (json_int_t)jump_us));
 }
 
-/* Correct *time_us so that the GPU's time only runs forward.  Fail if the log's times make no
- * sense. */
-static int follow_clock(struct smi_nodes *nodes, struct smi_gpu *gpu, int64_t *time_us,
-                        uint64_t line, struct err *err)
+/* Follow a GPU's clock to a row that is not a plain step forward, and count what is odd. */
+static enum pace_event follow_clock(struct smi_nodes *nodes, const struct smi_node *node,
+                                    struct smi_gpu *gpu, const struct smi_entry *entry)
 {
+    const struct pace_signs signs = {
+        .header = node->has_new_header,
+        .tear = nodes->tear_line >= gpu->line,
+    };
     int64_t jump_us;
-    enum pace_event event = pace_follow(&gpu->pace, &nodes->stamps.latest, time_us, &jump_us);
+    enum pace_event event =
+        pace_follow(&gpu->pace, &nodes->stamps.latest, entry->time_us, signs, &jump_us);
 
-    if (*time_us > RECORD_MAX_TIME_US)
-        return err_set(err, 0, "by line %" PRIu64 " its times add up to centuries", line);
-    if (event == PACE_STEADY)
-        return 0;
-    if (event == PACE_CLOCK_CHANGED)
-        note_clock_change(nodes, gpu, *time_us, jump_us, line);
-    if (jump_us <= 0) {
-        if (nodes->backward_rows == 0)
-            nodes->first_backward_line = line;
-        nodes->backward_rows++;
+    if (event == PACE_CLOCK_SET || event == PACE_ZONE_CHANGED)
+        note_clock_change(nodes, node, gpu, jump_us);
+    if (event == PACE_CLOCK_SET && nodes->clock_sets.count == 0)
+        nodes->first_set_us = -jump_us;
+    if (event == PACE_CLOCK_SET && gpu == node->gpus[0])
+        line_count_add(&nodes->clock_sets, entry->line);
+    if (event == PACE_CLOCK_SET || event == PACE_LATE_ROW)
+        line_count_add(&nodes->backward_rows, entry->line);
+    if (event == PACE_REPEATED)
+        line_count_add(&nodes->repeated_rows, entry->line);
+    if (event == PACE_STEADY && gpu->series.count == 2 && gpu->pace.last_us > gpu->series.last_us &&
+        pace_shows_earlier_pause(&gpu->pace)) {
+        line_count_add(&nodes->lone_rows, node->first_line);
+        log_series_drop_first(&gpu->series);
+        gpu->pace.first_us = gpu->series.first_us;
     }
-    if (nodes->rows < TURNS_ROWS)
-        return 0;
-    return check_order(nodes, err);
+    return event;
 }
 
-/* Take note of the log's first timestamp.  Fail if rows without one came before it. */
-static int start_timing(struct smi_nodes *nodes, int64_t time_us, uint64_t line, struct err *err)
+/* Return the pace of the GPU that had the node's latest row, or NULL if it has had none. */
+static const struct pace *latest_pace(const struct smi_node *node)
 {
-    const struct datetime *form = &nodes->stamps.latest;
+    const struct smi_gpu *latest = NULL;
 
-    if (nodes->rows > 0)
-        return err_set(err, 0,
-                       "its rows have timestamps only from line %" PRIu64
-                       " on; leave out --interval to skip those before",
-                       line);
-    nodes->timed = true;
-    if (form->has_zone && !form->wraps_us)
-        nodes->zone_us = datetime_clock_us(time_us) - time_us;
-    return 0;
+    for (size_t i = 0; i < node->gpu_count; i++)
+        if (node->gpus[i]->line > 0 && (!latest || node->gpus[i]->line > latest->line))
+            latest = node->gpus[i];
+    if (!latest)
+        return NULL;
+    return &latest->pace;
 }
 
-int smi_nodes_add(struct smi_nodes *nodes, struct slice label, const struct smi_row *row,
-                  int64_t time_us, uint64_t line, struct err *err)
+/* Return true if the first row of a GPU is far from the rows of the node's others.  It may well be
+ * at their start, as in a log that is sorted by GPU. */
+static bool is_of_another_run(const struct smi_nodes *nodes, const struct smi_node *node,
+                              int64_t time_us)
 {
-    struct slice host = smi_cell(row, SMI_HOST);
+    const struct pace *latest = latest_pace(node);
+    int64_t jump_us;
 
-    if (host.size > 0 && cell_is_missing(host))
-        host.size = 0;
+    if (!latest || time_us < 0)
+        return false;
+    if (time_us <= pace_logged_us(latest))
+        return !nodes->stamps.latest.wraps_us && time_us < latest->first_us - PACE_PAUSE_US;
 
-    struct smi_node *node = find_node(nodes, label, &host);
-    if (!node)
-        node = add_node(nodes, label, host, err);
-    if (!node)
-        return -1;
+    if (time_us - pace_logged_us(latest) > PACE_PAUSE_US && latest->steps_us[0] == 0)
+        return true;
 
-    struct smi_gpu *gpu = find_gpu(nodes, node, row, err);
-    if (!gpu)
-        return -1;
-    if (time_us >= 0 && !nodes->timed && start_timing(nodes, time_us, line, err) != 0)
-        return -1;
+    struct pace trial = *latest;
+    const struct pace_signs signs = {.header = node->has_new_header};
+    trial.wrapped_us = 0;
+    return pace_follow(&trial, &nodes->stamps.latest, time_us, signs, &jump_us) == PACE_NEW_RUN;
+}
+
+/* End the node's run before this row.  Return the same node in the next run, or NULL on failure. */
+static struct smi_node *begin_next_run(struct smi_nodes *nodes, struct smi_node *node,
+                                       const struct smi_entry *entry, struct err *err)
+{
+    int64_t wrapped_us = 0;
+
+    for (size_t i = 0; i < node->gpu_count; i++)
+        wrapped_us = MAX(wrapped_us, node->gpus[i]->pace.wrapped_us);
+    node->has_ended = true;
+    archive_drain(&node->archive, 0);
+    line_count_add(&nodes->pauses, entry->line);
+
+    struct smi_node *next = add_node(nodes, entry, kept_slice(&node->host), node, err);
+    if (next) {
+        next->wrapped_us = wrapped_us;
+        next->turn = 1;
+    }
+    return next;
+}
+
+/* Add the GPU whose first row this is, and with --gpus any whose turns came before.  Start its
+ * clock, and return it, or NULL on failure. */
+static struct smi_gpu *start_gpu(struct smi_nodes *nodes, struct smi_node *node,
+                                 const struct smi_entry *entry, struct err *err)
+{
+    const struct pace *latest = latest_pace(node);
+    struct smi_gpu *gpu;
+
+    do {
+        gpu = add_gpu(nodes, node, entry->row, err);
+    } while (gpu && is_dealt(nodes, entry->row) && node->gpu_count < node->turn);
+    if (!gpu || !latest)
+        return gpu;
+
+    /* A GPU that turns up late has lived through the same changes of the clock. */
+    if (llabs(entry->time_us + latest->wrapped_us - pace_logged_us(latest)) <= PACE_PAUSE_US) {
+        gpu->pace.wrapped_us = latest->wrapped_us;
+        gpu->pace.offset_us = latest->offset_us;
+    }
+    return gpu;
+}
+
+/* Add the row's readings to the GPU, at the time that its pace has reached. */
+static inline int take_readings(struct smi_nodes *nodes, struct smi_node *node, struct smi_gpu *gpu,
+                                const struct smi_entry *entry, struct err *err)
+{
+    int64_t time_us = gpu->pace.last_us;
+
+    if (time_us > RECORD_MAX_TIME_US)
+        return err_set(err, 0, "by line %" PRIu64 " its times add up to centuries", entry->line);
+    smi_gpu_add(gpu, entry->row, time_us);
+    gpu->line = entry->line;
+    gpu->stamp_line = entry->stamp_line;
+    node->rows++;
     nodes->rows++;
-    if (time_us >= 0)
-        time_us = MAX(time_us + nodes->zone_us, 0);
-    else if (gpu->pace.started)
-        time_us = gpu->pace.last_us - gpu->pace.offset_us + nodes->import->options->interval_us;
-    else
-        time_us = 0;
-
-    int64_t logged_us = time_us;
-    if (follow_clock(nodes, gpu, &time_us, line, err) != 0)
-        return -1;
-    smi_gpu_add(gpu, row, time_us);
     if (node->archive.encoder.rows.size >= nodes->frame_size)
         archive_drain(&node->archive, 0);
     if (node->archive.code)
         return err_set(err, node->archive.code, "cannot write the recording");
-    if (gpu->turns)
-        return gather_turn(gpu, row, logged_us, err);
-    return 0;
+    if (!gpu->turns.is_on)
+        return 0;
+
+    bool sped_up = turns_sped_up(&gpu->turns, time_us);
+    if (!sped_up && !gpu->turns.gathered && gpu->turns.rows > 1)
+        return 0;
+    if (entry->time_us >= 0)
+        time_us = entry->time_us + gpu->pace.wrapped_us + gpu->pace.offset_us;
+    return gather_turn(nodes, node, gpu, entry->row, time_us, err);
 }
 
-void smi_nodes_restart_turns(struct smi_nodes *nodes, struct slice label)
+/* Return true if the GPU has had a row already under the timestamp that this row shares. */
+static bool is_stale(const struct smi_nodes *nodes, const struct smi_gpu *gpu,
+                     const struct smi_entry *entry)
+{
+    if (gpu->stamp_line != entry->stamp_line)
+        return false;
+    return smi_gpu_is_identified(gpu) || nodes->import->options->gpus > 0;
+}
+
+/* Add a row that is not the plain next one of `gpu`, which is NULL if the node does not have it.
+ * This is never inlined, to keep the usual path short. */
+__attribute__((noinline)) static int add_unusual(struct smi_nodes *nodes, struct smi_node *node,
+                                                 struct smi_gpu *gpu, const struct smi_entry *entry,
+                                                 struct err *err)
+{
+    enum pace_event event = PACE_STEADY;
+
+    if (gpu && is_stale(nodes, gpu, entry)) {
+        line_count_add(&nodes->stale_rows, entry->line);
+        return 0;
+    }
+    if (gpu && entry->time_us < 0 && gpu->line > 0)
+        pace_advance(&gpu->pace, nodes->import->options->interval_us);
+    else if (gpu && entry->time_us >= 0)
+        event = follow_clock(nodes, node, gpu, entry);
+    else if (is_of_another_run(nodes, node, entry->time_us))
+        event = PACE_NEW_RUN;
+
+    /* A second logger may have begun, so the rows from here on are judged too. */
+    for (size_t i = 0; i < node->gpu_count && node->has_new_header; i++)
+        if (!node->gpus[i]->turns.gathered && nodes->headers <= GPU_MAX)
+            node->gpus[i]->turns.rows = 0;
+    node->has_new_header = false;
+    if (event == PACE_REPEATED)
+        return 0;
+    if (event == PACE_NEW_RUN) {
+        node = begin_next_run(nodes, node, entry, err);
+        if (!node)
+            return -1;
+        gpu = NULL;
+    }
+    if (!gpu) {
+        gpu = start_gpu(nodes, node, entry, err);
+        if (!gpu)
+            return -1;
+        if (entry->time_us >= 0)
+            follow_clock(nodes, node, gpu, entry);
+    }
+    if (nodes->rows >= TURNS_ROWS && check_order(nodes, err) != 0)
+        return -1;
+    return take_readings(nodes, node, gpu, entry, err);
+}
+
+int smi_nodes_add(struct smi_nodes *nodes, const struct smi_entry *entry, struct err *err)
+{
+    struct slice host = smi_cell(entry->row, SMI_HOST);
+
+    if (host.size > 0 && cell_is_missing(host))
+        host.size = 0;
+
+    struct smi_node *node = find_node(nodes, entry->label, &host);
+    if (!node)
+        node = add_node(nodes, entry, host, NULL, err);
+    if (!node)
+        return -1;
+
+    struct smi_gpu *gpu = find_gpu(nodes, node, entry->row);
+    bool is_usual = gpu && gpu->stamp_line != entry->stamp_line && !node->has_new_header;
+    if (!is_usual || !pace_follow_quickly(&gpu->pace, entry->time_us))
+        return add_unusual(nodes, node, gpu, entry, err);
+    return take_readings(nodes, node, gpu, entry, err);
+}
+
+void smi_nodes_take_header(struct smi_nodes *nodes, struct slice label)
 {
     struct smi_node *node = find_node(nodes, label, NULL);
 
-    if (node)
-        node->turn = 0;
+    if (label.size == 0) {
+        nodes->headers++;
+        nodes->rows_at_header = nodes->rows;
+    }
+    if (!node)
+        return;
+    if (node->rows - node->rows_at_header > node->gpu_count)
+        node->has_new_header = true;
+    node->rows_at_header = node->rows;
+    node->turn = 0;
 }
 
 void smi_nodes_skip_turn(struct smi_nodes *nodes, struct slice label)
@@ -337,135 +518,55 @@ void smi_nodes_skip_turn(struct smi_nodes *nodes, struct slice label)
         node->turn = node->turn % nodes->import->options->gpus + 1;
 }
 
-/* Return the name of an earlier node that has one of this node's GPUs, or NULL. */
-static json_t *earlier_name(const struct smi_nodes *nodes, const struct smi_node *node)
+/* Return true if nothing tells the two GPUs apart, and both have readings of the same time.  Two
+ * that show one UUID are counted once by the report. */
+static bool overlap(const struct smi_gpu *a, const struct smi_gpu *b)
 {
-    for (size_t i = 0; i < node->gpu_count; i++) {
-        json_t *name = json_object_get(nodes->import->node_by_uuid, smi_gpu_uuid(node->gpus[i]));
-
-        if (name)
-            return name;
-    }
-    return NULL;
+    if (*smi_gpu_uuid(a) || *smi_gpu_uuid(b) || a->index.value != b->index.value)
+        return false;
+    return MAX(a->pace.first_us, b->pace.first_us) <
+           MIN(pace_logged_us(&a->pace), pace_logged_us(&b->pace));
 }
 
-/* Return a new reference to the node's final name, and note that its GPUs are there.  Two tasks, or
- * two logs, that saw the same GPU were on the same node. */
-static json_t *settle_name(struct smi_nodes *nodes, const struct smi_node *node)
+/* Fail if the node's run has a GPU at the same time as one of its earlier runs. */
+static int check_overlap(const struct smi_node *node, struct err *err)
 {
-    json_t *name = json_incref(earlier_name(nodes, node));
+    const struct log_span span = smi_node_span(node);
 
-    if (!name) {
-        char text[NODE_NAME_SIZE];
-
-        name_node(nodes, node, text);
-        name = json_from_text(text);
+    for (const struct smi_node *earlier = node->earlier; earlier; earlier = earlier->earlier) {
+        if (smi_node_span(earlier).end_us <= span.start_us)
+            continue;
+        for (size_t i = 0; i < node->gpu_count * earlier->gpu_count; i++)
+            if (overlap(node->gpus[i / earlier->gpu_count], earlier->gpus[i % earlier->gpu_count]))
+                return err_set(err, 0,
+                               "the rows from line %" PRIu64 " on cover the same time as those "
+                               "from line %" PRIu64 ", as if several nodes or loggers wrote to the "
+                               "log. Give each part as a file of its own, log the uuid too, or use "
+                               "'srun --label'",
+                               node->first_line, earlier->first_line);
     }
-    for (size_t i = 0; i < node->gpu_count; i++) {
-        const char *uuid = smi_gpu_uuid(node->gpus[i]);
-
-        if (uuid[0] != '\0')
-            json_object_set(nodes->import->node_by_uuid, uuid, name);
-    }
-    return name;
+    return 0;
 }
 
-/* Return the node's FRAME_RUN as a new object. */
-static json_t *describe_run(struct smi_nodes *nodes, const struct smi_node *node, int64_t start_us)
+int smi_nodes_check(struct smi_nodes *nodes, struct err *err)
 {
-    const struct stamps *stamps = &nodes->stamps;
-    bool dated = nodes->timed && !stamps->latest.wraps_us;
-    int64_t clock_us = start_us;
-    json_t *unix_start = json_null();
-    json_t *clock_start = json_null();
-    json_t *clock_changes = json_null();
-    char name[2 * SMI_TEXT_SIZE];
-
-    if (!stamps->undecided)
-        clock_us += stamps->date_error_us;
-    if (dated && stamps->latest.has_zone) {
-        unix_start = json_integer(clock_us - nodes->zone_us);
-    } else if (dated) {
-        unix_start = json_integer(datetime_unix_us(clock_us));
-        clock_start = json_integer(clock_us);
-    } else if (nodes->timed) {
-        clock_start = json_integer(clock_us);
-    }
-    if (nodes->clock_changes)
-        clock_changes = json_incref(nodes->clock_changes);
-    text_copy(name, sizeof(name), nodes->name);
-    return json_object_of((struct json_member[]){
-        {"writer", json_string("gpuward " GPUWARD_VERSION)},
-        {"imported", json_string("nvidia-smi")},
-        {"node", settle_name(nodes, node)},
-        {"node_unnamed", json_boolean(node->host.size + node->label.size == 0)},
-        {"file", json_from_text(name)},
-        {"time_us", json_integer(start_us)},
-        {"unix_us", unix_start},
-        {"clock_us", clock_start},
-        {"clock_changes", clock_changes},
-        {"job_id", json_from_text(nodes->import->job_id)},
-        {"interval_us", json_integer(log_series_spacing_us(&node->gpus[0]->series))},
-        {0},
-    });
-}
-
-/* Fail unless `run` says as much of the time as its node's first file does.  A node has one clock.
- */
-static int check_clock(const struct smi_nodes *nodes, json_t *run, struct err *err)
-{
-    const char *node = json_text_at(run, "node");
-    const json_t *first = json_object_get(nodes->import->runs, node);
-
-    if (!first) {
-        json_object_set(nodes->import->runs, node, run);
-        return 0;
-    }
-    if (run_dating(run) == run_dating(first))
-        return 0;
-
-    const json_t *better = first;
-    const char *what = "timestamps";
-    if (run_dating(run) < run_dating(first))
-        better = run;
-    if (run_dating(better) == RUN_DATED)
-        what = "dates";
-    return err_set(err, 0, "it and %s are of one node, but only %s has %s; report each by itself",
-                   json_text_at(first, "file"), json_text_at(better, "file"), what);
-}
-
-/* Write the node's last rows, and the facts that were not known until now. */
-static int finish_node(struct smi_nodes *nodes, struct smi_node *node, struct err *err)
-{
-    int64_t start_us = NEVER_US;
-    int64_t end_us = 0;
-
-    for (size_t i = 0; i < node->gpu_count; i++) {
-        struct smi_gpu *gpu = node->gpus[i];
-
-        if (gpu->turns && judge_turns(gpu, err) != 0)
-            return -1;
-        log_series_finish(&gpu->series);
-        archive_fill(&node->archive, &gpu->slot, smi_gpu_describe(gpu));
-        if (gpu->series.count > 0)
-            start_us = MIN(start_us, gpu->series.first_us);
-        end_us = MAX(end_us, gpu->series.last_us);
-    }
-
-    AUTO_JSON json_t *run = describe_run(nodes, node, start_us);
-    if (check_clock(nodes, run, err) != 0)
-        return -1;
-    archive_fill(&node->archive, &node->run, json_incref(run));
-    return archive_finish(&node->archive, end_us, err);
-}
-
-int smi_nodes_finish(struct smi_nodes *nodes, struct err *err)
-{
+    if (nodes->stale_rows.count > nodes->rows / 10)
+        return err_set(err, 0,
+                       "from line %" PRIu64 " on, a GPU has several rows under one timestamp. If "
+                       "they are one node's, give the time between them, such as --interval 1s; if "
+                       "several nodes wrote them, use 'srun --label'",
+                       nodes->stale_rows.first_line);
     if (check_order(nodes, err) != 0)
         return -1;
-    for (size_t i = 0; i < nodes->count; i++)
-        if (finish_node(nodes, nodes->all[i], err) != 0)
+    for (size_t i = 0; i < nodes->count; i++) {
+        struct smi_node *node = nodes->all[i];
+
+        for (size_t j = 0; j < node->gpu_count; j++)
+            if (node->gpus[j]->turns.gathered && judge_turns(nodes, node, node->gpus[j], err) != 0)
+                return -1;
+        if (check_overlap(node, err) != 0)
             return -1;
+    }
     return 0;
 }
 
@@ -473,7 +574,7 @@ void smi_nodes_free(struct smi_nodes *nodes)
 {
     for (size_t i = 0; i < nodes->count; i++) {
         for (size_t j = 0; j < nodes->all[i]->gpu_count; j++) {
-            free(nodes->all[i]->gpus[j]->turns);
+            free(nodes->all[i]->gpus[j]->turns.gathered);
             free(nodes->all[i]->gpus[j]);
         }
         archive_free(&nodes->all[i]->archive);

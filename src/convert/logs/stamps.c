@@ -2,29 +2,43 @@
 
 #include "convert/logs/cells.h"
 
-/* In a slower log, an hour's jump could be a missed row. */
-#define SLOWEST_FOR_SUMMER_TIME_US (10 * MINUTE_US)
-
-enum { SECONDS_SIZE = sizeof(":00.000") - 1, NVIDIA_SIZE = sizeof("2023/07/14 10:10:26.905") - 1 };
-
-/* Return the seconds of a text that ends as in ":10:26.905", or -1 for any other text. */
-static inline int64_t seconds_part_us(struct slice text)
+/* If `text`, which has the size of the latest timestamp, differs from it only in the seconds,
+ * return those.  Otherwise return -1.  This saves most rows the cost of strptime(). */
+static inline int64_t seconds_us_of(const struct stamps *stamps, const char *text)
 {
-    if (text.size <= SECONDS_SIZE + 3)
+    static const int32_t place_us[] = {100000, 10000, 1000, 100, 10, 1};
+    size_t at = stamps->latest.seconds_at;
+    size_t decimals = stamps->latest.decimals;
+
+    if (at == 0 || !bytes_match(text, stamps->text, at))
+        return -1;
+    if (!is_digit(text[at]) || !is_digit(text[at + 1]) || text[at] > '5')
         return -1;
 
-    const char *at = text.at + text.size - SECONDS_SIZE;
-    if (at[-3] != ':' || at[0] != ':' || (at[3] != '.' && at[3] != ','))
+    int64_t seconds_us = ((text[at] - '0') * 10 + (text[at + 1] - '0')) * SECOND_US;
+    at += 2;
+    if (decimals > 0) {
+        if (text[at] != stamps->text[at])
+            return -1;
+        at++;
+    }
+    for (size_t i = 0; i < decimals; i++) {
+        if (!is_digit(text[at + i]))
+            return -1;
+        if (i < COUNT_OF(place_us))
+            seconds_us += (text[at + i] - '0') * place_us[i];
+    }
+    at += decimals;
+    if (!bytes_match(text + at, stamps->text + at, stamps->size - at))
         return -1;
-    if (!is_digit(at[1]) || !is_digit(at[2]) || !is_digit(at[4]) || !is_digit(at[5]) ||
-        !is_digit(at[6]))
-        return -1;
+    return seconds_us;
+}
 
-    int seconds = (at[1] - '0') * 10 + (at[2] - '0');
-    int ms = (at[4] - '0') * 100 + (at[5] - '0') * 10 + (at[6] - '0');
-    if (seconds > 60)
-        return -1;
-    return seconds * SECOND_US + ms * MS_US;
+static void keep(struct stamps *stamps, struct slice text, const struct datetime *time)
+{
+    stamps->latest = *time;
+    stamps->size = text.size;
+    memcpy(stamps->text, text.at, text.size);
 }
 
 /* Decide whether the log's dates are day first or month first, and correct *now.  The first date
@@ -60,122 +74,73 @@ static void settle_order(struct stamps *stamps, struct slice text, struct dateti
         stamps->date_error_us = 0;
 }
 
-/* Parse *text, or else just its end, and leave in *text the part that was used.  Return false if
- * neither is a time. */
-static bool parse(struct stamps *stamps, struct slice *text, struct datetime *now)
-{
-    if (datetime_parse(text->at, text->size, stamps->order, now))
-        return true;
-
-    /* Another program's output, with no line end, may come straight before the row. */
-    if (text->size <= NVIDIA_SIZE || text->at[text->size - NVIDIA_SIZE + 4] != '/')
-        return false;
-    text->at += text->size - NVIDIA_SIZE;
-    text->size = NVIDIA_SIZE;
-    return datetime_parse(text->at, text->size, stamps->order, now);
-}
-
-/* Parse a timestamp in full, and remember its minute.  This is never inlined, so that the quick
- * path in stamps_read() needs no stack of its own. */
+/* Parse a timestamp in full, and remember it.  This is never inlined, so that the quick path in
+ * stamps_read() needs no stack of its own. */
 __attribute__((noinline)) static bool read_anew(struct stamps *stamps, struct slice text,
-                                                int64_t seconds_us, int64_t *time_us)
+                                                int64_t *time_us)
 {
     struct datetime now;
 
-    if (!parse(stamps, &text, &now))
+    if (!datetime_parse(text.at, text.size, stamps->order, &now))
         return false;
-    if (stamps->order == DATE_ORDER_UNKNOWN)
+    if (stamps->order == DATE_ORDER_UNKNOWN && (now.ambiguous || now.shown || stamps->undecided))
         settle_order(stamps, text, &now);
-    stamps->latest = now;
-    stamps->lacks_seconds = !now.has_seconds;
     *time_us = now.clock_us - now.zone_us;
     if (!stamps->undecided)
         *time_us -= stamps->date_error_us;
+    keep(stamps, text, &now);
 
-    stamps->minute_size = 0;
-    if (seconds_us >= 0 && text.size - SECONDS_SIZE <= sizeof(stamps->minute)) {
-        stamps->minute_size = text.size - SECONDS_SIZE;
-        stamps->minute_us = *time_us - seconds_us;
-        memcpy(stamps->minute, text.at, stamps->minute_size);
-    }
+    int64_t seconds_us = seconds_us_of(stamps, text.at);
+    stamps->minute_us = *time_us - seconds_us;
+    if (seconds_us < 0)
+        stamps->latest.seconds_at = 0;
     return true;
 }
 
 bool stamps_read(struct stamps *stamps, struct slice text, int64_t *time_us)
 {
-    int64_t seconds_us = seconds_part_us(text);
+    int64_t seconds_us = -1;
 
-    if (seconds_us < 0 || text.size - SECONDS_SIZE != stamps->minute_size ||
-        !bytes_match(text.at, stamps->minute, stamps->minute_size))
-        return read_anew(stamps, text, seconds_us, time_us);
+    if (text.size == stamps->size)
+        seconds_us = seconds_us_of(stamps, text.at);
+    if (seconds_us < 0)
+        return read_anew(stamps, text, time_us);
     *time_us = stamps->minute_us + seconds_us;
     return true;
 }
 
-/* Return the time as a number of hours, to the nearest. */
-static int64_t nearest_hours(int64_t time_us)
+/* Return true if the text starts with a timestamp like the latest, and no longer. */
+static bool starts_alike(const struct stamps *stamps, struct slice text)
 {
-    if (time_us < 0)
-        return (time_us - HOUR_US / 2) / HOUR_US;
-    return (time_us + HOUR_US / 2) / HOUR_US;
+    if (text.size < stamps->size || seconds_us_of(stamps, text.at) < 0)
+        return false;
+    if (text.size == stamps->size)
+        return true;
+    return text.at[stamps->size] != '.' && !is_digit(text.at[stamps->size]);
 }
 
-/* Return how far the clock was moved during a step, or 0 if the step is to be believed. */
-static int64_t clock_change_us(const struct pace *pace, int64_t step_us, bool has_zone)
+/* Return false for most text that starts with no timestamp.  Each form has two digits early on. */
+static bool may_be_stamp(struct slice text)
 {
-    int64_t usual_us = MIN(pace->steps_us[0], pace->steps_us[1]);
+    if (text.size < sizeof("0:00:00") - 1 || text.at[0] == ' ')
+        return false;
+    for (size_t i = 1; i < MIN(text.size, 16); i++)
+        if (is_digit(text.at[i - 1]) && is_digit(text.at[i]))
+            return true;
+    return false;
+}
 
-    if (usual_us == 0)
-        usual_us = pace->steps_us[0];
+size_t stamps_measure(struct stamps *stamps, struct slice text)
+{
+    struct datetime time;
 
-    int64_t excess_us = step_us - usual_us;
-    int64_t hours = nearest_hours(excess_us);
-    bool whole_hours =
-        hours != 0 && llabs(excess_us - hours * HOUR_US) <= MAX(usual_us / 2, SECOND_US);
-
-    /* The only change forward that can be told from a gap is the start of summer time. */
-    if (step_us >= 0) {
-        bool is_frequent = usual_us > 0 && usual_us <= SLOWEST_FOR_SUMMER_TIME_US;
-
-        if (whole_hours && hours == 1 && !has_zone && is_frequent)
-            return HOUR_US;
+    if (starts_alike(stamps, text))
+        return stamps->size;
+    if (!may_be_stamp(text))
         return 0;
-    }
-    if (whole_hours && step_us >= hours * HOUR_US)
-        return hours * HOUR_US;
-    if (-step_us > 2 * usual_us)
-        return excess_us;
-    return 0;
-}
-
-enum pace_event pace_follow(struct pace *pace, const struct datetime *form, int64_t *time_us,
-                            int64_t *jump_us)
-{
-    if (!pace->started) {
-        pace->last_us = *time_us + pace->offset_us;
-        pace->started = true;
-    }
-
-    int64_t step_us = *time_us + pace->offset_us - pace->last_us;
-    if (form->wraps_us && step_us < -form->wraps_us / 2) {
-        pace->offset_us += form->wraps_us;
-        step_us += form->wraps_us;
-    }
-    *jump_us = 0;
-    if (step_us < 0 || step_us > HOUR_US / 2) {
-        *jump_us = clock_change_us(pace, step_us, form->has_zone);
-        pace->offset_us -= *jump_us;
-        step_us -= *jump_us;
-    }
-    if (step_us > 0) {
-        pace->steps_us[1] = pace->steps_us[0];
-        pace->steps_us[0] = step_us;
-        pace->last_us += step_us;
-    }
-    *time_us = pace->last_us;
-    if (*jump_us != 0)
-        return PACE_CLOCK_CHANGED;
-    if (step_us < 0)
-        return PACE_LATE_ROW;
-    return PACE_STEADY;
+    text.size = datetime_scan(text.at, text.size, DATE_ORDER_UNKNOWN, &time);
+    if (text.size == 0 || !time.has_seconds || time.wraps_us == HOUR_US)
+        return 0;
+    keep(stamps, text, &time);
+    return text.size;
 }

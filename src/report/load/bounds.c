@@ -27,6 +27,8 @@ int bound_parse(const char *text, struct bound *bound, struct err *err)
     if (bound->time.ambiguous)
         return err_set(err, 0, "'%s' could be day first or month first; write it as YYYY-MM-DD",
                        text);
+    if (bound->time.wraps_us > DAY_US)
+        return err_set(err, 0, "'%s' needs its year; write it as YYYY-MM-DD", text);
     if (bound->time.wraps_us == HOUR_US)
         return err_set(err, 0,
                        "'%s' needs its hour, as in 14:%s, or else is a duration such as 90s", text,

@@ -146,6 +146,7 @@ struct stream {
         struct step_tally *step;
     };
     bool has_rows;
+    bool is_logged; /* a GPU of an imported log, which is the run's only while the log has it */
     int64_t last_us;
     uint64_t counted[LEVELS_MAX]; /* the greatest so far of each counter */
     struct intervals seen, credited;

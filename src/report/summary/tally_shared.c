@@ -25,8 +25,9 @@ static void coverage_close(struct coverage *coverage, struct stream *stream)
 {
     const struct part *part = stream->part;
 
-    intervals_add(&coverage->due, part->start_us + part->offset_us,
-                  part_end_us(part) + part->offset_us);
+    if (!stream->is_logged)
+        intervals_add(&coverage->due, part->start_us + part->offset_us,
+                      part_end_us(part) + part->offset_us);
     intervals_absorb(&coverage->seen, &stream->seen);
     intervals_absorb(&coverage->credited, &stream->credited);
     if (coverage->feeder == stream)
@@ -107,6 +108,7 @@ static bool open_gpu(struct stream *stream, json_t *about)
     if (fact_is_true(about, "reachable"))
         gpu->reachable = true;
     stream->gpu = gpu;
+    stream->is_logged = json_object_get(about, "shift_us") != NULL;
     return true;
 }
 
@@ -241,6 +243,8 @@ static void take_gpu_row(struct stream *stream, const struct row *row, int64_t f
         count_gpu_row(stream, row, &rises, from_us);
     part_clip(stream->part, &from_us, &to_us);
     add_interval(&stream->seen, stream->part, from_us, to_us);
+    if (stream->is_logged)
+        add_interval(&stream->gpu->coverage.due, stream->part, from_us, to_us);
     if (counts)
         add_interval(&stream->credited, stream->part, from_us, to_us);
 }
