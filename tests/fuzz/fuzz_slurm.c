@@ -47,7 +47,7 @@ static int try_input(struct arena *arena, void *arg, struct err *err)
     if (rest && hardware_parse(arena, rest, "hardware", &request.machines, err) == 0)
         hardware_assign(request.conf, request.machines, NULL, &options.machines, err);
     render_all(request.conf, &request, &options);
-    return queue_parse(arena, rest ?: "", " ", &jobs, err);
+    return queue_parse(arena, rest ?: "", " ", 2605, &jobs, err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

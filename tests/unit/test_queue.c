@@ -13,7 +13,7 @@ static int read_jobs(struct arena *arena, void *arg, struct err *err)
         "9<>9<>bob<>PENDING<>0<>0<>NO<>UNLIMITED<>a,b<><>n1<>N/A<>gres/gpu:1<>N/A<>N/A<>N/A<>\n";
     struct queue_jobs jobs = {0}, cut = {0};
 
-    assert_int_equal(queue_parse(arena, text, "<>", &jobs, err), 0);
+    assert_int_equal(queue_parse(arena, text, "<>", 2411, &jobs, err), 0);
     assert_int_equal(jobs.count, 2);
 
     const struct queue_job *first = jobs.items[0], *second = jobs.items[1];
@@ -24,7 +24,7 @@ static int read_jobs(struct arena *arena, void *arg, struct err *err)
                 !first->is_exclusive);
     assert_true(second->is_pending && second->asks_per_job && second->is_exclusive &&
                 !second->seconds_left.known);
-    return queue_parse(arena, arena_copy(arena, text, 30), "<>", &cut, err);
+    return queue_parse(arena, arena_copy(arena, text, 30), "<>", 2411, &cut, err);
 }
 
 static void a_name_is_only_a_name_and_a_cut_answer_fails(void **state)

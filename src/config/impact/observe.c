@@ -34,5 +34,6 @@ int impact_observe(struct arena *arena, const struct slurm_site *site,
     if (conf_list_has(hidden, "nodes") || conf_list_has(hidden, "partitions"))
         return err_set(err, 0, "PrivateData=%s hides it from you", hidden);
     cluster->hides_jobs = conf_list_has(hidden, "jobs");
-    return queue_read(arena, site, clock_now_us() + ANSWER_WITHIN_US, &cluster->jobs, err);
+    return queue_read(arena, site, shown.release, clock_now_us() + ANSWER_WITHIN_US, &cluster->jobs,
+                      err);
 }

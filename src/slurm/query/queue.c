@@ -28,12 +28,33 @@ enum {
     FIELD_COUNT
 };
 
+enum { EXCLUSIVE_COLUMN_SINCE = 2605 };
+
 /* These are squeue's names for the columns above. */
 static const char *const columns[FIELD_COUNT] = {
     "JobID",         "JobArrayID",      "UserName",      "State",    "BatchFlag", "Requeue",
     "OverSubscribe", "TimeLeft",        "Partition",     "NodeList", "ReqNodes",  "tres-per-node",
     "tres-per-job",  "tres-per-socket", "tres-per-task", "Name",
 };
+
+/* Return squeue's name for a column.  From 26.05, whole nodes have a column of their own, and
+ * OverSubscribe is NO for ordinary jobs too. */
+static const char *column_name(size_t column, unsigned release)
+{
+    if (column == SHARING && release >= EXCLUSIVE_COLUMN_SINCE)
+        return "Exclusive";
+    return columns[column];
+}
+
+/* Return true if that column says that the job holds whole nodes. */
+static bool is_exclusive(const char *sharing, unsigned release)
+{
+    if (strcmp(sharing, "TOPO") == 0)
+        return true;
+    if (release >= EXCLUSIVE_COLUMN_SINCE)
+        return strcmp(sharing, "NODE") == 0;
+    return strcmp(sharing, "NO") == 0;
+}
 
 /* Return the seconds in a job's TimeLeft, which is INVALID once the job is over its limit. */
 static struct reading parse_time_left(const char *text)
@@ -51,7 +72,7 @@ static bool asks_per_job(const char *const *values)
     return strstr(values[PER_TASK], "gres") || strstr(values[PER_TASK], "gpu");
 }
 
-static struct queue_job *job_from(struct arena *arena, const char *const *values)
+static struct queue_job *job_from(struct arena *arena, const char *const *values, unsigned release)
 {
     struct queue_job *job = ARENA_NEW(arena, struct queue_job);
 
@@ -69,7 +90,7 @@ static struct queue_job *job_from(struct arena *arena, const char *const *values
         .is_pending = !*values[NODES] || strcmp(values[STATE], "PENDING") == 0,
         .is_batch = text_number(values[BATCH]).value > 0,
         .may_requeue = text_number(values[REQUEUE]).value > 0,
-        .is_exclusive = strcmp(values[SHARING], "NO") == 0,
+        .is_exclusive = is_exclusive(values[SHARING], release),
         .asks_per_job = asks_per_job(values),
         .seconds_left = parse_time_left(values[LEFT]),
     };
@@ -93,8 +114,8 @@ static int take_row(struct arena *arena, struct field *rows, const char *mark,
     return 0;
 }
 
-int queue_parse(struct arena *arena, const char *text, const char *mark, struct queue_jobs *jobs,
-                struct err *err)
+int queue_parse(struct arena *arena, const char *text, const char *mark, unsigned release,
+                struct queue_jobs *jobs, struct err *err)
 {
     struct field rows = field_of(text);
 
@@ -110,12 +131,12 @@ int queue_parse(struct arena *arena, const char *text, const char *mark, struct 
             return -1;
         if (!text_number(values[ID]).known)
             return err_set(err, 0, "squeue gives '%.40s' as a job's id", values[ID]);
-        list_add(arena, *jobs, job_from(arena, values));
+        list_add(arena, *jobs, job_from(arena, values, release));
     }
 }
 
-int queue_read(struct arena *arena, const struct slurm_site *site, int64_t deadline_us,
-               struct queue_jobs *jobs, struct err *err)
+int queue_read(struct arena *arena, const struct slurm_site *site, unsigned release,
+               int64_t deadline_us, struct queue_jobs *jobs, struct err *err)
 {
     static const char states[] = "--states=PENDING,RUNNING,SUSPENDED,CONFIGURING,STOPPED";
     AUTO_BUF struct buf format = {0};
@@ -129,7 +150,7 @@ int queue_read(struct arena *arena, const struct slurm_site *site, int64_t deadl
     for (size_t i = 0; i < FIELD_COUNT; i++) {
         if (i > 0)
             buf_puts(&format, ",");
-        buf_printf(&format, "%s:0%s", columns[i], mark);
+        buf_printf(&format, "%s:0%s", column_name(i, release), mark);
     }
 
     const char *const argv[] = {
@@ -138,5 +159,5 @@ int queue_read(struct arena *arena, const struct slurm_site *site, int64_t deadl
     };
     if (slurm_ask(site, argv, deadline_us, &answer, err) != 0)
         return -1;
-    return queue_parse(arena, arena_take(arena, &answer), mark, jobs, err);
+    return queue_parse(arena, arena_take(arena, &answer), mark, release, jobs, err);
 }

@@ -24,13 +24,14 @@ struct queue_job {
 
 struct queue_jobs LIST_OF(struct queue_job);
 
-/* Append the jobs that are pending, running or suspended, also in hidden partitions.  Return 0, or
+/* Append the jobs that are pending, running or suspended, also in hidden partitions.  `release` is
+ * that of Slurm.  Return 0, or
  * -1 if squeue fails or its answer is malformed. */
-int queue_read(struct arena *arena, const struct slurm_site *site, int64_t deadline_us,
-               struct queue_jobs *jobs, struct err *err);
+int queue_read(struct arena *arena, const struct slurm_site *site, unsigned release,
+               int64_t deadline_us, struct queue_jobs *jobs, struct err *err);
 
 /* Do the same from what squeue printed, in which each field ends with `mark`. */
-int queue_parse(struct arena *arena, const char *text, const char *mark, struct queue_jobs *jobs,
-                struct err *err);
+int queue_parse(struct arena *arena, const char *text, const char *mark, unsigned release,
+                struct queue_jobs *jobs, struct err *err);
 
 #endif
