@@ -17,6 +17,7 @@ foreach(source IN LISTS unit_sources)
     target_compile_options(${name} PRIVATE -Wno-unused-parameter -Wno-missing-field-initializers)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY unit)
 endforeach()
+target_compile_definitions(test_impact_keys PRIVATE TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 
 find_package(Threads REQUIRED)
 add_executable(workload support/workload.c)

@@ -28,7 +28,8 @@ static int read_both(const struct cli_call *call, struct impact *impact, struct 
 {
     struct conf_source old = {.path = call->values[OLD]};
     struct conf_source new = {.path = call->operands[0]};
-    bool installed;
+    struct lint_options here = {0};
+    bool installed = false;
 
     /* A wrong path is reported before the cluster is troubled. */
     if (access(new.path, R_OK) != 0 && !conf_read(impact->arena, &new, err))
@@ -44,8 +45,10 @@ static int read_both(const struct cli_call *call, struct impact *impact, struct 
         old.path = conf_installed_path(call->settings.slurm_conf);
         old.release = impact->cluster->release;
     }
-    if (new.release == 0)
+    if (new.release == 0) {
         new.release = old.release;
+        installed = true;
+    }
 
     if (old.path)
         impact->files = conf_read(impact->arena, &old, err);
@@ -56,6 +59,9 @@ static int read_both(const struct cli_call *call, struct impact *impact, struct 
     impact->new = conf_read(impact->arena, &new, err);
     if (!impact->new)
         return -1;
+    lint_collect(impact->new, installed, &here);
+    impact->plugins = here.plugins;
+    impact_look_at_paths(impact);
     return cli_read_hardware(impact->new, call->values[HARDWARE], call->values[NODE],
                              &impact->machines, err);
 }

@@ -38,11 +38,9 @@ compares() {
 }
 
 @test "what is not understood is unknown, never safe" {
-    compares 24.11 'unknown reconfigure' 'slurm:$aTopologyParam=Dragonfly'
-    compares 24.11 'unknown reconfigure' 'slurm:$aProlog=/bin/check'
+    compares 24.11 'unknown reconfigure' 'slurm:$aTopologyParam=RoutePart'
     compares 26.11 'unknown reconfigure' 'slurm:$aQuantumScheduler=yes'
     compares 26.11 'unknown reconfigure' 'slurm:s/Default=YES/& Quantum=yes/'
-    compares 24.11 'unknown reconfigure' 'slurm:s/Default=YES/& OverTimeLimit=1/'
     compares 24.11 'unknown reconfigure' 'slurm:s/CPUs=4/& MemSpecLimit=100/'
     compares 24.11 'unknown reconfigure' 'gres:s/2-3/4-5/'
     compares 24.11 'unknown restart' 'cgroup:$aCgroupPlugin=cgroup/v2'
@@ -54,6 +52,96 @@ compares() {
     sed -i 's/RealMemory=9600/CPUTot=4 RealMemory=9000/' hardware
     gpuward impact new --old etc --hardware hardware --json >report.json || true
     expect '[.changes[].effect] == ["unknown"]'
+}
+
+# judges EFFECT PLACE OLD NEW [EDIT...]: the pairs OLD become NEW on 24.11; the edits are of both sides.
+judges() {
+    local side pairs=$3 script
+    sound_files
+    spoil etc "${@:5}"
+    rm -rf new && cp -r etc new
+    for side in etc new; do
+        case $2 in
+        slurm | cgroup) script="$2:\$a${pairs// /\\n}" ;;
+        node) script="slurm:/^NodeName/s|\$| $pairs|" ;;
+        partition) script="slurm:/^PartitionName=gpu/s|\$| $pairs|" ;;
+        gres) script="gres:s|\$| $pairs|" ;;
+        esac
+        [[ -z $pairs ]] || spoil "$side" "$script"
+        pairs=$4
+    done
+    gw impact --json --slurm-version 24.11 new --old etc
+    [[ $(jq -r '[.changes[].effect] | unique | join(" ")' stdout) == "$1" ]] || fail "$*" "$OUT$ERR"
+    same "$CODE" "$([[ $1 == none ]] && echo 0 || echo 1)"
+}
+
+@test "a program or a log is safe if this machine has the program or the folder" {
+    mkdir hooks && install /dev/null hooks/a && touch plain
+    judges none slurm '' Prolog=/bin/true
+    judges none slurm '' "Epilog=$WORK/hooks/*"
+    judges none slurm Prolog=/gone ''
+    judges none slurm Prolog=/gone 'Prolog=/gone Prolog=/bin/true'
+    judges unknown slurm '' 'Prolog=/gone Prolog=/bin/true'
+    judges unknown slurm '' "TaskProlog=$WORK/plain"
+    judges unknown slurm '' "PrologSlurmctld=$WORK/hooks"
+    judges none slurm '' "SlurmctldLogFile=$WORK/log"
+    judges unknown slurm '' SlurmctldLogFile=/gone/log
+    judges none slurm '' 'JobCompType=jobcomp/filetxt JobCompLoc=/jobs'
+    judges unknown slurm '' 'JobCompType=jobcomp/filetxt JobCompLoc=/jobs' 'slurm:$aSlurmUser=slurm'
+}
+
+@test "a timer or a limit may grow, and shrink only as far as is sound" {
+    judges none slurm '' SlurmdTimeout=60
+    judges unknown slurm '' SlurmdTimeout=10
+    judges none slurm SlurmdTimeout=5 SlurmdTimeout=10
+    judges none slurm '' SlurmdTimeout=0
+    judges unknown slurm '' PrologEpilogTimeout=5
+    judges unknown slurm ResumeTimeout=600 ''
+    judges none partition '' ResumeTimeout=700 'slurm:$aResumeTimeout=600'
+    judges unknown partition '' ResumeTimeout=500 'slurm:$aResumeTimeout=600'
+    judges none slurm InactiveLimit=60 InactiveLimit=0
+    judges kills slurm '' InactiveLimit=60
+    judges none partition '' OverTimeLimit=1
+    judges kills partition '' OverTimeLimit=1 'slurm:$aOverTimeLimit=5'
+    judges kills slurm OverTimeLimit=UNLIMITED OverTimeLimit=60
+    judges none partition '' MaxTime=1
+    judges unknown node '' TmpDisk=100
+    judges none node TmpDisk=100 TmpDisk=50
+    judges unknown slurm '' TmpFS=/scratch 'slurm:/^NodeName/s/$/ TmpDisk=100/'
+    judges none cgroup '' AllowedRAMSpace=110
+    judges unknown cgroup '' AllowedRAMSpace=90
+    judges unknown cgroup '' AllowedRAMSpace=110 'cgroup:$aConstrainSwapSpace=yes'
+    judges unknown cgroup '' ConstrainSwapSpace=yes
+}
+
+@test "one word or another key can make an everyday change unsafe" {
+    local preempts='slurm:$aPreemptType=preempt/partition_prio\nPreemptMode=REQUEUE'
+    local saves='slurm:$aSuspendProgram=/bin/true\nResumeProgram=/bin/true'
+    judges none slurm SchedulerParameters=kill_invalid_depend SchedulerParameters=kill_invalid_depend,bf_continue
+    judges unknown slurm '' DependencyParameters=kill_invalid_depend
+    judges none slurm SlurmctldParameters=enable_configless SlurmctldParameters=enable_configless,rl_bucket_size=9
+    judges unknown slurm SlurmctldParameters=enable_configless ''
+    judges unknown slurm '' PrologFlags=Alloc
+    judges unknown slurm '' JobSubmitPlugins=lua
+    judges none gres '' Flags=no_gpu_env
+    judges unknown gres '' Flags=explicit
+    judges none partition '' PriorityTier=2
+    judges unknown partition '' PriorityTier=2 "$preempts"
+    judges unknown slurm '' SuspendTime=600 "$saves"
+    judges none slurm SuspendTime=900 SuspendTime=600 "$saves"
+    judges unknown partition '' AllowQos=high
+    judges none partition AllowQos=high,low AllowQos=high
+}
+
+@test "nothing is safe in files that Slurm refuses, even if it refuses the old ones too" {
+    compares 24.11 'unknown reconfigure' 'slurm:$aKillWait=soon\nMinJobAge=10'
+    gw impact new --old etc --slurm-version 24.11
+    contains "$OUT" 'Slurm would refuse these files'
+    lacks "$OUT" safe
+    spoil etc 'slurm:$aKillWait=soon'
+    gw impact new --old etc --slurm-version 24.11
+    same "$CODE" 1
+    lacks "$OUT" safe
 }
 
 @test "a new error is a reason not to apply, and an old one is only a note" {
@@ -122,8 +210,29 @@ END
     expect '[.changes[].jobs[].id] == [7, 8]'
 }
 
+@test "from 26.05 a whole node is told by its own column" {
+    pretend_cluster 26.05 none '7|ann|RUNNING|1|10:00|gpu|g1|N/A|a'
+    spoil new 'slurm:s/a100:4/a100:2/; $aPartitionName=spare Nodes=g1' 'gres:2d'
+    sed -i 's/"OK"/"NO"/' slurm/squeue
+    gpuward impact new --json >report.json
+    expect '[.changes[].jobs[]] == []'
+    sed -i 's/"NO"/"NODE"/' slurm/squeue
+    gpuward impact new --json >report.json || true
+    expect '[.changes[].jobs[].id] == [7]'
+}
+
+@test "a backup controller is no change when the installed files were edited" {
+    pretend_cluster 24.11 none
+    sed -i "s/'HASH_VAL = Match'/'SlurmctldHost[0] = head.invalid' 'SlurmctldHost[1] = spare.invalid'/" slurm/scontrol
+    gw impact new
+    contains "$OUT" 'SlurmctldHost goes from head.invalid,spare.invalid to head.invalid.'
+    spoil new 'slurm:$aSlurmctldHost=spare.invalid'
+    gw impact new
+    lacks "$OUT" SlurmctldHost
+}
+
 @test "with no job in its way a change is safe for now, unless PrivateData hides the jobs" {
-    pretend_cluster 24.11 jobs '7|ann|RUNNING|1|10:00|gpu|g1|N/A|a'
+    pretend_cluster 25.11 jobs '7|ann|RUNNING|1|10:00|gpu|g1|N/A|a'
     if ((EUID == 0)); then
         gw impact new
         contains "$CODE $OUT" '0 safe now Partition spare is removed'

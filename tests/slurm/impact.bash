@@ -3,12 +3,17 @@
 # shellcheck disable=SC2034
 ON_N1='plain named gpu typed once both shell liar'
 
-# with_jobs RELEASE FUNCTION [LINE OF slurm.conf]...
+# with_jobs RELEASE FUNCTION [LINE OF slurm.conf]...  Sets $SLURM to the real release, as 2411.  A
+# function prepare_FUNCTION, if there is one, runs before the cluster starts.
 with_jobs() {
     RELEASE=$1 OPTIONS=()
     use_release "$RELEASE"
+    SLURM=${TESTED_RELEASE/./}
     GPUS='4 2' HARDWARE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=1 RealMemory=4000' cluster_prepare
-    cluster_start 'PartitionName=side Nodes=n1,n2' "${@:3}"
+    printf '%s\n' 'PartitionName=side Nodes=n1,n2' "${@:3}" >>"$C/etc/slurm.conf"
+    NEW=$C/etc
+    ! declare -F "prepare_$2" >/dev/null || "prepare_$2"
+    cluster up
     start_jobs
     NEW=$C/new
     mkdir "$NEW"
@@ -91,9 +96,66 @@ try_it() {
     ask
     predicted=$(jq -r '[.changes[].jobs[] | "\(.id) \(.effect)"] | unique[]' "$C/impact.json" | sort -n)
     apply
-    jq -r '.changes[].text' "$C/impact.json" >&2
+    jq -r '.changes[] | select(.effect != "none").text' "$C/impact.json" >&2
     same "$(xargs <<<"$predicted")" "$(losses | xargs)"
     same "$(jq -r '[.changes[].jobs[].name | split("\n")[0]] | unique | join(" ")' "$C/impact.json")" "$(xargs -n 1 <<<"$2" | sort | xargs)"
     same "$(jq -r '[.changes[].effect] | unique | if length > 1 then . - ["none"] else . end | join(" ")' "$C/impact.json")" "$1"
     same "$CODE" "$([[ $1 == none ]] && echo 0 || echo 1)"
+}
+
+# set_pair PLACE PAIR: as in a row of ./harmless.txt.
+set_pair() {
+    local key=${2%%=*} pair=${2//@/$C} file=slurm.conf line='/^NodeName=n1 /'
+    [[ $pair == *=* ]] || pair=
+    case $1 in
+    slurm | cgroup)
+        edit "/^$key=/Id" "$1.conf"
+        [[ -z $pair ]] || echo "$pair" >>"$NEW/$1.conf"
+        return
+        ;;
+    partition) line='/^PartitionName=side /' ;;
+    gres) file=gres.conf ;;
+    esac
+    edit "${line}{s| $key=[^ ]*||I; s|\$|${pair:+ $pair}|}" "$file"
+}
+
+# set_round ROUND: make its changes in $NEW.
+set_round() {
+    local round releases place pairs pair
+    while read -r round releases place pairs; do
+        [[ $round == "$1" ]] || continue
+        ((${releases%-*} <= SLURM && SLURM <= ${releases#*-})) || continue
+        read -ra pairs <<<"$pairs"
+        for pair in "${pairs[@]}"; do set_pair "$place" "$pair"; done
+    done <"$SOURCE/tests/slurm/harmless.txt"
+}
+
+job_processes() {
+    cluster on n1 root pgrep -xf 'sleep 600' | xargs
+}
+
+# The running jobs can start further steps, new jobs run, and no node is drained.
+still_works() {
+    same "$(alice timeout 30 srun -Q --jobid "$(admin squeue -h -n plain -o %A)" --overlap -t 5 -n 1 hostname)" n1
+    same "$(alice timeout 30 srun -Q -p main -w n1 -t 5 --gres=gpu:1 hostname)" n1
+    eventually has_settled
+    same "$(admin sinfo -haR)" ''
+}
+
+# try_round ROUND NEEDS
+try_round() {
+    local processes
+    processes=$(job_processes)
+    set_round "$1"
+    try_it 'none' ''
+    expect ".needs == \"$2\" and .changes != []" "$C/impact.json"
+    still_works
+    same "$(job_processes)" "$processes"
+    same "$(losses)" ''
+
+    # With a comment more, the comparison is with what scontrol shows, which must be the new values.
+    echo '# a comment' >>"$C/etc/slurm.conf"
+    NEW=$C/etc ask
+    same "$(jq -r '.changes[].text' "$C/impact.json")" ''
+    sed -i '$d' "$C/etc/slurm.conf"
 }

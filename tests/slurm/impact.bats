@@ -12,11 +12,40 @@ load impact
 
 # scontrol shows none of these as it is written.
 RESPELLED=(PrologFlags=contain SlurmdDebug=3 PriorityMaxAge=7-0 SlurmdTimeout=200 EnforcePartLimits=yes
-    PreemptMode=off 'PartitionName=odd Nodes=n1 MaxTime=90 AllowGroups=alice DefMemPerCPU=10 Priority=3 MaxNodes=1')
+    Prolog=/bin/true Prolog=/usr/bin/true PreemptMode=off
+    'PartitionName=odd Nodes=n1 MaxTime=90 AllowGroups=alice DefMemPerCPU=10 Priority=3 MaxNodes=1')
+
+CLOSED=('PartitionName=one Nodes=n1 State=DOWN' 'PartitionName=two Nodes=n1 State=DOWN')
+PATIENT=(OverTimeLimit=60 'PartitionName=patient Nodes=n1 OverTimeLimit=60')
+
+# From 25.11, a waiting job outlives the loss of one of its partitions.
+waiting_on_side() {
+    if ((SLURM < 2511)); then echo waits_both waits_side; else echo waits_side; fi
+}
 
 rename_partition() {
     edit 's/^PartitionName=side/PartitionName=other/'
-    try_it 'kills' 'both shell waits_both waits_side'
+    try_it 'kills' "both shell $(waiting_on_side)"
+}
+
+# squeue shows only the partition that a job runs in.
+remove_second_choice() {
+    local name effect=unknown lost=1
+    ((SLURM < 2511)) || effect=none lost=0
+    for name in one two; do
+        alice sbatch -Q -J "$name" -x n2 -p "$name,main" --wrap 'exec sleep 600'
+        eventually has_state "$name" RUNNING
+    done
+    admin squeue -h -o %A >"$C/before"
+    edit '/^PartitionName=one /d'
+    ask
+    expect "[.changes[].effect] == [\"$effect\"]" "$C/impact.json"
+    admin sh -ec "$(jq -r '.procedure[].commands[] | select(test("delete"))' "$C/impact.json")"
+    apply
+    same "$(losses)" ''
+    edit '/^PartitionName=two /d'
+    apply
+    same "$(losses | wc -l)" "$lost"
 }
 
 forget_partition() {
@@ -170,11 +199,130 @@ edited_in_place() {
     echo '# a comment' >>"$C/etc/slurm.conf"
     ask
     expect '.changes == [] and (.notes[0] | test("not the one that the controller runs"))' "$C/impact.json"
+    edit '/^Prolog=/d'
+    ask
+    expect '[.changes[].text | test("^Prolog goes from .*/usr/bin/true to its default")] == [true]' "$C/impact.json"
     edit '/^NodeName=n1 /s/CoresPerSocket=8/CoresPerSocket=10/; s/^PartitionName=side/PartitionName=other/'
-    try_it 'kills' "$ON_N1 waits_both waits_side"
+    try_it 'kills' "$ON_N1 $(waiting_on_side)"
+}
+
+prepare_everyday_changes() {
+    set_round 0
+}
+
+# Unlike the held ones, these jobs meet the scheduler under the new limits.
+queue_more_jobs() {
+    # shellcheck disable=SC2016
+    alice bash -ec '
+        job() { sbatch -Q -t 30 -J "$1" "${@:2}" --wrap "exec sleep 600"; }
+        job licensed -x n2 -L cad -C old
+        job needs_licence -x n2 -L cad:2 -C old
+        job needs_room -p side -x n1 --array=1-5'
+    eventually count_running 10
+}
+
+everyday_changes() {
+    queue_more_jobs
+    try_round 1 reconfigure
+    try_round 2 reconfigure
+    if ((SLURM < 2311)); then try_round 3 restart; else try_round 3 reconfigure; fi
+    try_round 4 restart
+}
+
+prepare_account_changes() {
+    use_accounts
+    set_round A0
+    cat >>"$C/hosts/login/boot" <<'END'
+sacctmgr -i add cluster test
+sacctmgr -i add qos high
+END
+}
+
+account_changes() {
+    set_pair partition AllowQos=absent
+    ask
+    expect '[.changes[].effect] == ["unknown"]' "$C/impact.json"
+    try_round A1 reconfigure
+    try_round A2 reconfigure
+    set_pair slurm AccountingStorageEnforce=associations
+    try_it 'unknown' ''
+    try_round A3 restart
+}
+
+missing_prolog() {
+    set_pair slurm Prolog=/no/such/program
+    try_it 'unknown' ''
+    alice sbatch -Q -w n1 --wrap true
+    eventually node_is n1 'drain.*'
+}
+
+# Both timers are looked at twice a minute.
+shorter_timers() {
+    local job
+    set_pair slurm InactiveLimit=1
+    set_pair slurm OverTimeLimit=0
+    # shellcheck disable=SC2016
+    alice sh -c 'salloc -Q -J deaf -x n2 -t 30 sh -c "kill -KILL \$PPID"' || true
+    alice sbatch -Q -J excused -x n2 -p patient -t 30 --wrap 'exec sleep 600'
+    eventually has_state excused RUNNING
+    for job in plain excused; do
+        admin scontrol update "JobId=$(admin squeue -h -n "$job" -o %A)" EndTime=now+2
+        eventually is_overdue "$job"
+    done
+    admin squeue -h -o %A >"$C/before"
+    ask
+    expect '[.changes[].jobs[] | [.name, .effect, .certain]] | sort ==
+        [["deaf", "kills", false], ["plain", "kills", true], ["shell", "kills", false]]' "$C/impact.json"
+    apply
+    WAIT=90 eventually has_state plain TIMEOUT
+    WAIT=90 eventually has_state deaf TIMEOUT
+    same "$(losses | wc -l)" 2
+}
+
+is_overdue() {
+    [[ $(admin squeue -h -n "$1" -o %L) =~ ^(INVALID|0:00)$ ]]
+}
+
+move_state() {
+    set_pair slurm 'StateSaveLocation=@/moved'
+    admin squeue -h -o %A >"$C/before"
+    ask
+    same "$(jq '.changes[].jobs[].id' "$C/impact.json" | sort)" "$(sort "$C/before")"
+    stop_daemon login slurmctld
+    admin sh -ec "$(jq -r '.procedure[] | select(.text | test("copy")).commands[]' "$C/impact.json")"
+    apply
+    same "$(losses)" ''
+    set_pair slurm 'StateSaveLocation=@/empty'
+    mkdir "$C/empty"
+    try_it 'kills' "$ON_N1 whole waits waits_both waits_n1 waits_side"
+}
+
+prepare_constrain_memory() {
+    edit 's/Space=yes/Space=no/' cgroup.conf
+}
+
+constrain_memory() {
+    local step=(timeout 60 srun -Q --overlap --jobid "$(admin squeue -h -n plain -o %A)" dd if=/dev/zero of=/dev/null bs=300M count=1)
+    alice "${step[@]}"
+    edit 's/Space=no/Space=yes/' cgroup.conf
+    try_it 'unknown' ''
+    if alice "${step[@]}"; then fail 'the new limit spared a running job'; fi
+}
+
+preempt_by_tier() {
+    alice sbatch -Q -J urgent -p side -w n2 --mem=100 --wrap 'exec sleep 600'
+    set_pair slurm PreemptType=preempt/partition_prio
+    set_pair slurm PreemptMode=CANCEL
+    set_pair partition PriorityTier=2
+    ask
+    expect '[.changes[].effect] | unique == ["unknown"]' "$C/impact.json"
+    apply
+    WAIT=60 eventually has_state urgent RUNNING
+    eventually has_state whole PREEMPTED
 }
 
 @test "22.05: a partition is renamed, and some jobs name several" { with_jobs 22.05 rename_partition; }
+@test "22.05: a running job's second choice is removed" { with_jobs 22.05 remove_second_choice "${CLOSED[@]}"; }
 @test "22.05: a partition that scontrol made is in no file" { with_jobs 22.05 forget_partition; }
 @test "22.05: KeepPartInfo keeps such a partition" { with_jobs 22.05 keep_partition ReconfigFlags=KeepPartInfo; }
 @test "22.05: a node is removed" { with_jobs 22.05 remove_node; }
@@ -197,8 +345,16 @@ edited_in_place() {
 @test "22.05: a reconfigure after a node is removed" { with_jobs 22.05 wrong_means; }
 @test "22.05: a reconfigure has refused the change" { with_jobs 22.05 half_applied; }
 @test "22.05: the installed file was edited in place" { with_jobs 22.05 edited_in_place "${RESPELLED[@]}"; }
+@test "22.05: everyday changes end no job" { with_jobs 22.05 everyday_changes; }
+@test "22.05: a prolog is missing" { with_jobs 22.05 missing_prolog; }
+@test "22.05: InactiveLimit and OverTimeLimit shrink" { with_jobs 22.05 shorter_timers "${PATIENT[@]}"; }
+@test "22.05: the saved state moves" { with_jobs 22.05 move_state; }
+@test "22.05: memory is constrained" { with_jobs 22.05 constrain_memory; }
+@test "22.05: preemption is switched on" { with_jobs 22.05 preempt_by_tier; }
+@test "22.05: everyday changes of accounts end no job" { with_jobs 22.05 account_changes; }
 
 @test "24.11: a partition is renamed, and some jobs name several" { with_jobs 24.11 rename_partition; }
+@test "24.11: a running job's second choice is removed" { with_jobs 24.11 remove_second_choice "${CLOSED[@]}"; }
 @test "24.11: a partition that scontrol made is in no file" { with_jobs 24.11 forget_partition; }
 @test "24.11: KeepPartInfo keeps such a partition" { with_jobs 24.11 keep_partition ReconfigFlags=KeepPartInfo; }
 @test "24.11: a node is removed" { with_jobs 24.11 remove_node; }
@@ -220,3 +376,9 @@ edited_in_place() {
 @test "24.11: slurmctld -c" { with_jobs 24.11 start_clean; }
 @test "24.11: a reconfigure after a node is removed" { with_jobs 24.11 wrong_means; }
 @test "24.11: the installed file was edited in place" { with_jobs 24.11 edited_in_place "${RESPELLED[@]}"; }
+@test "24.11: everyday changes end no job" { with_jobs 24.11 everyday_changes; }
+@test "24.11: a prolog is missing" { with_jobs 24.11 missing_prolog; }
+@test "24.11: InactiveLimit and OverTimeLimit shrink" { with_jobs 24.11 shorter_timers "${PATIENT[@]}"; }
+@test "24.11: the saved state moves" { with_jobs 24.11 move_state; }
+@test "24.11: memory is constrained" { with_jobs 24.11 constrain_memory; }
+@test "24.11: preemption is switched on" { with_jobs 24.11 preempt_by_tier; }

@@ -1,6 +1,8 @@
 /* This file finds the changes of a node's generic resources, in its Gres= and in gres.conf. */
 #include "config/impact/parts.h"
 
+#include "config/impact/keys.h"
+
 /* Return how many of a resource the node has: of this type, or with NULL of any.  A resource that
  * is not in GresTypes does not exist. */
 static uint64_t count_of(const struct conf *conf, const struct conf_node *node, const char *name,
@@ -127,6 +129,19 @@ static bool differ(const struct impact *impact, const struct conf_node *old,
     return strcmp(before, after) != 0;
 }
 
+/* Return the Flags of all of the node's devices of one resource, as one list. */
+static const char *flags_of(const struct impact *impact, const struct conf *conf,
+                            const struct conf_node *node, const char *name)
+{
+    struct conf_devices devices = conf_devices_of(conf, node);
+    struct buf text = {0};
+
+    list_each (device, devices)
+        if (strcasecmp(device->name, name) == 0)
+            buf_printf(&text, "%s,", conf_text(conf_own(device->line, "Flags"), ""));
+    return arena_take(impact->arena, &text);
+}
+
 /* Record the gravest change of the resource's lines in gres.conf.  If its count changes too,
  * compare_count() has said all that matters. */
 static void compare_devices(struct impact *impact, struct conf_node *old,
@@ -140,9 +155,19 @@ static void compare_devices(struct impact *impact, struct conf_node *old,
         change.text = impact_text(impact, "The files of %s change in gres.conf", name);
         change.detail = "Running jobs keep their devices, which Slurm may then hand to others.";
         change.effect = IMPACT_UNKNOWN;
-    } else if (differ(impact, old, new, name, "Flags")) {
-        change.text = impact_text(impact, "The Flags of %s change in gres.conf", name);
+    } else if (conf_gres_is_share(name) && differ(impact, old, new, name, "Count")) {
+        change.text = impact_text(impact, "Each GPU's count of %s changes in gres.conf", name);
+        change.detail = "If jobs hold some, Slurm may drain the node or count them wrongly.";
         change.effect = IMPACT_UNKNOWN;
+    } else if (differ(impact, old, new, name, "Flags")) {
+        change = impact_judge((struct impact_edit){
+            .impact = impact,
+            .section = CONF_GRES,
+            .key = "Flags",
+            .from = flags_of(impact, impact->old, old, name),
+            .to = flags_of(impact, impact->new, new, name),
+        });
+        change.text = impact_text(impact, "The Flags of %s change in gres.conf", name);
     } else if (differ(impact, old, new, name, "Cores,CPUs,Link,Links")) {
         change.text = impact_text(impact, "The Cores or Links of %s change in gres.conf", name);
     }

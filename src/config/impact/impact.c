@@ -72,7 +72,7 @@ static bool is_edited_in_place(const struct impact *impact)
 /* Return the identities of the errors that the old files have, under the release that runs. */
 static struct namemap find_old_errors(const struct impact *impact)
 {
-    struct lint_options options = {.machines = impact->machines};
+    struct lint_options options = {.machines = impact->machines, .plugins = impact->plugins};
     struct conf running = *impact->files;
     struct namemap errors = {0};
 
@@ -103,16 +103,27 @@ static void add_error(struct impact *impact, const struct lint_finding *finding)
     if (only_drains(finding)) {
         change.detail = "Its jobs go on, but no new one starts there.";
         change.effect = IMPACT_DRAINS;
+    } else {
+        impact->has_grave_errors = true;
     }
     impact->has_errors = true;
     impact_add(impact, NULL, change);
 }
 
-/* Record each error of the new files as a change.  One that the old files have too is no change,
- * but that can be told only if they are `exact`ly what the cluster runs. */
+/* Return true if an error may stay because the old files have it too.  Only a running cluster shows
+ * that Slurm puts up with one that does more than drain a node. */
+static bool may_stay(const struct impact *impact, const struct lint_finding *finding)
+{
+    if (only_drains(finding))
+        return true;
+    return impact->cluster && impact->cluster->release == impact->new->release;
+}
+
+/* Record each error of the new files as a change.  One that the old files have too may be none, but
+ * that can be told only if they are `exact`ly what the cluster runs. */
 static void add_errors(struct impact *impact, bool exact)
 {
-    struct lint_options options = {.machines = impact->machines};
+    struct lint_options options = {.machines = impact->machines, .plugins = impact->plugins};
     struct lint_result result = lint_check(impact->new, &options);
     struct namemap old_errors = {0};
     size_t old_count = 0;
@@ -122,7 +133,7 @@ static void add_errors(struct impact *impact, bool exact)
     list_each (finding, result.findings) {
         if (finding->base.severity != SEVERITY_FAIL)
             continue;
-        if (namemap_get(&old_errors, identity_of(impact, finding)))
+        if (namemap_get(&old_errors, identity_of(impact, finding)) && may_stay(impact, finding))
             old_count++;
         else
             add_error(impact, finding);
@@ -152,6 +163,20 @@ static void remark_on_sources(struct impact *impact, bool exact)
         list_add(impact->arena, impact->remarks,
                  "These are the installed files, so an edit of gres.conf or cgroup.conf shows only "
                  "if it is an error.");
+}
+
+/* Drop the changes that would be safe in sound files, since nothing is safe in these. */
+static void withhold_safe_changes(struct impact *impact)
+{
+    size_t kept = 0;
+
+    list_each (change, impact->changes)
+        if (change->effect != IMPACT_NONE)
+            impact->changes.items[kept++] = change;
+    if (kept < impact->changes.count)
+        list_add(impact->arena, impact->remarks,
+                 "The other changes are not judged until the errors are mended.");
+    impact->changes.count = kept;
 }
 
 static int worst_first(const void *left, const void *right)
@@ -189,6 +214,8 @@ void impact_assess(struct impact *impact)
     }
     if (impact->cluster)
         impact_jobs(impact);
+    if (impact->has_grave_errors)
+        withhold_safe_changes(impact);
     list_each (change, impact->changes)
         impact->worst = MAX(impact->worst, change->effect);
     if (impact->changes.count > 0)

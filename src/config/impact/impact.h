@@ -17,6 +17,9 @@ enum impact_means { MEANS_NONE, MEANS_RECONFIGURE, MEANS_RESTART };
 /* Which jobs a change ends. */
 enum impact_reach {
     REACH_NOBODY,
+    REACH_EVERYBODY,
+    REACH_OVERDUE,      /* running jobs that are past their time limits */
+    REACH_INTERACTIVE,  /* running jobs that have no batch script */
     REACH_PER_JOB_GRES, /* jobs that use --gpus or its kin */
     REACH_PARTITION,    /* jobs that name it */
     REACH_GONE_NODES,   /* jobs on them, and jobs that ask for them by name */
@@ -29,6 +32,7 @@ enum impact_reach {
 struct impact_loss {
     const struct queue_job *job;
     enum impact_effect fate; /* from all changes together */
+    bool certain;
 };
 
 /* A job that one particular change ends, or may end. */
@@ -58,7 +62,14 @@ struct impact_cluster {
     const struct show_record *config;
     struct show_records nodes, partitions;
     struct queue_jobs jobs;
-    bool hides_jobs; /* of other users, from us */
+    struct texts qos; /* the names of those that it shows */
+    bool hides_jobs;  /* of other users, from us */
+};
+
+/* What this machine has at a path that the new files name. */
+struct impact_path {
+    bool is_program;
+    bool can_be_written, is_only_for_root; /* the file, or its folder if it is yet to be made */
 };
 
 struct impact {
@@ -68,6 +79,8 @@ struct impact {
     const struct conf *old; /* what holds now: `files`, or those as the cluster has changed them */
     const struct impact_cluster *cluster; /* NULL without one */
     struct namemap machines;              /* as for lint */
+    const struct texts *plugins;          /* as for lint */
+    struct namemap paths;                 /* from a path to its struct impact_path */
 
     struct LIST_OF(struct impact_change) changes;
     struct LIST_OF(struct impact_loss) losses;
@@ -76,12 +89,16 @@ struct impact {
     enum impact_effect worst;
     enum impact_means means;
     bool crashes_reconfigure, is_refused, has_errors;
+    bool has_grave_errors; /* which do more than drain a node */
 };
 
 /* Ask the controller for its configuration, nodes, partitions and jobs.  Return -1 if it does not
  * give them all. */
 int impact_observe(struct arena *arena, const struct slurm_site *site,
                    struct impact_cluster *cluster, struct err *err);
+
+/* Fill impact->paths for the programs and the log files that impact->new names. */
+void impact_look_at_paths(struct impact *impact);
 
 /* Compare impact->new with impact->files, impact->cluster or both, and fill in the rest of
  * `impact`.  No I/O happens here. */

@@ -5,7 +5,7 @@
 
 /* What a change does to one job.  Slurm requeues a job that is ended, if the job allows that, but
  * never one that is killed. */
-enum job_hit { HIT_MISSED, HIT_PERHAPS_ENDED, HIT_ENDED, HIT_KILLED };
+enum job_hit { HIT_MISSED, HIT_PERHAPS_ENDED, HIT_ENDED, HIT_PERHAPS_KILLED, HIT_KILLED };
 
 /* A search for one change's nodes in jobs' host lists. */
 struct node_search {
@@ -102,8 +102,7 @@ static enum job_hit hit_by_gres(const struct impact *impact, const struct node_s
     return worst;
 }
 
-/* Return true if the job fails when the partition is removed.  Up to 25.05, one missing name in a
- * job's list is enough. */
+/* Return true if the job fails when the partition is removed. */
 static bool loses_partition(const struct impact *impact, const char *partition,
                             const struct queue_job *job)
 {
@@ -117,7 +116,28 @@ static bool loses_partition(const struct impact *impact, const char *partition,
         if (conf_find_partition(impact->new, name))
             another_stays = true;
     }
-    return named && (impact->new->release < 2511 || !another_stays);
+    return named && (impact_needs_every_partition(impact) || !another_stays);
+}
+
+/* Return what a lower OverTimeLimit does to the job.  squeue does not say how far past its limit a
+ * job is. */
+static enum job_hit hit_by_overtime(const struct impact *impact, const struct impact_change *change,
+                                    const struct queue_job *job)
+{
+    /* The partition that a job runs in comes first. */
+    const char *partition =
+        arena_copy(impact->arena, job->partitions, strcspn(job->partitions, ","));
+    double minutes = impact_overtime_minutes(impact->new, partition);
+
+    if (job->is_pending || !job->seconds_left.known || job->seconds_left.value > 0)
+        return HIT_MISSED;
+    if (change->partition && strcmp(change->partition, partition) != 0)
+        return HIT_MISSED;
+    if (minutes >= impact_overtime_minutes(impact->old, partition))
+        return HIT_MISSED;
+    if (minutes > 0)
+        return HIT_PERHAPS_KILLED;
+    return HIT_KILLED;
 }
 
 /* Return what search->change does to the job. */
@@ -126,6 +146,15 @@ static enum job_hit hit_of(const struct impact *impact, struct node_search *sear
 {
     enum impact_reach reach = search->change->reach;
 
+    if (reach == REACH_EVERYBODY)
+        return HIT_KILLED;
+    if (reach == REACH_OVERDUE)
+        return hit_by_overtime(impact, search->change, job);
+    if (reach == REACH_INTERACTIVE) {
+        if (job->is_pending || job->is_batch)
+            return HIT_MISSED;
+        return HIT_PERHAPS_KILLED;
+    }
     if (reach == REACH_PER_JOB_GRES) {
         if (job->asks_per_job)
             return HIT_KILLED;
@@ -151,7 +180,9 @@ static enum job_hit hit_of(const struct impact *impact, struct node_search *sear
 static enum impact_effect fate_of(const struct impact *impact, const struct queue_job *job,
                                   enum job_hit hit)
 {
-    if (hit != HIT_KILLED && job->is_batch && job->may_requeue && impact->new->release >= 2205)
+    if (hit == HIT_KILLED || hit == HIT_PERHAPS_KILLED)
+        return IMPACT_KILLS;
+    if (job->is_batch && job->may_requeue && impact->new->release >= 2205)
         return IMPACT_REQUEUES;
     return IMPACT_KILLS;
 }
@@ -181,9 +212,23 @@ static void find_victims(struct impact *impact, struct impact_change *change,
 
         struct impact_victim *victim = ARENA_NEW(impact->arena, struct impact_victim);
         victim->loss = loss;
-        victim->certain = hit != HIT_PERHAPS_ENDED;
+        victim->certain = hit == HIT_ENDED || hit == HIT_KILLED;
+        if (victim->certain)
+            loss->certain = true;
         list_add(impact->arena, change->victims, victim);
     }
+}
+
+/* Return true if the change may end running jobs that cannot be named: squeue shows the partition
+ * that a job runs in, but not the others that it was submitted to. */
+static bool may_end_unseen_jobs(const struct impact *impact, const struct impact_change *change)
+{
+    if (change->reach != REACH_PARTITION || !impact_needs_every_partition(impact))
+        return false;
+    list_each (job, impact->cluster->jobs)
+        if (!job->is_pending && !loses_partition(impact, change->partition, job))
+            return true;
+    return false;
 }
 
 void impact_jobs(struct impact *impact)
@@ -205,5 +250,13 @@ void impact_jobs(struct impact *impact)
             change->effect = IMPACT_NONE;
         list_each (victim, change->victims)
             change->effect = MAX(change->effect, victim->loss->fate);
+        if (!may_end_unseen_jobs(impact, change))
+            continue;
+        change->detail = impact_text(impact,
+                                     "%s So does a job that runs elsewhere but was submitted to it "
+                                     "too, which squeue does not show; the steps below save those.",
+                                     change->detail);
+        if (change->effect == IMPACT_NONE)
+            change->effect = IMPACT_UNKNOWN;
     }
 }

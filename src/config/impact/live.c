@@ -15,18 +15,24 @@ static const struct shown_default settings[] = {
     {"CredType", "cred/munge"},
     {"Epilog", ""},
     {"GresTypes", ""},
+    {"InactiveLimit", "0"},
+    {"JobAcctGatherParams", ""},
     {"JobAcctGatherType", ""},
     {"JobContainerType", ""},
     {"JobSubmitPlugins", ""},
     {"Licenses", ""},
+    {"OverTimeLimit", "0"},
     {"PreemptType", ""},
     {"ProctrackType", "proctrack/cgroup"},
     {"Prolog", ""},
+    {"PrologFlags", ""},
+    {"ResvOverRun", "0"},
     {"SchedulerType", "sched/backfill"},
     {"SlurmctldPort", "6817"},
     {"SlurmdParameters", ""},
     {"SlurmdPort", "6818"},
     {"SlurmdSpoolDir", "/var/spool/slurmd"},
+    {"SlurmdTimeout", "300"},
     {"SlurmUser", "root"},
     {"StateSaveLocation", "/var/spool"},
     {"SwitchType", ""},
@@ -34,7 +40,14 @@ static const struct shown_default settings[] = {
     {"AccountingStorageType", ""},
 };
 
+static const struct shown_default node_keys[] = {
+    {"MemSpecLimit", "0"},
+    {"TmpDisk", "0"},
+    {"Weight", "1"},
+};
+
 static const struct shown_default partition_keys[] = {
+    {"AllocNodes", "ALL"},
     {"AllowAccounts", "ALL"},
     {"AllowGroups", "ALL"},
     {"AllowQos", "ALL"},
@@ -42,7 +55,9 @@ static const struct shown_default partition_keys[] = {
     {"DefaultTime", "NONE"},
     {"DefMemPerCPU", "UNLIMITED"},
     {"DefMemPerNode", "UNLIMITED"},
+    {"GraceTime", "0"},
     {"Hidden", "NO"},
+    {"LLN", "NO"},
     {"MaxCPUsPerNode", "UNLIMITED"},
     {"MaxCPUsPerSocket", "UNLIMITED"},
     {"MaxMemPerCPU", "UNLIMITED"},
@@ -52,6 +67,8 @@ static const struct shown_default partition_keys[] = {
     {"OverTimeLimit", "NONE"},
     {"PriorityTier", "1"},
     {"QOS", ""},
+    {"ReqResv", "NO"},
+    {"RootOnly", "NO"},
     {"State", "UP"},
 };
 
@@ -110,6 +127,8 @@ static const char *with_implied(const struct impact *impact, const char *key, co
         {"AccountingStorageEnforce", "limits,qos,wckeys", "associations"},
     };
 
+    if (strcmp(key, "AccountingStorageTRES") == 0)
+        return impact_text(impact, "cpu,mem,energy,node,billing,fs/disk,vmem,pages,%s", value);
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         if (strcmp(key, rules[i].key) != 0)
             continue;
@@ -122,13 +141,45 @@ static const char *with_implied(const struct impact *impact, const char *key, co
     return value;
 }
 
+/* Return the value of a setting that the cluster shows, or NULL if it shows none. */
+static const char *live_setting(const struct impact *impact, const char *key)
+{
+    const char *value = show_get(impact->cluster->config, key);
+
+    /* A password may be hidden, and the site factor's parameters are unless its plugin is set. */
+    if (!value || text_ends_with(key, "Pass") || strcmp(key, "PrioritySiteFactorParameters") == 0)
+        return NULL;
+    if (text_ends_with(value, " nodes/min") || text_ends_with(value, " percent"))
+        return arena_copy(impact->arena, value, strcspn(value, " "));
+    return value;
+}
+
+/* Write a line for each value of a key that may repeat, which scontrol shows as Key[0], Key[1] and
+ * so on. */
+static void put_numbered_settings(const struct impact *impact, const char *key, struct buf *out)
+{
+    const char *prefix = impact_text(impact, "%s[", key);
+
+    /* scontrol shows ControlMachine and its kin under the newer name. */
+    if (strcmp(key, "SlurmctldHost") == 0 && !conf_setting(impact->new, key))
+        return;
+    list_each (field, impact->cluster->config->fields)
+        if (text_after(field, prefix))
+            put_line(impact, out, conf_edit_set(impact->arena, "", key, strchr(field, '=') + 1));
+}
+
 /* Write each setting as the cluster shows it if that differs from the new files, and otherwise as
  * those files have it. */
 static void put_shown_settings(const struct impact *impact, struct buf *out)
 {
     list_each (key, impact->new->keys.names[CONF_GLOBAL]) {
+        if (impact_may_repeat(impact->cluster->release, key)) {
+            put_numbered_settings(impact, key, out);
+            continue;
+        }
+
         const struct conf_pair *wanted = conf_setting(impact->new, key);
-        const char *live = show_get(impact->cluster->config, key);
+        const char *live = live_setting(impact, key);
         const char *expected = conf_text(wanted, usual_setting(impact, key));
 
         if (live && expected && !conf_same_value(key, live, with_implied(impact, key, expected)))
@@ -201,6 +252,16 @@ static void put_shown_node(const struct impact *impact, const struct show_record
 
         if (live)
             text = conf_edit_set(impact->arena, text, taken[i].key, live);
+    }
+    for (size_t i = 0; i < COUNT_OF(node_keys); i++) {
+        const char *key = node_keys[i].key;
+        const char *live = text_or(show_get(record, key), node_keys[i].usual);
+        const char *expected = node_keys[i].usual;
+
+        if (node)
+            expected = conf_text(conf_get(node->group->line, key), expected);
+        if (!conf_same_value(key, live, expected))
+            text = conf_edit_set(impact->arena, text, key, live);
     }
     if (text_after(show_text(record, "State"), "DOWN"))
         text = conf_edit_set(impact->arena, text, "State", "DOWN");

@@ -2,13 +2,12 @@
 #include "config/impact/parts.h"
 
 #include "config/hardware.h"
+#include "config/impact/keys.h"
 #include "slurm/hostlist.h"
 
 /* These keys are compared by their outcome, in the functions below or in gres.c. */
 static const char settled[] = "Boards,CoresPerSocket,CPUs,Gres,NodeAddr,NodeHostname,Port,Procs,"
                               "RealMemory,Sockets,SocketsPerBoard,State,ThreadsPerCore";
-static const char harmless[] =
-    "CpuBind,Feature,Features,Reason,RestrictedCoresPerGPU,TRESWeights,Weight";
 
 /* Return a change of which nodes there are, with the means that the release needs for one. */
 static struct impact_change node_list_change(const struct impact *impact, const char *text)
@@ -178,13 +177,19 @@ static void compare_other_keys(struct impact *impact, struct conf_node *node,
         if (conf_list_has(settled, key))
             continue;
 
-        const char *from = conf_text(conf_get(old, key), NULL);
-        const char *to = conf_text(conf_get(new, key), NULL);
-        struct impact_change change = {.text = impact_difference(impact, key, from, to)};
-        if (!change.text)
+        struct impact_edit edit = {
+            .impact = impact,
+            .section = CONF_NODE,
+            .key = key,
+            .from = conf_text(conf_get(old, key), NULL),
+            .to = conf_text(conf_get(new, key), NULL),
+        };
+        const char *text = impact_difference(impact, key, edit.from, edit.to);
+        if (!text)
             continue;
-        if (!conf_list_has(harmless, key))
-            change.effect = IMPACT_UNKNOWN;
+
+        struct impact_change change = impact_judge(edit);
+        change.text = text;
         impact_add(impact, node, change);
     }
 }

@@ -2,6 +2,7 @@
  * configuration, never by the new one. */
 #include "config/impact/impact.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -28,6 +29,8 @@ int impact_observe(struct arena *arena, const struct slurm_site *site,
     cluster->config = shown.config;
     cluster->nodes = shown.nodes;
     cluster->partitions = shown.partitions;
+    if (strstr(show_text(shown.config, "AccountingStorageType"), "slurmdbd"))
+        cluster->qos = slurm_cluster_qos(arena, site, ANSWER_WITHIN_US);
 
     if (!is_privileged(&shown))
         hidden = show_get(shown.config, "PrivateData");

@@ -1,10 +1,7 @@
 /* This file finds the changes of partitions, also of those that scontrol has made or altered. */
 #include "config/impact/parts.h"
 
-/* These keys act on jobs that already run.  The others are read when a job is submitted or
- * scheduled. */
-static const char risky[] = "GraceTime,OverTimeLimit,PreemptMode,QOS,SelectTypeParameters";
-static const char risky_with_preemption[] = "OverSubscribe,Priority,PriorityTier,Shared";
+#include "config/impact/keys.h"
 
 /* Return true if applying the change leaves the live partitions as they are.  With KeepPartInfo a
  * reconfigure does, but a restart does not. */
@@ -38,8 +35,8 @@ static void add_removal(struct impact *impact, const struct conf_partition *part
         change.detail =
             "KeepPartInfo saves it from a reconfigure, but the next restart kills its jobs.";
     } else {
-        change.detail = "Its jobs fail, also those that wait, and none is requeued. A new name "
-                        "counts as a removal.";
+        change.detail = "A new name counts as a removal. Its jobs fail, also those that wait, and "
+                        "none is requeued.";
         if (impact->new->release >= 2511)
             change.says = "Killing JobId on defunct partition";
         else
@@ -87,6 +84,10 @@ static void compare_nodes(struct impact *impact, const struct conf_partition *ol
             .text = impact_text(impact, "Partition %s gains %s", new->name, joined),
         };
 
+        if (impact_preempts(impact->new)) {
+            change.detail = "Its waiting jobs may then preempt those that run there.";
+            change.effect = IMPACT_UNKNOWN;
+        }
         impact_add(impact, NULL, change);
     }
 }
@@ -105,36 +106,50 @@ static bool is_set_by_scontrol(const struct impact *impact, const struct conf_pa
                             conf_text(conf_get(written->line, key), ""));
 }
 
-/* Return true if a change of the key may act on jobs that already run. */
-static bool is_risky(const struct impact *impact, const char *key)
-{
-    bool preempts = conf_setting(impact->new, "PreemptType") &&
-                    !conf_mentions(impact->new, "PreemptType", "none");
-
-    return conf_list_has(risky, key) || (preempts && conf_list_has(risky_with_preemption, key));
-}
-
 /* Record a change for each key of the partition that differs, other than Nodes. */
 static void compare_keys(struct impact *impact, const struct conf_partition *old,
                          const struct conf_partition *new)
 {
     list_each (key, impact->new->keys.names[CONF_PARTITION]) {
-        const char *from = conf_text(conf_get(old->line, key), NULL);
-        const char *to = conf_text(conf_get(new->line, key), NULL);
-        const char *difference = impact_difference(impact, key, from, to);
-        struct impact_change change = {0};
+        struct impact_edit edit = {
+            .impact = impact,
+            .section = CONF_PARTITION,
+            .key = key,
+            .from = conf_text(conf_get(old->line, key), NULL),
+            .to = conf_text(conf_get(new->line, key), NULL),
+            .partition = new->name,
+        };
+        const char *difference = impact_difference(impact, key, edit.from, edit.to);
 
         if (!difference || strcmp(key, "Nodes") == 0)
             continue;
+
+        struct impact_change change = impact_judge(edit);
         change.text = impact_text(impact, "Partition %s: %s", new->name, difference);
-        if (is_set_by_scontrol(impact, old, key))
+        if (change.effect == IMPACT_NONE && is_set_by_scontrol(impact, old, key))
             change.detail = "The present value is not the installed file's; one that was set with "
                             "scontrol is lost.";
-        else if (text_after(key, "Max"))
-            change.detail = "Running jobs go on; a waiting one that is over the limit is held.";
-        if (is_risky(impact, key))
-            change.effect = IMPACT_UNKNOWN;
         impact_add(impact, NULL, change);
+    }
+}
+
+/* Make the addition of a partition unknown if it names a QOS that may not exist. */
+static void check_qos(const struct impact *impact, const struct conf_partition *added,
+                      struct impact_change *change)
+{
+    static const char *const keys[] = {"AllowQos", "DenyQos", "QOS"};
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        struct impact_edit edit = {
+            .impact = impact,
+            .to = conf_text(conf_get(added->line, keys[i]), NULL),
+        };
+
+        if (safe_if_qos_exist(&edit))
+            continue;
+        change->detail =
+            "It names a QOS that is not known to exist, and slurmctld may not start without it.";
+        change->effect = IMPACT_UNKNOWN;
     }
 }
 
@@ -157,6 +172,7 @@ void impact_partitions(struct impact *impact)
         struct impact_change change = {
             .text = impact_text(impact, "Partition %s is added", new->name),
         };
+        check_qos(impact, new, &change);
         impact_add(impact, NULL, change);
     }
 }

@@ -30,6 +30,22 @@ static inline enum impact_means impact_restart_if_old(const struct impact *impac
     return MEANS_RECONFIGURE;
 }
 
+/* Return true if a job fails when any partition of its list is removed, as up to 25.05. */
+static inline bool impact_needs_every_partition(const struct impact *impact)
+{
+    return impact->new->release < 2511;
+}
+
+/* Return true if Slurm keeps every line that sets this key, and not only the last. */
+bool impact_may_repeat(unsigned release, const char *key);
+
+/* Return the minutes for which a job of this partition may run past its time limit.  They may be
+ * infinite. */
+double impact_overtime_minutes(const struct conf *conf, const char *partition);
+
+/* Return true if jobs can be preempted or take turns under this configuration. */
+bool impact_preempts(const struct conf *conf);
+
 /* Return the configuration that the cluster runs.  Set *exact if the old files are that, but for
  * their partitions. */
 const struct conf *impact_live(const struct impact *impact, bool *exact);

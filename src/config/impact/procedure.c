@@ -64,7 +64,8 @@ static struct drain_list find_drains(const struct impact *impact)
         return drains;
     }
     list_each (change, impact->changes) {
-        bool unknown = change->effect == IMPACT_UNKNOWN && !change->finding;
+        bool unknown =
+            change->effect == IMPACT_UNKNOWN && !change->finding && change->reach == REACH_NOBODY;
 
         if (unknown && change->nodes.count == 0)
             drains.has_unknown = true;
@@ -141,10 +142,10 @@ static const char *list_waiting_jobs(const struct impact *impact)
     return arena_take(impact->arena, &list);
 }
 
-static bool removes_partition_or_node(const struct impact *impact)
+static bool has_reach(const struct impact *impact, enum impact_reach reach)
 {
     list_each (change, impact->changes)
-        if (change->reach == REACH_PARTITION || change->reach == REACH_GONE_NODES)
+        if (change->reach == reach)
             return true;
     return false;
 }
@@ -152,7 +153,7 @@ static bool removes_partition_or_node(const struct impact *impact)
 /* Add a step that moves the waiting jobs which name something that goes, if there may be any. */
 static void add_moving(const struct impact *impact, struct impact_steps *steps)
 {
-    if (!removes_partition_or_node(impact))
+    if (!has_reach(impact, REACH_PARTITION) && !has_reach(impact, REACH_GONE_NODES))
         return;
 
     const char *jobs = list_waiting_jobs(impact);
@@ -188,6 +189,53 @@ static void add_emptying(const struct impact *impact, const struct drain_list *d
         add_command(impact, step, "squeue --all --partition=", partitions, "");
 }
 
+/* Add a step that deletes the partitions which go.  That strikes them from the lists of the jobs
+ * that run elsewhere, which would otherwise fail. */
+static void add_deletion(const struct impact *impact, struct impact_steps *steps)
+{
+    if (!has_reach(impact, REACH_PARTITION) || !impact_needs_every_partition(impact))
+        return;
+
+    struct impact_step *step = add_step(impact, steps,
+                                        "Delete each partition that goes, which saves the jobs "
+                                        "that run elsewhere but name it too:");
+    list_each (change, impact->changes)
+        if (change->reach == REACH_PARTITION)
+            add_command(impact, step, "scontrol delete PartitionName=", change->partition, "");
+}
+
+/* Add the steps that save the jobs which a shorter timer would end.  Draining does not help. */
+static void add_timer_steps(const struct impact *impact, struct impact_steps *steps)
+{
+    if (has_reach(impact, REACH_OVERDUE))
+        add_fixed_step(impact, steps,
+                       "Give each job that is past its limit the time that it still needs:",
+                       "scontrol update JobId=ID TimeLimit=+MINUTES");
+    if (has_reach(impact, REACH_INTERACTIVE))
+        add_step(impact, steps,
+                 "Make sure that no firewall keeps the controller from salloc and srun on the "
+                 "login hosts, or wait until no interactive job runs.");
+}
+
+/* Return the folder in which slurmctld saves its state. */
+static const char *state_folder(const struct conf *conf)
+{
+    return conf_text(conf_setting(conf, "StateSaveLocation"), "/var/spool");
+}
+
+/* Add the step that takes the saved state along to a new StateSaveLocation. */
+static void add_state_copy(const struct impact *impact, struct impact_steps *steps)
+{
+    struct impact_step *step = add_step(impact, steps, "On its host, copy the saved state:");
+    struct buf copy = {0};
+
+    add_command(impact, step, "mkdir -p -- ", state_folder(impact->new), "");
+    buf_puts(&copy, "cp -aT -- ");
+    escape_shell(&copy, state_folder(impact->old));
+    buf_puts(&copy, " ");
+    add_command(impact, step, arena_take(impact->arena, &copy), state_folder(impact->new), "");
+}
+
 static void add_restart(const struct impact *impact, struct impact_steps *steps)
 {
     const char *stop = "Stop the controller.";
@@ -195,6 +243,8 @@ static void add_restart(const struct impact *impact, struct impact_steps *steps)
     if (impact->crashes_reconfigure)
         stop = "Stop the controller. Do not reconfigure: that would crash it.";
     add_fixed_step(impact, steps, stop, "systemctl stop slurmctld");
+    if (has_reach(impact, REACH_EVERYBODY))
+        add_state_copy(impact, steps);
     add_fixed_step(impact, steps, "Put the new files on every host, and on each node:",
                    "systemctl restart slurmd");
     add_fixed_step(impact, steps,
@@ -225,6 +275,8 @@ struct impact_steps impact_procedure(const struct impact *impact, time_t now)
                  "Look up the unknown changes in Slurm's manual, or leave them until no job runs.");
     if (drains.nodes.count > 0 || drains.partitions.count > 0)
         add_emptying(impact, &drains, now, &steps);
+    add_deletion(impact, &steps);
+    add_timer_steps(impact, &steps);
     if (impact->means == MEANS_RECONFIGURE)
         add_fixed_step(impact, &steps,
                        "Put the new files on every host, then:", "scontrol reconfigure");

@@ -88,6 +88,8 @@ static void put_change(const struct impact *impact, const struct impact_change *
     const char *word = effects[change->effect].word;
     const char *detail = change->detail;
 
+    if (change->finding && change->effect == IMPACT_UNKNOWN)
+        word = "error";
     if (spared)
         word = "safe now";
     if (spared && detail)
@@ -108,8 +110,11 @@ static const char *describe_losses(const struct impact *impact)
 {
     size_t killed = 0;
     size_t requeued = 0;
+    const char *most = "";
 
     list_each (loss, impact->losses) {
+        if (!loss->certain)
+            most = " at most";
         if (loss->fate == IMPACT_KILLS)
             killed++;
         else
@@ -117,8 +122,8 @@ static const char *describe_losses(const struct impact *impact)
     }
     if (killed + requeued > 0)
         return impact_text(
-            impact, "Applied now, this kills %zu job%s and requeues %zu, which would start over.",
-            killed, units_plural(killed), requeued);
+            impact, "Applied now, this%s kills %zu job%s and requeues %zu, which would start over.",
+            most, killed, units_plural(killed), requeued);
     list_each (change, impact->changes) {
         if (change->effect != IMPACT_KILLS)
             continue;
@@ -126,6 +131,8 @@ static const char *describe_losses(const struct impact *impact)
             return "This can kill jobs.";
         return "This can kill or requeue jobs; without --old, the live cluster says which.";
     }
+    if (impact->has_grave_errors)
+        return "Slurm would refuse these files, or fail jobs with them.";
     if (impact->worst == IMPACT_UNKNOWN)
         return "Not all of this is understood, so do not take it for safe.";
     return "No job is lost.";

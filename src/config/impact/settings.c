@@ -1,47 +1,7 @@
 /* This file finds the changes of the keys that stand alone on a line, in any of the files. */
 #include "config/impact/parts.h"
 
-#include <fnmatch.h>
-
-/* Each of these keys is read when a job is submitted, scheduled or started, or only shapes the
- * logs. */
-static const char harmless[] =
-    "AccountingStorageTRES,AccountingStoreFlags,Allowed*Space,Constrain*,DebugFlags,Def*Per*,"
-    "EnforcePartLimits,FairShare*,InteractiveStepOptions,JobAcctGatherFrequency,JobRequeue,"
-    "KillWait,LaunchParameters,"
-    "*LogFile,LogTimeFormat,Mail*,MaxArraySize,MaxMemPer*,Max*Percent,MinJobAge,MinRAMSpace,"
-    "MpiDefault,Priority*,PrivateData,Propagate*,ReconfigFlags,ReturnToService,Scheduler*,Slurm*"
-    "Debug,SlurmSchedLogLevel";
-
-static const char always_restart[] =
-    "Auth*,ControlAddr,ControlMachine,CredType,Slurm*Port,Slurm*User,SlurmctldHost,SlurmdSpoolDir,"
-    "StateSaveLocation,CgroupPlugin,CgroupMountpoint";
-static const char restart_if_old[] = "*Type,*Types,*Plugin,*Plugins,SelectTypeParameters,"
-                                     "AccountingStorageTRES,MaxNodeCount,MaxJobCount";
-
-static const struct {
-    const char *keys, *detail;
-} hints[] = {
-    {"StateSaveLocation",
-     "Every job is lost unless you move the folder's content while slurmctld is stopped."},
-    {"Auth*,CredType,Slurm*Port",
-     "Running steps keep the old one, and may no longer reach the daemons."},
-    {"ProctrackType,TaskPlugin,JobAcctGatherType,SwitchType,SlurmdSpoolDir,Cgroup*",
-     "Running steps keep the old one, and slurmd may lose track of them."},
-    {"Preempt*", "Waiting jobs may then preempt running ones."},
-    {"Prolog*,Epilog*,HealthCheck*", "If the program fails, Slurm drains the node."},
-};
-
-/* Return true if `key` matches one of the shell patterns in a list with commas. */
-static bool matches(const struct impact *impact, const char *patterns, const char *key)
-{
-    struct texts each = arena_split(impact->arena, patterns);
-
-    list_each (pattern, each)
-        if (fnmatch(pattern, key, 0) == 0)
-            return true;
-    return false;
-}
+#include "config/impact/keys.h"
 
 /* Record a change of SelectType, and return true if there is one. */
 static bool compare_select_type(struct impact *impact)
@@ -102,56 +62,11 @@ static void check_for_cons_tres(struct impact *impact)
         impact_add(impact, NULL, change);
 }
 
-static enum impact_means means_for(const struct impact *impact, const char *key)
+bool impact_may_repeat(unsigned release, const char *key)
 {
-    if (matches(impact, always_restart, key))
-        return MEANS_RESTART;
-    if (matches(impact, restart_if_old, key))
-        return impact_restart_if_old(impact);
-    return MEANS_RECONFIGURE;
-}
-
-/* Return true if the key does nothing in this release of Slurm. */
-static bool is_inert(const struct conf_key *key, unsigned release)
-{
-    if (key->defunct && release >= key->defunct)
-        return true;
-    if (key->until && release > key->until)
-        return true;
-    return strcmp(key->name, "FastSchedule") == 0;
-}
-
-/* Return what is known to follow from a change of the key, or NULL. */
-static const char *hint_for(const struct impact *impact, const char *key)
-{
-    for (size_t i = 0; i < COUNT_OF(hints); i++)
-        if (matches(impact, hints[i].keys, key))
-            return hints[i].detail;
-    return NULL;
-}
-
-/* Record the change of `key` that `text` describes, with its effect and its means. */
-static void add_setting(struct impact *impact, const struct conf_key *key, const char *text)
-{
-    const char *name = key->name;
-    unsigned release = impact->new->release;
-    struct impact_change change = {.text = text, .means = means_for(impact, name)};
-
-    /* What the removal of one of the GresTypes does to jobs shows node by node. */
-    if (!is_inert(key, release) && !matches(impact, harmless, name) &&
-        strcmp(name, "GresTypes") != 0) {
-        change.effect = IMPACT_UNKNOWN;
-        change.detail = hint_for(impact, name);
-    }
-    if (strcmp(name, "ClusterName") == 0) {
-        change.detail = "slurmctld refuses to start on the old cluster's saved state, and without "
-                        "that state every job is lost.";
-        change.says = "CLUSTER NAME MISMATCH.";
-        change.is_refused = true;
-        change.means = MEANS_RESTART;
-    }
-    change.crashes_reconfigure = strcmp(name, "MaxNodeCount") == 0 && release < 2311;
-    impact_add(impact, NULL, change);
+    if (conf_list_has("Epilog,EpilogSlurmctld,Prolog,PrologSlurmctld", key))
+        return release >= 2405;
+    return strcmp(key, "SlurmctldHost") == 0;
 }
 
 /* Return a map from each key to its value.  The values of a key that may repeat are joined. */
@@ -173,7 +88,7 @@ static struct namemap gather(const struct impact *impact, const struct conf *con
         const char *name = first->key->name;
         const char **slot = (const char **)namemap_slot(impact->arena, &values, name);
         const char *value = is_other_record ? line->text : first->value;
-        bool repeats = is_other_record || matches(impact, "SlurmctldHost,Prolog*,Epilog*", name);
+        bool repeats = is_other_record || impact_may_repeat(conf->release, name);
         if (*slot && repeats && strlen(*slot) < PATH_MAX)
             value = impact_text(impact, "%s,%s", *slot, value);
         *slot = value;
@@ -185,17 +100,27 @@ static struct namemap gather(const struct impact *impact, const struct conf *con
 static void compare_section(struct impact *impact, enum conf_section section,
                             const struct namemap *old, const struct namemap *new)
 {
-    const struct conf_keys *keys = &impact->new->keys;
-
-    list_each (name, keys->names[section]) {
-        const char *text =
-            impact_difference(impact, name, namemap_get(old, name), namemap_get(new, name));
+    list_each (name, impact->new->keys.names[section]) {
+        struct impact_edit edit = {
+            .impact = impact,
+            .section = section,
+            .key = name,
+            .from = namemap_get(old, name),
+            .to = namemap_get(new, name),
+        };
+        const char *text = impact_difference(impact, name, edit.from, edit.to);
 
         if (!text || text_after(name, "SelectType"))
             continue;
+
+        struct impact_change change = impact_judge(edit);
+        change.text = text;
         if (strstr(name, "Pass"))
-            text = impact_text(impact, "%s changes", name); /* a password is not shown */
-        add_setting(impact, conf_keys_find(keys, section, name), text);
+            change.text = impact_text(impact, "%s changes", name); /* a password is not shown */
+        change.is_refused = strcmp(name, "ClusterName") == 0;
+        if (strcmp(name, "MaxNodeCount") == 0)
+            change.crashes_reconfigure = impact->new->release < 2311;
+        impact_add(impact, NULL, change);
     }
 }
 

@@ -52,3 +52,20 @@ int slurm_cluster_read(struct arena *arena, const struct slurm_site *site, int64
         return err_set(err, 0, "'scontrol show config' names no release");
     return 0;
 }
+
+struct texts slurm_cluster_qos(struct arena *arena, const struct slurm_site *site,
+                               int64_t within_us)
+{
+    const char *const argv[] = {"scontrol", "show", "assoc_mgr", "flags=qos", NULL};
+    AUTO_BUF struct buf answer = {0};
+    struct texts names = {0};
+
+    if (slurm_ask(site, argv, clock_now_us() + within_us, &answer, NULL) != 0)
+        return names;
+
+    /* Each is shown with its id, as "normal(1)". */
+    struct show_records records = show_parse(arena, arena_take(arena, &answer), "QOS=");
+    list_each (record, records)
+        list_add(arena, names, arena_copy(arena, record->name, strcspn(record->name, "(")));
+    return names;
+}

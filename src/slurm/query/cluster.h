@@ -17,4 +17,8 @@ struct slurm_cluster {
 int slurm_cluster_read(struct arena *arena, const struct slurm_site *site, int64_t each_within_us,
                        struct slurm_cluster *cluster, struct err *err);
 
+/* Return the name of each QOS that the controller shows us, or none if it does not answer. */
+struct texts slurm_cluster_qos(struct arena *arena, const struct slurm_site *site,
+                               int64_t within_us);
+
 #endif
