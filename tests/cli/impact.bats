@@ -25,6 +25,12 @@ compares() {
     same "$OUT" 'Nothing changes.'
 }
 
+@test "a default that is written down, or deleted, is no change" {
+    compares 24.11 none 'slurm:$aSlurmctldPort=6817\nAuthType=auth/munge\nSlurmdUser=root' 'cgroup:$aCgroupPlugin=autodetect'
+    gw impact etc --old new
+    same "$OUT" 'Nothing changes.'
+}
+
 @test "the means depend on the release" {
     compares 23.02 'kills restart crashes' 'slurm:/^NodeName=c1/d; s/Nodes=c1/Nodes=""/'
     compares 23.02 'none restart crashes' 'slurm:$aNodeName=c2 RealMemory=9000'
@@ -88,6 +94,15 @@ judges() {
     judges unknown slurm '' SlurmctldLogFile=/gone/log
     judges none slurm '' 'JobCompType=jobcomp/filetxt JobCompLoc=/jobs'
     judges unknown slurm '' 'JobCompType=jobcomp/filetxt JobCompLoc=/jobs' 'slurm:$aSlurmUser=slurm'
+}
+
+@test "a new plugin is safe only if every build of Slurm has it" {
+    judges none slurm '' SchedulerType=sched/builtin
+    judges unknown slurm '' SchedulerType=sched/ours
+    judges none slurm JobSubmitPlugins=lua JobSubmitPlugins=lua,job_submit/throttle
+    judges unknown slurm JobSubmitPlugins=lua JobSubmitPlugins=lua,ours
+    judges none slurm MpiDefault=pmix MpiDefault=pmi2
+    judges unknown slurm '' MpiDefault=pmix
 }
 
 @test "a timer or a limit may grow, and shrink only as far as is sound" {
@@ -179,7 +194,7 @@ END
 #!/bin/sh
 for format; do :; done
 format=\${format%%,*}
-awk -F'|' -v OFS="\${format#JobID:0}" '{ print \$1, \$1, \$2, \$3, \$4, 1, "OK", \$5, \$6, \$7, "", \$8, "N/A", "N/A", "N/A", \$9, "" }' $WORK/queue
+awk -F'|' -v OFS="\${format#JobID:0}" 'NF { print \$1, \$1, \$2, \$3, \$4, 1, "OK", \$5, \$6, \$7, "", \$8, "N/A", "N/A", "N/A", \$9, "" }' $WORK/queue
 END
     chmod +x slurm/*
     sound_files
@@ -219,6 +234,20 @@ END
     sed -i 's/"NO"/"NODE"/' slurm/squeue
     gpuward impact new --json >report.json || true
     expect '[.changes[].jobs[].id] == [7]'
+}
+
+@test "a running cluster excuses only an old error that its daemons can start with" {
+    pretend_cluster 24.11 none
+    spoil new 'slurm:$aPartitionName=spare Nodes=g1\nMinJobAge=10'
+    spoil etc 'slurm:s/ RealMemory=128000//'
+    spoil new 'slurm:s/ RealMemory=128000//'
+    gw impact new
+    contains "$CODE $OUT" '0 safe MinJobAge is set to 10'
+    contains "$OUT" 'keep 1 error of the old ones'
+    echo ConstrainCPUs=yes | tee -a etc/cgroup.conf >>new/cgroup.conf
+    gw impact new
+    same "$CODE" 1
+    lacks "$OUT" safe
 }
 
 @test "a backup controller is no change when the installed files were edited" {

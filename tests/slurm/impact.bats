@@ -256,19 +256,19 @@ missing_prolog() {
     eventually node_is n1 'drain.*'
 }
 
-# Both timers are looked at twice a minute.
+# No time limit is less than a minute, and both timers are looked at twice a minute.
 shorter_timers() {
     local job
-    set_pair slurm InactiveLimit=1
+    set_pair slurm InactiveLimit=12 # with less, the pings crowd out the order to end a job
     set_pair slurm OverTimeLimit=0
     # shellcheck disable=SC2016
     alice sh -c 'salloc -Q -J deaf -x n2 -t 30 sh -c "kill -KILL \$PPID"' || true
     alice sbatch -Q -J excused -x n2 -p patient -t 30 --wrap 'exec sleep 600'
     eventually has_state excused RUNNING
     for job in plain excused; do
-        admin scontrol update "JobId=$(admin squeue -h -n "$job" -o %A)" EndTime=now+2
-        eventually is_overdue "$job"
+        admin scontrol update "JobId=$(admin squeue -h -n "$job" -o %A)" TimeLimit=1
     done
+    WAIT=120 eventually is_overdue excused
     admin squeue -h -o %A >"$C/before"
     ask
     expect '[.changes[].jobs[] | [.name, .effect, .certain]] | sort ==

@@ -186,6 +186,16 @@ bool safe_but_for_words(const struct impact_edit *edit)
     return safe_unless_words_added(edit) && count_listed(edit, dropped) == 0;
 }
 
+bool safe_if_plugins_exist(const struct impact_edit *edit)
+{
+    struct texts added = words_beyond(edit->impact->arena, edit->to, edit->from);
+
+    list_each (plugin, added)
+        if (!conf_list_has(edit->words, basename(plugin)))
+            return false;
+    return true;
+}
+
 bool safe_if_programs_exist(const struct impact_edit *edit)
 {
     struct texts programs = arena_split(edit->impact->arena, edit->to);

@@ -110,13 +110,12 @@ static void add_error(struct impact *impact, const struct lint_finding *finding)
     impact_add(impact, NULL, change);
 }
 
-/* Return true if an error may stay because the old files have it too.  Only a running cluster shows
- * that Slurm puts up with one that does more than drain a node. */
-static bool may_stay(const struct impact *impact, const struct lint_finding *finding)
+/* Return true if the daemons run in spite of the error, so that it may stay if the old files have
+ * it too.  A running cluster is no proof of that for any other: its daemons may not have read the
+ * installed files yet. */
+static bool may_stay(const struct lint_finding *finding)
 {
-    if (only_drains(finding))
-        return true;
-    return impact->cluster && impact->cluster->release == impact->new->release;
+    return only_drains(finding) || finding->rule == RULE_NO_REAL_MEMORY;
 }
 
 /* Record each error of the new files as a change.  One that the old files have too may be none, but
@@ -133,7 +132,7 @@ static void add_errors(struct impact *impact, bool exact)
     list_each (finding, result.findings) {
         if (finding->base.severity != SEVERITY_FAIL)
             continue;
-        if (namemap_get(&old_errors, identity_of(impact, finding)) && may_stay(impact, finding))
+        if (namemap_get(&old_errors, identity_of(impact, finding)) && may_stay(finding))
             old_count++;
         else
             add_error(impact, finding);

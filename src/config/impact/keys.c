@@ -66,19 +66,24 @@ static const struct impact_rule rules[] = {
      .note = held},
     {CONF_GLOBAL, ON_RECONFIGURE, "LicenseParameters,Licenses", .is_safe = safe_always,
      .note = "Running jobs go on; a waiting one that asks for more than there is does not start."},
-    {CONF_GLOBAL, ON_FRESH_START, "MaxJobCount,PriorityType,SchedulerType", .is_safe = safe_always},
+    {CONF_GLOBAL, ON_FRESH_START, "MaxJobCount", .is_safe = safe_always},
+    {CONF_GLOBAL, ON_FRESH_START, "PriorityType,SchedulerType", .is_safe = safe_if_plugins_exist,
+     .words = "backfill,basic,builtin,multifactor",
+     .risk = "That plugin does not come with Slurm, and slurmctld does not start unless it loads."},
     /* What the removal of one of these does to jobs shows node by node. */
     {CONF_GLOBAL, ON_FRESH_START, "GresTypes", .is_safe = safe_always},
     {CONF_GLOBAL, ON_RECONFIGURE, "DependencyParameters,SchedulerParameters",
      .is_safe = safe_unless_words_added, .words = "kill_invalid_depend",
      .risk = "Waiting jobs whose dependency can never be met are cancelled."},
-    {CONF_GLOBAL, ON_FRESH_START, "JobSubmitPlugins", .is_safe = safe_unless_words_added,
-     .words = "lua,job_submit/lua",
-     .risk = "slurmctld does not start unless job_submit.lua loads, and that is not read here."},
-    {CONF_GLOBAL, ON_FRESH_START, "CliFilterPlugins", .is_safe = safe_unless_words_added,
-     .words = "lua,cli_filter/lua",
-     .risk = "srun fails, also inside running jobs, unless cli_filter.lua loads, and that is not "
-             "read here."},
+    {CONF_GLOBAL, ON_FRESH_START, "JobSubmitPlugins", .is_safe = safe_if_plugins_exist,
+     .words = "all_partitions,partition,require_timelimit,throttle",
+     .risk = "slurmctld does not start unless the plugin loads, and for lua its script too. "
+             "Neither is read here."},
+    {CONF_GLOBAL, ON_FRESH_START, "CliFilterPlugins", .is_safe = safe_if_plugins_exist,
+     .words = "syslog,user_defaults",
+     .risk =
+         "srun fails, also inside running jobs, unless the plugin loads, and for lua its script "
+         "too. Neither is read here."},
     {CONF_GLOBAL, ON_RECONFIGURE, "MaxStepCount,MaxTasksPerNode", .is_safe = safe_if_generous,
      .risk = "A running job's further steps fail if they go over it."},
     {CONF_GLOBAL, ON_FRESH_START, "MaxNodeCount", .is_safe = safe_if_generous,
@@ -92,10 +97,14 @@ static const struct impact_rule rules[] = {
     /* How steps are launched. */
     {CONF_GLOBAL, ON_RECONFIGURE,
      "BcastExclude,BcastParameters,CpuFreqDef,CpuFreqGovernors,EioTimeout,GetEnvTimeout,GpuFreqDef,"
-     "InteractiveStepOptions,KillOnBadExit,LaunchParameters,MpiDefault,MpiParams,"
+     "InteractiveStepOptions,KillOnBadExit,LaunchParameters,MpiParams,"
      "PropagatePrioProcess,PropagateResourceLimits,PropagateResourceLimitsExcept,SbcastParameters,"
      "WaitTime,X11Parameters",
      .is_safe = safe_always, .note = new_steps},
+    {CONF_GLOBAL, ON_RECONFIGURE, "MpiDefault", .is_safe = safe_if_plugins_exist,
+     .words = "none,pmi2", .note = new_steps,
+     .risk = "Not every build has that plugin. srun fails, also inside running jobs, on a host "
+             "where 'srun --mpi=list' lacks it."},
     {CONF_GLOBAL, ON_RECONFIGURE, "SrunPortRange", .is_safe = safe_always,
      .note = "Each srun that starts from now on needs a few free ports there, open to the nodes."},
     {CONF_GLOBAL, ON_FRESH_START, "TaskPluginParam", .is_safe = safe_but_for_words,

@@ -73,6 +73,9 @@ bool safe_but_for_words(const struct impact_edit *edit);
 /* None of edit->words is added. */
 bool safe_unless_words_added(const struct impact_edit *edit);
 
+/* Each plugin that is new to the key is among edit->words, which every build of Slurm has. */
+bool safe_if_plugins_exist(const struct impact_edit *edit);
+
 /* Each program that is new to the key is on this machine. */
 bool safe_if_programs_exist(const struct impact_edit *edit);
 

@@ -10,36 +10,6 @@ struct shown_default {
     const char *key, *usual;
 };
 
-static const struct shown_default settings[] = {
-    {"AuthType", "auth/munge"},
-    {"CredType", "cred/munge"},
-    {"Epilog", ""},
-    {"GresTypes", ""},
-    {"InactiveLimit", "0"},
-    {"JobAcctGatherParams", ""},
-    {"JobAcctGatherType", ""},
-    {"JobContainerType", ""},
-    {"JobSubmitPlugins", ""},
-    {"Licenses", ""},
-    {"OverTimeLimit", "0"},
-    {"PreemptType", ""},
-    {"ProctrackType", "proctrack/cgroup"},
-    {"Prolog", ""},
-    {"PrologFlags", ""},
-    {"ResvOverRun", "0"},
-    {"SchedulerType", "sched/backfill"},
-    {"SlurmctldPort", "6817"},
-    {"SlurmdParameters", ""},
-    {"SlurmdPort", "6818"},
-    {"SlurmdSpoolDir", "/var/spool/slurmd"},
-    {"SlurmdTimeout", "300"},
-    {"SlurmUser", "root"},
-    {"StateSaveLocation", "/var/spool"},
-    {"SwitchType", ""},
-    {"TaskPlugin", ""},
-    {"AccountingStorageType", ""},
-};
-
 static const struct shown_default node_keys[] = {
     {"MemSpecLimit", "0"},
     {"TmpDisk", "0"},
@@ -100,19 +70,6 @@ static const char *line_of(const struct impact *impact, const struct conf_node *
     text = conf_edit_set(impact->arena, text, "NodeAddr", node->address);
     text = conf_edit_set(impact->arena, text, "Port", node->port);
     return conf_edit_drop(impact->arena, text, "BcastAddr");
-}
-
-/* Return what a setting is if the new files do not set it, or NULL if we do not know. */
-static const char *usual_setting(const struct impact *impact, const char *key)
-{
-    if (strcmp(key, "SelectType") == 0)
-        return conf_select_type(impact->new);
-    if (strcmp(key, "SelectTypeParameters") == 0)
-        return conf_select_parameters(impact->new);
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        if (strcmp(key, settings[i].key) == 0)
-            return settings[i].usual;
-    return NULL;
 }
 
 /* Return a setting's value with the flags that Slurm adds to it by itself, and shows. */
@@ -180,7 +137,7 @@ static void put_shown_settings(const struct impact *impact, struct buf *out)
 
         const struct conf_pair *wanted = conf_setting(impact->new, key);
         const char *live = live_setting(impact, key);
-        const char *expected = conf_text(wanted, usual_setting(impact, key));
+        const char *expected = conf_text(wanted, impact_usual_setting(impact->new, key));
 
         if (live && expected && !conf_same_value(key, live, with_implied(impact, key, expected)))
             put_line(impact, out, conf_edit_set(impact->arena, "", key, live));

@@ -36,6 +36,9 @@ static inline bool impact_needs_every_partition(const struct impact *impact)
     return impact->new->release < 2511;
 }
 
+/* Return what a setting is if `conf` does not set it, or NULL if we do not know. */
+const char *impact_usual_setting(const struct conf *conf, const char *key);
+
 /* Return true if Slurm keeps every line that sets this key, and not only the last. */
 bool impact_may_repeat(unsigned release, const char *key);
 

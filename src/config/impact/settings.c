@@ -3,6 +3,63 @@
 
 #include "config/impact/keys.h"
 
+/* What holds if the files do not set the key, in every release. */
+static const struct {
+    const char *key, *usual;
+} defaults[] = {
+    {"AccountingStorageType", ""},
+    {"AuthType", "auth/munge"},
+    {"CgroupMountpoint", "/sys/fs/cgroup"},
+    {"CgroupPlugin", "autodetect"},
+    {"CredType", "cred/munge"},
+    {"Epilog", ""},
+    {"GresTypes", ""},
+    {"InactiveLimit", "0"},
+    {"JobAcctGatherParams", ""},
+    {"JobAcctGatherType", ""},
+    {"JobContainerType", ""},
+    {"JobSubmitPlugins", ""},
+    {"Licenses", ""},
+    {"OverTimeLimit", "0"},
+    {"PreemptType", ""},
+    {"ProctrackType", "proctrack/cgroup"},
+    {"Prolog", ""},
+    {"PrologFlags", ""},
+    {"ResvOverRun", "0"},
+    {"SchedulerType", "sched/backfill"},
+    {"SlurmctldPort", "6817"},
+    {"SlurmdParameters", ""},
+    {"SlurmdPort", "6818"},
+    {"SlurmdSpoolDir", "/var/spool/slurmd"},
+    {"SlurmdTimeout", "300"},
+    {"SlurmdUser", "root"},
+    {"SlurmUser", "root"},
+    {"StateSaveLocation", "/var/spool"},
+    {"SwitchType", ""},
+    {"TaskPlugin", ""},
+};
+
+const char *impact_usual_setting(const struct conf *conf, const char *key)
+{
+    if (strcmp(key, "SelectType") == 0)
+        return conf_select_type(conf);
+    if (strcmp(key, "SelectTypeParameters") == 0)
+        return conf_select_parameters(conf);
+    for (size_t i = 0; i < COUNT_OF(defaults); i++)
+        if (strcmp(key, defaults[i].key) == 0)
+            return defaults[i].usual;
+    return NULL;
+}
+
+/* Return true if the edit only writes a key's default down, or deletes the line that did. */
+static bool keeps_default(const struct impact_edit *edit)
+{
+    const char *usual = impact_usual_setting(edit->impact->new, edit->key);
+
+    return usual &&
+           conf_same_value(edit->key, text_or(edit->from, usual), text_or(edit->to, usual));
+}
+
 /* Record a change of SelectType, and return true if there is one. */
 static bool compare_select_type(struct impact *impact)
 {
@@ -110,7 +167,7 @@ static void compare_section(struct impact *impact, enum conf_section section,
         };
         const char *text = impact_difference(impact, name, edit.from, edit.to);
 
-        if (!text || text_after(name, "SelectType"))
+        if (!text || text_after(name, "SelectType") || keeps_default(&edit))
             continue;
 
         struct impact_change change = impact_judge(edit);

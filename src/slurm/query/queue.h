@@ -25,8 +25,7 @@ struct queue_job {
 struct queue_jobs LIST_OF(struct queue_job);
 
 /* Append the jobs that are pending, running or suspended, also in hidden partitions.  `release` is
- * that of Slurm.  Return 0, or
- * -1 if squeue fails or its answer is malformed. */
+ * that of Slurm.  Return 0, or -1 if squeue fails or its answer is malformed. */
 int queue_read(struct arena *arena, const struct slurm_site *site, unsigned release,
                int64_t deadline_us, struct queue_jobs *jobs, struct err *err);
 
