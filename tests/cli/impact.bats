@@ -137,6 +137,10 @@ judges() {
     judges none slurm SlurmctldParameters=enable_configless SlurmctldParameters=enable_configless,rl_bucket_size=9
     judges unknown slurm SlurmctldParameters=enable_configless ''
     judges unknown slurm '' PrologFlags=Alloc
+    judges none slurm '' SelectTypeParameters=CR_Core_Memory,CR_LLN
+    judges unknown slurm '' SelectTypeParameters=CR_CPU_Memory
+    judges none slurm '' TaskPlugin=task/cgroup
+    judges unknown slurm '' TaskPlugin=task/affinity
     judges unknown slurm '' JobSubmitPlugins=lua
     judges none gres '' Flags=no_gpu_env
     judges unknown gres '' Flags=explicit

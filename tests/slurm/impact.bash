@@ -136,7 +136,10 @@ job_processes() {
 
 # The running jobs can start further steps, new jobs run, and no node is drained.
 still_works() {
-    same "$(alice timeout 30 srun -Q --jobid "$(admin squeue -h -n plain -o %A)" --overlap -t 5 -n 1 hostname)" n1
+    local job
+    for job in plain shell; do
+        same "$(alice timeout 30 srun -Q --jobid "$(admin squeue -h -n "$job" -o %A)" --overlap -n 1 hostname)" n1
+    done
     same "$(alice timeout 30 srun -Q -p main -w n1 -t 5 --gres=gpu:1 hostname)" n1
     eventually has_settled
     same "$(admin sinfo -haR)" ''

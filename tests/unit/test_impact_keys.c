@@ -8,8 +8,7 @@ static const struct {
     const char *place;      /* as harmless.txt names it */
     const char *by_outcome; /* the keys that have code of their own */
 } sections[] = {
-    {CONF_GLOBAL, "slurm",
-     "DownNodes,NodeName,NodeSet,PartitionName,SelectType,SelectTypeParameters"},
+    {CONF_GLOBAL, "slurm", "DownNodes,NodeName,NodeSet,PartitionName,SelectType"},
     {CONF_NODE, "node",
      "Boards,CoresPerSocket,CPUs,Gres,NodeAddr,NodeHostname,Port,Procs,RealMemory,Sockets,"
      "SocketsPerBoard,State,ThreadsPerCore"},

@@ -88,15 +88,16 @@ static bool compare_select_type(struct impact *impact)
 
 static void compare_select_parameters(struct impact *impact)
 {
-    const char *from = conf_select_parameters(impact->old);
-    const char *to = conf_select_parameters(impact->new);
-    struct impact_change change = {
-        .text = impact_difference(impact, "SelectTypeParameters", from, to),
-        .detail = "Running jobs were placed by the old rule, and Slurm may count them wrongly.",
-        .effect = IMPACT_UNKNOWN,
-        .means = impact_restart_if_old(impact),
+    struct impact_edit edit = {
+        .impact = impact,
+        .section = CONF_GLOBAL,
+        .key = "SelectTypeParameters",
+        .from = conf_select_parameters(impact->old),
+        .to = conf_select_parameters(impact->new),
     };
+    struct impact_change change = impact_judge(edit);
 
+    change.text = impact_difference(impact, edit.key, edit.from, edit.to);
     if (change.text)
         impact_add(impact, NULL, change);
 }
