@@ -103,6 +103,49 @@ bool sharing_can_cap(const struct conf_partition *partition, const struct conf_n
     return false;
 }
 
+uint64_t sharing_tier(const struct conf_line *line)
+{
+    return conf_number(conf_get_either(line, "Priority", "PriorityTier"), 1);
+}
+
+const char *sharing_tier_key(const struct conf_line *line)
+{
+    if (conf_get(line, "Priority"))
+        return "Priority";
+    return "PriorityTier";
+}
+
+bool sharing_outranks_by_choice(const struct conf_line *line, uint64_t tier)
+{
+    return conf_own_either(line, "Priority", "PriorityTier") && sharing_tier(line) > tier;
+}
+
+bool sharing_tiers_preempt(const struct conf *conf)
+{
+    return conf_mentions(conf, "PreemptType", "partition_prio") ||
+           conf_mentions(conf, "PreemptMode", "gang");
+}
+
+const struct conf_partition *sharing_odd_partition(const struct conf_node *node)
+{
+    const struct conf_partition *forced = NULL;
+    bool has_plain = false;
+
+    list_each (partition, node->partitions) {
+        const struct conf_pair *pair = conf_get_either(partition->line, "OverSubscribe", "Shared");
+
+        if (!is_open(partition))
+            continue;
+        if (strcasestr(conf_text(pair, ""), "force"))
+            forced = partition;
+        else
+            has_plain = true;
+    }
+    if (!has_plain)
+        return NULL;
+    return forced;
+}
+
 struct sharing_range sharing_widen(struct sharing_range range, uint64_t value)
 {
     if (range.most == 0 || value < range.least)

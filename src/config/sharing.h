@@ -25,6 +25,23 @@ unsigned sharing_cap(const struct conf_partition *partition, const struct conf_g
  * for CPU jobs, and the node has an open one with no cap for the others. */
 bool sharing_can_cap(const struct conf_partition *partition, const struct conf_node *node);
 
+/* Return the PriorityTier of the partition on this line.  While one of its jobs waits for a node,
+ * Slurm holds that whole node back from later jobs, unless their partition has a higher tier. */
+uint64_t sharing_tier(const struct conf_line *line);
+
+/* Return the key that sets the tier on this line: the older Priority overrides PriorityTier. */
+const char *sharing_tier_key(const struct conf_line *line);
+
+/* Return true if the partition's own line gives it a tier above `tier`, which is then to stay. */
+bool sharing_outranks_by_choice(const struct conf_line *line, uint64_t tier);
+
+/* Return true if running jobs of a lower tier can be preempted or suspended for a higher one. */
+bool sharing_tiers_preempt(const struct conf *conf);
+
+/* Return a partition of the node with OverSubscribe=FORCE if another lacks that, or else NULL.
+ * Slurm does not run jobs of the two kinds side by side, however many cores are free. */
+const struct conf_partition *sharing_odd_partition(const struct conf_node *node);
+
 /* The least and the most that a partition's nodes have of something. */
 struct sharing_range {
     uint64_t least, most;

@@ -31,7 +31,7 @@ diff_applies() {
 
 @test "each release gets the best means that it has" {
     plan 22.05 --mem-per-gpu 32G
-    same "$(lines_of PartitionName=cpu out/slurm.conf)" 'PartitionName=cpu Nodes=gpu1 Default=YES MaxCPUsPerNode=44 MaxMemPerCPU=1349 DefMemPerCPU=1349'
+    same "$(lines_of PartitionName=cpu out/slurm.conf)" 'PartitionName=cpu Nodes=gpu1 Default=YES MaxCPUsPerNode=44 PriorityTier=0 MaxMemPerCPU=1349 DefMemPerCPU=1349'
     same "$(lines_of NodeName out/{slurm,gres}.conf)" 'NodeName=gpu1 Sockets=2 CoresPerSocket=14 ThreadsPerCore=2 RealMemory=256000 Gres=gpu:6
 NodeName=gpu1 Name=gpu File=/dev/nvidia[0-2] Cores=0-13
 NodeName=gpu1 Name=gpu File=/dev/nvidia[3-5] Cores=14-27'
@@ -125,19 +125,91 @@ END
     lacks "$OUT" assumed
 }
 
-@test "unlike nodes share one cap, and the picture shows that one" {
+@test "unlike nodes get a CPU partition each, so that none is held to another's cap" {
     sound_files
     spoil etc 'slurm:s/Nodes=g1/Nodes=g[1-2]/; $aNodeName=g2 Sockets=1 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=64000 Gres=gpu:1' \
         'gres:$aNodeName=g2 Name=gpu File=/dev/nvidia0'
     gw plan etc --slurm-version 22.05
-    contains "$OUT" 'PartitionName=cpu Nodes=g[1-2] MaxCPUsPerNode=6'
-    contains "$OUT" 'CPU jobs get 6 of the 32 CPUs'
-    contains "$OUT" 'could have 24 CPUs of g1, but get 6'
+    contains "$OUT" '+PartitionName=cpu Nodes=g1 MaxTime=2-0 MaxCPUsPerNode=24'
+    contains "$OUT" '+PartitionName=cpu2 Nodes=g2 MaxTime=2-0 MaxCPUsPerNode=6'
+    gw plan etc --slurm-version 24.11
+    contains "$OUT" '+PartitionName=cpu Nodes=g[1-2] MaxTime=2-0'
+    spoil etc 'slurm:$aPartitionName=cpu Nodes=ALL MaxTime=60'
     gw plan etc --slurm-version 24.11 --mem-per-gpu 16G
-    contains "$OUT" 'MaxMemPerCPU=2602'
-    contains "$OUT" 'CPU jobs get 24 of the 32 CPUs'
-    contains "$OUT" '47.3 GiB kept, 15.2 GiB shared'
-    contains "$OUT" 'could have 46.5 GiB of g2, but get 15.2 GiB'
+    diff_applies
+    same "$(lines_of PartitionName=cpu etc/slurm.conf)" 'PartitionName=cpu Nodes=g1 MaxTime=60 PriorityTier=0 MaxMemPerCPU=2602
+PartitionName=cpu2 Nodes=g2 MaxTime=60 PriorityTier=0 MaxMemPerCPU=7936'
+    gw plan etc --slurm-version 24.11 --mem-per-gpu 16G
+    contains "$OUT" 'The configuration already says all this.'
+}
+
+@test "a CPU partition's other nodes get no limit, however it names them" {
+    for nodes in ALL g1,c1 every; do
+        sound_files
+        spoil etc 'slurm:s/Default=YES //; $aNodeName=c1 CPUs=128 RealMemory=512000\nNodeSet=every Nodes=c1,g1\nInclude more.conf' \
+            "more:\$aPartitionName=DEFAULT Nodes=$nodes\nPartitionName=cpu Default=YES AllowGroups=lab"
+        gw plan etc --slurm-version 24.11
+        contains "$OUT" '+PartitionName=cpu Default=YES AllowGroups=lab PriorityTier=0 '
+        gw plan etc --slurm-version 22.05 --mem-per-gpu 16G
+        contains "$OUT" 'CPU jobs get there through a new one, cpu2'
+        diff_applies --slurm-version 22.05
+        same "$(lines_of PartitionName=cpu etc/more.conf)" 'PartitionName=cpu Default=YES AllowGroups=lab Nodes=c1
+PartitionName=cpu2 Default=NO AllowGroups=lab Nodes=g1 MaxCPUsPerNode=24 PriorityTier=0 MaxMemPerCPU=2602'
+    done
+}
+
+@test "a new partition is no way round the old one's terms, and minds the DEFAULT line" {
+    sound_files
+    spoil etc 'slurm:s/Default=YES/& AllowAccounts=ml/; $aPartitionName=DEFAULT MaxCPUsPerNode=4 MaxMemPerNode=9000'
+    gw plan etc --slurm-version 24.11
+    contains "$OUT" '+PartitionName=cpu Nodes=g1 AllowAccounts=ml MaxTime=2-0 MaxCPUsPerNode=UNLIMITED'
+    gw plan etc --slurm-version 24.11 --mem-per-gpu 16G
+    contains "$CODE $ERR" '1 gpuward: the CPU partition inherits MaxMemPerNode from line 11'
+}
+
+@test "where memory is booked for the first time, every partition gets a default of its own" {
+    sound_files
+    spoil etc 'slurm:s/_Memory//; /^DefMem/d; $aNodeName=c1 CPUs=8 RealMemory=512000\nPartitionName=fat Nodes=c1'
+    gw plan etc --slurm-version 24.11
+    contains "$OUT" '+PartitionName=fat Nodes=c1 DefMemPerCPU=64000'
+    contains "$OUT" 'A job without --mem in gpu,fat gets the new DefMemPerCPU'
+    diff_applies
+}
+
+@test "a constraint comes with task/cgroup, and is left off where it would limit other nodes' jobs" {
+    sound_files
+    spoil etc 'slurm:s/,task.cgroup//' 'cgroup:d'
+    gw plan etc --slurm-version 24.11
+    diff_applies
+    contains "$(<etc/slurm.conf)" TaskPlugin=task/affinity,task/cgroup
+    sound_files
+    spoil etc 'slurm:s/task.*/task\/none/; $aNodeName=c1 CPUs=8 RealMemory=9000' 'cgroup:d'
+    gw plan etc --slurm-version 24.11 -o out
+    same "$(lines_of '\(TaskPlugin\|Constrain\)' out/{slurm,cgroup}.conf | xargs)" 'TaskPlugin=task/cgroup ConstrainDevices=yes'
+    contains "$OUT" 'A job can use more memory than it has booked. To stop that on all nodes, have ConstrainRAMSpace=yes'
+}
+
+@test "each setting of the site's that defeats the plan is named, and nothing is promised against it" {
+    while IFS='|' read -r release edit message; do
+        sound_files
+        gw plan etc --slurm-version "$release"
+        lacks "$OUT" "$message"
+        spoil etc 'slurm:s/,task.cgroup//' "$edit"
+        gw plan etc --slurm-version "$release"
+        contains "$CODE $OUT" "$message"
+        lacks "$OUT" 'can open only its own'
+    done <<'END'
+24.11|cgroup:s/Devices=yes/Devices=no/|Any job can open every GPU of its node.
+24.11|slurm:$aSlurmdUser=slurm|Run slurmd as root before you add task/cgroup
+24.11|slurm:$aJobAcctGatherParams=OverMemoryKill|Take OverMemoryKill out
+24.11|slurm:s/Default=YES/& OverSubscribe=EXCLUSIVE/|Partition gpu gives a whole node to one job
+24.11|slurm:$aPreemptType=preempt/partition_prio\nPreemptMode=REQUEUE|While a job waits in cpu, later GPU jobs can wait
+24.11|slurm:$aPreemptMode=GANG|While a job waits in cpu, later GPU jobs can wait
+24.11|slurm:s/Default=YES/& OverSubscribe=FORCE:2/|Partition gpu has OverSubscribe=FORCE, so its jobs do not share
+24.11|slurm:$aPartitionName=cpu Nodes=g1 PriorityTier=5|While a job waits in cpu, later GPU jobs can wait
+24.11|slurm:/^DefMem/d; $aNodeName=c1 CPUs=8 RealMemory=9000\nPartitionName=all Nodes=ALL|In partition all a job without --mem books all
+22.05|slurm:$aNodeName=c1 CPUs=8 RealMemory=9000\nPartitionName=all Nodes=ALL|Partition all gets no limits
+END
 }
 
 @test "two names become one: the diff keeps comments and partition names, and has the steps" {
@@ -148,7 +220,7 @@ END
     diff_applies --slurm-version 22.05
     same "$(lines_of '\(Node\|Partition\)Name' etc/{slurm,gres}.conf)" 'NodeName=g1 Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000 Gres=gpu:a100:4 # the big one
 PartitionName=gpu Nodes=g1 Default=YES MaxTime=2-0
-PartitionName=batch Nodes=g1 MaxCPUsPerNode=24
+PartitionName=batch Nodes=g1 MaxCPUsPerNode=24 PriorityTier=0
 NodeName=g1 Name=gpu Type=a100 File=/dev/nvidia[0-1] Cores=0-7
 NodeName=g1 Name=gpu Type=a100 File=/dev/nvidia[2-3] Cores=8-15'
     gw plan etc/slurm.conf --slurm-version 22.05
@@ -175,7 +247,7 @@ NodeName=c1 NodeAddr=10.0.0.1 CoresPerSocket=4\r'
 @test "a sound GPU node gains a CPU partition at no job's cost" {
     sound_files
     gw plan etc --slurm-version 23.02 --mem-per-gpu 16G
-    contains "$OUT" '+PartitionName=cpu Nodes=g1 MaxCPUsPerNode=24 MaxCPUsPerSocket=12 MaxMemPerCPU=2602'
+    contains "$OUT" '+PartitionName=cpu Nodes=g1 MaxTime=2-0 MaxCPUsPerNode=24 MaxCPUsPerSocket=12 PriorityTier=0 MaxMemPerCPU=2602'
     contains "$OUT" 'This change costs no job.'
     diff_applies --slurm-version 23.02
 }

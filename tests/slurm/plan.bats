@@ -10,6 +10,7 @@ start_planned() {
     use_release "$1"
     NODES=n1 GPUS=6 CGROUP=no cluster_prepare
     sed -i '/^PartitionName/d; /^DefMemPerCPU/d' "$C/etc/slurm.conf"
+    echo ConstrainCores=no >>etc/cgroup.conf # they are only pretended
     echo 'NodeName=n1 CPUs=56 Boards=1 SocketsPerBoard=2 CoresPerSocket=14 ThreadsPerCore=2 RealMemory=256000' >hardware
     sed -i 's/RealMemory=4000//' "$C/etc/slurm.conf"
     gpuward plan etc/slurm.conf --hardware hardware --slurm-version "$TESTED_RELEASE" --cpus-per-gpu 2 "${@:2}" -o planned >/dev/null
@@ -71,9 +72,10 @@ keeps_its_promises() {
 large_memory() {
     start_planned "$1" --mem-per-gpu 32G
     submit 3 -p cpu -c 2 --mem=25G
+    eventually running cpu "$2"
     submit 1 -p gpu --gres=gpu:1 -c 2 --mem=1G
     eventually running gpu 1
-    eventually running cpu "$2"
+    running cpu "$2"
 }
 
 # All that is left must be there for one job, also on a node that has never run any.
@@ -95,7 +97,7 @@ caps_each_socket() {
 }
 
 exclusive_job() {
-    start_planned "$1"
+    start_planned "$1" "${@:3}"
     same "$(alice srun -I2 -p cpu --exclusive printenv SLURM_CPUS_ON_NODE || true)" "$2"
 }
 
@@ -110,6 +112,7 @@ repairs_two_names() {
     use_release "$1"
     NODES=n1 GPUS=6 CGROUP=no HARDWARE='Sockets=2 CoresPerSocket=3 ThreadsPerCore=2 RealMemory=229376' cluster_prepare
     sed -i '/^PartitionName/d' etc/slurm.conf
+    echo ConstrainCores=no >>etc/cgroup.conf
     cluster_start 'NodeName=n1-cpu NodeAddr=127.0.0.1 Port=17001 Sockets=2 CoresPerSocket=11 ThreadsPerCore=2 RealMemory=229376' \
         'PartitionName=gpu Nodes=n1' 'PartitionName=cpu Nodes=n1-cpu Default=YES'
     alice timeout 10 srun -p cpu true 2>refusal && fail 'the job ran'
@@ -124,6 +127,65 @@ repairs_two_names() {
     same "$(alice srun -p gpu --gres=gpu:6 -c 56 hostname)" n1
 }
 
+# On this machine's real cores, from files that have task/none and proctrack/linuxproc.
+confines_jobs() {
+    local threads
+    use_release "$1"
+    NODES=n1 GPUS=1 CGROUP=no HARDWARE=CPUs=1 cluster_prepare
+    (($(lscpu -p=core | grep -v '#' | sort -u | wc -l) > 1 && $(nproc) == $(nproc --all))) || skip 'host: needs all of two cores or more'
+    lscpu -p=socket,core | awk -F, '!/^#/ { cpus++; sockets += !s[$1]++; cores += !c[$2]++ }
+        END { printf "NodeName=n1 Boards=1 SocketsPerBoard=%d CoresPerSocket=%d ThreadsPerCore=%d RealMemory=1000\n", sockets, cores / sockets, cpus / cores }' >hardware
+    threads=$(grep -oP 'ThreadsPerCore=\K[0-9]+' hardware)
+    gpuward plan etc/slurm.conf --hardware hardware --slurm-version "$TESTED_RELEASE" --cpus-per-gpu 1 -o planned >/dev/null
+    cp planned/* etc/
+    cluster_start
+    contains "$(alice srun -p cpu cat /dev/nvidia0 2>&1)" 'Operation not permitted'
+    lacks "$(alice srun --gres=gpu:1 cat /dev/nvidia0 2>&1)" 'Operation not permitted'
+    same "$(alice srun -p cpu -n 1 -c 1 nproc)" "$threads"
+    (($(wc -l </proc/swaps) > 1)) || ! alice srun -p cpu --mem=50 dd if=/dev/zero of=/dev/null bs=200M count=1 || fail 'the job was not held'
+    alice srun -p cpu --mem=300 dd if=/dev/zero of=/dev/null bs=200M count=1
+}
+
+# The GPU node's limits must not reach the large plain node that shares its CPU partition.
+spares_other_nodes() {
+    use_release "$1"
+    NODES='n1 n2' GPUS='2 0' CGROUP=no HARDWARE='Sockets=1 CoresPerSocket=12 ThreadsPerCore=1 RealMemory=12000' cluster_prepare
+    sed -i '/^NodeName=n2/s/=12 /=128 /; /^NodeName=n2/s/=12000/=128000/; s/^PartitionName=main.*/PartitionName=gpu Nodes=n1\nPartitionName=cpu Nodes=ALL Default=YES/' etc/slurm.conf
+    gpuward plan etc/slurm.conf --node n1 --slurm-version "$TESTED_RELEASE" --mem-per-gpu 4000M -o planned >/dev/null
+    cp planned/* etc/
+    cluster_start
+    same "$(alice srun -c 1 --mem=100G printenv SLURM_CPUS_ON_NODE)" 1
+    submit 1 -p cpu -c 128
+    eventually running cpu 1
+    submit 5 -p cpu,cpu2 -c 2 --mem-per-cpu=500
+    eventually running cpu2 4
+    submit 2 -p gpu --gres=gpu:1 -c 2 --mem=4000
+    eventually running gpu 2
+}
+
+# With time limits, backfill keeps the whole node for the first CPU job that waits.
+passes_the_cpu_queue() {
+    start_planned "$1"
+    submit 24 -p cpu -c 2 --mem=1G -t 10
+    eventually running cpu 22
+    submit 6 -p gpu --gres=gpu:1 -c 2 --mem=1G -t 60
+    eventually running gpu 6
+}
+
+# A single small CPU job is enough to keep a GPU job off the node.
+takes_turns() {
+    start_planned "$1"
+    sed -i '/^PartitionName=gpu/s/$/ OverSubscribe=FORCE:2/' etc/slurm.conf
+    restart_daemons
+    eventually node_is n1 idle
+    alice salloc -Q --no-shell -p cpu -c 2
+    contains "$(alice salloc -Q --no-shell --immediate -p gpu --gres=gpu:1 -c 2 2>&1)" 'nodes are busy'
+    contains "$(gpuward plan etc/slurm.conf --slurm-version "$TESTED_RELEASE")" 'Partition gpu has OverSubscribe=FORCE'
+}
+
+@test "22.05: long GPU jobs pass a queue of short CPU jobs" { passes_the_cpu_queue 22.05; }
+@test "22.05: a job is held to its GPUs, cores and memory" { confines_jobs 22.05; }
+@test "22.05: a large node beside the planned one keeps all its CPUs and memory" { spares_other_nodes 22.05; }
 @test "22.05: GPU jobs start beside a full CPU partition; with binding, half do" { keeps_its_promises 22.05 3; }
 @test "22.05: a large --mem slips past the cap, as plan says" { large_memory 22.05 3; }
 @test "22.05: most cores can be kept" { keeps_most_cores 22.05; }
@@ -138,3 +200,9 @@ repairs_two_names() {
 @test "24.11: the cap for each socket, as planned for 23.11, lets all six bind" { caps_each_socket; }
 @test "24.11: the planned shards can be had" { has_shards 24.11; }
 @test "24.11: the diff repairs a machine with two names" { repairs_two_names 24.11; }
+@test "24.11: an exclusive CPU job is refused where only the node is capped" { exclusive_job 24.11 '' --slurm-version 22.05; }
+@test "24.11: an exclusive CPU job gets the node where each socket is capped" { exclusive_job 24.11 56 --slurm-version 23.11; }
+@test "24.11: a job is held to its GPUs, cores and memory" { confines_jobs 24.11; }
+@test "24.11: a large node beside the planned one keeps all its CPUs and memory" { spares_other_nodes 24.11; }
+@test "24.11: long GPU jobs pass a queue of short CPU jobs" { passes_the_cpu_queue 24.11; }
+@test "24.11: with FORCE on one partition, jobs take turns, as plan says" { takes_turns 24.11; }

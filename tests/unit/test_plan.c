@@ -1,7 +1,7 @@
 /* Properties of plans, over machines, requests and configurations drawn at random. */
 #include "support.h"
 
-#include "config/plan/plan.h"
+#include "config/plan/parts.h"
 #include "config/sharing.h"
 
 enum { ROUNDS = 1500 };
@@ -54,16 +54,18 @@ static const struct conf *draw_conf(struct arena *arena, struct draw *draw,
         "Name=gpu File=/dev/nvidia0 Cores=0\nName=gpu File=/dev/nvidia1 Cores=0\n"};
     static const char *const partitions[] = {
         "", "PartitionName=all Nodes=ALL Default=YES\n",
-        "PartitionName=gpu Nodes=g[1-2]\nPartitionName=cpu Nodes=g1,c1\n"};
+        "PartitionName=gpu Nodes=g[1-2]\nPartitionName=cpu Nodes=g1,c1\n",
+        "PartitionName=gpu Nodes=g[1-2]\nPartitionName=cpu Nodes=ALL\n"};
     const char *twin = below(draw, 2) ? "NodeName=g1-cpu NodeAddr=g1 Feature=spare\nNodeSet=spare "
                                         "Feature=spare\nPartitionName=batch Nodes=spare\n"
                                       : "";
-    const char *text = arena_format(
-        arena,
-        "ClusterName=a\nSlurmctldHost=b\nGresTypes=gpu\n%sNodeName=DEFAULT CPUs=%u "
-        "SocketsPerBoard=%u RealMemory=8000\nNodeName=g[1-2] Gres=gpu:2\nNodeName=c1\n%s%s",
-        settings[below(draw, 3)], machine->sockets, machine->sockets, twin,
-        partitions[below(draw, 3)]);
+    const char *text =
+        arena_format(arena,
+                     "ClusterName=a\nSlurmctldHost=b\nGresTypes=gpu\n%sNodeName=DEFAULT CPUs=%u "
+                     "SocketsPerBoard=%u RealMemory=8000\nNodeName=g[1-2] Gres=gpu:2\nNodeName=c1 "
+                     "CPUs=256 SocketsPerBoard=2 CoresPerSocket=128\n%s%s",
+                     settings[below(draw, 3)], machine->sockets, machine->sockets, twin,
+                     partitions[below(draw, 4)]);
 
     return conf_read(arena,
                      &(struct conf_source){"slurm.conf", .texts = {text, devices[below(draw, 3)]},
@@ -75,8 +77,13 @@ static const struct conf *draw_conf(struct arena *arena, struct draw *draw,
 static void check_promises(const struct plan *plan, const struct machine *machine)
 {
     const struct conf_node *node = conf_find_node(plan->result, "g1");
-    const struct conf_partition *cpu =
-        conf_find_partition(plan->result, plan->cpu_partitions.items[0]);
+    const struct conf_partition *cpu = NULL;
+
+    list_each (partition, node->partitions)
+        if (plan_has_limits(plan, partition))
+            cpu = partition;
+    assert_non_null(cpu);
+
     const struct conf_group *group = node->group;
     uint64_t restricted = conf_number(conf_get(group->line, "RestrictedCoresPerGPU"), 0) *
                           group->gpus * (group->cpus / group->sockets / group->cores);
@@ -90,6 +97,26 @@ static void check_promises(const struct plan *plan, const struct machine *machin
     if (plan->request->mem_per_gpu_mib)
         assert_in_range(taken * conf_number(conf_get(cpu->line, "MaxMemPerCPU"), group->memory_mib),
                         1, group->memory_mib - group->gpus * plan->request->mem_per_gpu_mib);
+}
+
+/* A node that is not planned keeps its partitions, and can give each as much as before. */
+static void check_others(const struct plan *plan)
+{
+    list_each (old, plan->request->conf->nodes) {
+        const struct conf_node *node = conf_find_node(plan->result, old->name);
+
+        if (plan_covers(plan, old))
+            continue;
+        assert_int_equal(node->partitions.count, old->partitions.count);
+        for (size_t i = 0; i < node->partitions.count; i++) {
+            const struct conf_partition *partition = node->partitions.items[i];
+
+            assert_string_equal(partition->name, old->partitions.items[i]->name);
+            assert_int_equal(sharing_cap(partition, node->group), old->group->cpus);
+            assert_null(conf_get(partition->line, "MaxMemPerCPU"));
+        }
+        assert_null(conf_setting(plan->result, "ConstrainRAMSpace"));
+    }
 }
 
 static int one_round(struct arena *arena, void *arg, struct err *err)
@@ -119,6 +146,7 @@ static int one_round(struct arena *arena, void *arg, struct err *err)
             fail_msg("%s: %s\n%s%s", finding->base.id, finding->base.text, plan.files[SLURM_CONF],
                      plan.files[GRES_CONF]);
     check_promises(&plan, machine);
+    check_others(&plan);
     draw->plans++;
     draw->repairs += plan.repairs;
     return 0;

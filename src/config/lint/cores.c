@@ -197,9 +197,8 @@ bool lint_can_restrict(const struct lint *lint, const struct conf_node *node, un
 /* Return the node's line without RestrictedCoresPerGPU, also if it inherits that. */
 static const char *unrestricted(const struct lint *lint, const struct conf_line *line)
 {
-    list_each (pair, line->inherited)
-        if (strcmp(pair->key->name, "RestrictedCoresPerGPU") == 0)
-            return conf_edit_set(lint->arena, line->text, "RestrictedCoresPerGPU", "0");
+    if (conf_inherited(line, "RestrictedCoresPerGPU"))
+        return conf_edit_set(lint->arena, line->text, "RestrictedCoresPerGPU", "0");
     return conf_edit_drop(lint->arena, line->text, "RestrictedCoresPerGPU");
 }
 

@@ -3,6 +3,14 @@
 
 #include "config/sharing.h"
 
+#define QUEUE_ADVICE                                                                               \
+    " GPU jobs pass waiting CPU jobs only from a partition with a higher PriorityTier."
+
+/* The corrections of partitions' lines, by name, which are the same from whichever node. */
+struct corrections {
+    struct namemap caps, tiers;
+};
+
 /* The partitions for CPU jobs that can take every CPU of a node. */
 struct starvation {
     const struct conf_partition *largest; /* NULL if they cannot */
@@ -64,6 +72,32 @@ static const char *with_restricted_cores(const struct lint *lint, const struct c
     return conf_edit_number(lint->arena, group->line->text, "RestrictedCoresPerGPU", cores);
 }
 
+/* Return the CPU partition's line `text` with a PriorityTier below those of its GPU nodes' other
+ * partitions, so that its queue holds up no GPU job.  Return `text` itself if it has such a tier
+ * already, or if one would overrule the site, get its jobs preempted, or put its jobs behind
+ * others than those. */
+static const char *with_lower_tier(const struct lint *lint, const struct conf_partition *partition,
+                                   const char *text)
+{
+    uint64_t least = UINT64_MAX;
+
+    if (sharing_tiers_preempt(lint->conf))
+        return text;
+    list_each (node, partition->nodes) {
+        if (node->group->gpus == 0 && node->partitions.count == 1)
+            continue;
+        if (node->group->gpus == 0 || !sharing_can_cap(partition, node))
+            return text;
+        list_each (other, node->partitions)
+            if (other != partition)
+                least = MIN(least, sharing_tier(other->line));
+    }
+    if (least == 0 || least > sharing_tier(partition->line) ||
+        sharing_outranks_by_choice(partition->line, least))
+        return text;
+    return conf_edit_number(lint->arena, text, sharing_tier_key(partition->line), least - 1);
+}
+
 /* Return the partition's line with a cap of `cpus`, or "" if that is wrong for one of its nodes.  A
  * cap holds on all of them, and for GPU jobs too. */
 static const char *with_cap(const struct lint *lint, const struct conf_partition *partition,
@@ -80,11 +114,29 @@ static const char *with_cap(const struct lint *lint, const struct conf_partition
             starvation_of(lint, node).partitions > 1)
             return "";
     }
-    return conf_edit_number(lint->arena, partition->line->text, "MaxCPUsPerNode", cpus);
+
+    const char *text = conf_edit_number(lint->arena, partition->line->text, "MaxCPUsPerNode", cpus);
+    return with_lower_tier(lint, partition, text);
 }
 
-/* Give the finding a cap on its partition, or else advice in words.  `caps` keeps the answer for
- * each partition, which is the same from whichever node it is asked. */
+/* Give the finding the line `restricted` for its node, and a lower tier for its partition. */
+static void offer_cores(const struct lint *lint, const struct conf_partition *partition,
+                        const char *restricted, struct namemap *tiers, struct lint_finding *finding)
+{
+    const struct conf_line *line = partition->line;
+    const char *text = namemap_get(tiers, partition->name);
+
+    if (!text) {
+        text = with_lower_tier(lint, partition, line->text);
+        namemap_claim(lint->arena, tiers, partition->name, text);
+    }
+    finding->base.advice = "Keep some cores for each GPU." QUEUE_ADVICE;
+    lint_edit(lint, finding, finding->nodes.items[0]->group->line, restricted);
+    if (text != line->text)
+        lint_edit(lint, finding, line, text);
+}
+
+/* Give the finding a cap on its partition, or else advice in words. */
 static void offer_cap(const struct lint *lint, const struct conf_partition *partition,
                       struct namemap *caps, struct lint_finding *finding)
 {
@@ -100,7 +152,7 @@ static void offer_cap(const struct lint *lint, const struct conf_partition *part
     }
     if (*text) {
         finding->base.advice =
-            "Cap it, and send GPU jobs and --exclusive ones to another partition.";
+            "Cap it, and send GPU jobs and --exclusive ones to another partition." QUEUE_ADVICE;
         finding->fix = text;
     } else if (lint->release >= 2405) {
         finding->base.advice = "Give the GPUs their Cores in gres.conf, and keep some with "
@@ -113,7 +165,7 @@ static void offer_cap(const struct lint *lint, const struct conf_partition *part
 }
 
 /* Report each node of the group of which the partitions for CPU jobs can take every CPU. */
-static void check_group(struct lint *lint, const struct conf_group *group, struct namemap *caps)
+static void check_group(struct lint *lint, const struct conf_group *group, struct corrections *made)
 {
     const char *restricted = with_restricted_cores(lint, group);
 
@@ -139,12 +191,13 @@ static void check_group(struct lint *lint, const struct conf_group *group, struc
                       "Jobs without GPUs in %s%s can take every CPU of a GPU node. GPU jobs "
                       "then wait while the GPUs are idle.",
                       found.largest->name, others);
-        if (restricted) {
-            finding.base.advice = "Keep some cores for each GPU.";
-            lint_edit(lint, &finding, group->line, restricted);
-        } else {
-            offer_cap(lint, found.largest, caps, &finding);
-        }
+        if (sharing_odd_partition(node))
+            finding.base.advice = "First give OverSubscribe=FORCE to all of the node's partitions "
+                                  "or to none, since jobs of the two kinds do not share a node.";
+        else if (restricted)
+            offer_cores(lint, found.largest, restricted, &made->tiers, &finding);
+        else
+            offer_cap(lint, found.largest, &made->caps, &finding);
         finding.kind = lint_text(lint, "%s %s", finding.base.text, finding.base.advice);
         lint_add(lint, finding);
     }
@@ -192,13 +245,13 @@ static void check_double_cap(struct lint *lint, const struct conf_partition *par
 
 void lint_starvation(struct lint *lint)
 {
-    struct namemap caps = {0};
+    struct corrections made = {0};
 
     if (!text_after(conf_select_type(lint->conf), "cons_"))
         return;
     list_each (group, lint->conf->groups)
         if (group->gpus > 0 && restricted_cores(group) == 0)
-            check_group(lint, group, &caps);
+            check_group(lint, group, &made);
     if (lint->release < 2405)
         return;
     list_each (partition, lint->conf->partitions)

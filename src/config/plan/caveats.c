@@ -45,24 +45,43 @@ static void add_socket_caveats(struct plan *plan, const struct plan_split *split
     }
 }
 
-/* Say what CPU jobs lose on the split's nodes because smaller nodes share their partition. */
-static void add_losses_to_others(struct plan *plan, const struct plan_split *split)
+/* Return true if a planned node is in several CPU partitions. */
+static bool has_several_caps(const struct plan *plan)
 {
-    unsigned cpus = plan_shared_cpus(plan, split);
-    uint64_t mib = plan->limits.mem_per_cpu_cap * cpus;
-    uint64_t own_mib = split->mem_per_cpu_cap * split->node_cap;
+    list_each (split, plan->splits) {
+        list_each (old, split->nodes) {
+            const struct conf_node *node = conf_find_node(plan->result, old->name);
+            size_t count = 0;
 
-    if (cpus < split->node_cap)
-        plan_caveat(plan,
-                    "One cap serves all of a partition's nodes, so CPU jobs could have %u CPUs of "
-                    "%s, but get %u. Unlike nodes need a CPU partition each.",
-                    split->node_cap, split->names, cpus);
-    else if (mib < own_mib)
-        plan_caveat(plan,
-                    "One MaxMemPerCPU serves all of a partition's nodes, so CPU jobs could have %s "
-                    "of %s, but get %s. Unlike nodes need a CPU partition each.",
-                    units_bytes((double)(own_mib * MIB)).text, split->names,
-                    units_bytes((double)(mib * MIB)).text);
+            list_each (partition, node->partitions)
+                if (plan_has_limits(plan, partition))
+                    count++;
+            if (count > 1)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Say what becomes of an --exclusive job in a CPU partition.  Slurm refuses it where the cap for
+ * the node is what limits it, and not where that for each socket has done so already. */
+static void add_exclusive_caveats(struct plan *plan)
+{
+    bool is_refused = false;
+    bool gets_all = false;
+
+    list_each (limits, plan->limits) {
+        if (limits->node_cap && !limits->socket_cap)
+            is_refused = true;
+        else
+            gets_all = true;
+    }
+    if (gets_all)
+        plan_caveat(plan, "An --exclusive job, even in the CPU partition, still gets the whole "
+                          "node with its GPUs. Only a job_submit plugin can forbid that.");
+    if (is_refused)
+        plan_caveat(
+            plan, "An --exclusive job cannot run in a CPU partition that has only MaxCPUsPerNode.");
 }
 
 void plan_caveats(struct plan *plan)
@@ -76,7 +95,6 @@ void plan_caveats(struct plan *plan)
             who = plan_text(plan, " of %s", split->names);
         add_assumptions(plan, split, who);
         add_socket_caveats(plan, split, who);
-        add_losses_to_others(plan, split);
     }
     if (!plan->request->mem_per_gpu_mib)
         plan_caveat(plan, "Memory is one pool with no fixed split, so CPU jobs can book all of it "
@@ -95,7 +113,7 @@ void plan_caveats(struct plan *plan)
     if (!plan_restricts(plan))
         plan_caveat(plan, "Before 24.05 nothing stops a job without GPUs in the GPU partition from "
                           "taking every core.");
-    if (plan->cpu_partitions.count > 1 && !plan_restricts(plan))
+    if (!plan_restricts(plan) && has_several_caps(plan))
         plan_caveat(plan,
                     "Each CPU partition has a cap of its own, so together they can take more.");
     if (plan->request->mem_per_gpu_mib)
@@ -104,9 +122,8 @@ void plan_caveats(struct plan *plan)
     if (plan->request->shard_mib)
         plan_caveat(plan,
                     "Slurm only counts shards, and holds no job to its part of the GPU's memory.");
-    if (plan->release < 2302)
-        plan_caveat(plan, "An --exclusive job cannot run in the CPU partition.");
-    else
-        plan_caveat(plan, "An --exclusive job, even in the CPU partition, still gets the whole "
-                          "node with its GPUs. Only a job_submit plugin can forbid that.");
+    plan_caveat(plan,
+                "While a GPU job waits for a node, a CPU job starts there only if its time limit "
+                "ends before that job is due.");
+    add_exclusive_caveats(plan);
 }

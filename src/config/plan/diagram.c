@@ -34,8 +34,8 @@ static const char *socket_row(const struct plan *plan, const struct plan_split *
     unsigned kept = gpus * split->cores_per_gpu;
     unsigned shared = split->free_cores[socket];
 
-    if (plan->limits.socket_cap)
-        shared = MIN(shared, (unsigned)plan->limits.socket_cap / split->cpus_per_core);
+    if (split->socket_cap)
+        shared = MIN(shared, split->socket_cap / split->cpus_per_core);
     return plan_text(plan, "  socket %-2u %s  %u core%s for %u GPU%s, %u shared", socket,
                      bar(plan, kept, shared, split->machine.cores), kept, units_plural(kept), gpus,
                      units_plural(gpus), shared);
@@ -46,8 +46,8 @@ static const char *memory_row(const struct plan *plan, const struct plan_split *
     uint64_t shared_mib = split->usable_mib;
     const char *kept_text = "";
 
-    if (plan->limits.mem_per_cpu_cap)
-        shared_mib = plan->limits.mem_per_cpu_cap * plan_shared_cpus(plan, split);
+    if (split->limits->mem_per_cpu_cap)
+        shared_mib = split->limits->mem_per_cpu_cap * split->node_cap;
 
     uint64_t kept_mib = split->usable_mib - shared_mib;
     if (kept_mib > 0)
@@ -60,7 +60,7 @@ static const char *memory_row(const struct plan *plan, const struct plan_split *
 static const char *legend_row(const struct plan *plan, const struct plan_split *split)
 {
     return plan_text(plan, "  G: only GPU jobs   .: any job   CPU jobs get %u of the %u CPUs",
-                     plan_shared_cpus(plan, split), plan_cpus(split));
+                     split->node_cap, plan_cpus(split));
 }
 
 struct texts plan_diagram(const struct plan *plan, const struct plan_split *split)

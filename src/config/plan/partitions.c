@@ -1,12 +1,12 @@
-/* This file writes a plan's partitions.  Those that exist keep their names, since a job dies with
+/* This file edits the partitions that exist.  They keep their names, since a job dies with
  * its partition's name. */
 #include "config/plan/parts.h"
 
 #include "config/sharing.h"
 
 struct partition_roles {
-    struct namemap cpu;          /* the partitions that get the caps */
-    struct texts no_cpu, no_gpu; /* nodes that lack a partition of that kind */
+    struct conf_nodes no_cpu, no_gpu; /* nodes that lack a partition of that kind */
+    const char *defaulted;            /* the partitions that gain a DefMemPerCPU, with commas */
 };
 
 static bool is_in(const struct conf_node *node, const struct conf_partition *partition)
@@ -50,8 +50,20 @@ static bool serves_cpu_jobs(const struct plan *plan, const struct plan_host *hos
     return false;
 }
 
-/* Note in `roles` which of the host's partitions serve CPU jobs, and which kind it lacks. */
-static void assign_roles(const struct plan *plan, const struct plan_host *host,
+/* Keep the CPU partitions' tier below that of the GPU partition on `line`, so that a queue of CPU
+ * jobs holds up none of its jobs. */
+static void stay_below(struct plan *plan, const struct conf_line *line)
+{
+    uint64_t tier = sharing_tier(line);
+
+    if (tier == 0 || sharing_tiers_preempt(plan->request->conf))
+        return;
+    if (!plan->cpu_tier.known || plan->cpu_tier.value >= tier)
+        plan->cpu_tier = reading_of(tier - 1);
+}
+
+/* Note which of the host's partitions serve CPU jobs, and in `roles` which kind it lacks. */
+static void assign_roles(struct plan *plan, const struct plan_host *host,
                          struct partition_roles *roles)
 {
     bool has_cpu = false;
@@ -60,83 +72,18 @@ static void assign_roles(const struct plan *plan, const struct plan_host *host,
     list_each (node, host->names) {
         list_each (partition, node->partitions) {
             if (serves_cpu_jobs(plan, host, partition)) {
-                namemap_claim(plan->arena, &roles->cpu, partition->name, partition);
+                namemap_claim(plan->arena, &plan->cpu_partitions, partition->name, partition);
                 has_cpu = true;
             } else {
                 has_gpu = true;
+                stay_below(plan, partition->line);
             }
         }
     }
     if (!has_cpu)
-        list_add(plan->arena, roles->no_cpu, host->node->name);
+        list_add(plan->arena, roles->no_cpu, host->node);
     if (!has_gpu)
-        list_add(plan->arena, roles->no_gpu, host->node->name);
-}
-
-/* Return true if the cluster or the partition says how much memory a job gets without asking.  In
- * this function and the next three, `line` is the partition's, or NULL for a new one. */
-static bool has_default_memory(const struct plan *plan, const struct conf_line *line)
-{
-    const struct conf *conf = plan->request->conf;
-    const struct conf_pair *setting = conf_setting(conf, "DefMemPerCPU");
-
-    if (!setting)
-        setting = conf_setting(conf, "DefMemPerNode");
-    if (conf_number(setting, 0) > 0)
-        return true;
-    if (!line)
-        return false;
-    return conf_get(line, "DefMemPerCPU") || conf_get(line, "DefMemPerNode") ||
-           conf_get(line, "DefMemPerGPU");
-}
-
-/* Return the DefMemPerCPU that holds in the partition, or 0. */
-static uint64_t default_mem_per_cpu(const struct plan *plan, const struct conf_line *line)
-{
-    const struct conf_pair *pair = NULL;
-
-    if (line)
-        pair = conf_get(line, "DefMemPerCPU");
-    if (!pair)
-        pair = conf_setting(plan->request->conf, "DefMemPerCPU");
-    return conf_number(pair, 0);
-}
-
-/* Return the partition's line `text` with a default for memory, if it has none. */
-static const char *with_defaults(const struct plan *plan, const struct conf_line *line,
-                                 const char *text)
-{
-    if (has_default_memory(plan, line))
-        return text;
-    return conf_edit_number(plan->arena, text, "DefMemPerCPU", plan->limits.mem_per_cpu);
-}
-
-/* Return the partition's line `text` with the limits of a CPU partition. */
-static const char *with_caps(const struct plan *plan, const struct conf_line *line,
-                             const char *text)
-{
-    const struct plan_limits *limits = &plan->limits;
-    uint64_t mem_cap = limits->mem_per_cpu_cap;
-
-    /* Restricted cores are a cap in themselves.  24.11 counts them against these two as well, and
-     * then refuses jobs that would fit. */
-    if (plan_restricts(plan))
-        text = conf_edit_drop(plan->arena, text, "MaxCPUsPerNode");
-    else
-        text = conf_edit_number(plan->arena, text, "MaxCPUsPerNode", limits->node_cap);
-    if (limits->socket_cap)
-        text = conf_edit_number(plan->arena, text, "MaxCPUsPerSocket", limits->socket_cap);
-    else
-        text = conf_edit_drop(plan->arena, text, "MaxCPUsPerSocket");
-
-    if (mem_cap == 0)
-        return with_defaults(plan, line, text);
-    text = conf_edit_drop(plan->arena, text, "MaxMemPerNode");
-    text = conf_edit_number(plan->arena, text, "MaxMemPerCPU", mem_cap);
-    if (!has_default_memory(plan, line) || default_mem_per_cpu(plan, line) > mem_cap)
-        text =
-            conf_edit_number(plan->arena, text, "DefMemPerCPU", MIN(mem_cap, limits->mem_per_cpu));
-    return text;
+        list_add(plan->arena, roles->no_gpu, host->node);
 }
 
 static bool names_a_node_set(const struct plan *plan, const struct conf_partition *partition)
@@ -176,116 +123,214 @@ static const char *with_kept_names(const struct plan *plan, const struct conf_pa
     return conf_edit_set(plan->arena, text, "Nodes", conf_fold(plan->arena, names));
 }
 
-/* Edit the partition's line if it has a planned node.  Fail if its memory cannot be capped. */
-static int edit_partition(struct plan *plan, const struct conf_partition *partition,
-                          const struct partition_roles *roles, struct err *err)
+/* Return the partition's nodes, with each planned machine once and under the name that stays. */
+static struct conf_nodes staying_nodes(const struct plan *plan,
+                                       const struct conf_partition *partition)
 {
-    const struct conf_line *line = partition->line;
-    const struct conf_pair *per_node = conf_get(line, "MaxMemPerNode");
-    const char *text = with_kept_names(plan, partition, conf_patch_text(&plan->patch, line));
-    struct conf_nodes others = {0};
+    struct conf_nodes nodes = {0};
+    struct namemap seen = {0};
 
-    list_each (node, partition->nodes)
-        if (!plan_covers(plan, node))
-            list_add(plan->arena, others, node);
-    if (others.count == partition->nodes.count)
-        return 0;
-    if (!namemap_get(&roles->cpu, partition->name)) {
-        if (others.count == 0)
-            text = with_defaults(plan, line, text);
-        conf_patch_replace(&plan->patch, line, text);
-        return 0;
+    list_each (node, partition->nodes) {
+        const struct plan_host *host = namemap_get(&plan->hosts, node->name);
+
+        if (!host)
+            list_add(plan->arena, nodes, node);
+        else if (!namemap_claim(plan->arena, &seen, host->node->name, host))
+            list_add(plan->arena, nodes, host->node);
     }
-    if (plan->limits.mem_per_cpu_cap && per_node && per_node->line != line)
-        return err_set(
-            err, 0,
-            "partition %s inherits MaxMemPerNode from line %u, and beside that Slurm ignores the "
-            "MaxMemPerCPU that keeps the floor; move it to the partitions that need it",
-            partition->name, per_node->row);
-    if (others.count > 0)
-        plan_caveat(plan,
-                    "The limits of partition %s also change for its other nodes, %.200s. If that "
-                    "does not suit them, give the GPU nodes a CPU partition of their own.",
-                    partition->name, conf_fold_nodes(plan->arena, others));
-    list_add(plan->arena, plan->cpu_partitions, partition->name);
-    conf_patch_replace(&plan->patch, line, with_caps(plan, line, text));
-    return 0;
+    return nodes;
 }
 
-/* Return `name`, with a number after it if a partition has that name already. */
-static const char *unused_name(const struct plan *plan, const char *name)
+struct conf_nodes plan_nodes_with(const struct plan *plan, struct conf_nodes nodes,
+                                  const struct plan_limits *limits)
 {
-    const char *chosen = name;
+    struct conf_nodes chosen = {0};
 
-    for (unsigned n = 2; conf_find_partition(plan->request->conf, chosen); n++)
-        chosen = plan_text(plan, "%s%u", name, n);
+    list_each (node, nodes) {
+        const struct plan_split *split = plan_split_of(plan, node);
+
+        if ((split && split->limits == limits) || (!split && !limits))
+            list_add(plan->arena, chosen, node);
+    }
     return chosen;
 }
 
-/* Return a host list of `names` and of all the nodes that are new. */
-static const char *with_new_nodes(const struct plan *plan, struct texts names)
+uint64_t plan_least_mib_per_cpu(const struct plan *plan, struct conf_nodes nodes)
 {
-    const char *list = conf_fold(plan->arena, names);
+    struct sharing_range mib = {0};
 
-    list_each (split, plan->splits)
-        if (split->nodes.count == 0)
-            list = conf_list_with(plan->arena, list, split->names);
-    return list;
+    list_each (node, nodes) {
+        const struct plan_split *split = plan_split_of(plan, node);
+        const struct conf_group *group = node->group;
+
+        if (split)
+            mib = sharing_widen(mib, plan_mib_per_cpu(split));
+        else
+            mib =
+                sharing_widen(mib, MAX((group->memory_mib - group->reserved_mib) / group->cpus, 1));
+    }
+    return mib.least;
 }
 
-static bool has_default_partition(const struct conf *conf)
+/* Return the DefMemPerCPU for a partition of these nodes that has none.  That is 0 if it has other
+ * nodes than planned ones, whose jobs would lose memory that they get today. */
+static uint64_t default_for(const struct plan *plan, struct conf_nodes nodes)
 {
-    list_each (partition, conf->partitions)
-        if (conf_number(conf_get(partition->line, "Default"), 0) > 0)
-            return true;
-    return false;
+    if (!plan->books_memory_anew && plan_nodes_with(plan, nodes, NULL).count > 0)
+        return 0;
+    return plan_least_mib_per_cpu(plan, nodes);
 }
 
-static void add_gpu_partition(struct plan *plan, const char *nodes)
+const char *plan_unused_name(struct plan *plan, const char *name)
 {
-    const char *name = unused_name(plan, "gpu");
-    const char *text = plan_text(plan, "PartitionName=%s Nodes=%s", name, nodes);
+    const char *chosen = name;
 
-    conf_patch_comment(&plan->patch, SLURM_CONF,
-                       "GPU jobs may use any core and any memory that is free.");
-    conf_patch_add(&plan->patch, SLURM_CONF, with_defaults(plan, NULL, text));
+    for (unsigned n = 2; conf_find_partition(plan->request->conf, chosen) ||
+                         namemap_get(&plan->new_partitions, chosen);
+         n++)
+        chosen = plan_text(plan, "%s%u", name, n);
+    namemap_claim(plan->arena, &plan->new_partitions, chosen, chosen);
+    return chosen;
 }
 
-static void add_cpu_partition(struct plan *plan, const char *nodes)
+/* Return the limits that the CPU partition of `nodes` gets: those of its first planned node that
+ * change nothing for the nodes that are not planned.  Return NULL if there are none such. */
+static const struct plan_limits *
+limits_for(const struct plan *plan, const struct conf_partition *partition, struct conf_nodes nodes)
 {
-    const char *name = unused_name(plan, "cpu");
-    const char *text = plan_text(plan, "PartitionName=%s Nodes=%s", name, nodes);
-    const char *memory = "";
+    struct conf_nodes others = plan_nodes_with(plan, nodes, NULL);
 
-    if (!has_default_partition(plan->request->conf))
-        text = plan_text(plan, "%s Default=YES", text);
-    if (plan->limits.mem_per_cpu_cap)
-        memory = ", and so at that many times MaxMemPerCPU";
+    list_each (limits, plan->limits) {
+        bool suits = plan_nodes_with(plan, nodes, limits).count > 0;
 
-    const char *comment = plan_text(
-        plan, "CPU jobs together stop at %" PRIu64 " CPUs%s. The rest is kept for the GPUs.",
-        plan->limits.node_cap, memory);
-    list_add(plan->arena, plan->cpu_partitions, name);
-    conf_patch_comment(&plan->patch, SLURM_CONF, comment);
-    conf_patch_add(&plan->patch, SLURM_CONF, with_caps(plan, NULL, text));
+        list_each (other, others)
+            if (!plan_limits_spare(plan, limits, partition, other))
+                suits = false;
+        if (suits)
+            return limits;
+    }
+    return NULL;
+}
+
+/* Return a copy of the partition's line, under a new name, for `nodes` and their limits. */
+static const char *sibling_line(struct plan *plan, const struct conf_partition *partition,
+                                struct conf_nodes nodes, const struct plan_limits *limits)
+{
+    const struct conf_line *line = partition->line;
+    const char *name = plan_unused_name(plan, partition->name);
+    const char *names = conf_fold_nodes(plan->arena, nodes);
+    const char *text = conf_edit_set(plan->arena, line->text, "PartitionName", name);
+
+    text = conf_edit_set(plan->arena, text, "Nodes", names);
+    if (conf_get(line, "Default"))
+        text = conf_edit_set(plan->arena, text, "Default", "NO");
+    namemap_claim(plan->arena, &plan->cpu_partitions, name, name);
+    plan_effect(
+        plan,
+        "The limits for %.200s do not suit the other nodes of partition %s, so CPU jobs get "
+        "there through a new one, %s. With -p %s,%s a job takes either.",
+        names, partition->name, name, partition->name, name);
+    return plan_with_limits(plan, line, text, limits, plan_least_mib_per_cpu(plan, nodes));
+}
+
+/* Return the line `text` of a CPU partition with its limits.  Planned nodes that need other limits
+ * leave it, and the lines of their new partitions follow. */
+static const char *cpu_partition_lines(struct plan *plan, struct partition_roles *roles,
+                                       const struct conf_partition *partition, const char *text)
+{
+    struct conf_nodes nodes = staying_nodes(plan, partition);
+    struct conf_nodes kept = plan_nodes_with(plan, nodes, NULL);
+    const struct plan_limits *own = limits_for(plan, partition, nodes);
+    const char *siblings = "";
+
+    list_each (limits, plan->limits) {
+        struct conf_nodes alike = plan_nodes_with(plan, nodes, limits);
+
+        if (limits == own)
+            list_each (node, alike)
+                list_add(plan->arena, kept, node);
+        else if (alike.count > 0)
+            siblings =
+                plan_text(plan, "%s\n%s", siblings, sibling_line(plan, partition, alike, limits));
+    }
+    if (kept.count < nodes.count)
+        text = conf_edit_set(plan->arena, text, "Nodes", conf_fold_nodes(plan->arena, kept));
+
+    uint64_t mib = default_for(plan, kept);
+    if (own)
+        text = plan_with_limits(plan, partition->line, text, own, mib);
+    else if (mib > 0)
+        text = plan_with_default(plan, partition->line, text, mib, false);
+    if (mib > 0 && !sharing_has_default_memory(plan->request->conf, partition->line))
+        roles->defaulted = conf_list_with(plan->arena, roles->defaulted, partition->name);
+    return plan_text(plan, "%s%s", text, siblings);
+}
+
+int plan_check_floor(const struct plan *plan, const struct conf_line *line, struct err *err)
+{
+    const struct conf_pair *per_node = conf_inherited(line, "MaxMemPerNode");
+
+    if (plan->request->mem_per_gpu_mib == 0 || !per_node)
+        return 0;
+    return err_set(err, 0,
+                   "the CPU partition inherits MaxMemPerNode from line %u, and beside that Slurm "
+                   "ignores the MaxMemPerCPU that keeps the floor; move it to the partitions that "
+                   "need it",
+                   per_node->row);
+}
+
+/* Edit the line of a partition that exists.  Fail if its memory cannot be capped. */
+static int edit_partition(struct plan *plan, const struct conf_partition *partition,
+                          struct partition_roles *roles, struct err *err)
+{
+    const struct conf_line *line = partition->line;
+    const char *text = with_kept_names(plan, partition, conf_patch_text(&plan->patch, line));
+    uint64_t mib = default_for(plan, staying_nodes(plan, partition));
+
+    if (plan_has_limits(plan, partition)) {
+        if (plan_check_floor(plan, line, err) != 0)
+            return -1;
+        text = cpu_partition_lines(plan, roles, partition, text);
+    } else if (mib > 0 && !sharing_has_default_memory(plan->request->conf, line)) {
+        text = plan_with_default(plan, line, text, mib, true);
+        roles->defaulted = conf_list_with(plan->arena, roles->defaulted, partition->name);
+    }
+    conf_patch_replace(&plan->patch, line, text);
+    return 0;
+}
+
+/* Return a line with nothing but what a partition at the end of slurm.conf inherits. */
+static const struct conf_line *last_defaults(const struct plan *plan)
+{
+    struct conf_line *heir = ARENA_NEW(plan->arena, struct conf_line);
+
+    list_each (line, plan->request->conf->lines) {
+        if (line->section != CONF_PARTITION || strcasecmp(conf_line_name(line), "DEFAULT") != 0)
+            continue;
+        list_each (pair, line->pairs)
+            if (pair->key)
+                list_add(plan->arena, heir->inherited, pair);
+    }
+    return heir;
 }
 
 int plan_partitions(struct plan *plan, struct err *err)
 {
+    const struct conf_line *defaults = last_defaults(plan);
     struct partition_roles roles = {0};
 
     list_each (split, plan->splits)
         list_each (node, split->nodes)
             assign_roles(plan, namemap_get(&plan->hosts, node->name), &roles);
+    if (roles.no_gpu.count > 0 || !plan->cpu_tier.known)
+        stay_below(plan, defaults);
     list_each (partition, plan->request->conf->partitions)
         if (edit_partition(plan, partition, &roles, err) != 0)
             return -1;
-
-    const char *gpu_nodes = with_new_nodes(plan, roles.no_gpu);
-    const char *cpu_nodes = with_new_nodes(plan, roles.no_cpu);
-    if (gpu_nodes[0] != '\0')
-        add_gpu_partition(plan, gpu_nodes);
-    if (cpu_nodes[0] != '\0')
-        add_cpu_partition(plan, cpu_nodes);
-    return 0;
+    if (roles.defaulted)
+        plan_effect(plan,
+                    "A job without --mem in %.200s gets the new DefMemPerCPU, where it could use "
+                    "all of a node's memory.",
+                    roles.defaulted);
+    return plan_new_partitions(plan, defaults, roles.no_gpu, roles.no_cpu, err);
 }

@@ -55,13 +55,14 @@ int plan_make(struct plan *plan, const struct plan_request *request, struct err 
     list_each (split, plan->splits)
         if (plan_split(plan, split, err) != 0)
             return err_wrap(err, "%s", split->names);
-    plan->limits = plan_least_limits(plan);
+    plan_share_limits(plan);
     plan_settings(plan);
     plan_nodes(plan);
     if (plan_partitions(plan, err) != 0)
         return -1;
     plan_gres(plan);
-    plan_caveats(plan);
     check_result(plan);
+    plan_caveats(plan);
+    plan_obstacles(plan);
     return 0;
 }

@@ -23,6 +23,12 @@ struct plan_host {
     struct plan_split *split;
 };
 
+/* The limits of a CPU partition, which hold on all of its nodes.  0 stands for no limit. */
+struct plan_limits {
+    uint64_t node_cap, socket_cap;
+    uint64_t mem_per_cpu_cap, most_mem_per_cpu_cap; /* the least and the most that its nodes need */
+};
+
 /* How machines that are alike are shared between GPU jobs and CPU jobs. */
 struct plan_split {
     struct machine machine;  /* with a socket and a file for each GPU */
@@ -37,13 +43,8 @@ struct plan_split {
     unsigned *free_cores;          /* by socket */
     unsigned node_cap, socket_cap; /* the CPUs that CPU jobs get; 0 for no cap */
     uint64_t mem_per_cpu_cap;
-    uint64_t *shards; /* by GPU; NULL if none were asked for */
-};
-
-/* The limits of the CPU partition.  One value serves all the nodes of a partition, so each is the
- * least that any split has. */
-struct plan_limits {
-    uint64_t node_cap, socket_cap, mem_per_cpu_cap, mem_per_cpu;
+    uint64_t *shards;                 /* by GPU; NULL if none were asked for */
+    const struct plan_limits *limits; /* shared with the splits that need the same */
 };
 
 struct plan {
@@ -51,10 +52,16 @@ struct plan {
     const struct plan_request *request;
     unsigned release;
     struct LIST_OF(struct plan_split) splits;
-    struct plan_limits limits;
-    struct namemap hosts; /* from each name to its struct plan_host */
-    bool repairs;         /* a machine has two names */
-    struct texts cpu_partitions, caveats;
+    struct LIST_OF(struct plan_limits) limits;
+    struct namemap hosts;   /* from each name to its struct plan_host */
+    bool repairs;           /* a machine has two names */
+    bool books_memory_anew; /* so far, a job without --mem did not keep others from a node's memory
+                             */
+    struct namemap cpu_partitions; /* the names of those that get the limits */
+    struct namemap new_partitions; /* the names of those that the plan adds */
+    struct reading cpu_tier; /* the highest PriorityTier that they may have, if one can be set */
+    struct texts caveats;
+    struct texts effects; /* on other nodes, partitions and jobs than those that are planned */
 
     struct conf_patch patch;
     const char *files[CONF_KIND_COUNT]; /* the new text of each; NULL for one that does not exist */

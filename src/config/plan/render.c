@@ -29,7 +29,8 @@ static void put_item(const struct plan *plan, const char *margin, const char *te
     }
 }
 
-/* Append the picture of each split, and the caveats.  Each line starts with `margin`. */
+/* Append the picture of each split, the caveats and the effects.  Each line starts with `margin`.
+ */
 static void put_overview(const struct plan *plan, const char *margin, struct page *page)
 {
     list_each (split, plan->splits) {
@@ -45,6 +46,12 @@ static void put_overview(const struct plan *plan, const char *margin, struct pag
                        conf_release_name(plan->release).text));
     list_each (caveat, plan->caveats)
         put_item(plan, margin, caveat, page);
+    if (plan->effects.count == 0)
+        return;
+    put_line(page, PAGE_PLAIN, margin);
+    put_line(page, PAGE_BOLD, plan_text(plan, "%sWhat else this changes:", margin));
+    list_each (effect, plan->effects)
+        put_item(plan, margin, effect, page);
 }
 
 /* Append a line of a file, continued over several rows if it is too long for one. */

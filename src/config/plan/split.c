@@ -129,36 +129,3 @@ int plan_split(const struct plan *plan, struct plan_split *split, struct err *er
         return -1;
     return cut_shards(plan, split, err);
 }
-
-/* Return the lower of two limits, where 0 stands for no limit. */
-static uint64_t lower_limit(uint64_t a, uint64_t b)
-{
-    if (a == 0)
-        return b;
-    if (b == 0)
-        return a;
-    return MIN(a, b);
-}
-
-struct plan_limits plan_least_limits(const struct plan *plan)
-{
-    struct plan_limits limits = {0};
-
-    list_each (split, plan->splits) {
-        uint64_t mem_per_cpu = MAX(split->usable_mib / plan_cpus(split), 1);
-
-        limits.node_cap = lower_limit(limits.node_cap, split->node_cap);
-        limits.socket_cap = lower_limit(limits.socket_cap, split->socket_cap);
-        limits.mem_per_cpu_cap = lower_limit(limits.mem_per_cpu_cap, split->mem_per_cpu_cap);
-        limits.mem_per_cpu = lower_limit(limits.mem_per_cpu, mem_per_cpu);
-    }
-    return limits;
-}
-
-unsigned plan_shared_cpus(const struct plan *plan, const struct plan_split *split)
-{
-    if (plan_restricts(plan))
-        return split->node_cap;
-    return (unsigned)lower_limit(plan->limits.node_cap,
-                                 plan->limits.socket_cap * split->machine.sockets);
-}

@@ -165,6 +165,10 @@ const struct conf_pair *conf_setting(const struct conf *conf, const char *key);
 const struct conf_pair *conf_own(const struct conf_line *line, const char *key);
 const struct conf_pair *conf_get(const struct conf_line *line, const char *key);
 
+/* Return the pair with this key that the line has from DEFAULT lines, even if its own overrides it.
+ */
+const struct conf_pair *conf_inherited(const struct conf_line *line, const char *key);
+
 /* These do the same for `key`, and if the line lacks it, for `other`. */
 const struct conf_pair *conf_own_either(const struct conf_line *line, const char *key,
                                         const char *other);

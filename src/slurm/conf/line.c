@@ -151,6 +151,11 @@ const struct conf_pair *conf_own(const struct conf_line *line, const char *key)
     return last_of(line->pairs, key);
 }
 
+const struct conf_pair *conf_inherited(const struct conf_line *line, const char *key)
+{
+    return last_of(line->inherited, key);
+}
+
 const struct conf_pair *conf_get(const struct conf_line *line, const char *key)
 {
     const struct conf_pair *pair = last_of(line->pairs, key);
