@@ -13,17 +13,14 @@
 #include "config/lint/rules.h"
 #include "convert/logs/lines.h"
 #include "node/kmsg.h"
-#include "node/kmsg_line.h"
 
 enum { JSON };
 enum { LINES_PER_NOTICE = 500000 };
 
-/* Return false for a line that the kernel wrote, or that has syslog's "NAME[PID]: " of another
- * program.  Slurm's messages are many, so such a line is spared the search for them. */
+/* Return false for a line that has syslog's "NAME[PID]: " of another program.  Slurm's messages are
+ * many, so such a line is spared the search for them. */
 static bool may_be_slurms(const char *line)
 {
-    if (kmsg_is_marked(line))
-        return false;
     return !strstr(line, "]: ") || line[0] == '[' || strstr(line, "slurm");
 }
 

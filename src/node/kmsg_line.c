@@ -247,5 +247,12 @@ bool kmsg_is_marked(const char *text)
 
     if (text[0] == '[' && text[1 + strspn(text + 1, " " DIGITS ".")] == ']')
         return true;
+    if (text_after(text, "kern  :")) /* dmesg -x */
+        return true;
+
+    /* This is dmesg -T.  No time of Slurm's starts with the day of the week. */
+    if (text[0] == '[' && strcspn(text, " ") == strlen("[Sun") &&
+        strcspn(text, "]") == strlen("[Sun Feb 23 16:24:18 2025"))
+        return true;
     return strstr(text, " kernel: ") || kmsg_split_record(text, &priority, &number);
 }

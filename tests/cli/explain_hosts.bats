@@ -49,18 +49,34 @@ lost_on() {
     lost_on n1 n2 n3 n4 n5 n6 n7 <<END
 n1 | CHANGED | rc=0 >>
 [1.0] $XID
-n2 | FAILED | rc=1 >>
+n2 | SUCCESS | rc=0 >>
 [1.0] $XID
 n3 | CHANGED | rc=0 | (stdout) usb\\n[1.0] $XID
 TASK [debug] *******************************************************************
 ok: [n4] => $(jq '{"r.stdout_lines": .stdout_lines}' <<<"$result")
 ok: [n5] => $(jq '{r: .}' <<<"$result")
 ok: [n6] => (item=1) => $(jq '{msg: .stdout}' <<<"$result")
-fatal: [n7]: FAILED! => $(jq -c . <<<"$result")
+changed: [n7] => $(jq -c . <<<"$result")
 END
     jq '{plays: [{tasks: [{hosts: {n1: ., n2: .}}]}]}' <<<"$result" | lost_on n1 n2
-    printf '%s\n' 'n1 | UNREACHABLE! => {' '    "unreachable": true' '}' | gpuward explain --json >report.json
-    expect '.unread.failed_reads == 1 and (.complete | not)'
+}
+
+@test "a host that gave no log keeps the rest from being called clean" {
+    while IFS= read -r complaint; do
+        echo "$complaint"
+        printf '%b\n' 'n1: [1.0] usb 1-1: new device' "$complaint" | gpuward explain --json >report.json
+        expect '.unread.failed_reads == 1 and (.complete | not)'
+    done <<'END'
+clush: n[2-3]: command timeout
+clush: n[2-3] (2): exited with exit code 255
+pdsh@login: n2: ssh exited with exit code 127
+n2 | UNREACHABLE! => {\n    "unreachable": true\n}
+n2 | FAILED | rc=2 >>\n[Errno 2] No such file or directory
+fatal: [n2]: FAILED! => {"msg": "Missing sudo password"}
+{"plays": [{"tasks": [{"hosts": {"n2": {"unreachable": true}}}]}]}
+END
+    printf '%s\n' 'n2 | FAILED | rc=1 >>' "[1.0] $XID" | gpuward explain --json >report.json
+    expect '[.events[].host] == ["n2"]'
 }
 
 @test "the journal's JSON: the kernel's entries count, as text or as bytes, and no program's" {

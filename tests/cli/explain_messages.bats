@@ -36,6 +36,9 @@ log.assertion:ok        |NVRM nvAssertFailedNoLog: Assertion failed: 0 @ osapi.c
 log.assertion:ok        |NVRM: nvAssertFailedNoLog: Assertion failed: (status == NV_OK) || (status == NV_ERR_GPU_IS_LOST) @ a.c:1
 log.unknown:warn        |NVRM: nvAssertOkFailedNoLog: Assertion failed: Call timed out [NV_ERR_TIMEOUT] (0x00000065) returned from a @ a.c:1
 log.unknown:warn        |NVRM: GPU0 mmuWalkUnmap: Failed to unmap VA Range 0x7f0000000000 to 0x7f00001fffff. Status = 0x00000040
+log.assertion:ok        |NVRM: GPU0 kchannelConstruct_IMPL: Client must allocate USERD
+log.firmware:warn       |NVRM: kgspEccServiceEvent_GB100: NV_PGSP_FALCON_ECC_STATUS_UNCORRECTED_ERR_EMEM PENDING
+log.unknown:warn        |NVRM: the firmware crashed
 log.unknown:warn        |NVRM: Xid (PCI:0000:3b
 log.unknown:warn        |nvidia-modeset: ERROR: GPU:0: Idling display engine timed out: 0x0000c67e:0:0:1128
 log.unknown:warn        |nvidia-nvswitch: unrecoverable error in ISR
@@ -81,6 +84,9 @@ amd.throttled:ok@29           |@WARN: GPU is throttled, expect performance decre
 amd.program_fault:ok@29       |@[gfxhub0] no-retry page fault (src_id:0 ring:24 vmid:3 pasid:32769)
 amd.program_fault:ok          |[drm:gfx_v10_0_priv_reg_irq [amdgpu]] *ERROR* Illegal register access in command stream
                               |@ Process Fatal error pid 7 thread Fatal error pid 7
+amd.program_fault:ok          |amdgpu: Process 7 (32-bit) failed to open /dev/kfd
+log.out_of_memory:ok          |amdgpu: Can't create new usermode queue because 127 queues were already created
+                              |@lockup timeout disabled
                               |@VM_L2_PROTECTION_FAULT_STATUS:0x00301031
 log.out_of_memory:ok          |[drm:amdgpu_gem_va_ioctl [amdgpu]] *ERROR* Couldn't update BO_VA (-12)
                               |[drm:amdgpu_cs_ioctl [amdgpu]] *ERROR* Failed to initialize parser -125!
@@ -153,4 +159,9 @@ pci 0000:4c:00.0: [1002:74a1] type 00 class 0x120000\npci 0001:4d:00.0: [10de:23
     printf '%s\n' "$bus" 'snd_hda_intel 0000:4b:00.1: PCIe Bus Error: severity=Corrected, type=Data Link Layer' |
         finds pcie.corrected:ok@4b
     finds pcie.link_down:unknown <<<"$down"
+    printf '%s\n' "$bus" "$down/Up ignored (recovered by DPC)" \
+        'pcieport 0000:40:01.1: pciehp: Timeout on hotplug command 0x1038 (issued 65284 msec ago)' | finds
+    for line in 'Data Link Layer Link Active not set in 1000 msec' 'PCIe Bus Error: severity=Novel'; do
+        printf '%s\n' "$bus" "pcieport 0000:40:01.1: $line" | finds log.unknown:warn@4b log.unknown:warn@4c
+    done
 }

@@ -162,7 +162,7 @@ static void keep_if_event(const char *message, bool is_error, void *arg)
 
     if (!is_event && !is_part_of_one)
         return;
-    if (is_event && (gpu_event_is_unknown(&event) || event.kind == GPU_EVENT_AMD_PROGRAM_FAULT))
+    if (is_event && (gpu_event_needs_its_line(&event) || event.kind == GPU_EVENT_AMD_PROGRAM_FAULT))
         return;
     filter->count++;
     buf_printf(filter->kept, "4,%u,0,-;", filter->count);

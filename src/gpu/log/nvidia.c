@@ -35,6 +35,7 @@ static const struct log_row of_the_driver[] = {
     {"Heartbeat timed out", "", GPU_EVENT_FIRMWARE},
     {"Fatal GSP-FMC Error", "", GPU_EVENT_FIRMWARE},
     {"NV_PGSP_FALCON_IRQSTAT_FATAL_ERROR", "", GPU_EVENT_FIRMWARE},
+    {"NV_PGSP_FALCON_ECC_STATUS_UNCORRECTED", "", GPU_EVENT_FIRMWARE},
     {"Received signal from GSP that PMU has halted", "", GPU_EVENT_FIRMWARE},
     {"Timed out waiting for GSP", "", GPU_EVENT_FIRMWARE},
     {"unexpected WPR2 already up", "", GPU_EVENT_FIRMWARE},
@@ -45,6 +46,7 @@ static const struct log_row of_the_driver[] = {
     /* These only add to an Xid. */
     {"RC all ", "channels for critical error", HARMLESS},
     {"*", "GSP Timeout", HARMLESS},
+    {"Note: Please also check logs above", "", HARMLESS},
 
     /* Healthy machines log these, most of them at boot. */
     {"loading NVIDIA", "", HARMLESS},
@@ -143,6 +145,15 @@ static const char *skip_origin(const char *text)
     return text;
 }
 
+/* Return true if what follows "NVRM: " names the function that wrote it.  The open modules log such
+ * a line only for a complaint, though it may have no word for trouble. */
+static bool names_function(const char *text)
+{
+    const char *rest = skip_origin(text);
+
+    return rest - text >= 2 && rest[-2] == ':';
+}
+
 static bool has_grave_status(const char *text)
 {
     for (size_t i = 0; i < COUNT_OF(grave_statuses); i++)
@@ -165,8 +176,8 @@ static bool ends_off_bus(struct gpu_event_parser *parser, const char *text, stru
 }
 
 /* Parse what follows "NVRM: ". */
-static enum log_match parse_core(struct gpu_event_parser *parser, const char *text,
-                                 struct gpu_event *event)
+static enum log_match parse_core(struct gpu_event_parser *parser, const struct log_message *message,
+                                 const char *text, struct gpu_event *event)
 {
     if (log_parse_xid(text, event))
         return LOG_EVENT;
@@ -189,7 +200,11 @@ static enum log_match parse_core(struct gpu_event_parser *parser, const char *te
         match = log_match_rows(assertions, rest, event);
     if (match == LOG_EVENT && event->kind == GPU_EVENT_ASSERTION && has_grave_status(rest))
         event->kind = GPU_EVENT_UNKNOWN;
-    return match;
+    if (match != LOG_UNMATCHED || !names_function(text))
+        return match;
+    if (log_match_unknown(message, text, GPU_EVENT_UNKNOWN, event) == LOG_HARMLESS)
+        event->kind = GPU_EVENT_ASSERTION;
+    return LOG_EVENT;
 }
 
 /* Parse what follows "nvidia-uvm: ". */
@@ -244,7 +259,7 @@ enum log_match log_parse_nvidia(struct gpu_event_parser *parser, const struct lo
     /* The first open modules left the colon out. */
     if (text_after(text, "NVRM: ") || text_after(text, "NVRM ")) {
         text += strcspn(text, " ") + 1;
-        match = parse_core(parser, text, event);
+        match = parse_core(parser, message, text, event);
     } else if (log_is_from(message, "nvidia")) {
         text = message->text;
         text_copy(event->pci, sizeof(event->pci), message->pci);

@@ -32,12 +32,12 @@ static bool is_error_word(const char *word)
 {
     /* These are in the order of their first letters. */
     static const char stems[][12] = {
-        "can't",     "cannot",      "corrupt",     "critical",  "could not",  "couldn't",
-        "degraded",  "error",       "fail",        "fatal",     "fault",      "give up",
-        "giving up", "halted",      "hang",        "hung",      "illegal",    "invalid",
-        "lost",      "no response", "not respond", "stuck",     "time out",   "timed out",
-        "timedout",  "timeout",     "unable",      "uncorrect", "unexpected", "unhandled",
-        "unrecover",
+        "can't",      "cannot",    "corrupt",     "critical",    "could not", "couldn't",
+        "crash",      "degraded",  "error",       "fail",        "fatal",     "fault",
+        "give up",    "giving up", "halted",      "hang",        "hung",      "illegal",
+        "invalid",    "lost",      "no response", "not respond", "panic",     "stuck",
+        "time out",   "timed out", "timedout",    "timeout",     "unable",    "uncorrect",
+        "unexpected", "unhandled", "unrecover",
     };
     int first = tolower((unsigned char)word[0]);
     int second = tolower((unsigned char)word[1]);

@@ -12,6 +12,7 @@ static const struct log_row severities[] = {
     {"Correct", "", GPU_EVENT_PCIE_CORRECTED},
     {"Uncorrect", "(Non-Fatal)", GPU_EVENT_PCIE_UNCORRECTED},
     {"Uncorrect", "(Fatal)", GPU_EVENT_PCIE_FATAL},
+    {"", "", GPU_EVENT_PCIE_UNKNOWN},
     {0},
 };
 
@@ -35,12 +36,14 @@ static const struct log_row rows[] = {
     {"can't change power state", "inaccessible", GPU_EVENT_PCIE_UNRECOVERED},
     {"containment event", "", GPU_EVENT_PCIE_FATAL},
     {"DPC containment event", "", GPU_EVENT_PCIE_FATAL},
+    {"Slot(", "): Link Down/Up ignored", HARMLESS}, /* a reset did that, and the link is back */
     {"Slot(", "): Link Down", GPU_EVENT_PCIE_LINK_DOWN},
     {"Slot(", "): Card not present", GPU_EVENT_PCIE_LINK_DOWN},
     {"Slot(", "): Power fault", GPU_EVENT_PCIE_LINK_DOWN},
     {"Slot(", "): No link", GPU_EVENT_PCIE_LINK_DOWN},
     {"Slot(", "): Cannot train link", GPU_EVENT_PCIE_LINK_DOWN},
     {"Slot(", "): Link Up", GPU_EVENT_PCIE_LINK_UP},
+    {"Data Link Layer Link Active not set", "", GPU_EVENT_PCIE_UNKNOWN},
 
     /* These only add to a line of their own. */
     {"device [", "error status/mask=", HARMLESS},
@@ -64,6 +67,8 @@ static const struct log_row rows[] = {
     {"can't derive routing", "", HARMLESS},
     {"can't find IRQ", "", HARMLESS},
     {"can't disable ASPM", "", HARMLESS},
+    {"Timeout on hotplug command", "", HARMLESS}, /* many ports never confirm one */
+    {"bridge configuration invalid", "reconfiguring", HARMLESS},
     {"BAR ", "", HARMLESS},
     {"VF BAR ", "", HARMLESS},
     {"ROM [", "", HARMLESS},

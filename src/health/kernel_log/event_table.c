@@ -50,7 +50,7 @@ static const struct event_row rows[GPU_EVENT_KIND_COUNT] = {
                                   "a program asked for more memory than there was", LESS_MEMORY}},
     [GPU_EVENT_ASSERTION] = {"log.assertion",
                              {SEVERITY_OK, BLAME_UNCLEAR,
-                              "NVIDIA's driver refused a call, or one of its own checks failed",
+                              "NVIDIA's driver refused a call, or complained of its own state",
                               "Healthy nodes log this too. It matters only beside another error."}},
     [GPU_EVENT_UNKNOWN] = {"log.unknown",
                            {SEVERITY_WARN, BLAME_UNCLEAR,

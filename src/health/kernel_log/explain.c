@@ -268,7 +268,8 @@ static void take_line(const struct log_line *line, void *arg)
         return;
     if (gpu_event_is_quoted_in(line->text, line->message))
         log_gaps_add(&explanation->gaps, GAP_FOREIGN_LINE, line->number);
-    take_complaint(explanation, line);
+    if (!line->is_kernels)
+        take_complaint(explanation, line);
 }
 
 void explanation_begin(struct explanation *explanation)

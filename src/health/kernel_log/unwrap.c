@@ -47,13 +47,16 @@ static const char *take_labels(const char *text, struct labels *labels)
 }
 
 /* Return true if the line is the complaint of a tool that was to fetch a log. */
-static bool says_read_failed(const char *text)
+static bool says_read_failed(const char *text, const struct labels *labels)
 {
     static const char *const starts[] = {
         "dmesg: read kernel buffer failed", "ssh: connect to host ",  "ssh: Could not resolve ",
         "Host key verification failed",     "No journal files were ", "-- No entries --",
     };
 
+    /* These say nothing under their own names unless a host or its command has failed. */
+    if (strcmp(labels->host, "clush") == 0 || text_after(labels->host, "pdsh@"))
+        return true;
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (*text == *starts[i] && text_after(text, starts[i]))
             return true;
@@ -69,7 +72,7 @@ static void visit_labelled(struct unwrapper *unwrapper, const char *whole, const
     struct kmsg_line parsed;
 
     kmsg_parse_line(text, &parsed);
-    if (says_read_failed(text))
+    if (says_read_failed(text, labels))
         log_gaps_add(unwrapper->gaps, GAP_FAILED_READ, number);
     if (!*parsed.message && strstr(text, " kernel: [") && text_ends_with(text, " blob data]"))
         log_gaps_add(unwrapper->gaps, GAP_BLOB_LINE, number);
@@ -90,6 +93,7 @@ static void visit_labelled(struct unwrapper *unwrapper, const char *whole, const
         .message = parsed.message,
         .host = "",
         .source = source,
+        .is_kernels = kmsg_is_marked(text),
         .is_error = parsed.is_error,
         .repeats = parsed.repeats,
         .number = number,
@@ -243,13 +247,15 @@ static void take_joined_lines(struct unwrapper *unwrapper, const char *text, uin
     }
 }
 
-/* Take what follows the host in the first line of a result from Ansible. */
-static void take_ansible_result(struct unwrapper *unwrapper, const char *text, uint64_t number)
+/* Take the first line of a result from Ansible.  `text` is what follows the host in it. */
+static void take_ansible_result(struct unwrapper *unwrapper, const char *line, const char *text,
+                                uint64_t number)
 {
     const char *joined = strstr(text, " | (stdout) ");
     const char *json = strstr(text, " => {");
 
-    if (text_after(text, " | UNREACHABLE") || text_after(text, "]: UNREACHABLE"))
+    if (text_after(text, " | UNREACHABLE") || text_after(text, " | FAILED") ||
+        text_after(line, "fatal: [") || text_after(line, "failed: ["))
         log_gaps_add(unwrapper->gaps, GAP_FAILED_READ, number);
     if (joined)
         take_joined_lines(unwrapper, joined + strlen(" | (stdout) "), number);
@@ -286,7 +292,7 @@ void unwrap_line(struct unwrapper *unwrapper, const char *text, uint64_t number)
 
     const char *result = take_ansible_host(unwrapper, text);
     if (result) {
-        take_ansible_result(unwrapper, result, number);
+        take_ansible_result(unwrapper, text, result, number);
         return;
     }
     if (*text == RECORD_SEPARATOR)

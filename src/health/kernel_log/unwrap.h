@@ -43,6 +43,7 @@ struct log_line {
     const char *host;    /* "" if none is named */
     const char *source;  /* what else says where it came from, such as a file; or "" */
     bool host_is_list;   /* it may be several, as in "n[1-3]" */
+    bool is_kernels;     /* it is known to be, as by its tag or its kind of time */
     bool is_error;       /* its level is known, and is that of an error or worse */
     uint64_t repeats;
     uint64_t number;

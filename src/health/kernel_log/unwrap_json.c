@@ -48,6 +48,7 @@ static void take_entry(struct unwrapper *unwrapper, const json_t *entry, uint64_
     struct log_line line = {
         .host = json_text_at(entry, "_HOSTNAME"),
         .source = unwrapper->block,
+        .is_kernels = by_kernel,
         .is_error = level.known && level.value <= LOG_ERR,
         .repeats = 1,
         .number = number,
@@ -98,6 +99,9 @@ static void take_hosts(struct unwrapper *unwrapper, json_t *hosts, uint64_t numb
     json_object_foreach (hosts, host, result) {
         text_copy(unwrapper->block, sizeof(unwrapper->block), host);
         unwrapper->block_is_list = false;
+        if (json_is_true(json_object_get(result, "failed")) ||
+            json_is_true(json_object_get(result, "unreachable")))
+            log_gaps_add(unwrapper->gaps, GAP_FAILED_READ, number);
         take_value(unwrapper, result, number);
     }
     unwrapper->block[0] = '\0';
@@ -150,7 +154,7 @@ static void take_value(struct unwrapper *unwrapper, json_t *value, uint64_t numb
 static bool is_plainly_irrelevant(const char *text)
 {
     static const char *const signs[] = {
-        "NVRM", "nvidia", "amdgpu", "[drm", "pci", "PCI", "AER", "Hardware Error", "slurm",
+        "NVRM", "nvidia", "amdgpu", "kfd", "[drm", "pci", "PCI", "AER", "Hardware Error", "slurm",
     };
     const char *message = strstr(text, "\"MESSAGE\":\"");
 
