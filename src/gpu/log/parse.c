@@ -10,13 +10,10 @@
 enum log_match log_match_rows(const struct log_row *rows, const char *text, struct gpu_event *event)
 {
     for (const struct log_row *row = rows; row->start; row++) {
-        const char *rest = text;
+        if (*row->start && *row->start != *text)
+            continue;
 
-        if (*row->start) {
-            if (*row->start != *text)
-                continue;
-            rest = text_after(text, row->start);
-        }
+        const char *rest = text_after(text, row->start);
         if (!rest || !strstr(rest, row->later))
             continue;
         if (row->kind == HARMLESS)
