@@ -106,7 +106,7 @@ const struct cli_command cli_impact = {
     .details = "Compare NEW.CONF and the files beside it with the live cluster. Say of each change "
                "whether it is safe, drains a node, or requeues or kills jobs, and how to apply it "
                "safely. It changes nothing. The exit status is 1 if a job would be lost, a change "
-               "is not understood or the files have a new error, and 2 if it could not compare.",
+               "is not understood or the files have an error, and 2 if it could not compare.",
     .options =
         {
             [OLD] = {"old", 0, "OLD.CONF", "compare with these files, and ask no cluster"},
