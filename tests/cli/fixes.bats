@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Each fix of ../support/fixes.bash, applied as offered, ends its finding and brings no other.
-# shellcheck disable=SC2016,SC2317
+# shellcheck disable=SC2016,SC2317,SC2034
 
 load ../support/common
 load ../support/slurm_files

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Each fix of ../support/fixes.bash on the daemons: they start on the mended files and run a GPU job,
 # and what the fix promises is so.  hwloc pretends the node's cores, so Slurm checks them as real.
-# shellcheck disable=SC2016,SC2317
+# shellcheck disable=SC2016,SC2317,SC2034
 
 load ../support/common
 load ../support/slurm_files
@@ -185,7 +185,7 @@ fixes_work() {
     mkdir files
     grep -E '^(SlurmUser|Auth|State|Slurm.*(Dir|PidFile)|MailProg|Mpi|Proctrack|SchedulerParameters)' etc/slurm.conf >files/slurm.site
     grep -v Constrain etc/cgroup.conf >files/cgroup.site
-    cd files
+    cd files || return
     RELEASE=$TESTED_RELEASE STARTS=0 WRONG=()
     each_fix
     ((${#WRONG[@]} == 0)) || fail "${WRONG[@]}"
