@@ -135,6 +135,40 @@ END
     same "$FOUND" ''
 }
 
+@test "input past a limit is refused, and the limit is named" {
+    sound_files
+    cp etc/slurm.conf sound.conf
+    truncate -s 129M etc/slurm.conf
+    gw lint etc
+    contains "$CODE $ERR" "2 gpuward: etc/slurm.conf takes Slurm's files past 128 MiB"
+    { cat sound.conf && head -c 4194304 /dev/zero | tr '\0' '\n'; } >etc/slurm.conf
+    gw lint etc
+    contains "$CODE $ERR" "2 gpuward: etc/slurm.conf takes Slurm's files past 4194304 lines"
+
+    while IFS='|' read -r edit message; do
+        sound_files
+        spoil etc "$edit"
+        lint
+        contains "$CODE $OUT" "1 {"
+        contains "$OUT" "$message"
+    done <<END
+slurm:s/a100:4/&$(printf ',gpu:t%d:0' {1..100})/|Gres has more than 100 entries
+slurm:s/Sockets=2/&$(printf ' Weight=%d' {1..100})/|NodeName has more than 100 entries
+slurm:\$aJobSubmitPlugins=pbs$(printf ',p%d' {1..100})|JobSubmitPlugins has more than 100 entries
+gres:s/0-1/0-1024/|it stands for 1025 names
+END
+    sound_files
+    seq -f 'NodeName=g1 Name=gpu Type=a100 File=/dev/nvidia%g' 1025 >etc/gres.conf
+    lint
+    same "$FOUND" R45:error
+    contains "$OUT" 'more than 1024 lines'
+    sound_files
+    truncate -s 2M etc/gpuward.conf
+    lint
+    same "$FOUND" R47:warning
+    contains "$OUT" 'at most 1 MiB'
+}
+
 @test "a file's bytes cannot drive the terminal or break the JSON" {
     sound_files
     printf 'Bad\033[2J\377=1\nMailProg=a \033]0;x\n' >>etc/slurm.conf

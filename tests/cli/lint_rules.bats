@@ -58,7 +58,7 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     finds '' 'slurm:s/Sockets=2/CPUs=16 &/'
     finds 'R06:warning' 'slurm:s/Sockets=2/Procs=32 &/; 1iNodeName=DEFAULT CPUs=30'
     finds 'R08:warning' 'slurm:s/Sockets=2 Cores.*Core=2/CPUs=32/' 'gres:s/ Cores.*//'
-    cures 'R09:warning' 'slurm:s/Sockets=2/& SocketsPerBoard=2/'
+    cures 'R09:warning' 'slurm:s/Sockets=2/Sockets=4 SocketsPerBoard=2/'
     cures 'R10:warning' 'slurm:s/Sockets=2/& MemSpecLimit=128000/'
     finds 'R10:warning' 'slurm:s/Sockets=2/& CpuSpecList=30-32/'
     cures 'R10:warning' 'slurm:s/Sockets=2/& CpuSpecList=0,1 CoreSpecCount=1/'
@@ -71,6 +71,7 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     cures 'R05:error' 'slurm:s/128000/129000/'
     finds '' 'slurm:s/128000/129000/; $aSlurmctldParameters=node_reg_mem_percent=95'
     cures 'R07:error' 'slurm:s/ThreadsPerCore=2/ThreadsPerCore=4/'
+    finds 'R07:warning' 'slurm:s/ThreadsPerCore=2/ThreadsPerCore=4 CPUs=16/'
     cures 'R08:warning' 'slurm:s/ThreadsPerCore=2/ThreadsPerCore=1/'
     cures 'R16:error' 'slurm:s/a100/h100/' 'gres:cAutoDetect=nvml' 'gres:2d'
     finds 'R15:warning' 'slurm:s/a100:4/a100:2/' 'gres:2d'
@@ -82,6 +83,7 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
 
 @test "R11 to R18: Gres= against gres.conf" {
     cures 'R11:error' 'slurm:/^GresTypes/d'
+    finds 'R11:error R15:warning' 'slurm:s/Gres=gpu/Gres=GPU/'
     cures 'R12:error' 'gres:d'
     finds '' 'gres:cAutoDetect=nvml' 'gres:2d'
     finds 'R12:error' 'gres:1cAutoDetect=nvml' 'gres:2cNodeName=g1 AutoDetect=off'
@@ -96,7 +98,6 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     finds 'R17:error' 'gres:2s/ Type=a100//'
     finds 'R17:error' 'gres:2s/File=[^ ]*/Count=2/'
     cures 'R18:error' 'gres:1s/$/ Count=3/'
-    finds 'R18:warning' 'gres:s/2-3/1-2/'
 }
 
 @test "a gres.conf without NodeName may be one node's own, so unlike nodes make no error" {
@@ -116,6 +117,7 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
 @test "R19 to R21 and R33: cores, by release" {
     cures 'R19:error' 'gres:s/0-7/0-7,16-23/; s/8-15/8-15,24-31/'
     cures 'R20:error' 'gres:s/0-7/0-3/'
+    finds 'R20:error' 'gres:s/0-7/0-9/'
     finds 'R21:warning' 'gres:2s/ Cores.*//'
     finds 'R33:error' 'slurm:s/Sockets=2/& RestrictedCoresPerGPU=5/'
     finds 'R33:error' 'slurm:s/Sockets=2/& RestrictedCoresPerGPU=1/; s/a100://' 'gres:s/ Cores.*//'
@@ -185,8 +187,6 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     cures 'R34:error' 'slurm:s/cons_tres/cons_res/'
     cures 'R35:error' 'slurm:$aAccountingStoreJobComment=YES'
     cures 'R35:error' 'cgroup:$aConstrainKmemSpace=no'
-    cures 'R35:warning' 'cgroup:$aCgroupAutomount=yes'
-    cures 'R35:warning' 'slurm:$aFastSchedule=1'
     finds 'R35:error' 'slurm:$aAccountingStorageType=accounting_storage/filetxt'
     on 22.05
     cures 'R34:warning' 'slurm:s/cons_tres/cons_res/'
@@ -250,11 +250,12 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     finds '' 'slurm:s/Default=YES /& \\ # why\n/'
 }
 
-@test "a key that is newer than we know is no error" {
+@test "an unknown key is no error on a release that is newer than we know" {
     finds 'R45:error' 'slurm:$aQuantumScheduler=yes'
     on 26.05
-    finds 'R45:warning' 'slurm:$aQuantumScheduler=yes'
+    finds 'R45:error' 'slurm:$aQuantumScheduler=yes'
     on 26.11
+    finds 'R45:warning' 'slurm:$aQuantumScheduler=yes'
     finds 'R45:warning' 'slurm:s/Default=YES/& MaxCPUsPerCore=2/'
     contains "$ERR" '26.11 is not known here'
 }
@@ -268,7 +269,6 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     cures 'R46:error' 'slurm:$aSlurmdDebug=verbos'
     finds 'R16:error' 'gres:s/a100/A100/'
     finds '' 'slurm:s/a100:4/&,fpga:0/'
-    finds '' 'slurm:$aProctrackType=proctrack/ours'
     finds 'R46:error' 'slurm:$aPreemptMode=CANCEL'
     finds 'R46:error' "slurm:\$aNodeName=c[1-3] NodeAddr=10.0.0.[1-2] $SHAPE"
     cures 'R47:warning' 'gpuward:$aStateDri=/run/x'
@@ -277,4 +277,139 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     finds '' "slurm:\$aNodeName=c[1-2]-ib $SHAPE"
     on 23.02
     finds 'R46:error' "slurm:\$aNodeName=c[1-2]-ib $SHAPE"
+}
+
+@test "a key that takes only certain words takes those of the release" {
+    finds '' 'slurm:$aDebugFlags=gres,Steps\nPrologFlags=alloc\nPropagateResourceLimitsExcept=MEMLOCK'
+    finds 'R46:error' 'slurm:$aDebugFlags=Gres,GPU'
+    contains "$OUT" 'Invalid DebugFlag: GPU'
+    cures 'R46:error' 'slurm:$aDebugFlags=Gres,Backfil'
+    contains "$(<etc/slurm.conf)" DebugFlags=Gres,Backfill
+    finds 'R46:error' 'slurm:$aPropagateResourceLimitsExcept=memlock'
+    finds 'R46:warning' 'slurm:$aReconfigFlags=KeepAll'
+    cures 'R35:error' 'slurm:$aTaskPluginParam=Sched,Verbose'
+    contains "$(<etc/slurm.conf)" TaskPluginParam=Verbose
+    cures 'R35:error' 'slurm:$aDebugFlags=Thread'
+    on 20.11
+    finds '' 'slurm:$aTaskPluginParam=Sched'
+    on 26.05
+    finds '' 'slurm:$aDebugFlags=Thread'
+    on 26.11
+    finds 'R46:warning' 'slurm:$aDebugFlags=Quantum'
+}
+
+@test "a plugin must be the release's, or may be the site's own" {
+    finds 'R35:error' 'slurm:$aCryptoType=crypto/openssl'
+    finds 'R35:error' 'slurm:$aSchedulerType=sched/hold'
+    cures 'R46:error' 'slurm:$aSchedulerType=backfill'
+    cures 'R46:error' 'slurm:$aJobSubmitPlugins=throttle,require_timelimt'
+    cures 'R46:error' 'slurm:$aMpiDefault=mpi/pmi2'
+    finds 'R46:error' 'cgroup:$aCgroupPlugin=cgroup/v3'
+    finds 'R46:note' 'slurm:$aProctrackType=proctrack/ours'
+    finds 'R46:note' 'slurm:$aJobSubmitPlugins=lua2'
+    finds 'R46:error' 'slurm:$aJobCompType=filetxt'
+    mkdir plugins && touch plugins/proctrack_ours.so
+    finds '' "slurm:\$aProctrackType=proctrack/ours\nPluginDir=$WORK/plugins"
+    on 22.05
+    finds 'R46:warning' 'slurm:$aJobCompType=filetxt'
+}
+
+@test "numbers have bounds, and lists a form" {
+    for line in MaxJobCount=0 MaxNodeCount=0 MaxDBDMsgs=100 'FirstJobId=500\nMaxJobId=99' Licenses=solver:many BcastExclude=lib \
+        SlurmctldPort=6817-6816 PriorityCalcPeriod=0 SchedulerParameters=max_script_size=999999999; do
+        finds 'R46:error' "slurm:\$a$line"
+    done
+    finds '' 'slurm:$aMaxJobCount=9\nLicenses=solver:4,cad\nBcastExclude=/lib\nSlurmctldPort=6817-6818'
+}
+
+@test "some settings are refused only together" {
+    finds 'R46:error' 'slurm:$aPrologFlags=X11\nProctrackType=proctrack/linuxproc'
+    finds '' 'slurm:$aPrologFlags=X11'
+    finds 'R46:error' 'slurm:$aJobContainerType=job_container/tmpfs'
+    finds '' 'slurm:$aJobContainerType=job_container/tmpfs\nPrologFlags=Contain'
+    finds 'R46:error' 'slurm:$aPriorityDecayHalfLife=0'
+    finds '' 'slurm:$aPriorityDecayHalfLife=0\nPriorityUsageResetPeriod=MONTHLY'
+    finds 'R46:error' 'slurm:$aTaskPluginParam=Cores,Threads'
+    finds 'R46:error' 'slurm:$aPriorityFlags=NO_FAIR_TREE'
+    finds '' 'slurm:$aRoutePlugin=route/topology'
+    on 22.05
+    finds 'R46:error' 'slurm:$aRoutePlugin=route/topology'
+    finds 'R42:error R42:error' 'slurm:/^NodeName/d; /^Partition/d' 'gres:d'
+}
+
+@test "a weight needs a TRES that the accounts count, and a QOS needs accounts" {
+    local weighs='slurm:s|Default=YES|& TRESBillingWeights="CPU=1,GRES/gpu=8"|'
+    local keeps='slurm:$aAccountingStorageType=accounting_storage/slurmdbd'
+    finds '' 'slurm:s|Default=YES|& TRESBillingWeights=CPU=1.0,Mem=0.25G|'
+    finds 'R37:error' "$weighs"
+    contains "$OUT" 'failed to parse tres weights'
+    finds '' "$weighs" "$keeps" 'slurm:$aAccountingStorageTRES=gres/gpu'
+    finds 'R37:warning R37:warning' "$weighs" "$keeps"
+    finds 'R37:error' 'slurm:$aPriorityWeightTRES=GPU=1000'
+    finds '' 'slurm:$aPriorityWeightTRES=GPU=1000\nPriorityType=priority/basic'
+    finds '' 'slurm:s/Default=YES/& QOS=normal/'
+    on 26.05
+    cures 'R46:error' 'slurm:s/Default=YES/& QOS=normal/'
+}
+
+@test "both files must count shards and MPS alike" {
+    for share in shard mps; do
+        declares="slurm:s/^GresTypes=gpu/&,$share/; s/a100:4/&,$share:400/"
+        finds '' "$declares" "gres:\$aNodeName=g1 Name=$share Count=400"
+        finds 'R25:error' "$declares" "gres:\$aNodeName=g1 Name=$share Count=200"
+        contains "$OUT" "Gres promises 400 of $share but gres.conf lists 200"
+        finds '' "$declares" "gres:\$aNodeName=g1 Name=$share Count=800"
+        finds 'R25:error' "$declares" "gres:\$aNodeName=g1 Name=$share Count=400 File=/dev/nvidia[0-2]"
+        contains "$OUT" 'do not divide evenly'
+    done
+}
+
+@test "a device may be listed only once, among those that slurmd takes" {
+    finds 'R18:error' 'gres:s/2-3/1-2/'
+    contains "$OUT" 'gpu duplicate device file name (/dev/nvidia1)'
+    finds 'R18:error' 'gres:2d; s/0-1/0-2,2/'
+    finds 'R15:warning' 'gres:$aNodeName=g1 Name=gpu Type=a100 File=/dev/nvidia0 Cores=0-7'
+}
+
+@test "a node's lines agree in their Flags" {
+    finds 'R24:error' 'gres:2s/$/ Flags=nvidia_gpu_env/'
+    finds '' 'gres:1s/$/ Flags=nvidia_gpu_env/'
+    finds 'R24:error' 'gres:2s/$/ Flags=CountOnly/'
+    on 26.05
+    finds '' 'gres:2s/$/ Flags=CountOnly/'
+}
+
+@test "cloud and dynamic nodes cannot use AutoDetect" {
+    local cloud='slurm:s/Sockets=2/& State=CLOUD/' detects='gres:2d; cAutoDetect=nvml'
+    finds '' "$cloud"
+    finds 'R23:warning' "$cloud" "$detects"
+    finds 'R20:warning' "$cloud" 'gres:s/0-7/0-3/'
+    finds 'R19:error' "$cloud" 'gres:s/0-7/32-39/'
+    finds '' "$detects" 'slurm:$aMaxNodeCount=9'
+    finds 'R23:warning' "$detects" 'slurm:$aMaxNodeCount=9\nResumeProgram=/bin/true'
+    contains "$OUT" 'dynamic nodes'
+    on 22.05
+    finds 'R23:error' "$cloud" "$detects"
+    contains "$OUT" 'Cannot use AutoDetect on cloud node'
+    finds '' "$cloud" 'gres:s/$/ AutoDetect=off/; 1iAutoDetect=nvml'
+}
+
+@test "a DEFAULT line that nothing follows is a warning" {
+    finds 'R45:warning' 'slurm:$aPartitionName=DEFAULT MaxTime=60'
+    contains "$OUT" 'no partition follows'
+    finds 'R45:warning' 'slurm:$aNodeName=DEFAULT Weight=2'
+    finds '' 'slurm:$aNodeName=DEFAULT Weight=2\nMaxNodeCount=9'
+    finds '' 'slurm:1iPartitionName=DEFAULT MaxTime=60'
+}
+
+@test "keys that do no harm are not reported" {
+    on 26.05
+    finds '' 'slurm:$aFastSchedule=1\nAccountingStorageUser=slurm\nGetEnvTimeout=soon' 'cgroup:$aCgroupAutomount=yes'
+    finds '' 'slurm:$aDefMemPerCPU=2000'
+    finds '' 'slurm:s/Sockets=2/& SocketsPerBoard=2/'
+}
+
+@test "a mistake in a gres.conf that nothing reads is only a warning" {
+    finds 'R45:warning' 'slurm:/^GresTypes/d; s/ Gres=.*//' 'gres:2d; cKillWait=3'
+    finds 'R45:error' 'gres:$aKillWait=3'
 }

@@ -12,7 +12,7 @@ FAULTS='
 R03|slurm|/^NodeName/p
 R04|slurm|s/RealMemory=4000//
 R06|slurm|s/Sockets=2/& CPUs=5/
-R09|slurm|s/Sockets=2/& SocketsPerBoard=2/
+R09|slurm|s/Sockets=2/Sockets=4 SocketsPerBoard=2/
 R10|slurm|s/Sockets=2/& MemSpecLimit=4000/
 R11|slurm|/^GresTypes/d
 R12|gres|d
@@ -23,6 +23,7 @@ R15|slurm|s/sim:2/sim:1/
 R17|gres|s/\[0-1\]/0\nNodeName=n1 Name=gpu File=\/dev\/nvidia1/
 R17|slurm|s/sim:2/sim:1,gpu:1/
 R18|gres|s/$/ Count=3/
+R18|gres|s/\[0-1\]/[0,0]/
 R19|gres|s/$/ Cores=0-3,8-11/
 (R20)|gres|s/$/ Cores=0-1/
 R21|gres|s/\[0-1\]/0 Cores=0-3\nNodeName=n1 Name=gpu Type=sim File=\/dev\/nvidia1/
@@ -35,12 +36,15 @@ R31|slurm|$aDefMemPerNode=100
 (R33)|slurm|s/Sockets=2/& RestrictedCoresPerGPU=1/
 (R33)|slurm|s/Sockets=2/& RestrictedCoresPerGPU=1/; s/,shard//; s/sim://
 (R34)|slurm|s/cons_tres/cons_res/; s/,shard//
-R35|slurm|$aFastSchedule=1
+(R35)|slurm|$aFastSchedule=1
 R35|slurm|$aFastSchedule=2
 R35|slurm|$aAccountingStoreJobComment=NO
 (R35)|cgroup|$aConstrainKmemSpace=no
 (R35)|cgroup|$aCgroupAutomount=yes
+(R35)|slurm|$aTaskPluginParam=Sched
+(R35)|slurm|$aCryptoType=crypto/openssl
 R37|slurm|$aAccountingStorageTRES=gres/gpu
+R37|slurm|s/State=UP/TRESBillingWeights=GRES\/gpu=8/
 R38|acct_gather|$aProfileHDF5Dir=/tmp
 R40|slurm|s/Nodes=ALL/Nodes=n1,n9/
 R40|slurm|/^PartitionName/p
@@ -67,6 +71,9 @@ R46|slurm|s/select.cons_tres/cons_tres/
 (R46)|slurm|s/task.cgroup/task\/Cgroup/
 R46|slurm|$aSlurmctldHost=login
 R46|slurm|$aPrologFlags=bogus
+R46|slurm|$aDebugFlags=GPU
+R46|slurm|s/sched_interval=1/max_job_bf=50/
+(R46)|slurm|s/State=UP/QOS=normal/
 R46|slurm|$aPriorityDecayHalfLife=week
 R46|slurm|s/NodeAddr=127.0.0.1/NodeAddr=127.0.0.[1-2]/
 '

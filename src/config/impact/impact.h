@@ -79,7 +79,7 @@ struct impact {
     const struct conf *old; /* what holds now: `files`, or those as the cluster has changed them */
     const struct impact_cluster *cluster; /* NULL without one */
     struct namemap machines;              /* as for lint */
-    const struct texts *plugins;          /* as for lint */
+    struct lint_plugin_files plugins;     /* as for lint */
     struct namemap paths;                 /* from a path to its struct impact_path */
 
     struct LIST_OF(struct impact_change) changes;

@@ -1,5 +1,5 @@
-/* This file checks the settings for the whole cluster: its name, cgroups, the select plugin,
- * accounting and profiling. */
+/* This file checks the settings for the whole cluster: its name, cgroups, the select plugin
+ * and profiling. */
 #include "config/lint/parts.h"
 
 #include "config/confinement.h"
@@ -24,18 +24,6 @@ static const char *value_of(const struct lint *lint, const char *key)
 static bool has_plugin(const struct lint *lint, const char *key)
 {
     return *value_of(lint, key) && !conf_mentions(lint->conf, key, "none");
-}
-
-/* Return the setting's line without this word of its list, or "" to delete it if no other
- * is left. */
-static const char *without_word(const struct lint *lint, const struct conf_pair *pair,
-                                const char *word)
-{
-    const char *rest = conf_list_without(lint->arena, pair->value, word);
-
-    if (!*rest)
-        return "";
-    return lint_with(lint, pair, rest);
 }
 
 /* Return a sentence to end a finding with if there is no cgroup.conf, and otherwise "". */
@@ -73,6 +61,15 @@ static void check_name_and_controller(struct lint *lint)
 
         lint_want(lint, "SlurmctldHost", "<host>", finding);
     }
+    if (lint->conf->partitions.count == 0 && lint->release <= 2205)
+        lint_report(lint, severity, RULE_NO_CLUSTER_IDENTITY,
+                    .base.text = "Up to 22.05, slurmctld does not start without a partition.",
+                    .says = "No PartitionName information available!",
+                    .base.advice = "Add a PartitionName line.");
+    if (!lint_may_have_nodes(lint) && lint->release <= 2205)
+        lint_report(lint, severity, RULE_NO_CLUSTER_IDENTITY,
+                    .base.text = "Up to 22.05, slurmctld does not start without a node.",
+                    .says = "no nodes configured.", .base.advice = "Add a NodeName line.");
 }
 
 static void check_devices_constrained(struct lint *lint)
@@ -180,7 +177,7 @@ static void check_memory_enforced_twice(struct lint *lint)
     if (confinement_is_loaded(lint->conf) && confinement_has_memory(lint->conf))
         lint_error(
             lint, RULE_CGROUP_CONFLICT, .pair = params,
-            .fix = without_word(lint, params, "OverMemoryKill"),
+            .fix = lint_without_word(lint, params, "OverMemoryKill"),
             .base.advice = "Leave it to the cgroup.",
             .base.text =
                 "OverMemoryKill and cgroup.conf both enforce memory, so slurmctld does not start.",
@@ -222,12 +219,13 @@ static void check_select_type(struct lint *lint)
 
 /* Return the unit that SelectTypeParameters hands out, such as "CR_Core", or NULL if it has none.
  */
-static const char *unit_of(const char *parameters)
+static const char *unit_of(const struct lint *lint, const char *parameters)
 {
     static const char *const units[] = {"CR_CPU", "CR_Socket", "CR_Core"};
 
     for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (strcasestr(parameters, units[i]))
+        if (conf_list_has(parameters, units[i]) ||
+            conf_list_has(parameters, lint_text(lint, "%s_Memory", units[i])))
             return units[i];
     return NULL;
 }
@@ -238,9 +236,9 @@ static void check_select_parameters(struct lint *lint)
 {
     const char *type = conf_select_type(lint->conf);
     const char *parameters = conf_select_parameters(lint->conf);
-    const char *unit = unit_of(parameters);
+    const char *unit = unit_of(lint, parameters);
 
-    if (!text_after(type, "cons_"))
+    if (!text_after(type, "cons_") || lint_has_error(lint, "SelectTypeParameters"))
         return;
     if (!unit && (*parameters || lint->release < 2108)) {
         struct lint_finding finding = {
@@ -272,33 +270,24 @@ static void check_select_parameters(struct lint *lint)
     }
 }
 
-/* Report generic resources that are counted without slurmdbd, and GPUs that are not counted with
- * it. */
-static void check_accounting(struct lint *lint)
+/* Report a unit to hand out beside select/linear, which gives whole nodes. */
+static void check_linear_units(struct lint *lint)
 {
-    const struct conf_pair *tres = conf_setting(lint->conf, "AccountingStorageTRES");
-    const char *list = conf_text(tres, "");
-    bool has_database = conf_mentions(lint->conf, "AccountingStorageType", "slurmdbd");
+    const struct conf_pair *pair = conf_setting(lint->conf, "SelectTypeParameters");
 
-    if (!has_database && strcasestr(list, "gres/")) {
-        lint_error(lint, RULE_BAD_ACCOUNTING_TRES, .pair = tres, .fix = "",
-                   .base.advice = "Delete it, or keep accounts with slurmdbd.",
-                   .base.text =
-                       "Only slurmdbd can count a generic resource, so slurmctld does not start.",
-                   .says = "slurmdbd is required to run with TRES gres/gpu");
-    } else if (has_database && lint->first_gpus && !strcasestr(list, "gres/gpu")) {
-        struct lint_finding finding = {
-            .rule = RULE_BAD_ACCOUNTING_TRES,
-            .base.severity = SEVERITY_WARN,
-            .pair = conf_setting(lint->conf, "AccountingStorageType"),
-            .base.text =
-                "GPUs are not in the accounts, so sacct shows none and no limit can count them.",
-            .base.advice = "Add gres/gpu.",
-        };
+    if (!pair || !unit_of(lint, pair->value) || strcmp(conf_select_type(lint->conf), "linear") != 0)
+        return;
 
-        lint_want(lint, "AccountingStorageTRES", conf_list_with(lint->arena, list, "gres/gpu"),
-                  finding);
-    }
+    struct lint_finding finding = {
+        .rule = RULE_BAD_VALUE,
+        .base.severity = SEVERITY_FAIL,
+        .pair = pair,
+        .base.text =
+            "select/linear takes no CR_CPU, CR_Core or CR_Socket, so the daemons do not start.",
+        .says = "Invalid SelectTypeParameters for select/linear",
+        .base.advice = "Use the plugin that has them.",
+    };
+    lint_want(lint, "SelectType", "select/cons_tres", finding);
 }
 
 /* Report a key of acct_gather.conf whose plugin is not loaded.  Only a plugin that is loaded brings
@@ -413,7 +402,7 @@ static void check_config_overrides(struct lint *lint)
     if (!pair || !conf_list_has(pair->value, "config_overrides"))
         return;
     if (!lacks_hardware(lint))
-        fix = without_word(lint, pair, "config_overrides");
+        fix = lint_without_word(lint, pair, "config_overrides");
     lint_warning(
         lint, RULE_CONFIG_OVERRIDES, .pair = pair, .fix = fix,
         .base.advice = "Remove it once --hardware shows that no node has less than is declared.",
@@ -432,7 +421,7 @@ void lint_cluster(struct lint *lint)
     check_memory_enforced(lint);
     check_select_type(lint);
     check_select_parameters(lint);
-    check_accounting(lint);
+    check_linear_units(lint);
     check_gather_keys(lint);
     check_profiling(lint);
     check_interactive_step(lint);

@@ -60,19 +60,19 @@ static void report_out_of_range(struct lint *lint, const struct node_view *view,
     }
     if (lint->release >= 2411)
         severity = view->severity;
-    lint_report(lint, severity, RULE_CORES_OUT_OF_RANGE, .pair = device->cores,
-                .nodes = view->nodes, .kind = lint_text(lint, "%u", total),
-                .base.text =
-                    lint_text(lint,
-                              "The node's cores are 0 to %u, numbered socket by socket and without "
-                              "threads. These are not among them, so Slurm ignores them, and from "
-                              "24.11 on drains the node.",
-                              total - 1),
-                .says = lint_text(lint, "invalid GRES core specification (%.60s) on node %s",
-                                  device->cores->value, view->node->name),
-                .base.advice =
-                    "Name the cores of the GPU's socket; 'gpuward plan' on the node finds them.",
-                .fix = fix);
+    lint_report_topology(
+        lint, view, severity, RULE_CORES_OUT_OF_RANGE, .pair = device->cores, .nodes = view->nodes,
+        .kind = lint_text(lint, "%u", total),
+        .base.text =
+            lint_text(lint,
+                      "The node's cores are 0 to %u, numbered socket by socket and without "
+                      "threads. These are not among them, so Slurm ignores them, and from "
+                      "24.11 on drains the node.",
+                      total - 1),
+        .says = lint_text(lint, "invalid GRES core specification (%.60s) on node %s",
+                          device->cores->value, view->node->name),
+        .base.advice = "Name the cores of the GPU's socket; 'gpuward plan' on the node finds them.",
+        .fix = fix);
 }
 
 /* Report that the GPU is tied to `what`, which starts in `socket`, and which Slurm refuses from the
@@ -89,8 +89,8 @@ static void report_boundary(struct lint *lint, const struct node_view *view,
         fix = lint_with(lint, device->cores, conf_socket_cores(lint->arena, socket, cores));
     if (lint->release >= since)
         severity = view->severity;
-    lint_report(
-        lint, severity, RULE_CORES_NOT_A_SOCKET, .pair = device->cores, .nodes = view->nodes,
+    lint_report_topology(
+        lint, view, severity, RULE_CORES_NOT_A_SOCKET, .pair = device->cores, .nodes = view->nodes,
         .base.text = lint_text(lint, "The GPU is tied to %s. From %s on, that drains the node.",
                                what, conf_release_name(since).text),
         .says = lint_text(lint,
@@ -115,7 +115,7 @@ static void check_boundaries(struct lint *lint, const struct node_view *view,
 
         if (here == 0)
             continue;
-        if (here < group->cores)
+        if (here < group->cores || total % group->cores != 0)
             report_boundary(lint, view, device, socket, "part of a socket", 2411, here == total);
         else if (here < total)
             report_boundary(lint, view, device, socket, "several sockets but not all", 2511, true);
@@ -250,7 +250,7 @@ static void check_restricted(struct lint *lint, const struct node_view *view, bo
                    .fix = unrestricted(lint, group->line),
                    .says = lint_text(lint, "RestrictedCoresPerGPU=%s but no gpus on node %s",
                                      pair->value, view->node->name));
-    else if (!enough || wanted > (uint64_t)group->sockets * group->cores)
+    else if (!enough || (view->autodetects && wanted > (uint64_t)group->sockets * group->cores))
         lint_error(
             lint, RULE_BAD_RESTRICTED_CORES, .pair = pair, .nodes = view->nodes,
             .base.advice = "Lower it.",
@@ -277,7 +277,8 @@ void lint_cores(struct lint *lint, const struct node_view *view)
         return;
     memset(taken, 0, total);
     list_each (device, view->devices) {
-        if (strcasecmp(device->name, "gpu") != 0 || group->gpus == 0)
+        if (strcasecmp(device->name, "gpu") != 0 || group->gpus == 0 ||
+            !lint_knows_gres(lint, "gpu"))
             continue;
         if (!device->cores) {
             untied = device;

@@ -3,16 +3,6 @@
 
 enum { MOST_LINKS = 1023 };
 
-/* The values of AutoDetect. */
-static const struct detector {
-    const char *name;
-    unsigned since;
-    bool optional; /* in a build of Slurm */
-} detectors[] = {
-    {"nvml", 0, true},    {"rsmi", 0, true},       {"oneapi", 2205, true},
-    {"nrt", 2311, false}, {"nvidia", 2411, false}, {"full", 2605, false},
-};
-
 /* Report a resource that `where` declares for these nodes, if GresTypes lacks it. */
 static void check_in_gres_types(struct lint *lint, const char *name, const struct conf_pair *where,
                                 struct conf_nodes nodes)
@@ -36,6 +26,20 @@ static void check_in_gres_types(struct lint *lint, const char *name, const struc
                           name),
     };
     lint_want(lint, "GresTypes", conf_list_with(lint->arena, types, name), finding);
+}
+
+/* If GresTypes has this name only with other capitals, return that spelling; otherwise NULL. */
+static const char *respelled(const struct lint *lint, const char *name)
+{
+    const char *found = NULL;
+
+    list_each (type, lint->gres_types) {
+        if (strcmp(name, type) == 0)
+            return NULL;
+        if (strcasecmp(name, type) == 0)
+            found = type;
+    }
+    return found;
 }
 
 /* Report shards or MPS, which the Gres= in `pair` calls `name`, that have no GPU to share. */
@@ -62,9 +66,20 @@ static void check_group(struct lint *lint, const struct conf_group *group)
 {
     const struct conf_pair *pair = conf_get(group->line, "Gres");
 
-    for (size_t i = 0; i < MIN(group->gres.count, LINT_MAX_PAIRS); i++) {
-        const struct conf_gres *gres = group->gres.items[i];
+    if (!lint_within_limit(lint, pair, group->gres.count))
+        return;
+    list_each (gres, group->gres) {
+        const char *type = respelled(lint, gres->name);
 
+        if (type) {
+            lint_error(lint, RULE_GRES_TYPE_MISSING, .pair = pair, .nodes = group->nodes,
+                       .base.text = lint_text(lint,
+                                              "GresTypes spells it %.60s, so the nodes have none, "
+                                              "and a job that asks for it is refused.",
+                                              type),
+                       .base.advice = "Use the same capitals in both.");
+            continue;
+        }
         if (*gres->name && gres->count > 0)
             check_in_gres_types(lint, gres->name, pair, group->nodes);
         if (gres->malformed)
@@ -72,7 +87,7 @@ static void check_group(struct lint *lint, const struct conf_group *group)
                        .base.text =
                            lint_text(lint, "The count of %.60s is not a number.", gres->name),
                        .base.advice = "Write NAME:COUNT or NAME:TYPE:COUNT.");
-        if (conf_gres_is_share(gres->name) && gres->count > 0)
+        if (conf_gres_is_share(gres->name) && gres->count > 0 && lint_knows_gres(lint, gres->name))
             check_share(lint, group, pair, gres->name);
         if (gres->type && conf_gres_count(group->gres, gres->name, "") > 0)
             lint_error(
@@ -116,63 +131,7 @@ static void check_shared_types(struct lint *lint)
     }
 }
 
-/* Return true if the installed Slurm has the plugin for this detector. */
-static bool has_plugin(const struct lint *lint, const char *name)
-{
-    const char *file = lint_text(lint, "gpu_%s.so", name);
-
-    list_each (plugin, *lint->options->plugins)
-        if (strcmp(plugin, file) == 0)
-            return true;
-    return false;
-}
-
-/* Return the first detector whose name is somewhere in `value`, or NULL. */
-static const struct detector *find_detector(const char *value)
-{
-    for (size_t i = 0; i < COUNT_OF(detectors); i++)
-        if (strcasestr(value, detectors[i].name))
-            return &detectors[i];
-    return NULL;
-}
-
-/* Report an AutoDetect that the release or the installed build lacks.  `pair` may be NULL. */
-static void check_detector(struct lint *lint, const struct conf_pair *pair)
-{
-    if (!pair || strcasecmp(pair->value, "off") == 0)
-        return;
-
-    const struct detector *detector = find_detector(pair->value);
-    if (!detector || lint->release < detector->since) {
-        bool certain = lint->release <= CONF_NEWEST && lint->conf->devices.count == 0;
-
-        lint_report(lint, error_if(certain), RULE_BAD_AUTODETECT, .pair = pair,
-                    .base.text =
-                        lint_text(lint, "Slurm %s has no AutoDetect=%.60s, so it detects nothing.",
-                                  conf_release_name(lint->release).text, pair->value),
-                    .says = lint_text(lint, "unknown autodetect flag '%.60s'", pair->value),
-                    .base.advice = "Use nvml or rsmi, or list the devices with File=.");
-    } else if (detector->optional && lint->options->plugins && !has_plugin(lint, detector->name)) {
-        const char *fix = NULL;
-
-        if (strcmp(detector->name, "nvml") == 0 && lint->release >= 2411)
-            fix = lint_with(lint, pair, "nvidia");
-        lint_warning(lint, RULE_BAD_AUTODETECT, .pair = pair, .fix = fix,
-                     .base.text =
-                         lint_text(lint,
-                                   "The Slurm on this machine has no gpu_%s.so. If the nodes "
-                                   "have the same build, they detect no GPU.",
-                                   detector->name),
-                     .says = lint_text(lint,
-                                       "We were configured to autodetect %s functionality, but we "
-                                       "weren't able to find that lib when Slurm was configured.",
-                                       detector->name));
-    }
-}
-
-/* Return true if Links= holds only numbers from -2 to MOST_LINKS, with -1 for the GPU itself
- * exactly once. */
-static bool links_are_valid(const struct lint *lint, const char *text)
+bool lint_links_are_valid(const struct lint *lint, const char *text)
 {
     struct texts links = arena_split(lint->arena, text);
     size_t selves = 0;
@@ -240,6 +199,35 @@ static void check_multiple_files(struct lint *lint, const struct conf_device *de
     }
 }
 
+/* Report Flags that ask for variables such as CUDA_VISIBLE_DEVICES, and for none. */
+static void check_flags(struct lint *lint, const struct conf_device *device, enum severity severity)
+{
+    const struct conf_pair *flags = conf_own(device->line, "Flags");
+    unsigned set = conf_parse_gres_flags(conf_text(flags, ""));
+
+    if ((set & CONF_FLAG_NO_ENV) && (set & CONF_FLAGS_ENV) && lint->release >= 2108)
+        lint_report(lint, severity, RULE_BAD_LINKS_OR_FILES, .pair = flags, .nodes = device->nodes,
+                    .base.text = "no_gpu_env excludes the other flags that end in _env, so slurmd "
+                                 "does not start.",
+                    .says = "contains \"no_gpu_env\", which must be mutually exclusive",
+                    .base.advice = "Keep one.");
+}
+
+/* Report a Name that is in GresTypes, but with other capitals. */
+static void check_case(struct lint *lint, const struct conf_device *device)
+{
+    const char *type = respelled(lint, device->name);
+
+    if (type)
+        lint_error(
+            lint, RULE_BAD_VALUE, .pair = conf_own(device->line, "Name"), .nodes = device->nodes,
+            .fix = conf_edit_set(lint->arena, device->line->text, "Name", type),
+            .base.advice = "Write it as in GresTypes.",
+            .base.text =
+                "The controller minds the case of a resource's name, so the node is drained.",
+            .says = lint_text(lint, "gres/%s duplicate plugin ID with %s", device->name, type));
+}
+
 /* Check one line of gres.conf. */
 static void check_device(struct lint *lint, const struct conf_device *device)
 {
@@ -247,29 +235,14 @@ static void check_device(struct lint *lint, const struct conf_device *device)
     const struct conf_pair *links = conf_own_either(line, "Links", "Link");
     const struct conf_pair *detect = conf_own(line, "AutoDetect");
 
-    if (detect && device->for_all)
-        lint_warning(lint, RULE_BAD_AUTODETECT, .pair = detect, .fix = lint_without(lint, detect),
-                     .base.text = "On a line without NodeName, AutoDetect does nothing.",
-                     .says = "gres.conf: In-line AutoDetect requires NodeName to take effect",
-                     .base.advice =
-                         "Leave it out here; on a line of its own it holds for all nodes.");
-    else
-        check_detector(lint, detect);
     if (!*device->name && !detect)
         lint_warning(lint, RULE_BAD_VALUE, .line = line,
                      .base.text = "The line has no Name, so Slurm ignores it.",
                      .says = "Invalid GRES data, no type name",
                      .base.advice = "Say what it declares.",
                      .fix = conf_edit_set(lint->arena, line->text, "Name", "gpu"));
-    if (strcasecmp(device->name, "gpu") == 0 && strcmp(device->name, "gpu") != 0)
-        lint_error(
-            lint, RULE_BAD_VALUE, .pair = conf_own(line, "Name"), .nodes = device->nodes,
-            .fix = conf_edit_set(lint->arena, line->text, "Name", "gpu"),
-            .base.advice = "Write it in lower case.",
-            .base.text =
-                "The controller minds the case of a resource's name, so the node is drained.",
-            .says = lint_text(lint, "gres/%s duplicate plugin ID with gpu", device->name));
-    if (links && !links_are_valid(lint, links->value))
+    check_case(lint, device);
+    if (links && !lint_links_are_valid(lint, links->value))
         lint_warning(lint, RULE_BAD_LINKS_OR_FILES, .pair = links, .nodes = device->nodes,
                      .base.text =
                          "Links is not a list of numbers with exactly one -1, so Slurm ignores it.",
@@ -281,6 +254,7 @@ static void check_device(struct lint *lint, const struct conf_device *device)
     enum severity severity = error_if(device->for_all || device->nodes.count > 0);
     check_count(lint, device, severity);
     check_multiple_files(lint, device, severity);
+    check_flags(lint, device, severity);
 }
 
 void lint_devices(struct lint *lint)
@@ -288,7 +262,6 @@ void lint_devices(struct lint *lint)
     struct namemap declared = {0};
 
     check_shared_types(lint);
-    check_detector(lint, conf_setting(lint->conf, "AutoDetect"));
     list_each (group, lint->conf->groups) {
         check_group(lint, group);
         list_each (gres, group->gres)

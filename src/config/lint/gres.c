@@ -91,68 +91,6 @@ static bool check_uniform(struct lint *lint, const struct gres_listing *listing)
     return true;
 }
 
-/* Return true if the node has several lines, or one with a list of files.  One file or one range
- * can name nothing twice, which spares most nodes the search. */
-static bool may_repeat_files(const struct node_view *view)
-{
-    if (view->devices.count != 1)
-        return view->devices.count > 1;
-
-    const struct conf_device *only = view->devices.items[0];
-    return only->files.count > 1 && strchr(only->file->value, ',');
-}
-
-/* Enter each file of a GPU line in `gpu_files`, and report one that is there already. */
-static void claim_gpu_files(struct lint *lint, const struct node_view *view,
-                            const struct conf_device *device, struct namemap *gpu_files)
-{
-    list_each (file, device->files)
-        if (namemap_claim(lint->arena, gpu_files, file, device))
-            lint_warning(
-                lint, RULE_BAD_DEVICE_COUNT, .pair = device->file, .nodes = view->nodes,
-                .kind = "twice", .base.advice = "List each device once.",
-                .base.text = lint_text(
-                    lint, "%.100s is listed twice, so two jobs can be given the same GPU.", file),
-                .says = lint_text(lint, "gpu duplicate device file name (%.100s)", file));
-}
-
-/* Report each file of a line for shards or MPS that is not in `gpu_files`. */
-static void check_shared_files(struct lint *lint, const struct node_view *view,
-                               const struct conf_device *device, const struct namemap *gpu_files)
-{
-    list_each (file, device->files)
-        if (!namemap_get(gpu_files, file))
-            lint_report(lint, view->severity, RULE_BAD_SHARED_GRES, .pair = device->file,
-                        .nodes = view->nodes, .kind = "no such GPU",
-                        .base.advice = "Name the file of one of the node's GPUs.",
-                        .base.text =
-                            lint_text(lint,
-                                      "%.100s is none of the node's GPUs, so its shares are "
-                                      "dropped and the node is drained.",
-                                      file),
-                        .says = lint_text(lint,
-                                          "Discarding gres/'shared' configuration (File=%.100s) "
-                                          "without matching gres/'sharing' record",
-                                          file));
-}
-
-/* Report a GPU that is listed twice, and shares of a GPU that is not listed. */
-static void check_gpu_files(struct lint *lint, const struct node_view *view)
-{
-    struct namemap gpu_files = {0};
-
-    if (!may_repeat_files(view))
-        return;
-    list_each (device, view->devices)
-        if (is_named(device, "gpu") && !conf_own(device->line, "MultipleFiles"))
-            claim_gpu_files(lint, view, device, &gpu_files);
-    if (view->autodetects || gpu_files.count == 0)
-        return;
-    list_each (device, view->devices)
-        if (conf_gres_is_share(device->name))
-            check_shared_files(lint, view, device, &gpu_files);
-}
-
 /* Return true if gres.conf may be one node's own: all its lines name that node, the GPU nodes are
  * not alike, and the controller does not hand the file to all. */
 static bool may_be_one_nodes_own(const struct lint *lint)
@@ -313,7 +251,7 @@ static bool check_types(struct lint *lint, const struct gres_listing *listing)
 {
     struct conf_gres_list list = listing->view->node->group->gres;
 
-    for (size_t i = 0; i < MIN(list.count, LINT_MAX_PAIRS); i++) {
+    for (size_t i = 0; i < MIN(list.count, CONF_MAX_ENTRIES); i++) {
         const struct conf_gres *gres = list.items[i];
 
         if (!gres->type || !is_named(listing->first, gres->name))
@@ -449,6 +387,8 @@ static void check_listing(struct lint *lint, const struct gres_listing *listing)
     }
     if (!check_uniform(lint, listing))
         return;
+    if (conf_gres_is_share(listing->name) && listing->count <= listing->promised)
+        return; /* shares.c has what is too few */
     if (!first->file && (!is_gpu || view->autodetects))
         return; /* Slurm makes up a bare count from slurm.conf */
     if (!first->file && listing->promised > 0) {
@@ -499,5 +439,4 @@ void lint_gres(struct lint *lint, const struct node_view *view)
 
         check_listing(lint, &listing);
     }
-    check_gpu_files(lint, view);
 }

@@ -99,6 +99,9 @@ static void check_shape(struct lint *lint, const struct node_view *view)
         finding.says = "Low socket*core*thread count, Low CPUs";
         if (is_overridden(lint)) {
             effect = "jobs share CPUs";
+        } else if (group->cpus <= machine_cpus(machine)) {
+            finding.says = "Node configuration differs from hardware";
+            effect = "tasks are bound wrongly"; /* slurmd then reports what is declared */
         } else {
             finding.base.severity = SEVERITY_FAIL;
             effect = "it is drained";

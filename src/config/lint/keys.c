@@ -92,9 +92,7 @@ static const char *home_of(const struct lint *lint, const struct conf_pair *pair
  * to acct_gather.conf, and later releases to any file. */
 static bool may_exist(const struct lint *lint, const struct conf_pair *pair)
 {
-    if (pair->line->section == CONF_ACCT_GATHER || lint->release > CONF_NEWEST)
-        return true;
-    return lint->release == CONF_NEWEST && !pair->key;
+    return pair->line->section == CONF_ACCT_GATHER || lint->release > CONF_NEWEST;
 }
 
 /* Report a key that its section does not have: one that belongs elsewhere, or that no release has.
@@ -150,13 +148,8 @@ static void report_fast_schedule(struct lint *lint, const struct conf_pair *pair
         .fix = "",
     };
 
-    if (pair->number == 1) {
-        finding.base.severity = SEVERITY_WARN;
-        finding.base.text = "FastSchedule is gone; Slurm logs an error and goes on.";
-        finding.says = "Ignoring obsolete FastSchedule=1 option.";
-    } else if (pair->number == 2) {
+    if (pair->number == 2)
         lint_supersede(lint, &finding, "SlurmdParameters=config_overrides");
-    }
     lint_add(lint, finding);
 }
 
@@ -211,7 +204,7 @@ static void report_removed(struct lint *lint, const struct conf_pair *pair,
     lint_add(lint, finding);
 }
 
-/* Report a key that is too new or too old for the release. */
+/* Report a key that is too new or too old for the release, unless that only ignores it. */
 static void check_age(struct lint *lint, const struct conf_pair *pair)
 {
     const struct conf_key *key = pair->key;
@@ -228,13 +221,7 @@ static void check_age(struct lint *lint, const struct conf_pair *pair)
         report_removed(lint, pair, retired, unrecognized(lint, pair));
     else if (retired && is_fatal(lint, pair, retired))
         report_removed(lint, pair, retired, retired->says);
-    else if (key->defunct && lint->release >= key->defunct)
-        lint_warning(lint, RULE_NOT_IN_RELEASE, .pair = pair, .base.advice = "Delete it.",
-                     .fix = lint_without(lint, pair),
-                     .base.text = lint_text(lint, "%s does nothing from %s on.", key->name,
-                                            conf_release_name(key->defunct).text),
-                     .says = lint_text(lint, "The option \"%s\" is defunct", key->name));
-    else if (strcmp(key->name, "FastSchedule") == 0)
+    else if (strcmp(key->name, "FastSchedule") == 0 && pair->number != 1)
         report_fast_schedule(lint, pair);
 }
 
@@ -260,18 +247,38 @@ static void check_repeat(struct lint *lint, const struct conf_pair *pair)
         last = conf_setting(lint->conf, name);
     if (!last || last == pair || last->sign || may_repeat(lint, name))
         return;
-
-    enum severity severity = SEVERITY_WARN;
-    const char *where = "later in the line";
     if (strcasecmp(last->value, pair->value) == 0)
-        severity = SEVERITY_OK;
+        return;
+
+    const char *where = "later in the line";
     if (!line->is_record)
         where = lint_text(lint, "at %s", lint_place(lint, last->line));
-    lint_report(lint, severity, RULE_BAD_SYNTAX, .pair = pair,
-                .base.text =
-                    lint_text(lint, "%s is set again %s, and only that counts.", name, where),
-                .says = lint_text(lint, "%s 1 specified more than once, latest value used", name),
-                .base.advice = "Keep one.", .fix = lint_without(lint, pair));
+    lint_warning(lint, RULE_BAD_SYNTAX, .pair = pair,
+                 .base.text =
+                     lint_text(lint, "%s is set again %s, and only that counts.", name, where),
+                 .says = lint_text(lint, "%s 1 specified more than once, latest value used", name),
+                 .base.advice = "Keep one.", .fix = lint_without(lint, pair));
+}
+
+/* Report the DEFAULT lines of a section that no line follows that could inherit from them. */
+static void check_late_defaults(struct lint *lint, enum conf_section section, const char *what)
+{
+    const struct conf_lines *lines = &lint->conf->lines;
+
+    for (size_t i = lines->count; i > 0; i--) {
+        const struct conf_line *line = lines->items[i - 1];
+
+        if (!line->is_record || line->section != section)
+            continue;
+        if (strcasecmp(conf_line_name(line), "DEFAULT") != 0)
+            return;
+        lint_warning(lint, RULE_BAD_SYNTAX, .pair = line->pairs.items[0],
+                     .base.text = lint_text(lint,
+                                            "%s=DEFAULT holds only for the lines after it, and no "
+                                            "%s follows, so it does nothing.",
+                                            line->pairs.items[0]->key->name, what),
+                     .base.advice = "Move it above the lines that it is meant for.");
+    }
 }
 
 void lint_keys(struct lint *lint)
@@ -280,7 +287,7 @@ void lint_keys(struct lint *lint)
 
     list_each (line, lint->conf->lines) {
         /* What follows the first pair of a line that is no record is wrong anyway. */
-        size_t most = line->is_record ? LINT_MAX_PAIRS : 1;
+        size_t most = line->is_record ? CONF_MAX_ENTRIES : 1;
 
         for (size_t i = 0; i < MIN(line->pairs.count, most); i++) {
             const struct conf_pair *pair = line->pairs.items[i];
@@ -296,4 +303,10 @@ void lint_keys(struct lint *lint)
         }
         before = line;
     }
+    if (lint->conf->incomplete)
+        return;
+    /* Dynamic nodes inherit from the last NodeName=DEFAULT. */
+    if (!conf_setting(lint->conf, "MaxNodeCount"))
+        check_late_defaults(lint, CONF_NODE, "node");
+    check_late_defaults(lint, CONF_PARTITION, "partition");
 }

@@ -72,6 +72,19 @@ static struct lint_finding *keep_first(struct lint *lint, const struct lint_find
     return first;
 }
 
+/* Make a warning of an error in a gres.conf that no daemon opens. */
+static void soften_if_unread(const struct lint *lint, struct lint_finding *finding)
+{
+    if (finding->file->kind != GRES_CONF || finding->base.severity != SEVERITY_FAIL)
+        return;
+    if (lint->gres_types.count > 0 && lint_may_have_nodes(lint))
+        return;
+    finding->base.severity = SEVERITY_WARN;
+    finding->base.text = lint_text(
+        lint, "%s That is, once there are GresTypes and nodes; until then nothing reads gres.conf.",
+        finding->base.text);
+}
+
 void lint_add(struct lint *lint, struct lint_finding finding)
 {
     if (finding.pair)
@@ -82,6 +95,7 @@ void lint_add(struct lint *lint, struct lint_finding finding)
         finding.file = lint->conf->files[SLURM_CONF];
     finding.base.id = rule_get(finding.rule)->id;
     finding.base.about = finding.file->path;
+    soften_if_unread(lint, &finding);
 
     bool silenced = is_silenced(lint, &finding);
     const char *kind = lint_text(lint, "%s %d %d %s", finding.base.id, finding.base.severity,
@@ -104,6 +118,71 @@ const char *lint_without(const struct lint *lint, const struct conf_pair *pair)
     return conf_edit_replace(lint->arena, pair, "");
 }
 
+const char *lint_with_word(const struct lint *lint, const struct conf_pair *pair, const char *from,
+                           const char *to)
+{
+    struct texts words = arena_split(lint->arena, pair->value);
+    struct buf value = {0};
+    const char *separator = "";
+
+    if (strcmp(pair->value, from) == 0)
+        return lint_with(lint, pair, to);
+    list_each (word, words) {
+        if (strcmp(word, from) == 0)
+            word = to;
+        buf_printf(&value, "%s%s", separator, word);
+        separator = ",";
+    }
+    return lint_with(lint, pair, arena_take(lint->arena, &value));
+}
+
+const char *lint_without_word(const struct lint *lint, const struct conf_pair *pair,
+                              const char *word)
+{
+    const char *rest = conf_list_without(lint->arena, pair->value, word);
+
+    if (!*rest)
+        return lint_without(lint, pair);
+    return lint_with(lint, pair, rest);
+}
+
+const char *lint_when(const struct lint *lint, unsigned since, unsigned until)
+{
+    if (lint->release < since)
+        return lint_text(lint, "only comes with Slurm %s", conf_release_name(since).text);
+    if (until < CONF_OLDEST)
+        return lint_text(lint, "was gone by %s", conf_release_name(CONF_OLDEST).text);
+    return lint_text(lint, "is gone from %s on", conf_release_name(conf_release_after(until)).text);
+}
+
+bool lint_has_error(const struct lint *lint, const char *key)
+{
+    const struct conf_pair *pair = conf_setting(lint->conf, key);
+
+    list_each (finding, lint->result.findings)
+        if (pair && finding->pair == pair && finding->base.severity == SEVERITY_FAIL)
+            return true;
+    return false;
+}
+
+bool lint_within_limit(struct lint *lint, const struct conf_pair *pair, size_t count)
+{
+    if (count <= CONF_MAX_ENTRIES)
+        return true;
+    lint_error(lint, RULE_BAD_SYNTAX, .pair = pair, .base.advice = "Shorten it.",
+               .base.text = lint_text(lint, "Not checked: %.60s has more than %d entries.",
+                                      pair->name, CONF_MAX_ENTRIES));
+    return false;
+}
+
+bool lint_has_plugin_file(const struct lint *lint, const char *name)
+{
+    list_each (file, lint->options->plugins.names)
+        if (strcmp(file, name) == 0)
+            return true;
+    return false;
+}
+
 const char *lint_place(const struct lint *lint, const struct conf_line *line)
 {
     return lint_text(lint, "%s:%u", basename(line->file->path), line->row);
@@ -121,6 +200,12 @@ struct conf_line *lint_top_of(const struct lint *lint, const struct conf_file *f
         .row_count = 1,
     };
     return line;
+}
+
+bool lint_may_have_nodes(const struct lint *lint)
+{
+    return lint->conf->nodes.count > 0 ||
+           conf_number(conf_setting(lint->conf, "MaxNodeCount"), 0) > 0;
 }
 
 bool lint_knows_gres(const struct lint *lint, const char *name)
@@ -171,7 +256,18 @@ static void check_each_node(struct lint *lint)
             .severity = error_if(!may_be_foreign(lint, node)),
         };
 
+        if (view.devices.count > CONF_MAX_DEVICES) {
+            lint_error(lint, RULE_BAD_SYNTAX, .file = conf->files[GRES_CONF], .nodes = view.nodes,
+                       .base.text = lint_text(lint, "Not checked: a node has more than %d lines.",
+                                              CONF_MAX_DEVICES),
+                       .base.advice = "List its devices as ranges.");
+            continue;
+        }
+        view.gpus = conf_take_devices(lint->arena, view.devices, node->group->gres, "gpu");
         lint_gres(lint, &view);
+        lint_gpu_lines(lint, &view);
+        lint_shares(lint, &view);
+        lint_node_detection(lint, &view);
         lint_cores(lint, &view);
         if (view.machine)
             lint_hardware(lint, &view);
@@ -243,15 +339,21 @@ struct lint_result lint_check(const struct conf *conf, const struct lint_options
     };
 
     lint.gres_types = arena_split(lint.arena, conf_text(conf_setting(conf, "GresTypes"), NULL));
-    lint.gres_types.count = MIN(lint.gres_types.count, LINT_MAX_PAIRS);
+    if (!lint_within_limit(&lint, conf_setting(conf, "GresTypes"), lint.gres_types.count))
+        lint.gres_types.count = 0;
     compare_gpu_nodes(&lint);
 
     lint_settings(&lint); /* first, since it silences others */
     lint_syntax(&lint);
     lint_keys(&lint);
     lint_values(&lint);
+    lint_words(&lint);
+    lint_plugins(&lint);
+    lint_conflicts(&lint);
+    lint_accounts(&lint);
     lint_nodes(&lint);
     lint_devices(&lint);
+    lint_detection(&lint);
     check_each_node(&lint);
     lint_partitions(&lint);
     lint_starvation(&lint);

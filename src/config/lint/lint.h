@@ -48,12 +48,19 @@ struct lint_finding {
     struct LIST_OF(struct lint_repeat) repeats; /* further lines with the same fault */
 };
 
+/* The files of this machine's Slurm. */
+struct lint_plugin_files {
+    struct texts names;
+    bool are_of_release; /* they were found, and that Slurm will read the configuration */
+};
+
 struct lint_options {
     struct namemap machines;                   /* from NodeName to struct machine */
     const struct conf *copy;                   /* another host's files, which should be the same */
     const char *ignore;                        /* ids, with commas */
     const char *settings_path, *settings_text; /* gpuward.conf */
-    const struct texts *plugins; /* the files of the Slurm that will read this, if we know them */
+    struct err settings_problem;               /* why there is no text */
+    struct lint_plugin_files plugins;
 };
 
 struct lint_result {
@@ -65,8 +72,8 @@ struct lint_result {
  * here. */
 struct lint_result lint_check(const struct conf *conf, const struct lint_options *options);
 
-/* Read what lint_check() needs besides the configuration: gpuward.conf beside it, and with
- * `installed` the names of this machine's plugins.  What cannot be read is left out. */
+/* Read what lint_check() needs besides the configuration: gpuward.conf beside it, and the names of
+ * this machine's plugins.  `installed` says that the configuration's release is this machine's. */
 void lint_collect(const struct conf *conf, bool installed, struct lint_options *options);
 
 /* Return every change that the finding's correction makes, on all its lines. */

@@ -180,7 +180,8 @@ static void check_shape(struct lint *lint, const struct conf_group *group)
                               "Sockets*CoresPerSocket*ThreadsPerCore. Resetting CPUs.",
                               cpus->value),
             .fix = lint_without(lint, cpus));
-    if (sockets && per_board && sockets->line == per_board->line)
+    if (sockets && per_board && sockets->line == per_board->line &&
+        sockets->number != group->sockets)
         lint_warning(lint, RULE_SOCKETS_TWICE, .pair = sockets, .nodes = group->nodes,
                      .fix = lint_without(lint, sockets),
                      .base.text = "Beside SocketsPerBoard, Sockets is ignored.",
@@ -229,6 +230,10 @@ void lint_nodes(struct lint *lint)
         if (line->section == CONF_NODE && strcasecmp(conf_line_name(line), "DEFAULT") == 0)
             check_defaults(lint, line);
     list_each (group, lint->conf->groups) {
+        if (!*conf_line_name(group->line) && !group->line->pairs.items[0]->empty)
+            lint_error(lint, RULE_BAD_VALUE, .pair = group->line->pairs.items[0],
+                       .base.text = "The node has no name, so slurmctld does not start.",
+                       .says = "Empty NodeName in config.", .base.advice = "Name it.");
         if (group->nodes.count == 0)
             continue;
         list_each (node, group->nodes)

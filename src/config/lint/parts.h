@@ -10,10 +10,7 @@
 #include "config/hardware.h"
 #include "config/lint/lint.h"
 #include "slurm/conf/edit.h"
-
-/* Only so many pairs of a line are checked.  No sane one has more, and each correction repeats the
- * whole line. */
-enum { LINT_MAX_PAIRS = 100 };
+#include "slurm/conf/taken.h"
 
 /* The state of one call of lint_check(). */
 struct lint {
@@ -71,12 +68,38 @@ void lint_withdraw_fixes(const struct lint *lint, struct lint_finding *finding);
 const char *lint_with(const struct lint *lint, const struct conf_pair *pair, const char *value);
 const char *lint_without(const struct lint *lint, const struct conf_pair *pair);
 
+/* These return the pair's line with another word in the place of one in its list, or without it. */
+const char *lint_with_word(const struct lint *lint, const struct conf_pair *pair, const char *from,
+                           const char *to);
+const char *lint_without_word(const struct lint *lint, const struct conf_pair *pair,
+                              const char *word);
+
+/* Return why the release lacks what only those from `since` to `until` have, as in "is gone from
+ * 23.11 on". */
+const char *lint_when(const struct lint *lint, unsigned since, unsigned until);
+
+/* Return true if an error so far points at this setting.  One slip then causes one complaint. */
+bool lint_has_error(const struct lint *lint, const char *key);
+
+/* Return true if a list of `count` entries is short enough to check.  Otherwise report its pair. */
+bool lint_within_limit(struct lint *lint, const struct conf_pair *pair, size_t count);
+
+/* Return true if this machine's Slurm has a plugin in a file of this name. */
+bool lint_has_plugin_file(const struct lint *lint, const char *name);
+
 /* Return where the line is, as "slurm.conf:12". */
 const char *lint_place(const struct lint *lint, const struct conf_line *line);
 
 /* Return a new line that stands for the file's first row, for a finding that is about no setting.
  */
 struct conf_line *lint_top_of(const struct lint *lint, const struct conf_file *file);
+
+/* Return true if Links= holds only numbers that Slurm takes, with -1 for the GPU itself exactly
+ * once. */
+bool lint_links_are_valid(const struct lint *lint, const char *text);
+
+/* Return true if a node is declared, or if there is room for dynamic ones. */
+bool lint_may_have_nodes(const struct lint *lint);
 
 /* Return true if GresTypes has this name. */
 bool lint_knows_gres(const struct lint *lint, const char *name);
@@ -104,11 +127,21 @@ struct node_view {
     const struct conf_node *node;
     struct conf_nodes nodes; /* just that one */
     struct conf_devices devices;
+    struct conf_taken gpus;        /* those of the devices that slurmd takes as its GPUs */
     const struct machine *machine; /* NULL if unknown */
     bool autodetects;
     /* This is less than an error if gres.conf may well be another node's own. */
     enum severity severity;
 };
+
+/* Add a finding about Cores or Links for which Slurm drains a node.  Those of a cloud node
+ * slurmctld reads when it starts: then it stops at a CPU that is not there, and only logs the rest.
+ */
+void lint_add_topology(struct lint *lint, const struct node_view *view,
+                       struct lint_finding finding);
+#define lint_report_topology(lint, view, how, name, ...)                                           \
+    lint_add_topology(lint, view,                                                                  \
+                      (struct lint_finding){.rule = (name), .base.severity = (how), __VA_ARGS__})
 
 /* Return true if each Cores= of the node's GPUs would be one whole socket, or all of them, on a
  * node of this shape. */
@@ -121,7 +154,12 @@ bool lint_can_restrict(const struct lint *lint, const struct conf_node *node, un
 void lint_settings(struct lint *lint);   /* gpuward.conf */
 void lint_syntax(struct lint *lint);     /* lines that Slurm cannot read */
 void lint_keys(struct lint *lint);       /* unknown, outdated and repeated keys */
-void lint_values(struct lint *lint);     /* values that parse, but are refused */
+void lint_values(struct lint *lint);     /* the form of values */
+void lint_words(struct lint *lint);      /* keys that take only certain words */
+void lint_plugins(struct lint *lint);    /* the plugins that are named */
+void lint_conflicts(struct lint *lint);  /* settings that are refused together */
+void lint_accounts(struct lint *lint);   /* TRES, their weights, and QOS */
+void lint_detection(struct lint *lint);  /* AutoDetect */
 void lint_nodes(struct lint *lint);      /* NodeName lines */
 void lint_devices(struct lint *lint);    /* each Gres= and each line of gres.conf by itself */
 void lint_partitions(struct lint *lint); /* partitions and node sets */
@@ -130,8 +168,13 @@ void lint_cluster(struct lint *lint);    /* settings for the whole cluster */
 void lint_copies(struct lint *lint);     /* the files that other hosts read */
 
 /* So do these, which are called for each node. */
-void lint_gres(struct lint *lint, const struct node_view *view);     /* Gres= against gres.conf */
-void lint_cores(struct lint *lint, const struct node_view *view);    /* the cores of its GPUs */
-void lint_hardware(struct lint *lint, const struct node_view *view); /* needs view->machine */
+void lint_gres(struct lint *lint, const struct node_view *view);      /* Gres= against gres.conf */
+void lint_gpu_lines(struct lint *lint, const struct node_view *view); /* against each other */
+void lint_shares(struct lint *lint, const struct node_view *view);    /* its shards and MPS */
+void lint_cores(struct lint *lint, const struct node_view *view);     /* the cores of its GPUs */
+void lint_hardware(struct lint *lint, const struct node_view *view);  /* needs view->machine */
+
+/* Check the AutoDetect that holds for one node.  This stands in detection.c. */
+void lint_node_detection(struct lint *lint, const struct node_view *view);
 
 #endif

@@ -60,7 +60,7 @@ enum rule_name {
     RULE_COUNT,
 };
 
-enum { RULE_MAX_MESSAGES = 20 };
+enum { RULE_MAX_MESSAGES = 60 };
 
 struct rule {
     const char *id;    /* what users call the rule; it never changes */

@@ -95,16 +95,17 @@ static void check_line(struct lint *lint, const struct conf_line *line, struct s
 void lint_settings(struct lint *lint)
 {
     const char *at = lint->options->settings_text;
-
-    if (!at)
-        return;
-
+    const char *problem = lint->options->settings_problem.text;
     struct conf_file *file = ARENA_NEW(lint->arena, struct conf_file);
     struct settings *scratch = ARENA_NEW(lint->arena, struct settings);
     unsigned row = 1;
 
     file->path = lint->options->settings_path;
-    if (text_after(at, BYTE_ORDER_MARK))
+    if (*problem)
+        lint_warning(lint, RULE_BAD_GPUWARD_CONF, .file = file,
+                     .base.text = lint_text(lint, "Not checked: %s.", problem),
+                     .base.advice = "Make it a text file of at most 1 MiB.");
+    if (at && text_after(at, BYTE_ORDER_MARK))
         at += BYTE_ORDER_MARK_SIZE;
     while (at) {
         struct conf_line *line = ARENA_NEW(lint->arena, struct conf_line);

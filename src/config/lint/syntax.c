@@ -392,6 +392,8 @@ static void check_pair(struct lint *lint, const struct conf_pair *pair)
                    .base.text =
                        lint_text(lint, "%s has no value, so Slurm refuses the file.", pair->name),
                    .base.advice = "Leave it out, or write \"\" for an empty value.");
+    else if (pair->key->defunct && lint->release >= pair->key->defunct)
+        return; /* Slurm does not look at its value */
     else if (swallowed)
         lint_report(
             lint, error_if(pair->fault != CONF_FINE), RULE_BAD_SYNTAX, .pair = pair,
@@ -442,10 +444,11 @@ static void check_line(struct lint *lint, const struct conf_line *line)
         report_junk(lint, line);
     } else if (has_extra_pairs(line)) {
         report_extra_pairs(lint, line);
-    } else {
-        for (size_t i = 0; i < MIN(line->pairs.count, LINT_MAX_PAIRS); i++)
-            if (line->pairs.items[i]->key)
-                check_pair(lint, line->pairs.items[i]);
+    } else if (line->pairs.count > 0 &&
+               lint_within_limit(lint, line->pairs.items[0], line->pairs.count)) {
+        list_each (pair, line->pairs)
+            if (pair->key)
+                check_pair(lint, pair);
     }
 }
 

@@ -1,168 +1,244 @@
-/* This file checks for values that parse but that Slurm refuses, and for plugins that the release
- * lacks. */
+/* This file checks the form of values: times, ports, licences, host lists, and numbers that have
+ * bounds. */
 #include "config/lint/parts.h"
 
-#include "base/spelling.h"
+#include <ctype.h>
+#include <stdlib.h>
 
-/* Slurm's plugins.  Sites add their own, so only a near miss of one of these is a fault. */
-static const struct plugin_family {
-    const char *key, *family, *names;
-} plugins[] = {
-    {"AccountingStorageType", "accounting_storage", "none,slurmdbd,ctld_relay"},
-    {"AcctGatherProfileType", "acct_gather_profile", "none,hdf5,influxdb"},
-    {"AuthType", "auth", "none,munge,jwt,slurm"},
-    {"JobAcctGatherType", "jobacct_gather", "none,linux,cgroup"},
-    {"PreemptType", "preempt", "none,partition_prio,qos"},
-    {"PriorityType", "priority", "basic,multifactor"},
-    {"ProctrackType", "proctrack", "cgroup,linuxproc,pgid,cray_aries"},
-    {"SchedulerType", "sched", "backfill,builtin"},
-    {"SelectType", "select", "cons_tres,cons_res,linear,cray_aries"},
-    {"TaskPlugin", "task", "none,affinity,cgroup,cray_aries"},
+enum { USUAL_MAX_JOB_ID = 0x03ff0000, HIGHEST_JOB_ID = 0x03ffffff };
+
+/* Settings whose number has narrower bounds than its type. */
+static const struct bound {
+    const char *key;
+    const char *option; /* in the key's list, or NULL for the key's own number */
+    unsigned since;
+    uint64_t least, most;
+    const char *says;
+} bounds[] = {
+    {"FirstJobId", NULL, 2108, 1, UINT64_MAX, "FirstJobId cannot be zero"},
+    {"MaxDBDMsgs", NULL, 0, 10000, UINT64_MAX, "MaxDBDMsgs value needs to be greater than 10000"},
+    {"MaxJobCount", NULL, 0, 1, UINT64_MAX, "MaxJobCount=0, No jobs permitted"},
+    {"MaxNodeCount", NULL, 2411, 0, 65536, "is higher than the maximum allowed (65536)"},
+    {"MaxStepCount", NULL, 0, 1, UINT64_MAX, "MaxStepCount=0, No steps permitted"},
+    {"PropagatePrioProcess", NULL, 0, 0, 2, "Bad PropagatePrioProcess"},
+    {"SchedulerParameters", "max_script_size=", 2108, 0, 512 * MIB,
+     "SchedulerParameters option max_script_size cannot exceed"},
+    {"SchedulerParameters", "max_submit_line_size=", 2311, 0, 2 * MIB,
+     "SchedulerParameters option max_submit_line_size cannot exceed"},
 };
 
-/* The plugins that only some releases have. */
-static const struct plugin_age {
-    const char *key, *name;
-    unsigned since, until;   /* the first and the last release with it, or 0 */
-    const char *replacement; /* or NULL */
-} plugin_ages[] = {
-    {"AccountingStorageType", "accounting_storage/filetxt", 0, 2002, NULL},
-    {"AccountingStorageType", "accounting_storage/mysql", 0, 2002, NULL},
-    {"AcctGatherEnergyType", "acct_gather_energy/gpu", 2205, 0, NULL},
-    {"AcctGatherEnergyType", "acct_gather_energy/rsmi", 0, 2108, "acct_gather_energy/gpu"},
-    {"AuthType", "auth/slurm", 2311, 0, "auth/munge"},
-    {"CgroupPlugin", "cgroup/v2", 2205, 0, "cgroup/v1"},
-    {"SchedulerType", "sched/hold", 0, 2011, "sched/backfill"},
-    {"TopologyPlugin", "topology/block", 2311, 0, "topology/tree"},
-    {"TopologyPlugin", "topology/hypercube", 0, 2302, "topology/tree"},
-};
-
-#define LOG_LEVELS "quiet,fatal,error,info,verbose,debug,debug2,debug3,debug4,debug5"
-
-/* The keys that take only certain words. */
-static const struct key_choice {
-    enum conf_section section;
-    const char *key, *words;
-    const char *says; /* NULL for Slurm's usual words */
-} choices[] = {
-    {CONF_PARTITION, "State", "UP,DOWN,DRAIN,INACTIVE", NULL},
-    {CONF_PARTITION, "OverSubscribe", "NO,YES,EXCLUSIVE,FORCE", NULL},
-    {CONF_PARTITION, "PreemptMode", "OFF,CANCEL,REQUEUE,SUSPEND,GANG,WITHIN,PRIORITY,ON,CLUSTER",
-     NULL},
-    {CONF_GLOBAL, "PreemptMode", "OFF,CANCEL,REQUEUE,SUSPEND,GANG,WITHIN,PRIORITY,ON,CLUSTER",
-     "PreemptMode=... invalid"},
-    {CONF_GLOBAL, "SelectTypeParameters",
-     "CR_CPU,CR_CPU_Memory,CR_Core,CR_Core_Memory,CR_Socket,CR_Socket_Memory,CR_Memory,CR_LLN,CR_"
-     "ONE_TASK_PER_CORE,CR_CORE_DEFAULT_DIST_BLOCK,CR_PACK_NODES,CR_NO_DIST_TOPO_BLOCK,ENFORCE_"
-     "BINDING_GRES,LL_SHARED_GRES,MULTIPLE_SHARING_GRES_PJ,ONE_TASK_PER_SHARING_GRES,other_cons_"
-     "res,other_cons_tres",
-     "Bad SelectTypeParameter"},
-    {CONF_GLOBAL, "EnforcePartLimits", "NO,YES,ALL,ANY,UP,DOWN,TRUE,FALSE,0,1,2",
-     "Bad EnforcePartLimits"},
-    {CONF_GLOBAL, "PrologFlags",
-     "Alloc,Contain,DeferBatch,NoHold,ForceRequeueOnFail,RunInJob,Serial,X11",
-     "Invalid PrologFlag"},
-    {CONF_GLOBAL, "SlurmctldDebug", LOG_LEVELS, "Invalid SlurmctldDebug"},
-    {CONF_GLOBAL, "SlurmdDebug", LOG_LEVELS, "Invalid SlurmdDebug"},
-    {CONF_NODE, "State",
-     "UNKNOWN,IDLE,DOWN,DRAIN,DRAINED,DRAINING,FAIL,FAILING,FUTURE,CLOUD,ALLOCATED,ERROR,MIXED,"
-     "EXTERNAL",
-     "Invalid state ... from"},
-};
-
-/* Return the pair's line with `to` in place of the first `from` in its value, which must have one.
- */
-static const char *swap_word(const struct lint *lint, const struct conf_pair *pair,
-                             const char *from, const char *to)
+/* Report that the pair's value is not `what` it should be. */
+static void report_form(struct lint *lint, const struct conf_pair *pair, const char *what,
+                        const char *advice, const char *says)
 {
-    const char *at = strstr(pair->value, from);
-    const char *value =
-        lint_text(lint, "%.*s%s%s", (int)(at - pair->value), pair->value, to, at + strlen(from));
-
-    return lint_with(lint, pair, value);
+    if (pair->empty)
+        return; /* that is RULE_BAD_SYNTAX */
+    if (!says)
+        says = lint_text(lint, "Bad value \"%.60s\" for %s", pair->value, pair->key->name);
+    lint_error(lint, RULE_BAD_VALUE, .pair = pair, .says = says, .base.advice = advice,
+               .base.text = lint_text(lint, "'%.60s' is not %s, so Slurm refuses the file.",
+                                      pair->value, what));
 }
 
-/* Return true if Slurm takes this word for the key.  A partition's State need only start with a
- * known word, and a log level may be a number. */
-static bool is_taken(const struct lint *lint, const struct key_choice *choice, const char *word)
+static void check_bound(struct lint *lint, const struct bound *bound)
 {
-    struct texts words = arena_split(lint->arena, choice->words);
-    bool by_prefix = choice->section == CONF_PARTITION && strcmp(choice->key, "State") == 0;
+    const struct conf_pair *pair = conf_setting(lint->conf, bound->key);
 
-    list_each (known, words) {
-        if (strcasecmp(word, known) == 0)
-            return true;
-        if (by_prefix && strncasecmp(word, known, strlen(known)) == 0)
-            return true;
-    }
-    return text_ends_with(choice->key, "Debug") && text_take_number(&word).known;
-}
-
-/* Report a word in the pair's value that its key does not take. */
-static void report_word(struct lint *lint, const struct conf_pair *pair,
-                        const struct key_choice *choice, const char *word)
-{
-    const char *nearest = spelling_nearest(word, arena_split(lint->arena, choice->words));
-    struct lint_finding finding = {
-        .rule = RULE_BAD_VALUE,
-        .base.severity = error_if(lint->release <= CONF_NEWEST),
-        .pair = pair,
-        .base.text =
-            lint_text(lint, "%s cannot be '%.60s', so Slurm refuses the file.", choice->key, word),
-        .says = choice->says,
-        .base.advice = "See slurm.conf(5) for what it takes.",
-    };
-
-    if (!finding.says)
-        finding.says = lint_text(lint, "Bad value \"%.60s\" for %s", pair->value, choice->key);
-    if (nearest) {
-        finding.base.advice = lint_text(lint, "Did you mean %s?", nearest);
-        finding.fix = swap_word(lint, pair, word, nearest);
-    }
-    lint_add(lint, finding);
-}
-
-/* Check each word of the pair's value, up to any colon.  `pair` may be NULL. */
-static void check_choice(struct lint *lint, const struct conf_pair *pair,
-                         const struct key_choice *choice)
-{
-    if (!pair)
+    if (!pair || pair->fault != CONF_FINE || lint->release < bound->since)
         return;
 
-    struct texts words = arena_split(lint->arena, pair->value);
-    for (size_t i = 0; i < MIN(words.count, LINT_MAX_PAIRS); i++) {
-        const char *word = arena_copy(lint->arena, words.items[i], strcspn(words.items[i], ":"));
+    struct reading number = reading_of(pair->number);
+    if (bound->option) {
+        const char *option = strcasestr(pair->value, bound->option);
 
-        if (!is_taken(lint, choice, word))
-            report_word(lint, pair, choice, word);
+        if (!option)
+            return;
+        option += strlen(bound->option);
+        number = text_take_number(&option);
+    }
+    if (number.known && number.value < bound->least)
+        report_form(lint, pair, "high enough",
+                    lint_text(lint, "The least is %" PRIu64 ".", bound->least), bound->says);
+    else if (number.known && number.value > bound->most)
+        report_form(
+            lint, pair, "low enough",
+            lint_text(lint, "The most is %s%" PRIu64 ".", text_or(bound->option, ""), bound->most),
+            bound->says);
+}
+
+static void check_job_ids(struct lint *lint)
+{
+    const struct conf_pair *first = conf_setting(lint->conf, "FirstJobId");
+    const struct conf_pair *last = conf_setting(lint->conf, "MaxJobId");
+    uint64_t most = MIN(conf_number(last, USUAL_MAX_JOB_ID), HIGHEST_JOB_ID);
+    const struct conf_pair *pair = first;
+
+    if (!first)
+        pair = last;
+    if (conf_number(first, 1) > most)
+        lint_error(lint, RULE_BAD_VALUE, .pair = pair, .says = "FirstJobId > MaxJobId",
+                   .base.text = lint_text(lint,
+                                          "FirstJobId is above the highest id, %" PRIu64
+                                          ", so Slurm refuses the file.",
+                                          most),
+                   .base.advice = "Keep it below MaxJobId.");
+}
+
+static void check_node_count(struct lint *lint)
+{
+    const struct conf_pair *pair = conf_setting(lint->conf, "MaxNodeCount");
+    uint64_t most = conf_number(pair, UINT64_MAX);
+
+    if (most >= lint->conf->nodes.count || lint->release < 2205 ||
+        (most == 0 && lint->release == 2205))
+        return;
+    report_form(lint, pair, "enough for the nodes that are declared",
+                lint_text(lint, "The least is %zu.", lint->conf->nodes.count),
+                "Attempting to create node record past MaxNodeCount");
+}
+
+/* Return true if Slurm's parser passes this as a time.  It only counts numbers and separators. */
+static bool looks_like_time(const char *text)
+{
+    unsigned numbers = 0, dashes = 0, colons = 0;
+
+    for (const char *at = text; *at; at++) {
+        if (*at == ':')
+            colons++;
+        else if (*at == '-' && colons == 0)
+            dashes++;
+        else if (!isdigit((unsigned char)*at))
+            return false;
+        else if (!isdigit((unsigned char)at[1]))
+            numbers++;
+    }
+    if (dashes > 1 || colons > 2)
+        return false;
+    if (colons == 0)
+        return numbers > 0;
+    return numbers > dashes + colons;
+}
+
+/* Report a value that is not a time.  `pair` may be NULL.  With `needs_sense`, Slurm also refuses a
+ * time that comes out negative. */
+static void check_time(struct lint *lint, const struct conf_pair *pair, bool needs_sense)
+{
+    static const char advice[] = "Write minutes, HOURS:MINUTES:SECONDS, DAYS-HOURS or INFINITE.";
+
+    if (!pair || (conf_parse_minutes(pair->value).known && !strchr(pair->value, ',')))
+        return;
+    if (!looks_like_time(pair->value) || (needs_sense && *pair->value == '-'))
+        report_form(lint, pair, "a time", advice, NULL);
+    else
+        lint_warning(lint, RULE_BAD_VALUE, .pair = pair, .base.advice = advice,
+                     .base.text =
+                         lint_text(lint, "Slurm reads '%.60s' as some other time.", pair->value));
+}
+
+static void check_calculation_period(struct lint *lint)
+{
+    const struct conf_pair *pair = conf_setting(lint->conf, "PriorityCalcPeriod");
+    struct reading minutes = conf_parse_minutes(conf_text(pair, ""));
+
+    if (minutes.known && (minutes.value == 0 || minutes.value == CONF_UNLIMITED))
+        report_form(lint, pair, "a period", "Write some minutes.", NULL);
+    else
+        check_time(lint, pair, true);
+}
+
+/* Report a SuspendTime that does not fit 32 bits.  Slurm reads as much of it as is a number. */
+static void check_suspend_time(struct lint *lint, const struct conf_pair *pair)
+{
+    if (pair && strcmp(pair->value, "-1") != 0 && strtoull(pair->value, NULL, 10) > UINT32_MAX)
+        report_form(lint, pair, "a time", "Write seconds, or INFINITE.", NULL);
+}
+
+/* Return true if an entry of Licenses is a name, with or without a count. */
+static bool is_licence(const struct lint *lint, const char *entry)
+{
+    const char *count = strchr(entry, ':');
+    char *end;
+
+    if (lint->release >= 2311)
+        count = strpbrk(entry, ":=");
+    if (strpbrk(entry, " \t"))
+        return false;
+    if (!count)
+        return true;
+    return (int32_t)strtol(count + 1, &end, 10) >= 0 && !*end;
+}
+
+static void check_licences(struct lint *lint)
+{
+    const struct conf_pair *pair = conf_setting(lint->conf, "Licenses");
+    char *rest = lint_text(lint, "%s", conf_text(pair, ""));
+
+    while (rest) {
+        if (is_licence(lint, strsep(&rest, ",;")))
+            continue;
+        report_form(lint, pair, "a list of licences", "Write it like solver:4,cad:2.",
+                    lint_text(lint, "Invalid configured licenses: %.60s", pair->value));
+        return;
     }
 }
 
-/* Report a value that is not a time.  `pair` may be NULL. */
-static void check_time(struct lint *lint, const struct conf_pair *pair)
+static void check_excluded_folders(struct lint *lint)
 {
-    if (pair && *pair->value && !conf_parse_minutes(pair->value).known)
-        lint_error(
-            lint, RULE_BAD_VALUE, .pair = pair,
-            .base.text =
-                lint_text(lint, "'%.60s' is not a time, so Slurm refuses the file.", pair->value),
-            .says = lint_text(lint, "Bad value \"%.60s\" for %s", pair->value, pair->key->name),
-            .base.advice = "Write minutes, HOURS:MINUTES:SECONDS, DAYS-HOURS or INFINITE.");
-}
+    const struct conf_pair *pair = conf_setting(lint->conf, "BcastExclude");
+    struct texts folders = arena_split(lint->arena, conf_text(pair, NULL));
 
-/* Check the words and times on a line such as a node's or a partition's. */
-static void check_record(struct lint *lint, const struct conf_line *line)
-{
-    for (size_t i = 0; i < COUNT_OF(choices); i++)
-        if (choices[i].section == line->section)
-            check_choice(lint, conf_own(line, choices[i].key), &choices[i]);
-    if (line->section == CONF_PARTITION) {
-        check_time(lint, conf_own(line, "MaxTime"));
-        check_time(lint, conf_own(line, "DefaultTime"));
+    list_each (folder, folders) {
+        if (*folder == '/' || strcasecmp(pair->value, "none") == 0)
+            continue;
+        report_form(lint, pair, "a list of absolute paths", "Start each with /, or write none.",
+                    lint_text(lint, "Invalid path for BcastExclude: %.60s", folder));
+        return;
     }
 }
 
-/* Report a host that is named as SlurmctldHost twice. */
+static void check_controller_ports(struct lint *lint)
+{
+    const struct conf_pair *pair = conf_setting(lint->conf, "SlurmctldPort");
+    const char *text = conf_text(pair, "1");
+    uint64_t first = text_take_number(&text).value;
+    uint64_t last = first + 1;
+
+    if (*text == '-') {
+        text++;
+        last = text_take_number(&text).value;
+    } else if (*text) {
+        last = 0;
+    }
+    if (first == 0 || last <= first)
+        report_form(lint, pair, "a port or a range of ports", "Write it like 6817 or 6817-6818.",
+                    lint_text(lint, "Invalid SlurmctldPort %.60s", pair->value));
+}
+
+static void check_node_port(struct lint *lint, const struct conf_node *node)
+{
+    const char *text = node->port;
+    uint64_t port = text_take_number(&text).value;
+
+    if (port > 0 && port <= UINT16_MAX)
+        return;
+
+    const struct conf_pair *pair = conf_get(node->group->line, "Port");
+    if (pair && *pair->value)
+        report_form(lint, pair, "a port or a range of ports", "Write numbers from 1 to 65535.",
+                    lint_text(lint, "Invalid Port %.60s", pair->value));
+}
+
+/* Return true if a SlurmctldHost is HOST or HOST(ADDRESS). */
+static bool is_controller(const char *text)
+{
+    const char *closing = strchr(text, ')');
+
+    if (!strchr(text, '('))
+        return !closing;
+    return closing && !closing[1];
+}
+
+/* Report a host that is named as SlurmctldHost twice, or not in its form. */
 static void check_controllers(struct lint *lint)
 {
     struct namemap hosts = {0};
@@ -173,146 +249,13 @@ static void check_controllers(struct lint *lint)
 
         const struct conf_pair *pair = line->pairs.items[0];
         const char *host = arena_copy(lint->arena, pair->value, strcspn(pair->value, "("));
-        if (namemap_claim(lint->arena, &hosts, host, pair))
+        if (!is_controller(pair->value))
+            report_form(lint, pair, "HOST or HOST(ADDRESS)", "Close the bracket at its end.", NULL);
+        else if (namemap_claim(lint->arena, &hosts, host, pair))
             lint_error(lint, RULE_BAD_VALUE, .pair = pair, .fix = "", .base.advice = "Delete it.",
                        .base.text =
                            "A controller cannot be its own backup, so Slurm refuses the file.",
                        .says = lint_text(lint, "Duplicate SlurmctldHost records: %.60s", host));
-    }
-}
-
-/* Report SelectTypeParameters that has several units to hand out, or one that select/linear cannot.
- */
-static void check_units(struct lint *lint)
-{
-    static const char all_units[] =
-        "CR_CPU,CR_CPU_Memory,CR_Core,CR_Core_Memory,CR_Socket,CR_Socket_Memory";
-    const struct conf_pair *pair = conf_setting(lint->conf, "SelectTypeParameters");
-    struct texts words = arena_split(lint->arena, conf_text(pair, NULL));
-    bool is_linear = strcmp(conf_select_type(lint->conf), "linear") == 0;
-    size_t units = 0;
-
-    list_each (word, words)
-        if (conf_list_has(all_units, word))
-            units++;
-    if (units > 1) {
-        lint_error(lint, RULE_BAD_VALUE, .pair = pair, .base.advice = "Keep one.",
-                   .base.text = "Only one of CR_CPU, CR_Core and CR_Socket can be given, so Slurm "
-                                "refuses the file.",
-                   .says = "Bad SelectTypeParameter");
-    } else if (units == 1 && is_linear && !lint->conf->incomplete) {
-        struct lint_finding finding = {
-            .rule = RULE_BAD_VALUE,
-            .base.severity = SEVERITY_FAIL,
-            .pair = pair,
-            .base.text =
-                "select/linear takes no CR_CPU, CR_Core or CR_Socket, so the daemons do not start.",
-            .says = "Invalid SelectTypeParameters for select/linear",
-            .base.advice = "Use the plugin that has them.",
-        };
-
-        lint_want(lint, "SelectType", "select/cons_tres", finding);
-    }
-}
-
-/* Report a word of the pair's value that is a near miss of one of the family's plugins. */
-static void check_plugin_name(struct lint *lint, const struct conf_pair *pair,
-                              const struct plugin_family *family, const char *word)
-{
-    const char *slash = strchr(word, '/');
-    const char *name = slash ? slash + 1 : word;
-    const char *nearest = spelling_nearest(name, arena_split(lint->arena, family->names));
-
-    if (!nearest || strcasecmp(name, "none") == 0)
-        return;
-
-    const char *meant = lint_text(lint, "%s/%s", family->family, nearest);
-    bool may_be_bare =
-        lint->release > 2411 || !conf_list_has("select,proctrack,sched", family->family);
-    if (strcmp(word, meant) == 0 || (may_be_bare && strcmp(word, nearest) == 0))
-        return;
-    lint_error(lint, RULE_BAD_VALUE, .pair = pair, .fix = swap_word(lint, pair, word, meant),
-               .base.text =
-                   lint_text(lint, "Slurm has no plugin %.60s, so it does not start.", word),
-               .says = lint_text(lint, "Couldn't find the specified plugin name for %.60s", word),
-               .base.advice = lint_text(lint, "Did you mean %s?", meant));
-}
-
-/* Check each plugin that the family's setting names. */
-static void check_plugin_names(struct lint *lint, const struct plugin_family *family)
-{
-    const struct conf_pair *pair = conf_setting(lint->conf, family->key);
-
-    if (!pair)
-        return;
-
-    struct texts words = arena_split(lint->arena, pair->value);
-    for (size_t i = 0; i < MIN(words.count, LINT_MAX_PAIRS); i++)
-        check_plugin_name(lint, pair, family, words.items[i]);
-}
-
-/* Report this plugin if it is chosen, and the release does not have it. */
-static void check_plugin_age(struct lint *lint, const struct plugin_age *plugin)
-{
-    const struct conf_pair *pair = conf_setting(lint->conf, plugin->key);
-    bool is_gone = plugin->until && lint->release > plugin->until;
-
-    if (!pair || strcasecmp(pair->value, plugin->name) != 0)
-        return;
-    if (lint->release >= plugin->since && !is_gone)
-        return;
-
-    struct lint_finding finding = {
-        .rule = RULE_NOT_IN_RELEASE,
-        .base.severity = SEVERITY_FAIL,
-        .pair = pair,
-        .base.text = lint_text(lint, "Slurm %s does not start with %s.",
-                               conf_release_name(lint->release).text, pair->value),
-        .base.advice = "Delete it.",
-        .fix = "",
-    };
-    if (plugin->replacement) {
-        finding.base.advice = "Replace it.";
-        finding.fix = lint_with(lint, pair, plugin->replacement);
-    }
-    lint_add(lint, finding);
-}
-
-/* Return true if only one of PreemptType and PreemptMode switches preemption on.  Either may be
- * NULL. */
-static bool preemption_is_half_on(const struct conf_pair *type, const struct conf_pair *mode)
-{
-    const char *modes = conf_text(mode, "");
-
-    if (!type || strcasestr(type->value, "none"))
-        return conf_list_has(modes, "cancel") || conf_list_has(modes, "requeue") ||
-               conf_list_has(modes, "suspend");
-    if (!text_after(type->value, "preempt/"))
-        return false;
-    return !mode || conf_list_has("off,gang", modes);
-}
-
-/* Report a PreemptMode that Slurm refuses, by itself or beside this PreemptType. */
-static void check_preemption(struct lint *lint)
-{
-    const struct conf_pair *mode = conf_setting(lint->conf, "PreemptMode");
-    const struct conf_pair *type = conf_setting(lint->conf, "PreemptType");
-
-    if (mode && strcasecmp(mode->value, "suspend") == 0) {
-        lint_error(lint, RULE_BAD_VALUE, .pair = mode,
-                   .base.text =
-                       "Only gang scheduling resumes a suspended job, so Slurm refuses the file.",
-                   .says = "PreemptMode=SUSPEND requires GANG too", .base.advice = "Add GANG.",
-                   .fix = lint_with(lint, mode, "SUSPEND,GANG"));
-    } else if (preemption_is_half_on(type, mode)) {
-        const struct conf_pair *pair = type ? type : mode;
-
-        lint_error(lint, RULE_BAD_VALUE, .pair = pair,
-                   .base.text =
-                       "Only one of PreemptType and PreemptMode switches preemption on, so "
-                       "Slurm refuses the file.",
-                   .says = "PreemptType and PreemptMode values incompatible",
-                   .base.advice = "Set both, or neither.");
     }
 }
 
@@ -340,21 +283,27 @@ void lint_values(struct lint *lint)
 {
     const struct conf *conf = lint->conf;
 
-    list_each (line, conf->lines)
-        if (line->is_record)
-            check_record(lint, line);
-    for (size_t i = 0; i < COUNT_OF(choices); i++)
-        if (choices[i].section == CONF_GLOBAL)
-            check_choice(lint, conf_setting(conf, choices[i].key), &choices[i]);
+    for (size_t i = 0; i < COUNT_OF(bounds); i++)
+        check_bound(lint, &bounds[i]);
+    check_job_ids(lint);
+    check_node_count(lint);
+    check_time(lint, conf_setting(conf, "PreemptExemptTime"), false);
+    check_time(lint, conf_setting(conf, "PriorityDecayHalfLife"), true);
+    check_time(lint, conf_setting(conf, "PriorityMaxAge"), true);
+    check_calculation_period(lint);
+    if (lint->release >= 2302)
+        check_suspend_time(lint, conf_setting(conf, "SuspendTime"));
+    list_each (partition, conf->partitions) {
+        check_time(lint, conf_get(partition->line, "MaxTime"), false);
+        check_time(lint, conf_get(partition->line, "DefaultTime"), false);
+        check_suspend_time(lint, conf_own(partition->line, "SuspendTime"));
+    }
+    check_licences(lint);
+    check_excluded_folders(lint);
+    check_controller_ports(lint);
+    check_controllers(lint);
+    list_each (node, conf->nodes)
+        check_node_port(lint, node);
     list_each (list, conf->odd_lists)
         check_list(lint, list);
-    check_time(lint, conf_setting(conf, "PriorityDecayHalfLife"));
-    check_time(lint, conf_setting(conf, "PriorityMaxAge"));
-    check_controllers(lint);
-    check_units(lint);
-    for (size_t i = 0; i < COUNT_OF(plugins); i++)
-        check_plugin_names(lint, &plugins[i]);
-    for (size_t i = 0; i < COUNT_OF(plugin_ages); i++)
-        check_plugin_age(lint, &plugin_ages[i]);
-    check_preemption(lint);
 }

@@ -11,7 +11,11 @@
 
 #include "slurm/conf/value.h"
 
-enum { CONF_MAX_NODES = 1 << 20, CONF_MAX_DEVICES = 1024 };
+enum {
+    CONF_MAX_NODES = 1 << 20,
+    CONF_MAX_DEVICES = 1024, /* on one line of gres.conf, and such lines for one node */
+    CONF_MAX_ENTRIES = 100,  /* pairs on a line, or entries in a list such as Gres= */
+};
 
 enum conf_kind { SLURM_CONF, GRES_CONF, CGROUP_CONF, ACCT_GATHER_CONF, CONF_KIND_COUNT };
 
@@ -203,6 +207,12 @@ struct conf_partition *conf_find_partition(const struct conf *conf, const char *
 
 /* Return the node of this NodeName, or else the only one with this NodeHostname, or NULL. */
 const struct conf_node *conf_find_host(const struct conf *conf, const char *name);
+
+/* Return true if priority/multifactor is in force. */
+bool conf_weighs_priorities(const struct conf *conf);
+
+/* Return true if the group's nodes are declared with State=CLOUD. */
+bool conf_is_cloud(const struct conf_group *group);
 
 /* Return the lines of gres.conf that this node's slurmd takes in.  Each call may make a new list.
  */

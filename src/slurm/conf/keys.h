@@ -18,6 +18,12 @@ struct label conf_release_name(unsigned release);
 /* Return the first release that we know after this one, or 0 after the newest. */
 unsigned conf_release_after(unsigned release);
 
+/* Return true if `release` lies from `since` to `until`.  Either is 0 if there is no such bound. */
+static inline bool conf_release_within(unsigned release, unsigned since, unsigned until)
+{
+    return release >= since && (until == 0 || release <= until);
+}
+
 /* Where a key may stand: at the start of a file's line, or later on a line of one kind. */
 enum conf_section {
     CONF_GLOBAL,

@@ -216,6 +216,13 @@ const char *conf_select_type(const struct conf *conf)
     return type;
 }
 
+bool conf_weighs_priorities(const struct conf *conf)
+{
+    if (!conf_setting(conf, "PriorityType"))
+        return conf->release >= 2311;
+    return conf_mentions(conf, "PriorityType", "multifactor");
+}
+
 bool conf_schedules_memory(const struct conf *conf)
 {
     return strcasestr(conf_select_parameters(conf), "_Memory") != NULL;

@@ -2,6 +2,7 @@
 #include "slurm/conf/parts.h"
 
 #include <string.h>
+#include <strings.h>
 
 /* Return the pair's number, within 1 and the most that Slurm keeps, or 1 if there is none. */
 static unsigned at_least_one(const struct conf_pair *pair)
@@ -102,6 +103,13 @@ static const struct conf_node *claim_slurmd(struct conf *conf, const struct conf
     if (other->twin)
         return other->twin;
     return other;
+}
+
+bool conf_is_cloud(const struct conf_group *group)
+{
+    const char *state = conf_text(conf_get(group->line, "State"), "");
+
+    return strncasecmp(state, "CLOUD", strlen("CLOUD")) == 0;
 }
 
 /* Return an earlier node that has the same slurmd, or NULL.  Nodes that do not exist yet, or that

@@ -13,9 +13,10 @@
 #include "base/text.h"
 #include "slurm/conf/keyvalue.h"
 
-#define MAX_BYTES (128 * MIB) /* of all files together */
+/* These limits are for all files together. */
+#define MAX_BYTES (128 * MIB)
 
-enum { MAX_FILES = 20000, MAX_DEPTH = 64 };
+enum { MAX_ROWS = 4 * CONF_MAX_NODES, MAX_FILES = 20000, MAX_DEPTH = 64 };
 
 const char *const conf_file_names[CONF_KIND_COUNT] = {
     [SLURM_CONF] = "slurm.conf",
@@ -28,7 +29,7 @@ struct conf_reader {
     struct conf *conf;
     const struct conf_source *source;
     const char *path; /* of slurm.conf */
-    size_t bytes, files;
+    size_t bytes, rows, files;
     struct stat open_files[MAX_DEPTH];
     size_t depth;
 };
@@ -102,11 +103,19 @@ static int load(struct conf_reader *reader, struct conf_file *file, struct err *
     if (reader->depth + 1 == MAX_DEPTH || reader->files > MAX_FILES)
         return err_set(err, 0, "there are more than %d files, or %d inside each other", MAX_FILES,
                        MAX_DEPTH);
+    if ((uint64_t)status->st_size > MAX_BYTES - reader->bytes)
+        return err_set(err, 0, "%s takes Slurm's files past %d MiB, the most that can be checked",
+                       file->path, (int)(MAX_BYTES / MIB));
     if (fs_read_all(fd, MAX_BYTES - reader->bytes, &data, err) != 0)
         return err_wrap(err, "%s", file->path);
     if (strlen(buf_text(&data)) != data.size)
         return err_set(err, 0, "%s is UTF-16 or not text at all; save it as UTF-8", file->path);
     reader->bytes += data.size;
+    for (const char *row = buf_text(&data); row; row = text_next_line(row))
+        reader->rows++;
+    if (reader->rows > MAX_ROWS)
+        return err_set(err, 0, "%s takes Slurm's files past %d lines, the most that can be checked",
+                       file->path, MAX_ROWS);
     file->mode = status->st_mode;
     file->inode = status->st_ino;
     file->text = arena_take(reader->conf->arena, &data);

@@ -247,6 +247,19 @@ uint64_t conf_gres_count(struct conf_gres_list list, const char *name, const cha
     return count;
 }
 
+unsigned conf_parse_gres_flags(const char *text)
+{
+    static const char *const flags[] = {"nvidia_gpu_env", "amd_gpu_env", "intel_gpu_env",
+                                        "opencl_env",     "no_gpu_env",  "CountOnly",
+                                        "one_sharing",    "explicit",    "env_uuid"};
+    unsigned set = 0;
+
+    for (unsigned bit = 0; bit < COUNT_OF(flags); bit++)
+        if (strcasestr(text, flags[bit]))
+            set |= 1U << bit;
+    return set;
+}
+
 bool conf_gres_is_share(const char *name)
 {
     return conf_list_has("shard,mps", name);

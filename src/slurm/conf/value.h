@@ -46,6 +46,12 @@ struct conf_gres_list conf_parse_gres(struct arena *arena, const char *text);
 /* Return how many of a resource the list has: of one type, of none with "", or of all with NULL. */
 uint64_t conf_gres_count(struct conf_gres_list list, const char *name, const char *type);
 
+/* The bits for Flags in gres.conf.  The lowest four each ask for a vendor's variables. */
+enum { CONF_FLAGS_ENV = 0xf, CONF_FLAG_NO_ENV = 0x10 };
+
+/* Return a bit for each flag that is anywhere in the text. */
+unsigned conf_parse_gres_flags(const char *text);
+
 /* Return true if the resource is shard or mps, which are parts of a GPU. */
 bool conf_gres_is_share(const char *name);
 
