@@ -26,6 +26,12 @@ sources() {
     sources -name '*.bats' -o -name '*.bash' -o -perm -u+x ! -name rules | xargs -0 shellcheck
 }
 
+@test "flake8 finds nothing" {
+    need_tool flake8
+    cd "$SOURCE"
+    sources -name '*.py' | xargs -0 flake8
+}
+
 @test "folders include only from the layers below" {
     "$BATS_TEST_DIRNAME/include-rule" "$SOURCE/src"
 }
