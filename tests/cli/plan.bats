@@ -212,6 +212,14 @@ PartitionName=cpu2 Default=NO AllowGroups=lab Nodes=g1 MaxCPUsPerNode=24 Priorit
 END
 }
 
+@test "a file whose syntax hides its nodes is refused for that" {
+    sound_files
+    sed -i -z 's/\n/\r/g' etc/slurm.conf
+    gw plan etc --node g1 --slurm-version 24.11
+    contains "$CODE $ERR" "1 gpuward: etc/slurm.conf has an error, which 'gpuward lint' shows"
+    contains "$ERR" 'carriage return'
+}
+
 @test "two names become one: the diff keeps comments and partition names, and has the steps" {
     two_names
     gw plan etc/slurm.conf --slurm-version 22.05

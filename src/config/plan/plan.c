@@ -24,6 +24,20 @@ static int check_request(const struct plan_request *request, struct err *err)
     return 0;
 }
 
+/* A line that Slurm cannot read hides its nodes and GPUs.  If there is one, make that the error.
+ * Return -1. */
+static int blame_syntax(const struct conf *conf, struct err *err)
+{
+    struct lint_options options = {0};
+    struct lint_result result = lint_check(conf, &options);
+
+    list_each (finding, result.findings)
+        if (finding->rule == RULE_BAD_SYNTAX && finding->base.severity == SEVERITY_FAIL)
+            return err_set(err, 0, "%s has an error, which 'gpuward lint' shows: %s",
+                           finding->file->path, finding->base.text);
+    return -1;
+}
+
 /* Make the new files from the patch, read them back, and lint them. */
 static void check_result(struct plan *plan)
 {
@@ -50,8 +64,10 @@ int plan_make(struct plan *plan, const struct plan_request *request, struct err 
         .release = conf->release,
         .patch = conf_patch_new(conf),
     };
-    if (check_request(request, err) != 0 || plan_hosts(plan, err) != 0)
+    if (check_request(request, err) != 0)
         return -1;
+    if (plan_hosts(plan, err) != 0)
+        return blame_syntax(conf, err);
     list_each (split, plan->splits)
         if (plan_split(plan, split, err) != 0)
             return err_wrap(err, "%s", split->names);
