@@ -18,7 +18,8 @@
 	The effect depends on something that is not seen from here, such as an address or a database.
 
 *error*
-	Slurm would refuse the files, or fail jobs with them. Nothing in them is then called safe.
+	Slurm would refuse the files, or drain nodes or fail jobs with them. Nothing in them is then
+	called safe.
 
 # EXAMPLES
 

@@ -163,6 +163,19 @@ judges() {
     lacks "$OUT" safe
 }
 
+@test "an everyday key with a value that Slurm refuses is an error" {
+    local edit
+    for edit in '$aDebugFlags=GPU' '/^Partition/s|$| TRESBillingWeights="CPU=1,GRES/gpu=8"|' \
+        '$aMaxNodeCount=1\nNodeName=c1 RealMemory=9000'; do
+        sound_files
+        rm -rf new && cp -r etc new
+        spoil new "slurm:$edit"
+        gw impact new --old etc --slurm-version 26.05
+        contains "$CODE $OUT" '1 error Error R'
+        lacks "$OUT" safe
+    done
+}
+
 @test "a new error is a reason not to apply, and an old one is only a note" {
     compares 24.11 'drains none reconfigure' 'gres:s/0-7/0-3/'
     contains "$OUT" 'Error R20 in new/gres.conf:1'

@@ -132,7 +132,7 @@ static const char *describe_losses(const struct impact *impact)
         return "This can kill or requeue jobs; without --old, the live cluster says which.";
     }
     if (impact->has_grave_errors)
-        return "Slurm would refuse these files, or fail jobs with them.";
+        return "Slurm would refuse these files, or drain nodes or fail jobs with them.";
     if (impact->worst == IMPACT_UNKNOWN)
         return "Not all of this is understood, so do not take it for safe.";
     return "No job is lost.";
