@@ -47,6 +47,7 @@ END
     rounds table | joules 6000
     expect 'gpus | map([.power_limit_watts, .utilization_ratio, (.peak_memory_bytes | mib), .peak_temperature_celsius])
         == [[300, 0.96, 20110, 61], [300, 0, 10, 58]] and .[1].model == "NVIDIA A40"'
+    rounds table | sed 's/$/  /' | joules 6000
 }
 
 @test "of nvidia-smi -q, only the GPU's own power is read" {
@@ -155,4 +156,56 @@ END
 END
     { smi_log && smi_log; } >log
     refused 1 'cover the same time' report log
+}
+
+@test "a load with a rhythm is not taken for GPUs or nodes that take turns" {
+    # steps GPUS PERIOD: ten rounds a second of a load that is high for half of each period.
+    steps() {
+        awk -v gpus="$1" -v period="$2" 'BEGIN { print "timestamp, index, power.draw [W]"
+            for (round = 0; round <= 1000; round++) for (gpu = 0; gpu < gpus; gpu++)
+                printf "%.3f, %d, %d\n", 1784023200 + round / 10, gpu, round % period < period / 2 ? 300 : 100 }'
+    }
+    for period in 4 10 7.3; do
+        steps 4 $period >log
+        report log
+        expect '.gpu_energy.joules | near(80000; 1500)'
+    done
+    steps 1 7.3 | columns 1 3 >log
+    report log
+    steps 2 2 | sed 's/^/0: /' | joules 40000
+}
+
+@test "a column that is not understood, and takes turns, is not dropped" {
+    rows() { for gpu in 0 1 2 3; do echo "$AT.$((gpu * 25)),cuda:$gpu,300,$AT"; done; }
+    { echo time,device,power_w,step && rounds rows; } >log
+    refused 1 '4 values take turns in column 2' report log
+    report log --gpus 4
+    expect '.gpu_energy.joules | near(24000; 1)'
+}
+
+@test "whole watts after a comma are no fraction of a second, and time may be counted in any unit" {
+    row() { echo "$(stamp '%F %T'),300"; }
+    { echo timestamp,power && rounds row; } | joules 6000
+    row() { echo "$(((AT - 1784023200) * 1000)),300"; }
+    { echo time_ms,power_w && rounds row; } | joules 6000
+    sed -i s/time_ms/t/ log
+    refused 1 'call it timestamp or elapsed_s with --columns' report log
+}
+
+@test "rows that do not fit a spoiled header, a sum of GPUs, and AMD's displays are refused by name" {
+    row() { stamp ' %T   0    200     55     80%n'; }
+    { echo '#Time  gpu  pwr  gtemp  sm Loading shards' && rounds row; } >log
+    refused 1 'it has 5 columns, not 7' report log
+    row() { echo "$AT,$((AT % 2 ? 3000 : 4500))"; }
+    { echo time,power_w && rounds row; } >log
+    refused 1 'not a sum over several' report log
+    printf '%s\n' '=== ROCm System Management Interface ===' 'GPU  Temp   AvgPwr' '0    47.0c  299.5W' >log
+    refused 1 'log with --csv' report log
+}
+
+@test "logs of the same GPUs at the same time count once in the totals" {
+    smi_log 1 | sed '1s/$/, uuid/; 2,$s/$/, GPU-5a1e/' | tee rank0.csv >rank1.csv
+    smi_log 1 20 37000 | sed '1s/$/, uuid/; 2,$s/$/, GPU-5a1e/' >later.csv
+    report rank0.csv rank1.csv later.csv
+    expect '(.totals.gpu_energy.joules | near(5005; 6)) and (.runs | all(.gpu_energy.joules | near(2502.5; 3)))'
 }

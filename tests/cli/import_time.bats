@@ -101,3 +101,23 @@ NOON=1784023200 SPRING=1774746000 AUTUMN=1792890000 # the last two are when the 
     report log
     expect '.gpu_energy.joules == 40000 and warned("import.overlap")'
 }
+
+@test "several looks before or after a run are no slow logger" {
+    { header && steady $((NOON - 9000)) 6000 3000 && steady $NOON 600 && steady $((NOON + 3000)) 3000 3000; } >log
+    report log
+    expect '(.gpu_energy.joules | near(120000; 200)) and noted("import.lone")'
+}
+
+@test "pieces that overlap do not pass for a change of the clock" {
+    { header && steady $NOON 400 && steady $((NOON + 300)) 300; } >log
+    refused 1 'on line 403 it goes back over' report log
+    { header && tail -n +2 log | sort; } >sorted
+    report sorted --gpus 1
+    expect '.gpu_energy.joules == 120000'
+}
+
+@test "nodes whose clocks are far apart are told by their UUIDs" {
+    { echo 'timestamp, index, uuid, power.draw [W]' && paste -d'\n' <(steady $NOON 60) <(steady $((NOON + 700)) 60 1 CA); } >log
+    report log
+    expect '.gpu_energy.joules | near(24000; 200)'
+}

@@ -299,6 +299,8 @@ static void list_other_columns(const struct cells *cells, struct smi_layout *lay
             continue;
         if (is_the_tools(layout, cell))
             list = layout->unused;
+        else if (layout->unknown_count < LAYOUT_MAX_UNKNOWN)
+            layout->unknown_columns[layout->unknown_count++] = (uint16_t)column;
         text_format(name, sizeof(name), "'%.*s'", (int)MIN(cell.size, 40), cell.at);
         if (strlen(list) + 2 * sizeof(name) < LAYOUT_NAMES_SIZE)
             text_list_append(list, LAYOUT_NAMES_SIZE, ", ", name);
@@ -346,7 +348,7 @@ int layout_of_header(struct slice line, struct cells *cells, struct smi_layout *
             continue;
 
         /* Any sentence splits at blanks, and may name a GPU and its power. */
-        if (*separator == ' ' && !is_comment && !memmem(text.at, text.size, "  ", 2))
+        if (*separator == ' ' && !is_comment)
             continue;
         cells_split(cells, text, *separator);
 

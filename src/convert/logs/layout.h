@@ -6,7 +6,7 @@
 #include "convert/logs/cells.h"
 #include "convert/logs/formats.h"
 
-enum { LAYOUT_NAMES_SIZE = 200 };
+enum { LAYOUT_NAMES_SIZE = 200, LAYOUT_MAX_UNKNOWN = 6 };
 
 /* How to read one column of numbers. */
 struct smi_number_column {
@@ -28,6 +28,8 @@ struct smi_layout {
 
     /* Lists of the other columns: the tool's own, and those that nobody but the user knows. */
     char unused[LAYOUT_NAMES_SIZE], unknown[LAYOUT_NAMES_SIZE];
+    uint16_t unknown_columns[LAYOUT_MAX_UNKNOWN]; /* the first of the latter */
+    size_t unknown_count;
 };
 
 /* Return 1 and fill in `layout` if the line is a header.  Return 0 for any other line, and -1 for a

@@ -50,6 +50,12 @@ static bool is_pause(int64_t step_us, int64_t usual_us, struct pace_signs signs)
     return step_us > PACE_PAUSE_US;
 }
 
+/* Return true if a logger begins with this step, after looks at the GPU that were far apart. */
+static bool begins_fast_run(const struct pace *pace, int64_t step_us)
+{
+    return pace->steps_us[1] > 0 && step_us > 0 && pace_is_of_looks(usual_step_us(pace), step_us);
+}
+
 /* Return what a step back means. */
 static enum pace_event judge_step_back(const struct pace *pace, int64_t step_us,
                                        struct pace_signs signs)
@@ -98,6 +104,8 @@ enum pace_event pace_follow(struct pace *pace, const struct datetime *form, int6
     step_us -= *jump_us;
 
     pace->repeats = event == PACE_REPEATED;
+    if (event == PACE_STEADY && begins_fast_run(pace, step_us))
+        return PACE_NEW_RUN;
     if (event == PACE_NEW_RUN || is_pause(step_us, usual_step_us(pace), signs))
         return PACE_NEW_RUN;
     pace->offset_us -= *jump_us;
@@ -108,4 +116,13 @@ enum pace_event pace_follow(struct pace *pace, const struct datetime *form, int6
 bool pace_shows_earlier_pause(const struct pace *pace)
 {
     return pace->steps_us[1] > MAX(3 * pace->steps_us[0], TOGETHER_US);
+}
+
+bool pace_may_overlap(const struct pace *pace, int64_t jump_us)
+{
+    int64_t off_hour_us = llabs((HOUR_US / 2 - jump_us) % HOUR_US - HOUR_US / 2);
+
+    if (-jump_us > HOUR_US / 2 && off_hour_us <= MAX(pace->steps_us[0], SECOND_US))
+        return false;
+    return -jump_us <= pace->last_us - pace->first_us;
 }

@@ -45,10 +45,21 @@ enum pace_event pace_follow(struct pace *pace, const struct datetime *form, int6
  * first row was then a look at the GPU before the logger began. */
 bool pace_shows_earlier_pause(const struct pace *pace);
 
+/* Return true if the clock that has just been set back shows a time that the run has had already.
+ * Whole hours do not count, since those are another zone's summer time. */
+bool pace_may_overlap(const struct pace *pace, int64_t jump_us);
+
 /* Return the logged time of the latest row, counting midnights. */
 static inline int64_t pace_logged_us(const struct pace *pace)
 {
     return pace->last_us - pace->offset_us;
+}
+
+/* Return true if rows that are `slow_us` apart are only looks at the GPU, beside a logger with this
+ * pace. */
+static inline bool pace_is_of_looks(int64_t slow_us, int64_t logger_us)
+{
+    return slow_us > MINUTE_US && slow_us > 20 * logger_us;
 }
 
 /* Take a step forward from the latest row. */
@@ -68,6 +79,8 @@ static inline bool pace_follow_quickly(struct pace *pace, int64_t logged_us)
     int64_t step_us = logged_us + pace->wrapped_us - pace_logged_us(pace);
 
     if (pace->steps_us[1] == 0 || pace->repeats || step_us < 0 || step_us > PACE_PAUSE_US)
+        return false;
+    if (pace_is_of_looks(pace->steps_us[0], step_us))
         return false;
     pace_advance(pace, step_us);
     return true;

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "record/role.h"
 
+enum { MOST_LOOKS = 10 };
+
 static void drop(struct smi_node *node)
 {
     if (node->archive.path)
@@ -19,19 +21,43 @@ void smi_files_drop(struct smi_nodes *nodes)
         drop(nodes->all[i]);
 }
 
-/* Return true if the node has several runs, and no time passes in this one. */
-static bool is_lone(const struct smi_node *node)
+/* Return the mean time between the rows of the node's most logged GPU, or NEVER_US if no time
+ * passes in them. */
+static int64_t mean_step_us(const struct smi_node *node)
 {
-    for (size_t i = 0; i < node->gpu_count; i++)
-        if (node->gpus[i]->series.count > 1)
-            return false;
-    return node->earlier || node->has_ended;
+    int64_t least_us = NEVER_US;
+
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        const struct log_series *series = &node->gpus[i]->series;
+
+        if (series->count > 1)
+            least_us =
+                MIN(least_us, (series->last_us - series->first_us) / (int64_t)(series->count - 1));
+    }
+    return least_us;
+}
+
+/* Return true if the node has several runs, and this one is only a few looks at its GPUs.
+ * `logger_us` is the pace of the log's fastest run. */
+static bool is_lone(const struct smi_node *node, int64_t logger_us)
+{
+    int64_t step_us = mean_step_us(node);
+
+    if (!node->earlier && !node->has_ended)
+        return false;
+    if (step_us == NEVER_US)
+        return true;
+    return node->rows <= MOST_LOOKS * node->gpu_count && pace_is_of_looks(step_us, logger_us);
 }
 
 int smi_files_drop_lone(struct smi_nodes *nodes, struct err *err)
 {
+    int64_t logger_us = NEVER_US;
+
+    for (size_t i = 0; i < nodes->count; i++)
+        logger_us = MIN(logger_us, mean_step_us(nodes->all[i]));
     for (size_t i = 0; i < nodes->count; i++) {
-        if (is_lone(nodes->all[i])) {
+        if (is_lone(nodes->all[i], logger_us)) {
             line_count_add(&nodes->lone_rows, nodes->all[i]->first_line);
             drop(nodes->all[i]);
         }

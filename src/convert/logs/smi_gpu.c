@@ -1,5 +1,7 @@
 #include "convert/logs/smi_gpu.h"
 
+#include <inttypes.h>
+
 #include "base/plausible.h"
 #include "base/text.h"
 #include "gpu/gpu.h"
@@ -226,6 +228,8 @@ static struct reading take_power_mw(struct smi_gpu *gpu, const struct smi_row *r
         power_is_plausible((double)(int64_t)power_mw.value / 1000, highest_limit_w(gpu)))
         return power_mw;
     gpu->impossible_readings++;
+    if (power_mw.value > 0)
+        gpu->high_readings++;
     gpu->impossible_mw = power_mw.value;
     return (struct reading){0};
 }
@@ -255,6 +259,16 @@ void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us
             choose_shift(gpu);
     }
     log_series_add(&gpu->series, time_us, &values);
+}
+
+int smi_gpu_check_power(const struct smi_gpu *gpu, struct err *err)
+{
+    if (!gpu->used_fields || gpu->high_readings <= MAX(gpu->series.count / 10, 2))
+        return 0;
+    return err_set(err, 0,
+                   "%" PRIu64 " of a GPU's readings are more than one board can draw. A column of "
+                   "power must be of one GPU, and not a sum over several",
+                   gpu->high_readings);
 }
 
 /* Return the GPU's PCI address as sysfs spells it, or null. */

@@ -24,6 +24,7 @@ struct smi_gpu {
     struct reading limit_mw, memory_total_bytes;
     double rated_w; /* the highest limit that a board of its model can have */
     uint64_t impossible_readings, impossible_mw; /* how many were left out, and the last of them */
+    uint64_t high_readings;                      /* those of them that were not zero */
 
     struct archive_slot slot;
     struct pace pace;
@@ -51,6 +52,9 @@ bool smi_gpu_is_identified(const struct smi_gpu *gpu);
 
 /* Add the row's readings to the GPU's series.  `time_us` has been corrected by pace_follow(). */
 void smi_gpu_add(struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us);
+
+/* Fail if so many readings were too high for the board that the rest would give a wrong figure. */
+int smi_gpu_check_power(const struct smi_gpu *gpu, struct err *err);
 
 /* Return the attributes of the GPU's series as a new object.  Call this after the last row. */
 json_t *smi_gpu_describe(const struct smi_gpu *gpu);

@@ -21,8 +21,14 @@ static int try_piece(struct smi_lines *log, struct piece piece, struct err *err)
     if (result != 0)
         return result;
     take_stamp(log, &stamped);
+
+    /* In "10:00:03,300", what looks like a fraction of a second may be a row's last cell. */
     if (stamped.stamp.size > 0 && stamped.text.size == 0) {
-        if (smi_writers_keep_stamp(log, &stamped, err) != 0)
+        if (memchr(stamped.stamp.at, ',', stamped.stamp.size))
+            result = smi_tables_try(log, &piece, &piece, err);
+        if (result == 0 && smi_writers_keep_stamp(log, &stamped, err) != 0)
+            return -1;
+        if (result < 0)
             return -1;
         return 1;
     }

@@ -48,7 +48,7 @@ struct smi_lines {
     struct buf early;      /* the rows before the first header: each a struct line, then its text */
     char before_early[80]; /* the line before the first of them */
     uint64_t before_early_line, early_rows;
-    bool saw_processes;
+    bool saw_processes, saw_amd_display;
     uint64_t other_lines, garbled_lines, cut_line;
     struct err first_garbled;
 };

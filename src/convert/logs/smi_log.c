@@ -50,6 +50,9 @@ static int refuse_rowless(const struct smi_lines *log, struct err *err)
 {
     const char *columns = log->sources.import->options->columns;
 
+    if (log->saw_amd_display)
+        return err_set(err, 0,
+                       "it is the display of AMD's tool for people; log with --csv instead");
     if (columns && log->garbled_lines > 0)
         return err_set(err, 0, "--columns fits none of its lines; on %s", log->first_garbled.text);
     if (columns)

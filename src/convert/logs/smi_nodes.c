@@ -189,15 +189,43 @@ static size_t count_loggers(const struct smi_nodes *nodes, const struct smi_node
     return nodes->headers;
 }
 
+/* Return how many GPUs the readings alone may show to hide in this one.  A task has only one with
+ * each number. */
+static size_t most_alike(const struct smi_node *node, const struct smi_gpu *gpu)
+{
+    if (!smi_gpu_is_identified(gpu))
+        return GPU_MAX / 4;
+    if (node->label.size + node->host.size > 0)
+        return 1;
+    return TURNS_MOST_SPREAD;
+}
+
+/* Fail if a column that is not understood seems to say whose each row is. */
+static int judge_unknown_columns(const struct turns *turns, struct err *err)
+{
+    for (size_t i = 0; i < turns->unknown_count; i++) {
+        size_t count = turns_count_values(turns, i);
+
+        if (count > 1)
+            return err_set(err, 0,
+                           "%zu values take turns in column %d, as if it named GPUs or nodes. Call "
+                           "it index or hostname with --columns, or give --gpus 1 if it is neither",
+                           count, turns->unknown_columns[i] + 1);
+    }
+    return 0;
+}
+
 /* Fail if the rows that have been gathered of a GPU seem to be those of several. */
 static int judge_turns(const struct smi_nodes *nodes, const struct smi_node *node,
                        struct smi_gpu *gpu, struct err *err)
 {
     AUTO_FREE struct turns *turns = gpu->turns.gathered;
-    size_t count = turns_count_gpus(turns, count_loggers(nodes, node));
+    size_t count = turns_count_gpus(turns, count_loggers(nodes, node), most_alike(node, gpu));
     const char *clock = "";
 
     gpu->turns.gathered = NULL;
+    if (judge_unknown_columns(turns, err) != 0)
+        return -1;
     if (gpu->series.count > 1 && gpu->series.count < turns->count * 2 / 3)
         clock = " under a coarse clock";
 
@@ -210,7 +238,8 @@ static int judge_turns(const struct smi_nodes *nodes, const struct smi_node *nod
                        "GPU %" PRIu64
                        " comes %zu times in each round, as if several nodes wrote to "
                        "the log, and no column tells them apart. Log the uuid too, or use 'srun "
-                       "--label'. If it is one node's log, give --gpus 1",
+                       "--label'. If one node wrote it, give --gpus 1, and the index alone tells "
+                       "its GPUs apart",
                        gpu->index.value, count);
     if (count == 0)
         return err_set(err, 0,
@@ -242,12 +271,21 @@ static int gather_turn(const struct smi_nodes *nodes, const struct smi_node *nod
     struct turns *turns = gpu->turns.gathered;
     if (!turns)
         return err_set(err, ENOMEM, "cannot read it");
-    turns->rows[turns->count++] = (struct turn){
+    if (turns->count == 0) {
+        turns->unknown_count = row->layout->unknown_count;
+        memcpy(turns->unknown_columns, row->layout->unknown_columns,
+               sizeof(turns->unknown_columns));
+    }
+
+    struct turn *turn = &turns->rows[turns->count++];
+    *turn = (struct turn){
         .time_us = time_us,
         .of[TURN_POWER] = to_float(smi_number(row, gpu->power_field)),
         .of[TURN_TEMPERATURE] = to_float(smi_number(row, SMI_TEMPERATURE)),
         .of[TURN_MEMORY] = to_float(smi_number(row, SMI_MEMORY)),
     };
+    for (size_t i = 0; i < row->layout->unknown_count; i++)
+        turn->unknown[i] = (uint32_t)add_to_hash(0, row->cells.of[row->layout->unknown_columns[i]]);
     if (turns->count == TURNS_ROWS)
         return judge_turns(nodes, node, gpu, err);
     return 0;
@@ -303,6 +341,10 @@ static enum pace_event follow_clock(struct smi_nodes *nodes, const struct smi_no
         nodes->first_set_us = -jump_us;
     if (event == PACE_CLOCK_SET && gpu == node->gpus[0])
         line_count_add(&nodes->clock_sets, entry->line);
+    if (event == PACE_CLOCK_SET && gpu == node->gpus[0] && pace_may_overlap(&gpu->pace, jump_us)) {
+        line_count_add(&nodes->doubtful_steps, entry->line);
+        nodes->doubtful_us -= jump_us;
+    }
     if (event == PACE_CLOCK_SET || event == PACE_LATE_ROW)
         line_count_add(&nodes->backward_rows, entry->line);
     if (event == PACE_REPEATED)
@@ -330,17 +372,21 @@ static const struct pace *latest_pace(const struct smi_node *node)
 }
 
 /* Return true if the first row of a GPU is far from the rows of the node's others.  It may well be
- * at their start, as in a log that is sorted by GPU. */
+ * at their start, as in a log that is sorted by GPU, or with a UUID be of a node whose clock is
+ * behind. */
 static bool is_of_another_run(const struct smi_nodes *nodes, const struct smi_node *node,
-                              int64_t time_us)
+                              const struct smi_entry *entry)
 {
+    int64_t time_us = entry->time_us;
+    bool has_uuid = smi_cell(entry->row, SMI_UUID).size > 0;
     const struct pace *latest = latest_pace(node);
     int64_t jump_us;
 
     if (!latest || time_us < 0)
         return false;
     if (time_us <= pace_logged_us(latest))
-        return !nodes->stamps.latest.wraps_us && time_us < latest->first_us - PACE_PAUSE_US;
+        return !has_uuid && !nodes->stamps.latest.wraps_us &&
+               time_us < latest->first_us - PACE_PAUSE_US;
 
     if (time_us - pace_logged_us(latest) > PACE_PAUSE_US && latest->steps_us[0] == 0)
         return true;
@@ -446,7 +492,7 @@ __attribute__((noinline)) static int add_unusual(struct smi_nodes *nodes, struct
         pace_advance(&gpu->pace, nodes->import->options->interval_us);
     else if (gpu && entry->time_us >= 0)
         event = follow_clock(nodes, node, gpu, entry);
-    else if (is_of_another_run(nodes, node, entry->time_us))
+    else if (is_of_another_run(nodes, node, entry))
         event = PACE_NEW_RUN;
 
     /* A second logger may have begun, so the rows from here on are judged too. */
@@ -548,6 +594,26 @@ static int check_overlap(const struct smi_node *node, struct err *err)
     return 0;
 }
 
+/* Fail if it matters whether steps back were changes of the clock. */
+static int check_steps_back(const struct smi_nodes *nodes, struct err *err)
+{
+    int64_t length_us = 0;
+
+    for (size_t i = 0; i < nodes->count; i++) {
+        const struct log_span span = smi_node_span(nodes->all[i]);
+
+        length_us += MAX(span.end_us - span.start_us, 0);
+    }
+    if (nodes->doubtful_us <= MAX(length_us / 100, SECOND_US))
+        return 0;
+    return err_set(err, 0,
+                   "on line %" PRIu64
+                   " it goes back over %s that it has had already. If pieces overlap there, sort "
+                   "the rows by time and give --gpus 1; if the clock was set, split the file there",
+                   nodes->doubtful_steps.first_line,
+                   units_duration(clock_seconds(nodes->doubtful_us)).text);
+}
+
 int smi_nodes_check(struct smi_nodes *nodes, struct err *err)
 {
     if (nodes->stale_rows.count > nodes->rows / 10)
@@ -561,13 +627,18 @@ int smi_nodes_check(struct smi_nodes *nodes, struct err *err)
     for (size_t i = 0; i < nodes->count; i++) {
         struct smi_node *node = nodes->all[i];
 
-        for (size_t j = 0; j < node->gpu_count; j++)
-            if (node->gpus[j]->turns.gathered && judge_turns(nodes, node, node->gpus[j], err) != 0)
+        for (size_t j = 0; j < node->gpu_count; j++) {
+            struct smi_gpu *gpu = node->gpus[j];
+
+            if (gpu->turns.gathered && judge_turns(nodes, node, gpu, err) != 0)
                 return -1;
+            if (smi_gpu_check_power(gpu, err) != 0)
+                return -1;
+        }
         if (check_overlap(node, err) != 0)
             return -1;
     }
-    return 0;
+    return check_steps_back(nodes, err);
 }
 
 void smi_nodes_free(struct smi_nodes *nodes)

@@ -51,7 +51,8 @@ struct smi_nodes {
     /* What was odd, with the line where that first happened. */
     struct line_count {
         uint64_t count, first_line;
-    } backward_rows, repeated_rows, stale_rows, lone_rows, pauses, clock_sets;
+    } backward_rows, repeated_rows, stale_rows, lone_rows, pauses, clock_sets, doubtful_steps;
+    int64_t doubtful_us;   /* the sum of those steps back, which may be pieces that overlap */
     int64_t first_set_us;  /* how far back the clock was first set */
     json_t *clock_changes; /* the first few that the first GPU lived through */
 };
@@ -92,8 +93,8 @@ void smi_node_name(const struct smi_nodes *nodes, const struct smi_node *node,
 /* Return the times of the node's first and last readings. */
 struct log_span smi_node_span(const struct smi_node *node);
 
-/* Remove the files of the runs that have a single reading, unless the log has no more than that.
- * Fail if it has several such runs and no other. */
+/* Remove the files of the runs that are only looks at the GPUs, unless the log has no more than
+ * that. Fail if it has several such runs and no other. */
 int smi_files_drop_lone(struct smi_nodes *nodes, struct err *err);
 
 /* Remove all the files. */

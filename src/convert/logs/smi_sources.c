@@ -56,6 +56,9 @@ static void begin(struct smi_source *source, const struct smi_entry *entry)
     err_format(&source->why, 0,
                "%s, so the time between rows is unknown. Give it, such as --interval 1s%s", lack,
                text_or(nodes->format->untimed_advice, ""));
+    if (*source->unknown)
+        text_append(source->why.text, sizeof(source->why.text),
+                    ". If a column has the time, call it timestamp or elapsed_s with --columns");
 }
 
 int smi_source_add(struct smi_source *source, struct smi_entry *entry, struct err *err)

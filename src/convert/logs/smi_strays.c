@@ -31,6 +31,11 @@ static bool was_meant_as_row(const struct smi_lines *log, const struct smi_table
             values++;
     if (has_stamp && cells->count > 1 && values > 0)
         return true;
+
+    /* A header that has had no row may be the one that is wrong. */
+    if (table->rows == 0 && values >= 2 && values > cells->count / 2 &&
+        2 * cells->count > table->layout.column_count && !options_of(log)->columns)
+        return true;
     if (cells->count < table->layout.column_count || cells->count > 2 * table->layout.column_count)
         return false;
     return values >= table->layout.number_count && values > 0 &&
@@ -106,10 +111,24 @@ int smi_strays_skip(struct smi_lines *log, const struct piece *piece, struct err
     return 0;
 }
 
+/* Return true for the heading of what rocm-smi and `amd-smi monitor` print for people. */
+static bool is_of_amd_display(struct slice text)
+{
+    static const char *const signs[] = {"ROCm System Management Interface", "GPU  POWER  ",
+                                        "GPU  XCP  "};
+
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (memmem(text.at, text.size, signs[i], strlen(signs[i])))
+            return true;
+    return false;
+}
+
 int smi_strays_keep_early(struct smi_lines *log, const struct piece *piece, struct err *err)
 {
     const struct line *line = piece->line;
 
+    if (is_of_amd_display(piece->text))
+        log->saw_amd_display = true;
     if (!smi_guess_separator(piece->text, &log->row.cells)) {
         if (log->early_rows == 0) {
             slice_copy(log->before_early, sizeof(log->before_early), piece->text);

@@ -102,6 +102,8 @@ int smi_writers_try_display(struct smi_lines *log, struct piece piece, struct er
 {
     struct smi_writer *writer = smi_writers_find(log, piece.label);
 
+    while (piece.text.size > 0 && piece.text.at[piece.text.size - 1] == ' ')
+        piece.text.size--;
     if (options_of(log)->columns || (!writer && !display_may_begin(piece.text)))
         return 0;
     writer = get_writer(log, piece.label, err);

@@ -15,6 +15,9 @@
 /* Most loggers have a pace of a second or more. */
 #define BELOW_A_SECOND_US (900 * MS_US)
 
+/* Few loggers are faster than this. */
+#define CROWDED_US (90 * MS_US)
+
 /* Power that alternates by less than this share of itself may be one sensor's noise. */
 #define CLEAR_SWING 0.05
 
@@ -120,28 +123,63 @@ static double mean_of(const struct turns *turns, enum turn_value value)
     return sum / (double)turns->count;
 }
 
+/* Return true if a value keeps in step with rounds of this size through all the rows.  The rhythm
+ * of a load drifts against the logger's, and GPUs that take turns never do. */
+static bool keeps_in_step(const struct turns *turns, enum turn_value value, size_t size)
+{
+    double sums[GPU_MAX] = {0};
+    double all = 0;
+    double in_step = 0;
+
+    for (size_t i = 1; i < turns->count; i++) {
+        float change = turns->rows[i].of[value] - turns->rows[i - 1].of[value];
+
+        if (!isnan(change)) {
+            sums[i % size] += change;
+            all += fabsf(change);
+        }
+    }
+    for (size_t i = 0; i < size; i++)
+        in_step += fabs(sums[i]);
+    return in_step > 0.8 * all;
+}
+
+/* Return how many rows a round has by this value, or 1. */
+static size_t round_of(const struct turns *turns, enum turn_value value, double least, size_t most)
+{
+    size_t size = period_of(turns, value, least);
+
+    if (size > most || !keeps_in_step(turns, value, size))
+        return 1;
+    return size;
+}
+
 /* Count the GPUs by readings that repeat from one round to the next.  One GPU's temperature cannot
- * swing so within two seconds, and its power or memory seldom does so within one.  At a slower pace
- * its load may well keep step with the logger, but hardly for long, and not with a steady
- * temperature. */
-static size_t count_by_readings(const struct turns *turns)
+ * swing so within two seconds.  Its load may keep step with the logger, but seldom for long, and at
+ * a slow pace not with a steady temperature. */
+static size_t count_by_readings(const struct turns *turns, size_t most)
 {
     int64_t row_us = mean_step_us(turns);
-    size_t by_heat = period_of(turns, TURN_TEMPERATURE, 1);
-    size_t by_power = period_of(turns, TURN_POWER, CLEAR_SWING * mean_of(turns, TURN_POWER));
+
+    /* So many that their rows fill the round are evenly spread by that alone. */
+    if (most > 1 && row_us < CROWDED_US)
+        most = GPU_MAX / 4;
+
+    size_t by_heat = round_of(turns, TURN_TEMPERATURE, 1, most);
+    size_t by_power = round_of(turns, TURN_POWER, CLEAR_SWING * mean_of(turns, TURN_POWER), most);
 
     if (by_heat > 1 && row_us * (int64_t)by_heat <= 2 * SECOND_US)
         return by_heat;
     if (row_us >= BELOW_A_SECOND_US) {
         bool is_one_heat = mean_of(turns, TURN_TEMPERATURE) > 0 && by_heat != by_power;
 
-        if (is_one_heat || turns->count < TURNS_BLOCK_ROWS)
+        if (is_one_heat || turns->count < TURNS_BLOCK_ROWS || by_power > TURNS_MOST_SPREAD)
             return 1;
         return by_power;
     }
     if (by_power > 1)
         return by_power;
-    return period_of(turns, TURN_MEMORY, CLEAR_SWING * mean_of(turns, TURN_MEMORY));
+    return round_of(turns, TURN_MEMORY, CLEAR_SWING * mean_of(turns, TURN_MEMORY), most);
 }
 
 /* Return true if the rows are evenly spread, but as so many loggers with a pace of whole seconds
@@ -154,7 +192,7 @@ static bool fits_loggers(const struct turns *turns, size_t loggers)
     return row_us < BELOW_A_SECOND_US && round_s > 0.5 && fabs(round_s / round(round_s) - 1) < 0.1;
 }
 
-size_t turns_count_gpus(struct turns *turns, size_t loggers)
+size_t turns_count_gpus(struct turns *turns, size_t loggers, size_t most_alike)
 {
     int64_t steps_us[TURNS_ROWS];
 
@@ -173,10 +211,38 @@ size_t turns_count_gpus(struct turns *turns, size_t loggers)
     size_t odd_steps = 1 + steps / 100;
     size_t count = count_by_rhythm(turns, steps_us[odd_steps], steps_us[steps - 1 - odd_steps]);
     if (count == 1)
-        count = count_by_readings(turns);
+        count = count_by_readings(turns, most_alike);
     if (count > 1)
         return count;
     if (loggers > 1 && fits_loggers(turns, loggers))
         return loggers;
     return by_bursts;
+}
+
+size_t turns_count_values(const struct turns *turns, size_t cell)
+{
+    size_t seen = 1;
+    size_t in_turn = 0;
+    uint32_t values[GPU_MAX];
+    size_t changes = 0;
+
+    values[0] = turns->rows[0].unknown[cell];
+    for (size_t row = 1; row < turns->count; row++) {
+        uint32_t value = turns->rows[row].unknown[cell];
+        size_t at = 0;
+
+        while (at < seen && values[at] != value)
+            at++;
+        if (at == GPU_MAX)
+            return 1;
+        if (at == seen)
+            values[seen++] = value;
+        if (value != turns->rows[row - 1].unknown[cell])
+            changes++;
+        if (row >= seen && value == turns->rows[row - seen].unknown[cell])
+            in_turn++;
+    }
+    if (seen > turns->count / 3 || MIN(changes, in_turn + seen) < turns->count * 4 / 5)
+        return 1;
+    return seen;
 }

@@ -67,8 +67,36 @@ static struct hardware *add_hardware(struct run_row *row, const struct hardware 
     return sum;
 }
 
-/* Add a GPU to the row's figures and to its hardware.  Return false if memory runs out. */
-static bool add_gpu(struct run_row *row, const struct gpu_summary *gpu)
+/* Return the share of a GPU's time that no earlier log has had, and note that time.  When each rank
+ * starts a logger, their logs are all of the same boards. */
+static double take_board_time(struct runs *runs, const struct summary *summary,
+                              const struct gpu_summary *gpu)
+{
+    const char *uuid = json_text_at(gpu->about, "uuid");
+    struct logged_board *board = NULL;
+
+    if (!*uuid || !gpu_is_logged(gpu->about) || isnan(summary->start_unix_s))
+        return 1;
+    for (size_t i = 0; i < runs->board_count && !board; i++)
+        if (strcmp(text_or(runs->boards[i].uuid, ""), uuid) == 0)
+            board = &runs->boards[i];
+    if (!board) {
+        board = array_push(&runs->boards, &runs->board_count, sizeof(*board));
+        if (!board)
+            return 1;
+        *board = (struct logged_board){.uuid = memory_copy_text(uuid)};
+    }
+
+    int64_t from_us = (int64_t)(summary->start_unix_s * 1e6);
+    int64_t to_us = from_us + (int64_t)(summary->wall_s * 1e6);
+    double share = intervals_outside(&board->times, from_us, to_us);
+    intervals_add(&board->times, from_us, to_us);
+    return share;
+}
+
+/* Add this share of a GPU to the row's figures and to its hardware.  Return false if memory runs
+ * out. */
+static bool add_gpu(struct run_row *row, const struct gpu_summary *gpu, double share)
 {
     struct hardware one = {.limit_w = gpu->limit_w, .figures = figures_none()};
 
@@ -78,11 +106,14 @@ static bool add_gpu(struct run_row *row, const struct gpu_summary *gpu)
         one.figures.gpus = 1;
     else
         one.figures.gpus = 0;
-    one.figures.gpu_s = gpu->seconds;
-    one.figures.busy_s = gpu->tally->span.busy_s;
-    one.figures.busy_known_s = gpu->tally->span.busy_known_s;
+    one.figures.gpu_s = share * gpu->seconds;
+    one.figures.busy_s = share * gpu->tally->span.busy_s;
+    one.figures.busy_known_s = share * gpu->tally->span.busy_known_s;
     if (!gpu->counted_elsewhere)
         estimate_add(&one.figures.energy, &gpu->energy);
+    one.figures.energy.joules *= share;
+    one.figures.energy.low_joules *= share;
+    one.figures.energy.high_joules *= share;
     add_figures(&row->figures, &one.figures);
     if (gpu->shared)
         row->shared = true;
@@ -95,6 +126,16 @@ static void describe_outcome(const struct summary *summary, struct run_row *row)
 
     text_copy(row->outcome, sizeof(row->outcome), overview_outcome(summary, last).text);
     row->succeeded = strcmp(row->outcome, run_state_name(RUN_FINISHED)) == 0;
+}
+
+static struct run_figures figures_without_gpus(const struct summary *summary)
+{
+    return (struct run_figures){
+        .wall_s = summary->wall_s,
+        .cpu_s = summary->usage.cpu_s,
+        .peak_memory_bytes = summary->fullest->memory.bytes,
+        .energy = estimate_none(),
+    };
 }
 
 /* Describe one run in `row`.  Return false if memory runs out; the row must be freed either way. */
@@ -113,10 +154,7 @@ static bool fill_row(struct run_row *row, const struct summary *summary, const c
         .ending = summary->ending,
         .is_part_of_job = summary->tally->is_of_job &&
                           (summary_lacks_job_work(summary) || summary->job.unmeasured_gpu_s > 0),
-        .figures = {.wall_s = summary->wall_s,
-                    .cpu_s = summary->usage.cpu_s,
-                    .peak_memory_bytes = summary->fullest->memory.bytes,
-                    .energy = estimate_none()},
+        .figures = figures_without_gpus(summary),
         .warnings = json_array(),
     };
     text_copy(row->job, sizeof(row->job), overview_job(summary).text);
@@ -128,11 +166,37 @@ static bool fill_row(struct run_row *row, const struct summary *summary, const c
         if (summary->nodes[i].is_of_last_attempt)
             row->node_count++;
     for (i = 0; i < summary->gpu_count; i++)
-        if (!add_gpu(row, &summary->gpus[i]))
+        if (!add_gpu(row, &summary->gpus[i], 1))
             return false;
     if ((summary->state == RUN_CUT_SHORT || summary->gpu_energy.partial) && summary->gpu_count > 0)
         row->figures.energy.partial = true;
     return row->name != NULL;
+}
+
+/* Add a run's figures and hardware to the totals.  Return false if memory runs out. */
+static bool add_to_total(struct runs *runs, const struct summary *summary, struct run_row *row)
+{
+    struct run_row fresh = {.figures = figures_without_gpus(summary)};
+    bool has_memory = true;
+
+    for (size_t i = 0; i < summary->gpu_count && has_memory; i++) {
+        double share = take_board_time(runs, summary, &summary->gpus[i]);
+
+        if (share < 1)
+            row->repeats_a_log = true;
+        has_memory = add_gpu(&fresh, &summary->gpus[i], share);
+    }
+    fresh.figures.energy.partial = row->figures.energy.partial;
+    add_figures(&runs->total.figures, &fresh.figures);
+    for (size_t i = 0; i < fresh.hardware_count && has_memory; i++) {
+        struct hardware *sum = add_hardware(&runs->total, &fresh.hardware[i]);
+
+        if (sum)
+            sum->runs++;
+        has_memory = sum != NULL;
+    }
+    free(fresh.hardware);
+    return has_memory;
 }
 
 int runs_add(struct runs *runs, const struct summary *summary, const char *name, struct err *err)
@@ -140,22 +204,14 @@ int runs_add(struct runs *runs, const struct summary *summary, const char *name,
     struct run_row *row = array_push(&runs->rows, &runs->count, sizeof(*row));
     struct run_row *total = &runs->total;
 
-    if (!row || !fill_row(row, summary, name))
+    if (!row || !fill_row(row, summary, name) || !add_to_total(runs, summary, row))
         return err_set(err, ENOMEM, "cannot add up the runs");
-    add_figures(&total->figures, &row->figures);
     if (!row->complete)
         total->complete = false;
     if (row->shared)
         total->shared = true;
     total->node_count += row->node_count;
     total->start_unix_s = fmin(total->start_unix_s, row->start_unix_s);
-    for (size_t i = 0; i < row->hardware_count; i++) {
-        struct hardware *sum = add_hardware(total, &row->hardware[i]);
-
-        if (!sum)
-            return err_set(err, ENOMEM, "cannot add up the runs");
-        sum->runs++;
-    }
     return 0;
 }
 
@@ -187,6 +243,11 @@ void runs_free(struct runs *runs)
         free_row(&runs->rows[i]);
     free_row(&runs->total);
     free(runs->rows);
+    for (size_t i = 0; i < runs->board_count; i++) {
+        free(runs->boards[i].uuid);
+        intervals_free(&runs->boards[i].times);
+    }
+    free(runs->boards);
     json_decref(runs->unread);
     json_decref(runs->missing);
 }

@@ -27,6 +27,7 @@ struct run_row {
     char *name, *command;
     char job[64], outcome[40];
     bool complete, succeeded, shared, is_part_of_job;
+    bool repeats_a_log; /* an earlier log has one of its GPUs at the same time */
     double start_unix_s;
     struct ending ending;
     size_t node_count;
@@ -40,6 +41,11 @@ struct runs {
     struct run_row *rows;
     size_t count;
     struct run_row total;
+    struct logged_board {
+        char *uuid;
+        struct intervals times; /* Unix times that the totals have of it */
+    } * boards;                 /* of the runs that are logs */
+    size_t board_count;
     json_t *unread;  /* why each run that is left out could not be read */
     json_t *missing; /* for each array, which of its tasks left no recording */
 };

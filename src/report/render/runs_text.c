@@ -155,6 +155,11 @@ static bool is_shared(const struct run_row *row)
     return row->shared;
 }
 
+static bool repeats_a_log(const struct run_row *row)
+{
+    return row->repeats_a_log;
+}
+
 /* Return true if the run has warnings, and none of the tests above already points to it. */
 static bool has_warnings(const struct run_row *row)
 {
@@ -173,6 +178,7 @@ void runs_warn(const struct runs *runs, void (*put)(void *context, const char *t
         {lacks_energy, "a GPU has no energy figure, so the total lacks it"},
         {is_part_of_job, "only a part of the job was recorded, so the totals are partial"},
         {is_shared, "a GPU was shared, and its energy is the whole board's"},
+        {repeats_a_log, "another log has the same GPU at that time, which the totals count once"},
         {has_warnings, "there are warnings; report the run alone to read them"},
     };
     size_t unread = json_array_size(runs->unread);

@@ -135,6 +135,12 @@ struct part {
     bool alive; /* its writer still runs */
 };
 
+/* Return true if a GPU's declaration is from an imported log. */
+static inline bool gpu_is_logged(const json_t *about)
+{
+    return json_object_get(about, "shift_us") != NULL;
+}
+
 /* One series of one part. */
 struct stream {
     enum series_kind kind;

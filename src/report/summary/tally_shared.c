@@ -108,7 +108,7 @@ static bool open_gpu(struct stream *stream, json_t *about)
     if (fact_is_true(about, "reachable"))
         gpu->reachable = true;
     stream->gpu = gpu;
-    stream->is_logged = json_object_get(about, "shift_us") != NULL;
+    stream->is_logged = gpu_is_logged(about);
     return true;
 }
 
