@@ -41,6 +41,12 @@ fixes_hold() {
 @test "22.05: each fix ends its finding and brings no other" { fixes_hold 22.05; }
 @test "26.05: each fix ends its finding and brings no other" { fixes_hold 26.05; }
 
+@test "each fix for a mutated set of files ends its finding, and brings no error" {
+    need_tool python3
+    python3 -B "$SOURCE/tests/support/fix_mutants.py" 22.05 1 150
+    python3 -B "$SOURCE/tests/support/fix_mutants.py" 26.05 151 150
+}
+
 # The ids of the rules that a function of lint names together with a correction.
 rules_with_corrections() {
     awk 'FILENAME ~ /rules.c/ { if (match($0, /\[RULE_[A-Z_]+\] =/)) name = substr($0, RSTART + 1, RLENGTH - 4)

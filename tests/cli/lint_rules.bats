@@ -156,6 +156,11 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     touch plugins/gpu_nvml.so
     gw lint etc
     same "$OUT" ''
+    mv plugins/gpu_{nvml,nvidia}.so
+    gpuward lint --json etc >report.json
+    apply_edits
+    gw lint etc
+    same "$OUT$(<etc/gres.conf)" AutoDetect=nvidia
 }
 
 @test "R26 to R30 and R36: confinement and memory" {

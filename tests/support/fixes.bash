@@ -35,6 +35,7 @@ each_fix() {
     advice R10 'slurm:1iNodeName=DEFAULT MemSpecLimit=4000' "slurm:\$a$C1"
 
     SHOWS=takes_gpu_job fix R11 'slurm:/^GresTypes/d'
+    advice R11 'gres:$aName=nic,fpga Count=1'
     SHOWS=takes_gpu_job fix R12 'gres:d'
     GIVES='NodeName=g2 Name=gpu' fix R12 'gres:d' 'slurm:s/ Gres=gpu:a100:4//; 1iNodeName=DEFAULT Gres=gpu:a100:4' "slurm:\$a${G2% *}"
     advice R12 'slurm:s/NodeName=g1/NodeName=g[1-2]/'
@@ -46,6 +47,8 @@ each_fix() {
     HW=gpu:4 advice R14 'gres:2d'
     SHOWS=starts_a_job_on_each_gpu fix R15 'slurm:s/a100:4/a100:3/'
     advice R15 'gres:s/NodeName=g1 //' "slurm:\$a${G2/a100:4/a100:1}"
+    advice R15 'gres:2p'
+    advice R15 'slurm:s/ Gres=.*//' 'gres:2s/a100/t4/; s/ Cores.*//'
     SHOWS=takes_gpu_job fix R16 'gres:s/a100/v100/'
     HW=gpu:nvidia_a100_pcie:4 DAEMONS=none fix R16 'slurm:s/a100/h100/' 'gres:2d; cAutoDetect=nvml'
     advice R16 "slurm:\$a${G2/a100/v100}" 'gres:s/g1/g[1-2]/'
@@ -101,6 +104,7 @@ each_fix() {
         'gres:$aNodeName=g2 Name=gpu Type=a100 File=/dev/nvidia[0-3]'
     UNTIL=23.11 advice R32 'slurm:$aPartitionName=students Nodes=g1 AllowGroups=root'
     SINCE=24.05 GIVES='DEFAULT RestrictedCoresPerGPU=1' fix R33 'slurm:1iNodeName=DEFAULT RestrictedCoresPerGPU=1' "slurm:\$a$C1"
+    SINCE=24.05 fix R33 "slurm:\$a$C1 RestrictedCoresPerGPU=1"
     SINCE=24.05 KEEPS=starts_gpu_jobs_beside_cpu_jobs fix R33 'slurm:s/Sockets=2/& RestrictedCoresPerGPU=1/; $aPartitionName=cpu Nodes=g1 MaxCPUsPerNode=24'
     SINCE=24.05 advice R33 'slurm:s/Sockets=2/& RestrictedCoresPerGPU=1/; $aPartitionName=cpu Nodes=g1 MaxCPUsPerNode=8'
     fix R34 'slurm:s/cons_tres/cons_res/'
@@ -109,6 +113,7 @@ each_fix() {
     fix R35 'slurm:$aFastSchedule=0'
     THEN=R44 GIVES=SlurmdParameters=shutdown_on_reboot,config_overrides fix R35 'slurm:$aSlurmdParameters=shutdown_on_reboot\nFastSchedule=2'
     GIVES=LaunchParameters=test_exec,use_interactive_step fix R35 'slurm:s/use_interactive_step/test_exec/; $aSallocDefaultCommand=sh'
+    fix R35 'slurm:$a\ AccountingStorageLoc=/tmp/jobs'
     fix R35 'slurm:$aMemLimitEnforce=yes'
     fix R35 'slurm:$aAccountingStoreJobComment=YES'
     advice R35 'slurm:$aAccountingStorageType=accounting_storage/filetxt'
@@ -148,6 +153,7 @@ each_fix() {
     fix R45 'slurm:s/=4000/=3G/'
     fix R45 'slurm:$aProlog='
     fix R45 'slurm:s/Sockets=2/& Feature= Weight=3/'
+    advice R45 'slurm:$aPartitionName= Nodes=g1'
     fix R45 'slurm:s/^GresTypes/&+/'
     fix R45 'slurm:$aDefMemPerCPU=50'
     fix R45 'slurm:s/ RealMemory/ \\\n  RealMemroy/'
@@ -166,6 +172,7 @@ each_fix() {
     SINCE=25.11 fix R46 'slurm:s/Default=YES/& QOS=normal/'
     fix R46 'gres:s/Name=gpu/Name=GPU/'
     fix R46 'gres:1s/Name=gpu //'
+    advice R46 'gres:$aName="" Count=10G'
     fix R47 'gpuward:$aStateDri=/run/x'
 }
 

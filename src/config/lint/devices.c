@@ -25,6 +25,11 @@ static void check_in_gres_types(struct lint *lint, const char *name, const struc
                           "Invalid generic resource (gres) specification",
                           name),
     };
+    if (strchr(name, ',')) {
+        finding.base.advice = "Give each resource a line of its own.";
+        lint_add(lint, finding);
+        return;
+    }
     lint_want(lint, "GresTypes", conf_list_with(lint->arena, types, name), finding);
 }
 
@@ -228,6 +233,14 @@ static void check_case(struct lint *lint, const struct conf_device *device)
             .says = lint_text(lint, "gres/%s duplicate plugin ID with %s", device->name, type));
 }
 
+/* Return a nameless line with Name=gpu, or NULL if it has no File and so is for something else. */
+static const char *named_gpu(const struct lint *lint, const struct conf_device *device)
+{
+    if (!device->file)
+        return NULL;
+    return conf_edit_set(lint->arena, device->line->text, "Name", "gpu");
+}
+
 /* Check one line of gres.conf. */
 static void check_device(struct lint *lint, const struct conf_device *device)
 {
@@ -239,8 +252,7 @@ static void check_device(struct lint *lint, const struct conf_device *device)
         lint_warning(lint, RULE_BAD_VALUE, .line = line,
                      .base.text = "The line has no Name, so Slurm ignores it.",
                      .says = "Invalid GRES data, no type name",
-                     .base.advice = "Say what it declares.",
-                     .fix = conf_edit_set(lint->arena, line->text, "Name", "gpu"));
+                     .base.advice = "Say what it declares.", .fix = named_gpu(lint, device));
     check_case(lint, device);
     if (links && !lint_links_are_valid(lint, links->value))
         lint_warning(lint, RULE_BAD_LINKS_OR_FILES, .pair = links, .nodes = device->nodes,

@@ -262,6 +262,24 @@ static bool check_types(struct lint *lint, const struct gres_listing *listing)
     return true;
 }
 
+/* Return true if one entry of Gres= can stand for the lines: they have one type, and no file twice.
+ */
+static bool is_one_entry(const struct lint *lint, const struct gres_listing *listing)
+{
+    struct namemap seen = {0};
+
+    if (count_of_type(listing, text_or(listing->first->type, "")) != listing->count)
+        return false;
+    list_each (device, listing->view->devices) {
+        if (!is_named(device, listing->name))
+            continue;
+        list_each (file, device->files)
+            if (namemap_claim(lint->arena, &seen, file, device))
+                return false;
+    }
+    return true;
+}
+
 /* Return the node's line with the count that gres.conf has.  Return NULL if the line is for several
  * nodes, if its Gres= has an entry for anything else, or if that count may not be the node's. */
 static const char *with_count(const struct lint *lint, const struct gres_listing *listing)
@@ -275,7 +293,9 @@ static const char *with_count(const struct lint *lint, const struct gres_listing
         return NULL;
     if (machine && machine->knows_gpus && machine->gpus.count != listing->count)
         return NULL;
-    if (group->gres.count > 1 || group->nodes.count > 1)
+    if (group->gres.count > 1 || group->nodes.count > 1 || conf_gres_is_share(listing->name))
+        return NULL;
+    if (!is_one_entry(lint, listing))
         return NULL;
     if (group->gres.count == 1) {
         if (listing->promised == 0)

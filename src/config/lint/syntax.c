@@ -381,6 +381,15 @@ static void check_cut_quote(struct lint *lint, const struct conf_pair *pair)
                                pair->name, pair->value));
 }
 
+/* Return the line without a key that has taken the next pair for its value.  Return NULL for the
+ * key that says what its line declares, which the other pairs cannot do without. */
+static const char *without_swallower(const struct lint *lint, const struct conf_pair *pair)
+{
+    if (pair == pair->line->pairs.items[0] && pair->line->is_record)
+        return NULL;
+    return conf_edit_replace(lint->arena, pair, pair->value);
+}
+
 /* Check the value and the sign of a pair whose key is known. */
 static void check_pair(struct lint *lint, const struct conf_pair *pair)
 {
@@ -401,7 +410,7 @@ static void check_pair(struct lint *lint, const struct conf_pair *pair)
                 lint, "%s has no value, so Slurm takes the next pair for it, and %s is never set.",
                 pair->name, swallowed),
             .base.advice = "Give it a value, or leave it out.",
-            .fix = conf_edit_replace(lint->arena, pair, pair->value));
+            .fix = without_swallower(lint, pair));
     else if (pair->fault != CONF_FINE)
         report_fault(lint, pair);
     else if (takes_integer(pair->key) && *pair->value)
