@@ -83,7 +83,7 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
 
 @test "R11 to R18: Gres= against gres.conf" {
     cures 'R11:error' 'slurm:/^GresTypes/d'
-    finds 'R11:error R15:warning' 'slurm:s/Gres=gpu/Gres=GPU/'
+    finds 'R11:error R15:warning' 'slurm:s/Gres=gpu:a100/Gres=GPU:A100/'
     cures 'R12:error' 'gres:d'
     finds '' 'gres:cAutoDetect=nvml' 'gres:2d'
     finds 'R12:error' 'gres:1cAutoDetect=nvml' 'gres:2cNodeName=g1 AutoDetect=off'
@@ -133,6 +133,7 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
 }
 
 @test "R23 to R25: detection, links and shares" {
+    finds 'R14:error R23:warning' 'gres:2cAutoDetect=yes'
     finds 'R24:warning' 'gres:1s/$/ Links=0,0,1,1/'
     finds '' 'gres:1s/$/ Links=-1,0,1,1/'
     cures 'R24:error' 'gres:1s/$/ MultipleFiles=\/dev\/a,\/dev\/b/'
@@ -267,6 +268,7 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
 
 @test "R46 and R47: values, and gpuward.conf" {
     finds 'R46:error' 'slurm:s/MaxTime=2-0/MaxTime=2d/'
+    finds 'R46:error' 'slurm:s/MaxTime=2-0/MaxTime=-5/'
     cures 'R46:error' 'slurm:s/select.cons_tres/select\/cons_trse/'
     cures 'R46:error' 'slurm:s/MaxTime=2-0/State=DRIAN/'
     cures 'R46:error' 'gres:s/Name=gpu/Name=GPU/'

@@ -79,6 +79,15 @@ static bool is_on(const struct lint *lint, const struct conf_pair *pair)
     return detector && lint->release >= detector->since;
 }
 
+bool lint_detects(const struct lint *lint, const struct conf_node *node)
+{
+    const struct conf_pair *pair = conf_autodetect_of(lint->conf, node);
+
+    /* An unknown value with no lines beside it is check_detector()'s error, and needs no second. */
+    return pair &&
+           (is_on(lint, pair) || lint->conf->devices.count == 0 || lint->release > CONF_NEWEST);
+}
+
 /* Report an AutoDetect for all nodes where 'scontrol create' may add cloud nodes. */
 static void check_dynamic_nodes(struct lint *lint, const struct conf_pair *pair)
 {

@@ -110,9 +110,10 @@ static void check_group(struct lint *lint, const struct conf_group *group)
 static void check_shared_types(struct lint *lint)
 {
     const struct conf_pair *types = conf_setting(lint->conf, "GresTypes");
-    bool has_shards = lint_knows_gres(lint, "shard") && lint->release >= 2205;
+    const char *names = conf_text(types, ""); /* here Slurm minds their case */
+    bool has_shards = text_list_has(names, "shard") && lint->release >= 2205;
 
-    if (!types || (!has_shards && !lint_knows_gres(lint, "mps")))
+    if (!types || (!has_shards && !text_list_has(names, "mps")))
         return;
     if (!lint_knows_gres(lint, "gpu"))
         lint_error(lint, RULE_BAD_SHARED_GRES, .pair = types,

@@ -422,7 +422,8 @@ static void check_listing(struct lint *lint, const struct gres_listing *listing)
         return;
     }
 
-    bool types_matter = !view->autodetects && !conf_gres_is_share(listing->name);
+    bool types_matter =
+        listing->promised > 0 && !view->autodetects && !conf_gres_is_share(listing->name);
     if (types_matter && !check_types(lint, listing))
         return;
     check_count(lint, listing);

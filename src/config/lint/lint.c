@@ -252,7 +252,7 @@ static void check_each_node(struct lint *lint)
             .nodes = only_node(&node),
             .devices = conf_devices_of(conf, node),
             .machine = namemap_get(&lint->options->machines, node->name),
-            .autodetects = conf_autodetect_of(conf, node) != NULL,
+            .autodetects = lint_detects(lint, node),
             .severity = error_if(!may_be_foreign(lint, node)),
         };
 

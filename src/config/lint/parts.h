@@ -174,6 +174,9 @@ void lint_shares(struct lint *lint, const struct node_view *view);    /* its sha
 void lint_cores(struct lint *lint, const struct node_view *view);     /* the cores of its GPUs */
 void lint_hardware(struct lint *lint, const struct node_view *view);  /* needs view->machine */
 
+/* Return true if the node's GPUs are left to AutoDetect, and not just to its lines of gres.conf. */
+bool lint_detects(const struct lint *lint, const struct conf_node *node);
+
 /* Check the AutoDetect that holds for one node.  This stands in detection.c. */
 void lint_node_detection(struct lint *lint, const struct node_view *view);
 

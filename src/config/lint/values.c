@@ -294,8 +294,8 @@ void lint_values(struct lint *lint)
     if (lint->release >= 2302)
         check_suspend_time(lint, conf_setting(conf, "SuspendTime"));
     list_each (partition, conf->partitions) {
-        check_time(lint, conf_get(partition->line, "MaxTime"), false);
-        check_time(lint, conf_get(partition->line, "DefaultTime"), false);
+        check_time(lint, conf_get(partition->line, "MaxTime"), true);
+        check_time(lint, conf_get(partition->line, "DefaultTime"), true);
         check_suspend_time(lint, conf_own(partition->line, "SuspendTime"));
     }
     check_licences(lint);

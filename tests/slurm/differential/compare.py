@@ -20,6 +20,8 @@ from mutate import BASES, Files, Mutant
 LOCAL_CAUSES = {
     "a device file": r"Waiting for gres.conf file|can't stat gres.conf file",
     "a GPU or library for AutoDetect": r"System GPU detection failed|configured to autodetect",
+    "a program": r"Invalid (Prolog|Epilog)Slurmctld",
+    "the space for TmpDisk": r"Low TmpDisk",
     "an optional plugin": r"Dlopen of plugin file failed|context for (\w+/)?(cncu|cray_aries|hdf5|kafka|lua)\b",
 }
 OWN_PLUGIN = r"(?:\S+/)?(\S+) does not come with Slurm"
