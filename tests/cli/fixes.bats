@@ -43,6 +43,7 @@ fixes_hold() {
 
 @test "each fix for a mutated set of files ends its finding, and brings no error" {
     need_tool python3
+    export PYTHONPATH=$SOURCE/tests/slurm/differential
     python3 -B "$SOURCE/tests/support/fix_mutants.py" 22.05 1 150
     python3 -B "$SOURCE/tests/support/fix_mutants.py" 26.05 151 150
 }

@@ -1,6 +1,6 @@
 """Apply each fix that lint offers for the differential test's mutants, and fail unless it ends its finding.
 
-usage: fix_mutants.py RELEASE FIRST_SEED COUNT
+usage: PYTHONPATH=tests/slurm/differential fix_mutants.py RELEASE FIRST_SEED COUNT
 """
 
 import json
@@ -10,14 +10,14 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "slurm/differential"))
 from mutate import Mutant
 
 
 def lint(files, release):
     for name, lines in files.items():
         Path(name).write_text("".join(line + "\n" for line in lines))
-    done = subprocess.run(["gpuward", "lint", "--json", "--slurm-version", release, "slurm.conf"], capture_output=True, check=False)
+    command = ["gpuward", "lint", "--json", "--slurm-version", release, "slurm.conf"]
+    done = subprocess.run(command, capture_output=True, check=False)
     assert done.returncode in (0, 1), done
     return json.loads(done.stdout)["findings"]
 
@@ -29,7 +29,7 @@ def mended(files, edits):
         if edit["line"] is None:
             lines.append(edit["text"])
         else:
-            lines[edit["line"] - 1 : edit["last_line"]] = edit["text"].splitlines()
+            lines[edit["line"] - 1:edit["last_line"]] = edit["text"].splitlines()
     return files
 
 
@@ -52,10 +52,12 @@ def main(release, seeds):
             after = lint(mended(files, finding["edits"]), release)
             # Another error can hide one, and so can a pair that was misread.
             may_uncover = had_error or finding["id"] == "R45"
-            left = [new for new in after if kind(new) == kind(finding) or (new["severity"] == "error" and not may_uncover)]
+            left = [new for new in after
+                    if kind(new) == kind(finding) or (new["severity"] == "error" and not may_uncover)]
             if left:
                 wrong += 1
-                print(f"seed {seed}", *mutant.changes(), finding["text"], finding["edits"], *map(kind, left), sep="\n    ")
+                print(f"seed {seed}", *mutant.changes(), finding["text"], finding["edits"], *map(kind, left),
+                      sep="\n    ")
     print(f"{sum(tried.values())} fixes of {len(tried)} rules tried, {wrong} wrong")
     return int(wrong > 0 or not tried)
 

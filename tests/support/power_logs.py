@@ -143,7 +143,8 @@ class Dmon(Format):
                 self.units + "Idx      W      C      C      %      %    MHz    MHz "]
 
     def round(self, readings):
-        return [f"{date(self.form, at)}{gpu.index:3d} {watts:6.0f} {gpu.celsius():6d}      -     80     10   1215   1410 "
+        return [f"{date(self.form, at)}{gpu.index:3d} {watts:6.0f} {gpu.celsius():6d} "
+                "     -     80     10   1215   1410 "
                 for gpu, at, watts in readings]
 
 
@@ -159,13 +160,15 @@ class Table(Format):
                  "| Fan  Temp   Perf          Pwr:Usage/Cap |           Memory-Usage | GPU-Util  Compute M. |",
                  "|=========================================+========================+======================|"]
         for gpu, _, watts in readings:
-            lines += [f"| {gpu.index:3d}  NVIDIA A100-SXM4-80GB          On  |   {gpu.pci} Off |                    0 |",
+            lines += [f"| {gpu.index:3d}  NVIDIA A100-SXM4-80GB          On  |   {gpu.pci} Off |"
+                      "                    0 |",
                       f"| N/A  {gpu.celsius():3d}C    P0           {watts:4.0f}W /  400W |   20110MiB /  81920MiB |"
                       "     96%      Default |",
                       "|                                         |                        |             Disabled |",
                       self.RULE]
         return lines + ["| Processes:                                                                              |",
-                        "|    0   N/A  N/A           81234      C   python                                20100MiB |", ""]
+                        "|    0   N/A  N/A           81234      C   python                                20100MiB |",
+                        ""]
 
 
 class Details(Format):
