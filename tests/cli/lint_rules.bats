@@ -51,6 +51,14 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     cures 'R03:error' 'slurm:/^NodeName/p'
 }
 
+@test "R06: up to 22.05, CPUs that counts only the sockets stops the controller" {
+    on 22.05
+    cures 'R06:error' 'slurm:s/Sockets=2/CPUs=2 &/'
+    finds '' 'slurm:s/Sockets=2/CPUs=16 &/'
+    on 23.02
+    finds '' 'slurm:s/Sockets=2/CPUs=2 &/'
+}
+
 @test "R04, R06 and R08 to R10: a node's line" {
     finds 'R04:error' 'slurm:s/ RealMemory=128000//'
     finds '' 'slurm:s/ RealMemory=128000//; 1iNodeName=DEFAULT RealMemory=9000'
@@ -269,9 +277,12 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
 @test "R46 and R47: values, and gpuward.conf" {
     finds 'R46:error' 'slurm:s/MaxTime=2-0/MaxTime=2d/'
     finds 'R46:error' 'slurm:s/MaxTime=2-0/MaxTime=-5/'
+    finds 'R46:warning' 'slurm:s/MaxTime=2-0/MaxTime=-0/'
     cures 'R46:error' 'slurm:s/select.cons_tres/select\/cons_trse/'
     cures 'R46:error' 'slurm:s/MaxTime=2-0/State=DRIAN/'
     cures 'R46:error' 'gres:s/Name=gpu/Name=GPU/'
+    sound_files && spoil etc 'slurm:s/GresTypes=gpu/GresTypes=Gpu/' && lint
+    [[ $FOUND == *R11:error* && $FOUND != *R46* ]] || fail "$FOUND"
     cures 'R46:error' 'slurm:/^SlurmctldHost/p'
     cures 'R46:error' 'slurm:$aSlurmdDebug=verbos'
     finds 'R16:error' 'gres:s/a100/A100/'

@@ -12,6 +12,7 @@ FAULTS='
 R03|slurm|/^NodeName/p
 R04|slurm|s/RealMemory=4000//
 R06|slurm|s/Sockets=2/& CPUs=5/
+(R06)|slurm|s/Sockets=2/& CPUs=2/
 R09|slurm|s/Sockets=2/Sockets=4 SocketsPerBoard=2/
 R10|slurm|s/Sockets=2/& MemSpecLimit=4000/
 R11|slurm|/^GresTypes/d

@@ -219,12 +219,23 @@ static void check_flags(struct lint *lint, const struct conf_device *device, enu
                     .base.advice = "Keep one.");
 }
 
-/* Report a Name that is in GresTypes, but with other capitals. */
+/* Return true if the Gres= of one of the line's nodes spells a resource like this. */
+static bool is_promised(const struct lint *lint, const struct conf_device *device, const char *name)
+{
+    struct conf_nodes nodes = device->for_all ? lint->conf->nodes : device->nodes;
+
+    list_each (node, nodes)
+        if (conf_gres_count(node->group->gres, name, NULL) > 0)
+            return true;
+    return false;
+}
+
+/* Report a Name that GresTypes and the nodes write with other capitals. */
 static void check_case(struct lint *lint, const struct conf_device *device)
 {
     const char *type = respelled(lint, device->name);
 
-    if (type)
+    if (type && is_promised(lint, device, type))
         lint_error(
             lint, RULE_BAD_VALUE, .pair = conf_own(device->line, "Name"), .nodes = device->nodes,
             .fix = conf_edit_set(lint->arena, device->line->text, "Name", type),

@@ -180,6 +180,13 @@ static void check_shape(struct lint *lint, const struct conf_group *group)
                               "Sockets*CoresPerSocket*ThreadsPerCore. Resetting CPUs.",
                               cpus->value),
             .fix = lint_without(lint, cpus));
+    if (cpus && group->cpus < group->sockets * group->cores && lint->release <= 2205 &&
+        text_after(conf_select_type(lint->conf), "cons_"))
+        lint_error(lint, RULE_CPUS_DISAGREE, .pair = cpus, .nodes = group->nodes,
+                   .base.text = "CPUs counts only the sockets, so up to 22.05 slurmctld does not "
+                                "start.",
+                   .says = lint_text(lint, "CPUs=%u doesn't match neither Sockets", group->cpus),
+                   .fix = lint_without(lint, cpus));
     if (sockets && per_board && sockets->line == per_board->line &&
         sockets->number != group->sockets)
         lint_warning(lint, RULE_SOCKETS_TWICE, .pair = sockets, .nodes = group->nodes,

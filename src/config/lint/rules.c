@@ -40,7 +40,7 @@ static const struct rule rules[RULE_COUNT] = {
     [RULE_CPUS_DISAGREE] = {"R06",
                             "CPUs is not the number of the node's sockets, cores or threads.",
                             "Leave CPUs out.",
-                            {"match no Sockets"}},
+                            {"match no Sockets", "doesn't match neither Sockets"}},
     [RULE_TOO_MANY_CPUS] = {"R07",
                             "The node is declared with more CPUs than it has.",
                             "Copy its shape from 'slurmd -C'.",

@@ -127,7 +127,7 @@ static void check_time(struct lint *lint, const struct conf_pair *pair, bool nee
 
     if (!pair || (conf_parse_minutes(pair->value).known && !strchr(pair->value, ',')))
         return;
-    if (!looks_like_time(pair->value) || (needs_sense && *pair->value == '-'))
+    if (!looks_like_time(pair->value) || (needs_sense && strtol(pair->value, NULL, 10) < 0))
         report_form(lint, pair, "a time", advice, NULL);
     else
         lint_warning(lint, RULE_BAD_VALUE, .pair = pair, .base.advice = advice,

@@ -75,7 +75,7 @@ class Daemons:
     def complaints(self) -> list[str]:
         """Return the errors that the daemons logged, each once and without its time."""
         logs = "".join(self.log(name) for name in self.processes)
-        return list(dict.fromkeys(re.findall(r"(?:error|fatal): .*", logs)))
+        return list(dict.fromkeys(re.findall(r"(?:error: |fatal: |We were configured to autodetect).*", logs)))
 
     def check_alive(self) -> None:
         for name, process in self.processes.items():
