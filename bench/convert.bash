@@ -23,14 +23,13 @@ write_log() {
     }' >log.csv
 }
 
-# repeat_log: 300 MB of the round on stdin, once a second, with the time for each @ and a power for WATTS.
+# repeat_log: 300 MB of the round on stdin, once a second, with the time for a leading @ and a power for WATTS.
 repeat_log() {
     awk -v bytes=3e8 '{ lines[NR] = $0 } END {
         for (t = 0; bytes > 0; t++) {
             stamp = sprintf("Wed Jul %2d %02d:%02d:%02d 2026", 1 + t / 86400, t / 3600 % 24, t / 60 % 60, t % 60)
             for (i = 1; i <= NR; i++) {
-                line = lines[i]
-                sub(/@/, stamp, line)
+                line = lines[i] ~ /^@/ ? stamp substr(lines[i], 2) : lines[i] # mawk keeps every replacement of sub()
                 sub(/WATTS/, 200 + int(99 * rand()), line)
                 print line
                 bytes -= length(line)
