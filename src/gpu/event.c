@@ -12,6 +12,7 @@ static const char *const kind_names[GPU_EVENT_KIND_COUNT] = {
     [GPU_EVENT_UNREACHABLE] = "unreachable",
     [GPU_EVENT_INIT_FAILED] = "initfail",
     [GPU_EVENT_PROBE_FAILED] = "probe_failed",
+    [GPU_EVENT_NOT_LOADED] = "not_loaded",
     [GPU_EVENT_MISMATCH] = "mismatch",
     [GPU_EVENT_RESET_REQUIRED] = "reset_required",
     [GPU_EVENT_FIRMWARE] = "firmware",
@@ -71,6 +72,20 @@ bool gpu_event_quotes_user(const char *message)
     return strstr(message, "]: segfault at ") || text_after(message, "traps: ");
 }
 
+/* Match the line of an oops, a warning or a lockup that says in which module the kernel was. */
+static enum log_match parse_crash(const char *message, struct gpu_event *event)
+{
+    static const struct log_row modules[] = {
+        {"RIP: ", " [nvidia", GPU_EVENT_UNKNOWN},
+        {"pc : ", " [nvidia", GPU_EVENT_UNKNOWN},
+        {"RIP: ", " [amdgpu]", GPU_EVENT_AMD_UNKNOWN},
+        {"pc : ", " [amdgpu]", GPU_EVENT_AMD_UNKNOWN},
+        {0},
+    };
+
+    return log_match_rows(modules, message, event);
+}
+
 bool gpu_event_parse(struct gpu_event_parser *parser, const char *message, bool is_error,
                      struct gpu_event *event)
 {
@@ -86,6 +101,8 @@ bool gpu_event_parse(struct gpu_event_parser *parser, const char *message, bool 
         match = log_parse_nvidia(parser, &split, event);
     if (match == LOG_UNMATCHED)
         match = log_parse_amd(&split, event);
+    if (match == LOG_UNMATCHED)
+        match = parse_crash(message, event);
     if (match != LOG_EVENT)
         return false;
 
@@ -103,7 +120,7 @@ bool gpu_event_parser_is_busy(const struct gpu_event_parser *parser)
 
 bool gpu_event_is_quoted_in(const char *text, const char *message)
 {
-    static const char *const drivers[] = {"NVRM", "nvidia", "amdgpu", "[drm"};
+    static const char *const drivers[] = {"NVRM", "nvidia", "amdgpu", "[drm", "pcieport"};
 
     /* A driver's own line may name it again, as in "[drm] Initialized amdgpu". */
     for (size_t i = 0; message && i < COUNT_OF(drivers); i++)
@@ -120,5 +137,7 @@ bool gpu_event_is_quoted_in(const char *text, const char *message)
         if (gpu_event_parse(&parser, start, false, &event))
             return true;
     }
-    return false;
+
+    /* A wrapped line has left the driver's name behind. */
+    return strstr(text, "(PCI:0") || strstr(text, "PCIe Bus Error");
 }

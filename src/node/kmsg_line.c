@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <syslog.h>
 
+#include "base/datetime.h"
 #include "base/text.h"
 #include "node/kmsg.h"
 
@@ -24,9 +25,10 @@ static const char *const other_levels[] = {
 
 /* Lines start with these, and a colon, in logs that name no host. */
 static const char *const tags[] = {
-    "kernel", "nvrm",   "amdgpu", "nvidia",   "nvidia-uvm", "nvidia-modeset", "nvidia-nvlink",
-    "traps",  "dmesg",  "fatal",  "slurmd",   "slurmctld",  "slurmdbd",       "slurmstepd",
-    "srun",   "sbatch", "salloc", "scontrol", "sinfo",      "squeue",         NULL,
+    "kernel",         "nvrm",          "amdgpu",     "nvidia", "nvidia-uvm", "nvidia_uvm",
+    "nvidia-modeset", "nvidia-nvlink", "traps",      "dmesg",  "fatal",      "slurmd",
+    "slurmctld",      "slurmdbd",      "slurmstepd", "srun",   "sbatch",     "salloc",
+    "scontrol",       "sinfo",         "squeue",     NULL,
 };
 
 /* Return true if the first `length` bytes of `word` are, in either case, one of `words`. */
@@ -83,20 +85,6 @@ static size_t decoration_length(const char *text, struct kmsg_line *line)
     return length;
 }
 
-/* Return what follows all the blanks, times, levels and facilities that `text` starts with. */
-static const char *skip_decorations(const char *text, struct kmsg_line *line)
-{
-    size_t length;
-
-    do {
-        while (*text == ' ' || *text == '\t')
-            text++;
-        length = decoration_length(text, line);
-        text += length;
-    } while (length > 0);
-    return text;
-}
-
 /* Return true if the first `length` bytes of `text` are an address of this family. */
 static bool is_address(const char *text, size_t length, int family)
 {
@@ -107,6 +95,22 @@ static bool is_address(const char *text, size_t length, int family)
         return false;
     text_copy(word, length + 1, text);
     return inet_pton(family, word, &address) == 1;
+}
+
+/* Return what follows all the blanks, times, levels and facilities that `text` starts with. */
+static const char *skip_decorations(const char *text, struct kmsg_line *line)
+{
+    size_t length;
+
+    do {
+        while (*text == ' ' || *text == '\t')
+            text++;
+        length = decoration_length(text, line);
+        if (length > 0 && text_after(text + length, " [") && is_address(text, length, AF_INET))
+            text_copy(line->host, length + 1, text); /* netconsole's lines have no tag */
+        text += length;
+    } while (length > 0);
+    return text;
 }
 
 /* Set the line's host from what stands between `start` and syslog's tag.  That is its last word,
@@ -239,6 +243,26 @@ size_t kmsg_label_length(const char *text)
         is_one_of(text, length, other_levels) || text_after(text, "nvidia-nvswitch"))
         return 0;
     return length;
+}
+
+struct reading kmsg_time_us(const char *text)
+{
+    const char *rest = text;
+    struct reading number = text_take_number(&rest);
+    struct datetime date;
+
+    if (*rest == '\0') /* the journal's own */
+        return number;
+    if (text_after(text, "kern") || *text == '<')
+        text = strchrnul(text, '[');
+    text += strspn(text, "[ ");
+
+    size_t length = strspn(text, DIGITS ".");
+    if (length > 0 && text[length] == ']')
+        return reading_of((uint64_t)MIN(strtod(text, NULL) * SECOND_US, 1e18));
+    if (datetime_scan(text, strlen(text), DATE_ORDER_UNKNOWN, &date) == 0)
+        return (struct reading){0};
+    return reading_of((uint64_t)MAX(date.clock_us - date.zone_us, 0));
 }
 
 bool kmsg_is_marked(const char *text)

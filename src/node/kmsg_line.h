@@ -23,6 +23,10 @@ void kmsg_parse_line(const char *text, struct kmsg_line *line);
  * from a host. */
 size_t kmsg_label_length(const char *text);
 
+/* Return the time that such a line starts with.  It only orders the lines of one log, since it may
+ * count from 1970, from New Year or from the boot. */
+struct reading kmsg_time_us(const char *text);
+
 /* Return true if, at a quick look, the line bears the kernel's tag or its kind of time. */
 bool kmsg_is_marked(const char *text);
 

@@ -104,3 +104,35 @@ END
     done | gpuward explain --json >report.json
     expect '[.events[] | .host, .id] == ["n1", "gpu.lost", "n2", "gpu.lost"]'
 }
+
+@test "pssh, netconsole and a loop's own headings keep hosts apart" {
+    printf "[1] 10:00:00 [SUCCESS] %s\n[1.0] $XID\n" n1 n2 | lost_on n1 n2
+    printf "Jan  6 10:00:00 %s [ 12.3] $XID\n" 192.0.2.1 192.0.2.2 | lost_on 192.0.2.1 192.0.2.2
+    for rule in === '#####' ---; do
+        printf "%s %s $rule\n[1.0] $XID\n" "$rule" n1 "$rule" n2 | lost_on n1 n2
+    done
+}
+
+@test "a log that could not be fetched, or is empty, is not clean" {
+    while read -r log; do
+        printf '%b\n' "$log" | gpuward explain --json >report.json
+        expect '(.complete | not) and .unread.failed_reads == 1'
+    done <<'END'
+0: [0.0] Linux\nsrun: error: n2: task 1: Exited with exit code 1
+0: [0.0] Linux\nsrun: error: Node failure on n2
+cat: kern.log: Permission denied
+[0.0] Linux\ngzip: kern.log.2.gz: unexpected end of file
+Binary file messages matches
+[1] 10:00:00 [FAILURE] n1 Exited with error code 255\n[2] 10:00:00 [SUCCESS] n2\n[0.0] Linux
+\x20\x20
+{"dmesg":[]}
+n1 | CHANGED | rc=0 >>\n\nn2 | CHANGED | rc=0 >>\n[0.0] Linux
+==> a.log <==\n[0.0] Linux\n\n==> b.log <==
+END
+}
+
+@test "the controller's complaints about two nodes name both" {
+    printf '[2025-01-06T10:00:00.000] error: Setting node %s state to INVAL with reason:gres/gpu count reported lower than configured (3 < 4)\n' n1 n2 n1 |
+        gpuward explain --json >report.json
+    expect '[.events[] | [.host, .count]] == [["n1", 2], ["n2", 1]]'
+}

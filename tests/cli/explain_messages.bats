@@ -165,3 +165,53 @@ pci 0000:4c:00.0: [1002:74a1] type 00 class 0x120000\npci 0001:4d:00.0: [10de:23
         printf '%s\n' "$bus" "pcieport 0000:40:01.1: $line" | finds log.unknown:warn@4b log.unknown:warn@4c
     done
 }
+
+@test "a driver that does not load, refuses a GPU or crashes the kernel" {
+    each_finds <<'END'
+log.not_loaded:warn |NVRM: No NVIDIA devices probed.
+log.not_loaded:warn |NVRM: No NVIDIA GPU found.
+log.not_loaded:warn |NVRM: The NVIDIA probe routine was not called for 1 device(s).
+log.not_loaded:warn |NVRM: installed in this system is not supported by the
+log.not_loaded:warn |NVRM: installed in this system requires use of the NVIDIA open kernel modules.
+log.not_loaded:warn |NVRM:  supported through the NVIDIA 470.xx Legacy drivers. Please
+log.not_loaded:warn |nvidia: disagrees about version of symbol module_layout
+log.not_loaded:warn |nvidia_uvm: Unknown symbol nvUvmInterfaceDisableAccessCntr (err -2)
+log.unknown:warn    |RIP: 0010:_nv027527rm+0x9/0x90 [nvidia]
+log.unknown:warn    |pc : uvm_va_space_destroy+0x9/0x90 [nvidia_uvm]
+log.unknown:warn    |RIP: 0010:amdgpu_vm_fini+0x9/0x90 [amdgpu]
+                    |RIP: 0010:mlx5_eq_async_int+0x9/0x90 [mlx5_core]
+log.unknown:warn    |NVRM: kbusVerifyBar2_GM107: MMUTest BAR0 window offset 0x70e000 returned garbage 0x0
+                    |amdgpu 0000:c1:00.0: [drm] Registered 4 planes with drm panic
+END
+}
+
+@test "an older line does not end a newer failure" {
+    reset() { echo "$1 amdgpu 0000:c1:00.0: amdgpu: GPU reset(1) $2"; }
+    while IFS='|' read -r old new; do
+        { reset "$new" failed && reset "$old" succeeded!; } | finds amd.reset_failed:fail@c1 amd.reset:ok@c1
+        { reset "$old" failed && reset "$new" succeeded!; } | finds amd.reset_failed:ok@c1 amd.reset:ok@c1
+    done <<'END'
+2025-01-02T10:00:01+00:00 n1 kernel:|2025-01-06T09:00:01+00:00 n1 kernel:
+Jan  2 10:00:01 n1 kernel: [900.0]|Jan  6 09:00:01 n1 kernel: [5.0]
+kern  :err   : [Thu Jan  2 10:00:01 2025]|kern  :err   : [Mon Jan  6 09:00:01 2025]
+[   99.500000]|[  100.250000]
+END
+    entry() { reset '' "$2" | jq -Rc --arg at "$1" '{MESSAGE: ., __REALTIME_TIMESTAMP: $at, _TRANSPORT: "kernel"}'; }
+    { entry 1736154001000000 failed && entry 1735812001000000 succeeded!; } | finds amd.reset_failed:fail@c1 amd.reset:ok@c1
+}
+
+@test "a message that is wrapped or quoted is never called clean" {
+    aer='0000:3b:00.0: PCIe Bus Error: severity=Uncorrected (Fatal), type=Transaction Layer'
+    while read -r log; do
+        printf '%b\n' "$log" | gpuward explain --json >report.json
+        expect '(.complete | not) or any(.events[]; .verdict != "ok")'
+    done <<END
+[1.0] NVRM: Xid\\n(PCI:0000:3b:00): 13, pid=1, name=python, Graphics Exception
+[1.0] NVRM: Xi=\\nd (PCI:0000:3b:00): 79, pid=3D1
+[1.0] amdgpu 0000:c1:00.0: amdgpu: GPU reset(2)\\nfailed
+[1.0] nvidia\\n$aer
+MESSAGE=nvidia $aer
+"nvidia $aer"
+MESSAGE=pcieport 0000:3a:00.0: AER: Uncorrected (Fatal) error received: 0000:3b:00.0
+END
+}

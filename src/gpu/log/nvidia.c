@@ -27,6 +27,11 @@ static const struct log_row of_the_driver[] = {
     {"The NVIDIA probe routine failed", "", GPU_EVENT_INIT_FAILED},
     {"None of the NVIDIA devices were initialized", "", GPU_EVENT_INIT_FAILED},
     {"This PCI I/O region assigned to your NVIDIA device is invalid", "", GPU_EVENT_INIT_FAILED},
+    {"The NVIDIA probe routine was not called", "", GPU_EVENT_NOT_LOADED},
+    {"No NVIDIA ", "", GPU_EVENT_NOT_LOADED},
+    {"installed in this system is not supported", "", GPU_EVENT_NOT_LOADED},
+    {"installed in this system requires", "", GPU_EVENT_NOT_LOADED},
+    {"", "supported through the NVIDIA ", GPU_EVENT_NOT_LOADED},
     {"API mismatch", "", GPU_EVENT_MISMATCH},
     {"uvm encountered global fatal error", "", GPU_EVENT_UVM_FATAL},
 
@@ -110,6 +115,8 @@ static const struct log_row of_uvm[] = {
 /* These are whole messages of the other modules. */
 static const struct log_row of_other_modules[] = {
     {"nvidia: module verification failed", "", HARMLESS},
+    {"nvidia", ": disagrees about version of symbol", GPU_EVENT_NOT_LOADED},
+    {"nvidia", ": Unknown symbol", GPU_EVENT_NOT_LOADED},
     {"nvidia-modeset: WARNING: ", "", HARMLESS},
     {"nvidia-modeset: Loading", "", HARMLESS},
     {"nvidia-peermem ", "detected invalid context", HARMLESS},
@@ -181,7 +188,7 @@ static enum log_match parse_core(struct gpu_event_parser *parser, const struct l
 {
     if (log_parse_xid(text, event))
         return LOG_EVENT;
-    if (text_after(text, "Xid (")) { /* it was cut short, or has a new form */
+    if (text_after(text, "Xid (") || strcmp(text, "Xid") == 0) { /* it was cut short, or has a new form */
         *event = (struct gpu_event){.kind = GPU_EVENT_UNKNOWN};
         return LOG_EVENT;
     }
@@ -237,7 +244,7 @@ static enum log_match parse_module(const char *message, struct gpu_event *event)
 static bool is_of_other_module(const char *message)
 {
     static const char *const names[] = {
-        ": ", "-modeset: ", "-nvlink: ", "-nvswitch", "-peermem ",
+        ": ", "_uvm: ", "-modeset: ", "-nvlink: ", "-nvswitch", "-peermem ",
     };
     const char *rest = text_after(message, "nvidia");
 

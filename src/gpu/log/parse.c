@@ -29,12 +29,12 @@ static bool is_error_word(const char *word)
 {
     /* These are in the order of their first letters. */
     static const char stems[][12] = {
-        "can't",      "cannot",    "corrupt",     "critical",    "could not", "couldn't",
-        "crash",      "degraded",  "error",       "fail",        "fatal",     "fault",
-        "give up",    "giving up", "halted",      "hang",        "hung",      "illegal",
-        "invalid",    "lost",      "no response", "not respond", "panic",     "stuck",
-        "time out",   "timed out", "timedout",    "timeout",     "unable",    "uncorrect",
-        "unexpected", "unhandled", "unrecover",
+        "can't",     "cannot",     "corrupt",   "critical",    "could not",   "couldn't",
+        "crash",     "degraded",   "error",     "fail",        "fatal",       "fault",
+        "garbage",   "give up",    "giving up", "halted",      "hang",        "hung",
+        "illegal",   "invalid",    "lost",      "no response", "not respond", "panic",
+        "stuck",     "time out",   "timed out", "timedout",    "timeout",     "unable",
+        "uncorrect", "unexpected", "unhandled", "unrecover",
     };
     int first = tolower((unsigned char)word[0]);
     int second = tolower((unsigned char)word[1]);
@@ -115,9 +115,11 @@ const char *log_take_pci(const char *text, const char *prefix, char pci[GPU_PCI_
 
 void log_split_device(struct log_message *message)
 {
-    const char *blank = strchr(message->whole, ' ');
+    const char *blank = message->whole;
 
-    if (!blank || blank == message->whole || blank[-1] == ':')
+    while (isalnum((unsigned char)*blank) || *blank == '_' || *blank == '-')
+        blank++;
+    if (*blank != ' ' || blank == message->whole)
         return;
 
     const char *rest = log_take_pci(blank, " ", message->pci);

@@ -19,6 +19,11 @@ static const struct event_row rows[GPU_EVENT_KIND_COUNT] = {
     [GPU_EVENT_INIT_FAILED] = {"gpu.init_failed",
                                {SEVERITY_FAIL, BLAME_UNCLEAR, "the driver could not start a GPU",
                                 REBOOT}},
+    [GPU_EVENT_NOT_LOADED] = {"log.not_loaded",
+                              {SEVERITY_WARN, BLAME_SETUP,
+                               "NVIDIA's driver did not load, or did not take a GPU",
+                               "Read the lines around this one. The driver may not fit the kernel "
+                               "or the GPU, or another driver may hold the GPU."}},
     [GPU_EVENT_MISMATCH] = {"log.mismatch",
                             {SEVERITY_WARN, BLAME_SETUP,
                              "a program used an NVIDIA library of another version than the driver",
@@ -174,19 +179,27 @@ const struct event_row *event_row(enum gpu_event_kind kind)
     return &rows[kind];
 }
 
+static const uint64_t ended[GPU_EVENT_KIND_COUNT] = {
+    [GPU_EVENT_AMD_RESET_OK] =
+        EVENT_BIT(GPU_EVENT_AMD_RESET_BEGIN) | EVENT_BIT(GPU_EVENT_AMD_RESET_FAILED) |
+        EVENT_BIT(GPU_EVENT_AMD_RESUME_FAILED) | EVENT_BIT(GPU_EVENT_AMD_RING_RESET_FAILED) |
+        EVENT_BIT(GPU_EVENT_AMD_RING_TEST_FAILED) | EVENT_BIT(GPU_EVENT_AMD_SCHEDULER_HANG) |
+        EVENT_BIT(GPU_EVENT_AMD_SMU_HANG) | EVENT_BIT(GPU_EVENT_AMD_OFF_BUS),
+    [GPU_EVENT_AMD_RESET_FAILED] = EVENT_BIT(GPU_EVENT_AMD_RESET_BEGIN),
+    [GPU_EVENT_PCIE_RECOVERED] =
+        EVENT_BIT(GPU_EVENT_PCIE_FATAL) | EVENT_BIT(GPU_EVENT_PCIE_UNRECOVERED),
+    [GPU_EVENT_PCIE_LINK_UP] = EVENT_BIT(GPU_EVENT_PCIE_LINK_DOWN),
+};
+
 uint64_t event_kinds_ended_by(enum gpu_event_kind kind)
 {
-    static const uint64_t ended[GPU_EVENT_KIND_COUNT] = {
-        [GPU_EVENT_AMD_RESET_OK] =
-            EVENT_BIT(GPU_EVENT_AMD_RESET_BEGIN) | EVENT_BIT(GPU_EVENT_AMD_RESET_FAILED) |
-            EVENT_BIT(GPU_EVENT_AMD_RESUME_FAILED) | EVENT_BIT(GPU_EVENT_AMD_RING_RESET_FAILED) |
-            EVENT_BIT(GPU_EVENT_AMD_RING_TEST_FAILED) | EVENT_BIT(GPU_EVENT_AMD_SCHEDULER_HANG) |
-            EVENT_BIT(GPU_EVENT_AMD_SMU_HANG) | EVENT_BIT(GPU_EVENT_AMD_OFF_BUS),
-        [GPU_EVENT_AMD_RESET_FAILED] = EVENT_BIT(GPU_EVENT_AMD_RESET_BEGIN),
-        [GPU_EVENT_PCIE_RECOVERED] =
-            EVENT_BIT(GPU_EVENT_PCIE_FATAL) | EVENT_BIT(GPU_EVENT_PCIE_UNRECOVERED),
-        [GPU_EVENT_PCIE_LINK_UP] = EVENT_BIT(GPU_EVENT_PCIE_LINK_DOWN),
-    };
-
     return ended[kind];
+}
+
+bool event_kind_needs_order(enum gpu_event_kind kind)
+{
+    for (size_t other = 0; other < COUNT_OF(ended); other++)
+        if (ended[other] & EVENT_BIT(kind))
+            return true;
+    return ended[kind] != 0;
 }

@@ -26,4 +26,7 @@ _Static_assert(GPU_EVENT_KIND_COUNT <= 64, "a set of kinds has 64 bits");
  * no device was named. */
 uint64_t event_kinds_ended_by(enum gpu_event_kind kind);
 
+/* Return true if an event of this kind can end another, or be ended. */
+bool event_kind_needs_order(enum gpu_event_kind kind);
+
 #endif

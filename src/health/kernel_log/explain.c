@@ -140,8 +140,17 @@ static bool admit_unknown(struct explanation *explanation, const struct log_line
     return true;
 }
 
+/* Mark an entry, which may be NULL, as over at `time`.  Rotated logs are often joined newest first,
+ * so a line that comes later may be older. */
+static void end_entry(struct explained *entry, struct reading time)
+{
+    if (entry && (!time.known || time.value >= entry->latest_us))
+        entry->has_ended = true;
+}
+
 /* Mark the host's entries that `event` shows to be over. */
-static void end_entries(const struct log_host *host, const struct gpu_event *event)
+static void end_entries(const struct log_host *host, const struct gpu_event *event,
+                        struct reading time)
 {
     uint64_t ended = event_kinds_ended_by(event->kind);
 
@@ -150,14 +159,9 @@ static void end_entries(const struct log_host *host, const struct gpu_event *eve
             continue;
 
         struct gpu_event earlier = {.kind = kind};
-        struct explained *of_no_device = find_entry(host, &earlier);
+        end_entry(find_entry(host, &earlier), time);
         text_copy(earlier.pci, sizeof(earlier.pci), event->pci);
-        struct explained *of_device = find_entry(host, &earlier);
-
-        if (of_no_device)
-            of_no_device->has_ended = true;
-        if (of_device)
-            of_device->has_ended = true;
+        end_entry(find_entry(host, &earlier), time);
     }
 }
 
@@ -165,9 +169,12 @@ static void add_event(struct explanation *explanation, const struct log_line *li
                       struct gpu_event event)
 {
     const struct log_host *host = find_host(explanation, line, false);
+    struct reading time = {0};
     char key[KEY_SIZE];
 
-    end_entries(host, &event);
+    if (event_kind_needs_order(event.kind))
+        time = kmsg_time_us(line->stamped);
+    end_entries(host, &event, time);
     if (event.kind == GPU_EVENT_PCIE_LINK_UP)
         return;
     if (gpu_event_is_unknown(&event)) {
@@ -188,6 +195,7 @@ static void add_event(struct explanation *explanation, const struct log_line *li
         fold(explanation, line, key_of(&event, key), line->message, event.follows);
     entry->event = event;
     entry->has_ended = false;
+    entry->latest_us = MAX(entry->latest_us, time.value);
 }
 
 /* Add to the host's map what the line shows of the PCIe bus.  `event` is NULL if it is none. */
@@ -234,6 +242,23 @@ static bool take_message(struct explanation *explanation, const struct log_line 
     return true;
 }
 
+/* Return true if a message of the controller's is about one node, and put its name in `node`. */
+static bool find_node(const char *text, char node[KMSG_HOST_SIZE])
+{
+    static const char *const leads[] = {"Setting node ", " on node ", " for node "};
+
+    for (size_t i = 0; i < COUNT_OF(leads); i++) {
+        const char *name = strstr(text, leads[i]);
+
+        if (!name)
+            continue;
+        name += strlen(leads[i]);
+        text_copy(node, MIN(strcspn(name, " :,") + 1, KMSG_HOST_SIZE), name);
+        return *node != '\0';
+    }
+    return false;
+}
+
 /* Take a line that is no GPU's event, if it is a complaint of Slurm's. */
 static void take_complaint(struct explanation *explanation, const struct log_line *line)
 {
@@ -242,7 +267,15 @@ static void take_complaint(struct explanation *explanation, const struct log_lin
     if (!explanation->find_complaint || !explanation->find_complaint(line->text, &complaint))
         return;
 
-    struct explained *entry = fold(explanation, line, complaint.rule, line->text, false);
+    char node[KMSG_HOST_SIZE];
+    struct log_line about = *line;
+    if (find_node(line->text, node) && strcmp(node, line->host) != 0) {
+        about.host = node;
+        about.host_is_list = false;
+        about.source = line->host;
+    }
+
+    struct explained *entry = fold(explanation, &about, complaint.rule, line->text, false);
     entry->cause = complaint.cause;
     entry->entry = (struct xid_entry){
         .advice = complaint.cure, .blame = BLAME_SETUP, .verdict = SEVERITY_WARN};
@@ -291,6 +324,7 @@ void explanation_add_message(const char *message, bool is_error, void *arg)
     const struct log_line line = {
         .text = message,
         .message = message,
+        .stamped = "",
         .host = "",
         .source = "",
         .is_error = is_error,

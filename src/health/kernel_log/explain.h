@@ -37,7 +37,8 @@ struct explained {
     const char *gpu;  /* its address; "" if it names none, or may not be about one */
     const char *line; /* the first of them */
     uint64_t count, first_line, last_line;
-    bool has_ended; /* a later event has shown it to be over */
+    uint64_t latest_us; /* of their times, as kmsg_time_us() gives them */
+    bool has_ended;     /* a later event has shown it to be over */
 };
 
 /* A rule of `gpuward lint` that one of Slurm's messages shows to be broken. */

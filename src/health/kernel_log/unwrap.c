@@ -50,12 +50,23 @@ static const char *take_labels(const char *text, struct labels *labels)
 static bool says_read_failed(const char *text, const struct labels *labels)
 {
     static const char *const starts[] = {
-        "dmesg: read kernel buffer failed", "ssh: connect to host ",  "ssh: Could not resolve ",
-        "Host key verification failed",     "No journal files were ", "-- No entries --",
+        "dmesg: read kernel buffer failed",
+        "ssh: connect to host ",
+        "ssh: Could not resolve ",
+        "Host key verification failed",
+        "No journal files were ",
+        "-- No entries --",
+        "Binary file ",
+        "srun: error: Node failure",
     };
+    static const char *const tools[] = {"clush", "cat", "tail", "gzip", "zcat", "grep", "sudo"};
 
     /* These say nothing under their own names unless a host or its command has failed. */
-    if (strcmp(labels->host, "clush") == 0 || text_after(labels->host, "pdsh@"))
+    for (size_t i = 0; *labels->host && i < COUNT_OF(tools); i++)
+        if (strcmp(labels->host, tools[i]) == 0)
+            return true;
+    if (text_after(labels->host, "pdsh@") ||
+        (text_after(text, "srun: error: ") && strstr(text, ": task")))
         return true;
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (*text == *starts[i] && text_after(text, starts[i]))
@@ -72,6 +83,8 @@ static void visit_labelled(struct unwrapper *unwrapper, const char *whole, const
     struct kmsg_line parsed;
 
     kmsg_parse_line(text, &parsed);
+    if (whole[strspn(whole, " \t")] != '\0')
+        unwrap_note_text(unwrapper);
     if (says_read_failed(text, labels))
         log_gaps_add(unwrapper->gaps, GAP_FAILED_READ, number);
     if (!*parsed.message && strstr(text, " kernel: [") && text_ends_with(text, " blob data]"))
@@ -91,6 +104,7 @@ static void visit_labelled(struct unwrapper *unwrapper, const char *whole, const
     struct log_line line = {
         .text = whole,
         .message = parsed.message,
+        .stamped = text,
         .host = "",
         .source = source,
         .is_kernels = kmsg_is_marked(text),
@@ -119,9 +133,18 @@ void unwrap_plain(struct unwrapper *unwrapper, const char *text, uint64_t number
     visit_labelled(unwrapper, text, rest, &labels, number);
 }
 
+/* Count the block that ends here as a gap, if its heading promised a log and none came. */
+static void end_block(struct unwrapper *unwrapper)
+{
+    if (unwrapper->bare_heading != 0)
+        log_gaps_add(unwrapper->gaps, GAP_FAILED_READ, unwrapper->bare_heading);
+    unwrapper->bare_heading = 0;
+}
+
 /* Begin a block of lines from the hosts or the file that the first `length` bytes of `name` are. */
 static void begin_block(struct unwrapper *unwrapper, const char *name, size_t length, bool is_list)
 {
+    end_block(unwrapper);
     text_copy(unwrapper->block, MIN(length + 1, sizeof(unwrapper->block)), name);
     unwrapper->block_is_list = is_list;
     unwrapper->last_host[0] = '\0';
@@ -155,13 +178,51 @@ static bool take_ruled_heading(struct unwrapper *unwrapper, const char *text)
 }
 
 /* Return true if the line is the "==> FILE <==" of tail or head. */
-static bool take_file_heading(struct unwrapper *unwrapper, const char *text)
+static bool take_file_heading(struct unwrapper *unwrapper, const char *text, uint64_t number)
 {
     const char *name = text_after(text, "==> ");
 
     if (!name || !text_ends_with(name, " <=="))
         return false;
     begin_block(unwrapper, name, strlen(name) - strlen(" <=="), false);
+    unwrapper->bare_heading = number;
+    return true;
+}
+
+/* Return true if the line is one word between two rules, as a loop prints it: "=== HOST ===". */
+static bool take_loop_heading(struct unwrapper *unwrapper, const char *text)
+{
+    size_t rule = strspn(text, "=#-");
+
+    if (rule < 2 || text[rule] != ' ')
+        return false;
+
+    const char *name = text + rule + 1;
+    size_t length = strcspn(name, " ");
+    if (length == 0 || strlen(name) != length + 1 + rule ||
+        memcmp(name + length + 1, text, rule) != 0)
+        return false;
+    begin_block(unwrapper, name, length, false);
+    return true;
+}
+
+/* Return true if the line is the "[N] HH:MM:SS [STATUS] HOST" of pssh. */
+static bool take_pssh_heading(struct unwrapper *unwrapper, const char *text, uint64_t number)
+{
+    const char *rest = text_after(text, "[");
+
+    if (!rest || !isdigit((unsigned char)*rest) || !text_take_number(&rest).known ||
+        !text_after(rest, "] ") || strlen(rest) < strlen("] HH:MM:SS "))
+        return false;
+    rest += strlen("] HH:MM:SS ");
+
+    const char *failed = text_after(rest, "[FAILURE] ");
+    const char *host = text_or(failed, text_after(rest, "[SUCCESS] "));
+    if (!host)
+        return false;
+    begin_block(unwrapper, host, strcspn(host, " "), false);
+    if (failed)
+        log_gaps_add(unwrapper->gaps, GAP_FAILED_READ, number);
     return true;
 }
 
@@ -257,6 +318,8 @@ static void take_ansible_result(struct unwrapper *unwrapper, const char *line, c
     if (text_after(text, " | UNREACHABLE") || text_after(text, " | FAILED") ||
         text_after(line, "fatal: [") || text_after(line, "failed: ["))
         log_gaps_add(unwrapper->gaps, GAP_FAILED_READ, number);
+    else if (text_ends_with(text, " >>"))
+        unwrapper->bare_heading = number;
     if (joined)
         take_joined_lines(unwrapper, joined + strlen(" | (stdout) "), number);
     else if (json)
@@ -285,9 +348,11 @@ void unwrap_line(struct unwrapper *unwrapper, const char *text, uint64_t number)
     enum { RECORD_SEPARATOR = 0x1e }; /* of journalctl -o json-seq */
     struct labels labels;
 
+    unwrapper->has_lines = true;
     if (unwrapper->json_line != 0 && continue_json(unwrapper, text))
         return;
-    if (take_ruled_heading(unwrapper, text) || (*text == '=' && take_file_heading(unwrapper, text)))
+    if (take_ruled_heading(unwrapper, text) || take_file_heading(unwrapper, text, number) ||
+        take_loop_heading(unwrapper, text) || take_pssh_heading(unwrapper, text, number))
         return;
 
     const char *result = take_ansible_host(unwrapper, text);
@@ -311,4 +376,10 @@ void unwrap_end(struct unwrapper *unwrapper)
 {
     if (unwrapper->json_line != 0)
         end_json(unwrapper);
+    end_block(unwrapper);
+
+    const uint64_t *gaps = unwrapper->gaps->count;
+    if (unwrapper->has_lines && !unwrapper->has_text && gaps[GAP_FAILED_READ] == 0 &&
+        gaps[GAP_BROKEN_JSON] == 0)
+        log_gaps_add(unwrapper->gaps, GAP_FAILED_READ, 0);
 }

@@ -1,7 +1,7 @@
 /* unwrap.h - take a log's messages out of what carried them, and say which host each is from.
  *
- * That may be pdsh, clush, dshbak, srun, Ansible, tail, grep, or the JSON of journalctl or dmesg.
- * No I/O happens here.
+ * That may be pdsh, clush, dshbak, pssh, srun, Ansible, tail, grep, or the JSON of journalctl or
+ * dmesg. No I/O happens here.
  */
 #ifndef HEALTH_KERNEL_LOG_UNWRAP_H
 #define HEALTH_KERNEL_LOG_UNWRAP_H
@@ -40,6 +40,7 @@ static inline void log_gaps_add(struct log_gaps *gaps, enum log_gap gap, uint64_
 struct log_line {
     const char *text;    /* all of it */
     const char *message; /* what the kernel said; NULL if the line is known to be another's */
+    const char *stamped; /* the part of it that starts with its time, if it has one */
     const char *host;    /* "" if none is named */
     const char *source;  /* what else says where it came from, such as a file; or "" */
     bool host_is_list;   /* it may be several, as in "n[1-3]" */
@@ -59,6 +60,8 @@ struct unwrapper {
     bool block_is_list;
     enum { UNWRAP_IN_BLOCK, UNWRAP_AFTER_RULE, UNWRAP_AFTER_HOSTS } heading;
     char last_label[KMSG_HOST_SIZE], last_host[KMSG_HOST_SIZE]; /* an indented line has the same */
+    uint64_t bare_heading; /* the line of a heading that no text has followed yet; or 0 */
+    bool has_lines, has_text;
     struct buf json;    /* a document that has not yet ended */
     uint64_t json_line; /* where that began; 0 outside one */
 };
@@ -70,6 +73,13 @@ void unwrap_line(struct unwrapper *unwrapper, const char *text, uint64_t number)
 void unwrap_end(struct unwrapper *unwrapper);
 
 /* The rest is for unwrap_json.c. */
+
+/* Note that the log, and its present block, are not empty. */
+static inline void unwrap_note_text(struct unwrapper *unwrapper)
+{
+    unwrapper->bare_heading = 0;
+    unwrapper->has_text = true;
+}
 
 /* Call visit() with a line that is no heading and no JSON. */
 void unwrap_plain(struct unwrapper *unwrapper, const char *text, uint64_t number);

@@ -47,6 +47,7 @@ static void take_entry(struct unwrapper *unwrapper, const json_t *entry, uint64_
     bool by_kernel = is_kernels(entry);
     struct log_line line = {
         .host = json_text_at(entry, "_HOSTNAME"),
+        .stamped = json_text_at(entry, "__REALTIME_TIMESTAMP"),
         .source = unwrapper->block,
         .is_kernels = by_kernel,
         .is_error = level.known && level.value <= LOG_ERR,
@@ -54,6 +55,7 @@ static void take_entry(struct unwrapper *unwrapper, const json_t *entry, uint64_
         .number = number,
     };
 
+    unwrap_note_text(unwrapper);
     if (!by_kernel && !text_after(json_text_at(entry, "SYSLOG_IDENTIFIER"), "slurm"))
         return;
     if (!*line.host || text_after(line.host, "localhost")) {
