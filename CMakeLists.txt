@@ -54,6 +54,12 @@ target_include_directories(gpuward_core PUBLIC src)
 target_include_directories(gpuward_core SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR})
 target_link_libraries(gpuward_core PUBLIC instrumentation ${JANSSON_LIBRARY} ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
 
+# iconv is part of the C library, but a conda environment may bring GNU's, whose header then wins.
+find_library(ICONV_LIBRARY iconv)
+if(ICONV_LIBRARY)
+  target_link_libraries(gpuward_core PUBLIC ${ICONV_LIBRARY})
+endif()
+
 include(src/report/html/assets/embed.cmake)
 
 if(GPUWARD_FUZZ)

@@ -75,10 +75,10 @@ END
 }
 
 @test "a gap stays a gap through export and import" {
-    { smi_log 1 && smi_log 1 20 43200; } >log
+    { smi_log 1 && smi_log 1 20 36320 | sed 1d; } >log
     gpuward export log -o job.h5
     report job.h5
-    expect 'gpus[0] | (.energy.gap_seconds | near(7180; 2)) and .energy.joules == null
+    expect 'gpus[0] | (.energy.gap_seconds | near(300; 2)) and .energy.joules == null
         and (.utilization_ratio | near(0.5; 0.02))'
     report job.h5 --to 19s
     expect 'watts | near(125; 4)'

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The forms that power logs come in: other tools, headers of a user's own, and other programs' stamps.
+# shellcheck disable=SC2317 # rounds calls each row()
 
 load ../support/common
 load ../support/logs

@@ -61,7 +61,7 @@ NOON=1784023200 SPRING=1774746000 AUTUMN=1792890000 # the last two are when the 
     expect '.gpu_energy.joules == 6000'
     refused 2 'that is 2 runs' export log -o out.csv
     gpuward import log -o rec
-    same "$(ls rec | xargs)" 'run1 run2'
+    same "$(echo rec/*)" 'rec/run1 rec/run2'
     report rec/run1
     expect '.gpu_energy.joules == 12000'
     refused 1 'holds a recording already' import log -o rec

@@ -16,7 +16,7 @@ sources() {
     need_tool clang-tidy
     # One file at a time: its analyser carries state from one file into the next.
     sources -name '*.c' | xargs -0 -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE \
-        '-DGPUWARD_VERSION="0"' "-I$SOURCE/src" -isystem /usr/include/hdf5/serial \
+        '-DGPUWARD_VERSION="0"' '-DTESTS_DIR=""' "-I$SOURCE/src" -isystem /usr/include/hdf5/serial \
         "-isystem/usr/include/$(uname -m)-linux-gnu/mpich" ${CONDA_PREFIX:+-isystem "$CONDA_PREFIX/include"}
 }
 

@@ -2,6 +2,7 @@
 
 # smi_log [GPUS [SECONDS [START]]]: ten rounds a second.  GPU n draws 100(n+1) W, and from half time
 # 50.25 W more.  START is seconds into 2026-07-14.
+# shellcheck disable=SC2120 # the tests give it arguments
 smi_log() {
     awk -v gpus="${1:-2}" -v seconds="${2:-20}" -v start="${3:-36000}" 'BEGIN {
         print "timestamp, index, name, utilization.gpu [%], memory.used [MiB], temperature.gpu, power.draw [W]"

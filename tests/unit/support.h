@@ -20,6 +20,8 @@
 #include <stdlib.h>
 #undef assert_int_equal
 #define assert_int_equal(a, b) ((uintmax_t)(a) == (uintmax_t)(b) ? (void)0 : abort())
+#undef assert_non_null
+#define assert_non_null(pointer) ((pointer) ? (void)0 : abort())
 #endif
 
 #define assert_near(got, want, within) check_near(got, want, within, #got, __FILE__, __LINE__)

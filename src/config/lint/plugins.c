@@ -135,13 +135,14 @@ static const char *name_in(const struct lint *lint, const struct conf_plugin_key
 static void check_plugin(struct lint *lint, const struct conf_plugin_key *key,
                          const struct conf_pair *pair, const char *word)
 {
+    bool is_list = strchr(word, ',') != NULL;
     const char *name = name_in(lint, key, word);
     struct plugin_use use = {.key = key, .pair = pair, .word = word, .name = name};
 
     if (!name || !*name || name[strspn(name, NAME_CHARACTERS)]) {
         const char *meant = NULL;
 
-        if (!strchr(word, ','))
+        if (!is_list)
             meant = nearest_plugin(lint, key->family, basename(word));
         report_malformed(lint, &use, meant);
         return;
