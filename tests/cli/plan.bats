@@ -268,3 +268,43 @@ NodeName=c1 NodeAddr=10.0.0.1 CoresPerSocket=4\r'
     contains "$ERR" 'error R35'
     [[ ! -e out ]]
 }
+
+@test "a new partition opens no node that is private or closed" {
+    for terms in AllowGroups=lab State=INACTIVE; do
+        sound_files
+        spoil etc 'slurm:s/NodeName=g1/NodeName=g[1-2]/' 'gres:s/g1/g[1-2]/' "slurm:\$aPartitionName=lab Nodes=g2 $terms"
+        gw plan etc --slurm-version 24.11
+        contains "$OUT" '+PartitionName=cpu Nodes=g1 MaxTime=2-0'
+        contains "$OUT" "+PartitionName=cpu2 Nodes=g2 $terms"
+    done
+}
+
+@test "a new partition outranks none where tiers preempt, and takes no QOS" {
+    sound_files
+    spoil etc 'slurm:s/MaxTime=2-0/& PriorityTier=0 QOS=gpus/; $aPreemptType=preempt/partition_prio\nPreemptMode=CANCEL' \
+        'slurm:$aAccountingStorageType=accounting_storage/slurmdbd'
+    gw plan etc --slurm-version 24.11
+    contains "$OUT" '+PartitionName=cpu Nodes=g1 MaxTime=2-0 PriorityTier=0'
+    contains "$OUT" 'Partition cpu does not get QOS=gpus'
+}
+
+@test "nodes that leave a partition stay powered, and MPS does not go in silence" {
+    sound_files
+    spoil etc 'slurm:$aNodeName=c1 CPUs=128 RealMemory=512000\nPartitionName=cpu Nodes=ALL\nSuspendExcParts=cpu'
+    gw plan etc --slurm-version 24.11 --mem-per-gpu 16G
+    contains "$OUT" '+SuspendExcParts=cpu,cpu2'
+    sound_files
+    spoil etc 'slurm:s/GresTypes=gpu/&,mps/; s/a100:4/&,mps:400/' 'gres:$aNodeName=g1 Name=mps Count=400'
+    gw plan etc --slurm-version 24.11 --shard-size 10G --gpu-memory 40G
+    contains "$OUT" 'g1 lose their MPS'
+}
+
+@test "MIG slices are not spread over the sockets, and have their own memory" {
+    sound_files
+    spoil etc 'slurm:s/a100:4/1g.10gb:7/' 'gres:2d; cAutoDetect=nvml'
+    gw plan etc --slurm-version 24.11
+    same "$CODE" 1
+    contains "$ERR" --gpu-sockets
+    gw plan etc --slurm-version 24.11 --gpu-sockets 0,0,0,0,0,0,0 --shard-size 5G --gpu-memory 80G
+    contains "$OUT" 'Name=shard Count=14'
+}

@@ -167,6 +167,26 @@ static const char *usual_file(const struct plan *plan, const struct machine_gpu 
     return plan_text(plan, "/dev/dri/renderD%zu", FIRST_RENDER_NODE + index);
 }
 
+/* Return true if the GPU's type has a MIG profile in it, such as 1g.10gb. */
+static bool is_slice(const struct machine_gpu *gpu)
+{
+    const char *mark = strstr(text_or(gpu->type, ""), "g.");
+
+    return mark && mark != gpu->type && isdigit((unsigned char)mark[-1]);
+}
+
+/* Fail if a MIG slice's socket would have to be guessed. */
+static int check_slices(const struct machine *machine, struct err *err)
+{
+    list_each (gpu, machine->gpus)
+        if (is_slice(gpu) && !gpu->socket.known && machine->sockets > 1)
+            return err_set(err, 0,
+                           "the MIG slices of one card share its socket, and %s does not show "
+                           "which that is; give each slice's with --gpu-sockets",
+                           machine->source);
+    return 0;
+}
+
 /* Guess each socket, file and memory size that is still unknown. */
 static void fill_gaps(const struct plan *plan, struct plan_split *split)
 {
@@ -188,7 +208,9 @@ static void fill_gaps(const struct plan *plan, struct plan_split *split)
         }
         if (plan->request->gpu_memory_mib)
             gpu->memory_bytes = reading_of(plan->request->gpu_memory_mib * MIB);
-        if (!gpu->memory_bytes.known)
+        if (is_slice(gpu))
+            gpu->memory_bytes = memory_in_name(strstr(gpu->type, "g."));
+        else if (!gpu->memory_bytes.known)
             gpu->memory_bytes = memory_in_name(gpu->type);
         if (!gpu->type)
             all_typed = false;
@@ -226,6 +248,8 @@ int plan_gpus(const struct plan *plan, const struct plan_host *host, struct plan
         list_add(plan->arena, machine->gpus, merge_gpu(plan, i, found, types, entry));
     }
     if (plan->request->gpu_sockets && take_sockets(plan, machine, err) != 0)
+        return -1;
+    if (check_slices(machine, err) != 0)
         return -1;
     fill_gaps(plan, split);
     return 0;

@@ -187,6 +187,11 @@ static void add_shards(struct plan *plan, const struct plan_split *split)
 {
     struct machine_gpus gpus = split->machine.gpus;
 
+    if (split->nodes.count > 0 &&
+        conf_gres_count(split->nodes.items[0]->group->gres, "mps", NULL) > 0)
+        plan_effect(plan,
+                    "The GPUs of %.200s lose their MPS shares, which cannot stand beside shards.",
+                    split->names);
     conf_patch_comment(
         &plan->patch, GRES_CONF,
         plan_text(plan, "With --gres=shard:N, a job shares a GPU and has N times %s of its memory.",

@@ -212,6 +212,20 @@ limits_for(const struct plan *plan, const struct conf_partition *partition, stru
     return NULL;
 }
 
+/* If the partition keeps its nodes from being powered down, have the one called `sibling` do so
+ * too. */
+static void keep_powered(struct plan *plan, const struct conf_partition *partition,
+                         const char *sibling)
+{
+    const struct conf_pair *pair = conf_setting(plan->request->conf, "SuspendExcParts");
+
+    if (!pair || !conf_list_has(pair->value, partition->name))
+        return;
+    plan->powered = conf_list_with(plan->arena, text_or(plan->powered, pair->value), sibling);
+    conf_patch_replace(&plan->patch, pair->line,
+                       conf_edit_set(plan->arena, pair->line->text, pair->name, plan->powered));
+}
+
 /* Return a copy of the partition's line, under a new name, for `nodes` and their limits. */
 static const char *sibling_line(struct plan *plan, const struct conf_partition *partition,
                                 struct conf_nodes nodes, const struct plan_limits *limits)
@@ -225,6 +239,7 @@ static const char *sibling_line(struct plan *plan, const struct conf_partition *
     if (conf_get(line, "Default"))
         text = conf_edit_set(plan->arena, text, "Default", "NO");
     namemap_claim(plan->arena, &plan->cpu_partitions, name, name);
+    keep_powered(plan, partition, name);
     plan_effect(
         plan,
         "The limits for %.200s do not suit the other nodes of partition %s, so CPU jobs get "

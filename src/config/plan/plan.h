@@ -59,6 +59,7 @@ struct plan {
                              */
     struct namemap cpu_partitions; /* the names of those that get the limits */
     struct namemap new_partitions; /* the names of those that the plan adds */
+    const char *powered;           /* SuspendExcParts, once it has changed */
     struct reading cpu_tier; /* the highest PriorityTier that they may have, if one can be set */
     struct texts caveats;
     struct texts effects; /* on other nodes, partitions and jobs than those that are planned */
