@@ -298,3 +298,39 @@ END
     gw impact gone.conf
     same "$CODE $ERR" '2 gpuward: cannot open gone.conf: No such file or directory'
 }
+
+@test "a lower MaxJobCount is not safe, since jobs past it are dropped" {
+    judges none slurm '' MaxJobCount=20000
+    judges unknown slurm MaxJobCount=500000 ''
+    judges unknown slurm MaxJobCount=500000 MaxJobCount=400000
+}
+
+@test "a weight is safe only for a TRES that is counted" {
+    accounts='slurm:$aAccountingStorageType=accounting_storage/slurmdbd\nAccountingStorageTRES=gres/gpu\nPriorityType=priority/multifactor'
+    judges none partition '' TRESBillingWeights=CPU=1,GRES/gpu=2 "$accounts"
+    judges unknown partition '' TRESBillingWeights=CPU=1,gres/gpus=2 "$accounts"
+    judges none partition TRESBillingWeights=gres/nic=1 TRESBillingWeights=gres/nic=2 "$accounts"
+    judges unknown slurm '' PriorityWeightTRES=gres/gpus=2 "$accounts"
+    judges unknown slurm '' PartitionName=new\\x20TRESBillingWeights=gres/gpus=2 "$accounts"
+}
+
+@test "opening a partition is not safe where its waiting jobs can preempt" {
+    preempts='slurm:$aPreemptType=preempt/partition_prio\nPreemptMode=CANCEL'
+    judges none partition State=DOWN ''
+    judges unknown partition State=DOWN '' "$preempts"
+    judges unknown partition AllowAccounts=a AllowAccounts=a,b "$preempts"
+    judges none partition State=UP State=DOWN "$preempts"
+    judges none partition '' AllowAccounts=a "$preempts"
+}
+
+@test "a change of a file that is not read here is unknown" {
+    sound_files
+    echo 'SwitchName=s Nodes=g1' >etc/topology.conf
+    cp -r etc new
+    gw impact new --old etc
+    same "$OUT" 'Nothing changes.'
+    sed -i s/Switch/Swich/ new/topology.conf
+    gw impact new --old etc
+    same "$CODE" 1
+    contains "$OUT" 'topology.conf changes'
+}

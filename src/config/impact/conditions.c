@@ -18,6 +18,7 @@ static const struct bound {
     {"BatchStartTimeout", 10, 10, false},
     {"EpilogTimeout", INFINITY, 60, false},
     {"InactiveLimit", INFINITY, INFINITY, true},
+    {"MaxJobCount", 10000, INFINITY, false},
     {"MaxNodeCount", 0, INFINITY, false},
     {"MaxRAMPercent", 100, INFINITY, false},
     {"MaxStepCount", 40000, 40000, false},
@@ -279,6 +280,31 @@ bool impact_preempts(const struct conf *conf)
 bool safe_without_preemption(const struct impact_edit *edit)
 {
     return !impact_preempts(edit->impact->new);
+}
+
+bool safe_unless_opened_to_preempt(const struct impact_edit *edit)
+{
+    if (safe_without_preemption(edit))
+        return true;
+    if (strcmp(edit->key, "State") == 0)
+        return edit->to && !is_on(edit->to);
+    return !edit->from;
+}
+
+bool safe_if_tres_counted(const struct impact_edit *edit)
+{
+    struct arena *arena = edit->impact->arena;
+    struct texts weighed = words_beyond(arena, edit->from, NULL);
+    struct texts names = words_beyond(arena, edit->to, NULL);
+    const char *counted = conf_list_with(
+        arena, setting_of(edit->impact->new, "AccountingStorageTRES"), CONF_USUAL_TRES);
+
+    list_each (name, weighed)
+        counted = conf_list_with(arena, counted, name);
+    list_each (name, names)
+        if (!conf_list_has(counted, name))
+            return false;
+    return true;
 }
 
 /* Return true if a SuspendTime lets idle nodes be powered down. */

@@ -164,6 +164,21 @@ static void remark_on_sources(struct impact *impact, bool exact)
                  "if it is an error.");
 }
 
+static void add_unread_changes(struct impact *impact)
+{
+    list_each (name, impact->unread_changes) {
+        struct impact_change change = {
+            .text = impact_text(impact, "%s changes", name),
+            .detail = "That file is not understood here. A mistake in it can stop a daemon, or "
+                      "fail jobs.",
+            .effect = IMPACT_UNKNOWN,
+            .means = impact_restart_if_old(impact),
+        };
+
+        impact_add(impact, NULL, change);
+    }
+}
+
 /* Drop the changes that would be safe in sound files, since nothing is safe in these. */
 static void withhold_safe_changes(struct impact *impact)
 {
@@ -207,6 +222,7 @@ void impact_assess(struct impact *impact)
 
         impact_add(impact, NULL, change);
     } else {
+        add_unread_changes(impact);
         impact_settings(impact);
         impact_nodes(impact);
         impact_partitions(impact); /* last, since it depends on the means */

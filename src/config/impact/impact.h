@@ -81,6 +81,7 @@ struct impact {
     struct namemap machines;              /* as for lint */
     struct lint_plugin_files plugins;     /* as for lint */
     struct namemap paths;                 /* from a path to its struct impact_path */
+    struct texts unread_changes;          /* the names of Slurm's other files that differ */
 
     struct LIST_OF(struct impact_change) changes;
     struct LIST_OF(struct impact_loss) losses;
@@ -97,7 +98,8 @@ struct impact {
 int impact_observe(struct arena *arena, const struct slurm_site *site,
                    struct impact_cluster *cluster, struct err *err);
 
-/* Fill impact->paths for the programs and the log files that impact->new names. */
+/* Fill impact->paths for the programs and the log files that impact->new names, and
+ * impact->unread_changes. */
 void impact_look_at_paths(struct impact *impact);
 
 /* Compare impact->new with impact->files, impact->cluster or both, and fill in the rest of

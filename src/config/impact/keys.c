@@ -27,6 +27,8 @@ static const char less_memory[] =
 static const char unwritable[] =
     "On this machine its folder is missing, or closed to Slurm's user. A daemon that cannot open "
     "it may not start.";
+static const char uncounted[] = "It weighs a TRES that AccountingStorageTRES lacks, and slurmctld "
+                                "does not start unless the database has that.";
 static const char too_low_for_hardware[] = "If a node has less room than TmpDisk, it is drained.";
 
 static const struct impact_rule rules[] = {
@@ -59,14 +61,18 @@ static const struct impact_rule rules[] = {
      "PriorityCalcPeriod,PriorityDecayHalfLife,PriorityFavorSmall,PriorityFlags,PriorityMaxAge,"
      "PriorityParameters,PrioritySiteFactorParameters,PriorityUsageResetPeriod,PriorityWeightAge,"
      "PriorityWeightAssoc,PriorityWeightFairshare,PriorityWeightJobSize,PriorityWeightPartition,"
-     "PriorityWeightQOS,PriorityWeightTRES,ReconfigFlags,RequeueExit,RequeueExitHold,"
+     "PriorityWeightQOS,ReconfigFlags,RequeueExit,RequeueExitHold,"
      "ReturnToService,SchedulerTimeSlice,ScronParameters",
      .is_safe = safe_always},
+    {CONF_GLOBAL, ON_RECONFIGURE, "PriorityWeightTRES", .is_safe = safe_if_tres_counted,
+     .risk = uncounted},
     {CONF_GLOBAL, ON_RECONFIGURE, "MaxMemPerCPU,MaxMemPerNode", .is_safe = safe_always,
      .note = held},
     {CONF_GLOBAL, ON_RECONFIGURE, "LicenseParameters,Licenses", .is_safe = safe_always,
      .note = "Running jobs go on; a waiting one that asks for more than there is does not start."},
-    {CONF_GLOBAL, ON_FRESH_START, "MaxJobCount", .is_safe = safe_always},
+    {CONF_GLOBAL, ON_FRESH_START, "MaxJobCount", .is_safe = safe_if_generous,
+     .risk = "If there are more jobs than that, newer releases of slurmctld drop the rest as they "
+             "start, running or not."},
     {CONF_GLOBAL, ON_FRESH_START, "PriorityType,SchedulerType", .is_safe = safe_if_plugins_exist,
      .words = "backfill,basic,builtin,multifactor",
      .risk = "That plugin does not come with Slurm, and slurmctld does not start unless it loads."},
@@ -249,14 +255,16 @@ static const struct impact_rule rules[] = {
     {CONF_PARTITION, ON_RECONFIGURE,
      "Alternate,CpuBind,Default,DefaultTime,DefCPUPerGPU,DefMemPerCPU,DefMemPerGPU,DefMemPerNode,"
      "ExclusiveTopo,ExclusiveUser,GraceTime,Hidden,LLN,PowerDownOnIdle,PriorityJobFactor,"
-     "SelectTypeParameters,SuspendTimeout,TRESBillingWeights",
+     "SelectTypeParameters,SuspendTimeout",
      .is_safe = safe_always},
+    {CONF_PARTITION, ON_RECONFIGURE, "TRESBillingWeights", .is_safe = safe_if_tres_counted,
+     .risk = uncounted},
     {CONF_PARTITION, ON_RECONFIGURE,
      "MaxCPUsPerNode,MaxCPUsPerSocket,MaxMemPerCPU,MaxMemPerNode,MaxNodes,MaxTime,MinNodes",
      .is_safe = safe_always, .note = held},
     {CONF_PARTITION, ON_RECONFIGURE,
      "AllocNodes,AllowAccounts,AllowGroups,DenyAccounts,DisableRootJobs,ReqResv,RootOnly,State",
-     .is_safe = safe_always, .note = shut_out},
+     .is_safe = safe_unless_opened_to_preempt, .note = shut_out, .risk = preempts},
     {CONF_PARTITION, ON_RECONFIGURE, "AllowQos,DenyQos", .is_safe = safe_if_qos_exist,
      .note = shut_out,
      .risk = "It names a QOS that is not known to exist, and newer releases of slurmctld do not "

@@ -91,6 +91,12 @@ bool safe_if_qos_exist(const struct impact_edit *edit);
 /* The new files preempt no job. */
 bool safe_without_preemption(const struct impact_edit *edit);
 
+/* No job can be preempted, or the edit only shuts jobs out of its partition. */
+bool safe_unless_opened_to_preempt(const struct impact_edit *edit);
+
+/* Each TRES that is new to the weights is one that Slurm counts. */
+bool safe_if_tres_counted(const struct impact_edit *edit);
+
 /* The edit does not switch power saving on. */
 bool safe_unless_powering_down(const struct impact_edit *edit);
 

@@ -153,6 +153,24 @@ static void check_qos(const struct impact *impact, const struct conf_partition *
     }
 }
 
+/* Make the addition of a partition unknown if it weighs a TRES that may not exist. */
+static void check_weights(const struct impact *impact, const struct conf_partition *added,
+                          struct impact_change *change)
+{
+    struct impact_edit edit = {
+        .impact = impact,
+        .section = CONF_PARTITION,
+        .key = "TRESBillingWeights",
+        .to = conf_text(conf_get(added->line, "TRESBillingWeights"), NULL),
+    };
+    struct impact_change judged = impact_judge(edit);
+
+    if (judged.effect != IMPACT_NONE) {
+        change->detail = judged.detail;
+        change->effect = judged.effect;
+    }
+}
+
 void impact_partitions(struct impact *impact)
 {
     list_each (old, impact->old->partitions) {
@@ -173,6 +191,7 @@ void impact_partitions(struct impact *impact)
             .text = impact_text(impact, "Partition %s is added", new->name),
         };
         check_qos(impact, new, &change);
+        check_weights(impact, new, &change);
         impact_add(impact, NULL, change);
     }
 }

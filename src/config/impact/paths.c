@@ -1,10 +1,12 @@
-/* This file looks on this machine for the programs and the log files that the new files name. */
+/* This file looks on this machine for the programs and the log files that the new files name, and
+ * for changes of the files that are not parsed. */
 #include "config/impact/parts.h"
 
 #include <errno.h>
 #include <glob.h>
 #include <sys/stat.h>
 
+#include "base/fs.h"
 #include "config/impact/keys.h"
 
 /* Return true if the path is a file that somebody may run. */
@@ -43,8 +45,35 @@ static void find_writers(struct arena *arena, const char *file, struct impact_pa
                                  (status.st_gid == 0 || !(status.st_mode & S_IWGRP));
 }
 
+/* Note each of Slurm's other files that is beside the new slurm.conf, and differs from the old one.
+ */
+static void compare_unread_files(struct impact *impact)
+{
+    static const char *const names[] = {
+        "burst_buffer.conf",  "burst_buffer.lua", "cli_filter.lua", "helpers.conf",
+        "job_container.conf", "job_submit.lua",   "mpi.conf",       "namespace.yaml",
+        "oci.conf",           "plugstack.conf",   "resources.yaml", "topology.conf",
+        "topology.yaml",
+    };
+    const char *old_path = impact->files->files[SLURM_CONF]->path;
+    const char *new_path = impact->new->files[SLURM_CONF]->path;
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_BUF struct buf old = {0};
+        AUTO_BUF struct buf new = {0};
+
+        if (!fs_try_load(conf_beside(impact->arena, new_path, names[i]), &new))
+            continue;
+        fs_try_load(conf_beside(impact->arena, old_path, names[i]), &old);
+        if (strcmp(buf_text(&old), buf_text(&new)) != 0)
+            list_add(impact->arena, impact->unread_changes, names[i]);
+    }
+}
+
 void impact_look_at_paths(struct impact *impact)
 {
+    if (impact->files)
+        compare_unread_files(impact);
     list_each (line, impact->new->lines) {
         if (line->is_record || line->pairs.count == 0)
             continue;

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#define USUAL_TRES "cpu,mem,energy,node,billing,fs/disk,vmem,pages"
-
 static bool has_database(const struct lint *lint)
 {
     return conf_mentions(lint->conf, "AccountingStorageType", "slurmdbd");
@@ -26,7 +24,7 @@ static void check_tracked(struct lint *lint, const struct conf_pair *pair)
     struct texts names = arena_split(lint->arena, conf_text(pair, NULL));
 
     list_each (name, names) {
-        if (conf_list_has(USUAL_TRES, name))
+        if (conf_list_has(CONF_USUAL_TRES, name))
             continue;
         if (!is_countable(lint, name)) {
             lint_error(lint, RULE_BAD_ACCOUNTING_TRES, .pair = pair,
@@ -81,7 +79,7 @@ static bool is_tracked(const struct lint *lint, const char *name)
     if (conf_list_has("gres/gpumem,gres/gpuutil", name) && lint->release >= 2302 &&
         conf_list_has(tracked, "gres/gpu"))
         return true;
-    return conf_list_has(USUAL_TRES, name) || conf_list_has(tracked, name);
+    return conf_list_has(CONF_USUAL_TRES, name) || conf_list_has(tracked, name);
 }
 
 /* Report one entry of a list of weights, such as "gres/gpu=2", and return false, if it is wrong. */

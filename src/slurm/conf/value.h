@@ -30,6 +30,9 @@ bool conf_list_has(const char *list, const char *word);
  * doubt, return false. */
 bool conf_same_value(const char *key, const char *one, const char *other);
 
+/* What Slurm counts whatever AccountingStorageTRES says. */
+#define CONF_USUAL_TRES "cpu,mem,energy,node,billing,fs/disk,vmem,pages"
+
 /* One entry of a node's Gres=, such as gpu:a100:4. */
 struct conf_gres {
     const char *name, *type; /* NULL if it has no type */
