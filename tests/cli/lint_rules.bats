@@ -431,3 +431,24 @@ SHAPE='Sockets=2 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=128000'
     finds 'R45:warning' 'slurm:/^GresTypes/d; s/ Gres=.*//' 'gres:2d; cKillWait=3'
     finds 'R45:error' 'gres:$aKillWait=3'
 }
+
+@test "R11: a misspelled Gres for listed GPUs is not added to GresTypes" {
+    for gres in a100:4 gpus:a100:4 gpu=4 4; do
+        sound_files
+        spoil etc "slurm:s/gpu:a100:4/$gres/"
+        lint
+        expect '[.findings[] | select(.id == "R11") | .edits] == [[]]'
+    done
+}
+
+@test "R46: a health check at the start only takes no other state" {
+    on 26.05
+    finds '' 'slurm:$aHealthCheckNodeState=START_ONLY'
+    finds 'R46:error' 'slurm:$aHealthCheckNodeState=START_ONLY,CYCLE'
+    finds 'R46:error' 'slurm:$aHealthCheckNodeState=IDLE,REBOOT_ONLY'
+}
+
+@test "R46: a slip in Cores is read as Slurm reads it" {
+    for cores in e-7 0--7 7- 7-0; do finds 'R46:warning' "gres:s/Cores=0-7/Cores=$cores/"; done
+    finds 'R20:error R46:warning' 'gres:s/Cores=0-7/Cores=all/'
+}

@@ -3,6 +3,7 @@
 
 #define CONTAINING "Contain,X11,RunInJob" /* the PrologFlags that imply Contain */
 #define PREEMPTING "CANCEL,REQUEUE,SUSPEND,ON"
+#define CHECKED_STATES "ALLOC,ANY,CYCLE,IDLE,MIXED,NONDRAINED_IDLE"
 #define MISMATCH "PreemptType and PreemptMode values incompatible"
 
 enum test {
@@ -229,6 +230,19 @@ static const struct conflict {
      "topology/3d_torus needs a Slurm that is built for three dimensions",
      "Use topology/tree, or leave it out.",
      "current logic only supports 3-dimensions"},
+    {2605,
+     0,
+     {{"HealthCheckNodeState", HAS, "START_ONLY"}, {"HealthCheckNodeState", HAS, CHECKED_STATES}},
+     "START_ONLY takes no other word",
+     "Keep one.",
+     "HealthCheckNodeState=START_ONLY cannot be combined with other options."},
+    {2605,
+     0,
+     {{"HealthCheckNodeState", HAS, "REBOOT_ONLY"},
+      {"HealthCheckNodeState", HAS, CHECKED_STATES ",START_ONLY"}},
+     "REBOOT_ONLY takes no other word",
+     "Keep one.",
+     "HealthCheckNodeState=REBOOT_ONLY cannot be combined with other options."},
     {2405,
      0,
      {{"TopologyPlugin", HAS, "topology/tree"}, {"SelectType", HAS, "select/linear"}},

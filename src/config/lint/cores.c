@@ -1,6 +1,8 @@
 /* This file checks which cores a node's GPUs are tied to, and which are kept for them. */
 #include "config/lint/parts.h"
 
+#include <ctype.h>
+
 #include "config/sharing.h"
 
 static unsigned count_members(const bool *members, unsigned count)
@@ -263,6 +265,55 @@ static void check_restricted(struct lint *lint, const struct node_view *view, bo
         report_no_topology(lint, view, pair);
 }
 
+/* Return the list of cores that Slurm makes of a Cores= with a slip in it.  It skips letters, takes
+ * a missing number for 0, and gets nothing from a range that runs backwards. */
+static const char *as_slurm_reads(const struct lint *lint, const char *text)
+{
+    struct texts ranges = arena_split(lint->arena, text);
+    struct buf list = {0};
+
+    list_each (range, ranges) {
+        struct reading low = {0};
+        uint64_t high = 0;
+
+        for (const char *at = range; *at; at++) {
+            if (*at == '-') {
+                low = reading_of(high);
+                high = 0;
+            } else if (isdigit((unsigned char)*at)) {
+                high = MIN(high * 10 + (uint64_t)(*at - '0'), UINT32_MAX);
+            }
+        }
+        if (list.size > 0 && low.value <= high)
+            buf_puts(&list, ",");
+        if (low.known && low.value <= high)
+            buf_printf(&list, "%" PRIu64 "-", low.value);
+        if (low.value <= high)
+            buf_printf(&list, "%" PRIu64, high);
+    }
+    return arena_take(lint->arena, &list);
+}
+
+/* Mark the device's cores, and report a slip in how they are written.  Return false if they are not
+ * among the node's `total`. */
+static bool read_cores(struct lint *lint, const struct conf_device *device, bool *members,
+                       size_t total)
+{
+    const char *text = device->cores->value;
+
+    if (!text_ends_with(text, "-") && conf_parse_ranges(text, members, total))
+        return true;
+
+    const char *taken = as_slurm_reads(lint, text);
+    if (strchr(text, ':') || !conf_parse_ranges(taken, members, total))
+        return false;
+    lint_warning(lint, RULE_BAD_VALUE, .pair = device->cores,
+                 .base.text =
+                     lint_text(lint, "Slurm reads '%.60s' as the cores '%.60s'.", text, taken),
+                 .base.advice = "Write numbers and ranges, such as 0-7,16-23.");
+    return true;
+}
+
 void lint_cores(struct lint *lint, const struct node_view *view)
 {
     static bool members[UINT16_MAX], taken[UINT16_MAX];
@@ -285,7 +336,7 @@ void lint_cores(struct lint *lint, const struct node_view *view)
             continue;
         }
         any_tied = true;
-        if (!conf_parse_ranges(device->cores->value, members, total)) {
+        if (!read_cores(lint, device, members, total)) {
             report_out_of_range(lint, view, device);
             continue;
         }

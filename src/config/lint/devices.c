@@ -3,6 +3,22 @@
 
 enum { MOST_LINKS = 1023 };
 
+/* Return true if gres.conf lists GPUs for the node that its Gres= lacks, and nothing called `name`.
+ */
+static bool stands_for_gpus(const struct lint *lint, const struct conf_node *node, const char *name)
+{
+    struct conf_devices devices = conf_devices_of(lint->conf, node);
+    bool has_gpus = false;
+
+    list_each (device, devices) {
+        if (strcasecmp(device->name, name) == 0)
+            return false;
+        if (strcasecmp(device->name, "gpu") == 0)
+            has_gpus = true;
+    }
+    return has_gpus && node->group->gpus == 0;
+}
+
 /* Report a resource that `where` declares for these nodes, if GresTypes lacks it. */
 static void check_in_gres_types(struct lint *lint, const char *name, const struct conf_pair *where,
                                 struct conf_nodes nodes)
@@ -27,6 +43,11 @@ static void check_in_gres_types(struct lint *lint, const char *name, const struc
     };
     if (strchr(name, ',')) {
         finding.base.advice = "Give each resource a line of its own.";
+        lint_add(lint, finding);
+        return;
+    }
+    if (nodes.count > 0 && (strchr(name, '=') || stands_for_gpus(lint, nodes.items[0], name))) {
+        finding.base.advice = "For GPUs, write Gres=gpu:COUNT or Gres=gpu:TYPE:COUNT.";
         lint_add(lint, finding);
         return;
     }

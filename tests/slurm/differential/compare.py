@@ -12,14 +12,14 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from daemons import HARDWARE, Daemons
+from daemons import HARDWARE, NO_LIBRARY, Daemons
 from mutate import BASES, Files, Mutant
 
 # The files may be right although the daemons stop, since the cause lies on this machine.  Each
 # such miss is counted under its cause, which the daemons' own words decide.
 LOCAL_CAUSES = {
     "a device file": r"Waiting for gres.conf file|can't stat gres.conf file",
-    "a GPU or library for AutoDetect": r"System GPU detection failed|configured to autodetect",
+    "a GPU or library for AutoDetect": f"System GPU detection failed|{NO_LIBRARY}",
     "a program": r"Invalid (Prolog|Epilog)Slurmctld",
     "the space for TmpDisk": r"Low TmpDisk",
     "an optional plugin": r"Dlopen of plugin file failed|context for (\w+/)?(cncu|cray_aries|hdf5|kafka|lua)\b",

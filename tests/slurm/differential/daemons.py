@@ -16,6 +16,7 @@ PORT = 16817
 PATIENCE_SECONDS = 60
 # slurmd takes this for the machine's shape.
 HARDWARE = {"HWLOC_SYNTHETIC": "package:2 core:4 pu:2"}
+NO_LIBRARY = r"[Cc]onfigured (?:to autodetect|with) (?:nvml|rsmi|oneAPI)"  # which Slurm logs as no error
 
 
 class Stopped(Exception):
@@ -75,7 +76,7 @@ class Daemons:
     def complaints(self) -> list[str]:
         """Return the errors that the daemons logged, each once and without its time."""
         logs = "".join(self.log(name) for name in self.processes)
-        return list(dict.fromkeys(re.findall(r"(?:error: |fatal: |We were configured to autodetect).*", logs)))
+        return list(dict.fromkeys(re.findall(rf"(?:error: |fatal: |{NO_LIBRARY}).*", logs)))
 
     def check_alive(self) -> None:
         for name, process in self.processes.items():
