@@ -57,7 +57,7 @@ target_link_libraries(gpuward_core PUBLIC instrumentation ${JANSSON_LIBRARY} ZLI
 # iconv is part of the C library, but a conda environment may bring GNU's, whose header then wins.
 find_library(ICONV_LIBRARY iconv)
 if(ICONV_LIBRARY)
-  target_link_libraries(gpuward_core PUBLIC ${ICONV_LIBRARY})
+    target_link_libraries(gpuward_core PUBLIC ${ICONV_LIBRARY})
 endif()
 
 include(src/report/html/assets/embed.cmake)

@@ -188,7 +188,7 @@ static enum log_match parse_core(struct gpu_event_parser *parser, const struct l
 {
     if (log_parse_xid(text, event))
         return LOG_EVENT;
-    if (text_after(text, "Xid (") || strcmp(text, "Xid") == 0) { /* it was cut short, or has a new form */
+    if (text_after(text, "Xid (") || strcmp(text, "Xid") == 0) { /* cut short, or of a new form */
         *event = (struct gpu_event){.kind = GPU_EVENT_UNKNOWN};
         return LOG_EVENT;
     }
