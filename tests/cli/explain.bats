@@ -170,6 +170,18 @@ END
     same "$CODE $OUT" '1 '
 }
 
+@test "plain text after compressed data is refused, however little of it there is" {
+    echo '[0.0] Linux version 6.1.0' | gzip >old.gz
+    { cat old.gz && echo "$XID"; } >joined
+    gw explain joined
+    same "$CODE $OUT" '1 '
+    contains "$ERR" 'join compressed and plain files with zcat -f'
+
+    # Zeros that pad a member are not data.
+    { cat old.gz && head -c 40000 /dev/zero && echo "$XID" | gzip && head -c 512 /dev/zero; } | explain
+    expect '.complete and [.events[].code] == [79]'
+}
+
 @test "unknown errors are folded by their wording, and a flood of them hides no fault" {
     seq 5 | sed 's/.*/amdgpu 0000:03:00.0: amdgpu: widget & failed at 0x&f/' | explain
     expect '[.events[] | .id, .verdict, .gpu_pci, .count] == ["log.unknown", "warn", "0000:03:00.0", 5]'

@@ -2,10 +2,8 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -16,44 +14,11 @@ enum {
     SAMPLE_SIZE = 4096,
 };
 
-/* If the file starts with the byte order mark of UTF-16, have iconv convert it. */
-static int honour_mark(struct lines *lines, struct err *err)
-{
-    int first = gzgetc(lines->file);
-    int second = gzgetc(lines->file);
-
-    gzungetc(second, lines->file); /* which ignores the -1 of a file that has ended */
-    gzungetc(first, lines->file);
-    if (MIN(first, second) != 0xfe || MAX(first, second) != 0xff)
-        return 0;
-
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return err_set(err, errno, "cannot convert it from UTF-16");
-    lines->converter = converter;
-    lines->utf16 = memory_alloc(UTF16_READ_SIZE);
-    if (!lines->utf16)
-        return err_set(err, ENOMEM, "cannot open it");
-    return 0;
-}
-
 int lines_open(struct lines *lines, const char *path, struct err *err)
 {
-    int fd;
-
     *lines = (struct lines){0};
-    if (strcmp(path, "-") == 0)
-        fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-    else
-        fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return err_set(err, errno, "cannot open it");
-    lines->file = gzdopen(fd, "r");
-    if (!lines->file) {
-        close(fd);
-        return err_set(err, ENOMEM, "cannot open it");
-    }
-    lines->fd = fd;
+    if (unzip_open(&lines->file, path, err) != 0)
+        return -1;
     lines->block = memory_alloc(LINES_MAX_SIZE + 1 + READ_SIZE);
     if (!lines->block)
         return err_set(err, ENOMEM, "cannot open it");
@@ -62,13 +27,12 @@ int lines_open(struct lines *lines, const char *path, struct err *err)
     lines->newline = lines->block;
     lines->carriage_return = lines->block;
     lines->zero = lines->block;
-    return honour_mark(lines, err);
+    return 0;
 }
 
 void lines_close(struct lines *lines)
 {
-    if (lines->file)
-        gzclose(lines->file);
+    unzip_close(&lines->file);
     if (lines->converter)
         iconv_close(lines->converter);
     free(lines->utf16);
@@ -78,7 +42,7 @@ void lines_close(struct lines *lines)
 
 uint64_t lines_offset(const struct lines *lines)
 {
-    return (uint64_t)MAX(gzoffset(lines->file), 0);
+    return lines->file.offset;
 }
 
 static int refuse_binary(struct err *err)
@@ -107,57 +71,25 @@ static bool starts_as_text(const char *data, size_t size)
     return controls <= 1 + sampled / 50;
 }
 
-/* After gzread() has given no more, fail unless that is because the whole file has been read.  zlib
- * reports a file that is cut short only through gzerror(). */
-static int check_end(const struct lines *lines, struct err *err)
-{
-    int code;
-    char byte;
-
-    gzerror(lines->file, &code);
-    if (code == Z_ERRNO)
-        return err_set(err, errno, "read failed");
-    if (code == Z_MEM_ERROR)
-        return err_set(err, ENOMEM, "read failed");
-    if (code == Z_BUF_ERROR)
-        return err_set(err, 0,
-                       "its compressed data is cut short; to read the part that is there, pipe it "
-                       "through zcat");
-    if (code != Z_OK)
-        return err_set(err, 0, "its compressed data is damaged");
-
-    /* zlib stops without a word at anything that is not gzip.  That shows only if there is more of
-     * it than the few kilobytes that zlib has read ahead. */
-    if (!gzdirect(lines->file) && read(lines->fd, &byte, 1) > 0)
-        return err_set(err, 0, "other data follows its compressed data");
-    return 0;
-}
-
 /* Read up to `size` bytes of the file, and return how many there were, or -1. */
 static ssize_t read_bytes(struct lines *lines, char *room, size_t size, struct err *err)
 {
-    int length = gzread(lines->file, room, (unsigned)size);
+    ssize_t length = unzip_read(&lines->file, room, size, err);
 
-    if (length > 0)
-        return length;
-    lines->ended = true;
-    return check_end(lines, err);
+    lines->begun = true;
+    lines->ended = length <= 0;
+    return length;
 }
 
-/* Read up to READ_SIZE bytes of UTF-8, and return how many there were, or -1. */
-static ssize_t read_text(struct lines *lines, char *room, struct err *err)
+/* Convert the UTF-16 that was left over and `length` more bytes, and return the size of the UTF-8,
+ * or -1. */
+static ssize_t convert(struct lines *lines, size_t length, char *room, struct err *err)
 {
-    if (!lines->converter)
-        return read_bytes(lines, room, READ_SIZE, err);
-
     char *in = lines->utf16;
     char *out = room;
     size_t out_left = READ_SIZE;
-    ssize_t length =
-        read_bytes(lines, in + lines->utf16_left, UTF16_READ_SIZE - lines->utf16_left, err);
-    if (length < 0)
-        return -1;
-    lines->utf16_left += (size_t)length;
+
+    lines->utf16_left += length;
 
     /* EINVAL means that the last character is not whole yet. */
     size_t result = iconv(lines->converter, &in, &lines->utf16_left, &out, &out_left);
@@ -165,6 +97,40 @@ static ssize_t read_text(struct lines *lines, char *room, struct err *err)
         return err_set(err, 0, "it starts as UTF-16, but does not go on so");
     memmove(lines->utf16, in, lines->utf16_left);
     return out - room;
+}
+
+/* Read the start of the file.  If that is the byte order mark of UTF-16, have iconv convert it. */
+static ssize_t read_start(struct lines *lines, char *room, struct err *err)
+{
+    ssize_t length = read_bytes(lines, room, UTF16_READ_SIZE, err);
+
+    if (length < 2 || (memcmp(room, "\xff\xfe", 2) != 0 && memcmp(room, "\xfe\xff", 2) != 0))
+        return length;
+
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return err_set(err, errno, "cannot convert it from UTF-16");
+    lines->converter = converter;
+    lines->utf16 = memory_alloc(UTF16_READ_SIZE);
+    if (!lines->utf16)
+        return err_set(err, ENOMEM, "read failed");
+    memcpy(lines->utf16, room, (size_t)length);
+    return convert(lines, (size_t)length, room, err);
+}
+
+/* Read up to READ_SIZE bytes of UTF-8, and return how many there were, or -1. */
+static ssize_t read_text(struct lines *lines, char *room, struct err *err)
+{
+    if (!lines->begun)
+        return read_start(lines, room, err);
+    if (!lines->converter)
+        return read_bytes(lines, room, READ_SIZE, err);
+
+    ssize_t length = read_bytes(lines, lines->utf16 + lines->utf16_left,
+                                UTF16_READ_SIZE - lines->utf16_left, err);
+    if (length < 0)
+        return -1;
+    return convert(lines, (size_t)length, room, err);
 }
 
 /* Return the next `byte` in the buffer, or the buffer's end. */

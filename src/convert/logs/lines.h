@@ -5,9 +5,9 @@
 
 #include <iconv.h>
 #include <string.h>
-#include <zlib.h>
 
 #include "base/err.h"
+#include "convert/logs/unzip.h"
 
 enum {
     LINES_MAX_SIZE = 64 * 1024, /* a longer line is skipped */
@@ -43,15 +43,14 @@ struct line {
 };
 
 struct lines {
-    gzFile file;
-    int fd;            /* which `file` reads and closes */
+    struct unzip file;
     iconv_t converter; /* NULL unless the file is UTF-16 */
     char *utf16;       /* what has been read for the converter */
     size_t utf16_left;
     char *block, *next, *end; /* the buffer, and the part of it that is not yet handed out */
     char *newline, *carriage_return,
         *zero; /* the next of each, or `end`; stale once `next` is past */
-    bool ended, overprints;
+    bool begun, ended, overprints;
     uint64_t number;
     uint64_t holes;      /* runs of zero bytes, as a crash or logrotate's copytruncate leaves */
     uint64_t long_lines; /* those over LINES_MAX_SIZE */
