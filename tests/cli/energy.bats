@@ -99,9 +99,10 @@ load ../support/common
     for interval in 10ms 1s; do
         rm -f calls
         measure --interval $interval sleep 2
-        wall=$(jq .wall_seconds report.json)
-        holds "$(grep -c 'GetFieldValues 0' calls) >= 70 && $(grep -c 'GetFieldValues 0' calls) <= $wall / 0.02 + 5"
-        holds "$(grep -c 'GetFieldValues 1' calls) >= 17 && $(grep -c 'GetFieldValues 1' calls) <= $wall / 0.1 + 5"
+        # Readings begin before the command does, and go on until the sensor has caught up.
+        span=$(awk '/GetFieldValues/ { if (!first) first = $1; last = $1 } END { print last - first }' calls)
+        holds "$(grep -c 'GetFieldValues 0' calls) >= 70 && $(grep -c 'GetFieldValues 0' calls) <= $span / 0.02 + 5"
+        holds "$(grep -c 'GetFieldValues 1' calls) >= 17 && $(grep -c 'GetFieldValues 1' calls) <= $span / 0.1 + 5"
     done
 }
 
