@@ -19,8 +19,15 @@ answers() {
     api query --data-urlencode "query=$1" && expect ".status == \"success\" and (.data.result | $2)"
 }
 
+# A scrape has one second, and on a busy machine one that misses it leaves every series stale until the next.
+# increase() also needs two scrapes.  So no query is asked only once.
 await_answer() {
     eventually answers "$@" || answers "$@"
+}
+
+rules_are_healthy() {
+    api rules &&
+        expect "[.data.groups[].rules[]] | length == $(grep -c -- '- alert:' "$RULES") and all(.health == \"ok\")"
 }
 
 # As docs/metrics.md has it, with a link from node_exporter's folder.
@@ -64,21 +71,20 @@ END
     await_answer 'gpuward_job_idle_seconds > 2' 'map(.metric.jobid) == ["2"]'
     await_answer 'gpuward_job_cap_refusals_total' 'map(.value[1]) == ["1"]'
     await_answer 'ALERTS{alertname="GpuwardJobOverCap"}' 'map(.metric.user) == ["alice"]'
-    answers 'gpuward_job_info{jobid="2"}' 'map(.metric.user) == ["b\"o\\b"]'
-    answers node_textfile_scrape_error 'map(.value[1]) == ["0"]'
-    answers gpuward_cap_overuses_total 'map(.value[1]) == ["1"]'
+    await_answer 'gpuward_job_info{jobid="2"}' 'map(.metric.user) == ["b\"o\\b"]'
+    await_answer node_textfile_scrape_error 'map(.value[1]) == ["0"]'
+    await_answer gpuward_cap_overuses_total 'map(.value[1]) == ["1"]'
     cluster on n1 bob cat /run/gpuward/metrics/gpuward.prom | promtool check metrics
 
     dashboard=$C/prefix/share/gpuward/grafana/gpuward.json
     api label/__name__/values
     same "$(jq -r '.data[] | select(startswith("gpuward_"))' report.json | sort)" \
         "$(grep -ohE 'gpuward_[a-z_]+' "$SOURCE/docs/metrics.md" "$RULES" "$dashboard" | sort -u)"
-    api rules
-    expect "[.data.groups[].rules[]] | length == $(grep -c -- '- alert:' "$RULES") and all(.health == \"ok\")"
+    eventually rules_are_healthy
 
     jq -r '.panels[].targets[].expr | gsub("[$]node"; ".*") | gsub("[$]idle"; "1")' "$dashboard" >queries
     holds "$(wc -l <queries) >= $(jq '.panels | length' "$dashboard")"
     while read -r -u 4 query; do
-        answers "$query" 'length > 0' || fail "$query"
+        await_answer "$query" 'length > 0' || fail "$query"
     done 4<queries
 }
