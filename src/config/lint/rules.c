@@ -342,11 +342,41 @@ static bool has_message(const char *line, const char *message)
     return true;
 }
 
+/* The runs of three characters that a line has, by their hashes.  A daemon's log has millions of
+ * lines, and this spares nearly every search of one for a message. */
+struct trigrams {
+    bool seen[2048];
+};
+
+static size_t hash_trigram(const char *text)
+{
+    size_t hash = 0;
+
+    for (size_t i = 0; i < 3; i++)
+        hash = hash * 31 + ((unsigned char)text[i] | 0x20); /* in either case */
+    return hash % sizeof(struct trigrams);
+}
+
+/* Return false if the line lacks a trigram of the message's first piece. */
+static bool may_have_message(const struct trigrams *line, const char *message)
+{
+    for (size_t length = 0; message[length] && message[length] != '*'; length++)
+        if (length >= 2 && !line->seen[hash_trigram(message + length - 2)])
+            return false;
+    return true;
+}
+
 const struct rule *rule_for_message(const char *line)
 {
+    struct trigrams trigrams = {0};
+
+    for (const char *at = line; at[0] && at[1] && at[2]; at++)
+        trigrams.seen[hash_trigram(at)] = true;
+
     for (const struct rule *rule = rules; rule < rules + RULE_COUNT; rule++)
         for (size_t i = 0; i < RULE_MAX_MESSAGES && rule->messages[i]; i++)
-            if (has_message(line, rule->messages[i]))
+            if (may_have_message(&trigrams, rule->messages[i]) &&
+                has_message(line, rule->messages[i]))
                 return rule;
     return NULL;
 }
