@@ -115,13 +115,26 @@ static void replace_counter(struct energy *energy)
     settle_by_power(energy);
 }
 
+/* Return the seconds that the counter covers between two readings `span_us` apart.  One that is
+ * known to move in steps covers a whole number of periods. */
+static double counted_s(const struct energy *energy, int64_t span_us)
+{
+    double period_s = clock_seconds(energy->sensor.period_us);
+
+    if (energy->sensor.assumed)
+        return clock_seconds(span_us);
+    return fmax(round(clock_seconds(span_us) / period_s), 1) * period_s;
+}
+
 /* Count the pending time as the `joules` by which the counter rose. */
 static void settle_by_counter(struct energy *energy, double joules)
 {
     bool has_slope = energy->pending.us > 0 && energy->pending.us >= energy->sensor.period_us / 2;
 
-    if (has_slope)
+    if (has_slope) {
         energy->counter_w = joules / clock_seconds(energy->pending.us);
+        energy->refresh_w = joules / counted_s(energy, energy->pending.us);
+    }
     energy->shortfall_j = 0;
     if (power_covers_pending(energy)) {
         energy->shortfall_j = fmax(energy->pending.joules - joules, 0);
@@ -318,10 +331,13 @@ static int64_t tail_end_us(const struct energy *energy)
 }
 
 /* Return true if the tail's last two readings should be taken again.  An unknown counter may or may
- * not move in steps, and only punctual readings give the same figure either way. */
+ * not move in steps, and only punctual readings give the same figure either way.  A slope needs
+ * them too, since a late reading may hold one refresh more. */
 static bool needs_retake(const struct energy *energy, const struct energy *tail)
 {
-    return energy->sensor.assumed && tail->counter_trusted && tail->punctual < 2 &&
+    bool needs_punctual = energy->sensor.assumed || needs_slope(tail);
+
+    return needs_punctual && tail->counter_trusted && tail->punctual < 2 &&
            tail->last_us < tail_end_us(energy) + MAX_RETAKES * energy->sensor.period_us;
 }
 
@@ -340,7 +356,7 @@ static double outside_w(const struct energy *tail, bool by_counter, double outsi
     int64_t lag_us = tail->sensor.period_us;
 
     if (needs_slope(tail))
-        return tail->counter_w;
+        return tail->refresh_w;
     if (!tail->first_power_uw.known)
         return watts_of(tail->last_power_uw);
     if (!by_counter)
@@ -358,11 +374,9 @@ static double joules_of_run(const struct energy *energy, const struct energy *ta
     double period_s = clock_seconds(tail->sensor.period_us);
     double run_s = clock_seconds(energy->last_us - energy->first_us);
     double all_s = clock_seconds(tail->last_us - tail->first_us);
-    bool in_steps = by_counter && !tail->sensor.assumed;
 
-    /* Such a counter has covered a whole number of periods. */
-    if (in_steps)
-        all_s = round(all_s / period_s) * period_s;
+    if (by_counter)
+        all_s = counted_s(tail, tail->last_us - tail->first_us);
 
     double watts = outside_w(tail, by_counter, all_s - run_s);
     double joules = tail->joules - watts * (all_s - run_s);

@@ -32,6 +32,7 @@ struct energy {
     struct counter_state counter;
     bool counter_trusted; /* its next step will cover `pending`, and no more */
     double counter_w;     /* its slope in the last step that was used */
+    double refresh_w;     /* the same, over the whole refreshes that the step holds */
     unsigned punctual;    /* steps of the counter in a row that were read in time with the first */
     double shortfall_j;   /* by how much that step was below integrated power */
     double withheld_j;    /* of a step that the power readings did not bear out */

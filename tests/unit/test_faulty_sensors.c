@@ -199,29 +199,41 @@ static double measure_burst(const struct burst *burst)
     return energy.joules;
 }
 
-static void a_late_reading_after_a_short_run_is_taken_again_if_the_sensor_is_unknown(void **state)
+/* Measure 12 ms at 600 W where power is a mean over a second.  Of the last two readings, the first
+ * (0) or the second (1) is late. */
+static double measure_with_late_reading(bool assumed, int64_t phase_us, int which, int64_t late_us)
 {
-    for (int trial = 0; trial < 2 * 9 * 10; trial++) {
-        int late_reading = trial % 2;
-        int64_t late_us = (trial / 2 % 9 + 1) * 10 * MS_US;
-        struct burst burst = {.window_us = SECOND_US, .has_counter = true, .has_power = true};
-        struct energy energy = {.sensor = {PERIOD_US, burst.window_us, true}};
+    struct burst burst = {.window_us = SECOND_US, .has_counter = true, .has_power = true};
+    struct energy energy = {.sensor = {PERIOD_US, burst.window_us, assumed}};
 
-        burst.from_us = 10 * SECOND_US + (trial / 18 * 10 + 5) * MS_US;
-        burst.until_us = burst.from_us + 12 * MS_US;
-        read_burst(&burst, &energy, burst.from_us);
+    burst.from_us = 10 * SECOND_US + phase_us;
+    burst.until_us = burst.from_us + 12 * MS_US;
+    read_burst(&burst, &energy, burst.from_us);
 
-        struct energy tail = energy;
-        read_burst(&burst, &energy, burst.until_us);
-        for (int i = 0; energy_tail_next_us(&energy, &tail) != NEVER_US; i++) {
-            int64_t now_us = energy_tail_next_us(&energy, &tail);
+    struct energy tail = energy;
+    read_burst(&burst, &energy, burst.until_us);
+    for (int i = 0; energy_tail_next_us(&energy, &tail) != NEVER_US; i++) {
+        int64_t now_us = energy_tail_next_us(&energy, &tail);
 
-            if (i == 1 + late_reading)
-                now_us += late_us;
-            read_burst(&burst, &tail, now_us);
+        if (i == 1 + which)
+            now_us += late_us;
+        read_burst(&burst, &tail, now_us);
+    }
+    energy_finish_with_tail(&energy, &tail);
+    return energy.joules;
+}
+
+static void a_late_reading_after_a_short_run_does_not_skew_it(void **state)
+{
+    for (int64_t phase_us = 5 * MS_US; phase_us < PERIOD_US; phase_us += 10 * MS_US) {
+        for (int which = 0; which < 2; which++) {
+            for (int64_t late_us = 10 * MS_US; late_us < PERIOD_US; late_us += 10 * MS_US) {
+                assert_near(measure_with_late_reading(true, phase_us, which, late_us), 7.2, 0.01);
+                assert_near(measure_with_late_reading(false, phase_us, which, late_us), 7.2, 0.01);
+            }
+            /* This one is not late enough to be taken again. */
+            assert_near(measure_with_late_reading(false, phase_us, which, 1500), 7.2, 0.01);
         }
-        energy_finish_with_tail(&energy, &tail);
-        assert_near(energy.joules, 600 * 0.012, 0.01);
     }
 }
 
@@ -290,7 +302,7 @@ int main(void)
         cmocka_unit_test(no_fault_reaches_the_total),
         cmocka_unit_test(nor_does_it_where_there_is_only_a_counter),
         cmocka_unit_test(a_load_in_step_with_the_sensor_is_no_jump),
-        cmocka_unit_test(a_late_reading_after_a_short_run_is_taken_again_if_the_sensor_is_unknown),
+        cmocka_unit_test(a_late_reading_after_a_short_run_does_not_skew_it),
         cmocka_unit_test(short_runs_are_unbiased_on_every_kind_of_sensor),
         cmocka_unit_test(no_fault_reaches_the_total_of_a_socket),
     };
