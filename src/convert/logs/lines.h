@@ -35,6 +35,14 @@ static inline struct slice slice_of(const char *text)
     return (struct slice){.at = text, .size = strlen(text)};
 }
 
+/* Return `hash`, which may be 0, with the text's bytes mixed in. */
+static inline size_t slice_hash(size_t hash, struct slice text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        hash = hash * 37 + (uint8_t)text.at[i];
+    return hash;
+}
+
 struct line {
     struct slice text; /* valid until the next line is read */
     uint64_t number;

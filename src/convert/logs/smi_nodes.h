@@ -83,6 +83,14 @@ void smi_nodes_take_header(struct smi_nodes *nodes, struct slice label);
 /* Pass over the GPU whose turn it was, because the label's row could not be read. */
 void smi_nodes_skip_turn(struct smi_nodes *nodes, struct slice label);
 
+/* Keep a row of a GPU that may be several, and judge the rows once there are enough. */
+int smi_nodes_gather_turn(const struct smi_nodes *nodes, const struct smi_node *node,
+                          struct smi_gpu *gpu, const struct smi_row *row, int64_t time_us,
+                          struct err *err);
+
+/* Fail if time goes back in more rows than changes of the clock can explain. */
+int smi_nodes_check_order(const struct smi_nodes *nodes, struct err *err);
+
 /* After the last row, fail if the rows cannot be trusted to be what they were taken for. */
 int smi_nodes_check(struct smi_nodes *nodes, struct err *err);
 
