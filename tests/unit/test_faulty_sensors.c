@@ -160,7 +160,9 @@ static void a_load_in_step_with_the_sensor_is_no_jump(void **state)
 /* A board at 70 W but for a burst at 600 W.  Its sensors refresh at whole periods of this clock. */
 struct burst {
     int64_t from_us, until_us, window_us;
-    bool has_counter, has_power;
+    bool has_counter, has_power, assumed;
+    int late_reading; /* of those after the burst, counted from 0 */
+    int64_t late_us;
 };
 
 static double joules_until(const struct burst *burst, int64_t time_us)
@@ -185,15 +187,20 @@ static void read_burst(const struct burst *burst, struct energy *energy, int64_t
 
 static double measure_burst(const struct burst *burst)
 {
-    struct energy energy = {.sensor = {PERIOD_US, burst->window_us, false}};
+    struct energy energy = {.sensor = {PERIOD_US, burst->window_us, burst->assumed}};
 
     for (int64_t now_us = burst->from_us; now_us < burst->until_us; now_us += PERIOD_US)
         read_burst(burst, &energy, now_us);
 
     struct energy tail = energy;
     read_burst(burst, &energy, burst->until_us);
-    while (energy_tail_next_us(&energy, &tail) != NEVER_US)
-        read_burst(burst, &tail, energy_tail_next_us(&energy, &tail));
+    for (int i = 0; energy_tail_next_us(&energy, &tail) != NEVER_US; i++) {
+        int64_t now_us = energy_tail_next_us(&energy, &tail);
+
+        if (i == burst->late_reading)
+            now_us += burst->late_us;
+        read_burst(burst, &tail, now_us);
+    }
     energy_finish_with_tail(&energy, &tail);
     assert_int_equal(energy.counter_us + energy.integrated_us, burst->until_us - burst->from_us);
     return energy.joules;
@@ -203,24 +210,18 @@ static double measure_burst(const struct burst *burst)
  * (0) or the second (1) is late. */
 static double measure_with_late_reading(bool assumed, int64_t phase_us, int which, int64_t late_us)
 {
-    struct burst burst = {.window_us = SECOND_US, .has_counter = true, .has_power = true};
-    struct energy energy = {.sensor = {PERIOD_US, burst.window_us, assumed}};
+    int64_t from_us = 10 * SECOND_US + phase_us;
 
-    burst.from_us = 10 * SECOND_US + phase_us;
-    burst.until_us = burst.from_us + 12 * MS_US;
-    read_burst(&burst, &energy, burst.from_us);
-
-    struct energy tail = energy;
-    read_burst(&burst, &energy, burst.until_us);
-    for (int i = 0; energy_tail_next_us(&energy, &tail) != NEVER_US; i++) {
-        int64_t now_us = energy_tail_next_us(&energy, &tail);
-
-        if (i == 1 + which)
-            now_us += late_us;
-        read_burst(&burst, &tail, now_us);
-    }
-    energy_finish_with_tail(&energy, &tail);
-    return energy.joules;
+    return measure_burst(&(struct burst){
+        .from_us = from_us,
+        .until_us = from_us + 12 * MS_US,
+        .window_us = SECOND_US,
+        .has_counter = true,
+        .has_power = true,
+        .assumed = assumed,
+        .late_reading = 1 + which,
+        .late_us = late_us,
+    });
 }
 
 static void a_late_reading_after_a_short_run_does_not_skew_it(void **state)
