@@ -39,11 +39,21 @@ start_jobs() {
         job waits_both -H -p main,side
         job waits_n1 -H -w n1
         salloc -Q -J shell -x n2 -p side --no-shell'
-    eventually count_running 9
+    eventually have_started 9
 }
 
 count_running() {
     [[ $(admin squeue -h -t running -o %A | wc -l) == "$1" ]]
+}
+
+job_processes() {
+    cluster on n1 root pgrep -xf 'sleep 600' | xargs
+}
+
+# Slurm calls a job running before its process exists.  Of the jobs, "whole" is on n2, and "shell"
+# has no process.
+have_started() {
+    count_running "$1" && (($(job_processes | wc -w) == $1 - 2))
 }
 
 has_state() {
@@ -128,10 +138,6 @@ set_round() {
         read -ra pairs <<<"$pairs"
         for pair in "${pairs[@]}"; do set_pair "$place" "$pair"; done
     done <"$SOURCE/tests/slurm/harmless.txt"
-}
-
-job_processes() {
-    cluster on n1 root pgrep -xf 'sleep 600' | xargs
 }
 
 # The running jobs can start further steps, new jobs run, and no node is drained.

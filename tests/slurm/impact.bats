@@ -218,7 +218,7 @@ queue_more_jobs() {
         job licensed -x n2 -L cad -C old
         job needs_licence -x n2 -L cad:2 -C old
         job needs_room -p side -x n1 --array=1-5'
-    eventually count_running 10
+    eventually have_started 10
 }
 
 everyday_changes() {
