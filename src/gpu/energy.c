@@ -1,15 +1,15 @@
 #include "gpu/energy.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
+#include "base/median.h"
 
 /* A counter refreshes every 20 to 100 ms.  One that stands this long under power is stuck. */
 #define STUCK_US SECOND_US
 
 #define PUNCTUAL_WITHIN_US (2 * MS_US)
-
-enum { MAX_RETAKES = 5 };
 
 /* How much of a GPU's load its power readings may miss, if it does not give its limit. */
 #define USUAL_SWING_W 500.0
@@ -115,15 +115,47 @@ static void replace_counter(struct energy *energy)
     settle_by_power(energy);
 }
 
-/* Return the seconds that the counter covers between two readings `span_us` apart.  One that is
- * known to move in steps covers a whole number of periods. */
-static double counted_s(const struct energy *energy, int64_t span_us)
+/* Return true if the counter moves once in a period, and not all the time. */
+static bool moves_in_steps(const struct energy *energy)
+{
+    return !energy->sensor.assumed || energy->votes_for_steps > 0;
+}
+
+/* Return the seconds that such a counter covers between two readings `span_us` apart. */
+static double whole_periods_s(const struct energy *energy, int64_t span_us)
 {
     double period_s = clock_seconds(energy->sensor.period_us);
 
-    if (energy->sensor.assumed)
-        return clock_seconds(span_us);
     return fmax(round(clock_seconds(span_us) / period_s), 1) * period_s;
+}
+
+/* Return true if one of two slopes has a refresh that was the other's, as when a reading comes just
+ * as the counter refreshes.  That doubles the one, or halves the other, or both. */
+static bool differ_by_a_refresh(double one_w, double other_w)
+{
+    double doublings = fabs(log2(one_w / other_w));
+
+    return fabs(doublings - 1) < 0.05 || fabs(doublings - 2) < 0.05;
+}
+
+/* Note the slope of the pending time, in which the counter rose by `joules`.  Readings are never
+ * quite evenly spaced, so at a steady power the slope holds still over whole periods if the counter
+ * moves in steps, and over the time between the readings if it does not. */
+static void take_slope(struct energy *energy, double joules)
+{
+    double *recent_w = energy->refresh_w;
+    double counter_w = joules / clock_seconds(energy->pending.us);
+    double refresh_w = joules / whole_periods_s(energy, energy->pending.us);
+    double change_by_time_w = fabs(counter_w - energy->counter_w);
+    double change_by_periods_w = fabs(refresh_w - recent_w[0]);
+
+    if (change_by_periods_w < change_by_time_w / 2 || differ_by_a_refresh(refresh_w, recent_w[0]))
+        energy->votes_for_steps++;
+    else if (change_by_time_w < change_by_periods_w / 2)
+        energy->votes_for_steps--;
+    energy->counter_w = counter_w;
+    memmove(recent_w + 1, recent_w, (ENERGY_MAX_RETAKES - 1) * sizeof(*recent_w));
+    recent_w[0] = refresh_w;
 }
 
 /* Count the pending time as the `joules` by which the counter rose. */
@@ -131,10 +163,8 @@ static void settle_by_counter(struct energy *energy, double joules)
 {
     bool has_slope = energy->pending.us > 0 && energy->pending.us >= energy->sensor.period_us / 2;
 
-    if (has_slope) {
-        energy->counter_w = joules / clock_seconds(energy->pending.us);
-        energy->refresh_w = joules / counted_s(energy, energy->pending.us);
-    }
+    if (has_slope)
+        take_slope(energy, joules);
     energy->shortfall_j = 0;
     if (power_covers_pending(energy)) {
         energy->shortfall_j = fmax(energy->pending.joules - joules, 0);
@@ -330,15 +360,24 @@ static int64_t tail_end_us(const struct energy *energy)
     return clock_next_tick_us(energy->first_us, period_us, energy->last_us + period_us + window_us);
 }
 
+/* Return true if one of the last readings has a refresh that was another's. */
+static bool has_misplaced_refresh(const struct energy *tail)
+{
+    if (tail->pending.us > 0)
+        return !tail->pending.stood_still;
+    return differ_by_a_refresh(tail->refresh_w[0], tail->refresh_w[1]);
+}
+
 /* Return true if the tail's last two readings should be taken again.  An unknown counter may or may
  * not move in steps, and only punctual readings give the same figure either way.  A slope needs
  * them too, since a late reading may hold one refresh more. */
 static bool needs_retake(const struct energy *energy, const struct energy *tail)
 {
     bool needs_punctual = energy->sensor.assumed || needs_slope(tail);
+    bool is_doubtful = tail->punctual < 2 || has_misplaced_refresh(tail);
 
-    return needs_punctual && tail->counter_trusted && tail->punctual < 2 &&
-           tail->last_us < tail_end_us(energy) + MAX_RETAKES * energy->sensor.period_us;
+    return needs_punctual && tail->counter_trusted && is_doubtful &&
+           tail->last_us < tail_end_us(energy) + ENERGY_MAX_RETAKES * energy->sensor.period_us;
 }
 
 int64_t energy_tail_next_us(const struct energy *energy, const struct energy *tail)
@@ -349,6 +388,20 @@ int64_t energy_tail_next_us(const struct energy *energy, const struct energy *ta
                               MAX(energy->last_us, tail->last_us));
 }
 
+/* Return the counter's slope after the run.  A refresh is still misplaced only if all the retakes
+ * were used, and so many steps all came after the run. */
+static double slope_after_w(const struct energy *tail)
+{
+    double recent_w[ENERGY_MAX_RETAKES];
+
+    if (!moves_in_steps(tail))
+        return tail->counter_w;
+    if (!has_misplaced_refresh(tail))
+        return tail->refresh_w[0];
+    memcpy(recent_w, tail->refresh_w, sizeof(recent_w));
+    return median_of(recent_w, COUNT_OF(recent_w));
+}
+
 /* Return the mean power over the time that `tail` covers and the run does not.  Some of that time
  * is before the run, since the first reading was already old. */
 static double outside_w(const struct energy *tail, bool by_counter, double outside_s)
@@ -356,7 +409,7 @@ static double outside_w(const struct energy *tail, bool by_counter, double outsi
     int64_t lag_us = tail->sensor.period_us;
 
     if (needs_slope(tail))
-        return tail->refresh_w;
+        return slope_after_w(tail);
     if (!tail->first_power_uw.known)
         return watts_of(tail->last_power_uw);
     if (!by_counter)
@@ -375,8 +428,8 @@ static double joules_of_run(const struct energy *energy, const struct energy *ta
     double run_s = clock_seconds(energy->last_us - energy->first_us);
     double all_s = clock_seconds(tail->last_us - tail->first_us);
 
-    if (by_counter)
-        all_s = counted_s(tail, tail->last_us - tail->first_us);
+    if (by_counter && moves_in_steps(tail))
+        all_s = whole_periods_s(tail, tail->last_us - tail->first_us);
 
     double watts = outside_w(tail, by_counter, all_s - run_s);
     double joules = tail->joules - watts * (all_s - run_s);

@@ -10,6 +10,9 @@
 #include "base/plausible.h"
 #include "gpu/device.h"
 
+/* So many more readings may be taken after a run, where the usual ones are in doubt. */
+enum { ENERGY_MAX_RETAKES = 5 };
+
 /* Set the first two members, and zero the rest. */
 struct energy {
     struct gpu_sensor sensor;
@@ -32,12 +35,16 @@ struct energy {
     struct counter_state counter;
     bool counter_trusted; /* its next step will cover `pending`, and no more */
     double counter_w;     /* its slope in the last step that was used */
-    double refresh_w;     /* the same, over the whole refreshes that the step holds */
     unsigned punctual;    /* steps of the counter in a row that were read in time with the first */
     double shortfall_j;   /* by how much that step was below integrated power */
     double withheld_j;    /* of a step that the power readings did not bear out */
     double owed_j;        /* counted in a spike that the counter has since taken back */
     bool outruns_power;   /* the last step was such a one */
+
+    /* Its slopes over the whole refreshes that the last steps hold, the latest first. */
+    double refresh_w[ENERGY_MAX_RETAKES];
+    int votes_for_steps; /* less those against: that it moves in steps, and not smoothly */
+
     struct {
         int64_t us, integrated_us;
         double joules;

@@ -163,12 +163,17 @@ struct burst {
     bool has_counter, has_power, assumed;
     int late_reading; /* of those after the burst, counted from 0 */
     int64_t late_us;
+    int64_t others_late_us; /* every second one of the rest is so late, as on a crowded node */
+    bool counts_smoothly;   /* the counter has no refreshes, but is always up to date */
+    bool is_idle;           /* the run leaves the GPU alone */
 };
 
 static double joules_until(const struct burst *burst, int64_t time_us)
 {
     int64_t busy_us = MAX(MIN(time_us, burst->until_us) - burst->from_us, 0);
 
+    if (burst->is_idle)
+        busy_us = 0;
     return 70 * clock_seconds(time_us) + 530 * clock_seconds(busy_us);
 }
 
@@ -179,6 +184,8 @@ static void read_burst(const struct burst *burst, struct energy *energy, int64_t
     double watts = (joules - joules_until(burst, refreshed_us - burst->window_us)) /
                    clock_seconds(burst->window_us);
 
+    if (burst->counts_smoothly)
+        joules = joules_until(burst, now_us);
     energy_add(energy,
                &(struct gpu_power){.power_uw = {burst->has_power, (uint64_t)(watts * 1e6)},
                                    .energy_uj = {burst->has_counter, (uint64_t)(joules * 1e6)}},
@@ -199,6 +206,8 @@ static double measure_burst(const struct burst *burst)
 
         if (i == burst->late_reading)
             now_us += burst->late_us;
+        else if (i % 2 == 1)
+            now_us += burst->others_late_us;
         read_burst(burst, &tail, now_us);
     }
     energy_finish_with_tail(&energy, &tail);
@@ -234,6 +243,49 @@ static void a_late_reading_after_a_short_run_does_not_skew_it(void **state)
             }
             /* This one is not late enough to be taken again. */
             assert_near(measure_with_late_reading(false, phase_us, which, 1500), 7.2, 0.01);
+        }
+    }
+}
+
+static struct burst idle_run(int64_t phase_us, bool assumed)
+{
+    return (struct burst){
+        .from_us = 10 * SECOND_US + phase_us,
+        .until_us = 10 * SECOND_US + phase_us + 12 * MS_US,
+        .window_us = SECOND_US,
+        .has_counter = true,
+        .has_power = true,
+        .assumed = assumed,
+        .is_idle = true,
+    };
+}
+
+static void nor_do_readings_that_are_never_punctual_on_an_unknown_counter(void **state)
+{
+    for (int64_t late_us = 500; late_us < 10 * MS_US; late_us += 500) {
+        struct burst burst = idle_run(30 * MS_US, true);
+
+        burst.others_late_us = late_us;
+        assert_near(measure_burst(&burst), 0.84, 0.01);
+        burst.counts_smoothly = true;
+        assert_near(measure_burst(&burst), 0.84, 0.01);
+        burst.is_idle = false;
+        assert_near(measure_burst(&burst), 7.2, 0.01);
+    }
+}
+
+/* The run begins 0.1 ms before a refresh, so a reading that is 0.2 ms late has one more. */
+static void nor_does_a_reading_that_comes_just_as_the_counter_refreshes(void **state)
+{
+    for (int late_reading = 0; late_reading < 4; late_reading++) {
+        for (int assumed = 0; assumed < 2; assumed++) {
+            struct burst burst = idle_run(PERIOD_US - 100, assumed);
+
+            burst.late_reading = late_reading;
+            burst.late_us = 200;
+            assert_near(measure_burst(&burst), 0.84, 0.02);
+            burst.others_late_us = 200; /* and so do the retakes */
+            assert_near(measure_burst(&burst), 0.84, 0.02);
         }
     }
 }
@@ -304,6 +356,8 @@ int main(void)
         cmocka_unit_test(nor_does_it_where_there_is_only_a_counter),
         cmocka_unit_test(a_load_in_step_with_the_sensor_is_no_jump),
         cmocka_unit_test(a_late_reading_after_a_short_run_does_not_skew_it),
+        cmocka_unit_test(nor_do_readings_that_are_never_punctual_on_an_unknown_counter),
+        cmocka_unit_test(nor_does_a_reading_that_comes_just_as_the_counter_refreshes),
         cmocka_unit_test(short_runs_are_unbiased_on_every_kind_of_sensor),
         cmocka_unit_test(no_fault_reaches_the_total_of_a_socket),
     };
