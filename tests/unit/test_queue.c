@@ -51,7 +51,7 @@ static void a_key_in_a_jobs_name_or_command_is_only_text(void **state)
     assert_null(allocation.outcome.ended_by);
 }
 
-static void each_attempt_is_found_in_the_accounts_by_its_start(void **state)
+static void each_attempt_is_found_in_the_accounts_by_its_time(void **state)
 {
     static const char answer[] = "7|100|160|60|5|PREEMPTED\n"
                                  "7|200|230|25|30|CANCELLED by 4242\n"
@@ -59,15 +59,34 @@ static void each_attempt_is_found_in_the_accounts_by_its_start(void **state)
                                  "7|Unknown|Unknown|0|UNLIMITED|PENDING\n";
     struct job_outcome outcome;
 
-    assert_false(slurm_accounts_find(answer, "7", 99, &outcome));
-    assert_true(slurm_accounts_find(answer, "7", 161, &outcome));
+    assert_false(slurm_accounts_find(answer, "8", 130, 0, &outcome));
+    assert_true(slurm_accounts_find(answer, "7", 161, 0, &outcome));
     assert_string_equal(outcome.ended_by, "preempted");
     assert_reading(outcome.run_time_s, 60);
-    assert_true(slurm_accounts_find(answer, "7", 231, &outcome));
+    assert_true(slurm_accounts_find(answer, "7", 231, 1, &outcome));
     assert_string_equal(outcome.ended_by, "cancelled");
     assert_reading(outcome.run_time_s, 25);
     assert_reading(outcome.time_limit_s, 1800);
     assert_int_equal(slurm_accounts_count_after(answer, "7", 100), 1);
+}
+
+static uint64_t start_of_attempt(const char *answer, double unix_s, uint64_t restarts)
+{
+    struct job_outcome outcome;
+
+    assert_true(slurm_accounts_find(answer, "7", unix_s, restarts, &outcome));
+    return outcome.start_unix_s;
+}
+
+static void attempts_that_follow_within_a_second_are_told_apart(void **state)
+{
+    static const char answer[] = "7|35|37|2|5|REQUEUED\n7|37|Unknown|1|5|RUNNING\n";
+
+    assert_int_equal(start_of_attempt(answer, 34.5, 0), 35); /* the node's clock is behind */
+    assert_int_equal(start_of_attempt(answer, 36.9, 0), 35);
+    assert_int_equal(start_of_attempt(answer, 37.1, 0), 35);
+    assert_int_equal(start_of_attempt(answer, 37.9, 1), 37);
+    assert_int_equal(start_of_attempt(answer, 900, 1), 37);
 }
 
 static void an_option_for_fewer_gpus_keeps_the_rest_of_the_request(void **state)
@@ -116,7 +135,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_is_only_a_name_and_a_cut_answer_fails),
         cmocka_unit_test(a_key_in_a_jobs_name_or_command_is_only_text),
-        cmocka_unit_test(each_attempt_is_found_in_the_accounts_by_its_start),
+        cmocka_unit_test(each_attempt_is_found_in_the_accounts_by_its_time),
+        cmocka_unit_test(attempts_that_follow_within_a_second_are_told_apart),
         cmocka_unit_test(an_option_for_fewer_gpus_keeps_the_rest_of_the_request),
         cmocka_unit_test(scontrols_spelling_is_the_files),
     };

@@ -1,7 +1,5 @@
 #include "report/load/ending.h"
 
-#include <math.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "job/place.h"
@@ -43,7 +41,9 @@ static double age_s(const struct attempt *attempt)
 static bool find_in_accounts(struct questions *questions, const struct attempt *attempt,
                              struct job_outcome *outcome)
 {
-    double last_unix_s = part_last_unix_s(attempt->lead);
+    const struct part *lead = attempt->lead;
+    double last_unix_s = part_last_unix_s(lead);
+    double middle_unix_s = last_unix_s - clock_seconds(lead->last_us - lead->start_us) / 2;
 
     if (!(age_s(attempt) < ACCOUNTS_MAY_KNOW_FOR_S))
         return false;
@@ -51,8 +51,8 @@ static bool find_in_accounts(struct questions *questions, const struct attempt *
         slurm_accounts_fetch(questions->site, questions->job, questions->deadline_us,
                              &questions->accounts, NULL);
     questions->has_asked_accounts = true;
-    return slurm_accounts_find(buf_text(&questions->accounts), questions->job,
-                               (uint64_t)fmax(last_unix_s, 0) + 1, outcome) &&
+    return slurm_accounts_find(buf_text(&questions->accounts), questions->job, middle_unix_s,
+                               attempt->restarts, outcome) &&
            !ran_at_another_time(outcome, last_unix_s);
 }
 
@@ -73,6 +73,11 @@ static bool ask_controller(const struct questions *questions, const struct attem
             fact_says(attempt->job, "name", allocation->name));
 }
 
+static bool has_run(const struct allocation *allocation)
+{
+    return allocation->outcome.run_time_s.value > 0 && !allocation->outcome.is_pending;
+}
+
 /* Find how the last attempt that was recorded has gone, from the controller or else from the
  * accounts, and how many have run since.  Return false if neither says. */
 static bool find_outcome(struct questions *questions, const struct attempt *attempt,
@@ -86,17 +91,20 @@ static bool find_outcome(struct questions *questions, const struct attempt *atte
         return !ran_at_another_time(outcome, part_last_unix_s(attempt->lead));
     }
 
-    /* After a requeue, the controller's times are those of a later attempt. */
+    /* After a requeue, the controller's times are those of a later attempt, which the accounts may
+     * not have yet. */
     if (find_in_accounts(questions, attempt, outcome) && (outcome->is_over || !has_answer)) {
         *later_attempts = slurm_accounts_count_after(buf_text(&questions->accounts), questions->job,
                                                      outcome->start_unix_s);
+        if (*later_attempts == 0 && has_answer && has_run(&allocation))
+            *later_attempts = 1;
         return true;
     }
     if (!has_answer)
         return false;
     *outcome = (struct job_outcome){.is_over = true, .ended_by = "requeued"};
     *later_attempts = allocation.restarts - attempt->restarts;
-    if (allocation.outcome.run_time_s.value == 0 || allocation.outcome.is_pending)
+    if (!has_run(&allocation))
         (*later_attempts)--;
     return true;
 }

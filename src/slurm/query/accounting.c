@@ -1,5 +1,6 @@
 #include "slurm/query/accounting.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -73,19 +74,35 @@ size_t slurm_accounts_count_after(const char *answer, const char *job, uint64_t 
     return count;
 }
 
-bool slurm_accounts_find(const char *answer, const char *job, uint64_t latest_start_unix_s,
+/* Return how far a time lies outside an attempt, whose end is unknown while it runs. */
+static double distance_s(double unix_s, struct reading start, struct reading end)
+{
+    if (unix_s < (double)start.value)
+        return (double)start.value - unix_s;
+    if (!end.known)
+        return 0;
+    return fmax(unix_s - (double)end.value - 1, 0);
+}
+
+bool slurm_accounts_find(const char *answer, const char *job, double unix_s, uint64_t restarts,
                          struct job_outcome *outcome)
 {
-    bool found = false;
+    double least_s = INFINITY;
+    uint64_t attempts = 0;
 
     for (const char *line = answer; line; line = text_next_line(line)) {
         struct field columns[COLUMN_COUNT];
         struct reading start = split_attempt(line, job, columns);
 
-        if (!start.known || start.value > latest_start_unix_s)
+        if (!start.known)
             continue;
-        if (found && start.value < outcome->start_unix_s)
+
+        double away_s = distance_s(unix_s, start, field_number(columns[END]));
+        bool is_too_late = attempts > restarts && outcome->is_over;
+        attempts++;
+        if (away_s > least_s || (away_s == least_s && is_too_late))
             continue;
+        least_s = away_s;
         *outcome = (struct job_outcome){
             .run_time_s = field_number(columns[ELAPSED]),
             .time_limit_s =
@@ -94,9 +111,8 @@ bool slurm_accounts_find(const char *answer, const char *job, uint64_t latest_st
             .end_unix_s = field_number(columns[END]).value,
         };
         outcome_take_state(outcome, columns[STATE]);
-        found = true;
     }
-    return found;
+    return attempts > 0;
 }
 
 int slurm_accounts_fetch(const struct slurm_site *site, const char *job, int64_t deadline_us,

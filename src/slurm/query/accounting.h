@@ -9,9 +9,9 @@
 int slurm_accounts_fetch(const struct slurm_site *site, const char *job, int64_t deadline_us,
                          struct buf *answer, struct err *err);
 
-/* Find in that answer the job's last attempt that began at `latest_start_unix_s` or before.  Return
- * false if there is none. */
-bool slurm_accounts_find(const char *answer, const char *job, uint64_t latest_start_unix_s,
+/* Find in that answer the job's attempt that ran nearest to this time.  Slurm keeps whole seconds,
+ * so two can have run at it, and `restarts` then decides.  Return false if none has run. */
+bool slurm_accounts_find(const char *answer, const char *job, double unix_s, uint64_t restarts,
                          struct job_outcome *outcome);
 
 /* Return how many attempts in that answer began to run after this time. */
