@@ -162,9 +162,13 @@ no_line_shrinks() {
     expect '.advice == [] and .job.whole == false and .job.used.memory_bytes == null'
 }
 
-# The job must keep its one CPU full, which a busy machine can deny it.
+# The job must keep its one CPU full, which a busy machine can deny it.  So on cgroup v1 the cluster
+# goes before the tests beside it.
 first_starved_run() {
-    local _
+    local group _
+    while read -r group; do
+        [[ ! -e $group/cpu.shares ]] || echo 65536 >"$group/cpu.shares"
+    done <"$C/run/cgroups"
     for _ in {1..6}; do
         first_run --gres=gpu:1 "$1"
         ! paste_of gpu.starved &>/dev/null || return 0
