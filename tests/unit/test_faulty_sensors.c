@@ -215,22 +215,27 @@ static double measure_burst(const struct burst *burst)
     return energy.joules;
 }
 
-/* Measure 12 ms at 600 W where power is a mean over a second.  Of the last two readings, the first
- * (0) or the second (1) is late. */
-static double measure_with_late_reading(bool assumed, int64_t phase_us, int which, int64_t late_us)
+/* Return 12 ms of work on a board whose power is a mean over a second. */
+static struct burst short_run(int64_t phase_us, bool assumed)
 {
-    int64_t from_us = 10 * SECOND_US + phase_us;
-
-    return measure_burst(&(struct burst){
-        .from_us = from_us,
-        .until_us = from_us + 12 * MS_US,
+    return (struct burst){
+        .from_us = 10 * SECOND_US + phase_us,
+        .until_us = 10 * SECOND_US + phase_us + 12 * MS_US,
         .window_us = SECOND_US,
         .has_counter = true,
         .has_power = true,
         .assumed = assumed,
-        .late_reading = 1 + which,
-        .late_us = late_us,
-    });
+    };
+}
+
+/* Of the last two readings, the first (0) or the second (1) is late. */
+static double measure_with_late_reading(bool assumed, int64_t phase_us, int which, int64_t late_us)
+{
+    struct burst burst = short_run(phase_us, assumed);
+
+    burst.late_reading = 1 + which;
+    burst.late_us = late_us;
+    return measure_burst(&burst);
 }
 
 static void a_late_reading_after_a_short_run_does_not_skew_it(void **state)
@@ -247,24 +252,12 @@ static void a_late_reading_after_a_short_run_does_not_skew_it(void **state)
     }
 }
 
-static struct burst idle_run(int64_t phase_us, bool assumed)
-{
-    return (struct burst){
-        .from_us = 10 * SECOND_US + phase_us,
-        .until_us = 10 * SECOND_US + phase_us + 12 * MS_US,
-        .window_us = SECOND_US,
-        .has_counter = true,
-        .has_power = true,
-        .assumed = assumed,
-        .is_idle = true,
-    };
-}
-
 static void nor_do_readings_that_are_never_punctual_on_an_unknown_counter(void **state)
 {
     for (int64_t late_us = 500; late_us < 10 * MS_US; late_us += 500) {
-        struct burst burst = idle_run(30 * MS_US, true);
+        struct burst burst = short_run(30 * MS_US, true);
 
+        burst.is_idle = true;
         burst.others_late_us = late_us;
         assert_near(measure_burst(&burst), 0.84, 0.01);
         burst.counts_smoothly = true;
@@ -279,8 +272,9 @@ static void nor_does_a_reading_that_comes_just_as_the_counter_refreshes(void **s
 {
     for (int late_reading = 0; late_reading < 4; late_reading++) {
         for (int assumed = 0; assumed < 2; assumed++) {
-            struct burst burst = idle_run(PERIOD_US - 100, assumed);
+            struct burst burst = short_run(PERIOD_US - 100, assumed);
 
+            burst.is_idle = true;
             burst.late_reading = late_reading;
             burst.late_us = 200;
             assert_near(measure_burst(&burst), 0.84, 0.02);
