@@ -11,6 +11,9 @@
 
 #define PUNCTUAL_WITHIN_US (2 * MS_US)
 
+/* Of the steps after a run, the first two may hold its end. */
+enum { FEWEST_TO_OUTVOTE = 5 };
+
 /* How much of a GPU's load its power readings may miss, if it does not give its limit. */
 #define USUAL_SWING_W 500.0
 
@@ -156,6 +159,7 @@ static void take_slope(struct energy *energy, double joules)
     energy->counter_w = counter_w;
     memmove(recent_w + 1, recent_w, (ENERGY_MAX_RETAKES - 1) * sizeof(*recent_w));
     recent_w[0] = refresh_w;
+    energy->slopes++;
 }
 
 /* Count the pending time as the `joules` by which the counter rose. */
@@ -388,28 +392,30 @@ int64_t energy_tail_next_us(const struct energy *energy, const struct energy *ta
                               MAX(energy->last_us, tail->last_us));
 }
 
-/* Return the counter's slope after the run.  A refresh is still misplaced only if all the retakes
- * were used, and so many steps all came after the run. */
-static double slope_after_w(const struct energy *tail)
+/* Return the counter's slope after the run.  If a refresh is still misplaced after the retakes,
+ * the steps since the run outvote it.  A stall may have left too few of those. */
+static double slope_after_w(const struct energy *energy, const struct energy *tail)
 {
+    size_t count = MIN(rise(energy->slopes, tail->slopes), ENERGY_MAX_RETAKES);
     double recent_w[ENERGY_MAX_RETAKES];
 
     if (!moves_in_steps(tail))
         return tail->counter_w;
-    if (!has_misplaced_refresh(tail))
+    if (!has_misplaced_refresh(tail) || count < FEWEST_TO_OUTVOTE)
         return tail->refresh_w[0];
     memcpy(recent_w, tail->refresh_w, sizeof(recent_w));
-    return median_of(recent_w, COUNT_OF(recent_w));
+    return median_of(recent_w, count);
 }
 
 /* Return the mean power over the time that `tail` covers and the run does not.  Some of that time
  * is before the run, since the first reading was already old. */
-static double outside_w(const struct energy *tail, bool by_counter, double outside_s)
+static double outside_w(const struct energy *energy, const struct energy *tail, bool by_counter,
+                        double outside_s)
 {
     int64_t lag_us = tail->sensor.period_us;
 
     if (needs_slope(tail))
-        return slope_after_w(tail);
+        return slope_after_w(energy, tail);
     if (!tail->first_power_uw.known)
         return watts_of(tail->last_power_uw);
     if (!by_counter)
@@ -431,7 +437,7 @@ static double joules_of_run(const struct energy *energy, const struct energy *ta
     if (by_counter && moves_in_steps(tail))
         all_s = whole_periods_s(tail, tail->last_us - tail->first_us);
 
-    double watts = outside_w(tail, by_counter, all_s - run_s);
+    double watts = outside_w(energy, tail, by_counter, all_s - run_s);
     double joules = tail->joules - watts * (all_s - run_s);
 
     /* If a reading was late just as the counter refreshed, it holds exactly one period more. */

@@ -43,6 +43,7 @@ struct energy {
 
     /* Its slopes over the whole refreshes that the last steps hold, the latest first. */
     double refresh_w[ENERGY_MAX_RETAKES];
+    uint64_t slopes;     /* how many have been taken */
     int votes_for_steps; /* less those against: that it moves in steps, and not smoothly */
 
     struct {

@@ -284,6 +284,23 @@ static void nor_does_a_reading_that_comes_just_as_the_counter_refreshes(void **s
     }
 }
 
+/* The stall uses up the time for retakes.  Some of these runs give the first step just two or four
+ * times the slope of the second, as a misplaced refresh would. */
+static void nor_does_one_long_stall_after_the_run(void **state)
+{
+    for (int64_t length_us = 5 * MS_US; length_us < 60 * MS_US; length_us += MS_US) {
+        struct burst burst = short_run(5 * MS_US, false);
+
+        burst.until_us = burst.from_us + length_us;
+        burst.late_reading = 1;
+        burst.late_us = 7 * PERIOD_US;
+
+        /* Work that is just one refresh's worth is taken for a refresh. */
+        if (length_us != 13 * MS_US)
+            assert_near(measure_burst(&burst), 600 * clock_seconds(length_us), 0.01);
+    }
+}
+
 static void short_runs_are_unbiased_on_every_kind_of_sensor(void **state)
 {
     static const struct burst sensors[] = {
@@ -352,6 +369,7 @@ int main(void)
         cmocka_unit_test(a_late_reading_after_a_short_run_does_not_skew_it),
         cmocka_unit_test(nor_do_readings_that_are_never_punctual_on_an_unknown_counter),
         cmocka_unit_test(nor_does_a_reading_that_comes_just_as_the_counter_refreshes),
+        cmocka_unit_test(nor_does_one_long_stall_after_the_run),
         cmocka_unit_test(short_runs_are_unbiased_on_every_kind_of_sensor),
         cmocka_unit_test(no_fault_reaches_the_total_of_a_socket),
     };
