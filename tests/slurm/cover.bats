@@ -41,6 +41,21 @@ accounts_agree() {
     last_attempt_is_missed
 }
 
+@test "a last attempt that the accounts do not have yet is missed all the same" {
+    matrix_up
+    last_attempt_is_missed
+    cat >"$C/prefix/bin/sacct" <<END
+#!/bin/sh
+touch "$HOME_DIR/asked"
+$(admin which sacct) "\$@" | grep REQUEUED
+END
+    chmod 755 "$C/prefix/bin/sacct"
+    eventually alice sacct -D -j "$JOB"
+    rm "$HOME_DIR/asked"
+    accounts_agree
+    test -e "$HOME_DIR/asked"
+}
+
 @test "attempts on different nodes are not taken for nodes that ran side by side" {
     matrix_up
     submit -w n1 --gres=gpu:1 --gpuward <<<'[ "$SLURM_RESTART_COUNT" ] && exec app 1.5; workload hold 60 1.5; await go'
